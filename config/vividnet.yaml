@@ -1,0 +1,13 @@
+# Parameters of the five nodes, at their defaults. Each node reads those that it declares.
+/**:
+  ros__parameters:
+    # perception: the sensor_msgs/Image topic to read.
+    camera: /camera/image_raw
+    # perception: cpu, cuda, cuda:N, or auto for CUDA where there is one.
+    device: cpu
+    # perception: threads for the encoder.
+    threads: 1
+    # memory, meta_learning: the state folder. Empty means $VIVIDNET_STATE or ~/.local/state/vividnet.
+    state: ""
+    # memory: seconds for which a predicted or fabricated time-line is kept.
+    imagined_lifetime: 600.0

@@ -1,0 +1,5 @@
+# The rows of a replay that share a key.
+
+Column key        # One value for each GROUP BY expression.
+uint32[] rows     # Indices into the reply's columns.
+uint32[] follows  # Indices of the groups that this one came straight after.

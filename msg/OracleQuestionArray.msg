@@ -1,0 +1,3 @@
+# All the questions that are open, oldest first.
+
+OracleQuestion[] questions

@@ -1,0 +1,253 @@
+"""The five processes, started by `vividnet up`, talking over DDS."""
+
+import json
+import signal
+import subprocess
+import threading
+import time
+from contextlib import contextmanager
+
+import cv2
+import numpy as np
+import pytest
+from props import HOUSE, photo, placed, shape
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import Image
+
+from vividnet_ros import Observation, Status, VividNet, VividNetError, msg, srv
+from vividnet_ros.learning.answers import Answer
+from vividnet_ros.ros.calls import Caller
+from vividnet_ros.ros.conversions import scenes
+from vividnet_ros.ros.link import Link, wait_until
+from vividnet_ros.ros.supervisor import Supervisor
+
+PATIENCE_S = 90
+PICTURE = photo([*placed(HOUSE, 200, 240), shape("circle", 520, 100)])
+
+
+class Robot:
+    """Plays the camera, and holds the newest observation."""
+
+    def __init__(self, link, namespace):
+        self.link, self.latest, self.camera = link, Observation(), f"{namespace}/eye"
+        self.publish = link.camera(self.camera)
+        link.on_observation(lambda observation: setattr(self, "latest", observation))
+
+    def film_until(self, holds):
+        def step():
+            self.publish(PICTURE, time.time_ns())
+            time.sleep(0.05)
+            return holds()
+
+        assert wait_until(step, PATIENCE_S)
+
+    def sees(self, symbol):
+        return any(item.symbol == symbol for item in self.latest.objects)
+
+    def call(self, service, name, **fields):
+        caller = Caller(self.link.node, service, name, name)
+        assert wait_until(caller.ready, PATIENCE_S)
+        return caller(service.Request(**fields))
+
+    def refusal(self, service, name, **fields):
+        with pytest.raises(VividNetError) as caught:
+            self.call(service, name, **fields)
+        return caught.value
+
+
+@contextmanager
+def running(state, namespace, stop=signal.SIGINT):
+    log = state.with_suffix(".log")
+    command = ["vividnet", "--state", state, "up", "--camera", f"{namespace}/eye", "--namespace", namespace]
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
+        try:
+            with Link(namespace) as link:
+                assert wait_until(lambda: not link.missing_nodes(), PATIENCE_S), log.read_text()
+                yield Robot(link, namespace)
+        finally:
+            process.send_signal(stop)
+            process.send_signal(stop)
+    assert process.returncode == 0, log.read_text()
+    assert "Traceback" not in log.read_text()
+
+
+def test_the_whole_loop_and_a_restart(tmp_path):
+    state = tmp_path / "state: 1"
+    with running(state, "/loop") as robot:
+        robot.film_until(lambda: robot.link.questions)
+        (question,) = robot.link.questions
+        assert len(question.tracks) == 4
+        robot.film_until(lambda: robot.latest.stamp_ns > question.stamp_ns + 5e8)
+        assert cv2.imdecode(np.frombuffer(robot.link.picture(question.id), np.uint8), 1).shape == PICTURE.shape
+
+        command = ["vividnet", "console", "--namespace", "/loop"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as console:
+            console.stdin.write("???\nThis is a house!\n")
+            console.stdin.flush()
+            try:
+                robot.film_until(lambda: robot.sees("house") and not robot.link.questions)
+                said = [console.stdout.readline() for _ in range(8)]
+            finally:
+                console.send_signal(signal.SIGINT)
+        assert console.returncode == 0
+        assert all(words in "".join(said) for words in (question.text, "names nothing", 'the new symbol "house"'))
+        before = {item.track for item in robot.latest.walk()}
+
+    with VividNet(state) as offline:
+        assert offline.query("REPLAY house FROM perceived LIMIT 1").rows
+
+    with running(state, "/loop", signal.SIGTERM) as robot:
+        robot.film_until(lambda: robot.sees("house"))
+        assert not before & {item.track for item in robot.latest.walk()}
+        robot.film_until(lambda: len(robot.link.query("REPLAY FROM perceived GROUP BY episode")["groups"]) == 2)
+
+
+class TestServices:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def robot(tmp_path_factory):
+        with running(tmp_path_factory.mktemp("nodes") / "state", "/services") as robot:
+            robot.film_until(lambda: robot.link.questions and robot.link.query("REPLAY FROM perceived LIMIT 1")["rows"])
+            robot.link.answer(Answer("house", robot.link.questions[0].id))
+            robot.film_until(lambda: robot.sees("house"))
+            assert wait_until(lambda: robot.link.query("REPLAY house")["rows"], PATIENCE_S)
+            yield robot
+
+    def test_text_queries_cross_all_three_nodes(self, robot):
+        text = "PREDICT FROM (FABRICATE FROM latest ADD circle(x=20, y=240, vx=300) AS shot) FOR 1s STEP 0.5s FORCE (0, 1) ON shot RENDER"
+        done = subprocess.run(
+            ["vividnet", "query", text, "--live", "--json", "--namespace", "/services"], capture_output=True, check=True
+        )
+        result = json.loads(done.stdout)
+        house = next(item for item in result["observations"][-1]["objects"] if item["symbol"] == "house")
+        assert house["vx"] > 30
+        assert len(result["frames"]) == 2
+        (row,) = robot.link.query(f"REPLAY house FROM @{result['observations'][-1]['id']}")["rows"]
+        assert row["x"] == pytest.approx(house["x"])
+
+    def test_typed_replay(self, robot):
+        reply = robot.call(
+            srv.Replay,
+            "replay",
+            symbols=["circle"],
+            map_names=["far"],
+            map_expressions=["x > 400"],
+            group_by=["far"],
+            render=True,
+        )
+        assert sorted(group.key.numbers[0] for group in reply.groups) == [0, 1]
+        assert (len(reply.frames), reply.origin_id) == (1, reply.observations[0].id)
+
+    def test_typed_fabricate_then_predict(self, robot):
+        ball = msg.Change(symbol="circle", names=["x", "vx"], values=[10.0, 50.0])
+        scene = robot.call(
+            srv.Fabricate, "fabricate", origin=msg.Origin(kind=msg.Origin.NOTHING), changes=[ball]
+        ).observation
+        stamps = [scenes.to_time(10**9), scenes.to_time(3 * 10**9)]
+        inline = robot.call(srv.Predict, "predict", start=[scene], stamps=stamps, render=True)
+        assert list(inline.roll_out.states[::6]) == pytest.approx([60, 160])
+        assert (inline.roll_out.first_id, len(inline.frames)) == (0, 2)
+        origin = msg.Origin(kind=msg.Origin.OBSERVATION, number=scene.id)
+        stored = robot.call(srv.Predict, "predict", origin=origin, stamps=stamps, until="circle.x > 85", store=True)
+        assert robot.link.query(f"REPLAY FROM @{stored.roll_out.first_id + 1}")["rows"][0]["time"] == pytest.approx(
+            1.5, abs=1e-3
+        )
+
+    def test_a_driven_body_in_the_latest_scene(self, robot):
+        disc = next(item for item in robot.latest.objects if item.symbol == "circle")
+        drive = msg.Drive(
+            track=disc.track, times=[scenes.to_duration(10**9)], poses=[scenes.to_observation(robot.latest).camera]
+        )
+        drive.poses[0].position.x = 600.0
+        roll_out = robot.call(srv.Predict, "predict", duration=scenes.to_duration(10**9), drives=[drive]).roll_out
+        assert np.reshape(roll_out.states, (30, 2, 6))[
+            -1, list(roll_out.tracks).index(disc.track), :2
+        ] == pytest.approx((600, 0))
+
+    def test_refusals_carry_a_status_and_kill_nobody(self, robot):
+        second = scenes.to_duration(10**9)
+        for status, service, name, fields in (
+            (Status.INVALID, srv.Query, "query", {"text": "REPLAY circle FORM latest"}),
+            (Status.UNKNOWN_OBJECT, srv.Query, "query", {"text": "REPLAY FROM @999999"}),
+            (Status.OVER_LIMIT, srv.Query, "query", {"text": "PREDICT FOR 1e12s"}),
+            (Status.STALE, srv.Query, "query", {"text": "REPLAY", "max_age": scenes.to_duration(1)}),
+            (Status.STALE, srv.Predict, "predict", {"duration": second, "origin": msg.Origin(source="/other")}),
+            (Status.INVALID, srv.Predict, "predict", {}),
+            (
+                Status.INVALID,
+                srv.Predict,
+                "predict",
+                {"duration": second, "start": [msg.Observation(instances=[msg.Instance()])]},
+            ),
+            (Status.UNKNOWN_OBJECT, srv.Predict, "predict", {"duration": second, "forces": [msg.Force(track=1)]}),
+            (Status.INVALID, srv.Replay, "replay", {"map_names": ["a"]}),
+            (Status.INVALID, srv.Fabricate, "fabricate", {"changes": [msg.Change(operation=9)]}),
+            (Status.UNKNOWN_OBJECT, srv.GetQuestionPicture, "oracle/picture", {"question_id": 1}),
+        ):
+            assert robot.refusal(service, name, **fields).status is status, fields
+        with pytest.raises(VividNetError, match="not open"):
+            robot.link.answer(Answer("this is a ship", 1))
+        assert robot.link.query("REPLAY house")["rows"]
+
+    def test_callers_are_served_side_by_side(self, robot):
+        answers = []
+
+        def ask(n):
+            answers.append(
+                robot.link.query(f"PREDICT FROM (FABRICATE ADD circle(vx={n})) FOR 1s")["observations"][-1]["objects"][
+                    0
+                ]["x"]
+                - n
+            )
+
+        threads = [threading.Thread(target=ask, args=(n,)) for n in range(5)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        assert answers == pytest.approx([0] * 5)
+
+    def test_a_best_effort_camera_is_heard_and_its_bad_frames_are_skipped(self, robot):
+        camera, marked = robot.link.node.create_publisher(Image, robot.camera, qos_profile_sensor_data), []
+        robot.link.node.create_subscription(Image, "annotated", marked.append, 1)
+
+        def film():
+            camera.publish(Image(height=99, width=99, step=297, encoding="rgb8", data=b"short"))
+            time.sleep(0.05)
+            camera.publish(Image(height=48, width=64, step=64, encoding="mono8", data=bytes(48 * 64)))
+            time.sleep(0.05)
+            return robot.latest.view[2].real < 64 and marked
+
+        assert wait_until(film, PATIENCE_S)
+        assert abs(robot.latest.time - time.time()) < PATIENCE_S
+        assert marked[0].encoding == "bgr8"
+
+
+def test_a_missing_node_is_named(tmp_path):
+    with Supervisor({"state": str(tmp_path)}, "/broken") as nodes, Link("/broken") as link:
+        nodes.processes["memory"].kill()
+        assert wait_until(lambda: link.missing_nodes() == ["memory"], PATIENCE_S)
+        with pytest.raises(VividNetError, match="the memory node is not running") as refusal:
+            link.query("REPLAY")
+        assert refusal.value.status is Status.NODE_MISSING
+
+
+def test_up_stops_with_the_cause_when_a_node_cannot_start(tmp_path):
+    (tmp_path / "knowledge.json").write_text("{")
+    done = subprocess.run(
+        ["vividnet", "--state", tmp_path, "up"], capture_output=True, text=True, timeout=PATIENCE_S, check=False
+    )
+    assert done.returncode == 2
+    assert "knowledge.json is not readable" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_the_demo_tells_its_story_and_ends(tmp_path):
+    done = subprocess.run(
+        ["vividnet", "demo"], cwd=tmp_path, capture_output=True, text=True, timeout=4 * PATIENCE_S, check=False
+    )
+    assert done.returncode == 0, done.stderr
+    errors = [float(line.split()[3]) for line in done.stdout.splitlines() if "from where it was predicted" in line]
+    assert len(errors) == 2
+    assert max(errors) < 15
+    assert cv2.imread(str(tmp_path / "vividnet-demo.png")).shape[1] > 1600

@@ -1,0 +1,1 @@
+"""Primitive and semantic capsules, their routes, and the network that they form."""

@@ -1,0 +1,30 @@
+"""The primitives' agreement function (4.3.2): how far a drawn outline matches the one in the pixels."""
+
+import numpy as np
+
+from vividnet_ros.scene.polygons import Array
+
+# A real object strays from an ideal outline by this share of its radius...
+_IRREGULARITY = 0.035
+# ...and a measured edge strays from the real one by this many working pixels, or this many of the frame's.
+_WORKING_NOISE, _FRAME_NOISE = 0.3, 0.3
+
+
+def edge_noise(pixel: float) -> float:
+    """How well an edge is measured, in the frame's pixels, where a working pixel is this large."""
+    return max(_WORKING_NOISE * pixel, _FRAME_NOISE)
+
+
+def tolerance(radius: Array | float, pixel: float) -> Array:
+    return np.asarray(np.hypot(_IRREGULARITY * radius, edge_noise(pixel)))
+
+
+def outline_agreement(distances: Array, free: Array, allowed: Array) -> Array:
+    """Agreement, 0 to 1, from the signed distances of measured points (last axis) to the drawn outline.
+
+    Where another object or the border meets the outline, the shape may go on beneath it, so such
+    a point is no evidence unless it lies on the drawn outline or outside it.
+    """
+    counts = free | (distances > -allowed)
+    window = 1 / (1 + (distances / (1.5 * allowed)) ** 4)
+    return np.asarray((window * counts).sum(axis=-1) / np.maximum(counts.sum(axis=-1), 1))

@@ -1,0 +1,88 @@
+"""The encoder's network: the thesis's sliding filter, run once over the whole frame."""
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from vividnet_ros.scene.polygons import Array
+
+# Each side of the input must be a multiple of this.
+STRIDE = 16
+_WIDTHS = (16, 24, 48, 64, 64)
+_LEVELS = np.arange(256, dtype=np.float32)
+
+
+def features(picture: Array) -> Array:
+    """The network's input, (H, W, 4), from a BGR picture.
+
+    Colours are taken relative to the table's, and compressed so that faint contrast still counts.
+    The fourth channel is the strength of the local edge.
+    """
+    table = np.median(picture[::8, ::8].reshape(-1, 3), axis=0).astype(np.float32)
+    curves = np.empty((256, 1, 4), np.float32)
+    curves[:, 0, :3] = np.arcsinh((_LEVELS[:, None] - table) / 24) * 0.6
+    curves[:, 0, 3] = np.arcsinh(_LEVELS / 12) * 0.6
+    channels = cv2.split(picture)
+    blue, green, red = cv2.split(cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
+    return cv2.LUT(cv2.merge([*channels, cv2.max(cv2.max(blue, green), red)]), curves)
+
+
+class _Layer(nn.Module):
+    def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
+        self.norm: nn.Module = nn.BatchNorm2d(outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.relu_(self.norm(self.conv(x)))
+
+
+class UNet(nn.Module):
+    """Marks each pixel's silhouette and core, and votes on its primitive and on hollowness.
+
+    A core is a silhouette less the seam where it meets another object, so cores never touch.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        a, b, c, d, e = _WIDTHS
+        self.down = nn.ModuleList(
+            [
+                _Layer(4, a, kernel=4, stride=2),
+                nn.Sequential(_Layer(a, b, stride=2), _Layer(b, b)),
+                nn.Sequential(_Layer(b, c, stride=2), _Layer(c, c)),
+                nn.Sequential(_Layer(c, d, stride=2), _Layer(d, d)),
+                nn.Sequential(_Layer(d, e, stride=2), _Layer(e, e), _Layer(e, e)),
+            ]
+        )
+        self.context = nn.Conv2d(e, e, 1)
+        self.narrow = nn.ModuleList(nn.Conv2d(_WIDTHS[i + 1], _WIDTHS[i], 1) for i in range(4))
+        self.up = nn.ModuleList(_Layer(width, width) for width in _WIDTHS[:4])
+        self.masks = nn.Conv2d(a, 2 * 4, 3, padding=1)
+        self.votes = nn.Conv2d(b, 5, 1)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits: masks (B, 2, H, W) of silhouette and core; votes (B, 5, H/4, W/4) of four symbols and hollow."""
+        skips = []
+        for stage in self.down:
+            x = stage(x)
+            skips.append(x)
+        # What the whole frame looks like tells a chequered table from a row of squares.
+        x = x + self.context(x.mean((2, 3), keepdim=True))
+        for level in (3, 2, 1, 0):
+            if level == 0:
+                votes = self.votes(x)
+            wider = functional.interpolate(self.narrow[level](x), size=skips[level].shape[2:])
+            x = self.up[level](wider.add_(skips[level]))
+        return functional.pixel_shuffle(self.masks(x), 2), votes
+
+    def fused(self) -> "UNet":
+        """Folds the batch norms into their convolutions, in place, for inference."""
+        self.eval()
+        for layer in self.modules():
+            if isinstance(layer, _Layer) and isinstance(layer.norm, nn.BatchNorm2d):
+                layer.conv, layer.norm = fuse_conv_bn_eval(layer.conv, layer.norm), nn.Identity()
+        return self

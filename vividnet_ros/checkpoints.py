@@ -1,0 +1,78 @@
+"""Network weights and resumable training runs, as NumPy archives that hold no pickles."""
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.files import replace_file
+
+SHIPPED = Path(__file__).with_name("weights")
+FORMAT = 1
+
+
+def _write(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    archive = io.BytesIO()
+    np.savez_compressed(archive, format=FORMAT, **{name: t.detach().cpu().numpy() for name, t in tensors.items()})
+    replace_file(path, archive.getvalue())
+
+
+def _read(path: Path) -> dict[str, Tensor]:
+    with np.load(path) as archive:
+        tensors = {name: torch.from_numpy(archive[name]) for name in archive.files}
+    if (found := int(tensors.pop("format"))) != FORMAT:
+        raise VividNetError(f"{path} has weights format {found}, and this version reads format {FORMAT}")
+    return tensors
+
+
+def load_weights(network: nn.Module, path: Path) -> None:
+    network.load_state_dict(_read(path))
+
+
+class Run:
+    """A training run that keeps its weights at `output` and its whole state beside them."""
+
+    def __init__(self, output: Path, network: nn.Module, optimiser: torch.optim.Optimizer, steps: int, seed: int):
+        self._output, self._network, self._optimiser = output, network, optimiser
+        self._checkpoint = output.with_suffix(".checkpoint.npz")
+        self._settings = [steps, seed]
+
+    def resume(self) -> int:
+        """Restores the last checkpoint, if there is one, and returns the number of finished steps."""
+        if not self._checkpoint.exists():
+            return 0
+        saved = _read(self._checkpoint)
+        done, *settings = saved["progress"].tolist()
+        if settings != self._settings:
+            raise VividNetError(
+                f"{self._checkpoint} is from a run of {settings[0]} steps with seed {settings[1]}: "
+                "give the same settings to resume it, or choose another folder"
+            )
+        self._network.load_state_dict({name: saved[f"network/{name}"] for name in self._network.state_dict()})
+        state = self._optimiser.state_dict()
+        for key, tensor in saved.items():
+            if key.startswith("optimiser/"):
+                _, index, name = key.split("/")
+                state["state"].setdefault(int(index), {})[name] = tensor
+        self._optimiser.load_state_dict(state)
+        return int(done)
+
+    def descend(self, loss: Tensor, rate: float) -> None:
+        for group in self._optimiser.param_groups:
+            group["lr"] = rate
+        self._optimiser.zero_grad()
+        torch.autograd.backward(loss)
+        nn.utils.clip_grad_norm_(self._network.parameters(), 1.0)
+        self._optimiser.step()
+
+    def save(self, done: int) -> None:
+        weights = self._network.state_dict()
+        _write(self._output, weights)
+        tensors = {f"network/{name}": tensor for name, tensor in weights.items()}
+        for index, moments in self._optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser/{index}/{name}": tensor for name, tensor in moments.items()}
+        _write(self._checkpoint, {**tensors, "progress": torch.tensor([done, *self._settings])})

@@ -1,0 +1,51 @@
+"""The command group, and the one place where an error becomes a message and an exit status."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from vividnet_ros import __version__
+from vividnet_ros.cli import asking, live, seeing, training
+from vividnet_ros.errors import VividNetError
+
+_BAD_INPUT = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (VividNetError, OSError) as error:
+            click.echo(f"vividnet: {error}", err=True)
+            sys.exit(_BAD_INPUT)
+        except ModuleNotFoundError as error:
+            if error.name not in ("torch", "pymunk"):
+                raise
+            # A colcon build installs neither.
+            click.echo(f"vividnet: this command needs {error.name}: pip install {error.name}", err=True)
+            sys.exit(_BAD_INPUT)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.option(
+    "--state",
+    type=click.Path(path_type=Path),
+    help="Where lessons and memory are kept. [default: $VIVIDNET_STATE or ~/.local/state/vividnet]",
+)
+@click.version_option(__version__)
+@click.pass_context
+def main(context: click.Context, state: Path | None) -> None:
+    """A robot's imagination: it sees, asks, learns, remembers and predicts."""
+    # Our own errors name the cause. OpenCV's and FFmpeg's would only bury them.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    context.obj = state
+
+
+for command in (seeing.see, seeing.watch, seeing.teach, asking.query, live.up, live.console, live.demo, training.train):
+    main.add_command(command)

@@ -1,0 +1,42 @@
+"""Options that several commands share."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from vividnet_ros.ros.roster import NAMESPACE
+
+
+def numbers(count: int) -> Callable[[Any, Any, str | None], tuple[float, ...] | None]:
+    """A callback that reads so many numbers, separated by commas."""
+
+    def read(_context: Any, _option: Any, text: str | None) -> tuple[float, ...] | None:
+        if text is None:
+            return None
+        try:
+            values = tuple(float(piece) for piece in text.split(","))
+        except ValueError:
+            values = ()
+        if len(values) != count or not all(map(math.isfinite, values)):
+            raise click.BadParameter(f"{text!r} is not {count} numbers separated by commas")
+        return values
+
+    return read
+
+
+def _namespace(_context: Any, _option: Any, text: str) -> str:
+    absolute = "/" + text.strip("/")
+    if not re.fullmatch(r"/|(/[A-Za-z_][A-Za-z0-9_]*)+", absolute):
+        raise click.BadParameter(f"{text!r} is not a ROS namespace, such as /robot1/vividnet")
+    return absolute
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+device = click.option("--device", default="cpu", show_default=True, help="cpu, cuda, cuda:N, or auto.")
+threads = click.option("--threads", type=int, default=1, show_default=True, help="Threads for the networks.")
+namespace = click.option(
+    "--namespace", default=NAMESPACE, show_default=True, callback=_namespace, help="The nodes' ROS namespace."
+)

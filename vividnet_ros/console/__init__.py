@@ -1,0 +1,1 @@
+"""Where an operator answers the robot's questions."""

@@ -1,0 +1,26 @@
+"""The one exception that bad input raises, and the statuses that service replies carry."""
+
+from enum import IntEnum
+
+
+class Status(IntEnum):
+    """Why a request ended as it did. The numbers are those of `msg/Status.msg`."""
+
+    OK = 0
+    INVALID = 1
+    UNKNOWN_OBJECT = 2
+    STALE = 3
+    OVER_LIMIT = 4
+    BUSY = 5
+    TIMED_OUT = 6
+    NODE_MISSING = 7
+    TRUNCATED = 8
+    FAILED = 9
+
+
+class VividNetError(Exception):
+    """A refusal whose message is fit to show to the user."""
+
+    def __init__(self, message: str, status: Status = Status.INVALID) -> None:
+        super().__init__(message)
+        self.status = status

@@ -1,0 +1,1 @@
+"""The tests and maps in a query, and their one evaluator."""

@@ -1,0 +1,52 @@
+"""The tree of an expression."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+Value: TypeAlias = float | str | bool | None
+# An object is referred to by its track, or by a label or symbol.
+Reference: TypeAlias = int | str
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: Value
+
+
+@dataclass(frozen=True)
+class Name:
+    """A mapped value, a field or an attribute. As the argument of `distance` it is a label or symbol."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class TrackNumber:
+    number: int
+
+
+@dataclass(frozen=True)
+class Field:
+    """`object.name`."""
+
+    owner: Reference
+    name: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function or an operator."""
+
+    function: str
+    arguments: tuple["Node", ...]
+
+
+Node: TypeAlias = Constant | Name | TrackNumber | Field | Call
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A tree with the text that it was read from, which is the form in which it crosses between nodes."""
+
+    text: str
+    tree: Node

@@ -1,0 +1,1 @@
+"""Frames in, tracked observations out."""

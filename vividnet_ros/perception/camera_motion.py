@@ -1,0 +1,86 @@
+"""The camera's own motion (4.16), read from the texture of the table between the objects."""
+
+import cmath
+
+import cv2
+import numpy as np
+
+from vividnet_ros.capsules.encoder import Regions
+from vividnet_ros.scene import polygons
+from vividnet_ros.scene.model import Pose
+from vividnet_ros.scene.polygons import Array
+
+_MOST_MARKS, _LEAST_MARKS = 48, 10
+_PATCH = 15
+# Objects' shadows move with them, so marks keep this far off, in working pixels.
+_CLEARANCE = np.ones((_PATCH + 8, _PATCH + 8), np.uint8)
+# Marks that agree do so to this many working pixels, and a smaller shift of them all is noise.
+_AGREEMENT, _STILL = 0.5, 0.15
+_KEY_FRAME_SHIFT = 12.0
+_RETRY_FRAMES = 15
+_ENOUGH = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.02)
+
+
+class CameraMotion:
+    """Follows marks from a key frame, so that a fixed camera's pose does not drift."""
+
+    def __init__(self) -> None:
+        self.pose = Pose()
+        self._key: Array | None = None
+        self._key_pose = self.pose
+        self._marks = self._found = np.zeros(0, np.complex64)
+        self._wait = 0
+
+    def update(self, regions: Regions) -> Pose:
+        """The pose of this frame in the first. On a table with no texture it stays as it was."""
+        if self._wait:
+            self._wait -= 1
+            return self.pose
+        grey = cv2.cvtColor(regions.picture, cv2.COLOR_BGR2GRAY)
+        taken = cv2.dilate(regions.labels, _CLEARANCE)
+        if self._key is None or not self._follow(self._key, grey, taken, regions):
+            self._wait = _RETRY_FRAMES if self._key is not None and len(self._marks) < _LEAST_MARKS else 0
+            self._start(grey, taken)
+        return self.pose
+
+    def _start(self, grey: Array, taken: Array) -> None:
+        corners = cv2.goodFeaturesToTrack(grey, _MOST_MARKS, 0.03, 16, mask=(taken == 0).view(np.uint8), blockSize=7)
+        self._marks = self._found = np.zeros(0, np.complex64) if corners is None else corners.view(np.complex64).ravel()
+        self._key, self._key_pose = (None if self._wait else grey), self.pose
+
+    def _follow(self, key: Array, grey: Array, taken: Array, regions: Regions) -> bool:
+        """Updates the pose, and says whether the key frame will serve again."""
+        if len(self._marks) < _LEAST_MARKS:
+            return False
+        found, status, _ = cv2.calcOpticalFlowPyrLK(
+            key, grey, polygons.as_pairs(self._marks), polygons.as_pairs(self._found).copy(), winSize=(_PATCH, _PATCH),
+            maxLevel=2, flags=cv2.OPTFLOW_USE_INITIAL_FLOW, criteria=_ENOUGH,
+        )  # fmt: skip
+        now, then = regions.to_frame(found.view(np.complex64).ravel()), regions.to_frame(self._marks)
+        usable = (status.ravel() == 1) & (regions.label_at(now, taken) == 0)
+        now, then, pixel = now[usable], then[usable], regions.pixel.real
+        if len(now) < _LEAST_MARKS:
+            return False
+        _, inliers = cv2.estimateAffinePartial2D(
+            polygons.as_pairs(now),
+            polygons.as_pairs(then),
+            ransacReprojThreshold=_AGREEMENT * pixel,
+            maxIters=60,
+            refineIters=0,
+        )
+        agreed = inliers.ravel() == 1
+        if agreed.sum() < max(_LEAST_MARKS, 0.5 * len(now)):
+            self._marks = self._marks[:0]
+            return False
+        now, then = now[agreed], then[agreed]
+        turn = cmath.phase(np.vdot(now - now.mean(), then - then.mean()))
+        heading = cmath.rect(1, turn)
+        shift = complex(then.mean() - heading * now.mean())
+        moved = float(np.abs(shift + (heading - 1) * now).mean()) / pixel
+        if moved < _STILL:
+            self.pose, self._found = self._key_pose, self._marks
+        else:
+            origin = self._key_pose.origin + self._key_pose.heading * shift
+            self.pose = Pose(origin.real, origin.imag, self._key_pose.angle + turn)
+            self._found = (self._marks - shift / pixel) / heading
+        return moved < _KEY_FRAME_SHIFT and 2 * len(now) > len(self._marks)

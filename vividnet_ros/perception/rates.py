@@ -1,0 +1,30 @@
+"""Rates of change that are smooth in steady motion and sharp across a bounce (4.15)."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Rate(NamedTuple):
+    value: complex
+    sigma: float
+
+
+def rate(times: Sequence[float], values: Sequence[complex], noise: float) -> Rate:
+    """The slope of a line through the newest samples, taking in older ones for as long as they lie on it.
+
+    Samples run from oldest to newest, and `noise` is the standard deviation of each.
+    """
+    count, sum_t, sum_tt, sum_v, sum_tv = 0, 0.0, 0.0, 0j, 0j
+    slope, spread = 0j, 0.0
+    for time, sample in zip(reversed(times), reversed(values), strict=True):
+        t, value = time - times[-1], sample - values[-1]
+        if count > 1:
+            lever = t - sum_t / count
+            expected = sum_v / count + slope * lever
+            if abs(value - expected) > 3 * noise * (1 + 1 / count + lever**2 / spread) ** 0.5:
+                break
+        count, sum_t, sum_tt, sum_v, sum_tv = count + 1, sum_t + t, sum_tt + t * t, sum_v + value, sum_tv + t * value
+        if count > 1:
+            spread = sum_tt - sum_t**2 / count
+            slope = (sum_tv - sum_t * sum_v / count) / spread
+    return Rate(slope, noise / spread**0.5 if spread else 0.0)

@@ -1,0 +1,100 @@
+"""Pictures, folders of frames, videos and webcams as streams of stamped frames."""
+
+import math
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.scene.model import NANOSECONDS
+from vividnet_ros.scene.polygons import Array
+
+DEFAULT_FPS = 30.0
+PICTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
+
+
+@dataclass(frozen=True)
+class Footage:
+    """Frames with their stamps in nanoseconds. `length` is None where it is not known."""
+
+    frames: Iterator[tuple[int, Array]]
+    fps: float
+    length: int | None
+
+
+def _require_content(path: Path) -> None:
+    if not path.exists():
+        raise VividNetError(f"{path} does not exist")
+    if path.is_file() and not path.stat().st_size:
+        raise VividNetError(f"{path} is empty")
+
+
+def read_picture(path: Path) -> Array:
+    """A picture file as 8-bit BGR, turned as its EXIF tag says."""
+    _require_content(path)
+    if path.is_dir():
+        raise VividNetError(f"{path} is a folder, not a picture")
+    try:
+        picture = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+    except cv2.error as error:
+        raise VividNetError(f"{path} cannot be decoded: {error.err}") from error
+    if picture is None:
+        raise VividNetError(f"{path} is corrupt, or is not a picture")
+    return picture
+
+
+def _counting_order(path: Path) -> list[tuple[int, str]]:
+    return [
+        (int(piece), "") if piece.isdecimal() else (-1, piece) for piece in re.split(r"(\d+)", path.name.casefold())
+    ]
+
+
+def _stills(paths: list[Path], fps: float) -> Footage:
+    return Footage(
+        ((round(i * NANOSECONDS / fps), read_picture(path)) for i, path in enumerate(paths)), fps, len(paths)
+    )
+
+
+def _captured(capture: cv2.VideoCapture, name: str, fps: float | None) -> Iterator[tuple[int, Array]]:
+    """A video's frames, or with no `fps` a live camera's, stamped by the clock."""
+    count = 0
+    try:
+        while (frame := capture.read())[0]:
+            yield (round(count * NANOSECONDS / fps) if fps else time.time_ns()), frame[1]
+            count += 1
+    finally:
+        capture.release()
+    if not count:
+        raise VividNetError(f"{name} gave no frame that could be decoded")
+
+
+def open_footage(source: str, fps: float | None = None) -> Footage:
+    """`source` is a path, or a webcam's number. `fps` overrules a video's own rate."""
+    if fps is not None and not 1e-3 <= fps <= 1e6:
+        raise VividNetError(f"the frame rate is {fps}: it must lie between 0.001 and 1000000")
+    path = Path(source)
+    if path.is_char_device() or (source.isdecimal() and not path.exists()):
+        capture = cv2.VideoCapture(int(source)) if source.isdecimal() else cv2.VideoCapture(source)
+        if not capture.isOpened():
+            raise VividNetError(f"{source} is neither a file nor a webcam that can be opened")
+        return Footage(_captured(capture, source, None), fps or DEFAULT_FPS, None)
+    _require_content(path)
+    if path.is_dir():
+        frames = [p for p in path.iterdir() if p.suffix.lower() in PICTURE_SUFFIXES and not p.name.startswith(".")]
+        if not frames:
+            raise VividNetError(f"{path} holds no pictures")
+        return _stills(sorted(frames, key=_counting_order), fps or DEFAULT_FPS)
+    if path.suffix.lower() in PICTURE_SUFFIXES:
+        return _stills([path], fps or DEFAULT_FPS)
+    # An absolute path cannot be mistaken for a URL or a pipeline.
+    capture = cv2.VideoCapture(str(path.resolve()))
+    if not capture.isOpened():
+        raise VividNetError(f"{path} is corrupt, or is not a video or a picture")
+    own_rate = capture.get(cv2.CAP_PROP_FPS)
+    rate = fps or (own_rate if 0 < own_rate < math.inf else DEFAULT_FPS)
+    return Footage(_captured(capture, source, rate), rate, max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0) or None)

@@ -1,0 +1,1 @@
+"""Intuitive physics (chapter 6): bodies, their contacts, and the interaction network that moves them."""

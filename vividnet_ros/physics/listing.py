@@ -1,0 +1,29 @@
+"""The times that a prediction lists, and the limits on them."""
+
+import math
+
+from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.scene.model import NANOSECONDS
+
+LONGEST_PREDICTION_S = 120.0
+MOST_STEPS = 10_000
+
+
+def listing(duration_s: float, step_s: float) -> list[int]:
+    """Nanoseconds from the start to each listed step. The last is the duration."""
+    if not (duration_s * NANOSECONDS >= 1 and step_s * NANOSECONDS >= 1):
+        raise VividNetError(f"the duration is {duration_s:g} s and the step {step_s:g} s: both must be above 0")
+    check_length(duration_s, duration_s / step_s)
+    steps = math.ceil(duration_s / step_s - 1e-4)
+    return sorted({*(round(i * step_s * NANOSECONDS) for i in range(1, steps)), round(duration_s * NANOSECONDS)})
+
+
+def check_length(duration_s: float, steps: float) -> None:
+    if duration_s > LONGEST_PREDICTION_S:
+        raise VividNetError(
+            f"a prediction of {duration_s:g} s is over the limit of {LONGEST_PREDICTION_S:g} s", Status.OVER_LIMIT
+        )
+    if steps > MOST_STEPS:
+        raise VividNetError(
+            f"{steps:.0f} steps are over the limit of {MOST_STEPS}. Use a longer step", Status.OVER_LIMIT
+        )

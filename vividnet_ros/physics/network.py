@@ -1,0 +1,90 @@
+"""The interaction network (6.1)."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from vividnet_ros import checkpoints
+from vividnet_ros.scene.polygons import Array
+
+_WIDTH = 64
+
+
+class Relations(NamedTuple):
+    """N contacts (table 6.1), each in its own frame: +x is the normal, from sender to receiver."""
+
+    inverse_mass: Array  # (N, 2) sender, receiver
+    inverse_inertia: Array  # (N, 2)
+    arms: Array  # (N, 2) from each centre of mass to the contact
+    velocity: Array  # (N,) of the receiver's surface against the sender's
+    restitution: Array
+    friction: Array
+
+    def give(self) -> tuple[Array, Array, Array]:
+        """How far the contact yields to a unit impulse: along the normal, along the surface, and across the two."""
+        linear, x, y = self.inverse_mass.sum(axis=1), self.arms.real, self.arms.imag
+        turning = [(self.inverse_inertia * product).sum(axis=1) for product in (y * y, x * x, -x * y)]
+        return linear + turning[0], linear + turning[1], turning[2]
+
+    def features(self) -> tuple[Array, Array, Array]:
+        """The network's input, free of length, mass and time, with the two scales that turn its output into an impulse.
+
+        An impulse is `normal × (a + i × slant × b)` for the output (a, b).
+        """
+        normal, tangent, coupling = self.give()
+        ratio = np.sqrt(tangent / normal)
+        slip = np.arctan2(self.velocity.imag / ratio, -self.velocity.real)
+        cone = self.friction * ratio
+        columns = (
+            slip,
+            np.arcsinh(np.tan(slip)) / 2,
+            coupling / (normal * ratio),
+            self.restitution,
+            np.arctan(cone),
+            np.log(cone + 0.02) / 2,
+        )
+        return np.stack(columns, axis=1).astype(np.float32), -self.velocity.real / normal, self.friction
+
+
+class RelationModel(nn.Module):
+    """φ_R (6.1): a contact's impulse, as a point in its friction cone."""
+
+    _mirror: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Linear(6, _WIDTH), nn.SiLU(), nn.Linear(_WIDTH, _WIDTH), nn.SiLU(),
+            nn.Linear(_WIDTH, _WIDTH), nn.SiLU(), nn.Linear(_WIDTH, 2),
+        )  # fmt: skip
+        self.register_buffer("_mirror", torch.tensor([[[1.0] * 6], [[-1.0] * 3 + [1.0] * 3]]), persistent=False)
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The push along the normal, and the share of the cone's width used along the surface.
+
+        Averaging with the mirror image makes a head-on impact come out exactly straight.
+        """
+        own, mirrored = self.layers(features * self._mirror)
+        push = torch.exp((own[:, 0] + mirrored[:, 0]).clamp(-6, 6) / 2)
+        return push, torch.tanh(own[:, 1] - mirrored[:, 1])
+
+
+class InteractionNetwork:
+    def __init__(self, weights: Path = checkpoints.SHIPPED / "relations.npz") -> None:
+        self.relation_model = RelationModel()
+        checkpoints.load_weights(self.relation_model, weights)
+
+    def effects(self, relations: Relations) -> Array:
+        """The impulse on each receiver, in its contact's frame. The sender takes the opposite, which keeps momentum."""
+        features, scale, friction = relations.features()
+        with torch.inference_mode():
+            push, share = (output.numpy() for output in self.relation_model(torch.from_numpy(features)))
+        impulse = scale * push * (1 + 1j * friction * share)
+        # The network's small errors must not add up to energy from nowhere, so an impulse stops at the elastic one.
+        normal, tangent, coupling = relations.give()
+        stored = normal * impulse.real**2 + 2 * coupling * impulse.real * impulse.imag + tangent * impulse.imag**2
+        taken = -2 * (impulse * relations.velocity.conj()).real
+        return np.asarray(impulse * np.clip(taken / np.maximum(stored, 1e-300), 0, 1))

@@ -1,0 +1,1 @@
+"""The five thin nodes, their messages, and the link that commands reach them through."""

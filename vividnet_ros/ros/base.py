@@ -1,0 +1,99 @@
+"""What the five nodes share: parameters, services that always reply, and callbacks that never kill them."""
+
+import threading
+import traceback
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.exceptions import InvalidParameterTypeException
+from rclpy.node import Node
+from rclpy.qos import QoSProfile
+from rclpy.task import Future
+
+from vividnet_ros import msg
+from vividnet_ros.capsules.knowledge import Knowledge
+from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.ros import qos
+from vividnet_ros.ros.roster import NAMESPACE
+
+_MOST_AT_ONCE = 8
+_REPEAT_WARNING_S = 10.0
+Setting = TypeVar("Setting", str, int, float)
+
+
+class BaseNode(Node):
+    def __init__(self, name: str) -> None:
+        super().__init__(name, namespace=NAMESPACE)
+        self._places = threading.BoundedSemaphore(_MOST_AT_ONCE)
+
+    def setting(self, name: str, default: Setting, description: str) -> Setting:
+        """Declares a parameter that is read once, at start-up."""
+        try:
+            declared = self.declare_parameter(
+                name, default, ParameterDescriptor(description=description, read_only=True)
+            )
+        except InvalidParameterTypeException as error:
+            raise VividNetError(f"{error}. Its default is {default!r}") from error
+        value: Setting = declared.value
+        return value
+
+    def refusal(self, error: Exception) -> VividNetError:
+        """The error to report. One that is our own fault is logged in full."""
+        if isinstance(error, VividNetError):
+            return error
+        self.get_logger().error("".join(traceback.format_exception(error)))
+        return VividNetError(f"the {self.get_name()} node failed: {error!r}", Status.FAILED)
+
+    def listen(
+        self, kind: Any, topic: str, handle: Callable[[Any], None], profile: QoSProfile, raw: bool = False
+    ) -> Any:
+        def guarded(message: Any) -> None:
+            try:
+                handle(message)
+            except Exception as error:
+                self.get_logger().warning(
+                    f"skipped a message on {topic}: {self.refusal(error)}", throttle_duration_sec=_REPEAT_WARNING_S
+                )
+
+        return self.create_subscription(kind, topic, guarded, profile, raw=raw)
+
+    def follow_knowledge(self, adopt: Callable[[Knowledge], None]) -> None:
+        self.listen(
+            msg.Knowledge,
+            "knowledge",
+            lambda message: adopt(Knowledge.from_json(message.json, "the knowledge topic")),
+            qos.LATCHED,
+        )
+
+    def serve(self, kind: Any, name: str, handle: Callable[[Any], Any]) -> None:
+        """Serves quick requests on the executor's own thread."""
+        self.create_service(kind, name, lambda request, _: self._reply(kind, handle, request))
+
+    def serve_apart(self, kind: Any, name: str, handle: Callable[[Any], Any]) -> None:
+        """Serves each request on a thread of its own, where it may take long or call other nodes."""
+
+        def work(request: Any, done: Future) -> None:
+            done.set_result(self._reply(kind, handle, request))
+            self._places.release()
+            self.executor.wake()
+
+        async def callback(request: Any, _: Any) -> Any:
+            if not self._places.acquire(blocking=False):
+                busy = f"the {self.get_name()} node is at its limit of {_MOST_AT_ONCE} requests at once"
+                return kind.Response(status=int(Status.BUSY), message=busy)
+            done = Future(executor=self.executor)
+            threading.Thread(target=work, args=(request, done), daemon=True).start()
+            return await done
+
+        self.create_service(kind, name, callback, callback_group=ReentrantCallbackGroup())
+
+    def _reply(self, kind: Any, handle: Callable[[Any], Any], request: Any) -> Any:
+        try:
+            reply = handle(request)
+        except Exception as error:
+            refusal = self.refusal(error)
+            return kind.Response(status=int(refusal.status), message=str(refusal))
+        reply.success = True
+        return reply

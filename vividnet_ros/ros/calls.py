@@ -1,0 +1,52 @@
+"""Service calls with a deadline, made from a thread that is not the executor's."""
+
+import threading
+import time
+from typing import Any
+
+from rclpy.node import Node
+
+from vividnet_ros.errors import Status, VividNetError
+
+# Longer than the limits on a replay and on a prediction, so that their own errors come through.
+DEADLINE_S = 20.0
+_DISCOVERY_S = 3.0
+_POLL_S = 0.05
+
+
+class Caller:
+    """Calls one service of the node named `owner`, and raises what it refuses."""
+
+    def __init__(self, node: Node, service: Any, name: str, owner: str, deadline_s: float = DEADLINE_S) -> None:
+        self._client, self._owner, self._deadline_s = node.create_client(service, name), owner, deadline_s
+        self._name = node.resolve_service_name(name)
+
+    def ready(self) -> bool:
+        return bool(self._client.service_is_ready())
+
+    def __call__(self, request: Any) -> Any:
+        began = time.monotonic()
+        while not self.ready():
+            if time.monotonic() > began + _DISCOVERY_S:
+                raise self._missing()
+            time.sleep(_POLL_S)
+        answered = threading.Event()
+        future = self._client.call_async(request)
+        future.add_done_callback(lambda _: answered.set())
+        try:
+            while not (future.done() or answered.wait(_POLL_S)):
+                if not self.ready():
+                    raise self._missing()
+                if time.monotonic() > began + self._deadline_s:
+                    raise VividNetError(
+                        f"the {self._owner} node did not reply within {self._deadline_s:g} s", Status.TIMED_OUT
+                    )
+        finally:
+            self._client.remove_pending_request(future)
+        reply = future.result()
+        if not reply.success:
+            raise VividNetError(reply.message, Status(reply.status))
+        return reply
+
+    def _missing(self) -> VividNetError:
+        return VividNetError(f"the {self._owner} node is not running: nothing serves {self._name}", Status.NODE_MISSING)

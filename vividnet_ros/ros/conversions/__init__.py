@@ -1,0 +1,1 @@
+"""Conversions to and from messages, in pairs. Only here do values become native ROS types."""

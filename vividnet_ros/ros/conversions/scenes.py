@@ -1,0 +1,190 @@
+"""Times, poses, observations and roll-outs."""
+
+import array
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+from builtin_interfaces.msg import Duration, Time
+from geometry_msgs.msg import Pose as PoseMessage
+from sensor_msgs.msg import CompressedImage
+
+from vividnet_ros import msg
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.scene import geometry
+from vividnet_ros.scene.flat import flatten, nest
+from vividnet_ros.scene.model import NANOSECONDS, Ending, Instance, Kind, Observation, Pose, Sighting
+from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.shapes import BLOB
+from vividnet_ros.scene.trajectory import STATE, Trajectory
+
+# Each member's place is its constant's value in the message.
+_KINDS = (Kind.PERCEIVED, Kind.PREDICTED, Kind.FABRICATED)
+_SIGHTINGS = (Sighting.MEASURED, Sighting.COASTED, Sighting.FILLED, Sighting.IMAGINED)
+_ENDINGS = (Ending.GONE, Ending.OUT_OF_VIEW, Ending.HIDDEN)
+_SHARED_FIELDS = ("symbol", "symbol_id", "track", "label", "symmetry", "layer", "route", "runner_up")
+_SHARED_FLOATS = ("p", "visible", "angle", "agreement", "runner_up_p")
+
+First, Second = TypeVar("First"), TypeVar("Second")
+
+
+def member(members: Sequence[First], value: int, what: str) -> First:
+    if value >= len(members):
+        raise VividNetError(f"{value} is not a value of {what}")
+    return members[value]
+
+
+def paired(first: Sequence[First], second: Sequence[Second], what: str) -> list[tuple[First, Second]]:
+    if len(first) != len(second):
+        raise VividNetError(f"{what} must be equally many, but are {len(first)} and {len(second)}")
+    return list(zip(first, second, strict=True))
+
+
+def to_time(nanoseconds: int) -> Time:
+    return Time(sec=nanoseconds // NANOSECONDS, nanosec=nanoseconds % NANOSECONDS)
+
+
+def to_duration(nanoseconds: int) -> Duration:
+    return Duration(sec=nanoseconds // NANOSECONDS, nanosec=nanoseconds % NANOSECONDS)
+
+
+def from_time(message: Time | Duration) -> int:
+    return int(message.sec * NANOSECONDS + message.nanosec)
+
+
+def fill_pose(message: PoseMessage, pose: Pose | Instance) -> PoseMessage:
+    message.position.x, message.position.y = float(pose.x), float(pose.y)
+    message.orientation.z, message.orientation.w = math.sin(pose.angle / 2), math.cos(pose.angle / 2)
+    return message
+
+
+def from_pose(message: PoseMessage) -> Pose:
+    return Pose(message.position.x, message.position.y, 2 * math.atan2(message.orientation.z, message.orientation.w))
+
+
+def to_image(content: bytes, kind: str) -> CompressedImage:
+    return CompressedImage(format=kind, data=array.array("B", content))
+
+
+def _to_points(points: Iterable[complex] | Array) -> "array.array[float]":
+    return array.array("d", np.asarray(points, complex).tobytes())
+
+
+def _from_points(numbers: Sequence[float]) -> Array:
+    if len(numbers) % 2:
+        raise VividNetError(f"an outline has an x and a y for each point, but this one has {len(numbers)} numbers")
+    return np.array(numbers, float).view(complex)
+
+
+def _to_instance(parent: int, item: Instance) -> Any:
+    message = msg.Instance(
+        **{name: getattr(item, name) for name in _SHARED_FIELDS},
+        **{name: float(getattr(item, name)) for name in _SHARED_FLOATS},
+        parent=parent,
+        sighting=_SIGHTINGS.index(item.sighting),
+        last_seen=to_time(item.last_seen_ns),
+        outline=_to_points(() if item.parts else geometry.outline(item)),
+        attribute_names=list(item.attributes),
+        attribute_values=array.array("d", item.attributes.values()),
+    )
+    fill_pose(message.pose, item)
+    message.size.x, message.size.y = float(item.width), float(item.height)
+    message.twist.linear.x, message.twist.linear.y, message.twist.angular.z = (
+        float(item.vx),
+        float(item.vy),
+        float(item.spin),
+    )
+    message.pose_sigma[:2], message.twist_sigma[:2] = item.position_sigma, item.velocity_sigma
+    return message
+
+
+def _from_instance(message: Any) -> tuple[int, Instance]:
+    pose = from_pose(message.pose)
+    fields = {name: getattr(message, name) for name in (*_SHARED_FIELDS, *_SHARED_FLOATS)}
+    # The pose says which way it points, and `angle` only how many turns it has made.
+    if not math.isclose(math.cos(message.angle - pose.angle), 1, rel_tol=1e-15):
+        fields["angle"] = pose.angle
+    item = Instance(
+        **fields,
+        x=pose.x,
+        y=pose.y,
+        width=message.size.x,
+        height=message.size.y,
+        vx=message.twist.linear.x,
+        vy=message.twist.linear.y,
+        spin=message.twist.angular.z,
+        attributes=dict(paired(message.attribute_names, message.attribute_values, "attribute names and values")),
+        sighting=member(_SIGHTINGS, message.sighting, "Instance.sighting"),
+        last_seen_ns=from_time(message.last_seen),
+        position_sigma=float(message.pose_sigma[0]),
+        velocity_sigma=float(message.twist_sigma[0]),
+    )
+    if item.symbol == BLOB.symbol and item.width and item.height:
+        local = (_from_points(message.outline) - item.centre) * np.exp(-1j * item.angle)
+        item = replace(item, contour=tuple((local.real / item.width + 1j * local.imag / item.height).tolist()))
+    return message.parent, item
+
+
+def to_observation(observation: Observation) -> Any:
+    message = msg.Observation(
+        kind=_KINDS.index(observation.kind),
+        source=observation.source,
+        sequence=observation.sequence,
+        unit=observation.unit,
+        id=observation.id or 0,
+        timeline=observation.timeline or 0,
+        episode=observation.episode or 0,
+        view=_to_points(observation.view),
+        knowledge_revision=observation.knowledge_revision,
+        truncated=observation.truncated,
+        instances=[_to_instance(parent, item) for parent, item in flatten(observation.objects)],
+        ended=[msg.EndedTrack(track=track, reason=_ENDINGS.index(reason)) for track, reason in observation.ended],
+    )
+    message.header.stamp, message.header.frame_id = to_time(observation.stamp_ns), observation.frame_id
+    fill_pose(message.camera, observation.camera)
+    return message
+
+
+def from_observation(message: Any) -> Observation:
+    return Observation(
+        objects=nest([_from_instance(instance) for instance in message.instances]),
+        stamp_ns=from_time(message.header.stamp),
+        kind=member(_KINDS, message.kind, "Observation.kind"),
+        source=message.source,
+        sequence=message.sequence,
+        frame_id=message.header.frame_id,
+        unit=message.unit,
+        camera=from_pose(message.camera),
+        view=tuple(_from_points(message.view).tolist()),
+        knowledge_revision=message.knowledge_revision,
+        truncated=message.truncated,
+        ended=tuple((end.track, member(_ENDINGS, end.reason, "EndedTrack.reason")) for end in message.ended),
+        id=message.id or None,
+        timeline=message.timeline or None,
+        episode=message.episode or None,
+    )
+
+
+def to_roll_out(trajectory: Trajectory) -> Any:
+    return msg.RollOut(
+        stamps_ns=array.array("q", trajectory.stamps_ns.tobytes()),
+        tracks=array.array("Q", [item.track for item in trajectory.start.objects]),
+        columns=list(STATE),
+        states=array.array("d", trajectory.states.tobytes()),
+        first_id=trajectory.first_id or 0,
+        timeline=trajectory.timeline or 0,
+        episode=trajectory.episode or 0,
+    )
+
+
+def from_roll_out(message: Any, start: Observation) -> Trajectory:
+    shape = (len(message.stamps_ns), len(start.objects), len(message.columns))
+    if len(message.states) != math.prod(shape) or tuple(message.columns[: len(STATE)]) != STATE or not shape[0]:
+        raise VividNetError(
+            f"{len(message.states)} states do not fill {shape[0]} steps of {shape[1]} objects' {', '.join(STATE)}"
+        )
+    states = np.array(message.states).reshape(shape)[..., : len(STATE)]
+    places = (message.first_id or None, message.timeline or None, message.episode or None)
+    return Trajectory(start, np.array(message.stamps_ns, np.int64), states, *places)

@@ -1,0 +1,51 @@
+"""Runs one node as a process: `python -m vividnet_ros.ros.main NAME --ros-args ...`."""
+
+import os
+import signal
+import sys
+import threading
+from importlib import import_module
+from typing import NoReturn
+
+from vividnet_ros.errors import VividNetError
+
+# Python sees a signal only between waits.
+_WAIT_S = 0.2
+
+
+def stop_on_signals() -> threading.Event:
+    """An event that SIGINT and SIGTERM set. A second signal, which launch may send, changes nothing."""
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    return stopping
+
+
+def run_node(name: str) -> NoReturn:
+    # Before the slow imports, so that a signal during start-up is as quiet as a later one.
+    stopping = stop_on_signals()
+    import rclpy
+    from rclpy.executors import SingleThreadedExecutor
+    from rclpy.signals import SignalHandlerOptions
+
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    status = 0
+    try:
+        node = import_module(f"vividnet_ros.ros.nodes.{name}").create()
+    except (VividNetError, OSError) as error:
+        print(f"{name}: {error}", file=sys.stderr)
+        status = 2
+    else:
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        while not stopping.is_set():
+            executor.spin_once(_WAIT_S)
+        node.destroy_node()
+    rclpy.shutdown()
+    sys.stderr.flush()
+    # All is saved. A worker may still be deep in a query that nobody will hear the answer to.
+    os._exit(status)
+
+
+if __name__ == "__main__":
+    run_node(sys.argv[1])

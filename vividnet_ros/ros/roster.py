@@ -1,0 +1,24 @@
+"""The node list and parameter file that `vividnet up` and the launch file share."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from vividnet_ros.errors import VividNetError
+
+PACKAGE = "vividnet_ros"
+NAMESPACE = "/vividnet"
+NODES = ("perception", "memory", "physics", "meta_learning", "query")
+
+
+def require_ros() -> None:
+    if not (find_spec("rclpy") and find_spec(f"{PACKAGE}.msg")):
+        raise VividNetError(
+            "this command needs ROS 2 and the built vividnet_ros interfaces. "
+            "Run it through ./run in a checkout, or build the package with colcon and source the workspace"
+        )
+
+
+def default_parameters() -> Path:
+    from ament_index_python import get_package_share_directory
+
+    return Path(get_package_share_directory(PACKAGE), "config", "vividnet.yaml")

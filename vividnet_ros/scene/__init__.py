@@ -1,0 +1,1 @@
+"""Observations, the shapes in them, their geometry and their pictures."""

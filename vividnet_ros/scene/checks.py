@@ -1,0 +1,34 @@
+"""Checks on instances that come from a query or a message, and not from perception."""
+
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.scene import polygons
+from vividnet_ros.scene.model import COLOURS, Instance
+from vividnet_ros.scene.shapes import BLOB, SHAPES
+
+LARGEST_VALUE = 1e9
+_SMALLEST = 1e-6
+_ANY = (-LARGEST_VALUE, LARGEST_VALUE)
+_RANGES = {
+    **dict.fromkeys(("width", "height", "mass"), (_SMALLEST, LARGEST_VALUE)),
+    **dict.fromkeys((*COLOURS, "restitution", "static"), (0.0, 1.0)),
+    "stroke": (0.0, LARGEST_VALUE),
+    "friction": (0.0, 1.5),
+    "skew": (-0.55, 0.55),
+}
+
+
+def check_value(symbol: str, name: str, value: float) -> None:
+    low, high = _RANGES.get(name, _ANY)
+    if not low <= value <= high:
+        raise VividNetError(f"{name} of {symbol} is {value:g}, outside the limits of {low:g} and {high:g}")
+
+
+def check_instance(item: Instance) -> None:
+    """Refuses an instance that cannot be drawn or moved. Its parts are not looked at."""
+    fields = {name: getattr(item, name) for name in ("x", "y", "angle", "width", "height", "vx", "vy", "spin")}
+    for name, value in (fields | dict(item.attributes)).items():
+        check_value(item.symbol, name, value)
+    if not item.parts and item.symbol not in SHAPES:
+        raise VividNetError(f"{item.symbol!r} has no parts, so it must be a primitive: {', '.join(SHAPES)}")
+    if item.symbol == BLOB.symbol and not (len(item.contour) > 2 and polygons.area(BLOB.outline(item)) > 0):
+        raise VividNetError("a blob needs an outline that runs from +x towards +y. In a query, COPY one that was seen")

@@ -1,0 +1,58 @@
+"""Observations and instances as the JSON that users read and that lessons are stored in."""
+
+from dataclasses import asdict, fields
+from typing import Any
+
+from vividnet_ros.scene.model import Ending, Instance, Kind, Observation, Pose, Sighting
+
+_INSTANCE_FIELDS = tuple(field.name for field in fields(Instance))
+
+
+def instance_to_json(item: Instance) -> dict[str, Any]:
+    return {name: getattr(item, name) for name in _INSTANCE_FIELDS} | {
+        "attributes": dict(item.attributes),
+        "parts": [instance_to_json(part) for part in item.parts],
+        "contour": [[point.real, point.imag] for point in item.contour],
+        "sighting": item.sighting.value,
+    }
+
+
+def instance_from_json(data: dict[str, Any]) -> Instance:
+    converted = {
+        "parts": tuple(instance_from_json(part) for part in data["parts"]),
+        "contour": tuple(complex(*point) for point in data["contour"]),
+        "sighting": Sighting(data["sighting"]),
+    }
+    return Instance(**(data | converted))
+
+
+def observation_to_json(observation: Observation) -> dict[str, Any]:
+    return {
+        "id": observation.id,
+        "timeline": observation.timeline,
+        "episode": observation.episode,
+        "kind": observation.kind.value,
+        "time": observation.time,
+        "stamp_ns": observation.stamp_ns,
+        "unit": observation.unit,
+        "source": observation.source,
+        "sequence": observation.sequence,
+        "frame_id": observation.frame_id,
+        "camera": asdict(observation.camera),
+        "view": [[point.real, point.imag] for point in observation.view],
+        "knowledge_revision": observation.knowledge_revision,
+        "truncated": observation.truncated,
+        "ended": [{"track": track, "reason": reason.value} for track, reason in observation.ended],
+        "objects": [instance_to_json(item) for item in observation.objects],
+    }
+
+
+def observation_from_json(data: dict[str, Any]) -> Observation:
+    converted = {
+        "kind": Kind(data["kind"]),
+        "camera": Pose(**data["camera"]),
+        "view": tuple(complex(*point) for point in data["view"]),
+        "ended": tuple((end["track"], Ending(end["reason"])) for end in data["ended"]),
+        "objects": tuple(map(instance_from_json, data["objects"])),
+    }
+    return Observation(**{field.name: data[field.name] for field in fields(Observation)} | converted)

@@ -1,0 +1,33 @@
+"""Parse-trees as lists with parent indices, which is how tables and messages hold them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.scene.model import Instance
+
+
+def flatten(objects: Iterable[Instance]) -> list[tuple[int, Instance]]:
+    """Every instance, parents first, with its parent's index or -1."""
+    listed: list[tuple[int, Instance]] = []
+
+    def add(parent: int, item: Instance) -> None:
+        index = len(listed)
+        listed.append((parent, item))
+        for part in item.parts:
+            add(index, part)
+
+    for item in objects:
+        add(-1, item)
+    return listed
+
+
+def nest(listed: Sequence[tuple[int, Instance]]) -> tuple[Instance, ...]:
+    """The trees that `flatten` listed."""
+    children: dict[int, list[Instance]] = {}
+    for index, (parent, item) in reversed(list(enumerate(listed))):
+        if not -1 <= parent < index:
+            raise VividNetError(f"instance {index} has parent {parent}: a parent must be listed before its parts")
+        whole = replace(item, parts=tuple(children[index][::-1])) if index in children else item
+        children.setdefault(parent, []).append(whole)
+    return tuple(children.get(-1, [])[::-1])

@@ -1,0 +1,69 @@
+"""Outlines of instances, and distances between them (6.2), in the observation's frame."""
+
+import cmath
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from vividnet_ros.scene import polygons
+from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.shapes import SHAPES
+
+_RIM_POINTS = 128
+
+
+def outline(leaf: Instance) -> Array:
+    """Corners of a primitive's outer outline."""
+    return leaf.centre + SHAPES[leaf.symbol].outline(leaf) * cmath.rect(1, leaf.angle)
+
+
+def corners(items: Iterable[Instance]) -> Array:
+    """Corners of all the primitives under these instances."""
+    return np.concatenate([outline(leaf) for item in items for leaf in item.leaves()])
+
+
+def outer_distance(leaf: Instance, points: Array) -> Array:
+    """Signed distance from each point to a primitive's outer outline."""
+    return SHAPES[leaf.symbol].distance(leaf, (points - leaf.centre) * cmath.rect(1, -leaf.angle))
+
+
+def surface_distance(leaf: Instance, points: Array) -> Array:
+    """Signed distance from each point to a primitive's material. A hollow is free space."""
+    distance = outer_distance(leaf, points)
+    return np.maximum(distance, -distance - leaf.stroke) if leaf.stroke else distance
+
+
+def reach(item: Instance) -> float:
+    """Radius of the circle about the instance's centre that holds it."""
+    return float(np.abs(corners([item]) - item.centre).max())
+
+
+def box(items: Iterable[Instance], angle: float = 0.0) -> tuple[complex, float, float]:
+    """Centre, width and height of the instances' bounding box, with its width axis at `angle` (5.12)."""
+    axis = cmath.rect(1, angle)
+    local = corners(items) / axis
+    low, high = complex(local.real.min(), local.imag.min()), complex(local.real.max(), local.imag.max())
+    return (low + high) / 2 * axis, (high - low).real, (high - low).imag
+
+
+def gap(a: Instance, b: Instance) -> float:
+    """The gap between two surfaces (6.3), 0 or less where they overlap."""
+    return min(min(_gap_from(p, q), _gap_from(q, p)) for p in a.leaves() for q in b.leaves())
+
+
+def _gap_from(rim: Instance, field: Instance) -> float:
+    own = outline(rim)
+    points = polygons.resample(own, _RIM_POINTS)
+    distances = surface_distance(field, points)
+    # A second, finer look round the nearest point catches a thin bar that crosses between samples.
+    nearest = int(distances.argmin())
+    steps = np.linspace(0, 1, 32)
+    closer = [points[nearest] + steps * (points[(nearest + way) % _RIM_POINTS] - points[nearest]) for way in (-1, 1)]
+    return float(min(distances[nearest], surface_distance(field, np.concatenate((own, *closer))).min()))
+
+
+def wrapped(angle: float) -> float:
+    """The same direction, within half a turn of 0."""
+    return math.remainder(angle, math.tau)

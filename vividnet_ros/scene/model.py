@@ -1,0 +1,200 @@
+"""The observed parse-tree (4.3.4): what every other layer passes around."""
+
+import cmath
+import random
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum
+
+NANOSECONDS = 1_000_000_000
+MAIN_TIMELINE = 1
+# Numbers below this are counted up by a process that holds the state itself, so that they stay short.
+COUNTED_TRACKS = 2**32
+COLOURS = ("red", "green", "blue")
+
+
+class Kind(str, Enum):
+    """Where an observation came from (7.1.1)."""
+
+    PERCEIVED = "perceived"
+    PREDICTED = "predicted"
+    FABRICATED = "fabricated"
+
+
+class Sighting(str, Enum):
+    """What an instance's pose rests on."""
+
+    MEASURED = "measured"
+    COASTED = "coasted"
+    FILLED = "filled"
+    IMAGINED = "imagined"
+
+
+class Ending(str, Enum):
+    """Why a track ended."""
+
+    GONE = "gone"
+    OUT_OF_VIEW = "out_of_view"
+    HIDDEN = "hidden"
+
+
+@dataclass(frozen=True, slots=True)
+class Pose:
+    """A place and a heading in the plane."""
+
+    x: float = 0.0
+    y: float = 0.0
+    angle: float = 0.0
+
+    @property
+    def origin(self) -> complex:
+        return complex(self.x, self.y)
+
+    @property
+    def heading(self) -> complex:
+        return cmath.rect(1, self.angle)
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    """One activated capsule. Lengths are in its observation's unit and rates are per second.
+
+    `contour` is a blob's outline in its own frame, with width and height scaled to 1. `symmetry` is
+    the order of rotational symmetry, or 0 where every turn looks the same. The sigmas are standard
+    deviations, or 0 where unknown. `label` is the name that a query gave the instance. A primitive
+    lies over those of a lower `layer`.
+
+    The last four fields say why it was recognised: the lesson behind its `route`, its `agreement`
+    with what its parent expected, and the best rival reading of the same pixels or parts.
+    """
+
+    symbol: str
+    symbol_id: int = 0
+    track: int = 0
+    p: float = 1.0
+    visible: float = 1.0
+    x: float = 0.0
+    y: float = 0.0
+    angle: float = 0.0
+    width: float = 1.0
+    height: float = 1.0
+    vx: float = 0.0
+    vy: float = 0.0
+    spin: float = 0.0
+    attributes: Mapping[str, float] = field(default_factory=dict)
+    parts: tuple["Instance", ...] = ()
+    contour: tuple[complex, ...] = ()
+    symmetry: int = 1
+    sighting: Sighting = Sighting.MEASURED
+    last_seen_ns: int = 0
+    position_sigma: float = 0.0
+    velocity_sigma: float = 0.0
+    label: str = ""
+    layer: int = 0
+    route: int = 0
+    agreement: float = 1.0
+    runner_up: str = ""
+    runner_up_p: float = 0.0
+
+    @property
+    def centre(self) -> complex:
+        return complex(self.x, self.y)
+
+    @property
+    def velocity(self) -> complex:
+        return complex(self.vx, self.vy)
+
+    @property
+    def size(self) -> float:
+        """The side of a square as large as the instance's box."""
+        return float((self.width * self.height) ** 0.5)
+
+    @property
+    def stroke(self) -> float:
+        return self.attributes.get("stroke", 0.0)
+
+    @property
+    def colour(self) -> tuple[float, ...]:
+        """Red, green and blue."""
+        return tuple(self.attributes.get(name, 0.5) for name in COLOURS)
+
+    def walk(self) -> Iterator["Instance"]:
+        """This instance and all below it, parents first."""
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
+    def leaves(self) -> list["Instance"]:
+        """The primitives that it is drawn from."""
+        return [item for item in self.walk() if not item.parts]
+
+    def moved(self, centre: complex, turn: float = 0.0, scale: float = 1.0) -> "Instance":
+        """The same rigid arrangement at `centre`, turned and scaled about it."""
+        similarity = cmath.rect(scale, turn)
+        return replace(
+            self,
+            x=centre.real,
+            y=centre.imag,
+            angle=self.angle + turn,
+            width=self.width * scale,
+            height=self.height * scale,
+            attributes={**self.attributes, "stroke": self.stroke * scale} if self.stroke else self.attributes,
+            parts=tuple(
+                part.moved(centre + similarity * (part.centre - self.centre), turn, scale) for part in self.parts
+            ),
+        )
+
+    def moving(self, velocity: complex, spin: float) -> "Instance":
+        """The same instance, with all its parts in this rigid motion."""
+        parts = (part.moving(velocity + 1j * spin * (part.centre - self.centre), spin) for part in self.parts)
+        return replace(self, vx=velocity.real, vy=velocity.imag, spin=spin, parts=tuple(parts))
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """A scene at one instant. `objects` are the children of the open `scene` root.
+
+    `id`, `timeline` and `episode` are None until memory stores it. `view` is the outline of what
+    the camera saw, and `sequence` counts frames from 0 in each episode. `camera` places this frame
+    in the episode's first. `truncated` says that the frame held more objects than perception takes,
+    and `ended` lists the tracks that stop here.
+    """
+
+    objects: tuple[Instance, ...] = ()
+    stamp_ns: int = 0
+    kind: Kind = Kind.PERCEIVED
+    source: str = ""
+    sequence: int = 0
+    frame_id: str = ""
+    unit: str = "px"
+    camera: Pose = Pose()
+    view: tuple[complex, ...] = ()
+    knowledge_revision: int = 0
+    truncated: bool = False
+    ended: tuple[tuple[int, Ending], ...] = ()
+    id: int | None = None
+    timeline: int | None = None
+    episode: int | None = None
+
+    @property
+    def time(self) -> float:
+        return self.stamp_ns / NANOSECONDS
+
+    def walk(self) -> Iterator[Instance]:
+        """Every instance at every depth, parents first."""
+        for item in self.objects:
+            yield from item.walk()
+
+    def leaves(self) -> list[Instance]:
+        return [item for item in self.walk() if not item.parts]
+
+
+def frame_view(width: int, height: int) -> tuple[complex, ...]:
+    """The outline of a frame whose pixel centres lie at whole numbers."""
+    right, bottom = width - 0.5, height - 0.5
+    return (complex(-0.5, -0.5), complex(right, -0.5), complex(right, bottom), complex(-0.5, bottom))
+
+
+def new_number() -> int:
+    """A track or question number that needs no agreement between nodes, and is exact as a double."""
+    return random.SystemRandom().randrange(COUNTED_TRACKS, 2**53)

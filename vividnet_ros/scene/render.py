@@ -1,0 +1,100 @@
+"""The network run backwards (4.3.6): pictures drawn from signed distance fields."""
+
+import cmath
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.scene import geometry
+from vividnet_ros.scene.model import Instance, Observation, Pose, Sighting
+from vividnet_ros.scene.polygons import Array
+
+LONGEST_SIDE = 1280
+_UNVIEWED_SIDE = 640
+_DARK, _LIGHT = 24, 232
+
+
+def patch(leaf: Instance, height: int, width: int, margin: float = 1.0) -> tuple[tuple[slice, slice], Array]:
+    """The window of a picture that a primitive touches, and the centres of its pixels."""
+    corners = geometry.outline(leaf)
+
+    def span(values: Array, limit: int) -> slice:
+        low, high = math.floor(values.min() - margin), math.ceil(values.max() + margin) + 1
+        return slice(min(max(low, 0), limit), min(max(high, 0), limit))
+
+    rows, columns = span(corners.imag, height), span(corners.real, width)
+    points = np.arange(columns.start, columns.stop) + 1j * np.arange(rows.start, rows.stop)[:, None]
+    return (rows, columns), points.astype(np.complex64)
+
+
+def coverage(distance: Array) -> Array:
+    """The share of each pixel that lies inside a surface."""
+    return np.clip(0.5 - distance, 0, 1).astype(np.float32)
+
+
+def paint(picture: Array, leaf: Instance) -> None:
+    """Draws one primitive onto a BGR picture."""
+    window, points = patch(leaf, picture.shape[0], picture.shape[1])
+    if points.size:
+        alpha = coverage(geometry.surface_distance(leaf, points))[..., None]
+        colour = 255 * np.array(leaf.colour[::-1]).clip(0, 1)
+        picture[window] = np.rint(picture[window] * (1 - alpha) + colour * alpha)
+
+
+def back_to_front(observation: Observation) -> list[Instance]:
+    return sorted(observation.leaves(), key=lambda leaf: leaf.layer)
+
+
+def seen_from(observation: Observation, camera: Pose) -> Observation:
+    """The same scene as a camera at another pose of its episode would have it."""
+    shift, turn = observation.camera.origin - camera.origin, observation.camera.angle - camera.angle
+    objects = (
+        item.moved((item.centre * observation.camera.heading + shift) / camera.heading, turn).moving(
+            item.velocity * cmath.rect(1, turn), item.spin
+        )
+        for item in observation.objects
+    )
+    return replace(observation, objects=tuple(objects), camera=camera)
+
+
+def mask(observation: Observation, item: Instance) -> Array:
+    """Which pixels of the frame show this instance: its own material, less what lies over it."""
+    if not observation.view:
+        raise VividNetError("a scene that no camera saw has no pixels to mask")
+    width, height = round(observation.view[2].real + 0.5), round(observation.view[2].imag + 0.5)
+    shown = np.zeros((height, width), bool)
+    own = item.leaves()
+    for leaf in back_to_front(observation):
+        if leaf.sighting in (Sighting.MEASURED, Sighting.IMAGINED):
+            window, points = patch(leaf, height, width)
+            if points.size:
+                shown[window][geometry.surface_distance(leaf, points) < 0] = leaf in own
+    return shown
+
+
+def draw(observations: Sequence[Observation], camera: Pose | None = None) -> Iterator[Array]:
+    """A BGR picture of each observation: of its view, or of all the scenes' objects where no camera saw it.
+
+    `camera` moves the viewpoint to another pose in the episode.
+    """
+    if camera:
+        observations = [seen_from(observation, camera) for observation in observations]
+    unviewed = [leaf for observation in observations if not observation.view for leaf in observation.leaves()]
+    corners = geometry.corners(unviewed) if unviewed else np.array([0, 1 + 1j])
+    middle = complex(corners.real.min() + corners.real.max(), corners.imag.min() + corners.imag.max()) / 2
+    surroundings = middle + 1.2 * (corners - middle)
+    for observation in observations:
+        extent = np.array(observation.view) if observation.view else surroundings
+        origin = complex(extent.real.min(), extent.imag.min())
+        width, height = float(np.ptp(extent.real)), float(np.ptp(extent.imag))
+        in_pixels = observation.view and observation.unit == "px"
+        scale = min(1, LONGEST_SIDE / max(width, height)) if in_pixels else _UNVIEWED_SIDE / max(width, height)
+        leaves = back_to_front(observation)
+        table = _DARK if sum(max(leaf.colour) for leaf in leaves) >= 0.4 * len(leaves) else _LIGHT
+        picture = np.full((max(round(height * scale), 1), max(round(width * scale), 1), 3), table, np.uint8)
+        for leaf in leaves:
+            paint(picture, leaf.moved((leaf.centre - origin) * scale - (0.5 + 0.5j), scale=scale))
+        yield picture

@@ -1,0 +1,85 @@
+"""A ship and drifting rocks, filmed from above."""
+
+from dataclasses import replace
+
+import numpy as np
+import pymunk
+
+from vividnet_ros.scene import geometry, polygons
+from vividnet_ros.scene.model import COLOURS, Instance
+from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.render import paint
+
+WIDTH, HEIGHT, FPS = 640, 480, 30
+_SUBSTEPS = 16
+_ELASTICITY, _FRICTION = 0.92, 0.4
+
+
+def _part(symbol: str, colour: tuple[float, float, float], x: float, y: float, width: float, height: float) -> Instance:
+    return Instance(symbol, x=x, y=y, width=width, height=height, attributes=dict(zip(COLOURS, colour, strict=True)))
+
+
+SHIP = (
+    _part("triangle", (0.95, 0.35, 0.3), 0, -58, 42, 42),
+    _part("circle", (0.35, 0.75, 0.95), 0, -20, 40, 40),
+    _part("square", (0.88, 0.88, 0.9), 0, 28, 44, 48),
+    replace(_part("triangle", (0.98, 0.75, 0.25), 37, 34, 36, 33), angle=np.pi / 2),
+    replace(_part("triangle", (0.98, 0.75, 0.25), -37, 34, 36, 33), angle=-np.pi / 2),
+)
+
+
+class Asteroids:
+    """The ship turns on the spot until `throw_rock`."""
+
+    def __init__(self, seed: int = 0) -> None:
+        self._rng = np.random.default_rng(seed)
+        self._space = pymunk.Space()
+        self._things: list[tuple[pymunk.Body, tuple[Instance, ...]]] = []
+        glow = np.add.outer(np.linspace(0, 10, HEIGHT), np.linspace(0, 12, WIDTH))[..., None] * (1.5, 0.7, 0.6)
+        self._skies = [(glow + self._rng.normal((26, 14, 12), 2, glow.shape)).astype(np.uint8) for _ in range(4)]
+        self.ship = self._add(SHIP, 330 + 250j)
+        self.ship.angle, self.ship.angular_velocity = 0.4, 0.3
+        for place, size in ((545 + 85j, 74), (95 + 395j, 56), (560 + 410j, 44)):
+            self._rock(place, size)
+
+    def throw_rock(self) -> pymunk.Body:
+        """Sends a rock in from the left, on course for the ship."""
+        rock = self._rock(-40 + 150j, 64)
+        rock.velocity = (self.ship.position - rock.position).normalized() * 170
+        return rock
+
+    def step(self) -> None:
+        for _ in range(_SUBSTEPS):
+            self._space.step(1 / FPS / _SUBSTEPS)
+
+    def truth(self) -> list[Instance]:
+        """Every primitive, where it really is."""
+        return [
+            part.moved(complex(*body.local_to_world((part.x, part.y))), body.angle)
+            for body, parts in self._things
+            for part in parts
+        ]
+
+    def picture(self) -> Array:
+        picture = self._skies[self._rng.integers(len(self._skies))].copy()
+        for part in self.truth():
+            paint(picture, part)
+        return picture
+
+    def _rock(self, place: complex, size: float) -> pymunk.Body:
+        return self._add((_part("circle", (0.62, 0.56, 0.5), 0, 0, size, size),), place)
+
+    def _add(self, parts: tuple[Instance, ...], place: complex) -> pymunk.Body:
+        body = pymunk.Body()
+        shapes = [
+            pymunk.Circle(body, part.width / 2, (part.x, part.y))
+            if part.symbol == "circle"
+            else pymunk.Poly(body, polygons.as_pairs(geometry.outline(part)).tolist())
+            for part in parts
+        ]
+        for shape in shapes:
+            shape.density, shape.elasticity, shape.friction = 1, _ELASTICITY, _FRICTION
+        self._space.add(body, *shapes)
+        body.position = (place.real, place.imag)
+        self._things.append((body, parts))
+        return body

@@ -1,0 +1,1 @@
+"""All five parts wired in one process, with no ROS."""

@@ -1,0 +1,30 @@
+"""The state folder, and who may write what in it."""
+
+import fcntl
+import os
+from pathlib import Path
+from typing import IO
+
+from vividnet_ros.errors import Status, VividNetError
+
+
+def state_folder(named: str | Path | None = None) -> Path:
+    """The folder named, or else `$VIVIDNET_STATE`, or else `vividnet` in the user's state folder."""
+    home = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state")
+    folder = Path(named or os.environ.get("VIVIDNET_STATE") or home / "vividnet").expanduser().absolute()
+    if folder.exists() and not folder.is_dir():
+        raise VividNetError(f"the state folder {folder} is a file")
+    return folder
+
+
+def claim(folder: Path, what: str) -> IO[bytes]:
+    """Takes the sole right to write `what`, until the returned file is closed or the process ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = (folder / f".{what}.lock").open("wb")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        advice = "Stop it, use another state folder, or reach it with `query --live` and `console`"
+        raise VividNetError(f"another vividnet is writing the {what} in {folder}. {advice}", Status.BUSY) from None
+    return lock

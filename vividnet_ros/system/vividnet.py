@@ -1,0 +1,113 @@
+"""The library's front door."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.learning.answers import Answer, name_in
+from vividnet_ros.learning.questions import Learnt
+from vividnet_ros.learning.teacher import Teacher
+from vividnet_ros.memory.result import Result
+from vividnet_ros.memory.store import Store
+from vividnet_ros.query.engine import QueryEngine
+from vividnet_ros.query.memories import LocalMemory
+from vividnet_ros.query.requests import Predict
+from vividnet_ros.scene.model import NANOSECONDS, Observation
+from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.trajectory import Trajectory
+from vividnet_ros.system.state import claim, state_folder
+
+# These two import torch, which a replay does not need.
+if TYPE_CHECKING:
+    from vividnet_ros.perception.perceiver import Perceiver
+    from vividnet_ros.query.forecast import Forecaster
+
+_TRACKS_AT_A_TIME = 100
+
+
+class VividNet:
+    """Sees, learns, remembers and imagines, in one state folder. Pictures are BGR arrays, as OpenCV reads them."""
+
+    def __init__(self, state: str | Path | None = None, *, device: str = "cpu") -> None:
+        self._state, self._device = state_folder(state), device
+        self._teacher = Teacher(self._state)
+        self._held = ExitStack()
+        self._tracks = self._track_numbers()
+        self._recording = False
+
+    def __enter__(self) -> "VividNet":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._held.close()
+
+    def see(self, picture: Array) -> Observation:
+        """Parses a still on its own, and stores nothing."""
+        return self._perceiver.see(picture)
+
+    def watch(self, picture: Array, time: float, source: str = "camera") -> Observation:
+        """Tracks and remembers one frame, taken at `time` seconds.
+
+        Another source, another size or a time that does not advance starts a new episode.
+        """
+        if not 0 <= time < 2**31:
+            raise VividNetError(f"a frame's time must lie between 0 and {2**31} seconds, not {time}")
+        if not self._recording:
+            self._held.enter_context(claim(self._state, "memory"))
+            self._recording = True
+        return self._store.record(self._perceiver.follow(picture, round(time * NANOSECONDS), source))
+
+    def teach(self, picture: Array, answer: str, box: tuple[float, float, float, float] | None = None) -> Learnt:
+        """Learns from an answer about all in the picture, or all with its centre in the box (x0, y0, x1, y1)."""
+        name_in(Answer(answer))
+        with claim(self._state, "knowledge"):
+            self._teacher = Teacher(self._state)
+            self._perceiver.network = self._teacher.network
+            parts = self.see(picture).objects
+            if box:
+                (left, right), (top, bottom) = sorted(box[::2]), sorted(box[1::2])
+                parts = tuple(item for item in parts if left <= item.x <= right and top <= item.y <= bottom)
+            learnt = self._teacher.teach(parts, Answer(answer))
+        self._perceiver.network = self._teacher.network
+        return learnt
+
+    def query(self, text: str) -> Result:
+        return self._engine.query(text)
+
+    @cached_property
+    def _store(self) -> Store:
+        self._state.mkdir(parents=True, exist_ok=True)
+        store = Store(self._state)
+        self._held.callback(store.close)
+        return store
+
+    @cached_property
+    def _perceiver(self) -> "Perceiver":
+        from vividnet_ros.perception.perceiver import Perceiver
+
+        return Perceiver(self._teacher.network, self._device, self._tracks.__next__)
+
+    @cached_property
+    def _forecaster(self) -> "Forecaster":
+        from vividnet_ros.query.forecast import Forecaster
+
+        return Forecaster(LocalMemory(self._store))
+
+    @cached_property
+    def _engine(self) -> QueryEngine:
+        return QueryEngine(
+            LocalMemory(self._store), self._predict, lambda: self._teacher.network, self._tracks.__next__
+        )
+
+    def _predict(self, request: Predict) -> Trajectory:
+        return self._forecaster(request)
+
+    def _track_numbers(self) -> Iterator[int]:
+        while True:
+            yield from self._store.reserve_tracks(_TRACKS_AT_A_TIME)
