@@ -18,8 +18,8 @@ ELL = np.array([-30 - 45j, -6 - 45j, -6 + 21j, 45 + 21j, 45 + 45j, -30 + 45j])
 
 def shape(symbol, x=0.0, y=0.0, width=40.0, height=None, angle=0.0, colour=RED, track=0, vx=0.0, vy=0.0, **attributes):
     item = Instance(
-        symbol, SHAPES[symbol].symbol_id, track, x=x, y=y, angle=angle, width=width, height=height or width, vx=vx, vy=vy,
-        attributes={**dict(zip(COLOURS, colour, strict=True)), "stroke": 0.0, **attributes},
+        symbol, SHAPES[symbol].symbol_id, track, x=x, y=y, angle=angle, width=width, height=height or width,
+        vx=vx, vy=vy, attributes={**dict(zip(COLOURS, colour, strict=True)), "stroke": 0.0, **attributes},
     )  # fmt: skip
     return item if symbol == "blob" else with_symmetry(item)
 

@@ -47,7 +47,8 @@ def test_an_observation_survives_the_wire(items, kind, sighting, ending):
 
 
 def test_requests_and_results_survive_the_wire():
-    text = "REPLAY a, b FROM @3 WHERE (x + 1) * 2 > -y MAP not true AS m GROUP BY (m), -x HAVING count() > 1 ORDER BY #4.x DESC LIMIT 0"
+    text = "REPLAY a, b FROM @3 WHERE (x + 1) * 2 > -y MAP not true AS m "
+    text += "GROUP BY (m), -x HAVING count() > 1 ORDER BY #4.x DESC LIMIT 0"
     replay, predict = (
         parse_query(text).request,
         parse_query("PREDICT FOR 1.5s STEP 5ms UNTIL not (a.x < 2) RENDER").request,

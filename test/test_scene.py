@@ -37,7 +37,8 @@ def test_a_primitive_is_centred_on_its_centroid_and_has_its_stated_size(item):
 @given(primitives(), primitives(), places, st.floats(-3, 3))
 def test_a_gap_is_mutual_and_moves_with_the_pair(a, b, shift, turn):
     moved = [item.moved(shift + item.centre * cmath.rect(1, turn), turn) for item in (b, a)]
-    assert geometry.gap(a, b) == pytest.approx(geometry.gap(*moved), abs=0.05)
+    # Below 0 a gap says only that they overlap.
+    assert max(geometry.gap(a, b), 0) == pytest.approx(max(geometry.gap(*moved), 0), abs=0.05)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from vividnet_ros.scene.polygons import Array
 _IRREGULARITY = 0.035
 # ...and a measured edge strays from the real one by this many working pixels, or this many of the frame's.
 _WORKING_NOISE, _FRAME_NOISE = 0.3, 0.3
+_FAR_OFF = 2.5
 
 
 def edge_noise(pixel: float) -> float:
@@ -26,5 +27,8 @@ def outline_agreement(distances: Array, free: Array, allowed: Array) -> Array:
     a point is no evidence unless it lies on the drawn outline or outside it.
     """
     counts = free | (distances > -allowed)
-    window = 1 / (1 + (distances / (1.5 * allowed)) ** 4)
-    return np.asarray((window * counts).sum(axis=-1) / np.maximum(counts.sum(axis=-1), 1))
+    misfit = np.abs(distances) / allowed
+    squared = (misfit / 1.5) ** 2
+    # A point a little off is no support, and one far off, as in a notch, speaks against the shape.
+    window = 1 / (1 + squared * squared) - np.clip(misfit / _FAR_OFF - 1, 0, 1)
+    return np.asarray(np.maximum((window * counts).sum(axis=-1), 0) / np.maximum(counts.sum(axis=-1), 1))

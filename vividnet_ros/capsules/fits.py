@@ -12,11 +12,13 @@ from vividnet_ros.scene import polygons
 from vividnet_ros.scene.polygons import Array
 
 # The outlier distance shrinks over the rounds, so that a poor start is not trapped by its own mistakes.
-_ANNEALING = (3.0, 1.5, 1.0)
+_ANNEALING = (2.5, 1.0)
 _RIM_POINTS = 24
 _RING = np.exp(2j * np.pi * np.arange(_RIM_POINTS) / _RIM_POINTS)
 _HEADINGS = np.exp(2j * np.pi * np.arange(48) / 48)
 _QUARTERS = 1j ** np.arange(4)
+# The second of these allows no stretch.
+_RIDGES = np.array([np.diag([stiffness] * 2 + [1e-9] * 3) for stiffness in (1e-4, 1e9)])[:, None]
 _SHARPEST_CORNER = np.radians(8)
 
 
@@ -34,29 +36,28 @@ def _robust(residuals: Array, scale: Array) -> Array:
     return 1 / (1 + (residuals / scale) ** 2) ** 2
 
 
-def ellipses(points: Array, weights: Array, noise: Array, round_only: bool = False) -> Fit:
-    """Fits |z|² = Re(conj(s) z²) + Re(conj(b) z) + c, where s is the stretch."""
+def ellipses(points: Array, weights: Array, noise: Array) -> tuple[Fit, Fit]:
+    """The best ellipses and the best circles: |z|² = Re(conj(s) z²) + Re(conj(b) z) + c, where s is the stretch."""
     squared = points * points
     design = np.stack((squared.real, squared.imag, points.real, points.imag, np.ones(points.shape)), axis=-1)
     target = polygons.dot(points, points)
-    ridge = np.diag([1e9 if round_only else 1e-4] * 2 + [1e-9] * 3)
-    trust = weights
+    trust = np.stack((weights, weights))
     for loosening in (*_ANNEALING, 1.0):
-        weighted = design.transpose(0, 2, 1) * trust[:, None]
-        solved = np.linalg.solve(weighted @ design + ridge, weighted @ target[..., None])
-        stretch, linear = solved[:, 0] + 1j * solved[:, 1], solved[:, 2] + 1j * solved[:, 3]
+        weighted = design.transpose(0, 2, 1) * trust[..., None, :]
+        solved = np.linalg.solve(weighted @ design + _RIDGES, (weighted @ target[..., None]))
+        stretch, linear = solved[..., 0, :] + 1j * solved[..., 1, :], solved[..., 2, :] + 1j * solved[..., 3, :]
         slope = np.abs(2 * (points - stretch * points.conj()) - linear)
         residuals = (target - (design @ solved)[..., 0]) / (slope + 1e-9)
         trust = weights * _robust(residuals, 1.5 * loosening * noise)
     amount = np.minimum(np.abs(stretch), 0.999)
     centre = (linear + stretch * linear.conj()) / (2 * (1 - amount**2))
-    level = np.maximum(solved[:, 4] + polygons.dot(linear, centre) / 2, 1e-9)
+    level = np.maximum(solved[..., 4, :] + polygons.dot(linear, centre) / 2, 1e-9)
     axis = np.exp(0.5j * np.angle(stretch))
     major, minor = axis * np.sqrt(level / (1 - amount)), 1j * axis * np.sqrt(level / (1 + amount))
     area = np.pi * np.abs(major * minor) * (amount < 0.999)
-    return Fit(
-        np.hstack((centre, major, minor)), centre + major * _RING.real + minor * _RING.imag, residuals, area[:, 0]
-    )
+    rim = centre + major * _RING.real + minor * _RING.imag
+    stretched, circles = map(Fit, np.concatenate((centre, major, minor), axis=-1), rim, residuals, area[..., 0])
+    return stretched, circles
 
 
 def _polygons(points: Array, normals: Array, weights: Array, noise: Array, faces: Array, square: bool) -> Fit:

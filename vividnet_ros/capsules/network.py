@@ -11,6 +11,7 @@ from vividnet_ros.capsules.knowledge import Knowledge, Lesson, Remedy
 from vividnet_ros.capsules.parts import Parts
 from vividnet_ros.capsules.route import ACTIVE, Route
 from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.polygons import Array
 
 # A grid of identical things fits a small route in countless ways, so only the best guesses are tried.
 _MOST_HYPOTHESES = 250
@@ -63,7 +64,7 @@ class CapsuleNetwork:
                 roots.append(_with_runner_up(reading.instance, reading.claims, readings))
         return (*roots, *(item for index, item in enumerate(items) if index not in claimed))
 
-    def _read(self, items: Sequence[Instance], view: np.ndarray) -> list[_Reading]:
+    def _read(self, items: Sequence[Instance], view: Array) -> list[_Reading]:
         table, claims = Parts.of(items), [frozenset([index]) for index in range(len(items))]
         readings: list[_Reading] = []
         for level, proposer in enumerate(self._levels):

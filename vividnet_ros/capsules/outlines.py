@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from vividnet_ros.capsules.encoder import Regions
+from vividnet_ros.capsules.regions import Regions
 from vividnet_ros.scene import polygons
 from vividnet_ros.scene.polygons import Array
 
@@ -16,8 +16,11 @@ _ACROSS = np.arange(-7, 8, dtype=np.float32) * _STEP
 _BETWEEN = _ACROSS[1:-1]
 # The network is seldom out by more than a working pixel, so a farther edge must be much stronger to win.
 _TRUST = np.exp(-0.5 * (_BETWEEN / 1.1) ** 2)
+_CROWDED_TRUST = np.exp(-0.5 * ((_BETWEEN + 0.5) / 2.0) ** 2)
 # An edge of fewer grey levels than this across the samples is as likely noise.
 _FAINT_EDGE = 7.0
+# A gap shows where its colour is within this share of the object's contrast from the table's.
+_GAP_SHOWS = 0.25
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Outlines:
 def sample(picture: Array, points: Array) -> Array:
     """Colours at (N, M) points, as (N, M, 3) float32."""
     places = polygons.as_pairs(points.ravel()).reshape(*points.shape, 2)
-    colours = cv2.remap(picture, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    colours = cv2.remap(picture, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return np.asarray(colours, np.float32)
 
 
@@ -80,16 +83,44 @@ def snap(picture: Array, regions: Regions) -> Outlines:
     unit = max(pixel, 0.6)
     lines = rough.reshape(-1, 1).astype(np.complex64) + (normals.reshape(-1, 1) * unit).astype(np.complex64) * _ACROSS
     colours = sample(picture, lines)
-    # Only a change from the object's colour to its surroundings' counts: not the inside of a thin rim.
     middle = len(_ACROSS) // 2
-    inwards = colours[:, middle - 2] + colours[:, middle - 3] - colours[:, middle + 3] - colours[:, middle + 4]
-    inwards /= np.sqrt(np.einsum("nc,nc->n", inwards, inwards))[:, None] + 1e-6
+    inside, outside = (
+        (colours[:, middle - 2] + colours[:, middle - 3]) / 2,
+        (colours[:, middle + 3] + colours[:, middle + 4]) / 2,
+    )
+    # Only a change from the object's colour to its surroundings' counts: not the inside of a thin rim.
+    inwards = (inside - outside) / (_length(inside - outside)[:, None] + 1e-6)
     profile = (colours @ inwards[..., None])[..., 0]
+    free = beyond == 0
+    crowded = np.flatnonzero((beyond > 0) & free.any(axis=1, keepdims=True))
+    if len(crowded):
+        # Beside a neighbour the network is less exact, so the edge is where the rim's own colour ends.
+        rim, table = (
+            _typical(side.reshape(*free.shape, 3), free)[crowded // POINTS, None] for side in (inside, outside)
+        )
+        contrast = _length(rim - table) + 1e-6
+        profile[crowded] = -np.minimum(_length(colours[crowded] - rim), contrast)
     slope = profile[:, :-2] - profile[:, 2:]
-    peak = (slope * _TRUST).argmax(axis=1)
+    trust = np.where(free.reshape(-1, 1), _TRUST, _CROWDED_TRUST)
+    peak = (slope * trust).argmax(axis=1)
     strength = slope[np.arange(len(peak)), peak]
     summit = np.maximum(slope - 0.4 * strength[:, None], 0) * (np.abs(_BETWEEN - _BETWEEN[peak, None]) < 2.5 * _STEP)
     offset = summit @ _BETWEEN / (summit.sum(axis=1) + 1e-6)
     evidence = np.clip(strength / _FAINT_EDGE - 0.5, 0, 1).reshape(rough.shape) * (beyond >= 0)
+    if len(crowded):
+        # A neighbour that leaves a strip of table showing hides nothing.
+        after = colours[crowded[:, None], np.minimum(peak[crowded, None] + np.arange(2, 5), len(_ACROSS) - 1)]
+        apart = (_length(after - table) < _GAP_SHOWS * contrast).any(axis=1) & (evidence.flat[crowded] == 1)
+        beyond.flat[crowded[apart]] = 0
     points = rough + normals * (offset.reshape(rough.shape) * unit * (evidence > 0.3))
     return Outlines(points, normals, beyond, evidence, area * pixel**2, covered / area, pixel)
+
+
+def _length(colours: Array) -> Array:
+    return np.sqrt(np.einsum("...c,...c->...", colours, colours))
+
+
+def _typical(colours: Array, chosen: Array) -> Array:
+    """The median of each region's chosen (R, POINTS, 3) colours."""
+    ordered = np.sort(np.where(chosen[..., None], colours, np.inf), axis=1)
+    return ordered[np.arange(len(chosen)), chosen.sum(axis=1) // 2]

@@ -21,8 +21,7 @@ _WHOLE_HARMONIC = 0.4
 
 def window(difference: Array) -> Array:
     """1 for no difference, a half for a difference of 1, and flat on top so that noise costs nothing."""
-    squared = difference * difference
-    return 1 / (1 + squared * squared)
+    return np.reciprocal(1 + np.square(np.square(difference)))
 
 
 def signature(item: Instance) -> Array:
@@ -69,7 +68,7 @@ class Parts:
 
 def turned(signatures: Array, similarity: Array | complex) -> Array:
     """Signatures after the turn of a similarity, which is scale × exp(i × turn)."""
-    return signatures * np.asarray(similarity / abs(similarity))[..., None] ** HARMONICS
+    return signatures * polygons.unit(np.asarray(similarity))[..., None] ** HARMONICS
 
 
 def difference(a: Array, b: Array) -> Array:

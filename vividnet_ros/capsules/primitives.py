@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 
 from vividnet_ros.capsules import agreement, fits
-from vividnet_ros.capsules.encoder import Encoder, Regions
+from vividnet_ros.capsules.encoder import Encoder
+from vividnet_ros.capsules.regions import Regions
 from vividnet_ros.capsules.hollows import measure_rim
 from vividnet_ros.capsules.outlines import Outlines, snap
-from vividnet_ros.scene import polygons
+from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.shapes import BLOB, CIRCLE, SHAPES, SQUARE, TRIANGLE
@@ -20,12 +21,14 @@ _RIVALS = (CIRCLE, SQUARE, TRIANGLE, BLOB)
 _BLOB_AGREEMENT = 0.66
 # What a factor of e in the network's vote is worth in agreement.
 _VOTE_WORTH = 0.1
+# The network sees only so far, and is sometimes sure and wrong, so no vote counts as less than this.
+_VOTE_FLOOR = 0.05
 # An outline partly hidden is taken for a circle unless an ellipse agrees this much better.
 _ELLIPSE_MARGIN = 0.04
 # A fit that has less than this share in sight is a guess, not a measurement.
-_LEAST_VISIBLE = 0.25
+_LEAST_VISIBLE = 0.35
 _LEAST_EVIDENCE = 0.35
-_LEAST_CERTAINTY = 0.8
+_LEAST_CERTAINTY = 0.85
 _SMALLEST_AREA = 22
 _HOLLOW_VOTE, _HOLLOW_FILL = 0.15, 0.8
 _HIDDEN_EDGE_WEIGHT = 0.03
@@ -59,11 +62,12 @@ class _Contest:
         weights = np.where(free, np.maximum(outlines.evidence, 0.1), _HIDDEN_EDGE_WEIGHT)
         allowed = agreement.tolerance(self.scale, outlines.pixel) / self.scale
         noise = np.hypot(agreement.edge_noise(outlines.pixel) / self.scale, 0.01)
+        ellipses, circles = fits.ellipses(points, weights, noise)
         candidates = (
-            fits.ellipses(points, weights, noise),
+            ellipses,
             fits.rectangles(points, outlines.normals, weights, noise),
             fits.triangles(points, outlines.normals, weights, noise),
-            fits.ellipses(points, weights, noise, round_only=True),
+            circles,
         )
         residuals, rims, areas = (
             np.stack([getattr(fit, name) for fit in candidates]) for name in ("residuals", "rim", "area")
@@ -77,10 +81,10 @@ class _Contest:
         rounded = ~free.all(axis=1) & (scores[3] > scores[0] - _ELLIPSE_MARGIN * (free.mean(axis=1) < 0.9))
         for column in (scores, residuals, visible):
             column[0, rounded] = column[3, rounded]
-        circles = np.where(rounded[:, None], candidates[3].handles, candidates[0].handles)
-        self.handles = (circles, candidates[1].handles, candidates[2].handles)
+        ovals = np.where(rounded[:, None], circles.handles, ellipses.handles)
+        self.handles = (ovals, candidates[1].handles, candidates[2].handles)
         self.agreement = np.vstack((scores[:3], np.full(len(points), _BLOB_AGREEMENT)))
-        merit = self.agreement + _VOTE_WORTH * np.log(regions.votes.T + 0.01)
+        merit = self.agreement + _VOTE_WORTH * np.log(regions.votes.T + _VOTE_FLOOR)
         self.ranking = np.argsort(-np.where(self.agreement > 0, merit, -np.inf), axis=0)
         winners = (np.minimum(self.ranking[0], 2), np.arange(len(points)))
         # Points inside the winner's outline are the edge of something that lies over it.
@@ -164,4 +168,16 @@ class PrimitiveCapsules:
                 runner_up_p=float(contest.agreement[second, index]),
             )
             detections.append(Detection(item, points, free[index], float(outlines.area[index]), pixel))
-        return Parse(detections, regions)
+        return Parse([found for found in detections if not _printed(found, detections)], regions)
+
+
+def _printed(mark: Detection, detections: list[Detection]) -> bool:
+    """Whether it lies wholly on the face of a filled object, and so belongs to that object's look."""
+    item = mark.instance
+    return any(
+        other.area > 2 * mark.area
+        and abs(other.instance.centre - item.centre) < max(other.instance.width, other.instance.height) / 1.5
+        and other.instance.layer <= item.layer
+        and (geometry.surface_distance(other.instance, mark.points[::4]) < 0).all()
+        for other in detections
+    )

@@ -41,9 +41,9 @@ class _Layer(nn.Module):
 
 
 class UNet(nn.Module):
-    """Marks each pixel's silhouette and core, and votes on its primitive and on hollowness.
+    """Marks silhouettes and the seams where two objects meet, and votes on primitives and on hollowness.
 
-    A core is a silhouette less the seam where it meets another object, so cores never touch.
+    In training it also marks every outline. Seams are rare, and that teaches it what one looks like.
     """
 
     def __init__(self) -> None:
@@ -62,10 +62,14 @@ class UNet(nn.Module):
         self.narrow = nn.ModuleList(nn.Conv2d(_WIDTHS[i + 1], _WIDTHS[i], 1) for i in range(4))
         self.up = nn.ModuleList(_Layer(width, width) for width in _WIDTHS[:4])
         self.masks = nn.Conv2d(a, 2 * 4, 3, padding=1)
+        self.outlines = nn.Conv2d(a, 4, 1)
         self.votes = nn.Conv2d(b, 5, 1)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits: masks (B, 2, H, W) of silhouette and core; votes (B, 5, H/4, W/4) of four symbols and hollow."""
+        """Logits. Masks are silhouette and seam, packed as for `pixel_shuffle`: (B, 2 × 4, H/2, W/2).
+
+        Votes are on four symbols and on hollowness: (B, 5, H/4, W/4).
+        """
         skips = []
         for stage in self.down:
             x = stage(x)
@@ -75,9 +79,18 @@ class UNet(nn.Module):
         for level in (3, 2, 1, 0):
             if level == 0:
                 votes = self.votes(x)
-            wider = functional.interpolate(self.narrow[level](x), size=skips[level].shape[2:])
-            x = self.up[level](wider.add_(skips[level]))
-        return functional.pixel_shuffle(self.masks(x), 2), votes
+            x = self.up[level](self._merged(self.narrow[level](x), skips[level]))
+        masks = torch.cat((self.masks(x), self.outlines(x)), dim=1) if self.training else self.masks(x)
+        return masks, votes
+
+    def _merged(self, coarse: Tensor, fine: Tensor) -> Tensor:
+        """The sum of two maps, at the finer one's size."""
+        height, width = coarse.shape[2:]
+        if self.training or fine.shape[2:] != (2 * height, 2 * width):
+            return functional.interpolate(coarse, size=fine.shape[2:]).add_(fine)
+        # Broadcasting in place saves a tenth of the whole pass.
+        fine.unflatten(3, (width, 2)).unflatten(2, (height, 2)).add_(coarse[:, :, :, None, :, None])
+        return fine
 
     def fused(self) -> "UNet":
         """Folds the batch norms into their convolutions, in place, for inference."""

@@ -1,6 +1,7 @@
 """The command group, and the one place where an error becomes a message and an exit status."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,9 @@ def main(context: click.Context, state: Path | None) -> None:
     # Our own errors name the cause. OpenCV's and FFmpeg's would only bury them.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    # Being terminated tidies up as Ctrl-C does, also where the shell started us with Ctrl-C ignored.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     context.obj = state
 
 

@@ -1,6 +1,7 @@
 """`train`: makes the shipped weights again, from synthetic data."""
 
 import sys
+from collections import deque
 from importlib import import_module
 from pathlib import Path
 
@@ -37,12 +38,13 @@ def train(networks: tuple[str, ...], output: Path, steps: int | None, seed: int,
     device = str(torch_device(device))
     output.mkdir(parents=True, exist_ok=True)
     for name in networks or _TRAINERS:
-        trainer, path, losses = import_module(_TRAINERS[name]), output / f"{name}.npz", []
+        trainer, path = import_module(_TRAINERS[name]), output / f"{name}.npz"
+        losses: deque[float] = deque(maxlen=_REPORT_EVERY)
         total = steps or trainer.STEPS
         with printing.progress() as bar:
             task = bar.add_task(name, total=total)
             for step, loss in trainer.train(path, total, seed, device):
-                losses = [*losses[1 - _REPORT_EVERY :], loss]
+                losses.append(loss)
                 report = f"{name}: loss {sum(losses) / len(losses):.4f}"
                 bar.update(task, completed=step, description=report)
                 if step % _REPORT_EVERY == 0 and not sys.stderr.isatty():

@@ -10,7 +10,7 @@ from vividnet_ros.ros.link import Link
 
 _POLL_S = 0.2
 _PATIENCE_S = 3.0
-_HELP = 'Answer like "this is a ship", or say "ignore this". Enter skips a question, and Ctrl-D leaves.'
+_HELP = 'Answer like "this is a ship", or say "ignore this". Enter skips a question, and Ctrl-C leaves.'
 
 
 class TerminalConsole:

@@ -5,7 +5,7 @@ import cmath
 import cv2
 import numpy as np
 
-from vividnet_ros.capsules.encoder import Regions
+from vividnet_ros.capsules.regions import Regions
 from vividnet_ros.scene import polygons
 from vividnet_ros.scene.model import Pose
 from vividnet_ros.scene.polygons import Array

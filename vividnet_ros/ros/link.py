@@ -24,7 +24,7 @@ from vividnet_ros.scene.model import Observation, new_number
 from vividnet_ros.scene.polygons import Array
 
 _ANSWER_DEADLINE_S = 5.0
-_POLL_S = 0.01
+_POLL_S, _SPIN_S = 0.01, 0.1
 
 
 def wait_until(holds: Callable[[], object], seconds: float) -> bool:
@@ -62,7 +62,6 @@ class Link:
 
     def __exit__(self, *_: object) -> None:
         self._closing.set()
-        self._executor.wake()
         self._thread.join()
         self.node.destroy_node()
         rclpy.shutdown(context=self._context)
@@ -114,7 +113,7 @@ class Link:
 
     def _spin(self) -> None:
         while not self._closing.is_set():
-            self._executor.spin_once()
+            self._executor.spin_once(_SPIN_S)
 
     def _hear_questions(self, message: Any) -> None:
         self.questions = tuple(map(oracle.from_question, message.questions))

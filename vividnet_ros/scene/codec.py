@@ -18,7 +18,7 @@ def instance_to_json(item: Instance) -> dict[str, Any]:
 
 
 def instance_from_json(data: dict[str, Any]) -> Instance:
-    converted = {
+    converted: dict[str, Any] = {
         "parts": tuple(instance_from_json(part) for part in data["parts"]),
         "contour": tuple(complex(*point) for point in data["contour"]),
         "sighting": Sighting(data["sighting"]),
@@ -48,7 +48,7 @@ def observation_to_json(observation: Observation) -> dict[str, Any]:
 
 
 def observation_from_json(data: dict[str, Any]) -> Observation:
-    converted = {
+    converted: dict[str, Any] = {
         "kind": Kind(data["kind"]),
         "camera": Pose(**data["camera"]),
         "view": tuple(complex(*point) for point in data["view"]),

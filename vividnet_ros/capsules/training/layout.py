@@ -35,10 +35,21 @@ def _limbs(rng: Generator) -> Array:
     return cv2.approxPolyDP(contour, 1.3, True)[::-1, 0] @ np.array([1, 1j])
 
 
+def _notched(rng: Generator) -> Array:
+    """A rectangle with a bite out of a corner or a side."""
+    width, depth = rng.uniform(0.7, 1.4), rng.uniform(0.35, 0.75)
+    right = width * rng.uniform(0.55, 0.8)
+    left = right * rng.uniform(0.25, 0.5) if rng.random() < 0.6 else 0
+    bite = [right + 1j, right + (1 - depth) * 1j, left + (1 - depth) * 1j]
+    return np.array([0, width, width + 1j, *bite, *([left + 1j, 1j] if left else [])])
+
+
 def _blob_corners(rng: Generator) -> Array:
     kind = rng.random()
-    if kind < 0.4:
+    if kind < 0.3:
         return _limbs(rng)
+    if kind < 0.45:
+        return _notched(rng)
     if kind < 0.62:
         turns = np.arange(32) * np.pi / 16
         waves = sum(rng.uniform(0.08, 0.55) / k**0.6 * np.cos(k * turns + rng.uniform(0, 7)) for k in (2, 3, 4, 5))
@@ -79,8 +90,8 @@ def primitive(rng: Generator, size: float) -> Instance:
 
 def hollowed(rng: Generator, item: Instance, thinnest: float) -> Instance:
     """The same primitive as a rim, where it is large enough to have a hollow."""
-    most = min(item.width, item.height) * (0.14 if item.symbol == "triangle" else 0.22)
-    if item.symbol == "blob" or most <= thinnest:
+    most = min(item.width, item.height) * {"triangle": 0.14, "blob": 0.06}.get(item.symbol, 0.22)
+    if most <= thinnest:
         return item
     return replace(item, attributes={**item.attributes, "stroke": log_uniform(rng, thinnest, most)})
 

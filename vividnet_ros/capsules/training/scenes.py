@@ -14,9 +14,10 @@ from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.shapes import SHAPES
 
 # A hollow deeper than this is labelled as table: the network cannot see its rim from the middle.
-_DEEPEST_HOLLOW = 26
+_DEEPEST_HOLLOW = 42
 _SHADOW_ROOM = 14
 _SEAM = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
+_OUTLINE = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,8 @@ class Example:
     """A BGR picture and its truth. `symbols` holds symbol ids, and 0 on the table."""
 
     picture: Array
+    masks: Array  # (H, W, 3): silhouette, seam and outline
     symbols: Array
-    core: Array
     hollow: Array
     weight: Array
     objects: tuple[Instance, ...]
@@ -68,9 +69,7 @@ class _Stage:
         depth = -geometry.outer_distance(item, points)
         alpha = render.coverage(np.maximum(-depth, depth - item.stroke) if item.stroke else -depth)
         body = (
-            (depth > 0) & (depth < max(item.stroke, 2.5))
-            if depth.max() > _DEEPEST_HOLLOW and item.stroke
-            else depth > 0
+            (depth > 0) & (depth < max(item.stroke, 4)) if depth.max() > _DEEPEST_HOLLOW and item.stroke else depth > 0
         )
         area, owner = int(body.sum()), self.owner[window]
         shown = np.bincount(self.owner[self.solid], minlength=len(self.areas) + 1)[1:]
@@ -102,22 +101,22 @@ class _Stage:
     def labels(self, picture: Array) -> Example:
         body = self.owner > 0
         highest = cv2.dilate(self.owner, _SEAM)
-        lowest = cv2.erode(np.where(body, self.owner, 255).astype(np.uint8), _SEAM)
-        seam = body & (highest != lowest)
+        # A seam runs on over the table at its ends, so that no sliver of silhouette gets round it.
+        seam = (highest > 0) & (highest != cv2.erode(np.where(body, self.owner, 255).astype(np.uint8), _SEAM))
+        outline = cv2.morphologyEx(self.owner, cv2.MORPH_GRADIENT, _OUTLINE) > 0
         ids = np.array([0, *(SHAPES[item.symbol].symbol_id for item in self.objects)], np.uint8)
         # A small object counts for more than its few pixels, and a seam for more still.
-        worth = np.concatenate(([1], np.clip(25 / np.sqrt(np.bincount(self.owner.ravel())[1:] + 1), 1, 3)))
-        weight = worth[highest] + 3 * cv2.dilate(seam.astype(np.uint8), _SEAM)
-        return Example(
-            picture, ids[self.owner], body & ~seam, body & ~self.solid, weight.astype(np.float32), tuple(self.objects)
-        )
+        worth = np.concatenate(([1], np.clip(30 / np.sqrt(np.bincount(self.owner.ravel())[1:] + 1), 1, 4)))
+        weight = (worth[highest] + 2 * cv2.dilate(seam.astype(np.uint8), _SEAM)).astype(np.float32)
+        masks = np.stack((body, seam, outline), axis=-1)
+        return Example(picture, masks, ids[self.owner], body & ~self.solid, weight, tuple(self.objects))
 
 
 def _populate(stage: _Stage, coarseness: float) -> None:
     rng, size = stage.rng, stage.size
-    typical = log_uniform(rng, max(10, 8 * coarseness), 48) if rng.random() < 0.85 else rng.uniform(50, 110)
+    typical = log_uniform(rng, max(10, 8 * coarseness), 48) if rng.random() < 0.84 else rng.uniform(50, 115)
     count = rng.integers(1, max(3, int(min(26, 0.75 * (size / typical) ** 2))) + 1)
-    sociable, hollow = rng.uniform(0.1, 0.8), 0.9 if stage.line_art else rng.choice([0, 0.1, 0.3])
+    sociable, hollow = rng.uniform(0.1, 0.8), 0.9 if stage.line_art else rng.choice([0, 0, 0.1, 0.3, 0.9])
     twins, contrast = (
         rng.random() < (0.8 if stage.line_art else 0.2),
         110 if stage.line_art else rng.choice([24, 45, 80]),
@@ -129,7 +128,7 @@ def _populate(stage: _Stage, coarseness: float) -> None:
     for _ in range(count):
         item = layout.primitive(rng, max(typical * log_uniform(rng, 0.55, 1.7), 6.5 * coarseness, 7))
         if rng.random() < hollow:
-            item = layout.hollowed(rng, item, 0.7 * coarseness if stage.line_art else 1.0)
+            item = layout.hollowed(rng, item, 0.7 * coarseness if stage.line_art else 0.9)
         if stage.objects and rng.random() < sociable:
             other = stage.objects[rng.integers(len(stage.objects))]
             item = other if twins and rng.random() < 0.4 else item
@@ -161,7 +160,7 @@ def _photograph(rng: Generator, picture: Array, coarseness: float, clean: bool) 
             dx, dy = rng.integers(-3, 4, 2).tolist()
             cv2.line(streak, (3 - dx, 3 - dy), (3 + dx, 3 + dy), 1)
             picture = cv2.filter2D(picture, -1, streak / streak.sum())
-        picture = cv2.GaussianBlur(picture, (0, 0), log_uniform(rng, 0.25, 1.1))
+        picture = cv2.GaussianBlur(picture, (0, 0), log_uniform(rng, 0.25, 1.1 if rng.random() < 0.9 else 2.4))
     if coarseness > 1:
         shrink = cv2.INTER_AREA if rng.random() < 0.6 else cv2.INTER_LINEAR
         picture = cv2.resize(picture, (round(size / coarseness),) * 2, interpolation=shrink)
@@ -176,7 +175,7 @@ def _photograph(rng: Generator, picture: Array, coarseness: float, clean: bool) 
 
 def example(rng: Generator, size: int) -> Example:
     """One random scene, `size` pixels square, at the scale that the encoder works at."""
-    line_art = rng.random() < 0.16
+    line_art = rng.random() < 0.12
     stage = _Stage(rng, size, line_art)
     coarseness = rng.uniform(1.3, 3.2) if rng.random() < (0.7 if line_art else 0.1) else 1.0
     if rng.random() > 0.04:

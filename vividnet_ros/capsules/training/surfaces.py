@@ -88,6 +88,9 @@ def table(rng: Generator, size: int) -> Array:
     for _ in range(rng.integers(4)):
         stretch = log_uniform(rng, 4, 40) if rng.random() < 0.45 else 1
         top += noise(rng, top.shape, log_uniform(rng, 0.8, 20), stretch) * tint * log_uniform(rng, 1.5, 15)
+    if rng.random() < 0.12:
+        veins = sum(noise(rng, top.shape, grain, rng.choice([1, 3])) * grain**0.5 for grain in (1.5, 4, 11, 30)) / 7
+        top += (np.abs(veins) ** 0.5 - 0.7 if rng.random() < 0.5 else veins / 2) * tint * rng.uniform(15, 50)
     if rng.random() < 0.4:
         top += noise(rng, top.shape, rng.uniform(30, 150), channels=3) * log_uniform(rng, 2, 16)
     if rng.random() < 0.15:
@@ -148,7 +151,7 @@ def finish(rng: Generator, base: Array, depth: Array, under: Array) -> Array:
         face += noise(rng, face.shape, grain, stretch, rng.choice([1, 1, 3])) * log_uniform(rng, 3, 28)
     if rng.random() < 0.2:
         face *= 1 - rng.uniform(0.1, 0.55) * np.exp(-np.maximum(depth, 0) / (deepest * rng.uniform(0.08, 0.5)))
-    if deepest > 5 and rng.random() < 0.35:
+    if deepest > 5 and rng.random() < min(0.2 + deepest / 50, 0.75):
         for _ in range(rng.integers(1, 3)):
             margin = np.clip(depth - deepest * rng.uniform(0.05, 0.3) - 1, 0, 1)
             face += (colour(rng) - face) * _print(rng, height, width) * margin

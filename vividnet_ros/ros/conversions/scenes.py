@@ -27,7 +27,8 @@ _ENDINGS = (Ending.GONE, Ending.OUT_OF_VIEW, Ending.HIDDEN)
 _SHARED_FIELDS = ("symbol", "symbol_id", "track", "label", "symmetry", "layer", "route", "runner_up")
 _SHARED_FLOATS = ("p", "visible", "angle", "agreement", "runner_up_p")
 
-First, Second = TypeVar("First"), TypeVar("Second")
+First = TypeVar("First")
+Second = TypeVar("Second")
 
 
 def member(members: Sequence[First], value: int, what: str) -> First:
