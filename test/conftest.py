@@ -1,21 +1,14 @@
-import os
-
 import pytest
 from hypothesis import settings
 
 from vividnet_ros import VividNet
 from vividnet_ros.compute import tune_process
+from vividnet_ros.ros.supervisor import isolate_network
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 tune_process()
-
-# DDS stays on loopback, in a domain of this run's own.
-os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(1 + os.getpid() % 19))
-os.environ.pop("ROS_STATIC_PEERS", None)
-os.environ.pop("ROS_DISCOVERY_SERVER", None)
-if os.environ.get("ROS_DISTRO") == "humble":
-    os.environ["ROS_LOCALHOST_ONLY"] = "1"
+isolate_network()
 
 
 @pytest.fixture(autouse=True)

@@ -6,8 +6,8 @@ import pytest
 from props import BLUE, ELL, GREEN, RED, TEE, YELLOW, blob, nearest, photo, shape, table
 
 from vividnet_ros import VividNetError
-from vividnet_ros.capsules.regions import MOST_REGIONS
 from vividnet_ros.capsules.network import CapsuleNetwork
+from vividnet_ros.capsules.regions import MOST_REGIONS
 from vividnet_ros.perception.perceiver import Perceiver
 from vividnet_ros.scene import geometry
 

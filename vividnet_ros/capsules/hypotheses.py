@@ -1,7 +1,6 @@
 """Guesses at where routes might be, grown from pairs of parts instead of from permutations (4.3.4)."""
 
-import cmath
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,81 +8,133 @@ import numpy as np
 from vividnet_ros.capsules import parts
 from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID
 from vividnet_ros.capsules.parts import Parts
-from vividnet_ros.capsules.route import Route
+from vividnet_ros.capsules.route import ABSENT_CREDIT, FIRST_SLACK, HIDDEN_CREDIT, LEAST_PART_AGREEMENT, Route
+from vividnet_ros.scene import polygons
 from vividnet_ros.scene.polygons import HARMONICS, Array
 
 _NEIGHBOURS = 24
+# The most pairs of parts, and of a slot and a part, that one frame compares.
+_MOST_PAIRS, _MOST_COMPARISONS = 1200, 1_000_000
 # One part has no arrangement to be known by, so its size may not stray far from the taught one.
 _LONE_LOG_SIZE = 0.45
+# Low enough to let a runner-up through.
+_LEAST_PROMISE = 0.5
 _TURNS = np.exp(2j * np.pi * np.arange(360) / 360)
+_SPINS = _TURNS ** HARMONICS[:, None]
 
 
 class Hypothesis(NamedTuple):
-    misfit: float
+    """`promise` is a hopeful estimate of the activation, and `rows` are the parts that it would rest on."""
+
+    promise: float
     route: Route
     origin: complex
     similarity: complex
-    rows: tuple[int, ...]
+    rows: frozenset[int]
+
+
+class _Guesses(NamedTuple):
+    """Poses that put a slot on an observed part."""
+
+    slots: Array
+    rows: Array
+    similarities: Array
+    misfits: Array
 
 
 class Proposer:
-    """The anchors of many routes in one table, so that a frame's cost barely grows with their number."""
+    """The slots of many routes in one table, so that a frame's cost barely grows with their number."""
 
     def __init__(self, routes: Sequence[Route]) -> None:
-        self._slots = Parts.joined([route.slots for route in routes])
-        self._owners = [route for route in routes for _ in route.slots.items]
-        pairs, lone, start = [], [], 0
-        for route in routes:
+        self._routes, self._slots = routes, parts.joined([route.slots for route in routes])
+        self._counts = np.array([len(route.slots.items) for route in routes])
+        self._starts, self._owners = (
+            self._counts.cumsum() - self._counts,
+            np.repeat(np.arange(len(routes)), self._counts),
+        )
+        self._strengths = np.abs(self._slots.signatures)
+        pairs, lone = [], []
+        for route, start in zip(routes, self._starts, strict=True):
             anchors = route.anchors()
             pairs += [(start + a, start + b) for a, b in anchors]
             if not anchors:
-                lone.append(start + int(np.abs(route.slots.signatures).sum(axis=1).argmax()))
-            start += len(route.slots.items)
+                lone.append(start + np.abs(route.slots.signatures).sum(axis=1).argmax())
         self._pairs, self._lone = np.array(pairs, int).reshape(-1, 2).T, np.array(lone, int)
 
-    def __call__(self, table: Parts) -> list[Hypothesis]:
+    def __call__(self, table: Parts, view: Array) -> list[Hypothesis]:
         """The most promising first."""
-        own = self._slots
-        alike = (own.symbols[:, None] == table.symbols) | (
-            np.maximum.outer(own.symbols, table.symbols) < FIRST_TAUGHT_ID
-        )
+        own, strengths = self._slots, np.abs(table.signatures)
         # How strong each harmonic is does not change with pose, so it rules most parts out before any pose is tried.
-        alike &= parts.difference(np.abs(own.signatures)[:, None], np.abs(table.signatures)) < 0.6 * parts.SIGNATURE
-        return sorted((*self._from_pairs(table, alike), *self._from_lone(table, alike)), key=lambda guess: guess.misfit)
+        unlike = (
+            (self._strengths**2).sum(axis=1)[:, None] + (strengths**2).sum(axis=1) - 2 * self._strengths @ strengths.T
+        )
+        primitives = np.maximum.outer(own.symbols, table.symbols) < FIRST_TAUGHT_ID
+        misnamed = primitives & (unlike < (0.35 * parts.SIGNATURE) ** 2)
+        alike = misnamed | ((own.symbols[:, None] == table.symbols) & (unlike < (0.7 * parts.SIGNATURE) ** 2))
+        guesses = _Guesses(
+            *map(np.concatenate, zip(self._from_pairs(table, alike), self._from_lone(table, alike), strict=True))
+        )
+        best = np.argsort(guesses.misfits)[: _MOST_COMPARISONS // (len(table.items) * self._counts.max())]
+        return self._screened(_Guesses(*(column[best] for column in guesses)), table, view) if len(best) else []
 
-    def _from_pairs(self, table: Parts, alike: Array) -> Iterator[Hypothesis]:
-        own, (a, b) = self._slots, self._pairs
-        nearest = np.abs(table.centres[:, None] - table.centres).argsort(axis=1)[:, 1 : _NEIGHBOURS + 1]
-        i, j = np.repeat(np.arange(len(nearest)), nearest.shape[1]), nearest.ravel()
-        span, seen_span = own.centres[b] - own.centres[a], table.centres[j] - table.centres[i]
-        seen_ratio = np.log(np.abs(seen_span) / table.sizes[i] + 1e-9).astype(np.float32)
-        misfit = np.abs(np.log(np.abs(span) / own.sizes[a]).astype(np.float32)[:, None] - seen_ratio)
-        anchor, pair = np.nonzero((misfit < parts.LOG_SIZE) & alike[a][:, i] & alike[b][:, j])
-        a, b, i, j, similarity = a[anchor], b[anchor], i[pair], j[pair], seen_span[pair] / span[anchor]
-        total = np.zeros(len(a))
+    def _from_pairs(self, table: Parts, alike: Array) -> _Guesses:
+        own, (a, b), count = self._slots, self._pairs, len(table.items)
+        neighbours = min(_NEIGHBOURS, max(_MOST_PAIRS // count, 6))
+        nearest = np.abs(table.centres[:, None] - table.centres).argsort(axis=1)[:, 1 : neighbours + 1]
+        i, j = np.repeat(np.arange(count), nearest.shape[1]), nearest.ravel()
+        anchor, pair = np.nonzero(alike[a][:, i] & alike[b][:, j])
+        a, b, i, j = a[anchor], b[anchor], i[pair], j[pair]
+        similarities = (table.centres[j] - table.centres[i]) / (own.centres[b] - own.centres[a])
+        scales = np.abs(similarities) + 1e-9
+        misfits = sum(
+            (np.log(scales * own.sizes[slot] / table.sizes[row]) / parts.LOG_SIZE) ** 2
+            for slot, row in ((a, i), (b, j))
+        )
+        near = np.flatnonzero(misfits < 1.2)
+        a, b, i, j, similarities, misfits = (column[near] for column in (a, b, i, j, similarities, np.asarray(misfits)))
         for slot, row in ((a, i), (b, j)):
-            total += (np.log(np.abs(similarity) * own.sizes[slot] / table.sizes[row]) / parts.LOG_SIZE) ** 2
-            total += (
-                parts.difference(parts.turned(own.signatures[slot], similarity), table.signatures[row])
+            misfits += (
+                parts.difference(parts.turned(own.signatures[slot], similarities), table.signatures[row])
                 / parts.SIGNATURE
             ) ** 2
-        origin = table.centres[i] - similarity * own.centres[a]
-        for k in np.flatnonzero(total < 1.5).tolist():
-            yield Hypothesis(
-                total[k], self._owners[a[k]], complex(origin[k]), complex(similarity[k]), (int(i[k]), int(j[k]))
-            )
+        return _Guesses(*(column[misfits < 1.2] for column in (a, i, similarities, misfits)))
 
-    def _from_lone(self, table: Parts, alike: Array) -> Iterator[Hypothesis]:
+    def _from_lone(self, table: Parts, alike: Array) -> _Guesses:
         own, lone = self._slots, self._lone
         scales = table.sizes / own.sizes[lone, None]
-        misfit = parts.difference(own.colours[lone, None], table.colours) / parts.COLOUR
-        for anchor, row in np.argwhere(
-            alike[lone] & (misfit < 1.2) & (np.abs(np.log(scales)) < _LONE_LOG_SIZE)
-        ).tolist():
-            slot = lone[anchor]
-            match = (_TURNS[:, None] ** HARMONICS @ (own.signatures[slot] * table.signatures[row].conj())).real
-            round_part = own.items[slot].symmetry == 0
-            turn = cmath.rect(1, table.items[row].angle) if round_part else _TURNS[match.argmax()]
-            similarity = complex(scales[anchor, row] * turn)
-            origin = complex(table.centres[row] - similarity * own.centres[slot])
-            yield Hypothesis(misfit[anchor, row], self._owners[slot], origin, similarity, (row,))
+        misfits = parts.difference(own.colours[lone, None], table.colours) / parts.COLOUR
+        anchor, rows = np.nonzero(alike[lone] & (misfits < 1.2) & (np.abs(np.log(scales)) < _LONE_LOG_SIZE))
+        slots = lone[anchor]
+        turns = _TURNS[((own.signatures[slots] * table.signatures[rows].conj()) @ _SPINS).real.argmax(axis=1)]
+        # A round part has no pose to find, and lends the whole its own.
+        angles = np.array([table.items[row].angle for row in rows])
+        turns = np.where([own.items[slot].symmetry == 0 for slot in slots], np.exp(1j * angles), turns)
+        return _Guesses(slots, rows, scales[anchor, rows] * turns, misfits[anchor, rows])
+
+    def _screened(self, guesses: _Guesses, table: Parts, view: Array) -> list[Hypothesis]:
+        """Looks for every part of every guess at once, and keeps the guesses that find enough."""
+        own, routes = self._slots, self._owners[guesses.slots]
+        origins = table.centres[guesses.rows] - guesses.similarities * own.centres[guesses.slots]
+        counts = self._counts[routes]
+        firsts, guess = counts.cumsum() - counts, np.repeat(np.arange(len(routes)), counts)
+        slots = (self._starts[routes] - firsts)[guess] + np.arange(len(guess))
+        similarities = guesses.similarities[guess]
+        agreement = own.agreement(slots, origins[guess], similarities, table, FIRST_SLACK)
+        rows, best = agreement.argmax(axis=1), agreement.max(axis=1)
+        found = best > LEAST_PART_AGREEMENT
+
+        places, sizes = origins[guess] + similarities * own.centres[slots], np.abs(similarities) * own.sizes[slots]
+        reaches = np.array([abs(complex(item.width, item.height)) / 2 for item in table.items])
+        coverable = (np.abs(places[:, None] - table.centres) + 0.4 * sizes[:, None] < reaches).any(axis=1)
+        if len(view):
+            coverable |= polygons.signed_distance(view, places) > 0
+        credit = np.where(found, best, np.where(coverable, HIDDEN_CREDIT, ABSENT_CREDIT))
+        promises = np.bincount(guess, credit) / counts * (3 * np.bincount(guess, found) >= 2 * counts)
+        hypotheses = []
+        for k in np.argsort(-promises, kind="stable")[: np.count_nonzero(promises > _LEAST_PROMISE)].tolist():
+            span = slice(firsts[k], firsts[k] + counts[k])
+            pose = complex(origins[k]), complex(guesses.similarities[k])
+            hypotheses.append(
+                Hypothesis(promises[k], self._routes[routes[k]], *pose, frozenset(rows[span][found[span]].tolist()))
+            )
+        return hypotheses

@@ -1,11 +1,13 @@
 """The semantic capsules as one network: primitives in, parse-trees out (4.3.4), and back again (4.3.6)."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import networkx as nx
 import numpy as np
 
+from vividnet_ros.capsules import parts
 from vividnet_ros.capsules.hypotheses import Proposer
 from vividnet_ros.capsules.knowledge import Knowledge, Lesson, Remedy
 from vividnet_ros.capsules.parts import Parts
@@ -14,7 +16,9 @@ from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.polygons import Array
 
 # A grid of identical things fits a small route in countless ways, so only the best guesses are tried.
-_MOST_HYPOTHESES = 250
+_MOST_HYPOTHESES = 120
+# A guess that cannot win its parts matters only as a runner-up.
+_MOST_RIVALS = 2
 
 
 @dataclass(frozen=True)
@@ -69,11 +73,19 @@ class CapsuleNetwork:
         readings: list[_Reading] = []
         for level, proposer in enumerate(self._levels):
             best: dict[tuple[str, frozenset[int]], _Reading] = {}
-            explained: dict[Route, list[set[int]]] = {}
-            for guess in proposer(table)[:_MOST_HYPOTHESES]:
+            tried: set[tuple[Route, frozenset[int]]] = set()
+            # For each row, the weight of the best reading that holds it, and how many rivals that has had.
+            held: dict[int, float] = {}
+            rivals: Counter[int] = Counter()
+            for guess in proposer(table, view):
                 route = guess.route
-                if any(rows.issuperset(guess.rows) for rows in explained.get(route, ())):
+                beaten = [row for row in guess.rows if held.get(row, 0) > guess.promise * len(guess.rows)]
+                if (route, guess.rows) in tried or any(rivals[row] >= _MOST_RIVALS for row in beaten):
                     continue
+                if len(tried) == _MOST_HYPOTHESES:
+                    break
+                tried.add((route, guess.rows))
+                rivals.update(beaten)
                 if not (activation := route.activate(table, guess.origin, guess.similarity, view)):
                     continue
                 rows = {row for row in activation.rows if row >= 0}
@@ -88,10 +100,11 @@ class CapsuleNetwork:
                     key[0], activation.p, claimed, level, route.instance(activation, table) if active else None
                 )
                 if active:
-                    explained.setdefault(route, []).append(rows)
+                    held |= {row: max(held.get(row, 0), activation.p * len(rows)) for row in rows}
             readings += best.values()
-            if wholes := [(r.instance, r.claims) for r in best.values() if r.instance]:
-                table = Parts.joined([table, Parts.of([whole for whole, _ in wholes])])
+            wholes = [(r.instance, r.claims) for r in best.values() if r.instance]
+            if wholes and proposer is not self._levels[-1]:
+                table = parts.joined([table, Parts.of([whole for whole, _ in wholes])])
                 claims += [claimed for _, claimed in wholes]
         return readings
 
@@ -105,6 +118,6 @@ def _with_runner_up(item: Instance, claims: frozenset[int], readings: Sequence[_
     return replace(item, runner_up=rival.symbol, runner_up_p=rival.p)
 
 
-def lookalike(parts: Sequence[Instance]) -> CapsuleNetwork:
+def lookalike(items: Sequence[Instance]) -> CapsuleNetwork:
     """A network that knows this one arrangement, to tell when it is seen again."""
-    return CapsuleNetwork(Knowledge(0, (Lesson(0, Remedy.NEW_CAPSULE, "", 0, "", tuple(parts)),)))
+    return CapsuleNetwork(Knowledge(0, (Lesson(0, Remedy.NEW_CAPSULE, "", 0, "", tuple(items)),)))

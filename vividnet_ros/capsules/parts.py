@@ -3,9 +3,11 @@
 import cmath
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
+from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID
 from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.polygons import HARMONICS, Array
@@ -15,6 +17,11 @@ PLACE_BY_PART, PLACE_BY_WHOLE = 0.17, 0.07
 LOG_SIZE = 0.28
 SIGNATURE = 0.36
 COLOUR = 0.22
+# Small or half-hidden primitives are sometimes misnamed, or their hollow missed.
+_OTHER_PRIMITIVE, _OTHER_FILL = 0.7, 0.85
+# The fewer the parts, the less their arrangement says, and the more colour must.
+_COLOUR_WEIGHT = {1: 1.0, 2: 0.4}
+_USUAL_COLOUR_WEIGHT = 0.1
 # A whole's signature says only which way it points, so it is about as strong as a triangle's.
 _WHOLE_HARMONIC = 0.4
 
@@ -60,15 +67,53 @@ class Parts:
             np.array([item.stroke > 0 for item in items]),
         )
 
+
+@dataclass(frozen=True)
+class Slots(Parts):
+    """The parts that routes expect, each in its own object's frame."""
+
+    room: Array  # how far each may stray from its place
+    colour_weights: Array
+
     @classmethod
-    def joined(cls, tables: Sequence["Parts"]) -> "Parts":
-        columns = (np.concatenate([getattr(t, name) for t in tables]) for name in list(vars(tables[0]))[1:])
-        return cls(tuple(item for table in tables for item in table.items), *columns)
+    def within(cls, items: Sequence[Instance], reach: float) -> "Slots":
+        parts = Parts.of(items)
+        weights = np.full(len(items), _COLOUR_WEIGHT.get(len(items), _USUAL_COLOUR_WEIGHT))
+        return cls(**vars(parts), room=PLACE_BY_PART * parts.sizes + PLACE_BY_WHOLE * reach, colour_weights=weights)
+
+    def agreement(self, slots: Array, origins: Array, similarities: Array, table: Parts, slack: float) -> Array:
+        """(slots, rows) agreement with each observed part, of these slots with their objects at these poses."""
+        scales = np.abs(similarities)
+        expected = origins + similarities * self.centres[slots]
+        offsets = np.abs(expected[:, None] - table.centres) / (slack * scales * self.room[slots])[:, None]
+        index, row = np.nonzero(offsets < 1.5)
+        slot = slots[index]
+        primitives = np.maximum(self.symbols[slot], table.symbols[row]) < FIRST_TAUGHT_ID
+        shape = difference(turned(self.signatures[slot], similarities[index]), table.signatures[row])
+        colour, weight = window(difference(self.colours[slot], table.colours[row]) / COLOUR), self.colour_weights[slot]
+        agreement = np.zeros(offsets.shape)
+        agreement[index, row] = (
+            window(offsets[index, row])
+            * window(np.log(scales[index] * self.sizes[slot] / table.sizes[row]) / (slack * LOG_SIZE))
+            * window(shape / (slack * SIGNATURE))
+            * np.where(self.symbols[slot] == table.symbols[row], 1, _OTHER_PRIMITIVE * primitives)
+            * np.where(self.hollow[slot] == table.hollow[row], 1, _OTHER_FILL ** (1 + weight))
+            * (1 - weight * (1 - colour))
+        )
+        return agreement
 
 
-def turned(signatures: Array, similarity: Array | complex) -> Array:
-    """Signatures after the turn of a similarity, which is scale × exp(i × turn)."""
-    return signatures * polygons.unit(np.asarray(similarity))[..., None] ** HARMONICS
+Table = TypeVar("Table", bound=Parts)
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    columns = (np.concatenate([getattr(table, name) for table in tables]) for name in list(vars(tables[0]))[1:])
+    return type(tables[0])(tuple(item for table in tables for item in table.items), *columns)
+
+
+def turned(signatures: Array, similarities: Array) -> Array:
+    """Signatures after the turns of similarities, each of which is scale × exp(i × turn)."""
+    return signatures * np.repeat(polygons.unit(similarities)[:, None], len(HARMONICS), axis=1).cumprod(axis=1)
 
 
 def difference(a: Array, b: Array) -> Array:

@@ -8,9 +8,9 @@ import numpy as np
 
 from vividnet_ros.capsules import agreement, fits
 from vividnet_ros.capsules.encoder import Encoder
-from vividnet_ros.capsules.regions import Regions
 from vividnet_ros.capsules.hollows import measure_rim
 from vividnet_ros.capsules.outlines import Outlines, snap
+from vividnet_ros.capsules.regions import Regions
 from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.polygons import Array

@@ -12,23 +12,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from vividnet_ros.capsules import parts
-from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID, Lesson
-from vividnet_ros.capsules.parts import Parts, window
+from vividnet_ros.capsules.knowledge import Lesson
+from vividnet_ros.capsules.parts import Parts, Slots, window
 from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import COLOURS, Instance, Sighting
 from vividnet_ros.scene.polygons import Array
 
 # A route is believed from this activation on.
 ACTIVE = 0.75
-_LEAST_PART_AGREEMENT = 0.4
+# A pose guessed from two parts is rough, so the windows are this much wider until it has been fitted to all.
+FIRST_SLACK = 1.7
+LEAST_PART_AGREEMENT = 0.4
 # A zero-capsule is little evidence where its place is hidden, and evidence against where it is in plain view.
-_HIDDEN_CREDIT, _ABSENT_CREDIT = 0.65, -0.6
-# Small or half-hidden primitives are sometimes misnamed, or their hollow missed.
-_OTHER_PRIMITIVE, _OTHER_FILL = 0.7, 0.85
-# The fewer the parts, the less their arrangement says, and the more colour must.
-_COLOUR_WEIGHT = {1: 1.0, 2: 0.4}
-_USUAL_COLOUR_WEIGHT = 0.1
+HIDDEN_CREDIT, ABSENT_CREDIT = 0.65, -0.6
 # Two blobs differ where their outlines lie this share of their size apart.
 _OUTLINE_GAP = 0.06
 _SHORTEST_BASELINE = 0.3
@@ -58,9 +54,8 @@ class Route:
             parts=lesson.parts, route=lesson.id,
         )  # fmt: skip
         whole = taught.moved(0, -angle).moving(0, 0)
-        self.slots = Parts.of(whole.parts)
         self._reach = geometry.reach(whole)
-        self._colour_weight = _COLOUR_WEIGHT.get(len(lesson.parts), _USUAL_COLOUR_WEIGHT)
+        self.slots = Slots.within(whole.parts, self._reach)
         self.template = replace(whole, attributes=self._colour(self.slots.colours), symmetry=self._symmetry())
 
     def anchors(self) -> list[tuple[int, int]]:
@@ -78,10 +73,10 @@ class Route:
     def activate(self, table: Parts, origin: complex, similarity: complex, view: Array) -> Activation | None:
         """Routing-by-agreement (4.5 to 4.7) from a guess at the pose. None where too few parts are there."""
         count = len(self.slots.items)
-        for slack in (2.0, 1.0):
+        for slack in (FIRST_SLACK, 1.0):
             agreement = self._agreement(table, origin, similarity, slack)
             slots, rows = linear_sum_assignment(agreement, maximize=True)
-            found = agreement[slots, rows] > _LEAST_PART_AGREEMENT
+            found = agreement[slots, rows] > LEAST_PART_AGREEMENT
             slots, rows = slots[found], rows[found]
             if 3 * len(slots) < 2 * count:
                 return None
@@ -93,7 +88,7 @@ class Route:
         for slot, row in enumerate(chosen.tolist()):
             if row < 0:
                 hidden = _hidden(self._expected(slot, origin, similarity), table, used, view)
-                credit[slot] = _HIDDEN_CREDIT if hidden else _ABSENT_CREDIT
+                credit[slot] = HIDDEN_CREDIT if hidden else ABSENT_CREDIT
                 continue
             seen = table.items[row]
             if seen.contour and seen.visible == 1:
@@ -144,26 +139,8 @@ class Route:
         return complex(centres.mean() - similarity * own.mean()), complex(similarity)
 
     def _agreement(self, table: Parts, origin: complex, similarity: complex, slack: float = 1.0) -> Array:
-        """(slots, rows) agreement of each expected part with each observed one."""
-        own, scale = self.slots, abs(similarity)
-        room = slack * scale * (parts.PLACE_BY_PART * own.sizes + parts.PLACE_BY_WHOLE * self._reach)
-        offsets = np.abs((origin + similarity * own.centres)[:, None] - table.centres) / room[:, None]
-        slot, row = np.nonzero(offsets < 2)
-        primitives = np.maximum(own.symbols[slot], table.symbols[row]) < FIRST_TAUGHT_ID
-        colour = window(parts.difference(own.colours[slot], table.colours[row]) / parts.COLOUR)
-        agreement = np.zeros(offsets.shape)
-        agreement[slot, row] = (
-            window(offsets[slot, row])
-            * window(np.log(scale * own.sizes[slot] / table.sizes[row]) / (slack * parts.LOG_SIZE))
-            * window(
-                parts.difference(parts.turned(own.signatures[slot], similarity), table.signatures[row])
-                / (slack * parts.SIGNATURE)
-            )
-            * np.where(own.symbols[slot] == table.symbols[row], 1, _OTHER_PRIMITIVE * primitives)
-            * np.where(own.hollow[slot] == table.hollow[row], 1, _OTHER_FILL ** (1 + self._colour_weight))
-            * (1 - self._colour_weight * (1 - colour))
-        )
-        return agreement
+        slots = np.arange(len(self.slots.items))
+        return self.slots.agreement(slots, np.full(len(slots), origin), np.full(len(slots), similarity), table, slack)
 
     def _symmetry(self) -> int:
         """The highest order of turn that leaves the parts agreeing with themselves (4.12)."""
@@ -173,7 +150,7 @@ class Route:
             turn, middle = cmath.rect(1, math.tau / order), complex(self.slots.centres.mean())
             if (
                 self._agreement(self.slots, middle - turn * middle, turn).max(axis=1).min()
-                > 1 - self._colour_weight / 2
+                > 1 - self.slots.colour_weights[0] / 2
             ):
                 return order
         return 1
@@ -193,7 +170,7 @@ def _hidden(expected: Instance, table: Parts, own: Sequence[Instance], view: Arr
     points = expected.centre + 0.8 * (rims - expected.centre)
     covered = polygons.signed_distance(view, points) > 0 if len(view) else np.zeros(len(points), bool)
     for item in table.items:
-        near = abs(item.centre - expected.centre) < max(item.width, item.height) + expected.size
+        near = abs(item.centre - expected.centre) < (abs(complex(item.width, item.height)) + expected.size) / 2
         if near and not item.parts and not any(item.centre == leaf.centre for leaf in own):
             covered |= geometry.surface_distance(item, points) < 0
     return bool(covered.mean() > 0.7)

@@ -1,6 +1,5 @@
 """The demo's story: see, ask, learn, remember, predict, answer."""
 
-import os
 import tempfile
 import time
 from collections.abc import Callable
@@ -15,7 +14,7 @@ from vividnet_ros.cli.strip import strip
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.answers import Answer
 from vividnet_ros.ros.link import Link, wait_until
-from vividnet_ros.ros.supervisor import Supervisor
+from vividnet_ros.ros.supervisor import Supervisor, isolate_network
 from vividnet_ros.scene.codec import observation_from_json
 from vividnet_ros.scene.model import NANOSECONDS, Observation
 from vividnet_ros.sim.asteroids import FPS, Asteroids
@@ -112,10 +111,7 @@ def _tell(link: Link, studio: _Studio, saver: Saver) -> None:
 
 
 def run_demo(output: Path) -> None:
-    # Humble reads the second of these, and later distributions the first.
-    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(20 + os.getpid() % 40))
-    if os.environ.get("ROS_DISTRO") == "humble":
-        os.environ["ROS_LOCALHOST_ONLY"] = "1"
+    isolate_network()
     click.echo("Starting perception, memory, physics, meta_learning and query, each in its own process...")
     with (
         Saver(output) as saver,

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -15,6 +16,16 @@ from vividnet_ros.ros.roster import NAMESPACE, NODES, default_parameters
 
 _PR_SET_PDEATHSIG = 1
 _GRACE_S = 15.0
+
+
+def isolate_network() -> None:
+    """Keeps this process and its children on loopback, in a ROS domain that other runs are unlikely to share."""
+    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(1 + os.getpid() % 59))
+    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
+        os.environ.pop(name, None)
+    if os.environ.get("ROS_DISTRO") == "humble":
+        # It predates the discovery range.
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
 
 
 def _stop_with_parent() -> None:

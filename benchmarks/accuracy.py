@@ -1,0 +1,53 @@
+"""F1 on held-out scenes of the project's own generator. The tests hold a floor under it."""
+
+import cv2
+import numpy as np
+
+from vividnet_ros.capsules.training.scenes import example
+from vividnet_ros.scene import geometry
+
+# The generator draws at the encoder's scale, and this side has the area of its input.
+_SIDE, _ENLARGEMENT = 272, 2
+# Training draws from streams 0 and 1 of its seed.
+_HELD_OUT = 2
+SMALLEST_PX = 20
+
+
+def scenes(count):
+    """Pictures with their primitives: crowded, printed, shadowed, blurred, and on patterned tables."""
+    for index in range(count):
+        drawn = example(np.random.default_rng((0, _HELD_OUT, index)), _SIDE)
+        picture = cv2.resize(drawn.picture, None, fx=_ENLARGEMENT, fy=_ENLARGEMENT, interpolation=cv2.INTER_CUBIC)
+        yield (
+            picture,
+            [item.moved(item.centre * _ENLARGEMENT + 0.5 + 0.5j, scale=_ENLARGEMENT) for item in drawn.objects],
+        )
+
+
+def _required(item):
+    corners, side = geometry.outline(item), _SIDE * _ENLARGEMENT
+    return item.size >= SMALLEST_PX and all(
+        axis.min() >= 0 and axis.max() < side for axis in (corners.real, corners.imag)
+    )
+
+
+def f1(detect, labelled):
+    """A hit has the right symbol, and its centre within a quarter of the object's size.
+
+    Objects that are cut by the border, or smaller than SMALLEST_PX, count neither way.
+    """
+    hits = errors = 0
+    for picture, truth in labelled:
+        found = list(detect(picture))
+        for real in filter(_required, truth):
+            near = [
+                item for item in found if item.symbol == real.symbol and abs(item.centre - real.centre) < real.size / 4
+            ]
+            hits, errors = hits + bool(near), errors + (not near)
+            found = [item for item in found if not near or item is not near[0]]
+        optional = [real for real in truth if not _required(real)]
+        errors += sum(
+            not any(geometry.outer_distance(real, np.array([item.centre]))[0] < 2 for real in optional)
+            for item in found
+        )
+    return 2 * hits / (2 * hits + errors)

@@ -1,0 +1,172 @@
+"""Perception's accuracy, speed and memory, beside OpenCV's contour recipe: ./run exec python benchmarks/perception.py
+
+It needs an idle machine, and exits 1 where a figure misses its target.
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import accuracy
+import cv2
+import numpy as np
+from contours import contour_recipe
+
+from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID, Knowledge, Lesson, Remedy
+from vividnet_ros.capsules.network import CapsuleNetwork
+from vividnet_ros.capsules.training import layout, surfaces
+from vividnet_ros.compute import tune_process
+from vividnet_ros.perception.perceiver import Perceiver
+from vividnet_ros.ros.link import Link, wait_until
+from vividnet_ros.ros.supervisor import Supervisor, isolate_network
+from vividnet_ros.scene import geometry
+from vividnet_ros.scene.model import COLOURS, Instance
+from vividnet_ros.scene.render import paint
+from vividnet_ros.scene.shapes import SHAPES
+
+FRAMES = 60
+TABLE = np.full(3, 150.0)
+
+
+def part(rng, size):
+    symbol = str(rng.choice(["circle", "square", "triangle"]))
+    colour = dict(zip(COLOURS, (surfaces.colour(rng, TABLE, 110) / 255).tolist(), strict=True))
+    width, height = size * rng.uniform(0.8, 1.2, 2)
+    return Instance(
+        symbol, SHAPES[symbol].symbol_id, angle=rng.uniform(0, 7), width=width, height=height, attributes=colour
+    )
+
+
+def scattered(rng, count):
+    cells = rng.permutation([complex(x, y) for x in range(45, 620, 50) for y in range(40, 460, 50)])
+    return [part(rng, 26).moved(complex(cell) + complex(*rng.uniform(-4, 4, 2))) for cell in cells[:count]]
+
+
+def assembly(rng):
+    parts, count = [part(rng, 36)], rng.integers(3, 7)
+    while len(parts) < count:
+        new = layout.beside(rng, part(rng, rng.uniform(24, 38)), parts[rng.integers(len(parts))], 5)
+        if all(geometry.gap(new, old) > 3 for old in parts) and abs(new.centre) < 75:
+            parts.append(new)
+    return tuple(parts)
+
+
+def film(rng, items):
+    """640x480 frames of the items drifting over a grained table."""
+    table = TABLE + 5 * surfaces.noise(rng, (480, 640), 3, 6)
+    frames = []
+    for step in range(FRAMES):
+        picture = (table + rng.normal(0, 3, table.shape)).astype(np.uint8)
+        for item in items:
+            paint(picture, item.moved(item.centre + 0.2 * step))
+        frames.append(picture)
+    return frames
+
+
+def milliseconds(*jobs):
+    """The median time a frame for each (function, frames). They take turns, so that a slow spell is shared."""
+    times = [[] for _ in jobs]
+    for step in range(FRAMES):
+        for (function, frames), taken in zip(jobs, times, strict=True):
+            began = time.perf_counter()
+            function(frames[step % len(frames)])
+            taken.append(1000 * (time.perf_counter() - began))
+    return [statistics.median(taken) for taken in times]
+
+
+def follower(lessons=()):
+    """A function that tracks the next frame, as the perception node does."""
+    perceiver, stamps = Perceiver(CapsuleNetwork(Knowledge(len(lessons), tuple(lessons)))), iter(range(10**6))
+    return lambda picture: perceiver.follow(picture, next(stamps) * 10**9 // 30, "benchmark")
+
+
+def node_megabytes(frames):
+    """The perception process's peak resident memory, once its buffer of frames is full."""
+    isolate_network()
+    stamps = []
+    with (
+        tempfile.TemporaryDirectory() as state,
+        tempfile.TemporaryFile() as log,
+        Supervisor({"camera": "/camera", "state": state}, log=log) as nodes,
+        Link() as link,
+    ):
+        publish = link.camera("/camera")
+        link.on_observation(lambda observation: stamps.append(observation.stamp_ns))
+
+        def step():
+            publish(frames[len(stamps) % len(frames)], time.time_ns())
+            time.sleep(1 / 30)
+            return len(stamps) > 300
+
+        assert wait_until(step, 120)
+        status = Path(f"/proc/{nodes.processes['perception'].pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
+def figures():
+    """Each figure's name, value and greatest allowed value, and what stands beside it."""
+    rng, see = np.random.default_rng(0), Perceiver(CapsuleNetwork()).see
+    labelled = list(accuracy.scenes(200))
+    peer_f1 = accuracy.f1(contour_recipe, labelled)
+    yield "F1 on hard scenes", accuracy.f1(lambda p: see(p).objects, labelled), None, f"contours {peer_f1:.2f}"
+
+    ten, hundred = film(rng, scattered(rng, 10)), film(rng, scattered(rng, 100))
+    still, peer, few, many, peer_many = milliseconds(
+        (see, ten), (contour_recipe, ten), (follower(), ten), (follower(), hundred), (contour_recipe, hundred)
+    )
+    yield "a still of 10 objects / contours", still / peer, 4, f"{still:.1f} ms against {peer:.1f} ms"
+    found = len(see(hundred[0]).objects)
+    beside = f"{many:.1f} ms against {few:.1f} ms, {found} found; contours {peer_many / peer:.2f}"
+    yield "tracking 100 objects / 10", many / few, 10, beside
+
+    lessons = [
+        Lesson(n + 1, Remedy.NEW_CAPSULE, f"thing {n}", FIRST_TAUGHT_ID + n, "", assembly(rng)) for n in range(200)
+    ]
+    places = (130 + 130j, 320 + 340j, 500 + 140j)
+    shown = film(
+        rng,
+        [
+            p.moved(at + 1j * p.centre, np.pi / 2)
+            for at, lesson in zip(places, lessons[:3], strict=True)
+            for p in lesson.parts
+        ],
+    )
+    small, large = milliseconds((follower(lessons[:8]), shown), (follower(lessons), shown))
+    named = sum(item.symbol in ("thing 0", "thing 1", "thing 2") for item in follower(lessons)(shown[0]).objects)
+    yield "200 taught symbols / 8", large / small, 1.5, f"{large:.1f} ms against {small:.1f} ms, {named} of 3 named"
+
+    noise = [
+        cv2.resize(rng.integers(0, 256, (60, 80, 3), np.uint8), (640, 480), interpolation=cv2.INTER_NEAREST)
+        for _ in range(5)
+    ]
+    specks = np.full((480, 640, 3), 150, np.uint8)
+    for x, y in rng.integers(0, (640, 480), (3000, 2)).tolist():
+        cv2.circle(specks, (x, y), 4, rng.integers(0, 256, 3).tolist(), -1)
+    for name, frames in (("noise", noise), ("3,000 specks", [specks])):
+        own, peer = milliseconds((follower(lessons), frames), (contour_recipe, frames))
+        scene = see(frames[0])
+        yield (
+            f"a frame of {name}, ms",
+            own,
+            None,
+            f"contours {peer:.1f}; {len(scene.objects)} objects, truncated {scene.truncated}",
+        )
+    yield "the perception node, MB", node_megabytes(ten), 600, ""
+
+
+def main():
+    tune_process(threads=1)
+    missed = False
+    for name, value, most, beside in figures():
+        short = most is not None and value > most
+        missed |= short
+        print(
+            f"{'SHORT' if short else '':6}{name:36}{value:8.2f}  {f'<= {most}' if most else '':8}{beside}", flush=True
+        )
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
