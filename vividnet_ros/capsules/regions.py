@@ -15,9 +15,13 @@ from vividnet_ros.scene.polygons import Array
 
 MOST_REGIONS = 200
 _SEAM_HINT = 0.12
-# The belief that a seam needs where an edge shows along it, where two discs meet, and elsewhere, as across a tee.
-_SEEN_SEAM, _ROUND_SEAM, _UNSEEN_SEAM = 0.2, 0.3, 0.7
+# The belief that a seam needs: between unlike colours or hollows, beside a disc, along a line that may be print,
+# and where nothing shows, as across a tee.
+_UNLIKE_SEAM, _ROUND_SEAM, _LINED_SEAM, _UNSEEN_SEAM = 0.2, 0.3, 0.5, 0.7
+_UNLIKE_COLOURS = 0.12
 _EDGE_LEVELS = 20
+# A seam of this many pixels, for each root of a piece's area, goes most of the way round it.
+_ENCLOSED = 2.8
 _SMALLEST_CORE = 6
 # A piece of fewer working pixels than this is no object, and joins a neighbour.
 SMALLEST_REGION = 16
@@ -82,8 +86,9 @@ def _edge_shows(picture: Array, labels: Array, places: Array) -> Array:
     return np.where(inner[y, x], (change * inner[rows, columns]).max(axis=0) > _EDGE_LEVELS, np.nan)
 
 
-def _joined(picture: Array, labels: Array, seam: Array, areas: Array, roundness: Array) -> list[list[int]]:
+def _joined(picture: Array, labels: Array, seam: Array, totals: Array) -> list[list[int]]:
     """The labels that make up each object."""
+    areas, means = totals[:, -1].copy(), totals / (totals[:, -2:-1] + 1e-9)
     higher = cv2.dilate(labels, _CROSS)
     meeting = np.flatnonzero((higher != labels) & (labels > 0))
     if not len(meeting):
@@ -92,8 +97,13 @@ def _joined(picture: Array, labels: Array, seam: Array, areas: Array, roundness:
     belief = np.bincount(pair, expit(seam.take(meeting))) / np.bincount(pair)
     edges = _edge_shows(picture, labels, meeting)
     shown = np.bincount(pair, edges == 1) >= np.bincount(pair, edges == 0)
-    discs = np.maximum(roundness[pairs // 256], roundness[pairs % 256]) > 0.5
-    strengths = belief / np.select([shown, discs], [_SEEN_SEAM, _ROUND_SEAM], _UNSEEN_SEAM)
+    first, second = means[pairs // 256], means[pairs % 256]
+    discs, hollows = np.maximum(first, second)[:, 0] > 0.5, np.maximum(first, second)[:, 4] > 0.25
+    unlike = np.linalg.norm((first - second)[:, 6:9], axis=1) > _UNLIKE_COLOURS
+    # The inside of a rim is an edge too, and would make a piece of the hollow.
+    enclosed = np.bincount(pair) > _ENCLOSED * np.sqrt(np.minimum(areas[pairs // 256], areas[pairs % 256]))
+    cases = [enclosed, shown & (unlike | hollows), discs, shown]
+    strengths = belief / np.select(cases, [_UNSEEN_SEAM, _UNLIKE_SEAM, _ROUND_SEAM, _LINED_SEAM], _UNSEEN_SEAM)
     groups = DisjointSet(range(1, len(areas)))
     for strength, code in sorted(zip(strengths.tolist(), pairs.tolist(), strict=True)):
         a, b = divmod(code, 256)
@@ -132,7 +142,7 @@ def cut(picture: Array, silhouette: Array, seam: Array, votes: Array, pixel: com
     """`silhouette` and `seam` are (h, w) logits, and `votes` (h/4, w/4, 5) logits of four symbols and hollowness."""
     pieces, boxes, truncated = _pieces(silhouette > 0, seam)
     totals = _totals(picture, pieces, silhouette, votes, len(boxes) + 1)
-    groups = _joined(picture, pieces, seam, totals[:, -1].copy(), totals[:, 0] / (totals[:, -2] + 1e-9))
+    groups = _joined(picture, pieces, seam, totals)
     numbers = np.zeros(256, np.uint8)
     for index, group in enumerate(groups):
         numbers[group] = index + 1

@@ -12,6 +12,7 @@ from vividnet_ros.scene.model import NANOSECONDS, Ending, Instance, Pose
 
 # A track outlives this long a failure to see it in plain view, and this long a spell under a cover.
 LONGEST_MISS_S, LONGEST_HIDDEN_S = 0.25, 30.0
+MOST_COASTED = 100
 # Seen once, a thing may be moving at any speed up to this share of the picture's diagonal a frame.
 _FIRST_STEP = 0.1
 _GATE_SIGMAS = 5.0
@@ -40,8 +41,8 @@ class Tracker:
             for index, track in enumerate(self._tracks)
         ]
         coasted, ended = [], []
-        for track in missed:
-            fate = self._fate(track, measured, camera, elapsed)
+        for track in sorted(missed, key=lambda track: -track.item.last_seen_ns):
+            fate = self._fate(track, measured, camera, elapsed) if len(coasted) < MOST_COASTED else Ending.HIDDEN
             if isinstance(fate, Ending):
                 ended.append((track.number, fate))
             else:
