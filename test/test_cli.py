@@ -76,6 +76,9 @@ def test_watch_then_query(run):
         (["see", "house.png", "--save", "house.png"], "overwrite an input"),
         (["see", "house.png", "--device", "tpu"], "tpu"),
         (["watch", "roll.avi", "junk.avi"], "junk.avi is corrupt"),
+        (["see", "house.png", "--save", "grey.pgm"], "cannot save"),
+        (["watch", ".", "--save", "house.png"], "overwrite an input"),
+        (["watch", "caf\udce9.avi"], "not valid UTF-8"),
         (["watch", "bare"], "holds no pictures"),
         (["watch", "roll.avi", "--fps", "nan"], "frame rate"),
         (["teach", "house.png", "???"], "names nothing"),
@@ -89,10 +92,24 @@ def test_bad_input_exits_2_with_its_cause(run, tmp_path, arguments, cause):
     (tmp_path / "empty.png").touch()
     (tmp_path / "bare").mkdir()
     (tmp_path / "cut.jpg").write_bytes((tmp_path / "turned é.jpg").read_bytes()[:9000])
-    for name in ("junk.png", "junk.avi"):
+    for name in ("junk.png", "junk.avi", "caf\udce9.avi"):
         (tmp_path / name).write_bytes(b"junk" * 999)
     assert cause in run(*arguments, status=2)
     assert not run("query", "REPLAY FROM all", "--json")[0]["rows"]
+
+
+def test_a_video_that_is_cut_short_says_so_and_keeps_what_it_had(run, tmp_path):
+    whole = (tmp_path / "roll.avi").read_bytes()
+    (tmp_path / "cut.avi").write_bytes(whole[: len(whole) // 3])
+    assert "of its 6 frames" in run("watch", "cut.avi", status=2)
+    assert run("query", "REPLAY circle FROM @1", "--json")[0]["rows"]
+
+
+def test_an_open_library_hears_of_another_processs_lesson(run):
+    with VividNet("state") as robot:
+        assert len(robot.see(cv2.imread("house.png")).objects) == 5
+        run("teach", "house.png", "farm")
+        assert [item.symbol for item in robot.see(cv2.imread("house.png")).objects] == ["farm"]
 
 
 def test_a_second_recorder_on_one_state_is_refused(run):

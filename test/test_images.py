@@ -4,7 +4,7 @@ import pytest
 
 from vividnet_ros import VividNetError
 from vividnet_ros.perception.images import decode
-from vividnet_ros.perception.sources import open_footage
+from vividnet_ros.perception.sources import open_footage, read_picture
 
 B, G, R = 40, 120, 200
 Y, U, V = 128, 81, 169
@@ -54,3 +54,16 @@ def test_frames_in_a_folder_come_in_counting_order(tmp_path):
     (tmp_path / "._shot 1.PNG").write_bytes(b"left by another system")
     frames = [(stamp, picture[0, 0, 0]) for stamp, picture in open_footage(str(tmp_path), 10).frames]
     assert frames == [(0, 1), (100_000_000, 2), (200_000_000, 10)]
+
+
+def test_frames_named_by_time_come_in_its_order(tmp_path):
+    for level, stamp in enumerate(("1", "1.033", "1.25", "1.5", "10.0")):
+        cv2.imwrite(str(tmp_path / f"{stamp}.png"), np.full((4, 4), level, np.uint8))
+    assert [picture[0, 0, 0] for _, picture in open_footage(str(tmp_path)).frames] == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("depth", [np.uint8, np.uint16])
+@pytest.mark.parametrize(("ink", "table"), [(0, 255), (1, 0)])
+def test_what_is_transparent_becomes_a_contrasting_table(tmp_path, depth, ink, table):
+    cv2.imwrite(str(tmp_path / "a.png"), np.array([[[ink] * 3 + [1], [ink] * 3 + [0]]], depth) * np.iinfo(depth).max)
+    assert read_picture(tmp_path / "a.png").tolist() == [[[255 * ink] * 3, [table] * 3]]

@@ -25,6 +25,11 @@ from vividnet_ros.learning.teacher import Teacher
         ("this is a корабль", "корабль"),
         ("this is a जहाज़", "जहाज़"),
         ("anchor", "anchor"),
+        ("well plate", "well plate"),
+        ("Yes it's definitely a ship, thanks!", "ship"),
+        ("here's a stop sign", "stop sign"),
+        ("this is a q", "q"),
+        ("no, ignore it please", None),
         ("note", "note"),
         ("Ignore this.", None),
     ],
@@ -40,6 +45,12 @@ def test_answers_as_people_type_them(text, name):
             (text, "names nothing")
             for text in ("", "???", "this is a", "yes", "no", "42", "what is this?", "I don't know")
         ),
+        *(
+            (text, "names nothing")
+            for text in ("quit", "y", "ok", "never mind", "no ship", "ignore the ship", "ship, boat")
+        ),
+        ("those aren't ships", "is not"),
+        ("these are circles", "built-in"),
         ("this isn't a ship", "is not"),
         ("this is a circle", "built-in"),
         ("one two three four five", "limit"),
@@ -133,7 +144,9 @@ def test_a_repeated_lesson_changes_nothing_and_none_can_recurse(tmp_path):
     teacher.teach(HOUSE[:2], Answer("house"))
     assert teacher.teach(placed(HOUSE[:2], 9, 9, 1), Answer("house")).remedy is Remedy.NONE
     teacher.teach(teacher.network.parse(HOUSE), Answer("house"))
-    assert teacher.network.knowledge.revision == 2
+    teacher.teach(teacher.network.parse(HOUSE), Answer("home"))
+    assert teacher.teach(teacher.network.parse(HOUSE), Answer("house")).remedy is Remedy.NONE
+    assert teacher.network.knowledge.revision == 3
     assert not any(part.parts for part in teacher.network.knowledge.lessons[1].parts)
 
 

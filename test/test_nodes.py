@@ -162,7 +162,9 @@ class TestServices:
             track=disc.track, times=[scenes.to_duration(10**9)], poses=[scenes.to_observation(robot.latest).camera]
         )
         drive.poses[0].position.x = 600.0
-        roll_out = robot.call(srv.Predict, "predict", duration=scenes.to_duration(10**9), drives=[drive]).roll_out
+        reply = robot.call(srv.Predict, "predict", duration=scenes.to_duration(10**9), drives=[drive], store=True)
+        roll_out = reply.roll_out
+        assert reply.origin_id == robot.link.query("REPLAY")["rows"][0]["id"]
         assert np.reshape(roll_out.states, (30, 2, 6))[
             -1, list(roll_out.tracks).index(disc.track), :2
         ] == pytest.approx((600, 0))

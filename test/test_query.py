@@ -50,6 +50,11 @@ def column(system, text, name):
         ("REPLAY FROM perceived WHERE distance(#901, square) < 70", "id", [5]),
         ("REPLAY FROM perceived MAP square.x AS at", "at", [None, None, None, 450, 450]),
         ("REPLAY circle WHERE NOT mass > 1", "track", []),
+        ("REPLAY FROM perceived MAP square.x AS at ORDER BY at DESC LIMIT 3", "at", [450, 450, None]),
+        ("REPLAY FROM perceived MAP square.x AS at LIMIT 1", "at", [None]),
+        ("REPLAY WHERE time > 9 MAP circle.x AS ambiguous", "id", []),
+        ("REPLAY circle WHERE r > 19 MAP width / 2 AS r", "track", [901, 903]),
+        ("REPLAY square WHERE static = 0 AND symbol = 'Square' MAP round(2.5) * friction AS f", "f", [3 * 0.2]),
         ("REPLAY circle LIMIT 0", "track", []),
         ("REPLAY FROM (REPLAY circle FROM perceived WHERE x = 250)", "id", [3]),
         ("REPLAY circle WHERE symbol = '''; DROP TABLE instances; --'", "id", []),
@@ -82,6 +87,16 @@ def test_until_finds_the_instant_whatever_the_step(system, test, time):
     assert system.query(f"PREDICT FROM {BALLS} FOR 2s STEP 1s UNTIL {test}").observations[-1].time == pytest.approx(
         time, abs=1e-3
     )
+
+
+def test_until_stops_at_a_listed_step_where_it_holds_only_briefly(system):
+    text = "PREDICT FROM (FABRICATE ADD circle(vx=3000)) FOR 1s STEP 1ms UNTIL abs(circle.x - 112) < 3"
+    assert system.query(text).observations[-1].objects[0].x == pytest.approx(109, abs=0.1)
+
+
+def test_a_replay_lists_a_part_once(system):
+    result = system.query('REPLAY "toy house", triangle FROM (FABRICATE ADD "toy house")')
+    assert (len(result.rows), len(list(result.observations[0].walk()))) == (2, 5)
 
 
 def test_a_stated_mass_sets_the_scale_for_the_others(system):
@@ -132,12 +147,17 @@ def test_a_taught_symbol_is_drawn_from_its_attributes(system):
         ("FABRICATE ADD circle(width=-1)", "width of circle is -1"),
         ("FABRICATE ADD circle(x=1/0)", "undefined"),
         ("FABRICATE ADD circle(colour=1)", "unknown attribute 'colour'"),
+        ("REPLAY WHERE false AND nonsense > 3", "unknown field 'nonsense'"),
+        ("PREDICT FOR 1s UNTIL false AND sqare.x < 1", "Did you mean 'square'"),
+        ('FABRICATE ADD "toy house", SET triangle.mass = 9', "moves as one body"),
+        ("FABRICATE ADD square(stroke=1e-20)", "under the limit"),
+        ('FABRICATE ADD square AS "\udce9"', "UTF-8"),
         ("FABRICATE ADD blob", "needs an outline"),
         ("FABRICATE ADD circle AS a, ADD square AS a", "already in use"),
         ("REPLAY WHERE " + "-" * 500 + "1", "nested deeper"),
         ("REPLAY " + "a," * 20000, "over the limit"),
     ],
-    ids=lambda value: value[:40],
+    ids=lambda value: ascii(value[:40]),
 )
 def test_a_mistake_is_named(system, text, cause):
     with pytest.raises(VividNetError, match=re.escape(cause)):

@@ -10,7 +10,7 @@ from vividnet_ros.ros.link import Link
 
 _POLL_S = 0.2
 _PATIENCE_S = 3.0
-_HELP = 'Answer like "this is a ship", or say "ignore this". Enter skips a question, and Ctrl-C leaves.'
+_HELP = 'Answer like "this is a ship", or say "ignore this". Enter skips a question, and "quit" or Ctrl-C leaves.'
 
 
 class TerminalConsole:
@@ -41,6 +41,8 @@ class TerminalConsole:
     def _ask(self, question: Question) -> None:
         print(f"\n{question.text}\n  picture: {self._save_picture(question)}")
         while (text := input("> ").strip()).lower() not in ("", "skip"):
+            if text.lower() in ("quit", "exit", "q"):
+                raise EOFError
             try:
                 print(self._link.answer(Answer(text, question.id)).message)
                 break

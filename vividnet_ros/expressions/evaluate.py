@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,7 +30,7 @@ _ARITHMETIC: dict[tuple[str, int], Callable[..., float]] = {
     ("abs", 1): abs,
     ("sqrt", 1): math.sqrt,
     ("floor", 1): math.floor,
-    ("round", 1): round,
+    ("round", 1): lambda value: math.copysign(math.floor(abs(value) + 0.5), value),
     ("min", 2): min,
     ("max", 2): max,
 }
@@ -134,6 +134,8 @@ class Evaluator:
             return _finite(_ARITHMETIC[function, len(values)], *_numbers(function, values))
         if isinstance(values[0], str) != isinstance(values[1], str):
             raise VividNetError(f"{values[0]!r} {function} {values[1]!r} compares text with a number")
+        if isinstance(values[0], str) and any(_is_a_name(argument) for argument in arguments):
+            values = [names.normal_name(value) for value in values]
         return bool(_COMPARISONS[function](*values))
 
     def _aggregate(self, call: Call, scope: Scope) -> Value:
@@ -143,6 +145,27 @@ class Evaluator:
             return len(scope.group)
         values = [value for row in scope.group if (value := self.value(call.arguments[0], row)) is not None]
         return _finite(_AGGREGATES[call.function], _numbers(call.function, values))
+
+
+def check_names(node: Node, mapped: Iterable[str] = ()) -> list[Reference]:
+    """Refuses a name that can mean nothing, even where it would never be reached. Returns the objects named."""
+    known = {*mapped, *names.OBSERVATION_FIELDS, *names.INSTANCE_NAMES}
+    match node:
+        case Name(name) if name not in known:
+            raise names.unknown("field", name, known)
+        case Field(owner, name):
+            if name not in names.INSTANCE_NAMES:
+                raise names.unknown("field", name, names.INSTANCE_NAMES)
+            return [owner]
+        case Call("distance", arguments):
+            return [_reference(argument) for argument in arguments]
+        case Call(_, arguments):
+            return [reference for argument in arguments for reference in check_names(argument, known)]
+    return []
+
+
+def _is_a_name(node: Node) -> bool:
+    return isinstance(node, Name | Field) and node.name in ("symbol", "label")
 
 
 def _reference(node: Node) -> Reference:

@@ -1,16 +1,22 @@
 """What the names in a query refer to."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterable
 
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions.tree import Reference, Value
-from vividnet_ros.scene.model import COLOURS, Instance, Observation
+from vividnet_ros.scene.model import COLOURS, MATERIAL, Instance, Observation
 
 INSTANCE_FIELDS = ("track", "symbol", "p", "visible", "x", "y", "angle", "width", "height", "vx", "vy", "spin")
 OBSERVATION_FIELDS = ("id", "time", "timeline", "episode", "kind", "source", "unit")
-ATTRIBUTES = (*COLOURS, "stroke", "skew", "mass", "restitution", "friction", "static")
+ATTRIBUTES = (*COLOURS, "stroke", "skew", "mass", *MATERIAL)
 INSTANCE_NAMES = (*INSTANCE_FIELDS, "speed", "label", "sighting", *ATTRIBUTES)
+
+
+def normal_name(name: str) -> str:
+    """Names ignore case, as the answers that taught them do."""
+    return " ".join(unicodedata.normalize("NFKC", name).lower().split())
 
 
 def unknown(what: str, name: str, known: Iterable[str], status: Status = Status.INVALID) -> VividNetError:
@@ -24,13 +30,13 @@ def unknown(what: str, name: str, known: Iterable[str], status: Status = Status.
 
 
 def of_instance(item: Instance, name: str) -> Value:
-    """A field or attribute. An attribute that this instance lacks is null."""
+    """A field or attribute. An attribute that this instance lacks is its default, or else null."""
     if name == "speed":
         return abs(item.velocity)
     if name == "sighting":
         return item.sighting.value
     if name in item.attributes or name in ATTRIBUTES:
-        return item.attributes.get(name)
+        return item.attributes.get(name, MATERIAL.get(name))
     if name not in INSTANCE_NAMES:
         raise unknown("field", name, (*INSTANCE_NAMES, *item.attributes))
     value: Value = getattr(item, name)

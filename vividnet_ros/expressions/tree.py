@@ -1,5 +1,6 @@
 """The tree of an expression."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -50,3 +51,10 @@ class Expression:
 
     text: str
     tree: Node
+
+
+def nodes(node: Node) -> Iterator[Node]:
+    """The node and all beneath it."""
+    yield node
+    for argument in node.arguments if isinstance(node, Call) else ():
+        yield from nodes(argument)

@@ -10,6 +10,7 @@ from vividnet_ros.learning.answers import Answer
 from vividnet_ros.learning.company import Company
 from vividnet_ros.learning.questions import Learnt, Question
 from vividnet_ros.learning.teacher import MOST_PARTS, Teacher, describe
+from vividnet_ros.scene.flat import outermost
 from vividnet_ros.scene.model import Instance, Observation, new_number
 
 MOST_QUESTIONS = 16
@@ -91,6 +92,5 @@ class Agent:
         for observation in self._latest.values():
             parts = [item for item in observation.walk() if item.track in tracks]
             if len(parts) == len(set(tracks)):
-                inner = {item.track for part in parts for item in list(part.walk())[1:]}
-                return tuple(part for part in parts if part.track not in inner)
+                return outermost(parts)
         raise VividNetError(f"the tracks {list(tracks)} are not all in one camera's view", Status.UNKNOWN_OBJECT)

@@ -21,8 +21,19 @@ class Teacher:
 
     def __init__(self, state: Path) -> None:
         self._path = state / "knowledge.json"
-        stored = Knowledge.from_json(self._path.read_bytes(), str(self._path)) if self._path.exists() else None
-        self.network = CapsuleNetwork(stored)
+        self._read: tuple[int, int] | None = None
+        self.network = CapsuleNetwork()
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Reads the lessons, if the file has changed since they were last read."""
+        if self._path.exists() and (version := self._version()) != self._read:
+            self.network = CapsuleNetwork(Knowledge.from_json(self._path.read_bytes(), str(self._path)))
+            self._read = version
+
+    def _version(self) -> tuple[int, int]:
+        status = self._path.stat()
+        return status.st_mtime_ns, status.st_size
 
     def teach(self, parts: Sequence[Instance], answer: Answer) -> Learnt:
         """Learns that these parts make what the answer says. The lesson is on disk when this returns."""
@@ -33,8 +44,12 @@ class Teacher:
             self._keep(Remedy.IGNORE, "", answer, parts)
             return Learnt(Remedy.IGNORE, "", "I will not ask about this again.")
         remedy = Remedy.NEW_ROUTE if name in self.network.symbols else Remedy.NEW_CAPSULE
-        if [root.symbol for root in self.network.parse(parts)] == [name]:
-            return Learnt(Remedy.NONE, name, f'I already see this as "{name}".')
+        # A name given to a whole that had one already wraps it, and the thing then goes by both.
+        level = self.network.parse(parts)
+        while len(level) == 1:
+            if level[0].symbol == name:
+                return Learnt(Remedy.NONE, name, f'I already see this as "{name}".')
+            level = level[0].parts
         if answer.remedy not in (None, remedy):
             state = "is already known" if remedy is Remedy.NEW_ROUTE else "is not known yet"
             raise VividNetError(f"{name!r} {state}, so the remedy must be {remedy.value}")
@@ -66,7 +81,7 @@ class Teacher:
         )
         network = CapsuleNetwork(knowledge)
         replace_file(self._path, knowledge.to_json().encode())
-        self.network = network
+        self.network, self._read = network, self._version()
 
 
 def describe(parts: Sequence[Instance]) -> str:

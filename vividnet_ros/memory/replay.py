@@ -7,11 +7,12 @@ from itertools import islice
 
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
-from vividnet_ros.expressions.evaluate import Evaluator, Scope
-from vividnet_ros.expressions.tree import Expression, Value
+from vividnet_ros.expressions.evaluate import Evaluator, Scope, check_names
+from vividnet_ros.expressions.tree import Expression, Name, Value, nodes
 from vividnet_ros.memory.origin import Origin
 from vividnet_ros.memory.result import Group, Result, Row
 from vividnet_ros.memory.store import Store
+from vividnet_ros.scene.flat import outermost
 from vividnet_ros.scene.model import Instance, Observation
 
 MOST_ROWS = 10_000
@@ -34,6 +35,10 @@ class Replay:
 
 
 def replay(store: Store, request: Replay) -> Result:
+    mapped = [name for name, _ in request.maps]
+    clauses = (request.where, request.having, request.order_by, *request.group_by, *(e for _, e in request.maps))
+    for clause in filter(None, clauses):
+        check_names(clause.tree, mapped)
     evaluator = Evaluator()
     wanted = MOST_ROWS + 1 if request.limit is None else min(request.limit, MOST_ROWS + 1)
     needs_all = request.group_by or request.order_by
@@ -45,8 +50,15 @@ def replay(store: Store, request: Replay) -> Result:
     keyed = _grouped(matched, request, evaluator)
     listed = list(keyed)
     if order_by := request.order_by:
-        listed.sort(key=lambda row: _rank(evaluator.value(order_by.tree, row[1])), reverse=request.descending)
-    evaluator.check()
+        ranked = [(evaluator.value(order_by.tree, row[1]), row) for row in keyed]
+        # Numbers come before text, and null is last either way.
+        ranked.sort(
+            key=lambda entry: (isinstance(entry[0], str), entry[0] if entry[0] is not None else 0),
+            reverse=request.descending,
+        )
+        listed = [row for _, row in sorted(ranked, key=lambda entry: entry[0] is None)]
+    if needs_all or len(matched) < wanted:
+        evaluator.check()
     truncated, listed = min(len(listed), wanted) > MOST_ROWS, listed[: min(wanted, MOST_ROWS)]
     scopes = [scope for _, scope in listed]
     members: dict[tuple[Value, ...], list[int]] = {}
@@ -64,7 +76,9 @@ def replay(store: Store, request: Replay) -> Result:
 
 
 def _matches(store: Store, request: Replay, evaluator: Evaluator) -> Iterator[Scope]:
-    deadline = time.monotonic() + LONGEST_REPLAY_S
+    deadline, where = time.monotonic() + LONGEST_REPLAY_S, request.where
+    # A row that the test leaves out is not mapped, unless the test needs that.
+    maps_first = where and {Name(name) for name, _ in request.maps}.intersection(nodes(where.tree))
     for observation in store.scan(request.origin, request.symbols):
         if time.monotonic() > deadline:
             raise VividNetError(f"the replay ran past the limit of {LONGEST_REPLAY_S:g} s", Status.TIMED_OUT)
@@ -74,9 +88,11 @@ def _matches(store: Store, request: Replay, evaluator: Evaluator) -> Iterator[Sc
         for instance in subjects:
             mapped: dict[str, Value] = {}
             scope = Scope(observation, instance, mapped)
+            if where and not maps_first and not evaluator.holds(where.tree, scope):
+                continue
             for name, expression in request.maps:
                 mapped[name] = evaluator.value(expression.tree, scope)
-            if request.where is None or evaluator.holds(request.where.tree, scope):
+            if not (where and maps_first) or evaluator.holds(where.tree, scope):
                 yield scope
 
 
@@ -90,13 +106,6 @@ def _grouped(scopes: list[Scope], request: Replay, evaluator: Evaluator) -> list
         groups.setdefault(key, []).append(scope)
     kept = {key for key, rows in groups.items() if evaluator.holds(request.having.tree, replace(rows[0], group=rows))}
     return [row for row in keyed if row[0] in kept]
-
-
-def _rank(value: Value) -> tuple[int, float, str]:
-    """Numbers come before text, and null last."""
-    if value is None:
-        return 2, 0.0, ""
-    return (1, 0.0, value) if isinstance(value, str) else (0, value, "")
 
 
 def _links(keyed: list[tuple[tuple[Value, ...], Scope]], groups: dict[tuple[Value, ...], int]) -> list[tuple[int, int]]:
@@ -122,7 +131,7 @@ def _observations(scopes: list[Scope]) -> list[Observation]:
     for scope in scopes:
         by_id.setdefault(scope.observation.id, []).append(scope)
     return [
-        replace(rows[0].observation, objects=items)
+        replace(rows[0].observation, objects=outermost(items))
         if (items := tuple(row.instance for row in rows if row.instance))
         else rows[0].observation
         for rows in by_id.values()

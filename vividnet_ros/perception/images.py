@@ -31,6 +31,10 @@ _ENCODINGS: dict[str, tuple[int, int, int | None]] = {
 
 def check_picture(picture: Array) -> None:
     """Refuses anything but an 8-bit BGR picture of a size that perception takes."""
+    if not isinstance(picture, np.ndarray):
+        raise VividNetError(
+            f"a picture must be a NumPy array, not {picture!r:.40}. cv2.imread gives None for a bad path"
+        )
     if picture.dtype != np.uint8 or picture.ndim != 3 or picture.shape[2] != 3 or not picture.size:
         raise VividNetError(
             f"a picture must be a (height, width, 3) array of uint8, not {picture.shape} of {picture.dtype}"

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 
 import cv2
@@ -16,6 +17,9 @@ from vividnet_ros.scene.polygons import Array
 
 DEFAULT_FPS = 30.0
 PICTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
+_WITH_ALPHA = frozenset({".png", ".tif", ".tiff", ".webp"})
+# These state their number of frames. Other containers' is only an estimate.
+_COUNTED = frozenset({".avi", ".mp4", ".mov"})
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,13 @@ def read_picture(path: Path) -> Array:
     _require_content(path)
     if path.is_dir():
         raise VividNetError(f"{path} is a folder, not a picture")
+    content = np.fromfile(path, np.uint8)
     try:
-        picture = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+        # Reading a picture unchanged keeps its alpha, but ignores its EXIF tag.
+        picture = cv2.imdecode(content, cv2.IMREAD_UNCHANGED) if path.suffix.lower() in _WITH_ALPHA else None
+        if picture is not None and picture.shape[2:] == (4,):
+            return _on_a_table(picture)
+        picture = cv2.imdecode(content, cv2.IMREAD_COLOR)
     except cv2.error as error:
         raise VividNetError(f"{path} cannot be decoded: {error.err}") from error
     if picture is None:
@@ -48,10 +57,27 @@ def read_picture(path: Path) -> Array:
     return picture
 
 
-def _counting_order(path: Path) -> list[tuple[int, str]]:
-    return [
-        (int(piece), "") if piece.isdecimal() else (-1, piece) for piece in re.split(r"(\d+)", path.name.casefold())
-    ]
+def _on_a_table(picture: Array) -> Array:
+    """A picture with alpha, laid on black or white, whichever it shows better against."""
+    shares = picture.astype(np.float32) / (2 ** (8 * picture.itemsize) - 1)
+    colours, alpha = shares[..., :3], shares[..., 3:]
+    table = (colours.mean(axis=2, keepdims=True) * alpha).sum() < 0.6 * alpha.sum()
+    return np.rint(255 * (colours * alpha + table * (1 - alpha))).astype(np.uint8)
+
+
+def video_name(path: Path) -> str:
+    """The path as OpenCV takes it. An absolute one cannot be mistaken for a URL or a pipeline."""
+    name = str(path.resolve())
+    if re.search("[\ud800-\udfff]", name):
+        raise VividNetError(f"OpenCV cannot open a video whose path is not valid UTF-8: {name!a}")
+    return name
+
+
+def _counting_order(path: Path) -> list[tuple[Decimal, str]]:
+    """Frame 2 comes before frame 10, and a frame stamped 1.25 before one stamped 1.5."""
+    stem = path.stem.casefold()
+    pieces = re.split(r"([0-9]+(?:\.[0-9]+)?)" if stem.count(".") == 1 else "([0-9]+)", stem)
+    return [(Decimal(piece), "") if index % 2 else (Decimal(0), piece) for index, piece in enumerate(pieces)]
 
 
 def _stills(paths: list[Path], fps: float) -> Footage:
@@ -63,6 +89,7 @@ def _stills(paths: list[Path], fps: float) -> Footage:
 def _captured(capture: cv2.VideoCapture, name: str, fps: float | None) -> Iterator[tuple[int, Array]]:
     """A video's frames, or with no `fps` a live camera's, stamped by the clock."""
     count = 0
+    stated = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)) if Path(name).suffix.lower() in _COUNTED else 0
     try:
         while (frame := capture.read())[0]:
             yield (round(count * NANOSECONDS / fps) if fps else time.time_ns()), frame[1]
@@ -71,6 +98,8 @@ def _captured(capture: cv2.VideoCapture, name: str, fps: float | None) -> Iterat
         capture.release()
     if not count:
         raise VividNetError(f"{name} gave no frame that could be decoded")
+    if count < 0.9 * stated - 2:
+        raise VividNetError(f"{name} is cut short or corrupt: only {count} of its {stated} frames could be read")
 
 
 def open_footage(source: str, fps: float | None = None) -> Footage:
@@ -91,8 +120,7 @@ def open_footage(source: str, fps: float | None = None) -> Footage:
         return _stills(sorted(frames, key=_counting_order), fps or DEFAULT_FPS)
     if path.suffix.lower() in PICTURE_SUFFIXES:
         return _stills([path], fps or DEFAULT_FPS)
-    # An absolute path cannot be mistaken for a URL or a pipeline.
-    capture = cv2.VideoCapture(str(path.resolve()))
+    capture = cv2.VideoCapture(video_name(path))
     if not capture.isOpened():
         raise VividNetError(f"{path} is corrupt, or is not a video or a picture")
     own_rate = capture.get(cv2.CAP_PROP_FPS)

@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from vividnet_ros.scene import geometry, polygons
-from vividnet_ros.scene.model import Instance, Observation
+from vividnet_ros.scene.model import MATERIAL, Instance, Observation
 from vividnet_ros.scene.polygons import Array
 
 # Mass for each square unit, where no mass is stated.
 DENSITY = {"px": 1e-3, "m": 10.0}
-RESTITUTION, FRICTION = 0.8, 0.2
 
 
 def inner_outline(leaf: Instance) -> Array | None:
@@ -43,8 +42,8 @@ def _distribution(item: Instance) -> tuple[float, complex, float]:
     return area, item.centre + first / area, second - abs(first) ** 2 / area
 
 
-def _stated(items: Sequence[Instance], name: str, default: float) -> Array:
-    return np.array([item.attributes.get(name, default) for item in items], float)
+def _stated(items: Sequence[Instance], name: str) -> Array:
+    return np.array([item.attributes.get(name, MATERIAL.get(name, 0.0)) for item in items], float)
 
 
 class Bodies:
@@ -56,18 +55,18 @@ class Bodies:
         self.start = self.position.copy()
         self.offsets = np.array([item.centre for item in items]) - self.position
         self.turn = np.zeros(len(items))
-        static = _stated(items, "static", 0) > 0
+        static = _stated(items, "static") > 0
         self.spin = np.array([item.spin for item in items], float) * ~static
         self.velocity = (np.array([item.velocity for item in items]) - 1j * self.spin * self.offsets) * ~static
-        stated = _stated(items, "mass", 0)
+        stated = _stated(items, "mass")
         density = stated.sum() / area[stated > 0].sum() if stated.any() else DENSITY[scene.unit]
         mass = np.where(stated > 0, stated, density * area)
         self.inverse_mass = ~static / mass
         self.inverse_mass[list(driven)] = 0
         self.inverse_inertia = self.inverse_mass * area / moment
         self.restitution, self.friction = (
-            _stated(items, "restitution", RESTITUTION),
-            _stated(items, "friction", FRICTION),
+            _stated(items, "restitution"),
+            _stated(items, "friction"),
         )
 
     def respond(self, index: Array, impulse: Array, angular_impulse: Array) -> None:

@@ -1,6 +1,7 @@
 """Predicts a scene's future (7.2), and refuses what it cannot."""
 
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -76,7 +77,8 @@ class Predictor:
                 raise VividNetError(
                     f"the prediction ran past the limit of {LONGEST_RUN_S:g} s of computing", Status.TIMED_OUT
                 )
-            stop = _first(stride, stops)
+            due = offsets_ns[len(listed) : bisect_left(offsets_ns, stride.end * NANOSECONDS)]
+            stop = _first(stride, [offset / NANOSECONDS for offset in due], stops) if until else None
             end_ns = round((stride.end if stop is None else stop) * NANOSECONDS)
             while len(listed) < len(offsets_ns) and offsets_ns[len(listed)] <= end_ns - (stop is not None):
                 listed.append(offsets_ns[len(listed)])
@@ -109,13 +111,13 @@ class Predictor:
         return Stepper(self._network, Bodies(start, list(driven)), pushes, torques, driven).strides(duration)
 
 
-def _first(stride: Stride, holds: Callable[[Stride, float], bool]) -> float | None:
-    """The earliest time in the stride at which the test holds, by bisection."""
+def _first(stride: Stride, listed: Sequence[float], holds: Callable[[Stride, float], bool]) -> float | None:
+    """The earliest time in the stride at which the test holds: tried at the listed times, then by bisection."""
     if holds(stride, stride.start):
         return stride.start
-    if not holds(stride, stride.end):
+    early, late = stride.start, next((at for at in (*listed, stride.end) if holds(stride, at)), None)
+    if late is None:
         return None
-    early, late = stride.start, stride.end
     while late - early > _UNTIL_PRECISION_S:
         middle = (early + late) / 2
         early, late = (early, middle) if holds(stride, middle) else (middle, late)

@@ -11,11 +11,12 @@ from vividnet_ros.expressions.tree import Expression
 from vividnet_ros.query.requests import Add, Change, Copy, Remove, Set
 from vividnet_ros.scene import geometry
 from vividnet_ros.scene.checks import check_instance, check_value
-from vividnet_ros.scene.model import COLOURS, Instance, Observation
+from vividnet_ros.scene.model import COLOURS, MATERIAL, Instance, Observation
 from vividnet_ros.scene.shapes import SHAPES
 from vividnet_ros.scene.trajectory import STATE, imagined
 
 DEFAULT_SIZE = {"px": 40.0, "m": 0.04}
+_OF_A_BODY = {"vx", "vy", "spin", "mass", *MATERIAL}
 _SETTABLE = (*STATE, "width", "height", *names.ATTRIBUTES)
 
 
@@ -41,7 +42,14 @@ class Editor:
             return replace(scene, objects=(*scene.objects, self._added(scene, change)))
         target, new = names.require(scene, change.target), None
         if isinstance(change, Set):
-            new = _with_values(target, _values(change.values, Scope(scene, target)))
+            values = _values(change.values, Scope(scene, target))
+            whole = next(root for root in scene.objects if any(item is target for item in root.walk()))
+            if whole is not target and (bodily := values.keys() & _OF_A_BODY):
+                raise VividNetError(
+                    f"that {target.symbol} is part of {whole.symbol} #{whole.track}, which moves as one body: "
+                    f"set its {min(bodily)}"
+                )
+            new = _with_values(target, values)
         elif isinstance(change, Copy):
             source = names.require(scene, change.source)
             copied = self._renumbered(source.moved(target.centre, target.angle - source.angle), target.layer)

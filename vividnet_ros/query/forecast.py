@@ -3,7 +3,8 @@
 import time
 from collections.abc import Callable
 
-from vividnet_ros.expressions.evaluate import Evaluator, Scope
+from vividnet_ros.expressions import names
+from vividnet_ros.expressions.evaluate import Evaluator, Scope, check_names
 from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.physics.listing import listing
 from vividnet_ros.physics.predictor import Predictor
@@ -30,11 +31,11 @@ class Forecaster:
         start = request.start or self._start(request.origin)
         offsets = offsets or [stamp - start.stamp_ns for stamp in request.stamps_ns]
         evaluator, test = Evaluator(), request.until
+        for reference in check_names(test.tree) if test else ():
+            names.require(start, reference)
 
         def until(scene: Observation) -> bool:
-            holds = test is not None and evaluator.holds(test.tree, Scope(scene))
-            evaluator.check()
-            return holds
+            return test is not None and evaluator.holds(test.tree, Scope(scene))
 
         trajectory = self._predictor.roll_out(start, offsets, request.forces, request.drives, until if test else None)
         return self._memory.keep_prediction(trajectory) if request.store else trajectory

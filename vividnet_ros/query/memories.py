@@ -36,5 +36,6 @@ class LocalMemory:
         return self._store.imagine([scene], origin_id)[0]
 
     def keep_prediction(self, trajectory: Trajectory) -> Trajectory:
-        first = self._store.imagine(trajectory.observations(), self._store.id_of(trajectory.start))[0]
-        return replace(trajectory, first_id=first.id, timeline=first.timeline, episode=first.episode)
+        start = replace(trajectory.start, id=self._store.id_of(trajectory.start))
+        first = self._store.imagine(trajectory.observations(), start.id)[0]
+        return replace(trajectory, start=start, first_id=first.id, timeline=first.timeline, episode=first.episode)

@@ -3,7 +3,6 @@
 import difflib
 import math
 import re
-import unicodedata
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from lark.exceptions import VisitError
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.expressions.evaluate import SIGNATURES
+from vividnet_ros.expressions.names import normal_name
 from vividnet_ros.expressions.tree import Call, Constant, Expression, Field, Name, Node, Reference, TrackNumber
 from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.replay import Replay
@@ -41,11 +41,6 @@ _SYNONYMS = {"==": "=", "<>": "!="}
 def _grammar() -> Lark:
     text = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
     return Lark(text, start=["query", "expression"], parser="lalr", maybe_placeholders=True, propagate_positions=True)
-
-
-def normal_name(name: str) -> str:
-    """Names ignore case, as the answers that taught them do."""
-    return " ".join(unicodedata.normalize("NFKC", name).lower().split())
 
 
 def _whole(token: Token) -> int:
@@ -235,6 +230,8 @@ def _parse(text: str, start: str) -> Any:
         raise VividNetError(
             f"the query has {len(text)} characters, over the limit of {LONGEST_QUERY}", Status.OVER_LIMIT
         )
+    if re.search("[\ud800-\udfff]", text):
+        raise VividNetError("the query is not valid UTF-8")
     try:
         tree = _grammar().parse(text, start)
     except UnexpectedInput as error:

@@ -34,4 +34,5 @@ class RemoteMemory:
         kept = self._keep(
             srv.Keep.Request(scene=scenes.to_observation(trajectory.start), roll_out=[scenes.to_roll_out(trajectory)])
         )
-        return replace(trajectory, first_id=kept.first_id, timeline=kept.timeline, episode=kept.episode)
+        start = replace(trajectory.start, id=kept.origin_id or None)
+        return replace(trajectory, start=start, first_id=kept.first_id, timeline=kept.timeline, episode=kept.episode)

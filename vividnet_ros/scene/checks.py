@@ -6,7 +6,7 @@ from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.shapes import BLOB, SHAPES
 
 LARGEST_VALUE = 1e9
-_SMALLEST = 1e-6
+_SMALLEST = _THINNEST_RIM = 1e-6
 _ANY = (-LARGEST_VALUE, LARGEST_VALUE)
 _RANGES = {
     **dict.fromkeys(("width", "height", "mass"), (_SMALLEST, LARGEST_VALUE)),
@@ -28,6 +28,10 @@ def check_instance(item: Instance) -> None:
     fields = {name: getattr(item, name) for name in ("x", "y", "angle", "width", "height", "vx", "vy", "spin")}
     for name, value in (fields | dict(item.attributes)).items():
         check_value(item.symbol, name, value)
+    if 0 < item.stroke < _THINNEST_RIM * item.size:
+        raise VividNetError(
+            f"stroke of {item.symbol} is {item.stroke:g}, under the limit of {_THINNEST_RIM:g} of its size"
+        )
     if not item.parts and item.symbol not in SHAPES:
         raise VividNetError(f"{item.symbol!r} has no parts, so it must be a primitive: {', '.join(SHAPES)}")
     if item.symbol == BLOB.symbol and not (len(item.contour) > 2 and polygons.area(BLOB.outline(item)) > 0):

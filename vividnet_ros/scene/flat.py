@@ -31,3 +31,9 @@ def nest(listed: Sequence[tuple[int, Instance]]) -> tuple[Instance, ...]:
         whole = replace(item, parts=tuple(children[index][::-1])) if index in children else item
         children.setdefault(parent, []).append(whole)
     return tuple(children.get(-1, [])[::-1])
+
+
+def outermost(items: Sequence[Instance]) -> tuple[Instance, ...]:
+    """The instances, less those that are parts of another among them."""
+    inner = {id(inside) for item in items for part in item.parts for inside in part.walk()}
+    return tuple(item for item in items if id(item) not in inner)

@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -75,13 +75,12 @@ def mask(observation: Observation, item: Instance) -> Array:
     return shown
 
 
-def draw(observations: Sequence[Observation], camera: Pose | None = None) -> Iterator[Array]:
+def draw(observations: Iterable[Observation], camera: Pose | None = None) -> Iterator[Array]:
     """A BGR picture of each observation: of its view, or of all the scenes' objects where no camera saw it.
 
     `camera` moves the viewpoint to another pose in the episode.
     """
-    if camera:
-        observations = [seen_from(observation, camera) for observation in observations]
+    observations = [seen_from(observation, camera) if camera else observation for observation in observations]
     unviewed = [leaf for observation in observations if not observation.view for leaf in observation.leaves()]
     corners = geometry.corners(unviewed) if unviewed else np.array([0, 1 + 1j])
     middle = complex(corners.real.min() + corners.real.max(), corners.imag.min() + corners.imag.max()) / 2

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.learning.answers import Answer, name_in
 from vividnet_ros.learning.questions import Learnt
@@ -49,6 +50,7 @@ class VividNet:
 
     def see(self, picture: Array) -> Observation:
         """Parses a still on its own, and stores nothing."""
+        self._perceiver.network = self._network()
         return self._perceiver.see(picture)
 
     def watch(self, picture: Array, time: float, source: str = "camera") -> Observation:
@@ -61,21 +63,18 @@ class VividNet:
         if not self._recording:
             self._held.enter_context(claim(self._state, "memory"))
             self._recording = True
+        self._perceiver.network = self._network()
         return self._store.record(self._perceiver.follow(picture, round(time * NANOSECONDS), source))
 
     def teach(self, picture: Array, answer: str, box: tuple[float, float, float, float] | None = None) -> Learnt:
         """Learns from an answer about all in the picture, or all with its centre in the box (x0, y0, x1, y1)."""
         name_in(Answer(answer))
         with claim(self._state, "knowledge"):
-            self._teacher = Teacher(self._state)
-            self._perceiver.network = self._teacher.network
             parts = self.see(picture).objects
-            if box:
+            if box is not None:
                 (left, right), (top, bottom) = sorted(box[::2]), sorted(box[1::2])
                 parts = tuple(item for item in parts if left <= item.x <= right and top <= item.y <= bottom)
-            learnt = self._teacher.teach(parts, Answer(answer))
-        self._perceiver.network = self._teacher.network
-        return learnt
+            return self._teacher.teach(parts, Answer(answer))
 
     def query(self, text: str) -> Result:
         return self._engine.query(text)
@@ -101,9 +100,12 @@ class VividNet:
 
     @cached_property
     def _engine(self) -> QueryEngine:
-        return QueryEngine(
-            LocalMemory(self._store), self._predict, lambda: self._teacher.network, self._tracks.__next__
-        )
+        return QueryEngine(LocalMemory(self._store), self._predict, self._network, self._tracks.__next__)
+
+    def _network(self) -> CapsuleNetwork:
+        """The capsules as they are now: another process may have taught since the last call."""
+        self._teacher.refresh()
+        return self._teacher.network
 
     def _predict(self, request: Predict) -> Trajectory:
         return self._forecaster(request)

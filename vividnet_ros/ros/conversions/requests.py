@@ -5,10 +5,11 @@ from typing import Any
 from geometry_msgs.msg import Pose as PoseMessage
 
 from vividnet_ros import msg, srv
+from vividnet_ros.expressions.names import normal_name
 from vividnet_ros.expressions.tree import Constant, Expression
 from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.replay import Replay
-from vividnet_ros.query.parser import normal_name, parse_expression
+from vividnet_ros.query.parser import parse_expression
 from vividnet_ros.query.requests import DEFAULT_STEP_S, Add, Change, Copy, Fabricate, Predict, Remove, Set
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.ros.conversions.scenes import from_time, member, paired

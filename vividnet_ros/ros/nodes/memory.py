@@ -49,9 +49,13 @@ class MemoryNode(BaseNode):
             check_instance(item)
         if request.roll_out:
             kept = memory.keep_prediction(scenes.from_roll_out(request.roll_out[0], scene))
-            return srv.Keep.Response(first_id=kept.first_id, timeline=kept.timeline, episode=kept.episode)
+            return srv.Keep.Response(
+                origin_id=kept.start.id or 0, first_id=kept.first_id, timeline=kept.timeline, episode=kept.episode
+            )
         scene = memory.keep_fabrication(scene, request.origin_id or None)
-        return srv.Keep.Response(first_id=scene.id, timeline=scene.timeline, episode=scene.episode)
+        return srv.Keep.Response(
+            origin_id=request.origin_id, first_id=scene.id, timeline=scene.timeline, episode=scene.episode
+        )
 
     def _recall(self, request: Any) -> Any:
         return srv.Recall.Response(
