@@ -237,13 +237,22 @@ def test_a_missing_node_is_named(tmp_path):
         assert refusal.value.status is Status.NODE_MISSING
 
 
-def test_up_stops_with_the_cause_when_a_node_cannot_start(tmp_path):
-    (tmp_path / "knowledge.json").write_text("{")
-    done = subprocess.run(
-        ["vividnet", "--state", tmp_path, "up"], capture_output=True, text=True, timeout=PATIENCE_S, check=False
-    )
+@pytest.mark.parametrize(
+    ("knowledge", "parameters", "cause"),
+    [
+        ("{", "threads: 1", "knowledge.json is not readable"),
+        (None, "threads: many", "threads"),
+        (None, "threads: [", "parameter file cannot be read"),
+    ],
+)
+def test_up_stops_with_the_cause_when_a_node_cannot_start(tmp_path, knowledge, parameters, cause):
+    if knowledge:
+        (tmp_path / "knowledge.json").write_text(knowledge)
+    (tmp_path / "own.yaml").write_text(f"/**:\n  ros__parameters:\n    {parameters}\n")
+    command = ["vividnet", "--state", tmp_path, "up", "--params-file", tmp_path / "own.yaml"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S, check=False)
     assert done.returncode == 2
-    assert "knowledge.json is not readable" in done.stderr
+    assert cause in done.stderr
     assert "Traceback" not in done.stderr
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from vividnet_ros.scene.polygons import Array
 
 # A real object strays from an ideal outline by this share of its radius...
-_IRREGULARITY = 0.035
+_IRREGULARITY = 0.025
 # ...and a measured edge strays from the real one by this many working pixels, or this many of the frame's.
 _WORKING_NOISE, _FRAME_NOISE = 0.3, 0.3
 _FAR_OFF = 2.5

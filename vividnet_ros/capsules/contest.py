@@ -16,7 +16,7 @@ from vividnet_ros.scene.shapes import BLOB, CIRCLE, SQUARE, TRIANGLE
 
 RIVALS = (CIRCLE, SQUARE, TRIANGLE, BLOB)
 # A blob draws any outline, so it competes with this fixed agreement.
-_BLOB_AGREEMENT = 0.66
+_BLOB_AGREEMENT = 0.62
 # What a factor of e in the network's vote is worth in agreement, by radius in working pixels.
 # A small outline has too few pixels to fit well, and a large one is more than the network can see.
 _VOTE_WORTH = ((6, 12, 40), (0.2, 0.1, 0.04))
@@ -27,6 +27,8 @@ _ELLIPSE_MARGIN = 0.04
 # A fit that has less than this share in sight is a guess, not a measurement.
 _LEAST_VISIBLE = 0.35
 _HIDDEN_EDGE_WEIGHT = 0.03
+# A reading that explains an edge is better than one that must take it for something lying on top.
+_HIDING_COST = 0.35
 _BARE_PENALTY = 2.0
 # The network rounds corners off, so a drawing may pass this far beyond a region.
 _MARGIN = np.ones((7, 7), np.uint8)
@@ -73,6 +75,7 @@ class Contest:
         self.agreement = np.vstack((scores[:3], np.full(len(points), _BLOB_AGREEMENT)))
         worth = np.interp(self.scale[:, 0] / outlines.pixel, *_VOTE_WORTH)
         merit = self.agreement + worth * np.log(regions.votes.T + _VOTE_FLOOR)
+        merit[:3] -= _HIDING_COST * (~free & (residuals[:3] < -allowed)).mean(axis=-1)
         self.ranking = np.argsort(-np.where(self.agreement > 0, merit, -np.inf), axis=0)
         winners = (np.minimum(self.ranking[0], 2), np.arange(len(points)))
         # Points inside the winner's outline are the edge of something that lies over it.

@@ -20,6 +20,8 @@ _LEAST_EVIDENCE = 0.35
 # By area in working pixels: phantoms are small, and the network is unsure in the middle of a large hollow.
 _LEAST_CERTAINTY = ((300, 1500), (0.85, 0.6))
 _SMALLEST_AREA = 22
+# A region that is this hollow, with no rim of its own, is the table seen through another.
+_ONLY_HOLLOW = 0.5
 _HOLLOW_VOTE, _HOLLOW_FILL = 0.15, 0.8
 
 
@@ -82,6 +84,8 @@ class PrimitiveCapsules:
                 rim = measure_rim(
                     picture, points, outlines.normals[index], min(depth, item.width / 2, item.height / 2), pixel
                 )
+            if rim is None and regions.hollow[index] > _ONLY_HOLLOW and regions.looks_like_table(index):
+                continue
             stroke, colour = rim or (0.0, regions.colours[index])
             best, second = contest.ranking[:2, index].tolist()
             # A blob's drawing is its measured outline, so only the edge evidence can fall short.

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.special import expit, logit, softmax
 
+from vividnet_ros.capsules.unet import table_colour
 from vividnet_ros.scene.polygons import Array
 
 MOST_REGIONS = 200
@@ -45,6 +46,9 @@ class Regions:
     colours: Array  # (R, 3): mean red, green and blue, 0 to 1
     pixel: complex  # width and height of a working pixel, in the frame's pixels
     truncated: bool
+
+    def looks_like_table(self, index: int) -> bool:
+        return bool(np.linalg.norm(self.colours[index] - table_colour(self.picture)[::-1] / 255) < _UNLIKE_COLOURS)
 
     def to_frame(self, points: Array) -> Array:
         return (points.real + 0.5) * self.pixel.real - 0.5 + 1j * ((points.imag + 0.5) * self.pixel.imag - 0.5)

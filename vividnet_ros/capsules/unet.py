@@ -15,15 +15,18 @@ _WIDTHS = (16, 24, 48, 64, 64)
 _LEVELS = np.arange(256, dtype=np.float32)
 
 
+def table_colour(picture: Array) -> Array:
+    return np.median(picture[::8, ::8].reshape(-1, 3), axis=0).astype(np.float32)
+
+
 def features(picture: Array) -> Array:
     """The network's input, (H, W, 4), from a BGR picture.
 
     Colours are taken relative to the table's, and compressed so that faint contrast still counts.
     The fourth channel is the strength of the local edge.
     """
-    table = np.median(picture[::8, ::8].reshape(-1, 3), axis=0).astype(np.float32)
     curves = np.empty((256, 1, 4), np.float32)
-    curves[:, 0, :3] = np.arcsinh((_LEVELS[:, None] - table) / 24) * 0.6
+    curves[:, 0, :3] = np.arcsinh((_LEVELS[:, None] - table_colour(picture)) / 24) * 0.6
     curves[:, 0, 3] = np.arcsinh(_LEVELS / 12) * 0.6
     channels = cv2.split(picture)
     blue, green, red = cv2.split(cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))

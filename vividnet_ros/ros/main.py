@@ -28,7 +28,11 @@ def run_node(name: str) -> NoReturn:
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        print(f"{name}: the ROS arguments or the parameter file cannot be read: {error}", file=sys.stderr)
+        sys.exit(2)
     status = 0
     try:
         node = import_module(f"vividnet_ros.ros.nodes.{name}").create()
