@@ -28,13 +28,13 @@ _WHOLE_HARMONIC = 0.4
 
 def window(difference: Array) -> Array:
     """1 for no difference, a half for a difference of 1, and flat on top so that noise costs nothing."""
-    return np.reciprocal(1 + np.square(np.square(difference)))
+    return 1 / (1 + np.square(np.square(difference)))
 
 
 def signature(item: Instance) -> Array:
     """Harmonics that are the same for poses that look the same (4.13)."""
     if item.parts:
-        return _WHOLE_HARMONIC * (item.symmetry == HARMONICS) * cmath.rect(1, item.angle * item.symmetry)
+        return np.where(item.symmetry == HARMONICS, cmath.rect(_WHOLE_HARMONIC, item.angle * item.symmetry), 0)
     return polygons.signature(geometry.outline(item) - item.centre)
 
 

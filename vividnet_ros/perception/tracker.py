@@ -40,7 +40,8 @@ class Tracker:
             track.see(detections[index], stamp_ns, camera, elapsed) if index in matches else track.item
             for index, track in enumerate(self._tracks)
         ]
-        coasted, ended = [], []
+        coasted: list[Instance] = []
+        ended = []
         for track in sorted(missed, key=lambda track: -track.item.last_seen_ns):
             fate = self._fate(track, measured, camera, elapsed) if len(coasted) < MOST_COASTED else Ending.HIDDEN
             if isinstance(fate, Ending):
