@@ -66,8 +66,10 @@ def running(state, namespace, stop=signal.SIGINT):
                 assert wait_until(lambda: not link.missing_nodes(), PATIENCE_S), log.read_text()
                 yield Robot(link, namespace)
         finally:
-            process.send_signal(stop)
-            process.send_signal(stop)
+            # Impatient people, and launch, signal more than once.
+            ended = wait_until(lambda: process.send_signal(stop) or process.poll() is not None, PATIENCE_S)
+            process.kill()
+    assert ended
     assert process.returncode == 0, log.read_text()
     assert "Traceback" not in log.read_text()
 

@@ -1,6 +1,8 @@
 """`up`, `console` and `demo`: the commands that need ROS."""
 
+import signal
 import tempfile
+import time
 from pathlib import Path
 
 import click
@@ -28,8 +30,12 @@ def up(state: Path | None, camera: str | None, params_file: Path | None, namespa
     overrides = {name: str(value) for name, value in (("camera", camera), ("state", state)) if value}
     with Supervisor(overrides, namespace, params_file) as nodes:
         click.echo(f"Starting five nodes in {namespace}. Answer their questions with `vividnet console`.", err=True)
-        while not stopping.wait(_CHECK_EVERY_S):
+        while not stopping():
             nodes.check()
+            time.sleep(_CHECK_EVERY_S)
+        # Python restores the default handlers as it exits, and a late second signal would then kill us.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
 
 
 @click.command()

@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-import threading
+from collections.abc import Callable
 from importlib import import_module
 from typing import NoReturn
 
@@ -13,12 +13,13 @@ from vividnet_ros.errors import VividNetError
 _WAIT_S = 0.2
 
 
-def stop_on_signals() -> threading.Event:
-    """An event that SIGINT and SIGTERM set. A second signal, which launch may send, changes nothing."""
-    stopping = threading.Event()
+def stop_on_signals() -> Callable[[], bool]:
+    """A test of whether SIGINT or SIGTERM has come. A second signal, which launch may send, changes nothing."""
+    # Not a threading.Event: a signal that lands while its lock is held would wait for that lock for ever.
+    received: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopping.set())
-    return stopping
+        signal.signal(number, lambda number, _: received.append(number))
+    return lambda: bool(received)
 
 
 def run_node(name: str) -> NoReturn:
@@ -42,7 +43,7 @@ def run_node(name: str) -> NoReturn:
     else:
         executor = SingleThreadedExecutor()
         executor.add_node(node)
-        while not stopping.is_set():
+        while not stopping():
             executor.spin_once(_WAIT_S)
         node.destroy_node()
     rclpy.shutdown()
