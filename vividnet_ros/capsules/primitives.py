@@ -14,7 +14,7 @@ from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.shapes import SHAPES
 
-# A region with this share of its outline on another's material is a piece of that one.
+# A region with this share of its outline within larger objects is a piece of them.
 _ENCLOSED = 0.85
 _LEAST_EVIDENCE = 0.35
 # By area in working pixels: phantoms are small, and the network is unsure in the middle of a large hollow.
@@ -105,14 +105,14 @@ class PrimitiveCapsules:
 
 
 def _part_of_another(mark: Detection, detections: list[Detection]) -> bool:
-    """Whether it is print on a larger object, or a piece of one that a false seam cut off."""
+    """Whether it is print on larger objects, or a piece of them that a false seam cut off."""
     centre, points = mark.points.mean(), mark.points[::4]
+    enclosed = np.zeros(len(points), bool)
     for other in detections:
         item = other.instance
         if other.area > mark.area and abs(item.centre - centre) < abs(complex(item.width, item.height)) / 2:
             depths = -geometry.outer_distance(item, points)
-            # In a hollow, only what keeps clear of the rim is a thing of its own.
-            apart = item.stroke and np.mean(depths > item.stroke - 0.5 * mark.pixel) > _ENCLOSED
-            if np.mean(depths > -mark.pixel) > _ENCLOSED and not apart:
-                return True
-    return False
+            # In a hollow, what keeps clear of the rim is a thing of its own.
+            if not (item.stroke and np.mean(depths > item.stroke - 0.5 * mark.pixel) > _ENCLOSED):
+                enclosed |= depths > -mark.pixel
+    return bool(enclosed.mean() > _ENCLOSED)
