@@ -138,7 +138,7 @@ def figures():
     yield "200 taught symbols / 8", large / small, 1.5, f"{large:.1f} ms against {small:.1f} ms, {named} of 3 named"
 
     noise = [
-        cv2.resize(rng.integers(0, 256, (60, 80, 3), np.uint8), (640, 480), interpolation=cv2.INTER_NEAREST)
+        cv2.resize(rng.integers(0, 256, (120, 160, 3), np.uint8), (640, 480), interpolation=cv2.INTER_NEAREST)
         for _ in range(5)
     ]
     specks = np.full((480, 640, 3), 150, np.uint8)

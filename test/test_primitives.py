@@ -133,6 +133,13 @@ def test_noise_of_any_shape_gives_finite_results(see, size):
         assert all(math.isfinite(item.x + item.angle + item.p) and item.size > 0 for item in scene.objects)
 
 
+@pytest.mark.parametrize("grain", [1, 4])
+def test_a_frame_of_noise_says_that_it_is_past_the_limit(see, grain):
+    noise = np.random.default_rng(2).integers(0, 256, (480 // grain, 640 // grain, 3), np.uint8)
+    assert see(cv2.resize(noise, (640, 480), interpolation=cv2.INTER_NEAREST)).truncated
+    assert not see(photo(SHAPES, patterned("chequered"))).truncated
+
+
 def test_what_is_not_a_picture_is_refused(see):
     with pytest.raises(VividNetError, match="uint8"):
         see(np.zeros((40, 40, 3), np.float32))

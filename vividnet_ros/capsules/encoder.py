@@ -1,5 +1,6 @@
 """The primitives' shared encoder: one pass of the network, cut into a region for each object."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -8,13 +9,15 @@ import torch
 
 from vividnet_ros import checkpoints
 from vividnet_ros.capsules.regions import Regions, cut
-from vividnet_ros.capsules.unet import STRIDE, UNet, features
+from vividnet_ros.capsules.unet import STRIDE, UNet, edge_feature, features
 from vividnet_ros.compute import torch_device
 from vividnet_ros.scene.polygons import Array
 
 _WORKING_PIXELS = 320 * 240
 _MOST_ENLARGEMENT = 3
 _LONGEST_WORKING_SIDE = 1280
+# Where most pixels lie on an edge this strong, there is more in the frame than can be told apart.
+_MOST_CLUTTER = edge_feature(np.array(90.0))
 
 
 def _reduced(picture: Array) -> Array:
@@ -40,12 +43,16 @@ class Encoder:
 
     def __call__(self, picture: Array) -> Regions:
         small = _reduced(picture)
+        inputs = features(small)
         with torch.inference_mode():
-            masks, votes = self._network(torch.from_numpy(features(small))[None].to(self._device).permute(0, 3, 1, 2))
+            masks, votes = self._network(torch.from_numpy(inputs)[None].to(self._device).permute(0, 3, 1, 2))
             packed = masks[0].permute(1, 2, 0).contiguous().cpu().numpy()
             votes = votes[0].permute(1, 2, 0).cpu().numpy()
         # A pixel shuffle that moves two neighbours at a time is ten times as fast as torch's.
         pairs = packed.view(np.int64).reshape(*packed.shape[:2], 2, 2).transpose(2, 0, 3, 1)
         silhouette, seam = np.ascontiguousarray(pairs).view(np.float32).reshape(2, *small.shape[:2])
         pixel = complex(picture.shape[1] / small.shape[1], picture.shape[0] / small.shape[0])
-        return cut(small, silhouette, seam, votes, pixel)
+        regions = cut(small, silhouette, seam, votes, pixel)
+        # The network takes noise for a table, and would find nothing in it without saying why.
+        swamped = np.median(inputs[::8, ::8, 3]) > _MOST_CLUTTER
+        return replace(regions, truncated=True) if swamped else regions

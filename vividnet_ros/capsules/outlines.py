@@ -17,6 +17,8 @@ _BETWEEN = _ACROSS[1:-1]
 # The network is seldom out by more than a working pixel, so a farther edge must be much stronger to win.
 _TRUST = np.exp(-0.5 * (_BETWEEN / 1.1) ** 2)
 _CROWDED_TRUST = np.exp(-0.5 * ((_BETWEEN + 0.5) / 2.0) ** 2)
+# An edge lies at the middle of the part of its slope that is above this share of the steepest.
+_SUMMIT = 0.55
 # An edge of fewer grey levels than this across the samples is as likely noise.
 _FAINT_EDGE = 7.0
 # A gap shows where its colour is within this share of the object's contrast from the table's.
@@ -104,7 +106,9 @@ def snap(picture: Array, regions: Regions) -> Outlines:
     trust = np.where(free.reshape(-1, 1), _TRUST, _CROWDED_TRUST)
     peak = (slope * trust).argmax(axis=1)
     strength = slope[np.arange(len(peak)), peak]
-    summit = np.maximum(slope - 0.4 * strength[:, None], 0) * (np.abs(_BETWEEN - _BETWEEN[peak, None]) < 2.5 * _STEP)
+    summit = np.maximum(slope - _SUMMIT * strength[:, None], 0) * (
+        np.abs(_BETWEEN - _BETWEEN[peak, None]) < 2.5 * _STEP
+    )
     offset = summit @ _BETWEEN / (summit.sum(axis=1) + 1e-6)
     evidence = np.clip(strength / _FAINT_EDGE - 0.5, 0, 1).reshape(rough.shape) * (beyond >= 0)
     if len(crowded):

@@ -19,6 +19,10 @@ def table_colour(picture: Array) -> Array:
     return np.median(picture[::8, ::8].reshape(-1, 3), axis=0).astype(np.float32)
 
 
+def edge_feature(levels: Array) -> Array:
+    return np.arcsinh(levels / 12) * 0.6
+
+
 def features(picture: Array) -> Array:
     """The network's input, (H, W, 4), from a BGR picture.
 
@@ -27,7 +31,7 @@ def features(picture: Array) -> Array:
     """
     curves = np.empty((256, 1, 4), np.float32)
     curves[:, 0, :3] = np.arcsinh((_LEVELS[:, None] - table_colour(picture)) / 24) * 0.6
-    curves[:, 0, 3] = np.arcsinh(_LEVELS / 12) * 0.6
+    curves[:, 0, 3] = edge_feature(_LEVELS)
     channels = cv2.split(picture)
     blue, green, red = cv2.split(cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
     return cv2.LUT(cv2.merge([*channels, cv2.max(cv2.max(blue, green), red)]), curves)

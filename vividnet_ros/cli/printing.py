@@ -64,7 +64,7 @@ def _branches(items: Sequence[Instance], unit: str, why: bool, indent: str = "")
 
 
 def tree(title: str, observation: Observation, why: bool = False) -> str:
-    note = " (too many objects: only the largest are listed)" if observation.truncated else ""
+    note = " (over the limit of objects or clutter: some may be missing)" if observation.truncated else ""
     lines = list(_branches(observation.objects, observation.unit, why)) or ["   nothing"]
     return "\n".join((title + note, *lines))
 

@@ -158,7 +158,7 @@ class Observation:
 
     `id`, `timeline` and `episode` are None until memory stores it. `view` is the outline of what
     the camera saw, and `sequence` counts frames from 0 in each episode. `camera` places this frame
-    in the episode's first. `truncated` says that the frame held more objects than perception takes,
+    in the episode's first. `truncated` says that the frame held more than perception takes,
     and `ended` lists the tracks that stop here.
     """
 
