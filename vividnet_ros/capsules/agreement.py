@@ -11,6 +11,11 @@ _WORKING_NOISE, _FRAME_NOISE = 0.3, 0.3
 _FAR_OFF = 2.5
 
 
+def window(difference: Array) -> Array:
+    """1 for no difference, a half for a difference of 1, and flat on top so that noise costs nothing."""
+    return 1 / (1 + np.square(np.square(difference)))
+
+
 def edge_noise(pixel: float) -> float:
     """How well an edge is measured, in the frame's pixels, where a working pixel is this large."""
     return max(_WORKING_NOISE * pixel, _FRAME_NOISE)
@@ -28,7 +33,6 @@ def outline_agreement(distances: Array, free: Array, allowed: Array) -> Array:
     """
     counts = free | (distances > -allowed)
     misfit = np.abs(distances) / allowed
-    squared = (misfit / 1.5) ** 2
     # A point a little off is no support, and one far off, as in a notch, speaks against the shape.
-    window = 1 / (1 + squared * squared) - np.clip(misfit / _FAR_OFF - 1, 0, 1)
-    return np.asarray(np.maximum((window * counts).sum(axis=-1), 0) / np.maximum(counts.sum(axis=-1), 1))
+    support = window(misfit / 1.5) - np.clip(misfit / _FAR_OFF - 1, 0, 1)
+    return np.asarray(np.maximum((support * counts).sum(axis=-1), 0) / np.maximum(counts.sum(axis=-1), 1))

@@ -48,7 +48,7 @@ class Encoder:
             masks, votes = self._network(torch.from_numpy(inputs)[None].to(self._device).permute(0, 3, 1, 2))
             packed = masks[0].permute(1, 2, 0).contiguous().cpu().numpy()
             votes = votes[0].permute(1, 2, 0).cpu().numpy()
-        # A pixel shuffle that moves two neighbours at a time is ten times as fast as torch's.
+        # A pixel shuffle that moves two neighbours at a time, since torch's own is slow on this layout.
         pairs = packed.view(np.int64).reshape(*packed.shape[:2], 2, 2).transpose(2, 0, 3, 1)
         silhouette, seam = np.ascontiguousarray(pairs).view(np.float32).reshape(2, *small.shape[:2])
         pixel = complex(picture.shape[1] / small.shape[1], picture.shape[0] / small.shape[0])

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from vividnet_ros.capsules.agreement import window
 from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID
 from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import Instance
@@ -24,11 +25,6 @@ _COLOUR_WEIGHT = {1: 1.0, 2: 0.4}
 _USUAL_COLOUR_WEIGHT = 0.1
 # A whole's signature says only which way it points, so it is about as strong as a triangle's.
 _WHOLE_HARMONIC = 0.4
-
-
-def window(difference: Array) -> Array:
-    """1 for no difference, a half for a difference of 1, and flat on top so that noise costs nothing."""
-    return 1 / (1 + np.square(np.square(difference)))
 
 
 def signature(item: Instance) -> Array:

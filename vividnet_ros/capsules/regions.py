@@ -28,6 +28,8 @@ _SMALLEST_CORE = 6
 SMALLEST_REGION = 16
 _WIDEST_SEAM = 5
 _SAMPLES = 200
+# The columns of a piece's totals. The first vote is the circle's.
+_VOTES, _ROUND, _HOLLOW, _CERTAINTY, _COLOUR, _WEIGHT, _AREA = slice(4), 0, 4, 5, slice(6, 9), 9, 10
 _OUTWARDS = np.array([1, 1, -1, -1])
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
@@ -90,9 +92,13 @@ def _edge_shows(picture: Array, labels: Array, places: Array) -> Array:
     return np.where(inner[y, x], (change * inner[rows, columns]).max(axis=0) > _EDGE_LEVELS, np.nan)
 
 
+def _means(totals: Array) -> Array:
+    return totals / (totals[:, _WEIGHT, None] + 1e-9)
+
+
 def _joined(picture: Array, labels: Array, seam: Array, totals: Array) -> list[list[int]]:
     """The labels that make up each object."""
-    areas, means = totals[:, -1].copy(), totals / (totals[:, -2:-1] + 1e-9)
+    areas, means = totals[:, _AREA].copy(), _means(totals)
     higher = cv2.dilate(labels, _CROSS)
     meeting = np.flatnonzero((higher != labels) & (labels > 0))
     if not len(meeting):
@@ -102,8 +108,8 @@ def _joined(picture: Array, labels: Array, seam: Array, totals: Array) -> list[l
     edges = _edge_shows(picture, labels, meeting)
     shown = np.bincount(pair, edges == 1) >= np.bincount(pair, edges == 0)
     first, second = means[pairs // 256], means[pairs % 256]
-    discs, hollows = np.maximum(first, second)[:, 0] > 0.5, np.maximum(first, second)[:, 4] > 0.25
-    unlike = np.linalg.norm((first - second)[:, 6:9], axis=1) > _UNLIKE_COLOURS
+    discs, hollows = np.maximum(first, second)[:, _ROUND] > 0.5, np.maximum(first, second)[:, _HOLLOW] > 0.25
+    unlike = np.linalg.norm((first - second)[:, _COLOUR], axis=1) > _UNLIKE_COLOURS
     # The inside of a rim is an edge too, and would make a piece of the hollow.
     enclosed = np.bincount(pair) > _ENCLOSED * np.sqrt(np.minimum(areas[pairs // 256], areas[pairs % 256]))
     cases = [enclosed, shown & (unlike | hollows), discs, shown]
@@ -154,8 +160,7 @@ def cut(picture: Array, silhouette: Array, seam: Array, votes: Array, pixel: com
     sums, joined = np.zeros((len(groups) + 1, totals.shape[1])), np.full((len(groups) + 1, 4), 2**15)
     np.add.at(sums, owners, totals[1:])
     np.minimum.at(joined, owners, boxes * _OUTWARDS)
-    means = sums[1:] / (sums[1:, -2:-1] + 1e-9)
+    means = _means(sums[1:])
+    columns = (means[:, _VOTES], means[:, _HOLLOW], means[:, _CERTAINTY], means[:, _COLOUR])
     labels = cv2.LUT(pieces, numbers)
-    return Regions(
-        picture, labels, joined[1:] * _OUTWARDS, means[:, :4], means[:, 4], means[:, 5], means[:, 6:9], pixel, truncated
-    )
+    return Regions(picture, labels, joined[1:] * _OUTWARDS, *columns, pixel, truncated)

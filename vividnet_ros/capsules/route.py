@@ -12,8 +12,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from vividnet_ros.capsules.agreement import window
 from vividnet_ros.capsules.knowledge import Lesson
-from vividnet_ros.capsules.parts import Parts, Slots, window
+from vividnet_ros.capsules.parts import Parts, Slots
 from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import COLOURS, Instance, Sighting
 from vividnet_ros.scene.polygons import Array

@@ -95,7 +95,7 @@ class UNet(nn.Module):
         height, width = coarse.shape[2:]
         if self.training or fine.shape[2:] != (2 * height, 2 * width):
             return functional.interpolate(coarse, size=fine.shape[2:]).add_(fine)
-        # Broadcasting in place saves a tenth of the whole pass.
+        # Broadcasting in place spares the enlarged copy, which is slow to make.
         fine.unflatten(3, (width, 2)).unflatten(2, (height, 2)).add_(coarse[:, :, :, None, :, None])
         return fine
 
