@@ -13,11 +13,11 @@ import accuracy
 import cv2
 import numpy as np
 from contours import contour_recipe
+from figures import report
 
 from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID, Knowledge, Lesson, Remedy
 from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.capsules.training import layout, surfaces
-from vividnet_ros.compute import tune_process
 from vividnet_ros.perception.perceiver import Perceiver
 from vividnet_ros.ros.link import Link, wait_until
 from vividnet_ros.ros.supervisor import Supervisor, isolate_network
@@ -156,17 +156,5 @@ def figures():
     yield "the perception node, MB", node_megabytes(ten), 600, ""
 
 
-def main():
-    tune_process(threads=1)
-    missed = False
-    for name, value, most, beside in figures():
-        short = most is not None and value > most
-        missed |= short
-        print(
-            f"{'SHORT' if short else '':6}{name:36}{value:8.2f}  {f'<= {most}' if most else '':8}{beside}", flush=True
-        )
-    return int(missed)
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(report(figures()))

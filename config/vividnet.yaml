@@ -7,7 +7,9 @@
     device: cpu
     # perception: threads for the encoder.
     threads: 1
-    # memory, meta_learning: the state folder. Empty means $VIVIDNET_STATE or ~/.local/state/vividnet.
+    # memory, meta_learning, physics: the state folder. Empty means $VIVIDNET_STATE or ~/.local/state/vividnet.
     state: ""
     # memory: seconds for which a predicted or fabricated time-line is kept.
     imagined_lifetime: 600.0
+    # physics: seconds between looks for new motion to learn from in the background, or 0 for never.
+    learn_period: 30.0

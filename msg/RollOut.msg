@@ -1,9 +1,15 @@
-# A predicted future, packed. Parts move rigidly with their object.
+# Predicted futures, packed.
 
+uint32 candidates 1
 int64[] stamps_ns  # One for each step.
-uint64[] tracks    # The starting scene's whole objects, in its order.
-string[] columns   # x, y, angle, vx, vy, spin. Later versions may add more after these.
-float64[] states   # Row-major: [step][track][column].
+# The starting scene's whole objects, in its order, and then any parts that move on joints.
+# Other parts move rigidly with their object.
+uint64[] tracks
+# x, y, angle, vx, vy, spin, and with an uncertainty position_sigma, velocity_sigma, angle_sigma.
+# Nine times in ten an object is within 2.146 position_sigma of its place. Later versions may add columns.
+string[] columns
+float64[] states   # Row-major: [candidate][step][track][column].
+Contacts contacts
 
 # 0 unless it was stored. Step i then has the id first_id + i.
 uint64 first_id

@@ -2,17 +2,20 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
+from futures import pen, rolled
 from hypothesis import given
 from hypothesis import strategies as st
-from props import HOUSE, primitives
+from props import HOUSE, primitives, shape
 from rclpy.serialization import deserialize_message, serialize_message
 
 from vividnet_ros import Instance, Observation, Pose, Result, Status, __version__, msg
 from vividnet_ros.memory.origin import From
 from vividnet_ros.memory.result import Group
 from vividnet_ros.query.parser import parse_query
-from vividnet_ros.ros.conversions import requests, results, scenes
+from vividnet_ros.ros.conversions import physics, requests, results, scenes
+from vividnet_ros.scene.actions import Act, Actions, Drive, Force
 from vividnet_ros.scene.model import Ending, Kind, Sighting, frame_view
 
 
@@ -54,7 +57,8 @@ def test_requests_and_results_survive_the_wire():
         parse_query("PREDICT FOR 1.5s STEP 5ms UNTIL not (a.x < 2) RENDER").request,
     )
     assert requests.from_replay(sent(requests.to_replay(replay))) == replay
-    assert requests.from_predict(sent(requests.to_predict(predict))) == predict
+    predict = replace(predict, actions=Actions(3).including([Force(7, 1, 2, 3)], [Drive(8, ((0.5, Pose(4, 5, 6)),))]))
+    assert repr(requests.from_predict(sent(requests.to_predict(predict)))) == repr(predict)
     rows = [{"a": 1.5, "b": "é", "c": True}, {"a": None, "b": 2**53 - 1}]
     result = Result(
         rows=rows,
@@ -66,8 +70,16 @@ def test_requests_and_results_survive_the_wire():
     assert repr(results.from_replay_reply(sent(results.to_replay_reply(result)))) == repr(result)
 
 
+def test_a_roll_out_survives_the_wire():
+    trajectory = rolled([shape("circle", vx=500), *pen()], actions=Actions(2), uncertain=True)
+    back = physics.from_roll_out(sent(physics.to_roll_out(trajectory)), trajectory.start)
+    assert np.array_equal(back.states, trajectory.states)
+    assert back.contacts.of(1) == trajectory.contacts.of(1) != []
+
+
 def test_numbers_that_are_stated_twice_agree():
     assert all(getattr(msg.Status, status.name) == status for status in Status)
+    assert all(getattr(msg.Actions, act.name) == act for act in Act)
     assert all(getattr(msg.Origin, origin.name) == origin for origin in From)
     assert (
         re.search("<version>(.*)</version>", Path(__file__).parents[1].joinpath("package.xml").read_text())[1]

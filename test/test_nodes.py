@@ -150,7 +150,7 @@ class TestServices:
         ).observation
         stamps = [scenes.to_time(10**9), scenes.to_time(3 * 10**9)]
         inline = robot.call(srv.Predict, "predict", start=[scene], stamps=stamps, render=True)
-        assert list(inline.roll_out.states[::6]) == pytest.approx([60, 160])
+        assert list(inline.roll_out.states[::9]) == pytest.approx([60, 160])
         assert (inline.roll_out.first_id, len(inline.frames)) == (0, 2)
         origin = msg.Origin(kind=msg.Origin.OBSERVATION, number=scene.id)
         stored = robot.call(srv.Predict, "predict", origin=origin, stamps=stamps, until="circle.x > 85", store=True)
@@ -167,9 +167,8 @@ class TestServices:
         reply = robot.call(srv.Predict, "predict", duration=scenes.to_duration(10**9), drives=[drive], store=True)
         roll_out = reply.roll_out
         assert reply.origin_id == robot.link.query("REPLAY")["rows"][0]["id"]
-        assert np.reshape(roll_out.states, (30, 2, 6))[
-            -1, list(roll_out.tracks).index(disc.track), :2
-        ] == pytest.approx((600, 0))
+        states = np.reshape(roll_out.states, (30, 2, len(roll_out.columns)))
+        assert states[-1, list(roll_out.tracks).index(disc.track), :2] == pytest.approx((600, 0))
 
     def test_refusals_carry_a_status_and_kill_nobody(self, robot):
         second = scenes.to_duration(10**9)

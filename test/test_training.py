@@ -5,7 +5,7 @@ import pytest
 
 from vividnet_ros import VividNetError
 from vividnet_ros.capsules.training import train as encoder
-from vividnet_ros.physics import train as relations
+from vividnet_ros.physics.engine import train as relations
 
 
 @pytest.mark.parametrize("trainer", [encoder, relations])

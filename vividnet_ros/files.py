@@ -1,4 +1,4 @@
-"""Writing a file so that a crash leaves either the old one or the new one."""
+"""Writing a file so that a crash leaves either the old one or the new one, and noticing that it was written."""
 
 import os
 from pathlib import Path
@@ -17,3 +17,9 @@ def replace_file(path: Path, content: bytes) -> None:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def version_of(path: Path) -> tuple[int, ...]:
+    """Differs once the file has been replaced or edited."""
+    status = path.stat()
+    return status.st_ino, status.st_mtime_ns, status.st_size

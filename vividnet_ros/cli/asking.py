@@ -1,7 +1,6 @@
 """`query`: replay, predict and fabricate from the command line."""
 
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -10,20 +9,6 @@ import click
 
 from vividnet_ros.cli import options
 from vividnet_ros.errors import VividNetError
-
-
-def _runner(stack: ExitStack, state: Path | None, live: bool, namespace: str) -> Callable[[str], dict[str, Any]]:
-    if live:
-        from vividnet_ros.ros.roster import require_ros
-
-        require_ros()
-        from vividnet_ros.ros.link import Link
-
-        return stack.enter_context(Link(namespace)).query
-    from vividnet_ros.system.vividnet import VividNet
-
-    system = stack.enter_context(VividNet(state))
-    return lambda text: system.query(text).to_json()
 
 
 def _show(result: dict[str, Any]) -> None:
@@ -44,6 +29,15 @@ def _show(result: dict[str, Any]) -> None:
         last = observation_from_json(observations[-1])
         steps = f"{len(observations)} steps. The last:\n" if len(observations) > 1 else ""
         click.echo(printing.tree(steps + printing.heading(last), last))
+    if result["contacts"]:
+        contacts = [
+            {
+                "contact": "#{} and #{}".format(*own["tracks"]),
+                **{name: own[name] for name in ("time", "x", "y", "speed")},
+            }
+            for own in result["contacts"]
+        ]
+        click.echo(printing.table(contacts))
     if not (rows or observations):
         click.echo("nothing matches")
     if result["truncated"]:
@@ -52,7 +46,7 @@ def _show(result: dict[str, Any]) -> None:
 
 @click.command()
 @click.argument("texts", nargs=-1, required=True)
-@click.option("--live", is_flag=True, help="Ask the running nodes, and not the state folder.")
+@options.live
 @click.option(
     "--save", type=click.Path(path_type=Path), help="Draw the result's observations to a folder, a picture or a video."
 )
@@ -79,11 +73,13 @@ def query(
     if camera and not save:
         raise click.UsageError("--camera chooses the viewpoint of --save, so it needs --save")
     with ExitStack() as stack:
-        run = _runner(stack, state, live, namespace)
+        system = options.system(state, live, namespace)
+        stack.enter_context(system)
         saver = stack.enter_context(Saver(save)) if save else None
         for text in texts:
             began = time.perf_counter()
-            result = run(text)
+            answer = system.query(text)
+            result = answer if isinstance(answer, dict) else answer.to_json()
             if as_json:
                 printing.emit(result, began)
             else:

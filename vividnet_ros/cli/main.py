@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from vividnet_ros import __version__
-from vividnet_ros.cli import asking, live, seeing, training
+from vividnet_ros.cli import asking, live, physics, seeing, training
 from vividnet_ros.errors import VividNetError
 
 _BAD_INPUT = 2
@@ -45,11 +45,17 @@ def main(context: click.Context, state: Path | None) -> None:
     # Our own errors name the cause. OpenCV's and FFmpeg's would only bury them.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    # Physics' matrices are so small that a second thread only slows them. --threads sets the encoder's.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     # Being terminated tidies up as Ctrl-C does, also where the shell started us with Ctrl-C ignored.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     context.obj = state
 
 
-for command in (seeing.see, seeing.watch, seeing.teach, asking.query, live.up, live.console, live.demo, training.train):
+for command in (
+    *(seeing.see, seeing.watch, seeing.teach, asking.query),
+    *(physics.learn_physics, physics.physics, physics.set_physics),
+    *(live.up, live.console, live.demo, training.train),
+):
     main.add_command(command)

@@ -3,11 +3,16 @@
 import math
 import re
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from vividnet_ros.ros.roster import NAMESPACE
+from vividnet_ros.ros.roster import NAMESPACE, require_ros
+
+if TYPE_CHECKING:
+    from vividnet_ros.ros.link import Link
+    from vividnet_ros.system.vividnet import VividNet
 
 
 def numbers(count: int) -> Callable[[Any, Any, str | None], tuple[float, ...] | None]:
@@ -34,6 +39,19 @@ def _namespace(_context: Any, _option: Any, text: str) -> str:
     return absolute
 
 
+def system(state: Path | None, live: bool, namespace: str) -> "VividNet | Link":
+    """The running nodes, or else the library on the state folder."""
+    if live:
+        require_ros()
+        from vividnet_ros.ros.link import Link
+
+        return Link(namespace)
+    from vividnet_ros.system.vividnet import VividNet
+
+    return VividNet(state)
+
+
+live = click.option("--live", is_flag=True, help="Ask the running nodes, and not the state folder.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 device = click.option("--device", default="cpu", show_default=True, help="cpu, cuda, cuda:N, or auto.")
 threads = click.option("--threads", type=int, default=1, show_default=True, help="Threads for the networks.")

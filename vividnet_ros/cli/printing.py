@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeRemainingColumn
 
 from vividnet_ros.scene.model import Instance, Observation, Sighting
+from vividnet_ros.scene.trajectory import REGION
 
 
 def emit(record: dict[str, Any], began: float, ended: float | None = None) -> None:
@@ -49,6 +50,8 @@ def _line(item: Instance, unit: str, why: bool, is_part: bool) -> str:
     if round(abs(item.velocity), digits - 1):
         words.append(f"moving ({item.vx:.{digits}f}, {item.vy:.{digits}f})/s")
     words.append(f"p {item.p:.2f}" if item.sighting is Sighting.MEASURED else item.sighting.value)
+    if item.sighting is Sighting.IMAGINED and round(radius := REGION * item.position_sigma, digits):
+        words.append(f"within {radius:.{digits}f}")
     if why:
         words += [f"route of lesson {item.route}"] if item.route else []
         words += [f"agreement {item.agreement:.2f}"] if is_part else []

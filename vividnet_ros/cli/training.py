@@ -9,7 +9,7 @@ import click
 
 from vividnet_ros.cli import options
 
-_TRAINERS = {"encoder": "vividnet_ros.capsules.training.train", "relations": "vividnet_ros.physics.train"}
+_TRAINERS = {"encoder": "vividnet_ros.capsules.training.train", "relations": "vividnet_ros.physics.engine.train"}
 _REPORT_EVERY = 500
 
 

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions.tree import Reference, Value
-from vividnet_ros.scene.model import COLOURS, MATERIAL, Instance, Observation
+from vividnet_ros.scene.model import COLOURS, Instance, Observation
+from vividnet_ros.scene.properties import PROPERTIES
 
 INSTANCE_FIELDS = ("track", "symbol", "p", "visible", "x", "y", "angle", "width", "height", "vx", "vy", "spin")
 OBSERVATION_FIELDS = ("id", "time", "timeline", "episode", "kind", "source", "unit")
-ATTRIBUTES = (*COLOURS, "stroke", "skew", "mass", *MATERIAL)
+ATTRIBUTES = (*COLOURS, "stroke", "skew", *PROPERTIES)
 INSTANCE_NAMES = (*INSTANCE_FIELDS, "speed", "label", "sighting", *ATTRIBUTES)
 
 
@@ -30,13 +31,13 @@ def unknown(what: str, name: str, known: Iterable[str], status: Status = Status.
 
 
 def of_instance(item: Instance, name: str) -> Value:
-    """A field or attribute. An attribute that this instance lacks is its default, or else null."""
+    """A field or attribute. An attribute that this instance lacks is null."""
     if name == "speed":
         return abs(item.velocity)
     if name == "sighting":
         return item.sighting.value
     if name in item.attributes or name in ATTRIBUTES:
-        return item.attributes.get(name, MATERIAL.get(name))
+        return item.attributes.get(name)
     if name not in INSTANCE_NAMES:
         raise unknown("field", name, (*INSTANCE_NAMES, *item.attributes))
     value: Value = getattr(item, name)

@@ -8,7 +8,7 @@ import networkx as nx
 from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID, Knowledge, Lesson, Remedy
 from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.files import replace_file
+from vividnet_ros.files import replace_file, version_of
 from vividnet_ros.learning.answers import Answer, name_in
 from vividnet_ros.learning.questions import Learnt
 from vividnet_ros.scene.model import Instance
@@ -21,19 +21,15 @@ class Teacher:
 
     def __init__(self, state: Path) -> None:
         self._path = state / "knowledge.json"
-        self._read: tuple[int, int] | None = None
+        self._read: tuple[int, ...] | None = None
         self.network = CapsuleNetwork()
         self.refresh()
 
     def refresh(self) -> None:
         """Reads the lessons, if the file has changed since they were last read."""
-        if self._path.exists() and (version := self._version()) != self._read:
+        if self._path.exists() and (version := version_of(self._path)) != self._read:
             self.network = CapsuleNetwork(Knowledge.from_json(self._path.read_bytes(), str(self._path)))
             self._read = version
-
-    def _version(self) -> tuple[int, int]:
-        status = self._path.stat()
-        return status.st_mtime_ns, status.st_size
 
     def teach(self, parts: Sequence[Instance], answer: Answer) -> Learnt:
         """Learns that these parts make what the answer says. The lesson is on disk when this returns."""
@@ -81,7 +77,7 @@ class Teacher:
         )
         network = CapsuleNetwork(knowledge)
         replace_file(self._path, knowledge.to_json().encode())
-        self.network, self._read = network, self._version()
+        self.network, self._read = network, version_of(self._path)
 
 
 def describe(parts: Sequence[Instance]) -> str:

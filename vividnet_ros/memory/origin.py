@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.scene.model import NANOSECONDS, Observation
+from vividnet_ros.scene.model import NANOSECONDS
 
 
 class From(IntEnum):
@@ -26,11 +26,11 @@ class Origin:
     source: str = ""
     max_age_ns: int = 0
 
-    def check_age(self, observation: Observation, now_ns: int) -> None:
-        age = now_ns - observation.stamp_ns
+    def check_age(self, stamp_ns: int, now_ns: int, what: str = "the latest observation") -> None:
+        age = now_ns - stamp_ns
         if self.kind is From.LATEST and 0 < self.max_age_ns < age:
             allowed = self.max_age_ns / NANOSECONDS
             raise VividNetError(
-                f"the latest observation is {age / NANOSECONDS:.3f} s old, and at most {allowed:g} s will do",
+                f"{what} is {age / NANOSECONDS:.3f} s old, and at most {allowed:g} s will do",
                 Status.STALE,
             )

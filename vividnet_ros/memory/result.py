@@ -8,7 +8,8 @@ import networkx as nx
 
 from vividnet_ros.expressions.tree import Value
 from vividnet_ros.scene.codec import observation_to_json
-from vividnet_ros.scene.model import Observation
+from vividnet_ros.scene.model import NANOSECONDS, Observation
+from vividnet_ros.scene.trajectory import Contact
 
 Row: TypeAlias = dict[str, Value]
 
@@ -26,7 +27,7 @@ class Result:
     """A link joins two groups, by index, where the second followed the first. `frames` are PNG files.
 
     `origin_id` and `origin_stamp_ns` are those of the observation that a prediction or fabrication
-    started from, or of the last one that a replay matched.
+    started from, or of the last one that a replay matched. `contacts` are a prediction's.
     """
 
     observations: list[Observation] = field(default_factory=list)
@@ -37,6 +38,7 @@ class Result:
     truncated: bool = False
     origin_id: int | None = None
     origin_stamp_ns: int = 0
+    contacts: list[Contact] = field(default_factory=list)
 
     def graph(self) -> "nx.DiGraph[tuple[Value, ...]]":
         """The groups as nodes, named by their keys and holding their `rows`, with an edge for each link."""
@@ -52,5 +54,6 @@ class Result:
             "groups": [{"key": group.key, "rows": [self.rows[row] for row in group.rows]} for group in self.groups],
             "links": [{"from": a, "to": b} for a, b in self.links],
             "frames": [base64.b64encode(frame).decode() for frame in self.frames],
+            "contacts": [{**own._asdict(), "time": own.stamp_ns / NANOSECONDS} for own in self.contacts],
             "truncated": self.truncated,
         }

@@ -35,6 +35,7 @@ CREATE TABLE IF NOT EXISTS observations (
     ended TEXT NOT NULL  -- JSON: [[track, reason], ...]
 );
 CREATE INDEX IF NOT EXISTS observations_by_timeline ON observations (timeline);
+CREATE INDEX IF NOT EXISTS observations_by_episode ON observations (timeline, episode, stamp_ns);
 CREATE TABLE IF NOT EXISTS instances (
     observation INTEGER NOT NULL REFERENCES observations ON DELETE CASCADE,
     position INTEGER NOT NULL, parent INTEGER NOT NULL,  -- the parent's position, or -1

@@ -15,6 +15,11 @@ from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Kind, Observati
 # How long an imagined time-line lasts. Without an end, a planner would fill the disk.
 IMAGINED_LIFETIME_S = 600.0
 _LARGEST_ID = 2**63 - 1
+# An observation that is known only by its source and stamp is looked for among this many of the newest ids.
+_RECENT = 20_000
+_NEWEST_ID = "(SELECT max(id) FROM observations WHERE timeline = 1)"
+# Something moves in a stretch if it has this many sizes, or radians, a second in so many of its frames.
+_MOVING, _MOVING_FRAMES = 0.3, 6
 
 
 class Store:
@@ -105,7 +110,7 @@ class Store:
         found = next(self._select(origin, (), newest=True), None)
         if found is None:
             raise self._nothing(origin)
-        origin.check_age(found, self._clock())
+        origin.check_age(found.stamp_ns, self._clock())
         return found
 
     def scan(self, origin: Origin, symbols: Sequence[str] = ()) -> Iterator[Observation]:
@@ -115,6 +120,38 @@ class Store:
         if origin.kind is From.TIMELINE and origin.number != MAIN_TIMELINE:
             self.last(origin)
         return self._select(origin, symbols, newest=False)
+
+    def past(self, scene: Observation, count: int) -> list[Observation]:
+        """Up to so many perceived frames of one episode, ending with the one that this scene is or was made from."""
+        within = f"id > {_NEWEST_ID} - ?" if scene.episode is None else "episode = ?"
+        same = f"timeline = 1 AND stamp_ns = ? AND source = ? AND {within} ORDER BY id DESC LIMIT 1"
+        last = next(self._rows(same, [scene.stamp_ns, scene.source, min(scene.episode or _RECENT, _LARGEST_ID)]), None)
+        if last is None:
+            return []
+        earlier = "timeline = 1 AND episode = ? AND stamp_ns <= ? ORDER BY stamp_ns DESC LIMIT ?"
+        return list(self._rows(earlier, [last.episode or 0, last.stamp_ns, count]))[::-1]
+
+    def moving(self, length: int, after_id: int, searched: int) -> Iterator[list[Observation]]:
+        """Episodes cut into stretches of so many frames, the newest first: those in which something moves after that
+        observation. Only the last `searched` ids are looked at."""
+        with self._explained():
+            stretches = self._database.execute(
+                "SELECT episode, sequence / :length AS stretch FROM observations "
+                f"WHERE timeline = 1 AND id > max(:after, {_NEWEST_ID} - :searched) "
+                "AND EXISTS (SELECT 1 FROM instances WHERE observation = id AND sighting = 'measured' "
+                "AND (vx * vx + vy * vy) / (width * height) + spin * spin > :speed * :speed) "
+                "GROUP BY episode, stretch HAVING count(*) >= :frames ORDER BY max(id) DESC",
+                {
+                    "length": length,
+                    "after": min(after_id, _LARGEST_ID),
+                    "searched": searched,
+                    "speed": _MOVING,
+                    "frames": _MOVING_FRAMES,
+                },
+            ).fetchall()
+        for episode, stretch in stretches:
+            test = "timeline = 1 AND episode = ? AND sequence BETWEEN ? AND ? ORDER BY id"
+            yield list(self._rows(test, [episode, stretch * length, (stretch + 1) * length - 1]))
 
     def _select(self, origin: Origin, symbols: Sequence[str], newest: bool) -> Iterator[Observation]:
         tests: list[str] = ["1"]
@@ -132,10 +169,11 @@ class Store:
             tests.append(f"EXISTS (SELECT 1 FROM instances WHERE observation = id AND symbol IN ({marks}))")
             values += symbols
         order = "id DESC LIMIT 1" if newest else "id"
+        return self._rows(f"{' AND '.join(tests)} ORDER BY {order}", values)
+
+    def _rows(self, clauses: str, values: Sequence[int | str]) -> Iterator[Observation]:
         with self._explained():
-            for row in self._database.execute(
-                f"SELECT * FROM observations WHERE {' AND '.join(tests)} ORDER BY {order}", values
-            ):
+            for row in self._database.execute(f"SELECT * FROM observations WHERE {clauses}", values):
                 instances = self._database.execute(
                     "SELECT * FROM instances WHERE observation = ? ORDER BY position", (row["id"],)
                 )

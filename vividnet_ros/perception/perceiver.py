@@ -11,8 +11,9 @@ from vividnet_ros.perception.camera_motion import CameraMotion
 from vividnet_ros.perception.images import check_picture
 from vividnet_ros.perception.tracker import Tracker
 from vividnet_ros.perception.wholes import WholeTracker
-from vividnet_ros.scene.model import Instance, Observation, frame_view, new_number
+from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, frame_view, new_number
 from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.trajectory import Foresight
 
 
 class _Episode:
@@ -20,7 +21,7 @@ class _Episode:
 
     def __init__(self, source: str, view: tuple[complex, ...], numbers: Callable[[], int]) -> None:
         self.source, self.view = source, view
-        self.stamp_ns = 0
+        self.last = Observation()
         self.sequence = count()
         self.camera = CameraMotion()
         self.primitives = Tracker(numbers, view[2])
@@ -28,10 +29,19 @@ class _Episode:
 
 
 class Perceiver:
-    """`network` may be replaced between frames. `numbers` gives each new track its number."""
+    """`network` may be replaced between frames. `numbers` gives each new track its number.
 
-    def __init__(self, network: CapsuleNetwork, device: str = "cpu", numbers: Callable[[], int] = new_number) -> None:
-        self.network = network
+    `foresight` moves what is hidden. Where it says nothing, that goes straight on.
+    """
+
+    def __init__(
+        self,
+        network: CapsuleNetwork,
+        device: str = "cpu",
+        numbers: Callable[[], int] = new_number,
+        foresight: Foresight = lambda scene, seconds, tracks: {},
+    ) -> None:
+        self.network, self._foresight = network, foresight
         self._capsules = PrimitiveCapsules(Encoder(device))
         self._numbers = numbers
         self._episode: _Episode | None = None
@@ -56,14 +66,16 @@ class Perceiver:
         check_picture(picture)
         parse, view = self._capsules.parse(picture), frame_view(picture.shape[1], picture.shape[0])
         episode = self._episode
-        if episode is None or (episode.source, episode.view) != (source, view) or stamp_ns <= episode.stamp_ns:
+        if episode is None or (episode.source, episode.view) != (source, view) or stamp_ns <= episode.last.stamp_ns:
             episode = self._episode = _Episode(source, view, self._numbers)
-        episode.stamp_ns = stamp_ns
+        if hidden := episode.primitives.hidden():
+            elapsed = (stamp_ns - episode.last.stamp_ns) / NANOSECONDS
+            episode.primitives.expect(self._foresight(episode.last, elapsed, hidden), episode.last.camera, elapsed)
         camera = episode.camera.update(parse.regions)
         leaves, ended = episode.primitives.update(parse.detections, stamp_ns, camera)
         roots, ended_wholes = episode.wholes.update(self.network.parse(leaves, view), stamp_ns, ended)
         carried_on = {item.track for root in roots for item in root.walk()}
-        return Observation(
+        episode.last = Observation(
             objects=roots,
             stamp_ns=stamp_ns,
             source=source,
@@ -75,3 +87,4 @@ class Perceiver:
             truncated=parse.regions.truncated,
             ended=tuple(end for end in ended + ended_wholes if end[0] not in carried_on),
         )
+        return episode.last

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 
 from vividnet_ros.capsules.primitives import Detection
@@ -21,7 +22,7 @@ _CONFIRMING_SIGHTINGS = 3
 class Track:
     def __init__(self, number: int, detection: Detection, stamp_ns: int, camera: Pose) -> None:
         self.number = number
-        self.velocity, self.spin = 0j, 0.0
+        self.centre, self.angle, self.velocity, self.spin = 0j, 0.0, 0j, 0.0
         self.exposed_s = 0.0
         self._born_ns = stamp_ns
         self._history: deque[tuple[float, complex, float]] = deque(maxlen=_HISTORY)
@@ -57,6 +58,13 @@ class Track:
             self._history = deque(((t, centre, item.angle + camera.angle) for t, centre, _ in self._history), _HISTORY)
         return self._record(item, detection, stamp_ns, camera)
 
+    def aim(self, state: Sequence[float], camera: Pose, elapsed: float) -> None:
+        """Sets it on the straight line that reaches this STATE after `elapsed` seconds."""
+        x, y, angle, vx, vy, self.spin = state
+        self.velocity = complex(vx, vy) * camera.heading
+        self.centre = camera.origin + camera.heading * complex(x, y) - self.velocity * elapsed
+        self.angle = angle + camera.angle - self.spin * elapsed
+
     def coast(self, camera: Pose, elapsed: float, stamp_ns: int) -> Instance:
         """Carries on unseen for `elapsed` seconds, or with 0 stays where it is."""
         self.centre += self.velocity * elapsed
@@ -64,7 +72,7 @@ class Track:
         velocity = self.velocity / camera.heading if elapsed else 0j
         return replace(
             self.placed(self.item, camera), visible=0.0, layer=-1, sighting=Sighting.COASTED, vx=velocity.real,
-            vy=velocity.imag, position_sigma=self.doubt(stamp_ns),
+            vy=velocity.imag, spin=self.spin, position_sigma=self.doubt(stamp_ns),
         )  # fmt: skip
 
     def doubt(self, stamp_ns: int) -> float:
@@ -76,8 +84,8 @@ class Track:
         clear = float(detection.free.mean())
         if item.symmetry == 0 and self._history and self.item.symmetry == 0:
             item = replace(item, angle=self.angle - camera.angle, width=item.size, height=item.size)
-        self.centre: complex = camera.origin + camera.heading * item.centre
-        self.angle: float = item.angle + camera.angle
+        self.centre = camera.origin + camera.heading * item.centre
+        self.angle = item.angle + camera.angle
         self._history.append(((stamp_ns - self._born_ns) / NANOSECONDS, self.centre, self.angle))
         times, centres, angles = zip(*self._history, strict=True)
         noise = max(detection.pixel, 1.0) * (_CENTRE_NOISE + _HIDDEN_NOISE * (1 - item.visible))
@@ -88,7 +96,7 @@ class Track:
             item, track=self.number, vx=velocity.real, vy=velocity.imag, spin=self.spin, last_seen_ns=stamp_ns,
             position_sigma=noise, velocity_sigma=sigma,
         )  # fmt: skip
-        self.exposed_s = 0.0
+        self.exposed_s, self.under_way = 0.0, False
         self._clear_sightings += clear > 0.5
         if clear >= _WHOLLY_SEEN:
             self._whole = self.item

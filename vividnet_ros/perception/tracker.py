@@ -1,6 +1,6 @@
 """Which primitive is which from frame to frame (4.15 to 4.19), and what became of those not seen."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -15,6 +15,8 @@ LONGEST_MISS_S, LONGEST_HIDDEN_S = 0.25, 30.0
 MOST_COASTED = 100
 # Seen once, a thing may be moving at any speed up to this share of the picture's diagonal a frame.
 _FIRST_STEP = 0.1
+# Under this many sizes a second, a hidden thing is taken to lie still.
+_CREEPING = 0.1
 _GATE_SIGMAS = 5.0
 _MOST_UNLIKE = 4.0
 _NO_MATCH = 30.0
@@ -27,6 +29,16 @@ class Tracker:
         self._numbers, self._view = numbers, view
         self._tracks: list[Track] = []
         self._stamp_ns = 0
+
+    def hidden(self) -> list[int]:
+        """The tracks that are moving under a cover."""
+        return [track.number for track in self._tracks if track.under_way]
+
+    def expect(self, states: Mapping[int, Sequence[float]], camera: Pose, elapsed: float) -> None:
+        """Takes in the STATE that some tracks are foreseen to have by the next frame, as that camera would see it."""
+        for track in self._tracks:
+            if track.number in states:
+                track.aim(states[track.number], camera, elapsed)
 
     def update(
         self, detections: Sequence[Detection], stamp_ns: int, camera: Pose
@@ -77,7 +89,7 @@ class Tracker:
         return {int(j): tracks[i] for i, j in zip(*linear_sum_assignment(cost), strict=True) if cost[i, j] < _NO_MATCH}
 
     def _fate(self, track: Track, measured: Sequence[Instance], camera: Pose, elapsed: float) -> Instance | Ending:
-        ahead = track.placed(track.item, camera, elapsed)
+        ahead, track.under_way = track.placed(track.item, camera, elapsed), False
         margin = 0.25 * min(ahead.width, ahead.height)
         if not (margin < ahead.x < self._view.real - margin and margin < ahead.y < self._view.imag - margin):
             return Ending.OUT_OF_VIEW
@@ -86,6 +98,7 @@ class Tracker:
         if (self._stamp_ns - track.item.last_seen_ns) / NANOSECONDS > LONGEST_HIDDEN_S:
             return Ending.HIDDEN
         if _covered(ahead, measured):
+            track.under_way = abs(track.velocity) > _CREEPING * ahead.size
             return track.coast(camera, elapsed, self._stamp_ns)
         # It should have come out by now and has not, so it stopped or bounced beneath the cover.
         if _covered(track.placed(track.item, camera), measured):

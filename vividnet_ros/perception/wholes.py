@@ -4,10 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from vividnet_ros.perception.tracker import LONGEST_MISS_S
-from vividnet_ros.scene import polygons
+from vividnet_ros.scene.geometry import rigid_motion
 from vividnet_ros.scene.model import NANOSECONDS, Ending, Instance, Sighting
 
 
@@ -42,7 +40,7 @@ class WholeTracker:
         before = unmatched.pop(max(shared, key=shared.__getitem__)) if any(shared.values()) else None
         parts = [self._follow(part, unmatched, stamp_ns) for part in item.parts]
         seen = [part for part in parts if part.sighting is not Sighting.FILLED]
-        velocity, spin = _rigid_motion(item.centre, seen)
+        velocity, spin = rigid_motion(item.centre, seen)
         for slot, part in enumerate(parts):
             if part.sighting is Sighting.FILLED:
                 earlier = before.parts[slot] if before and before.route == item.route else None
@@ -68,14 +66,3 @@ class WholeTracker:
         if earlier:
             return replace(filled, track=earlier.track, last_seen_ns=earlier.last_seen_ns, parts=parts)
         return replace(filled, track=self._numbers(), parts=parts)
-
-
-def _rigid_motion(centre: complex, parts: Sequence[Instance]) -> tuple[complex, float]:
-    """The velocity at `centre` and the spin that best explain the parts' own."""
-    places, velocities = np.array([part.centre for part in parts]), np.array([part.velocity for part in parts])
-    arms = places - places.mean()
-    turning = [(part.size**2 / 6, part.spin) for part in parts if part.symmetry]
-    inertia = polygons.dot(arms, arms).sum() + sum(weight for weight, _ in turning)
-    momentum = polygons.cross(arms, velocities).sum() + sum(weight * spin for weight, spin in turning)
-    spin = float(momentum / inertia) if inertia > 1e-9 else 0.0
-    return complex(velocities.mean() + 1j * spin * (centre - places.mean())), spin

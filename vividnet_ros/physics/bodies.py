@@ -1,90 +1,201 @@
-"""An observation's objects as rigid bodies (6.3), and their response to effects (6.2)."""
+"""A scene's primitives as rigid bodies (6.3), with the properties that are learnt or stated of them."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+import networkx as nx
 import numpy as np
 
+from vividnet_ros.physics import proximity, statements
+from vividnet_ros.physics.engine.hull import Hull
+from vividnet_ros.physics.engine.world import Trait
+from vividnet_ros.physics.looks import unlikeness
+from vividnet_ros.physics.model import DENSITY, GRAVITY_X, GRAVITY_Y, GROUND, MASS_GROWTH, Hold, PhysicsModel
+from vividnet_ros.physics.mounts import NOBODY, Mount, mounts
 from vividnet_ros.scene import geometry, polygons
-from vividnet_ros.scene.model import MATERIAL, Instance, Observation
+from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.polygons import Array
 
-# Mass for each square unit, where no mass is stated.
-DENSITY = {"px": 1e-3, "m": 10.0}
+# A primitive is of the nearest kind, up to a little further off than those that made the kind.
+_RECOGNISED = 1.4
+# A pivot within this share of a body's size from its centre of mass is taken to be at it.
+_BALANCED = 0.03
 
 
-def inner_outline(leaf: Instance) -> Array | None:
-    """The corners of a hollow convex primitive's hollow, or None where it has none."""
-    if not leaf.stroke or leaf.contour:
-        return None
-    corners = geometry.outline(leaf)
-    sides = polygons.following(corners) - corners
-    after = -1j * polygons.unit(sides)
-    before = np.roll(after, 1)
-    inner = corners - leaf.stroke * (before + after) / (1 + polygons.dot(before, after))
-    still_open = polygons.dot(polygons.following(inner) - inner, sides) > 0
-    return inner if still_open.mean() > 0.5 else None
+class Spread(NamedTuple):
+    """Material in the plane: its area, its centre, and its mean squared distance from that."""
+
+    area: float
+    centre: complex
+    gyration: float
 
 
-def _distribution(item: Instance) -> tuple[float, complex, float]:
-    """Area, centre of area, and the polar moment about that centre."""
+def spread(leaf: Instance) -> Spread:
+    if leaf.symmetry == 0:
+        outer, inner = leaf.size / 2, max(leaf.size / 2 - leaf.stroke, 0) * (leaf.stroke > 0)
+        return Spread(math.pi * (outer**2 - inner**2), leaf.centre, (outer**2 + inner**2) / 2)
     area, first, second = 0.0, 0j, 0.0
-    for leaf in item.leaves():
-        for sign, corners in ((1, geometry.outline(leaf)), (-1, inner_outline(leaf))):
-            if corners is not None:
-                local = corners - item.centre
-                own = sign * polygons.area(local)
-                area, first, second = (
-                    area + own,
-                    first + own * polygons.centroid(local),
-                    second + sign * polygons.polar_moment(local),
-                )
-    return area, item.centre + first / area, second - abs(first) ** 2 / area
+    for sign, corners in ((1, geometry.outline(leaf)), (-1, geometry.inner_outline(leaf))):
+        if corners is not None:
+            local = corners - leaf.centre
+            own = sign * polygons.area(local)
+            area, first = area + own, first + own * polygons.centroid(local)
+            second += sign * polygons.polar_moment(local)
+    return Spread(area, leaf.centre + first / area, second / area - abs(first / area) ** 2)
 
 
-def _stated(items: Sequence[Instance], name: str) -> Array:
-    return np.array([item.attributes.get(name, MATERIAL.get(name, 0.0)) for item in items], float)
+def kind_rows(model: PhysicsModel, leaves: Sequence[Instance]) -> Array:
+    """Each primitive's row of the model's traits, which is 0 where it is of no known kind."""
+    if not (model.kinds and leaves):
+        return np.zeros(len(leaves), int)
+    apart = unlikeness(leaves, [kind.look for kind in model.kinds])
+    return np.where(apart.min(axis=1) < _RECOGNISED, 1 + apart.argmin(axis=1), 0)
 
 
-class Bodies:
-    """One body for each root of the scene. Positions are centres of mass, and `turn` counts from the start."""
+def learnt_masses(model: PhysicsModel, leaves: Sequence[Instance], rows: Array, areas: Array) -> tuple[Array, Array]:
+    """The primitives' masses on the default scale, and the logarithm of each one's area over that of its kind."""
+    typical = {row: spread(model.kinds[row - 1].look).area for row in set(rows.tolist()) - {0}}
+    growth = np.log(areas / [typical.get(row, area) for row, area in zip(rows.tolist(), areas, strict=True)])
+    density = model.numbers[model.trait_places()[rows, Trait.MASS]] + (model.numbers[MASS_GROWTH] - 1) * growth
+    return DENSITY[model.unit] * areas * np.exp(density), growth
 
-    def __init__(self, scene: Observation, driven: Sequence[int] = ()) -> None:
-        self.items = items = scene.objects
-        area, self.position, moment = (np.array(column) for column in zip(*map(_distribution, items), strict=True))
-        self.start = self.position.copy()
-        self.offsets = np.array([item.centre for item in items]) - self.position
-        self.turn = np.zeros(len(items))
-        static = _stated(items, "static") > 0
-        self.spin = np.array([item.spin for item in items], float) * ~static
-        self.velocity = (np.array([item.velocity for item in items]) - 1j * self.spin * self.offsets) * ~static
-        stated = _stated(items, "mass")
-        density = stated.sum() / area[stated > 0].sum() if stated.any() else DENSITY[scene.unit]
-        mass = np.where(stated > 0, stated, density * area)
-        self.inverse_mass = ~static / mass
-        self.inverse_mass[list(driven)] = 0
-        self.inverse_inertia = self.inverse_mass * area / moment
-        self.restitution, self.friction = (
-            _stated(items, "restitution"),
-            _stated(items, "friction"),
+
+def look_masses(model: PhysicsModel) -> Array:
+    """Those of the kinds' looks, on the default scale."""
+    areas = np.array([spread(kind.look).area for kind in model.kinds])
+    return DENSITY[model.unit] * areas * np.exp(model.numbers[model.trait_places()[1:, Trait.MASS]])
+
+
+def stated_masses(model: PhysicsModel) -> list[tuple[float, float]]:
+    """Each mass that the model has been told, and what it would otherwise take that body to weigh."""
+    looks, pairs = {kind.id: kind.look for kind in model.kinds}, []
+    for said in model.statements:
+        if "mass" in said.values and (example := said.example or looks.get(said.kind)):
+            leaves = example.leaves()
+            areas = np.array([spread(leaf).area for leaf in leaves])
+            pairs.append((said.values["mass"], learnt_masses(model, leaves, kind_rows(model, leaves), areas)[0].sum()))
+    return pairs
+
+
+def mass_scale(pairs: Sequence[tuple[float, float]]) -> float:
+    """The factor by which masses that nobody stated follow those that somebody did."""
+    return sum(stated for stated, _ in pairs) / sum(learnt for _, learnt in pairs) if pairs else 1.0
+
+
+@dataclass(frozen=True)
+class Body:
+    """`members` are indices among the scene's primitives, and `shares` their parts of its mass."""
+
+    members: Array
+    shares: Array
+    centre: complex
+    hull: Hull
+    traits: Array
+    learnt: Array  # Which traits follow the model's numbers, and are not stated.
+    stated: Mapping[str, float]
+    moves: bool = True
+    turns: bool = True
+
+
+class Assembly:
+    """The bodies of one scene. The other arrays have an entry for each primitive."""
+
+    def __init__(self, scene: Observation, model: PhysicsModel) -> None:
+        self.scene, self.model = scene, (model := model.in_unit(scene.unit))
+        self.leaves = leaves = scene.leaves()
+        self.rows = kind_rows(model, leaves)
+        kinds = [model.kinds[row - 1] if row else None for row in self.rows.tolist()]
+        kind_ids = [kind.id if kind else GROUND for kind in kinds]
+        said = list(statements.about(model, scene.objects, dict(zip(map(id, leaves), kind_ids, strict=True))))
+        centres, angles = (np.array([[getattr(leaf, name) for leaf in leaves]]) for name in ("centre", "angle"))
+        self.sizes = np.array([leaf.size for leaf in leaves])
+        self.gaps = proximity.gaps(leaves, centres, angles, float(self.sizes.max()) if model.joints else 0.0)[0]
+        self._index = {id(leaf): index for index, leaf in enumerate(leaves)}
+        self._stated: list[dict[str, float]] = [{} for _ in leaves]
+        for word in said:
+            for leaf in self._under(word.item):
+                self._stated[leaf] |= word.values
+        self.solid, self.elastic = (
+            np.array([stated.get(name, learnt(kind)) >= 0.5 for stated, kind in zip(self._stated, kinds, strict=True)])
+            for name, learnt in (("solid", lambda k: not k or k.solid), ("elastic", lambda k: bool(k and k.stretch)))
+        )
+        self.pull = np.array([stated.get("pull", 1.0) for stated in self._stated])
+        self._spreads = [spread(leaf) for leaf in leaves]
+        self._weigh(said)
+        found = mounts(model, scene, kind_ids, said, self.gaps)
+        self.bodies = [self._body(np.array(sorted(members))) for members in self._rigid_groups(found)]
+        self.body_of = np.zeros(len(leaves), int)
+        for index, body in enumerate(self.bodies):
+            self.body_of[body.members] = index
+        self.joints = [mount for mount in found if self._still_needed(mount)]
+        stated = statements.of_world(model)
+        self.gravity = complex(
+            stated.get("gravity_x", model.numbers[GRAVITY_X]), stated.get("gravity_y", model.numbers[GRAVITY_Y])
         )
 
-    def respond(self, index: Array, impulse: Array, angular_impulse: Array) -> None:
-        """φ_O (6.2): each body's response to its summed effects, which for a rigid body is Newton's law."""
-        np.add.at(self.velocity, index, impulse * self.inverse_mass[index])
-        np.add.at(self.spin, index, angular_impulse * self.inverse_inertia[index])
+    def main_leaf(self, item: Instance) -> int:
+        """The heaviest primitive of one of the scene's instances, whose body that instance moves with."""
+        return max(self._under(item), key=lambda leaf: self._masses[self.bodies[self.body_of[leaf]].members].sum())
 
-    def surface_velocity(self, index: Array, arms: Array) -> Array:
-        return self.velocity[index] + 1j * self.spin[index] * arms
+    def hold_still(self, body: int) -> None:
+        self.bodies[body] = replace(self.bodies[body], moves=False, turns=False)
 
-    def states(self) -> Array:
-        """(bodies, 6) of each object's own x, y, angle, vx, vy and spin."""
-        arms = self.offsets * np.exp(1j * self.turn)
-        centre, velocity = self.position + arms, self.velocity + 1j * self.spin * arms
-        angle = self.turn + [item.angle for item in self.items]
-        return np.stack((centre.real, centre.imag, angle, velocity.real, velocity.imag, self.spin), axis=1)
+    def _under(self, item: Instance) -> list[int]:
+        return [self._index[id(leaf)] for leaf in item.leaves()]
 
+    def _weigh(self, said: Sequence[statements.Said]) -> None:
+        areas = np.array([own.area for own in self._spreads])
+        learnt, self.growth = learnt_masses(self.model, self.leaves, self.rows, areas)
+        stated = np.zeros(len(areas))
+        for word in (word for word in said if "mass" in word.values):
+            under = self._under(word.item)
+            stated[under] = word.values["mass"] * learnt[under] / learnt[under].sum()
+        here = list(zip(stated[stated > 0].tolist(), learnt[stated > 0].tolist(), strict=True))
+        self.mass_scale = mass_scale(stated_masses(self.model) or here)
+        self._masses = np.where(stated > 0, stated, learnt * self.mass_scale)
 
-def rounded(leaf: Instance) -> Instance:
-    """A circle whose axes differ only by noise, made exactly round."""
-    return replace(leaf, width=leaf.size, height=leaf.size) if leaf.symmetry == 0 else leaf
+    def _rigid_groups(self, found: Sequence[Mount]) -> list[set[int]]:
+        """A taught object is one body but for its joints, and so are primitives that hold each other fast."""
+        graph = nx.empty_graph(len(self.leaves))
+        welds = [(m.held[0], m.holder) for m in found if m.hold is Hold.STATIC and m.holder != NOBODY]
+        graph.add_edges_from(welds)
+        for root in (root for root in self.scene.objects if root.parts):
+            under = self._under(root)
+            loose = [m.held for m in found if m.hold is not Hold.STATIC and m.holder in under and m.held[0] in under]
+            for held in loose:
+                nx.add_path(graph, held)
+            # What is welded to a jointed part goes with that, and not with the rest of the whole.
+            gone = set().union(*(nx.node_connected_component(graph, held[0]) for held in loose))
+            nx.add_path(graph, [leaf for leaf in under if leaf not in gone])
+        return sorted(nx.connected_components(graph), key=min)
+
+    def _body(self, members: Array) -> Body:
+        spreads, mass = [self._spreads[leaf] for leaf in members], self._masses[members].sum()
+        shares = self._masses[members] / mass
+        centre = complex(shares @ [own.centre for own in spreads]) if len(members) > 1 else spreads[0].centre
+        gyration = shares @ [own.gyration + abs(own.centre - centre) ** 2 for own in spreads]
+        stated = {name: value for leaf in members for name, value in self._stated[leaf].items()}
+        traits = shares @ self.model.numbers[self.model.trait_places()[self.rows[members]]]
+        learnt = np.array([trait.name.lower() not in stated for trait in Trait])
+        for trait in (trait for trait in Trait if not learnt[trait]):
+            traits[trait] = trait.fitted(stated[trait.name.lower()])
+        traits[Trait.MASS] = math.log(mass)
+        traits[Trait.INERTIA] += math.log(gyration)
+        hull = Hull.of([self.leaves[leaf] for leaf in members], centre)
+        return Body(members, shares, centre, hull, traits, learnt, stated)
+
+    def _still_needed(self, mount: Mount) -> bool:
+        """Fixes a body that the ground holds fast, or pins at its balance point. Other mounts become joints."""
+        index = int(self.body_of[mount.held[0]])
+        body = self.bodies[index]
+        if mount.holder != NOBODY:
+            return bool(self.body_of[mount.holder] != index)
+        if mount.hold is Hold.STATIC:
+            self.hold_still(index)
+        elif mount.hold is Hold.PINNED and abs(mount.place - body.centre) < _BALANCED * self.sizes[body.members].max():
+            self.bodies[index] = replace(body, moves=False)
+        else:
+            return True
+        return False

@@ -1,124 +1,150 @@
-"""Predicts a scene's future (7.2), and refuses what it cannot."""
+"""Predicts a scene's future (7.2) for each of a planner's candidate actions, and refuses what it cannot."""
 
 import time
-from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
-from vividnet_ros.physics.bodies import DENSITY, Bodies
+from vividnet_ros.physics import ensemble
+from vividnet_ros.physics.belief import Belief
+from vividnet_ros.physics.cast import Cast
+from vividnet_ros.physics.cues import act, check_actions
+from vividnet_ros.physics.engine.hull import TOLERANCE
+from vividnet_ros.physics.engine.network import InteractionNetwork
+from vividnet_ros.physics.engine.simulation import Meetings, Outcome, simulate
+from vividnet_ros.physics.engine.stepping import Stride
+from vividnet_ros.physics.engine.world import Trait, World
 from vividnet_ros.physics.listing import check_length
-from vividnet_ros.physics.network import InteractionNetwork
-from vividnet_ros.physics.stepping import Stepper, Stride
-from vividnet_ros.scene.checks import LARGEST_VALUE, check_instance
+from vividnet_ros.physics.model import DENSITY, PhysicsModel
+from vividnet_ros.physics.until import Until
+from vividnet_ros.scene.actions import Actions
+from vividnet_ros.scene.checks import check_instance
 from vividnet_ros.scene.model import NANOSECONDS, Observation
 from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.trajectory import STATE, Drive, Force, Trajectory, at_state
+from vividnet_ros.scene.trajectory import SIGMAS, STATE, ContactList, Trajectory, at_state
 
-MOST_LISTED_INSTANCES = 200_000
+MOST_LISTED_INSTANCES, MOST_LISTED_STATES, MOST_PAIRS = 200_000, 7_000_000, 10_000_000
 MOST_PRIMITIVES = 500
 LONGEST_RUN_S = 15.0
-_UNTIL_PRECISION_S = 1e-5
+# Two bodies that touch again within this time have not parted.
+_ONE_CONTACT_S = 0.05
 
 
-def _check(start: Observation, offsets_ns: Sequence[int]) -> None:
-    if offsets_ns[0] < 0 or sorted(offsets_ns) != list(offsets_ns):
-        raise VividNetError("the stamps to predict must be in order, and none may be before the starting scene's")
-    check_length(offsets_ns[-1] / NANOSECONDS, len(offsets_ns))
+def check_scene(start: Observation) -> None:
     if start.unit not in DENSITY:
         raise names.unknown("unit", start.unit, DENSITY)
-    if (primitives := len(start.leaves())) > MOST_PRIMITIVES:
-        raise VividNetError(
-            f"{primitives} primitives are over the limit of {MOST_PRIMITIVES} for a prediction", Status.OVER_LIMIT
-        )
-    if (listed := len(offsets_ns) * len(list(start.walk()))) > MOST_LISTED_INSTANCES:
-        raise VividNetError(
-            f"{listed} listed instances are over the limit of {MOST_LISTED_INSTANCES}. Use a longer step",
-            Status.OVER_LIMIT,
-        )
+    _within(len(start.leaves()), MOST_PRIMITIVES, "primitives")
     for item in start.walk():
         check_instance(item)
 
 
-def _body_of(start: Observation, track: int, *numbers: float) -> int:
-    if not all(abs(number) <= LARGEST_VALUE for number in numbers):
-        raise VividNetError(f"what acts on track #{track} must be finite, and within the limit of {LARGEST_VALUE:g}")
-    for index, root in enumerate(start.objects):
-        if any(item.track == track for item in root.walk()):
-            return index
-    raise names.not_there(start, track)
+def _within(count: int, limit: int, what: str, advice: str = "") -> None:
+    if count > limit:
+        raise VividNetError(f"{count} {what} are over the limit of {limit} for a prediction{advice}", Status.OVER_LIMIT)
 
 
 class Predictor:
-    def __init__(self, network: InteractionNetwork | None = None) -> None:
-        self._network = network or InteractionNetwork()
+    """`model` may be replaced between predictions."""
+
+    def __init__(self, model: PhysicsModel | None = None, network: InteractionNetwork | None = None) -> None:
+        self.model, self.network = model or PhysicsModel(), network or InteractionNetwork()
 
     def roll_out(
         self,
-        start: Observation,
+        belief: Belief,
         offsets_ns: Sequence[int],
-        forces: Sequence[Force] = (),
-        drives: Sequence[Drive] = (),
+        actions: Actions | None = None,
         until: Callable[[Observation], bool] | None = None,
+        uncertain: bool = False,
     ) -> Trajectory:
         """The states at these times after the start, ending early at the instant when `until` first holds."""
-        _check(start, offsets_ns)
-        deadline = time.monotonic() + LONGEST_RUN_S
-        listed: list[int] = []
-        states: list[Array] = []
+        start, actions, deadline = belief.scene, actions or Actions(), time.monotonic() + LONGEST_RUN_S
+        if offsets_ns[0] < 0 or sorted(offsets_ns) != list(offsets_ns):
+            raise VividNetError("the stamps to predict must be in order, and none may be before the starting scene's")
+        check_length(offsets_ns[-1] / NANOSECONDS, len(offsets_ns))
+        check_scene(start)
+        check_actions(actions, start)
+        _within(
+            len(offsets_ns) * len(list(start.walk())), MOST_LISTED_INSTANCES, "listed instances", ". Use a longer step"
+        )
+        if until and actions.count > 1:
+            raise VividNetError("UNTIL ends one prediction, not a batch. A batch lists each candidate's contacts")
+        offsets = np.array(offsets_ns, np.int64)
+        if not start.objects:
+            offsets = offsets[:1] * 0 if until and until(start) else offsets
+            shape = (actions.count, len(offsets), 0, len(STATE) + uncertain * len(SIGMAS))
+            return Trajectory(start, start.stamp_ns + offsets, np.zeros(shape))
+        cast = Cast(belief, self.model)
+        draws = ensemble.draws_for(cast.assembly) if uncertain else 0
+        copies, one = actions.count * (1 + 2 * draws), cast.stage.world
+        _within(copies * len(one.bodies) * len(offsets), MOST_LISTED_STATES, "listed states", ". Use a longer step")
+        _within(copies * len(one.links), MOST_PAIRS, "pairs of outlines", ". Give fewer candidates")
 
-        def stops(stride: Stride, at: float) -> bool:
-            return until is not None and until(at_state(start, start.stamp_ns + round(at * NANOSECONDS), stride.at(at)))
+        def run(world: World, stop: Callable[[Stride], bool] = lambda _: False) -> Outcome:
+            def watched(stride: Stride) -> bool:
+                if time.monotonic() > deadline:
+                    limit = f"the prediction ran past the limit of {LONGEST_RUN_S:g} s of computing"
+                    raise VividNetError(limit, Status.TIMED_OUT)
+                return stop(stride)
 
-        for stride in self._strides(start, max(offsets_ns[-1], 1) / NANOSECONDS, forces, drives):
-            if time.monotonic() > deadline:
-                raise VividNetError(
-                    f"the prediction ran past the limit of {LONGEST_RUN_S:g} s of computing", Status.TIMED_OUT
-                )
-            due = offsets_ns[len(listed) : bisect_left(offsets_ns, stride.end * NANOSECONDS)]
-            stop = _first(stride, [offset / NANOSECONDS for offset in due], stops) if until else None
-            end_ns = round((stride.end if stop is None else stop) * NANOSECONDS)
-            while len(listed) < len(offsets_ns) and offsets_ns[len(listed)] <= end_ns - (stop is not None):
-                listed.append(offsets_ns[len(listed)])
-                states.append(stride.at(listed[-1] / NANOSECONDS))
-            if stop is not None:
-                listed.append(end_ns)
-                states.append(stride.at(stop))
-                break
-        return Trajectory(start, start.stamp_ns + np.array(listed, np.int64), np.array(states))
+            world = world.take(np.tile(np.arange(world.scenes), actions.count))
+            act(world, cast.assembly, actions)
+            times = np.broadcast_to(offsets / NANOSECONDS, (world.scenes, len(offsets)))
+            states, meetings = simulate(self.network, world, times, watched)
+            return Outcome(states.reshape(actions.count, -1, len(one.bodies), len(offsets), 6).swapaxes(2, 3), meetings)
 
-    def _strides(
-        self, start: Observation, duration: float, forces: Sequence[Force], drives: Sequence[Drive]
-    ) -> Iterator[Stride]:
-        count = len(start.objects)
-        pushes, torques, driven = np.zeros(count, complex), np.zeros(count), {}
-        for force in forces:
-            index = _body_of(start, force.track, force.fx, force.fy, force.torque)
-            pushes[index] += complex(force.fx, force.fy)
-            torques[index] += force.torque
-        for drive in drives:
-            times = [0.0, *(at for at, _ in drive.waypoints)]
-            if sorted(set(times)) != times:
-                raise VividNetError(
-                    f"the waypoints of track #{drive.track} must come after the start, each later than the last"
-                )
-            numbers = (number for at, pose in drive.waypoints for number in (at, pose.x, pose.y, pose.angle))
-            driven[_body_of(start, drive.track, *numbers)] = drive
-        if not count:
-            return iter([Stride(0, duration, *np.zeros((2, 0, len(STATE))))])
-        return Stepper(self._network, Bodies(start, list(driven)), pushes, torques, driven).strides(duration)
+        ending = None
+        if until:
+            watch = _watch(cast, until, offsets)
+            ending = run(one, watch)
+            if watch.found:
+                end_ns = round(watch.found[0] * NANOSECONDS)
+                offsets = np.append(offsets[offsets < end_ns], end_ns)
+                ending = Outcome(ending.states[:, :, : len(offsets)], ending.meetings)
+                ending.states[0, 0, -1] = watch.found[1]
+        varied = (
+            run(ensemble.ensemble(cast.assembly, cast.stage, belief.doubts, draws)) if draws else ending or run(one)
+        )
+        plain = ending or varied
+        states = cast.listed(plain.states[:, 0])
+        if draws:
+            seconds, calibration = offsets / NANOSECONDS, cast.assembly.model.calibration
+            doubt = ensemble.sigmas(cast.listed(varied.states), cast.centres, seconds, calibration)
+            states = np.concatenate((states, doubt), axis=-1)
+        contacts = _contacts(plain.meetings, cast.tracks, plain.states.shape[1], start.stamp_ns, int(offsets[-1]))
+        return Trajectory(start, start.stamp_ns + offsets, states, cast.parts, contacts)
 
 
-def _first(stride: Stride, listed: Sequence[float], holds: Callable[[Stride, float], bool]) -> float | None:
-    """The earliest time in the stride at which the test holds: tried at the listed times, then by bisection."""
-    if holds(stride, stride.start):
-        return stride.start
-    early, late = stride.start, next((at for at in (*listed, stride.end) if holds(stride, at)), None)
-    if late is None:
-        return None
-    while late - early > _UNTIL_PRECISION_S:
-        middle = (early + late) / 2
-        early, late = (early, middle) if holds(stride, middle) else (middle, late)
-    return late
+def _watch(cast: Cast, until: Callable[[Observation], bool], offsets_ns: Array) -> Until:
+    start, bodies = cast.assembly.scene, cast.stage.world.bodies
+
+    def holds(seconds: float, states: Array) -> bool:
+        return until(at_state(start, start.stamp_ns + round(seconds * NANOSECONDS), cast.listed(states), cast.parts))
+
+    margin = max(bodies.traits[:, Trait.MARGIN].max(), 0)
+    return Until(holds, offsets_ns / NANOSECONDS, 2 * (margin + TOLERANCE * cast.assembly.sizes.max()))
+
+
+def _contacts(meetings: Meetings, tracks: Array, copies: int, start_ns: int, end_ns: int) -> ContactList:
+    """Those of each candidate's first copy, with a run of touches between two bodies listed once."""
+    meetings = replace(
+        meetings,
+        sender=np.minimum(meetings.sender, meetings.receiver),
+        receiver=np.maximum(meetings.sender, meetings.receiver),
+    )
+    wanted = (meetings.sender // len(tracks) % copies == 0) & (meetings.time <= end_ns / NANOSECONDS + 1e-3)
+    meetings = meetings.take(wanted)
+    meetings = meetings.take(np.lexsort((meetings.time, meetings.receiver, meetings.sender)))
+    again = (np.diff(meetings.sender, prepend=-1) == 0) & (np.diff(meetings.receiver, prepend=-1) == 0)
+    meetings = meetings.take(~again | (np.diff(meetings.time, prepend=0) > _ONE_CONTACT_S))
+    meetings = meetings.take(np.lexsort((meetings.time, meetings.sender // len(tracks))))
+    return ContactList(
+        meetings.sender // (len(tracks) * copies),
+        start_ns + np.rint(meetings.time * NANOSECONDS).astype(np.int64).clip(0, end_ns),
+        tracks[np.stack((meetings.sender, meetings.receiver), axis=1) % len(tracks)],
+        meetings.point,
+        meetings.speed,
+    )

@@ -11,12 +11,13 @@ from vividnet_ros.expressions.tree import Expression
 from vividnet_ros.query.requests import Add, Change, Copy, Remove, Set
 from vividnet_ros.scene import geometry
 from vividnet_ros.scene.checks import check_instance, check_value
-from vividnet_ros.scene.model import COLOURS, MATERIAL, Instance, Observation
+from vividnet_ros.scene.model import COLOURS, Instance, Observation
+from vividnet_ros.scene.properties import MOUNTING, PROPERTIES
 from vividnet_ros.scene.shapes import SHAPES
 from vividnet_ros.scene.trajectory import STATE, imagined
 
 DEFAULT_SIZE = {"px": 40.0, "m": 0.04}
-_OF_A_BODY = {"vx", "vy", "spin", "mass", *MATERIAL}
+_OF_A_BODY = {"vx", "vy", "spin", *PROPERTIES} - MOUNTING.keys()
 _SETTABLE = (*STATE, "width", "height", *names.ATTRIBUTES)
 
 

@@ -15,9 +15,10 @@ from vividnet_ros.query.frames import rendered
 from vividnet_ros.query.memories import Memory
 from vividnet_ros.query.parser import parse_query
 from vividnet_ros.query.requests import Fabricate, Predict, Push, Query
+from vividnet_ros.scene.actions import Force
 from vividnet_ros.scene.model import Kind, Observation, new_number
 from vividnet_ros.scene.shapes import SHAPES
-from vividnet_ros.scene.trajectory import Force, Trajectory, imagined
+from vividnet_ros.scene.trajectory import Trajectory, imagined
 
 
 class QueryEngine:
@@ -66,7 +67,8 @@ class QueryEngine:
         start = self._memory.last(origin) if query.pushes else None
         forces = tuple(_force(push, start) for push in query.pushes) if start else ()
         trajectory = self._predict(replace(request, origin=origin, start=start, forces=forces, render=False))
-        return _imagined(trajectory.observations(), trajectory.start, request.render)
+        result = _imagined(trajectory.observations(), trajectory.start, request.render)
+        return replace(result, contacts=trajectory.contacts.of(0))
 
     def _outcome(self, inner: Query, source: str, max_age_ns: int) -> Origin:
         """A query as an origin stands for its last observation."""

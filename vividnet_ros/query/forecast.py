@@ -1,34 +1,44 @@
 """A prediction from request to trajectory: finds its start, rolls it out, and stores it if asked."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from vividnet_ros.errors import VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.expressions.evaluate import Evaluator, Scope, check_names
 from vividnet_ros.memory.origin import From, Origin
+from vividnet_ros.physics.belief import PAST_FRAMES, Believer
 from vividnet_ros.physics.listing import listing
-from vividnet_ros.physics.predictor import Predictor
+from vividnet_ros.physics.predictor import Predictor, check_scene
 from vividnet_ros.query.memories import Memory
 from vividnet_ros.query.requests import Predict
-from vividnet_ros.scene.model import Observation
+from vividnet_ros.scene.model import Kind, Observation
 from vividnet_ros.scene.trajectory import Trajectory
 
 
 class Forecaster:
-    """`newest` gives a camera's latest observation without asking memory, or None where it has none."""
+    """`recent` gives a camera's last few observations without asking memory, or none where it has none."""
 
     def __init__(
         self,
         memory: Memory,
-        newest: Callable[[str], Observation | None] = lambda source: None,
+        predictor: Predictor,
+        recent: Callable[[str], Sequence[Observation]] = lambda source: (),
         clock: Callable[[], int] = time.time_ns,
     ) -> None:
-        self._memory, self._newest, self._clock = memory, newest, clock
-        self._predictor = Predictor()
+        self._memory, self._predictor, self._recent, self._clock = memory, predictor, recent, clock
+        self._believe = Believer(predictor.network)
 
     def __call__(self, request: Predict) -> Trajectory:
         offsets = [] if request.stamps_ns else listing(request.duration_s, request.step_s)
-        start = request.start or self._start(request.origin)
+        if request.actions.count > 1 and (request.store or request.render):
+            raise VividNetError(
+                "a batch is neither stored nor rendered. Ask again with the one candidate that you want"
+            )
+        start, past = self._start(request)
+        check_scene(start)
+        actions = request.actions.including(request.forces, request.drives)
+        self._check_sightings(start, request.origin, set(actions.tracks.tolist()))
         offsets = offsets or [stamp - start.stamp_ns for stamp in request.stamps_ns]
         evaluator, test = Evaluator(), request.until
         for reference in check_names(test.tree) if test else ():
@@ -37,11 +47,28 @@ class Forecaster:
         def until(scene: Observation) -> bool:
             return test is not None and evaluator.holds(test.tree, Scope(scene))
 
-        trajectory = self._predictor.roll_out(start, offsets, request.forces, request.drives, until if test else None)
+        trajectory = self._predictor.roll_out(
+            self._believe(self._predictor.model, start, past),
+            offsets,
+            actions,
+            until if test else None,
+            request.uncertain or request.actions.count == 1,
+        )
         return self._memory.keep_prediction(trajectory) if request.store else trajectory
 
-    def _start(self, origin: Origin) -> Observation:
-        if origin.kind is From.LATEST and (newest := self._newest(origin.source)):
-            origin.check_age(newest, self._clock())
-            return newest
-        return self._memory.last(origin)
+    def _check_sightings(self, start: Observation, origin: Origin, tracks: set[int]) -> None:
+        """A fresh frame says nothing new of a body that it does not show."""
+        for item in start.walk():
+            if item.track in tracks and start.kind is Kind.PERCEIVED:
+                seen_ns = max(leaf.last_seen_ns for leaf in item.leaves())
+                origin.check_age(seen_ns, self._clock(), f"the last sighting of track #{item.track}")
+
+    def _start(self, request: Predict) -> tuple[Observation, Sequence[Observation]]:
+        """The scene, and the perceived frames that led up to it."""
+        origin = request.origin
+        if not request.start and origin.kind is From.LATEST and (recent := self._recent(origin.source)):
+            origin.check_age(recent[-1].stamp_ns, self._clock())
+            return recent[-1], recent
+        start = request.start or self._memory.last(origin)
+        seen = start.source and start.kind is not Kind.PREDICTED
+        return start, self._memory.past(start, PAST_FRAMES) if seen else ()

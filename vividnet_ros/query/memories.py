@@ -14,6 +14,8 @@ from vividnet_ros.scene.trajectory import Trajectory
 class Memory(Protocol):
     def last(self, origin: Origin) -> Observation: ...
 
+    def past(self, scene: Observation, count: int) -> list[Observation]: ...
+
     def replay(self, request: Replay) -> Result:
         """With `render` it lists the observations to draw, and leaves the drawing to the caller."""
 
@@ -28,6 +30,9 @@ class LocalMemory:
 
     def last(self, origin: Origin) -> Observation:
         return self._store.last(origin)
+
+    def past(self, scene: Observation, count: int) -> list[Observation]:
+        return self._store.past(scene, count)
 
     def replay(self, request: Replay) -> Result:
         return replay(self._store, request)

@@ -6,15 +6,19 @@ from typing import TypeAlias
 from vividnet_ros.expressions.tree import Expression, Reference
 from vividnet_ros.memory.origin import Origin
 from vividnet_ros.memory.replay import Replay
+from vividnet_ros.scene.actions import Actions, Drive, Force
 from vividnet_ros.scene.model import Observation
-from vividnet_ros.scene.trajectory import Drive, Force
 
 DEFAULT_STEP_S = 1 / 30
 
 
 @dataclass(frozen=True)
 class Predict:
-    """`start` takes the place of `origin`, and the absolute `stamps_ns` that of the duration and step."""
+    """`start` takes the place of `origin`, and the absolute `stamps_ns` that of the duration and step.
+
+    Forces and drives act in every candidate of the `actions`. Several candidates get an uncertainty
+    only where `uncertain` asks for it.
+    """
 
     origin: Origin = field(default_factory=Origin)
     start: Observation | None = None
@@ -23,6 +27,8 @@ class Predict:
     stamps_ns: tuple[int, ...] = ()
     forces: tuple[Force, ...] = ()
     drives: tuple[Drive, ...] = ()
+    actions: Actions = field(default_factory=Actions)
+    uncertain: bool = False
     until: Expression | None = None
     store: bool = False
     render: bool = False

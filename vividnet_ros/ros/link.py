@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import rclpy
@@ -16,9 +16,12 @@ from vividnet_ros import msg, srv
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.answers import Answer
 from vividnet_ros.learning.questions import Learnt, Question
+from vividnet_ros.physics.report import Property
+from vividnet_ros.physics.study import Study
+from vividnet_ros.physics.watching.worker import LONGEST_S
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.calls import DEADLINE_S, Caller
-from vividnet_ros.ros.conversions import oracle, scenes
+from vividnet_ros.ros.conversions import oracle, physics, scenes
 from vividnet_ros.ros.roster import NAMESPACE, NODES
 from vividnet_ros.scene.model import Observation, new_number
 from vividnet_ros.scene.polygons import Array
@@ -78,6 +81,18 @@ class Link:
         """The Result, as JSON."""
         result: dict[str, Any] = json.loads(self._query(srv.Query.Request(text=text)).json)
         return result
+
+    def learn_physics(self) -> Study:
+        # It may wait for an attempt that is under way.
+        learn = Caller(self.node, srv.LearnPhysics, "physics/learn", "physics", 2 * LONGEST_S + DEADLINE_S)
+        return physics.from_study_reply(learn(srv.LearnPhysics.Request()))
+
+    def physics(self) -> list[Property]:
+        listed = Caller(self.node, srv.ListProperties, "physics/properties", "physics")(srv.ListProperties.Request())
+        return [physics.from_property(own) for own in listed.properties]
+
+    def set_physics(self, subject: str, values: Mapping[str, float | None]) -> None:
+        Caller(self.node, srv.SetProperties, "physics/set", "physics")(physics.to_settings(subject, values))
 
     def picture(self, question_id: int) -> bytes:
         """A question's marked picture, as JPEG."""

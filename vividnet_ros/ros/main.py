@@ -25,6 +25,8 @@ def stop_on_signals() -> Callable[[], bool]:
 def run_node(name: str) -> NoReturn:
     # Before the slow imports, so that a signal during start-up is as quiet as a later one.
     stopping = stop_on_signals()
+    # The five nodes share two cores, so their libraries may not each take both.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions

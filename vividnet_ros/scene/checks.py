@@ -3,17 +3,17 @@
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.scene import polygons
 from vividnet_ros.scene.model import COLOURS, Instance
+from vividnet_ros.scene.properties import LARGEST_VALUE, PROPERTIES, SMALLEST_VALUE
 from vividnet_ros.scene.shapes import BLOB, SHAPES
 
-LARGEST_VALUE = 1e9
-_SMALLEST = _THINNEST_RIM = 1e-6
+_THINNEST_RIM = 1e-6
 _ANY = (-LARGEST_VALUE, LARGEST_VALUE)
 _RANGES = {
-    **dict.fromkeys(("width", "height", "mass"), (_SMALLEST, LARGEST_VALUE)),
-    **dict.fromkeys((*COLOURS, "restitution", "static"), (0.0, 1.0)),
+    **dict.fromkeys(("width", "height"), (SMALLEST_VALUE, LARGEST_VALUE)),
+    **dict.fromkeys(COLOURS, (0.0, 1.0)),
     "stroke": (0.0, LARGEST_VALUE),
-    "friction": (0.0, 1.5),
     "skew": (-0.55, 0.55),
+    **PROPERTIES,
 }
 
 

@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -17,6 +17,19 @@ _RIM_POINTS = 128
 def outline(leaf: Instance) -> Array:
     """Corners of a primitive's outer outline."""
     return leaf.centre + SHAPES[leaf.symbol].outline(leaf) * cmath.rect(1, leaf.angle)
+
+
+def inner_outline(leaf: Instance) -> Array | None:
+    """The corners of a hollow convex primitive's hollow, or None where it has none."""
+    if not leaf.stroke or leaf.contour:
+        return None
+    corners = outline(leaf)
+    sides = polygons.following(corners) - corners
+    after = -1j * polygons.unit(sides)
+    before = np.roll(after, 1)
+    inner = corners - leaf.stroke * (before + after) / (1 + polygons.dot(before, after))
+    still_open = polygons.dot(polygons.following(inner) - inner, sides) > 0
+    return inner if still_open.mean() > 0.5 else None
 
 
 def corners(items: Iterable[Instance]) -> Array:
@@ -62,6 +75,17 @@ def _gap_from(rim: Instance, field: Instance) -> float:
     steps = np.linspace(0, 1, 32)
     closer = [points[nearest] + steps * (points[(nearest + way) % _RIM_POINTS] - points[nearest]) for way in (-1, 1)]
     return float(min(distances[nearest], surface_distance(field, np.concatenate((own, *closer))).min()))
+
+
+def rigid_motion(centre: complex, parts: Sequence[Instance]) -> tuple[complex, float]:
+    """The velocity at `centre` and the spin that best explain the parts' own."""
+    places, velocities = np.array([part.centre for part in parts]), np.array([part.velocity for part in parts])
+    arms = places - places.mean()
+    turning = [(part.size**2 / 6, part.spin) for part in parts if part.symmetry]
+    inertia = polygons.dot(arms, arms).sum() + sum(weight for weight, _ in turning)
+    momentum = polygons.cross(arms, velocities).sum() + sum(weight * spin for weight, spin in turning)
+    spin = float(momentum / inertia) if inertia > 1e-9 else 0.0
+    return complex(velocities.mean() + 1j * spin * (centre - places.mean())), spin
 
 
 def wrapped(angle: float) -> float:

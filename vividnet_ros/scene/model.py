@@ -11,8 +11,6 @@ MAIN_TIMELINE = 1
 # Numbers below this are counted up by a process that holds the state itself, so that they stay short.
 COUNTED_TRACKS = 2**32
 COLOURS = ("red", "green", "blue")
-# What a body is taken to be like where nobody has said.
-MATERIAL = {"restitution": 0.8, "friction": 0.2, "static": 0.0}
 
 
 class Kind(str, Enum):

@@ -25,6 +25,6 @@ def claim(folder: Path, what: str) -> IO[bytes]:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         lock.close()
-        advice = "Stop it, use another state folder, or reach it with `query --live` and `console`"
+        advice = "Stop it, use another state folder, or reach it with --live and `console`"
         raise VividNetError(f"another vividnet is writing the {what} in {folder}. {advice}", Status.BUSY) from None
     return lock

@@ -1,8 +1,8 @@
 """The library's front door."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,8 +11,12 @@ from vividnet_ros.errors import VividNetError
 from vividnet_ros.learning.answers import Answer, name_in
 from vividnet_ros.learning.questions import Learnt
 from vividnet_ros.learning.teacher import Teacher
+from vividnet_ros.memory.clips import clips
 from vividnet_ros.memory.result import Result
 from vividnet_ros.memory.store import Store
+from vividnet_ros.physics.keeper import Keeper
+from vividnet_ros.physics.report import Property
+from vividnet_ros.physics.study import Study
 from vividnet_ros.query.engine import QueryEngine
 from vividnet_ros.query.memories import LocalMemory
 from vividnet_ros.query.requests import Predict
@@ -21,9 +25,10 @@ from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.trajectory import Trajectory
 from vividnet_ros.system.state import claim, state_folder
 
-# These two import torch, which a replay does not need.
+# These import torch, which a replay does not need.
 if TYPE_CHECKING:
     from vividnet_ros.perception.perceiver import Perceiver
+    from vividnet_ros.physics.predictor import Predictor
     from vividnet_ros.query.forecast import Forecaster
 
 _TRACKS_AT_A_TIME = 100
@@ -63,7 +68,7 @@ class VividNet:
         if not self._recording:
             self._held.enter_context(claim(self._state, "memory"))
             self._recording = True
-        self._perceiver.network = self._network()
+        self._perceiver.network, self._predictor.model = self._network(), self._keeper.refresh()
         return self._store.record(self._perceiver.follow(picture, round(time * NANOSECONDS), source))
 
     def teach(self, picture: Array, answer: str, box: tuple[float, float, float, float] | None = None) -> Learnt:
@@ -79,6 +84,34 @@ class VividNet:
     def query(self, text: str) -> Result:
         return self._engine.query(text)
 
+    def learn_physics(self) -> Study:
+        """Adapts the physics to the motion that is remembered, if that predicts held-out motion better."""
+        from vividnet_ros.physics.watching.learner import learn
+
+        with claim(self._state, "physics"):
+            return self._keeper.adopt(*learn(self._keeper.refresh(), clips(self._store), self._predictor.network))
+
+    def physics(self) -> list[Property]:
+        """What is known of the world and of each kind of body, with the evidence."""
+        self._keeper.refresh()
+        return self._keeper.properties(self._network())
+
+    def set_physics(self, subject: str | int, values: Mapping[str, float | None]) -> None:
+        """States properties of `"world"`, a kind's number or a symbol. None takes a statement back."""
+        with claim(self._state, "physics"):
+            self._keeper.refresh()
+            self._keeper.restate(str(subject), values, self._network())
+
+    @cached_property
+    def _keeper(self) -> Keeper:
+        return Keeper(self._state)
+
+    @cached_property
+    def _predictor(self) -> "Predictor":
+        from vividnet_ros.physics.predictor import Predictor
+
+        return Predictor()
+
     @cached_property
     def _store(self) -> Store:
         self._state.mkdir(parents=True, exist_ok=True)
@@ -89,14 +122,15 @@ class VividNet:
     @cached_property
     def _perceiver(self) -> "Perceiver":
         from vividnet_ros.perception.perceiver import Perceiver
+        from vividnet_ros.physics.foresight import foresee
 
-        return Perceiver(self._teacher.network, self._device, self._tracks.__next__)
+        return Perceiver(self._teacher.network, self._device, self._tracks.__next__, partial(foresee, self._predictor))
 
     @cached_property
     def _forecaster(self) -> "Forecaster":
         from vividnet_ros.query.forecast import Forecaster
 
-        return Forecaster(LocalMemory(self._store))
+        return Forecaster(LocalMemory(self._store), self._predictor)
 
     @cached_property
     def _engine(self) -> QueryEngine:
@@ -108,6 +142,7 @@ class VividNet:
         return self._teacher.network
 
     def _predict(self, request: Predict) -> Trajectory:
+        self._predictor.model = self._keeper.refresh()
         return self._forecaster(request)
 
     def _track_numbers(self) -> Iterator[int]:

@@ -11,10 +11,10 @@ from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.replay import Replay
 from vividnet_ros.query.parser import parse_expression
 from vividnet_ros.query.requests import DEFAULT_STEP_S, Add, Change, Copy, Fabricate, Predict, Remove, Set
-from vividnet_ros.ros.conversions import scenes
+from vividnet_ros.ros.conversions import physics, scenes
 from vividnet_ros.ros.conversions.scenes import from_time, member, paired
+from vividnet_ros.scene.actions import Drive, Force
 from vividnet_ros.scene.model import NANOSECONDS
-from vividnet_ros.scene.trajectory import Drive, Force
 
 
 def _to_text(expression: Expression | None) -> str:
@@ -110,6 +110,8 @@ def to_predict(request: Predict) -> Any:
         stamps=[scenes.to_time(stamp) for stamp in request.stamps_ns],
         forces=[_to_force(force) for force in request.forces],
         drives=[_to_drive(drive) for drive in request.drives],
+        actions=physics.to_actions(request.actions),
+        uncertain=request.uncertain,
         until=_to_text(request.until),
         store=request.store,
         render=request.render,
@@ -125,6 +127,8 @@ def from_predict(message: Any) -> Predict:
         stamps_ns=tuple(map(from_time, message.stamps)),
         forces=tuple(map(_from_force, message.forces)),
         drives=tuple(map(_from_drive, message.drives)),
+        actions=physics.from_actions(message.actions),
+        uncertain=message.uncertain,
         until=_from_text(message.until),
         store=message.store,
         render=message.render,

@@ -1,4 +1,4 @@
-"""Times, poses, observations and roll-outs."""
+"""Times, poses and observations."""
 
 import array
 import math
@@ -18,7 +18,6 @@ from vividnet_ros.scene.flat import flatten, nest
 from vividnet_ros.scene.model import NANOSECONDS, Ending, Instance, Kind, Observation, Pose, Sighting
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.shapes import BLOB
-from vividnet_ros.scene.trajectory import STATE, Trajectory
 
 # Each member's place is its constant's value in the message.
 _KINDS = (Kind.PERCEIVED, Kind.PREDICTED, Kind.FABRICATED)
@@ -166,26 +165,3 @@ def from_observation(message: Any) -> Observation:
         timeline=message.timeline or None,
         episode=message.episode or None,
     )
-
-
-def to_roll_out(trajectory: Trajectory) -> Any:
-    return msg.RollOut(
-        stamps_ns=array.array("q", trajectory.stamps_ns.tobytes()),
-        tracks=array.array("Q", [item.track for item in trajectory.start.objects]),
-        columns=list(STATE),
-        states=array.array("d", trajectory.states.tobytes()),
-        first_id=trajectory.first_id or 0,
-        timeline=trajectory.timeline or 0,
-        episode=trajectory.episode or 0,
-    )
-
-
-def from_roll_out(message: Any, start: Observation) -> Trajectory:
-    shape = (len(message.stamps_ns), len(start.objects), len(message.columns))
-    if len(message.states) != math.prod(shape) or tuple(message.columns[: len(STATE)]) != STATE or not shape[0]:
-        raise VividNetError(
-            f"{len(message.states)} states do not fill {shape[0]} steps of {shape[1]} objects' {', '.join(STATE)}"
-        )
-    states = np.array(message.states).reshape(shape)[..., : len(STATE)]
-    places = (message.first_id or None, message.timeline or None, message.episode or None)
-    return Trajectory(start, np.array(message.stamps_ns, np.int64), states, *places)

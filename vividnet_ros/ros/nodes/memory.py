@@ -5,13 +5,15 @@ from typing import Any
 
 from vividnet_ros import msg, srv
 from vividnet_ros.errors import VividNetError
+from vividnet_ros.memory.clips import clips
 from vividnet_ros.memory.replay import replay
 from vividnet_ros.memory.store import IMAGINED_LIFETIME_S, Store
 from vividnet_ros.query.memories import LocalMemory
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.base import BaseNode
-from vividnet_ros.ros.conversions import requests, results, scenes
+from vividnet_ros.ros.conversions import physics, requests, results, scenes
 from vividnet_ros.scene.checks import check_instance
+from vividnet_ros.scene.model import Observation
 from vividnet_ros.system.state import claim, state_folder
 
 
@@ -31,6 +33,8 @@ class MemoryNode(BaseNode):
         self.listen(msg.Observation, "observations", self._record, qos.BACKLOG)
         self.serve(srv.Keep, "memory/keep", self._keep)
         self.serve(srv.Recall, "memory/recall", self._recall)
+        self.serve(srv.RecallPast, "memory/past", self._past)
+        self.serve_apart(srv.RecallClips, "memory/clips", self._clips)
         self.serve_apart(srv.Replay, "memory/replay", self._replay)
 
     def destroy_node(self) -> None:
@@ -48,7 +52,7 @@ class MemoryNode(BaseNode):
         for item in scene.walk():
             check_instance(item)
         if request.roll_out:
-            kept = memory.keep_prediction(scenes.from_roll_out(request.roll_out[0], scene))
+            kept = memory.keep_prediction(physics.from_roll_out(request.roll_out[0], scene))
             return srv.Keep.Response(
                 origin_id=kept.start.id or 0, first_id=kept.first_id, timeline=kept.timeline, episode=kept.episode
             )
@@ -61,6 +65,17 @@ class MemoryNode(BaseNode):
         return srv.Recall.Response(
             observation=scenes.to_observation(self._store.last(requests.from_origin(request.origin)))
         )
+
+    def _past(self, request: Any) -> Any:
+        scene = Observation(
+            stamp_ns=scenes.from_time(request.stamp), source=request.source, episode=request.episode or None
+        )
+        past = self._store.past(scene, request.count)
+        return srv.RecallPast.Response(observations=[scenes.to_observation(frame) for frame in past])
+
+    def _clips(self, request: Any) -> Any:
+        with closing(self._open()) as store:
+            return srv.RecallClips.Response(clips=[physics.to_clip(clip) for clip in clips(store, request.after_id)])
 
     def _replay(self, request: Any) -> Any:
         with closing(self._open()) as store:

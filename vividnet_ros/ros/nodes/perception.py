@@ -1,5 +1,6 @@
 """Camera frames in, tracked scene graphs out."""
 
+from functools import partial
 from typing import Any
 
 import cv2
@@ -14,6 +15,9 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.perception import images
 from vividnet_ros.perception.perceiver import Perceiver
 from vividnet_ros.perception.recent import RecentFrames
+from vividnet_ros.physics import codec
+from vividnet_ros.physics.foresight import foresee
+from vividnet_ros.physics.predictor import Predictor
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.camera import CameraSubscription
@@ -25,11 +29,13 @@ class PerceptionNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("perception")
         tune_process(self.setting("threads", 1, "Threads for the encoder"))
-        self._perceiver = Perceiver(CapsuleNetwork(), self.setting("device", "cpu", "cpu, cuda, cuda:N or auto"))
+        self._predictor, device = Predictor(), self.setting("device", "cpu", "cpu, cuda, cuda:N or auto")
+        self._perceiver = Perceiver(CapsuleNetwork(), device, foresight=partial(foresee, self._predictor))
         self._recent, self._bridge = RecentFrames(), CvBridge()
         self._observations = self.create_publisher(msg.Observation, "observations", qos.BACKLOG)
         self._annotated = self.create_publisher(Image, "annotated", qos.NEWEST)
         self.follow_knowledge(self._adopt)
+        self.listen(msg.PhysicsModel, "physics/model", self._adopt_physics, qos.LATCHED)
         self._camera = CameraSubscription(
             self, self.setting("camera", "/camera/image_raw", "The image topic to read"), self._perceive
         )
@@ -37,6 +43,9 @@ class PerceptionNode(BaseNode):
 
     def _adopt(self, knowledge: Knowledge) -> None:
         self._perceiver.network = CapsuleNetwork(knowledge)
+
+    def _adopt_physics(self, message: Any) -> None:
+        self._predictor.model = codec.from_json(message.json, "the physics/model topic")
 
     def _perceive(self, image: Image) -> None:
         picture = images.decode(

@@ -1,38 +1,70 @@
-"""Serves predictions, from its own copy of the newest observation where that will do."""
+"""Serves predictions from its own copy of the newest observations, and owns the physics model."""
 
+import threading
+import time
 from typing import Any
 
-from rclpy.serialization import deserialize_message
-
 from vividnet_ros import msg, srv
+from vividnet_ros.capsules.knowledge import Knowledge
+from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.compute import tune_process
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.physics import codec
+from vividnet_ros.physics.belief import PAST_FRAMES
+from vividnet_ros.physics.keeper import Keeper
+from vividnet_ros.physics.model import PhysicsModel
+from vividnet_ros.physics.predictor import Predictor
+from vividnet_ros.physics.student import Student
 from vividnet_ros.query.forecast import Forecaster
 from vividnet_ros.query.frames import rendered
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.base import BaseNode
-from vividnet_ros.ros.conversions import requests, results, scenes
+from vividnet_ros.ros.conversions import physics, requests, results, scenes
+from vividnet_ros.ros.recent import RecentObservations
 from vividnet_ros.ros.remote_memory import RemoteMemory
-from vividnet_ros.scene.model import Observation
+from vividnet_ros.system.state import claim, state_folder
 
 
 class PhysicsNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("physics")
         tune_process()
-        self._serialised = b""
-        self._forecast = Forecaster(RemoteMemory(self), self._newest, lambda: int(self.get_clock().now().nanoseconds))
-        # Most observations are never predicted from, so they are not even unpacked.
-        self.listen(msg.Observation, "observations", self._hold, qos.NEWEST, raw=True)
+        state = state_folder(self.setting("state", "", "The state folder"))
+        period_s = self.setting(
+            "learn_period", 30.0, "Seconds between looks for new motion to learn from, or 0 for never"
+        )
+        if not (period_s == 0 or 1 <= period_s <= 1e6):
+            raise VividNetError(f"learn_period is {period_s}: it must be 0, or lie between 1 and 1e6 seconds")
+        self._claim, self._network, self._predictor = claim(state, "physics"), CapsuleNetwork(), Predictor()
+        self._models = self.create_publisher(msg.PhysicsModel, "physics/model", qos.LATCHED)
+        self._keeper, memory, recent = Keeper(state, self._use), RemoteMemory(self), RecentObservations(PAST_FRAMES)
+        self._use(self._keeper.model)
+        self._student = Student(self._keeper, memory.clips)
+        self._forecast = Forecaster(memory, self._predictor, recent, lambda: int(self.get_clock().now().nanoseconds))
+        self.listen(msg.Observation, "observations", recent.hear, qos.EVENTS, raw=True)
+        self.follow_knowledge(self._adopt)
         self.serve_apart(srv.Predict, "predict", self._predict)
+        self.serve_apart(srv.LearnPhysics, "physics/learn", lambda _: physics.to_study_reply(self._student.study()))
+        self.serve_apart(srv.ListProperties, "physics/properties", self._list)
+        self.serve_apart(srv.SetProperties, "physics/set", self._set)
+        if period_s:
+            threading.Thread(target=self._keep_learning, args=(period_s,), daemon=True).start()
 
-    def _hold(self, serialised: bytes) -> None:
-        self._serialised = serialised
+    def _use(self, model: PhysicsModel) -> None:
+        self._predictor.model = model
+        self._models.publish(msg.PhysicsModel(revision=model.revision, json=codec.to_json(model)))
 
-    def _newest(self, source: str) -> Observation | None:
-        if not self._serialised:
-            return None
-        message = deserialize_message(self._serialised, msg.Observation)
-        return scenes.from_observation(message) if source in ("", message.source) else None
+    def _adopt(self, knowledge: Knowledge) -> None:
+        self._network = CapsuleNetwork(knowledge)
+
+    def _keep_learning(self, period_s: float) -> None:
+        while True:
+            time.sleep(period_s)
+            try:
+                if study := self._student.study_if_due():
+                    self.get_logger().info(f"after {study.frames} frames of motion, {study.message}")
+            except Exception as error:
+                self.get_logger().warning(f"could not learn: {self.refusal(error)}", throttle_duration_sec=600.0)
 
     def _predict(self, request: Any) -> Any:
         trajectory = self._forecast(requests.from_predict(request))
@@ -40,9 +72,17 @@ class PhysicsNode(BaseNode):
             origin_id=trajectory.start.id or 0,
             origin_stamp=scenes.to_time(trajectory.start.stamp_ns),
             start=scenes.to_observation(trajectory.start),
-            roll_out=scenes.to_roll_out(trajectory),
+            roll_out=physics.to_roll_out(trajectory),
             frames=results.to_frames(rendered(trajectory.observations()) if request.render else []),
         )
+
+    def _list(self, _: Any) -> Any:
+        found = [physics.to_property(own) for own in self._keeper.properties(self._network)]
+        return srv.ListProperties.Response(revision=self._keeper.model.revision, properties=found)
+
+    def _set(self, request: Any) -> Any:
+        self._keeper.restate(request.subject, physics.from_settings(request), self._network)
+        return srv.SetProperties.Response(revision=self._keeper.model.revision)
 
 
 create = PhysicsNode

@@ -10,7 +10,7 @@ from vividnet_ros.query.engine import QueryEngine
 from vividnet_ros.query.requests import Predict
 from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.calls import Caller
-from vividnet_ros.ros.conversions import requests, results, scenes
+from vividnet_ros.ros.conversions import physics, requests, results, scenes
 from vividnet_ros.ros.remote_memory import RemoteMemory
 from vividnet_ros.scene.trajectory import Trajectory
 
@@ -31,7 +31,7 @@ class QueryNode(BaseNode):
 
     def _predict(self, request: Predict) -> Trajectory:
         reply = self._physics(requests.to_predict(request))
-        return scenes.from_roll_out(reply.roll_out, scenes.from_observation(reply.start))
+        return physics.from_roll_out(reply.roll_out, scenes.from_observation(reply.start))
 
     def _query(self, request: Any) -> Any:
         result = self._engine.query(request.text, request.source, scenes.from_time(request.max_age))

@@ -9,8 +9,8 @@ import torch
 from torch.nn import functional
 
 from vividnet_ros import checkpoints
-from vividnet_ros.physics.network import RelationModel, Relations
-from vividnet_ros.sim.impacts import impacts
+from vividnet_ros.physics.engine.network import RelationModel, Relations, give
+from vividnet_ros.sim.impacts import Impacts, impacts
 
 STEPS = 30_000
 _IMPACTS_A_STEP = 4
@@ -18,6 +18,11 @@ _BATCH = 512
 _RATE = 4e-3
 _LEAST_PUSH = 0.2
 _SAVE_EVERY = 2000
+
+
+def relations(seen: Impacts) -> Relations:
+    yielding = give(seen.inverse_mass, seen.inverse_inertia, seen.arms)
+    return Relations(*yielding, seen.velocity, seen.restitution, seen.friction)
 
 
 def train(output: Path, steps: int = STEPS, seed: int = 0, device: str = "cpu") -> Iterator[tuple[int, float]]:
@@ -29,7 +34,7 @@ def train(output: Path, steps: int = STEPS, seed: int = 0, device: str = "cpu") 
     if first == steps:
         return
     seen = impacts(np.random.default_rng(seed), _BATCH + _IMPACTS_A_STEP * steps)
-    features, scale, friction = Relations(*(getattr(seen, name) for name in Relations._fields)).features()
+    features, scale, friction = relations(seen).features()
     columns = (features, friction, seen.impulse.real / scale, seen.impulse.imag / scale)
     # In about one grazing, high-friction impact in a thousand, pymunk's solver swings to no impulse at all.
     solved = seen.impulse.real > _LEAST_PUSH * scale

@@ -13,28 +13,33 @@ from vividnet_ros.scene.polygons import Array
 _WIDTH = 64
 
 
-class Relations(NamedTuple):
-    """N contacts (table 6.1), each in its own frame: +x is the normal, from sender to receiver."""
+def give(inverse_mass: Array, inverse_inertia: Array, arms: Array) -> tuple[Array, Array, Array]:
+    """The first three fields of `Relations`, for (N, 2) free senders and receivers with these arms to the contact."""
+    linear, x, y = inverse_mass.sum(axis=1), arms.real, arms.imag
+    turning = [(inverse_inertia * product).sum(axis=1) for product in (y * y, x * x, -x * y)]
+    return linear + turning[0], linear + turning[1], turning[2]
 
-    inverse_mass: Array  # (N, 2) sender, receiver
-    inverse_inertia: Array  # (N, 2)
-    arms: Array  # (N, 2) from each centre of mass to the contact
-    velocity: Array  # (N,) of the receiver's surface against the sender's
+
+class Relations(NamedTuple):
+    """N contacts (table 6.1), each in its own frame: +x is the normal, from sender to receiver.
+
+    The first three fields say how far the contact yields to a unit impulse. They are all that an
+    impact feels of the two bodies' masses, shapes and joints.
+    """
+
+    normal: Array
+    tangent: Array
+    coupling: Array  # Along the surface, for an impulse along the normal.
+    velocity: Array  # Of the receiver's surface against the sender's.
     restitution: Array
     friction: Array
-
-    def give(self) -> tuple[Array, Array, Array]:
-        """How far the contact yields to a unit impulse: along the normal, along the surface, and across the two."""
-        linear, x, y = self.inverse_mass.sum(axis=1), self.arms.real, self.arms.imag
-        turning = [(self.inverse_inertia * product).sum(axis=1) for product in (y * y, x * x, -x * y)]
-        return linear + turning[0], linear + turning[1], turning[2]
 
     def features(self) -> tuple[Array, Array, Array]:
         """The network's input, free of length, mass and time, with the two scales that turn its output into an impulse.
 
         An impulse is `normal × (a + i × slant × b)` for the output (a, b).
         """
-        normal, tangent, coupling = self.give()
+        normal, tangent, coupling = self[:3]
         ratio = np.sqrt(tangent / normal)
         slip = np.arctan2(self.velocity.imag / ratio, -self.velocity.real)
         cone = self.friction * ratio
@@ -79,12 +84,14 @@ class InteractionNetwork:
 
     def effects(self, relations: Relations) -> Array:
         """The impulse on each receiver, in its contact's frame. The sender takes the opposite, which keeps momentum."""
-        features, scale, friction = relations.features()
+        # A blow straight at a pivot moves nothing, and must not be divided by that.
+        least = 1e-6 * (relations.normal + relations.tangent) + 1e-150
+        normal, tangent, coupling = relations.normal + least, relations.tangent + least, relations.coupling
+        features, scale, friction = relations._replace(normal=normal, tangent=tangent).features()
         with torch.inference_mode():
             push, share = (output.numpy() for output in self.relation_model(torch.from_numpy(features)))
         impulse = scale * push * (1 + 1j * friction * share)
         # The network's small errors must not add up to energy from nowhere, so an impulse stops at the elastic one.
-        normal, tangent, coupling = relations.give()
         stored = normal * impulse.real**2 + 2 * coupling * impulse.real * impulse.imag + tangent * impulse.imag**2
         taken = -2 * (impulse * relations.velocity.conj()).real
         return np.asarray(impulse * np.clip(taken / np.maximum(stored, 1e-300), 0, 1))

@@ -1,0 +1,165 @@
+"""The speed of roll-outs and their energy, beside pymunk: ./run exec python benchmarks/physics.py
+
+It needs an idle machine, and exits 1 where a figure misses its target.
+"""
+
+import math
+import statistics
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import pymunk
+from figures import report
+from worlds import BLUE, BROWN, part
+
+from vividnet_ros.physics.belief import Belief
+from vividnet_ros.physics.bodies import spread
+from vividnet_ros.physics.listing import listing
+from vividnet_ros.physics.model import PhysicsModel, Statement
+from vividnet_ros.physics.predictor import Predictor
+from vividnet_ros.scene import geometry, polygons
+from vividnet_ros.scene.actions import Act, Actions
+from vividnet_ros.scene.model import Observation
+
+SCENES, CANDIDATES, PEER_RATE = 20, 256, 240
+TABLE = {"restitution": 0.8, "friction": 0.2, "drag": 0.4, "spin_drag": 0.4}
+FORMS = {"disc": ("circle", BLUE, 40), "box": ("square", BLUE, 48, 32), "triangle": ("triangle", BLUE, 46, 40)}
+
+
+def scene(rng, count, forms, scale=1.0):
+    """Bodies at about 190 px/s inside four walls. `scale` widens the table."""
+    width, height = 640 * scale, 480 * scale
+    sides = [(width + 16, 16, complex(width / 2, y)) for y in (0, height)]
+    sides += [(16, height - 16, complex(x, height / 2)) for x in (0, width)]
+    walls = [part("square", BROWN, *side) for side in sides]
+    items = [replace(wall, attributes={**wall.attributes, "static": 1.0}) for wall in walls]
+    cells = [complex(x, y) for x in np.arange(40, width - 35, 60) for y in np.arange(40, height - 35, 60)]
+    for index, cell in enumerate(rng.permutation(cells)[:count].tolist()):
+        item = part(*FORMS[forms[index % len(forms)]], place=cell, angle=rng.uniform(0, 7))
+        items.append(item.moving(complex(*rng.normal(0, 150, 2)), rng.normal(0, 2)))
+    return Observation(tuple(replace(item, track=track) for track, item in enumerate(items, 1)))
+
+
+def blueprint(start):
+    """All that the peer needs, worked out beforehand so that it is not timed."""
+    return [
+        (
+            item.symbol == "circle",
+            polygons.as_pairs(geometry.outline(item) - item.centre).tolist(),
+            "static" in item.attributes,
+            1e-3 * spread(item).area,
+            spread(item).gyration,
+            item,
+        )
+        for item in start.objects
+    ]
+
+
+def peer_space(plans, laws):
+    space, bodies = pymunk.Space(), []
+    space.damping, space.gravity = math.exp(-laws.get("drag", 0)), (0, laws.get("gravity_y", 0))
+    for disc, corners, static, mass, gyration, item in plans:
+        body = pymunk.Body(body_type=pymunk.Body.STATIC) if static else pymunk.Body(mass, mass * gyration)
+        body.position = (item.x, item.y)
+        shape = pymunk.Circle(body, item.size / 2) if disc else pymunk.Poly(body, corners)
+        shape.elasticity, shape.friction = laws["restitution"] ** 0.5, laws["friction"] ** 0.5
+        space.add(body, shape)
+        if not static:
+            body.velocity, body.angular_velocity = (item.vx, item.vy), item.spin
+            bodies.append(body)
+    return space, bodies
+
+
+def peer_roll_outs(plans, impulses, steps=1):
+    """Builds a space for each impulse, steps it for a second, and reads its bodies' poses so many times."""
+    poses = []
+    for impulse in impulses:
+        space, bodies = peer_space(plans, TABLE)
+        bodies[0].apply_impulse_at_local_point(impulse)
+        for _ in range(steps):
+            for _ in range(PEER_RATE // steps):
+                space.step(1 / PEER_RATE)
+            poses.append([(body.position, body.angle) for body in bodies])
+    return poses
+
+
+def told(laws):
+    return Predictor(PhysicsModel(statements=(Statement(laws),)))
+
+
+def milliseconds(cases):
+    """The mean time of each job over the cases. A case's jobs take turns, and each counts at its best of three."""
+
+    def timed(job):
+        began = time.perf_counter()
+        job()
+        return 1000 * (time.perf_counter() - began)
+
+    return np.mean([np.min([[timed(job) for job in jobs] for _ in range(3)], axis=0) for jobs in cases], axis=0)
+
+
+def batches(rng, forms, steps):
+    predictor, rows = told(TABLE), np.arange(CANDIDATES)
+    for _ in range(SCENES):
+        start, blows = scene(rng, 6, forms), rng.normal(0, 200, (CANDIDATES, 3)) * (1, 1, 0)
+        actions = Actions(CANDIDATES, rows, rows * 0 + Act.IMPULSE, rows * 0 + 5, rows * 0.0, blows)
+        plans, impulses = blueprint(start), blows[:, :2].tolist()
+        yield (
+            lambda start=start, actions=actions: predictor.roll_out(Belief(start), listing(1, 1 / steps), actions),
+            lambda plans=plans, impulses=impulses: peer_roll_outs(plans, impulses, steps),
+        )
+
+
+def crowds(rng, scales):
+    predictor = told(TABLE)
+    for _ in range(SCENES // 2):
+        starts = [scene(rng, count, list(FORMS), scale) for count, scale in zip((10, 100), scales, strict=True)]
+        ours = [lambda start=start: predictor.roll_out(Belief(start), listing(1, 1 / 30)) for start in starts]
+        yield (*ours, *(lambda plans=plans: peer_roll_outs(plans, [(0, 0)]) for plans in map(blueprint, starts)))
+
+
+def energy(states, plans, gravity):
+    """From (bodies, 4) of y, vx, vy and spin, with the floor as the level of none."""
+    mass, gyration = np.array([plan[3:5] for plan in plans if not plan[2]]).T
+    return mass @ (
+        (states[:, 1] ** 2 + states[:, 2] ** 2 + gyration * states[:, 3] ** 2) / 2 + gravity * (472 - states[:, 0])
+    )
+
+
+def energy_gains(rng, gravity):
+    """The greatest gain within a minute of perfect bounces, and the change by its end, for us and for the peer."""
+    laws, start = {"restitution": 1.0, "friction": 0.0, "gravity_y": gravity}, scene(rng, 6, list(FORMS))
+    plans, ours = blueprint(start), told(laws).roll_out(Belief(start), listing(60, 0.5)).states[0][:, 4:, [1, 3, 4, 5]]
+    (space, bodies), theirs = peer_space(plans, laws), []
+    for _ in ours:
+        for _ in range(PEER_RATE // 2):
+            space.step(1 / PEER_RATE)
+        theirs.append([(body.position.y, *body.velocity, body.angular_velocity) for body in bodies])
+    first = energy(np.array([(item.y, item.vx, item.vy, item.spin) for item in start.objects[4:]]), plans, gravity)
+    changes = [[100 * (energy(np.array(step), plans, gravity) / first - 1) for step in run] for run in (ours, theirs)]
+    return [(max(0, *run), run[-1]) for run in changes]
+
+
+def figures():
+    rng = np.random.default_rng(0)
+    for name, forms, steps in (
+        ("discs", ["disc"], 1),
+        ("mixed bodies", list(FORMS), 1),
+        ("mixed, 30 steps", list(FORMS), 30),
+    ):
+        ours, peer = milliseconds(batches(rng, forms, steps))
+        yield f"256 roll-outs of 6 {name} / pymunk", ours / peer, 1 / 3, f"{ours:.0f} ms against {peer:.0f} ms"
+    for name, scales in (("as crowded", (1, 10**0.5)), ("on one table", (1.5, 1.5))):
+        few, many, peer_few, peer_many = milliseconds(crowds(rng, scales))
+        beside = f"{many:.0f} ms against {few:.0f} ms; pymunk {peer_many:.1f} against {peer_few:.1f}"
+        yield f"100 bodies / 10, {name}", many / few, 15, beside
+    for gravity in (0, 400):
+        runs = np.array([energy_gains(rng, gravity) for _ in range(3)])
+        beside = f"by the end {statistics.mean(runs[:, 0, 1]):+.1f}; pymunk gains {runs[:, 1, 0].max():.1f}"
+        yield f"greatest gain of energy in 60 s, gravity {gravity}, %", runs[:, 0, 0].max(), 2, beside
+
+
+if __name__ == "__main__":
+    sys.exit(report(figures()))

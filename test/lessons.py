@@ -1,0 +1,47 @@
+"""What the physics learns of the benchmark's worlds from noisy tracks, with no pictures."""
+
+from functools import cache
+
+import numpy as np
+from futures import PREDICTOR
+from worlds import WORLDS, played, tracked
+
+from vividnet_ros.physics.belief import Believer
+from vividnet_ros.physics.listing import listing
+from vividnet_ros.physics.model import PhysicsModel
+from vividnet_ros.physics.predictor import Predictor
+from vividnet_ros.physics.report import properties
+from vividnet_ros.physics.watching.learner import learn
+from vividnet_ros.scene.clip import Clip
+
+
+def episodes(world, count, frames=60, seed=0, noise=0.05, **rest):
+    rng = np.random.default_rng(seed)
+    return [tracked(rng, played(*world(rng), frames, **rest), episode, noise) for episode in range(1, count + 1)]
+
+
+def studied(world, count=8, model=None, **rest):
+    clips = [Clip.of(frames) for frames in episodes(world, count, **rest)]
+    return learn(model or PhysicsModel(), clips, PREDICTOR.network)
+
+
+@cache
+def learnt(name, count=8):
+    return studied(WORLDS[name], count)[0]
+
+
+def said(model, words):
+    """The properties, by name, of the first subject whose description has these words."""
+    found = properties(model, {})
+    subject = next(own.subject for own in found if words in own.description)
+    return {own.name: own for own in found if own.subject == subject}
+
+
+def error(model, world, count=6):
+    """The median distance from the truth of what moves, a second ahead, in episodes that it has not seen."""
+    predictor, believe, errors = Predictor(model, PREDICTOR.network), Believer(PREDICTOR.network), []
+    for frames in episodes(world, count, 40, seed=99):
+        end = predictor.roll_out(believe(model, frames[9], frames[:10]), listing(1, 1)).observations()[-1]
+        for before, real, guess in zip(frames[9].objects, frames[-1].objects, end.objects, strict=True):
+            errors += [abs(guess.centre - real.centre)] * (abs(real.centre - before.centre) > 1)
+    return np.median(errors)

@@ -1,0 +1,99 @@
+"""`learn-physics`, `physics` and `set-physics`: learn the laws, list them, and overrule them."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from vividnet_ros.cli import options
+
+if TYPE_CHECKING:
+    from vividnet_ros.physics.report import Property
+
+_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0, "": None}
+
+
+@click.command("learn-physics")
+@options.live
+@options.namespace
+@options.as_json
+@click.pass_obj
+def learn_physics(state: Path | None, live: bool, namespace: str, as_json: bool) -> None:
+    """Adapt the physics to the motion that is remembered."""
+    from vividnet_ros.cli import printing
+
+    with options.system(state, live, namespace) as system:
+        began = time.perf_counter()
+        study = system.learn_physics()
+    if as_json:
+        printing.emit(asdict(study), began)
+        return
+    errors = f" Its typical error is {study.new_error:.3g}, against {study.old_error:.3g}." if study.old_error else ""
+    outcome = "Adopted" if study.adopted else "Nothing changed"
+    click.echo(f"{outcome}, after {study.frames} frames of motion: {study.message}.{errors}")
+
+
+def _show(found: Sequence["Property"], as_json: bool) -> None:
+    from vividnet_ros.cli import printing
+
+    if as_json:
+        click.echo("\n".join(json.dumps(asdict(own)) for own in found))
+        return
+    for (subject, description), group in groupby(found, lambda own: (own.subject, own.description)):
+        rows = [
+            {
+                "property": own.name,
+                "value": own.value,
+                "sigma": own.sigma or None,
+                "basis": own.basis,
+                "evidence": own.evidence,
+            }
+            for own in group
+        ]
+        click.echo(f"{'kind ' * subject.isdecimal()}{subject}: {description}\n{printing.table(rows)}\n")
+
+
+@click.command()
+@options.live
+@options.namespace
+@options.as_json
+@click.pass_obj
+def physics(state: Path | None, live: bool, namespace: str, as_json: bool) -> None:
+    """List each kind of body's properties, with the evidence for them."""
+    with options.system(state, live, namespace) as system:
+        _show(system.physics(), as_json)
+
+
+@click.command("set-physics")
+@click.argument("subject")
+@click.argument("settings", nargs=-1, required=True, metavar="NAME=VALUE...")
+@options.live
+@options.namespace
+@options.as_json
+@click.pass_obj
+def set_physics(
+    state: Path | None, subject: str, settings: tuple[str, ...], live: bool, namespace: str, as_json: bool
+) -> None:
+    """State properties of the world, of a kind by its number, or of a symbol.
+
+    For example: set-physics 3 mass=0.17 static=no. NAME= with no value takes a statement back.
+    """
+    from vividnet_ros.expressions.names import normal_name
+
+    values: dict[str, float | None] = {}
+    for setting in settings:
+        name, equals, text = (part.strip().lower() for part in setting.partition("="))
+        if not equals or name in values:
+            raise click.UsageError(f"{setting!r} must be NAME=VALUE, with each name given once")
+        try:
+            values[name] = _WORDS[text] if text in _WORDS else float(text)
+        except ValueError:
+            raise click.UsageError(f"the value of {name} is {text!r}, which is not a number, yes or no") from None
+    with options.system(state, live, namespace) as system:
+        system.set_physics(subject, values)
+        _show([own for own in system.physics() if own.subject == normal_name(subject)], as_json)

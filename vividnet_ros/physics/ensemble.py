@@ -1,0 +1,73 @@
+"""A prediction's uncertainty, from copies of its scene that differ as much as the start and the laws are in doubt."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from vividnet_ros.physics.bodies import Assembly
+from vividnet_ros.physics.engine.world import Trait, World
+from vividnet_ros.physics.model import DRAWS, PhysicsModel, spreads
+from vividnet_ros.physics.stage import Stage
+from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.trajectory import REGION
+
+# A crowd gets fewer copies, each of which costs more.
+_CROWD, _FEWER_DRAWS = 24, 4
+# Nine times in ten, an angle lies within this many standard deviations.
+_ANGLE_REGION = 1.645
+# What no copy shows, such as an outline that is slightly off, as a share of the way travelled.
+_UNMODELLED = 0.004
+
+
+def draws_for(assembly: Assembly) -> int:
+    return DRAWS if sum(body.turns for body in assembly.bodies) <= _CROWD else _FEWER_DRAWS
+
+
+def _mirrored(draws: Array) -> Array:
+    """No change, then the draws, then their opposites."""
+    return np.concatenate((np.zeros((1, *draws.shape[1:])), draws, -draws))
+
+
+def ensemble(assembly: Assembly, stage: Stage, doubts: Mapping[int, Array], draws: int) -> World:
+    """The staged scene, and then twice `draws` varied copies. `doubts` are (DRAWS, STATE) errors of tracks' states."""
+    model, rng, count = assembly.model, np.random.default_rng(0), len(stage.world.bodies)
+    world = stage.copies(np.zeros(1 + 2 * draws, int), _mirrored(model.draws[:draws]))
+    states, traits = np.zeros((draws, count, 6)), np.zeros((draws, count, len(Trait)))
+    for index, body in enumerate(assembly.bodies):
+        main = body.members[body.shares.argmax()]
+        leaf, row = assembly.leaves[main], assembly.rows[main]
+        place, pace = leaf.position_sigma, leaf.velocity_sigma
+        sigmas = (place, place, 2.5 * place / leaf.size, pace, pace, 2.5 * pace / leaf.size)
+        errors = doubts[leaf.track][:draws] if leaf.track in doubts else rng.normal(0, sigmas, (draws, 6))
+        states[:, index] = errors * (1, 1, 1, body.moves, body.moves, body.turns)
+        unsure = _unsure(model, row, leaf.size) * body.learnt
+        if assembly.elastic[main]:
+            unsure[Trait.MARGIN] = leaf.size / 2 * max(model.kinds[row - 1].stretch if row else 0, 0.05)
+        traits[:, index] = rng.normal(0, unsure, (draws, len(Trait)))
+    world.nudge(_mirrored(states).reshape(-1, 6))
+    world.bodies.traits += _mirrored(traits).reshape(-1, len(Trait))
+    return world
+
+
+def _unsure(model: PhysicsModel, row: int, size: float) -> Array:
+    """The doubt in a body's traits that the model's own draws leave out: all of it, for a body of no known kind."""
+    usual = model.numbers[model.trait_places()[0]]
+    counts = (np.arange(len(Trait)) <= Trait.DRAG) | (usual > 0)
+    return spreads(size) * counts * (row == 0)
+
+
+def sigmas(states: Array, starts: Array, times: Array, calibration: Sequence[tuple[float, float]] = ()) -> Array:
+    """(…, T, objects, SIGMAS) from an ensemble's (…, copies, T, objects, STATE) states and the objects' first places.
+
+    Each is a standard deviation whose 90% region holds nine tenths of the copies, widened or narrowed
+    by how the model's predictions of what it had watched turned out.
+    """
+    errors = states[..., 1:, :, :, :] - states[..., :1, :, :, :]
+    sizes = (np.hypot(errors[..., 0], errors[..., 1]), np.hypot(errors[..., 3], errors[..., 4]), np.abs(errors[..., 2]))
+    found = np.quantile(np.stack(sizes, axis=-1), 0.9, axis=-4) / (REGION, REGION, _ANGLE_REGION)
+    plain = states[..., 0, :, :, :]
+    speed = np.hypot(plain[..., 3], plain[..., 4])
+    travelled = np.maximum(np.abs(plain[..., 0] + 1j * plain[..., 1] - starts), speed * times[:, None])
+    found[..., :2] = np.hypot(found[..., :2], _UNMODELLED / REGION * np.stack((travelled, speed), axis=-1))
+    seconds, factors = np.array(calibration or [(0, 1)]).T
+    return found * np.interp(times, seconds, factors)[:, None, None]

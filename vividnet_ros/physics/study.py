@@ -1,0 +1,16 @@
+"""How one attempt to learn the physics turned out."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Study:
+    """`revision` is that of the model now in use, and `frames` is how many were studied. The errors are typical
+    distances between prediction and truth on held-out motion, for the old model and the new, or 0 if untried."""
+
+    revision: int
+    frames: int
+    message: str
+    adopted: bool = False
+    old_error: float = 0.0
+    new_error: float = 0.0

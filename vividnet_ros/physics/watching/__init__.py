@@ -1,0 +1,1 @@
+"""Learning the laws of this world from remembered motion (6.3)."""

@@ -1,0 +1,88 @@
+"""Tries a model on watched motion: predicts from moments in clips, and compares with what came next."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from vividnet_ros.physics import ensemble
+from vividnet_ros.physics.belief import PAST_FRAMES, beliefs
+from vividnet_ros.physics.cast import Cast
+from vividnet_ros.physics.engine.network import InteractionNetwork
+from vividnet_ros.physics.engine.simulation import simulate
+from vividnet_ros.physics.engine.world import side_by_side
+from vividnet_ros.physics.model import PhysicsModel
+from vividnet_ros.scene.clip import Clip
+from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.trajectory import REGION
+
+_FRAMES_AHEAD = np.array([3, 8, 15, 30])
+_LEAST_OUTCOMES = 30
+
+
+class Moment(NamedTuple):
+    clip: Clip
+    frame: int
+
+    def ahead(self) -> Array:
+        """The frames that a prediction from here is checked at. Those past the end repeat the last."""
+        return np.minimum(self.frame + _FRAMES_AHEAD, len(self.clip.times) - 1)
+
+
+class Outcomes(NamedTuple):
+    """(moving objects, frames ahead), with NaN where an object was not measured then."""
+
+    seconds: Array
+    errors: Array
+    noise: Array
+    sigmas: Array
+
+
+def moments_in(clips: Sequence[Clip], stride: int) -> list[Moment]:
+    return [
+        Moment(clip, frame)
+        for clip in clips
+        for frame in range(PAST_FRAMES - 1, len(clip.times) - _FRAMES_AHEAD[1], stride)
+        if clip.measured[frame].any()
+    ]
+
+
+def outcomes(network: InteractionNetwork, model: PhysicsModel, moments: Sequence[Moment], uncertain: bool) -> Outcomes:
+    believed = beliefs(network, model, [clip.frames(frame + 1 - PAST_FRAMES, frame + 1) for clip, frame in moments])
+    casts = [Cast(belief, model, parts=True) for belief in believed]
+    draws = [ensemble.draws_for(cast.assembly) * uncertain for cast in casts]
+    worlds = [
+        ensemble.ensemble(c.assembly, c.stage, b.doubts, n) for c, b, n in zip(casts, believed, draws, strict=True)
+    ]
+    seconds = np.array([moment.clip.times[moment.ahead()] - moment.clip.times[moment.frame] for moment in moments])
+    states = simulate(network, side_by_side(worlds), seconds.repeat([world.scenes for world in worlds], axis=0)).states
+    pieces, rows = np.split(states, np.cumsum([len(world.bodies) for world in worlds])[:-1]), []
+    for moment, cast, world, piece, times in zip(moments, casts, worlds, pieces, seconds, strict=True):
+        clip, ahead = moment.clip, moment.ahead()
+        listed = cast.listed(piece.reshape(world.scenes, -1, len(ahead), 6).swapaxes(1, 2))
+        sigmas = ensemble.sigmas(listed, cast.centres, times)[..., 0] if uncertain else listed[0, ..., 0] * 0
+        columns = {leaf.track: column for column, leaf in enumerate(clip.leaves)}
+        for index, item in enumerate(cast.items):
+            if (
+                not item.parts
+                and clip.measured[moment.frame - PAST_FRAMES + 1 : moment.frame + 1, columns[item.track]].all()
+            ):
+                column, place = columns[item.track], listed[0, :, index, 0] + 1j * listed[0, :, index, 1]
+                truth, noise = clip.centres[ahead, column], clip.noise[ahead, column]
+                fresh = np.isfinite(noise) & (np.diff(ahead, prepend=0) > 0)
+                if (
+                    np.nan_to_num(np.maximum(np.abs(truth - item.centre), np.abs(place - item.centre))).max()
+                    > 0.1 * item.size
+                ):
+                    rows.append((times, np.where(fresh, np.abs(place - truth), np.nan), noise, sigmas[:, index]))
+    return Outcomes(*np.array(rows).reshape(-1, 4, len(_FRAMES_AHEAD)).swapaxes(0, 1))
+
+
+def calibration(found: Outcomes) -> tuple[tuple[float, float], ...]:
+    """For some times ahead, the factor on the sigmas at which the 90% region held nine tenths of the truths."""
+    factors = []
+    for seconds, errors, _, sigmas in zip(*(column.T for column in found), strict=True):
+        if (known := np.isfinite(errors) & (sigmas > 0)).sum() >= _LEAST_OUTCOMES:
+            ratios = errors[known] / (REGION * sigmas[known])
+            factors.append((float(np.median(seconds[known])), float(np.quantile(ratios, 0.9))))
+    return tuple(sorted(factors))

@@ -1,0 +1,130 @@
+"""A table whose laws can be chosen, for trying out what is learnt of them."""
+
+import cmath
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+
+import pymunk
+
+from vividnet_ros.scene import geometry, polygons
+from vividnet_ros.scene.model import Instance
+
+FPS = 30
+_SUBSTEPS = 16
+
+
+@dataclass(frozen=True)
+class Thing:
+    """Convex primitives that make one body, where they lie and as the first of them moves.
+
+    A `pivot` or a sliding `axis` holds it to the table, or to the thing with the index `holder`.
+    Charges of one sign repel.
+    """
+
+    parts: tuple[Instance, ...]
+    density: float = 1.0
+    restitution: float = 0.9
+    friction: float = 0.1
+    static: bool = False
+    solid: bool = True
+    pivot: complex | None = None
+    axis: complex | None = None
+    holder: int | None = None
+    charge: float = 0.0
+
+
+@dataclass(frozen=True)
+class Laws:
+    """`field` gives a further acceleration at each place, and a force between charges falls with this `power`."""
+
+    gravity: complex = 0j
+    drag: float = 0.0
+    table_friction: float = 0.0
+    field: Callable[[complex], complex] | None = None
+    power: float = 2.0
+
+
+def _pair(point: complex) -> tuple[float, float]:
+    return point.real, point.imag
+
+
+class Tabletop:
+    def __init__(self, things: Sequence[Thing], laws: Laws) -> None:
+        self.things, self._laws, self.space = things, laws, pymunk.Space()
+        self.space.gravity, self.space.damping = _pair(laws.gravity), cmath.exp(-laws.drag).real
+        self.space.collision_slop = 0.02
+        self.bodies = [self._add(thing) for thing in things]
+        self._starts = [complex(*body.position) for body in self.bodies]
+        for thing, body in zip(things, self.bodies, strict=True):
+            self._mount(thing, body, self.space.static_body if thing.holder is None else self.bodies[thing.holder])
+        self._loose = [pair for pair in zip(things, self.bodies, strict=True) if not pair[0].static]
+
+    def step(self) -> None:
+        """Moves on by one frame."""
+        for _ in range(_SUBSTEPS):
+            self._push(1 / FPS / _SUBSTEPS)
+            self.space.step(1 / FPS / _SUBSTEPS)
+
+    def truth(self) -> list[Instance]:
+        """Every primitive, where it really is and as it really moves."""
+        found = []
+        for thing, body, start in zip(self.things, self.bodies, self._starts, strict=True):
+            for part in thing.parts:
+                arm = (part.centre - start) * cmath.rect(1, body.angle)
+                velocity = complex(*body.velocity) + 1j * body.angular_velocity * arm
+                found.append(
+                    part.moved(complex(*body.position) + arm, body.angle).moving(velocity, body.angular_velocity)
+                )
+        return found
+
+    def _add(self, thing: Thing) -> pymunk.Body:
+        body, first = pymunk.Body(body_type=pymunk.Body.STATIC if thing.static else pymunk.Body.DYNAMIC), thing.parts[0]
+        areas = [polygons.area(geometry.outline(part)) for part in thing.parts]
+        centre = sum(area * part.centre for area, part in zip(areas, thing.parts, strict=True)) / sum(areas)
+        body.position = _pair(centre)
+        shapes = [
+            pymunk.Circle(body, part.size / 2, _pair(part.centre - centre))
+            if part.symbol == "circle"
+            else pymunk.Poly(body, polygons.as_pairs(geometry.outline(part) - centre).tolist())
+            for part in thing.parts
+        ]
+        for shape in shapes:
+            # pymunk multiplies the two shapes' coefficients.
+            shape.elasticity, shape.friction, shape.sensor = (
+                thing.restitution**0.5,
+                thing.friction**0.5,
+                not thing.solid,
+            )
+            shape.density = 1e-3 * thing.density
+        self.space.add(body, *shapes)
+        if not thing.static:
+            body.velocity = _pair(first.velocity + 1j * first.spin * (centre - first.centre))
+            body.angular_velocity = first.spin
+        return body
+
+    def _mount(self, thing: Thing, body: pymunk.Body, holder: pymunk.Body) -> None:
+        joints: list[pymunk.Constraint] = []
+        if thing.pivot is not None:
+            joints = [pymunk.PivotJoint(holder, body, _pair(thing.pivot))]
+        elif thing.axis is not None:
+            ends = (holder.world_to_local(_pair(complex(*body.position) + way * thing.axis)) for way in (-1e4, 1e4))
+            joints = [
+                pymunk.GrooveJoint(holder, body, next(ends), next(ends), (0, 0)),
+                pymunk.GearJoint(holder, body, 0, 1),
+            ]
+        for joint in joints:
+            joint.collide_bodies = holder is self.space.static_body
+        self.space.add(*joints)
+
+    def _push(self, seconds: float) -> None:
+        laws = self._laws
+        for (thing, body), (other, source) in permutations([pair for pair in self._loose if pair[0].charge], 2):
+            apart = body.position - source.position
+            body.force += apart * (thing.charge * other.charge / apart.length ** (laws.power + 1))
+        for _, body in self._loose if laws.field or laws.table_friction else ():
+            if laws.field:
+                body.force += _pair(body.mass * laws.field(complex(*body.position)))
+            slowing, spin = laws.table_friction * seconds, body.angular_velocity
+            body.velocity *= max(0, 1 - slowing / (body.velocity.length + 1e-12))
+            body.angular_velocity *= max(0, 1 - slowing / (abs(spin) * (body.moment / body.mass) ** 0.5 + 1e-12))
