@@ -6,6 +6,7 @@ import numpy as np
 from futures import PREDICTOR
 from worlds import WORLDS, played, tracked
 
+from vividnet_ros.memory.store import Store
 from vividnet_ros.physics.belief import Believer
 from vividnet_ros.physics.listing import listing
 from vividnet_ros.physics.model import PhysicsModel
@@ -18,6 +19,14 @@ from vividnet_ros.scene.clip import Clip
 def episodes(world, count, frames=60, seed=0, noise=0.05, **rest):
     rng = np.random.default_rng(seed)
     return [tracked(rng, played(*world(rng), frames, **rest), episode, noise) for episode in range(1, count + 1)]
+
+
+def remember(state, watched):
+    state.mkdir(exist_ok=True)
+    store = Store(state)
+    for frame in (frame for frames in watched for frame in frames):
+        store.record(frame)
+    return store
 
 
 def studied(world, count=8, model=None, **rest):

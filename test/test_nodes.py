@@ -11,12 +11,15 @@ from itertools import takewhile
 import cv2
 import numpy as np
 import pytest
+from lessons import episodes, remember
 from props import HOUSE, photo, placed, shape
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Image
+from worlds import WORLDS
 
 from vividnet_ros import Observation, Status, VividNet, VividNetError, msg, srv
 from vividnet_ros.learning.answers import Answer
+from vividnet_ros.ros import qos
 from vividnet_ros.ros.calls import Caller
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.ros.link import Link, wait_until
@@ -57,9 +60,9 @@ class Robot:
 
 
 @contextmanager
-def running(state, namespace, stop=signal.SIGINT):
+def running(state, namespace, *more, stop=signal.SIGINT):
     log = state.with_suffix(".log")
-    command = ["vividnet", "--state", state, "up", "--camera", f"{namespace}/eye", "--namespace", namespace]
+    command = ["vividnet", "--state", state, "up", "--camera", f"{namespace}/eye", "--namespace", namespace, *more]
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:
             with Link(namespace) as link:
@@ -100,7 +103,7 @@ def test_the_whole_loop_and_a_restart(tmp_path):
     with VividNet(state) as offline:
         assert offline.query("REPLAY house FROM perceived LIMIT 1").rows
 
-    with running(state, "/loop", signal.SIGTERM) as robot:
+    with running(state, "/loop", stop=signal.SIGTERM) as robot:
         robot.film_until(lambda: robot.sees("house"))
         assert not before & {item.track for item in robot.latest.walk()}
         robot.film_until(lambda: len(robot.link.query("REPLAY FROM perceived GROUP BY episode")["groups"]) == 2)
@@ -170,15 +173,30 @@ class TestServices:
         states = np.reshape(roll_out.states, (30, 2, len(roll_out.columns)))
         assert states[-1, list(roll_out.tracks).index(disc.track), :2] == pytest.approx((600, 0))
 
+    def test_a_batch_of_shots_comes_back_packed_with_its_contacts(self, robot):
+        tracks = {item.symbol: item.track for item in robot.latest.objects}
+        shots = msg.Actions(count=3, candidates=[0, 2], acts=[msg.Actions.IMPULSE] * 2, tracks=[tracks["circle"]] * 2)
+        shots.times, shots.values = [0.0, 0.0], [100.0, 0.0, 0.0, -640.0, 280.0, 0.0]
+        when = [scenes.to_time(time.time_ns() + 10**9)]
+        roll_out = robot.call(srv.Predict, "predict", stamps=when, actions=shots).roll_out
+        x = np.reshape(roll_out.states, (3, 2, 6))[:, list(roll_out.tracks).index(tracks["circle"]), 0]
+        assert x[0] > 580
+        assert x[1] == pytest.approx(520, abs=1)
+        assert (set(roll_out.contacts.candidates), set(roll_out.contacts.tracks)) == ({2}, set(tracks.values()))
+
     def test_refusals_carry_a_status_and_kill_nobody(self, robot):
-        second = scenes.to_duration(10**9)
+        second, instant = scenes.to_duration(10**9), scenes.to_duration(1)
         for status, service, name, fields in (
             (Status.INVALID, srv.Query, "query", {"text": "REPLAY circle FORM latest"}),
             (Status.UNKNOWN_OBJECT, srv.Query, "query", {"text": "REPLAY FROM @999999"}),
             (Status.OVER_LIMIT, srv.Query, "query", {"text": "PREDICT FOR 1e12s"}),
-            (Status.STALE, srv.Query, "query", {"text": "REPLAY", "max_age": scenes.to_duration(1)}),
+            (Status.STALE, srv.Query, "query", {"text": "REPLAY", "max_age": instant}),
             (Status.STALE, srv.Predict, "predict", {"duration": second, "origin": msg.Origin(source="/other")}),
             (Status.INVALID, srv.Predict, "predict", {}),
+            (Status.STALE, srv.Predict, "predict", {"duration": second, "origin": msg.Origin(max_age=instant)}),
+            (Status.INVALID, srv.Predict, "predict", {"duration": second, "actions": msg.Actions(tracks=[1])}),
+            (Status.INVALID, srv.SetProperties, "physics/set", {"subject": "world", "names": ["drag"]}),
+            (Status.UNKNOWN_OBJECT, srv.SetProperties, "physics/set", {"subject": "9", "taken_back": ["drag"]}),
             (
                 Status.INVALID,
                 srv.Predict,
@@ -227,6 +245,35 @@ class TestServices:
         assert wait_until(film, PATIENCE_S)
         assert abs(robot.latest.time - time.time()) < PATIENCE_S
         assert marked[0].encoding == "bgr8"
+
+
+def test_physics_learns_in_the_background_and_serves_meanwhile(tmp_path):
+    state, second = tmp_path / "state", scenes.to_duration(10**9)
+    remember(state, episodes(WORLDS["tilted"], 7, 90)).close()
+    (tmp_path / "own.yaml").write_text("/**:\n  ros__parameters:\n    learn_period: 1.0\n")
+    ball = scenes.to_observation(Observation((shape("circle", track=1),)))
+    with running(state, "/learning", "--params-file", tmp_path / "own.yaml") as robot:
+        models, falls = [], []
+        robot.link.node.create_subscription(msg.PhysicsModel, "physics/model", models.append, qos.LATCHED)
+
+        def learnt():
+            falls.append(
+                robot.call(srv.Predict, "predict", start=[ball], duration=second, step=second).roll_out.states[1]
+            )
+            return falls[-1] and models and models[-1].revision == 1
+
+        robot.film_until(learnt)
+        assert (falls[0], falls[-1]) == pytest.approx((0, 105), abs=2)
+        study = robot.link.learn_physics()
+        assert (study.frames, study.revision) == (630, 1 + study.adopted)
+        robot.link.set_physics("world", {"gravity_y": 20, "drag": None})
+        assert {own.name: own.basis for own in robot.link.physics() if own.subject == "world"}["gravity_y"] == "stated"
+        assert wait_until(lambda: models[-1].revision == study.revision + 1, PATIENCE_S)
+        with VividNet(state) as beside, pytest.raises(VividNetError, match="--live"):
+            beside.learn_physics()
+    with VividNet(state) as offline:
+        (fallen,) = offline.query("PREDICT FROM (FABRICATE ADD circle()) FOR 1s").observations[-1].objects
+        assert fallen.centre == pytest.approx(-65 + 10j, abs=2)
 
 
 def test_a_missing_node_is_named(tmp_path):

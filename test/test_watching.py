@@ -34,7 +34,7 @@ def test_masses_restitution_and_dry_friction_are_found():
     assert (red["drag"].value, red["freedom"].value, wall["freedom"].value) == (0, 3, 0)
     assert (wall["static"].basis, red["elastic"].value) == ("learnt", 0)
     assert "stayed put" in wall["static"].evidence
-    assert not (learnt("pucks").pulls or learnt("pucks").slope or said(learnt("pucks"), "world")["gravity_y"].value)
+    assert not any((learnt("pucks").pulls, learnt("pucks").slope, said(learnt("pucks"), "world")["gravity_y"].value))
 
 
 def test_gravity_is_found_in_any_direction():
@@ -93,7 +93,7 @@ def test_a_hands_pushes_corrupt_nothing():
 
     model = studied(WORLDS["pucks"], meddle=push)[0]
     assert said(model, "red circle")["table_friction"].value == pytest.approx(55, rel=0.05)
-    assert not (model.pulls or model.slope)
+    assert not any((model.pulls, model.slope))
     assert error(model, WORLDS["pucks"]) < 2 * error(learnt("pucks"), WORLDS["pucks"]) + 0.5
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 class Rate(NamedTuple):
     value: complex
     sigma: float
+    lag: float  # Under a steady acceleration, it is the rate of so many seconds ago.
 
 
 def rate(times: Sequence[float], values: Sequence[complex], noise: float) -> Rate:
@@ -27,4 +28,4 @@ def rate(times: Sequence[float], values: Sequence[complex], noise: float) -> Rat
         if count > 1:
             spread = sum_tt - sum_t**2 / count
             slope = (sum_tv - sum_t * sum_v / count) / spread
-    return Rate(slope, noise / spread**0.5 if spread else 0.0)
+    return Rate(slope, noise / spread**0.5 if spread else 0.0, -sum_t / count)

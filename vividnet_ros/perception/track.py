@@ -63,12 +63,13 @@ class Track:
         x, y, angle, vx, vy, self.spin = state
         self.velocity = complex(vx, vy) * camera.heading
         self.centre = camera.origin + camera.heading * complex(x, y) - self.velocity * elapsed
-        self.angle = angle + camera.angle - self.spin * elapsed
+        self.angle, self.lag = angle + camera.angle - self.spin * elapsed, -elapsed
 
     def coast(self, camera: Pose, elapsed: float, stamp_ns: int) -> Instance:
         """Carries on unseen for `elapsed` seconds, or with 0 stays where it is."""
         self.centre += self.velocity * elapsed
         self.angle += self.spin * elapsed
+        self.lag += elapsed
         velocity = self.velocity / camera.heading if elapsed else 0j
         return replace(
             self.placed(self.item, camera), visible=0.0, layer=-1, sighting=Sighting.COASTED, vx=velocity.real,
@@ -89,7 +90,7 @@ class Track:
         self._history.append(((stamp_ns - self._born_ns) / NANOSECONDS, self.centre, self.angle))
         times, centres, angles = zip(*self._history, strict=True)
         noise = max(detection.pixel, 1.0) * (_CENTRE_NOISE + _HIDDEN_NOISE * (1 - item.visible))
-        self.velocity, sigma = rate(times, centres, noise)
+        self.velocity, sigma, self.lag = rate(times, centres, noise)
         self.spin = rate(times, angles, 4 * noise / item.size).value.real if item.symmetry else 0.0
         velocity = self.velocity / camera.heading
         self.item: Instance = replace(

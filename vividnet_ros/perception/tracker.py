@@ -30,9 +30,9 @@ class Tracker:
         self._tracks: list[Track] = []
         self._stamp_ns = 0
 
-    def hidden(self) -> list[int]:
-        """The tracks that are moving under a cover."""
-        return [track.number for track in self._tracks if track.under_way]
+    def hidden(self) -> dict[int, float]:
+        """The tracks that are moving under a cover, each with the seconds by which its velocity is out of date."""
+        return {track.number: track.lag for track in self._tracks if track.under_way}
 
     def expect(self, states: Mapping[int, Sequence[float]], camera: Pose, elapsed: float) -> None:
         """Takes in the STATE that some tracks are foreseen to have by the next frame, as that camera would see it."""

@@ -7,7 +7,18 @@ import numpy as np
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.physics.engine.world import KNOTS
-from vividnet_ros.physics.model import DENSITY, DRAWS, GROUND, BodyKind, Hold, Joint, PhysicsModel, Pull, Statement
+from vividnet_ros.physics.model import (
+    DENSITY,
+    DRAWS,
+    GROUND,
+    SLOPE_SHAPES,
+    BodyKind,
+    Hold,
+    Joint,
+    PhysicsModel,
+    Pull,
+    Statement,
+)
 from vividnet_ros.scene.checks import check_instance, check_value
 from vividnet_ros.scene.codec import instance_from_json, instance_to_json
 
@@ -75,9 +86,10 @@ def _model(data: dict[str, Any]) -> PhysicsModel:
     count, ids = model.trait_places().max() + 1 + len(model.pulls) * len(KNOTS), {kind.id for kind in model.kinds}
     if (model.numbers.shape, model.sigmas.shape, model.draws.shape) != ((count,), (count,), (DRAWS, count)):
         raise ValueError(f"its kinds and pulls need {count} numbers")
-    if model.unit not in DENSITY or not all(
-        np.isfinite(a).all() for a in (model.numbers, model.draws, *model.slope.values())
-    ):
+    if model.slope and {name: weights.shape for name, weights in model.slope.items()} != SLOPE_SHAPES:
+        raise ValueError("its slope's weights have the wrong names or shapes")
+    arrays = (model.numbers, model.sigmas, model.draws, np.array(model.calibration), *model.slope.values())
+    if model.unit not in DENSITY or not all(np.isfinite(array).all() for array in arrays):
         raise ValueError("its unit is unknown, or a number is not finite")
     named = [(joint.kind, joint.kind if joint.holder == GROUND else joint.holder) for joint in model.joints]
     if not all(ids.issuperset(kinds) for kinds in (*named, *(pull.kinds for pull in model.pulls))):

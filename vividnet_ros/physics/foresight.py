@@ -1,12 +1,14 @@
 """Where things that are out of sight will be by the next frame, for the tracker."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from vividnet_ros.physics.belief import Belief
 from vividnet_ros.physics.cast import Cast
+from vividnet_ros.physics.engine.forces import Forces
+from vividnet_ros.physics.engine.mobility import Mobility
 from vividnet_ros.physics.engine.simulation import simulate
 from vividnet_ros.physics.predictor import Predictor
 from vividnet_ros.scene.model import Instance, Observation
@@ -15,9 +17,11 @@ from vividnet_ros.scene.model import Instance, Observation
 _MOST_PRIMITIVES, _LONGEST_S, _MOST_STRIDES = 24, 0.5, 40
 
 
-def foresee(predictor: Predictor, scene: Observation, seconds: float, tracks: Sequence[int]) -> dict[int, list[float]]:
+def foresee(
+    predictor: Predictor, scene: Observation, seconds: float, lags: Mapping[int, float]
+) -> dict[int, list[float]]:
     """The STATE of each of these primitives so many seconds on. It is empty where that would take too long."""
-    hidden = [leaf for leaf in scene.leaves() if leaf.track in tracks]
+    hidden = [leaf for leaf in scene.leaves() if leaf.track in lags]
     fastest = max(abs(leaf.velocity) for leaf in scene.leaves())
 
     def matters(item: Instance) -> bool:
@@ -28,8 +32,13 @@ def foresee(predictor: Predictor, scene: Observation, seconds: float, tracks: Se
     if seconds > _LONGEST_S or not 0 < len(near.leaves()) <= _MOST_PRIMITIVES:
         return {}
     cast, strides = Cast(Belief(near), predictor.model, parts=True), iter(range(_MOST_STRIDES, 0, -1))
-    states = simulate(predictor.network, cast.stage.world, np.array([[seconds]]), lambda _: next(strides) == 1).states
+    world, behind = cast.stage.world, np.zeros(len(cast.tracks))
+    behind[cast.assembly.body_of] = [lags.get(leaf.track, 0.0) for leaf in cast.assembly.leaves]
+    if (late := behind > 0).any():
+        gained = Forces(world, Mobility(world)).acceleration(np.where(late, behind, seconds)).linear * behind
+        world.bodies.velocity += gained * late
+    states = simulate(predictor.network, world, np.array([[seconds]]), lambda _: next(strides) == 1).states
     if next(strides, None) is None:
         return {}
     listed = cast.listed(states[:, 0]).tolist()
-    return {item.track: state for item, state in zip(cast.items, listed, strict=True) if item.track in tracks}
+    return {item.track: state for item, state in zip(cast.items, listed, strict=True) if item.track in lags}

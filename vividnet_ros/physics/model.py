@@ -15,6 +15,13 @@ DENSITY = {"px": 1e-3, "m": 10.0}
 # The holder of what is fixed to the table or the room.
 GROUND = 0
 DRAWS = 16
+# The slope network's arrays, by their names in torch. They are part of the stored format.
+SLOPE_SHAPES = {
+    "low": (2,), "high": (2,), "strength": (1,),
+    "layers.0.weight": (16, 2), "layers.0.bias": (16,),
+    "layers.2.weight": (16, 16), "layers.2.bias": (16,),
+    "layers.4.weight": (2, 16), "layers.4.bias": (2,),
+}  # fmt: skip
 
 # The first places among the model's numbers. A mass, and a pull, grow with a body's area to the powers given.
 GRAVITY_X, GRAVITY_Y, MASS_GROWTH, PULL_GROWTH, _FIRST_TRAIT = range(5)

@@ -16,7 +16,8 @@ SIGMAS = ("position_sigma", "velocity_sigma", "angle_sigma")
 REGION = 2.146
 
 # A scene so many seconds on, as far as it concerns the primitives with these tracks: each one's STATE.
-Foresight: TypeAlias = Callable[[Observation, float, Sequence[int]], Mapping[int, Sequence[float]]]
+# Each track comes with the seconds by which its velocity is out of date.
+Foresight: TypeAlias = Callable[[Observation, float, Mapping[int, float]], Mapping[int, Sequence[float]]]
 
 
 class Contact(NamedTuple):
