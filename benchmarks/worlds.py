@@ -56,7 +56,8 @@ def pucks(rng):
 def shapes(rng):
     """A box, a triangle, a disc and a concave tee, with drag."""
     things, material = cushions(restitution=0.75, friction=0.3), {"restitution": 0.75, "friction": 0.3}
-    tee = [part("square", GREEN, 84, 26, -20j), part("square", GREEN, 26, 54, 20j)]
+    # The stem starts inside the bar, or a seam would be drawn between them.
+    tee = [part("square", GREEN, 84, 26, -20j), part("square", GREEN, 26, 56, 19j)]
     thrown(rng, things, tee, **material)
     thrown(rng, things, [part("square", BLUE, 70, 42)], density=2, **material)
     thrown(rng, things, [part("triangle", YELLOW, 66, 56)], **material)

@@ -78,6 +78,7 @@ def _overruled(found: list[Property], stated: Mapping[str, float]) -> list[Prope
 def _described(look: Instance, unit: str) -> str:
     hue, saturation, value = colorsys.rgb_to_hsv(*look.colour)
     colour = _HUES[round(hue * len(_HUES)) % len(_HUES)] if saturation > 0.2 else "white" if value > 0.8 else "grey"
+    colour = "brown" if colour == "orange" and value < 0.6 else colour
     sides = f"{look.size:.3g}" if look.symmetry == 0 else f"{look.width:.3g} x {look.height:.3g}"
     return f"{'hollow ' * (look.stroke > 0)}{colour if value > 0.15 else 'black'} {look.symbol}, {sides} {unit}"
 

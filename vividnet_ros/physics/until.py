@@ -23,6 +23,11 @@ class Until:
         self.found: tuple[float, Array] | None = None
 
     def __call__(self, stride: Stride) -> bool:
+        """Whether the instant has been found and passed, so that all contacts before it are known."""
+        self.found = self.found or self._search(stride)
+        return self.found is not None and float(stride.end[0]) >= self.found[0]
+
+    def _search(self, stride: Stride) -> tuple[float, Array] | None:
         start, end, everyone = float(stride.start[0]), float(stride.end[0]), np.arange(len(stride.rows))
 
         def states(time: float) -> Array:
@@ -39,7 +44,6 @@ class Until:
                 while late - early > _PRECISION_S:
                     middle = (early + late) / 2
                     early, late = (early, middle) if holds(middle) else (middle, late)
-                self.found = late, states(late)
-                return True
+                return late, states(late)
             early = late
-        return False
+        return None

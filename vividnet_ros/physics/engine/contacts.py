@@ -10,12 +10,24 @@ from vividnet_ros.physics.engine.world import Pairs, Trait, World
 from vividnet_ros.scene import polygons
 from vividnet_ros.scene.polygons import Array
 
-LONGEST_STEP_S = 0.15
+LONGEST_STEP_S = 0.2
 
 
 class Acceleration(NamedTuple):
     linear: Array
     angular: Array
+
+
+class Leeway(NamedTuple):
+    """What each body may do in a step: go straight by `shift`, `stray` from that line, and `turn`.
+
+    No point of its outline moves by more than `room`.
+    """
+
+    shift: Array
+    stray: Array
+    turn: Array
+    room: Array
 
 
 @dataclass
@@ -35,7 +47,7 @@ class Contacts(Features):
     normal: Array
     gap: Array
     distance: Array  # From the probe's centre to a round face's, and 0 on a side.
-    firm: Array  # False where a corner is only passing another, and must be watched but not pushed.
+    firm: Array  # False where a corner is only passing another or looks away, and must be watched but not pushed.
 
     def surface_arms(self, world: World) -> tuple[Array, Array]:
         """From each centre of mass to where the two touch."""
@@ -77,34 +89,40 @@ def _contacts(world: World, pair: Features, located: tuple[Array, ...]) -> tuple
     gap = np.where(over, -beside.imag, sign * (distance - faces.radius[pair.face])) - radius
     valid = gap > -np.where(disc, probes.depth[pair.probe], faces.depth[pair.face])
     valid &= is_round | over | (beside.imag <= 0)
-    if not disc.all():
-        valid &= ~over | (-polygons.dot(normal, receiver * probes.heading[pair.probe]) > probes.cone[pair.probe])
+    firm = disc | is_round
+    if not firm.all():
+        firm |= over & (-polygons.dot(normal, receiver * probes.heading[pair.probe]) > probes.cone[pair.probe])
     gap -= margin[pair.sender] + margin[pair.receiver]
-    columns = (sender_arm, receiver_arm, normal, gap, distance * is_round, over | disc | is_round)
+    columns = (sender_arm, receiver_arm, normal, gap, distance * is_round, firm)
     return Contacts(pair.sender, pair.receiver, pair.probe, pair.face, *columns), valid
 
 
-def _close_links(world: World, headings: Array, room: Array) -> Array:
-    """The links that are due, and whose smaller piece's circle is still near the larger one's box."""
+def _close_links(world: World, headings: Array, leeway: Leeway) -> Array:
+    """The links that are due, and whose smaller piece's circle could reach the larger one's box."""
     bodies, links, pieces = world.bodies, world.links, world.hull.pieces
-    reach = bodies.travel + room
-    due = np.flatnonzero(reach[links.sender] + reach[links.receiver] >= links.due)
+    reach = bodies.travel + leeway.room
+    due = (reach[links.sender] + reach[links.receiver] >= links.due).nonzero()[0]
     s, r, faced, probing = links.sender[due], links.receiver[due], links.faced[due], links.probing[due]
     larger = pieces.reach[faced] >= pieces.reach[probing]
     box, boxed = np.where(larger, faced, probing), np.where(larger, s, r)
     ball, balled = faced + probing - box, s + r - boxed
+    inverse, (orbit, corner) = (headings[boxed] * pieces.axis[box]).conj(), world.hull.swings
     centre = bodies.position[balled] + headings[balled] * pieces.centre[ball] - bodies.position[boxed]
-    outside = ((centre * headings[boxed].conj() - pieces.centre[box]) * pieces.axis[box].conj()).view(float)
-    outside = np.maximum(np.abs(outside) - pieces.half[box].view(float), 0)
-    clear = np.sqrt(outside[::2] ** 2 + outside[1::2] ** 2) - pieces.disc[box] - pieces.reach[ball]
+    local, half = ((centre - headings[boxed] * pieces.centre[box]) * inverse).view(float), pieces.half[box].view(float)
+    outside = (local - np.minimum(np.maximum(local, -half), half)).view(complex)
+    distance = np.abs(outside)
+    clear = distance - pieces.disc[box] - pieces.reach[ball]
     links.due[due] = clear + bodies.travel[s] + bodies.travel[r]
-    return due[clear < room[s] + room[r]]
+    parting = ((leeway.shift[balled] - leeway.shift[boxed]) * inverse * outside.conj()).real / (distance + 1e-30)
+    swing = leeway.turn[balled] * orbit[ball] + (turn := leeway.turn[boxed]) * orbit[box]
+    swing += np.minimum(turn * pieces.reach[box], corner[box])
+    return due[clear + np.minimum(parting, 0) < swing + leeway.stray[s] + leeway.stray[r]]
 
 
-def near(world: World, headings: Array, room: Array) -> Contacts | None:
-    """The contacts that could close if each body's outline moved by its `room`. None where none could."""
-    bodies, links, hull = world.bodies, world.links, world.hull
-    if not len(due := _close_links(world, headings, room)):
+def near(world: World, headings: Array, leeway: Leeway) -> Contacts | None:
+    """The contacts that could close within the bodies' leeway. None where none could."""
+    bodies, links, hull, room = world.bodies, world.links, world.hull, leeway.room
+    if not len(due := _close_links(world, headings, leeway)):
         return None
     senders, receivers, faced, probing = links.sender[due], links.receiver[due], links.faced[due], links.probing[due]
     faces, (first_probe, first_face) = hull.pieces.faces[faced], hull.firsts
@@ -116,7 +134,7 @@ def near(world: World, headings: Array, room: Array) -> Contacts | None:
     located = _located(world, pair, bodies.position[r] - bodies.position[s], headings[s], headings[r])
     clear = np.abs(np.abs(located[2]) - hull.faces.radius[pair.face]) - hull.probes.radius[pair.probe]
     links.due[due] = np.minimum.reduceat(clear, starts(counts)) + bodies.travel[senders] + bodies.travel[receivers]
-    close = np.flatnonzero(clear < room[s] + room[r])
+    close = (clear < room[s] + room[r]).nonzero()[0]
     if not len(close):
         return None
     contacts, valid = _contacts(world, pair.take(close), tuple(column[close] for column in located))

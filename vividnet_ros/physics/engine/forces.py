@@ -22,6 +22,8 @@ def knot_weights(span: Array, distance: Array) -> tuple[Array, Array, Array]:
 def _slowed(speed: Array, push: Array, time: Array, drag: Array, air: Array | None, friction: Array | None) -> Array:
     """The mean acceleration over `time`. Friction stops a body, and holds it against a weaker push."""
     half = drag * time / 2
+    if air is None and friction is None:
+        return (push - drag * speed) * (1 / (1 + half))
     after = (speed * (1 - half) + push * time) / (1 + half + (0 if air is None else air * np.abs(speed) * time))
     if friction is not None:
         after *= np.maximum(1 - friction * time / (1 + half) / (np.abs(after) + 1e-30), 0)

@@ -86,6 +86,12 @@ class Hull:
         """Each piece's first probe and first face."""
         return starts(self.pieces.probes), starts(self.pieces.faces)
 
+    @cached_property
+    def swings(self) -> tuple[Array, Array]:
+        """How far each piece's centre is from its body's, and how far turning about it takes a piece out of its box."""
+        pieces = self.pieces
+        return np.abs(pieces.centre), pieces.reach - pieces.disc - np.minimum(pieces.half.real, pieces.half.imag)
+
     def sweep(self) -> float:
         """How fast the outline moves for a unit of spin. A disc about its own centre stays as it is."""
         return float(np.abs(self.probes.place).max())

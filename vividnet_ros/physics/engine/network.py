@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from vividnet_ros import checkpoints
 from vividnet_ros.scene.polygons import Array
@@ -51,13 +52,14 @@ class Relations(NamedTuple):
             np.arctan(cone),
             np.log(cone + 0.02) / 2,
         )
-        return np.stack(columns, axis=1).astype(np.float32), -self.velocity.real / normal, self.friction
+        return np.array(columns, np.float32).T, -self.velocity.real / normal, self.friction
 
 
 class RelationModel(nn.Module):
     """φ_R (6.1): a contact's impulse, as a point in its friction cone."""
 
     _mirror: Tensor
+    _parity: Tensor
 
     def __init__(self) -> None:
         super().__init__()
@@ -66,15 +68,21 @@ class RelationModel(nn.Module):
             nn.Linear(_WIDTH, _WIDTH), nn.SiLU(), nn.Linear(_WIDTH, 2),
         )  # fmt: skip
         self.register_buffer("_mirror", torch.tensor([[[1.0] * 6], [[-1.0] * 3 + [1.0] * 3]]), persistent=False)
+        self.register_buffer("_parity", torch.tensor([1.0, -1.0]), persistent=False)
+        self._weights = [(layer.weight, layer.bias) for layer in self.layers if isinstance(layer, nn.Linear)]
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The push along the normal, and the share of the cone's width used along the surface.
 
         Averaging with the mirror image makes a head-on impact come out exactly straight.
         """
-        own, mirrored = self.layers(features * self._mirror)
-        push = torch.exp((own[:, 0] + mirrored[:, 0]).clamp(-6, 6) / 2)
-        return push, torch.tanh(own[:, 1] - mirrored[:, 1])
+        # A step has so few contacts that calling each layer as a module would cost more than its arithmetic.
+        hidden = (features * self._mirror).flatten(0, 1)
+        for weight, bias in self._weights[:-1]:
+            hidden = functional.silu(functional.linear(hidden, weight, bias))
+        own, mirrored = functional.linear(hidden, *self._weights[-1]).chunk(2)
+        push, share = torch.addcmul(own, mirrored, self._parity).unbind(1)
+        return push.clamp(-6, 6).mul(0.5).exp(), share.tanh()
 
 
 class InteractionNetwork:
@@ -94,4 +102,4 @@ class InteractionNetwork:
         # The network's small errors must not add up to energy from nowhere, so an impulse stops at the elastic one.
         stored = normal * impulse.real**2 + 2 * coupling * impulse.real * impulse.imag + tangent * impulse.imag**2
         taken = -2 * (impulse * relations.velocity.conj()).real
-        return np.asarray(impulse * np.clip(taken / np.maximum(stored, 1e-300), 0, 1))
+        return impulse * np.minimum(np.maximum(taken, 0) / (stored + 1e-300), 1)

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vividnet_ros.physics.engine.contacts import LONGEST_STEP_S, Acceleration, Approach, Contacts, approach, near
+from vividnet_ros.physics.engine.contacts import (
+    LONGEST_STEP_S,
+    Acceleration,
+    Approach,
+    Contacts,
+    Leeway,
+    approach,
+    near,
+)
 from vividnet_ros.physics.engine.forces import Forces
 from vividnet_ros.physics.engine.impacts import Touches, strike
 from vividnet_ros.physics.engine.mobility import Mobility
@@ -100,6 +108,7 @@ class _Stepper:
         self._longest = np.where(np.bincount(fine, minlength=world.scenes), FINE_STEP_S, LONGEST_STEP_S)
         self._crowded = np.bincount(bodies.scene[self._mobility.mobile], minlength=world.scenes) > _CROWD
         self._skin = np.maximum(bodies.traits[:, Trait.MARGIN], 0) + 2 * bodies.slop
+        self._shaped, self._firsts = bodies.sweep > 0, np.searchsorted(bodies.scene, np.arange(world.scenes))
 
     def plan(self, going: Array) -> _Step:
         world, bodies, scene = self._world, self._world.bodies, self._world.bodies.scene
@@ -110,14 +119,16 @@ class _Stepper:
         free = self._forces.acceleration(time)
         if self._mobility.jointed:
             free = _sum(free, self._mobility.holding(free, np.maximum(time, FINE_STEP_S / 8)))
-        pace = speed + np.abs(free.linear) * time + (np.abs(bodies.spin) + np.abs(free.angular) * time) * bodies.sweep
+        gained, spin = np.abs(free.linear) * time, (np.abs(bodies.spin) + np.abs(free.angular) * time) * self._shaped
+        pace = speed + gained + spin * bodies.sweep
         room = np.where(going[scene], pace * time + self._skin, -np.inf)
+        leeway = Leeway(bodies.velocity * time, gained * time / 2 + self._skin, spin * time, room)
         step, support = _Step(limit, free, []), None
-        if contacts := near(world, np.exp(1j * bodies.turn), room):
+        if contacts := near(world, np.exp(1j * bodies.turn), leeway):
             coming = approach(world, contacts, free)
             if support := self._support(contacts, coming, step, length):
                 coming = approach(world, contacts, free := _sum(free, support))
-            spin = (np.abs(bodies.spin) + np.abs(free.angular) * time) * (bodies.sweep > 0)
+                spin = (np.abs(bodies.spin) + np.abs(free.angular) * time) * self._shaped
             length = self._until_impact(contacts, coming, step, pace, spin, length)
         step.end = np.where(self.clock + length > limit - _SHORTEST_STEP_S, limit, self.clock + length)
         time = np.maximum(step.end - self.clock, _SHORTEST_STEP_S)[scene]
@@ -176,7 +187,9 @@ class _Stepper:
     def _horizon(self, speed: Array) -> Array:
         """How far each scene could step if nothing touched."""
         bodies, joints = self._world.bodies, self._world.joints
-        horizon = lowered(self._longest, bodies.scene, self._forces.longest_step(speed, FINE_STEP_S / 4))
+        horizon = np.minimum(
+            self._longest, np.minimum.reduceat(self._forces.longest_step(speed, FINE_STEP_S / 4), self._firsts)
+        )
         if len(joints):
             spin = np.maximum(np.abs(bodies.spin[joints.sender]), np.abs(bodies.spin[joints.receiver]))
             horizon = lowered(horizon, bodies.scene[joints.receiver], _MOST_JOINT_TURN / (spin + 1e-30))
@@ -186,7 +199,7 @@ class _Stepper:
         """Solves the contacts that last, and shortens `length` for their scenes. They are then no longer `firm`."""
         world, bodies = self._world, self._world.bodies
         slop = bodies.slop[contacts.sender]
-        strongest = -lowered(np.zeros(world.scenes), bodies.scene, -np.abs(self._forces.field))
+        strongest = np.maximum.reduceat(np.abs(self._forces.field), self._firsts)
         # A bounce slower than this would be over within a few steps.
         slow = 1.5 * FINE_STEP_S * strongest[bodies.scene[contacts.sender]] + 0.5 * slop / FINE_STEP_S
         wedged = np.maximum(bodies.rattle[contacts.sender], bodies.rattle[contacts.receiver]) > _WEDGED
@@ -230,9 +243,24 @@ class _Stepper:
             overrun = np.where(self._crowded[scene], _OVERRUN * depth, slop)
         stop = time + np.minimum(overrun / (speed + 1e-30), FINE_STEP_S / 2)
         if spin.any():
-            sure = contacts.gap / (pace[s] + pace[r] + 1e-30)
+            sure = np.maximum(contacts.gap / (pace[s] + pace[r] + 1e-30), self._clear_for(contacts, coming, step, spin))
+            stop = np.maximum(stop, sure)
             stop = np.minimum(stop, np.maximum(sure, _MOST_TURN / (np.maximum(spin[s], spin[r]) + 1e-30)))
         length = np.maximum(lowered(length, scene, stop), _SHORTEST_STEP_S)
-        if len(due := np.flatnonzero(time <= length[scene])):
+        if len(due := (time <= length[scene]).nonzero()[0]):
             step.expected, step.closing = (contacts.take(due), time[due]), speed[due].min()
         return length
+
+    def _clear_for(self, contacts: Contacts, coming: Approach, step: _Step, spin: Array) -> Array:
+        """How long each probe surely stays before its face, if its path there bends as sharply as it can."""
+        bodies, s, r, (linear, angular) = self._world.bodies, contacts.sender, contacts.receiver, step.acceleration
+        arm, apart = np.abs(contacts.receiver_arm), np.abs(bodies.position[r] - bodies.position[s])
+        speed, angular, turning = (
+            np.abs(bodies.velocity[r] - bodies.velocity[s]),
+            np.abs(angular) * self._shaped,
+            spin[s],
+        )
+        bend = np.abs(linear[r] - linear[s]) + ((turning + spin[r]) ** 2 + angular[s] + angular[r]) * arm
+        bend += 3 * turning * speed + (turning**2 + angular[s]) * apart + 1e-30
+        time = (coming.rate + np.sqrt(coming.rate**2 + 2 * bend * np.maximum(contacts.gap, 0))) / bend
+        return time * ((self._world.hull.faces.sign[contacts.face] > 0) & (contacts.gap > 0))
