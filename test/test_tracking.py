@@ -1,4 +1,5 @@
 import math
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -59,6 +60,14 @@ def test_a_covered_thing_is_still_there_and_gone_once_the_cover_shows_it_is(syst
     disc = nearest(seen[0].objects, 300 + 240j).track
     assert next(item.centre for item in seen[25].objects if item.track == disc) == pytest.approx(300 + 240j, abs=2)
     assert (disc, Ending.GONE) in [end for scene in seen[26:] for end in scene.ended]
+
+
+def test_overlapping_discs_of_one_colour_do_not_flicker_between_a_blob_and_its_pieces(system):
+    eight = [shape("circle", way * 44, 0, 100, colour=GREEN) for way in (-1, 1)]
+    seen = film(system, (placed(eight, 320, 240, 0.11 * i) for i in range(60)), table(grain=5))
+    readings = [sorted((item.track, item.symbol) for item in scene.objects) for scene in seen]
+    # The first frames may have the rarer reading, which is then given up once.
+    assert sum(before != after for before, after in pairwise(readings)) <= 1
 
 
 def test_leaving_the_picture_differs_from_vanishing(system):

@@ -27,13 +27,14 @@ _HOLLOW_VOTE, _HOLLOW_FILL = 0.15, 0.8
 
 @dataclass(frozen=True)
 class Detection:
-    """A primitive, and the outline that it was read from."""
+    """A primitive, and the outline that it was read from. A `borrowed` shape is a track's, fitted to the outline."""
 
     instance: Instance
     points: Array  # (N,) in the frame's pixels
     free: Array  # (N,) whether each is surely the object's own edge
     area: float
     pixel: float
+    borrowed: bool = False
 
 
 @dataclass(frozen=True)

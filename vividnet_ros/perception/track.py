@@ -24,6 +24,8 @@ class Track:
         self.number = number
         self.centre, self.angle, self.velocity, self.spin = 0j, 0.0, 0j, 0.0
         self.exposed_s = 0.0
+        # The frames that it was measured in, and those of them in which a seam was read otherwise.
+        self.sightings = self.disputed = 0
         self._born_ns = stamp_ns
         self._history: deque[tuple[float, complex, float]] = deque(maxlen=_HISTORY)
         self._clear_sightings = 0
@@ -38,6 +40,11 @@ class Track:
     def confirmed(self) -> bool:
         """Whether it has stood clear of other things often enough to be no flicker, and no mark on one of them."""
         return self._clear_sightings >= _CONFIRMING_SIGHTINGS
+
+    @property
+    def stood_alone(self) -> bool:
+        """Whether its whole outline has been seen, so that it is surely no piece of something."""
+        return self._whole is not None
 
     def placed(self, item: Instance, camera: Pose, ahead: float = 0.0) -> Instance:
         """`item` where this camera sees the track, `ahead` seconds on."""
@@ -99,6 +106,7 @@ class Track:
         )  # fmt: skip
         self.exposed_s, self.under_way = 0.0, False
         self._clear_sightings += clear > 0.5
-        if clear >= _WHOLLY_SEEN:
+        self.sightings += 1
+        if clear >= _WHOLLY_SEEN and not detection.borrowed:
             self._whole = self.item
         return self.item

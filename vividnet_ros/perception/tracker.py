@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from vividnet_ros.capsules.primitives import Detection
+from vividnet_ros.perception.seams import steadied
 from vividnet_ros.perception.track import Track
 from vividnet_ros.scene import geometry
 from vividnet_ros.scene.model import NANOSECONDS, Ending, Instance, Pose
@@ -44,7 +45,10 @@ class Tracker:
         self, detections: Sequence[Detection], stamp_ns: int, camera: Pose
     ) -> tuple[list[Instance], list[tuple[int, Ending]]]:
         """The measured and coasted primitives, and the tracks that end here."""
-        elapsed, self._stamp_ns = (stamp_ns - self._stamp_ns) / NANOSECONDS, stamp_ns
+        elapsed = (stamp_ns - self._stamp_ns) / NANOSECONDS
+        just_seen = [track for track in self._tracks if track.item.last_seen_ns == self._stamp_ns]
+        detections, flukes = steadied(detections, just_seen, camera, elapsed)
+        self._tracks, self._stamp_ns = [track for track in self._tracks if track not in flukes], stamp_ns
         matches = self._assign(detections, camera, elapsed)
         missed = [track for track in self._tracks if track not in matches.values()]
         self._tracks = [matches.get(i) or Track(self._numbers(), d, stamp_ns, camera) for i, d in enumerate(detections)]
@@ -53,7 +57,7 @@ class Tracker:
             for index, track in enumerate(self._tracks)
         ]
         coasted: list[Instance] = []
-        ended = []
+        ended = [(track.number, Ending.GONE) for track in flukes]
         for track in sorted(missed, key=lambda track: -track.item.last_seen_ns):
             fate = self._fate(track, measured, camera, elapsed) if len(coasted) < MOST_COASTED else Ending.HIDDEN
             if isinstance(fate, Ending):
