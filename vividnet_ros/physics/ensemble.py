@@ -8,6 +8,7 @@ from vividnet_ros.physics.bodies import Assembly
 from vividnet_ros.physics.engine.world import Trait, World
 from vividnet_ros.physics.model import DRAWS, PhysicsModel, spreads
 from vividnet_ros.physics.stage import Stage
+from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.trajectory import REGION
 
@@ -17,6 +18,10 @@ _CROWD, _FEWER_DRAWS = 24, 4
 _ANGLE_REGION = 1.645
 # What no copy shows, such as an outline that is slightly off, as a share of the way travelled.
 _UNMODELLED = 0.004
+# A blob's outline is one frame's measurement, and is off by about this share of its size.
+_ROUGH_OUTLINE = 0.015
+# This share of a sighting's error is the same in every frame, so no fit removes it and no trial shows it.
+_BIAS = 0.5
 
 
 def draws_for(assembly: Assembly) -> int:
@@ -41,6 +46,8 @@ def ensemble(assembly: Assembly, stage: Stage, doubts: Mapping[int, Array], draw
         errors = doubts[leaf.track][:draws] if leaf.track in doubts else rng.normal(0, sigmas, (draws, 6))
         states[:, index] = errors * (1, 1, 1, body.moves, body.moves, body.turns)
         unsure = _unsure(model, row, leaf.size) * body.learnt
+        if leaf.contour:
+            unsure[Trait.MARGIN] += _ROUGH_OUTLINE * leaf.size
         if assembly.elastic[main]:
             unsure[Trait.MARGIN] = leaf.size / 2 * max(model.kinds[row - 1].stretch if row else 0, 0.05)
         traits[:, index] = rng.normal(0, unsure, (draws, len(Trait)))
@@ -56,11 +63,10 @@ def _unsure(model: PhysicsModel, row: int, size: float) -> Array:
     return spreads(size) * counts * (row == 0)
 
 
-def sigmas(states: Array, starts: Array, times: Array, calibration: Sequence[tuple[float, float]] = ()) -> Array:
+def sigmas(states: Array, starts: Array, times: Array) -> Array:
     """(…, T, objects, SIGMAS) from an ensemble's (…, copies, T, objects, STATE) states and the objects' first places.
 
-    Each is a standard deviation whose 90% region holds nine tenths of the copies, widened or narrowed
-    by how the model's predictions of what it had watched turned out.
+    Each is a standard deviation whose 90% region holds nine tenths of the copies.
     """
     errors = states[..., 1:, :, :, :] - states[..., :1, :, :, :]
     sizes = (np.hypot(errors[..., 0], errors[..., 1]), np.hypot(errors[..., 3], errors[..., 4]), np.abs(errors[..., 2]))
@@ -69,5 +75,12 @@ def sigmas(states: Array, starts: Array, times: Array, calibration: Sequence[tup
     speed = np.hypot(plain[..., 3], plain[..., 4])
     travelled = np.maximum(np.abs(plain[..., 0] + 1j * plain[..., 1] - starts), speed * times[:, None])
     found[..., :2] = np.hypot(found[..., :2], _UNMODELLED / REGION * np.stack((travelled, speed), axis=-1))
-    seconds, factors = np.array(calibration or [(0, 1)]).T
-    return found * np.interp(times, seconds, factors)[:, None, None]
+    return found
+
+
+def calibrated(found: Array, times: Array, model: PhysicsModel, items: Sequence[Instance]) -> Array:
+    """These items' sigmas, widened or narrowed by how the model's predictions of what it had watched turned out."""
+    seconds, factors = np.array(model.calibration or [(0, 1)]).T
+    found = found * np.interp(times, seconds, factors)[:, None, None]
+    found[..., 0] = np.hypot(found[..., 0], [_BIAS * item.position_sigma for item in items])
+    return found

@@ -111,8 +111,9 @@ class Predictor:
         plain = ending or varied
         states = cast.listed(plain.states[:, 0])
         if draws:
-            seconds, calibration = offsets / NANOSECONDS, cast.assembly.model.calibration
-            doubt = ensemble.sigmas(cast.listed(varied.states), cast.centres, seconds, calibration)
+            seconds = offsets / NANOSECONDS
+            doubt = ensemble.sigmas(cast.listed(varied.states), cast.centres, seconds)
+            doubt = ensemble.calibrated(doubt, seconds, cast.assembly.model, cast.items)
             states = np.concatenate((states, doubt), axis=-1)
         contacts = _contacts(plain.meetings, cast.tracks, plain.states.shape[1], start.stamp_ns, int(offsets[-1]))
         return Trajectory(start, start.stamp_ns + offsets, states, cast.parts, contacts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -32,6 +33,9 @@ _PUSHED = 40.0
 # A new model must beat the old by this share, or chance would keep replacing it.
 _BETTER = 0.02
 
+# A stretch of a clip, as its first frame and its end.
+Place: TypeAlias = tuple[Clip, int, int]
+
 
 def learn(
     model: PhysicsModel, clips: Sequence[Clip], network: InteractionNetwork | None = None
@@ -45,13 +49,14 @@ def learn(
     if not (lessons and tests):
         return model, Study(model.revision, frames, "too little motion has been watched to learn from and to test on")
     old = model.in_unit(unit)
-    new = _studied(network, old, lessons)
+    new, pushed = _studied(network, old, lessons)
     before, after = (_error(trials.outcomes(network, one, tests, uncertain=False)) for one in (old, new))
     if not after < (1 - _BETTER) * before:
         return model, Study(
             model.revision, frames, "the new model predicts held-out motion no better", False, before, after
         )
-    new = replace(new, revision=model.revision + 1)
+    calibration = _calibration(network, new, clips, pushed) or old.calibration
+    new = replace(new, revision=model.revision + 1, calibration=calibration)
     return new, Study(new.revision, frames, "the new model predicts held-out motion better", True, before, after)
 
 
@@ -80,7 +85,8 @@ def _some(moments: Sequence[trials.Moment], most: int) -> list[trials.Moment]:
     return [moments[index] for index in np.unique(np.linspace(0, len(moments) - 1, min(most, len(moments)), dtype=int))]
 
 
-def _studied(network: InteractionNetwork, old: PhysicsModel, clips: Sequence[Clip]) -> PhysicsModel:
+def _studied(network: InteractionNetwork, old: PhysicsModel, clips: Sequence[Clip]) -> tuple[PhysicsModel, list[Place]]:
+    """The model that these clips show, and the places at which something unseen pushed."""
     kinds = kinds_in(old, clips)
     ids = {kind.id for kind in kinds}
     model = old.rearranged(kinds, tuple(pull for pull in old.pulls if ids.issuperset(pull.kinds)))
@@ -97,6 +103,12 @@ def _studied(network: InteractionNetwork, old: PhysicsModel, clips: Sequence[Cli
     for length, stride, rounds in _PASSES:
         if windows := _windows(model, _places(clips, length, stride)):
             model = fitted(network, model, before, windows, rounds, flown)
+    return model, pushed
+
+
+def _calibration(
+    network: InteractionNetwork, model: PhysicsModel, clips: Sequence[Clip], pushed: Sequence[Place]
+) -> tuple[tuple[float, float], ...]:
     calm = [
         moment
         for moment in trials.moments_in(clips, 10)
@@ -105,13 +117,12 @@ def _studied(network: InteractionNetwork, old: PhysicsModel, clips: Sequence[Cli
         )
     ]
     if not calm:
-        return replace(model, calibration=old.calibration)
-    found_ = trials.outcomes(network, model, _some(calm, _MOST_MOMENTS), uncertain=True)
-    return replace(model, calibration=trials.calibration(found_) or old.calibration)
+        return ()
+    return trials.calibration(trials.outcomes(network, model, _some(calm, _MOST_MOMENTS), uncertain=True))
 
 
-def _places(clips: Sequence[Clip], length: int, stride: int) -> list[tuple[Clip, int, int]]:
-    """Stretches of the clips, as first frames and ends, in whose last frame something was measured."""
+def _places(clips: Sequence[Clip], length: int, stride: int) -> list[Place]:
+    """Those in whose last frame something was measured."""
     return [
         (clip, first, end)
         for clip in clips
@@ -120,7 +131,7 @@ def _places(clips: Sequence[Clip], length: int, stride: int) -> list[tuple[Clip,
     ]
 
 
-def _windows(model: PhysicsModel, places: Sequence[tuple[Clip, int, int]]) -> list[Window]:
+def _windows(model: PhysicsModel, places: Sequence[Place]) -> list[Window]:
     """As many as the budget allows, in a seeded order. Those in which nothing touches get a third of it at most."""
     windows, spent = [], {True: 0, False: 0}
     for index in np.random.default_rng(0).permutation(len(places)):

@@ -18,6 +18,8 @@ from vividnet_ros.scene.trajectory import REGION
 
 _FRAMES_AHEAD = np.array([3, 8, 15, 30])
 _LEAST_OUTCOMES = 30
+# A model does a little better on what it has studied, so a region must hold this much of that to hold 90% elsewhere.
+_HELD = 0.92
 
 
 class Moment(NamedTuple):
@@ -79,10 +81,10 @@ def outcomes(network: InteractionNetwork, model: PhysicsModel, moments: Sequence
 
 
 def calibration(found: Outcomes) -> tuple[tuple[float, float], ...]:
-    """For some times ahead, the factor on the sigmas at which the 90% region held nine tenths of the truths."""
+    """For some times ahead, the factor on the sigmas at which the 90% region held enough of the truths."""
     factors = []
     for seconds, errors, _, sigmas in zip(*(column.T for column in found), strict=True):
         if (known := np.isfinite(errors) & (sigmas > 0)).sum() >= _LEAST_OUTCOMES:
             ratios = errors[known] / (REGION * sigmas[known])
-            factors.append((float(np.median(seconds[known])), float(np.quantile(ratios, 0.9))))
+            factors.append((float(np.median(seconds[known])), float(np.quantile(ratios, _HELD))))
     return tuple(sorted(factors))
