@@ -14,43 +14,22 @@ import cv2
 import numpy as np
 from contours import contour_recipe
 from figures import report
+from things import TABLE, assembly, piece
 
 from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID, Knowledge, Lesson, Remedy
 from vividnet_ros.capsules.network import CapsuleNetwork
-from vividnet_ros.capsules.training import layout, surfaces
+from vividnet_ros.capsules.training import surfaces
 from vividnet_ros.perception.perceiver import Perceiver
 from vividnet_ros.ros.link import Link, wait_until
 from vividnet_ros.ros.supervisor import Supervisor, isolate_network
-from vividnet_ros.scene import geometry
-from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.render import paint
-from vividnet_ros.scene.shapes import SHAPES
 
 FRAMES = 60
-TABLE = np.full(3, 150.0)
-
-
-def part(rng, size):
-    symbol = str(rng.choice(["circle", "square", "triangle"]))
-    colour = dict(zip(COLOURS, (surfaces.colour(rng, TABLE, 110) / 255).tolist(), strict=True))
-    width, height = size * rng.uniform(0.8, 1.2, 2)
-    return Instance(
-        symbol, SHAPES[symbol].symbol_id, angle=rng.uniform(0, 7), width=width, height=height, attributes=colour
-    )
 
 
 def scattered(rng, count):
     cells = rng.permutation([complex(x, y) for x in range(45, 620, 50) for y in range(40, 460, 50)])
-    return [part(rng, 26).moved(complex(cell) + complex(*rng.uniform(-4, 4, 2))) for cell in cells[:count]]
-
-
-def assembly(rng):
-    parts, count = [part(rng, 36)], rng.integers(3, 7)
-    while len(parts) < count:
-        new = layout.beside(rng, part(rng, rng.uniform(24, 38)), parts[rng.integers(len(parts))], 5)
-        if all(geometry.gap(new, old) > 3 for old in parts) and abs(new.centre) < 75:
-            parts.append(new)
-    return tuple(parts)
+    return [piece(rng, 26).moved(complex(cell) + complex(*rng.uniform(-4, 4, 2))) for cell in cells[:count]]
 
 
 def film(rng, items):
@@ -78,7 +57,7 @@ def milliseconds(*jobs):
 
 def follower(lessons=()):
     """A function that tracks the next frame, as the perception node does."""
-    perceiver, stamps = Perceiver(CapsuleNetwork(Knowledge(len(lessons), tuple(lessons)))), iter(range(10**6))
+    perceiver, stamps = Perceiver(CapsuleNetwork(Knowledge(tuple(lessons)))), iter(range(10**6))
     return lambda picture: perceiver.follow(picture, next(stamps) * 10**9 // 30, "benchmark")
 
 

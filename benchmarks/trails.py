@@ -50,7 +50,7 @@ def trails(title, steps, outlined=()):
             paint(picture, item)
     for item in outlined:
         trace(picture, geometry.outline(item), (0, 0, 0))
-    caption(picture, title, 40 + 60j, (255, 255, 255), 0.65)
+    caption(picture, title, 40 + 445j, (255, 255, 255), 0.65)
     return picture
 
 

@@ -9,6 +9,10 @@
     threads: 1
     # memory, meta_learning, physics: the state folder. Empty means $VIVIDNET_STATE or ~/.local/state/vividnet.
     state: ""
+    # meta_learning: ask until the whole scene has one root.
+    strict_axiom: false
+    # meta_learning: answer a question itself where the decision matrix is sure.
+    decide_alone: false
     # memory: seconds for which a predicted or fabricated time-line is kept.
     imagined_lifetime: 600.0
     # physics: seconds between looks for new motion to learn from in the background, or 0 for never.

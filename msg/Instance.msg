@@ -31,7 +31,8 @@ float64[] outline  # A primitive's outer outline in the observation's frame: x, 
 uint32 symmetry 1  # Order of rotational symmetry, or 0 where every turn looks the same.
 int32 layer        # A primitive lies over those of a lower layer.
 
-# Such as red, green, blue and stroke, and any physical properties that are stated. The two lists have the same length.
+# Such as red, green, blue and stroke, taught adjectives and verbs, and any physical properties.
+# The two lists have the same length.
 string[] attribute_names
 float64[] attribute_values
 

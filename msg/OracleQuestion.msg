@@ -5,6 +5,6 @@ string text
 uint64[] tracks                # The parts concerned, as they were last seen.
 string source                  # The camera and stamp of the frame that raised it.
 builtin_interfaces/Time stamp
-string[] suggestions           # Likely answers, best first. May be empty.
+Suggestion[] suggestions       # The likeliest first.
 
 diagnostic_msgs/KeyValue[] extras  # For what later versions add. Ignore keys that you do not know.

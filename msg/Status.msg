@@ -10,3 +10,4 @@ uint8 TIMED_OUT=6
 uint8 NODE_MISSING=7    # A node that the request needs is not running.
 uint8 TRUNCATED=8       # A success, with only the first part of the result.
 uint8 FAILED=9          # A fault in the node, such as a full disk.
+uint8 AMBIGUOUS=10      # An answer could mean two things. The message says how to put each.

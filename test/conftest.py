@@ -1,5 +1,6 @@
 import pytest
 from hypothesis import settings
+from pupil import Pupil
 
 from vividnet_ros import VividNet
 from vividnet_ros.compute import tune_process
@@ -20,3 +21,8 @@ def _no_user_state(tmp_path, monkeypatch):
 def system(tmp_path):
     with VividNet(tmp_path / "state") as opened:
         yield opened
+
+
+@pytest.fixture
+def pupil(tmp_path):
+    return Pupil(tmp_path / "state")

@@ -93,9 +93,9 @@ def test_symmetry_is_found_through_the_parts(teacher):
         part for turn in range(3) for part in placed([shape("triangle", 0, -50, 30, 60)], 0, 0, turn * math.tau / 3)
     ]
     teacher.teach([shape("circle", width=40), *blades], Answer("fan"))
-    teacher.teach([*placed(blades, -100, 0), *placed(blades, 100, 0, math.pi)], Answer("twin fan"))
+    teacher.teach([*placed(blades, -100, 0), *placed(blades, 100, 0, math.pi)], Answer(symbol="twin fan"))
     teacher.teach(teacher.network.parse([*placed(HOUSE, -99, 0), *placed(HOUSE, 99, 0, math.pi)]), Answer("semi"))
-    orders = {name: teacher.network.decode(name).symmetry for name in teacher.network.symbols}
+    orders = {name: teacher.network.decode(name).symmetry for name in teacher.network.capsules}
     assert orders == {"house": 1, "fan": 3, "twin fan": 2, "semi": 2}
 
 

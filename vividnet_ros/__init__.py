@@ -13,6 +13,7 @@ __version__ = "0.1.0"
 
 # Each is imported on first use, so that a node or command pays only for what it needs.
 _HOMES = {
+    "Entry": "learning.catalogue",
     "Instance": "scene.model",
     "Learnt": "learning.questions",
     "Observation": "scene.model",
@@ -21,6 +22,7 @@ _HOMES = {
     "Result": "memory.result",
     "Status": "errors",
     "Study": "physics.study",
+    "Symbol": "learning.catalogue",
     "VividNet": "system.vividnet",
     "VividNetError": "errors",
     "draw": "scene.render",

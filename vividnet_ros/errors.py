@@ -16,6 +16,7 @@ class Status(IntEnum):
     NODE_MISSING = 7
     TRUNCATED = 8
     FAILED = 9
+    AMBIGUOUS = 10
 
 
 class VividNetError(Exception):

@@ -7,10 +7,11 @@ import numpy as np
 
 from vividnet_ros.capsules import parts
 from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID
-from vividnet_ros.capsules.parts import Parts
+from vividnet_ros.capsules.parts import Parts, Slots
 from vividnet_ros.capsules.route import ABSENT_CREDIT, FIRST_SLACK, HIDDEN_CREDIT, LEAST_PART_AGREEMENT, Route
+from vividnet_ros.capsules.space import Choice
 from vividnet_ros.scene import polygons
-from vividnet_ros.scene.polygons import HARMONICS, Array
+from vividnet_ros.scene.polygons import Array
 
 _NEIGHBOURS = 24
 # The most pairs of parts, and of a slot and a part, that one frame compares.
@@ -19,8 +20,8 @@ _MOST_PAIRS, _MOST_COMPARISONS = 1200, 1_000_000
 _LONE_LOG_SIZE = 0.45
 # Low enough to let a runner-up through.
 _LEAST_PROMISE = 0.5
-_TURNS = np.exp(2j * np.pi * np.arange(360) / 360)
-_SPINS = _TURNS ** HARMONICS[:, None]
+# Two parts fix a pose if they are the first of these shares of a size apart, and do so well from the second on.
+_SHORTEST_BASELINE, _FAIR_BASELINE = 0.3, 0.6
 
 
 class Hypothesis(NamedTuple):
@@ -28,6 +29,7 @@ class Hypothesis(NamedTuple):
 
     promise: float
     route: Route
+    choice: Choice
     origin: complex
     similarity: complex
     rows: frozenset[int]
@@ -43,26 +45,33 @@ class _Guesses(NamedTuple):
 
 
 class Proposer:
-    """The slots of many routes in one table, so that a frame's cost barely grows with their number."""
+    """The slots of many routes in one table, so that a frame's cost barely grows with their number.
+
+    A route with attributes is there in several forms, which between them are close to its every pose.
+    """
 
     def __init__(self, routes: Sequence[Route]) -> None:
-        self._routes, self._slots = routes, parts.joined([route.slots for route in routes])
-        self._counts = np.array([len(route.slots.items) for route in routes])
+        self._forms = [(route, choice) for route in routes for choice in route.space.forms()]
+        forms = [route.space.slots(choice) for route, choice in self._forms]
+        self._slots, self._counts = parts.joined(forms), np.array([len(form.items) for form in forms])
         self._starts, self._owners = (
             self._counts.cumsum() - self._counts,
-            np.repeat(np.arange(len(routes)), self._counts),
+            np.repeat(np.arange(len(forms)), self._counts),
         )
         self._strengths = np.abs(self._slots.signatures)
-        pairs, lone = [], []
-        for route, start in zip(routes, self._starts, strict=True):
-            anchors = route.anchors()
+        pairs, lone, sizes = [], [], []
+        for (route, _), form, start in zip(self._forms, forms, self._starts, strict=True):
+            anchors = _anchors(form)
             pairs += [(start + a, start + b) for a, b in anchors]
-            if not anchors:
-                lone.append(start + np.abs(route.slots.signatures).sum(axis=1).argmax())
+            if all(abs(form.centres[a] - form.centres[b]) < _FAIR_BASELINE * form.sizes[a] for a, b in anchors):
+                lone.append(start + np.abs(form.signatures).sum(axis=1).argmax())
+                taught = [0.0, *(scale.distance(value) for scale in route.sizings.values() for value in (0, 1))]
+                sizes.append((min(taught) - _LONE_LOG_SIZE, max(taught) + _LONE_LOG_SIZE))
+        self._smallest, self._largest = np.exp(sizes).reshape(-1, 2, 1).swapaxes(0, 1)
         self._pairs, self._lone = np.array(pairs, int).reshape(-1, 2).T, np.array(lone, int)
 
-    def __call__(self, table: Parts, view: Array) -> list[Hypothesis]:
-        """The most promising first."""
+    def __call__(self, table: Parts, view: Array, absences: bool = True) -> list[Hypothesis]:
+        """The most promising first. Without `absences`, a part that is not there may always be hidden."""
         own, strengths = self._slots, np.abs(table.signatures)
         # How strong each harmonic is does not change with pose, so it rules most parts out before any pose is tried.
         unlike = (
@@ -75,7 +84,9 @@ class Proposer:
             *map(np.concatenate, zip(self._from_pairs(table, alike), self._from_lone(table, alike), strict=True))
         )
         best = np.argsort(guesses.misfits)[: _MOST_COMPARISONS // (len(table.items) * self._counts.max())]
-        return self._screened(_Guesses(*(column[best] for column in guesses)), table, view) if len(best) else []
+        if not len(best):
+            return []
+        return self._screened(_Guesses(*(column[best] for column in guesses)), table, view, absences)
 
     def _from_pairs(self, table: Parts, alike: Array) -> _Guesses:
         own, (a, b), count = self._slots, self._pairs, len(table.items)
@@ -103,15 +114,18 @@ class Proposer:
         own, lone = self._slots, self._lone
         scales = table.sizes / own.sizes[lone, None]
         misfits = parts.difference(own.colours[lone, None], table.colours) / parts.COLOUR
-        anchor, rows = np.nonzero(alike[lone] & (misfits < 1.2) & (np.abs(np.log(scales)) < _LONE_LOG_SIZE))
+        anchor, rows = np.nonzero(alike[lone] & (misfits < 1.2) & (self._smallest < scales) & (scales < self._largest))
+        whose, turns, best = parts.best_turns(own.signatures[lone[anchor]], table.signatures[rows])
+        # Only other parts can tell one of a symmetric part's poses from another.
+        kept = best | (self._counts[self._owners[lone[anchor[whose]]]] > 1)
+        anchor, rows, turns = anchor[whose[kept]], rows[whose[kept]], turns[kept]
         slots = lone[anchor]
-        turns = _TURNS[((own.signatures[slots] * table.signatures[rows].conj()) @ _SPINS).real.argmax(axis=1)]
         # A round part has no pose to find, and lends the whole its own.
         angles = np.array([table.items[row].angle for row in rows])
         turns = np.where([own.items[slot].symmetry == 0 for slot in slots], np.exp(1j * angles), turns)
         return _Guesses(slots, rows, scales[anchor, rows] * turns, misfits[anchor, rows])
 
-    def _screened(self, guesses: _Guesses, table: Parts, view: Array) -> list[Hypothesis]:
+    def _screened(self, guesses: _Guesses, table: Parts, view: Array, absences: bool) -> list[Hypothesis]:
         """Looks for every part of every guess at once, and keeps the guesses that find enough."""
         own, routes = self._slots, self._owners[guesses.slots]
         origins = table.centres[guesses.rows] - guesses.similarities * own.centres[guesses.slots]
@@ -128,13 +142,23 @@ class Proposer:
         coverable = (np.abs(places[:, None] - table.centres) + 0.4 * sizes[:, None] < reaches).any(axis=1)
         if len(view):
             coverable |= polygons.signed_distance(view, places) > 0
-        credit = np.where(found, best, np.where(coverable, HIDDEN_CREDIT, ABSENT_CREDIT))
+        credit = np.where(found, best, np.where(coverable | (not absences), HIDDEN_CREDIT, ABSENT_CREDIT))
         promises = np.bincount(guess, credit) / counts * (3 * np.bincount(guess, found) >= 2 * counts)
         hypotheses = []
         for k in np.argsort(-promises, kind="stable")[: np.count_nonzero(promises > _LEAST_PROMISE)].tolist():
             span = slice(firsts[k], firsts[k] + counts[k])
             pose = complex(origins[k]), complex(guesses.similarities[k])
+            route, choice = self._forms[routes[k]]
             hypotheses.append(
-                Hypothesis(promises[k], self._routes[routes[k]], *pose, frozenset(rows[span][found[span]].tolist()))
+                Hypothesis(promises[k], route, choice, *pose, frozenset(rows[span][found[span]].tolist()))
             )
         return hypotheses
+
+
+def _anchors(form: Slots) -> list[tuple[int, int]]:
+    """Pairs of slots that fix the pose, enough of them that one is left when parts are hidden."""
+    centres, sizes = form.centres.tolist(), form.sizes.tolist()
+    largest = sorted(range(len(sizes)), key=lambda slot: -sizes[slot])
+    pairs = ((a, b) for rank, b in enumerate(largest) for a in largest[:rank])
+    usable = [(a, b) for a, b in pairs if abs(centres[a] - centres[b]) > _SHORTEST_BASELINE * sizes[a]]
+    return usable[: 3 if len(sizes) < 6 else 6]

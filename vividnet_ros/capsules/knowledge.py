@@ -1,30 +1,44 @@
-"""What the operator has taught. Lessons are the stored truth, and capsules are rebuilt from them."""
+"""What the operator has taught, as a log. Its lessons are the stored truth, and capsules are rebuilt from them."""
 
-import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
+from functools import cached_property
 
-from vividnet_ros.errors import VividNetError
-from vividnet_ros.scene.codec import instance_from_json, instance_to_json
+from vividnet_ros.scene.glossary import Glossary
 from vividnet_ros.scene.model import Instance
 
-FORMAT = 1
 # Lower symbol ids belong to primitives.
 FIRST_TAUGHT_ID = 1000
+MOST_PARTS = 24
 
 
 class Remedy(str, Enum):
-    """What an answer does to the network (5.3.1)."""
+    """What an answer does to the network. The first four are the thesis's (5.3.1)."""
 
     NEW_ROUTE = "new_route"
     NEW_CAPSULE = "new_capsule"
+    MORE_DATA = "more_data"
+    NEW_ATTRIBUTE = "new_attribute"
     IGNORE = "ignore"
+    COUNTER_EXAMPLE = "counter_example"
     NONE = "none"
+
+
+class Action(str, Enum):
+    RENAME = "rename"
+    FORGET = "forget"
+    UNDO = "undo"
+    IMPORT = "import"
 
 
 @dataclass(frozen=True)
 class Lesson:
-    """One answer, with the parts that it was about as they were seen. Its id is the revision that it made."""
+    """One answer, with the parts that it was about as they were seen. Its id is the revision that it made.
+
+    `degree` is how much of the attribute they have, where that was said. `denies` is the id of a symbol
+    that they are not. `features` are the numbers of those in table 5.1 that held, and `alone` marks a
+    decision that no operator made.
+    """
 
     id: int
     remedy: Remedy
@@ -32,36 +46,74 @@ class Lesson:
     symbol_id: int
     text: str
     parts: tuple[Instance, ...]
+    attribute: str = ""
+    verb: bool = False
+    degree: float | None = None
+    denies: int = 0
+    features: tuple[int, ...] = ()
+    question: int = 0
+    alone: bool = False
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A change to the entries before it. `targets` are the ids of those that it forgets, undoes or brought in.
+
+    With `new`, the symbol with this id, or else the attribute, is no longer called `old`.
+    """
+
+    id: int
+    action: Action
+    text: str
+    targets: tuple[int, ...] = ()
+    symbol_id: int = 0
+    old: str = ""
+    new: str = ""
 
 
 @dataclass(frozen=True)
 class Knowledge:
-    revision: int = 0
-    lessons: tuple[Lesson, ...] = ()
+    entries: tuple[Lesson | Edit, ...] = ()
 
-    def to_json(self) -> str:
-        lessons = [
-            vars(lesson) | {"remedy": lesson.remedy.value, "parts": [instance_to_json(part) for part in lesson.parts]}
-            for lesson in self.lessons
-        ]
-        return json.dumps({"format": FORMAT, "revision": self.revision, "lessons": lessons})
+    @property
+    def revision(self) -> int:
+        return self.entries[-1].id if self.entries else 0
 
-    @classmethod
-    def from_json(cls, text: str | bytes, origin: str) -> "Knowledge":
-        """Reads what `to_json` wrote. `origin` names the file or topic in an error."""
-        try:
-            data = json.loads(text)
-            if data["format"] != FORMAT:
-                raise VividNetError(
-                    f"{origin} has knowledge format {data['format']}, and this version reads format {FORMAT}"
-                )
-            lessons = tuple(
-                Lesson(
-                    **entry
-                    | {"remedy": Remedy(entry["remedy"]), "parts": tuple(map(instance_from_json, entry["parts"]))}
-                )
-                for entry in data["lessons"]
-            )
-            return cls(int(data["revision"]), lessons)
-        except (ValueError, KeyError, TypeError) as error:
-            raise VividNetError(f"{origin} is not readable knowledge: {error!r}") from error
+    @cached_property
+    def edits(self) -> tuple[Edit, ...]:
+        return tuple(entry for entry in self.entries if isinstance(entry, Edit))
+
+    @cached_property
+    def undone(self) -> frozenset[int]:
+        return frozenset(target for edit in self.edits if edit.action is Action.UNDO for target in edit.targets)
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        """Today's name for every symbol id that there has been."""
+        taught = {e.symbol_id: e.symbol for e in reversed(self.entries) if isinstance(e, Lesson) and e.symbol}
+        return taught | {edit.symbol_id: edit.new for edit in self.edits if edit.symbol_id}
+
+    @cached_property
+    def glossary(self) -> Glossary:
+        renames = [edit for edit in self.edits if edit.new]
+        glossary = Glossary(
+            frozenset(self.names.values()),
+            new_symbols={(e.symbol_id, e.old): self.names[e.symbol_id] for e in renames if e.symbol_id},
+            new_attributes=tuple((e.id, e.old, e.new) for e in renames if not e.symbol_id),
+        )
+        taught = (e for e in self.entries if isinstance(e, Lesson) and e.attribute)
+        return replace(glossary, attributes=frozenset(glossary.attribute(e.attribute, e.id) for e in taught))
+
+    @cached_property
+    def lessons(self) -> tuple[Lesson, ...]:
+        """Those that are neither undone nor forgotten, with today's names."""
+        forgetting = (edit for edit in self.edits if edit.action is Action.FORGET and edit.id not in self.undone)
+        gone = self.undone.union(*(edit.targets for edit in forgetting))
+        return tuple(
+            replace(e, symbol=self.names.get(e.symbol_id, ""), attribute=self.glossary.attribute(e.attribute, e.id))
+            for e in self.entries
+            if isinstance(e, Lesson) and e.id not in gone
+        )
+
+    def including(self, *entries: Lesson | Edit) -> "Knowledge":
+        return Knowledge((*self.entries, *entries))

@@ -1,24 +1,30 @@
 """The semantic capsules as one network: primitives in, parse-trees out (4.3.4), and back again (4.3.6)."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import networkx as nx
 import numpy as np
 
 from vividnet_ros.capsules import parts
+from vividnet_ros.capsules.capsule import Capsule, Part, read_again, table_of
+from vividnet_ros.capsules.drawing import drawn, restyled
 from vividnet_ros.capsules.hypotheses import Proposer
-from vividnet_ros.capsules.knowledge import Knowledge, Lesson, Remedy
+from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID, Knowledge, Lesson, Remedy
 from vividnet_ros.capsules.parts import Parts
 from vividnet_ros.capsules.route import ACTIVE, Route
-from vividnet_ros.scene.model import Instance
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.scene import geometry
+from vividnet_ros.scene.model import Instance, Sighting
 from vividnet_ros.scene.polygons import Array
 
 # A grid of identical things fits a small route in countless ways, so only the best guesses are tried.
 _MOST_HYPOTHESES = 120
 # A guess that cannot win its parts matters only as a runner-up.
 _MOST_RIVALS = 2
+# With attributes, the same parts may fit a route in several ways. So many are tried, unless one is this good.
+_MOST_TRIES, _CERTAIN = 3, 0.98
 
 
 @dataclass(frozen=True)
@@ -29,64 +35,82 @@ class _Reading:
     p: float
     claims: frozenset[int]
     level: int
-    instance: Instance | None
+    whole: Part | None
 
 
 class CapsuleNetwork:
-    def __init__(self, knowledge: Knowledge | None = None) -> None:
+    """Those capsules of an `earlier` network are kept whose lessons have not changed."""
+
+    def __init__(self, knowledge: Knowledge | None = None, earlier: "CapsuleNetwork | None" = None) -> None:
         self.knowledge = knowledge or Knowledge()
-        self.routes = [Route(lesson) for lesson in self.knowledge.lessons if lesson.remedy is not Remedy.IGNORE]
+        self.by_id: dict[int, Capsule] = _capsules(self.knowledge, earlier.by_id if earlier else {})
+        self.capsules = {self.by_id[number].symbol: self.by_id[number] for number in sorted(self.by_id)}
+        if twice := [own.symbol for own in self.by_id.values() if self.capsules[own.symbol] is not own]:
+            raise VividNetError(f"two symbols would be called {twice[0]!r}. Rename one of them first")
         # An edge runs from each part's symbol to its parent's.
         self.graph = nx.DiGraph(
-            (part.symbol, route.lesson.symbol) for route in self.routes for part in route.lesson.parts
+            (part.symbol, capsule.symbol)
+            for capsule in self.capsules.values()
+            for route in capsule.routes
+            for part in route.slots.items
         )
         self._levels = [
             Proposer(routes)
             for symbols in map(set, nx.topological_generations(self.graph))
-            if (routes := [route for route in self.routes if route.lesson.symbol in symbols])
+            if (routes := [r for symbol, capsule in self.capsules.items() if symbol in symbols for r in capsule.routes])
         ]
 
-    @property
-    def symbols(self) -> dict[str, int]:
-        """The id of each taught symbol."""
-        return {route.lesson.symbol: route.lesson.symbol_id for route in self.routes}
+    def decode(self, symbol: str, values: Mapping[str, float] | None = None) -> Instance:
+        """A taught symbol at the origin and at its taught size, with these values of its adjectives and verbs."""
+        return drawn(self.capsules[symbol], values or {})
 
-    def decode(self, symbol: str) -> Instance:
-        """A taught symbol as its first route draws it, at the origin and at its taught size."""
-        return next(route.template for route in self.routes if route.lesson.symbol == symbol)
+    def restyled(self, item: Instance, values: Mapping[str, float]) -> Instance:
+        return restyled(self.by_id[item.symbol_id], item, values)
 
-    def parse(self, items: Sequence[Instance], view: Sequence[complex] = ()) -> tuple[Instance, ...]:
-        """The roots of the parse-trees over these instances. Each is claimed by one parent at most."""
+    def parse_again(self, items: Sequence[Instance]) -> tuple[Instance, ...]:
+        """The roots over these instances' primitives, each of which is taken as seen, and none as hidden."""
+        return self.parse([part.item for part in read_again(_leaves_shown(items), {})], None)
+
+    def parse(self, items: Sequence[Instance], view: Sequence[complex] | None = ()) -> tuple[Instance, ...]:
+        """The roots of the parse-trees over these instances. Each is claimed by one parent at most.
+
+        A part may be hidden by another instance, or lie beyond the view. With None for that, no part may be missing.
+        """
         if not items or not self._levels:
             return tuple(items)
-        readings = self._read(items, np.array(view))
+        readings = self._read(items, np.array(view or ()), view is None)
         roots, claimed = [], set[int]()
         # The reading that explains most wins its parts, and a parent wins over its own only part.
         for reading in sorted(readings, key=lambda r: -(r.p + 0.1 * r.level) * len(r.claims)):
-            if reading.instance and claimed.isdisjoint(reading.claims):
+            if reading.whole and claimed.isdisjoint(reading.claims):
                 claimed |= reading.claims
-                roots.append(_with_runner_up(reading.instance, reading.claims, readings))
+                roots.append(_with_runner_up(reading.whole.item, reading.claims, readings))
         return (*roots, *(item for index, item in enumerate(items) if index not in claimed))
 
-    def _read(self, items: Sequence[Instance], view: Array) -> list[_Reading]:
+    def _read(self, items: Sequence[Instance], view: Array, complete: bool) -> list[_Reading]:
         table, claims = Parts.of(items), [frozenset([index]) for index in range(len(items))]
         readings: list[_Reading] = []
         for level, proposer in enumerate(self._levels):
             best: dict[tuple[str, frozenset[int]], _Reading] = {}
-            tried: set[tuple[Route, frozenset[int]]] = set()
+            # How often each route has been tried on some rows.
+            tried: dict[tuple[Route, frozenset[int]], int] = {}
             # For each row, the weight of the best reading that holds it, and how many rivals that has had.
             held: dict[int, float] = {}
             rivals: Counter[int] = Counter()
             for guess in proposer(table, view):
                 route = guess.route
                 beaten = [row for row in guess.rows if held.get(row, 0) > guess.promise * len(guess.rows)]
-                if (route, guess.rows) in tried or any(rivals[row] >= _MOST_RIVALS for row in beaten):
+                if tried.get((route, guess.rows), 0) >= _MOST_TRIES or any(
+                    rivals[row] >= _MOST_RIVALS for row in beaten
+                ):
                     continue
                 if len(tried) == _MOST_HYPOTHESES:
                     break
-                tried.add((route, guess.rows))
                 rivals.update(beaten)
-                if not (activation := route.activate(table, guess.origin, guess.similarity, view)):
+                activation = route.activate(table, guess.choice, guess.origin, guess.similarity, view)
+                final = not guess.choice or (activation and activation.p > _CERTAIN)
+                tried[route, guess.rows] = _MOST_TRIES if final else tried.get((route, guess.rows), 0) + 1
+                if not activation or (complete and min(activation.rows) < 0):
                     continue
                 rows = {row for row in activation.rows if row >= 0}
                 claimed = frozenset[int]().union(*(claims[row] for row in rows))
@@ -95,16 +119,18 @@ class CapsuleNetwork:
                     key in best and best[key].p >= activation.p
                 ):
                     continue
-                active = activation.p >= ACTIVE
-                best[key] = _Reading(
-                    key[0], activation.p, claimed, level, route.instance(activation, table) if active else None
-                )
-                if active:
+                whole = None
+                if activation.p >= ACTIVE:
+                    if self.by_id[route.lesson.symbol_id].denies(activation, table):
+                        continue
+                    item = route.instance(activation, table)
+                    whole = Part(item, route.as_part(activation, item))
                     held |= {row: max(held.get(row, 0), activation.p * len(rows)) for row in rows}
+                best[key] = _Reading(key[0], activation.p, claimed, level, whole)
             readings += best.values()
-            wholes = [(r.instance, r.claims) for r in best.values() if r.instance]
+            wholes = [(r.whole, r.claims) for r in best.values() if r.whole]
             if wholes and proposer is not self._levels[-1]:
-                table = parts.joined([table, Parts.of([whole for whole, _ in wholes])])
+                table = parts.joined([table, table_of([whole for whole, _ in wholes])])
                 claims += [claimed for _, claimed in wholes]
         return readings
 
@@ -118,6 +144,51 @@ def _with_runner_up(item: Instance, claims: frozenset[int], readings: Sequence[_
     return replace(item, runner_up=rival.symbol, runner_up_p=rival.p)
 
 
-def lookalike(items: Sequence[Instance]) -> CapsuleNetwork:
-    """A network that knows this one arrangement, to tell when it is seen again."""
-    return CapsuleNetwork(Knowledge(0, (Lesson(0, Remedy.NEW_CAPSULE, "", 0, "", tuple(items)),)))
+def _capsules(knowledge: Knowledge, earlier: Mapping[int, Capsule]) -> dict[int, Capsule]:
+    """By symbol id. Each is built after those of its parts."""
+    lessons, needs = defaultdict(list), nx.DiGraph()
+    for lesson in knowledge.lessons:
+        for number in {lesson.symbol_id, lesson.denies} - {0}:
+            lessons[number].append(lesson)
+            needs.add_node(number)
+            wholes = (item for part in lesson.parts for item in part.walk() if item.parts)
+            needs.add_edges_from((item.symbol_id, number) for item in wholes if number == lesson.symbol_id)
+    if not nx.is_directed_acyclic_graph(needs):
+        names = " and ".join(repr(knowledge.names[number]) for number, _ in nx.find_cycle(needs))
+        raise VividNetError(f"{names} would be parts of each other, and a definition may not be recursive")
+    built: dict[int, Capsule] = {}
+    for number in nx.topological_sort(needs):
+        below = {part: built[part] for part in nx.ancestors(needs, number) if part in built}
+        capsule = earlier.get(number)
+        if not (capsule and capsule.lessons == tuple(lessons[number]) and capsule.below == below):
+            capsule = Capsule(number, lessons[number], below)
+        if capsule.routes:
+            built[number] = capsule
+    return built
+
+
+def _leaves_shown(items: Sequence[Instance]) -> list[Instance]:
+    """The primitives, less any that was filled in under another of these instances, which has taken its place."""
+
+    def replaced(leaf: Instance, owner: Instance) -> bool:
+        covers = (own for item in items if item is not owner for own in item.leaves())
+        return any(geometry.outer_distance(cover, np.array([leaf.centre]))[0] < leaf.size / 3 for cover in covers)
+
+    found = ((leaf, item) for item in items for leaf in item.leaves())
+    return [leaf for leaf, item in found if not (leaf.sighting is Sighting.FILLED and replaced(leaf, item))]
+
+
+class Lookalikes:
+    """Tells when any of some arrangements is seen again."""
+
+    def __init__(self, *arrangements: Sequence[Instance]) -> None:
+        leaves = (tuple(_leaves_shown(items)) for items in arrangements)
+        lessons = (Lesson(n, Remedy.NEW_ROUTE, "it", FIRST_TAUGHT_ID, "", own) for n, own in enumerate(leaves, 1))
+        self._network = CapsuleNetwork(Knowledge(tuple(lessons)))
+
+    def __contains__(self, items: Sequence[Instance]) -> bool:
+        return is_one_whole(self._network.parse_again(items))
+
+
+def is_one_whole(roots: Sequence[Instance]) -> bool:
+    return len(roots) == 1 and bool(roots[0].parts)

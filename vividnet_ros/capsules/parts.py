@@ -2,7 +2,7 @@
 
 import cmath
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TypeVar
 
 import numpy as np
@@ -10,9 +10,12 @@ import numpy as np
 from vividnet_ros.capsules.agreement import window
 from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID
 from vividnet_ros.scene import geometry, polygons
-from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.polygons import HARMONICS, Array
+from vividnet_ros.scene.properties import PROPERTIES
 
+# The attributes that nobody teaches.
+MEASURED = frozenset({*COLOURS, "stroke", "skew", *PROPERTIES})
 # The differences at which each window falls to a half.
 PLACE_BY_PART, PLACE_BY_WHOLE = 0.17, 0.07
 LOG_SIZE = 0.28
@@ -25,6 +28,8 @@ _COLOUR_WEIGHT = {1: 1.0, 2: 0.4}
 _USUAL_COLOUR_WEIGHT = 0.1
 # A whole's signature says only which way it points, so it is about as strong as a triangle's.
 _WHOLE_HARMONIC = 0.4
+_TURNS = np.exp(2j * np.pi * np.arange(360) / 360)
+_SPINS = _TURNS ** HARMONICS[:, None]
 
 
 def signature(item: Instance) -> Array:
@@ -62,6 +67,10 @@ class Parts:
             np.array([item.colour for item in items]),
             np.array([item.stroke > 0 for item in items]),
         )
+
+    def take(self, rows: Sequence[int]) -> "Parts":
+        columns = (getattr(self, field.name)[rows] for field in fields(Parts)[1:])
+        return Parts(tuple(self.items[row] for row in rows), *columns)
 
 
 @dataclass(frozen=True)
@@ -109,7 +118,17 @@ def joined(tables: Sequence[Table]) -> Table:
 
 def turned(signatures: Array, similarities: Array) -> Array:
     """Signatures after the turns of similarities, each of which is scale × exp(i × turn)."""
-    return signatures * np.repeat(polygons.unit(similarities)[:, None], len(HARMONICS), axis=1).cumprod(axis=1)
+    return signatures * np.repeat(polygons.unit(similarities)[..., None], len(HARMONICS), axis=-1).cumprod(axis=-1)
+
+
+def best_turns(own: Array, seen: Array) -> tuple[Array, Array, Array]:
+    """The turns that lay each of (N, 6) signatures on its partner: whose each is, the turn, and if it is the best."""
+    match = ((own * seen.conj()) @ _SPINS).real
+    most = match.max(axis=1, keepdims=True, initial=0)
+    best = np.arange(len(_TURNS)) == match.argmax(axis=1)[:, None]
+    peaks = (match >= np.roll(match, 1, axis=1)) & (match > np.roll(match, -1, axis=1)) & (match > 0.7 * most)
+    whose, turn = np.nonzero(peaks | best)
+    return whose, _TURNS[turn], best[whose, turn]
 
 
 def difference(a: Array, b: Array) -> Array:

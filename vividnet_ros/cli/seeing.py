@@ -2,6 +2,7 @@
 
 import time
 from contextlib import nullcontext
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -148,7 +149,7 @@ def watch(
 def teach(
     state: Path | None, picture: Path, answer: str, box: Any, save: Path | None, device: str, as_json: bool
 ) -> None:
-    """Name what is in a picture: teach ship.png "this is a ship"."""
+    """Say what is in a picture: teach ship.png "this is a ship", or "this door is opening"."""
     from vividnet_ros.cli import printing
     from vividnet_ros.cli.saving import Saver
     from vividnet_ros.perception.sources import read_picture
@@ -160,9 +161,7 @@ def teach(
         learnt = system.teach(pixels, answer, box)
         ended, observation = time.perf_counter(), system.see(pixels)
         if as_json:
-            printing.emit(
-                {"remedy": learnt.remedy.value, "symbol": learnt.symbol, "message": learnt.message}, began, ended
-            )
+            printing.emit(asdict(learnt), began, ended)
         else:
             click.echo(printing.tree(learnt.message, observation))
         if saver:

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,9 +55,13 @@ class Scope:
 
 
 class Evaluator:
-    """Serves one query. An object may be absent from some scenes, but `check` refuses one that is in none."""
+    """Serves one query. An object may be absent from some scenes, but `check` refuses one that is in none.
 
-    def __init__(self) -> None:
+    `taught` are the adjectives and verbs that may be named, and are null for what lacks them.
+    """
+
+    def __init__(self, taught: Collection[str] = ()) -> None:
+        self._taught = taught
         self._found: set[Reference] = set()
         self._missed: dict[Reference, Observation] = {}
 
@@ -79,7 +83,7 @@ class Evaluator:
                 return self._named(name, scope)
             case Field(owner, name):
                 item = self._object(owner, scope)
-                return names.of_instance(item, name) if item else None
+                return names.of_instance(item, name, self._taught) if item else None
         return self._call(node, scope)
 
     def _truth(self, node: Node, scope: Scope) -> bool | None:
@@ -93,11 +97,13 @@ class Evaluator:
             return scope.mapped[name]
         if name in names.OBSERVATION_FIELDS:
             return names.of_observation(scope.observation, name)
-        if scope.instance and (name in names.INSTANCE_NAMES or name in scope.instance.attributes):
-            return names.of_instance(scope.instance, name)
-        if name in names.INSTANCE_NAMES:
+        if name in names.INSTANCE_NAMES or name in self._taught:
+            if scope.instance:
+                return names.of_instance(scope.instance, name, self._taught)
             raise VividNetError(f"{name!r} belongs to an object. Say whose, as in circle.{name}, or replay a symbol")
-        raise names.unknown("field", name, (*scope.mapped, *names.OBSERVATION_FIELDS, *names.INSTANCE_NAMES))
+        raise names.unknown(
+            "field", name, (*scope.mapped, *names.OBSERVATION_FIELDS, *names.INSTANCE_NAMES, *self._taught)
+        )
 
     def _object(self, reference: Reference, scope: Scope) -> Instance | None:
         own = scope.instance
@@ -147,20 +153,20 @@ class Evaluator:
         return _finite(_AGGREGATES[call.function], _numbers(call.function, values))
 
 
-def check_names(node: Node, mapped: Iterable[str] = ()) -> list[Reference]:
+def check_names(node: Node, mapped: Iterable[str] = (), taught: Collection[str] = ()) -> list[Reference]:
     """Refuses a name that can mean nothing, even where it would never be reached. Returns the objects named."""
-    known = {*mapped, *names.OBSERVATION_FIELDS, *names.INSTANCE_NAMES}
+    known = {*mapped, *names.OBSERVATION_FIELDS, *names.INSTANCE_NAMES, *taught}
     match node:
         case Name(name) if name not in known:
             raise names.unknown("field", name, known)
         case Field(owner, name):
-            if name not in names.INSTANCE_NAMES:
-                raise names.unknown("field", name, names.INSTANCE_NAMES)
+            if name not in names.INSTANCE_NAMES and name not in taught:
+                raise names.unknown("field", name, (*names.INSTANCE_NAMES, *taught))
             return [owner]
         case Call("distance", arguments):
             return [_reference(argument) for argument in arguments]
         case Call(_, arguments):
-            return [reference for argument in arguments for reference in check_names(argument, known)]
+            return [reference for argument in arguments for reference in check_names(argument, known, taught)]
     return []
 
 

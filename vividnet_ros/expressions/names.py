@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions.tree import Reference, Value
@@ -30,16 +30,16 @@ def unknown(what: str, name: str, known: Iterable[str], status: Status = Status.
     )
 
 
-def of_instance(item: Instance, name: str) -> Value:
+def of_instance(item: Instance, name: str, taught: Collection[str] = ()) -> Value:
     """A field or attribute. An attribute that this instance lacks is null."""
     if name == "speed":
         return abs(item.velocity)
     if name == "sighting":
         return item.sighting.value
-    if name in item.attributes or name in ATTRIBUTES:
+    if name in item.attributes or name in ATTRIBUTES or name in taught:
         return item.attributes.get(name)
     if name not in INSTANCE_NAMES:
-        raise unknown("field", name, (*INSTANCE_NAMES, *item.attributes))
+        raise unknown("field", name, (*INSTANCE_NAMES, *item.attributes, *taught))
     value: Value = getattr(item, name)
     return value
 

@@ -3,90 +3,185 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vividnet_ros.capsules.knowledge import Remedy
-from vividnet_ros.capsules.network import CapsuleNetwork, lookalike
+from vividnet_ros.capsules.knowledge import MOST_PARTS, Lesson, Remedy
+from vividnet_ros.capsules.network import Lookalikes, is_one_whole
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.answers import Answer
-from vividnet_ros.learning.company import Company
-from vividnet_ros.learning.questions import Learnt, Question
-from vividnet_ros.learning.teacher import MOST_PARTS, Teacher, describe
+from vividnet_ros.learning.company import TOGETHER_S, Company
+from vividnet_ros.learning.docket import Docket
+from vividnet_ros.learning.edits import summary
+from vividnet_ros.learning.matrix import DecisionMatrix
+from vividnet_ros.learning.questions import Learnt, Question, worded
+from vividnet_ros.learning.situation import Feature, completed, is_denied, situation
+from vividnet_ros.learning.teacher import Teacher
 from vividnet_ros.scene.flat import outermost
 from vividnet_ros.scene.model import Instance, Observation, new_number
 
 MOST_QUESTIONS = 16
-
-
-def _explains(network: CapsuleNetwork, parts: Sequence[Instance]) -> bool:
-    roots = network.parse(parts)
-    return len(roots) == 1 and bool(roots[0].parts)
+# The remedies that need no new word.
+_WITHOUT_ASKING = (Remedy.NEW_ROUTE, Remedy.MORE_DATA)
 
 
 class Agent:
-    def __init__(self, teacher: Teacher) -> None:
-        self.teacher = teacher
-        self._open: dict[int, tuple[Question, CapsuleNetwork]] = {}
+    """With `strict_axiom` it asks until a scene has one root. With `decide_alone` it acts where it is sure."""
+
+    def __init__(
+        self, teacher: Teacher, docket: Docket, strict_axiom: bool = False, decide_alone: bool = False
+    ) -> None:
+        self.teacher, self.docket, self._strict, self._alone = teacher, docket, strict_axiom, decide_alone
         self._company: dict[str, Company] = {}
         self._latest: dict[str, Observation] = {}
-        lessons = teacher.network.knowledge.lessons
-        self._ignored = [lookalike(lesson.parts) for lesson in lessons if lesson.remedy is Remedy.IGNORE]
+        self._lookalikes: dict[int, Lookalikes] = {}
+        # The tracks of groups that have been found to need no question of their own.
+        self._passed: set[tuple[int, ...]] = set()
+        self._revision = teacher.network.knowledge.revision
+        self.review()
 
     @property
     def questions(self) -> tuple[Question, ...]:
-        return tuple(question for question, _ in self._open.values())
+        return tuple(self.docket.open.values())
 
     def question(self, number: int) -> Question:
-        if number not in self._open:
-            raise VividNetError(
-                f"question {number} is not open: it may have been answered already", Status.UNKNOWN_OBJECT
-            )
-        return self._open[number][0]
+        """One that is open, or was lately."""
+        if not (question := self.docket.open.get(number) or self.docket.closed.get(number)):
+            raise VividNetError(f"question {number} was never asked, or long ago", Status.UNKNOWN_OBJECT)
+        return question
 
-    def observe(self, observation: Observation) -> None:
+    def observe(self, observation: Observation) -> list[tuple[Question, Learnt]]:
+        """Returns what it has decided alone."""
         self._latest[observation.source] = observation
-        if observation.knowledge_revision != self.teacher.network.knowledge.revision:
-            return
-        groups = self._company.setdefault(observation.source, Company()).groups(observation)
-        in_view = {item.track for item in observation.objects}
-        for group in groups:
-            if len(group) <= MOST_PARTS:
-                self._consider(group, observation, in_view)
+        company = self._company.setdefault(observation.source, Company())
+        if observation.knowledge_revision != self._revision or not company.look(observation):
+            return []
+        groups, in_view = company.groups(observation), {item.track for item in observation.objects}
+        self._passed &= {_tracks(group) for group in (*groups, observation.objects)}
+        waiting = any(in_view.intersection(question.tracks) for question in self.questions)
+        if self._strict and len(in_view) > 1 and not waiting and all(_tracks(own) in self._passed for own in groups):
+            groups = [observation.objects] * company.is_steady(observation.objects, 2 * TOGETHER_S)
+        for seen in (group for group in groups if self._is_news(group, in_view)):
+            group = completed(self.teacher.network, seen, observation.objects)
+            if (group == seen or self._is_news(group, in_view)) and self._make_room(group, in_view):
+                parts = self.teacher.network.parse_again(group)
+                found = situation(self.teacher.network, parts, company.were_one(group))
+                asked = Question(
+                    new_number(), "", _tracks(group), observation.source, observation.stamp_ns, parts, found
+                )
+                self.docket.open[asked.id] = asked = worded(asked, self.matrix)
+                if learnt := self._decide(asked):
+                    return [(asked, learnt)]
+                self.docket.save()
+        return []
 
     def answer(self, answer: Answer) -> Learnt:
         """Learns from the answer, and closes every question that it settles."""
-        parts = self._chosen(answer.tracks) if answer.tracks else self.question(answer.question_id).parts
-        learnt = self.teacher.teach(parts, answer)
-        network = self.teacher.network
-        if learnt.remedy is Remedy.IGNORE:
-            network = lookalike(parts)
-            self._ignored.append(network)
-        self._open = {
-            number: entry
-            for number, entry in self._open.items()
-            if number != answer.question_id and not _explains(network, entry[0].parts)
-        }
+        question = self.question(answer.question_id) if answer.question_id or not answer.tracks else None
+        if question and not answer.tracks:
+            learnt = self._answered(question, answer)
+        else:
+            learnt = self.teacher.teach(self._chosen(answer.tracks), answer)
+        if (
+            question
+            and question.id in self.docket.open
+            and not (answer.tracks or learnt.remedy is Remedy.COUNTER_EXAMPLE)
+        ):
+            self.docket.close([question.id] * bool(learnt.lesson))
+        self.review()
         return learnt
 
-    def _consider(self, group: tuple[Instance, ...], observation: Observation, in_view: set[int]) -> None:
-        tracks = tuple(sorted(part.track for part in group))
-        if any(question.tracks == tracks for question in self.questions):
-            return
-        if any(_explains(network, group) for network in self._ignored):
-            return
-        for question, network in self._open.values():
-            if _explains(network, group):
-                if not in_view.issuperset(question.tracks):
-                    self._open[question.id] = (replace(question, tracks=tracks), network)
-                return
+    def review(self) -> None:
+        """Brings the questions up to date with the knowledge. One whose answer has been undone is open again."""
+        network, docket = self.teacher.network, self.docket
+        knowledge, self.matrix = network.knowledge, DecisionMatrix(network.knowledge)
+        undone = {target for edit in knowledge.edits if edit.id > self._revision for target in edit.targets}
+        for entry in (knowledge.entries[number - 1] for number in sorted(undone & knowledge.undone)):
+            if isinstance(entry, Lesson) and entry.question in docket.closed:
+                docket.open[entry.question] = docket.closed.pop(entry.question)
+        self._revision, self._passed = knowledge.revision, set()
+        for question in self.questions:
+            roots = network.parse_again(question.parts)
+            if self._lesson_of(question) or is_one_whole(roots) or self.teacher.ignores(roots):
+                docket.close([question.id])
+                continue
+            old = question.situation
+            new, guess = situation(network, roots, Feature.TRACKED in old.features), network.capsules.get(old.symbol)
+            # A "yes" that is being typed must not come to mean another symbol.
+            kept = guess and new.symbol != old.symbol and not is_denied(guess, roots)
+            docket.open[question.id] = worded(
+                replace(question, parts=roots, situation=replace(old, attribute="") if kept else new), self.matrix
+            )
+        self._lookalikes = {number: own for number, own in self._lookalikes.items() if number in docket.open}
+        if docket.open or docket.closed:
+            docket.save()
+
+    def _lesson_of(self, question: Question) -> Lesson | None:
+        lessons = (own for own in self.teacher.network.knowledge.lessons if own.remedy is not Remedy.COUNTER_EXAMPLE)
+        return next((lesson for lesson in lessons if lesson.question == question.id), None)
+
+    def _answered(self, question: Question, answer: Answer) -> Learnt:
+        lesson = self.teacher.lesson(question.parts, answer, question)
+        if isinstance(lesson, Learnt):
+            return lesson
+        if earlier := self._lesson_of(question):
+            said = summary(earlier, self.teacher.network.knowledge)
+            raise VividNetError(
+                f"that conflicts with lesson {earlier.id}, which answered this question first ({said}). Undo it to "
+                "answer again",
+                Status.STALE,
+            )
+        if question.id in self.docket.closed and is_one_whole(
+            roots := self.teacher.network.parse_again(question.parts)
+        ):
+            raise VividNetError(
+                f'that conflicts with lesson {roots[0].route}, by which this is "{roots[0].symbol}". Undo it, or '
+                "choose the object and correct me",
+                Status.STALE,
+            )
+        return self.teacher.learn(lesson)
+
+    def _decide(self, question: Question) -> Learnt | None:
+        best = question.suggestions[0]
+        if not (
+            self._alone
+            and best.remedy in _WITHOUT_ASKING
+            and self.matrix.is_sure(question.situation.features, best.remedy)
+        ):
+            return None
+        answer = Answer(best.text, symbol=best.symbol, attribute=best.attribute)
+        try:
+            lesson = self.teacher.lesson(question.parts, answer, question)
+            if isinstance(lesson, Learnt):
+                return None
+            learnt = self.teacher.learn(replace(lesson, alone=True))
+        except VividNetError:
+            # The operator may know better, and is told the cause if not.
+            return None
+        self.review()
+        return replace(learnt, message=f"I decided alone that {best.text}. To take that back, undo {learnt.lesson}.")
+
+    def _is_news(self, group: tuple[Instance, ...], in_view: set[int]) -> bool:
+        """Also points a question at this group, if it is the same thing come back."""
+        tracks = _tracks(group)
+        if tracks in self._passed or any(set(tracks) <= set(question.tracks) for question in self.questions):
+            return False
+        if len(group) <= MOST_PARTS and not self.teacher.ignores(group):
+            for question in self.questions:
+                if question.id not in self._lookalikes:
+                    self._lookalikes[question.id] = Lookalikes(question.parts)
+                if group in self._lookalikes[question.id]:
+                    if not in_view.issuperset(question.tracks):
+                        self.docket.open[question.id] = replace(question, tracks=tracks)
+                    return False
+            return True
+        self._passed.add(tracks)
+        return False
+
+    def _make_room(self, group: tuple[Instance, ...], in_view: set[int]) -> bool:
         # A question about some of these parts was asked too soon, and this one takes its place.
-        self._open = {n: entry for n, entry in self._open.items() if not set(entry[0].tracks) < set(tracks)}
-        if len(self._open) >= MOST_QUESTIONS:
-            departed = next((q.id for q in self.questions if in_view.isdisjoint(q.tracks)), None)
-            if departed is None:
-                return
-            del self._open[departed]
-        text = f"I see {describe(group)} that stay together. What is this?"
-        question = Question(new_number(), text, tracks, observation.source, observation.stamp_ns, group)
-        self._open[question.id] = (question, lookalike(group))
+        tracks = set(_tracks(group))
+        self.docket.close(q.id for q in self.questions if len(q.tracks) > 1 and set(q.tracks) < tracks)
+        if len(self.questions) >= MOST_QUESTIONS:
+            self.docket.close([q.id for q in self.questions if in_view.isdisjoint(q.tracks)][:1])
+        return len(self.questions) < MOST_QUESTIONS
 
     def _chosen(self, tracks: Sequence[int]) -> tuple[Instance, ...]:
         for observation in self._latest.values():
@@ -94,3 +189,7 @@ class Agent:
             if len(parts) == len(set(tracks)):
                 return outermost(parts)
         raise VividNetError(f"the tracks {list(tracks)} are not all in one camera's view", Status.UNKNOWN_OBJECT)
+
+
+def _tracks(group: Sequence[Instance]) -> tuple[int, ...]:
+    return tuple(sorted(item.track for item in group))

@@ -1,19 +1,26 @@
-"""Finds parts that stay together without a parent: the sign of an incomplete grammar (5.3.1)."""
+"""Finds what has no parent and is worth a question: the sign of an incomplete grammar (5.3.1)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import networkx as nx
+import numpy as np
 
-from vividnet_ros.scene import geometry
+from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import Instance, Observation, Sighting
 
-# Parts are together when the gap between them is less than this share of the smaller one's size...
-_NEAR = 0.8
+# Parts are together when the gap between them is less than this share of the smaller one's size, or the
+# larger share if they were one object before...
+_NEAR, _KIN_NEAR = 0.8, 2.5
 # ...and the distance between their centres has changed by less than this share for this long.
 _SLACK = 0.15
 TOGETHER_S = 1.0
+# A blob must have been one for this long, since a poorly seen disc may pass for one now and then.
+_BLOB_S = 2.0
 _LOOK_EVERY_S = 0.2
+# What comes this close to the border, as a share of its size, may go on beyond it.
+_CUT = 0.02
 
 
 @dataclass(frozen=True)
@@ -28,37 +35,76 @@ class Company:
 
     def __init__(self) -> None:
         self._bonds: dict[tuple[int, int], _Bond] = {}
+        # For each root, since when it has been seen as this symbol of this size.
+        self._steady: dict[int, tuple[float, str, float]] = {}
+        # The whole that each primitive was last a part of.
+        self._kin: dict[int, int] = {}
         self._looked = -float("inf")
 
-    def groups(self, observation: Observation) -> list[tuple[Instance, ...]]:
-        """The groups whose every bond has lasted. Between looks there are none."""
+    def look(self, observation: Observation) -> bool:
+        """Takes the observation in, if it is time for another."""
         now = observation.time
         if now < self._looked:
-            self._bonds = {}
+            self._bonds, self._steady = {}, {}
         elif now < self._looked + _LOOK_EVERY_S:
-            return []
+            return False
         self._looked = now
         roots = {item.track: item for item in observation.objects}
-        bonds, graph = {}, nx.Graph()
-        for a, b in combinations(sorted(roots), 2):
-            if bond := _renewed(self._bonds.get((a, b)), roots[a], roots[b], now):
-                bonds[a, b] = bond
-                if bond.near:
-                    graph.add_edge(a, b, settled=now - bond.since >= TOGETHER_S)
-        self._bonds = bonds
-        # Things that only pass by are not yet settled, and neither is a part that has just come into view.
-        return [
-            tuple(item for item in observation.objects if item.track in tracks)
-            for tracks in nx.connected_components(graph)
-            if all(settled for *_, settled in graph.edges(tracks, data="settled"))
-            and all(roots[track].sighting is Sighting.MEASURED for track in tracks)
-        ]
+        self._kin = {leaf.track: self._kin[leaf.track] for leaf in observation.leaves() if leaf.track in self._kin}
+        # An object that has lost a part is often still recognised, and that part is still its kin.
+        for root in (root for root in observation.objects if len(root.parts) > 1):
+            self._kin |= dict.fromkeys((leaf.track for leaf in root.leaves()), root.track)
+        bonds = ((pair, self._renewed(pair, roots, now)) for pair in combinations(sorted(roots), 2))
+        self._bonds = {pair: bond for pair, bond in bonds if bond}
+        self._steady = {
+            track: _steadied(self._steady.get(track), item, now)
+            for track, item in roots.items()
+            if item.sighting is Sighting.MEASURED
+        }
+        return True
+
+    def groups(self, observation: Observation) -> list[tuple[Instance, ...]]:
+        """The groups whose every bond has lasted, and the blobs that lie alone."""
+        graph = nx.empty_graph(item.track for item in observation.objects)
+        graph.add_edges_from((*pair, {"since": bond.since}) for pair, bond in self._bonds.items() if bond.near)
+        found = []
+        for tracks in nx.connected_components(graph):
+            group = tuple(item for item in observation.objects if item.track in tracks)
+            # Things that only pass by are not yet settled, and neither is a part that has just come into view.
+            if len(group) > 1:
+                settled = all(self._looked - since >= TOGETHER_S for *_, since in graph.edges(tracks, data="since"))
+            else:
+                settled = bool(group[0].contour) and self.is_steady(group, _BLOB_S)
+            if settled and self.is_steady(group, 0) and not _is_cut(group, observation.view):
+                found.append(group)
+        return found
+
+    def is_steady(self, items: Sequence[Instance], seconds: float) -> bool:
+        return all(self._looked - self._steady.get(item.track, (np.inf,))[0] >= seconds for item in items)
+
+    def were_one(self, items: Sequence[Instance]) -> bool:
+        wholes = {self._kin.get(leaf.track) for item in items for leaf in item.leaves()}
+        return len(wholes) == 1 and None not in wholes
+
+    def _renewed(self, pair: tuple[int, int], roots: dict[int, Instance], now: float) -> _Bond | None:
+        a, b = roots[pair[0]], roots[pair[1]]
+        distance, smaller = abs(a.centre - b.centre), min(a.size, b.size)
+        if distance > 0.75 * (max(a.width, a.height) + max(b.width, b.height)) + _KIN_NEAR * smaller:
+            return None
+        if (bond := self._bonds.get(pair)) and abs(distance - bond.distance) < _SLACK * smaller:
+            return bond
+        limit = (_KIN_NEAR if self.were_one((a, b)) else _NEAR) * smaller
+        within_reach = distance < 0.75 * (max(a.width, a.height) + max(b.width, b.height)) + limit
+        return _Bond(now, distance, within_reach and geometry.gap(a, b) < limit)
 
 
-def _renewed(bond: _Bond | None, a: Instance, b: Instance, now: float) -> _Bond | None:
-    distance, smaller = abs(a.centre - b.centre), min(a.size, b.size)
-    if distance > 0.75 * (max(a.width, a.height) + max(b.width, b.height)) + _NEAR * smaller:
-        return None
-    if bond and abs(distance - bond.distance) < _SLACK * smaller:
-        return bond
-    return _Bond(now, distance, geometry.gap(a, b) < _NEAR * smaller)
+def _steadied(before: tuple[float, str, float] | None, item: Instance, now: float) -> tuple[float, str, float]:
+    same = before and before[1] == item.symbol and abs(item.size - before[2]) < _SLACK * item.size
+    return before if before and same else (now, item.symbol, item.size)
+
+
+def _is_cut(items: Sequence[Instance], view: Sequence[complex]) -> bool:
+    if not view:
+        return False
+    margin = _CUT * min(item.size for item in items)
+    return bool(polygons.signed_distance(np.array(view), geometry.corners(items)).max() > -margin)

@@ -1,87 +1,131 @@
-"""Turns an answer into a lesson (5.3.1), and keeps the lessons on disk."""
+"""Turns an answer into a lesson, and keeps the lessons on disk."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import networkx as nx
-
-from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID, Knowledge, Lesson, Remedy
-from vividnet_ros.capsules.network import CapsuleNetwork
+from vividnet_ros.capsules import archive
+from vividnet_ros.capsules.knowledge import MOST_PARTS, Lesson, Remedy
+from vividnet_ros.capsules.network import CapsuleNetwork, Lookalikes
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.files import replace_file, version_of
-from vividnet_ros.learning.answers import Answer, name_in
-from vividnet_ros.learning.questions import Learnt
+from vividnet_ros.learning import edits
+from vividnet_ros.learning.answers import Answer, meaning_of
+from vividnet_ros.learning.claims import claim_in
+from vividnet_ros.learning.questions import Learnt, Question, describe, with_article
+from vividnet_ros.learning.remedies import remedy_for
+from vividnet_ros.learning.situation import situation
 from vividnet_ros.scene.model import Instance
-
-MOST_PARTS = 24
 
 
 class Teacher:
-    """The one owner of a state folder's knowledge."""
+    """The one owner of a state folder's knowledge. A change is on disk before its method returns."""
 
     def __init__(self, state: Path) -> None:
         self._path = state / "knowledge.json"
         self._read: tuple[int, ...] | None = None
+        self._ignored: tuple[list[Lesson], Lookalikes] = [], Lookalikes()
         self.network = CapsuleNetwork()
         self.refresh()
 
     def refresh(self) -> None:
         """Reads the lessons, if the file has changed since they were last read."""
         if self._path.exists() and (version := version_of(self._path)) != self._read:
-            self.network = CapsuleNetwork(Knowledge.from_json(self._path.read_bytes(), str(self._path)))
+            self.network = CapsuleNetwork(archive.from_json(self._path.read_bytes(), str(self._path)), self.network)
             self._read = version
 
-    def teach(self, parts: Sequence[Instance], answer: Answer) -> Learnt:
-        """Learns that these parts make what the answer says. The lesson is on disk when this returns."""
-        name = name_in(answer)
+    def ignores(self, parts: Sequence[Instance]) -> bool:
+        lessons = [lesson for lesson in self.network.knowledge.lessons if lesson.remedy is Remedy.IGNORE]
+        if lessons != self._ignored[0]:
+            self._ignored = lessons, Lookalikes(*(lesson.parts for lesson in lessons))
+        return parts in self._ignored[1]
+
+    def teach(self, parts: Sequence[Instance], answer: Answer, question: Question | None = None) -> Learnt:
+        """Learns what the answer says of these parts."""
+        lesson = self.lesson(parts, answer, question)
+        return self.learn(lesson) if isinstance(lesson, Lesson) else lesson
+
+    def lesson(self, parts: Sequence[Instance], answer: Answer, question: Question | None = None) -> Lesson | Learnt:
+        """The lesson that the answer would be, or else what is known already."""
+        meaning, network = meaning_of(answer), self.network
         if not parts:
             raise VividNetError("there is no object there to learn about")
-        if name is None:
-            self._keep(Remedy.IGNORE, "", answer, parts)
-            return Learnt(Remedy.IGNORE, "", "I will not ask about this again.")
-        remedy = Remedy.NEW_ROUTE if name in self.network.symbols else Remedy.NEW_CAPSULE
-        # A name given to a whole that had one already wraps it, and the thing then goes by both.
-        level = self.network.parse(parts)
-        while len(level) == 1:
-            if level[0].symbol == name:
-                return Learnt(Remedy.NONE, name, f'I already see this as "{name}".')
-            level = level[0].parts
-        if answer.remedy not in (None, remedy):
-            state = "is already known" if remedy is Remedy.NEW_ROUTE else "is not known yet"
-            raise VividNetError(f"{name!r} {state}, so the remedy must be {remedy.value}")
-        parts = list(self._opened(parts, name))
-        self._keep(remedy, name, answer, parts)
-        what = "another form of" if remedy is Remedy.NEW_ROUTE else "the new symbol"
-        return Learnt(remedy, name, f'I learnt {what} "{name}", from {describe(parts)}.')
+        roots = network.parse_again(parts)
+        _check_count(roots)
+        found = question.situation if question else situation(network, roots)
+        if not meaning.ignore:
+            lesson = remedy_for(claim_in(meaning, roots, found, network), roots, network)
+        elif self.ignores(roots):
+            lesson = Learnt(Remedy.NONE, "", "I already ignore this.")
+        else:
+            lesson = Lesson(network.knowledge.revision + 1, Remedy.IGNORE, "", 0, "", roots)
+        if isinstance(lesson, Learnt):
+            return lesson
+        _check_count(lesson.parts)
+        if answer.remedy not in (None, lesson.remedy):
+            subject = lesson.attribute or lesson.symbol
+            raise VividNetError(f"by what is known of {subject!r}, the remedy must be {lesson.remedy.value}")
+        text = answer.text or " ".join(filter(None, (lesson.attribute, lesson.symbol)))
+        return replace(lesson, text=text, features=found.features, question=question.id if question else 0)
 
-    def _opened(self, parts: Sequence[Instance], name: str) -> Iterator[Instance]:
-        """The parts, with any that could itself hold `name` taken apart, since the grammar may not recurse (4.2)."""
-        graph = self.network.graph
-        for part in parts:
-            if name in graph and part.parts and part.symbol in graph and nx.has_path(graph, name, part.symbol):
-                yield from self._opened(part.parts, name)
-            else:
-                yield part
-
-    def _keep(self, remedy: Remedy, name: str, answer: Answer, parts: Sequence[Instance]) -> None:
-        if len(parts) > MOST_PARTS:
-            advice = "Choose fewer, or teach its pieces first"
+    def learn(self, lesson: Lesson) -> Learnt:
+        before = self.network
+        network = CapsuleNetwork(before.knowledge.including(lesson), before)
+        if lesson.attribute and lesson.degree != 0 and not _shows(network, lesson):
+            name, symbol = lesson.attribute, lesson.symbol
+            named = with_article(f"{name} {symbol}")
             raise VividNetError(
-                f"{len(parts)} parts are over the limit of {MOST_PARTS} for one object. {advice}", Status.OVER_LIMIT
+                f"this looks like the plain {symbol}, so I cannot tell what makes it {name}. Show me one that is not "
+                f'and say "this {symbol} is not {name}", or say "call it {named}" if that is its name'
             )
-        known = self.network.knowledge
-        revision = known.revision + 1
-        symbol_id = self.network.symbols.get(name, FIRST_TAUGHT_ID + revision)
-        knowledge = Knowledge(
-            revision, (*known.lessons, Lesson(revision, remedy, name, symbol_id, answer.text, tuple(parts)))
-        )
-        network = CapsuleNetwork(knowledge)
-        replace_file(self._path, knowledge.to_json().encode())
+        self._keep(network)
+        return Learnt(lesson.remedy, lesson.symbol, _reply(lesson, before, network), lesson.attribute, lesson.id)
+
+    def edit(self, change: edits.Change) -> str:
+        """Returns what it did, in words."""
+        if not (entries := edits.entries_for(change, self.network)):
+            return "That holds nothing new."
+        self._keep(CapsuleNetwork(self.network.knowledge.including(*entries), self.network))
+        return entries[-1].text
+
+    def _keep(self, network: CapsuleNetwork) -> None:
+        content = archive.to_json(network.knowledge).encode()
+        if len(content) > archive.MOST_BYTES:
+            limit = f"the knowledge would be over the limit of {archive.MOST_BYTES >> 20} MB"
+            raise VividNetError(f"{limit}. An export, imported into a new state folder, is smaller", Status.OVER_LIMIT)
+        replace_file(self._path, content)
         self.network, self._read = network, version_of(self._path)
 
 
-def describe(parts: Sequence[Instance]) -> str:
-    """Such as "1 circle, 1 square and 3 triangles"."""
-    symbols = [part.symbol for part in parts]
-    *first, last = (f"{n} {symbol}{'s' * (n > 1)}" for symbol in sorted(set(symbols)) if (n := symbols.count(symbol)))
-    return f"{', '.join(first)} and {last}" if first else last
+def _check_count(parts: Sequence[Instance]) -> None:
+    if len(parts) > MOST_PARTS:
+        advice = "Choose fewer, or teach its pieces first"
+        raise VividNetError(
+            f"{len(parts)} parts are over the limit of {MOST_PARTS} for one object. {advice}", Status.OVER_LIMIT
+        )
+
+
+def _shows(network: CapsuleNetwork, lesson: Lesson) -> bool:
+    """Whether the lesson's own example now reads as having its attribute."""
+    found = (item for root in network.parse_again(lesson.parts) for item in root.walk())
+    return any(item.symbol_id == lesson.symbol_id and item.attributes.get(lesson.attribute) for item in found)
+
+
+def _reply(lesson: Lesson, before: CapsuleNetwork, after: CapsuleNetwork) -> str:
+    symbol, sort = f'"{lesson.symbol}"', f'the {"verb" if lesson.verb else "adjective"} "{lesson.attribute}"'
+    sentences = {
+        Remedy.NEW_CAPSULE: f"I learnt the new symbol {symbol}, from {describe(lesson.parts)}.",
+        Remedy.NEW_ROUTE: f"I learnt another form of {symbol}, from {describe(lesson.parts)}.",
+        Remedy.NEW_ATTRIBUTE: f"I learnt {sort} of {symbol}.",
+        Remedy.MORE_DATA: f"I learnt more about {sort} of {symbol}.",
+        Remedy.IGNORE: "I will not ask about this again.",
+    }
+    said = [sentences.get(lesson.remedy, "")]
+    if lesson.remedy is Remedy.NEW_CAPSULE and lesson.attribute:
+        said.append(f"This one has {sort}.")
+    if lesson.symbol and len(lesson.parts) == 1 and lesson.parts[0].parts:
+        said.append(f'It is still "{lesson.parts[0].symbol}" too. If that is wrong, undo this and begin with "no".')
+    if lesson.denies:
+        said.append(f'I learnt that this is not "{before.by_id[lesson.denies].symbol}".')
+        said += ["That was the only example, so the symbol is gone."] * (lesson.denies not in after.by_id)
+    return " ".join(filter(None, said))

@@ -38,8 +38,8 @@ def replay(store: Store, request: Replay) -> Result:
     mapped = [name for name, _ in request.maps]
     clauses = (request.where, request.having, request.order_by, *request.group_by, *(e for _, e in request.maps))
     for clause in filter(None, clauses):
-        check_names(clause.tree, mapped)
-    evaluator = Evaluator()
+        check_names(clause.tree, mapped, store.glossary.attributes)
+    evaluator = Evaluator(store.glossary.attributes)
     wanted = MOST_ROWS + 1 if request.limit is None else min(request.limit, MOST_ROWS + 1)
     needs_all = request.group_by or request.order_by
     matched = list(islice(_matches(store, request, evaluator), MOST_SORTED_ROWS + 1 if needs_all else wanted))

@@ -10,6 +10,7 @@ from pathlib import Path
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.memory import schema
 from vividnet_ros.memory.origin import From, Origin
+from vividnet_ros.scene.glossary import Glossary
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Kind, Observation
 
 # How long an imagined time-line lasts. Without an end, a planner would fill the disk.
@@ -23,12 +24,16 @@ _MOVING, _MOVING_FRAMES = 0.3, 6
 
 
 class Store:
-    """`clock` gives the time, in nanoseconds, that the age of `latest` is judged by."""
+    """`clock` gives the time, in nanoseconds, that the age of `latest` is judged by.
+
+    What is read has the names that `glossary` gives it.
+    """
 
     def __init__(
         self, state: Path, clock: Callable[[], int] = time.time_ns, lifetime_s: float = IMAGINED_LIFETIME_S
     ) -> None:
         self._path, self._clock, self._lifetime_ns = state / "memory.sqlite", clock, round(lifetime_s * NANOSECONDS)
+        self.glossary = Glossary()
         self._previous: dict[str, Observation] = {}
         with self._explained():
             self._database = sqlite3.connect(self._path, check_same_thread=False)
@@ -164,7 +169,7 @@ class Store:
         if origin.source:
             tests.append("source = ?")
             values.append(origin.source)
-        if symbols:
+        if symbols := self.glossary.stored_as(symbols):
             marks = ", ".join("?" * len(symbols))
             tests.append(f"EXISTS (SELECT 1 FROM instances WHERE observation = id AND symbol IN ({marks}))")
             values += symbols
@@ -177,7 +182,7 @@ class Store:
                 instances = self._database.execute(
                     "SELECT * FROM instances WHERE observation = ? ORDER BY position", (row["id"],)
                 )
-                yield schema.restore(row, instances)
+                yield self.glossary.current(schema.restore(row, instances))
 
     def _nothing(self, origin: Origin) -> VividNetError:
         if origin.kind in (From.OBSERVATION, From.TIMELINE):

@@ -29,7 +29,7 @@ class _Episode:
 
 
 class Perceiver:
-    """`network` may be replaced between frames. `numbers` gives each new track its number.
+    """`network` may be replaced at any time. `numbers` gives each new track its number.
 
     `foresight` moves what is hidden. Where it says nothing, that goes straight on.
     """
@@ -73,7 +73,8 @@ class Perceiver:
             episode.primitives.expect(self._foresight(episode.last, elapsed, hidden), episode.last.camera, elapsed)
         camera = episode.camera.update(parse.regions)
         leaves, ended = episode.primitives.update(parse.detections, stamp_ns, camera)
-        roots, ended_wholes = episode.wholes.update(self.network.parse(leaves, view), stamp_ns, ended)
+        network = self.network
+        roots, ended_wholes = episode.wholes.update(network.parse(leaves, view), stamp_ns, ended)
         carried_on = {item.track for root in roots for item in root.walk()}
         episode.last = Observation(
             objects=roots,
@@ -83,7 +84,7 @@ class Perceiver:
             frame_id=frame_id,
             camera=camera,
             view=view,
-            knowledge_revision=self.network.knowledge.revision,
+            knowledge_revision=network.knowledge.revision,
             truncated=parse.regions.truncated,
             ended=tuple(end for end in ended + ended_wholes if end[0] not in carried_on),
         )

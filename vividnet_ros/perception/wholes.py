@@ -7,6 +7,7 @@ from dataclasses import replace
 from vividnet_ros.perception.tracker import LONGEST_MISS_S
 from vividnet_ros.scene.geometry import rigid_motion
 from vividnet_ros.scene.model import NANOSECONDS, Ending, Instance, Sighting
+from vividnet_ros.scene.properties import LIMB
 
 
 class WholeTracker:
@@ -40,7 +41,7 @@ class WholeTracker:
         before = unmatched.pop(max(shared, key=shared.__getitem__)) if any(shared.values()) else None
         parts = [self._follow(part, unmatched, stamp_ns) for part in item.parts]
         seen = [part for part in parts if part.sighting is not Sighting.FILLED]
-        velocity, spin = rigid_motion(item.centre, seen)
+        velocity, spin = rigid_motion(item.centre, [part for part in seen if LIMB not in part.attributes] or seen)
         for slot, part in enumerate(parts):
             if part.sighting is Sighting.FILLED:
                 earlier = before.parts[slot] if before and before.route == item.route else None

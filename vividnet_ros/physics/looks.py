@@ -9,6 +9,7 @@ import numpy as np
 from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.polygons import HARMONICS, Array
+from vividnet_ros.scene.properties import PROPERTIES
 
 # Each of these differences alone makes another kind. Light varies across a table, and hue does not.
 _HUE, _BRIGHTNESS, _SIZE, _SLENDERNESS, _HOLLOWNESS = 0.09, math.log(1.5), math.log(1.7), math.log(1.6), 0.3
@@ -41,8 +42,9 @@ def unlikeness(leaves: Sequence[Instance], looks: Sequence[Instance]) -> Array:
 
 def look_of(leaf: Instance) -> Instance:
     """The primitive's shape and colour, and nothing else."""
-    kept = {name: getattr(leaf, name) for name in ("width", "height", "attributes", "contour", "symmetry")}
-    return Instance(leaf.symbol, leaf.symbol_id, **kept)
+    kept = {name: getattr(leaf, name) for name in ("width", "height", "contour", "symmetry")}
+    attributes = {name: value for name, value in leaf.attributes.items() if name not in PROPERTIES}
+    return Instance(leaf.symbol, leaf.symbol_id, attributes=attributes, **kept)
 
 
 def placings(look: Instance, leaf: Instance) -> Array:

@@ -11,9 +11,10 @@ from vividnet_ros.expressions import names
 from vividnet_ros.physics.looks import placings
 from vividnet_ros.physics.model import GROUND, Hold, Joint, PhysicsModel
 from vividnet_ros.physics.statements import Said
-from vividnet_ros.scene import polygons
+from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.properties import LIMB
 
 # A body is at a joint's place if it is within this share of its own size.
 IN_PLACE = 0.12
@@ -42,6 +43,12 @@ def mounts(
         words = [word for word in said if word.item is item]
         values = {name: value for word in words for name, value in word.values.items()}
         held = tuple(index[id(leaf)] for leaf in item.leaves())
+        limb = values.get(LIMB, 0)
+        kin = _root_of(scene, item).leaves() if limb else []
+        held += tuple(
+            index[id(leaf)] for leaf in kin if leaf.attributes.get(LIMB) == limb and index[id(leaf)] not in held
+        )
+        carriers = [leaf for leaf in kin if leaf.attributes.get(LIMB, 0) < limb]
         for word in words:
             for hold in sorted(Hold, key=lambda hold: word.values.get(hold.value, 0)):
                 if hold.value not in word.values:
@@ -49,14 +56,24 @@ def mounts(
                 wanted = word.values[hold.value] >= 0.5
                 found = [mount for mount in found if not _overruled(mount, held, hold, wanted)]
                 if wanted:
-                    place = item.centre + cmath.rect(1, item.angle) * complex(
-                        values.get("pivot_x", 0), values.get("pivot_y", 0)
-                    )
-                    axis = cmath.rect(hold is Hold.SLIDING, values.get("slide_angle", item.angle))
+                    arm = complex(values.get("pivot_x", 0), values.get("pivot_y", 0))
+                    place = item.centre + cmath.rect(1, item.angle) * arm
+                    axis = cmath.rect(hold is Hold.SLIDING, values.get("slide_angle", item.angle + cmath.phase(arm)))
+                    if limb and "holder" not in values and hold is not Hold.STATIC:
+                        if carriers:
+                            carrier = min(
+                                carriers, key=lambda leaf: geometry.outer_distance(leaf, np.array([place]))[0]
+                            )
+                            found.append(Mount(hold, held, index[id(carrier)], place, axis))
+                        continue
                     by_kind = next((word.by_kind for word in reversed(words) if "holder" in word.values), False)
                     holder = _holder(scene, item, held, values.get("holder"), kind_ids if by_kind else None, gaps, hold)
                     found.append(Mount(hold, held, holder, place, axis))
     return found
+
+
+def _root_of(scene: Observation, item: Instance) -> Instance:
+    return next(root for root in scene.objects if any(inner is item for inner in root.walk()))
 
 
 def _overruled(mount: Mount, held: Sequence[int], hold: Hold, wanted: bool) -> bool:
@@ -83,7 +100,7 @@ def _holder(
         if all(any(leaf is own for own in item.leaves()) for leaf in choices):
             raise VividNetError(f"{item.symbol} #{item.track} cannot be its own holder")
     elif named is None and hold is not Hold.STATIC:
-        choices = next(root for root in scene.objects if any(inner is item for inner in root.walk())).leaves()
+        choices = _root_of(scene, item).leaves()
     else:
         choices = []
     others = [i for i, leaf in enumerate(leaves) if i not in held and any(leaf is choice for choice in choices)]

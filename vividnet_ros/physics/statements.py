@@ -8,7 +8,7 @@ from vividnet_ros.expressions import names
 from vividnet_ros.physics.model import PhysicsModel, Statement
 from vividnet_ros.scene.checks import check_value
 from vividnet_ros.scene.model import Instance
-from vividnet_ros.scene.properties import MOUNTING, OF_THE_WORLD, PROPERTIES
+from vividnet_ros.scene.properties import LIMB, MOUNTING, OF_THE_WORLD, PROPERTIES
 
 WORLD = "world"
 
@@ -29,15 +29,16 @@ def of_world(model: PhysicsModel) -> Mapping[str, float]:
 def about(model: PhysicsModel, roots: Sequence[Instance], kind_ids: Mapping[int, int]) -> Iterator[Said]:
     """All that is said of these objects and their parts, the weakest word first. `kind_ids` are by `id` of a leaf."""
     items = [item for root in roots for item in reversed(list(root.walk()))]
+    own = [Said(item, {n: v for n, v in item.attributes.items() if n in PROPERTIES}, False) for item in items]
+    # A limb's joint comes from a verb, and so may be overruled like anything else that was learnt.
+    yield from (word for word in own if LIMB in word.values)
     if everywhere := {name: value for name, value in of_world(model).items() if name in PROPERTIES}:
         yield from (Said(root, everywhere, True) for root in roots)
     for item in items if model.statements else ():
         for said in sorted(model.statements, key=lambda said: said.kind):
             if 0 < said.symbol_id == item.symbol_id or 0 < said.kind == kind_ids.get(id(item)):
                 yield Said(item, said.values, True)
-    for item in items:
-        if own := {name: value for name, value in item.attributes.items() if name in PROPERTIES}:
-            yield Said(item, own, False)
+    yield from (word for word in own if word.values and LIMB not in word.values)
 
 
 def restated(
@@ -47,7 +48,7 @@ def restated(
 
     `symbols` has a drawing of each known symbol.
     """
-    subject, allowed = names.normal_name(subject), dict(PROPERTIES)
+    subject, allowed = names.normal_name(subject), {name: limits for name, limits in PROPERTIES.items() if name != LIMB}
     if subject == WORLD:
         target = Statement({})
         allowed = {name: limits for name, limits in (allowed | OF_THE_WORLD).items() if name not in MOUNTING}

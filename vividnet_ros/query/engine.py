@@ -38,7 +38,7 @@ class QueryEngine:
         return self._run(parse_query(text), source, max_age_ns)
 
     def replay(self, request: Replay) -> Result:
-        known = (*SHAPES, *self._network().symbols)
+        known = (*SHAPES, *self._network().knowledge.glossary.symbols)
         for symbol in request.symbols:
             if symbol not in known:
                 raise names.unknown("symbol", symbol, known, Status.UNKNOWN_OBJECT)
@@ -48,7 +48,8 @@ class QueryEngine:
     def fabricate(self, request: Fabricate) -> Result:
         start = self._memory.last(request.origin) if request.origin else Observation()
         scene = replace(start, kind=Kind.FABRICATED, objects=tuple(map(imagined, start.objects)), ended=(), sequence=0)
-        editor = Editor(self._network(), self._numbers)
+        network = self._network()
+        editor, scene = Editor(network, self._numbers), replace(scene, knowledge_revision=network.knowledge.revision)
         for change in request.changes:
             scene = editor.apply(scene, change)
         return _imagined([self._memory.keep_fabrication(scene, start.id)], start, request.render)
@@ -65,7 +66,7 @@ class QueryEngine:
         if isinstance(request, Replay):
             return self.replay(replace(request, origin=origin))
         start = self._memory.last(origin) if query.pushes else None
-        forces = tuple(_force(push, start) for push in query.pushes) if start else ()
+        forces = tuple(_force(push, start, self._network()) for push in query.pushes) if start else ()
         trajectory = self._predict(replace(request, origin=origin, start=start, forces=forces, render=False))
         result = _imagined(trajectory.observations(), trajectory.start, request.render)
         return replace(result, contacts=trajectory.contacts.of(0))
@@ -83,11 +84,10 @@ class QueryEngine:
         return Origin(From.OBSERVATION, last)
 
 
-def _force(push: Push, start: Observation) -> Force:
+def _force(push: Push, start: Observation, network: CapsuleNetwork) -> Force:
     target = names.require(start, push.target)
-    return Force(
-        target.track, *(number(part, Scope(start, target)) if part else 0.0 for part in (push.fx, push.fy, push.torque))
-    )
+    scope, parts = Scope(start, target), (push.fx, push.fy, push.torque)
+    return Force(target.track, *(number(part, scope, network) if part else 0.0 for part in parts))
 
 
 def _imagined(observations: list[Observation], start: Observation, render: bool) -> Result:

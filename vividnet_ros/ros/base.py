@@ -3,6 +3,7 @@
 import threading
 import traceback
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from rcl_interfaces.msg import ParameterDescriptor
@@ -13,6 +14,7 @@ from rclpy.qos import QoSProfile
 from rclpy.task import Future
 
 from vividnet_ros import msg
+from vividnet_ros.capsules import archive
 from vividnet_ros.capsules.knowledge import Knowledge
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.ros import qos
@@ -20,7 +22,7 @@ from vividnet_ros.ros.roster import NAMESPACE
 
 _MOST_AT_ONCE = 8
 _REPEAT_WARNING_S = 10.0
-Setting = TypeVar("Setting", str, int, float)
+Setting = TypeVar("Setting", str, int, float, bool)
 
 
 class BaseNode(Node):
@@ -46,26 +48,29 @@ class BaseNode(Node):
         self.get_logger().error("".join(traceback.format_exception(error)))
         return VividNetError(f"the {self.get_name()} node failed: {error!r}", Status.FAILED)
 
-    def listen(
-        self, kind: Any, topic: str, handle: Callable[[Any], None], profile: QoSProfile, raw: bool = False
-    ) -> Any:
+    def guarded(self, handle: Callable[[Any], None], what: str) -> Callable[[Any], None]:
+        """The callback, with a warning in place of any error."""
+
         def guarded(message: Any) -> None:
             try:
                 handle(message)
             except Exception as error:
                 self.get_logger().warning(
-                    f"skipped a message on {topic}: {self.refusal(error)}", throttle_duration_sec=_REPEAT_WARNING_S
+                    f"skipped {what}: {self.refusal(error)}", throttle_duration_sec=_REPEAT_WARNING_S
                 )
 
-        return self.create_subscription(kind, topic, guarded, profile, raw=raw)
+        return guarded
+
+    def listen(
+        self, kind: Any, topic: str, handle: Callable[[Any], None], profile: QoSProfile, raw: bool = False
+    ) -> Any:
+        return self.create_subscription(kind, topic, self.guarded(handle, f"a message on {topic}"), profile, raw=raw)
 
     def follow_knowledge(self, adopt: Callable[[Knowledge], None]) -> None:
-        self.listen(
-            msg.Knowledge,
-            "knowledge",
-            lambda message: adopt(Knowledge.from_json(message.json, "the knowledge topic")),
-            qos.LATCHED,
-        )
+        """Calls `adopt` on a thread of its own, so that no frame or request waits while a lesson is taken in."""
+        worker = ThreadPoolExecutor(1)
+        read = self.guarded(lambda text: adopt(archive.from_json(text, "the knowledge topic")), "new knowledge")
+        self.create_subscription(msg.Knowledge, "knowledge", lambda own: worker.submit(read, own.json), qos.LATCHED)
 
     def serve(self, kind: Any, name: str, handle: Callable[[Any], Any]) -> None:
         """Serves quick requests on the executor's own thread."""

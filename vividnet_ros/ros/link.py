@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import rclpy
@@ -13,9 +14,13 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image
 
 from vividnet_ros import msg, srv
+from vividnet_ros.capsules import archive
+from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.answers import Answer
+from vividnet_ros.learning.edits import Change
 from vividnet_ros.learning.questions import Learnt, Question
+from vividnet_ros.learning.shelf import Shelf
 from vividnet_ros.physics.report import Property
 from vividnet_ros.physics.study import Study
 from vividnet_ros.physics.watching.worker import LONGEST_S
@@ -47,10 +52,15 @@ class Link:
         rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
         self.node = rclpy.create_node(f"operator_{new_number()}", namespace=namespace, context=self._context)
         self.questions: tuple[Question, ...] = ()
+        # What the robot has decided alone since this link was made.
+        self.decisions: list[Learnt] = []
+        self.knowledge, self._knowledge, self._revision = Shelf(self._network, self._edit), msg.Knowledge(), 0
         self._outcomes: dict[int, Learnt | VividNetError | None] = {}
         # A query may wait on two nodes in turn.
         self._query = Caller(self.node, srv.Query, "query", "query", 3 * DEADLINE_S)
         self._picture = Caller(self.node, srv.GetQuestionPicture, "oracle/picture", "meta_learning")
+        self._editor = Caller(self.node, srv.EditKnowledge, "knowledge/edit", "meta_learning")
+        self.node.create_subscription(msg.Knowledge, "knowledge", partial(setattr, self, "_knowledge"), qos.LATCHED)
         self._answers = self.node.create_publisher(msg.OracleAnswer, "oracle/answers", qos.EVENTS)
         self.node.create_subscription(msg.OracleQuestionArray, "oracle/questions", self._hear_questions, qos.LATCHED)
         self.node.create_subscription(msg.OracleResult, "oracle/results", self._hear_result, qos.EVENTS)
@@ -126,6 +136,19 @@ class Link:
 
         return publish
 
+    def _network(self) -> CapsuleNetwork:
+        """With every change that this link has been told of."""
+        if not wait_until(
+            lambda: self._knowledge.json and self._knowledge.revision >= self._revision, _ANSWER_DEADLINE_S
+        ):
+            raise VividNetError("the meta_learning node is not running", Status.NODE_MISSING)
+        return CapsuleNetwork(archive.from_json(self._knowledge.json, "the knowledge topic"))
+
+    def _edit(self, change: Change) -> str:
+        reply = self._editor(oracle.to_edit(change))
+        self._revision = reply.knowledge_revision
+        return str(reply.message)
+
     def _spin(self) -> None:
         while not self._closing.is_set():
             self._executor.spin_once(_SPIN_S)
@@ -134,5 +157,8 @@ class Link:
         self.questions = tuple(map(oracle.from_question, message.questions))
 
     def _hear_result(self, message: Any) -> None:
+        outcome, self._revision = oracle.from_result(message), message.knowledge_revision
         if message.answer_id in self._outcomes:
-            self._outcomes[message.answer_id] = oracle.from_result(message)
+            self._outcomes[message.answer_id] = outcome
+        elif message.alone and isinstance(outcome, Learnt):
+            self.decisions.append(outcome)

@@ -1,4 +1,7 @@
-"""Checks on instances that come from a query or a message, and not from perception."""
+"""Checks on instances that come from a query, a message or a file, and not from perception."""
+
+from dataclasses import fields
+from typing import Any
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.scene import polygons
@@ -15,6 +18,19 @@ _RANGES = {
     "skew": (-0.55, 0.55),
     **PROPERTIES,
 }
+_PLAIN: dict[Any, Any] = {str: str, int: int, bool: bool, float: int | float}
+
+
+def check_types(record: Any) -> None:
+    """Refuses a dataclass, read from JSON, whose plain fields hold something else than they are declared to."""
+    for field in fields(record):
+        value = getattr(record, field.name)
+        if field.type in _PLAIN and not (isinstance(value, _PLAIN[field.type]) and _sound(value)):
+            raise VividNetError(f"{field.name} cannot be {value!r:.40}")
+
+
+def _sound(value: str | float) -> bool:
+    return isinstance(value, str) or abs(value) < 2**63
 
 
 def check_value(symbol: str, name: str, value: float) -> None:
@@ -25,8 +41,8 @@ def check_value(symbol: str, name: str, value: float) -> None:
 
 def check_instance(item: Instance) -> None:
     """Refuses an instance that cannot be drawn or moved. Its parts are not looked at."""
-    fields = {name: getattr(item, name) for name in ("x", "y", "angle", "width", "height", "vx", "vy", "spin")}
-    for name, value in (fields | dict(item.attributes)).items():
+    own = {name: getattr(item, name) for name in ("x", "y", "angle", "width", "height", "vx", "vy", "spin")}
+    for name, value in (own | dict(item.attributes)).items():
         check_value(item.symbol, name, value)
     if 0 < item.stroke < _THINNEST_RIM * item.size:
         raise VividNetError(

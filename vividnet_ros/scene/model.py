@@ -11,6 +11,7 @@ MAIN_TIMELINE = 1
 # Numbers below this are counted up by a process that holds the state itself, so that they stay short.
 COUNTED_TRACKS = 2**32
 COLOURS = ("red", "green", "blue")
+_LENGTHS = ("stroke", "pivot_x", "pivot_y")
 
 
 class Kind(str, Enum):
@@ -130,7 +131,9 @@ class Instance:
 
     def moved(self, centre: complex, turn: float = 0.0, scale: float = 1.0) -> "Instance":
         """The same rigid arrangement at `centre`, turned and scaled about it."""
-        similarity = cmath.rect(scale, turn)
+        similarity, attributes = cmath.rect(scale, turn), self.attributes
+        if scale != 1 and (lengths := {name: attributes[name] * scale for name in _LENGTHS if attributes.get(name)}):
+            attributes = {**attributes, **lengths}
         return replace(
             self,
             x=centre.real,
@@ -138,7 +141,7 @@ class Instance:
             angle=self.angle + turn,
             width=self.width * scale,
             height=self.height * scale,
-            attributes={**self.attributes, "stroke": self.stroke * scale} if self.stroke else self.attributes,
+            attributes=attributes,
             parts=tuple(
                 part.moved(centre + similarity * (part.centre - self.centre), turn, scale) for part in self.parts
             ),

@@ -6,6 +6,7 @@ _FLAG, _ANY, _POSITIVE = (0.0, 1.0), (-LARGEST_VALUE, LARGEST_VALUE), (0.0, LARG
 # Above this rate, for each second, a body stops within one step.
 _RATE = (0.0, 100.0)
 
+LIMB = "limb"
 # What holds a body, and where. These may also be stated of a part, which then is a body of its own.
 MOUNTING = {
     "static": _FLAG,
@@ -15,6 +16,7 @@ MOUNTING = {
     "pivot_y": _ANY,
     "slide_angle": _ANY,
     "holder": (0.0, 2.0**53),
+    LIMB: (0.0, 1e4),
 }
 PROPERTIES = {
     "mass": (SMALLEST_VALUE, LARGEST_VALUE),

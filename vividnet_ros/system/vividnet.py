@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.learning.answers import Answer, name_in
+from vividnet_ros.learning.answers import Answer, meaning_of
+from vividnet_ros.learning.edits import Change
 from vividnet_ros.learning.questions import Learnt
+from vividnet_ros.learning.shelf import Shelf
 from vividnet_ros.learning.teacher import Teacher
 from vividnet_ros.memory.clips import clips
 from vividnet_ros.memory.result import Result
@@ -40,6 +42,7 @@ class VividNet:
     def __init__(self, state: str | Path | None = None, *, device: str = "cpu") -> None:
         self._state, self._device = state_folder(state), device
         self._teacher = Teacher(self._state)
+        self.knowledge = Shelf(self._network, self._edit)
         self._held = ExitStack()
         self._tracks = self._track_numbers()
         self._recording = False
@@ -73,7 +76,7 @@ class VividNet:
 
     def teach(self, picture: Array, answer: str, box: tuple[float, float, float, float] | None = None) -> Learnt:
         """Learns from an answer about all in the picture, or all with its centre in the box (x0, y0, x1, y1)."""
-        name_in(Answer(answer))
+        meaning_of(Answer(answer))
         with claim(self._state, "knowledge"):
             parts = self.see(picture).objects
             if box is not None:
@@ -82,6 +85,7 @@ class VividNet:
             return self._teacher.teach(parts, Answer(answer))
 
     def query(self, text: str) -> Result:
+        self._store.glossary = self._network().knowledge.glossary
         return self._engine.query(text)
 
     def learn_physics(self) -> Study:
@@ -140,6 +144,11 @@ class VividNet:
         """The capsules as they are now: another process may have taught since the last call."""
         self._teacher.refresh()
         return self._teacher.network
+
+    def _edit(self, change: Change) -> str:
+        with claim(self._state, "knowledge"):
+            self._teacher.refresh()
+            return self._teacher.edit(change)
 
     def _predict(self, request: Predict) -> Trajectory:
         self._predictor.model = self._keeper.refresh()

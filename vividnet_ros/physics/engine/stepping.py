@@ -26,7 +26,7 @@ from vividnet_ros.scene.polygons import Array
 # The fine step is for joints, lasting contacts and forces that vary from place to place.
 FINE_STEP_S, _SHORTEST_STEP_S = 1 / 60, 1e-6
 # Gaps are followed to second order, which holds for this much turning. Joints allow less.
-_MOST_TURN, _MOST_JOINT_TURN = 0.25, 0.06
+_MOST_TURN, _MOST_JOINT_TURN = 0.5, 0.06
 # A crowd's impacts share steps: each may overrun by this share of its depth, and is then dated back.
 _CROWD, _OVERRUN = 12, 0.3
 # A body's count of recent impacts fades this fast. One that has had so many is wedged, and its contacts last.

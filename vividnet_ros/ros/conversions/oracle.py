@@ -1,65 +1,85 @@
-"""Questions, answers and what came of them."""
+"""Questions, answers and what came of them, and changes to the knowledge."""
 
 from typing import Any
 
-from vividnet_ros import msg
-from vividnet_ros.capsules.knowledge import Remedy
+from vividnet_ros import msg, srv
+from vividnet_ros.capsules.knowledge import Action, Remedy
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.answers import Answer
-from vividnet_ros.learning.questions import Learnt, Question
-from vividnet_ros.ros.conversions.scenes import from_time, to_time
+from vividnet_ros.learning.edits import Change
+from vividnet_ros.learning.questions import Learnt, Question, Suggestion
+from vividnet_ros.ros.conversions.scenes import from_time, member, to_time
 
-_REMEDIES = {
-    Remedy.NONE: msg.OracleAnswer.FROM_TEXT,
-    Remedy.NEW_ROUTE: msg.OracleAnswer.NEW_ROUTE,
-    Remedy.NEW_CAPSULE: msg.OracleAnswer.NEW_CAPSULE,
-    Remedy.IGNORE: msg.OracleAnswer.IGNORE,
-}
-_BY_NUMBER = {number: remedy for remedy, number in _REMEDIES.items()}
+# Each member's place is its constant's value in the message.
+_REMEDIES = (
+    *(Remedy.NONE, Remedy.NEW_ROUTE, Remedy.NEW_CAPSULE, Remedy.MORE_DATA, Remedy.NEW_ATTRIBUTE),
+    *(Remedy.IGNORE, Remedy.COUNTER_EXAMPLE),
+)
+_ACTIONS = (Action.RENAME, Action.FORGET, Action.UNDO, Action.IMPORT)
+_UNSTATED = -1.0
 
 
 def to_question(question: Question) -> Any:
-    stamp = to_time(question.stamp_ns)
+    suggestions = [
+        msg.Suggestion(**vars(own) | {"remedy": _REMEDIES.index(own.remedy)}) for own in question.suggestions
+    ]
     return msg.OracleQuestion(
-        id=question.id, text=question.text, tracks=list(question.tracks), source=question.source, stamp=stamp
+        id=question.id,
+        text=question.text,
+        tracks=list(question.tracks),
+        source=question.source,
+        stamp=to_time(question.stamp_ns),
+        suggestions=suggestions,
     )
 
 
 def from_question(message: Any) -> Question:
-    return Question(message.id, message.text, tuple(message.tracks), message.source, from_time(message.stamp))
+    suggestions = tuple(
+        Suggestion(own.text, _REMEDIES[own.remedy], own.probability, own.symbol, own.attribute)
+        for own in message.suggestions
+    )
+    stamp_ns = from_time(message.stamp)
+    return Question(message.id, message.text, tuple(message.tracks), message.source, stamp_ns, suggestions=suggestions)
 
 
 def to_answer(answer: Answer, number: int) -> Any:
-    return msg.OracleAnswer(
-        id=number,
-        question_id=answer.question_id,
-        text=answer.text,
-        tracks=list(answer.tracks),
-        symbol=answer.symbol,
-        remedy=_REMEDIES[answer.remedy or Remedy.NONE],
-    )
+    converted = {
+        "tracks": list(answer.tracks),
+        "remedy": _REMEDIES.index(answer.remedy or Remedy.NONE),
+        "degree": _UNSTATED if answer.degree is None else float(answer.degree),
+    }
+    return msg.OracleAnswer(id=number, **vars(answer) | converted)
 
 
 def from_answer(message: Any) -> Answer:
-    if message.remedy not in _BY_NUMBER or message.attribute:
-        raise VividNetError(
-            "this version learns symbols and routes, but no attributes: use FROM_TEXT, NEW_ROUTE, NEW_CAPSULE or IGNORE"
-        )
-    remedy = _BY_NUMBER[message.remedy] if message.remedy else None
-    return Answer(message.text, message.question_id, tuple(message.tracks), message.symbol, remedy)
+    return Answer(
+        message.text,
+        message.question_id,
+        tuple(message.tracks),
+        message.symbol,
+        member(_REMEDIES, message.remedy, "OracleAnswer.remedy") if message.remedy else None,
+        message.attribute,
+        message.verb,
+        None if message.degree == _UNSTATED else message.degree,
+    )
 
 
-def to_result(outcome: Learnt | VividNetError, answer: Any, revision: int) -> Any:
-    message = msg.OracleResult(answer_id=answer.id, question_id=answer.question_id, knowledge_revision=revision)
+def to_result(outcome: Learnt | VividNetError, **fields: int) -> Any:
     if isinstance(outcome, VividNetError):
-        message.status, message.message = int(outcome.status), str(outcome)
-    else:
-        message.success, message.message = True, outcome.message
-        message.remedy, message.symbol = _REMEDIES[outcome.remedy], outcome.symbol
-    return message
+        return msg.OracleResult(status=int(outcome.status), message=str(outcome), **fields)
+    return msg.OracleResult(success=True, **vars(outcome) | {"remedy": _REMEDIES.index(outcome.remedy)}, **fields)
 
 
 def from_result(message: Any) -> Learnt | VividNetError:
     if not message.success:
         return VividNetError(message.message, Status(message.status))
-    return Learnt(_BY_NUMBER[message.remedy], message.symbol, message.message)
+    return Learnt(_REMEDIES[message.remedy], message.symbol, message.message, message.attribute, message.lesson)
+
+
+def to_edit(change: Change) -> Any:
+    return srv.EditKnowledge.Request(**vars(change) | {"action": _ACTIONS.index(change.action)})
+
+
+def from_edit(request: Any) -> Change:
+    action = member(_ACTIONS, request.action, "EditKnowledge.action")
+    return Change(action, request.name, request.new_name, request.number, request.json)

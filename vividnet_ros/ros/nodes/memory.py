@@ -4,6 +4,7 @@ from contextlib import closing
 from typing import Any
 
 from vividnet_ros import msg, srv
+from vividnet_ros.capsules.knowledge import Knowledge
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.memory.clips import clips
 from vividnet_ros.memory.replay import replay
@@ -13,6 +14,7 @@ from vividnet_ros.ros import qos
 from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.conversions import physics, requests, results, scenes
 from vividnet_ros.scene.checks import check_instance
+from vividnet_ros.scene.glossary import Glossary
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.system.state import claim, state_folder
 
@@ -29,7 +31,9 @@ class MemoryNode(BaseNode):
         if not 1 <= self._lifetime_s <= 1e9:
             raise VividNetError(f"imagined_lifetime is {self._lifetime_s}: it must lie between 1 and 1e9 seconds")
         self._claim = claim(self._state, "memory")
+        self._glossary = Glossary()
         self._store = self._open()
+        self.follow_knowledge(self._adopt)
         self.listen(msg.Observation, "observations", self._record, qos.BACKLOG)
         self.serve(srv.Keep, "memory/keep", self._keep)
         self.serve(srv.Recall, "memory/recall", self._recall)
@@ -42,7 +46,12 @@ class MemoryNode(BaseNode):
         super().destroy_node()
 
     def _open(self) -> Store:
-        return Store(self._state, lambda: int(self.get_clock().now().nanoseconds), self._lifetime_s)
+        store = Store(self._state, lambda: int(self.get_clock().now().nanoseconds), self._lifetime_s)
+        store.glossary = self._glossary
+        return store
+
+    def _adopt(self, knowledge: Knowledge) -> None:
+        self._store.glossary = self._glossary = knowledge.glossary
 
     def _record(self, message: Any) -> None:
         self._store.record(scenes.from_observation(message))

@@ -1,13 +1,16 @@
 """Asks the operator about what has no name, and hands what it learns to the other nodes."""
 
+from functools import partial
 from typing import Any
 
 import cv2
 import numpy as np
 
 from vividnet_ros import msg, srv
+from vividnet_ros.capsules import archive
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.agent import Agent
+from vividnet_ros.learning.docket import Docket
 from vividnet_ros.learning.questions import Learnt, Question
 from vividnet_ros.learning.teacher import Teacher
 from vividnet_ros.ros import qos
@@ -22,23 +25,31 @@ class MetaLearningNode(BaseNode):
         super().__init__("meta_learning")
         state = state_folder(self.setting("state", "", "The state folder"))
         self._claim = claim(state, "knowledge")
-        self._agent = Agent(Teacher(state))
-        self._asked: tuple[Question, ...] = ()
-        # The reply, or the pending request, for each open question's frame.
-        self._frames: dict[int, Any] = {}
+        self._agent = Agent(
+            Teacher(state),
+            Docket(state),
+            self.setting("strict_axiom", False, "Ask until the whole scene has one root"),
+            self.setting("decide_alone", False, "Answer a question itself where the decision matrix is sure"),
+        )
+        self._asked, self._revision = self._agent.questions, -1
         self._knowledge = self.create_publisher(msg.Knowledge, "knowledge", qos.LATCHED)
         self._questions = self.create_publisher(msg.OracleQuestionArray, "oracle/questions", qos.LATCHED)
         self._results = self.create_publisher(msg.OracleResult, "oracle/results", qos.EVENTS)
         self._perception = self.create_client(srv.GetFrame, "perception/frame")
+        # The frames that are still awaited, by question.
+        self._frames: dict[int, Any] = {}
         self.listen(msg.Observation, "observations", self._observe, qos.NEWEST)
         self.listen(msg.OracleAnswer, "oracle/answers", self._answer, qos.EVENTS)
         self.serve(srv.GetQuestionPicture, "oracle/picture", self._picture)
-        self._publish_knowledge()
-        self._questions.publish(msg.OracleQuestionArray())
+        self.serve(srv.EditKnowledge, "knowledge/edit", self._edit)
+        self._publish()
 
     def _observe(self, message: Any) -> None:
-        self._agent.observe(scenes.from_observation(message))
-        self._publish_questions()
+        decided = self._agent.observe(scenes.from_observation(message))
+        self._publish()
+        for question, learnt in decided:
+            self._fetch_frame(question)
+            self._report(learnt, question_id=question.id, alone=True)
 
     def _answer(self, message: Any) -> None:
         outcome: Learnt | VividNetError
@@ -46,41 +57,61 @@ class MetaLearningNode(BaseNode):
             outcome = self._agent.answer(oracle.from_answer(message))
         except Exception as error:
             outcome = self.refusal(error)
-            self.get_logger().warning(f"learnt nothing from an answer: {outcome}")
-        else:
-            self.get_logger().info(outcome.message)
-            self._publish_knowledge()
-            self._publish_questions()
-        self._results.publish(oracle.to_result(outcome, message, self._agent.teacher.network.knowledge.revision))
+        self._publish()
+        self._report(outcome, answer_id=message.id, question_id=message.question_id)
 
-    def _publish_knowledge(self) -> None:
-        knowledge = self._agent.teacher.network.knowledge
-        self._knowledge.publish(msg.Knowledge(revision=knowledge.revision, json=knowledge.to_json()))
+    def _edit(self, request: Any) -> Any:
+        said = self._agent.teacher.edit(oracle.from_edit(request))
+        self.get_logger().info(said)
+        self._agent.review()
+        self._publish()
+        return srv.EditKnowledge.Response(message=said, knowledge_revision=self._revision)
 
-    def _publish_questions(self) -> None:
-        questions = self._agent.questions
-        if questions == self._asked:
-            return
-        for closed in self._frames.keys() - {question.id for question in questions}:
-            self._perception.remove_pending_request(self._frames.pop(closed))
-        for question in questions:
-            if question.id not in self._frames:
-                self.get_logger().info(f"question {question.id}: {question.text}")
-                request = srv.GetFrame.Request(stamp=scenes.to_time(question.stamp_ns), source=question.source)
-                self._frames[question.id] = self._perception.call_async(request)
-        self._asked = questions
-        self._questions.publish(
-            msg.OracleQuestionArray(questions=[oracle.to_question(question) for question in questions])
+    def _report(self, outcome: Learnt | VividNetError, **fields: int) -> None:
+        result = oracle.to_result(outcome, knowledge_revision=self._revision, **fields)
+        self.get_logger().info(result.message if result.success else f"learnt nothing from an answer: {result.message}")
+        self._results.publish(result)
+
+    def _publish(self) -> None:
+        """Whatever has changed, or all at the start."""
+        knowledge, questions, starting = (
+            self._agent.teacher.network.knowledge,
+            self._agent.questions,
+            self._revision < 0,
         )
+        if knowledge.revision != self._revision:
+            self._revision = knowledge.revision
+            self._knowledge.publish(msg.Knowledge(revision=knowledge.revision, json=archive.to_json(knowledge)))
+        if questions == self._asked and not starting:
+            return
+        for question in questions:
+            if all(question.id != earlier.id for earlier in self._asked):
+                self.get_logger().info(f"question {question.id}: {question.text}")
+                self._fetch_frame(question)
+        self._asked = questions
+        self._questions.publish(msg.OracleQuestionArray(questions=list(map(oracle.to_question, questions))))
+
+    def _fetch_frame(self, question: Question) -> None:
+        docket = self._agent.docket
+        for forgotten in self._frames.keys() - docket.open.keys() - docket.closed.keys():
+            self._perception.remove_pending_request(self._frames.pop(forgotten))
+        if not docket.picture(question.id).exists():
+            request = srv.GetFrame.Request(stamp=scenes.to_time(question.stamp_ns), source=question.source)
+            self._frames[question.id] = self._perception.call_async(request)
+            self._frames[question.id].add_done_callback(self.guarded(partial(self._mark, question), "a frame"))
+
+    def _mark(self, question: Question, done: Any) -> None:
+        self._frames.pop(question.id, None)
+        if (frame := done.result()).success:
+            picture = cv2.imdecode(np.frombuffer(frame.picture.data, np.uint8), cv2.IMREAD_COLOR)
+            marked = cv2.imencode(".jpg", annotate(picture, question.parts))[1]
+            self._agent.docket.keep_picture(question.id, marked.tobytes())
 
     def _picture(self, request: Any) -> Any:
-        question = self._agent.question(request.question_id)
-        frame = self._frames[question.id].result()
-        if not (frame and frame.success):
+        path = self._agent.docket.picture(self._agent.question(request.question_id).id)
+        if not path.exists():
             raise VividNetError("perception has not supplied this question's frame", Status.STALE)
-        picture = cv2.imdecode(np.frombuffer(frame.picture.data, np.uint8), cv2.IMREAD_COLOR)
-        marked = cv2.imencode(".jpg", annotate(picture, question.parts))[1]
-        return srv.GetQuestionPicture.Response(picture=scenes.to_image(marked.tobytes(), "jpeg"))
+        return srv.GetQuestionPicture.Response(picture=scenes.to_image(path.read_bytes(), "jpeg"))
 
 
 create = MetaLearningNode

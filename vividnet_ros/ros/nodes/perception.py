@@ -42,7 +42,7 @@ class PerceptionNode(BaseNode):
         self.serve(srv.GetFrame, "perception/frame", self._frame)
 
     def _adopt(self, knowledge: Knowledge) -> None:
-        self._perceiver.network = CapsuleNetwork(knowledge)
+        self._perceiver.network = CapsuleNetwork(knowledge, self._perceiver.network)
 
     def _adopt_physics(self, message: Any) -> None:
         self._predictor.model = codec.from_json(message.json, "the physics/model topic")

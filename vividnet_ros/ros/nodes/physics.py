@@ -55,7 +55,7 @@ class PhysicsNode(BaseNode):
         self._models.publish(msg.PhysicsModel(revision=model.revision, json=codec.to_json(model)))
 
     def _adopt(self, knowledge: Knowledge) -> None:
-        self._network = CapsuleNetwork(knowledge)
+        self._network = CapsuleNetwork(knowledge, self._network)
 
     def _keep_learning(self, period_s: float) -> None:
         while True:

@@ -27,7 +27,7 @@ class QueryNode(BaseNode):
         self.serve_apart(srv.Fabricate, "fabricate", self._fabricate)
 
     def _adopt(self, knowledge: Knowledge) -> None:
-        self._network = CapsuleNetwork(knowledge)
+        self._network = CapsuleNetwork(knowledge, self._network)
 
     def _predict(self, request: Predict) -> Trajectory:
         reply = self._physics(requests.to_predict(request))

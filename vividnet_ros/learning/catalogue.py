@@ -1,0 +1,71 @@
+"""What has been taught, as a user lists it."""
+
+from dataclasses import dataclass
+
+from vividnet_ros.capsules.capsule import Capsule
+from vividnet_ros.capsules.dimension import balance, dimension
+from vividnet_ros.capsules.knowledge import Knowledge, Lesson
+from vividnet_ros.capsules.network import CapsuleNetwork
+from vividnet_ros.learning.edits import summary
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A taught capsule. `routes` lists the symbols of each route's parts.
+
+    `adjectives` and `verbs` include those that are `inherited` from its parts. `dimension` is the number of ways
+    in which its examples differ, and `balance` says whether its own attributes are "too few", "too many" or "balanced".
+    """
+
+    name: str
+    symbol_id: int
+    routes: tuple[tuple[str, ...], ...]
+    adjectives: tuple[str, ...]
+    verbs: tuple[str, ...]
+    circular: tuple[str, ...]
+    inherited: tuple[str, ...]
+    symmetry: int
+    dimension: int
+    balance: str
+    lessons: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A lesson or an edit. `text` is what the operator said, and it `stands` until it is undone or forgotten."""
+
+    number: int
+    summary: str
+    text: str
+    stands: bool
+
+
+def symbols(network: CapsuleNetwork) -> list[Symbol]:
+    return [_symbol(capsule, network) for capsule in network.capsules.values()]
+
+
+def history(knowledge: Knowledge) -> list[Entry]:
+    standing = {lesson.id for lesson in knowledge.lessons} | ({edit.id for edit in knowledge.edits} - knowledge.undone)
+    return [
+        Entry(
+            entry.id, summary(entry, knowledge), entry.text if isinstance(entry, Lesson) else "", entry.id in standing
+        )
+        for entry in knowledge.entries
+    ]
+
+
+def _symbol(capsule: Capsule, network: CapsuleNetwork) -> Symbol:
+    attributes = sorted(capsule.verbs)
+    return Symbol(
+        capsule.symbol,
+        capsule.symbol_id,
+        tuple(tuple(sorted(part.symbol for part in route.slots.items)) for route in capsule.routes),
+        tuple(name for name in attributes if not capsule.verbs[name]),
+        tuple(name for name in attributes if capsule.verbs[name]),
+        tuple(sorted(capsule.circular)),
+        tuple(name for name in attributes if name not in capsule.own),
+        network.decode(capsule.symbol).symmetry,
+        dimension(capsule),
+        balance(capsule).value,
+        tuple(lesson.id for lesson in capsule.lessons),
+    )
