@@ -53,6 +53,23 @@ def test_teach_in_a_box_then_see(run):
     assert lines[1].startswith("└─ house #1")
 
 
+def test_knowledge_is_listed_changed_and_taken_to_another_robot(run, tmp_path):
+    run("teach", "house.png", "house", "--box", "350,400,50,100")
+    run("knowledge", "rename", "House", "log cabin")
+    (symbol,) = run("knowledge", "list", "--json")
+    assert (symbol["name"], len(symbol["routes"][0]), symbol["balance"]) == ("log cabin", 4, "balanced")
+    run("knowledge", "graph", "graph.svg")
+    assert "log cabin" in (tmp_path / "graph.svg").read_text()
+    run("knowledge", "export", "cabin.json")
+    assert "--force" in run("knowledge", "export", "cabin.json", status=2)
+    run("knowledge", "forget", "log cabin")
+    assert "Nothing has been taught" in run("knowledge", "list")
+    run("knowledge", "undo")
+    assert [entry["stands"] for entry in run("knowledge", "history", "--json")] == [True, True, False, True]
+    assert "Imported 1 of 1" in run("--state", "other", "knowledge", "import", "cabin.json")
+    assert "log cabin #1" in run("--state", "other", "see", "turned é.jpg")
+
+
 def test_watch_then_query(run):
     frames = run("watch", "roll.avi", "roll.avi", "--json", "--save", "marked.avi")
     assert [(frame["id"], frame["episode"], frame["time"]) for frame in frames[5:7]] == [(6, 1, 0.25), (7, 2, 0)]
@@ -84,6 +101,11 @@ def test_watch_then_query(run):
         (["teach", "house.png", "???"], "names nothing"),
         (["teach", "house.png", "house", "--box", "1,2,3"], "4 numbers"),
         (["teach", "house.png", "house", "--box", "1,2,3,4"], "no object"),
+        (["knowledge", "undo"], "nothing to undo"),
+        (["knowledge", "forget", "ship"], "unknown name 'ship'"),
+        (["knowledge", "import", "junk.png"], "junk.png is not readable knowledge"),
+        (["knowledge", "graph", "graph.png"], "ends in .svg"),
+        (["knowledge", "export", "nowhere/all.json"], "nowhere/all.json"),
         (["query", "PREDICT FOR 1s"], "nothing has been perceived"),
         (["query", "REPLAY circle FORM latest"], "FORM"),
     ],

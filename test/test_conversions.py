@@ -10,11 +10,15 @@ from hypothesis import strategies as st
 from props import HOUSE, primitives, shape
 from rclpy.serialization import deserialize_message, serialize_message
 
-from vividnet_ros import Instance, Observation, Pose, Result, Status, __version__, msg
+from vividnet_ros import Instance, Observation, Pose, Result, Status, __version__, msg, srv
+from vividnet_ros.capsules.knowledge import Action, Remedy
+from vividnet_ros.learning.answers import Answer
+from vividnet_ros.learning.edits import Change
+from vividnet_ros.learning.questions import Learnt, Question, Suggestion
 from vividnet_ros.memory.origin import From
 from vividnet_ros.memory.result import Group
 from vividnet_ros.query.parser import parse_query
-from vividnet_ros.ros.conversions import physics, requests, results, scenes
+from vividnet_ros.ros.conversions import oracle, physics, requests, results, scenes
 from vividnet_ros.scene.actions import Act, Actions, Drive, Force
 from vividnet_ros.scene.model import Ending, Kind, Sighting, frame_view
 
@@ -75,6 +79,23 @@ def test_a_roll_out_survives_the_wire():
     back = physics.from_roll_out(sent(physics.to_roll_out(trajectory)), trajectory.start)
     assert np.array_equal(back.states, trajectory.states)
     assert back.contacts.of(1) == trajectory.contacts.of(1) != []
+
+
+@pytest.mark.parametrize("remedy", [remedy for remedy in Remedy if remedy is not Remedy.NONE])
+def test_the_oracles_messages_survive_the_wire(remedy):
+    question = Question(1, "Is it?", (2, 3), "/cam", 4, suggestions=(Suggestion("yes", remedy, 0.25, "door", "open"),))
+    assert oracle.from_question(sent(oracle.to_question(question))) == question
+    for answer in (Answer("yes", 1), Answer("", 0, (2,), "door", remedy, "open", True, 0.0)):
+        assert oracle.from_answer(message := sent(oracle.to_answer(answer, 7))) == answer
+    assert message.remedy == getattr(msg.OracleAnswer, remedy.name)
+    learnt = Learnt(remedy, "door", "I learnt it.", "open", 5)
+    assert oracle.from_result(sent(oracle.to_result(learnt))) == learnt
+
+
+@pytest.mark.parametrize("action", Action)
+def test_an_edit_survives_the_wire(action):
+    request = sent(oracle.to_edit(change := Change(action, "a", "b", 3, "{}")))
+    assert (oracle.from_edit(request), request.action) == (change, getattr(srv.EditKnowledge.Request, action.name))
 
 
 def test_numbers_that_are_stated_twice_agree():

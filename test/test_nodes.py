@@ -109,6 +109,36 @@ def test_the_whole_loop_and_a_restart(tmp_path):
         robot.film_until(lambda: len(robot.link.query("REPLAY FROM perceived GROUP BY episode")["groups"]) == 2)
 
 
+def test_a_question_outlives_its_node_and_knowledge_is_edited_live(tmp_path):
+    state = tmp_path / "state"
+    with running(state, "/kept") as robot:
+        robot.film_until(lambda: robot.link.questions and list(state.glob("questions/*.jpg")))
+        (asked,) = robot.link.questions
+
+    def command(*arguments):
+        words = ["vividnet", "knowledge", *arguments, "--live", "--namespace", "/kept"]
+        return subprocess.run(words, capture_output=True, text=True, check=True).stdout
+
+    with running(state, "/kept") as robot:
+        assert wait_until(lambda: robot.link.questions == (asked,), PATIENCE_S)
+        assert [own.text for own in asked.suggestions] == ["this is a ...", "ignore this"]
+        assert robot.link.picture(asked.id).startswith(b"\xff\xd8")
+        lesson = robot.link.answer(Answer(question_id=asked.id, symbol="house")).lesson
+        assert robot.link.answer(Answer("a house", asked.id)).lesson == 0
+        with pytest.raises(VividNetError, match=f"conflicts with lesson {lesson}"):
+            robot.link.answer(Answer("a barn", asked.id))
+        robot.film_until(lambda: robot.sees("house"))
+
+        assert "Renamed" in command("rename", "house", "villa")
+        robot.film_until(lambda: robot.sees("villa"))
+        robot.film_until(lambda: robot.link.query("REPLAY villa FROM perceived LIMIT 1")["rows"])
+        robot.link.knowledge.undo(lesson)
+        robot.film_until(lambda: not robot.sees("villa") and [own.id for own in robot.link.questions] == [asked.id])
+        assert robot.link.query("REPLAY villa FROM perceived LIMIT 1")["rows"]
+        assert "Nothing has been taught" in command("list")
+        assert robot.refusal(srv.EditKnowledge, "knowledge/edit", action=9).status is Status.INVALID
+
+
 class TestServices:
     @pytest.fixture(scope="class")
     @staticmethod
@@ -209,7 +239,7 @@ class TestServices:
             (Status.UNKNOWN_OBJECT, srv.GetQuestionPicture, "oracle/picture", {"question_id": 1}),
         ):
             assert robot.refusal(service, name, **fields).status is status, fields
-        with pytest.raises(VividNetError, match="not open"):
+        with pytest.raises(VividNetError, match="never asked"):
             robot.link.answer(Answer("this is a ship", 1))
         assert robot.link.query("REPLAY house")["rows"]
 

@@ -23,7 +23,7 @@ _MOST_COMPARISONS, _FINALISTS, _LARGEST = 300_000, 14, 6
 _MOVED = 2.5
 _OTHER_SYMBOL = 6.0
 # An operator mostly opens a door where it stands. That settles which of two parts has moved.
-_SAME_HEADING, _IN_PLACE_CREDIT = 0.1, 4.0
+_SAME_HEADING, _IN_PLACE_CREDIT, _AT_HOME_CREDIT = 0.1, 4.0, 1.5
 _STILL = 0.3
 _ROUNDS, _SETTLED = 5, 0.002
 
@@ -64,8 +64,9 @@ class Alignment:
         return self.complete and max(size**2, (self.misfits * (1, 1, 1, 0.25)).max()) < tolerance**2
 
 
-def align(own: Slots, table: Parts, earlier: Sequence[Step] = ()) -> Alignment:
+def align(own: Slots, table: Parts, earlier: Sequence[Step] = (), home: complex = cmath.inf) -> Alignment:
     """`earlier` are the steps to other examples of the same attribute, which this one is likely to follow.
+    `home` is where in the picture the route was taught.
 
     A symmetric part fits in several ways, and any part might be the one that stayed. So where all parts
     have partners, the alignment wins that takes the simplest motion.
@@ -85,11 +86,12 @@ def align(own: Slots, table: Parts, earlier: Sequence[Step] = ()) -> Alignment:
         moves += 2 * (bool(earlier) and is_new(step.vector, [own.vector for own in earlier]))
         awkwardness = step.awkwardness()
         credit = _IN_PLACE_CREDIT * in_place * (1 if step.bodies == 1 and awkwardness < 0.25 else 0.45)
+        credit += _AT_HOME_CREDIT * (in_place and abs(alignment.origin - home) < own.room.min())
         return float(moves + 2 * awkwardness + alignment.restyling - credit)
 
     best = effort(found[0]), found[0]
     for alignment in (alignment for alignment in found[1:] if alignment.complete):
-        credit = _IN_PLACE_CREDIT * (abs(cmath.phase(alignment.similarity)) < _SAME_HEADING)
+        credit = (_IN_PLACE_CREDIT + _AT_HOME_CREDIT) * (abs(cmath.phase(alignment.similarity)) < _SAME_HEADING)
         if 2 + ~alignment.still @ prices + alignment.restyling - credit < best[0]:
             best = min(best, (effort(alignment), alignment), key=lambda pair: pair[0])
     return best[1]

@@ -129,7 +129,7 @@ class Capsule:
         for route in routes:
             seen = [part.compared for part in read_again(items, self.below, set(route.slots.symbols.tolist()))]
             if sorted(part.symbol_id for part in seen) == sorted(route.slots.symbols.tolist()):
-                alignment = align(route.slots, Parts.of(seen), earlier.get(route, ()))
+                alignment = align(route.slots, Parts.of(seen), earlier.get(route, ()), route.home)
                 if alignment.complete:
                     cost = alignment.cost - (route in earlier) + 0.3 * len(found)
                     found.append((cost, (route, alignment, alignment.key(seen))))

@@ -71,6 +71,7 @@ class Route:
             lesson.symbol, lesson.symbol_id, x=centre.real, y=centre.imag, angle=angle, width=width, height=height,
             parts=tuple(parts), route=lesson.id,
         )  # fmt: skip
+        self.home = centre
         self._whole = taught.moved(0, -angle).moving(0, 0)
         self.reach = geometry.reach(self._whole)
         self.slots = Slots.within(self._whole.parts, self.reach)

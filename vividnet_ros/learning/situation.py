@@ -26,7 +26,7 @@ _SOMEWHAT_NEAR = 0.3
 # What a part's place, shape and colour add to the likeness.
 _PLACE, _SHAPE, _LOOK = 0.3, 0.4, 0.3
 # The misfits from which a part's geometry, and its look, count as a mismatch.
-_OTHER_GEOMETRY, _OTHER_LOOK = 0.25, 0.5
+_OTHER_GEOMETRY, _OTHER_LOOK = 0.25, 1.2
 
 
 class Feature(IntEnum):
