@@ -137,6 +137,12 @@ def test_it_decides_alone_only_when_allowed_and_sure_and_stops_after_an_undo(tmp
     assert (best.remedy, best.probability > 0.9) == (Remedy.NEW_ROUTE, True)
 
 
+def test_a_question_ends_when_its_parts_join_a_larger_object(pupil):
+    (question,) = pupil.show(wandering_house)
+    pupil.agent.answer(Answer("farm", tracks=(*question.tracks, 5)))
+    assert not pupil.show([*placed(HOUSE, 276 + 200j, 1.9), shape("circle", 500, 400)])
+
+
 def test_the_strict_axiom_asks_until_there_is_one_root(tmp_path):
     pupil, scene = Pupil(tmp_path, strict_axiom=True), [*placed(HOUSE, 200 + 200j), shape("circle", 500, 400)]
     (question,) = pupil.show(scene, 4)

@@ -70,6 +70,12 @@ def test_a_part_that_has_grown_is_not_taken_for_a_cover_over_its_old_self(pupil)
     assert (pupil.read(grown)["leafy"], len(pupil.knowledge.symbols()[1].routes)) == (1, 1)
 
 
+def test_a_form_with_fewer_parts_is_no_mere_pose_of_another(pupil):
+    pupil.tell(chair(1), "a tall chair")
+    pupil.tell(chair()[:3], "chair")
+    assert pupil.names(chair()[:3]) == ["chair"]
+
+
 def test_typed_fields_say_the_same(pupil):
     assert pupil.tell(chair(0.5), symbol="Chair", attribute="Tall", remedy=Remedy.NEW_ATTRIBUTE).attribute == "tall"
     assert pupil.tell(chair(1), attribute="tall", degree=0.8, remedy=Remedy.MORE_DATA).symbol == "chair"

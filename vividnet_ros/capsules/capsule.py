@@ -168,7 +168,7 @@ class Capsule:
         supple = [route for route in self.routes if route.space.free]
         if not supple or plain.lesson.attribute or plain.space.free or plain.sizings:
             return False
-        readings = _explanations(Proposer(supple), plain.slots)
+        readings = (own for own in _explanations(Proposer(supple), plain.slots) if min(own.rows) >= 0)
         return any(own.route.misfit(own, plain.slots) < _EXPLAINED * len(own.rows) for own in readings)
 
 

@@ -53,6 +53,7 @@ class Agent:
         company = self._company.setdefault(observation.source, Company())
         if observation.knowledge_revision != self._revision or not company.look(observation):
             return []
+        self._close_absorbed(observation)
         groups, in_view = company.groups(observation), {item.track for item in observation.objects}
         self._passed &= {_tracks(group) for group in (*groups, observation.objects)}
         waiting = any(in_view.intersection(question.tracks) for question in self.questions)
@@ -67,7 +68,7 @@ class Agent:
                     new_number(), "", _tracks(group), observation.source, observation.stamp_ns, parts, found
                 )
                 self.docket.open[asked.id] = asked = worded(asked, self.matrix)
-                if learnt := self._decide(asked):
+                if not company.has_loose_neighbour(group, observation.objects) and (learnt := self._decide(asked)):
                     return [(asked, learnt)]
                 self.docket.save()
         return []
@@ -112,6 +113,13 @@ class Agent:
         self._lookalikes = {number: own for number, own in self._lookalikes.items() if number in docket.open}
         if docket.open or docket.closed:
             docket.save()
+
+    def _close_absorbed(self, observation: Observation) -> None:
+        """Things that have become the parts of something larger need no parent of their own."""
+        wholes = [{item.track for item in root.walk()} - {root.track} for root in observation.objects if root.parts]
+        if absorbed := [q.id for q in self.questions if any(whole.issuperset(q.tracks) for whole in wholes)]:
+            self.docket.close(absorbed)
+            self.docket.save()
 
     def _lesson_of(self, question: Question) -> Lesson | None:
         lessons = (own for own in self.teacher.network.knowledge.lessons if own.remedy is not Remedy.COUNTER_EXAMPLE)

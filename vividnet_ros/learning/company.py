@@ -82,6 +82,12 @@ class Company:
     def is_steady(self, items: Sequence[Instance], seconds: float) -> bool:
         return all(self._looked - self._steady.get(item.track, (np.inf,))[0] >= seconds for item in items)
 
+    def has_loose_neighbour(self, group: Sequence[Instance], scene: Sequence[Instance]) -> bool:
+        """Whether a primitive with no parent lies near enough to be a part of the same thing."""
+        own = {item.track for item in group}
+        loose = {item.track for item in scene if not item.parts} - own
+        return any(own.intersection(pair) and loose.intersection(pair) for pair in self._bonds)
+
     def were_one(self, items: Sequence[Instance]) -> bool:
         wholes = {self._kin.get(leaf.track) for item in items for leaf in item.leaves()}
         return len(wholes) == 1 and None not in wholes
