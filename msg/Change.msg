@@ -4,6 +4,7 @@ uint8 ADD=0     # Adds a `symbol` with the given values, and the `label` if ther
 uint8 SET=1     # Gives the target the values.
 uint8 REMOVE=2  # Removes the target.
 uint8 COPY=3    # Gives the target the source's look, and leaves its track, pose and motion.
+uint8 STYLE=4   # Gives the target the source's colours and adjectives, and leaves its parts too.
 
 uint8 operation
 string symbol

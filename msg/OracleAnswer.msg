@@ -14,6 +14,7 @@ string text  # Such as "this is a ship".
 # The rest is optional.
 uint64 id            # Of your choosing. The reply repeats it.
 uint64[] tracks      # The parts that the answer is about, in place of a question's.
+Observation[<=1] scene  # A remembered or imagined scene to take them from. With no tracks, all of it is meant.
 uint8 remedy         # An answer that would need another one is refused.
 string symbol        # With this or `attribute`, `text` is not read.
 string attribute

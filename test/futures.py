@@ -32,7 +32,7 @@ def pen(width=400, height=300):
 def rolled(items, seconds=1.0, step=0.1, predictor=PREDICTOR, unit="px", forces=(), drives=(), actions=None, **rest):
     scene = Observation(tuple(replace(item, track=i + 1) for i, item in enumerate(items)), unit=unit)
     return predictor.roll_out(
-        Belief(scene), listing(seconds, step), (actions or Actions()).including(forces, drives), **rest
+        Belief(scene), listing(seconds, step), (actions or Actions()).including([*forces, *drives]), **rest
     )
 
 

@@ -10,17 +10,18 @@ from hypothesis import strategies as st
 from props import HOUSE, primitives, shape
 from rclpy.serialization import deserialize_message, serialize_message
 
-from vividnet_ros import Instance, Observation, Pose, Result, Status, __version__, msg, srv
+from vividnet_ros import Instance, Observation, Pose, Result, Status, Surprise, Timeline, __version__, msg, srv
 from vividnet_ros.capsules.knowledge import Action, Remedy
 from vividnet_ros.learning.answers import Answer
 from vividnet_ros.learning.edits import Change
 from vividnet_ros.learning.questions import Learnt, Question, Suggestion
 from vividnet_ros.memory.origin import From
-from vividnet_ros.memory.result import Group
+from vividnet_ros.memory.result import Group, Link
 from vividnet_ros.query.parser import parse_query
-from vividnet_ros.ros.conversions import oracle, physics, requests, results, scenes
+from vividnet_ros.ros.conversions import oracle, physics, requests, results, scenes, timelines
 from vividnet_ros.scene.actions import Act, Actions, Drive, Force
 from vividnet_ros.scene.model import Ending, Kind, Sighting, frame_view
+from vividnet_ros.scene.trajectory import Contact
 
 
 def sent(message):
@@ -53,25 +54,41 @@ def test_an_observation_survives_the_wire(items, kind, sighting, ending):
     assert replace(back, objects=scene.objects) == scene
 
 
-def test_requests_and_results_survive_the_wire():
-    text = "REPLAY a, b FROM @3 WHERE (x + 1) * 2 > -y MAP not true AS m "
-    text += "GROUP BY (m), -x HAVING count() > 1 ORDER BY #4.x DESC LIMIT 0"
-    replay, predict = (
-        parse_query(text).request,
-        parse_query("PREDICT FOR 1.5s STEP 5ms UNTIL not (a.x < 2) RENDER").request,
-    )
-    assert requests.from_replay(sent(requests.to_replay(replay))) == replay
-    predict = replace(predict, actions=Actions(3).including([Force(7, 1, 2, 3)], [Drive(8, ((0.5, Pose(4, 5, 6)),))]))
-    assert repr(requests.from_predict(sent(requests.to_predict(predict)))) == repr(predict)
-    rows = [{"a": 1.5, "b": "é", "c": True}, {"a": None, "b": 2**53 - 1}]
+def test_a_prediction_s_request_survives_the_wire():
+    request = parse_query("PREDICT FOR 1.5s STEP 5ms UNTIL not (a.x < 2) KEEP RENDER FROM (1, 2)").request
+    actions = Actions(3, gravity=1 + 2j).including([Force(7, 1, 2, 3)], [[], [Drive(8, ((0.5, Pose(4, 5, 6)),))]])
+    request = replace(request, actions=actions)
+    back = requests.from_predict(sent(requests.to_predict(request)))
+    assert (replace(back, actions=None), repr(back.actions)) == (replace(request, actions=None), repr(actions))
+
+
+def test_a_result_survives_as_json_and_is_listed_as_columns():
     result = Result(
-        rows=rows,
-        groups=[Group(("x", 1.0), (0,)), Group((None, False), (1,))],
-        links=[(1, 0)],
-        frames=[b"png"],
-        truncated=True,
+        [Observation(HOUSE, id=3)],
+        [{"a": 1.5, "b": "é", "c": True}, {"a": None, "b": 2**53 - 1}],
+        [Group(("x", 1.0), (0,)), Group((None, False), (1,))],
+        [Link(1, 0, 7)],
+        [b"png"],
+        [Contact((1, 2), 3, 4.0, 5.0, 6.0)],
+        "1:2:3:4",
     )
-    assert repr(results.from_replay_reply(sent(results.to_replay_reply(result)))) == repr(result)
+    assert results.from_query_reply(sent(results.to_query_reply(result))) == result
+    reply, kinds = sent(results.to_replay_reply(result)), msg.Column
+    assert (reply.status, reply.next_page) == (Status.TRUNCATED, "1:2:3:4")
+    assert [(own.name, list(own.types), list(own.numbers), own.texts) for own in reply.columns] == [
+        ("a", [kinds.NUMBER, kinds.UNDEFINED], [1.5, 0], []),
+        ("b", [kinds.TEXT, kinds.INTEGER], [0, 2**53 - 1], ["é", ""]),
+        ("c", [kinds.BOOLEAN, kinds.ABSENT], [1, 0], []),
+    ]
+    assert [(list(own.follows), list(own.times)) for own in reply.groups] == [([1], [7]), ([], [])]
+
+
+def test_time_lines_and_surprises_survive_the_wire():
+    for own in (Timeline(1, Kind.PERCEIVED), Timeline(2, Kind.PREDICTED, 1, 3, 4, 5, 0, 7, 8, 9, 0.0)):
+        assert timelines.from_timeline(sent(timelines.to_timeline(own))) == own
+    surprise = Surprise(2, 3, 4, "/cam", 5, "ship", Pose(1, 2), Pose(3, 4), 2.5, 0.25, True, True)
+    assert timelines.from_surprise(sent(timelines.to_surprise(surprise))) == surprise
+    assert [getattr(srv.Timelines.Request, fate.name) for fate in timelines.FATES] == [0, 1, 2]
 
 
 def test_a_roll_out_survives_the_wire():
@@ -85,7 +102,7 @@ def test_a_roll_out_survives_the_wire():
 def test_the_oracles_messages_survive_the_wire(remedy):
     question = Question(1, "Is it?", (2, 3), "/cam", 4, suggestions=(Suggestion("yes", remedy, 0.25, "door", "open"),))
     assert oracle.from_question(sent(oracle.to_question(question))) == question
-    for answer in (Answer("yes", 1), Answer("", 0, (2,), "door", remedy, "open", True, 0.0)):
+    for answer in (Answer("yes", 1), Answer("", 0, (2,), "door", remedy, "open", True, 0.0, Observation(HOUSE))):
         assert oracle.from_answer(message := sent(oracle.to_answer(answer, 7))) == answer
     assert message.remedy == getattr(msg.OracleAnswer, remedy.name)
     learnt = Learnt(remedy, "door", "I learnt it.", "open", 5)

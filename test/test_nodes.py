@@ -5,14 +5,14 @@ import signal
 import subprocess
 import threading
 import time
-from contextlib import contextmanager
 from itertools import takewhile
 
 import cv2
 import numpy as np
 import pytest
 from lessons import episodes, remember
-from props import HOUSE, photo, placed, shape
+from nodes import PATIENCE_S, PICTURE, running
+from props import shape
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Image
 from worlds import WORLDS
@@ -20,61 +20,10 @@ from worlds import WORLDS
 from vividnet_ros import Observation, Status, VividNet, VividNetError, msg, srv
 from vividnet_ros.learning.answers import Answer
 from vividnet_ros.ros import qos
-from vividnet_ros.ros.calls import Caller
+from vividnet_ros.ros.client import wait_until
 from vividnet_ros.ros.conversions import scenes
-from vividnet_ros.ros.link import Link, wait_until
+from vividnet_ros.ros.link import Link
 from vividnet_ros.ros.supervisor import Supervisor
-
-PATIENCE_S = 90
-PICTURE = photo([*placed(HOUSE, 200, 240), shape("circle", 520, 100)])
-
-
-class Robot:
-    """Plays the camera, and holds the newest observation."""
-
-    def __init__(self, link, namespace):
-        self.link, self.latest, self.camera = link, Observation(), f"{namespace}/eye"
-        self.publish = link.camera(self.camera)
-        link.on_observation(lambda observation: setattr(self, "latest", observation))
-
-    def film_until(self, holds):
-        def step():
-            self.publish(PICTURE, time.time_ns())
-            time.sleep(0.05)
-            return holds()
-
-        assert wait_until(step, PATIENCE_S)
-
-    def sees(self, symbol):
-        return any(item.symbol == symbol for item in self.latest.objects)
-
-    def call(self, service, name, **fields):
-        caller = Caller(self.link.node, service, name, name)
-        assert wait_until(caller.ready, PATIENCE_S)
-        return caller(service.Request(**fields))
-
-    def refusal(self, service, name, **fields):
-        with pytest.raises(VividNetError) as caught:
-            self.call(service, name, **fields)
-        return caught.value
-
-
-@contextmanager
-def running(state, namespace, *more, stop=signal.SIGINT):
-    log = state.with_suffix(".log")
-    command = ["vividnet", "--state", state, "up", "--camera", f"{namespace}/eye", "--namespace", namespace, *more]
-    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
-        try:
-            with Link(namespace) as link:
-                assert wait_until(lambda: not link.missing_nodes(), PATIENCE_S), log.read_text()
-                yield Robot(link, namespace)
-        finally:
-            # Impatient people, and launch, signal more than once.
-            ended = wait_until(lambda: process.send_signal(stop) or process.poll() is not None, PATIENCE_S)
-            process.kill()
-    assert ended
-    assert process.returncode == 0, log.read_text()
-    assert "Traceback" not in log.read_text()
 
 
 def test_the_whole_loop_and_a_restart(tmp_path):
@@ -106,7 +55,7 @@ def test_the_whole_loop_and_a_restart(tmp_path):
     with running(state, "/loop", stop=signal.SIGTERM) as robot:
         robot.film_until(lambda: robot.sees("house"))
         assert not before & {item.track for item in robot.latest.walk()}
-        robot.film_until(lambda: len(robot.link.query("REPLAY FROM perceived GROUP BY episode")["groups"]) == 2)
+        robot.film_until(lambda: len(robot.link.query("REPLAY FROM perceived GROUP BY episode").groups) == 2)
 
 
 def test_a_question_outlives_its_node_and_knowledge_is_edited_live(tmp_path):
@@ -131,10 +80,10 @@ def test_a_question_outlives_its_node_and_knowledge_is_edited_live(tmp_path):
 
         assert "Renamed" in command("rename", "house", "villa")
         robot.film_until(lambda: robot.sees("villa"))
-        robot.film_until(lambda: robot.link.query("REPLAY villa FROM perceived LIMIT 1")["rows"])
+        robot.film_until(lambda: robot.link.query("REPLAY villa FROM perceived LIMIT 1").rows)
         robot.link.knowledge.undo(lesson)
         robot.film_until(lambda: not robot.sees("villa") and [own.id for own in robot.link.questions] == [asked.id])
-        assert robot.link.query("REPLAY villa FROM perceived LIMIT 1")["rows"]
+        assert robot.link.query("REPLAY villa FROM perceived LIMIT 1").rows
         assert "Nothing has been taught" in command("list")
         assert robot.refusal(srv.EditKnowledge, "knowledge/edit", action=9).status is Status.INVALID
 
@@ -144,10 +93,10 @@ class TestServices:
     @staticmethod
     def robot(tmp_path_factory):
         with running(tmp_path_factory.mktemp("nodes") / "state", "/services") as robot:
-            robot.film_until(lambda: robot.link.questions and robot.link.query("REPLAY FROM perceived LIMIT 1")["rows"])
+            robot.film_until(lambda: robot.link.questions and robot.link.query("REPLAY FROM perceived LIMIT 1").rows)
             robot.link.answer(Answer("house", robot.link.questions[0].id))
             robot.film_until(lambda: robot.sees("house"))
-            assert wait_until(lambda: robot.link.query("REPLAY house")["rows"], PATIENCE_S)
+            assert wait_until(lambda: robot.link.query("REPLAY house").rows, PATIENCE_S)
             yield robot
 
     def test_text_queries_cross_all_three_nodes(self, robot):
@@ -160,7 +109,7 @@ class TestServices:
         house = next(item for item in result["observations"][-1]["objects"] if item["symbol"] == "house")
         assert house["vx"] > 30
         assert len(result["frames"]) == 2
-        (row,) = robot.link.query(f"REPLAY house FROM @{result['observations'][-1]['id']}")["rows"]
+        (row,) = robot.link.query(f"REPLAY house FROM @{result['observations'][-1]['id']}").rows
         assert row["x"] == pytest.approx(house["x"])
 
     def test_typed_replay(self, robot):
@@ -187,7 +136,7 @@ class TestServices:
         assert (inline.roll_out.first_id, len(inline.frames)) == (0, 2)
         origin = msg.Origin(kind=msg.Origin.OBSERVATION, number=scene.id)
         stored = robot.call(srv.Predict, "predict", origin=origin, stamps=stamps, until="circle.x > 85", store=True)
-        assert robot.link.query(f"REPLAY FROM @{stored.roll_out.first_id + 1}")["rows"][0]["time"] == pytest.approx(
+        assert robot.link.query(f"REPLAY FROM @{stored.roll_out.first_id + 1}").rows[0]["time"] == pytest.approx(
             1.5, abs=1e-3
         )
 
@@ -199,7 +148,7 @@ class TestServices:
         drive.poses[0].position.x = 600.0
         reply = robot.call(srv.Predict, "predict", duration=scenes.to_duration(10**9), drives=[drive], store=True)
         roll_out = reply.roll_out
-        assert reply.origin_id == robot.link.query("REPLAY")["rows"][0]["id"]
+        assert reply.origin_id == robot.link.query("REPLAY").rows[0]["id"]
         states = np.reshape(roll_out.states, (30, 2, len(roll_out.columns)))
         assert states[-1, list(roll_out.tracks).index(disc.track), :2] == pytest.approx((600, 0))
 
@@ -241,16 +190,14 @@ class TestServices:
             assert robot.refusal(service, name, **fields).status is status, fields
         with pytest.raises(VividNetError, match="never asked"):
             robot.link.answer(Answer("this is a ship", 1))
-        assert robot.link.query("REPLAY house")["rows"]
+        assert robot.link.query("REPLAY house").rows
 
     def test_callers_are_served_side_by_side(self, robot):
         answers = []
 
         def ask(n):
             answers.append(
-                robot.link.query(f"PREDICT FROM (FABRICATE ADD circle(vx={n})) FOR 1s")["observations"][-1]["objects"][
-                    0
-                ]["x"]
+                robot.link.query(f"PREDICT FROM (FABRICATE ADD circle(vx={n})) FOR 1s").observations[-1].objects[0].x
                 - n
             )
 

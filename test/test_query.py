@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from props import GREEN, HOUSE, RED, shape
 
 from vividnet_ros import Observation, VividNet, VividNetError
-from vividnet_ros.expressions.evaluate import Evaluator, Scope
+from vividnet_ros.expressions.evaluate import Evaluator
+from vividnet_ros.expressions.rows import Rows
 from vividnet_ros.learning.answers import Answer
 from vividnet_ros.learning.teacher import Teacher
 from vividnet_ros.memory.store import Store
@@ -178,7 +179,7 @@ arithmetic = st.recursive(
 
 @given(arithmetic)
 def test_arithmetic_binds_as_in_python(text):
-    assert Evaluator().value(parse_expression(text).tree, Scope(Observation())) == eval(text)
+    assert Evaluator().values(parse_expression(text).tree, Rows.of(Observation())).listed() == [eval(text)]
 
 
 @settings(max_examples=300)

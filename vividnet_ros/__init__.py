@@ -1,6 +1,6 @@
 """A robot's imagination: scene graphs, episodic memory, intuitive physics and queries.
 
-The names in `__all__` are the library's public surface. Everything in the submodules may change.
+`Client` and the names in `__all__` are the library's public surface. Everything in the submodules may change.
 """
 
 import pkgutil
@@ -13,7 +13,13 @@ __version__ = "0.1.0"
 
 # Each is imported on first use, so that a node or command pays only for what it needs.
 _HOMES = {
+    **dict.fromkeys(("Add", "Copy", "Remove", "Set"), "query.requests"),
+    **dict.fromkeys(("Drive", "Force", "Impulse"), "scene.actions"),
+    "Client": "ros.client",
     "Entry": "learning.catalogue",
+    "Surprise": "memory.referee",
+    "Timeline": "memory.timelines",
+    "Trajectory": "scene.trajectory",
     "Instance": "scene.model",
     "Learnt": "learning.questions",
     "Observation": "scene.model",
@@ -28,7 +34,8 @@ _HOMES = {
     "draw": "scene.render",
     "mask": "scene.render",
 }
-__all__ = list(_HOMES)
+# `Client` needs ROS, so `import *` leaves it out.
+__all__ = [name for name in _HOMES if name != "Client"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""The one exception that bad input raises, and the statuses that service replies carry."""
+"""The exceptions that bad input raises, and the statuses that service replies carry."""
 
 from enum import IntEnum
 
@@ -25,3 +25,11 @@ class VividNetError(Exception):
     def __init__(self, message: str, status: Status = Status.INVALID) -> None:
         super().__init__(message)
         self.status = status
+
+
+class NamedError(VividNetError):
+    """A refusal that one `word` of a query caused. `at` is its place in the text, where that is known."""
+
+    def __init__(self, message: str, word: str, status: Status = Status.INVALID, at: int | None = None) -> None:
+        super().__init__(message, status)
+        self.word, self.at = word, at

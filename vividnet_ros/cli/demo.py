@@ -4,7 +4,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -13,9 +12,10 @@ from vividnet_ros.cli.saving import Saver
 from vividnet_ros.cli.strip import strip
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.answers import Answer
-from vividnet_ros.ros.link import Link, wait_until
+from vividnet_ros.memory.result import Result
+from vividnet_ros.ros.client import wait_until
+from vividnet_ros.ros.link import Link
 from vividnet_ros.ros.supervisor import Supervisor, isolate_network
-from vividnet_ros.scene.codec import observation_from_json
 from vividnet_ros.scene.model import NANOSECONDS, Observation
 from vividnet_ros.sim.asteroids import FPS, Asteroids
 
@@ -58,7 +58,7 @@ def _say(step: str, text: str) -> None:
     click.echo(f"\n{click.style(step, bold=True)} {text}")
 
 
-def _ask(link: Link, text: str) -> dict[str, Any]:
+def _ask(link: Link, text: str) -> Result:
     click.echo(f"  > {text}")
     return link.query(text)
 
@@ -81,18 +81,16 @@ def _tell(link: Link, studio: _Studio, saver: Saver) -> None:
     studio.film(FPS)
     seen, start = studio.picture, studio.latest
     _say("Remember.", "A rock flies in. A planner asks memory what is moving fast.")
-    rows = _ask(link, "REPLAY circle FROM perceived WHERE speed > 100 MAP speed AS fast ORDER BY time DESC LIMIT 1")[
-        "rows"
-    ]
+    rows = _ask(
+        link, "REPLAY circle FROM perceived WHERE speed > 100 MAP speed AS fast ORDER BY time DESC LIMIT 1"
+    ).rows
     click.echo(printing.table(rows))
     rock = rows[0]["track"]
 
     _say("Predict.", "Will it hit the ship, and what then?")
-    hit = _ask(link, f"PREDICT FOR 3s UNTIL distance(#{rock}, ship) <= 0")["observations"][-1]
-    click.echo(f"  They touch in {hit['time'] - start.time:.2f} s.")
-    future = [
-        observation_from_json(step) for step in _ask(link, f"PREDICT FOR {_AHEAD_FRAMES / FPS:g}s")["observations"]
-    ]
+    hit = _ask(link, f"PREDICT FOR 3s UNTIL distance(#{rock}, ship) <= 0").observations[-1]
+    click.echo(f"  They touch in {hit.time - start.time:.2f} s.")
+    future = _ask(link, f"PREDICT FOR {_AHEAD_FRAMES / FPS:g}s").observations
     studio.film(_AHEAD_FRAMES)
     real = {item.track: item for item in studio.latest.objects}
     for item in future[-1].objects:
@@ -102,7 +100,7 @@ def _tell(link: Link, studio: _Studio, saver: Saver) -> None:
 
     _say("Fabricate.", "What if the rock had weighed ten ships? That scene gets a time-line of its own.")
     heavy = f"FABRICATE FROM @{rows[0]['id']} SET ship.mass = 1, SET #{rock}.mass = 10"
-    ship = _ask(link, f"REPLAY ship FROM (PREDICT FROM ({heavy}) FOR 1.5s) MAP speed AS knocked_to")["rows"][0]
+    ship = _ask(link, f"REPLAY ship FROM (PREDICT FROM ({heavy}) FOR 1.5s) MAP speed AS knocked_to").rows[0]
     actual = next(abs(item.velocity) for item in real.values() if item.parts)
     click.echo(
         f"  The ship would have been knocked to {ship['knocked_to']:.0f} px/s. In fact it was {actual:.0f} px/s."

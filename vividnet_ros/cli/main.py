@@ -54,7 +54,7 @@ def main(context: click.Context, state: Path | None) -> None:
 
 
 for command in (
-    *(seeing.see, seeing.watch, seeing.teach, asking.query, knowledge.knowledge),
+    *(seeing.see, seeing.watch, seeing.teach, asking.query, asking.export, knowledge.knowledge),
     *(physics.learn_physics, physics.physics, physics.set_physics),
     *(live.up, live.console, live.demo, training.train),
 ):

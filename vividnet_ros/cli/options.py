@@ -1,14 +1,13 @@
 """Options that several commands share."""
 
 import math
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from vividnet_ros.ros.roster import NAMESPACE, require_ros
+from vividnet_ros.ros.roster import NAMESPACE, absolute_namespace, require_ros
 
 if TYPE_CHECKING:
     from vividnet_ros.ros.link import Link
@@ -33,10 +32,7 @@ def numbers(count: int) -> Callable[[Any, Any, str | None], tuple[float, ...] | 
 
 
 def _namespace(_context: Any, _option: Any, text: str) -> str:
-    absolute = "/" + text.strip("/")
-    if not re.fullmatch(r"/|(/[A-Za-z_][A-Za-z0-9_]*)+", absolute):
-        raise click.BadParameter(f"{text!r} is not a ROS namespace, such as /robot1/vividnet")
-    return absolute
+    return absolute_namespace(text)
 
 
 def system(state: Path | None, live: bool, namespace: str) -> "VividNet | Link":

@@ -12,7 +12,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeRemainingColumn
 
 from vividnet_ros.expressions.names import ATTRIBUTES
-from vividnet_ros.scene.model import Instance, Observation, Sighting
+from vividnet_ros.memory.result import Result
+from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Sighting
 from vividnet_ros.scene.trajectory import REGION
 
 
@@ -92,3 +93,23 @@ def table(rows: Iterable[dict[str, Any]]) -> str:
     lines = [names, *([cell(row.get(name)) for name in names] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def result(found: Result) -> str:
+    observations, rows, lines = found.observations, found.rows, []
+    keys = [", ".join(map(cell, group.key)) for group in found.groups]
+    # Where each group is one row, one table reads better than many.
+    if len(found.groups) < len(rows) and found.groups:
+        for key, group in zip(keys, found.groups, strict=True):
+            lines.append(f"{key}: {len(group.rows)} rows\n{table(rows[row] for row in group.rows)}\n")
+    elif rows and (len(observations) != 1 or found.frames or found.groups):
+        lines.append(table(rows))
+    elif observations:
+        steps = f"{len(observations)} steps. The last:\n" if len(observations) > 1 else ""
+        lines.append(tree(steps + heading(observations[-1]), observations[-1]))
+    lines += [f"{keys[a]} -> {keys[b]}" + f"  ({times} times)" * (times > 1) for a, b, times in found.links]
+    contacts = [
+        {"contact": "#{} and #{}".format(*tracks), "time": stamp_ns / NANOSECONDS, "x": x, "y": y, "speed": speed}
+        for tracks, stamp_ns, x, y, speed in found.contacts
+    ]
+    return "\n".join(lines + [table(contacts)] * bool(contacts)) or "nothing matches"

@@ -18,7 +18,7 @@ _SAVE = click.option(
 )
 
 
-def _ready(state: Path | None, device: str, threads: int) -> "VividNet":
+def _ready(state: Path | None, device: str, threads: int, memory_budget: float = 0.0) -> "VividNet":
     """A system whose networks are loaded and warm, so that start-up is no part of a reported time."""
     import numpy as np
 
@@ -26,7 +26,7 @@ def _ready(state: Path | None, device: str, threads: int) -> "VividNet":
     from vividnet_ros.system.vividnet import VividNet
 
     tune_process(threads)
-    system = VividNet(state, device=device)
+    system = VividNet(state, device=device, memory_budget=memory_budget)
     system.see(np.zeros((480, 640, 3), np.uint8))
     return system
 
@@ -83,6 +83,9 @@ def see(
 @click.command()
 @click.argument("sources", nargs=-1, required=True)
 @click.option("--fps", type=float, help="The frame rate. [default: a video's own, or 30]")
+@click.option(
+    "--memory-budget", type=float, default=0.0, metavar="MB", help="Thin the oldest history to stay within this."
+)
 @_SAVE
 @options.threads
 @options.device
@@ -92,6 +95,7 @@ def watch(
     state: Path | None,
     sources: tuple[str, ...],
     fps: float | None,
+    memory_budget: float,
     save: Path | None,
     threads: int,
     device: str,
@@ -112,7 +116,7 @@ def watch(
     for source in sources:
         open_footage(source, fps)
     with (
-        _ready(state, device, threads) as system,
+        _ready(state, device, threads, memory_budget) as system,
         Saver(save, list(map(Path, sources))) if save else nullcontext() as saver,
     ):
         for source in sources:

@@ -6,7 +6,8 @@ from pathlib import Path
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.answers import Answer
 from vividnet_ros.learning.questions import BLANK, Question
-from vividnet_ros.ros.link import Link, wait_until
+from vividnet_ros.ros.client import wait_until
+from vividnet_ros.ros.link import Link
 
 _POLL_S = 0.2
 _PATIENCE_S = 3.0

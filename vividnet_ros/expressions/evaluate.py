@@ -1,16 +1,18 @@
-"""Evaluates expressions. Null stands for what is missing or undefined, and makes a test false."""
+"""Evaluates expressions, for many rows at once. Null stands for what is missing or undefined, and fails a test."""
 
-import math
 import operator
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Collection
 
-from vividnet_ros.errors import VividNetError
+import numpy as np
+
+from vividnet_ros import deadline
+from vividnet_ros.errors import NamedError, VividNetError
 from vividnet_ros.expressions import names
-from vividnet_ros.expressions.tree import Call, Constant, Field, Name, Node, Reference, TrackNumber, Value
-from vividnet_ros.scene import geometry
-from vividnet_ros.scene.model import Instance, Observation
+from vividnet_ros.expressions.relations import RELATIONS, gaps
+from vividnet_ros.expressions.rows import ABSENT, Rows, Values
+from vividnet_ros.expressions.tree import Call, Constant, Field, Name, Node, Reference, TrackNumber, nodes
+from vividnet_ros.scene.model import Observation
+from vividnet_ros.scene.polygons import Array
 
 _COMPARISONS = {
     "=": operator.eq,
@@ -20,176 +22,202 @@ _COMPARISONS = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-_ARITHMETIC: dict[tuple[str, int], Callable[..., float]] = {
-    ("+", 2): operator.add,
-    ("-", 2): operator.sub,
-    ("-", 1): operator.neg,
-    ("*", 2): operator.mul,
-    ("/", 2): operator.truediv,
-    ("%", 2): operator.mod,
-    ("abs", 1): abs,
-    ("sqrt", 1): math.sqrt,
-    ("floor", 1): math.floor,
-    ("round", 1): lambda value: math.copysign(math.floor(abs(value) + 0.5), value),
-    ("min", 2): min,
-    ("max", 2): max,
+_ARITHMETIC: dict[tuple[str, int], Callable[..., Array]] = {
+    ("+", 2): np.add,
+    ("-", 2): np.subtract,
+    ("-", 1): np.negative,
+    ("*", 2): np.multiply,
+    ("/", 2): np.divide,
+    ("%", 2): np.mod,
+    ("abs", 1): np.abs,
+    ("sqrt", 1): np.sqrt,
+    ("floor", 1): np.floor,
+    ("round", 1): lambda value: np.copysign(np.floor(np.abs(value) + 0.5), value),
+    ("sin", 1): np.sin,
+    ("cos", 1): np.cos,
+    ("atan2", 2): np.arctan2,
+    ("hypot", 2): np.hypot,
+    ("min", 2): np.minimum,
+    ("max", 2): np.maximum,
 }
-_AGGREGATES: dict[str, Callable[[list[float]], float]] = {
-    "sum": math.fsum,
-    "avg": lambda values: math.fsum(values) / len(values),
-    "min": min,
-    "max": max,
-}
+AGGREGATES = frozenset({("count", 0), *((name, 1) for name in ("count", "sum", "avg", "min", "max", "first", "last"))})
+GEOMETRY = frozenset({"distance", *RELATIONS})
 # Each function's name, with a number of arguments that it takes.
-SIGNATURES = frozenset({*_ARITHMETIC, *((name, 1) for name in _AGGREGATES), ("count", 0), ("if", 3), ("distance", 2)})
+SIGNATURES = frozenset({*_ARITHMETIC, *AGGREGATES, ("if", 3), *((name, n) for name in GEOMETRY for n in (1, 2))})
 
 
-@dataclass(frozen=True)
-class Scope:
-    """What names mean in one row. `group` holds the rows that an aggregate runs over."""
+def is_aggregate(node: Node) -> bool:
+    return isinstance(node, Call) and (node.function, len(node.arguments)) in AGGREGATES
 
-    observation: Observation
-    instance: Instance | None = None
-    mapped: Mapping[str, Value] = field(default_factory=dict)
-    group: Sequence["Scope"] = ()
+
+def mistake(call: Call, cause: str) -> VividNetError:
+    return NamedError(cause, call.function, at=call.at)
+
+
+def references(node: Node) -> list[Reference]:
+    """The objects that an expression names."""
+    found: list[Reference] = []
+    for own in nodes(node):
+        if isinstance(own, Field):
+            found.append(own.owner)
+        elif isinstance(own, Call) and own.function in GEOMETRY:
+            found += _objects_of(own)
+    return found
 
 
 class Evaluator:
     """Serves one query. An object may be absent from some scenes, but `check` refuses one that is in none.
 
-    `taught` are the adjectives and verbs that may be named, and are null for what lacks them.
+    `taught` are the adjectives and verbs that may be named, and `now_ns` is the stamp whose `age` is 0.
     """
 
-    def __init__(self, taught: Collection[str] = ()) -> None:
-        self._taught = taught
+    def __init__(self, taught: Collection[str] = (), now_ns: int = 0) -> None:
+        self._instance_names, self._now_ns = {*names.INSTANCE_NAMES, *taught}, now_ns
         self._found: set[Reference] = set()
-        self._missed: dict[Reference, Observation] = {}
+        self._missed: dict[Reference, Callable[[], Observation]] = {}
 
     def check(self) -> None:
-        for reference, observation in self._missed.items():
+        for reference, scene in self._missed.items():
             if reference not in self._found:
-                raise names.not_there(observation, reference)
+                raise names.not_there(scene(), reference)
 
-    def holds(self, node: Node, scope: Scope) -> bool:
-        return bool(self._truth(node, scope))
+    def holds(self, node: Node, rows: Rows) -> Array:
+        return self._truth(node, rows) == 1
 
-    def value(self, node: Node, scope: Scope) -> Value:
+    def values(self, node: Node, rows: Rows) -> Values:
         match node:
             case Constant(value):
-                return value
+                return Values(np.full(len(rows), value, object if isinstance(value, str) else float), type(value))
             case TrackNumber(number):
-                return number
+                return Values(np.full(len(rows), number, float), int)
             case Name(name):
-                return self._named(name, scope)
+                return rows.given.get(node) or self._named(name, rows)
             case Field(owner, name):
-                item = self._object(owner, scope)
-                return names.of_instance(item, name, self._taught) if item else None
-        return self._call(node, scope)
+                if name not in self._instance_names:
+                    raise names.unknown("field", name, self._instance_names)
+                return rows.of_instance(name, self._object(owner, rows))
+        deadline.left()
+        with np.errstate(all="ignore"):
+            return self._call(node, rows)
 
-    def _truth(self, node: Node, scope: Scope) -> bool | None:
-        value = self.value(node, scope)
-        if value is not None and not isinstance(value, bool):
-            raise VividNetError(f"a test must be true or false, such as x > 3, but this one gives {value!r}")
-        return value
+    def _truth(self, node: Node, rows: Rows) -> Array:
+        values = self.values(node, rows)
+        if values.kind is not bool:
+            cause = f"a test must be true or false, such as x > 3, but this gives {_sort(values)}"
+            raise mistake(node, cause) if isinstance(node, Call) else NamedError(cause, getattr(node, "name", ""))
+        return values.data
 
-    def _named(self, name: str, scope: Scope) -> Value:
-        if name in scope.mapped:
-            return scope.mapped[name]
-        if name in names.OBSERVATION_FIELDS:
-            return names.of_observation(scope.observation, name)
-        if name in names.INSTANCE_NAMES or name in self._taught:
-            if scope.instance:
-                return names.of_instance(scope.instance, name, self._taught)
-            raise VividNetError(f"{name!r} belongs to an object. Say whose, as in circle.{name}, or replay a symbol")
-        raise names.unknown(
-            "field", name, (*scope.mapped, *names.OBSERVATION_FIELDS, *names.INSTANCE_NAMES, *self._taught)
-        )
+    def _named(self, name: str, rows: Rows) -> Values:
+        if name in names.OBSERVATION_NAMES:
+            return rows.of_observation(name, self._now_ns)
+        if name not in self._instance_names:
+            mapped = (node.name for node in rows.given if isinstance(node, Name))
+            raise names.unknown("field", name, (*mapped, *names.OBSERVATION_NAMES, *self._instance_names))
+        if rows.items is None:
+            raise NamedError(f"{name!r} belongs to an object. Say whose, as in circle.{name}, or replay a symbol", name)
+        return rows.of_instance(name, rows.items)
 
-    def _object(self, reference: Reference, scope: Scope) -> Instance | None:
-        own = scope.instance
-        item = own if own and own.symbol == reference else names.find(scope.observation, reference)
-        if item:
-            self._found.add(reference)
+    def _object(self, reference: Reference, rows: Rows, own_counts: bool = True) -> Array:
+        """A symbol means the row's own instance, where that is one."""
+        if own_counts and rows.items is not None and isinstance(reference, str):
+            items, others = rows.items.copy(), rows.table["symbol"][rows.items] != reference
+            items[others] = rows.take(others).find(reference)
         else:
-            self._missed[reference] = scope.observation
-        return item
+            items = rows.find(reference)
+        if (items != ABSENT).any():
+            self._found.add(reference)
+        elif len(rows):
+            self._missed[reference] = lambda: rows.table.observation(int(rows.frames[-1]))
+        return items
 
-    def _call(self, call: Call, scope: Scope) -> Value:
+    def _call(self, call: Call, rows: Rows) -> Values:
         function, arguments = call.function, call.arguments
+        if is_aggregate(call):
+            if call not in rows.given:
+                raise mistake(call, f"{function}() runs over many rows, so it belongs in MAP, HAVING or ORDER BY, once")
+            return rows.given[call]
         if function in ("and", "or"):
-            decisive, truths = function == "or", []
-            for argument in arguments:
-                truths.append(self._truth(argument, scope))
-                if truths[-1] is decisive:
-                    return decisive
-            return None if None in truths else not decisive
+            return self._either(arguments, rows, float(function == "or"))
         if function == "not":
-            truth = self._truth(arguments[0], scope)
-            return None if truth is None else not truth
+            return Values(1 - self._truth(arguments[0], rows), bool)
         if function == "if":
-            return self.value(arguments[1 if self.holds(arguments[0], scope) else 2], scope)
-        if function == "distance":
-            a, b = (self._object(_reference(argument), scope) for argument in arguments)
-            return geometry.gap(a, b) if a and b else None
-        if function == "count" or (function in _AGGREGATES and len(arguments) == 1):
-            return self._aggregate(call, scope)
-        values: list[Any] = [self.value(argument, scope) for argument in arguments]
-        if None in values:
-            return None
-        if function not in _COMPARISONS:
-            return _finite(_ARITHMETIC[function, len(values)], *_numbers(function, values))
-        if isinstance(values[0], str) != isinstance(values[1], str):
-            raise VividNetError(f"{values[0]!r} {function} {values[1]!r} compares text with a number")
-        if isinstance(values[0], str) and any(_is_a_name(argument) for argument in arguments):
-            values = [names.normal_name(value) for value in values]
-        return bool(_COMPARISONS[function](*values))
+            return self._choice(call, rows)
+        if function in GEOMETRY:
+            return self._geometry(call, rows)
+        if function in _COMPARISONS:
+            return self._comparison(call, rows)
+        values = [self.values(argument, rows) for argument in arguments]
+        if any(own.kind is str for own in values):
+            raise mistake(call, f"{function!r} takes numbers, but was given text")
+        data = _ARITHMETIC[function, len(values)](*(own.data for own in values))
+        # Adding 0 turns -0 into 0.
+        return Values(np.where(np.isfinite(data), data + 0.0, np.nan), int if function in ("floor", "round") else float)
 
-    def _aggregate(self, call: Call, scope: Scope) -> Value:
-        if not scope.group:
-            raise VividNetError(f"{call.function}() runs over a group, so it belongs in HAVING")
-        if call.function == "count":
-            return len(scope.group)
-        values = [value for row in scope.group if (value := self.value(call.arguments[0], row)) is not None]
-        return _finite(_AGGREGATES[call.function], _numbers(call.function, values))
+    def _either(self, tests: tuple[Node, ...], rows: Rows, decisive: float) -> Values:
+        """A test is tried only on the rows that those before it left open."""
+        truth, undecided = np.full(len(rows), 1 - decisive), np.arange(len(rows))
+        for test in tests:
+            own = self._truth(test, rows if len(undecided) == len(rows) else rows.take(undecided))
+            truth[undecided] = np.where(own == 1 - decisive, truth[undecided], own)
+            undecided = undecided[own != decisive]
+        return Values(truth, bool)
+
+    def _choice(self, call: Call, rows: Rows) -> Values:
+        test, *branches = call.arguments
+        held = self.holds(test, rows)
+        yes, no = (self.values(branch, rows.take(own)) for branch, own in zip(branches, (held, ~held), strict=True))
+        if (yes.kind is str) != (no.kind is str):
+            raise mistake(call, "if() must give text either way, or neither way")
+        values = Values.nulls(len(rows), yes.kind if yes.kind is no.kind else float)
+        values.data[held], values.data[~held] = yes.data, no.data
+        return values
+
+    def _geometry(self, call: Call, rows: Rows, enough: Array | None = None) -> Values:
+        """With one argument it is about the row's own instance, and null where that is the one named."""
+        named = _objects_of(call)
+        if len(named) == 2:
+            a, b = (self._object(reference, rows) for reference in named)
+            known = (a != ABSENT) & (b != ABSENT)
+        elif rows.items is None:
+            raise mistake(call, f"{call.function}() needs two objects here, or else a replay of symbols or *")
+        else:
+            a, b = rows.items, self._object(named[0], rows, own_counts=False)
+            known = (b != ABSENT) & (a != b)
+        values = Values.nulls(len(rows), float if call.function == "distance" else bool)
+        if known.any():
+            pair = (rows.table, a[known], b[known])
+            limit = np.inf if enough is None else enough[known]
+            values.data[known] = RELATIONS[call.function](*pair) if values.kind is bool else gaps(*pair, limit)
+        return values
+
+    def _comparison(self, call: Call, rows: Rows) -> Values:
+        first, second = call.arguments
+        right = self.values(second, rows)
+        # Most gaps are plainly wider than what they are compared with, and need not be measured.
+        bounded = isinstance(first, Call) and first.function == "distance" and right.kind is not str
+        left = self._geometry(first, rows, right.data) if bounded else self.values(first, rows)  # type: ignore[arg-type]
+        if (left.kind is str) != (right.kind is str):
+            raise mistake(call, f"{call.function!r} compares text with a number")
+        sides, null = [left.data, right.data], left.null | right.null
+        if left.kind is str:
+            if any(isinstance(own, Name | Field) and own.name in ("symbol", "label") for own in call.arguments):
+                for side, own in enumerate(call.arguments):
+                    if isinstance(own, Constant):
+                        sides[side] = np.full(len(rows), names.normal_name(str(own.value)), object)
+            sides = [np.where(null, "", side) for side in sides] if null.any() else sides
+        return Values(np.where(null, np.nan, _COMPARISONS[call.function](*sides)), bool)
 
 
-def check_names(node: Node, mapped: Iterable[str] = (), taught: Collection[str] = ()) -> list[Reference]:
-    """Refuses a name that can mean nothing, even where it would never be reached. Returns the objects named."""
-    known = {*mapped, *names.OBSERVATION_FIELDS, *names.INSTANCE_NAMES, *taught}
-    match node:
-        case Name(name) if name not in known:
-            raise names.unknown("field", name, known)
-        case Field(owner, name):
-            if name not in names.INSTANCE_NAMES and name not in taught:
-                raise names.unknown("field", name, (*names.INSTANCE_NAMES, *taught))
-            return [owner]
-        case Call("distance", arguments):
-            return [_reference(argument) for argument in arguments]
-        case Call(_, arguments):
-            return [reference for argument in arguments for reference in check_names(argument, known, taught)]
-    return []
+def _sort(values: Values) -> str:
+    return "text" if values.kind is str else "a number"
 
 
-def _is_a_name(node: Node) -> bool:
-    return isinstance(node, Name | Field) and node.name in ("symbol", "label")
-
-
-def _reference(node: Node) -> Reference:
-    if isinstance(node, TrackNumber | Name):
-        return node.number if isinstance(node, TrackNumber) else node.name
-    raise VividNetError("distance() takes two objects, each a #track, a label or a symbol")
-
-
-def _numbers(function: str, values: list[Any]) -> list[float]:
-    for value in values:
-        if isinstance(value, str):
-            raise VividNetError(f"{function!r} takes numbers, but was given the text {value!r}")
-    return [float(value) for value in values]
-
-
-def _finite(function: Callable[..., float], *arguments: object) -> float | None:
-    try:
-        result = function(*arguments)
-    except (ArithmeticError, ValueError):
-        return None
-    return result if math.isfinite(result) else None
+def _objects_of(call: Call) -> list[Reference]:
+    named = [
+        own.number if isinstance(own, TrackNumber) else own.name
+        for own in call.arguments
+        if isinstance(own, TrackNumber | Name)
+    ]
+    if len(named) < len(call.arguments):
+        raise mistake(call, f"{call.function}() takes objects, each a #track, a label or a symbol")
+    return named

@@ -2,17 +2,19 @@
 
 import difflib
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
-from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.expressions.tree import Reference, Value
+from vividnet_ros.errors import NamedError, Status, VividNetError
+from vividnet_ros.expressions.tree import Reference
 from vividnet_ros.scene.model import COLOURS, Instance, Observation
 from vividnet_ros.scene.properties import PROPERTIES
 
 INSTANCE_FIELDS = ("track", "symbol", "p", "visible", "x", "y", "angle", "width", "height", "vx", "vy", "spin")
+# Rows list the fields, and expressions may name the rest too.
 OBSERVATION_FIELDS = ("id", "time", "timeline", "episode", "kind", "source", "unit")
+OBSERVATION_NAMES = (*OBSERVATION_FIELDS, "age", "camera_x", "camera_y", "camera_angle")
 ATTRIBUTES = (*COLOURS, "stroke", "skew", *PROPERTIES)
-INSTANCE_NAMES = (*INSTANCE_FIELDS, "speed", "label", "sighting", *ATTRIBUTES)
+INSTANCE_NAMES = (*INSTANCE_FIELDS, "speed", "world_x", "world_y", "position_sigma", "label", "sighting", *ATTRIBUTES)
 
 
 def normal_name(name: str) -> str:
@@ -25,28 +27,8 @@ def unknown(what: str, name: str, known: Iterable[str], status: Status = Status.
     choices = sorted(set(known))
     nearest = difflib.get_close_matches(name, choices, n=1)
     listed = f" Known: {', '.join(choices[:30])}" if choices else ""
-    return VividNetError(
-        f"unknown {what} {name!r}." + (f" Did you mean {nearest[0]!r}?" if nearest else listed), status
-    )
-
-
-def of_instance(item: Instance, name: str, taught: Collection[str] = ()) -> Value:
-    """A field or attribute. An attribute that this instance lacks is null."""
-    if name == "speed":
-        return abs(item.velocity)
-    if name == "sighting":
-        return item.sighting.value
-    if name in item.attributes or name in ATTRIBUTES or name in taught:
-        return item.attributes.get(name)
-    if name not in INSTANCE_NAMES:
-        raise unknown("field", name, (*INSTANCE_NAMES, *item.attributes, *taught))
-    value: Value = getattr(item, name)
-    return value
-
-
-def of_observation(observation: Observation, name: str) -> Value:
-    value: Value = observation.kind.value if name == "kind" else getattr(observation, name)
-    return value
+    advice = f" Did you mean {nearest[0]!r}?" if nearest else listed
+    return NamedError(f"unknown {what} {name!r}.{advice}", name, status)
 
 
 def find(observation: Observation, reference: Reference) -> Instance | None:
@@ -59,14 +41,18 @@ def find(observation: Observation, reference: Reference) -> Instance | None:
         or [item for item in observation.walk() if item.symbol == reference]
     )
     if len(found) > 1:
-        tracks = ", ".join(f"#{item.track}" for item in found[:6])
-        raise VividNetError(f"{reference!r} could be any of {len(found)} objects. Name one by its track: {tracks}")
+        raise ambiguous(reference, [item.track for item in found])
     return found[0] if found else None
+
+
+def ambiguous(name: str, tracks: list[int]) -> VividNetError:
+    listed = ", ".join(f"#{track}" for track in tracks[:6])
+    return NamedError(f"{name!r} could be any of {len(tracks)} objects. Name one by its track: {listed}", name)
 
 
 def not_there(observation: Observation, reference: Reference) -> VividNetError:
     if isinstance(reference, int):
-        return VividNetError(f"there is no track #{reference} in the scene", Status.UNKNOWN_OBJECT)
+        return NamedError(f"there is no track #{reference} in the scene", f"#{reference}", Status.UNKNOWN_OBJECT)
     names = (name for item in observation.walk() for name in (item.label, item.symbol) if name)
     return unknown("object", reference, names, Status.UNKNOWN_OBJECT)
 

@@ -1,7 +1,7 @@
 """The tree of an expression."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 Value: TypeAlias = float | str | bool | None
@@ -16,7 +16,7 @@ class Constant:
 
 @dataclass(frozen=True)
 class Name:
-    """A mapped value, a field or an attribute. As the argument of `distance` it is a label or symbol."""
+    """A mapped value, a field or an attribute. As the argument of `distance` or a relation, it is a label or symbol."""
 
     name: str
 
@@ -36,10 +36,11 @@ class Field:
 
 @dataclass(frozen=True)
 class Call:
-    """A function or an operator."""
+    """A function or an operator. `at` is its place in the text."""
 
     function: str
     arguments: tuple["Node", ...]
+    at: int | None = field(default=None, compare=False)
 
 
 Node: TypeAlias = Constant | Name | TrackNumber | Field | Call

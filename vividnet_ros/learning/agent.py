@@ -7,17 +7,18 @@ from vividnet_ros.capsules.knowledge import MOST_PARTS, Lesson, Remedy
 from vividnet_ros.capsules.network import Lookalikes, is_one_whole
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.answers import Answer
-from vividnet_ros.learning.company import TOGETHER_S, Company
+from vividnet_ros.learning.company import TOGETHER_S, Company, unknown_in
 from vividnet_ros.learning.docket import Docket
 from vividnet_ros.learning.edits import summary
 from vividnet_ros.learning.matrix import DecisionMatrix
 from vividnet_ros.learning.questions import Learnt, Question, worded
 from vividnet_ros.learning.situation import Feature, completed, is_denied, situation
-from vividnet_ros.learning.teacher import Teacher
+from vividnet_ros.learning.teacher import Teacher, chosen_in
 from vividnet_ros.scene.flat import outermost
 from vividnet_ros.scene.model import Instance, Observation, new_number
 
-MOST_QUESTIONS = 16
+# A planner imagines far more than a camera sees, and must not crowd the real questions out.
+MOST_QUESTIONS, MOST_IMAGINED = 16, 4
 # The remedies that need no new word.
 _WITHOUT_ASKING = (Remedy.NEW_ROUTE, Remedy.MORE_DATA)
 
@@ -73,19 +74,35 @@ class Agent:
                 self.docket.save()
         return []
 
+    def imagine(self, scene: Observation) -> list[Question]:
+        """Returns its new questions about what an imagined scene holds that has never been seen (7.1)."""
+        network, raised = self.teacher.network, []
+        for group in unknown_in(scene):
+            if (
+                len(self.questions) >= MOST_QUESTIONS
+                or sum(bool(q.imagined_in) for q in self.questions) >= MOST_IMAGINED
+            ):
+                break
+            parts = network.parse_again(chosen_in(scene, _tracks(group)))
+            known = is_one_whole(parts) or self.teacher.ignores(parts)
+            if not (known or len(parts) > MOST_PARTS or self._asked_about(parts)):
+                found = situation(network, parts, bool(group[0].parts))
+                asked = Question(new_number(), "", _tracks(group), scene.source, scene.stamp_ns, parts, found)
+                self.docket.open[asked.id] = worded(replace(asked, imagined_in=scene.id or 0), self.matrix)
+                self.docket.save()
+                raised.append(self.docket.open[asked.id])
+        return raised
+
     def answer(self, answer: Answer) -> Learnt:
         """Learns from the answer, and closes every question that it settles."""
-        question = self.question(answer.question_id) if answer.question_id or not answer.tracks else None
-        if question and not answer.tracks:
-            learnt = self._answered(question, answer)
-        else:
+        if answer.scene:
+            learnt = self.teacher.teach(chosen_in(answer.scene, answer.tracks), answer)
+        elif answer.tracks:
             learnt = self.teacher.teach(self._chosen(answer.tracks), answer)
-        if (
-            question
-            and question.id in self.docket.open
-            and not (answer.tracks or learnt.remedy is Remedy.COUNTER_EXAMPLE)
-        ):
-            self.docket.close([question.id] * bool(learnt.lesson))
+        else:
+            learnt = self._answered(question := self.question(answer.question_id), answer)
+            if question.id in self.docket.open and learnt.lesson and learnt.remedy is not Remedy.COUNTER_EXAMPLE:
+                self.docket.close([question.id])
         self.review()
         return learnt
 
@@ -117,7 +134,9 @@ class Agent:
     def _close_absorbed(self, observation: Observation) -> None:
         """Things that have become the parts of something larger need no parent of their own."""
         wholes = [{item.track for item in root.walk()} - {root.track} for root in observation.objects if root.parts]
-        if absorbed := [q.id for q in self.questions if any(whole.issuperset(q.tracks) for whole in wholes)]:
+        if absorbed := [
+            q.id for q in self.questions if not q.imagined_in and any(own.issuperset(q.tracks) for own in wholes)
+        ]:
             self.docket.close(absorbed)
             self.docket.save()
 
@@ -172,16 +191,20 @@ class Agent:
         if tracks in self._passed or any(set(tracks) <= set(question.tracks) for question in self.questions):
             return False
         if len(group) <= MOST_PARTS and not self.teacher.ignores(group):
-            for question in self.questions:
-                if question.id not in self._lookalikes:
-                    self._lookalikes[question.id] = Lookalikes(question.parts)
-                if group in self._lookalikes[question.id]:
-                    if not in_view.issuperset(question.tracks):
-                        self.docket.open[question.id] = replace(question, tracks=tracks)
-                    return False
-            return True
+            question = self._asked_about(group)
+            if question and not in_view.issuperset(question.tracks):
+                self.docket.open[question.id] = replace(question, tracks=tracks)
+            return not question
         self._passed.add(tracks)
         return False
+
+    def _asked_about(self, group: Sequence[Instance]) -> Question | None:
+        for question in self.questions:
+            if question.id not in self._lookalikes:
+                self._lookalikes[question.id] = Lookalikes(question.parts)
+            if group in self._lookalikes[question.id]:
+                return question
+        return None
 
     def _make_room(self, group: tuple[Instance, ...], in_view: set[int]) -> bool:
         # A question about some of these parts was asked too soon, and this one takes its place.

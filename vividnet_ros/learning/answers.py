@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from vividnet_ros.capsules.knowledge import Remedy
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.expressions.names import INSTANCE_NAMES, OBSERVATION_FIELDS
+from vividnet_ros.expressions.names import INSTANCE_NAMES, OBSERVATION_NAMES
+from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.shapes import SHAPES
 
 LONGEST_ANSWER = 200
@@ -51,7 +52,8 @@ _NOT_BARE_NAMES = re.compile(rf"{_FILLER}|[a-z]|quit|exit|cancel|stop|undo|help|
 class Answer:
     """An answer to a question, or with `tracks` a lesson about parts of the operator's choosing.
 
-    The fields from `symbol` on say outright what `text` would be read for.
+    The fields from `symbol` to `degree` say outright what `text` would be read for. With `scene`, the parts are
+    those of that scene, and not of a camera's view.
     """
 
     text: str = ""
@@ -62,6 +64,7 @@ class Answer:
     attribute: str = ""
     verb: bool = False
     degree: float | None = None
+    scene: Observation | None = None
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,7 @@ def symbol_name(text: str) -> str:
 
 
 def attribute_name(text: str) -> str:
-    if (name := _plain(text, text)) in (*INSTANCE_NAMES, *OBSERVATION_FIELDS):
+    if (name := _plain(text, text)) in (*INSTANCE_NAMES, *OBSERVATION_NAMES):
         raise VividNetError(f"{name!r} is a built-in property, which is measured or stated. Use another word")
     return name
 

@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 
 from vividnet_ros.scene import geometry, polygons
-from vividnet_ros.scene.model import Instance, Observation, Sighting
+from vividnet_ros.scene.model import Instance, Kind, Observation, Sighting
 
 # Parts are together when the gap between them is less than this share of the smaller one's size, or the
 # larger share if they were one object before...
@@ -21,6 +21,7 @@ _BLOB_S = 2.0
 _LOOK_EVERY_S = 0.2
 # What comes this close to the border, as a share of its size, may go on beyond it.
 _CUT = 0.02
+_MOST_MADE_UP = 48
 
 
 @dataclass(frozen=True)
@@ -95,13 +96,36 @@ class Company:
     def _renewed(self, pair: tuple[int, int], roots: dict[int, Instance], now: float) -> _Bond | None:
         a, b = roots[pair[0]], roots[pair[1]]
         distance, smaller = abs(a.centre - b.centre), min(a.size, b.size)
-        if distance > 0.75 * (max(a.width, a.height) + max(b.width, b.height)) + _KIN_NEAR * smaller:
+        if not _within_reach(a, b, _KIN_NEAR * smaller):
             return None
         if (bond := self._bonds.get(pair)) and abs(distance - bond.distance) < _SLACK * smaller:
             return bond
         limit = (_KIN_NEAR if self.were_one((a, b)) else _NEAR) * smaller
-        within_reach = distance < 0.75 * (max(a.width, a.height) + max(b.width, b.height)) + limit
-        return _Bond(now, distance, within_reach and geometry.gap(a, b) < limit)
+        return _Bond(now, distance, _within_reach(a, b, limit) and geometry.gap(a, b) < limit)
+
+
+def unknown_in(scene: Observation) -> list[tuple[Instance, ...]]:
+    """In an imagined scene: each object that its own capsule does not recognise, and each group of primitives that
+    was made up, lies together and moves together."""
+    groups: list[tuple[Instance, ...]] = [(item,) for item in scene.objects if item.parts and not item.p]
+    made_up = [
+        item
+        for item in scene.objects
+        if scene.kind is Kind.FABRICATED and not (item.parts or item.last_seen_ns or item.attributes.get("static"))
+    ]
+    graph = nx.Graph(
+        (a, b) for a, b in combinations(range(len(made_up[:_MOST_MADE_UP])), 2) if _go_together(made_up[a], made_up[b])
+    )
+    return groups + [tuple(made_up[index] for index in sorted(group)) for group in nx.connected_components(graph)]
+
+
+def _go_together(a: Instance, b: Instance) -> bool:
+    limit = _NEAR * min(a.size, b.size)
+    return a.velocity == b.velocity and _within_reach(a, b, limit) and geometry.gap(a, b) < limit
+
+
+def _within_reach(a: Instance, b: Instance, gap: float) -> bool:
+    return abs(a.centre - b.centre) < 0.75 * (max(a.width, a.height) + max(b.width, b.height)) + gap
 
 
 def _steadied(before: tuple[float, str, float] | None, item: Instance, now: float) -> tuple[float, str, float]:

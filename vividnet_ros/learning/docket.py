@@ -56,7 +56,7 @@ class Docket:
 
 
 def _to_json(question: Question) -> dict[str, Any]:
-    fields = {name: getattr(question, name) for name in ("id", "text", "tracks", "source", "stamp_ns")}
+    fields = {name: getattr(question, name) for name in ("id", "text", "tracks", "source", "stamp_ns", "imagined_in")}
     return fields | {"parts": list(map(instance_to_json, question.parts)), "situation": vars(question.situation)}
 
 

@@ -25,7 +25,10 @@ class Suggestion:
 
 @dataclass(frozen=True)
 class Question:
-    """`parts` are as they were in the frame with this source and stamp, and `tracks` are where they were last seen."""
+    """`parts` are as they were in the frame with this source and stamp, and `tracks` are where they were last seen.
+
+    `imagined_in` is the id of the predicted or fabricated observation that raised it, or 0.
+    """
 
     id: int
     text: str
@@ -35,6 +38,7 @@ class Question:
     parts: tuple[Instance, ...] = ()
     situation: Situation = Situation()  # noqa: RUF009
     suggestions: tuple[Suggestion, ...] = ()
+    imagined_in: int = 0
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ def with_article(noun: str) -> str:
 def worded(question: Question, matrix: DecisionMatrix) -> Question:
     """The question with its text, to which "yes" is an answer if it names a symbol, and its ranked suggestions."""
     features, symbol, attribute = vars(question.situation).values()
-    seen = f"I see {describe(question.parts)}"
+    seen = f"I {'imagine' if question.imagined_in else 'see'} {describe(question.parts)}"
     if not symbol:
         together = " that stay together" if len(question.parts) > 1 else " that has no name"
         text, offers = f"{seen}{together}. What is this?", [Suggestion(f"this is a {BLANK}", Remedy.NEW_CAPSULE)]

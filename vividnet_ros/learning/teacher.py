@@ -8,6 +8,7 @@ from vividnet_ros.capsules import archive
 from vividnet_ros.capsules.knowledge import MOST_PARTS, Lesson, Remedy
 from vividnet_ros.capsules.network import CapsuleNetwork, Lookalikes
 from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.expressions import names
 from vividnet_ros.files import replace_file, version_of
 from vividnet_ros.learning import edits
 from vividnet_ros.learning.answers import Answer, meaning_of
@@ -15,7 +16,11 @@ from vividnet_ros.learning.claims import claim_in
 from vividnet_ros.learning.questions import Learnt, Question, describe, with_article
 from vividnet_ros.learning.remedies import remedy_for
 from vividnet_ros.learning.situation import situation
-from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.checks import check_instance
+from vividnet_ros.scene.flat import outermost
+from vividnet_ros.scene.model import Instance, Observation
+from vividnet_ros.scene.properties import PROPERTIES
+from vividnet_ros.scene.shapes import SHAPES
 
 
 class Teacher:
@@ -95,6 +100,19 @@ class Teacher:
             raise VividNetError(f"{limit}. An export, imported into a new state folder, is smaller", Status.OVER_LIMIT)
         replace_file(self._path, content)
         self.network, self._read = network, version_of(self._path)
+
+
+def chosen_in(scene: Observation, tracks: Sequence[int]) -> tuple[Instance, ...]:
+    """These instances of a scene from outside, or all, without what a query stated of them as bodies."""
+    for item in scene.walk():
+        check_instance(item)
+
+    def plain(item: Instance) -> Instance:
+        attributes = {name: value for name, value in item.attributes.items() if name not in PROPERTIES}
+        symbol_id = item.symbol_id if item.parts else SHAPES[item.symbol].symbol_id
+        return replace(item, symbol_id=symbol_id, label="", attributes=attributes, parts=tuple(map(plain, item.parts)))
+
+    return tuple(map(plain, outermost([names.require(scene, own) for own in dict.fromkeys(tracks)]) or scene.objects))
 
 
 def _check_count(parts: Sequence[Instance]) -> None:

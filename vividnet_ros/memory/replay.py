@@ -1,150 +1,164 @@
-"""Replay (7.1): filters, maps and groups, run where the observations lie."""
+"""Replay (7.1): filters, maps and groups, run where the observations lie, and listed a page at a time."""
 
-import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import islice
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 
+import numpy as np
+
+from vividnet_ros import deadline
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.expressions import names
-from vividnet_ros.expressions.evaluate import Evaluator, Scope, check_names
-from vividnet_ros.expressions.tree import Expression, Name, Value, nodes
-from vividnet_ros.memory.origin import Origin
-from vividnet_ros.memory.result import Group, Result, Row
+from vividnet_ros.expressions.evaluate import Evaluator
+from vividnet_ros.expressions.rows import Rows, Values
+from vividnet_ros.expressions.tree import Name
+from vividnet_ros.memory.listing import PAGE_ROWS, Listing
+from vividnet_ros.memory.matching import Matcher
+from vividnet_ros.memory.origin import From
+from vividnet_ros.memory.ranking import Ranking, ranks
+from vividnet_ros.memory.reading import OLDEST_FIRST, Order, Piece, Reach, between
+from vividnet_ros.memory.result import Group, Link, Result
+from vividnet_ros.memory.selection import Page, Plan, Replay
 from vividnet_ros.memory.store import Store
-from vividnet_ros.scene.flat import outermost
-from vividnet_ros.scene.model import Instance, Observation
+from vividnet_ros.memory.tally import Tally
+from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Observation
+from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.table import Scenes
 
-MOST_ROWS = 10_000
 MOST_SORTED_ROWS = 200_000
 LONGEST_REPLAY_S = 15.0
 
 
-@dataclass(frozen=True)
-class Replay:
-    origin: Origin = field(default_factory=Origin)
-    symbols: tuple[str, ...] = ()
-    where: Expression | None = None
-    maps: tuple[tuple[str, Expression], ...] = ()
-    group_by: tuple[Expression, ...] = ()
-    having: Expression | None = None
-    order_by: Expression | None = None
-    descending: bool = False
-    limit: int | None = None
-    render: bool = False
-
-
 def replay(store: Store, request: Replay) -> Result:
-    mapped = [name for name, _ in request.maps]
-    clauses = (request.where, request.having, request.order_by, *request.group_by, *(e for _, e in request.maps))
-    for clause in filter(None, clauses):
-        check_names(clause.tree, mapped, store.glossary.attributes)
-    evaluator = Evaluator(store.glossary.attributes)
-    wanted = MOST_ROWS + 1 if request.limit is None else min(request.limit, MOST_ROWS + 1)
-    needs_all = request.group_by or request.order_by
-    matched = list(islice(_matches(store, request, evaluator), MOST_SORTED_ROWS + 1 if needs_all else wanted))
-    if len(matched) > MOST_SORTED_ROWS:
-        raise VividNetError(
-            f"more rows match than the limit of {MOST_SORTED_ROWS} for GROUP BY and ORDER BY", Status.OVER_LIMIT
-        )
-    keyed = _grouped(matched, request, evaluator)
-    listed = list(keyed)
-    if order_by := request.order_by:
-        ranked = [(evaluator.value(order_by.tree, row[1]), row) for row in keyed]
-        # Numbers come before text, and null is last either way.
-        ranked.sort(
-            key=lambda entry: (isinstance(entry[0], str), entry[0] if entry[0] is not None else 0),
-            reverse=request.descending,
-        )
-        listed = [row for _, row in sorted(ranked, key=lambda entry: entry[0] is None)]
-    if needs_all or len(matched) < wanted:
-        evaluator.check()
-    truncated, listed = min(len(listed), wanted) > MOST_ROWS, listed[: min(wanted, MOST_ROWS)]
-    scopes = [scope for _, scope in listed]
-    members: dict[tuple[Value, ...], list[int]] = {}
-    for index, (key, _) in enumerate(listed if request.group_by else ()):
-        members.setdefault(key, []).append(index)
-    return Result(
-        observations=_observations(scopes) if request.render or not (request.maps or request.group_by) else [],
-        rows=[_row(scope, brief=bool(request.maps)) for scope in scopes],
-        groups=[Group(key, tuple(rows)) for key, rows in members.items()],
-        links=_links(keyed, {key: index for index, key in enumerate(members)}),
-        truncated=truncated,
-        origin_id=scopes[-1].observation.id if scopes else None,
-        origin_stamp_ns=scopes[-1].observation.stamp_ns if scopes else 0,
-    )
+    origin, taught = request.origin, store.glossary.attributes
+    if origin.kind in (From.LATEST, From.OBSERVATION):
+        return replay_scene(store.last(origin), request, taught)
+    with store.reading() as reader, deadline.within(LONGEST_REPLAY_S, "the replay"):
+        reach = store.reach(origin)
+        if request.page:
+            reach = replace(reach, ids=between(reach.ids, high=Page.named(request.page).last_id))
+        imagined = origin.kind is From.TIMELINE and origin.number != MAIN_TIMELINE
+        newest = store.last(origin) if imagined else store.newest(reach) or Observation()
+        return _Replayer(request, taught, reader.pieces, reach, newest).result()
 
 
-def _matches(store: Store, request: Replay, evaluator: Evaluator) -> Iterator[Scope]:
-    deadline, where = time.monotonic() + LONGEST_REPLAY_S, request.where
-    # A row that the test leaves out is not mapped, unless the test needs that.
-    maps_first = where and {Name(name) for name, _ in request.maps}.intersection(nodes(where.tree))
-    for observation in store.scan(request.origin, request.symbols):
-        if time.monotonic() > deadline:
-            raise VividNetError(f"the replay ran past the limit of {LONGEST_REPLAY_S:g} s", Status.TIMED_OUT)
-        subjects: Sequence[Instance | None] = (
-            [item for item in observation.walk() if item.symbol in request.symbols] if request.symbols else [None]
-        )
-        for instance in subjects:
-            mapped: dict[str, Value] = {}
-            scope = Scope(observation, instance, mapped)
-            if where and not maps_first and not evaluator.holds(where.tree, scope):
-                continue
-            for name, expression in request.maps:
-                mapped[name] = evaluator.value(expression.tree, scope)
-            if not (where and maps_first) or evaluator.holds(where.tree, scope):
-                yield scope
+def replay_scene(scene: Observation, request: Replay, taught: Collection[str]) -> Result:
+    """A replay whose origin is this one observation."""
+    table = Scenes([scene])
+    with deadline.within(LONGEST_REPLAY_S, "the replay"):
+        return _Replayer(request, taught, lambda *_: iter([(-(2**63), lambda: table)]), Reach(), scene).result()
 
 
-def _grouped(scopes: list[Scope], request: Replay, evaluator: Evaluator) -> list[tuple[tuple[Value, ...], Scope]]:
-    """Each row with its key, less the groups that fail HAVING."""
-    keyed = [(tuple(evaluator.value(key.tree, scope) for key in request.group_by), scope) for scope in scopes]
-    if request.having is None:
-        return keyed
-    groups: dict[tuple[Value, ...], list[Scope]] = {}
-    for key, scope in keyed:
-        groups.setdefault(key, []).append(scope)
-    kept = {key for key, rows in groups.items() if evaluator.holds(request.having.tree, replace(rows[0], group=rows))}
-    return [row for row in keyed if row[0] in kept]
+def check(request: Replay, taught: Collection[str]) -> None:
+    """Refuses all that would be a mistake whatever memory held."""
+    _Replayer(request, taught, lambda *_: iter(()), Reach(), Observation()).result()
 
 
-def _links(keyed: list[tuple[tuple[Value, ...], Scope]], groups: dict[tuple[Value, ...], int]) -> list[tuple[int, int]]:
-    """The steps from group to group that one track, or one episode's scenes, took."""
-    links: set[tuple[int, int]] = set()
-    latest: dict[tuple[int | None, ...], int] = {}
-    for key, scope in keyed:
-        if key in groups:
-            subject = (
-                scope.observation.timeline,
-                scope.observation.episode,
-                scope.instance.track if scope.instance else None,
-            )
-            if latest.get(subject, groups[key]) != groups[key]:
-                links.add((latest[subject], groups[key]))
-            latest[subject] = groups[key]
-    return sorted(links)
+class _Replayer:
+    def __init__(
+        self,
+        request: Replay,
+        taught: Collection[str],
+        pieces: Callable[[Reach, Order], Iterator[Piece]],
+        reach: Reach,
+        newest: Observation,
+    ) -> None:
+        self._request, self._plan = request, (plan := Plan(request))
+        self._evaluator = evaluator = Evaluator(taught, newest.stamp_ns)
+        self._matches = Matcher(plan, evaluator, pieces)
+        self._page = Page.named(request.page) if request.page else Page(newest.id or 0)
+        self._left = max(2**62 if request.limit is None else request.limit - self._page.listed, 0)
+        keys = [key.tree for key in request.group_by]
+        none = plan.mapped(self._matches.passing(Rows.none(bool(request.subjects))), evaluator)
+        for tree in filter(None, (*keys, plan.row_order)):
+            evaluator.values(tree, none)
+        self._tally, self._reach = Tally(keys, plan.aggregates, evaluator, none), plan.narrowed(reach, newest)
+        self._maps_early = plan.reads_maps(*keys, *plan.aggregates, plan.row_order)
 
+    def result(self) -> Result:
+        plan = self._plan
+        for rows in self._matches(self._reach) if plan.grouped else ():
+            self._tally.add(self._prepared(rows))
+        groups, kept, order = self._groups()
+        result = self._summary(groups, kept, order) if plan.summary else self._listing(kept, order)
+        if self._matches.exhausted:
+            self._evaluator.check()
+        return result
 
-def _observations(scopes: list[Scope]) -> list[Observation]:
-    """The scenes that the rows came from, holding only the rows' instances where there are any."""
-    by_id: dict[int | None, list[Scope]] = {}
-    for scope in scopes:
-        by_id.setdefault(scope.observation.id, []).append(scope)
-    return [
-        replace(rows[0].observation, objects=outermost(items))
-        if (items := tuple(row.instance for row in rows if row.instance))
-        else rows[0].observation
-        for rows in by_id.values()
-    ]
+    def _prepared(self, rows: Rows) -> Rows:
+        return self._plan.mapped(rows, self._evaluator) if self._maps_early else rows
 
+    def _groups(self) -> tuple[Rows | None, Array | None, Values | None]:
+        """The groups as rows, which of them pass HAVING, and their values to order by."""
+        plan, evaluator = self._plan, self._evaluator
+        if not (plan.aggregates or plan.having):
+            return None, None, None
+        groups = self._tally.as_rows()
+        for name, tree in plan.group_maps.items():
+            groups = groups.including(name, evaluator.values(tree, groups))
+        kept = evaluator.holds(plan.having, groups) if plan.having else None
+        return groups, kept, evaluator.values(plan.group_order, groups) if plan.group_order else None
 
-def _row(scope: Scope, brief: bool) -> Row:
-    row = {name: names.of_observation(scope.observation, name) for name in ("id", "time")}
-    if item := scope.instance:
-        row |= {
-            name: names.of_instance(item, name) for name in (("track", "symbol") if brief else names.INSTANCE_FIELDS)
-        }
-        row |= {} if brief else item.attributes
-    elif not brief:
-        row |= {name: names.of_observation(scope.observation, name) for name in names.OBSERVATION_FIELDS}
-    return row | dict(scope.mapped)
+    def _summary(self, groups: Rows | None, kept: Array | None, order: Values | None) -> Result:
+        assert groups is not None
+        request, page = self._request, self._page
+        numbers = np.arange(len(groups)) if kept is None else np.flatnonzero(kept)
+        if order:
+            numbers = numbers[np.argsort(ranks(order.take(numbers), request.descending), kind="stable")]
+        numbers = numbers[page.listed :][: self._left]
+        chosen, keys = numbers[:PAGE_ROWS], list(self._tally.keys)
+        titles = [key.tree.name if isinstance(key.tree, Name) else key.text for key in request.group_by]
+        columns = [self._evaluator.values(tree, groups).take(chosen).listed() for tree in self._plan.columns.values()]
+        rows = [
+            dict(zip((*titles, *self._plan.columns), (*keys[number], *values), strict=True))
+            for number, *values in zip(chosen.tolist(), *columns, strict=True)
+        ]
+        more = replace(page, listed=page.listed + len(rows)) if len(numbers) > len(rows) else ""
+        return self._grouped(Result(rows=rows, next_page=str(more)), chosen.tolist())
+
+    def _listing(self, kept: Array | None, order: Values | None) -> Result:
+        request, page = self._request, self._page
+        if page.skip > MOST_SORTED_ROWS:
+            raise VividNetError(f"ORDER BY lists no more than the limit of {MOST_SORTED_ROWS} rows", Status.OVER_LIMIT)
+        runs = list(self._ranked(min(self._left, PAGE_ROWS + 1), kept, order)) if self._left else []
+        listing, more = Listing(runs, with_scenes=request.render or not (request.maps or request.group_by)), ""
+        result, groups = listing.result(lambda rows: self._plan.mapped(rows, self._evaluator), self._tally.groups_of)
+        if (done := len(result.rows)) < len(listing.ids):
+            following = int(listing.ids[done])
+            skip = page.skip * (following == page.first_id) + int((listing.ids[:done] == following).sum())
+            place = (page.first_id, page.skip + done) if request.order_by or request.last else (following, skip)
+            more = str(Page(page.last_id, *place, page.listed + done))
+        return self._grouped(replace(result, next_page=more), groups)
+
+    def _ranked(self, count: int, kept: Array | None, by_group: Values | None) -> Iterator[tuple[Rows, Array]]:
+        plan, reach = self._plan, replace(self._reach, ids=between(self._reach.ids, self._page.first_id or -np.inf))
+        descending = self._request.descending and bool(self._request.order_by)
+        ranking, tree = Ranking(self._page.skip + count, descending), plan.row_order
+        # Memory can be read in order of id or time, and then only until nothing better can come.
+        in_order = not (by_group or plan.reads_maps(tree)) and tree in (None, Name("id"), Name("time"))
+        timed = tree == Name("time")
+        order = Order("stamp_ns" if timed else "id", -1 if descending else 1) if in_order else OLDEST_FIRST
+
+        def enough(least: int) -> bool:
+            return bool(in_order and (least / NANOSECONDS if timed else least) > ranking.worst)
+
+        for rows in map(self._prepared, self._matches(reach, order, enough)):
+            if kept is not None:
+                rows = rows.take(kept[self._tally.groups_of(rows)])
+            if by_group:
+                ranking.add(rows, by_group.take(self._tally.groups_of(rows)))
+            else:
+                ranking.add(rows, self._evaluator.values(tree, rows) if tree else rows.of_observation("id", 0))
+        return ranking.runs(self._page.skip)
+
+    def _grouped(self, result: Result, numbers: Sequence[int]) -> Result:
+        """With the groups of its rows, whose numbers these are, and the links among them."""
+        if not self._request.group_by:
+            return result
+        members: dict[int, list[int]] = {}
+        for row, number in enumerate(numbers):
+            members.setdefault(number, []).append(row)
+        keys, places = list(self._tally.keys), {number: place for place, number in enumerate(members)}
+        links = [
+            Link(places[a], places[b], n) for (a, b), n in self._tally.links.items() if a in places and b in places
+        ]
+        groups = [Group(keys[number], tuple(rows)) for number, rows in members.items()]
+        return replace(result, groups=groups, links=sorted(links))

@@ -1,136 +1,156 @@
-"""The tables of the store, and observations as their rows."""
+"""The store's SQLite file: its tables, and a connection whose errors say what is wrong."""
 
-import json
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from enum import IntEnum
+from pathlib import Path
 from typing import Any
 
-import numpy as np
+from vividnet_ros.errors import Status, VividNetError
 
-from vividnet_ros.scene.flat import flatten, nest
-from vividnet_ros.scene.model import Ending, Instance, Kind, Observation, Pose, Sighting
-
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"VivN", "big")
+LARGEST = 2**63 - 1
 
-TABLES = f"""
+
+class Grade(IntEnum):
+    """What a block holds, as far as the size budget is concerned."""
+
+    FULL_RATE = 0
+    THINNED = 1
+    EXPIRING = 2
+    KEPT = 3
+
+
+_TABLES = f"""
+PRAGMA auto_vacuum = INCREMENTAL;
 BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
+INSERT OR IGNORE INTO counters VALUES ('ids', 0), ('episodes', 0), ('tracks', 0);
 CREATE TABLE IF NOT EXISTS timelines (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    forked_from INTEGER,  -- an observation; NULL for the main line and for a scene made from nothing
-    expires_ns INTEGER    -- wall-clock time; NULL for never
+    kind TEXT NOT NULL,
+    parent INTEGER, forked_from INTEGER,  -- a time-line and its observation; NULL for what starts from nothing
+    expires_ns INTEGER,                   -- wall-clock time; NULL for never
+    merged_into INTEGER, diverged_at INTEGER  -- the perceived observation that agreed, or did not
 );
 CREATE INDEX IF NOT EXISTS timelines_by_expiry ON timelines (expires_ns);
-INSERT OR IGNORE INTO timelines (id) VALUES (1);
-CREATE TABLE IF NOT EXISTS episodes (id INTEGER PRIMARY KEY AUTOINCREMENT);
-CREATE TABLE IF NOT EXISTS counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
-CREATE TABLE IF NOT EXISTS observations (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    timeline INTEGER NOT NULL REFERENCES timelines ON DELETE CASCADE,
-    episode INTEGER NOT NULL,
-    kind TEXT NOT NULL, stamp_ns INTEGER NOT NULL, source TEXT NOT NULL, sequence INTEGER NOT NULL,
-    frame_id TEXT NOT NULL, unit TEXT NOT NULL, knowledge_revision INTEGER NOT NULL, truncated INTEGER NOT NULL,
-    camera_x REAL NOT NULL, camera_y REAL NOT NULL, camera_angle REAL NOT NULL,
-    view BLOB NOT NULL,  -- little-endian doubles: x, y, x, y, ...
-    ended TEXT NOT NULL  -- JSON: [[track, reason], ...]
+INSERT OR IGNORE INTO timelines (id, kind) VALUES (1, 'perceived');
+
+-- The newest perceived frames, one to a row, until there are enough for a block.
+CREATE TABLE IF NOT EXISTS tail (
+    id INTEGER PRIMARY KEY, episode INTEGER NOT NULL, source TEXT NOT NULL, stamp_ns INTEGER NOT NULL,
+    keys TEXT NOT NULL,  -- JSON: its symbols and tracks
+    scene BLOB NOT NULL  -- zlib-compressed JSON
 );
-CREATE INDEX IF NOT EXISTS observations_by_timeline ON observations (timeline);
-CREATE INDEX IF NOT EXISTS observations_by_episode ON observations (timeline, episode, stamp_ns);
-CREATE TABLE IF NOT EXISTS instances (
-    observation INTEGER NOT NULL REFERENCES observations ON DELETE CASCADE,
-    position INTEGER NOT NULL, parent INTEGER NOT NULL,  -- the parent's position, or -1
-    symbol TEXT, symbol_id INTEGER, track INTEGER, p REAL, visible REAL,
-    x REAL, y REAL, angle REAL, width REAL, height REAL, vx REAL, vy REAL, spin REAL,
-    symmetry INTEGER, last_seen_ns INTEGER, position_sigma REAL, velocity_sigma REAL, label TEXT, layer INTEGER,
-    route INTEGER, agreement REAL, runner_up TEXT, runner_up_p REAL, sighting TEXT,
-    attributes TEXT,  -- JSON: {{name: number}}
-    contour BLOB,     -- as view
-    PRIMARY KEY (observation, position)
+-- A stretch of one episode, or a whole imagined time-line. The ids of two cameras' blocks interleave.
+CREATE TABLE IF NOT EXISTS blocks (
+    last_id INTEGER PRIMARY KEY, first_id INTEGER NOT NULL,
+    timeline INTEGER NOT NULL REFERENCES timelines ON DELETE CASCADE,
+    episode INTEGER NOT NULL, source TEXT NOT NULL, first_ns INTEGER NOT NULL, last_ns INTEGER NOT NULL,
+    grade INTEGER NOT NULL, bytes INTEGER NOT NULL
+);
+CREATE INDEX IF NOT EXISTS blocks_by_last_id ON blocks (timeline);
+CREATE INDEX IF NOT EXISTS blocks_by_first_id ON blocks (timeline, first_id);
+CREATE INDEX IF NOT EXISTS blocks_by_first_ns ON blocks (timeline, first_ns);
+CREATE INDEX IF NOT EXISTS blocks_by_last_ns ON blocks (timeline, last_ns);
+CREATE INDEX IF NOT EXISTS blocks_by_grade ON blocks (grade);
+CREATE TABLE IF NOT EXISTS contents (
+    block INTEGER PRIMARY KEY REFERENCES blocks ON DELETE CASCADE,
+    data BLOB NOT NULL  -- see packing.py
+);
+CREATE TABLE IF NOT EXISTS holds (
+    key NOT NULL,  -- a symbol or a track
+    block INTEGER NOT NULL REFERENCES blocks ON DELETE CASCADE,
+    PRIMARY KEY (key, block)
 ) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS holds_by_block ON holds (block);
+
+CREATE TABLE IF NOT EXISTS usage (grade INTEGER PRIMARY KEY, bytes INTEGER NOT NULL);
+INSERT OR IGNORE INTO usage VALUES (0, 0), (1, 0), (2, 0), (3, 0);
+CREATE TRIGGER IF NOT EXISTS block_added AFTER INSERT ON blocks BEGIN
+    UPDATE usage SET bytes = bytes + new.bytes WHERE grade = new.grade;
+END;
+CREATE TRIGGER IF NOT EXISTS block_removed AFTER DELETE ON blocks BEGIN
+    UPDATE usage SET bytes = bytes - old.bytes WHERE grade = old.grade;
+END;
+CREATE TRIGGER IF NOT EXISTS block_regraded AFTER UPDATE OF grade ON blocks BEGIN
+    UPDATE usage SET bytes = bytes - old.bytes WHERE grade = old.grade;
+    UPDATE usage SET bytes = bytes + new.bytes WHERE grade = new.grade;
+END;
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-
-_OBSERVATION_COLUMNS = (
-    "timeline",
-    "episode",
-    "stamp_ns",
-    "source",
-    "sequence",
-    "frame_id",
-    "unit",
-    "knowledge_revision",
-)
-_INSTANCE_COLUMNS = (
-    *("symbol", "symbol_id", "track", "p", "visible", "x", "y", "angle", "width", "height", "vx", "vy", "spin"),
-    *("symmetry", "last_seen_ns", "position_sigma", "velocity_sigma", "label", "layer"),
-    *("route", "agreement", "runner_up", "runner_up_p"),
-)
+_SETTINGS = """
+PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 4194304;
+"""
 
 
-def _insert(table: str, columns: Sequence[str]) -> str:
-    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+class Database:
+    """One connection, which belongs to one thread at a time. All use of it lies within `reading` or `writing`."""
 
+    def __init__(self, path: Path) -> None:
+        self.path, self._cursors = path, ExitStack()
+        with self._explained(), ExitStack() as unless_opened:
+            self._connection = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
+            unless_opened.callback(self.close)
+            application, version, tables = self.row(
+                "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+            )
+            if tables and application != APPLICATION_ID:
+                raise VividNetError(f"{path} is another program's database")
+            if tables and version != FORMAT:
+                raise VividNetError(f"{path} has memory format {version}, and this version reads format {FORMAT}")
+            self._connection.executescript(_SETTINGS if tables else _TABLES + _SETTINGS)
+            unless_opened.pop_all()
 
-_INSERT_OBSERVATION = _insert(
-    "observations",
-    (*_OBSERVATION_COLUMNS, "kind", "truncated", "camera_x", "camera_y", "camera_angle", "view", "ended"),
-)
-_INSERT_INSTANCE = _insert(
-    "instances", ("observation", "position", "parent", *_INSTANCE_COLUMNS, "sighting", "attributes", "contour")
-)
+    def close(self) -> None:
+        self._connection.close()
 
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """All that is read within it is of one instant."""
+        with self._transaction("BEGIN"):
+            yield
 
-def _packed(points: Sequence[complex]) -> bytes:
-    return np.array(points, "<c16").tobytes()
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """All that is written within it is kept, or none."""
+        with self._transaction("BEGIN IMMEDIATE"):
+            yield
 
+    def run(self, statement: str, *values: Any) -> list[Any]:
+        return self._connection.execute(statement, values).fetchall()
 
-def _unpacked(blob: bytes) -> tuple[complex, ...]:
-    return tuple(np.frombuffer(blob, "<c16").tolist())
+    def run_each(self, statement: str, rows: Sequence[Sequence[Any]]) -> None:
+        self._connection.executemany(statement, rows)
 
+    def row(self, statement: str, *values: Any) -> Any:
+        return next(iter(self.run(statement, *values)), None)
 
-def insert(database: sqlite3.Connection, observation: Observation) -> int:
-    """Writes the observation's rows, and returns its id."""
-    camera = observation.camera
-    row = (
-        *(getattr(observation, name) for name in _OBSERVATION_COLUMNS),
-        *(observation.kind.value, observation.truncated, camera.x, camera.y, camera.angle),
-        *(_packed(observation.view), json.dumps(observation.ended)),
-    )
-    number = database.execute(_INSERT_OBSERVATION, row).lastrowid
-    assert number is not None
-    rows = (
-        (
-            *(number, position, parent),
-            *(getattr(item, name) for name in _INSTANCE_COLUMNS),
-            *(item.sighting.value, json.dumps(dict(item.attributes), separators=(",", ":")), _packed(item.contour)),
-        )
-        for position, (parent, item) in enumerate(flatten(observation.objects))
-    )
-    database.executemany(_INSERT_INSTANCE, rows)
-    return number
+    def cursor(self, statement: str, *values: Any) -> sqlite3.Cursor:
+        """Rows as they are asked for, until the transaction ends."""
+        return self._cursors.enter_context(closing(self._connection.execute(statement, values)))
 
+    def count(self, counter: str, more: int) -> int:
+        """Takes so many of a counter's numbers, and returns the first."""
+        self.run("UPDATE counters SET value = value + ? WHERE name = ?", more, counter)
+        return int(self.row("SELECT value FROM counters WHERE name = ?", counter)[0]) - more + 1
 
-def restore(row: Any, instance_rows: Iterable[Any]) -> Observation:
-    listed = [
-        (
-            item["parent"],
-            Instance(
-                **{name: item[name] for name in _INSTANCE_COLUMNS},
-                sighting=Sighting(item["sighting"]),
-                attributes=json.loads(item["attributes"]),
-                contour=_unpacked(item["contour"]),
-            ),
-        )
-        for item in instance_rows
-    ]
-    return Observation(
-        **{name: row[name] for name in ("id", *_OBSERVATION_COLUMNS)},
-        objects=nest(listed),
-        kind=Kind(row["kind"]),
-        truncated=bool(row["truncated"]),
-        camera=Pose(row["camera_x"], row["camera_y"], row["camera_angle"]),
-        view=_unpacked(row["view"]),
-        ended=tuple((track, Ending(reason)) for track, reason in json.loads(row["ended"])),
-    )
+    @contextmanager
+    def _transaction(self, beginning: str) -> Iterator[None]:
+        if self._connection.in_transaction:
+            yield
+            return
+        with self._explained(), self._connection, self._cursors:
+            self._connection.execute(beginning)
+            yield
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            raise VividNetError(f"{self.path}: {error}. What it holds is left as it is", Status.FAILED) from error

@@ -1,202 +1,184 @@
-"""The time-line store, in SQLite. A `Store` belongs to one thread at a time."""
+"""The time-line store. A `Store` belongs to one thread at a time."""
 
-import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.memory import schema
+from vividnet_ros.memory import blocks, timelines
 from vividnet_ros.memory.origin import From, Origin
+from vividnet_ros.memory.packing import Block, Place
+from vividnet_ros.memory.reading import ANY, NEWEST_FIRST, Order, Reach, Reader, between
+from vividnet_ros.memory.retention import Retention, make_room
+from vividnet_ros.memory.schema import LARGEST, Database, Grade
+from vividnet_ros.memory.timelines import Fate, Timeline
 from vividnet_ros.scene.glossary import Glossary
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Kind, Observation
 
-# How long an imagined time-line lasts. Without an end, a planner would fill the disk.
-IMAGINED_LIFETIME_S = 600.0
-_LARGEST_ID = 2**63 - 1
-# An observation that is known only by its source and stamp is looked for among this many of the newest ids.
-_RECENT = 20_000
-_NEWEST_ID = "(SELECT max(id) FROM observations WHERE timeline = 1)"
-# Something moves in a stretch if it has this many sizes, or radians, a second in so many of its frames.
-_MOVING, _MOVING_FRAMES = 0.3, 6
+# Ten seconds of a camera make a block, or fewer of a crowd. Longer ones are no smaller, and slower to look into.
+_BLOCK_FRAMES, _BLOCK_INSTANCES = 300, 8000
+# So many time-lines expire at a time, which keeps a frame's wait short.
+_EXPIRING_AT_ONCE = 100
 
 
 class Store:
     """`clock` gives the time, in nanoseconds, that the age of `latest` is judged by.
 
-    What is read has the names that `glossary` gives it.
+    What is read has the names that `glossary` gives it. `latest_json` is the frame that was last recorded.
     """
 
     def __init__(
-        self, state: Path, clock: Callable[[], int] = time.time_ns, lifetime_s: float = IMAGINED_LIFETIME_S
+        self, state: Path, clock: Callable[[], int] = time.time_ns, retention: Retention | None = None
     ) -> None:
-        self._path, self._clock, self._lifetime_ns = state / "memory.sqlite", clock, round(lifetime_s * NANOSECONDS)
-        self.glossary = Glossary()
+        self._database, self._clock = Database(state / "memory.sqlite"), clock
+        self.retention, self.glossary, self.latest_json = retention or Retention(), Glossary(), ""
         self._previous: dict[str, Observation] = {}
-        with self._explained():
-            self._database = sqlite3.connect(self._path, check_same_thread=False)
-            self._database.row_factory = sqlite3.Row
-            self._open()
-
-    def _open(self) -> None:
-        application, version, tables = self._database.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if tables and application != schema.APPLICATION_ID:
-            raise VividNetError(f"{self._path} is another program's database")
-        if tables and version != schema.FORMAT:
-            raise VividNetError(
-                f"{self._path} has memory format {version}, and this version reads format {schema.FORMAT}"
-            )
-        self._database.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
-        )
-        if not tables:
-            self._database.executescript(schema.TABLES)
+        self._untidy = True
 
     def close(self) -> None:
         self._database.close()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            raise VividNetError(f"{self._path}: {error}", Status.FAILED) from error
+    def reading(self) -> Iterator[Reader]:
+        with self._database.reading():
+            yield Reader(self._database, self.glossary)
 
     def record(self, observation: Observation) -> Observation:
         """Adds a perceived observation to the main time-line, and returns it with its id and episode."""
-        if observation.kind is not Kind.PERCEIVED:
-            raise VividNetError(f"a {observation.kind.value} observation may not join the main time-line")
-        before = self._previous.get(observation.source)
+        _check_perceived(observation)
+        before, database, tail = self._previous.get(observation.source), self._database, self._tail
         follows = before and before.sequence < observation.sequence and before.stamp_ns < observation.stamp_ns
-        with self._explained(), self._database:
-            episode = before.episode if before and follows else self._new_episode()
-            stored = self._previous[observation.source] = self._insert(observation, MAIN_TIMELINE, episode)
+        episode = before.episode if before and follows and before.unit == observation.unit else None
+        # A new episode may mean that any of the others has ended.
+        full = [own for own in tail if episode is None or (own == episode and _is_full(tail[own], observation))]
+        if self._untidy:
+            self.tidy()
+        with database.writing():
+            for own in full:
+                blocks.seal(database, tail[own])
+            episode = episode or database.count("episodes", 1)
+            stored = replace(observation, id=blocks.next_id(database), timeline=MAIN_TIMELINE, episode=episode)
+            text = blocks.append(database, stored)
+        for own in full:
+            del tail[own]
+        tail.setdefault(episode, []).append(stored)
+        self._previous[stored.source], self.latest_json, self._untidy = stored, text, self._untidy or bool(full)
         return stored
 
-    def imagine(self, observations: Sequence[Observation], forked_from: int | None) -> list[Observation]:
+    def imagine(self, packed: bytes, forked_from: int | None, lasting: bool = False) -> Block:
         """Stores a new time-line that forks from an observation, or starts from nothing. Its ids are consecutive."""
-        if any(observation.kind is Kind.PERCEIVED for observation in observations):
-            raise VividNetError("only perception makes perceived observations")
-        now = time.time_ns()
-        with self._explained(), self._database:
-            self._database.execute("DELETE FROM timelines WHERE expires_ns < ?", (now,))
-            timeline = self._database.execute(
-                "INSERT INTO timelines (forked_from, expires_ns) VALUES (?, ?)", (forked_from, now + self._lifetime_ns)
-            ).lastrowid
-            parent = self._database.execute("SELECT episode FROM observations WHERE id = ?", (forked_from,)).fetchone()
-            episode = parent["episode"] if parent else self._new_episode()
-            return [self._insert(observation, timeline, episode) for observation in observations]
+        (block := Block(packed, Place(), Glossary(), "the imagined time-line")).check()
+        if (kinds := set(block["kind"].tolist())) not in ({Kind.PREDICTED.value}, {Kind.FABRICATED.value}):
+            raise VividNetError("only perception makes perceived observations, and a time-line is of one kind")
+        self.tidy()
+        expires_ns = None if lasting else time.time_ns() + round(self.retention.imagined_lifetime * NANOSECONDS)
+        with (database := self._database).writing(), self.reading() as reader:
+            start = forked_from and next(reader.frames(Reach(None, ids=between(ANY, forked_from, forked_from))), None)
+            parent, episode = (int(start[0][name][start[1]]) if start else None for name in ("timeline", "episode"))
+            database.run(
+                "INSERT INTO timelines (kind, parent, forked_from, expires_ns) VALUES (?, ?, ?, ?)",
+                *(kinds.pop(), parent, forked_from if start else None, expires_ns),
+            )
+            (timeline,) = database.row("SELECT last_insert_rowid()")
+            place = Place(blocks.next_id(database), timeline, episode or database.count("episodes", 1))
+            blocks.insert(database, packed, place, Grade.KEPT if lasting else Grade.EXPIRING)
+        return Block(packed, place, self.glossary, "the imagined time-line")
+
+    def tidy(self) -> None:
+        """Does a little of the expiring and thinning that is due. Recording carries on with the rest."""
+        with (database := self._database).writing():
+            due = "SELECT id FROM timelines WHERE expires_ns < ? LIMIT ?"
+            expired = database.run(due, time.time_ns(), _EXPIRING_AT_ONCE)
+            database.run_each("DELETE FROM timelines WHERE id = ?", expired)
+            # An imagined time-line adds one block, so more than one must go with each.
+            self._untidy = bool(expired) or all(make_room(database, self.retention) for _ in range(3))
+
+    def timelines(self, fate: Fate = Fate.LIST, number: int = 0) -> list[Timeline]:
+        """Lists them all or this one, as it is after being kept or before being forgotten."""
+        database = self._database
+        with database.reading() if fate is Fate.LIST else database.writing():
+            if not (found := timelines.listed(database, time.time_ns(), number)):
+                raise self._nothing(Origin(From.TIMELINE, number))
+            if fate is not Fate.LIST:
+                timelines.settle(database, fate, number)
+        return [replace(found[0], expires_in=None)] if fate is Fate.KEEP else found[: 1 if number else None]
+
+    def judge(self, timeline: int, real_id: int, agrees: bool) -> bool:
+        """Notes the perceived observation that a fork has merged into, or diverged at. False if the fork is gone."""
+        with self._database.writing():
+            column = "merged_into" if agrees else "diverged_at"
+            self._database.run(f"UPDATE timelines SET {column} = ? WHERE id = ?", real_id, timeline)
+            return bool(self._database.row("SELECT changes()")[0])
 
     def reserve_tracks(self, count: int) -> range:
         """Track numbers that this state has never given out."""
-        with self._explained(), self._database:
-            self._database.execute("INSERT OR IGNORE INTO counters VALUES ('tracks', 1)")
-            self._database.execute("UPDATE counters SET value = value + ? WHERE name = 'tracks'", (count,))
-            (end,) = self._database.execute("SELECT value FROM counters WHERE name = 'tracks'").fetchone()
-        return range(end - count, end)
+        with self._database.writing():
+            first = self._database.count("tracks", count)
+        return range(first, first + count)
 
-    def id_of(self, observation: Observation) -> int | None:
-        """The id of a stored observation. A recent one may still be known only by its source and stamp."""
-        if observation.id is not None:
-            return observation.id
-        row = self._database.execute(
-            "SELECT id FROM (SELECT * FROM observations WHERE timeline = ? ORDER BY id DESC LIMIT 1000) "
-            "WHERE source = ? AND stamp_ns = ?",
-            (MAIN_TIMELINE, observation.source, observation.stamp_ns),
-        ).fetchone()
-        return row["id"] if row else None
+    def reach(self, origin: Origin) -> Reach:
+        """All of an origin, which for `latest` is all that it could be."""
+        number = min(origin.number, LARGEST)
+        if origin.kind is From.OBSERVATION:
+            return Reach(None, origin.source, (number, number))
+        return Reach({From.ALL: None, From.TIMELINE: number}.get(origin.kind, MAIN_TIMELINE), origin.source)
+
+    def newest(self, reach: Reach) -> Observation | None:
+        with self.reading() as reader:
+            return next((table.observation(frame) for table, frame in reader.frames(reach, NEWEST_FIRST)), None)
 
     def last(self, origin: Origin) -> Observation:
         """The newest observation of the origin."""
-        found = next(self._select(origin, (), newest=True), None)
-        if found is None:
+        if (found := self.newest(self.reach(origin))) is None:
             raise self._nothing(origin)
         origin.check_age(found.stamp_ns, self._clock())
         return found
 
-    def scan(self, origin: Origin, symbols: Sequence[str] = ()) -> Iterator[Observation]:
-        """The origin's observations in order. With `symbols`, those that hold none of them may be left out."""
-        if origin.kind in (From.LATEST, From.OBSERVATION):
-            return iter([self.last(origin)])
-        if origin.kind is From.TIMELINE and origin.number != MAIN_TIMELINE:
-            self.last(origin)
-        return self._select(origin, symbols, newest=False)
+    def original(self, source: str, stamp_ns: int, episode: int | None = None) -> Observation | None:
+        """The perceived frame with this source and stamp. Of several, the newest is meant."""
+        episodes = between(ANY, episode, episode) if episode else ANY
+        return self.newest(Reach(source=source, episodes=episodes, stamps_ns=(stamp_ns, stamp_ns)))
 
     def past(self, scene: Observation, count: int) -> list[Observation]:
         """Up to so many perceived frames of one episode, ending with the one that this scene is or was made from."""
-        within = f"id > {_NEWEST_ID} - ?" if scene.episode is None else "episode = ?"
-        same = f"timeline = 1 AND stamp_ns = ? AND source = ? AND {within} ORDER BY id DESC LIMIT 1"
-        last = next(self._rows(same, [scene.stamp_ns, scene.source, min(scene.episode or _RECENT, _LARGEST_ID)]), None)
-        if last is None:
-            return []
-        earlier = "timeline = 1 AND episode = ? AND stamp_ns <= ? ORDER BY stamp_ns DESC LIMIT ?"
-        return list(self._rows(earlier, [last.episode or 0, last.stamp_ns, count]))[::-1]
+        with self.reading() as reader:
+            last = self.original(scene.source, scene.stamp_ns, scene.episode)
+            if not (last and last.episode):
+                return []
+            stamps = (last.stamp_ns - blocks.LONGEST_BLOCK_NS, last.stamp_ns)
+            earlier = reader.frames(Reach(episodes=(last.episode,) * 2, stamps_ns=stamps), Order("stamp_ns", -1))
+            return [table.observation(frame) for table, frame in islice(earlier, count)][::-1]
 
-    def moving(self, length: int, after_id: int, searched: int) -> Iterator[list[Observation]]:
-        """Episodes cut into stretches of so many frames, the newest first: those in which something moves after that
-        observation. Only the last `searched` ids are looked at."""
-        with self._explained():
-            stretches = self._database.execute(
-                "SELECT episode, sequence / :length AS stretch FROM observations "
-                f"WHERE timeline = 1 AND id > max(:after, {_NEWEST_ID} - :searched) "
-                "AND EXISTS (SELECT 1 FROM instances WHERE observation = id AND sighting = 'measured' "
-                "AND (vx * vx + vy * vy) / (width * height) + spin * spin > :speed * :speed) "
-                "GROUP BY episode, stretch HAVING count(*) >= :frames ORDER BY max(id) DESC",
-                {
-                    "length": length,
-                    "after": min(after_id, _LARGEST_ID),
-                    "searched": searched,
-                    "speed": _MOVING,
-                    "frames": _MOVING_FRAMES,
-                },
-            ).fetchall()
-        for episode, stretch in stretches:
-            test = "timeline = 1 AND episode = ? AND sequence BETWEEN ? AND ? ORDER BY id"
-            yield list(self._rows(test, [episode, stretch * length, (stretch + 1) * length - 1]))
-
-    def _select(self, origin: Origin, symbols: Sequence[str], newest: bool) -> Iterator[Observation]:
-        tests: list[str] = ["1"]
-        values: list[int | str] = []
-        if origin.kind is not From.ALL:
-            tests.append("id = ?" if origin.kind is From.OBSERVATION else "timeline = ?")
-            values.append(
-                MAIN_TIMELINE if origin.kind in (From.LATEST, From.PERCEIVED) else min(origin.number, _LARGEST_ID)
-            )
-        if origin.source:
-            tests.append("source = ?")
-            values.append(origin.source)
-        if symbols := self.glossary.stored_as(symbols):
-            marks = ", ".join("?" * len(symbols))
-            tests.append(f"EXISTS (SELECT 1 FROM instances WHERE observation = id AND symbol IN ({marks}))")
-            values += symbols
-        order = "id DESC LIMIT 1" if newest else "id"
-        return self._rows(f"{' AND '.join(tests)} ORDER BY {order}", values)
-
-    def _rows(self, clauses: str, values: Sequence[int | str]) -> Iterator[Observation]:
-        with self._explained():
-            for row in self._database.execute(f"SELECT * FROM observations WHERE {clauses}", values):
-                instances = self._database.execute(
-                    "SELECT * FROM instances WHERE observation = ? ORDER BY position", (row["id"],)
-                )
-                yield self.glossary.current(schema.restore(row, instances))
+    @cached_property
+    def _tail(self) -> dict[int, list[Observation]]:
+        """By episode. Only the one process that records changes it."""
+        tail: dict[int, list[Observation]] = {}
+        with self._database.reading():
+            for episode, scene in self._database.run("SELECT episode, scene FROM tail ORDER BY id"):
+                tail.setdefault(episode, []).append(blocks.from_tail(self._database, scene))
+        return tail
 
     def _nothing(self, origin: Origin) -> VividNetError:
-        if origin.kind in (From.OBSERVATION, From.TIMELINE):
-            name = f"observation @{origin.number}" if origin.kind is From.OBSERVATION else f"time-line {origin.number}"
-            lifetime = f"{self._lifetime_ns / NANOSECONDS:g} s"
-            return VividNetError(
-                f"there is no {name} in memory. Imagined ones expire after {lifetime}", Status.UNKNOWN_OBJECT
-            )
-        camera = f" from {origin.source!r}" if origin.source else ""
+        camera, number = f" from {origin.source!r}" if origin.source else "", origin.number
+        if origin.kind is From.OBSERVATION:
+            return timelines.missing(f"observation @{number}{camera}", f"@{number}", self.retention.imagined_lifetime)
+        if origin.kind is From.TIMELINE:
+            return timelines.missing(f"time-line {number}{camera}", str(number), self.retention.imagined_lifetime)
         return VividNetError(f"nothing has been perceived{camera} yet: watch something first", Status.STALE)
 
-    def _new_episode(self) -> int | None:
-        return self._database.execute("INSERT INTO episodes DEFAULT VALUES").lastrowid
 
-    def _insert(self, observation: Observation, timeline: int | None, episode: int | None) -> Observation:
-        placed = replace(observation, timeline=timeline, episode=episode)
-        return replace(placed, id=schema.insert(self._database, placed))
+def _is_full(frames: list[Observation], new: Observation) -> bool:
+    crowded = len(frames) * sum(1 for _ in new.walk()) >= _BLOCK_INSTANCES
+    return len(frames) >= _BLOCK_FRAMES or crowded or new.stamp_ns - frames[0].stamp_ns > blocks.LONGEST_BLOCK_NS
+
+
+def _check_perceived(observation: Observation) -> None:
+    if observation.kind is not Kind.PERCEIVED:
+        raise VividNetError(f"a {observation.kind.value} observation may not join the main time-line")
+    numbers = (max(item.track, item.symbol_id, item.route) for item in observation.walk())
+    if max(observation.sequence, observation.knowledge_revision, *numbers) >= 2**53:
+        raise VividNetError("an observation's tracks, ids and counts must be below 2^53")

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from vividnet_ros.memory.rounding import rounded
 from vividnet_ros.physics.engine.network import InteractionNetwork
 from vividnet_ros.physics.engine.simulation import simulate
 from vividnet_ros.physics.fitting import Fit
@@ -16,8 +17,10 @@ from vividnet_ros.physics.model import DRAWS, PhysicsModel
 from vividnet_ros.physics.spans import STILL, Span
 from vividnet_ros.physics.stage import staged
 from vividnet_ros.scene.clip import Clip
-from vividnet_ros.scene.model import Instance, Observation
+from vividnet_ros.scene.model import COLOURS, Instance, Observation
 from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.table import ATTRIBUTE
+from vividnet_ros.scene.trajectory import STATE
 
 # The longest of these that the model explains is believed. A shorter one leaves out a hand's push.
 _LENGTHS = (10, 6, 4, 3)
@@ -136,26 +139,29 @@ class Believer:
             if not clip.scene_at(-1).objects:
                 return Belief(start)
             last = self._last = model, past[-1], beliefs(self._network, model, [clip])[0]
-        fitted, seen = last[2], {leaf.track: _pose(leaf) for leaf in past[-1].leaves()}
-        same = [root for root in start.objects if all(seen.get(leaf.track) == _pose(leaf) for leaf in root.leaves())]
+        fitted, seen = last[2], {leaf.track: leaf for leaf in past[-1].leaves()}
+        same = [
+            root
+            for root in start.objects
+            if all(_is_unedited(own, seen.get(own.track), start.unit) for own in root.leaves())
+        ]
         tracks = {leaf.track for root in same for leaf in root.leaves()} & fitted.doubts.keys()
         placed = {leaf.track: leaf for leaf in fitted.scene.leaves() if leaf.track in tracks}
         scene = replace(start, objects=tuple(_following(root, placed) for root in start.objects))
         return Belief(scene, {track: fitted.doubts[track] for track in tracks}, fitted.held & tracks)
 
 
-def _pose(leaf: Instance) -> tuple[object, ...]:
-    """All that an edit could change of what a fit replaces, rounded past what a message's quaternion loses."""
-    numbers = (
-        leaf.x,
-        leaf.y,
-        leaf.angle,
-        leaf.width,
-        leaf.height,
-        leaf.vx,
-        leaf.vy,
-        leaf.spin,
-        leaf.stroke,
-        *leaf.colour,
+def _is_unedited(leaf: Instance, seen: Instance | None, unit: str) -> bool:
+    """Nothing that a fit replaces differs, but for what memory may since have rounded off the sighting."""
+    if not seen or seen.symbol != leaf.symbol:
+        return False
+    own, real = _numbers(leaf), _numbers(seen)
+    # A message's quaternion loses a little too.
+    return all(
+        abs(value - real[name]) < 1e-7 or rounded(value, name, unit) == real[name] for name, value in own.items()
     )
-    return leaf.symbol, leaf.attributes.get("skew"), *(round(number, 7) for number in numbers)
+
+
+def _numbers(leaf: Instance) -> dict[str, float]:
+    attributes = {ATTRIBUTE + name: leaf.attributes.get(name, 0.0) for name in (*COLOURS, "stroke", "skew")}
+    return {name: getattr(leaf, name) for name in (*STATE, "width", "height")} | attributes

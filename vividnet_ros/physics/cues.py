@@ -7,12 +7,10 @@ from vividnet_ros.expressions import names
 from vividnet_ros.physics.bodies import Assembly
 from vividnet_ros.physics.engine.tables import runs
 from vividnet_ros.physics.engine.world import Cues, World
-from vividnet_ros.scene.actions import EVERY_CANDIDATE, Act, Actions
+from vividnet_ros.scene.actions import EVERY_CANDIDATE, MOST_ACTIONS, MOST_CANDIDATES, Act, Actions
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.properties import LARGEST_VALUE
-
-MOST_CANDIDATES, MOST_ACTIONS = 4096, 200_000
 
 
 def check_actions(actions: Actions, start: Observation) -> None:
@@ -20,6 +18,8 @@ def check_actions(actions: Actions, start: Observation) -> None:
         raise VividNetError(f"{actions.count} candidates are over the limit of {MOST_CANDIDATES}", Status.OVER_LIMIT)
     if (rows := np.where(actions.candidates == EVERY_CANDIDATE, actions.count, 1).sum()) > MOST_ACTIONS:
         raise VividNetError(f"{rows} actions in all are over the limit of {MOST_ACTIONS}", Status.OVER_LIMIT)
+    if not abs(actions.gravity) <= LARGEST_VALUE:
+        raise VividNetError(f"gravity must be finite, and within the limit of {LARGEST_VALUE:g}")
     for track in set(actions.tracks.tolist()):
         names.require(start, track)
     numbers = np.column_stack((actions.times, actions.values))
@@ -37,6 +37,7 @@ def check_actions(actions: Actions, start: Observation) -> None:
 
 def act(world: World, assembly: Assembly, actions: Actions) -> None:
     """Puts the actions to a world that holds equally many copies of the assembly for each candidate in turn."""
+    world.bodies.gravity += actions.gravity
     if not len(actions.tracks):
         return
     bodies, copies = world.bodies, world.scenes // actions.count

@@ -1,11 +1,11 @@
 """Predicts a scene's future (7.2) for each of a planner's candidate actions, and refuses what it cannot."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from vividnet_ros import deadline
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.physics import ensemble
@@ -52,6 +52,7 @@ class Predictor:
     def __init__(self, model: PhysicsModel | None = None, network: InteractionNetwork | None = None) -> None:
         self.model, self.network = model or PhysicsModel(), network or InteractionNetwork()
 
+    @deadline.within(LONGEST_RUN_S, "computing the prediction")
     def roll_out(
         self,
         belief: Belief,
@@ -61,7 +62,7 @@ class Predictor:
         uncertain: bool = False,
     ) -> Trajectory:
         """The states at these times after the start, ending early at the instant when `until` first holds."""
-        start, actions, deadline = belief.scene, actions or Actions(), time.monotonic() + LONGEST_RUN_S
+        start, actions = belief.scene, actions or Actions()
         if offsets_ns[0] < 0 or sorted(offsets_ns) != list(offsets_ns):
             raise VividNetError("the stamps to predict must be in order, and none may be before the starting scene's")
         check_length(offsets_ns[-1] / NANOSECONDS, len(offsets_ns))
@@ -85,9 +86,7 @@ class Predictor:
 
         def run(world: World, stop: Callable[[Stride], bool] = lambda _: False) -> Outcome:
             def watched(stride: Stride) -> bool:
-                if time.monotonic() > deadline:
-                    limit = f"the prediction ran past the limit of {LONGEST_RUN_S:g} s of computing"
-                    raise VividNetError(limit, Status.TIMED_OUT)
+                deadline.left()
                 return stop(stride)
 
             world = world.take(np.tile(np.arange(world.scenes), actions.count))

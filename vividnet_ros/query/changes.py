@@ -1,14 +1,17 @@
 """Fabrication (7.3): edits to a scene."""
 
-from collections.abc import Callable, Iterable, Mapping
+import cmath
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
 from vividnet_ros.capsules.capsule import Capsule
 from vividnet_ros.capsules.network import CapsuleNetwork
-from vividnet_ros.errors import VividNetError
+from vividnet_ros.errors import NamedError, VividNetError
 from vividnet_ros.expressions import names
-from vividnet_ros.expressions.evaluate import Evaluator, Scope
-from vividnet_ros.expressions.tree import Expression
+from vividnet_ros.expressions.evaluate import Evaluator
+from vividnet_ros.expressions.rows import Rows
+from vividnet_ros.expressions.tree import Constant, Expression
+from vividnet_ros.memory.selection import EVERY_OBJECT
 from vividnet_ros.query.requests import Add, Change, Copy, Remove, Set
 from vividnet_ros.scene import geometry
 from vividnet_ros.scene.checks import check_instance, check_value
@@ -20,17 +23,33 @@ from vividnet_ros.scene.trajectory import STATE, imagined
 DEFAULT_SIZE = {"px": 40.0, "m": 0.04}
 _OF_A_BODY = {"vx", "vy", "spin", *PROPERTIES} - MOUNTING.keys()
 _SETTABLE = (*STATE, "width", "height", *names.ATTRIBUTES)
+SCENE = "scene"
 
 
-def number(expression: Expression, scope: Scope, network: CapsuleNetwork) -> float:
-    evaluator = Evaluator(network.knowledge.glossary.attributes)
-    value = evaluator.value(expression.tree, scope)
+def number(
+    value: float | Expression, scene: Observation, item: Instance | None = None, taught: Collection[str] = ()
+) -> float:
+    """What the expression gives in this scene, where a bare field is one of `item`."""
+    if not isinstance(value, Expression):
+        return float(value)
+    if isinstance(value.tree, Constant) and isinstance(value.tree.value, float):
+        return value.tree.value
+    evaluator = Evaluator(taught, scene.stamp_ns)
+    (found,) = evaluator.values(value.tree, Rows.of(scene, item)).listed()
     evaluator.check()
-    if value is None or isinstance(value, str):
-        raise VividNetError(
-            f"{expression.text} must be a number, but it is {'undefined' if value is None else repr(value)}"
-        )
-    return float(value)
+    if found is None or isinstance(found, str):
+        cause = f"{value.text} must be a number, but it is {'undefined' if found is None else repr(found)}"
+        raise NamedError(cause, value.text)
+    return float(found)
+
+
+def once_each(settings: Iterable[tuple[str, float | Expression]]) -> dict[str, float | Expression]:
+    values: dict[str, float | Expression] = {}
+    for name, value in settings:
+        if name in values:
+            raise NamedError(f"{name} is given twice", name)
+        values[name] = value
+    return values
 
 
 class Editor:
@@ -44,16 +63,16 @@ class Editor:
             return replace(scene, objects=(*scene.objects, self._added(scene, change)))
         target, new = names.require(scene, change.target), None
         if isinstance(change, Set):
-            values, styles = self._values(
-                change.values, Scope(scene, target), self._network.by_id.get(target.symbol_id)
-            )
+            values, styles = self._values(change.values, scene, target, self._network.by_id.get(target.symbol_id))
             whole = next(root for root in scene.objects if any(item is target for item in root.walk()))
-            if whole is not target and (bodily := values.keys() & _OF_A_BODY):
+            if len(whole.leaves()) > len(target.leaves()) and (bodily := values.keys() & _OF_A_BODY):
                 raise VividNetError(
                     f"that {target.symbol} is part of {whole.symbol} #{whole.track}, which moves as one body: "
                     f"set its {min(bodily)}"
                 )
             new = _with_values(self._restyled(target, styles) if styles else target, values)
+        elif isinstance(change, Copy) and change.style:
+            new = self._in_the_style_of(names.require(scene, change.source), target)
         elif isinstance(change, Copy):
             source = names.require(scene, change.source)
             copied = self._renumbered(source.moved(target.centre, target.angle - source.angle), target.layer)
@@ -64,11 +83,13 @@ class Editor:
 
     def _added(self, scene: Observation, change: Add) -> Instance:
         if change.label and any(item.label == change.label for item in scene.walk()):
-            raise VividNetError(f"the label {change.label!r} is already in use in this scene")
+            raise NamedError(f"the label {change.label!r} is already in use in this scene", change.label)
+        if change.label in (SCENE, EVERY_OBJECT):
+            raise NamedError(f"{change.label!r} stands for every object, so it cannot be a label", change.label)
         capsule = self._network.capsules.get(change.symbol)
         if not (capsule or change.symbol in SHAPES):
             raise names.unknown("symbol", change.symbol, (*SHAPES, *self._network.capsules))
-        values, styles = self._values(change.values, Scope(scene), capsule)
+        values, styles = self._values(change.values, scene, None, capsule)
         if shape := SHAPES.get(change.symbol):
             side = values.get("width", values.get("height", DEFAULT_SIZE[scene.unit]))
             attributes = {**dict.fromkeys(COLOURS, 0.8), "stroke": 0.0}
@@ -79,6 +100,29 @@ class Editor:
         return replace(
             self._renumbered(_with_values(imagined(item), values), top + 1 if item.parts else top), label=change.label
         )
+
+    def _in_the_style_of(self, source: Instance, target: Instance) -> Instance:
+        """The adjectives that both have are set. Then each primitive takes the colour of the source's primitive
+        that has the nearest place in its own object's box (7.2.5)."""
+        capsule = self._network.by_id.get(target.symbol_id)
+        shared = {
+            name: source.attributes[name]
+            for name, verb in (capsule.verbs if capsule else {}).items()
+            if not verb and name in source.attributes
+        }
+        target = self._restyled(target, shared) if shared else target
+
+        def place(leaf: Instance, whole: Instance) -> complex:
+            local = (leaf.centre - whole.centre) * cmath.rect(1, -whole.angle)
+            return complex(local.real / whole.width, local.imag / whole.height)
+
+        def painted(item: Instance) -> Instance:
+            if item.parts:
+                return replace(item, parts=tuple(map(painted, item.parts)))
+            model = min(source.leaves(), key=lambda leaf: abs(place(leaf, source) - place(item, target)))
+            return replace(item, attributes={**item.attributes, **dict(zip(COLOURS, model.colour, strict=True))})
+
+        return painted(target)
 
     def _restyled(self, item: Instance, styles: Mapping[str, float]) -> Instance:
         """What the change leaves of the object keeps its tracks, and all of it moves as it did."""
@@ -93,19 +137,21 @@ class Editor:
         return new.moving(item.velocity + 1j * item.spin * (new.centre - item.centre), item.spin)
 
     def _values(
-        self, settings: Iterable[tuple[str, Expression]], scope: Scope, capsule: Capsule | None
+        self,
+        settings: Mapping[str, float | Expression],
+        scene: Observation,
+        item: Instance | None,
+        capsule: Capsule | None,
     ) -> tuple[dict[str, float], dict[str, float]]:
         """The built-in values, and those of the capsule's adjectives and verbs."""
         values: dict[str, float] = {}
         taught = capsule.verbs if capsule else {}
-        for name, expression in settings:
+        for name, expression in settings.items():
             if name not in _SETTABLE and name not in taught:
                 raise names.unknown("attribute", name, (*_SETTABLE, *taught))
-            if name in values:
-                raise VividNetError(f"{name} is given twice")
-            values[name] = value = number(expression, scope, self._network)
+            values[name] = value = number(expression, scene, item, self._network.knowledge.glossary.attributes)
             if capsule and name in taught and not (0 <= value <= 1 or name in capsule.circular):
-                raise VividNetError(f"{name} of {capsule.symbol} is {value:g}, outside the limits of 0 and 1")
+                raise NamedError(f"{name} of {capsule.symbol} is {value:g}, outside the limits of 0 and 1", name)
         styles = {name: values.pop(name) for name in taught if name in values}
         return values, styles
 
@@ -157,5 +203,7 @@ def _swapped(items: tuple[Instance, ...], old: Instance, new: Instance | None) -
             kept.append(item)
         elif parts := _swapped(item.parts, old, new):
             centre, width, height = geometry.box(parts, item.angle)
-            kept.append(replace(item, parts=parts, x=centre.real, y=centre.imag, width=width, height=height))
+            whole = replace(item, parts=parts, x=centre.real, y=centre.imag, width=width, height=height)
+            only = parts[0]
+            kept.append(replace(whole, vx=only.vx, vy=only.vy, spin=only.spin) if len(item.parts) == 1 else whole)
     return tuple(kept)

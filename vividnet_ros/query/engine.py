@@ -2,60 +2,86 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 
-from vividnet_ros.capsules.network import CapsuleNetwork
+from vividnet_ros import deadline
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
-from vividnet_ros.expressions.evaluate import Scope
+from vividnet_ros.expressions.evaluate import GEOMETRY
+from vividnet_ros.expressions.tree import Expression, Name
 from vividnet_ros.memory.origin import From, Origin
-from vividnet_ros.memory.replay import Replay
-from vividnet_ros.memory.result import Result
-from vividnet_ros.query.changes import Editor, number
-from vividnet_ros.query.frames import rendered
+from vividnet_ros.memory.result import Result, of_timelines
+from vividnet_ros.memory.selection import EVERY_OBJECT, Plan, Replay
+from vividnet_ros.query.changes import Editor
+from vividnet_ros.query.frames import check_count, rendered
 from vividnet_ros.query.memories import Memory
 from vividnet_ros.query.parser import parse_query
-from vividnet_ros.query.requests import Fabricate, Predict, Push, Query
-from vividnet_ros.scene.actions import Force
-from vividnet_ros.scene.model import Kind, Observation, new_number
+from vividnet_ros.query.pointers import pointing_into
+from vividnet_ros.query.pushes import actions_of
+from vividnet_ros.query.requests import Fabricate, Predict, Query, Timelines
+from vividnet_ros.query.scribe import Scribe
+from vividnet_ros.query.until import check_until
+from vividnet_ros.scene.model import Kind, Observation, Pose
 from vividnet_ros.scene.shapes import SHAPES
 from vividnet_ros.scene.trajectory import Trajectory, imagined
 
+LONGEST_QUERY_S = 30.0
+_LONGEST_GLANCE = 500
+_within_limit = deadline.within(LONGEST_QUERY_S, "the query")
+
+
+@lru_cache(maxsize=128)
+def is_glance(text: str) -> bool:
+    """Whether it is a short replay of `latest` that measures no outline and draws nothing, and so is surely quick."""
+    if len(text) > _LONGEST_GLANCE or any(name in text.lower() for name in GEOMETRY):
+        return False
+    try:
+        query = parse_query(text)
+    except VividNetError:
+        return False
+    request = query.request if isinstance(query, Query) and not query.inner else None
+    return isinstance(request, Replay) and request.origin == Origin() and not request.render
+
 
 class QueryEngine:
-    """`network` gives the capsules as they are now, and `numbers` the tracks of what is fabricated."""
+    def __init__(self, memory: Memory, predict: Callable[[Predict], Trajectory], scribe: Scribe) -> None:
+        self._memory, self._predict, self._scribe = memory, predict, scribe
 
-    def __init__(
-        self,
-        memory: Memory,
-        predict: Callable[[Predict], Trajectory],
-        network: Callable[[], CapsuleNetwork],
-        numbers: Callable[[], int] = new_number,
-    ) -> None:
-        self._memory, self._predict, self._network, self._numbers = memory, predict, network, numbers
-
-    def query(self, text: str, source: str = "", max_age_ns: int = 0) -> Result:
+    @_within_limit
+    def query(self, text: str, source: str = "", max_age_ns: int = 0, page: str = "") -> Result:
         """Runs query text. `source` and `max_age_ns` narrow whichever origin it names."""
-        return self._run(parse_query(text), source, max_age_ns)
+        with pointing_into(text):
+            query = parse_query(text)
+            if page:
+                if not (isinstance(query, Query) and isinstance(query.request, Replay)):
+                    raise VividNetError("only a replay has pages")
+                query = replace(query, request=replace(query.request, page=page))
+            if isinstance(query, Timelines):
+                return of_timelines(self._memory.timelines(query.fate, query.number))
+            return self._run(query, source, max_age_ns)
 
+    @_within_limit
     def replay(self, request: Replay) -> Result:
-        known = (*SHAPES, *self._network().knowledge.glossary.symbols)
-        for symbol in request.symbols:
-            if symbol not in known:
-                raise names.unknown("symbol", symbol, known, Status.UNKNOWN_OBJECT)
+        known = (*SHAPES, *self._scribe.network().knowledge.glossary.symbols)
+        for subject in request.subjects:
+            if isinstance(subject, str) and subject != EVERY_OBJECT and subject not in known:
+                raise names.unknown("symbol", subject, known, Status.UNKNOWN_OBJECT)
         result = self._memory.replay(request)
-        return replace(result, frames=rendered(result.observations)) if request.render else result
+        return replace(result, frames=rendered(result.observations, request.camera)) if request.render else result
 
+    @_within_limit
     def fabricate(self, request: Fabricate) -> Result:
         start = self._memory.last(request.origin) if request.origin else Observation()
         scene = replace(start, kind=Kind.FABRICATED, objects=tuple(map(imagined, start.objects)), ended=(), sequence=0)
-        network = self._network()
-        editor, scene = Editor(network, self._numbers), replace(scene, knowledge_revision=network.knowledge.revision)
+        editor = Editor(self._scribe.network(), self._scribe.numbers)
         for change in request.changes:
+            deadline.left()
             scene = editor.apply(scene, change)
-        return _imagined([self._memory.keep_fabrication(scene, start.id)], start, request.render)
+        return _imagined([self._scribe.fabrication(scene, start, request.keep)], start, request.render, request.camera)
 
     def _run(self, query: Query, source: str, max_age_ns: int) -> Result:
         request, origin = query.request, query.request.origin
+        source = (origin and origin.source) or source
         if query.inner:
             origin = self._outcome(query.inner, source, max_age_ns)
         elif origin:
@@ -65,31 +91,37 @@ class QueryEngine:
         assert origin is not None
         if isinstance(request, Replay):
             return self.replay(replace(request, origin=origin))
-        start = self._memory.last(origin) if query.pushes else None
-        forces = tuple(_force(push, start, self._network()) for push in query.pushes) if start else ()
-        trajectory = self._predict(replace(request, origin=origin, start=start, forces=forces, render=False))
-        result = _imagined(trajectory.observations(), trajectory.start, request.render)
+        request, taught = replace(request, origin=origin), self._scribe.network().knowledge.glossary.attributes
+        check_until(request.until, taught)
+        if query.pushes:
+            start = self._memory.last(origin)
+            request = replace(request, start=start, actions=actions_of(query.pushes, start, taught))
+        trajectory = self._predict(replace(request, store=False, keep=False, render=False))
+        check_count(len(trajectory.stamps_ns) * request.render)
+        trajectory, steps = self._scribe.prediction(trajectory, request)
+        result = _imagined(steps, trajectory.start, request.render, request.camera)
         return replace(result, contacts=trajectory.contacts.of(0))
 
     def _outcome(self, inner: Query, source: str, max_age_ns: int) -> Origin:
         """A query as an origin stands for its last observation."""
-        result = self._run(inner, source, max_age_ns)
-        if result.truncated:
+        request = replace(inner.request, render=False)
+        if isinstance(request, Replay):
+            if Plan(request).summary:
+                raise VividNetError("the query in FROM ( ) sums its rows up, so it has no last observation")
+            if not request.order_by and request.limit is None and not request.last and "id" not in dict(request.maps):
+                request = replace(request, order_by=Expression("id", Name("id")), descending=True, limit=1)
+        result = self._run(replace(inner, request=request), source, max_age_ns)
+        if result.next_page:
+            advice = "Give it a smaller LIMIT"
             raise VividNetError(
-                "the query in FROM ( ) has more rows than the limit. Give it ORDER BY and LIMIT", Status.OVER_LIMIT
+                f"the query in FROM ( ) has more rows than the limit of a page. {advice}", Status.OVER_LIMIT
             )
-        last = result.origin_id if isinstance(inner.request, Replay) else result.observations[-1].id
+        last = result.origin_id if isinstance(request, Replay) else result.observations[-1].id
         if last is None:
             raise VividNetError("the query in FROM ( ) matched no observation", Status.UNKNOWN_OBJECT)
         return Origin(From.OBSERVATION, last)
 
 
-def _force(push: Push, start: Observation, network: CapsuleNetwork) -> Force:
-    target = names.require(start, push.target)
-    scope, parts = Scope(start, target), (push.fx, push.fy, push.torque)
-    return Force(target.track, *(number(part, scope, network) if part else 0.0 for part in parts))
-
-
-def _imagined(observations: list[Observation], start: Observation, render: bool) -> Result:
-    frames = rendered(observations) if render else []
+def _imagined(observations: list[Observation], start: Observation, render: bool, camera: Pose | None) -> Result:
+    frames = rendered(observations, camera) if render else []
     return Result(observations, frames=frames, origin_id=start.id, origin_stamp_ns=start.stamp_ns)

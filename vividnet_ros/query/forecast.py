@@ -4,14 +4,14 @@ import time
 from collections.abc import Callable, Sequence
 
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.expressions import names
-from vividnet_ros.expressions.evaluate import Evaluator, Scope, check_names
 from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.physics.belief import PAST_FRAMES, Believer
 from vividnet_ros.physics.listing import listing
 from vividnet_ros.physics.predictor import Predictor, check_scene
 from vividnet_ros.query.memories import Memory
 from vividnet_ros.query.requests import Predict
+from vividnet_ros.query.scribe import Scribe
+from vividnet_ros.query.until import until
 from vividnet_ros.scene.model import Kind, Observation
 from vividnet_ros.scene.trajectory import Trajectory
 
@@ -23,38 +23,31 @@ class Forecaster:
         self,
         memory: Memory,
         predictor: Predictor,
+        scribe: Scribe,
         recent: Callable[[str], Sequence[Observation]] = lambda source: (),
         clock: Callable[[], int] = time.time_ns,
     ) -> None:
         self._memory, self._predictor, self._recent, self._clock = memory, predictor, recent, clock
-        self._believe = Believer(predictor.network)
+        self._scribe, self._believe = scribe, Believer(predictor.network)
 
     def __call__(self, request: Predict) -> Trajectory:
         offsets = [] if request.stamps_ns else listing(request.duration_s, request.step_s)
-        if request.actions.count > 1 and (request.store or request.render):
+        if request.actions.count > 1 and (request.store or request.keep or request.render):
             raise VividNetError(
                 "a batch is neither stored nor rendered. Ask again with the one candidate that you want"
             )
         start, past = self._start(request)
         check_scene(start)
-        actions = request.actions.including(request.forces, request.drives)
-        self._check_sightings(start, request.origin, set(actions.tracks.tolist()))
+        self._check_sightings(start, request.origin, set(request.actions.tracks.tolist()))
         offsets = offsets or [stamp - start.stamp_ns for stamp in request.stamps_ns]
-        evaluator, test = Evaluator(), request.until
-        for reference in check_names(test.tree) if test else ():
-            names.require(start, reference)
-
-        def until(scene: Observation) -> bool:
-            return test is not None and evaluator.holds(test.tree, Scope(scene))
-
         trajectory = self._predictor.roll_out(
             self._believe(self._predictor.model, start, past),
             offsets,
-            actions,
-            until if test else None,
+            request.actions.spread_over([item.track for item in start.objects]),
+            until(request.until, start, self._scribe.network()) if request.until else None,
             request.uncertain or request.actions.count == 1,
         )
-        return self._memory.keep_prediction(trajectory) if request.store else trajectory
+        return self._scribe.prediction(trajectory, request)[0] if request.store or request.keep else trajectory
 
     def _check_sightings(self, start: Observation, origin: Origin, tracks: set[int]) -> None:
         """A fresh frame says nothing new of a body that it does not show."""

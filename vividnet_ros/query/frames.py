@@ -1,20 +1,27 @@
 """The rendered frames that a query asks for."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
 import cv2
 
+from vividnet_ros import deadline
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.scene.model import Observation
+from vividnet_ros.scene.checks import check_value
+from vividnet_ros.scene.model import Observation, Pose
 from vividnet_ros.scene.render import draw
 
 MOST_FRAMES = 600
 
 
-def rendered(observations: Sequence[Observation]) -> list[bytes]:
+def check_count(frames: int) -> None:
+    if frames > MOST_FRAMES:
+        raise VividNetError(f"{frames} frames are over the limit of {MOST_FRAMES} for RENDER", Status.OVER_LIMIT)
+
+
+def rendered(observations: Sequence[Observation], camera: Pose | None = None) -> list[bytes]:
     """A PNG file for each observation."""
-    if len(observations) > MOST_FRAMES:
-        raise VividNetError(
-            f"{len(observations)} frames are over the limit of {MOST_FRAMES} for RENDER", Status.OVER_LIMIT
-        )
-    return [cv2.imencode(".png", picture)[1].tobytes() for picture in draw(observations)]
+    check_count(len(observations))
+    for name, value in asdict(camera or Pose()).items():
+        check_value("the camera", name, value)
+    return [cv2.imencode(".png", picture)[1].tobytes() for picture in draw(observations, camera) if deadline.left()]

@@ -1,14 +1,32 @@
 """What queries need of memory, which may be in this process or another."""
 
-from dataclasses import replace
-from typing import Protocol
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
 from vividnet_ros.memory.origin import Origin
-from vividnet_ros.memory.replay import Replay, replay
+from vividnet_ros.memory.packing import Place
+from vividnet_ros.memory.referee import Referee, Surprise
+from vividnet_ros.memory.replay import replay
 from vividnet_ros.memory.result import Result
+from vividnet_ros.memory.selection import Replay
 from vividnet_ros.memory.store import Store
+from vividnet_ros.memory.timelines import Fate, Timeline
 from vividnet_ros.scene.model import Observation
-from vividnet_ros.scene.trajectory import Trajectory
+
+
+class Fork(NamedTuple):
+    """How a time-line comes about. A frame that memory has only just been sent is known by its source and stamp."""
+
+    origin_id: int = 0
+    source: str = ""
+    stamp_ns: int = 0
+    supposed: bool = False
+    lasting: bool = False
+
+
+class Kept(NamedTuple):
+    origin_id: int
+    place: Place
 
 
 class Memory(Protocol):
@@ -19,14 +37,26 @@ class Memory(Protocol):
     def replay(self, request: Replay) -> Result:
         """With `render` it lists the observations to draw, and leaves the drawing to the caller."""
 
-    def keep_fabrication(self, scene: Observation, origin_id: int | None) -> Observation: ...
+    def keep(self, packed: bytes, fork: Fork) -> Kept: ...
 
-    def keep_prediction(self, trajectory: Trajectory) -> Trajectory: ...
+    def timelines(self, fate: Fate, number: int) -> list[Timeline]: ...
 
 
 class LocalMemory:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    """`on_imagined` hears of the last scene of each new time-line."""
+
+    def __init__(
+        self,
+        store: Store,
+        on_surprise: Callable[[Surprise], None],
+        on_imagined: Callable[[Observation], None] | None = None,
+    ) -> None:
+        self._store, self._referee, self._on_imagined = store, Referee(store, on_surprise), on_imagined
+
+    def record(self, observation: Observation) -> Observation:
+        stored = self._store.record(observation)
+        self._referee.hear(stored)
+        return stored
 
     def last(self, origin: Origin) -> Observation:
         return self._store.last(origin)
@@ -37,10 +67,14 @@ class LocalMemory:
     def replay(self, request: Replay) -> Result:
         return replay(self._store, request)
 
-    def keep_fabrication(self, scene: Observation, origin_id: int | None) -> Observation:
-        return self._store.imagine([scene], origin_id)[0]
+    def keep(self, packed: bytes, fork: Fork) -> Kept:
+        frame = self._store.original(fork.source, fork.stamp_ns) if fork.source and not fork.origin_id else None
+        origin_id = frame.id if frame else fork.origin_id
+        block = self._store.imagine(packed, origin_id, fork.lasting)
+        self._referee.watch(block, fork.supposed, fork.lasting)
+        if self._on_imagined:
+            self._on_imagined(block.observation(len(block) - 1))
+        return Kept(origin_id or 0, block.place)
 
-    def keep_prediction(self, trajectory: Trajectory) -> Trajectory:
-        start = replace(trajectory.start, id=self._store.id_of(trajectory.start))
-        first = self._store.imagine(trajectory.observations(), start.id)[0]
-        return replace(trajectory, start=start, first_id=first.id, timeline=first.timeline, episode=first.episode)
+    def timelines(self, fate: Fate, number: int) -> list[Timeline]:
+        return self._store.timelines(fate, number)

@@ -1,53 +1,63 @@
 """Reads query text into requests."""
 
-import difflib
 import math
 import re
-from functools import cache
+import sys
+from dataclasses import replace
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 from lark import Lark, Token, Transformer, Tree, UnexpectedInput, v_args
 from lark.exceptions import VisitError
 
-from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.errors import NamedError, Status, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.expressions.evaluate import SIGNATURES
 from vividnet_ros.expressions.names import normal_name
 from vividnet_ros.expressions.tree import Call, Constant, Expression, Field, Name, Node, Reference, TrackNumber
 from vividnet_ros.memory.origin import From, Origin
-from vividnet_ros.memory.replay import Replay
+from vividnet_ros.memory.selection import EVERY_OBJECT, Replay
+from vividnet_ros.memory.timelines import Fate
 from vividnet_ros.physics.listing import listing
-from vividnet_ros.query.requests import DEFAULT_STEP_S, Add, Copy, Fabricate, Predict, Push, Query, Remove, Set
+from vividnet_ros.query.changes import number, once_each
+from vividnet_ros.query.pointers import unexpected
+from vividnet_ros.query.requests import (
+    DEFAULT_STEP_S,
+    Add,
+    Copy,
+    Fabricate,
+    Predict,
+    Push,
+    Query,
+    Remove,
+    Set,
+    Timelines,
+)
+from vividnet_ros.scene.actions import Act
+from vividnet_ros.scene.model import Observation, Pose
 
 LONGEST_QUERY = 20_000
 DEEPEST_NESTING = 64
 
-_PLAIN_WORDS = {
-    "NAME": "a name",
-    "QUOTED_NAME": "a name",
-    "NUMBER": "a number",
-    "TEXT": "'text'",
-    "TRACK": "a #track",
-    "OBSERVATION": "an @id",
-    "S": "s",
-    "MS": "ms",
-    "$END": "the end",
-}
 _SYNONYMS = {"==": "=", "<>": "!="}
 
 
 @cache
 def _grammar() -> Lark:
     text = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    return Lark(text, start=["query", "expression"], parser="lalr", maybe_placeholders=True, propagate_positions=True)
+    return Lark(
+        text,
+        start=["statement", "place", "expression"],
+        parser="lalr",
+        maybe_placeholders=True,
+        propagate_positions=True,
+    )
 
 
 def _whole(token: Token) -> int:
     if not token.isdecimal() or len(token) > 18:
-        raise VividNetError(
-            f"line {token.line}, column {token.column}: {token} must be a whole number, of 18 digits at most"
-        )
+        raise NamedError(f"{token:.30} must be a whole number, of 18 digits at most", token, at=token.start_pos)
     return int(token)
 
 
@@ -59,8 +69,10 @@ def _only(_: object, item: Any) -> Any:
     return item
 
 
-def _split(origin: Origin | Query | None) -> tuple[Origin | None, Query | None]:
-    return (None, origin) if isinstance(origin, Query) else (origin, None)
+def _split(origin: Origin | Query, source: str | None) -> tuple[Origin, Query | None]:
+    if isinstance(origin, Query):
+        return Origin(source=source or ""), origin
+    return replace(origin, source=source or ""), None
 
 
 @v_args(inline=True)
@@ -71,30 +83,24 @@ class _Builder(Transformer[Token, Any]):
         super().__init__()
         self._text = text
 
-    symbols = maps = keys = grouping = ordering = pushes = changes = settings = setting = _listed
-    where = query_origin = _only
+    subjects = maps = keys = grouping = ordering = changes = settings = setting = pair = pose = waypoint = _listed
+    where = origin = _only
 
-    def replay(
-        self, symbols: Any, origin: Any, where: Any, maps: Any, grouping: Any, ordering: Any, limit: Any, render: Any
-    ) -> Query:
-        start, inner = _split(origin)
+    def timelines(self, fate: Token | None = None, number: Token | None = None) -> Timelines:
+        return Timelines(Fate[fate.type], _whole(number)) if fate and number else Timelines()
+
+    def replay(self, last: Any, subjects: Any, origin: Any, source: Any, where: Any, maps: Any, *rest: Any) -> Query:
+        grouping, ordering, limit, render = rest
+        start, inner = _split(origin or Origin(From.PERCEIVED if last else From.LATEST), source)
         (keys, having), (order_by, way) = grouping or ((), None), ordering or (None, None)
         descending = way is not None and way.type == "DESC"
-        return Query(
-            Replay(
-                start or Origin(),
-                symbols or (),
-                where,
-                maps or (),
-                keys,
-                having,
-                order_by,
-                descending,
-                limit,
-                bool(render),
-            ),
-            inner,
+        request = Replay(
+            start, subjects or (), where, maps or (), keys, having, order_by, descending, limit, bool(last)
         )
+        return Query(replace(request, **render or {}), inner)
+
+    def every(self) -> str:
+        return EVERY_OBJECT
 
     def mapping(self, expression: Expression, name: str) -> tuple[str, Expression]:
         return name, expression
@@ -102,40 +108,56 @@ class _Builder(Transformer[Token, Any]):
     def limit(self, count: Token) -> int:
         return _whole(count)
 
-    def predict(self, origin: Any, duration: float, step: float | None, pushes: Any, until: Any, render: Any) -> Query:
-        start, inner = _split(origin)
+    def source(self, token: Token) -> str:
+        return str(self.text(token).value)
+
+    def render(self, pose: Any) -> dict[str, Any]:
+        numbers = (number(own, Observation()) if own else 0.0 for own in pose or ())
+        return {"render": True, "camera": Pose(*numbers) if pose else None}
+
+    def predict(self, origin: Any, source: Any, duration: float, step: float | None, pushes: Any, *rest: Any) -> Query:
+        (start, inner), (until, keep, render) = _split(origin or Origin(), source), rest
         step = DEFAULT_STEP_S if step is None else step
         listing(duration, step)  # Refuses an endless prediction before its origin is computed.
-        return Query(
-            Predict(start or Origin(), duration_s=duration, step_s=step, until=until, store=True, render=bool(render)),
-            inner,
-            pushes,
-        )
+        request = Predict(start, None, duration, step, until=until, store=True, keep=bool(keep), **render or {})
+        return Query(request, inner, pushes)
 
-    def duration(self, number: Token, unit: Token) -> float:
-        return float(number) / (1000 if unit.type == "MS" else 1)
+    def duration(self, count: Token, unit: Token) -> float:
+        return float(count) / (1000 if unit.type == "MS" else 1)
 
-    def force(self, fx: Expression, fy: Expression, target: Reference) -> Push:
-        return Push(target, fx, fy)
+    def pushes(self, *pushes: list[Push]) -> tuple[Push, ...]:
+        return tuple(push for own in pushes for push in own)
 
-    def torque(self, torque: Expression, target: Reference) -> Push:
-        return Push(target, torque=torque)
+    def force(self, pair: Any, target: Reference) -> list[Push]:
+        return [Push(Act.FORCE, target, (*pair, None))]
 
-    def fabricate(self, origin: Any, changes: Any, render: Any) -> Query:
-        start, inner = _split(origin)
-        return Query(Fabricate(start, changes or (), bool(render)), inner)
+    def torque(self, torque: Expression, target: Reference) -> list[Push]:
+        return [Push(Act.FORCE, target, (None, None, torque))]
+
+    def impulse(self, pair: Any, target: Reference, time: float | None) -> list[Push]:
+        return [Push(Act.IMPULSE, target, (*pair, None), time or 0.0)]
+
+    def gravity(self, pair: Any) -> list[Push]:
+        return [Push(None, "", pair)]
+
+    def drive(self, target: Reference, *waypoints: Any) -> list[Push]:
+        return [Push(Act.WAYPOINT, target, pose, time) for pose, time in waypoints]
+
+    def fabricate(self, origin: Any, source: Any, changes: Any, keep: Any, render: Any) -> Query:
+        start, inner = _split(origin or Origin(), source)
+        return Query(Fabricate(start if origin or source else None, changes or (), bool(keep), **render or {}), inner)
 
     def add(self, symbol: str, values: Any, label: str | None) -> Add:
-        return Add(symbol, values or (), label or "")
+        return Add(symbol, once_each(values or ()), label or "")
 
     def set(self, target: Reference, name: str, value: Expression) -> Set:
-        return Set(target, ((name, value),))
+        return Set(target, {name: value})
 
     def remove(self, target: Reference) -> Remove:
         return Remove(target)
 
-    def copy(self, source: Reference, target: Reference) -> Copy:
-        return Copy(source, target)
+    def copy(self, style: Any, source: Reference, target: Reference) -> Copy:
+        return Copy(source, target, bool(style))
 
     def named_origin(self, word: Token) -> Origin:
         return Origin(From[word.type])
@@ -166,15 +188,18 @@ class _Builder(Transformer[Token, Any]):
         return Call("not", (test,))
 
     def binary(self, left: Node, sign: Token, right: Node) -> Call:
-        return Call(_SYNONYMS.get(sign, str(sign)), (left, right))
+        return Call(_SYNONYMS.get(sign, str(sign)), (left, right), sign.start_pos)
 
     def negative(self, value: Node) -> Call:
         return Call("-", (value,))
 
     def number(self, token: Token) -> Constant:
         if math.isinf(float(token)):
-            raise VividNetError(f"line {token.line}, column {token.column}: the number is too large")
+            raise NamedError("the number is too large", token, at=token.start_pos)
         return Constant(float(token))
+
+    def seconds(self, duration: float) -> Constant:
+        return Constant(min(duration, sys.float_info.max))
 
     def text(self, token: Token) -> Constant:
         return Constant(token[1:-1].replace("''", "'"))
@@ -195,27 +220,11 @@ class _Builder(Transformer[Token, Any]):
         function = token.lower()
         counts = sorted(count for name, count in SIGNATURES if name == function)
         if not counts:
-            raise names.unknown("function", function, (name for name, _ in SIGNATURES if name.isalpha()))
+            raise names.unknown("function", function, (name for name, _ in SIGNATURES if name.isidentifier()))
         if len(arguments) not in counts:
-            raise VividNetError(f"{function}() takes {' or '.join(map(str, counts))} arguments, not {len(arguments)}")
-        return Call(function, arguments)
-
-
-def _mistake(text: str, error: Any) -> VividNetError:
-    """Says where the text went wrong, what could stand there, and the nearest of those words."""
-    ended = getattr(error, "token", None) is not None and error.token.type == "$END"
-    position = len(text.rstrip()) if ended else error.pos_in_stream
-    line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
-    terminals = {terminal.name: terminal.pattern.value.upper() for terminal in _grammar().terminals} | _PLAIN_WORDS
-    expected = sorted({terminals.get(name, name) for name in error.interactive_parser.accepts()})
-    word = re.match(r"\w+|\S?", text[position:])[0]  # type: ignore[index]
-    nearest = difflib.get_close_matches(word.upper(), expected, n=1)
-    advice = (
-        f"Did you mean {nearest[0]}?" if nearest and nearest[0] != word.upper() else f"Expected {', '.join(expected)}"
-    )
-    shown = text.split("\n")[line - 1].replace("\t", " ")[max(0, column - 60) : column + 40]
-    found = "the query ends too soon" if ended else f"unexpected {word!r}"
-    return VividNetError(f"line {line}, column {column}: {found}. {advice}\n  {shown}\n  {' ' * min(column - 1, 59)}^")
+            cause = f"{function}() takes {' or '.join(map(str, counts))} arguments, not {len(arguments)}"
+            raise NamedError(cause, token, at=token.start_pos)
+        return Call(function, arguments, token.start_pos)
 
 
 def _depth(tree: Tree[Token]) -> int:
@@ -235,7 +244,7 @@ def _parse(text: str, start: str) -> Any:
     try:
         tree = _grammar().parse(text, start)
     except UnexpectedInput as error:
-        raise _mistake(text, error) from None
+        raise unexpected(text, error, _grammar()) from None
     if _depth(tree) > DEEPEST_NESTING:
         raise VividNetError(f"the query is nested deeper than the limit of {DEEPEST_NESTING}", Status.OVER_LIMIT)
     try:
@@ -244,9 +253,15 @@ def _parse(text: str, start: str) -> Any:
         raise error.orig_exc from None
 
 
-def parse_query(text: str) -> Query:
-    query: Query = _parse(text.rstrip().removesuffix(";"), "query")
+@lru_cache(maxsize=128)
+def parse_query(text: str) -> Query | Timelines:
+    query: Query | Timelines = _parse(text.rstrip().removesuffix(";"), "statement")
     return query
+
+
+def parse_origin(text: str) -> Origin:
+    origin: Origin = _parse(text, "place")
+    return origin
 
 
 def parse_expression(text: str) -> Expression:

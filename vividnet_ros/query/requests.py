@@ -1,13 +1,15 @@
 """Predictions and fabrications, as typed callers give them and as the parser reads them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from vividnet_ros.expressions.tree import Expression, Reference
 from vividnet_ros.memory.origin import Origin
-from vividnet_ros.memory.replay import Replay
-from vividnet_ros.scene.actions import Actions, Drive, Force
-from vividnet_ros.scene.model import Observation
+from vividnet_ros.memory.selection import Replay
+from vividnet_ros.memory.timelines import Fate
+from vividnet_ros.scene.actions import Act, Actions
+from vividnet_ros.scene.model import Observation, Pose
 
 DEFAULT_STEP_S = 1 / 30
 
@@ -16,8 +18,7 @@ DEFAULT_STEP_S = 1 / 30
 class Predict:
     """`start` takes the place of `origin`, and the absolute `stamps_ns` that of the duration and step.
 
-    Forces and drives act in every candidate of the `actions`. Several candidates get an uncertainty
-    only where `uncertain` asks for it.
+    Several candidates get an uncertainty only where `uncertain` asks for it. What is stored expires, unless `keep`.
     """
 
     origin: Origin = field(default_factory=Origin)
@@ -25,26 +26,26 @@ class Predict:
     duration_s: float = 0.0
     step_s: float = DEFAULT_STEP_S
     stamps_ns: tuple[int, ...] = ()
-    forces: tuple[Force, ...] = ()
-    drives: tuple[Drive, ...] = ()
     actions: Actions = field(default_factory=Actions)
     uncertain: bool = False
     until: Expression | None = None
     store: bool = False
+    keep: bool = False
     render: bool = False
+    camera: Pose | None = None
 
 
 @dataclass(frozen=True)
 class Add:
     symbol: str
-    values: tuple[tuple[str, Expression], ...] = ()
+    values: Mapping[str, float | Expression] = field(default_factory=dict)
     label: str = ""
 
 
 @dataclass(frozen=True)
 class Set:
     target: Reference
-    values: tuple[tuple[str, Expression], ...]
+    values: Mapping[str, float | Expression]
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,11 @@ class Remove:
 
 @dataclass(frozen=True)
 class Copy:
+    """With `style`, the target keeps its own parts, and takes only their look and the adjectives."""
+
     source: Reference
     target: Reference
+    style: bool = False
 
 
 Change: TypeAlias = Add | Set | Remove | Copy
@@ -67,17 +71,26 @@ class Fabricate:
 
     origin: Origin | None = None
     changes: tuple[Change, ...] = ()
+    keep: bool = False
     render: bool = False
+    camera: Pose | None = None
+
+
+@dataclass(frozen=True)
+class Timelines:
+    fate: Fate = Fate.LIST
+    number: int = 0
 
 
 @dataclass(frozen=True)
 class Push:
-    """A force as a query states it, before the starting scene gives it a track and numbers."""
+    """An action as a query states it, before the starting scene gives it a track and numbers. With no `act`, it
+    is gravity."""
 
+    act: Act | None
     target: Reference
-    fx: Expression | None = None
-    fy: Expression | None = None
-    torque: Expression | None = None
+    values: tuple[Expression | None, ...]
+    time: float = 0.0
 
 
 @dataclass(frozen=True)

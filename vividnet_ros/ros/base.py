@@ -18,6 +18,7 @@ from vividnet_ros.capsules import archive
 from vividnet_ros.capsules.knowledge import Knowledge
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.ros import qos
+from vividnet_ros.ros.conversions import results
 from vividnet_ros.ros.roster import NAMESPACE
 
 _MOST_AT_ONCE = 8
@@ -40,6 +41,9 @@ class BaseNode(Node):
             raise VividNetError(f"{error}. Its default is {default!r}") from error
         value: Setting = declared.value
         return value
+
+    def now_ns(self) -> int:
+        return int(self.get_clock().now().nanoseconds)
 
     def refusal(self, error: Exception) -> VividNetError:
         """The error to report. One that is our own fault is logged in full."""
@@ -76,8 +80,13 @@ class BaseNode(Node):
         """Serves quick requests on the executor's own thread."""
         self.create_service(kind, name, lambda request, _: self._reply(kind, handle, request))
 
-    def serve_apart(self, kind: Any, name: str, handle: Callable[[Any], Any]) -> None:
-        """Serves each request on a thread of its own, where it may take long or call other nodes."""
+    def serve_apart(
+        self, kind: Any, name: str, handle: Callable[[Any], Any], is_quick: Callable[[Any], bool] = lambda _: False
+    ) -> None:
+        """Serves each request on a thread of its own, where it may take long or call other nodes.
+
+        One that `is_quick` is served on the spot, since changing threads would take longer than it does.
+        """
 
         def work(request: Any, done: Future) -> None:
             done.set_result(self._reply(kind, handle, request))
@@ -85,6 +94,8 @@ class BaseNode(Node):
             self.executor.wake()
 
         async def callback(request: Any, _: Any) -> Any:
+            if is_quick(request):
+                return self._reply(kind, handle, request)
             if not self._places.acquire(blocking=False):
                 busy = f"the {self.get_name()} node is at its limit of {_MOST_AT_ONCE} requests at once"
                 return kind.Response(status=int(Status.BUSY), message=busy)
@@ -98,7 +109,6 @@ class BaseNode(Node):
         try:
             reply = handle(request)
         except Exception as error:
-            refusal = self.refusal(error)
-            return kind.Response(status=int(refusal.status), message=str(refusal))
+            return results.to_refusal(kind, self.refusal(error))
         reply.success = True
         return reply

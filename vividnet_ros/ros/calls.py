@@ -6,7 +6,9 @@ from typing import Any
 
 from rclpy.node import Node
 
+from vividnet_ros import deadline
 from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.ros.conversions import results
 
 # Longer than the limits on a replay and on a prediction, so that their own errors come through.
 DEADLINE_S = 20.0
@@ -22,21 +24,23 @@ class Caller:
         self._name = node.resolve_service_name(name)
 
     def ready(self) -> bool:
+        if not self._client.context.ok():
+            raise VividNetError("this client has been closed")
         return bool(self._client.service_is_ready())
 
     def __call__(self, request: Any) -> Any:
         began = time.monotonic()
         while not self.ready():
             if time.monotonic() > began + _DISCOVERY_S:
-                raise self._missing()
-            time.sleep(_POLL_S)
+                raise self.missing()
+            time.sleep(min(_POLL_S, deadline.left()))
         answered = threading.Event()
         future = self._client.call_async(request)
         future.add_done_callback(lambda _: answered.set())
         try:
-            while not (future.done() or answered.wait(_POLL_S)):
+            while not (future.done() or answered.wait(min(_POLL_S, deadline.left()))):
                 if not self.ready():
-                    raise self._missing()
+                    raise self.missing()
                 if time.monotonic() > began + self._deadline_s:
                     raise VividNetError(
                         f"the {self._owner} node did not reply within {self._deadline_s:g} s", Status.TIMED_OUT
@@ -45,8 +49,8 @@ class Caller:
             self._client.remove_pending_request(future)
         reply = future.result()
         if not reply.success:
-            raise VividNetError(reply.message, Status(reply.status))
+            raise results.from_refusal(reply)
         return reply
 
-    def _missing(self) -> VividNetError:
+    def missing(self) -> VividNetError:
         return VividNetError(f"the {self._owner} node is not running: nothing serves {self._name}", Status.NODE_MISSING)

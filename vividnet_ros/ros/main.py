@@ -11,6 +11,8 @@ from vividnet_ros.errors import VividNetError
 
 # Python sees a signal only between waits.
 _WAIT_S = 0.2
+# The executor gives the interpreter up dozens of times a message, and a slow query may keep it this long each time.
+_TURN_S = 0.0002
 
 
 def stop_on_signals() -> Callable[[], bool]:
@@ -27,6 +29,7 @@ def run_node(name: str) -> NoReturn:
     stopping = stop_on_signals()
     # The five nodes share two cores, so their libraries may not each take both.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    sys.setswitchinterval(_TURN_S)
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions

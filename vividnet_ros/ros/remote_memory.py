@@ -1,29 +1,62 @@
 """The memory node, as the query and physics nodes use it."""
 
-from dataclasses import replace
+import json
+from functools import cached_property
 
-from rclpy.node import Node
+from std_msgs.msg import String
 
 from vividnet_ros import srv
-from vividnet_ros.memory.origin import Origin
-from vividnet_ros.memory.replay import Replay
+from vividnet_ros.memory.origin import From, Origin
+from vividnet_ros.memory.replay import check, replay_scene
 from vividnet_ros.memory.result import Result
+from vividnet_ros.memory.selection import Replay
+from vividnet_ros.memory.timelines import Fate, Timeline
+from vividnet_ros.query.memories import Fork, Kept
+from vividnet_ros.query.writing import replay_text
+from vividnet_ros.ros import qos
+from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.calls import Caller
-from vividnet_ros.ros.conversions import physics, requests, results, scenes
+from vividnet_ros.ros.conversions import physics, requests, results, scenes, timelines
 from vividnet_ros.scene.clip import Clip
+from vividnet_ros.scene.codec import observation_from_json
+from vividnet_ros.scene.glossary import Glossary
 from vividnet_ros.scene.model import Observation
-from vividnet_ros.scene.trajectory import Trajectory
+
+
+class _Announced:
+    """Most are never asked for, so they are not even read."""
+
+    def __init__(self, text: str = "") -> None:
+        self._text = text
+
+    @cached_property
+    def observation(self) -> Observation | None:
+        return observation_from_json(json.loads(self._text)) if self._text else None
 
 
 class RemoteMemory:
-    def __init__(self, node: Node) -> None:
+    """With `follow` it keeps a copy of the newest frame, and answers about `latest` without a call."""
+
+    def __init__(self, node: BaseNode, follow: bool = False) -> None:
         self._recall = Caller(node, srv.Recall, "memory/recall", "memory")
-        self._replay = Caller(node, srv.Replay, "memory/replay", "memory")
+        self._query = Caller(node, srv.Query, "memory/query", "memory")
         self._past = Caller(node, srv.RecallPast, "memory/past", "memory")
         self._clips = Caller(node, srv.RecallClips, "memory/clips", "memory")
         self._keep = Caller(node, srv.Keep, "memory/keep", "memory")
+        self._timelines = Caller(node, srv.Timelines, "timelines", "memory")
+        self._clock, self._announced, self.glossary = node.now_ns, _Announced(), Glossary()
+        if follow:
+            node.listen(String, "memory/latest", self._hear, qos.LATCHED)
+
+    def at_hand(self, origin: Origin) -> Observation | None:
+        """The origin's last observation, as it was stored, if that is the copy. A dead node's copy does not count."""
+        scene = self._announced.observation if origin.kind is From.LATEST else None
+        return scene if scene and origin.source in ("", scene.source) and self._query.ready() else None
 
     def last(self, origin: Origin) -> Observation:
+        if scene := self.at_hand(origin):
+            origin.check_age(scene.stamp_ns, self._clock())
+            return self.glossary.current(scene)
         return scenes.from_observation(self._recall(srv.Recall.Request(origin=requests.to_origin(origin))).observation)
 
     def past(self, scene: Observation, count: int) -> list[Observation]:
@@ -39,15 +72,23 @@ class RemoteMemory:
         return [physics.from_clip(clip) for clip in self._clips(srv.RecallClips.Request(after_id=after_id)).clips]
 
     def replay(self, request: Replay) -> Result:
-        return results.from_replay_reply(self._replay(requests.to_replay(request)))
-
-    def keep_fabrication(self, scene: Observation, origin_id: int | None) -> Observation:
-        kept = self._keep(srv.Keep.Request(scene=scenes.to_observation(scene), origin_id=origin_id or 0))
-        return replace(scene, id=kept.first_id, timeline=kept.timeline, episode=kept.episode)
-
-    def keep_prediction(self, trajectory: Trajectory) -> Trajectory:
-        kept = self._keep(
-            srv.Keep.Request(scene=scenes.to_observation(trajectory.start), roll_out=[physics.to_roll_out(trajectory)])
+        """It crosses as text and JSON, which for many rows is far quicker than nested messages."""
+        origin, taught = request.origin, self.glossary.attributes
+        if self.at_hand(origin):
+            return replay_scene(self.last(origin), request, taught)
+        # Only here do a mistake's places match the text that the user wrote.
+        check(request, taught)
+        text = replay_text(request) + " RENDER" * request.render
+        return results.from_query_reply(
+            self._query(requests.to_query(text, origin.source, origin.max_age_ns, request.page))
         )
-        start = replace(trajectory.start, id=kept.origin_id or None)
-        return replace(trajectory, start=start, first_id=kept.first_id, timeline=kept.timeline, episode=kept.episode)
+
+    def keep(self, packed: bytes, fork: Fork) -> Kept:
+        return timelines.from_kept(self._keep(timelines.to_keep(packed, fork)))
+
+    def timelines(self, fate: Fate, number: int) -> list[Timeline]:
+        reply = self._timelines(srv.Timelines.Request(action=timelines.FATES.index(fate), number=number))
+        return [timelines.from_timeline(own) for own in reply.timelines]
+
+    def _hear(self, message: String) -> None:
+        self._announced = _Announced(message.data)

@@ -1,5 +1,6 @@
 """The node list and parameter file that `vividnet up` and the launch file share."""
 
+import re
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -8,6 +9,13 @@ from vividnet_ros.errors import VividNetError
 PACKAGE = "vividnet_ros"
 NAMESPACE = "/vividnet"
 NODES = ("perception", "memory", "physics", "meta_learning", "query")
+
+
+def absolute_namespace(text: str) -> str:
+    absolute = "/" + text.strip("/")
+    if not re.fullmatch(r"/|(/[A-Za-z_][A-Za-z0-9_]*)+", absolute):
+        raise VividNetError(f"{text!r} is not a ROS namespace, such as /robot1/vividnet")
+    return absolute
 
 
 def require_ros() -> None:

@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
-from vividnet_ros.errors import VividNetError
+from vividnet_ros.errors import NamedError, VividNetError
 from vividnet_ros.scene import polygons
 from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.properties import LARGEST_VALUE, PROPERTIES, SMALLEST_VALUE
@@ -36,7 +36,7 @@ def _sound(value: str | float) -> bool:
 def check_value(symbol: str, name: str, value: float) -> None:
     low, high = _RANGES.get(name, _ANY)
     if not low <= value <= high:
-        raise VividNetError(f"{name} of {symbol} is {value:g}, outside the limits of {low:g} and {high:g}")
+        raise NamedError(f"{name} of {symbol} is {value:g}, outside the limits of {low:g} and {high:g}", name)
 
 
 def check_instance(item: Instance) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.scene import geometry
-from vividnet_ros.scene.model import Instance, Observation, Pose, Sighting
+from vividnet_ros.scene.model import Instance, Observation, Pose, Sighting, frame_view
 from vividnet_ros.scene.polygons import Array
 
 LONGEST_SIDE = 1280
@@ -75,12 +75,20 @@ def mask(observation: Observation, item: Instance) -> Array:
     return shown
 
 
+def _viewed(scene: Observation) -> Observation:
+    return (
+        scene
+        if scene.view or scene.unit != "px"
+        else replace(scene, view=frame_view(_UNVIEWED_SIDE, _UNVIEWED_SIDE * 3 // 4))
+    )
+
+
 def draw(observations: Iterable[Observation], camera: Pose | None = None) -> Iterator[Array]:
     """A BGR picture of each observation: of its view, or of all the scenes' objects where no camera saw it.
 
     `camera` moves the viewpoint to another pose in the episode.
     """
-    observations = [seen_from(observation, camera) if camera else observation for observation in observations]
+    observations = [_viewed(seen_from(observation, camera)) if camera else observation for observation in observations]
     unviewed = [leaf for observation in observations if not observation.view for leaf in observation.leaves()]
     corners = geometry.corners(unviewed) if unviewed else np.array([0, 1 + 1j])
     middle = complex(corners.real.min() + corners.real.max(), corners.imag.min() + corners.imag.max()) / 2

@@ -50,7 +50,7 @@ class ContactList:
 class Trajectory:
     """The futures of `start.objects`, and then of the `parts` that move on joints, for each candidate action.
 
-    The last three fields are set once memory holds it.
+    The last three fields are set where memory holds it.
     """
 
     start: Observation
@@ -61,6 +61,11 @@ class Trajectory:
     first_id: int | None = None
     timeline: int | None = None
     episode: int | None = None
+
+    @property
+    def tracks(self) -> tuple[int, ...]:
+        """What the third axis of `states` runs over."""
+        return (*(item.track for item in self.start.objects), *self.parts)
 
     def observations(self, candidate: int = 0) -> list[Observation]:
         return [

@@ -1,6 +1,6 @@
 """The library's front door."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,16 +12,19 @@ from vividnet_ros.learning.answers import Answer, meaning_of
 from vividnet_ros.learning.edits import Change
 from vividnet_ros.learning.questions import Learnt
 from vividnet_ros.learning.shelf import Shelf
-from vividnet_ros.learning.teacher import Teacher
+from vividnet_ros.learning.teacher import Teacher, chosen_in
 from vividnet_ros.memory.clips import clips
 from vividnet_ros.memory.result import Result
+from vividnet_ros.memory.retention import IMAGINED_LIFETIME_S, THINNED_RATE, Retention
 from vividnet_ros.memory.store import Store
 from vividnet_ros.physics.keeper import Keeper
 from vividnet_ros.physics.report import Property
 from vividnet_ros.physics.study import Study
 from vividnet_ros.query.engine import QueryEngine
+from vividnet_ros.query.imagination import Imagination
 from vividnet_ros.query.memories import LocalMemory
 from vividnet_ros.query.requests import Predict
+from vividnet_ros.query.scribe import Scribe
 from vividnet_ros.scene.model import NANOSECONDS, Observation
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.trajectory import Trajectory
@@ -36,11 +39,24 @@ if TYPE_CHECKING:
 _TRACKS_AT_A_TIME = 100
 
 
-class VividNet:
-    """Sees, learns, remembers and imagines, in one state folder. Pictures are BGR arrays, as OpenCV reads them."""
+class VividNet(Imagination):
+    """Sees, learns, remembers and imagines, in one state folder. Pictures are BGR arrays, as OpenCV reads them.
 
-    def __init__(self, state: str | Path | None = None, *, device: str = "cpu") -> None:
+    The last three arguments are the memory node's parameters of the same names.
+    """
+
+    def __init__(
+        self,
+        state: str | Path | None = None,
+        *,
+        device: str = "cpu",
+        memory_budget: float = 0.0,
+        thinned_rate: float = THINNED_RATE,
+        imagined_lifetime: float = IMAGINED_LIFETIME_S,
+    ) -> None:
+        super().__init__()
         self._state, self._device = state_folder(state), device
+        self._retention = Retention(memory_budget, thinned_rate, imagined_lifetime)
         self._teacher = Teacher(self._state)
         self.knowledge = Shelf(self._network, self._edit)
         self._held = ExitStack()
@@ -72,7 +88,7 @@ class VividNet:
             self._held.enter_context(claim(self._state, "memory"))
             self._recording = True
         self._perceiver.network, self._predictor.model = self._network(), self._keeper.refresh()
-        return self._store.record(self._perceiver.follow(picture, round(time * NANOSECONDS), source))
+        return self._memory.record(self._perceiver.follow(picture, round(time * NANOSECONDS), source))
 
     def teach(self, picture: Array, answer: str, box: tuple[float, float, float, float] | None = None) -> Learnt:
         """Learns from an answer about all in the picture, or all with its centre in the box (x0, y0, x1, y1)."""
@@ -84,9 +100,11 @@ class VividNet:
                 parts = tuple(item for item in parts if left <= item.x <= right and top <= item.y <= bottom)
             return self._teacher.teach(parts, Answer(answer))
 
-    def query(self, text: str) -> Result:
-        self._store.glossary = self._network().knowledge.glossary
-        return self._engine.query(text)
+    def teach_scene(self, scene: Observation, answer: str, tracks: Sequence[int] = ()) -> Learnt:
+        """Learns from an answer about a remembered or imagined scene: about these tracks, or else all of it."""
+        with claim(self._state, "knowledge"):
+            self._teacher.refresh()
+            return self._teacher.teach(chosen_in(scene, tracks), Answer(answer))
 
     def learn_physics(self) -> Study:
         """Adapts the physics to the motion that is remembered, if that predicts held-out motion better."""
@@ -119,7 +137,7 @@ class VividNet:
     @cached_property
     def _store(self) -> Store:
         self._state.mkdir(parents=True, exist_ok=True)
-        store = Store(self._state)
+        store = Store(self._state, retention=self._retention)
         self._held.callback(store.close)
         return store
 
@@ -134,11 +152,19 @@ class VividNet:
     def _forecaster(self) -> "Forecaster":
         from vividnet_ros.query.forecast import Forecaster
 
-        return Forecaster(LocalMemory(self._store), self._predictor)
+        return Forecaster(self._memory, self._predictor, self._scribe)
 
     @cached_property
     def _engine(self) -> QueryEngine:
-        return QueryEngine(LocalMemory(self._store), self._predict, self._network, self._tracks.__next__)
+        return QueryEngine(self._memory, self._predict, self._scribe)
+
+    @cached_property
+    def _memory(self) -> LocalMemory:
+        return LocalMemory(self._store, self._surprises.append)
+
+    @cached_property
+    def _scribe(self) -> Scribe:
+        return Scribe(self._memory, self._network, self._tracks.__next__)
 
     def _network(self) -> CapsuleNetwork:
         """The capsules as they are now: another process may have taught since the last call."""
@@ -150,7 +176,12 @@ class VividNet:
             self._teacher.refresh()
             return self._teacher.edit(change)
 
+    def _query(self, text: str, source: str, max_age_ns: int, page: str) -> Result:
+        self._store.glossary = self._network().knowledge.glossary
+        return self._engine.query(text, source, max_age_ns, page)
+
     def _predict(self, request: Predict) -> Trajectory:
+        self._store.glossary = self._network().knowledge.glossary
         self._predictor.model = self._keeper.refresh()
         return self._forecaster(request)
 

@@ -8,7 +8,7 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.answers import Answer
 from vividnet_ros.learning.edits import Change
 from vividnet_ros.learning.questions import Learnt, Question, Suggestion
-from vividnet_ros.ros.conversions.scenes import from_time, member, to_time
+from vividnet_ros.ros.conversions.scenes import from_observation, from_time, member, to_observation, to_time
 
 # Each member's place is its constant's value in the message.
 _REMEDIES = (
@@ -29,6 +29,7 @@ def to_question(question: Question) -> Any:
         tracks=list(question.tracks),
         source=question.source,
         stamp=to_time(question.stamp_ns),
+        imagined_in=question.imagined_in,
         suggestions=suggestions,
     )
 
@@ -38,8 +39,8 @@ def from_question(message: Any) -> Question:
         Suggestion(own.text, _REMEDIES[own.remedy], own.probability, own.symbol, own.attribute)
         for own in message.suggestions
     )
-    stamp_ns = from_time(message.stamp)
-    return Question(message.id, message.text, tuple(message.tracks), message.source, stamp_ns, suggestions=suggestions)
+    raised = (message.id, message.text, tuple(message.tracks), message.source, from_time(message.stamp))
+    return Question(*raised, suggestions=suggestions, imagined_in=message.imagined_in)
 
 
 def to_answer(answer: Answer, number: int) -> Any:
@@ -47,6 +48,7 @@ def to_answer(answer: Answer, number: int) -> Any:
         "tracks": list(answer.tracks),
         "remedy": _REMEDIES.index(answer.remedy or Remedy.NONE),
         "degree": _UNSTATED if answer.degree is None else float(answer.degree),
+        "scene": [to_observation(answer.scene)] if answer.scene else [],
     }
     return msg.OracleAnswer(id=number, **vars(answer) | converted)
 
@@ -61,6 +63,7 @@ def from_answer(message: Any) -> Answer:
         message.attribute,
         message.verb,
         None if message.degree == _UNSTATED else message.degree,
+        from_observation(message.scene[0]) if message.scene else None,
     )
 
 

@@ -1,20 +1,23 @@
 """The typed services' requests."""
 
+from dataclasses import replace
 from typing import Any
 
 from geometry_msgs.msg import Pose as PoseMessage
+from geometry_msgs.msg import Vector3
 
 from vividnet_ros import msg, srv
 from vividnet_ros.expressions.names import normal_name
-from vividnet_ros.expressions.tree import Constant, Expression
+from vividnet_ros.expressions.tree import Expression
 from vividnet_ros.memory.origin import From, Origin
-from vividnet_ros.memory.replay import Replay
+from vividnet_ros.memory.selection import Replay
+from vividnet_ros.query.changes import once_each
 from vividnet_ros.query.parser import parse_expression
 from vividnet_ros.query.requests import DEFAULT_STEP_S, Add, Change, Copy, Fabricate, Predict, Remove, Set
 from vividnet_ros.ros.conversions import physics, scenes
 from vividnet_ros.ros.conversions.scenes import from_time, member, paired
 from vividnet_ros.scene.actions import Drive, Force
-from vividnet_ros.scene.model import NANOSECONDS
+from vividnet_ros.scene.model import NANOSECONDS, Pose
 
 
 def _to_text(expression: Expression | None) -> str:
@@ -29,6 +32,14 @@ def _to_seconds(seconds: float) -> Any:
     return scenes.to_duration(round(seconds * NANOSECONDS))
 
 
+def _from_camera(message: Any) -> Pose | None:
+    return scenes.from_pose(message.camera[0]) if message.camera else None
+
+
+def to_query(text: str, source: str, max_age_ns: int, page: str) -> Any:
+    return srv.Query.Request(text=text, source=source, max_age=scenes.to_duration(max_age_ns), page=page)
+
+
 def to_origin(origin: Origin) -> Any:
     return msg.Origin(
         kind=int(origin.kind), number=origin.number, source=origin.source, max_age=scenes.to_duration(origin.max_age_ns)
@@ -41,27 +52,11 @@ def from_origin(message: Any) -> Origin:
     )
 
 
-def to_replay(request: Replay) -> Any:
-    return srv.Replay.Request(
-        origin=to_origin(request.origin),
-        symbols=list(request.symbols),
-        where=_to_text(request.where),
-        map_names=[name for name, _ in request.maps],
-        map_expressions=[expression.text for _, expression in request.maps],
-        group_by=[key.text for key in request.group_by],
-        having=_to_text(request.having),
-        order_by=_to_text(request.order_by),
-        descending=request.descending,
-        limit=-1 if request.limit is None else request.limit,
-        render=request.render,
-    )
-
-
 def from_replay(message: Any) -> Replay:
     maps = paired(message.map_names, message.map_expressions, "map names and expressions")
     return Replay(
         origin=from_origin(message.origin),
-        symbols=tuple(map(normal_name, message.symbols)),
+        subjects=(*map(normal_name, message.symbols), *message.tracks),
         where=_from_text(message.where),
         maps=tuple((normal_name(name), parse_expression(text)) for name, text in maps),
         group_by=tuple(map(parse_expression, message.group_by)),
@@ -69,29 +64,15 @@ def from_replay(message: Any) -> Replay:
         order_by=_from_text(message.order_by),
         descending=message.descending,
         limit=None if message.limit < 0 else message.limit,
+        last=message.last,
+        page=message.page,
         render=message.render,
+        camera=_from_camera(message),
     )
-
-
-def _to_force(force: Force) -> Any:
-    message = msg.Force(track=force.track)
-    message.wrench.force.x, message.wrench.force.y, message.wrench.torque.z = (
-        float(force.fx),
-        float(force.fy),
-        float(force.torque),
-    )
-    return message
 
 
 def _from_force(message: Any) -> Force:
     return Force(message.track, message.wrench.force.x, message.wrench.force.y, message.wrench.torque.z)
-
-
-def _to_drive(drive: Drive) -> Any:
-    times = [_to_seconds(time) for time, _ in drive.waypoints]
-    return msg.Drive(
-        track=drive.track, times=times, poses=[scenes.fill_pose(PoseMessage(), pose) for _, pose in drive.waypoints]
-    )
 
 
 def _from_drive(message: Any) -> Drive:
@@ -108,46 +89,51 @@ def to_predict(request: Predict) -> Any:
         duration=_to_seconds(request.duration_s),
         step=_to_seconds(0 if request.step_s == DEFAULT_STEP_S else min(request.step_s, request.duration_s)),
         stamps=[scenes.to_time(stamp) for stamp in request.stamps_ns],
-        forces=[_to_force(force) for force in request.forces],
-        drives=[_to_drive(drive) for drive in request.drives],
+        gravity=Vector3(x=request.actions.gravity.real, y=request.actions.gravity.imag),
         actions=physics.to_actions(request.actions),
         uncertain=request.uncertain,
         until=_to_text(request.until),
         store=request.store,
+        keep=request.keep,
         render=request.render,
+        camera=[scenes.fill_pose(PoseMessage(), request.camera)] if request.camera else [],
     )
 
 
 def from_predict(message: Any) -> Predict:
+    actions = replace(physics.from_actions(message.actions), gravity=complex(message.gravity.x, message.gravity.y))
     return Predict(
         origin=from_origin(message.origin),
         start=scenes.from_observation(message.start[0]) if message.start else None,
         duration_s=from_time(message.duration) / NANOSECONDS,
         step_s=from_time(message.step) / NANOSECONDS or DEFAULT_STEP_S,
         stamps_ns=tuple(map(from_time, message.stamps)),
-        forces=tuple(map(_from_force, message.forces)),
-        drives=tuple(map(_from_drive, message.drives)),
-        actions=physics.from_actions(message.actions),
+        actions=actions.including([*map(_from_force, message.forces), *map(_from_drive, message.drives)]),
         uncertain=message.uncertain,
         until=_from_text(message.until),
         store=message.store,
+        keep=message.keep,
         render=message.render,
+        camera=_from_camera(message),
     )
 
 
 def _from_change(message: Any) -> Change:
     settings = paired(message.names, message.values, "a change's names and values")
-    values = tuple((normal_name(name), Expression(repr(value), Constant(value))) for name, value in settings)
+    values = once_each((normal_name(name), value) for name, value in settings)
     target = message.target_track or normal_name(message.target_name)
+    source = message.source_track or normal_name(message.source_name)
     changes: tuple[Change, ...] = (
         Add(normal_name(message.symbol), values, normal_name(message.label)),
         Set(target, values),
         Remove(target),
-        Copy(message.source_track or normal_name(message.source_name), target),
+        Copy(source, target),
+        Copy(source, target, style=True),
     )
     return member(changes, message.operation, "Change.operation")
 
 
 def from_fabricate(message: Any) -> Fabricate:
     origin = None if message.origin.kind == msg.Origin.NOTHING else from_origin(message.origin)
-    return Fabricate(origin, tuple(map(_from_change, message.changes)), message.render)
+    changes = tuple(map(_from_change, message.changes))
+    return Fabricate(origin, changes, message.keep, message.render, _from_camera(message))

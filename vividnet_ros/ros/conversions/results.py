@@ -1,18 +1,23 @@
 """The services' replies."""
 
 import array
+import json
 from collections.abc import Sequence
 from types import EllipsisType
 from typing import Any
 
+from diagnostic_msgs.msg import KeyValue
+
 from vividnet_ros import msg, srv
-from vividnet_ros.errors import Status
+from vividnet_ros.errors import NamedError, Status, VividNetError
 from vividnet_ros.expressions.tree import Value
-from vividnet_ros.memory.result import Group, Result, Row
-from vividnet_ros.ros.conversions import scenes
+from vividnet_ros.memory.result import Result, result_from_json
+from vividnet_ros.ros.conversions import physics, scenes
+from vividnet_ros.scene.trajectory import Trajectory
 
 # Each type's place is its constant's value in Column. An absent value is `...`.
 _TYPES = (float, int, bool, str, type(None), EllipsisType)
+_WORD = "word"
 
 
 def _to_column(name: str, values: Sequence[Value | EllipsisType]) -> Any:
@@ -25,20 +30,11 @@ def _to_column(name: str, values: Sequence[Value | EllipsisType]) -> Any:
     )
 
 
-def _from_column(column: Any) -> list[Any]:
-    def value(index: int, kind: int) -> Any:
-        if kind == msg.Column.TEXT:
-            return column.texts[index]
-        return (float, int, bool)[kind](column.numbers[index]) if kind < msg.Column.TEXT else _TYPES[kind]()
-
-    return [value(index, kind) for index, kind in enumerate(column.types)]
-
-
 def outcome(result: Result) -> dict[str, Any]:
     """The fields that every query's reply has."""
-    cut = {"status": int(Status.TRUNCATED), "message": f"only the first {len(result.rows)} rows are listed"}
+    cut = {"status": int(Status.TRUNCATED), "message": "more rows follow: ask again with next_page"}
     origin = {"origin_id": result.origin_id or 0, "origin_stamp": scenes.to_time(result.origin_stamp_ns)}
-    return origin | cut if result.truncated else origin
+    return origin | cut if result.next_page else origin
 
 
 def to_frames(frames: Sequence[bytes]) -> list[Any]:
@@ -47,34 +43,39 @@ def to_frames(frames: Sequence[bytes]) -> list[Any]:
 
 def to_replay_reply(result: Result) -> Any:
     names = dict.fromkeys(name for row in result.rows for name in row)
-    follows: list[list[int]] = [[] for _ in result.groups]
-    for earlier, later in result.links:
-        follows[later].append(earlier)
+    groups = [msg.Group(key=_to_column("", group.key), rows=list(group.rows)) for group in result.groups]
+    for link in result.links:
+        groups[link.later].follows.append(link.earlier)
+        groups[link.later].times.append(link.times)
     return srv.Replay.Response(
         **outcome(result),
+        next_page=result.next_page,
         observations=[scenes.to_observation(observation) for observation in result.observations],
         columns=[_to_column(name, [row.get(name, ...) for row in result.rows]) for name in names],
-        groups=[
-            msg.Group(key=_to_column("", group.key), rows=list(group.rows), follows=earlier)
-            for group, earlier in zip(result.groups, follows, strict=True)
-        ],
+        groups=groups,
         frames=to_frames(result.frames),
     )
 
 
-def from_replay_reply(reply: Any) -> Result:
-    names = [column.name for column in reply.columns]
-    rows: list[Row] = [
-        {name: value for name, value in zip(names, values, strict=True) if value is not ...}
-        for values in zip(*map(_from_column, reply.columns), strict=True)
-    ]
-    return Result(
-        observations=[scenes.from_observation(observation) for observation in reply.observations],
-        rows=rows,
-        groups=[Group(tuple(_from_column(group.key)), tuple(group.rows)) for group in reply.groups],
-        links=sorted((earlier, later) for later, group in enumerate(reply.groups) for earlier in group.follows),
-        frames=[bytes(frame.data) for frame in reply.frames],
-        truncated=reply.status == Status.TRUNCATED,
-        origin_id=reply.origin_id or None,
-        origin_stamp_ns=scenes.from_time(reply.origin_stamp),
-    )
+def to_query_reply(result: Result) -> Any:
+    text = json.dumps(result.to_json(), separators=(",", ":"))
+    return srv.Query.Response(**outcome(result), next_page=result.next_page, json=text)
+
+
+def from_query_reply(reply: Any) -> Result:
+    return result_from_json(json.loads(reply.json))
+
+
+def from_predict_reply(reply: Any) -> Trajectory:
+    return physics.from_roll_out(reply.roll_out, scenes.from_observation(reply.start))
+
+
+def to_refusal(service: Any, error: VividNetError) -> Any:
+    """The word that caused it goes along, so that whoever has the query's text can point at it."""
+    extras = [KeyValue(key=_WORD, value=error.word)] if isinstance(error, NamedError) else []
+    return service.Response(status=int(error.status), message=str(error), extras=extras)
+
+
+def from_refusal(reply: Any) -> VividNetError:
+    word, status = next((own.value for own in reply.extras if own.key == _WORD), None), Status(reply.status)
+    return NamedError(reply.message, word, status) if word else VividNetError(reply.message, status)

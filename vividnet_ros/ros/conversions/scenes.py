@@ -20,7 +20,7 @@ from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.shapes import BLOB
 
 # Each member's place is its constant's value in the message.
-_KINDS = (Kind.PERCEIVED, Kind.PREDICTED, Kind.FABRICATED)
+KINDS = (Kind.PERCEIVED, Kind.PREDICTED, Kind.FABRICATED)
 _SIGHTINGS = (Sighting.MEASURED, Sighting.COASTED, Sighting.FILLED, Sighting.IMAGINED)
 _ENDINGS = (Ending.GONE, Ending.OUT_OF_VIEW, Ending.HIDDEN)
 _SHARED_FIELDS = ("symbol", "symbol_id", "track", "label", "symmetry", "layer", "route", "runner_up")
@@ -129,7 +129,7 @@ def _from_instance(message: Any) -> tuple[int, Instance]:
 
 def to_observation(observation: Observation) -> Any:
     message = msg.Observation(
-        kind=_KINDS.index(observation.kind),
+        kind=KINDS.index(observation.kind),
         source=observation.source,
         sequence=observation.sequence,
         unit=observation.unit,
@@ -151,7 +151,7 @@ def from_observation(message: Any) -> Observation:
     return Observation(
         objects=nest([_from_instance(instance) for instance in message.instances]),
         stamp_ns=from_time(message.header.stamp),
-        kind=member(_KINDS, message.kind, "Observation.kind"),
+        kind=member(KINDS, message.kind, "Observation.kind"),
         source=message.source,
         sequence=message.sequence,
         frame_id=message.header.frame_id,

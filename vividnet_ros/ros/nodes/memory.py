@@ -1,22 +1,29 @@
 """Records what is perceived, keeps what is imagined, and replays both."""
 
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
+
+from std_msgs.msg import String
 
 from vividnet_ros import msg, srv
 from vividnet_ros.capsules.knowledge import Knowledge
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.memory.clips import clips
 from vividnet_ros.memory.replay import replay
-from vividnet_ros.memory.store import IMAGINED_LIFETIME_S, Store
+from vividnet_ros.memory.retention import IMAGINED_LIFETIME_S, THINNED_RATE, Retention
+from vividnet_ros.memory.selection import Replay
+from vividnet_ros.memory.store import Store
 from vividnet_ros.query.memories import LocalMemory
+from vividnet_ros.query.parser import parse_query
+from vividnet_ros.query.requests import Query
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.base import BaseNode
-from vividnet_ros.ros.conversions import physics, requests, results, scenes
-from vividnet_ros.scene.checks import check_instance
-from vividnet_ros.scene.glossary import Glossary
+from vividnet_ros.ros.conversions import physics, requests, results, scenes, timelines
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.system.state import claim, state_folder
+
+_TIDY_EVERY_S = 1.0
 
 
 class MemoryNode(BaseNode):
@@ -25,50 +32,50 @@ class MemoryNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("memory")
         self._state = state_folder(self.setting("state", "", "The state folder"))
-        self._lifetime_s = self.setting(
-            "imagined_lifetime", IMAGINED_LIFETIME_S, "Seconds for which an imagined time-line is kept"
+        retention = Retention(
+            self.setting("memory_budget", 0.0, "The most that memory may take on disk, in MB, or 0 for no limit"),
+            self.setting("thinned_rate", THINNED_RATE, "Frames a second that the oldest history is thinned to"),
+            self.setting("imagined_lifetime", IMAGINED_LIFETIME_S, "Seconds for which an imagined time-line lasts"),
         )
-        if not 1 <= self._lifetime_s <= 1e9:
-            raise VividNetError(f"imagined_lifetime is {self._lifetime_s}: it must lie between 1 and 1e9 seconds")
-        self._claim = claim(self._state, "memory")
-        self._glossary = Glossary()
-        self._store = self._open()
+        self._claim, self._store = claim(self._state, "memory"), Store(self._state, self.now_ns, retention)
+        surprises = self.create_publisher(msg.Surprise, "surprise", qos.BACKLOG)
+        self._imagined = self.create_publisher(msg.Observation, "imagined", qos.EVENTS)
+        self._latest = self.create_publisher(String, "memory/latest", qos.LATCHED)
+        # Any copy of what an earlier memory node announced is void.
+        self._latest.publish(String())
+        self._memory = LocalMemory(
+            self._store, lambda own: surprises.publish(timelines.to_surprise(own)), self._announce
+        )
         self.follow_knowledge(self._adopt)
         self.listen(msg.Observation, "observations", self._record, qos.BACKLOG)
-        self.serve(srv.Keep, "memory/keep", self._keep)
+        tidy = self.guarded(lambda _: self._store.tidy(), "tidying")
+        self.create_timer(_TIDY_EVERY_S, lambda: tidy(None))
+        self.serve(srv.Keep, "memory/keep", lambda own: timelines.to_kept(self._memory.keep(*timelines.from_keep(own))))
         self.serve(srv.Recall, "memory/recall", self._recall)
         self.serve(srv.RecallPast, "memory/past", self._past)
+        self.serve(srv.Timelines, "timelines", self._timelines)
         self.serve_apart(srv.RecallClips, "memory/clips", self._clips)
-        self.serve_apart(srv.Replay, "memory/replay", self._replay)
+        self.serve_apart(srv.Query, "memory/query", self._replay)
 
     def destroy_node(self) -> None:
         self._store.close()
         super().destroy_node()
 
-    def _open(self) -> Store:
-        store = Store(self._state, lambda: int(self.get_clock().now().nanoseconds), self._lifetime_s)
-        store.glossary = self._glossary
-        return store
+    def _reader(self) -> closing[Store]:
+        store = Store(self._state, self.now_ns, self._store.retention)
+        store.glossary = self._store.glossary
+        return closing(store)
 
     def _adopt(self, knowledge: Knowledge) -> None:
-        self._store.glossary = self._glossary = knowledge.glossary
+        self._store.glossary = knowledge.glossary
 
     def _record(self, message: Any) -> None:
-        self._store.record(scenes.from_observation(message))
+        self._memory.record(scenes.from_observation(message))
+        self._latest.publish(String(data=self._store.latest_json))
 
-    def _keep(self, request: Any) -> Any:
-        scene, memory = scenes.from_observation(request.scene), LocalMemory(self._store)
-        for item in scene.walk():
-            check_instance(item)
-        if request.roll_out:
-            kept = memory.keep_prediction(physics.from_roll_out(request.roll_out[0], scene))
-            return srv.Keep.Response(
-                origin_id=kept.start.id or 0, first_id=kept.first_id, timeline=kept.timeline, episode=kept.episode
-            )
-        scene = memory.keep_fabrication(scene, request.origin_id or None)
-        return srv.Keep.Response(
-            origin_id=request.origin_id, first_id=scene.id, timeline=scene.timeline, episode=scene.episode
-        )
+    def _announce(self, scene: Observation) -> None:
+        if self._imagined.get_subscription_count():
+            self._imagined.publish(scenes.to_observation(scene))
 
     def _recall(self, request: Any) -> Any:
         return srv.Recall.Response(
@@ -82,13 +89,23 @@ class MemoryNode(BaseNode):
         past = self._store.past(scene, request.count)
         return srv.RecallPast.Response(observations=[scenes.to_observation(frame) for frame in past])
 
+    def _timelines(self, request: Any) -> Any:
+        listed = self._store.timelines(
+            scenes.member(timelines.FATES, request.action, "Timelines.action"), request.number
+        )
+        return srv.Timelines.Response(timelines=[timelines.to_timeline(own) for own in listed])
+
     def _clips(self, request: Any) -> Any:
-        with closing(self._open()) as store:
+        with self._reader() as store:
             return srv.RecallClips.Response(clips=[physics.to_clip(clip) for clip in clips(store, request.after_id)])
 
     def _replay(self, request: Any) -> Any:
-        with closing(self._open()) as store:
-            return results.to_replay_reply(replay(store, requests.from_replay(request)))
+        query = parse_query(request.text)
+        if not (isinstance(query, Query) and isinstance(query.request, Replay)) or query.inner:
+            raise VividNetError("memory runs only plain replays. Ask the query service")
+        origin = replace(query.request.origin, source=request.source, max_age_ns=scenes.from_time(request.max_age))
+        with self._reader() as store:
+            return results.to_query_reply(replay(store, replace(query.request, origin=origin, page=request.page)))
 
 
 create = MemoryNode

@@ -17,6 +17,9 @@ from vividnet_ros.ros import qos
 from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.conversions import oracle, scenes
 from vividnet_ros.scene.annotate import annotate
+from vividnet_ros.scene.model import Observation
+from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.render import draw
 from vividnet_ros.system.state import claim, state_folder
 
 
@@ -39,6 +42,8 @@ class MetaLearningNode(BaseNode):
         # The frames that are still awaited, by question.
         self._frames: dict[int, Any] = {}
         self.listen(msg.Observation, "observations", self._observe, qos.NEWEST)
+        if self.setting("ask_about_imagined", True, "Ask about unknown things in predicted and fabricated scenes"):
+            self.listen(msg.Observation, "imagined", self._imagine, qos.EVENTS)
         self.listen(msg.OracleAnswer, "oracle/answers", self._answer, qos.EVENTS)
         self.serve(srv.GetQuestionPicture, "oracle/picture", self._picture)
         self.serve(srv.EditKnowledge, "knowledge/edit", self._edit)
@@ -50,6 +55,11 @@ class MetaLearningNode(BaseNode):
         for question, learnt in decided:
             self._fetch_frame(question)
             self._report(learnt, question_id=question.id, alone=True)
+
+    def _imagine(self, message: Any) -> None:
+        for question in self._agent.imagine(scenes.from_observation(message)):
+            self._keep_picture(question, next(draw([Observation(question.parts)])))
+        self._publish()
 
     def _answer(self, message: Any) -> None:
         outcome: Learnt | VividNetError
@@ -95,7 +105,7 @@ class MetaLearningNode(BaseNode):
         docket = self._agent.docket
         for forgotten in self._frames.keys() - docket.open.keys() - docket.closed.keys():
             self._perception.remove_pending_request(self._frames.pop(forgotten))
-        if not docket.picture(question.id).exists():
+        if not (question.imagined_in or docket.picture(question.id).exists()):
             request = srv.GetFrame.Request(stamp=scenes.to_time(question.stamp_ns), source=question.source)
             self._frames[question.id] = self._perception.call_async(request)
             self._frames[question.id].add_done_callback(self.guarded(partial(self._mark, question), "a frame"))
@@ -104,8 +114,10 @@ class MetaLearningNode(BaseNode):
         self._frames.pop(question.id, None)
         if (frame := done.result()).success:
             picture = cv2.imdecode(np.frombuffer(frame.picture.data, np.uint8), cv2.IMREAD_COLOR)
-            marked = cv2.imencode(".jpg", annotate(picture, question.parts))[1]
-            self._agent.docket.keep_picture(question.id, marked.tobytes())
+            self._keep_picture(question, annotate(picture, question.parts))
+
+    def _keep_picture(self, question: Question, picture: Array) -> None:
+        self._agent.docket.keep_picture(question.id, cv2.imencode(".jpg", picture)[1].tobytes())
 
     def _picture(self, request: Any) -> Any:
         path = self._agent.docket.picture(self._agent.question(request.question_id).id)

@@ -51,7 +51,7 @@ class PerceptionNode(BaseNode):
         picture = images.decode(
             image.data, image.encoding, image.height, image.width, image.step, bool(image.is_bigendian)
         )
-        stamp_ns = scenes.from_time(image.header.stamp) or self.get_clock().now().nanoseconds
+        stamp_ns = scenes.from_time(image.header.stamp) or self.now_ns()
         observation = self._perceiver.follow(picture, stamp_ns, self._camera.topic, image.header.frame_id)
         self._observations.publish(scenes.to_observation(observation))
         self._recent.add(stamp_ns, picture)

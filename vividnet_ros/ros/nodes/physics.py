@@ -16,7 +16,8 @@ from vividnet_ros.physics.model import PhysicsModel
 from vividnet_ros.physics.predictor import Predictor
 from vividnet_ros.physics.student import Student
 from vividnet_ros.query.forecast import Forecaster
-from vividnet_ros.query.frames import rendered
+from vividnet_ros.query.frames import check_count, rendered
+from vividnet_ros.query.scribe import Scribe
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.conversions import physics, requests, results, scenes
@@ -40,7 +41,7 @@ class PhysicsNode(BaseNode):
         self._keeper, memory, recent = Keeper(state, self._use), RemoteMemory(self), RecentObservations(PAST_FRAMES)
         self._use(self._keeper.model)
         self._student = Student(self._keeper, memory.clips)
-        self._forecast = Forecaster(memory, self._predictor, recent, lambda: int(self.get_clock().now().nanoseconds))
+        self._forecast = Forecaster(memory, self._predictor, Scribe(memory, lambda: self._network), recent, self.now_ns)
         self.listen(msg.Observation, "observations", recent.hear, qos.EVENTS, raw=True)
         self.follow_knowledge(self._adopt)
         self.serve_apart(srv.Predict, "predict", self._predict)
@@ -66,14 +67,15 @@ class PhysicsNode(BaseNode):
             except Exception as error:
                 self.get_logger().warning(f"could not learn: {self.refusal(error)}", throttle_duration_sec=600.0)
 
-    def _predict(self, request: Any) -> Any:
-        trajectory = self._forecast(requests.from_predict(request))
+    def _predict(self, message: Any) -> Any:
+        trajectory = self._forecast(request := requests.from_predict(message))
+        check_count(len(trajectory.stamps_ns) * request.render)
         return srv.Predict.Response(
             origin_id=trajectory.start.id or 0,
             origin_stamp=scenes.to_time(trajectory.start.stamp_ns),
             start=scenes.to_observation(trajectory.start),
             roll_out=physics.to_roll_out(trajectory),
-            frames=results.to_frames(rendered(trajectory.observations()) if request.render else []),
+            frames=results.to_frames(rendered(trajectory.observations(), request.camera) if request.render else []),
         )
 
     def _list(self, _: Any) -> Any:

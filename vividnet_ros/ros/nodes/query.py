@@ -1,16 +1,17 @@
 """Serves the query language, and typed replays and fabrications."""
 
-import json
 from typing import Any
 
 from vividnet_ros import srv
 from vividnet_ros.capsules.knowledge import Knowledge
 from vividnet_ros.capsules.network import CapsuleNetwork
-from vividnet_ros.query.engine import QueryEngine
+from vividnet_ros.memory.origin import Origin
+from vividnet_ros.query.engine import QueryEngine, is_glance
 from vividnet_ros.query.requests import Predict
+from vividnet_ros.query.scribe import Scribe
 from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.calls import Caller
-from vividnet_ros.ros.conversions import physics, requests, results, scenes
+from vividnet_ros.ros.conversions import requests, results, scenes
 from vividnet_ros.ros.remote_memory import RemoteMemory
 from vividnet_ros.scene.trajectory import Trajectory
 
@@ -18,24 +19,26 @@ from vividnet_ros.scene.trajectory import Trajectory
 class QueryNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("query")
-        self._network = CapsuleNetwork()
+        self._network, self._memory = CapsuleNetwork(), RemoteMemory(self, follow=True)
         self._physics = Caller(self, srv.Predict, "predict", "physics")
-        self._engine = QueryEngine(RemoteMemory(self), self._predict, lambda: self._network)
+        self._engine = QueryEngine(self._memory, self._predict, Scribe(self._memory, lambda: self._network))
         self.follow_knowledge(self._adopt)
-        self.serve_apart(srv.Query, "query", self._query)
+        self.serve_apart(srv.Query, "query", self._query, self._is_quick)
         self.serve_apart(srv.Replay, "replay", self._replay)
         self.serve_apart(srv.Fabricate, "fabricate", self._fabricate)
 
     def _adopt(self, knowledge: Knowledge) -> None:
-        self._network = CapsuleNetwork(knowledge, self._network)
+        self._memory.glossary, self._network = knowledge.glossary, CapsuleNetwork(knowledge, self._network)
 
     def _predict(self, request: Predict) -> Trajectory:
-        reply = self._physics(requests.to_predict(request))
-        return physics.from_roll_out(reply.roll_out, scenes.from_observation(reply.start))
+        return results.from_predict_reply(self._physics(requests.to_predict(request)))
+
+    def _is_quick(self, request: Any) -> bool:
+        return is_glance(request.text) and bool(self._memory.at_hand(Origin(source=request.source)))
 
     def _query(self, request: Any) -> Any:
-        result = self._engine.query(request.text, request.source, scenes.from_time(request.max_age))
-        return srv.Query.Response(**results.outcome(result), json=json.dumps(result.to_json()))
+        max_age_ns = scenes.from_time(request.max_age)
+        return results.to_query_reply(self._engine.query(request.text, request.source, max_age_ns, request.page))
 
     def _replay(self, request: Any) -> Any:
         return results.to_replay_reply(self._engine.replay(requests.from_replay(request)))

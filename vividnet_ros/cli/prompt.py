@@ -1,0 +1,49 @@
+"""The query prompt."""
+
+import readline
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from vividnet_ros.errors import VividNetError
+
+_REMEMBERED = 1000
+_HELP = """\
+  REPLAY circle FROM perceived WHERE speed > 100 ORDER BY time DESC LIMIT 5
+  REPLAY LAST circle
+  PREDICT FOR 2s UNTIL distance(#3, #4) <= 0
+  FABRICATE FROM latest ADD square(x=100, y=100) AS crate
+  TIMELINES
+"more" lists the next page, and the arrow keys recall earlier queries. "quit" or Ctrl-D leaves."""
+
+
+def converse(run: Callable[[str, str], str], history: Path) -> None:
+    """`run` takes a query and a page, and returns the next page."""
+    history.parent.mkdir(parents=True, exist_ok=True)
+    history.touch()
+    readline.set_history_length(_REMEMBERED)
+    readline.read_history_file(history)
+    click.echo('Type a query, "help" or "quit".', err=True)
+    last, page = "", ""
+    while True:
+        try:
+            word = (text := input("vividnet> ")).strip().lower()
+            readline.write_history_file(history)
+            if word in ("quit", "exit"):
+                return
+            if word == "help":
+                click.echo(_HELP, err=True)
+            elif word == "more" and not page:
+                click.echo("no more rows follow", err=True)
+            elif word == "more":
+                page = run(last, page)
+            elif word:
+                last, page = text, run(text, "")
+        except VividNetError as error:
+            click.echo(error, err=True)
+        except KeyboardInterrupt:
+            click.echo(err=True)
+        except EOFError:
+            click.echo(err=True)
+            return

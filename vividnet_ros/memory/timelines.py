@@ -1,0 +1,81 @@
+"""The graph of time-lines (figure 7.1), and how long each lasts."""
+
+from dataclasses import dataclass, replace
+from enum import Enum
+
+from vividnet_ros.errors import NamedError, Status, VividNetError
+from vividnet_ros.memory.schema import LARGEST, Database, Grade
+from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Kind
+
+MOST_LISTED = 10_000
+
+
+class Fate(str, Enum):
+    """What a request does with a time-line."""
+
+    LIST = "list"
+    KEEP = "keep"
+    FORGET = "forget"
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """It forks from the observation `forked_from` of the time-line `parent`, or starts from nothing.
+
+    `merged_into` is the perceived observation that agreed with its end, and `diverged_at` the first that disagreed
+    with it. `expires_in` is in seconds, and None where it is kept.
+    """
+
+    number: int
+    kind: Kind
+    parent: int | None = None
+    forked_from: int | None = None
+    first_id: int | None = None
+    last_id: int | None = None
+    first_ns: int | None = None
+    last_ns: int | None = None
+    merged_into: int | None = None
+    diverged_at: int | None = None
+    expires_in: float | None = None
+
+
+def missing(name: str, word: str, lifetime_s: float) -> VividNetError:
+    cause = f"there is no {name} in memory. Imagined ones expire after {lifetime_s:g} s, unless they are kept"
+    return NamedError(cause, word, Status.UNKNOWN_OBJECT)
+
+
+def listed(database: Database, now_ns: int, number: int = 0) -> list[Timeline]:
+    """This one, or else the main one and the newest others."""
+    rows = database.run(
+        "SELECT id, kind, parent, forked_from, first_id, last_id, first_ns, last_ns, merged_into, diverged_at, "
+        "expires_ns FROM timelines JOIN blocks ON timeline = id WHERE id BETWEEN ? AND ? AND id > 1 "
+        "ORDER BY id DESC LIMIT ?",
+        *((min(number, LARGEST),) * 2 if number else (0, LARGEST)),
+        MOST_LISTED - 1,
+    )
+    others = [
+        replace(Timeline(own, Kind(kind), *rest), expires_in=end and max(end - now_ns, 0) / NANOSECONDS)
+        for own, kind, *rest, end in reversed(rows)
+    ]
+    return [_main(database), *others] if number <= MAIN_TIMELINE else others
+
+
+def _main(database: Database) -> Timeline:
+    ends = {}
+    for end, way, choose in (("first", "ASC", min), ("last", "DESC", max)):
+        found = database.run(f"SELECT id, stamp_ns FROM tail ORDER BY id {way} LIMIT 1") + database.run(
+            f"SELECT {end}_id, {end}_ns FROM blocks WHERE timeline = 1 ORDER BY {end}_id {way} LIMIT 1"
+        )
+        ends[f"{end}_id"], ends[f"{end}_ns"] = choose(found, default=(None, None))
+    return Timeline(MAIN_TIMELINE, Kind.PERCEIVED, **ends)
+
+
+def settle(database: Database, fate: Fate, number: int) -> None:
+    """Keeps an imagined time-line for good, or deletes it. Its forks stay as they are."""
+    if number <= MAIN_TIMELINE:
+        raise VividNetError("only an imagined time-line can be kept or forgotten. Their numbers start at 2")
+    if fate is Fate.FORGET:
+        database.run("DELETE FROM timelines WHERE id = ?", number)
+    else:
+        database.run("UPDATE timelines SET expires_ns = NULL WHERE id = ?", number)
+        database.run("UPDATE blocks SET grade = ? WHERE timeline = ?", int(Grade.KEPT), number)
