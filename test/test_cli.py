@@ -1,4 +1,6 @@
 import json
+import os
+import pty
 import subprocess
 import sys
 
@@ -148,3 +150,42 @@ def test_a_replay_imports_neither_torch_nor_ros(run):
     )
     assert "sqlite3" in done.stdout.split()
     assert not {"torch", "rclpy"} & set(done.stdout.split())
+
+
+def test_export_writes_every_page_and_overwrites_nothing(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("vividnet_ros.memory.listing.PAGE_INSTANCES", 2)
+    frames = run("watch", "roll.avi", "--json")
+    (first,) = run("query", "REPLAY FROM perceived", "--json")
+    (second,) = run("query", "REPLAY FROM perceived", "--page", first["next_page"], "--json")
+    assert [scene["id"] for scene in second["observations"]] == [3, 4]
+    assert "6 lines" in run("export", "all.jsonl")
+    exported = [json.loads(line) for line in (tmp_path / "all.jsonl").read_text().splitlines()]
+    assert [own | {"elapsed_ms": 0} for own in exported] == [own | {"elapsed_ms": 0} for own in frames]
+    assert "--force" in run("export", "all.jsonl", status=2)
+    assert "unknown symbol" in run("export", "all.jsonl", "REPLAY cirle", "--force", status=2)
+    assert [len(path.read_text().splitlines()) for path in tmp_path.glob("*all.jsonl*")] == [6]
+    assert run("export", "-", "REPLAY circle FROM perceived MAP count() AS n") == '{"n":6}\n'
+
+
+def test_queries_are_read_from_a_file_as_an_editor_saves_it(tmp_path):
+    lines = "\ufeffFABRICATE ADD circle\r\n\r\nREPLAY circle FROM all;\r\n".encode()
+    result = CliRunner().invoke(main, ["--state", str(tmp_path), "query", "--json"], input=lines)
+    assert [len(json.loads(line)["rows"]) for line in result.stdout.splitlines()] == [0, 1]
+
+
+def test_the_prompt_outlives_a_mistake_and_recalls_an_earlier_run_s_query(tmp_path):
+    def typed(*lines):
+        keyboard, terminal = pty.openpty()
+        command, shown = ["vividnet", "--state", tmp_path, "query"], b""
+        with subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal) as process:
+            for count, line in enumerate((*lines, b"\x04"), 1):
+                while shown.count(b"vividnet> ") < count:
+                    shown += os.read(keyboard, 4096)
+                os.write(keyboard, line)
+        os.close(keyboard), os.close(terminal)
+        assert process.returncode == 0
+        return shown.decode()
+
+    shown = typed(b"REPLYA\n", b"more\n", b"FABRICATE ADD square\n")
+    assert all(words in shown for words in ("Did you mean REPLAY?", "no more rows", "@1  fabricated"))
+    assert "@2  fabricated" in typed(b"\x1b[A\n")

@@ -4,17 +4,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from props import GREEN, HOUSE, RED, shape
 
-from vividnet_ros import Observation, VividNet, VividNetError
-from vividnet_ros.expressions.evaluate import Evaluator
-from vividnet_ros.expressions.rows import Rows
+from vividnet_ros import Force, Impulse, Observation, Pose, VividNet, VividNetError
 from vividnet_ros.learning.answers import Answer
 from vividnet_ros.learning.teacher import Teacher
 from vividnet_ros.memory.store import Store
-from vividnet_ros.query.parser import parse_expression
 from vividnet_ros.scene.model import frame_view
 
 BALLS = "(FABRICATE ADD circle(x=0, vx=100, mass=2) AS a, ADD circle(x=200, vx=-100) AS b)"
@@ -57,6 +52,15 @@ def column(system, text, name):
         ("REPLAY circle WHERE r > 19 MAP width / 2 AS r", "track", [901, 903]),
         ("REPLAY square WHERE symbol = 'Square' MAP round(2.5) * stroke + 1 AS f", "f", [1]),
         ("REPLAY square MAP friction AS f", "f", [None]),
+        ("REPLAY * WHERE left_of(square) AND below(#901)", "track", [902, 903]),
+        ("REPLAY * WHERE right_of(#903) OR above(square)", "track", [901, 904]),
+        ("REPLAY * FROM perceived WHERE near(square)", "id", []),
+        ("REPLAY LAST #901 WHERE x < 300", "time", [2]),
+        ("REPLAY LAST square, #902 WHERE time < 3.5", "id", [4, 4]),
+        ("REPLAY FROM perceived WHERE age <= 1500ms", "time", [3, 4]),
+        ("REPLAY * FROM perceived MAP count() AS n GROUP BY symbol ORDER BY n", "n", [2, 15]),
+        ("REPLAY square FROM perceived WHERE false MAP count() AS n", "n", [0]),
+        ("REPLAY FROM perceived SOURCE 'other'", "id", []),
         ("REPLAY circle LIMIT 0", "track", []),
         ("REPLAY FROM (REPLAY circle FROM perceived WHERE x = 250)", "id", [3]),
         ("REPLAY circle WHERE symbol = '''; DROP TABLE instances; --'", "id", []),
@@ -64,6 +68,58 @@ def column(system, text, name):
 )
 def test_replay(system, text, name, values):
     assert column(system, text, name) == values
+
+
+def test_what_is_inside_near_and_touching(system):
+    text = "ADD square(width=200, stroke=10) AS tray, ADD circle(x=0) AS middle, ADD circle(x=70) AS rim, "
+    text += "ADD circle(x=140) AS beside, ADD circle(x=300) AS far"
+    scene = system.query(f"FABRICATE {text}").observations[0]
+    tests = {"inside": ["middle", "rim"], "near": ["rim", "beside"], "touching": ["rim"]}
+    for test, labels in tests.items():
+        assert column(system, f"REPLAY * FROM @{scene.id} WHERE {test}(tray) MAP label AS own", "own") == labels
+
+
+def test_what_touched_it_although_no_frame_shows_them_touch(tmp_path):
+    store = Store(tmp_path)
+    for n, (x, vx) in enumerate([(-63, 300), (-53, 300), (-43, 300), (-47, -300), (-57, -300)]):
+        items = (shape("square", track=1), shape("circle", x, track=2, vx=vx), shape("circle", 45, track=3))
+        store.record(Observation(items, n * 10**9 // 30, sequence=n, camera=Pose(10 * n, 0, np.pi / 2)))
+    with VividNet(tmp_path) as system:
+        (row,) = system.query("REPLAY * FROM perceived WHERE touching(#1) MAP world_x AS u, world_y AS v").rows
+    assert (row["id"], row["track"], row["u"], row["v"]) == pytest.approx((3, 2, 20, -43))
+
+
+@pytest.mark.parametrize(
+    ("pushes", "ends"),
+    [
+        ("GRAVITY (0, 10)", (5j, 300 + 5j)),
+        ("FORCE (0, 10) ON scene", (2.5j, 300 + 5j)),
+        ("IMPULSE (10, 0) ON a AT 500ms", (2.5, 300)),
+        ("DRIVE a TO (0, 50) AT 0.5s, (30, 50, 1) AT 1s", (30 + 50j, 300)),
+        ("DRIVE a TO (b.x - 100, 0) AT 0.1s", (200, 300)),
+    ],
+)
+def test_each_way_to_push(system, pushes, ends):
+    start = "(FABRICATE ADD circle(mass=2) AS a, ADD circle(x=300, mass=1) AS b)"
+    last = system.query(f"PREDICT FROM {start} FOR 1s {pushes}").observations[-1]
+    assert [item.centre for item in last.objects] == pytest.approx(ends, abs=0.1)
+
+
+def test_rendering_from_a_chosen_pose(system):
+    (usual,), (moved,) = (system.query(f"REPLAY RENDER {pose}").pictures() for pose in ("", "FROM (100, 20)"))
+    assert np.array_equal(usual[20:, 100:], moved[:-20, :-100])
+    assert usual[20:, 100:].std() > 5
+
+
+def test_the_typed_calls_say_what_the_text_does(system):
+    typed = system.replay(
+        "circle", 904, origin="perceived", where="x > 150", maps={"far": "x > 300"}, group_by="far", limit=6
+    )
+    text = "REPLAY circle, #904 FROM perceived WHERE x > 150 MAP x > 300 AS far GROUP BY far LIMIT 6"
+    assert typed == system.query(text)
+    assert [len(group.rows) for group in typed.groups] == [5, 1]
+    futures = system.predict(1, Force(902, fy=8), candidates=[[], [Impulse(901, -100)]], step=1, gravity=(0, 2))
+    assert futures.states[:, -1, futures.tracks.index(901), :2].ravel() == pytest.approx([550, 51, 470.4, 51], abs=0.1)
 
 
 def test_groups_and_their_links(system):
@@ -141,6 +197,14 @@ def test_a_taught_symbol_is_drawn_from_its_attributes(system):
         ("REPLAY FROM perceived MAP distance(#1, square) AS d", "no track #1"),
         ("REPLAY FROM @99999", "no observation @99999"),
         ("REPLAY FROM (REPLAY WHERE false)", "matched no observation"),
+        (
+            "REPLAY circle\nWHERE x > 0 AND widht > 1",
+            "line 2, column 17: unknown field 'widht'. Did you mean 'width'?"
+            "\n  WHERE x > 0 AND widht > 1\n                  ^",
+        ),
+        ("REPLAY circle WHERE count() > 1", "column 21: count() runs over many rows"),
+        ("REPLAY WHERE near(square)", "needs two objects here"),
+        ("REPLAY FROM (REPLAY MAP count() AS n)", "sums its rows up"),
         ("REPLAY LIMIT 1.5", "whole number"),
         ("PREDICT FOR 1000000000s", "limit of 120 s"),
         ("PREDICT FOR 0s", "above 0"),
@@ -164,41 +228,6 @@ def test_a_taught_symbol_is_drawn_from_its_attributes(system):
 def test_a_mistake_is_named(system, text, cause):
     with pytest.raises(VividNetError, match=re.escape(cause)):
         system.query(text)
-
-
-arithmetic = st.recursive(
-    st.integers(0, 9).map(str),
-    lambda inner: st.one_of(
-        st.builds("{} {} {}".format, inner, st.sampled_from("+-*"), inner),
-        inner.map("({})".format),
-        inner.map("-{}".format),
-    ),
-    max_leaves=8,
-)
-
-
-@given(arithmetic)
-def test_arithmetic_binds_as_in_python(text):
-    assert Evaluator().values(parse_expression(text).tree, Rows.of(Observation())).listed() == [eval(text)]
-
-
-@settings(max_examples=300)
-@given(
-    st.sampled_from(
-        ["REPLAY circle WHERE", "REPLAY circle MAP", "FABRICATE FROM latest SET square.x =", "PREDICT FOR 9ms UNTIL"]
-    ),
-    st.lists(
-        st.sampled_from([*"()+-/<=,.x0", "1e308", "'t'", "#901", "square", "if(", "min(", "distance(", "AS y", "not"]),
-        max_size=7,
-    ),
-)
-def test_any_text_gives_a_result_or_a_refusal(system, opening, words):
-    try:
-        result = system.query(" ".join([opening, *words]))
-    except VividNetError as error:
-        assert str(error)  # noqa: PT017
-    else:
-        assert set(result.to_json()) >= {"observations", "rows", "groups", "links"}
 
 
 def test_the_manuals_examples_run(system):

@@ -87,7 +87,9 @@ class Evaluator:
     def values(self, node: Node, rows: Rows) -> Values:
         match node:
             case Constant(value):
-                return Values(np.full(len(rows), value, object if isinstance(value, str) else float), type(value))
+                return Values(
+                    np.array([value], object if isinstance(value, str) else float).repeat(len(rows)), type(value)
+                )
             case TrackNumber(number):
                 return Values(np.full(len(rows), number, float), int)
             case Name(name):
@@ -203,7 +205,7 @@ class Evaluator:
             if any(isinstance(own, Name | Field) and own.name in ("symbol", "label") for own in call.arguments):
                 for side, own in enumerate(call.arguments):
                     if isinstance(own, Constant):
-                        sides[side] = np.full(len(rows), names.normal_name(str(own.value)), object)
+                        sides[side] = self.values(Constant(names.normal_name(str(own.value))), rows).data
             sides = [np.where(null, "", side) for side in sides] if null.any() else sides
         return Values(np.where(null, np.nan, _COMPARISONS[call.function](*sides)), bool)
 

@@ -50,11 +50,14 @@ def _pair(point: complex) -> tuple[float, float]:
 
 
 class Tabletop:
+    """`torques` are those of motors, by the index of the thing that each turns."""
+
     def __init__(self, things: Sequence[Thing], laws: Laws) -> None:
         self.things, self._laws, self.space = things, laws, pymunk.Space()
         self.space.gravity, self.space.damping = _pair(laws.gravity), cmath.exp(-laws.drag).real
         self.space.collision_slop = 0.02
         self.bodies = [self._add(thing) for thing in things]
+        self.torques: dict[int, float] = {}
         self._starts = [complex(*body.position) for body in self.bodies]
         for thing, body in zip(things, self.bodies, strict=True):
             self._mount(thing, body, self.space.static_body if thing.holder is None else self.bodies[thing.holder])
@@ -119,6 +122,8 @@ class Tabletop:
 
     def _push(self, seconds: float) -> None:
         laws = self._laws
+        for index, torque in self.torques.items():
+            self.bodies[index].torque += torque
         for (thing, body), (other, source) in permutations([pair for pair in self._loose if pair[0].charge], 2):
             apart = body.position - source.position
             body.force += apart * (thing.charge * other.charge / apart.length ** (laws.power + 1))

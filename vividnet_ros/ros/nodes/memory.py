@@ -1,5 +1,6 @@
 """Records what is perceived, keeps what is imagined, and replays both."""
 
+import json
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ from vividnet_ros import msg, srv
 from vividnet_ros.capsules.knowledge import Knowledge
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.memory.clips import clips
+from vividnet_ros.memory.reading import Reach
 from vividnet_ros.memory.replay import replay
 from vividnet_ros.memory.retention import IMAGINED_LIFETIME_S, THINNED_RATE, Retention
 from vividnet_ros.memory.selection import Replay
@@ -20,6 +22,7 @@ from vividnet_ros.query.requests import Query
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.conversions import physics, requests, results, scenes, timelines
+from vividnet_ros.scene.codec import observation_to_json
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.system.state import claim, state_folder
 
@@ -41,8 +44,9 @@ class MemoryNode(BaseNode):
         surprises = self.create_publisher(msg.Surprise, "surprise", qos.BACKLOG)
         self._imagined = self.create_publisher(msg.Observation, "imagined", qos.EVENTS)
         self._latest = self.create_publisher(String, "memory/latest", qos.LATCHED)
-        # Any copy of what an earlier memory node announced is void.
-        self._latest.publish(String())
+        # This also voids any copy of what an earlier memory node announced.
+        newest = self._store.newest(Reach())
+        self._latest.publish(String(data=json.dumps(observation_to_json(newest)) if newest else ""))
         self._memory = LocalMemory(
             self._store, lambda own: surprises.publish(timelines.to_surprise(own)), self._announce
         )

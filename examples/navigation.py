@@ -1,0 +1,34 @@
+"""Mapping (7.2.2): the places that a moving camera has been to become a graph, and networkx finds a way through it."""
+
+from itertools import pairwise
+
+import networkx as nx
+import numpy as np
+from studio import FPS, floor, new_robot
+
+CELL = 100
+# The robot drives round a block, crosses its own path, and goes on.
+TOUR = [(0, 1), (3, 1), (3, 0), (1, 0), (1, 3)]
+
+
+def explore(robot):
+    ground = floor(1000, 900)
+    path = np.concatenate(
+        [np.linspace(a, b, 8 * np.abs(np.subtract(b, a)).sum(), endpoint=False) for a, b in pairwise(TOUR)]
+    )
+    for frame, (x, y) in enumerate((CELL * path).round().astype(int)):
+        robot.watch(ground[y : y + 480, x : x + 640], frame / FPS)
+
+    cells = [f"round(camera_x / {CELL})", f"round(camera_y / {CELL})"]
+    return robot.replay(origin="perceived", maps={"frames": "count()"}, group_by=cells).graph()
+
+
+def way_home(places):
+    """A step that was driven one way can be driven back. Cells count from where the camera started."""
+    return nx.shortest_path(places.to_undirected(), list(places)[-1], (0, 0))
+
+
+if __name__ == "__main__":
+    with new_robot() as robot:
+        places = explore(robot)
+        print(f"{len(places)} places are known. The shortest way home is", *way_home(places))

@@ -1,0 +1,52 @@
+"""The three scenarios of 7.3. From two frames, the robot imagines a shuttle that waits, dodges or rams.
+
+It saves them, with trails, as shuttle.png.
+"""
+
+import cv2
+import numpy as np
+from studio import BLUE, STEEL, WOOD, Laws, Tabletop, Thing, film, new_robot, photo, placed, shape
+
+from vividnet_ros import Force, Set, draw
+
+SHUTTLE = [
+    shape("triangle", BLUE, 0, -44, 44, 44),
+    shape("square", STEEL, 0, 0, 40, 60),
+    shape("triangle", BLUE, 33, 14, 34, 32, angle=np.pi / 2),
+    shape("triangle", BLUE, -33, 14, 34, 32, angle=-np.pi / 2),
+]
+ROCKS = [
+    shape("circle", WOOD, 80, 90, 64, vx=120, vy=15),
+    shape("circle", WOOD, 250, 60, 50, vx=-90, vy=45),
+    shape("circle", WOOD, 570, 330, 60, vx=-130),
+]
+THRUSTS = {"waits": (0, 0), "dodges": (-120, 50), "rams": (200, 50)}
+
+
+def launch(robot):
+    """The scene that a game starts from."""
+    robot.teach(photo(placed(SHUTTLE, 320, 240)), "this is a shuttle")
+    film(robot, Tabletop([Thing(tuple(placed(SHUTTLE, 340, 330))), *(Thing((rock,)) for rock in ROCKS)], Laws()), 2)
+    return robot.fabricate(Set("shuttle", {"mass": 1}), origin="latest")
+
+
+def scenarios(robot):
+    start = launch(robot)
+    shuttle = next(item.track for item in start.objects if item.symbol == "shuttle")
+    return {
+        name: robot.predict(1.75, Force(shuttle, *thrust), origin=start, step=1.75 / 14)
+        for name, thrust in THRUSTS.items()
+    }
+
+
+def with_trails(future):
+    *past, last = draw(future.observations())
+    return np.max([*(own * (0.25 + 0.02 * n) for n, own in enumerate(past)), last], axis=0).astype(np.uint8)
+
+
+if __name__ == "__main__":
+    with new_robot() as robot:
+        futures = scenarios(robot)
+        for name, future in futures.items():
+            print(f"it {name}:", ", ".join("#{} hits #{}".format(*own.tracks) for own in future.contacts.of(0)))
+        cv2.imwrite("shuttle.png", np.hstack([with_trails(future) for future in futures.values()]))
