@@ -14,6 +14,6 @@ def report(figures):
         low, high = target if isinstance(target, tuple) else (None, target)
         short = high is not None and not (low or -float("inf")) <= value <= high
         wanted = "" if high is None else f"<= {high:.3g}" if low is None else f"{low} to {high}"
-        print(f"{'SHORT' if short else '':6}{name:50}{value:9.3f}  {wanted:14}{beside}", flush=True)
+        print(f"{'SHORT' if short else '':6}{name:52}{value:9.3f}  {wanted:14}{beside}", flush=True)
         missed |= short
     return int(missed)

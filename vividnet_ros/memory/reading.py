@@ -14,7 +14,7 @@ from vividnet_ros import deadline
 from vividnet_ros.memory import blocks
 from vividnet_ros.memory.schema import LARGEST, Database
 from vividnet_ros.scene.glossary import Glossary
-from vividnet_ros.scene.model import MAIN_TIMELINE
+from vividnet_ros.scene.model import MAIN_TIMELINE, Observation
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.table import Scenes, Table
 
@@ -62,10 +62,13 @@ def between(bounds: tuple[int, int], low: float = -math.inf, high: float = math.
 
 
 class Reader:
-    """What it reads has the names that `glossary` gives it. It is used within one of the database's transactions."""
+    """What it reads has the names that `glossary` gives it. It is used within one of the database's transactions.
 
-    def __init__(self, database: Database, glossary: Glossary) -> None:
-        self._database, self._glossary = database, glossary
+    `decoded` keeps the tail's frames by id from one reader to the next, since they are slow to decode.
+    """
+
+    def __init__(self, database: Database, glossary: Glossary, decoded: dict[int, Observation]) -> None:
+        self._database, self._glossary, self._decoded = database, glossary, decoded
 
     def pieces(self, reach: Reach, order: Order = OLDEST_FIRST) -> Iterator[Piece]:
         """By their least ranks. Their frames' ranks may interleave."""
@@ -94,17 +97,23 @@ class Reader:
         tests = ["id BETWEEN ? AND ?", "episode BETWEEN ? AND ?", "stamp_ns BETWEEN ? AND ?", "? IN ('', source)"]
         tests += [f"EXISTS (SELECT 1 FROM json_each(keys) WHERE value IN ({_marks(keys)}))"] * bool(keys)
         rows = self._database.cursor(
-            f"SELECT {order.column}, scene FROM tail WHERE {' AND '.join(tests)} ORDER BY {_way(order.column, order)}",
+            f"SELECT {order.column}, id, scene FROM tail WHERE {' AND '.join(tests)} ORDER BY {_way(order.column, order)}",
             *(*reach.ids, *reach.episodes, *reach.stamps_ns, reach.source, *keys),
         )
         # Most searches end at the first frame, and the others are quicker on larger tables.
         count = 1
         while batch := rows.fetchmany(count):
-            yield order.sign * batch[0][0], partial(self._scenes, [scene for _, scene in batch][:: order.sign])
+            yield order.sign * batch[0][0], partial(self._scenes, batch[:: order.sign])
             count *= 4
 
-    def _scenes(self, rows: list[bytes]) -> Table:
-        return Scenes([self._glossary.current(blocks.from_tail(self._database, scene)) for scene in rows])
+    def _scenes(self, rows: list[tuple[int, int, bytes]]) -> Table:
+        database, decoded = self._database, self._decoded
+        frames = {own: decoded.get(own) or blocks.from_tail(database, scene) for _, own, scene in rows}
+        if not all(own in decoded for own in frames):
+            decoded.update(frames)
+            for sealed in set(decoded).difference(own for (own,) in database.run("SELECT id FROM tail")):
+                decoded.pop(sealed, None)
+        return Scenes(list(map(self._glossary.current, frames.values())))
 
     def _blocks(self, reach: Reach, order: Order, keys: list[Any]) -> Iterator[Piece]:
         edge = ("first_" if order.sign > 0 else "last_") + ("id" if order.column == "id" else "ns")

@@ -37,15 +37,22 @@ class Store:
         self._database, self._clock = Database(state / "memory.sqlite"), clock
         self.retention, self.glossary, self.latest_json = retention or Retention(), Glossary(), ""
         self._previous: dict[str, Observation] = {}
+        self._decoded: dict[int, Observation] = {}
         self._untidy = True
 
     def close(self) -> None:
         self._database.close()
 
+    def beside(self) -> "Store":
+        """The same store, for another thread to read and then close."""
+        other = Store(self._database.path.parent, self._clock, self.retention)
+        other.glossary, other._decoded = self.glossary, self._decoded
+        return other
+
     @contextmanager
     def reading(self) -> Iterator[Reader]:
         with self._database.reading():
-            yield Reader(self._database, self.glossary)
+            yield Reader(self._database, self.glossary, self._decoded)
 
     def record(self, observation: Observation) -> Observation:
         """Adds a perceived observation to the main time-line, and returns it with its id and episode."""
@@ -64,7 +71,9 @@ class Store:
             stored = replace(observation, id=blocks.next_id(database), timeline=MAIN_TIMELINE, episode=episode)
             text = blocks.append(database, stored)
         for own in full:
-            del tail[own]
+            for frame in tail.pop(own):
+                self._decoded.pop(frame.id or 0, None)
+        self._decoded[stored.id or 0] = stored
         tail.setdefault(episode, []).append(stored)
         self._previous[stored.source], self.latest_json, self._untidy = stored, text, self._untidy or bool(full)
         return stored

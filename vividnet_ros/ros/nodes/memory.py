@@ -34,13 +34,13 @@ class MemoryNode(BaseNode):
 
     def __init__(self) -> None:
         super().__init__("memory")
-        self._state = state_folder(self.setting("state", "", "The state folder"))
+        state = state_folder(self.setting("state", "", "The state folder"))
         retention = Retention(
             self.setting("memory_budget", 0.0, "The most that memory may take on disk, in MB, or 0 for no limit"),
             self.setting("thinned_rate", THINNED_RATE, "Frames a second that the oldest history is thinned to"),
             self.setting("imagined_lifetime", IMAGINED_LIFETIME_S, "Seconds for which an imagined time-line lasts"),
         )
-        self._claim, self._store = claim(self._state, "memory"), Store(self._state, self.now_ns, retention)
+        self._claim, self._store = claim(state, "memory"), Store(state, self.now_ns, retention)
         surprises = self.create_publisher(msg.Surprise, "surprise", qos.BACKLOG)
         self._imagined = self.create_publisher(msg.Observation, "imagined", qos.EVENTS)
         self._latest = self.create_publisher(String, "memory/latest", qos.LATCHED)
@@ -64,11 +64,6 @@ class MemoryNode(BaseNode):
     def destroy_node(self) -> None:
         self._store.close()
         super().destroy_node()
-
-    def _reader(self) -> closing[Store]:
-        store = Store(self._state, self.now_ns, self._store.retention)
-        store.glossary = self._store.glossary
-        return closing(store)
 
     def _adopt(self, knowledge: Knowledge) -> None:
         self._store.glossary = knowledge.glossary
@@ -100,7 +95,7 @@ class MemoryNode(BaseNode):
         return srv.Timelines.Response(timelines=[timelines.to_timeline(own) for own in listed])
 
     def _clips(self, request: Any) -> Any:
-        with self._reader() as store:
+        with closing(self._store.beside()) as store:
             return srv.RecallClips.Response(clips=[physics.to_clip(clip) for clip in clips(store, request.after_id)])
 
     def _replay(self, request: Any) -> Any:
@@ -108,7 +103,7 @@ class MemoryNode(BaseNode):
         if not (isinstance(query, Query) and isinstance(query.request, Replay)) or query.inner:
             raise VividNetError("memory runs only plain replays. Ask the query service")
         origin = replace(query.request.origin, source=request.source, max_age_ns=scenes.from_time(request.max_age))
-        with self._reader() as store:
+        with closing(self._store.beside()) as store:
             return results.to_query_reply(replay(store, replace(query.request, origin=origin, page=request.page)))
 
 
