@@ -10,6 +10,11 @@ foreach(package ${message_packages})
   find_package(${package} REQUIRED)
 endforeach()
 
+option(VIVIDNET_CPP "Build the interfaces for C++ too" ON)
+if(NOT VIVIDNET_CPP)
+  list(FILTER AMENT_EXTENSIONS_rosidl_generate_idl_interfaces EXCLUDE REGEX "_cpp:")
+endif()
+
 file(GLOB interfaces RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.msg srv/*.srv)
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES ${message_packages})
 

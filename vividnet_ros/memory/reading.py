@@ -97,7 +97,8 @@ class Reader:
         tests = ["id BETWEEN ? AND ?", "episode BETWEEN ? AND ?", "stamp_ns BETWEEN ? AND ?", "? IN ('', source)"]
         tests += [f"EXISTS (SELECT 1 FROM json_each(keys) WHERE value IN ({_marks(keys)}))"] * bool(keys)
         rows = self._database.cursor(
-            f"SELECT {order.column}, id, scene FROM tail WHERE {' AND '.join(tests)} ORDER BY {_way(order.column, order)}",
+            f"SELECT {order.column}, id, scene FROM tail WHERE {' AND '.join(tests)} "
+            f"ORDER BY {_way(order.column, order)}",
             *(*reach.ids, *reach.episodes, *reach.stamps_ns, reach.source, *keys),
         )
         # Most searches end at the first frame, and the others are quicker on larger tables.
