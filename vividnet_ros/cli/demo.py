@@ -2,7 +2,8 @@
 
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -24,11 +25,11 @@ _PATIENCE_S = 90.0
 _AHEAD_FRAMES = 45
 
 
-class _Studio:
+class Studio:
     """Films the world for the nodes. Its clock is the frame count, so a slow computer only slows the story."""
 
-    def __init__(self, link: Link, nodes: Supervisor) -> None:
-        self.world, self.latest = Asteroids(), Observation()
+    def __init__(self, link: Link, nodes: Supervisor, world: Asteroids) -> None:
+        self.link, self.world, self.latest = link, world, Observation()
         self.picture = self.world.picture()
         self._nodes, self._publish = nodes, link.camera(_CAMERA)
         self._began_ns, self._frames = time.time_ns(), 0
@@ -63,7 +64,7 @@ def _ask(link: Link, text: str) -> Result:
     return link.query(text)
 
 
-def _tell(link: Link, studio: _Studio, saver: Saver) -> None:
+def _tell(link: Link, studio: Studio, saver: Saver) -> None:
     studio.wait("the nodes to start", lambda: not link.missing_nodes(), filming=False)
     studio.wait("a first observation", lambda: studio.latest.objects)
     _say("See.", "Perception turns each frame into a scene graph. So far it knows only shapes.")
@@ -108,19 +109,22 @@ def _tell(link: Link, studio: _Studio, saver: Saver) -> None:
     saver.add(strip(seen, start, future, studio.picture))
 
 
-def run_demo(output: Path) -> None:
+@contextmanager
+def filming(world: Asteroids) -> Iterator[Studio]:
+    """The five nodes, on a state folder and in a ROS domain of their own."""
     isolate_network()
     click.echo("Starting perception, memory, physics, meta_learning and query, each in its own process...")
-    with (
-        Saver(output) as saver,
-        tempfile.TemporaryDirectory(prefix="vividnet-") as state,
-        tempfile.TemporaryFile() as log,
-    ):
+    with tempfile.TemporaryDirectory(prefix="vividnet-") as state, tempfile.TemporaryFile() as log:
         try:
             with Supervisor({"camera": _CAMERA, "state": state}, log=log) as nodes, Link() as link:
-                _tell(link, _Studio(link, nodes), saver)
+                yield Studio(link, nodes, world)
         except VividNetError:
             log.seek(0)
             click.echo(log.read(), err=True)
             raise
+
+
+def tell(output: Path) -> None:
+    with Saver(output) as saver, filming(Asteroids()) as studio:
+        _tell(studio.link, studio, saver)
     _say("Done.", f"{output} shows what was seen, parsed and predicted, and what then happened.")

@@ -3,14 +3,39 @@
 import signal
 import tempfile
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
 from vividnet_ros.cli import options
-from vividnet_ros.ros.roster import require_ros
+from vividnet_ros.ros.roster import NAMESPACE, require_ros
 
 _CHECK_EVERY_S = 0.2
+Address = tuple[str, int]
+
+
+@contextmanager
+def _serving(namespace: str, web: Address | None) -> Iterator[None]:
+    if not web:
+        yield
+        return
+    from vividnet_ros.console.web.server import WebConsole
+    from vividnet_ros.ros.link import Link
+
+    with Link(namespace) as link, WebConsole(link, *web) as served:
+        click.echo(f"The web console is at {served.url}")
+        yield
+
+
+def _until(stopping: Callable[[], bool], *steps: Callable[[], None]) -> None:
+    while not stopping():
+        for step in steps:
+            step()
+    # Python restores the default handlers as it exits, and a late second signal would then kill us.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
 
 
 @click.command()
@@ -19,8 +44,9 @@ _CHECK_EVERY_S = 0.2
     "--params-file", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A ROS parameter file."
 )
 @options.namespace
+@options.web
 @click.pass_obj
-def up(state: Path | None, camera: str | None, params_file: Path | None, namespace: str) -> None:
+def up(state: Path | None, camera: str | None, params_file: Path | None, namespace: str, web: Address | None) -> None:
     """Run the five nodes until Ctrl-C or SIGTERM."""
     require_ros()
     from vividnet_ros.ros.main import stop_on_signals
@@ -28,24 +54,27 @@ def up(state: Path | None, camera: str | None, params_file: Path | None, namespa
 
     stopping = stop_on_signals()
     overrides = {name: str(value) for name, value in (("camera", camera), ("state", state)) if value}
-    with Supervisor(overrides, namespace, params_file) as nodes:
-        click.echo(f"Starting five nodes in {namespace}. Answer their questions with `vividnet console`.", err=True)
-        while not stopping():
-            nodes.check()
-            time.sleep(_CHECK_EVERY_S)
-        # Python restores the default handlers as it exits, and a late second signal would then kill us.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, signal.SIG_IGN)
+    with Supervisor(overrides, namespace, params_file) as nodes, _serving(namespace, web):
+        advice = "" if web else " Answer their questions with `vividnet console`."
+        click.echo(f"Starting five nodes in {namespace}.{advice}", err=True)
+        _until(stopping, nodes.check, lambda: time.sleep(_CHECK_EVERY_S))
 
 
 @click.command()
 @options.namespace
-def console(namespace: str) -> None:
-    """Answer the running system's questions in this terminal."""
+@options.web
+def console(namespace: str, web: Address | None) -> None:
+    """Answer the running system's questions, in this terminal or in a browser."""
     require_ros()
     from vividnet_ros.console.terminal import TerminalConsole
     from vividnet_ros.ros.link import Link
+    from vividnet_ros.ros.main import stop_on_signals
 
+    if web:
+        stopping = stop_on_signals()
+        with _serving(namespace, web):
+            _until(stopping, lambda: time.sleep(_CHECK_EVERY_S))
+        return
     with Link(namespace) as link, tempfile.TemporaryDirectory(prefix="vividnet-") as pictures:
         TerminalConsole(link, Path(pictures)).run()
 
@@ -58,12 +87,22 @@ def console(namespace: str) -> None:
     show_default=True,
     help="Where to save the picture strip.",
 )
-def demo(output: Path) -> None:
+@options.web
+def demo(output: Path, web: Address | None) -> None:
     """Run the five nodes on a simulated camera, with a scripted operator.
 
-    It uses a state folder and a ROS domain of its own, and ends by itself.
+    It uses a state folder and a ROS domain of its own, and ends by itself. With --web you are the operator,
+    until Ctrl-C.
     """
     require_ros()
-    from vividnet_ros.cli.demo import run_demo
+    from vividnet_ros.cli.demo import filming, tell
+    from vividnet_ros.ros.main import stop_on_signals
+    from vividnet_ros.sim.asteroids import Arena
 
-    run_demo(output)
+    if not web:
+        tell(output)
+        return
+    stopping = stop_on_signals()
+    with filming(Arena()) as studio, _serving(NAMESPACE, web):
+        studio.wait("the nodes to start", lambda: stopping() or not studio.link.missing_nodes(), filming=False)
+        _until(stopping, lambda: studio.film(1))

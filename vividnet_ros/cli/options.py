@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from vividnet_ros.ros.roster import NAMESPACE, absolute_namespace, require_ros
+from vividnet_ros.ros.roster import NAMESPACE, WEB_HOST, WEB_PORT, absolute_namespace, require_ros
 
 if TYPE_CHECKING:
     from vividnet_ros.ros.link import Link
@@ -45,6 +46,21 @@ def system(state: Path | None, live: bool, namespace: str) -> "VividNet | Link":
     from vividnet_ros.system.vividnet import VividNet
 
     return VividNet(state)
+
+
+def web(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command `web`: the host and port to serve the web console on, or None."""
+
+    @click.option("--web", "wanted", is_flag=True, help="Serve the web console.")
+    @click.option("--host", help=f"The address to serve it on. Others need a token. [default: {WEB_HOST}]")
+    @click.option("--port", type=click.IntRange(0, 65535), help=f"Its port, or 0 for any. [default: {WEB_PORT}]")
+    @wraps(command)
+    def with_address(*arguments: Any, wanted: bool, host: str | None, port: int | None, **others: Any) -> None:
+        if not wanted and (host, port) != (None, None):
+            raise click.UsageError("--host and --port are the web console's. Add --web")
+        command(*arguments, web=(host or WEB_HOST, WEB_PORT if port is None else port) if wanted else None, **others)
+
+    return with_address
 
 
 live = click.option("--live", is_flag=True, help="Ask the running nodes, and not the state folder.")

@@ -18,14 +18,15 @@ _IN_A_ROW = 10
 _LETTERS = 18
 
 
+def levels(network: CapsuleNetwork) -> list[list[str]]:
+    """The symbols, with each whole on a later level than its parts."""
+    graph = network.graph if network.capsules else nx.empty_graph(SHAPES, nx.DiGraph)
+    return list(map(sorted, nx.topological_generations(graph)))
+
+
 def chart(network: CapsuleNetwork) -> str:
     """Wholes stand above their parts."""
-    graph = network.graph if network.capsules else nx.empty_graph(SHAPES, nx.DiGraph)
-    rows = [
-        level[start : start + _IN_A_ROW]
-        for level in map(sorted, nx.topological_generations(graph))
-        for start in range(0, len(level), _IN_A_ROW)
-    ]
+    rows = [level[start : start + _IN_A_ROW] for level in levels(network) for start in range(0, len(level), _IN_A_ROW)]
     width, height = max(map(len, rows)) * (_WIDTH + _GAP) + _GAP, len(rows) * (_HEIGHT + _RISE) - _RISE + 2 * _GAP
     places = {
         symbol: complex(width / 2 + (column - (len(row) - 1) / 2) * (_WIDTH + _GAP), _GAP + level * (_HEIGHT + _RISE))
@@ -34,7 +35,7 @@ def chart(network: CapsuleNetwork) -> str:
     }
     style = "font-family:sans-serif;text-anchor:middle;background:#fff"
     svg = Element("svg", xmlns="http://www.w3.org/2000/svg", width=str(width), height=str(height), style=style)
-    for part, whole in graph.edges:
+    for part, whole in network.graph.edges:
         ends = np.array([places[part], places[whole] + 1j * _HEIGHT])
         SubElement(svg, "polyline", points=_points(ends), stroke="#8a94a0")
     for symbol, top in places.items():
@@ -42,7 +43,7 @@ def chart(network: CapsuleNetwork) -> str:
         size = {"x": str(-_WIDTH / 2), "width": str(_WIDTH), "height": str(_HEIGHT), "rx": "10"}
         SubElement(card, "rect", size, fill="#dfe3e8", stroke="#8a94a0")
         capsule = network.capsules.get(symbol)
-        _draw(card, network.decode(symbol) if capsule else _primitive(symbol))
+        _draw(card, specimen(network, symbol))
         notes = [*capsule.verbs, *[f"{len(capsule.routes)} routes"] * (len(capsule.routes) > 1)] if capsule else []
         for text, y, points in ((symbol, _HEIGHT - 28, 15), (", ".join(notes), _HEIGHT - 11, 13)):
             font = {"y": str(y), "font-size": f"{points * min(1, _LETTERS / max(len(text), 1)):.1f}"}
@@ -50,7 +51,10 @@ def chart(network: CapsuleNetwork) -> str:
     return tostring(svg, encoding="unicode") + "\n"
 
 
-def _primitive(symbol: str) -> Instance:
+def specimen(network: CapsuleNetwork, symbol: str) -> Instance:
+    """A typical one of a taught symbol or a primitive."""
+    if symbol in network.capsules:
+        return network.decode(symbol)
     item, turns = Instance(symbol, SHAPES[symbol].symbol_id), np.linspace(0, 2 * np.pi, 48, endpoint=False)
     wavy = (1 + 0.2 * np.sin(3 * turns) + 0.1 * np.cos(2 * turns)) * np.exp(1j * turns)
     return (

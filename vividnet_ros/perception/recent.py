@@ -1,4 +1,4 @@
-"""The last few seconds of frames, kept so that a question can show what it is about."""
+"""The last few seconds of frames, kept so that a question or a console can show them."""
 
 from collections import deque
 
@@ -18,7 +18,7 @@ class RecentFrames:
             self._frames.popleft()
 
     def at(self, stamp_ns: int) -> Array:
-        for stamp, picture in reversed(self._frames):
+        for stamp, picture in reversed(self._frames.copy()):
             if stamp == stamp_ns:
                 return picture
         raise VividNetError(f"no frame with the stamp {stamp_ns} ns is still held", Status.STALE)

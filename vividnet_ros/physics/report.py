@@ -60,6 +60,12 @@ def properties(model: PhysicsModel, symbols: Mapping[str, Instance]) -> list[Pro
     return found
 
 
+def concerning(item: Instance, found: list[Property], model: PhysicsModel) -> list[Property]:
+    """Those of the kinds that it is made of and of its symbols. A primitive of no known kind has the world's."""
+    subjects = {str(model.kinds[row - 1].id) if row else WORLD for row in kind_rows(model, item.leaves()).tolist()}
+    return [own for own in found if own.subject in subjects | {part.symbol for part in item.walk()}]
+
+
 def _overruled(found: list[Property], stated: Mapping[str, float]) -> list[Property]:
     values = {own.name: own.value for own in found if own.basis == LEARNT}
     if any(stated.get(hold.value, 0) >= 0.5 for hold in Hold):

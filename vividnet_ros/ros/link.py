@@ -1,5 +1,6 @@
 """The running system, as a command sees it: through its public topics and services alone."""
 
+import threading
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -15,16 +16,20 @@ from vividnet_ros.learning.answers import Answer
 from vividnet_ros.learning.edits import Change
 from vividnet_ros.learning.questions import Learnt, Question
 from vividnet_ros.learning.shelf import Shelf
-from vividnet_ros.physics.report import Property
+from vividnet_ros.physics import codec
+from vividnet_ros.physics.report import Property, concerning
 from vividnet_ros.physics.study import Study
 from vividnet_ros.physics.watching.worker import LONGEST_S
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.calls import DEADLINE_S, Caller
 from vividnet_ros.ros.client import ANSWER_DEADLINE_S, Client, wait_until
 from vividnet_ros.ros.conversions import oracle, physics, scenes
+from vividnet_ros.ros.recent import RecentObservations
 from vividnet_ros.ros.roster import NAMESPACE, NODES
-from vividnet_ros.scene.model import Observation
+from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.polygons import Array
+
+_FRAME_DEADLINE_S = 2.0
 
 
 class Link(Client):
@@ -34,12 +39,26 @@ class Link(Client):
         self.questions: tuple[Question, ...] = ()
         # What the robot has decided alone since this link was made.
         self.decisions: list[Learnt] = []
-        self.knowledge, self._knowledge, self._revision = Shelf(self._network, self._edit), msg.Knowledge(), 0
+        self.knowledge, self._knowledge, self._revision = Shelf(self.network, self._edit), msg.Knowledge(), 0
+        self._built, self._building = ("", CapsuleNetwork()), threading.Lock()
+        self.sightings, self._laws = RecentObservations(1), msg.PhysicsModel()
         super().__init__(namespace)
         self.node = self._node
         self._editor = Caller(self.node, srv.EditKnowledge, "knowledge/edit", "meta_learning")
-        self.node.create_subscription(msg.Knowledge, "knowledge", partial(setattr, self, "_knowledge"), qos.LATCHED)
+        self._frames = Caller(self.node, srv.GetFrame, "perception/frame", "perception", _FRAME_DEADLINE_S)
+        self._properties = Caller(self.node, srv.ListProperties, "physics/properties", "physics")
+        self.node.create_subscription(msg.Knowledge, "knowledge", self._hear_knowledge, qos.LATCHED)
         self.node.create_subscription(msg.OracleQuestionArray, "oracle/questions", self._hear_questions, qos.LATCHED)
+
+    def watch(self) -> None:
+        """From now on, `sightings` holds the newest observation, and `physics_of` knows the kinds."""
+        self.node.create_subscription(msg.Observation, "observations", self.sightings.hear, qos.NEWEST, raw=True)
+        self.node.create_subscription(msg.PhysicsModel, "physics/model", partial(setattr, self, "_laws"), qos.LATCHED)
+
+    @property
+    def knowledge_mark(self) -> str:
+        """Changes whenever the knowledge does, and is empty until that has been heard."""
+        return self._knowledge.json and f"{hash(self._knowledge.json):x}"
 
     def missing_nodes(self) -> list[str]:
         running = {
@@ -55,8 +74,13 @@ class Link(Client):
         return physics.from_study_reply(learn(srv.LearnPhysics.Request()))
 
     def physics(self) -> list[Property]:
-        listed = Caller(self.node, srv.ListProperties, "physics/properties", "physics")(srv.ListProperties.Request())
-        return [physics.from_property(own) for own in listed.properties]
+        return list(map(physics.from_property, self._properties(srv.ListProperties.Request()).properties))
+
+    def physics_of(self, item: Instance) -> list[Property]:
+        found = self.physics()
+        if not wait_until(lambda: self._laws.json, ANSWER_DEADLINE_S):
+            raise self._properties.missing()
+        return concerning(item, found, codec.from_json(self._laws.json, "the physics/model topic"))
 
     def set_physics(self, subject: str, values: Mapping[str, float | None]) -> None:
         Caller(self.node, srv.SetProperties, "physics/set", "physics")(physics.to_settings(subject, values))
@@ -64,6 +88,11 @@ class Link(Client):
     def picture(self, question_id: int) -> bytes:
         """A question's marked picture, as JPEG."""
         return bytes(self._pictures(srv.GetQuestionPicture.Request(question_id=question_id)).picture.data)
+
+    def frame(self, observation: Observation) -> bytes:
+        """The camera's picture of a recent observation, as JPEG."""
+        request = srv.GetFrame.Request(stamp=scenes.to_time(observation.stamp_ns), source=observation.source)
+        return bytes(self._frames(request).picture.data)
 
     def answer(self, answer: Answer) -> Learnt:
         return self._answer(answer)
@@ -84,18 +113,27 @@ class Link(Client):
 
         return publish
 
-    def _network(self) -> CapsuleNetwork:
+    def network(self) -> CapsuleNetwork:
         """With every change that this link has been told of."""
         if not wait_until(
             lambda: self._knowledge.json and self._knowledge.revision >= self._revision, ANSWER_DEADLINE_S
         ):
             raise VividNetError("the meta_learning node is not running", Status.NODE_MISSING)
-        return CapsuleNetwork(archive.from_json(self._knowledge.json, "the knowledge topic"))
+        with self._building:
+            if (text := self._knowledge.json) != self._built[0]:
+                self._built = text, CapsuleNetwork(archive.from_json(text, "the knowledge topic"), self._built[1])
+            return self._built[1]
 
     def _edit(self, change: Change) -> str:
         reply = self._editor(oracle.to_edit(change))
         self._revision = reply.knowledge_revision
         return str(reply.message)
+
+    def _hear_knowledge(self, message: Any) -> None:
+        if message.revision < self._knowledge.revision:
+            # The node has started again on another state folder.
+            self._revision = 0
+        self._knowledge = message
 
     def _hear_questions(self, message: Any) -> None:
         self.questions = tuple(map(oracle.from_question, message.questions))

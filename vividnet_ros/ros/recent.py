@@ -1,5 +1,6 @@
 """The last few observations on a topic, kept as they came until somebody wants them."""
 
+import time
 from collections import deque
 from functools import cached_property
 from itertools import takewhile
@@ -24,13 +25,16 @@ class _Heard:
 
 
 class RecentObservations:
-    """Most are never predicted from, so they are not even unpacked."""
+    """Most are never wanted, so they are not even unpacked."""
 
     def __init__(self, count: int) -> None:
         self._count, self._heard = count, deque[_Heard](maxlen=_CAMERAS * count)
+        # When the newest came, on the monotonic clock, or 0.
+        self.heard = 0.0
 
     def hear(self, serialised: bytes) -> None:
         self._heard.append(_Heard(serialised))
+        self.heard = time.monotonic()
 
     def __call__(self, source: str) -> list[Observation]:
         """The newest of one episode of this camera, or of the one heard last, with the oldest first."""

@@ -1,4 +1,4 @@
-"""The node list and parameter file that `vividnet up` and the launch file share."""
+"""The node list and the defaults that `vividnet up` and the launch file share."""
 
 import re
 from importlib.util import find_spec
@@ -9,6 +9,8 @@ from vividnet_ros.errors import VividNetError
 PACKAGE = "vividnet_ros"
 NAMESPACE = "/vividnet"
 NODES = ("perception", "memory", "physics", "meta_learning", "query")
+# Clear of the ports that Foxglove's bridge, rosbridge and web_video_server take.
+WEB_HOST, WEB_PORT = "127.0.0.1", 8470
 
 
 def absolute_namespace(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -83,24 +83,29 @@ def _viewed(scene: Observation) -> Observation:
     )
 
 
-def draw(observations: Iterable[Observation], camera: Pose | None = None) -> Iterator[Array]:
-    """A BGR picture of each observation: of its view, or of all the scenes' objects where no camera saw it.
-
-    `camera` moves the viewpoint to another pose in the episode.
-    """
-    observations = [_viewed(seen_from(observation, camera)) if camera else observation for observation in observations]
+def extents(observations: Sequence[Observation]) -> list[Array]:
+    """Points that span what to show of each: its view, or all the scenes' objects where no camera saw it."""
     unviewed = [leaf for observation in observations if not observation.view for leaf in observation.leaves()]
     corners = geometry.corners(unviewed) if unviewed else np.array([0, 1 + 1j])
     middle = complex(corners.real.min() + corners.real.max(), corners.imag.min() + corners.imag.max()) / 2
     surroundings = middle + 1.2 * (corners - middle)
-    for observation in observations:
-        extent = np.array(observation.view) if observation.view else surroundings
+    return [np.array(observation.view) if observation.view else surroundings for observation in observations]
+
+
+def needs_light_table(leaves: Sequence[Instance]) -> bool:
+    return sum(max(leaf.colour) for leaf in leaves) < 0.4 * len(leaves)
+
+
+def draw(observations: Iterable[Observation], camera: Pose | None = None) -> Iterator[Array]:
+    """A BGR picture of each observation. `camera` moves the viewpoint to another pose in the episode."""
+    observations = [_viewed(seen_from(observation, camera)) if camera else observation for observation in observations]
+    for observation, extent in zip(observations, extents(observations), strict=True):
         origin = complex(extent.real.min(), extent.imag.min())
         width, height = float(np.ptp(extent.real)), float(np.ptp(extent.imag))
         in_pixels = observation.view and observation.unit == "px"
         scale = min(1, LONGEST_SIDE / max(width, height)) if in_pixels else _UNVIEWED_SIDE / max(width, height)
         leaves = back_to_front(observation)
-        table = _DARK if sum(max(leaf.colour) for leaf in leaves) >= 0.4 * len(leaves) else _LIGHT
+        table = _LIGHT if needs_light_table(leaves) else _DARK
         picture = np.full((max(round(height * scale), 1), max(round(width * scale), 1), 3), table, np.uint8)
         for leaf in leaves:
             paint(picture, leaf.moved((leaf.centre - origin) * scale - (0.5 + 0.5j), scale=scale))

@@ -26,6 +26,16 @@ SHIP = (
     replace(_part("triangle", (0.98, 0.75, 0.25), 37, 34, 36, 33), angle=np.pi / 2),
     replace(_part("triangle", (0.98, 0.75, 0.25), -37, 34, 36, 33), angle=-np.pi / 2),
 )
+_PROBE = (
+    _part("square", (0.3, 0.5, 0.95), -42, 0, 44, 30),
+    _part("circle", (0.45, 0.85, 0.55), 0, 0, 42, 42),
+    _part("square", (0.3, 0.5, 0.95), 42, 0, 44, 30),
+)
+_WALLS = tuple(
+    _part("square", (0.42, 0.4, 0.55), *box)
+    for box in ((320, 18, 540, 16), (320, 462, 540, 16), (18, 240, 16, 390), (622, 240, 16, 390))
+)
+_ARENA_DAMPING, _KICK_EVERY, _KICK_SPEED = 0.85, 5 * FPS, 190
 
 
 class Asteroids:
@@ -83,3 +93,23 @@ class Asteroids:
         body.position = (place.real, place.imag)
         self._things.append((body, parts))
         return body
+
+
+class Arena(Asteroids):
+    """The same things and a probe, between walls, for as long as anyone looks. A rock is kicked as they slow down."""
+
+    def __init__(self, seed: int = 0) -> None:
+        super().__init__(seed)
+        for wall in _WALLS:
+            self._add((wall,), 0j).body_type = pymunk.Body.STATIC
+        self._add(_PROBE, 150 + 130j).angular_velocity = -0.2
+        self._space.damping = _ARENA_DAMPING
+        self._rocks = [body for body, parts in self._things if [part.symbol for part in parts] == ["circle"]]
+        self._frames = 0
+
+    def step(self) -> None:
+        self._frames += 1
+        if self._frames % _KICK_EVERY == 0:
+            slowest = min(self._rocks, key=lambda rock: rock.velocity.length)
+            slowest.velocity = pymunk.Vec2d(_KICK_SPEED, 0).rotated(self._rng.uniform(0, 2 * np.pi))
+        super().step()

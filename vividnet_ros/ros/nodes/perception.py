@@ -24,6 +24,9 @@ from vividnet_ros.ros.camera import CameraSubscription
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.scene.annotate import annotate
 
+# A console may be on a wireless link, and the default of 95 makes far larger files.
+_JPEG_QUALITY = 80
+
 
 class PerceptionNode(BaseNode):
     def __init__(self) -> None:
@@ -39,7 +42,7 @@ class PerceptionNode(BaseNode):
         self._camera = CameraSubscription(
             self, self.setting("camera", "/camera/image_raw", "The image topic to read"), self._perceive
         )
-        self.serve(srv.GetFrame, "perception/frame", self._frame)
+        self.serve_apart(srv.GetFrame, "perception/frame", self._frame)
 
     def _adopt(self, knowledge: Knowledge) -> None:
         self._perceiver.network = CapsuleNetwork(knowledge, self._perceiver.network)
@@ -64,7 +67,8 @@ class PerceptionNode(BaseNode):
         if request.source not in ("", self._camera.topic):
             raise VividNetError(f"this node reads {self._camera.topic}, not {request.source}", Status.UNKNOWN_OBJECT)
         picture = self._recent.at(scenes.from_time(request.stamp))
-        return srv.GetFrame.Response(picture=scenes.to_image(cv2.imencode(".jpg", picture)[1].tobytes(), "jpeg"))
+        _, jpeg = cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY))
+        return srv.GetFrame.Response(picture=scenes.to_image(jpeg.tobytes(), "jpeg"))
 
 
 create = PerceptionNode

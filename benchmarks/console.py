@@ -1,0 +1,93 @@
+"""What the web console costs perception, beside having none open: ./run exec python benchmarks/console.py
+
+It needs an idle machine, and exits 1 where a figure misses its target.
+"""
+
+import json
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import closing
+from http.client import HTTPConnection
+from itertools import cycle
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+from figures import report
+from worlds import WORLDS, Camera, played
+
+from vividnet_ros.ros.client import wait_until
+from vividnet_ros.ros.link import Link
+from vividnet_ros.ros.supervisor import Supervisor, isolate_network
+from vividnet_ros.sim.tabletop import FPS
+
+ROUNDS, FRAMES = 5, 90
+CASES = {"no page": (0, 0), "one page": (1, 0), "four pages": (4, 0), "a page that has stopped reading": (0, 1)}
+
+
+def look(address, done, counts):
+    """Asks for frames as the page does, and draws nothing, since a browser belongs on another machine."""
+    heard = 0
+    with closing(HTTPConnection(address)) as connection:
+        while not done.is_set():
+            connection.request("POST", "/calls/frame", json.dumps({"heard": heard}), {"Origin": f"http://{address}"})
+            if frame := json.load(connection.getresponse())["value"]:
+                heard = frame["heard"]
+                counts.append(1)
+
+
+def stall(address, done, _):
+    request = f'POST /calls/frame HTTP/1.1\r\nHost: {address}\r\nOrigin: http://{address}\r\nContent-Length: 11\r\n\r\n{{"heard":0}}'  # noqa: E501
+    with socket.create_connection(address.split(":")) as connection:
+        connection.sendall(100 * request.encode())
+        done.wait()
+
+
+def figures(state):
+    isolate_network()
+    rng, delays = np.random.default_rng(0), []
+    pictures = list(map(Camera(rng), played(*WORLDS["shapes"](rng), FRAMES)))
+    pictures = cycle(pictures + pictures[::-1])
+    (state / "own.yaml").write_text("/**:\n  ros__parameters:\n    learn_period: 0.0\n")
+    command = ["vividnet", "console", "--web", "--port", "0"]
+    with (
+        tempfile.TemporaryFile() as log,
+        Supervisor({"state": str(state), "camera": "/eye"}, parameters=state / "own.yaml", log=log),
+        Link() as link,
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as console,
+    ):
+        address, publish = urlsplit(console.stdout.readline().split()[-1]).netloc, link.camera("/eye")
+        link.on_observation(lambda seen: delays.append((time.time_ns() - seen.stamp_ns) / 1e6))
+        wait_until(lambda: publish(next(pictures), time.time_ns()) or time.sleep(0.1) or len(delays) > 20, 90)
+        found = {name: ([], []) for name in CASES}
+        for name, (quick, stalled) in ROUNDS * list(CASES.items()):
+            done, (own, shown) = threading.Event(), found[name]
+            pages = [
+                threading.Thread(target=job, args=(address, done, shown)) for job in [look] * quick + [stall] * stalled
+            ]
+            for page in pages:
+                page.start()
+            delays.clear()
+            began = time.monotonic()
+            for frame in range(1, FRAMES + 1):
+                publish(next(pictures), time.time_ns())
+                time.sleep(max(began + frame / FPS - time.monotonic(), 0))
+            own += delays
+            done.set()
+            for page in pages:
+                page.join()
+        console.terminate()
+    alone, seconds = np.median(found["no page"][0]), ROUNDS * FRAMES / FPS
+    for name, (own, shown) in found.items():
+        beside = f"{np.median(own):.1f} ms; {len(own) / seconds:.1f} frames a second parsed"
+        beside += f", {len(shown) / seconds / CASES[name][0]:.1f} shown" if shown else ""
+        yield f"delay with {name} / with none", np.median(own) / alone, 1.25, beside
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        sys.exit(report(figures(Path(folder))))

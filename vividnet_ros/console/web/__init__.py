@@ -1,0 +1,1 @@
+"""The web console: one page, and the server between it and the nodes."""

@@ -1,0 +1,42 @@
+"""The newest frame with its scene, fetched only when a page asks, and once for all pages."""
+
+import threading
+import time
+from typing import Any
+
+from vividnet_ros.console.web import figures
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.ros.client import wait_until
+from vividnet_ros.ros.link import Link
+
+# Each frame costs perception a JPEG, and an operator needs no more.
+MOST_FRAMES_A_SECOND = 15
+_PATIENCE_S = 1.0
+
+
+class Feed:
+    def __init__(self, link: Link) -> None:
+        self._link, self._lock = link, threading.Lock()
+        self._frame: dict[str, Any] | None = None
+        self._heard = self._fetched = 0.0
+
+    def after(self, heard: float) -> dict[str, Any] | None:
+        """The newest frame, unless that is still the one with this `heard` a moment from now."""
+        if not wait_until(lambda: self._link.sightings.heard not in (0, heard), _PATIENCE_S):
+            return None
+        with self._lock:
+            wait = self._fetched + 1 / MOST_FRAMES_A_SECOND - time.monotonic()
+            if self._heard == heard or (wait <= 0 and self._heard != self._link.sightings.heard):
+                time.sleep(max(wait, 0))
+                self._fetch()
+            return self._frame
+
+    def _fetch(self) -> None:
+        self._heard, self._fetched = self._link.sightings.heard, time.monotonic()
+        (observation,) = self._link.sightings("")
+        try:
+            picture = figures.data_url(self._link.frame(observation), "jpeg")
+        except VividNetError:
+            # The scene is still worth showing, and the page learns of a missing node elsewhere.
+            picture = ""
+        self._frame = {"heard": self._heard, "scene": figures.scene(observation), "picture": picture}

@@ -1,0 +1,126 @@
+// The live view: the two pictures, choosing objects in them, and teaching unasked.
+
+import { $, attempt, button, counted, list, onSubmit, press, pressed, say, svg, toast } from "./dom.js";
+import { inspect } from "./inspector.js";
+import { undoLast } from "./lessons.js";
+import * as questions from "./questions.js";
+import { call, news, refresh, repeat } from "./robot.js";
+import { Stage, leaves, rootOf, title } from "./stage.js";
+
+const PATHS_PAUSE_MS = 250;
+const stages = [new Stage($("camera")), new Stage($("mind"))];
+const shown = () => !$("live").hidden;
+const teaching = () => pressed($("teach"));
+const held = () => teaching() || pressed($("pause"));
+let frame = null, future = null, futureOf = null, inspected = null, fault = "";
+const chosen = new Set();
+
+function draw() {
+  if (!frame || !shown()) return;
+  const { scene, picture } = frame, { objects, truncated } = scene.observation;
+  const marks = teaching() ? { chosen: [...chosen] } : { asked: questions.locate(scene), chosen: [inspected] };
+  stages.forEach((stage, place) => {
+    stage.show(scene, { picture: place ? "" : picture, marks });
+    stage.showFuture(future);
+  });
+  const ordered = [...objects].sort((a, b) => !a.parts.length - !b.parts.length || a.track - b.track);
+  list($("objects"), ordered, (item) => button(title(item), () => pick(item.track), { title: `Track ${item.track}` }), (item) => `${item.track} ${item.symbol}`)
+    .forEach((chip, place) => press(chip, marks.chosen.includes(ordered[place].track)));
+  const legend = future ? "Dashes: the next 2 s. Rings: where it will be, 9 times in 10. ✕: a contact." : counted(objects.length, "object");
+  say($("live-note"), fault || (truncated ? "This frame holds more than perception takes." : legend));
+  say($("chosen"), chosen.size ? `${counted(chosen.size, "part")} chosen. Say what this is.` : "Click its parts, or drag a box round them.");
+  inspect(scene, inspected, look);
+}
+
+function look(track) {
+  inspected = track;
+  draw();
+}
+
+function pick(track) {
+  if (!teaching()) return look(track === inspected ? null : track);
+  if (track && !chosen.delete(track)) chosen.add(track);
+  draw();
+}
+
+function teach(on) {
+  if (on && !frame) return toast("There is no picture to teach from yet.", true);
+  press($("teach"), on);
+  chosen.clear();
+  [$("lesson").hidden, $("questions").hidden] = [!on, on];
+  $("lesson").reset();
+  say($("lesson-reply"), "");
+  for (const { element } of stages) element.classList.toggle("draggable", on);
+  if (on) $("lesson-text").focus({ preventScroll: true });
+  draw();
+}
+
+for (const stage of stages) {
+  stage.onPointer((track) => {
+    const root = rootOf(stage.scene, track)?.track ?? null;
+    const box = (a, b) => ({ x: Math.min(a.x, b.x), y: Math.min(a.y, b.y), width: Math.abs(a.x - b.x), height: Math.abs(a.y - b.y) });
+    const typeOn = () => teaching() && $("lesson-text").focus({ preventScroll: true });
+    return {
+      click: () => (pick(root), typeOn()),
+      drag(from, to) {
+        if (!teaching()) teach(true);
+        return [svg("rect", box(from, to))];
+      },
+      drop(from, to) {
+        const { x, y, width, height } = box(from, to);
+        const inside = (leaf) => x <= leaf.x && leaf.x <= x + width && y <= leaf.y && leaf.y <= y + height;
+        for (const item of frame.scene.observation.objects) if (leaves([item]).every(inside)) chosen.add(item.track);
+        draw();
+        typeOn();
+      },
+    };
+  });
+}
+
+onSubmit($("lesson"), () => attempt(async () => {
+  const learnt = await call("teach", { observation: frame.scene.observation, tracks: [...chosen], text: $("lesson-text").value });
+  toast(learnt.message);
+  teach(false);
+  await refresh();
+}, $("lesson-reply")));
+$("teach").onclick = () => teach(!teaching());
+$("lesson-cancel").onclick = () => teach(false);
+$("pause").onclick = () => press($("pause"), !pressed($("pause")));
+$("inspected-close").onclick = () => look(null);
+$("show-paths").onclick = () => {
+  press($("show-paths"), !pressed($("show-paths")));
+  [future, futureOf, fault] = [null, null, ""];
+  draw();
+};
+
+addEventListener("keydown", (event) => {
+  if (!shown() || event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
+  if (event.key === "Escape") return teaching() ? teach(false) : event.target.matches("input") ? event.target.blur() : look(null);
+  if (event.target.matches("input")) return;
+  const key = event.key.toLowerCase(), tool = { t: "teach", h: "pause", p: "show-paths" }[key];
+  if (tool) $(tool).click();
+  else if (key === "u") undoLast();
+  else if (teaching() || !questions.onKey(key)) return;
+  event.preventDefault();
+});
+addEventListener("resize", draw);
+news.addEventListener("question", draw);
+
+repeat(() => shown() && !held(), 0, async () => {
+  const next = await call("frame", { heard: frame?.heard ?? 0 });
+  if (!next) return;
+  // The outlines must not run ahead of their picture.
+  if (next.picture) await Object.assign(new Image(), { src: next.picture }).decode();
+  if (held()) return;
+  frame = next;
+  draw();
+});
+
+repeat(() => shown() && pressed($("show-paths")) && frame && futureOf !== frame, PATHS_PAUSE_MS, async () => {
+  const from = frame, paths = await call("paths", { observation: held() ? from.scene.observation : {} });
+  if (pressed($("show-paths"))) [future, futureOf, fault] = [paths, from, ""];
+  draw();
+}, (error) => {
+  [future, fault] = [null, pressed($("show-paths")) ? `No prediction: ${error.message}` : ""];
+  draw();
+});

@@ -1,0 +1,127 @@
+// A scene in an <svg>: the camera's picture or the robot's drawing, with names, marks and futures over it.
+
+import { svg } from "./dom.js";
+
+const TEXT_PX = 12;
+const DRAG_PX = 6;
+const DOUBT_EVERY = 10;
+
+export const walk = (items) => items.flatMap((item) => [item, ...walk(item.parts)]);
+export const leaves = (items) => walk(items).filter((item) => !item.parts.length);
+export const find = (scene, track) => scene && walk(scene.observation.objects).find((item) => item.track === track);
+export const rootOf = (scene, track) => scene?.observation.objects.find((root) => walk([root]).some((item) => item.track === track));
+/** Tracks run to sixteen digits, and the last few tell those in view apart. */
+export const shortTrack = (track) => (track < 1e5 ? `#${track}` : `#…${String(track).slice(-3)}`);
+export const title = (item) => `${item.label || item.symbol} ${shortTrack(item.track)}`;
+export const colour = ({ attributes: { red = 0.5, green = 0.5, blue = 0.5 } }) => `rgb(${255 * red} ${255 * green} ${255 * blue})`;
+
+const placed = ([x, y, angle]) => `translate(${x} ${y}) rotate(${(angle * 180) / Math.PI})`;
+
+export class Stage {
+  constructor(element, { names = true } = {}) {
+    Object.assign(this, { element, names, scene: null });
+    element.classList.add("stage");
+    this.table = svg("rect", { class: "table" });
+    this.picture = svg("image", { preserveAspectRatio: "none" });
+    this.layers = Object.fromEntries(["leaves", "ahead", "marks", "names", "gesture"].map((name) => [name, svg("g", { class: name })]));
+    element.append(this.table, this.picture, ...Object.values(this.layers));
+  }
+
+  /** The scene's units in a pixel of the screen. */
+  get pixel() {
+    const { width, height } = this.element.getBoundingClientRect(), [, , across, down] = this.scene.box;
+    return Math.max(across / (width || across), down / (height || down));
+  }
+
+  /** `poses` move tracks from where the scene has them. `marks` lists tracks under "asked" and "chosen". */
+  show(scene, { picture = "", poses = {}, marks = {} } = {}) {
+    this.scene = scene;
+    const [x, y, width, height] = scene.box, { objects } = scene.observation;
+    this.element.setAttribute("viewBox", scene.box.join(" "));
+    this.element.classList.toggle("light", scene.light);
+    if (scene.observation.view.length) this.element.style.aspectRatio = `${width} / ${height}`;
+    for (const part of [this.table, this.picture]) for (const [name, value] of Object.entries({ x, y, width, height })) part.setAttribute(name, value);
+    if (!picture) this.picture.removeAttribute("href");
+    else if (this.picture.getAttribute("href") !== picture) this.picture.setAttribute("href", picture);
+
+    const pose = (item) => poses[item.track] ?? [item.x, item.y, item.angle];
+    this.shapes = new Map(leaves(objects).map((leaf, place) => [leaf, scene.shapes[place]]));
+    const outline = (leaf, attributes) => svg("path", { d: this.shapes.get(leaf), transform: placed(pose(leaf)), ...attributes });
+    this.layers.leaves.replaceChildren(...leaves(objects).sort((a, b) => a.layer - b.layer).map((leaf) =>
+      outline(leaf, { class: `leaf ${["coasted", "filled"].includes(leaf.sighting) ? "guessed" : ""}`, fill: colour(leaf), "data-track": leaf.track })));
+    if (!this.names) return;
+
+    const marked = (kind) => walk(objects).filter((item) => marks[kind]?.includes(item.track));
+    this.layers.marks.replaceChildren(
+      ...objects.filter((item) => item.parts.length).map((item) =>
+        svg("rect", { class: "whole", x: -item.width / 2, y: -item.height / 2, width: item.width, height: item.height, transform: placed(pose(item)) })),
+      ...["asked", "chosen"].flatMap((kind) => leaves(marked(kind)).map((leaf) => outline(leaf, { class: kind }))));
+    this.#name(objects, pose, marked("asked"));
+  }
+
+  /** The parts in question share one sign. Other names give way to each other, with taught objects first. */
+  #name(objects, pose, asked) {
+    const pixel = this.pixel, size = TEXT_PX * pixel, [left, top, width, height] = this.scene.box, taken = [];
+    const above = (item) => {
+      const [x, y, angle] = pose(item), round = !item.parts.length && !item.symmetry;
+      const rise = round ? item.height : Math.abs(item.width * Math.sin(angle)) + Math.abs(item.height * Math.cos(angle));
+      return [x, y - rise / 2 - size / 2];
+    };
+    const label = (text, [x, y], kind) => {
+      const half = 0.3 * size * text.length;
+      if (x < left - half || x > left + width + half || y > top + height) return [];
+      [x, y] = [Math.min(Math.max(x, left + half), left + width - half), Math.max(y, top + size)];
+      if (taken.some((other) => Math.abs(other.x - x) < other.half + half && Math.abs(other.y - y) < size)) return [];
+      taken.push({ x, y, half });
+      // Browsers do not draw very small fonts, so the text is scaled instead.
+      return [svg("text", { transform: `translate(${x} ${y}) scale(${pixel})`, "font-size": TEXT_PX, class: kind }, text)];
+    };
+    const tops = asked.map(above);
+    this.layers.names.replaceChildren(
+      ...(asked.length ? label("What is this?", [tops.reduce((sum, [x]) => sum + x, 0) / tops.length, Math.min(...tops.map(([, y]) => y))], "asked") : []),
+      ...objects.filter((item) => !asked.includes(item)).sort((a, b) => b.parts.length - a.parts.length)
+        .flatMap((item) => label(title(item), above(item), item.parts.length ? "whole" : "")));
+  }
+
+  /** Each moving object's path from the scene's time on, with the regions that hold it nine times in ten. */
+  showFuture(future, { ghosts = false } = {}) {
+    const drawn = [];
+    if (future && this.scene) {
+      const pixel = this.pixel, { objects, time } = this.scene.observation;
+      const steps = future.poses.filter((_, place) => future.times[place] >= time - 1e-4);
+      for (const item of objects) {
+        const path = steps.map((poses) => poses[item.track]).filter(Boolean);
+        if (!path.some(([x, y]) => Math.hypot(x - item.x, y - item.y) > DRAG_PX * pixel)) continue;
+        drawn.push(svg("polyline", { class: "path", points: path.map(([x, y]) => `${x},${y}`).join(" ") }));
+        path.forEach(([cx, cy, , r], place) => place && (path.length - 1 - place) % DOUBT_EVERY === 0 && drawn.push(svg("circle", { class: "doubt", cx, cy, r })));
+        for (const leaf of ghosts ? leaves([item]) : []) {
+          drawn.push(svg("path", { class: "ghost", d: this.shapes.get(leaf), transform: placed([leaf.x, leaf.y, leaf.angle]) }));
+        }
+      }
+      const arm = 4 * pixel;
+      for (const [x, y] of future.contacts) {
+        drawn.push(svg("path", { class: "contact", d: `M${x - arm} ${y - arm}L${x + arm} ${y + arm}M${x + arm} ${y - arm}L${x - arm} ${y + arm}` }));
+      }
+    }
+    this.layers.ahead.replaceChildren(...drawn);
+  }
+
+  /** Calls `down` with the track under the pointer. It may return `click`, `drag` and `drop` for the rest of the gesture. */
+  onPointer(down) {
+    const at = (event) => new DOMPoint(event.clientX, event.clientY).matrixTransform(this.element.getScreenCTM().inverse());
+    this.element.addEventListener("pointerdown", (first) => {
+      const gesture = this.scene && first.isPrimary && !first.button && down(Number(first.target.dataset.track) || null);
+      if (!gesture) return;
+      const from = at(first), over = new AbortController(), options = { signal: over.signal };
+      let dragged = false;
+      const end = () => (over.abort(), this.layers.gesture.replaceChildren());
+      this.element.setPointerCapture(first.pointerId);
+      this.element.addEventListener("pointermove", (event) => {
+        dragged ||= Math.hypot(event.clientX - first.clientX, event.clientY - first.clientY) > DRAG_PX;
+        if (dragged && gesture.drag) this.layers.gesture.replaceChildren(...gesture.drag(from, at(event)));
+      }, options);
+      this.element.addEventListener("pointerup", (event) => (end(), dragged ? gesture.drop?.(from, at(event)) : gesture.click?.()), options);
+      this.element.addEventListener("pointercancel", end, options);
+    });
+  }
+}
