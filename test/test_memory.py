@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from props import HOUSE, primitives
 
 from vividnet_ros import Instance, Observation, Pose, Status, VividNetError
+from vividnet_ros.memory import shorthand
 from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.packing import Block, Place, pack
 from vividnet_ros.memory.reading import Reach
@@ -50,6 +51,14 @@ def test_what_is_recorded_comes_back_whole_after_reopening(tmp_path_factory, ite
         store.record(scene)
     with closing(Store(state)) as store:
         assert store.last(Origin()) == replace(scene, id=1, timeline=1, episode=1)
+
+
+def test_no_field_of_an_instance_is_left_out_of_either_form():
+    others = {str: "other", int: 7, float: 0.123}
+    item = Instance(**{own.name: others[own.type] for own in fields(Instance) if own.type in others})
+    scene = Observation((item,), id=1, timeline=1, episode=1)
+    assert shorthand.read(shorthand.write(scene)) == scene
+    assert Block(pack([scene]), Place(1, 1, 1), Glossary(), "").observation(0) == scene
 
 
 @given(st.lists(st.lists(primitives(), max_size=3), min_size=1, max_size=4), st.integers(0, 2**62), TEXT)

@@ -170,7 +170,7 @@ def test_sliders_redraw_a_symbol_which_can_be_renamed_and_forgotten(web, page):
     expect(page.locator("#edges path")).to_have_count(2)
     widest = "svg => Math.round(Math.max(...[...svg.querySelectorAll('.leaf')].map(own => own.getBBox().width)))"
     for value, width in (("1", 110), ("0", 60)):
-        page.get_by_label("long").fill(value)
+        page.get_by_role("slider", name="long").fill(value)
         assert wait_until(lambda: page.locator("#symbol-drawing").evaluate(widest) == width, PATIENCE_S)  # noqa: B023
     page.get_by_label("New name").fill("circle")
     page.keyboard.press("Enter")

@@ -5,9 +5,9 @@ import zlib
 from collections.abc import Sequence
 
 from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.memory import shorthand
 from vividnet_ros.memory.packing import Block, Place, pack
 from vividnet_ros.memory.schema import Database, Grade
-from vividnet_ros.scene.codec import observation_from_json, observation_to_json
 from vividnet_ros.scene.glossary import Glossary
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Observation
 
@@ -22,8 +22,8 @@ def next_id(database: Database) -> int:
 
 
 def append(database: Database, frame: Observation) -> str:
-    """Returns the frame as JSON."""
-    text = json.dumps(observation_to_json(frame), separators=(",", ":"))
+    """Returns the frame in shorthand."""
+    text = shorthand.write(frame)
     keys = json.dumps(list({key: 0 for item in frame.walk() for key in (item.symbol, item.track)}))
     row = (frame.id, frame.episode, frame.source, frame.stamp_ns, keys, zlib.compress(text.encode(), 1))
     database.run("INSERT INTO tail VALUES (?, ?, ?, ?, ?, ?)", *row)
@@ -32,8 +32,8 @@ def append(database: Database, frame: Observation) -> str:
 
 def from_tail(database: Database, scene: bytes) -> Observation:
     try:
-        return observation_from_json(json.loads(zlib.decompress(scene)))
-    except (zlib.error, TypeError) as error:
+        return shorthand.read(zlib.decompress(scene))
+    except (zlib.error, TypeError, ValueError) as error:
         raise VividNetError(f"{database.path} is corrupt: {error}", Status.FAILED) from error
 
 

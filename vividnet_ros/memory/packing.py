@@ -97,11 +97,14 @@ def _planes(numbers: Array) -> bytes:
 def _numbers(planes: bytes, count: int) -> Array:
     if not planes:
         return np.zeros(count, np.int64)
-    zigzag = np.zeros(count, np.uint64)
-    for plane in np.frombuffer(planes, np.uint8).reshape(-1, count)[::-1]:
-        zigzag <<= np.uint64(8)
-        zigzag |= plane
-    return ((zigzag >> np.uint64(1)).view(np.int64) ^ -(zigzag.view(np.int64) & 1)).cumsum()
+    rows = np.frombuffer(planes, np.uint8).reshape(-1, count)
+    # Most columns have one or two planes, and narrow integers are quicker.
+    width = 1 << (len(rows) - 1).bit_length()
+    joined = np.zeros((count, width), np.uint8)
+    for place, plane in enumerate(rows):
+        joined[:, place] = plane
+    zigzag = joined.ravel().view(f"<u{width}")
+    return ((zigzag >> 1).view(f"i{width}") ^ -(joined[:, 0] & 1).view(np.int8)).astype(np.int64).cumsum()
 
 
 def _inflated(stream: bytes) -> bytes:
@@ -136,8 +139,8 @@ class Block(Table):
 
     def shrink(self) -> None:
         super().shrink()
-        vars(self).pop("_by_track", None)
-        vars(self).pop("frame_of", None)
+        for name in ("_tracks", "_places", "frame_of"):
+            vars(self).pop(name, None)
 
     def observation(self, frame: int) -> Observation:
         if not (self._recalled and self._recalled[0] == frame):
@@ -204,19 +207,23 @@ class Block(Table):
     def _unpacked(self, name: str) -> Array:
         if name in Place._fields:
             return np.full(self._about["frames"], getattr(self.place, name), np.int64)
-        values, numbers = self._read(name)
-        if name not in FRAME_COLUMNS and name != "track":
-            ordered, numbers = numbers, np.empty_like(numbers)
-            numbers[self._by_track] = ordered
         if name == "track":
-            return np.array(values, np.int64)[numbers]
+            return np.array(self._tracks[0], np.int64)[self._tracks[1]]
+        values, numbers = self._read(name)
+        if name not in FRAME_COLUMNS:
+            numbers = numbers[self._places]
         if (kind := FRAME_COLUMNS.get(name) or ITEM_COLUMNS.get(name, float)) is object:
             return objects([own if isinstance(own, str) else tuple(complex(*p) for p in own) for own in values])[
                 numbers
             ]
         if kind is float:
             step = self._about["columns"][name][2]
-            return np.where(numbers & 1, np.nan, numbers * (step / 2)) if step else numbers.view(float)
+            if not step:
+                return numbers.view(float)
+            column = numbers * (step / 2)
+            if np.bitwise_or.reduce(numbers) & 1:
+                column[numbers & 1 == 1] = np.nan
+            return column
         if name == "last_seen_ns":
             return _unseen_for(self, numbers)
         return numbers + self.place.first_id if name == "id" else numbers
@@ -227,10 +234,17 @@ class Block(Table):
         return json.loads(content[:words]) if words else None, _numbers(content[words:], count)
 
     @cached_property
-    def _by_track(self) -> Array:
-        tracks, codes = self._read("track")
+    def _tracks(self) -> tuple[Any, Array]:
+        return self._read("track")
+
+    @cached_property
+    def _places(self) -> Array:
+        """Each item's place in the order of track."""
+        tracks, codes = self._tracks
+        places = np.empty_like(codes)
         # Short integers sort in linear time.
-        return np.argsort(codes.astype(np.min_scalar_type(len(tracks))), kind="stable")
+        places[np.argsort(codes.astype(np.min_scalar_type(len(tracks))), kind="stable")] = np.arange(len(codes))
+        return places
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -42,7 +42,7 @@ INSERT OR IGNORE INTO timelines (id, kind) VALUES (1, 'perceived');
 CREATE TABLE IF NOT EXISTS tail (
     id INTEGER PRIMARY KEY, episode INTEGER NOT NULL, source TEXT NOT NULL, stamp_ns INTEGER NOT NULL,
     keys TEXT NOT NULL,  -- JSON: its symbols and tracks
-    scene BLOB NOT NULL  -- zlib-compressed JSON
+    scene BLOB NOT NULL  -- zlib-compressed shorthand
 );
 -- A stretch of one episode, or a whole imagined time-line. The ids of two cameras' blocks interleave.
 CREATE TABLE IF NOT EXISTS blocks (

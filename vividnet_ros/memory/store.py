@@ -28,14 +28,14 @@ _EXPIRING_AT_ONCE = 100
 class Store:
     """`clock` gives the time, in nanoseconds, that the age of `latest` is judged by.
 
-    What is read has the names that `glossary` gives it. `latest_json` is the frame that was last recorded.
+    What is read has the names that `glossary` gives it. `latest_text` is the last recorded frame, in shorthand.
     """
 
     def __init__(
         self, state: Path, clock: Callable[[], int] = time.time_ns, retention: Retention | None = None
     ) -> None:
         self._database, self._clock = Database(state / "memory.sqlite"), clock
-        self.retention, self.glossary, self.latest_json = retention or Retention(), Glossary(), ""
+        self.retention, self.glossary, self.latest_text = retention or Retention(), Glossary(), ""
         self._previous: dict[str, Observation] = {}
         self._decoded: dict[int, Observation] = {}
         self._untidy = True
@@ -75,7 +75,7 @@ class Store:
                 self._decoded.pop(frame.id or 0, None)
         self._decoded[stored.id or 0] = stored
         tail.setdefault(episode, []).append(stored)
-        self._previous[stored.source], self.latest_json, self._untidy = stored, text, self._untidy or bool(full)
+        self._previous[stored.source], self.latest_text, self._untidy = stored, text, self._untidy or bool(full)
         return stored
 
     def imagine(self, packed: bytes, forked_from: int | None, lasting: bool = False) -> Block:

@@ -1,11 +1,11 @@
 """The memory node, as the query and physics nodes use it."""
 
-import json
 from functools import cached_property
 
 from std_msgs.msg import String
 
 from vividnet_ros import srv
+from vividnet_ros.memory import shorthand
 from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.replay import check, replay_scene
 from vividnet_ros.memory.result import Result
@@ -18,7 +18,6 @@ from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.calls import Caller
 from vividnet_ros.ros.conversions import physics, requests, results, scenes, timelines
 from vividnet_ros.scene.clip import Clip
-from vividnet_ros.scene.codec import observation_from_json
 from vividnet_ros.scene.glossary import Glossary
 from vividnet_ros.scene.model import Observation
 
@@ -31,7 +30,7 @@ class _Announced:
 
     @cached_property
     def observation(self) -> Observation | None:
-        return observation_from_json(json.loads(self._text)) if self._text else None
+        return shorthand.read(self._text) if self._text else None
 
 
 class RemoteMemory:

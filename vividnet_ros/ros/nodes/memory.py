@@ -70,7 +70,7 @@ class MemoryNode(BaseNode):
 
     def _record(self, message: Any) -> None:
         self._memory.record(scenes.from_observation(message))
-        self._latest.publish(String(data=self._store.latest_json))
+        self._latest.publish(String(data=self._store.latest_text))
 
     def _announce(self, scene: Observation) -> None:
         if self._imagined.get_subscription_count():
