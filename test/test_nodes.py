@@ -33,7 +33,9 @@ def test_the_whole_loop_and_a_restart(tmp_path):
         (question,) = robot.link.questions
         assert len(question.tracks) == 4
         robot.film_until(lambda: robot.latest.stamp_ns > question.stamp_ns + 5e8)
-        assert cv2.imdecode(np.frombuffer(robot.link.picture(question.id), np.uint8), 1).shape == PICTURE.shape
+        marked = cv2.imdecode(np.frombuffer(robot.link.picture(question.id), np.uint8), 1)
+        assert marked[240, 200] == pytest.approx(PICTURE[240, 200].astype(int), abs=12)
+        assert marked[100, 520].max() < PICTURE[100, 520].max() / 2
 
         command = ["vividnet", "console", "--namespace", "/loop"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as console:

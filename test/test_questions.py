@@ -36,6 +36,17 @@ def test_it_does_not_ask_about_things_apart_passing_flickering_or_cut_off(pupil)
     assert not pupil.show([blob(TEE, 20, 200), *placed(HOUSE, 300 + 470j)], 4, 41)
 
 
+def test_a_question_about_things_that_only_lay_together_goes_when_they_part(pupil):
+    def pair(gap):
+        return [shape("square", 200, 200), shape("circle", 240 + gap, 200)]
+
+    (question,) = pupil.show(pair(10))
+    assert pupil.show(pair(50)) == (question,)
+    assert pupil.show(pair(200)[:1]) == (question,)
+    assert not pupil.show(pair(200))
+    assert pupil.answer(question, "this is a kit").remedy is Remedy.NEW_CAPSULE
+
+
 def test_it_asks_about_a_blob(pupil):
     (question,) = pupil.show(lambda time: [blob(TEE, 200 + 30 * time, 200, time), shape("circle", 500, 400)], 4)
     pupil.answer(question, "tee")

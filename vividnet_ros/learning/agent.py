@@ -54,7 +54,7 @@ class Agent:
         company = self._company.setdefault(observation.source, Company())
         if observation.knowledge_revision != self._revision or not company.look(observation):
             return []
-        self._close_absorbed(observation)
+        self._withdraw(observation, company)
         groups, in_view = company.groups(observation), {item.track for item in observation.objects}
         self._passed &= {_tracks(group) for group in (*groups, observation.objects)}
         waiting = any(in_view.intersection(question.tracks) for question in self.questions)
@@ -131,13 +131,19 @@ class Agent:
         if docket.open or docket.closed:
             docket.save()
 
-    def _close_absorbed(self, observation: Observation) -> None:
-        """Things that have become the parts of something larger need no parent of their own."""
+    def _withdraw(self, observation: Observation, company: Company) -> None:
+        """Things need no parent if they have become parts of something larger, or have gone their own ways."""
         wholes = [{item.track for item in root.walk()} - {root.track} for root in observation.objects if root.parts]
-        if absorbed := [
-            q.id for q in self.questions if not q.imagined_in and any(own.issuperset(q.tracks) for own in wholes)
+        if settled := [
+            question.id
+            for question in self.questions
+            if not question.imagined_in
+            and (
+                any(own.issuperset(question.tracks) for own in wholes)
+                or (not self._strict and company.have_parted(question.tracks, question.parts, observation.objects))
+            )
         ]:
-            self.docket.close(absorbed)
+            self.docket.close(settled)
             self.docket.save()
 
     def _lesson_of(self, question: Question) -> Lesson | None:

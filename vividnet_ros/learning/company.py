@@ -16,6 +16,8 @@ _NEAR, _KIN_NEAR = 0.8, 2.5
 # ...and the distance between their centres has changed by less than this share for this long.
 _SLACK = 0.15
 TOGETHER_S = 1.0
+# They have come apart at this share, which leaves a hinge or a drawer some play.
+_APART = 2 * _NEAR
 # A blob must have been one for this long, since a poorly seen disc may pass for one now and then.
 _BLOB_S = 2.0
 _LOOK_EVERY_S = 0.2
@@ -89,6 +91,15 @@ class Company:
         loose = {item.track for item in scene if not item.parts} - own
         return any(own.intersection(pair) and loose.intersection(pair) for pair in self._bonds)
 
+    def have_parted(self, tracks: Sequence[int], before: Sequence[Instance], scene: Sequence[Instance]) -> bool:
+        """Whether these tracks, which lay together as `before`, are all in sight and have come apart."""
+        items = [item for item in scene if item.track in tracks]
+        if len(items) < max(len(tracks), 2) or not self.is_steady(items, 0):
+            return False
+        graph = nx.empty_graph(tracks)
+        graph.add_edges_from(pair for pair, bond in self._bonds.items() if bond.near and set(pair) <= set(tracks))
+        return not nx.is_connected(graph) and _are_apart(items) and not _are_apart(before)
+
     def were_one(self, items: Sequence[Instance]) -> bool:
         wholes = {self._kin.get(leaf.track) for item in items for leaf in item.leaves()}
         return len(wholes) == 1 and None not in wholes
@@ -101,7 +112,7 @@ class Company:
         if (bond := self._bonds.get(pair)) and abs(distance - bond.distance) < _SLACK * smaller:
             return bond
         limit = (_KIN_NEAR if self.were_one((a, b)) else _NEAR) * smaller
-        return _Bond(now, distance, _within_reach(a, b, limit) and geometry.gap(a, b) < limit)
+        return _Bond(now, distance, _within(a, b, limit))
 
 
 def unknown_in(scene: Observation) -> list[tuple[Instance, ...]]:
@@ -119,9 +130,19 @@ def unknown_in(scene: Observation) -> list[tuple[Instance, ...]]:
     return groups + [tuple(made_up[index] for index in sorted(group)) for group in nx.connected_components(graph)]
 
 
+def _are_apart(items: Sequence[Instance]) -> bool:
+    graph = nx.empty_graph(len(items))
+    pairs = combinations(enumerate(items), 2)
+    graph.add_edges_from((i, j) for (i, a), (j, b) in pairs if _within(a, b, _APART * min(a.size, b.size)))
+    return not nx.is_connected(graph)
+
+
+def _within(a: Instance, b: Instance, gap: float) -> bool:
+    return _within_reach(a, b, gap) and geometry.gap(a, b) < gap
+
+
 def _go_together(a: Instance, b: Instance) -> bool:
-    limit = _NEAR * min(a.size, b.size)
-    return a.velocity == b.velocity and _within_reach(a, b, limit) and geometry.gap(a, b) < limit
+    return a.velocity == b.velocity and _within(a, b, _NEAR * min(a.size, b.size))
 
 
 def _within_reach(a: Instance, b: Instance, gap: float) -> bool:

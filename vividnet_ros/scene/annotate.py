@@ -30,12 +30,28 @@ def caption(picture: Array, text: str, place: complex, colour: tuple[int, int, i
     cv2.putText(picture, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, size, colour, 1, cv2.LINE_AA)
 
 
+def _enlarged(picture: Array, objects: Iterable[Instance]) -> tuple[Array, list[Instance]]:
+    scale = max(1, _SMALLEST_SIDE // max(picture.shape[:2]))
+    items = [own.moved(own.centre * scale + (scale - 1) * (0.5 + 0.5j), scale=scale) for own in objects]
+    return cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_NEAREST), items
+
+
+def spotlight(picture: Array, objects: Iterable[Instance]) -> Array:
+    """A copy of the picture, enlarged if it is tiny, with these objects outlined and all else dimmed."""
+    picture, items = _enlarged(picture, objects)
+    outlines, lit = [geometry.outline(leaf) for item in items for leaf in item.leaves()], np.zeros_like(picture)
+    for outline in outlines:
+        cv2.fillPoly(lit, [np.rint(polygons.as_pairs(outline).clip(-1e6, 1e6)).astype(np.int32)], (1, 1, 1))
+    marked = np.where(lit, picture, picture // 3)
+    for outline in outlines:
+        trace(marked, outline, _TAUGHT)
+    return marked
+
+
 def annotate(picture: Array, objects: Iterable[Instance]) -> Array:
     """A copy of the picture, enlarged if it is tiny, with each object outlined and named."""
-    scale = max(1, _SMALLEST_SIDE // max(picture.shape[:2]))
-    marked = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_NEAREST)
-    for seen in objects:
-        item = seen.moved(seen.centre * scale + (scale - 1) * (0.5 + 0.5j), scale=scale)
+    marked, items = _enlarged(picture, objects)
+    for item in items:
         for leaf in item.leaves():
             trace(marked, geometry.outline(leaf), _MEASURED if leaf.sighting is Sighting.MEASURED else _GUESSED)
         corners = item.centre + SQUARE.outline(item) * np.exp(1j * item.angle) if item.parts else geometry.outline(item)

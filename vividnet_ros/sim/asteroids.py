@@ -33,7 +33,7 @@ _PROBE = (
 )
 _WALLS = tuple(
     _part("square", (0.42, 0.4, 0.55), *box)
-    for box in ((320, 18, 540, 16), (320, 462, 540, 16), (18, 240, 16, 390), (622, 240, 16, 390))
+    for box in ((320, 18, 620, 16), (320, 462, 620, 16), (18, 240, 16, 456), (622, 240, 16, 456))
 )
 _ARENA_DAMPING, _KICK_EVERY, _KICK_SPEED = 0.85, 5 * FPS, 190
 
@@ -106,10 +106,14 @@ class Arena(Asteroids):
         self._space.damping = _ARENA_DAMPING
         self._rocks = [body for body, parts in self._things if [part.symbol for part in parts] == ["circle"]]
         self._frames = 0
+        for rock in self._rocks:
+            self._kick(rock)
 
     def step(self) -> None:
         self._frames += 1
         if self._frames % _KICK_EVERY == 0:
-            slowest = min(self._rocks, key=lambda rock: rock.velocity.length)
-            slowest.velocity = pymunk.Vec2d(_KICK_SPEED, 0).rotated(self._rng.uniform(0, 2 * np.pi))
+            self._kick(min(self._rocks, key=lambda rock: rock.velocity.length))
         super().step()
+
+    def _kick(self, rock: pymunk.Body) -> None:
+        rock.velocity = pymunk.Vec2d(_KICK_SPEED, 0).rotated(self._rng.uniform(0, 2 * np.pi))

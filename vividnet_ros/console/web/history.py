@@ -42,11 +42,11 @@ class History:
         forks = [own for own in others if roots[own.number] is None or end - length <= (roots[own.number] or 0) <= end]
         return {
             "ends": [{"id": own.id, "time": own.time} for own in (first, last)],
-            "newest": main.last_id,
             "whole": main.last_id - main.first_id <= length,
             "left_out": max(len(forks) - MOST_FORKS, 0),
             "forks": [
                 asdict(own)
+                | {"over": (own.last_ns or 0) < (main.last_ns or 0)}
                 | {"root": roots[own.number], "surprises": [asdict(s) for s in surprises if s.timeline == own.number]}
                 for own in forks[-MOST_FORKS:]
             ],

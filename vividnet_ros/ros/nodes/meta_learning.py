@@ -16,7 +16,7 @@ from vividnet_ros.learning.teacher import Teacher
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.conversions import oracle, scenes
-from vividnet_ros.scene.annotate import annotate
+from vividnet_ros.scene.annotate import spotlight
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.render import draw
@@ -114,7 +114,7 @@ class MetaLearningNode(BaseNode):
         self._frames.pop(question.id, None)
         if (frame := done.result()).success:
             picture = cv2.imdecode(np.frombuffer(frame.picture.data, np.uint8), cv2.IMREAD_COLOR)
-            self._keep_picture(question, annotate(picture, question.parts))
+            self._keep_picture(question, spotlight(picture, question.parts))
 
     def _keep_picture(self, question: Question, picture: Array) -> None:
         self._agent.docket.keep_picture(question.id, cv2.imencode(".jpg", picture)[1].tobytes())

@@ -30,10 +30,11 @@ function lanes({ forks, ends: [first, last] }) {
   $("lanes").replaceChildren(...drawn);
 }
 
-function fate({ surprises, diverged_at, merged_into }) {
+function fate({ surprises, diverged_at, merged_into, kind, over }) {
   const told = surprises.map((own) => `${own.symbol} ${shortTrack(own.track)} was ${own.missing ? "missing" : `off by ${number(own.distance, 2)}`}`);
-  if (diverged_at) return ["bad", `▲ Surprise${told.length ? `: ${told.join(", ")}` : ""}`];
-  return merged_into ? ["good", "◆ Merged: reality agreed"] : ["", "○ Open"];
+  if (diverged_at) return ["bad", `▲ ${surprises[0]?.supposed ? "Reality went otherwise" : "Surprise"}${told.length ? `: ${told.join(", ")}` : ""}`];
+  if (merged_into) return ["good", "◆ Merged: reality agreed"];
+  return ["", kind === "predicted" && over ? "○ Over, with no merge and no surprise" : "○ Open"];
 }
 
 /** `go` moves the scrubber to an id, and `changed` hears when a time-line has been kept or forgotten. */

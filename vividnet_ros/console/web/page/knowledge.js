@@ -5,14 +5,14 @@ import { edit } from "./lessons.js";
 import { call, followKnowledge, newestOnly } from "./robot.js";
 import { Stage } from "./stage.js";
 
-const stage = new Stage($("symbol-drawing"), { names: false });
+const stage = new Stage($("symbol-drawing"), { names: "none" });
 const cards = new Map();
 // By its id, which survives a renaming.
 let chosenId = null, chosen = null, graph = { levels: [], edges: [] }, values = {}, frame = null;
 
 function card(symbol) {
   const { name, taught, scene } = symbol, drawing = svg("svg", { "aria-hidden": "true" });
-  new Stage(drawing, { names: false }).show(scene);
+  new Stage(drawing, { names: "none" }).show(scene);
   if (!taught) return html("div", { class: "symbol" }, drawing, name);
   const notes = [...taught.adjectives, ...taught.verbs, ...(taught.routes.length > 1 ? [counted(taught.routes.length, "form")] : [])];
   return button([drawing, name, html("small", {}, notes.join(", "))], () => choose(taught.symbol_id), { class: "symbol" });

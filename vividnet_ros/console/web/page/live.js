@@ -4,11 +4,11 @@ import { $, attempt, button, counted, list, onSubmit, press, pressed, say, svg, 
 import { inspect } from "./inspector.js";
 import { undoLast } from "./lessons.js";
 import * as questions from "./questions.js";
-import { call, news, refresh, repeat } from "./robot.js";
+import { call, news, refresh, repeat, sleep } from "./robot.js";
 import { Stage, leaves, rootOf, title } from "./stage.js";
 
-const PATHS_PAUSE_MS = 250;
-const stages = [new Stage($("camera")), new Stage($("mind"))];
+const PATHS_PAUSE_MS = 150;
+const stages = [new Stage($("camera")), new Stage($("mind"), { names: "taught" })];
 const shown = () => !$("live").hidden;
 const teaching = () => pressed($("teach"));
 const held = () => teaching() || pressed($("pause"));
@@ -26,7 +26,7 @@ function draw() {
   const ordered = [...objects].sort((a, b) => !a.parts.length - !b.parts.length || a.track - b.track);
   list($("objects"), ordered, (item) => button(title(item), () => pick(item.track), { title: `Track ${item.track}` }), (item) => `${item.track} ${item.symbol}`)
     .forEach((chip, place) => press(chip, marks.chosen.includes(ordered[place].track)));
-  const legend = future ? "Dashes: the next 2 s. Rings: where it will be, 9 times in 10. ✕: a contact." : counted(objects.length, "object");
+  const legend = future ? "Dashes: the next 2 s. Rings: where it will be, 9 times in 10. ✕: a contact." : pressed($("show-paths")) ? "Predicting…" : counted(objects.length, "object");
   say($("live-note"), fault || (truncated ? "This frame holds more than perception takes." : legend));
   say($("chosen"), chosen.size ? `${counted(chosen.size, "part")} chosen. Say what this is.` : "Click its parts, or drag a box round them.");
   inspect(scene, inspected, look);
@@ -117,9 +117,11 @@ repeat(() => shown() && !held(), 0, async () => {
 });
 
 repeat(() => shown() && pressed($("show-paths")) && frame && futureOf !== frame, PATHS_PAUSE_MS, async () => {
-  const from = frame, paths = await call("paths", { observation: held() ? from.scene.observation : {} });
+  const from = frame, began = performance.now(), paths = await call("paths", { observation: held() ? from.scene.observation : {} });
   if (pressed($("show-paths"))) [future, futureOf, fault] = [paths, from, ""];
   draw();
+  // Planners share the physics node, so a scene that is slow to predict is asked about less often.
+  await sleep((performance.now() - began) / 2);
 }, (error) => {
   [future, fault] = [null, pressed($("show-paths")) ? `No prediction: ${error.message}` : ""];
   draw();

@@ -11,14 +11,15 @@ export const leaves = (items) => walk(items).filter((item) => !item.parts.length
 export const find = (scene, track) => scene && walk(scene.observation.objects).find((item) => item.track === track);
 export const rootOf = (scene, track) => scene?.observation.objects.find((root) => walk([root]).some((item) => item.track === track));
 /** Tracks run to sixteen digits, and the last few tell those in view apart. */
-export const shortTrack = (track) => (track < 1e5 ? `#${track}` : `#…${String(track).slice(-3)}`);
+export const shortTrack = (track) => (track < 1e5 ? `#${track}` : `…${String(track).slice(-3)}`);
 export const title = (item) => `${item.label || item.symbol} ${shortTrack(item.track)}`;
 export const colour = ({ attributes: { red = 0.5, green = 0.5, blue = 0.5 } }) => `rgb(${255 * red} ${255 * green} ${255 * blue})`;
 
 const placed = ([x, y, angle]) => `translate(${x} ${y}) rotate(${(angle * 180) / Math.PI})`;
 
 export class Stage {
-  constructor(element, { names = true } = {}) {
+  /** `names` is "all", "taught" or "none". */
+  constructor(element, { names = "all" } = {}) {
     Object.assign(this, { element, names, scene: null });
     element.classList.add("stage");
     this.table = svg("rect", { class: "table" });
@@ -49,17 +50,17 @@ export class Stage {
     const outline = (leaf, attributes) => svg("path", { d: this.shapes.get(leaf), transform: placed(pose(leaf)), ...attributes });
     this.layers.leaves.replaceChildren(...leaves(objects).sort((a, b) => a.layer - b.layer).map((leaf) =>
       outline(leaf, { class: `leaf ${["coasted", "filled"].includes(leaf.sighting) ? "guessed" : ""}`, fill: colour(leaf), "data-track": leaf.track })));
-    if (!this.names) return;
+    if (this.names === "none") return;
 
     const marked = (kind) => walk(objects).filter((item) => marks[kind]?.includes(item.track));
     this.layers.marks.replaceChildren(
       ...objects.filter((item) => item.parts.length).map((item) =>
         svg("rect", { class: "whole", x: -item.width / 2, y: -item.height / 2, width: item.width, height: item.height, transform: placed(pose(item)) })),
-      ...["asked", "chosen"].flatMap((kind) => leaves(marked(kind)).map((leaf) => outline(leaf, { class: kind }))));
+      ...[["asked", "halo"], ["asked", "asked"], ["chosen", "chosen"]].flatMap(([kind, style]) => leaves(marked(kind)).map((leaf) => outline(leaf, { class: style }))));
     this.#name(objects, pose, marked("asked"));
   }
 
-  /** The parts in question share one sign. Other names give way to each other, with taught objects first. */
+  /** The parts in question share one sign. Other names give way to each other, and a primitive's to any shape. */
   #name(objects, pose, asked) {
     const pixel = this.pixel, size = TEXT_PX * pixel, [left, top, width, height] = this.scene.box, taken = [];
     const above = (item) => {
@@ -76,10 +77,15 @@ export class Stage {
       // Browsers do not draw very small fonts, so the text is scaled instead.
       return [svg("text", { transform: `translate(${x} ${y}) scale(${pixel})`, "font-size": TEXT_PX, class: kind }, text)];
     };
+    const solid = leaves(objects).filter((leaf) => !leaf.attributes.stroke);
+    const clear = (item) => {
+      const [x, y] = above(item), covers = (other) => Math.hypot(pose(other)[0] - x, pose(other)[1] - y) < Math.min(other.width, other.height) / 2 + size;
+      return !solid.some((other) => other !== item && covers(other));
+    };
     const tops = asked.map(above);
     this.layers.names.replaceChildren(
       ...(asked.length ? label("What is this?", [tops.reduce((sum, [x]) => sum + x, 0) / tops.length, Math.min(...tops.map(([, y]) => y))], "asked") : []),
-      ...objects.filter((item) => !asked.includes(item)).sort((a, b) => b.parts.length - a.parts.length)
+      ...objects.filter((item) => !asked.includes(item) && (item.parts.length || (this.names === "all" && clear(item)))).sort((a, b) => b.parts.length - a.parts.length)
         .flatMap((item) => label(title(item), above(item), item.parts.length ? "whole" : "")));
   }
 
