@@ -47,6 +47,12 @@ def test_a_question_about_things_that_only_lay_together_goes_when_they_part(pupi
     assert pupil.answer(question, "this is a kit").remedy is Remedy.NEW_CAPSULE
 
 
+def test_a_tray_is_no_part_of_what_lies_in_it(pupil):
+    tray = shape("square", 320, 240, 560, 420, stroke=12)
+    (question,) = pupil.show([*placed(HOUSE, 130 + 240j), shape("circle", 560, 240), tray])
+    assert question.tracks == (1, 2, 3, 4)
+
+
 def test_it_asks_about_a_blob(pupil):
     (question,) = pupil.show(lambda time: [blob(TEE, 200 + 30 * time, 200, time), shape("circle", 500, 400)], 4)
     pupil.answer(question, "tee")

@@ -23,6 +23,8 @@ _BLOB_S = 2.0
 _LOOK_EVERY_S = 0.2
 # What comes this close to the border, as a share of its size, may go on beyond it.
 _CUT = 0.02
+# A hollow shape that goes round this share of the view is a tray or the table's edge, and no part of what lies in it.
+_RIM = 0.4
 _MOST_MADE_UP = 48
 
 
@@ -57,7 +59,8 @@ class Company:
         # An object that has lost a part is often still recognised, and that part is still its kin.
         for root in (root for root in observation.objects if len(root.parts) > 1):
             self._kin |= dict.fromkeys((leaf.track for leaf in root.leaves()), root.track)
-        bonds = ((pair, self._renewed(pair, roots, now)) for pair in combinations(sorted(roots), 2))
+        things = sorted(track for track, item in roots.items() if not _is_rim(item, observation.view))
+        bonds = ((pair, self._renewed(pair, roots, now)) for pair in combinations(things, 2))
         self._bonds = {pair: bond for pair, bond in bonds if bond}
         self._steady = {
             track: _steadied(self._steady.get(track), item, now)
@@ -152,6 +155,10 @@ def _within_reach(a: Instance, b: Instance, gap: float) -> bool:
 def _steadied(before: tuple[float, str, float] | None, item: Instance, now: float) -> tuple[float, str, float]:
     same = before and before[1] == item.symbol and abs(item.size - before[2]) < _SLACK * item.size
     return before if before and same else (now, item.symbol, item.size)
+
+
+def _is_rim(item: Instance, view: Sequence[complex]) -> bool:
+    return bool(item.stroke and view) and item.size**2 > _RIM * abs(polygons.area(np.array(view)))
 
 
 def _is_cut(items: Sequence[Instance], view: Sequence[complex]) -> bool:

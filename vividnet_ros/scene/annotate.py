@@ -8,6 +8,7 @@ import numpy as np
 from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import Instance, Sighting
 from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.render import patch
 from vividnet_ros.scene.shapes import SQUARE
 
 _SMALLEST_SIDE = 480
@@ -39,12 +40,13 @@ def _enlarged(picture: Array, objects: Iterable[Instance]) -> tuple[Array, list[
 def spotlight(picture: Array, objects: Iterable[Instance]) -> Array:
     """A copy of the picture, enlarged if it is tiny, with these objects outlined and all else dimmed."""
     picture, items = _enlarged(picture, objects)
-    outlines, lit = [geometry.outline(leaf) for item in items for leaf in item.leaves()], np.zeros_like(picture)
-    for outline in outlines:
-        cv2.fillPoly(lit, [np.rint(polygons.as_pairs(outline).clip(-1e6, 1e6)).astype(np.int32)], (1, 1, 1))
-    marked = np.where(lit, picture, picture // 3)
-    for outline in outlines:
-        trace(marked, outline, _TAUGHT)
+    leaves, marked = [leaf for item in items for leaf in item.leaves()], picture // 3
+    for leaf in leaves:
+        window, points = patch(leaf, *picture.shape[:2])
+        if points.size:
+            np.copyto(marked[window], picture[window], where=geometry.surface_distance(leaf, points)[..., None] < 0)
+    for leaf in leaves:
+        trace(marked, geometry.outline(leaf), _TAUGHT)
     return marked
 
 

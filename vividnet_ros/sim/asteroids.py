@@ -35,7 +35,7 @@ _WALLS = tuple(
     _part("square", (0.42, 0.4, 0.55), *box)
     for box in ((320, 18, 620, 16), (320, 462, 620, 16), (18, 240, 16, 456), (622, 240, 16, 456))
 )
-_ARENA_DAMPING, _KICK_EVERY, _KICK_SPEED = 0.85, 5 * FPS, 190
+_ARENA_DAMPING, _KICK_EVERY, _KICK_SPEED = 0.9, 3 * FPS, 110
 
 
 class Asteroids:
@@ -96,7 +96,7 @@ class Asteroids:
 
 
 class Arena(Asteroids):
-    """The same things and a probe, between walls, for as long as anyone looks. A rock is kicked as they slow down."""
+    """The same things and a probe, between walls, for as long as anyone looks. Now and then the slowest is kicked."""
 
     def __init__(self, seed: int = 0) -> None:
         super().__init__(seed)
@@ -104,16 +104,16 @@ class Arena(Asteroids):
             self._add((wall,), 0j).body_type = pymunk.Body.STATIC
         self._add(_PROBE, 150 + 130j).angular_velocity = -0.2
         self._space.damping = _ARENA_DAMPING
-        self._rocks = [body for body, parts in self._things if [part.symbol for part in parts] == ["circle"]]
+        self._loose = [body for body, _ in self._things if body.body_type == pymunk.Body.DYNAMIC]
         self._frames = 0
-        for rock in self._rocks:
-            self._kick(rock)
+        for body in self._loose[1:]:
+            self._kick(body)
 
     def step(self) -> None:
         self._frames += 1
         if self._frames % _KICK_EVERY == 0:
-            self._kick(min(self._rocks, key=lambda rock: rock.velocity.length))
+            self._kick(min(self._loose, key=lambda body: body.velocity.length))
         super().step()
 
-    def _kick(self, rock: pymunk.Body) -> None:
-        rock.velocity = pymunk.Vec2d(_KICK_SPEED, 0).rotated(self._rng.uniform(0, 2 * np.pi))
+    def _kick(self, body: pymunk.Body) -> None:
+        body.velocity = pymunk.Vec2d(_KICK_SPEED, 0).rotated(self._rng.uniform(0, 2 * np.pi))

@@ -19,7 +19,7 @@ function reasons(parent) {
   return [
     `${percent(item.p)} sure that this is “${item.symbol}”.`,
     item.parts.length
-      ? `Its parts lie as lesson ${item.route} showed${taught?.text ? ` (“${taught.text}”)` : ""}. Each agrees by at least ${percent(Math.min(...fits))}.`
+      ? `Its parts lie as lesson ${item.route} showed${taught?.text ? ` (“${taught.text}”)` : ""}. The least good fit is ${percent(Math.min(...fits))}.`
       : "That shape fits its outline best.",
     parent && `It agrees by ${percent(item.agreement)} with what “${parent.symbol}” expects here.`,
     item.runner_up ? `The next best reading is “${item.runner_up}”, at ${percent(item.runner_up_p)}.` : "No other reading came close.",
