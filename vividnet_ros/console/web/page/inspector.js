@@ -68,7 +68,7 @@ function showPhysics(properties) {
     ]);
     const evidence = [...new Set(group.map((own) => own.evidence).filter(Boolean))].join("; ");
     const details = html("details", { "data-subject": subject }, html("summary", {}, description), facts(rows), evidence && html("small", {}, `Evidence: ${evidence}.`));
-    return Object.assign(details, { open: opened.get(subject) ?? subjects.length === 1 });
+    return Object.assign(details, { open: opened.get(subject) ?? subject === subjects[0] });
   });
 }
 
