@@ -136,7 +136,7 @@ def test_markup_stays_text_in_every_view(web, page):
     expect(page.locator("#history")).to_contain_text("“this is a <script>”")
     (name,) = (own.name for own in web.link.knowledge.symbols())
     assert name == "<script>"
-    named(page, re.compile("^<script> #")).click()
+    named(page, re.compile("^<script> …")).click()
     expect(page.locator("#inspected-name")).to_have_text(name)
     view(page, "Knowledge")
     expect(page.locator("#symbol-name")).to_have_text(name)

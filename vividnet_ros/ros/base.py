@@ -94,8 +94,11 @@ class BaseNode(Node):
             self.executor.wake()
 
         async def callback(request: Any, _: Any) -> Any:
-            if is_quick(request):
-                return self._reply(kind, handle, request)
+            try:
+                if is_quick(request):
+                    return self._reply(kind, handle, request)
+            except Exception as error:
+                return results.to_refusal(kind, self.refusal(error))
             if not self._places.acquire(blocking=False):
                 busy = f"the {self.get_name()} node is at its limit of {_MOST_AT_ONCE} requests at once"
                 return kind.Response(status=int(Status.BUSY), message=busy)

@@ -1,6 +1,5 @@
 """Records what is perceived, keeps what is imagined, and replays both."""
 
-import json
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -10,6 +9,7 @@ from std_msgs.msg import String
 from vividnet_ros import msg, srv
 from vividnet_ros.capsules.knowledge import Knowledge
 from vividnet_ros.errors import VividNetError
+from vividnet_ros.memory import shorthand
 from vividnet_ros.memory.clips import clips
 from vividnet_ros.memory.reading import Reach
 from vividnet_ros.memory.replay import replay
@@ -22,7 +22,6 @@ from vividnet_ros.query.requests import Query
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.conversions import physics, requests, results, scenes, timelines
-from vividnet_ros.scene.codec import observation_to_json
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.system.state import claim, state_folder
 
@@ -46,7 +45,7 @@ class MemoryNode(BaseNode):
         self._latest = self.create_publisher(String, "memory/latest", qos.LATCHED)
         # This also voids any copy of what an earlier memory node announced.
         newest = self._store.newest(Reach())
-        self._latest.publish(String(data=json.dumps(observation_to_json(newest)) if newest else ""))
+        self._latest.publish(String(data=shorthand.write(newest) if newest else ""))
         self._memory = LocalMemory(
             self._store, lambda own: surprises.publish(timelines.to_surprise(own)), self._announce
         )
