@@ -50,7 +50,7 @@ def stall(address, done, _):
 def figures(state):
     isolate_network()
     rng, delays = np.random.default_rng(0), []
-    pictures = list(map(Camera(rng), played(*WORLDS["shapes"](rng), FRAMES)))
+    pictures = list(map(Camera(rng), played(*WORLDS["pucks"](rng), FRAMES)))
     pictures = cycle(pictures + pictures[::-1])
     (state / "own.yaml").write_text("/**:\n  ros__parameters:\n    learn_period: 0.0\n")
     command = ["vividnet", "console", "--web", "--port", "0"]

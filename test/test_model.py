@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from lessons import episodes, learnt, remember
+from lessons import episodes, remember
 from props import GREEN, HOUSE, photo, placed, shape
 from worlds import WORLDS, Camera, played
 
@@ -14,7 +14,6 @@ from vividnet_ros import Status, VividNet, VividNetError
 from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.cli.main import main
 from vividnet_ros.memory.clips import clips
-from vividnet_ros.physics import codec
 from vividnet_ros.physics.keeper import Keeper
 from vividnet_ros.physics.student import Student
 from vividnet_ros.scene.model import Sighting
@@ -118,14 +117,6 @@ def test_a_bad_statement_is_refused_and_changes_nothing(system, tmp_path, subjec
     with pytest.raises(VividNetError, match=cause):
         system.set_physics(subject, values)
     assert not (tmp_path / "state" / "physics.json").exists()
-
-
-@pytest.mark.parametrize("name", ["charges", "bowl", "flail"])
-def test_a_model_is_stored_whole(name):
-    text = codec.to_json(model := learnt(name))
-    back = codec.from_json(text, "here")
-    assert codec.to_json(back) == text
-    assert (back.kinds, back.joints, back.pulls) == (model.kinds, model.joints, model.pulls)
 
 
 @pytest.mark.parametrize(

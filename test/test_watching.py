@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from lessons import episodes, error, learnt, said, studied
 from worlds import BLUE, GREEN, RED, WORLDS, cushions, part, thrown
 
+from vividnet_ros.physics import codec
 from vividnet_ros.physics.belief import Believer
 from vividnet_ros.physics.model import Hold, PhysicsModel
 from vividnet_ros.physics.watching.freedom import freedom
@@ -23,6 +24,14 @@ from vividnet_ros.sim.tabletop import Laws, Thing
 @pytest.mark.parametrize("name", WORLDS)
 def test_watching_cuts_the_error_to_a_tenth(name):
     assert error(learnt(name), WORLDS[name]) < 0.1 * error(PhysicsModel(), WORLDS[name])
+
+
+@pytest.mark.parametrize("name", ["charges", "bowl", "flail"])
+def test_a_model_is_stored_whole(name):
+    text = codec.to_json(model := learnt(name))
+    back = codec.from_json(text, "here")
+    assert codec.to_json(back) == text
+    assert (back.kinds, back.joints, back.pulls) == (model.kinds, model.joints, model.pulls)
 
 
 def test_masses_restitution_and_dry_friction_are_found():

@@ -10,7 +10,7 @@ from vividnet_ros.ros.client import wait_until
 from vividnet_ros.ros.link import Link
 
 # Each frame costs perception a JPEG, and an operator needs no more.
-MOST_FRAMES_A_SECOND = 15
+_PERIOD_S = 1 / 15
 _PATIENCE_S = 1.0
 
 
@@ -18,21 +18,22 @@ class Feed:
     def __init__(self, link: Link) -> None:
         self._link, self._lock = link, threading.Lock()
         self._frame: dict[str, Any] | None = None
-        self._heard = self._fetched = 0.0
+        self._heard = self._asked = self._came = 0.0
 
     def after(self, heard: float) -> dict[str, Any] | None:
         """The newest frame, unless that is still the one with this `heard` a moment from now."""
         if not wait_until(lambda: self._link.sightings.heard not in (0, heard), _PATIENCE_S):
             return None
         with self._lock:
-            wait = self._fetched + 1 / MOST_FRAMES_A_SECOND - time.monotonic()
-            if self._heard == heard or (wait <= 0 and self._heard != self._link.sightings.heard):
-                time.sleep(max(wait, 0))
+            fresh = time.monotonic() < self._came + _PERIOD_S or self._heard == self._link.sightings.heard
+            if self._heard == heard or not fresh:
+                time.sleep(max(self._asked + _PERIOD_S - time.monotonic(), 0))
                 self._fetch()
+                self._came = time.monotonic()
             return self._frame
 
     def _fetch(self) -> None:
-        self._heard, self._fetched = self._link.sightings.heard, time.monotonic()
+        self._heard, self._asked = self._link.sightings.heard, time.monotonic()
         (observation,) = self._link.sightings("")
         try:
             picture = figures.data_url(self._link.frame(observation), "jpeg")
