@@ -23,9 +23,9 @@ from worlds import WORLDS, Camera, played
 from vividnet_ros.ros.client import wait_until
 from vividnet_ros.ros.link import Link
 from vividnet_ros.ros.supervisor import Supervisor, isolate_network
-from vividnet_ros.sim.tabletop import FPS
 
-ROUNDS, FRAMES = 5, 90
+# At this rate perception has time to spare, so a delay shows, and the console may ask for every frame.
+ROUNDS, FRAMES, FPS = 5, 45, 15
 CASES = {"no page": (0, 0), "one page": (1, 0), "four pages": (4, 0), "a page that has stopped reading": (0, 1)}
 
 
