@@ -28,9 +28,9 @@ def _nodes(context: LaunchContext) -> list[Node]:
 
 def _console() -> ExecuteProcess:
     """The robot carries on if this ends."""
-    options = [word for name in ("namespace", "host", "port") for word in (f"--{name}", LaunchConfiguration(name))]
+    namespace, host, port = map(LaunchConfiguration, ("namespace", "web_host", "web_port"))
     return ExecuteProcess(
-        cmd=["vividnet", "console", "--web", *options],
+        cmd=["vividnet", "console", "--web", "--namespace", namespace, "--host", host, "--port", port],
         name="console",
         output="screen",
         condition=IfCondition(LaunchConfiguration("web")),
@@ -44,8 +44,8 @@ def generate_launch_description() -> LaunchDescription:
         ("namespace", NAMESPACE, "The namespace of every node, topic and service"),
         ("params_file", str(default_parameters()), "The parameter file"),
         ("web", "false", "Whether to serve the web console"),
-        ("host", WEB_HOST, "The address to serve it on. Others need a token"),
-        ("port", str(WEB_PORT), "Its port"),
+        ("web_host", WEB_HOST, "The address to serve it on. Others need a token"),
+        ("web_port", str(WEB_PORT), "Its port"),
     )
     declared = [DeclareLaunchArgument(name, default_value=value, description=text) for name, value, text in arguments]
     return LaunchDescription([*declared, OpaqueFunction(function=_nodes), _console()])
