@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 
@@ -63,3 +64,19 @@ def running(state, namespace, *more, stop=signal.SIGINT):
     assert ended
     assert process.returncode == 0, log.read_text()
     assert "Traceback" not in log.read_text()
+
+
+@contextmanager
+def remembering(state, namespace):
+    """The memory and query nodes alone, which start far sooner than all five."""
+    arguments = ["--ros-args", "-r", f"__ns:={namespace}", "-p", f"state:={state}"]
+    nodes = [
+        subprocess.Popen([sys.executable, "-m", "vividnet_ros.ros.main", name, *arguments])
+        for name in ("memory", "query")
+    ]
+    try:
+        yield
+    finally:
+        for node in nodes:
+            node.terminate()
+        assert [node.wait(PATIENCE_S) for node in nodes] == [0, 0]

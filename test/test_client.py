@@ -11,7 +11,7 @@ from histories import history
 from nodes import PATIENCE_S, running
 from props import HOUSE, shape
 
-from vividnet_ros import Add, Client, Force, Impulse, Observation, Set, Status, VividNet, VividNetError, msg, srv
+from vividnet_ros import Add, Client, Drive, Force, Impulse, Observation, Set, Status, VividNet, VividNetError, msg, srv
 from vividnet_ros.memory.store import Store
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.client import wait_until
@@ -46,6 +46,17 @@ def client(robot):
     "ask",
     [
         lambda own: own.replay("circle", 2),
+        lambda own: own.replay(np.float64(2), source=None, page=None, last=np.True_, limit=np.int32(3), group_by=""),
+        lambda own: (
+            own.predict(
+                origin=None,
+                stamps_ns=own.query("REPLAY").origin_stamp_ns + np.arange(1, 3) * 10**8,
+                uncertain=np.True_,
+                keep=0,
+            )
+            .states.round(3)
+            .tolist()
+        ),
         lambda own: own.replay("triangle", last=True, where="x > 300"),
         lambda own: own.replay("*", origin="perceived", maps={"n": "count()"}, group_by=["floor(x / 200)", "symbol"]),
         lambda own: own.query("REPLAY square FROM perceived WHERE id < 3 RENDER FROM (9, 9)"),
@@ -74,6 +85,26 @@ def test_a_mistake_is_pointed_at_whichever_node_finds_it(client, state, text):
     with VividNet(state) as local, pytest.raises(VividNetError) as refusal:
         local.query(text)
     assert (str(remote.value), remote.value.status) == (str(refusal.value), refusal.value.status)
+
+
+@pytest.mark.parametrize(
+    ("ask", "cause"),
+    [
+        (lambda own: own.query(None), "in text, None must be of type str"),
+        (lambda own: own.replay(origin=12), "12 must be of type str or Observation"),
+        (lambda own: own.replay(["a", "b"]), "in subjects"),
+        (lambda own: own.predict(1, Impulse(0.5, 1)), "0.5 must be of type int"),
+        (lambda own: own.predict(1, candidates=[Impulse(2)]), "in candidates"),
+        (lambda own: own.predict(1, Drive(2, ((1.0, (3, 4)),))), "must be of type Pose"),
+        (lambda own: own.predict(1, store="yes"), "must be of type bool"),
+        (lambda own: own.fabricate(Add("square", {"x": None})), "in changes, None"),
+        (lambda own: own.teach_scene(Observation(source=7), "a cart"), "in scene, 7"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_refused_by_name(client, system, ask, cause):
+    for planner in (client, system):
+        with pytest.raises(VividNetError, match=cause):
+            ask(planner)
 
 
 def test_typed_pages_and_time_lines(robot, client):

@@ -5,12 +5,13 @@ import pty
 import re
 import signal
 import subprocess
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import pytest
 from browser import Camera, chromium, drag, on_screen, opened
-from nodes import PATIENCE_S, PICTURE, running
+from nodes import PATIENCE_S, PICTURE, remembering, running
 from playwright.sync_api import expect
 from props import BLUE, HOUSE, photo, placed, shape
 
@@ -114,18 +115,18 @@ def test_a_question_is_answered_undone_and_followed_by_a_prediction(web, page):
 
 
 def test_the_keyboard_alone_skips_ignores_undoes_and_answers(web, page):
-    page.keyboard.press("s")
+    page.keyboard.press("ArrowRight")
     expect(page.locator("#no-question")).to_have_text("1 question skipped.")
     expect(page.locator("#camera .asked")).to_have_count(0)
     named(page, "Show skipped").press("Enter")
     expect(page.locator("#question-picture")).to_be_visible()
     # Keys are deaf for a moment after a question appears.
-    assert wait_until(lambda: page.keyboard.press("i") or not web.link.questions, PATIENCE_S)
+    assert wait_until(lambda: page.keyboard.press("Delete") or not web.link.questions, PATIENCE_S)
     expect(page.locator("#recent li").first).to_contain_text("“ignore this”")
-    page.keyboard.press("u")
+    page.keyboard.press("Control+z")
     expect(page.locator("#question-text")).to_be_visible()
-    page.keyboard.type("a???\n")
-    expect(page.locator("#question-reply")).to_contain_text("names nothing")
+    page.keyboard.type("undo\n")
+    expect(page.locator("#question-reply")).to_contain_text("undo")
     page.keyboard.press("Escape")
     page.keyboard.type("1hut\n")
     expect(page.locator("#objects")).to_contain_text("hut")
@@ -172,6 +173,13 @@ def test_sliders_redraw_a_symbol_which_can_be_renamed_and_forgotten(web, page):
     for value, width in (("1", 110), ("0", 60)):
         page.get_by_role("slider", name="long").fill(value)
         assert wait_until(lambda: page.locator("#symbol-drawing").evaluate(widest) == width, PATIENCE_S)  # noqa: B023
+    page.get_by_label("What to rename").select_option("cart.long")
+    page.get_by_label("New name").fill("lengthy")
+    web.link.answer(Answer("house", web.link.questions[0].id))
+    expect(page.locator("#levels")).to_contain_text("house")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("slider", name="lengthy")).to_be_visible()
+    page.get_by_label("What to rename").select_option("cart")
     page.get_by_label("New name").fill("circle")
     page.keyboard.press("Enter")
     expect(page.locator("#toast.refusal")).to_contain_text("circle")
@@ -180,7 +188,7 @@ def test_sliders_redraw_a_symbol_which_can_be_renamed_and_forgotten(web, page):
     expect(page.locator("#symbol-name")).to_have_text("wagon")
     page.locator("#forget").click()
     expect(page.locator("#symbol")).to_be_hidden()
-    assert not web.link.knowledge.symbols()
+    assert [own.name for own in web.link.knowledge.symbols()] == ["house"]
 
 
 def test_a_push_a_move_a_surprise_and_the_scrubber(web, page):
@@ -191,6 +199,8 @@ def test_a_push_a_move_a_surprise_and_the_scrubber(web, page):
     expect(page.locator("#past .doubt").first).to_be_attached()
     pushed = web.link.replay("circle", origin=f"TIMELINE {web.link.timelines()[-1].number}", where="x > 400").rows
     assert (pushed[0]["vx"], pushed[0]["vy"]) == pytest.approx((0, 80), abs=5)
+    expect(page.locator("#forks li").first).to_contain_text("what-if")
+    assert "fabricated" not in page.locator("#forks").inner_text()
 
     page.get_by_label("move").check()
     named(page, "Reset").click()
@@ -215,8 +225,23 @@ def test_a_push_a_move_a_surprise_and_the_scrubber(web, page):
     expect(page.locator("#moment")).to_have_text(re.compile(f"@{page.locator('#scrubber').get_attribute('min')}$"))
 
 
+def test_a_held_moment_is_let_go_when_another_memory_takes_over(web, tmp_path):
+    with VividNet(tmp_path / "other") as other:
+        other.watch(photo([shape("circle", 99, 99)]), 1.0)
+    with ExitStack() as later:
+        with served("/web", "0") as url:
+            page = later.enter_context(opened(web.browser, url + "#memory"))
+            expect(page.locator("#past .leaf")).to_have_count(5)
+            page.locator("#scrubber").press("Home")
+            expect(named(page, "Now")).to_have_attribute("aria-pressed", "false")
+        expect(page.locator("#trouble")).to_be_visible()
+        with remembering(tmp_path / "other", "/other"), served("/other", str(urlsplit(url).port)):
+            expect(page.locator("#past .leaf")).to_have_count(1)
+            expect(page.locator("#moment")).to_contain_text("observation @1")
+
+
 def test_paths_lie_over_what_moves(web, page):
-    page.keyboard.press("p")
+    named(page, "Predicted paths").click()
     frames = (photo([shape("circle", 60 + 5 * (step % 100), 240)]) for step in range(10**6))
 
     def has_a_path():
@@ -225,7 +250,7 @@ def test_paths_lie_over_what_moves(web, page):
         return page.locator("#mind .path").count() and page.locator("#camera .doubt").count()
 
     assert wait_until(has_a_path, PATIENCE_S)
-    page.keyboard.press("p")
+    named(page, "Predicted paths").click()
     expect(page.locator("#camera .path")).to_have_count(0)
 
 
@@ -291,21 +316,21 @@ def test_the_page_asks_for_its_token_says_what_has_gone_and_recovers(web, monkey
         web.camera.picture = PICTURE
         expect(page.locator("#trouble")).to_be_hidden()
 
-    with served("/nobody", "0") as url:
-        bare, port = re.fullmatch(r"(.*:(\d+)/)#token=a-token-for-this-test", url).groups()
-        page = (keeping := opened(web.browser, bare)).__enter__()
-        for token, shown in (("wrong", "#toast"), (os.environ["VIVIDNET_TOKEN"], "#trouble")):
-            page.get_by_label("needs its token").fill(token)
-            page.keyboard.press("Enter")
-            expect(page.locator(shown)).to_contain_text(re.compile("not the token|No nodes are running in /nobody"))
-    expect(page.locator("#trouble")).to_contain_text("server does not answer")
-    with served("/web", port):
-        expect(page.locator("#health")).to_contain_text("/web is running")
-        expect(page.locator("#camera .leaf")).to_have_count(5)
-        with opened(web.browser, url) as linked:
-            expect(linked.locator("#question-text")).to_be_visible()
-            assert "token" not in linked.url
-    keeping.__exit__(None, None, None)
+    with ExitStack() as later:
+        with served("/nobody", "0") as url:
+            bare, port = re.fullmatch(r"(.*:(\d+)/)#token=a-token-for-this-test", url).groups()
+            page = later.enter_context(opened(web.browser, bare))
+            for token, shown in (("wrong", "#toast"), (os.environ["VIVIDNET_TOKEN"], "#trouble")):
+                page.get_by_label("needs its token").fill(token)
+                page.keyboard.press("Enter")
+                expect(page.locator(shown)).to_contain_text(re.compile("not the token|No nodes are running in /nobody"))
+        expect(page.locator("#trouble")).to_contain_text("server does not answer")
+        with served("/web", port):
+            expect(page.locator("#health")).to_contain_text("/web is running")
+            expect(page.locator("#camera .leaf")).to_have_count(5)
+            with opened(web.browser, url) as linked:
+                expect(linked.locator("#question-text")).to_be_visible()
+                assert "token" not in linked.url
 
 
 def test_the_terminal_shows_the_picture_undoes_while_waiting_and_hears_of_another_console(web):

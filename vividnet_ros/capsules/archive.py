@@ -29,7 +29,7 @@ def from_json(text: str | bytes, origin: str) -> Knowledge:
     try:
         data = json.loads(text)
         if data["format"] != FORMAT:
-            raise VividNetError(f"it has format {data['format']}, and this version reads format {FORMAT}")
+            raise VividNetError(f"it has format {data['format']!r}, and this version reads format {FORMAT}")
         entries = tuple(_edit(entry) if "action" in entry else _lesson(entry) for entry in data["entries"])
         if [entry.id for entry in entries] != list(range(1, len(entries) + 1)):
             raise VividNetError("its entries are not numbered in order from 1")

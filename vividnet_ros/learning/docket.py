@@ -29,7 +29,7 @@ class Docket:
         try:
             data = json.loads(self._path.read_bytes())
             if data["format"] != FORMAT:
-                raise VividNetError(f"it has format {data['format']}, and this version reads format {FORMAT}")
+                raise VividNetError(f"it has format {data['format']!r}, and this version reads format {FORMAT}")
             self.open, self.closed = ({q.id: q for q in map(_from_json, data[name])} for name in ("open", "closed"))
         except (VividNetError, ValueError, KeyError, TypeError, AttributeError) as error:
             cause = error if isinstance(error, VividNetError) else repr(error)

@@ -15,6 +15,7 @@ from vividnet_ros.memory.result import Result
 from vividnet_ros.memory.selection import Replay
 from vividnet_ros.memory.timelines import Timeline
 from vividnet_ros.physics.listing import listing
+from vividnet_ros.query.arguments import conformed
 from vividnet_ros.query.parser import parse_expression, parse_origin
 from vividnet_ros.query.pointers import pointing_into
 from vividnet_ros.query.requests import DEFAULT_STEP_S, Change, Fabricate, Predict
@@ -36,6 +37,7 @@ class Imagination(ABC):
     def __init__(self) -> None:
         self._surprises = deque[Surprise](maxlen=MOST_SURPRISES)
 
+    @conformed
     def query(
         self, text: str, *, source: str = "", max_age: float | None = None, page: str = "", timeout: float | None = None
     ) -> Result:
@@ -49,6 +51,7 @@ class Imagination(ABC):
         while result.next_page:
             yield (result := self.query(text, source=source, page=result.next_page, timeout=timeout))
 
+    @conformed
     def replay(
         self,
         *subjects: Reference,
@@ -72,7 +75,7 @@ class Imagination(ABC):
             subjects,
             _expression(where) if where else None,
             tuple((name, _expression(text)) for name, text in (maps or {}).items()),
-            tuple(map(_expression, [group_by] if isinstance(group_by, str) else group_by)),
+            tuple(map(_expression, [group_by] * bool(group_by) if isinstance(group_by, str) else group_by)),
             _expression(having) if having else None,
             _expression(order_by) if order_by else None,
             descending,
@@ -81,6 +84,7 @@ class Imagination(ABC):
         )
         return self.query(replay_text(request), source=source, max_age=max_age, page=page, timeout=timeout)
 
+    @conformed
     def predict(
         self,
         duration: float = 0.0,
@@ -124,6 +128,7 @@ class Imagination(ABC):
         with deadline.within(timeout, "the call"), pointing_into(until):
             return self._predict(request)
 
+    @conformed
     def fabricate(
         self,
         *changes: Change,

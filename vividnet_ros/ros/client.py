@@ -15,6 +15,7 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.answers import Answer
 from vividnet_ros.learning.questions import Learnt
 from vividnet_ros.memory.result import Result
+from vividnet_ros.query.arguments import conformed
 from vividnet_ros.query.engine import LONGEST_QUERY_S
 from vividnet_ros.query.imagination import Imagination
 from vividnet_ros.query.requests import Predict
@@ -91,6 +92,7 @@ class Client(Imagination):
                 raise caller.missing()
             timeout -= time.monotonic() - began
 
+    @conformed
     def teach_scene(self, scene: Observation, answer: str, tracks: Sequence[int] = ()) -> Learnt:
         """Teaches from a remembered or imagined scene: about these tracks, or else all of it."""
         return self._answer(Answer(answer, tracks=tuple(tracks), scene=scene))

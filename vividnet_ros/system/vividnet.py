@@ -20,6 +20,7 @@ from vividnet_ros.memory.store import Store
 from vividnet_ros.physics.keeper import Keeper
 from vividnet_ros.physics.report import Property
 from vividnet_ros.physics.study import Study
+from vividnet_ros.query.arguments import conformed
 from vividnet_ros.query.engine import QueryEngine
 from vividnet_ros.query.imagination import Imagination
 from vividnet_ros.query.memories import LocalMemory
@@ -100,6 +101,7 @@ class VividNet(Imagination):
                 parts = tuple(item for item in parts if left <= item.x <= right and top <= item.y <= bottom)
             return self._teacher.teach(parts, Answer(answer))
 
+    @conformed
     def teach_scene(self, scene: Observation, answer: str, tracks: Sequence[int] = ()) -> Learnt:
         """Learns from an answer about a remembered or imagined scene: about these tracks, or else all of it."""
         with claim(self._state, "knowledge"):

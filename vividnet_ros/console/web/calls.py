@@ -11,6 +11,7 @@ from vividnet_ros.console.web import figures
 from vividnet_ros.console.web.feed import Feed
 from vividnet_ros.console.web.history import History
 from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.expressions.tree import Value
 from vividnet_ros.learning import catalogue, chart
 from vividnet_ros.learning.answers import Answer
 from vividnet_ros.query.requests import Set
@@ -132,10 +133,16 @@ class Calls:
     def query(self, text: str, page: str) -> dict[str, Any]:
         result = self._link.query(text, page=page)
         return replace(result, observations=[], frames=[]).to_json() | {
+            "rows": [{name: _exact(value) for name, value in row.items()} for row in result.rows],
             "count": len(result.observations),
             "scenes": figures.film(result.observations),
             "frames": [figures.data_url(frame, "png") for frame in figures.thinned(result.frames)],
         }
+
+
+def _exact(value: Value) -> Value:
+    """A browser would round a stamp in nanoseconds."""
+    return str(value) if isinstance(value, int) and abs(value) >= 2**53 else value
 
 
 @contextmanager

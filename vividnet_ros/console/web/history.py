@@ -12,7 +12,7 @@ from vividnet_ros.memory.referee import Surprise
 from vividnet_ros.memory.timelines import Timeline
 from vividnet_ros.query.imagination import MOST_SURPRISES
 from vividnet_ros.ros.link import Link
-from vividnet_ros.scene.model import MAIN_TIMELINE, Observation
+from vividnet_ros.scene.model import MAIN_TIMELINE, Kind, Observation
 
 MOST_FORKS = 60
 
@@ -39,14 +39,19 @@ class History:
         first, last = self.at(end - length), self.at(end, backwards=True)
         self._surprises.extend(self._link.surprises())
         surprises, roots = self._surprises.copy(), _roots(others)
-        forks = [own for own in others if roots[own.number] is None or end - length <= (roots[own.number] or 0) <= end]
+        # A fabrication that a prediction starts from is shown as a part of that.
+        premises = {own.number for own in others if own.kind is Kind.FABRICATED}
+        premises &= {own.parent for own in others if own.kind is Kind.PREDICTED}
+        forks = [
+            own for own in others if own.number not in premises and end - length <= (roots[own.number] or end) <= end
+        ]
         return {
             "ends": [{"id": own.id, "time": own.time} for own in (first, last)],
             "whole": main.last_id - main.first_id <= length,
             "left_out": max(len(forks) - MOST_FORKS, 0),
             "forks": [
                 asdict(own)
-                | {"over": (own.last_ns or 0) < (main.last_ns or 0)}
+                | {"over": (own.last_ns or 0) < (main.last_ns or 0), "supposing": own.parent in premises}
                 | {"root": roots[own.number], "surprises": [asdict(s) for s in surprises if s.timeline == own.number]}
                 for own in forks[-MOST_FORKS:]
             ],

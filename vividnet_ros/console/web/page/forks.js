@@ -46,10 +46,10 @@ export function showForks(stretch, go, changed) {
   list($("forks"), rows.length ? [...rows, ...more] : ["No prediction or what-if leaves this stretch."], (fork) => {
     if (typeof fork === "string") return html("li", { class: "quiet" }, fork);
     const [kind, text] = fate(fork), met = fork.diverged_at ?? fork.merged_into, name = `time-line ${fork.number}`;
-    const parent = fork.parent > 1 ? ` from ${fork.parent}` : "";
+    const what = fork.supposing ? "what-if" : fork.kind + (fork.parent > 1 ? ` from ${fork.parent}` : "");
     return html("li", { class: "fork" },
-      html("span", { class: "whole-row" }, `${fork.number}. ${fork.kind}${parent}`, html("small", { class: kind }, text)),
-      button("Watch", () => whatIf.watch(fork.number), { "aria-label": `Watch ${name}` }),
+      html("span", { class: "whole-row" }, `${fork.number}. ${what}`, html("small", { class: kind }, text)),
+      button("Watch", () => whatIf.watch(fork.number, fork.root), { "aria-label": `Watch ${name}` }),
       met && button("Go there", () => go(met), { "aria-label": `Go to where reality met ${name}` }),
       fork.expires_in ? button("Keep", () => order("KEEP", fork.number), { "aria-label": `Keep ${name}` }) : html("span", { class: "quiet" }, "kept"),
       button("Forget", () => order("FORGET", fork.number), { "aria-label": `Forget ${name}` }));

@@ -1,6 +1,6 @@
 // The knowledge view: the capsule graph, and one symbol with its sliders.
 
-import { $, attempt, button, counted, html, list, onSubmit, press, say, svg } from "./dom.js";
+import { $, attempt, button, counted, html, list, onSubmit, press, say, svg, toast } from "./dom.js";
 import { edit } from "./lessons.js";
 import { call, followKnowledge, newestOnly } from "./robot.js";
 import { Stage } from "./stage.js";
@@ -40,7 +40,7 @@ const redraw = newestOnly(() => attempt(async () => {
 }));
 
 function slider(name, kind) {
-  const value = chosen.scene.observation.objects[0].attributes[name] ?? 0, shown = html("output", {}, value.toFixed(2));
+  const value = values[name] ?? chosen.scene.observation.objects[0].attributes[name] ?? 0, shown = html("output", {}, value.toFixed(2));
   const oninput = ({ target }) => {
     values[name] = target.valueAsNumber;
     say(shown, values[name].toFixed(2));
@@ -49,18 +49,24 @@ function slider(name, kind) {
   return html("label", {}, html("span", {}, name, html("small", { class: "quiet" }, ` ${kind}`)), html("input", { type: "range", min: 0, max: 1, step: 0.01, value, oninput }), shown);
 }
 
+/** A symbol that has gone is not replaced by another, which a Rename or Forget that is under way would then hit. */
 function choose(id) {
   const taught = graph.levels.flat().filter((own) => own.taught);
-  chosen = taught.find((own) => own.taught.symbol_id === id) ?? taught[0] ?? null;
-  [chosenId, values, frame] = [chosen?.taught.symbol_id, {}, null];
+  const same = id === chosenId, attribute = same ? $("edited").selectedOptions[0]?.dataset.attribute : undefined;
+  chosen = (id === null ? taught[0] : taught.find((own) => own.taught.symbol_id === id)) ?? null;
+  chosenId = chosen?.taught.symbol_id ?? id;
+  if (!same) [values, frame] = [{}, null];
+  if (!same || !chosen) $("new-name").value = "";
   for (const [name, element] of cards) if (element.matches("button")) press(element, name === chosen?.name);
   $("symbol").hidden = !chosen;
-  say($("graph-note"), chosen ? "Each whole stands above its parts. Choose one to try its sliders, rename it or forget it." : "It knows only these primitives so far. Answer a question in the live view to teach it more.");
+  say($("graph-note"), taught.length ? "Each whole stands above its parts. Choose one to try its sliders, rename it or forget it." : "It knows only these primitives so far. Answer a question in the live view to teach it more.");
   drawEdges();
   if (!chosen) return;
   const { name, adjectives, verbs, inherited, routes, symmetry } = chosen.taught, tally = (parts) => [...new Set(parts)].map((own) => `${parts.filter((part) => part === own).length} × ${own}`).join(", ");
   say($("symbol-name"), name);
-  draw(chosen.scene);
+  values = Object.fromEntries(Object.entries(values).filter(([own]) => [...adjectives, ...verbs].includes(own)));
+  if (Object.keys(values).length) redraw();
+  else draw(chosen.scene);
   $("sliders").replaceChildren(...adjectives.map((own) => slider(own, "adjective")), ...verbs.map((own) => slider(own, "verb")));
   $("symbol-facts").replaceChildren(...[
     ...routes.map((parts) => `Made of ${tally(parts)}`),
@@ -69,11 +75,17 @@ function choose(id) {
     !adjectives.length && !verbs.length && `No sliders yet. Show it another, and say “this ${name} is …”`,
   ].filter(Boolean).map((text) => html("li", {}, text)));
   const own = [...adjectives, ...verbs].filter((attribute) => !inherited.includes(attribute));
-  $("edited").replaceChildren(html("option", { value: name }, name), ...own.map((attribute) => html("option", { value: `${name}.${attribute}` }, `${name}: ${attribute}`)));
+  $("edited").replaceChildren(html("option", { value: name }, name), ...own.map((one) => html("option", { value: `${name}.${one}`, "data-attribute": one }, `${name}: ${one}`)));
+  if (attribute) $("edited").value = `${name}.${attribute}`;
 }
 
-onSubmit($("rename"), async () => (await edit("rename", { name: $("edited").value, new_name: $("new-name").value })) && ($("new-name").value = ""));
-$("forget").onclick = ({ detail }) => detail < 2 && edit("forget", { name: $("edited").value });
+function change(name, more = {}) {
+  if (!$("edited").value) return toast("Choose what to rename or forget.", true);
+  return edit(name, { name: $("edited").value, ...more });
+}
+
+onSubmit($("rename"), async () => (await change("rename", { new_name: $("new-name").value })) && ($("new-name").value = ""));
+$("forget").onclick = () => change("forget");
 new ResizeObserver(drawEdges).observe($("graph"));
 
 followKnowledge(() => !$("knowledge").hidden, async () => {

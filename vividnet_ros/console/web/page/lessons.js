@@ -14,9 +14,9 @@ export const edit = (name, values) => attempt(async () => {
   await refresh();
 });
 
-/** By number, so that it is the one on the screen even if another console has just taught. */
+/** By number, so that it is one on the screen even if another console has just taught. */
 export function undoLast() {
-  const last = entries.find((entry) => entry.stands);
+  const last = entries.slice(0, RECENT).find((entry) => entry.stands);
   if (last) edit("undo", { number: last.number });
 }
 

@@ -56,12 +56,15 @@ function teach(on) {
 }
 
 for (const stage of stages) {
-  stage.onPointer((track) => {
+  stage.onPointer((track, touched) => {
     const root = rootOf(stage.scene, track)?.track ?? null;
     const box = (a, b) => ({ x: Math.min(a.x, b.x), y: Math.min(a.y, b.y), width: Math.abs(a.x - b.x), height: Math.abs(a.y - b.y) });
     const typeOn = () => teaching() && $("lesson-text").focus({ preventScroll: true });
+    const click = () => (pick(root), typeOn());
+    // A finger that moves is scrolling the page, until a lesson has begun.
+    if (touched && !teaching()) return { click };
     return {
-      click: () => (pick(root), typeOn()),
+      click,
       drag(from, to) {
         if (!teaching()) teach(true);
         return [svg("rect", box(from, to))];
@@ -94,14 +97,11 @@ $("show-paths").onclick = () => {
 };
 
 addEventListener("keydown", (event) => {
-  if (!shown() || event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
+  if (!shown() || event.altKey || event.repeat) return;
+  if (event.ctrlKey || event.metaKey) return event.key === "z" && !event.target.matches("input") && undoLast();
   if (event.key === "Escape") return teaching() ? teach(false) : event.target.matches("input") ? event.target.blur() : look(null);
   if (event.target.matches("input")) return;
-  const key = event.key.toLowerCase(), tool = { t: "teach", h: "pause", p: "show-paths" }[key];
-  if (tool) $(tool).click();
-  else if (key === "u") undoLast();
-  else if (teaching() || !questions.onKey(key)) return;
-  event.preventDefault();
+  if (!teaching()) questions.onKey(event);
 });
 addEventListener("resize", draw);
 news.addEventListener("question", draw);

@@ -78,13 +78,15 @@ function skip() {
   show();
 }
 
-/** Returns whether the key meant anything. */
-export function onKey(key) {
-  if (!current) return false;
-  const acts = { a: () => $("answer").focus(), s: skip, i: () => suggest("ignore this") };
-  const act = acts[key] ?? (offers()[key - 1] && (() => suggest(offers()[key - 1].text)));
-  act?.();
-  return Boolean(act);
+/** A key outside any field. A letter is never a command, since people start typing without a click. */
+export function onKey(event) {
+  if (!current) return;
+  const offer = /^\d$/.test(event.key) && offers()[event.key - 1];
+  if (offer) suggest(offer.text);
+  else if (event.key === "ArrowRight") skip();
+  else if (event.key === "Delete") suggest("ignore this");
+  else return /^(\p{L}|Dead|Process)$/u.test(event.key) && $("answer").focus();
+  event.preventDefault();
 }
 
 onSubmit($("question"), () => answer($("answer").value));

@@ -112,11 +112,11 @@ export class Stage {
     this.layers.ahead.replaceChildren(...drawn);
   }
 
-  /** Calls `down` with the track under the pointer. It may return `click`, `drag` and `drop` for the rest of the gesture. */
+  /** Calls `down` with the track under the pointer, and whether that is a finger. It may return `click`, `drag` and `drop` for the rest of the gesture. */
   onPointer(down) {
     const at = (event) => new DOMPoint(event.clientX, event.clientY).matrixTransform(this.element.getScreenCTM().inverse());
     this.element.addEventListener("pointerdown", (first) => {
-      const gesture = this.scene && first.isPrimary && !first.button && down(Number(first.target.dataset.track) || null);
+      const gesture = this.scene && first.isPrimary && !first.button && down(Number(first.target.dataset.track) || null, first.pointerType === "touch");
       if (!gesture) return;
       const from = at(first), over = new AbortController(), options = { signal: over.signal };
       let dragged = false;

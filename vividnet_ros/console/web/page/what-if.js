@@ -74,7 +74,9 @@ function load(name, values) {
   });
 }
 
-export function watch(timeline) {
+/** Goes to the perceived moment that it forks from, so that any further what-if starts there. */
+export async function watch(timeline, root) {
+  if (root) await attempt(() => scrubber.go(root));
   reset();
   load("timeline", { number: timeline });
 }
