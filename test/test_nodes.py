@@ -70,8 +70,9 @@ def test_a_question_outlives_its_node_and_knowledge_is_edited_live(tmp_path):
         words = ["vividnet", "knowledge", *arguments, "--live", "--namespace", "/kept"]
         return subprocess.run(words, capture_output=True, text=True, check=True).stdout
 
-    with running(state, "/kept") as robot:
+    with running(state, "/kept", "--web", "--port", "0") as robot:
         assert wait_until(lambda: robot.link.questions == (asked,), PATIENCE_S)
+        assert wait_until(lambda: "web console is at http://127.0.0.1:" in state.with_suffix(".log").read_text(), 60)
         assert [own.text for own in asked.suggestions] == ["this is a ...", "ignore this"]
         assert robot.link.picture(asked.id).startswith(b"\xff\xd8")
         lesson = robot.link.answer(Answer(question_id=asked.id, symbol="house")).lesson

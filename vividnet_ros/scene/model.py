@@ -83,7 +83,7 @@ class Instance:
     vy: float = 0.0
     spin: float = 0.0
     attributes: Mapping[str, float] = field(default_factory=dict)
-    parts: tuple["Instance", ...] = ()
+    parts: "tuple[Instance, ...]" = ()
     contour: tuple[complex, ...] = ()
     symmetry: int = 1
     sighting: Sighting = Sighting.MEASURED
