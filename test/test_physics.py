@@ -298,6 +298,7 @@ def test_what_is_not_solid_is_passed_through():
         ([shape("circle")], {"seconds": 121}, "limit"),
         ([shape("circle")], {"step": 1e-6}, "limit"),
         ([shape("circle")], {"drives": [Drive(1, ((0.0, Pose()),))]}, "waypoints"),
+        ([shape("circle")], {"drives": [Drive(1, ((1e-320, Pose(1)),))]}, "waypoints"),
     ],
 )
 def test_refusals_name_their_cause(items, rest, cause):

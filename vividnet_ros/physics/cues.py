@@ -8,7 +8,7 @@ from vividnet_ros.physics.bodies import Assembly
 from vividnet_ros.physics.engine.tables import runs
 from vividnet_ros.physics.engine.world import Cues, World
 from vividnet_ros.scene.actions import EVERY_CANDIDATE, MOST_ACTIONS, MOST_CANDIDATES, Act, Actions
-from vividnet_ros.scene.model import Observation
+from vividnet_ros.scene.model import NANOSECONDS, Observation
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.properties import LARGEST_VALUE
 
@@ -73,7 +73,7 @@ def _legs(world: World, body: Array, times: Array, places: Array, turns: Array, 
         return np.where(first, start, np.roll(values, 1))
 
     begins = before(times, 0.0)
-    if (early := times <= begins).any():
+    if (early := times - begins < 1 / NANOSECONDS).any():
         raise VividNetError(
             f"the waypoints of track #{tracks[early][0]} must come after the start, each later than the last"
         )
