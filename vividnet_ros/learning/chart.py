@@ -66,7 +66,7 @@ def _draw(card: Element, item: Instance) -> None:
     centre, width, height = geometry.box([item])
     scale = _DRAWING / max(width / 1.6, height)
     for leaf in sorted(item.moved((item.centre - centre) * scale + 50j, 0, scale).leaves(), key=lambda own: own.layer):
-        rims = (rim for rim in (geometry.outline(leaf), geometry.inner_outline(leaf)) if rim is not None)
+        rims = geometry.rims(leaf)
         colour = "#" + bytes(round(255 * channel) for channel in leaf.colour).hex()
         SubElement(card, "path", {"fill-rule": "evenodd"}, d=" ".join(f"M{_points(rim)}Z" for rim in rims), fill=colour)
 

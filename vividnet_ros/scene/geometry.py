@@ -32,6 +32,11 @@ def inner_outline(leaf: Instance) -> Array | None:
     return inner if still_open.mean() > 0.5 else None
 
 
+def rims(leaf: Instance) -> list[Array]:
+    """The outer outline, and then any hollow's."""
+    return [rim for rim in (outline(leaf), inner_outline(leaf)) if rim is not None]
+
+
 def corners(items: Iterable[Instance]) -> Array:
     """Corners of all the primitives under these instances."""
     return np.concatenate([outline(leaf) for item in items for leaf in item.leaves()])

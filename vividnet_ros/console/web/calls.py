@@ -50,8 +50,7 @@ class Calls:
         """The next seconds of this scene, or with an empty one of the newest. Nothing is stored."""
         with _from_the_page():
             start = observation_from_json(observation) if observation else None
-        ahead = self._link.predict(_PATH_S, start=start, step=_PATH_STEP_S)
-        return figures.future([ahead.start, *ahead.observations()], ahead.contacts.of(0))
+        return figures.prediction(self._link.predict(_PATH_S, start=start, step=_PATH_STEP_S))
 
     def physics(self, item: dict[str, Any]) -> list[dict[str, Any]]:
         with _from_the_page():
@@ -123,8 +122,7 @@ class Calls:
             sets = [Set(int(own["track"]), {n: float(v) for n, v in own["values"].items()}) for own in changes]
         start = self._link.fabricate(*sets, origin=origin) if sets else origin
         ahead = self._link.predict(seconds, origin=start, step=_PATH_STEP_S, store=True)
-        future = figures.future([ahead.start, *ahead.observations()], ahead.contacts.of(0))
-        return {"timeline": ahead.timeline, "scene": figures.scene(ahead.start), "future": future}
+        return {"timeline": ahead.timeline, "scene": figures.scene(ahead.start), "future": figures.prediction(ahead)}
 
     def timeline(self, number: int) -> dict[str, Any]:
         scenes = [own for page in self._link.pages(f"REPLAY FROM TIMELINE {number}") for own in page.observations]

@@ -11,7 +11,7 @@ from vividnet_ros.scene import geometry, render
 from vividnet_ros.scene.codec import observation_to_json
 from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.trajectory import REGION, Contact
+from vividnet_ros.scene.trajectory import REGION, Contact, Trajectory
 
 # A longer film is thinned to so many scenes.
 MOST_SCENES = 150
@@ -53,10 +53,15 @@ def future(observations: Sequence[Observation], contacts: Iterable[Contact] = ()
     }
 
 
+def prediction(ahead: Trajectory) -> dict[str, Any]:
+    """Its future, from the start on."""
+    return future([ahead.start, *ahead.observations()], ahead.contacts.of(0))
+
+
 def _pose(item: Instance) -> list[float]:
     return [round(value, 4) for value in (item.x, item.y, item.angle, REGION * item.position_sigma)]
 
 
 def _path(leaf: Instance) -> str:
-    rims = (rim for rim in (geometry.outline(leaf), geometry.inner_outline(leaf)) if rim is not None)
+    rims = geometry.rims(leaf)
     return "".join("M" + " ".join(f"{p.real:.4g},{p.imag:.4g}" for p in rim.tolist()) + "Z" for rim in rims)
