@@ -1,25 +1,63 @@
 # Parameters of the five nodes, at their defaults. Each node reads those that it declares.
+# docs/ros.md says which node that is, and which may be changed while it runs.
 /**:
   ros__parameters:
-    # perception: the sensor_msgs/Image topic to read.
-    camera: /camera/image_raw
-    # perception: cpu, cuda, cuda:N, or auto for CUDA where there is one.
-    device: cpu
-    # perception: threads for the encoder.
+    # The image topic, or up to 4 with commas between them.
+    camera: "/camera/image_raw"
+    # Where the encoder runs: cpu, cuda, cuda:N, or auto for CUDA where there is one.
+    device: "cpu"
+    # Threads for the encoder.
     threads: 1
-    # memory, meta_learning, physics: the state folder. Empty means $VIVIDNET_STATE or ~/.local/state/vividnet.
+    # How tall symbols are in metres, such as box=0.05, mug=0.09.
+    heights: ""
+
+    # These are the first camera's. The second has its own as camera2.roi, and so on.
+    # The region of interest: left, top, right and bottom, in pixels.
+    roi: ""
+    # The most frames to read in a second, or 0 for all.
+    max_rate: 0.0
+    # The camera never moves.
+    fixed: false
+    # A file from `vividnet calibrate`, for metres.
+    calibration: ""
+    # A pose or odometry topic that places the camera over the work surface, for metres.
+    camera_pose: ""
+    # The optical frame in the frame that this topic places: x, y, z, roll, pitch and yaw.
+    camera_mount: ""
+    # The TF frame whose plane z = 0 is the work surface, for metres.
+    surface_frame: ""
+    # The CameraInfo topic, or empty for the one beside the camera's.
+    camera_info: ""
+    # The metres that stand for a pixel in lessons, or 0 for the camera's own.
+    resolution: 0.0
+    # An image topic that is not black on the robot's own body.
+    mask: ""
+    # Pixels by which the mask is widened.
+    mask_margin: 4
+    # A conveyor: its centre's x and y, its length and width, and its heading.
+    belt: ""
+    # A topic with the conveyor's speed, or empty to estimate that.
+    belt_speed: ""
+    # A pose or odometry topic that places a driven body, such as a pusher.
+    driven_pose: ""
+    # Its diameter, or its length and width, in metres.
+    driven_size: "0.03"
+    # The height in metres above which it touches nothing.
+    driven_reach: 0.05
+
+    # The state folder, or empty for the command's default.
     state: ""
-    # meta_learning: ask until the whole scene has one root.
+    # Ask until the whole scene has one root.
     strict_axiom: false
-    # meta_learning: answer a question itself where the decision matrix is sure.
+    # Answer a question where the decision matrix is sure.
     decide_alone: false
-    # meta_learning: ask about unknown things in predicted and fabricated scenes too.
+    # Ask about unknown things in imagined scenes too.
     ask_about_imagined: true
-    # memory: the most that it may take on disk, in MB, or 0 for no limit.
-    memory_budget: 0.0
-    # memory: the frames a second that the oldest history is thinned to at that limit, or 0 to delete it outright.
-    thinned_rate: 1.0
-    # memory: seconds for which a predicted or fabricated time-line lasts, unless it is kept.
-    imagined_lifetime: 600.0
-    # physics: seconds between looks for new motion to learn from in the background, or 0 for never.
+    # Seconds between looks for motion to learn from, or 0 for never.
     learn_period: 30.0
+    # Seconds for which an imagined time-line lasts, unless kept.
+    imagined_lifetime: 600.0
+    # The most MB that memory may take on disk, or 0 for no limit.
+    memory_budget: 0.0
+    # Frames a second that old history is thinned to, or 0 to delete it.
+    thinned_rate: 1.0

@@ -1,5 +1,9 @@
 """Starts the five nodes: ros2 launch vividnet_ros vividnet.launch.py camera:=/camera/image_raw"""
 
+from collections.abc import Callable
+from itertools import count
+from typing import Any
+
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
 from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
@@ -7,12 +11,22 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchContext, LaunchDescription
-from vividnet_ros.ros.roster import NAMESPACE, NODES, PACKAGE, WEB_HOST, WEB_PORT, default_parameters
+from vividnet_ros.ros.roster import NAMESPACE, PACKAGE, REFUSED, WEB_HOST, WEB_PORT, default_parameters, nodes_in
+
+_OVERRIDES = ("camera", "state", "calibration")
+
+
+def _stop_if_refused() -> Callable[[Any, LaunchContext], Shutdown | None]:
+    """A node that ends is started again, unless it could not start even once."""
+    exits = count()
+    return lambda event, _: Shutdown() if next(exits) == 0 and event.returncode == REFUSED else None
 
 
 def _nodes(context: LaunchContext) -> list[Node]:
     given = context.launch_configurations
-    overrides = {name: ParameterValue(given[name], value_type=str) for name in ("camera", "state") if given[name]}
+    overrides = {name: ParameterValue(given[name], value_type=str) for name in _OVERRIDES if given[name]}
+    if IfCondition(given["use_sim_time"]).evaluate(context):
+        overrides["use_sim_time"] = ParameterValue(True)
     return [
         Node(
             package=PACKAGE,
@@ -20,9 +34,11 @@ def _nodes(context: LaunchContext) -> list[Node]:
             namespace=given["namespace"],
             parameters=[given["params_file"], overrides],
             output="screen",
-            on_exit=Shutdown(),
+            respawn=True,
+            respawn_delay=1.0,
+            on_exit=_stop_if_refused(),
         )
-        for name in NODES
+        for name in nodes_in(given["nodes"])
     ]
 
 
@@ -39,7 +55,10 @@ def _console() -> ExecuteProcess:
 
 def generate_launch_description() -> LaunchDescription:
     arguments = (
-        ("camera", "", "The sensor_msgs/Image topic to read, in place of the parameter file's"),
+        ("camera", "", "The image topic, or several with commas between them, in place of the parameter file's"),
+        ("calibration", "", "A file from `vividnet calibrate`, in place of the parameter file's"),
+        ("nodes", "", "The nodes to run on this host, with commas between them, or empty for all five"),
+        ("use_sim_time", "false", "Whether to take the time from /clock"),
         ("state", "", "The state folder, in place of the parameter file's"),
         ("namespace", NAMESPACE, "The namespace of every node, topic and service"),
         ("params_file", str(default_parameters()), "The parameter file"),

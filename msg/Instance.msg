@@ -19,7 +19,7 @@ builtin_interfaces/Time last_seen
 
 geometry_msgs/Pose pose     # A primitive's centroid, or the centre of a taught object's box.
 float64 angle               # The heading of `pose`, counting on past a full turn as the object spins.
-geometry_msgs/Vector3 size  # Outer width, height and depth, along its own axes.
+geometry_msgs/Vector3 size  # Outer width and height along its own axes, and its depth above the surface, or 0.
 geometry_msgs/Twist twist   # In the observation's axes, without the camera's own motion.
 
 # Standard deviations along x, y and z, and then about them. 0 where unknown.

@@ -4,15 +4,21 @@ import signal
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
+from diagnostic_msgs.msg import DiagnosticArray
 from props import HOUSE, photo, placed, shape
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
 
 from vividnet_ros import Observation, VividNetError
 from vividnet_ros.ros.calls import Caller
 from vividnet_ros.ros.client import wait_until
 from vividnet_ros.ros.link import Link
+from vividnet_ros.ros.roster import NODES
 
 PATIENCE_S = 90
 PICTURE = photo([*placed(HOUSE, 200, 240), shape("circle", 520, 100)])
@@ -24,11 +30,23 @@ class Robot:
     def __init__(self, link, namespace):
         self.link, self.latest, self.camera = link, Observation(), f"{namespace}/eye"
         self.publish = link.camera(self.camera)
-        link.on_observation(lambda observation: setattr(self, "latest", observation))
+        self.seen, self.diagnostics = defaultdict(Observation), defaultdict(dict)
+        link.on_observation(self._hear)
+        link.node.create_subscription(DiagnosticArray, "/diagnostics", self._hear_diagnostics, 20)
 
-    def film_until(self, holds):
+    def _hear(self, observation):
+        self.latest = self.seen[observation.source] = observation
+
+    def _hear_diagnostics(self, array):
+        for status in array.status:
+            values = {own.key: float(own.value) for own in status.values}
+            self.diagnostics[status.name] = {**values, "message": status.message}
+
+    def film_until(self, holds, send=None):
+        """`send` is given each frame's stamp."""
+
         def step():
-            self.publish(PICTURE, time.time_ns())
+            (send or partial(self.publish, PICTURE))(time.time_ns())
             time.sleep(0.05)
             return holds()
 
@@ -42,6 +60,18 @@ class Robot:
         assert wait_until(caller.ready, PATIENCE_S)
         return caller(service.Request(**fields))
 
+    def plain_call(self, service, name, **fields):
+        """For the standard services, whose replies have no status."""
+        client = self.link.node.create_client(service, name)
+        assert client.wait_for_service(PATIENCE_S)
+        future = client.call_async(service.Request(**fields))
+        assert wait_until(future.done, PATIENCE_S)
+        return future.result()
+
+    def set_parameter(self, node, name, value):
+        change = Parameter(name, value=value).to_parameter_msg()
+        return self.plain_call(SetParameters, f"{node}/set_parameters", parameters=[change]).results[0]
+
     def refusal(self, service, name, **fields):
         with pytest.raises(VividNetError) as caught:
             self.call(service, name, **fields)
@@ -49,13 +79,14 @@ class Robot:
 
 
 @contextmanager
-def running(state, namespace, *more, stop=signal.SIGINT):
+def running(state, namespace, *more, stop=signal.SIGINT, nodes=NODES):
     log = state.with_suffix(".log")
-    command = ["vividnet", "--state", state, "up", "--camera", f"{namespace}/eye", "--namespace", namespace, *more]
+    command = ["vividnet", "--state", state, "up", "--camera", f"{namespace}/eye", "--namespace", namespace]
+    command += ["--nodes", ",".join(nodes), *more]
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:
             with Link(namespace) as link:
-                assert wait_until(lambda: not link.missing_nodes(), PATIENCE_S), log.read_text()
+                assert wait_until(lambda: not {*nodes} & {*link.missing_nodes()}, PATIENCE_S), log.read_text()
                 yield Robot(link, namespace)
         finally:
             # Impatient people, and launch, signal more than once.

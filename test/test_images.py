@@ -1,13 +1,24 @@
 import cv2
 import numpy as np
 import pytest
+from sensor_msgs.msg import CompressedImage, Image
 
 from vividnet_ros import VividNetError
-from vividnet_ros.perception.images import decode
+from vividnet_ros.perception.images import mask_in, picture_in
 from vividnet_ros.perception.sources import open_footage, read_picture
 
 B, G, R = 40, 120, 200
 Y, U, V = 128, 81, 169
+
+
+def decode(data, encoding, height, width, step, big_endian=False):
+    return picture_in(
+        Image(data=data, encoding=encoding, height=height, width=width, step=step, is_bigendian=big_endian)
+    )
+
+
+def compressed(pixels, suffix, kind):
+    return CompressedImage(format=kind, data=cv2.imencode(suffix, pixels)[1].tobytes())
 
 
 @pytest.mark.parametrize(
@@ -19,6 +30,8 @@ Y, U, V = 128, 81, 169
         ("rgba8", [[R, G, B, 255] * 2], (B, G, R)),
         ("mono8", [[G, G]], (G, G, G)),
         ("mono16", [[7, G] * 2], (G, G, G)),
+        ("rgb16", [[0, R, 0, G, 0, B] * 2], (B, G, R)),
+        ("bayer_rggb16", [[0, R, 0, G], [0, G, 0, B]], (B, G, R)),
         ("yuv422", [[U, Y, V, Y]], (36, 115, 196)),
         ("yuv422_yuy2", [[Y, U, Y, V]], (36, 115, 196)),
         ("bayer_rggb8", [[R, G], [G, B]], (B, G, R)),
@@ -40,11 +53,50 @@ def test_byte_order_is_honoured():
 
 
 @pytest.mark.parametrize(
-    ("data", "encoding", "cause"), [(b"\0" * 11, "bgr8", "11 bytes"), (b"\0" * 16, "32FC1", "32FC1")]
+    ("data", "encoding", "cause"), [(b"\0" * 11, "bgr8", "do not make a 2x2 bgr8"), (b"\0" * 16, "32FC1", "32FC1")]
 )
 def test_a_bad_frame_names_its_fault(data, encoding, cause):
     with pytest.raises(VividNetError, match=cause):
         decode(data, encoding, 2, 2, 6)
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+def test_sixteen_bits_are_not_black_however_many_the_camera_fills(bits):
+    pixels = np.array([[R, G], [B, 0]], "<u2") << bits - 8
+    assert decode(pixels.tobytes(), "mono16", 2, 2, 4)[..., 0].tolist() == [[R, G], [B, 0]]
+
+
+@pytest.mark.parametrize(
+    ("tile", "suffix", "kind", "colour"),
+    [
+        ([[(B, G, R)]], ".jpg", "jpeg", (B, G, R)),
+        ([[(B, G, R)]], ".jpg", "rgb8; jpeg compressed bgr8", (B, G, R)),
+        ([[(R, G, B)]], ".png", "rgb8; png compressed rgb8", (B, G, R)),
+        ([[(B, G, R, 255)]], ".png", "", (B, G, R)),
+        ([[(G,)]], ".jpg", "mono8; jpeg compressed ", (G, G, G)),
+        ([[(G,), (R,)], [(B,), (G,)]], ".png", "bayer_grbg8; png compressed ", (B, G, R)),
+    ],
+)
+def test_a_compressed_frame_gives_its_known_colour(tile, suffix, kind, colour):
+    picture = picture_in(compressed(np.tile(np.array(tile, np.uint8), (8, 8, 1)), suffix, kind))
+    assert np.abs(picture.astype(int) - colour).max() <= 2
+
+
+@pytest.mark.parametrize("data", [b"", b"\xff\xd8 not a picture"])
+def test_a_bad_compressed_frame_names_its_format(data):
+    with pytest.raises(VividNetError, match="'jpeg' data"):
+        picture_in(CompressedImage(format="jpeg", data=data))
+
+
+def test_a_mask_is_whatever_is_not_black():
+    marked = np.zeros((24, 32), np.uint8)
+    marked[5:14, 7:20] = 1
+    for image in (
+        Image(data=marked.tobytes(), encoding="8UC1", height=24, width=32, step=32),
+        compressed(np.dstack((0 * marked, marked, 0 * marked, 255 + 0 * marked)), ".png", "png"),
+        compressed(255 * marked, ".jpg", "jpeg"),
+    ):
+        assert (mask_in(image) == 255 * marked).all()
 
 
 def test_frames_in_a_folder_come_in_counting_order(tmp_path):

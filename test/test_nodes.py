@@ -13,8 +13,6 @@ import pytest
 from lessons import episodes, remember
 from nodes import PATIENCE_S, PICTURE, running
 from props import shape
-from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import Image
 from worlds import WORLDS
 
 from vividnet_ros import Observation, Status, VividNet, VividNetError, msg, srv
@@ -22,8 +20,6 @@ from vividnet_ros.learning.answers import Answer
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.client import wait_until
 from vividnet_ros.ros.conversions import scenes
-from vividnet_ros.ros.link import Link
-from vividnet_ros.ros.supervisor import Supervisor
 
 
 def test_the_whole_loop_and_a_restart(tmp_path):
@@ -211,21 +207,6 @@ class TestServices:
             thread.join()
         assert answers == pytest.approx([0] * 5)
 
-    def test_a_best_effort_camera_is_heard_and_its_bad_frames_are_skipped(self, robot):
-        camera, marked = robot.link.node.create_publisher(Image, robot.camera, qos_profile_sensor_data), []
-        robot.link.node.create_subscription(Image, "annotated", marked.append, 1)
-
-        def film():
-            camera.publish(Image(height=99, width=99, step=297, encoding="rgb8", data=b"short"))
-            time.sleep(0.05)
-            camera.publish(Image(height=48, width=64, step=64, encoding="mono8", data=bytes(48 * 64)))
-            time.sleep(0.05)
-            return robot.latest.view[2].real < 64 and marked
-
-        assert wait_until(film, PATIENCE_S)
-        assert abs(robot.latest.time - time.time()) < PATIENCE_S
-        assert marked[0].encoding == "bgr8"
-
 
 def test_physics_learns_in_the_background_and_serves_meanwhile(tmp_path):
     state, second = tmp_path / "state", scenes.to_duration(10**9)
@@ -254,15 +235,6 @@ def test_physics_learns_in_the_background_and_serves_meanwhile(tmp_path):
     with VividNet(state) as offline:
         (fallen,) = offline.query("PREDICT FROM (FABRICATE ADD circle()) FOR 1s").observations[-1].objects
         assert fallen.centre == pytest.approx(-65 + 10j, abs=2)
-
-
-def test_a_missing_node_is_named(tmp_path):
-    with Supervisor({"state": str(tmp_path)}, "/broken") as nodes, Link("/broken") as link:
-        nodes.processes["memory"].kill()
-        assert wait_until(lambda: link.missing_nodes() == ["memory"], PATIENCE_S)
-        with pytest.raises(VividNetError, match="the memory node is not running") as refusal:
-            link.query("REPLAY")
-        assert refusal.value.status is Status.NODE_MISSING
 
 
 @pytest.mark.parametrize(

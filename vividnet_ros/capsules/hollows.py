@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vividnet_ros.capsules.outlines import sample
+from vividnet_ros.capsules.sheet import Sheet
 from vividnet_ros.scene.polygons import Array
 
 _OUTSIDE = 2.0
@@ -11,15 +11,13 @@ _SAMPLES = 64
 _SEE_THROUGH = 0.45
 
 
-def measure_rim(
-    picture: Array, points: Array, normals: Array, depth: float, pixel: float
-) -> tuple[float, Array] | None:
+def measure_rim(sheet: Sheet, points: Array, normals: Array, depth: float, pixel: float) -> tuple[float, Array] | None:
     """The rim's thickness and its red, green and blue, or None where the shape is filled.
 
     `points` lie on the outer outline, and `depth` is the distance from there to the shape's middle.
     """
     depths = np.linspace(-_OUTSIDE * max(pixel, 0.6), depth, _SAMPLES)
-    profile = np.median(sample(picture, points[::2, None] - normals[::2, None] * depths), axis=0)
+    profile = np.median(sheet.sample(points[::2, None] - normals[::2, None] * depths), axis=0)
     contrast = np.linalg.norm(profile - profile[0], axis=1)
     crest = int((contrast * (depths < depth / 2)).argmax())
     fallen = np.flatnonzero(contrast[crest:] < contrast[crest] / 2)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from vividnet_ros.capsules.regions import Regions
+from vividnet_ros.capsules.sheet import Sheet
 from vividnet_ros.scene import polygons
 from vividnet_ros.scene.polygons import Array
 
@@ -43,13 +44,6 @@ class Outlines:
         return self.beyond == 0
 
 
-def sample(picture: Array, points: Array) -> Array:
-    """Colours at (N, M) points, as (N, M, 3) float32."""
-    places = polygons.as_pairs(points.ravel()).reshape(*points.shape, 2)
-    colours = cv2.remap(picture, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return np.asarray(colours, np.float32)
-
-
 def _trace(regions: Regions, index: int) -> tuple[Array, Array, float, float]:
     """Points and tangents along one region at the working size, the area inside them, and the region's own."""
     left, top, right, bottom = regions.boxes[index].tolist()
@@ -70,8 +64,8 @@ def _trace(regions: Regions, index: int) -> tuple[Array, Array, float, float]:
     return corners[side] + (places - side) * sides[side], sides[side], area, cv2.countNonZero(mask)
 
 
-def snap(picture: Array, regions: Regions) -> Outlines:
-    """The outlines of all the regions, of which there is at least one."""
+def snap(sheet: Sheet, regions: Regions, apart: bool = False) -> Outlines:
+    """The outlines of all the regions, of which there is at least one. Regions that are `apart` hide nothing."""
     traced = [_trace(regions, index) for index in range(len(regions.boxes))]
     rough, tangents, area, covered = (np.array(column) for column in zip(*traced, strict=True))
     pixel = (regions.pixel.real * regions.pixel.imag) ** 0.5
@@ -81,10 +75,11 @@ def snap(picture: Array, regions: Regions) -> Outlines:
     own = np.arange(1, len(rough) + 1)[:, None]
     near, far = (regions.label_at(rough + normals * (pixel * reach)) for reach in (0.9, 2.0))
     beyond = np.where((near != 0) & (near != own), near, np.where(far == own, 0, far))
+    beyond = np.minimum(beyond, 0) if apart else beyond
 
     unit = max(pixel, 0.6)
     lines = rough.reshape(-1, 1).astype(np.complex64) + (normals.reshape(-1, 1) * unit).astype(np.complex64) * _ACROSS
-    colours = sample(picture, lines)
+    colours = sheet.sample(lines)
     middle = len(_ACROSS) // 2
     inside, outside = (
         (colours[:, middle - 2] + colours[:, middle - 3]) / 2,

@@ -15,7 +15,7 @@ from vividnet_ros.scene.polygons import HARMONICS, Array
 from vividnet_ros.scene.properties import PROPERTIES
 
 # The attributes that nobody teaches.
-MEASURED = frozenset({*COLOURS, "stroke", "skew", *PROPERTIES})
+MEASURED = frozenset({*COLOURS, "stroke", "skew", "depth", *PROPERTIES})
 # The differences at which each window falls to a half.
 PLACE_BY_PART, PLACE_BY_WHOLE = 0.17, 0.07
 LOG_SIZE = 0.28

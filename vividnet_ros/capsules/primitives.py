@@ -9,6 +9,7 @@ from vividnet_ros.capsules.encoder import Encoder
 from vividnet_ros.capsules.hollows import measure_rim
 from vividnet_ros.capsules.outlines import Outlines, snap
 from vividnet_ros.capsules.regions import Regions
+from vividnet_ros.capsules.sheet import Sheet
 from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.polygons import Array
@@ -57,52 +58,55 @@ def _layers(outlines: Outlines, overlaid: Array) -> Array:
 
 
 class PrimitiveCapsules:
-    """Reads the circles, squares, triangles and blobs in a BGR picture."""
+    """Reads the circles, squares, triangles and blobs in a frame."""
 
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder
 
-    def parse(self, picture: Array) -> Parse:
-        regions = self._encoder(picture)
+    def parse(self, sheet: Sheet) -> Parse:
+        regions = self._encoder(sheet)
         if not len(regions.boxes):
             return Parse([], regions)
-        outlines = snap(picture, regions)
-        contest = Contest(regions, outlines)
-        layers, free, pixel = _layers(outlines, contest.overlaid), outlines.free, outlines.pixel
-        support = outlines.evidence.sum(axis=1) / np.maximum((outlines.beyond >= 0).sum(axis=1), 1)
-        real = (support > _LEAST_EVIDENCE) & (
-            regions.certainty > np.interp(outlines.area / pixel**2, *_LEAST_CERTAINTY)
-        )
-        real &= outlines.area > _SMALLEST_AREA * pixel**2
-        real &= polygons.cross(outlines.points, polygons.following(outlines.points)).sum(axis=1) > 0.5 * outlines.area
-        detections = []
-        for index in np.flatnonzero(real).tolist():
-            points = outlines.points[index]
-            item = contest.winner(index, points, pixel)
-            rim = None
-            if regions.hollow[index] > _HOLLOW_VOTE or outlines.fill[index] < _HOLLOW_FILL:
-                depth = 2 * outlines.area[index] / np.abs(polygons.following(points) - points).sum()
-                rim = measure_rim(
-                    picture, points, outlines.normals[index], min(depth, item.width / 2, item.height / 2), pixel
-                )
-            if rim is None and regions.hollow[index] > _ONLY_HOLLOW and regions.looks_like_table(index):
-                continue
-            stroke, colour = rim or (0.0, regions.colours[index])
-            best, second = contest.ranking[:2, index].tolist()
-            # A blob's drawing is its measured outline, so only the edge evidence can fall short.
-            drawn = 1.0 if item.contour else contest.agreement[best, index]
-            item = replace(
-                item,
-                p=float(drawn * (0.5 + support[index] / 2)),
-                visible=float(contest.visible[index]),
-                attributes={**dict(zip(COLOURS, colour.tolist(), strict=True)), "stroke": stroke, **item.attributes},
-                symmetry=SHAPES[item.symbol].symmetry(item),
-                layer=int(layers[index]),
-                runner_up=RIVALS[second].symbol,
-                runner_up_p=float(contest.agreement[second, index]),
-            )
-            detections.append(Detection(item, points, free[index], float(outlines.area[index]), pixel))
+        detections = read(sheet, regions, snap(sheet, regions))
         return Parse([found for found in detections if not _part_of_another(found, detections)], regions)
+
+
+def read(sheet: Sheet, regions: Regions, outlines: Outlines) -> list[Detection]:
+    """The primitive that each outline is, where it is anything."""
+    contest = Contest(regions, outlines)
+    layers, free, pixel = _layers(outlines, contest.overlaid), outlines.free, outlines.pixel
+    support = outlines.evidence.sum(axis=1) / np.maximum((outlines.beyond >= 0).sum(axis=1), 1)
+    real = (support > _LEAST_EVIDENCE) & (regions.certainty > np.interp(outlines.area / pixel**2, *_LEAST_CERTAINTY))
+    real &= outlines.area > _SMALLEST_AREA * pixel**2
+    real &= polygons.cross(outlines.points, polygons.following(outlines.points)).sum(axis=1) > 0.5 * outlines.area
+    detections = []
+    for index in np.flatnonzero(real).tolist():
+        points = outlines.points[index]
+        item = contest.winner(index, points, pixel)
+        rim = None
+        if regions.hollow[index] > _HOLLOW_VOTE or outlines.fill[index] < _HOLLOW_FILL:
+            depth = 2 * outlines.area[index] / np.abs(polygons.following(points) - points).sum()
+            rim = measure_rim(
+                sheet, points, outlines.normals[index], min(depth, item.width / 2, item.height / 2), pixel
+            )
+        if rim is None and regions.hollow[index] > _ONLY_HOLLOW and regions.looks_like_table(index):
+            continue
+        stroke, colour = rim or (0.0, regions.colours[index])
+        best, second = contest.ranking[:2, index].tolist()
+        # A blob's drawing is its measured outline, so only the edge evidence can fall short.
+        drawn = 1.0 if item.contour else contest.agreement[best, index]
+        item = replace(
+            item,
+            p=float(drawn * (0.5 + support[index] / 2)),
+            visible=float(contest.visible[index]),
+            attributes={**dict(zip(COLOURS, colour.tolist(), strict=True)), "stroke": stroke, **item.attributes},
+            symmetry=SHAPES[item.symbol].symmetry(item),
+            layer=int(layers[index]),
+            runner_up=RIVALS[second].symbol,
+            runner_up_p=float(contest.agreement[second, index]),
+        )
+        detections.append(Detection(item, points, free[index], float(outlines.area[index]), pixel))
+    return detections
 
 
 def _part_of_another(mark: Detection, detections: list[Detection]) -> bool:

@@ -4,14 +4,13 @@ One weak spot in a seam would join two objects. So the silhouette is cut whereve
 a seam, and pieces are joined again where the seam is weak along its whole length.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.special import expit, logit, softmax
 
-from vividnet_ros.capsules.unet import table_colour
 from vividnet_ros.scene.polygons import Array
 
 MOST_REGIONS = 200
@@ -48,20 +47,25 @@ class Regions:
     colours: Array  # (R, 3): mean red, green and blue, 0 to 1
     pixel: complex  # width and height of a working pixel, in the frame's pixels
     truncated: bool
+    table: Array = field(default_factory=lambda: np.zeros(3))  # its blue, green and red, 0 to 255
+    blind: Array | None = None  # (h, w): masked, or out of the camera's view
 
     def looks_like_table(self, index: int) -> bool:
-        return bool(np.linalg.norm(self.colours[index] - table_colour(self.picture)[::-1] / 255) < _UNLIKE_COLOURS)
+        return bool(np.linalg.norm(self.colours[index] - self.table[::-1] / 255) < _UNLIKE_COLOURS)
 
     def to_frame(self, points: Array) -> Array:
         return (points.real + 0.5) * self.pixel.real - 0.5 + 1j * ((points.imag + 0.5) * self.pixel.imag - 0.5)
 
     def label_at(self, points: Array, labels: Array | None = None) -> Array:
-        """The label under each of the frame's points, or -1 outside the frame."""
+        """The label under each of the frame's points, or -1 where it shows nothing."""
         labels = self.labels if labels is None else labels
         height, width = labels.shape
         x, y = (points.real + 0.5) / self.pixel.real, (points.imag + 0.5) / self.pixel.imag
-        found = labels[y.clip(0, height - 1).astype(np.intp), x.clip(0, width - 1).astype(np.intp)]
-        return np.where((x < 0) | (y < 0) | (x >= width) | (y >= height), -1, found.astype(np.intp))
+        places = y.clip(0, height - 1).astype(np.intp), x.clip(0, width - 1).astype(np.intp)
+        unseen = (x < 0) | (y < 0) | (x >= width) | (y >= height)
+        return np.where(
+            unseen if self.blind is None else unseen | self.blind[places], -1, labels[places].astype(np.intp)
+        )
 
 
 def _pieces(solid: Array, seam: Array) -> tuple[Array, Array, bool]:

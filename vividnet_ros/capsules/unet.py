@@ -15,22 +15,25 @@ _WIDTHS = (16, 24, 48, 64, 64)
 _LEVELS = np.arange(256, dtype=np.float32)
 
 
-def table_colour(picture: Array) -> Array:
-    return np.median(picture[::8, ::8].reshape(-1, 3), axis=0).astype(np.float32)
+def table_colour(picture: Array, where: Array | None = None) -> Array:
+    """The median colour of these pixels, or of all where there are none."""
+    colours = picture[::8, ::8]
+    chosen = colours[where[::8, ::8]] if where is not None and where[::8, ::8].any() else colours.reshape(-1, 3)
+    return np.median(chosen, axis=0).astype(np.float32)
 
 
 def edge_feature(levels: Array) -> Array:
     return np.arcsinh(levels / 12) * 0.6
 
 
-def features(picture: Array) -> Array:
+def features(picture: Array, table: Array | None = None) -> Array:
     """The network's input, (H, W, 4), from a BGR picture.
 
     Colours are taken relative to the table's, and compressed so that faint contrast still counts.
     The fourth channel is the strength of the local edge.
     """
     curves = np.empty((256, 1, 4), np.float32)
-    curves[:, 0, :3] = np.arcsinh((_LEVELS[:, None] - table_colour(picture)) / 24) * 0.6
+    curves[:, 0, :3] = np.arcsinh((_LEVELS[:, None] - (table_colour(picture) if table is None else table)) / 24) * 0.6
     curves[:, 0, 3] = edge_feature(_LEVELS)
     channels = cv2.split(picture)
     blue, green, red = cv2.split(cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from vividnet_ros.cli import options
-from vividnet_ros.ros.roster import NAMESPACE, require_ros
+from vividnet_ros.ros.roster import NAMESPACE, nodes_in, require_ros
 
 _CHECK_EVERY_S = 0.2
 Address = tuple[str, int]
@@ -29,6 +29,13 @@ def _serving(namespace: str, web: Address | None) -> Iterator[None]:
         yield
 
 
+def _sides(text: str) -> tuple[str, str]:
+    name, sign, value = text.partition(":=")
+    if not (name and sign):
+        raise click.UsageError(f"{text!r} is not of the form NAME:=VALUE")
+    return name, value
+
+
 def _until(stopping: Callable[[], bool], *steps: Callable[[], None]) -> None:
     while not stopping():
         for step in steps:
@@ -39,25 +46,54 @@ def _until(stopping: Callable[[], bool], *steps: Callable[[], None]) -> None:
 
 
 @click.command()
-@click.option("--camera", metavar="TOPIC", help="The sensor_msgs/Image topic to read. [default: the parameter file's]")
+@click.option(
+    "--camera", "cameras", metavar="TOPIC", multiple=True,
+    help="An image topic to read. Repeat it for several. [default: the parameter file's]",
+)  # fmt: skip
+@options.calibration
+@click.option("--nodes", default="", metavar="NAME,…", help="The nodes to run on this host. [default: all five]")
+@click.option("--param", "-p", "settings", metavar="NAME:=VALUE", multiple=True, help="Set a parameter.")
+@click.option("--remap", "-r", "remappings", metavar="FROM:=TO", multiple=True, help="Remap a topic or service.")
+@click.option("--use-sim-time", is_flag=True, help="Take the time from /clock.")
 @click.option(
     "--params-file", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A ROS parameter file."
 )
 @options.namespace
 @options.web
 @click.pass_obj
-def up(state: Path | None, camera: str | None, params_file: Path | None, namespace: str, web: Address | None) -> None:
-    """Run the five nodes until Ctrl-C or SIGTERM."""
+def up(
+    state: Path | None,
+    cameras: tuple[str, ...],
+    calibration: Path | None,
+    nodes: str,
+    settings: tuple[str, ...],
+    remappings: tuple[str, ...],
+    use_sim_time: bool,
+    params_file: Path | None,
+    namespace: str,
+    web: Address | None,
+) -> None:
+    """Run the five nodes until Ctrl-C or SIGTERM, and restart any that ends."""
     require_ros()
     from vividnet_ros.ros.main import stop_on_signals
+    from vividnet_ros.ros.parameters import override
     from vividnet_ros.ros.supervisor import Supervisor
 
     stopping = stop_on_signals()
-    overrides = {name: str(value) for name, value in (("camera", camera), ("state", state)) if value}
-    with Supervisor(overrides, namespace, params_file) as nodes, _serving(namespace, web):
+    given = {"camera": ",".join(cameras), "state": state, "calibration": calibration}
+    overrides: dict[str, str | float | bool] = {name: str(value) for name, value in given.items() if value}
+    overrides |= {name: override(name, text) for name, text in map(_sides, settings)}
+    overrides |= {"use_sim_time": True} if use_sim_time else {}
+    chosen, rules = nodes_in(nodes), [":=".join(_sides(rule)) for rule in remappings]
+    with Supervisor(overrides, namespace, params_file, None, chosen, rules) as running, _serving(namespace, web):
         advice = "" if web else " Answer their questions with `vividnet console`."
-        click.echo(f"Starting five nodes in {namespace}.{advice}", err=True)
-        _until(stopping, nodes.check, lambda: time.sleep(_CHECK_EVERY_S))
+        click.echo(f"Starting {', '.join(chosen)} in {namespace}.{advice}", err=True)
+
+        def check() -> None:
+            for news in running.check():
+                click.echo(f"vividnet: {news}", err=True)
+
+        _until(stopping, check, lambda: time.sleep(_CHECK_EVERY_S))
 
 
 @click.command()

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from vividnet_ros import __version__
-from vividnet_ros.cli import asking, knowledge, live, physics, seeing, training
+from vividnet_ros.cli import asking, camera, knowledge, live, physics, seeing, training
 from vividnet_ros.errors import VividNetError
 
 _BAD_INPUT = 2
@@ -25,9 +25,9 @@ class _Commands(click.Group):
             click.echo(f"vividnet: {error}", err=True)
             sys.exit(_BAD_INPUT)
         except ModuleNotFoundError as error:
-            if error.name not in ("torch", "pymunk"):
+            if error.name not in ("torch", "pymunk", "rosbags"):
                 raise
-            # A colcon build installs neither.
+            # A colcon build installs none of these.
             click.echo(f"vividnet: this command needs {error.name}: pip install {error.name}", err=True)
             sys.exit(_BAD_INPUT)
 
@@ -56,6 +56,6 @@ def main(context: click.Context, state: Path | None) -> None:
 for command in (
     *(seeing.see, seeing.watch, seeing.teach, asking.query, asking.export, knowledge.knowledge),
     *(physics.learn_physics, physics.physics, physics.set_physics),
-    *(live.up, live.console, live.demo, training.train),
+    *(live.up, live.console, live.demo, camera.calibrate, camera.play, training.train),
 ):
     main.add_command(command)

@@ -63,6 +63,15 @@ def web(command: Callable[..., None]) -> Callable[..., None]:
     return with_address
 
 
+def footage(command: Callable[..., None]) -> Callable[..., None]:
+    command = click.option("--topic", help="The camera to read from a bag that has several.")(command)
+    return click.option("--fps", type=float, help="The frame rate. [default: a video's or bag's own, or 30]")(command)
+
+
+calibration = click.option(
+    "--calibration", type=click.Path(path_type=Path), help="A file from `calibrate`, for positions in metres."
+)
+heights = click.option("--heights", default="", metavar="SYMBOL=METRES,…", help="How tall things are, in metres.")
 live = click.option("--live", is_flag=True, help="Ask the running nodes, and not the state folder.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 device = click.option("--device", default="cpu", show_default=True, help="cpu, cuda, cuda:N, or auto.")

@@ -1,16 +1,22 @@
 """`see`, `watch` and `teach`: the commands that read pictures."""
 
 import time
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
+from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from vividnet_ros.cli import options
+from vividnet_ros.errors import VividNetError
 
 if TYPE_CHECKING:
+    from vividnet_ros.scene.model import Observation
+    from vividnet_ros.scene.polygons import Array
     from vividnet_ros.system.vividnet import VividNet
 
 _SAVE = click.option(
@@ -18,17 +24,25 @@ _SAVE = click.option(
 )
 
 
-def _ready(state: Path | None, device: str, threads: int, memory_budget: float = 0.0) -> "VividNet":
-    """A system whose networks are loaded and warm, so that start-up is no part of a reported time."""
+@contextmanager
+def _ready(
+    state: Path | None, threads: int, calibration: Path | None, heights: str, **settings: Any
+) -> Iterator[tuple["VividNet", Callable[["Observation", "Array"], "Array"]]]:
+    """A system that is loaded and warm, so that start-up is no part of a reported time, and how to annotate."""
     import numpy as np
 
     from vividnet_ros.compute import tune_process
+    from vividnet_ros.perception.calibration import load
+    from vividnet_ros.perception.plan import annotated
+    from vividnet_ros.perception.rig import heights_in
     from vividnet_ros.system.vividnet import VividNet
 
     tune_process(threads)
-    system = VividNet(state, device=device, memory_budget=memory_budget)
-    system.see(np.zeros((480, 640, 3), np.uint8))
-    return system
+    placement = load(calibration) if calibration else None
+    with VividNet(state, calibration=calibration, heights=heights_in(heights), **settings) as system:
+        blank = np.zeros((placement.lens.height, placement.lens.width, 3) if placement else (480, 640, 3), np.uint8)
+        system.see(blank)
+        yield system, partial(annotated, placement=placement)
 
 
 @click.command()
@@ -38,6 +52,8 @@ def _ready(state: Path | None, device: str, threads: int, memory_budget: float =
     "--masks", type=click.Path(path_type=Path, file_okay=False), help="Save each instance's pixel mask to this folder."
 )
 @_SAVE
+@options.calibration
+@options.heights
 @options.threads
 @options.device
 @options.as_json
@@ -48,6 +64,8 @@ def see(
     why: bool,
     masks: Path | None,
     save: Path | None,
+    calibration: Path | None,
+    heights: str,
     threads: int,
     device: str,
     as_json: bool,
@@ -56,11 +74,13 @@ def see(
     from vividnet_ros.cli import printing
     from vividnet_ros.cli.saving import Saver, write_picture
     from vividnet_ros.perception.sources import read_picture
-    from vividnet_ros.scene.annotate import annotate
     from vividnet_ros.scene.codec import observation_to_json
     from vividnet_ros.scene.render import mask
 
-    with _ready(state, device, threads) as system, Saver(save, list(pictures)) if save else nullcontext() as saver:
+    with (
+        _ready(state, threads, calibration, heights, device=device) as (system, annotated),
+        Saver(save, list(pictures)) if save else nullcontext() as saver,
+    ):
         for number, path in enumerate(pictures, 1):
             picture = read_picture(path)
             began = time.perf_counter()
@@ -70,7 +90,7 @@ def see(
             else:
                 click.echo(printing.tree(click.format_filename(path), observation, why))
             if saver:
-                saver.add(annotate(picture, observation.objects), path.stem)
+                saver.add(annotated(observation, picture), path.stem)
             if masks:
                 masks.mkdir(parents=True, exist_ok=True)
                 for item in observation.walk():
@@ -82,11 +102,13 @@ def see(
 
 @click.command()
 @click.argument("sources", nargs=-1, required=True)
-@click.option("--fps", type=float, help="The frame rate. [default: a video's own, or 30]")
+@options.footage
 @click.option(
     "--memory-budget", type=float, default=0.0, metavar="MB", help="Thin the oldest history to stay within this."
 )
 @_SAVE
+@options.calibration
+@options.heights
 @options.threads
 @options.device
 @options.as_json
@@ -95,43 +117,50 @@ def watch(
     state: Path | None,
     sources: tuple[str, ...],
     fps: float | None,
+    topic: str | None,
     memory_budget: float,
     save: Path | None,
+    calibration: Path | None,
+    heights: str,
     threads: int,
     device: str,
     as_json: bool,
 ) -> None:
-    """Track and remember videos, folders of frames, pictures or webcams.
+    """Track and remember videos, folders of frames, pictures, bags or webcams.
 
     Each source is one episode. A webcam is named by its number, and Ctrl-C ends it.
     """
     from vividnet_ros.cli import printing
     from vividnet_ros.cli.saving import Saver
     from vividnet_ros.perception.sources import open_footage
-    from vividnet_ros.scene.annotate import annotate
     from vividnet_ros.scene.codec import observation_to_json
     from vividnet_ros.scene.model import NANOSECONDS
 
     # A mistake in the last source should not show only after the first has been remembered.
     for source in sources:
-        open_footage(source, fps)
+        open_footage(source, fps, topic)
     with (
-        _ready(state, device, threads, memory_budget) as system,
+        _ready(state, threads, calibration, heights, device=device, memory_budget=memory_budget) as (system, annotated),
         Saver(save, list(map(Path, sources))) if save else nullcontext() as saver,
     ):
         for source in sources:
-            footage, name, tracks, last = open_footage(source, fps), click.format_filename(source), set[int](), None
+            footage, name = open_footage(source, fps, topic), click.format_filename(source)
+            tracks, last = set[int](), None
             try:
                 with printing.progress(quiet=as_json) as bar:
                     for stamp_ns, picture in bar.track(footage.frames, footage.length, description=name):
                         began = time.perf_counter()
-                        last = system.watch(picture, stamp_ns / NANOSECONDS, name)
+                        last = system.watch(picture, Fraction(stamp_ns, NANOSECONDS), name)
                         tracks.update(item.track for item in last.objects)
                         if as_json:
                             printing.emit(observation_to_json(last), began)
                         if saver:
-                            saver.add(annotate(picture, last.objects), fps=footage.fps)
+                            saver.add(annotated(last, picture), fps=footage.fps)
+                if not last:
+                    raise VividNetError(f"{name} gave no frame that could be decoded")
             finally:
+                if footage.skipped:
+                    click.echo(f"{name}:{footage.skips()}", err=True)
                 if last and not as_json:
                     summary = f"{name}: episode {last.episode}, {last.sequence + 1} frames, {len(tracks)} tracks"
                     click.echo(printing.tree(f"{summary}. The last frame:\n{printing.heading(last)}", last))
@@ -144,23 +173,35 @@ def watch(
     "--box",
     metavar="X0,Y0,X1,Y1",
     callback=options.numbers(4),
-    help="Use only the objects whose centres lie in this box.",
+    help="Use only the objects whose centres lie in this box, which is in metres with a calibration.",
 )
 @_SAVE
+@options.calibration
+@options.heights
 @options.device
 @options.as_json
 @click.pass_obj
 def teach(
-    state: Path | None, picture: Path, answer: str, box: Any, save: Path | None, device: str, as_json: bool
+    state: Path | None,
+    picture: Path,
+    answer: str,
+    box: Any,
+    save: Path | None,
+    calibration: Path | None,
+    heights: str,
+    device: str,
+    as_json: bool,
 ) -> None:
     """Say what is in a picture: teach ship.png "this is a ship", or "this door is opening"."""
     from vividnet_ros.cli import printing
     from vividnet_ros.cli.saving import Saver
     from vividnet_ros.perception.sources import read_picture
-    from vividnet_ros.scene.annotate import annotate
 
     pixels = read_picture(picture)
-    with _ready(state, device, 1) as system, Saver(save, [picture]) if save else nullcontext() as saver:
+    with (
+        _ready(state, 1, calibration, heights, device=device) as (system, annotated),
+        Saver(save, [picture]) if save else nullcontext() as saver,
+    ):
         began = time.perf_counter()
         learnt = system.teach(pixels, answer, box)
         ended, observation = time.perf_counter(), system.see(pixels)
@@ -169,4 +210,4 @@ def teach(
         else:
             click.echo(printing.tree(learnt.message, observation))
         if saver:
-            saver.add(annotate(pixels, observation.objects), picture.stem)
+            saver.add(annotated(observation, pixels), picture.stem)

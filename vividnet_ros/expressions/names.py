@@ -8,12 +8,13 @@ from vividnet_ros.errors import NamedError, Status, VividNetError
 from vividnet_ros.expressions.tree import Reference
 from vividnet_ros.scene.model import COLOURS, Instance, Observation
 from vividnet_ros.scene.properties import PROPERTIES
+from vividnet_ros.scene.table import CAMERA_COLUMNS
 
 INSTANCE_FIELDS = ("track", "symbol", "p", "visible", "x", "y", "angle", "width", "height", "vx", "vy", "spin")
 # Rows list the fields, and expressions may name the rest too.
 OBSERVATION_FIELDS = ("id", "time", "timeline", "episode", "kind", "source", "unit")
-OBSERVATION_NAMES = (*OBSERVATION_FIELDS, "age", "camera_x", "camera_y", "camera_angle")
-ATTRIBUTES = (*COLOURS, "stroke", "skew", *PROPERTIES)
+OBSERVATION_NAMES = (*OBSERVATION_FIELDS, "age", *CAMERA_COLUMNS)
+ATTRIBUTES = (*COLOURS, "stroke", "skew", "depth", *PROPERTIES)
 INSTANCE_NAMES = (*INSTANCE_FIELDS, "speed", "world_x", "world_y", "position_sigma", "label", "sighting", *ATTRIBUTES)
 
 

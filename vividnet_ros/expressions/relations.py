@@ -9,7 +9,7 @@ import numpy as np
 
 from vividnet_ros import deadline
 from vividnet_ros.scene import geometry, polygons
-from vividnet_ros.scene.model import Instance, Kind
+from vividnet_ros.scene.model import METRES, Instance, Kind
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.table import Table
 
@@ -92,8 +92,9 @@ def inside(table: Table, a: Array, b: Array) -> Array:
     return found
 
 
-def _beyond(way: complex, table: Table, a: Array, b: Array) -> Array:
-    """The centre of `a` lies past the edge of `b` in this direction of the picture."""
+def _beyond(upright: complex, table: Table, a: Array, b: Array) -> Array:
+    """The centre of `a` lies past the edge of `b` in this direction of the picture. Metres have y up."""
+    way = np.where(table["unit"][table.frame_of[a]] == METRES, upright.conjugate(), upright)
     offset = (table["x"][a] - table["x"][b] + 1j * (table["y"][a] - table["y"][b])) / way
     axis = np.exp(1j * table["angle"][b]) / way
     along, across = np.abs(axis.real) * table["width"][b], np.abs(axis.imag) * table["height"][b]

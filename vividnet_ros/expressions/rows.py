@@ -8,7 +8,7 @@ import numpy as np
 
 from vividnet_ros.expressions import names
 from vividnet_ros.expressions.tree import Node, Reference, Value
-from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation
+from vividnet_ros.scene.model import METRES, NANOSECONDS, Instance, Observation
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.table import ATTRIBUTE, FRAME_COLUMNS, ITEM_COLUMNS, Scenes, Table, seconds
 
@@ -90,8 +90,11 @@ class Rows:
         if name == "speed":
             return Values(np.hypot(table["vx"][items], table["vy"][items]), float)
         if name in ("world_x", "world_y"):
-            x, y, angle = (table[f"camera_{own}"][table.frame_of[items]] for own in ("x", "y", "angle"))
-            places = x + 1j * y + np.exp(1j * angle) * (table["x"][items] + 1j * table["y"][items])
+            x, y, angle = (table[f"camera_{axis}"][table.frame_of[items]] for axis in ("x", "y", "angle"))
+            own = table["x"][items] + 1j * table["y"][items]
+            places = np.where(
+                table["unit"][table.frame_of[items]] == METRES, own, x + 1j * y + np.exp(1j * angle) * own
+            )
             return Values(places.real if name == "world_x" else places.imag, float)
         return Values.of(
             table[name if name in ITEM_COLUMNS and name in names.INSTANCE_NAMES else ATTRIBUTE + name][items]

@@ -14,8 +14,10 @@ from vividnet_ros.learning.matrix import DecisionMatrix
 from vividnet_ros.learning.questions import Learnt, Question, worded
 from vividnet_ros.learning.situation import Feature, completed, is_denied, situation
 from vividnet_ros.learning.teacher import Teacher, chosen_in
+from vividnet_ros.scene.fixtures import without_fixtures
 from vividnet_ros.scene.flat import outermost
 from vividnet_ros.scene.model import Instance, Observation, new_number
+from vividnet_ros.scene.similarity import pictured
 
 # A planner imagines far more than a camera sees, and must not crowd the real questions out.
 MOST_QUESTIONS, MOST_IMAGINED = 16, 4
@@ -29,7 +31,8 @@ class Agent:
     def __init__(
         self, teacher: Teacher, docket: Docket, strict_axiom: bool = False, decide_alone: bool = False
     ) -> None:
-        self.teacher, self.docket, self._strict, self._alone = teacher, docket, strict_axiom, decide_alone
+        self.teacher, self.docket = teacher, docket
+        self.strict_axiom, self.decide_alone = strict_axiom, decide_alone
         self._company: dict[str, Company] = {}
         self._latest: dict[str, Observation] = {}
         self._lookalikes: dict[int, Lookalikes] = {}
@@ -50,15 +53,17 @@ class Agent:
 
     def observe(self, observation: Observation) -> list[tuple[Question, Learnt]]:
         """Returns what it has decided alone."""
-        self._latest[observation.source] = observation
+        self._latest[observation.source] = observation = pictured(without_fixtures(observation))
         company = self._company.setdefault(observation.source, Company())
         if observation.knowledge_revision != self._revision or not company.look(observation):
             return []
         self._withdraw(observation, company)
-        groups, in_view = company.groups(observation), {item.track for item in observation.objects}
-        self._passed &= {_tracks(group) for group in (*groups, observation.objects)}
-        waiting = any(in_view.intersection(question.tracks) for question in self.questions)
-        if self._strict and len(in_view) > 1 and not waiting and all(_tracks(own) in self._passed for own in groups):
+        groups, here = company.groups(observation), {item.track for item in observation.objects}
+        in_view = {item.track for scene in self._latest.values() for item in scene.objects}
+        current = {_tracks(group) for group in (*groups, observation.objects)}
+        self._passed = {own for own in self._passed if own in current or (in_view - here).issuperset(own)}
+        waiting = any(here.intersection(question.tracks) for question in self.questions)
+        if self.strict_axiom and len(here) > 1 and not waiting and all(_tracks(own) in self._passed for own in groups):
             groups = [observation.objects] * company.is_steady(observation.objects, 2 * TOGETHER_S)
         for seen in (group for group in groups if self._is_news(group, in_view)):
             group = completed(self.teacher.network, seen, observation.objects)
@@ -77,7 +82,7 @@ class Agent:
     def imagine(self, scene: Observation) -> list[Question]:
         """Returns its new questions about what an imagined scene holds that has never been seen (7.1)."""
         network, raised = self.teacher.network, []
-        for group in unknown_in(scene):
+        for group in unknown_in(without_fixtures(scene)):
             if (
                 len(self.questions) >= MOST_QUESTIONS
                 or sum(bool(q.imagined_in) for q in self.questions) >= MOST_IMAGINED
@@ -140,7 +145,7 @@ class Agent:
             if not question.imagined_in
             and (
                 any(own.issuperset(question.tracks) for own in wholes)
-                or (not self._strict and company.have_parted(question.tracks, question.parts, observation.objects))
+                or (not self.strict_axiom and company.have_parted(question.tracks, question.parts, observation.objects))
             )
         ]:
             self.docket.close(settled)
@@ -174,7 +179,7 @@ class Agent:
     def _decide(self, question: Question) -> Learnt | None:
         best = question.suggestions[0]
         if not (
-            self._alone
+            self.decide_alone
             and best.remedy in _WITHOUT_ASKING
             and self.matrix.is_sure(question.situation.features, best.remedy)
         ):

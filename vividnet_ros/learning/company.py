@@ -9,6 +9,7 @@ import numpy as np
 
 from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import Instance, Kind, Observation, Sighting
+from vividnet_ros.scene.sight import Sight
 
 # Parts are together when the gap between them is less than this share of the smaller one's size, or the
 # larger share if they were one object before...
@@ -21,7 +22,7 @@ _APART = 2 * _NEAR
 # A blob must have been one for this long, since a poorly seen disc may pass for one now and then.
 _BLOB_S = 2.0
 _LOOK_EVERY_S = 0.2
-# What comes this close to the border, as a share of its size, may go on beyond it.
+# What comes this close to the border or to a mask, as a share of its size, may go on beyond it.
 _CUT = 0.02
 # A hollow shape that goes round this share of the view is a tray or the table's edge, and no part of what lies in it.
 _RIM = 0.4
@@ -81,7 +82,7 @@ class Company:
                 settled = all(self._looked - since >= TOGETHER_S for *_, since in graph.edges(tracks, data="since"))
             else:
                 settled = bool(group[0].contour) and self.is_steady(group, _BLOB_S)
-            if settled and self.is_steady(group, 0) and not _is_cut(group, observation.view):
+            if settled and self.is_steady(group, 0) and not _is_cut(group, Sight(observation.view, observation.masked)):
                 found.append(group)
         return found
 
@@ -161,8 +162,8 @@ def _is_rim(item: Instance, view: Sequence[complex]) -> bool:
     return bool(item.stroke and view) and item.size**2 > _RIM * abs(polygons.area(np.array(view)))
 
 
-def _is_cut(items: Sequence[Instance], view: Sequence[complex]) -> bool:
-    if not view:
+def _is_cut(items: Sequence[Instance], sight: Sight) -> bool:
+    if not sight.view:
         return False
     margin = _CUT * min(item.size for item in items)
-    return bool(polygons.signed_distance(np.array(view), geometry.corners(items)).max() > -margin)
+    return bool(sight.unseen(geometry.corners(items)).max() > -margin)

@@ -17,10 +17,12 @@ from vividnet_ros.learning.questions import Learnt, Question, describe, with_art
 from vividnet_ros.learning.remedies import remedy_for
 from vividnet_ros.learning.situation import situation
 from vividnet_ros.scene.checks import check_instance
+from vividnet_ros.scene.fixtures import without_fixtures
 from vividnet_ros.scene.flat import outermost
 from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.properties import PROPERTIES
 from vividnet_ros.scene.shapes import SHAPES
+from vividnet_ros.scene.similarity import pictured
 
 
 class Teacher:
@@ -103,9 +105,10 @@ class Teacher:
 
 
 def chosen_in(scene: Observation, tracks: Sequence[int]) -> tuple[Instance, ...]:
-    """These instances of a scene from outside, or all, without what a query stated of them as bodies."""
+    """These instances of a scene from outside, or all, in pixels and without what a query stated of them as bodies."""
     for item in scene.walk():
         check_instance(item)
+    scene = pictured(scene if tracks else without_fixtures(scene))
 
     def plain(item: Instance) -> Instance:
         attributes = {name: value for name, value in item.attributes.items() if name not in PROPERTIES}

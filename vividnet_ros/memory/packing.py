@@ -22,7 +22,7 @@ from vividnet_ros.scene.flat import flatten, nest
 from vividnet_ros.scene.glossary import Glossary
 from vividnet_ros.scene.model import Ending, Instance, Kind, Observation, Pose, Sighting
 from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.table import ATTRIBUTE, FRAME_COLUMNS, ITEM_COLUMNS, Scenes, Table, objects
+from vividnet_ros.scene.table import ATTRIBUTE, CAMERA_COLUMNS, FRAME_COLUMNS, ITEM_COLUMNS, Scenes, Table, objects
 
 FORMAT = 1
 _MOST_BYTES = 256 << 20
@@ -170,7 +170,7 @@ class Block(Table):
         ]
         converted: dict[str, Any] = {
             "objects": nest(list(zip(parents, items, strict=True))),
-            "camera": Pose(own.pop("camera_x"), own.pop("camera_y"), own.pop("camera_angle")),
+            "camera": Pose(*map(own.pop, CAMERA_COLUMNS)),
             "kind": Kind(own["kind"]),
             "truncated": bool(own["truncated"]),
             "ended": tuple((track, Ending(reason)) for track, reason in json.loads(own["ended"] or "[]")),

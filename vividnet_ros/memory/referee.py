@@ -10,8 +10,10 @@ import numpy as np
 from vividnet_ros.memory.reading import Order, Reach
 from vividnet_ros.memory.store import Store
 from vividnet_ros.scene import geometry
+from vividnet_ros.scene.fixtures import is_belt
 from vividnet_ros.scene.model import NANOSECONDS, Instance, Kind, Observation, Pose, Sighting
 from vividnet_ros.scene.render import seen_from
+from vividnet_ros.scene.sight import Sight
 from vividnet_ros.scene.table import Table
 
 MOST_WATCHED = 256
@@ -123,7 +125,7 @@ def _turn(expected: Instance, seen: Instance, angle: float) -> float:
 
 
 def _in_frame_of(real: Observation, imagined: Observation) -> Observation:
-    return seen_from(imagined, real.camera) if imagined.source and imagined.camera != real.camera else imagined
+    return seen_from(imagined, real.axes) if imagined.source and imagined.axes != real.axes else imagined
 
 
 def _pairs(step: Observation, real: Observation, supposed: bool) -> Iterator[tuple[bool, Surprise | None]]:
@@ -160,11 +162,11 @@ def _pairs(step: Observation, real: Observation, supposed: bool) -> Iterator[tup
 
 def _is_plainly_absent(leaf: Instance, place: complex, real: Observation) -> bool:
     """It should be well within the view, with nothing over it."""
-    others = (other for other in real.leaves() if other.sighting is Sighting.MEASURED)
+    others = (other for other in real.leaves() if other.sighting is Sighting.MEASURED and not is_belt(other))
     if len(real.view) < 3 or any(geometry.outer_distance(other, np.array([place]))[0] < 0 for other in others):
         return False
-    margin, (low, _, high, *_) = leaf.size + _SIGMAS * leaf.position_sigma, real.view
-    return low.real + margin < place.real < high.real - margin and low.imag + margin < place.imag < high.imag - margin
+    margin = leaf.size + _SIGMAS * leaf.position_sigma
+    return bool(Sight(real.view, real.masked).unseen(np.array([place]))[0] < -margin)
 
 
 def _has_come_true(imagined: Observation, real: Observation) -> bool:

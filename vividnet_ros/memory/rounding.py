@@ -3,18 +3,23 @@
 import numpy as np
 
 from vividnet_ros.scene import polygons
+from vividnet_ros.scene.model import PIXEL
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.table import Table
 
-# What stands for a pixel in each unit. Steps are powers of two, so that round numbers stay exact.
-PIXEL = {"px": 1.0, "m": 2.0**-10}
+# Steps are powers of two, so that round numbers stay exact. Those of lengths are in pixels.
 _LENGTH_STEPS = {
-    **dict.fromkeys(("x", "y", "width", "height", "camera_x", "camera_y", "velocity_sigma"), 2.0**-6),
-    **dict.fromkeys((".stroke", ".pivot_x", ".pivot_y"), 2.0**-6),
-    **dict.fromkeys(("vx", "vy"), 2.0**-3),
+    **dict.fromkeys(("x", "y", "width", "height", "camera_x", "camera_y", "camera_z", "velocity_sigma"), 2.0**-6),
+    **dict.fromkeys((".stroke", ".pivot_x", ".pivot_y", ".depth"), 2.0**-6),
+    **dict.fromkeys(("vx", "vy", ".belt_speed"), 2.0**-3),
     "position_sigma": 2.0**-10,
 }
-_OTHER_STEPS = {"angle": 2.0**-12, "camera_angle": 2.0**-16, "spin": 2.0**-9}
+_OTHER_STEPS = {
+    **dict.fromkeys(("camera_angle", "camera_roll", "camera_pitch"), 2.0**-16),
+    "angle": 2.0**-12,
+    "spin": 2.0**-9,
+    "resolution": 0.0,
+}
 _SHARE_STEP, _CONTOUR_STEP = 2.0**-8, 2.0**-10
 # A blob keeps its outline until a corner is this many pixels off it, or its length has changed by this share.
 _SAME_OUTLINE, _SAME_LENGTH = 0.75, 0.04

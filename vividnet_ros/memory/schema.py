@@ -9,7 +9,7 @@ from typing import Any
 
 from vividnet_ros.errors import Status, VividNetError
 
-FORMAT = 2
+FORMAT = 3
 APPLICATION_ID = int.from_bytes(b"VivN", "big")
 LARGEST = 2**63 - 1
 

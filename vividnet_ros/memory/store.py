@@ -58,8 +58,7 @@ class Store:
         """Adds a perceived observation to the main time-line, and returns it with its id and episode."""
         _check_perceived(observation)
         before, database, tail = self._previous.get(observation.source), self._database, self._tail
-        follows = before and before.sequence < observation.sequence and before.stamp_ns < observation.stamp_ns
-        episode = before.episode if before and follows and before.unit == observation.unit else None
+        episode = before.episode if before and _follows(before, observation) else None
         # A new episode may mean that any of the others has ended.
         full = [own for own in tail if episode is None or (own == episode and _is_full(tail[own], observation))]
         if self._untidy:
@@ -68,7 +67,9 @@ class Store:
             for own in full:
                 blocks.seal(database, tail[own])
             episode = episode or database.count("episodes", 1)
-            stored = replace(observation, id=blocks.next_id(database), timeline=MAIN_TIMELINE, episode=episode)
+            stored = replace(
+                observation, id=blocks.next_id(database), timeline=MAIN_TIMELINE, episode=episode, masked=()
+            )
             text = blocks.append(database, stored)
         for own in full:
             for frame in tail.pop(own):
@@ -77,6 +78,18 @@ class Store:
         tail.setdefault(episode, []).append(stored)
         self._previous[stored.source], self.latest_text, self._untidy = stored, text, self._untidy or bool(full)
         return stored
+
+    def holds(self, observation: Observation) -> bool:
+        """Whether a frame that is sent again has been recorded. If it was its camera's last, that episode goes on."""
+        if (before := self._previous.get(observation.source)) and _follows(before, observation):
+            return False
+        stored = self.original(observation.source, observation.stamp_ns)
+        # A looping bag brings the same stamps again, with new tracks.
+        if not stored or _mark(stored) != _mark(observation):
+            return False
+        if (newest := self.newest(Reach(source=observation.source))) and newest.id == stored.id:
+            self._previous[observation.source] = stored
+        return True
 
     def imagine(self, packed: bytes, forked_from: int | None, lasting: bool = False) -> Block:
         """Stores a new time-line that forks from an observation, or starts from nothing. Its ids are consecutive."""
@@ -178,6 +191,15 @@ class Store:
         if origin.kind is From.TIMELINE:
             return timelines.missing(f"time-line {number}{camera}", str(number), self.retention.imagined_lifetime)
         return VividNetError(f"nothing has been perceived{camera} yet: watch something first", Status.STALE)
+
+
+def _follows(before: Observation, after: Observation) -> bool:
+    same = (before.unit, before.frame_id) == (after.unit, after.frame_id)
+    return same and before.sequence < after.sequence and before.stamp_ns < after.stamp_ns
+
+
+def _mark(observation: Observation) -> list[int]:
+    return [observation.sequence, *(item.track for item in observation.walk())]
 
 
 def _is_full(frames: list[Observation], new: Observation) -> bool:

@@ -10,10 +10,10 @@ from vividnet_ros.scene import polygons
 from vividnet_ros.scene.model import Pose
 from vividnet_ros.scene.polygons import Array
 
-_MOST_MARKS, _LEAST_MARKS = 48, 10
-_PATCH = 15
+_MOST_MARKS, LEAST_MARKS = 48, 10
+PATCH = 15
 # Objects' shadows move with them, so marks keep this far off, in working pixels.
-_CLEARANCE = np.ones((_PATCH + 8, _PATCH + 8), np.uint8)
+_CLEARANCE = np.ones((PATCH + 8, PATCH + 8), np.uint8)
 # Marks that agree do so to this many working pixels, and a smaller shift of them all is noise.
 _AGREEMENT, _STILL = 0.5, 0.15
 _KEY_FRAME_SHIFT = 12.0
@@ -21,11 +21,22 @@ _RETRY_FRAMES = 15
 _ENOUGH = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.02)
 
 
+def free_table(regions: Regions) -> Array:
+    """1 where a working pixel is well clear of every object and mask."""
+    taken = regions.labels if regions.blind is None else regions.labels | regions.blind
+    return (cv2.dilate(taken, _CLEARANCE) == 0).view(np.uint8)
+
+
+def marks_in(grey: Array, where: Array) -> Array:
+    corners = cv2.goodFeaturesToTrack(grey, _MOST_MARKS, 0.03, 16, mask=where, blockSize=7)
+    return np.zeros(0, np.complex64) if corners is None else corners.view(np.complex64).ravel()
+
+
 class CameraMotion:
     """Follows marks from a key frame, so that a fixed camera's pose does not drift."""
 
-    def __init__(self) -> None:
-        self.pose = Pose()
+    def __init__(self, pose: Pose = Pose()) -> None:  # noqa: B008
+        self.pose = pose
         self._key: Array | None = None
         self._key_pose = self.pose
         self._marks = self._found = np.zeros(0, np.complex64)
@@ -37,29 +48,28 @@ class CameraMotion:
             self._wait -= 1
             return self.pose
         grey = cv2.cvtColor(regions.picture, cv2.COLOR_BGR2GRAY)
-        taken = cv2.dilate(regions.labels, _CLEARANCE)
-        if self._key is None or not self._follow(self._key, grey, taken, regions):
-            self._wait = _RETRY_FRAMES if self._key is not None and len(self._marks) < _LEAST_MARKS else 0
-            self._start(grey, taken)
+        free = free_table(regions)
+        if self._key is None or not self._follow(self._key, grey, free, regions):
+            self._wait = _RETRY_FRAMES if self._key is not None and len(self._marks) < LEAST_MARKS else 0
+            self._start(grey, free)
         return self.pose
 
-    def _start(self, grey: Array, taken: Array) -> None:
-        corners = cv2.goodFeaturesToTrack(grey, _MOST_MARKS, 0.03, 16, mask=(taken == 0).view(np.uint8), blockSize=7)
-        self._marks = self._found = np.zeros(0, np.complex64) if corners is None else corners.view(np.complex64).ravel()
+    def _start(self, grey: Array, free: Array) -> None:
+        self._marks = self._found = marks_in(grey, free)
         self._key, self._key_pose = (None if self._wait else grey), self.pose
 
-    def _follow(self, key: Array, grey: Array, taken: Array, regions: Regions) -> bool:
+    def _follow(self, key: Array, grey: Array, free: Array, regions: Regions) -> bool:
         """Updates the pose, and says whether the key frame will serve again."""
-        if len(self._marks) < _LEAST_MARKS:
+        if len(self._marks) < LEAST_MARKS:
             return False
         found, status, _ = cv2.calcOpticalFlowPyrLK(
-            key, grey, polygons.as_pairs(self._marks), polygons.as_pairs(self._found).copy(), winSize=(_PATCH, _PATCH),
+            key, grey, polygons.as_pairs(self._marks), polygons.as_pairs(self._found).copy(), winSize=(PATCH, PATCH),
             maxLevel=2, flags=cv2.OPTFLOW_USE_INITIAL_FLOW, criteria=_ENOUGH,
         )  # fmt: skip
         now, then = regions.to_frame(found.view(np.complex64).ravel()), regions.to_frame(self._marks)
-        usable = (status.ravel() == 1) & (regions.label_at(now, taken) == 0)
+        usable = (status.ravel() == 1) & (regions.label_at(now, free) == 1)
         now, then, pixel = now[usable], then[usable], regions.pixel.real
-        if len(now) < _LEAST_MARKS:
+        if len(now) < LEAST_MARKS:
             return False
         _, inliers = cv2.estimateAffinePartial2D(
             polygons.as_pairs(now),
@@ -69,7 +79,7 @@ class CameraMotion:
             refineIters=0,
         )
         agreed = inliers.ravel() == 1
-        if agreed.sum() < max(_LEAST_MARKS, 0.5 * len(now)):
+        if agreed.sum() < max(LEAST_MARKS, 0.5 * len(now)):
             self._marks = self._marks[:0]
             return False
         now, then = now[agreed], then[agreed]

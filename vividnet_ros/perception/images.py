@@ -1,4 +1,7 @@
-"""The pixels of a `sensor_msgs/Image` as a BGR picture, with no need of ROS."""
+"""The pixels of a `sensor_msgs` image, raw or compressed, as a BGR picture. It needs no ROS."""
+
+import re
+from typing import Any
 
 import cv2
 import numpy as np
@@ -17,7 +20,6 @@ _ENCODINGS: dict[str, tuple[int, int, int | None]] = {
     "rgba8": (4, 1, cv2.COLOR_RGBA2BGR),
     "mono8": (1, 1, cv2.COLOR_GRAY2BGR),
     "8UC1": (1, 1, cv2.COLOR_GRAY2BGR),
-    "mono16": (1, 2, cv2.COLOR_GRAY2BGR),
     "yuv422": (2, 1, cv2.COLOR_YUV2BGR_UYVY),
     "uyvy": (2, 1, cv2.COLOR_YUV2BGR_UYVY),
     "yuv422_yuy2": (2, 1, cv2.COLOR_YUV2BGR_YUY2),
@@ -27,6 +29,7 @@ _ENCODINGS: dict[str, tuple[int, int, int | None]] = {
     "bayer_gbrg8": (1, 1, cv2.COLOR_BayerGR2BGR),
     "bayer_grbg8": (1, 1, cv2.COLOR_BayerGB2BGR),
 }
+_ENCODINGS |= {f"{name[:-1]}16": (own[0], 2, own[2]) for name, own in _ENCODINGS.items() if name.endswith("8")}
 
 
 def check_picture(picture: Array) -> None:
@@ -45,17 +48,51 @@ def check_picture(picture: Array) -> None:
         raise VividNetError(f"the picture is {width}x{height}, over the limit of {limit}", Status.OVER_LIMIT)
 
 
-def decode(
-    data: bytes | memoryview, encoding: str, height: int, width: int, step: int, big_endian: bool = False
-) -> Array:
-    if encoding not in _ENCODINGS:
-        raise VividNetError(f"the encoding {encoding!r} is not one of {', '.join(_ENCODINGS)}")
-    channels, depth, conversion = _ENCODINGS[encoding]
-    row = width * channels * depth
-    if min(height, width) < 2 or step < row or len(data) < height * step or (channels == 2 and width % 2):
-        raise VividNetError(f"{len(data)} bytes in rows of {step} do not make a {width}x{height} {encoding} image")
-    pixels = np.frombuffer(data, np.uint8, height * step).reshape(height, step)[:, :row].reshape(height, width, -1)
-    if depth == 2:
-        pixels = pixels[..., 0 if big_endian else 1]
+def picture_in(image: Any) -> Array:
+    """From an `Image` or a `CompressedImage`, whether rclpy or a bag has made it."""
+    pixels, conversion = _pixels(image)
+    if pixels.dtype != np.uint8:
+        # Cameras put 10, 12 or 14 bits into 16 as they are, which would look black.
+        bits = max(int(pixels.max()).bit_length() + 1 & ~1, 8)
+        pixels = (pixels >> bits - 8).astype(np.uint8)
     pixels = np.ascontiguousarray(pixels)
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+
+
+def mask_in(image: Any) -> Array:
+    """255 where the image is not black."""
+    pixels, _ = _pixels(image)
+    # JPEG leaves faint ripples beside an edge.
+    faint = int(pixels.max()) // 2 if re.search("jpe?g", getattr(image, "format", "")) else 0
+    marked = pixels[..., 0] > faint if pixels.shape[2] < 3 else (pixels[..., :3] > faint).any(axis=2)
+    return marked.view(np.uint8) * np.uint8(255)
+
+
+def _pixels(image: Any) -> tuple[Array, int | None]:
+    """(height, width, channels), and the conversion that makes them BGR."""
+    if not hasattr(image, "encoding"):
+        return _uncompressed(np.frombuffer(image.data, np.uint8), image.format)
+    encoding, height, width, step = image.encoding, image.height, image.width, image.step
+    if encoding not in _ENCODINGS:
+        raise VividNetError(f"the encoding {encoding!r:.40} is not one of {', '.join(_ENCODINGS)}")
+    channels, depth, conversion = _ENCODINGS[encoding]
+    row = width * channels * depth
+    if min(height, width) < 2 or step < row or len(image.data) < height * step or (channels == 2 and width % 2):
+        raise VividNetError(f"its bytes, in rows of {step}, do not make a {width}x{height} {encoding} image")
+    rows = np.ascontiguousarray(np.frombuffer(image.data, np.uint8, height * step).reshape(height, step)[:, :row])
+    return rows.view(f"{'>' if image.is_bigendian else '<'}u{depth}").reshape(height, width, channels), conversion
+
+
+def _uncompressed(content: Array, kind: str) -> tuple[Array, int | None]:
+    """image_transport's `kind` is such as "rgb8; jpeg compressed bgr8": the camera's encoding, and then the file's."""
+    try:
+        pixels = cv2.imdecode(content, cv2.IMREAD_UNCHANGED) if len(content) else None
+    except cv2.error:
+        pixels = None
+    if pixels is None or pixels.dtype.kind != "u" or min(pixels.shape[:2]) < 2:
+        raise VividNetError(f"its {kind!r:.60} data is not a picture that can be decoded")
+    pixels, original, stored = np.atleast_3d(pixels), kind.partition(";")[0].strip(), kind.rpartition("compressed ")[2]
+    if pixels.shape[2] == 1:
+        return pixels, _ENCODINGS[original if original in _ENCODINGS and "bayer" in original else "mono8"][2]
+    swapped = stored != kind and stored.startswith("rgb")
+    return pixels, _ENCODINGS[("rgb" if swapped else "bgr") + "a" * (pixels.shape[2] == 4) + "8"][2]

@@ -1,31 +1,28 @@
-"""One camera's frames as tracked observations."""
+"""Cameras' frames as tracked observations."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
 
+import cv2
+
 from vividnet_ros.capsules.encoder import Encoder
 from vividnet_ros.capsules.network import CapsuleNetwork
-from vividnet_ros.capsules.primitives import PrimitiveCapsules
-from vividnet_ros.perception.camera_motion import CameraMotion
+from vividnet_ros.capsules.primitives import Parse, PrimitiveCapsules
+from vividnet_ros.perception.episode import Episode, observed
 from vividnet_ros.perception.images import check_picture
-from vividnet_ros.perception.tracker import Tracker
-from vividnet_ros.perception.wholes import WholeTracker
-from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, frame_view, new_number
+from vividnet_ros.perception.plan import Crop, Plan, box_in
+from vividnet_ros.perception.prisms import lowered, with_tops
+from vividnet_ros.perception.rig import Rig
+from vividnet_ros.scene import geometry
+from vividnet_ros.scene.model import Instance, Observation, new_number
 from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.sight import Sight
 from vividnet_ros.scene.trajectory import Foresight
 
-
-class _Episode:
-    """All that is carried from one frame to the next."""
-
-    def __init__(self, source: str, view: tuple[complex, ...], numbers: Callable[[], int]) -> None:
-        self.source, self.view = source, view
-        self.last = Observation()
-        self.sequence = count()
-        self.camera = CameraMotion()
-        self.primitives = Tracker(numbers, view[2])
-        self.wholes = WholeTracker(numbers)
+# The sources whose tracks are kept. The one that has been silent for longest makes room.
+_MOST_SOURCES = 8
+_PLAIN = Rig()
 
 
 class Perceiver:
@@ -44,48 +41,55 @@ class Perceiver:
         self.network, self._foresight = network, foresight
         self._capsules = PrimitiveCapsules(Encoder(device))
         self._numbers = numbers
-        self._episode: _Episode | None = None
+        self._episodes: dict[str, tuple[object, Episode]] = {}
 
-    def see(self, picture: Array) -> Observation:
+    def see(self, picture: Array, rig: Rig = _PLAIN) -> Observation:
         """Parses a still on its own. Its instances are numbered from 1."""
         check_picture(picture)
-        parse, view = self._capsules.parse(picture), frame_view(picture.shape[1], picture.shape[0])
-        numbers = count(1)
+        sheet, numbers = _sheet(picture, rig, rig.resolution), count(1)
+        parse, sight = self._parse(sheet, rig)
 
         def numbered(item: Instance) -> Instance:
             return replace(item, track=next(numbers), parts=tuple(map(numbered, item.parts)))
 
-        roots = self.network.parse([detection.instance for detection in parse.detections], view)
-        revision = self.network.knowledge.revision
-        return Observation(
-            tuple(map(numbered, roots)), view=view, knowledge_revision=revision, truncated=parse.regions.truncated
-        )
+        roots = self.network.parse([detection.instance for detection in parse.detections], sight.outline())
+        if isinstance(sheet, Plan):
+            roots = lowered(roots, rig.heights, sheet)
+        return observed(tuple(map(numbered, roots)), sheet, sight, parse, self.network)
 
-    def follow(self, picture: Array, stamp_ns: int, source: str, frame_id: str = "") -> Observation:
-        """Parses the next frame. A new source or size, or a stamp that does not advance, starts a new episode."""
+    def follow(self, picture: Array, stamp_ns: int, source: str, frame_id: str = "", rig: Rig = _PLAIN) -> Observation:
+        """Parses a source's next frame.
+
+        Another size, region or frame of reference, or a stamp that does not advance, starts a new episode.
+        """
         check_picture(picture)
-        parse, view = self._capsules.parse(picture), frame_view(picture.shape[1], picture.shape[0])
-        episode = self._episode
-        if episode is None or (episode.source, episode.view) != (source, view) or stamp_ns <= episode.last.stamp_ns:
-            episode = self._episode = _Episode(source, view, self._numbers)
-        if hidden := episode.primitives.hidden():
-            elapsed = (stamp_ns - episode.last.stamp_ns) / NANOSECONDS
-            episode.primitives.expect(self._foresight(episode.last, elapsed, hidden), episode.last.camera, elapsed)
-        camera = episode.camera.update(parse.regions)
-        leaves, ended = episode.primitives.update(parse.detections, stamp_ns, camera)
-        network = self.network
-        roots, ended_wholes = episode.wholes.update(network.parse(leaves, view), stamp_ns, ended)
-        carried_on = {item.track for root in roots for item in root.walk()}
-        episode.last = Observation(
-            objects=roots,
-            stamp_ns=stamp_ns,
-            source=source,
-            sequence=next(episode.sequence),
-            frame_id=frame_id,
-            camera=camera,
-            view=view,
-            knowledge_revision=network.knowledge.revision,
-            truncated=parse.regions.truncated,
-            ended=tuple(end for end in ended + ended_wholes if end[0] not in carried_on),
-        )
-        return episode.last
+        kind = picture.shape, rig.roi, rig.placement and (rig.placement.frame_id, rig.resolution)
+        was, episode = self._episodes.get(source, (None, None))
+        if was != kind or episode is None or stamp_ns <= episode.last.stamp_ns:
+            episode = Episode(self._numbers, self._foresight)
+        sheet = _sheet(picture, rig, rig.resolution or episode.last.resolution)
+        seen = episode.follow(sheet, *self._parse(sheet, rig), self.network, rig, stamp_ns)
+        self._episodes.pop(source, None)
+        self._episodes = dict([*self._episodes.items(), (source, (kind, episode))][-_MOST_SOURCES:])
+        return replace(seen, source=source, frame_id=seen.frame_id or frame_id)
+
+    def _parse(self, sheet: Crop | Plan, rig: Rig) -> tuple[Parse, Sight]:
+        parse = self._capsules.parse(sheet)
+        if isinstance(sheet, Plan):
+            parse = with_tops(parse, sheet, set(rig.heights.values()))
+        return parse, Sight(sheet.view, sheet.masked(parse.regions))
+
+
+def _sheet(picture: Array, rig: Rig, resolution: float) -> Crop | Plan:
+    box, size, mask = box_in(picture, rig.roi), picture.shape[1::-1], rig.mask
+    if mask is not None and mask.shape[::-1] != size:
+        mask = cv2.resize(mask, size, interpolation=cv2.INTER_LINEAR)
+    sheet: Crop | Plan
+    if placement := rig.placement:
+        placement = placement.for_picture(picture)
+        sheet = Plan(picture, mask, box, placement, resolution or placement.resolution)
+    else:
+        sheet = Crop(picture, mask, box)
+    if rig.belt:
+        sheet.belt = geometry.outline(sheet.outwards.inverse.instance(rig.belt)).tolist()
+    return sheet

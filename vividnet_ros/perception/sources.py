@@ -1,10 +1,11 @@
-"""Pictures, folders of frames, videos and webcams as streams of stamped frames."""
+"""Pictures, folders of frames, videos, bags and webcams as streams of stamped frames."""
 
 import math
 import re
 import time
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import cv2
 import numpy as np
 
 from vividnet_ros.errors import VividNetError
+from vividnet_ros.perception import bags
 from vividnet_ros.scene.model import NANOSECONDS
 from vividnet_ros.scene.polygons import Array
 
@@ -24,11 +26,19 @@ _COUNTED = frozenset({".avi", ".mp4", ".mov"})
 
 @dataclass(frozen=True)
 class Footage:
-    """Frames with their stamps in nanoseconds. `length` is None where it is not known."""
+    """Frames with their stamps in nanoseconds. `length` is None where it is not known.
+
+    `live` ones come at their own pace. `skipped` counts the bad frames so far, by cause.
+    """
 
     frames: Iterator[tuple[int, Array]]
     fps: float
     length: int | None
+    live: bool = False
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def skips(self) -> str:
+        return "".join(f" Skipped {count} of its frames: {cause}." for cause, count in self.skipped.most_common(5))
 
 
 def _require_content(path: Path) -> None:
@@ -102,8 +112,8 @@ def _captured(capture: cv2.VideoCapture, name: str, fps: float | None) -> Iterat
         raise VividNetError(f"{name} is cut short or corrupt: only {count} of its {stated} frames could be read")
 
 
-def open_footage(source: str, fps: float | None = None) -> Footage:
-    """`source` is a path, or a webcam's number. `fps` overrules a video's own rate."""
+def open_footage(source: str, fps: float | None = None, topic: str | None = None) -> Footage:
+    """`source` is a path, or a webcam's number. `fps` overrules a video's own rate, and `topic` is a bag's camera."""
     if fps is not None and not 1e-3 <= fps <= 1e6:
         raise VividNetError(f"the frame rate is {fps}: it must lie between 0.001 and 1000000")
     path = Path(source)
@@ -111,8 +121,15 @@ def open_footage(source: str, fps: float | None = None) -> Footage:
         capture = cv2.VideoCapture(int(source)) if source.isdecimal() else cv2.VideoCapture(source)
         if not capture.isOpened():
             raise VividNetError(f"{source} is neither a file nor a webcam that can be opened")
-        return Footage(_captured(capture, source, None), fps or DEFAULT_FPS, None)
+        return Footage(_captured(capture, source, None), fps or DEFAULT_FPS, None, live=True)
     _require_content(path)
+    if bags.is_bag(path):
+        (topic, count, seconds), skipped = bags.camera_in(path, topic), Counter[str]()
+        rate = fps or (min((count - 1) / seconds, 1000.0) if count > 1 and seconds > 0 else DEFAULT_FPS)
+        stamped = bags.frames_in(path, topic, skipped)
+        if fps:
+            stamped = ((round(index * NANOSECONDS / fps), picture) for index, (_, picture) in enumerate(stamped))
+        return Footage(stamped, rate, count, skipped=skipped)
     if path.is_dir():
         frames = [p for p in path.iterdir() if p.suffix.lower() in PICTURE_SUFFIXES and not p.name.startswith(".")]
         if not frames:

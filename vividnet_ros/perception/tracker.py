@@ -9,7 +9,9 @@ from vividnet_ros.capsules.primitives import Detection
 from vividnet_ros.perception.seams import steadied
 from vividnet_ros.perception.track import Track
 from vividnet_ros.scene import geometry
+from vividnet_ros.scene.fixtures import belt_velocity, lies_on
 from vividnet_ros.scene.model import NANOSECONDS, Ending, Instance, Pose
+from vividnet_ros.scene.sight import Sight
 
 # A track outlives this long a failure to see it in plain view, and this long a spell under a cover.
 LONGEST_MISS_S, LONGEST_HIDDEN_S = 0.25, 30.0
@@ -24,10 +26,10 @@ _NO_MATCH = 30.0
 
 
 class Tracker:
-    """The tracks of one episode. `view` is the corner of the frame opposite the origin."""
+    """The tracks of one episode."""
 
-    def __init__(self, numbers: Callable[[], int], view: complex) -> None:
-        self._numbers, self._view = numbers, view
+    def __init__(self, numbers: Callable[[], int]) -> None:
+        self._numbers, self._sight = numbers, Sight(())
         self._tracks: list[Track] = []
         self._stamp_ns = 0
 
@@ -41,11 +43,18 @@ class Tracker:
             if track.number in states:
                 track.aim(states[track.number], camera, elapsed)
 
+    def carry(self, belt: Instance, camera: Pose) -> None:
+        """Whatever lies on the belt moves with it, unless it was plainly seen to do otherwise."""
+        for track in self._tracks:
+            plain = track.moving_known and track.item.visible == 1 and track.item.last_seen_ns == self._stamp_ns
+            if not plain and lies_on(belt, (track.centre - camera.origin) / camera.heading):
+                track.velocity, track.spin, track.lag = belt_velocity(belt) * camera.heading, 0.0, 0.0
+
     def update(
-        self, detections: Sequence[Detection], stamp_ns: int, camera: Pose
+        self, detections: Sequence[Detection], stamp_ns: int, camera: Pose, sight: Sight
     ) -> tuple[list[Instance], list[tuple[int, Ending]]]:
         """The measured and coasted primitives, and the tracks that end here."""
-        elapsed = (stamp_ns - self._stamp_ns) / NANOSECONDS
+        elapsed, self._sight = (stamp_ns - self._stamp_ns) / NANOSECONDS, sight
         just_seen = [track for track in self._tracks if track.item.last_seen_ns == self._stamp_ns]
         detections, flukes = steadied(detections, just_seen, camera, elapsed)
         self._tracks, self._stamp_ns = [track for track in self._tracks if track not in flukes], stamp_ns
@@ -75,7 +84,8 @@ class Tracker:
         expected = (np.array([t.centre + t.velocity * elapsed for t in tracks]) - camera.origin) / camera.heading
         sizes = np.array([track.item.size for track in tracks])
         sigma = np.array([track.doubt(self._stamp_ns) for track in tracks])
-        sigma += [0 if track.moving_known else _FIRST_STEP * abs(self._view) / _GATE_SIGMAS for track in tracks]
+        diagonal = np.abs(np.subtract.outer(self._sight.view, self._sight.view)).max()
+        sigma += [0 if track.moving_known else _FIRST_STEP * diagonal / _GATE_SIGMAS for track in tracks]
         # What is partly hidden may have been misread, in its size, its symbol and its centre.
         sure = np.outer([t.item.visible**2 for t in tracks], [d.free.mean() ** 2 for d in detections])
         sigma = sigma[:, None] + 0.15 * sizes[:, None] * (1 - sure)
@@ -94,27 +104,26 @@ class Tracker:
 
     def _fate(self, track: Track, measured: Sequence[Instance], camera: Pose, elapsed: float) -> Instance | Ending:
         ahead, track.under_way = track.placed(track.item, camera, elapsed), False
-        margin = 0.25 * min(ahead.width, ahead.height)
-        if not (margin < ahead.x < self._view.real - margin and margin < ahead.y < self._view.imag - margin):
+        if self._sight.beyond_view(np.array([ahead.centre]))[0] > -0.25 * min(ahead.width, ahead.height):
             return Ending.OUT_OF_VIEW
         if not track.confirmed:
             return Ending.GONE
         if (self._stamp_ns - track.item.last_seen_ns) / NANOSECONDS > LONGEST_HIDDEN_S:
             return Ending.HIDDEN
-        if _covered(ahead, measured):
+        if self._covered(ahead, measured):
             track.under_way = abs(track.velocity) > _CREEPING * ahead.size
             return track.coast(camera, elapsed, self._stamp_ns)
         # It should have come out by now and has not, so it stopped or bounced beneath the cover.
-        if _covered(track.placed(track.item, camera), measured):
+        if self._covered(track.placed(track.item, camera), measured):
             return track.coast(camera, 0, self._stamp_ns)
         track.exposed_s += elapsed
         return Ending.GONE if track.exposed_s > LONGEST_MISS_S else track.coast(camera, elapsed, self._stamp_ns)
 
-
-def _covered(item: Instance, others: Sequence[Instance]) -> bool:
-    return any(
-        other.size > 0.8 * item.size
-        and abs(other.centre - item.centre) < max(other.width, other.height)
-        and geometry.surface_distance(other, np.array([item.centre]))[0] < 0.1 * item.size
-        for other in others
-    )
+    def _covered(self, item: Instance, others: Sequence[Instance]) -> bool:
+        centre = np.array([item.centre])
+        return self._sight.under_mask(centre)[0] > -0.3 * item.size or any(
+            other.size > 0.8 * item.size
+            and abs(other.centre - item.centre) < max(other.width, other.height)
+            and geometry.surface_distance(other, centre)[0] < 0.1 * item.size
+            for other in others
+        )

@@ -46,9 +46,8 @@ def beliefs(network: InteractionNetwork, model: PhysicsModel, clips: Sequence[Cl
     """Of each clip's last frame. The primitives that have `doubts` are those that could be fitted."""
     spans = [Span(clip, model) for clip in clips]
     states = [np.pad(span.rest, ((0, 0), (0, 3))) for span in spans]
-    errors = [
-        dict.fromkeys(np.flatnonzero(s.still & s.covered() | ~s.mobile).tolist(), np.zeros((DRAWS, 6))) for s in spans
-    ]
+    resting = ((span.still & span.covered() | ~span.mobile) & ~span.assembly.driven for span in spans)
+    errors = [dict.fromkeys(np.flatnonzero(own).tolist(), np.zeros((DRAWS, 6))) for own in resting]
     groups = [(i, group) for i, span in enumerate(spans) for group in span.groups() if len(group) <= _LARGEST_GROUP]
     normals = np.random.default_rng(0).standard_normal((DRAWS, 6 * _LARGEST_GROUP))
     for lengths in (_LENGTHS[:1], _LENGTHS[1:]):
@@ -135,7 +134,7 @@ class Believer:
             return Belief(start)
         last = self._last
         if last is None or last[0] is not model or last[1] != past[-1]:
-            clip = Clip.of(past, past[-1].camera)
+            clip = Clip.of(past, past[-1].axes)
             if not clip.scene_at(-1).objects:
                 return Belief(start)
             last = self._last = model, past[-1], beliefs(self._network, model, [clip])[0]

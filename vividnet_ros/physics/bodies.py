@@ -1,5 +1,6 @@
 """A scene's primitives as rigid bodies (6.3), with the properties that are learnt or stated of them."""
 
+import cmath
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,18 +11,21 @@ import numpy as np
 
 from vividnet_ros.physics import proximity, statements
 from vividnet_ros.physics.engine.hull import Hull
-from vividnet_ros.physics.engine.world import Trait
+from vividnet_ros.physics.engine.world import Belt, Trait
 from vividnet_ros.physics.looks import unlikeness
 from vividnet_ros.physics.model import DENSITY, GRAVITY_X, GRAVITY_Y, GROUND, MASS_GROWTH, Hold, PhysicsModel
 from vividnet_ros.physics.mounts import NOBODY, Mount, mounts
 from vividnet_ros.scene import geometry, polygons
-from vividnet_ros.scene.model import Instance, Observation
+from vividnet_ros.scene.model import METRES, PIXEL, Instance, Observation
 from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.properties import BELT_SPEED, DRIVEN
 
 # A primitive is of the nearest kind, up to a little further off than those that made the kind.
 _RECOGNISED = 1.4
 # A pivot within this share of a body's size from its centre of mass is taken to be at it.
 _BALANCED = 0.03
+# A belt's hold on what lies on it, in m/s²: that of a coefficient of friction of 0.4.
+_GRIP = 4.0
 
 
 class Spread(NamedTuple):
@@ -68,12 +72,15 @@ def look_masses(model: PhysicsModel) -> Array:
     return DENSITY[model.unit] * areas * np.exp(model.numbers[model.trait_places()[1:, Trait.MASS]])
 
 
-def stated_masses(model: PhysicsModel) -> list[tuple[float, float]]:
-    """Each mass that the model has been told, and what it would otherwise take that body to weigh."""
+def stated_masses(model: PhysicsModel, pixel: float = 0.0) -> list[tuple[float, float]]:
+    """Each mass that the model has been told, and what it would otherwise take that body to weigh.
+
+    A symbol's example is in pixels, each of which is so long in the model's unit.
+    """
     looks, pairs = {kind.id: kind.look for kind in model.kinds}, []
     for said in model.statements:
         if "mass" in said.values and (example := said.example or looks.get(said.kind)):
-            leaves = example.leaves()
+            leaves = example.moved(0j, scale=(pixel or PIXEL[model.unit]) if said.example else 1.0).leaves()
             areas = np.array([spread(leaf).area for leaf in leaves])
             pairs.append((said.values["mass"], learnt_masses(model, leaves, kind_rows(model, leaves), areas)[0].sum()))
     return pairs
@@ -99,8 +106,13 @@ class Body:
     turns: bool = True
 
 
+def _belt(leaf: Instance, speed: float, unit: str) -> Belt:
+    grip = _GRIP * PIXEL[unit] / PIXEL[METRES]
+    return Belt(leaf.centre, cmath.rect(1, leaf.angle), complex(leaf.width, leaf.height) / 2, speed, grip)
+
+
 class Assembly:
-    """The bodies of one scene. The other arrays have an entry for each primitive."""
+    """The bodies of one scene, and which of them are `driven`. The other arrays have an entry for each primitive."""
 
     def __init__(self, scene: Observation, model: PhysicsModel) -> None:
         self.scene, self.model = scene, (model := model.in_unit(scene.unit))
@@ -121,6 +133,12 @@ class Assembly:
             np.array([stated.get(name, learnt(kind)) >= 0.5 for stated, kind in zip(self._stated, kinds, strict=True)])
             for name, learnt in (("solid", lambda k: not k or k.solid), ("elastic", lambda k: bool(k and k.stretch)))
         )
+        self.belts = tuple(
+            _belt(leaf, stated[BELT_SPEED], scene.unit)
+            for leaf, stated in zip(leaves, self._stated, strict=True)
+            if BELT_SPEED in stated
+        )
+        self.solid &= np.array([BELT_SPEED not in stated for stated in self._stated], bool)
         self.pull = np.array([stated.get("pull", 1.0) for stated in self._stated])
         self._spreads = [spread(leaf) for leaf in leaves]
         self._weigh(said)
@@ -129,6 +147,10 @@ class Assembly:
         self.body_of = np.zeros(len(leaves), int)
         for index, body in enumerate(self.bodies):
             self.body_of[body.members] = index
+        self.driven = np.array([body.stated.get(DRIVEN, 0.0) >= 0.5 for body in self.bodies], bool)
+        for index, body in enumerate(self.bodies):
+            if self.driven[index] or BELT_SPEED in body.stated:
+                self.hold_still(index)
         self.joints = [mount for mount in found if self._still_needed(mount)]
         stated = statements.of_world(model)
         self.gravity = complex(
@@ -153,7 +175,7 @@ class Assembly:
             under = self._under(word.item)
             stated[under] = word.values["mass"] * learnt[under] / learnt[under].sum()
         here = list(zip(stated[stated > 0].tolist(), learnt[stated > 0].tolist(), strict=True))
-        self.mass_scale = mass_scale(stated_masses(self.model) or here)
+        self.mass_scale = mass_scale(stated_masses(self.model, self.scene.pixel) or here)
         self._masses = np.where(stated > 0, stated, learnt * self.mass_scale)
 
     def _rigid_groups(self, found: Sequence[Mount]) -> list[set[int]]:

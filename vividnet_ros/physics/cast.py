@@ -45,7 +45,8 @@ class Cast:
         self.tracks = np.zeros(len(bodies), np.int64)
         for index, own in members.items():
             velocity, spin = _motion(own, assembly.bodies[index].centre)
-            bodies.velocity[index], bodies.spin[index] = velocity * bodies.moves[index], spin * bodies.turns[index]
+            moves, turns = (own[index] | assembly.driven[index] for own in (bodies.moves, bodies.turns))
+            bodies.velocity[index], bodies.spin[index] = velocity * moves, spin * turns
             self.tracks[index] = own[0].track
 
     def listed(self, states: Array) -> Array:

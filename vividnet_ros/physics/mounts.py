@@ -110,7 +110,7 @@ def _holder(
 def _learnt(
     model: PhysicsModel, scene: Observation, leaves: Sequence[Instance], kind_ids: Array, gaps: Array
 ) -> Iterator[Mount]:
-    looks, camera = {kind.id: kind.look for kind in model.kinds}, scene.camera
+    looks, camera = {kind.id: kind.look for kind in model.kinds}, scene.axes
     for index in np.flatnonzero(np.isin(kind_ids, [joint.kind for joint in model.joints])).tolist():
         leaf, best = leaves[index], dict[int, tuple[float, Mount]]()
         for joint in (joint for joint in model.joints if joint.kind == kind_ids[index]):

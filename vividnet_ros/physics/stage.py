@@ -101,7 +101,7 @@ def together(stages: Sequence[Stage]) -> Stage:
 def staged(assembly: Assembly, chosen: Sequence[int] | None = None) -> Stage:
     """One scene of these bodies in this order, or of all. If a joint needs the ground, that is one body more."""
     chosen = range(len(assembly.bodies)) if chosen is None else chosen
-    model, camera, bodies = assembly.model, assembly.scene.camera, [assembly.bodies[index] for index in chosen]
+    model, camera, bodies = assembly.model, assembly.scene.axes, [assembly.bodies[index] for index in chosen]
     slots = np.full(len(assembly.bodies), -1)
     slots[list(chosen)] = np.arange(len(bodies))
     owners = slots[assembly.body_of]
@@ -135,7 +135,7 @@ def staged(assembly: Assembly, chosen: Sequence[int] | None = None) -> Stage:
     links = _links(hull, pieces, table, _colliding(assembly, owners, joints, count))
     pulls, strengths = _pulls(assembly, owners, table.moves)
     cues = Cues(*(np.zeros(0, kind) for kind in (int, int, float, complex, float, bool)))
-    world = World(1, table, links, joints, pulls, cues, hull, slope_function(model.slope, camera))
+    world = World(1, table, links, joints, pulls, cues, hull, slope_function(model.slope, camera), assembly.belts)
     weights = np.concatenate([np.outer(body.shares, body.learnt) for body in bodies])
     places = model.trait_places()[assembly.rows[leaves]]
     sources = Sources(owners[leaves], owners[leaves], places, weights, assembly.growth[leaves])

@@ -8,9 +8,11 @@ from vividnet_ros.expressions import names
 from vividnet_ros.physics.model import PhysicsModel, Statement
 from vividnet_ros.scene.checks import check_value
 from vividnet_ros.scene.model import Instance
-from vividnet_ros.scene.properties import LIMB, MOUNTING, OF_THE_WORLD, PROPERTIES
+from vividnet_ros.scene.properties import BELT_SPEED, DRIVEN, LIMB, MOUNTING, OF_THE_WORLD, PROPERTIES
 
 WORLD = "world"
+# These cannot hold of every body at once.
+_OF_ONE = {*MOUNTING, DRIVEN, BELT_SPEED}
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def restated(
     subject, allowed = names.normal_name(subject), {name: limits for name, limits in PROPERTIES.items() if name != LIMB}
     if subject == WORLD:
         target = Statement({})
-        allowed = {name: limits for name, limits in (allowed | OF_THE_WORLD).items() if name not in MOUNTING}
+        allowed = {name: limits for name, limits in (allowed | OF_THE_WORLD).items() if name not in _OF_ONE}
     elif subject.isascii() and subject.isdecimal() and len(subject) < 10:
         target = Statement({}, kind=_kind(model, int(subject)))
     elif drawing := symbols.get(subject):

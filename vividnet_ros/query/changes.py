@@ -18,6 +18,7 @@ from vividnet_ros.scene.checks import check_instance, check_value
 from vividnet_ros.scene.model import COLOURS, Instance, Observation
 from vividnet_ros.scene.properties import MOUNTING, PROPERTIES
 from vividnet_ros.scene.shapes import SHAPES
+from vividnet_ros.scene.similarity import to_picture
 from vividnet_ros.scene.trajectory import STATE, imagined
 
 DEFAULT_SIZE = {"px": 40.0, "m": 0.04}
@@ -70,9 +71,9 @@ class Editor:
                     f"that {target.symbol} is part of {whole.symbol} #{whole.track}, which moves as one body: "
                     f"set its {min(bodily)}"
                 )
-            new = _with_values(self._restyled(target, styles) if styles else target, values)
+            new = _with_values(self._restyled(scene, target, styles) if styles else target, values)
         elif isinstance(change, Copy) and change.style:
-            new = self._in_the_style_of(names.require(scene, change.source), target)
+            new = self._in_the_style_of(scene, names.require(scene, change.source), target)
         elif isinstance(change, Copy):
             source = names.require(scene, change.source)
             copied = self._renumbered(source.moved(target.centre, target.angle - source.angle), target.layer)
@@ -95,13 +96,13 @@ class Editor:
             attributes = {**dict.fromkeys(COLOURS, 0.8), "stroke": 0.0}
             item = Instance(shape.symbol, shape.symbol_id, width=side, height=side, attributes=attributes)
         else:
-            item = self._network.decode(change.symbol, styles).moved(0j)
+            item = to_picture(scene).inverse.instance(self._network.decode(change.symbol, styles)).moved(0j)
         top = 1 + max((leaf.layer for leaf in scene.leaves()), default=-1)
         return replace(
             self._renumbered(_with_values(imagined(item), values), top + 1 if item.parts else top), label=change.label
         )
 
-    def _in_the_style_of(self, source: Instance, target: Instance) -> Instance:
+    def _in_the_style_of(self, scene: Observation, source: Instance, target: Instance) -> Instance:
         """The adjectives that both have are set. Then each primitive takes the colour of the source's primitive
         that has the nearest place in its own object's box (7.2.5)."""
         capsule = self._network.by_id.get(target.symbol_id)
@@ -110,7 +111,7 @@ class Editor:
             for name, verb in (capsule.verbs if capsule else {}).items()
             if not verb and name in source.attributes
         }
-        target = self._restyled(target, shared) if shared else target
+        target = self._restyled(scene, target, shared) if shared else target
 
         def place(leaf: Instance, whole: Instance) -> complex:
             local = (leaf.centre - whole.centre) * cmath.rect(1, -whole.angle)
@@ -124,7 +125,7 @@ class Editor:
 
         return painted(target)
 
-    def _restyled(self, item: Instance, styles: Mapping[str, float]) -> Instance:
+    def _restyled(self, scene: Observation, item: Instance, styles: Mapping[str, float]) -> Instance:
         """What the change leaves of the object keeps its tracks, and all of it moves as it did."""
         tracks = {own.track for own in item.walk()}
 
@@ -133,7 +134,8 @@ class Editor:
             tracks.discard(track)
             return replace(new, track=track, parts=tuple(map(tracked, new.parts)))
 
-        new = tracked(imagined(self._network.restyled(item, styles)))
+        inwards = to_picture(scene)
+        new = tracked(imagined(inwards.inverse.instance(self._network.restyled(inwards.instance(item), styles))))
         return new.moving(item.velocity + 1j * item.spin * (new.centre - item.centre), item.spin)
 
     def _values(

@@ -21,7 +21,7 @@ from vividnet_ros.query.pushes import actions_of
 from vividnet_ros.query.requests import Fabricate, Predict, Query, Timelines
 from vividnet_ros.query.scribe import Scribe
 from vividnet_ros.query.until import check_until
-from vividnet_ros.scene.model import Kind, Observation, Pose
+from vividnet_ros.scene.model import METRES, Kind, Observation, Pose
 from vividnet_ros.scene.shapes import SHAPES
 from vividnet_ros.scene.trajectory import Trajectory, imagined
 
@@ -71,13 +71,25 @@ class QueryEngine:
 
     @_within_limit
     def fabricate(self, request: Fabricate) -> Result:
-        start = self._memory.last(request.origin) if request.origin else Observation()
+        start = self._memory.last(request.origin) if request.origin else self._blank()
         scene = replace(start, kind=Kind.FABRICATED, objects=tuple(map(imagined, start.objects)), ended=(), sequence=0)
         editor = Editor(self._scribe.network(), self._scribe.numbers)
         for change in request.changes:
             deadline.left()
             scene = editor.apply(scene, change)
         return _imagined([self._scribe.fabrication(scene, start, request.keep)], start, request.render, request.camera)
+
+    def _blank(self) -> Observation:
+        """An empty scene, in metres if that is how the robot sees."""
+        try:
+            latest = self._memory.last(Origin())
+        except VividNetError as error:
+            if error.status is not Status.STALE:
+                raise
+            return Observation()
+        if latest.unit != METRES:
+            return Observation()
+        return Observation(unit=METRES, resolution=latest.resolution, frame_id=latest.frame_id)
 
     def _run(self, query: Query, source: str, max_age_ns: int) -> Result:
         request, origin = query.request, query.request.origin

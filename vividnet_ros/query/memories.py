@@ -1,6 +1,7 @@
 """What queries need of memory, which may be in this process or another."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 from vividnet_ros.memory.origin import Origin
@@ -55,7 +56,7 @@ class LocalMemory:
 
     def record(self, observation: Observation) -> Observation:
         stored = self._store.record(observation)
-        self._referee.hear(stored)
+        self._referee.hear(stored := replace(stored, masked=observation.masked))
         return stored
 
     def last(self, origin: Origin) -> Observation:

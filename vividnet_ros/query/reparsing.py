@@ -7,8 +7,10 @@ from vividnet_ros import deadline
 from vividnet_ros.capsules.capsule import reading_of
 from vividnet_ros.capsules.network import CapsuleNetwork, is_one_whole
 from vividnet_ros.capsules.parts import MEASURED
+from vividnet_ros.scene.fixtures import is_fixture, without_fixtures
 from vividnet_ros.scene.geometry import rigid_motion
 from vividnet_ros.scene.model import COLOURS, Instance, Kind, Observation
+from vividnet_ros.scene.similarity import to_picture
 
 # The encoder reads an attribute this finely, so a value that was stated stands within it.
 _READ_TO = 0.03
@@ -22,15 +24,15 @@ def reread(network: CapsuleNetwork, scene: Observation, bent: Collection[int] | 
     One that is not recognised keeps its name and its parts, with an activation of 0. With `bent`, only the objects
     that hold these tracks are read, since moving rigidly changes no reading.
     """
-    slack = _READ_TO * (scene.kind is Kind.FABRICATED)
+    slack, inwards = _READ_TO * (scene.kind is Kind.FABRICATED), to_picture(scene)
 
     def read(item: Instance) -> Instance:
         if not item.parts or (bent is not None and not any(own.track in bent for own in item.walk())):
             return item
         deadline.left()
         item = replace(item, parts=tuple(map(read, item.parts)))
-        if not (reading := reading_of(item, network.by_id)):
-            rival = roots[0] if is_one_whole(roots := network.parse_again([item])) else Instance("", p=0.0)
+        if not (reading := reading_of(drawn := inwards.instance(item), network.by_id)):
+            rival = roots[0] if is_one_whole(roots := network.parse_again([drawn])) else Instance("", p=0.0)
             return replace(item, p=0.0, runner_up=rival.symbol, runner_up_p=rival.p)
         new = reading[0].route.instance(*reading)
         values = {
@@ -58,6 +60,9 @@ def regrouped(network: CapsuleNetwork, scene: Observation, numbers: Callable[[],
         spin = spin if len(parts) > 1 else parts[0].spin
         return [replace(item, track=numbers(), parts=tuple(parts), vx=velocity.real, vy=velocity.imag, spin=spin)]
 
-    roots = [own for root in network.parse(scene.objects, None) for own in adopted(root)]
+    inwards = to_picture(scene)
+    found = network.parse(list(map(inwards.instance, without_fixtures(scene).objects)), None)
+    roots = [own for root in found for own in adopted(inwards.inverse.instance(root))]
+    roots += filter(is_fixture, scene.objects)
     roots.sort(key=lambda root: min(places.get(item.track, len(places)) for item in root.walk()))
     return replace(scene, objects=tuple(roots))

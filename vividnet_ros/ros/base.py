@@ -1,14 +1,16 @@
-"""What the five nodes share: parameters, services that always reply, and callbacks that never kill them."""
+"""What the five nodes share: parameters, diagnostics, services that always reply, and callbacks that kill nobody."""
 
 import threading
+import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
-from rcl_interfaces.msg import ParameterDescriptor
+from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
 from rclpy.callback_groups import ReentrantCallbackGroup
-from rclpy.exceptions import InvalidParameterTypeException
+from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rclpy.task import Future
@@ -17,30 +19,96 @@ from vividnet_ros import msg
 from vividnet_ros.capsules import archive
 from vividnet_ros.capsules.knowledge import Knowledge
 from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.expressions import names
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.conversions import results
+from vividnet_ros.ros.diagnostics import Meter, Report, to_diagnostics
+from vividnet_ros.ros.parameters import BY_NAME, PARAMETERS, Parameter
+from vividnet_ros.ros.pulse import beat
 from vividnet_ros.ros.roster import NAMESPACE
 
 _MOST_AT_ONCE = 8
 _REPEAT_WARNING_S = 10.0
-Setting = TypeVar("Setting", str, int, float, bool)
+_DIAGNOSE_EVERY_S = 1.0
+# So many different warnings are remembered as given.
+_MOST_WARNINGS = 100
+
+
+def _descriptor(own: Parameter) -> ParameterDescriptor:
+    # The type is checked by `Parameter.read`, since rclpy would refuse 10 where 10.0 is meant.
+    descriptor = ParameterDescriptor(description=own.description, read_only=not own.live, dynamic_typing=True)
+    if own.limits and not own.counts:
+        low, high = own.limits
+        if isinstance(own.default, int):
+            descriptor.integer_range = [IntegerRange(from_value=int(low), to_value=int(high))]
+        else:
+            descriptor.floating_point_range = [FloatingPointRange(from_value=float(low), to_value=float(high))]
+    return descriptor
 
 
 class BaseNode(Node):
+    """`settings` holds its parameters' values as they are now."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name, namespace=NAMESPACE)
-        self._places = threading.BoundedSemaphore(_MOST_AT_ONCE)
+        self._role, self._places = name, threading.BoundedSemaphore(_MOST_AT_ONCE)
+        self._warned: set[str] = set()
+        self._requests, self._refused = Meter(), 0
+        self.settings: dict[str, Any] = {}
+        self.declare([own for own in PARAMETERS if name in own.nodes])
+        # ROS passes over a misspelt name in silence.
+        for given in self._parameter_overrides.keys() - BY_NAME.keys() - {"use_sim_time"}:
+            if not given.startswith(("qos_overrides.", "start_type_description_service")):
+                self.warn_once(str(names.unknown("parameter", given, BY_NAME)))
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", qos.RECENT)
+        self.every(_DIAGNOSE_EVERY_S, self._diagnose, "diagnostics")
 
-    def setting(self, name: str, default: Setting, description: str) -> Setting:
-        """Declares a parameter that is read once, at start-up."""
+    def open(self) -> None:
+        """Tells the others that it is ready."""
+        self.add_on_set_parameters_callback(self._set)
+        beat(self, self._role)
+
+    def declare(self, parameters: Sequence[Parameter], prefix: str = "") -> None:
+        for own in parameters:
+            name = prefix + own.name
+            given = self._parameter_overrides.get(name)
+            self.settings[name] = own.read(own.default if given is None else given.value, name)
+            self.declare_parameter(name, own.default, _descriptor(own))
+
+    def apply(self, settings: Mapping[str, Any]) -> None:
+        """Takes in changed settings, or refuses them and changes nothing."""
+
+    def reports(self) -> list[Report]:
+        """What it has to say of itself, besides its requests."""
+        return []
+
+    def every(self, seconds: float, handle: Callable[[], object], what: str) -> None:
+        """By the wall's clock, since a simulation's may stand still."""
+        guarded = self.guarded(lambda _: handle(), what)
+        self.create_timer(seconds, lambda: guarded(None), clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def warn_once(self, text: str) -> None:
+        if text not in self._warned and len(self._warned) < _MOST_WARNINGS:
+            self._warned.add(text)
+            self.get_logger().warning(text)
+
+    def _set(self, changes: Sequence[Any]) -> SetParametersResult:
         try:
-            declared = self.declare_parameter(
-                name, default, ParameterDescriptor(description=description, read_only=True)
-            )
-        except InvalidParameterTypeException as error:
-            raise VividNetError(f"{error}. Its default is {default!r}") from error
-        value: Setting = declared.value
-        return value
+            own = {
+                new.name: BY_NAME[new.name].read(new.value, new.name) for new in changes if new.name in self.settings
+            }
+            self.apply(self.settings | own)
+        except Exception as error:
+            return SetParametersResult(successful=False, reason=str(self.refusal(error)))
+        self.settings |= own
+        return SetParametersResult(successful=True)
+
+    def _diagnose(self) -> None:
+        if self._diagnostics.get_subscription_count():
+            values = {"requests (Hz)": self._requests.rate, **self._requests.delays("reply")}
+            served = Report("services", {**values, "requests": self._requests.count, "refused": self._refused})
+            stamp = self.get_clock().now().to_msg()
+            self._diagnostics.publish(to_diagnostics(self.get_fully_qualified_name(), [*self.reports(), served], stamp))
 
     def now_ns(self) -> int:
         return int(self.get_clock().now().nanoseconds)
@@ -49,10 +117,10 @@ class BaseNode(Node):
         """The error to report. One that is our own fault is logged in full."""
         if isinstance(error, VividNetError):
             return error
-        self.get_logger().error("".join(traceback.format_exception(error)))
+        self.get_logger().error("".join(traceback.format_exception(error)), throttle_duration_sec=_REPEAT_WARNING_S)
         return VividNetError(f"the {self.get_name()} node failed: {error!r}", Status.FAILED)
 
-    def guarded(self, handle: Callable[[Any], None], what: str) -> Callable[[Any], None]:
+    def guarded(self, handle: Callable[[Any], object], what: str) -> Callable[[Any], None]:
         """The callback, with a warning in place of any error."""
 
         def guarded(message: Any) -> None:
@@ -100,6 +168,7 @@ class BaseNode(Node):
             except Exception as error:
                 return results.to_refusal(kind, self.refusal(error))
             if not self._places.acquire(blocking=False):
+                self._refused += 1
                 busy = f"the {self.get_name()} node is at its limit of {_MOST_AT_ONCE} requests at once"
                 return kind.Response(status=int(Status.BUSY), message=busy)
             done = Future(executor=self.executor)
@@ -109,9 +178,13 @@ class BaseNode(Node):
         self.create_service(kind, name, callback, callback_group=ReentrantCallbackGroup())
 
     def _reply(self, kind: Any, handle: Callable[[Any], Any], request: Any) -> Any:
+        began = time.monotonic()
         try:
             reply = handle(request)
         except Exception as error:
+            self._refused += 1
             return results.to_refusal(kind, self.refusal(error))
+        finally:
+            self._requests.add(time.monotonic() - began)
         reply.success = True
         return reply

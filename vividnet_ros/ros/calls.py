@@ -9,6 +9,7 @@ from rclpy.node import Node
 from vividnet_ros import deadline
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.ros.conversions import results
+from vividnet_ros.ros.pulse import pulse_of
 
 # Longer than the limits on a replay and on a prediction, so that their own errors come through.
 DEADLINE_S = 20.0
@@ -21,25 +22,25 @@ class Caller:
 
     def __init__(self, node: Node, service: Any, name: str, owner: str, deadline_s: float = DEADLINE_S) -> None:
         self._client, self._owner, self._deadline_s = node.create_client(service, name), owner, deadline_s
-        self._name = node.resolve_service_name(name)
+        self._name, self._pulse = node.resolve_service_name(name), pulse_of(node, owner)
 
     def ready(self) -> bool:
         if not self._client.context.ok():
             raise VividNetError("this client has been closed")
-        return bool(self._client.service_is_ready())
+        return not self._pulse.dead and bool(self._client.service_is_ready())
 
     def __call__(self, request: Any) -> Any:
         began = time.monotonic()
         while not self.ready():
-            if time.monotonic() > began + _DISCOVERY_S:
+            if self._pulse.dead or time.monotonic() > began + _DISCOVERY_S:
                 raise self.missing()
             time.sleep(min(_POLL_S, deadline.left()))
-        answered = threading.Event()
+        answered, deaths = threading.Event(), self._pulse.deaths
         future = self._client.call_async(request)
         future.add_done_callback(lambda _: answered.set())
         try:
             while not (future.done() or answered.wait(min(_POLL_S, deadline.left()))):
-                if not self.ready():
+                if not self.ready() or self._pulse.deaths != deaths:
                     raise self.missing()
                 if time.monotonic() > began + self._deadline_s:
                     raise VividNetError(

@@ -1,64 +1,109 @@
-"""A subscription to a camera that matches its reliability, and says why when no frame comes."""
+"""One camera's topic: hands over its newest frame, and accounts for all the others."""
 
 import time
-from collections.abc import Callable
-from typing import Any
-
-from rclpy.exceptions import InvalidTopicNameException
-from rclpy.qos import QoSProfile, ReliabilityPolicy
-from rclpy.validate_topic_name import validate_topic_name
-from sensor_msgs.msg import Image
+from collections import deque
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from vividnet_ros.errors import VividNetError
+from vividnet_ros.perception.throttle import Throttle
 from vividnet_ros.ros.base import BaseNode
+from vividnet_ros.ros.conversions import scenes
+from vividnet_ros.ros.diagnostics import Meter, Report
+from vividnet_ros.ros.rigging import Rigging
+from vividnet_ros.ros.topics import IMAGES, Follower
 
-_LOOK_EVERY_S = 0.5
 _SILENCE_S = 5.0
-_IMAGE_TYPE = "sensor_msgs/msg/Image"
+# A frame waits this long for its pose or mask, and then makes do with the nearest.
+PATIENCE_S = 0.04
+# Frames are taken off the topic at once. These few cover the executor's other work.
+_DEPTH = 3
 
 
-class CameraSubscription:
-    def __init__(self, node: BaseNode, topic: str, handle: Callable[[Image], None]) -> None:
-        try:
-            validate_topic_name(topic)
-        except InvalidTopicNameException as error:
-            raise VividNetError(f"the camera topic is not valid. {error}") from error
-        self._node, self._name, self._handle = node, topic, handle
-        self.topic: str = node.resolve_topic_name(topic)
-        self._subscription: Any = None
-        self._heard: float | None = time.monotonic()
-        node.create_timer(_LOOK_EVERY_S, self._look)
+class Frame(NamedTuple):
+    image: Any
+    stamp_ns: int
 
-    def _receive(self, image: Image) -> None:
-        self._heard = time.monotonic()
-        self._handle(image)
 
-    def _look(self) -> None:
-        publishers = self._node.get_publishers_info_by_topic(self.topic)
-        cameras = [publisher for publisher in publishers if publisher.topic_type == _IMAGE_TYPE]
-        # A reliable subscriber hears nothing from a best-effort camera,
-        # and a best-effort one loses about half of a reliable camera's frames.
-        reliable = all(camera.qos_profile.reliability == ReliabilityPolicy.RELIABLE for camera in cameras)
-        wanted = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
-        if self._subscription is None or (cameras and self._subscription.qos_profile.reliability != wanted):
-            if self._subscription:
-                self._node.destroy_subscription(self._subscription)
-            # A depth of 1 drops a frame that has been overtaken, so that output never lags behind a queue.
-            self._subscription = self._node.listen(
-                Image, self._name, self._receive, QoSProfile(depth=1, reliability=wanted)
-            )
-        if self._heard is not None and time.monotonic() > self._heard + _SILENCE_S:
-            self._heard = None
-            self._node.get_logger().warning(f"no frames on {self.topic}: {self._why(publishers, cameras)}")
+class Camera:
+    """The executor's thread hears the frames, and another may `take` them. `heard` is called when there may be one."""
 
-    def _why(self, publishers: list[Any], cameras: list[Any]) -> str:
-        if cameras:
-            return f"{cameras[0].node_name} offers the topic, but sends nothing"
-        if publishers:
-            return f"it carries {publishers[0].topic_type}, not {_IMAGE_TYPE}"
-        others = [
-            name
-            for name, types in self._node.get_topic_names_and_types()
-            if _IMAGE_TYPE in types and name != self.topic
-        ]
-        return "nothing publishes it" + (f". Image topics: {', '.join(others)}" if others else "")
+    def __init__(self, node: BaseNode, topic: str, own: Mapping[str, Any], heard: Callable[[], None]) -> None:
+        self._node, self._heard = node, heard
+        self._follower = Follower(node, topic, IMAGES, self._receive, _DEPTH)
+        self.topic, self.paused, self.throttle = self._follower.topic, False, Throttle(own["max_rate"])
+        self.rigging = Rigging(node, self.topic, own, heard)
+        self._newest, self._waiting_since = deque[Frame](maxlen=1), 0.0
+        self._received, self._delays, self._work = Meter(), Meter(), Meter()
+        self._last_heard, self._last_stamp_ns = time.monotonic(), 0
+        self._throttled = self._dropped = self._skipped = 0
+        self._silence = self._fault = ""
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self._newest)
+
+    def look(self) -> None:
+        for follower in self.rigging.followers.values():
+            follower.look()
+        if self.paused:
+            self._follower.leave()
+            self._last_heard, self._silence = time.monotonic(), ""
+            return
+        self._follower.look()
+        if time.monotonic() > self._last_heard + _SILENCE_S:
+            silence = f"no frames on {self.topic}: {self._follower.why_silent()}"
+            if silence != self._silence:
+                self._node.get_logger().warning(silence)
+            self._silence = silence
+
+    def take(self) -> Frame | None:
+        """The newest frame, unless that is still waiting for its pose or mask."""
+        if not self._newest:
+            return None
+        image, stamp_ns = self._newest[-1]
+        if time.monotonic() < self._waiting_since + PATIENCE_S and self.rigging.is_behind(image.header, stamp_ns):
+            return None
+        return self._newest.pop()
+
+    def done(self, frame: Frame, seconds: float) -> None:
+        self._fault = ""
+        self._work.add(seconds)
+        self._delays.add((self._node.now_ns() - frame.stamp_ns) / 1e9)
+
+    def skip(self, error: VividNetError) -> None:
+        self._skipped, self._fault = self._skipped + 1, f"skipped a frame of {self.topic}: {error}"
+        self._node.warn_once(self._fault)
+
+    def report(self) -> Report:
+        values: dict[str, float | str] = {
+            "frames in (Hz)": self._received.rate,
+            "scenes out (Hz)": self._work.rate,
+            **self._delays.delays("stamp to scene"),
+            **self._work.delays("work"),
+            "frames received": self._received.count,
+            "frames over max_rate": self._throttled,
+            "frames dropped": self._dropped,
+            "frames skipped": self._skipped,
+        }
+        return Report(self.topic, values, self._silence or self._fault, "paused" if self.paused else "OK")
+
+    def _receive(self, image: Any) -> None:
+        self._received.add()
+        self._last_heard, self._silence = time.monotonic(), ""
+        stamp_ns, before = scenes.from_time(image.header.stamp) or self._node.now_ns(), self._last_stamp_ns
+        self._last_stamp_ns = stamp_ns
+        if stamp_ns <= 0:
+            self.skip(VividNetError("it has no stamp after 0, and neither has the clock"))
+        elif stamp_ns == before:
+            self.skip(VividNetError("it has the same stamp as the frame before"))
+        elif self.paused or not self.throttle.admits(stamp_ns):
+            self._throttled += not self.paused
+        else:
+            # An overtaken frame is dropped, so that output never lags behind a queue.
+            if self._newest:
+                self._dropped += 1
+            else:
+                self._waiting_since = self._last_heard
+            self._newest.append(Frame(image, stamp_ns))
+            self._heard()

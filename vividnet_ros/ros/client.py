@@ -22,6 +22,7 @@ from vividnet_ros.query.requests import Predict
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.calls import DEADLINE_S, Caller
 from vividnet_ros.ros.conversions import oracle, requests, results, timelines
+from vividnet_ros.ros.pulse import pulse_of
 from vividnet_ros.ros.roster import NAMESPACE, absolute_namespace
 from vividnet_ros.scene.model import Observation, new_number
 from vividnet_ros.scene.trajectory import Trajectory
@@ -104,13 +105,16 @@ class Client(Imagination):
         return results.from_predict_reply(self._physics(requests.to_predict(request)))
 
     def _answer(self, answer: Answer) -> Learnt:
-        if not wait_until(lambda: self._pictures.ready() and self._answers.get_subscription_count(), ANSWER_DEADLINE_S):
+        pulse = pulse_of(self._node, "meta_learning")
+        found = lambda: pulse.dead or (self._pictures.ready() and self._answers.get_subscription_count())  # noqa: E731
+        if not wait_until(found, ANSWER_DEADLINE_S) or pulse.dead:
             raise self._pictures.missing()
-        number = new_number()
+        number, deaths = new_number(), pulse.deaths
         self._outcomes[number] = None
         self._answers.publish(oracle.to_answer(answer, number))
-        wait_until(lambda: self._outcomes[number], ANSWER_DEADLINE_S)
-        outcome = self._outcomes.pop(number) or VividNetError("the meta_learning node did not reply", Status.TIMED_OUT)
+        wait_until(lambda: self._outcomes[number] or pulse.deaths != deaths, ANSWER_DEADLINE_S)
+        silence = VividNetError("the meta_learning node did not reply", Status.TIMED_OUT)
+        outcome = self._outcomes.pop(number) or (silence if pulse.deaths == deaths else self._pictures.missing())
         if isinstance(outcome, VividNetError):
             raise outcome
         return outcome

@@ -5,9 +5,6 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from cv_bridge import CvBridge
-from sensor_msgs.msg import Image
-
 from vividnet_ros import msg, srv
 from vividnet_ros.capsules import archive
 from vividnet_ros.capsules.network import CapsuleNetwork
@@ -24,12 +21,16 @@ from vividnet_ros.ros import qos
 from vividnet_ros.ros.calls import DEADLINE_S, Caller
 from vividnet_ros.ros.client import ANSWER_DEADLINE_S, Client, wait_until
 from vividnet_ros.ros.conversions import oracle, physics, scenes
+from vividnet_ros.ros.handheld import Player
+from vividnet_ros.ros.pulse import pulse_of
 from vividnet_ros.ros.recent import RecentObservations
 from vividnet_ros.ros.roster import NAMESPACE, NODES
 from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.polygons import Array
 
 _FRAME_DEADLINE_S = 2.0
+# Enough that a slow camera is still among them beside a fast one.
+_SIGHTINGS = 4
 
 
 class Link(Client):
@@ -41,9 +42,10 @@ class Link(Client):
         self.decisions: list[Learnt] = []
         self.knowledge, self._knowledge, self._revision = Shelf(self.network, self._edit), msg.Knowledge(), 0
         self._built, self._building = ("", CapsuleNetwork()), threading.Lock()
-        self.sightings, self._laws = RecentObservations(1), msg.PhysicsModel()
+        self.sightings, self._laws = RecentObservations(_SIGHTINGS), msg.PhysicsModel()
         super().__init__(namespace)
         self.node = self._node
+        self._pulses = {name: pulse_of(self.node, name) for name in NODES}
         self._editor = Caller(self.node, srv.EditKnowledge, "knowledge/edit", "meta_learning")
         self._frames = Caller(self.node, srv.GetFrame, "perception/frame", "perception", _FRAME_DEADLINE_S)
         self._properties = Caller(self.node, srv.ListProperties, "physics/properties", "physics")
@@ -51,8 +53,8 @@ class Link(Client):
         self.node.create_subscription(msg.OracleQuestionArray, "oracle/questions", self._hear_questions, qos.LATCHED)
 
     def watch(self) -> None:
-        """From now on, `sightings` holds the newest observation, and `physics_of` knows the kinds."""
-        self.node.create_subscription(msg.Observation, "observations", self.sightings.hear, qos.NEWEST, raw=True)
+        """From now on, `sightings` holds the newest observations, and `physics_of` knows the kinds."""
+        self.node.create_subscription(msg.Observation, "observations", self.sightings.hear, qos.RECENT, raw=True)
         self.node.create_subscription(msg.PhysicsModel, "physics/model", partial(setattr, self, "_laws"), qos.LATCHED)
 
     @property
@@ -66,7 +68,7 @@ class Link(Client):
             for name, namespace in self.node.get_node_names_and_namespaces()
             if namespace == self.node.get_namespace()
         }
-        return [name for name in NODES if name not in running]
+        return [name for name in NODES if name not in running or self._pulses[name].dead]
 
     def learn_physics(self) -> Study:
         # It may wait for an attempt that is under way.
@@ -99,19 +101,12 @@ class Link(Client):
 
     def on_observation(self, handle: Callable[[Observation], None]) -> None:
         self.node.create_subscription(
-            msg.Observation, "observations", lambda message: handle(scenes.from_observation(message)), qos.NEWEST
+            msg.Observation, "observations", lambda message: handle(scenes.from_observation(message)), qos.RECENT
         )
 
     def camera(self, topic: str) -> Callable[[Array, int], None]:
         """A function that publishes a BGR picture on the topic, with a stamp in nanoseconds."""
-        publisher, bridge = self.node.create_publisher(Image, topic, qos.NEWEST), CvBridge()
-
-        def publish(picture: Array, stamp_ns: int) -> None:
-            image = bridge.cv2_to_imgmsg(picture, "bgr8")
-            image.header.stamp, image.header.frame_id = scenes.to_time(stamp_ns), "camera"
-            publisher.publish(image)
-
-        return publish
+        return Player(self.node, topic)
 
     def network(self) -> CapsuleNetwork:
         """With every change that this link has been told of."""

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from vividnet_ros.errors import VividNetError
+from vividnet_ros.ros.roster import REFUSED
 
 # Python sees a signal only between waits.
 _WAIT_S = 0.2
@@ -38,14 +39,18 @@ def run_node(name: str) -> NoReturn:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
         print(f"{name}: the ROS arguments or the parameter file cannot be read: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(REFUSED)
     status = 0
     try:
         node = import_module(f"vividnet_ros.ros.nodes.{name}").create()
     except (VividNetError, OSError) as error:
         print(f"{name}: {error}", file=sys.stderr)
-        status = 2
+        status = REFUSED
+    except ModuleNotFoundError as error:
+        print(f"{name}: this node needs {error.name}. Activate the environment that has it", file=sys.stderr)
+        status = REFUSED
     else:
+        node.open()
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         while not stopping():

@@ -9,10 +9,8 @@ from rclpy.serialization import deserialize_message
 
 from vividnet_ros import msg
 from vividnet_ros.ros.conversions import scenes
+from vividnet_ros.ros.parameters import MOST_CAMERAS
 from vividnet_ros.scene.model import Observation
-
-# Room for the frames of a few cameras.
-_CAMERAS = 4
 
 
 class _Heard:
@@ -28,13 +26,17 @@ class RecentObservations:
     """Most are never wanted, so they are not even unpacked."""
 
     def __init__(self, count: int) -> None:
-        self._count, self._heard = count, deque[_Heard](maxlen=_CAMERAS * count)
+        self._count, self._heard = count, deque[_Heard](maxlen=MOST_CAMERAS * count)
         # When the newest came, on the monotonic clock, or 0.
         self.heard = 0.0
 
     def hear(self, serialised: bytes) -> None:
         self._heard.append(_Heard(serialised))
         self.heard = time.monotonic()
+
+    def newest(self) -> dict[str, Observation]:
+        """Of each camera that has been heard lately."""
+        return {heard.observation.source: heard.observation for heard in self._heard.copy()}
 
     def __call__(self, source: str) -> list[Observation]:
         """The newest of one episode of this camera, or of the one heard last, with the oldest first."""

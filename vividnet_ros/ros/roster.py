@@ -9,6 +9,8 @@ from vividnet_ros.errors import VividNetError
 PACKAGE = "vividnet_ros"
 NAMESPACE = "/vividnet"
 NODES = ("perception", "memory", "physics", "meta_learning", "query")
+# The exit status of a node that cannot start as it has been told to. Starting it again would change nothing.
+REFUSED = 2
 # Clear of the ports that Foxglove's bridge, rosbridge and web_video_server take.
 WEB_HOST, WEB_PORT = "127.0.0.1", 8470
 
@@ -18,6 +20,14 @@ def absolute_namespace(text: str) -> str:
     if not re.fullmatch(r"/|(/[A-Za-z_][A-Za-z0-9_]*)+", absolute):
         raise VividNetError(f"{text!r} is not a ROS namespace, such as /robot1/vividnet")
     return absolute
+
+
+def nodes_in(text: str) -> tuple[str, ...]:
+    """Those that are named, with commas between them, or with no name all."""
+    chosen = re.findall(r"[^\s,]+", text)
+    if unknown := [name for name in chosen if name not in NODES]:
+        raise VividNetError(f"there is no node called {unknown[0]!r}. The nodes are {', '.join(NODES)}")
+    return tuple(name for name in NODES if name in chosen or not chosen)
 
 
 def require_ros() -> None:

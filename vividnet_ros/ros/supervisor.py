@@ -1,4 +1,4 @@
-"""Starts and stops the five nodes where there is no `ros2 launch`."""
+"""Starts, restarts and stops the nodes where there is no `ros2 launch`."""
 
 import ctypes
 import json
@@ -7,15 +7,18 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.ros.roster import NAMESPACE, NODES, default_parameters
+from vividnet_ros.ros.roster import NAMESPACE, NODES, REFUSED, default_parameters
 
-_PR_SET_PDEATHSIG = 1
+# Loaded beforehand, since a child of a threaded process may take no lock before it has started.
+_LIBC, _PR_SET_PDEATHSIG = ctypes.CDLL(None), 1
 _GRACE_S = 15.0
+# The least time from one start of a node to the next. It doubles until the node has lasted `_SOUND_S` longer.
+_PAUSE_S, _LONGEST_PAUSE_S, _SOUND_S = 1.0, 30.0, 10.0
 
 
 def isolate_network() -> None:
@@ -29,7 +32,7 @@ def isolate_network() -> None:
 
 
 def _stop_with_parent() -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+    _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
 class Supervisor:
@@ -37,26 +40,21 @@ class Supervisor:
 
     def __init__(
         self,
-        overrides: Mapping[str, str],
+        overrides: Mapping[str, str | float | bool],
         namespace: str = NAMESPACE,
         parameters: Path | None = None,
         log: IO[bytes] | None = None,
+        nodes: Sequence[str] = NODES,
+        remappings: Sequence[str] = (),
     ) -> None:
         arguments = ["--ros-args", "-r", f"__ns:={namespace}", "--params-file", str(parameters or default_parameters())]
         for name, value in overrides.items():
             # A quoted YAML string stays a string, whatever it looks like.
             arguments += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
-        self.processes = {
-            name: subprocess.Popen(
-                [sys.executable, "-m", "vividnet_ros.ros.main", name, *arguments],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-                preexec_fn=_stop_with_parent,
-            )
-            for name in NODES
-        }
+        self._arguments, self._log = arguments + [word for rule in remappings for word in ("-r", rule)], log
+        self._started: dict[str, float] = {}
+        self._pauses: dict[str, float] = {}
+        self.processes = {name: self._start(name) for name in nodes}
 
     def __enter__(self) -> "Supervisor":
         return self
@@ -64,11 +62,34 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def check(self) -> None:
-        """Raises if a node has ended."""
+    def check(self) -> list[str]:
+        """Starts again any node that has ended, and says so. Raises if one has refused to start at all."""
+        news = []
         for name, process in self.processes.items():
-            if process.poll() is not None:
-                raise VividNetError(f"the {name} node ended with status {process.returncode}", Status.NODE_MISSING)
+            if (status := process.poll()) is None:
+                continue
+            if status == REFUSED and name not in self._pauses:
+                raise VividNetError(f"the {name} node could not start", Status.NODE_MISSING)
+            lived, pause = time.monotonic() - self._started[name], self._pauses.get(name, 0.0)
+            if lived >= pause:
+                # One that keeps ending at once is started less and less often.
+                self._pauses[name] = (
+                    _PAUSE_S if lived > pause + _SOUND_S else min(2 * pause or _PAUSE_S, _LONGEST_PAUSE_S)
+                )
+                self.processes[name] = self._start(name)
+                news.append(f"the {name} node ended with status {status}, and has been started again")
+        return news
+
+    def _start(self, name: str) -> "subprocess.Popen[bytes]":
+        self._started[name] = time.monotonic()
+        return subprocess.Popen(
+            [sys.executable, "-m", "vividnet_ros.ros.main", name, *self._arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=self._log,
+            stderr=self._log,
+            start_new_session=True,
+            preexec_fn=_stop_with_parent,
+        )
 
     def stop(self) -> None:
         for process in self.processes.values():

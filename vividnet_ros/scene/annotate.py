@@ -1,6 +1,6 @@
 """Outlines and names laid over a camera picture, for people to look at."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import cv2
 import numpy as np
@@ -50,15 +50,30 @@ def spotlight(picture: Array, objects: Iterable[Instance]) -> Array:
     return marked
 
 
-def annotate(picture: Array, objects: Iterable[Instance]) -> Array:
-    """A copy of the picture, enlarged if it is tiny, with each object outlined and named."""
-    marked, items = _enlarged(picture, objects)
+def annotate(
+    picture: Array, objects: Iterable[Instance], project: Callable[[Array, float], Array] | None = None
+) -> Array:
+    """A copy of the picture, enlarged if it is tiny, with each object outlined and named.
+
+    `project` gives the pixels of places at some height, for objects that are not in pixels.
+    """
+    marked, items = (picture.copy(), objects) if project else _enlarged(picture, objects)
+
+    def shown(corners: Array, item: Instance) -> Array:
+        if not project:
+            return corners
+        # A lens bends straight sides.
+        points = corners[:, None] + np.outer(polygons.following(corners) - corners, (0, 0.25, 0.5, 0.75))
+        return project(points.ravel(), item.attributes.get("depth", 0.0))
+
     for item in items:
         for leaf in item.leaves():
-            trace(marked, geometry.outline(leaf), _MEASURED if leaf.sighting is Sighting.MEASURED else _GUESSED)
+            colour = _MEASURED if leaf.sighting is Sighting.MEASURED else _GUESSED
+            trace(marked, shown(geometry.outline(leaf), leaf), colour)
         corners = item.centre + SQUARE.outline(item) * np.exp(1j * item.angle) if item.parts else geometry.outline(item)
+        corners = shown(corners, item)
         if item.parts:
             trace(marked, corners, _TAUGHT)
         place = complex(corners.real.min(), corners.imag.min() - 2)
-        caption(marked, item.symbol, place, _TAUGHT if item.parts else _MEASURED)
+        caption(marked, item.label or item.symbol, place, _TAUGHT if item.parts else _MEASURED)
     return marked

@@ -14,7 +14,7 @@ _ANY = (-LARGEST_VALUE, LARGEST_VALUE)
 _RANGES = {
     **dict.fromkeys(("width", "height"), (SMALLEST_VALUE, LARGEST_VALUE)),
     **dict.fromkeys(COLOURS, (0.0, 1.0)),
-    "stroke": (0.0, LARGEST_VALUE),
+    **dict.fromkeys(("stroke", "depth"), (0.0, LARGEST_VALUE)),
     "skew": (-0.55, 0.55),
     **PROPERTIES,
 }

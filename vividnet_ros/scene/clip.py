@@ -8,6 +8,7 @@ from statistics import median
 
 import numpy as np
 
+from vividnet_ros.scene.fixtures import is_belt, lies_on, without_fixtures
 from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Pose, Sighting
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.shapes import SHAPES
@@ -37,8 +38,10 @@ class Clip:
         sightings: dict[int, list[tuple[int, Instance]]] = defaultdict(list)
         wholes: dict[int, Instance] = {}
         for index, frame in enumerate(frames):
-            for root in frame.objects:
-                for leaf in root.leaves():
+            belts = list(filter(is_belt, frame.objects))
+            # What is driven or carried says nothing of how bodies move by themselves.
+            for root in without_fixtures(frame).objects:
+                for leaf in () if any(lies_on(belt, root.centre) for belt in belts) else root.leaves():
                     sightings[leaf.track].append((index, leaf))
                     wholes[leaf.track] = root
         members: dict[int, list[Instance]] = defaultdict(list)
@@ -55,7 +58,7 @@ class Clip:
         for column, typical in enumerate(scene.leaves()):
             seen = sightings[typical.track]
             values[[index for index, _ in seen], column] = [_row(leaf, typical) for _, leaf in seen]
-        origins, angles = (np.array([[getattr(f.camera, name)] for f in frames]) for name in ("origin", "angle"))
+        origins, angles = (np.array([[getattr(f.axes, name)] for f in frames]) for name in ("origin", "angle"))
         centres = (
             origins + np.exp(1j * angles) * (values[..., 0] + 1j * values[..., 1]) - camera.origin
         ) / camera.heading

@@ -8,11 +8,19 @@ from vividnet_ros.scene.model import Ending, Instance, Kind, Observation, Pose, 
 _INSTANCE_FIELDS = tuple(field.name for field in fields(Instance))
 
 
+def _pairs(points: tuple[complex, ...]) -> list[list[float]]:
+    return [[point.real, point.imag] for point in points]
+
+
+def _points(pairs: list[list[float]]) -> tuple[complex, ...]:
+    return tuple(complex(*pair) for pair in pairs)
+
+
 def instance_to_json(item: Instance) -> dict[str, Any]:
     return {name: getattr(item, name) for name in _INSTANCE_FIELDS} | {
         "attributes": dict(item.attributes),
         "parts": [instance_to_json(part) for part in item.parts],
-        "contour": [[point.real, point.imag] for point in item.contour],
+        "contour": _pairs(item.contour),
         "sighting": item.sighting.value,
     }
 
@@ -20,7 +28,7 @@ def instance_to_json(item: Instance) -> dict[str, Any]:
 def instance_from_json(data: dict[str, Any]) -> Instance:
     converted: dict[str, Any] = {
         "parts": tuple(instance_from_json(part) for part in data["parts"]),
-        "contour": tuple(complex(*point) for point in data["contour"]),
+        "contour": _points(data["contour"]),
         "sighting": Sighting(data["sighting"]),
     }
     return Instance(**(data | converted))
@@ -39,7 +47,9 @@ def observation_to_json(observation: Observation) -> dict[str, Any]:
         "sequence": observation.sequence,
         "frame_id": observation.frame_id,
         "camera": asdict(observation.camera),
-        "view": [[point.real, point.imag] for point in observation.view],
+        "resolution": observation.resolution,
+        "view": _pairs(observation.view),
+        "masked": list(map(_pairs, observation.masked)),
         "knowledge_revision": observation.knowledge_revision,
         "truncated": observation.truncated,
         "ended": [{"track": track, "reason": reason.value} for track, reason in observation.ended],
@@ -51,7 +61,8 @@ def observation_from_json(data: dict[str, Any]) -> Observation:
     converted: dict[str, Any] = {
         "kind": Kind(data["kind"]),
         "camera": Pose(**data["camera"]),
-        "view": tuple(complex(*point) for point in data["view"]),
+        "view": _points(data["view"]),
+        "masked": tuple(map(_points, data["masked"])),
         "ended": tuple((end["track"], Ending(end["reason"])) for end in data["ended"]),
         "objects": tuple(map(instance_from_json, data["objects"])),
     }

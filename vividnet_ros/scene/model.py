@@ -11,7 +11,11 @@ MAIN_TIMELINE = 1
 # Numbers below this are counted up by a process that holds the state itself, so that they stay short.
 COUNTED_TRACKS = 2**32
 COLOURS = ("red", "green", "blue")
-_LENGTHS = ("stroke", "pivot_x", "pivot_y")
+# The attributes that scale with the unit.
+LENGTHS = ("stroke", "pivot_x", "pivot_y", "depth", "belt_speed")
+METRES = "m"
+# What stands for a pixel in each unit, where no camera says. A power of two keeps round numbers exact.
+PIXEL = {"px": 1.0, METRES: 2.0**-10}
 
 
 class Kind(str, Enum):
@@ -41,11 +45,14 @@ class Ending(str, Enum):
 
 @dataclass(frozen=True, slots=True)
 class Pose:
-    """A place and a heading in the plane."""
+    """A place and a heading in the plane. A camera over the work surface also has a height, a roll and a pitch."""
 
     x: float = 0.0
     y: float = 0.0
     angle: float = 0.0
+    z: float = 0.0
+    roll: float = 0.0
+    pitch: float = 0.0
 
     @property
     def origin(self) -> complex:
@@ -132,7 +139,7 @@ class Instance:
     def moved(self, centre: complex, turn: float = 0.0, scale: float = 1.0) -> "Instance":
         """The same rigid arrangement at `centre`, turned and scaled about it."""
         similarity, attributes = cmath.rect(scale, turn), self.attributes
-        if scale != 1 and (lengths := {name: attributes[name] * scale for name in _LENGTHS if attributes.get(name)}):
+        if scale != 1 and (lengths := {name: attributes[name] * scale for name in LENGTHS if attributes.get(name)}):
             attributes = {**attributes, **lengths}
         return replace(
             self,
@@ -158,9 +165,12 @@ class Observation:
     """A scene at one instant. `objects` are the children of the open `scene` root.
 
     `id`, `timeline` and `episode` are None until memory stores it. `view` is the outline of what
-    the camera saw, and `sequence` counts frames from 0 in each episode. `camera` places this frame
-    in the episode's first. `truncated` says that the frame held more than perception takes,
-    and `ended` lists the tracks that stop here.
+    the camera saw, and `masked` those of what the robot's own body hid. `sequence` counts frames from 0 in each
+    episode. `truncated` says that the frame held more than perception takes, and `ended` lists the tracks that
+    stop here.
+
+    In pixels, `camera` places this frame in the episode's first. In metres it is the pose of the camera's optical
+    frame in `frame_id`, and `resolution` is the length of a pixel of the picture that was read.
     """
 
     objects: tuple[Instance, ...] = ()
@@ -178,10 +188,22 @@ class Observation:
     id: int | None = None
     timeline: int | None = None
     episode: int | None = None
+    resolution: float = 0.0
+    masked: tuple[tuple[complex, ...], ...] = ()
 
     @property
     def time(self) -> float:
         return self.stamp_ns / NANOSECONDS
+
+    @property
+    def pixel(self) -> float:
+        """The length of a pixel in its unit."""
+        return self.resolution if self.unit == METRES and self.resolution > 0 else PIXEL.get(self.unit, 1.0)
+
+    @property
+    def axes(self) -> Pose:
+        """Places its coordinates in those of its whole episode. Metres are in those already."""
+        return Pose() if self.unit == METRES else self.camera
 
     def walk(self) -> Iterator[Instance]:
         """Every instance at every depth, parents first."""

@@ -6,7 +6,7 @@ _FLAG, _ANY, _POSITIVE = (0.0, 1.0), (-LARGEST_VALUE, LARGEST_VALUE), (0.0, LARG
 # Above this rate, for each second, a body stops within one step.
 _RATE = (0.0, 100.0)
 
-LIMB = "limb"
+LIMB, DRIVEN, BELT_SPEED = "limb", "driven", "belt_speed"
 # What holds a body, and where. These may also be stated of a part, which then is a body of its own.
 MOUNTING = {
     "static": _FLAG,
@@ -32,6 +32,8 @@ PROPERTIES = {
     "pull": (-1000.0, 1000.0),
     "solid": _FLAG,
     "elastic": _FLAG,
+    DRIVEN: _FLAG,
+    BELT_SPEED: _ANY,
     **MOUNTING,
 }
 # These belong to the world, and to no body.

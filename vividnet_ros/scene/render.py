@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.scene import geometry
-from vividnet_ros.scene.model import Instance, Observation, Pose, Sighting, frame_view
+from vividnet_ros.scene import geometry, polygons
+from vividnet_ros.scene.model import METRES, Instance, Observation, Pose, Sighting, frame_view
 from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.similarity import Similarity, pictured, to_picture
 
 LONGEST_SIDE = 1280
 _UNVIEWED_SIDE = 640
@@ -50,9 +51,10 @@ def back_to_front(observation: Observation) -> list[Instance]:
 
 def seen_from(observation: Observation, camera: Pose) -> Observation:
     """The same scene as a camera at another pose of its episode would have it."""
-    shift, turn = observation.camera.origin - camera.origin, observation.camera.angle - camera.angle
+    axes = observation.axes
+    shift, turn = axes.origin - camera.origin, axes.angle - camera.angle
     objects = (
-        item.moved((item.centre * observation.camera.heading + shift) / camera.heading, turn).moving(
+        item.moved((item.centre * axes.heading + shift) / camera.heading, turn).moving(
             item.velocity * cmath.rect(1, turn), item.spin
         )
         for item in observation.objects
@@ -61,10 +63,15 @@ def seen_from(observation: Observation, camera: Pose) -> Observation:
 
 
 def mask(observation: Observation, item: Instance) -> Array:
-    """Which pixels of the frame show this instance: its own material, less what lies over it."""
+    """Which pixels of the frame show this instance: its own material, less what lies over it.
+
+    In metres they are those of the surface seen from above, over the box around the view.
+    """
     if not observation.view:
         raise VividNetError("a scene that no camera saw has no pixels to mask")
-    width, height = round(observation.view[2].real + 0.5), round(observation.view[2].imag + 0.5)
+    if observation.unit == METRES:
+        observation, item = pictured(observation), to_picture(observation).instance(item)
+    width, height = (round(own + 0.5) for own in polygons.as_pairs(np.array(observation.view)).max(axis=0).tolist())
     shown = np.zeros((height, width), bool)
     own = item.leaves()
     for leaf in back_to_front(observation):
@@ -100,6 +107,8 @@ def draw(observations: Iterable[Observation], camera: Pose | None = None) -> Ite
     """A BGR picture of each observation. `camera` moves the viewpoint to another pose in the episode."""
     observations = [_viewed(seen_from(observation, camera)) if camera else observation for observation in observations]
     for observation, extent in zip(observations, extents(observations), strict=True):
+        upright = Similarity(flipped=observation.unit == METRES)
+        observation, extent = upright.scene(observation), upright.point(extent)
         origin = complex(extent.real.min(), extent.imag.min())
         width, height = float(np.ptp(extent.real)), float(np.ptp(extent.imag))
         in_pixels = observation.view and observation.unit == "px"

@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from vividnet_ros.scene.flat import flatten
-from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation
+from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Pose
 from vividnet_ros.scene.polygons import Array
 
+CAMERA_COLUMNS = tuple(f"camera_{name}" for name in Pose.__slots__)
 # `count` is the number of a frame's instances, and `parent` a place among them, or -1.
 FRAME_COLUMNS: dict[str, type] = {
     **dict.fromkeys(("id", "timeline", "episode", "stamp_ns", "sequence", "knowledge_revision"), int),
     **dict.fromkeys(("truncated", "count"), int),
-    **dict.fromkeys(("camera_x", "camera_y", "camera_angle"), float),
+    **dict.fromkeys((*CAMERA_COLUMNS, "resolution"), float),
     **dict.fromkeys(("kind", "source", "frame_id", "unit", "view", "ended"), object),
 }
 ITEM_COLUMNS: dict[str, type] = {
@@ -28,9 +29,7 @@ ITEM_COLUMNS: dict[str, type] = {
 }
 # An attribute's column has its name after this mark, and is NaN where an instance lacks it.
 ATTRIBUTE = "."
-_PATHS = {"kind": "kind.value", "sighting": "sighting.value"} | {
-    f"camera_{n}": f"camera.{n}" for n in ("x", "y", "angle")
-}
+_PATHS = {"kind": "kind.value", "sighting": "sighting.value"} | {own: own.replace("_", ".") for own in CAMERA_COLUMNS}
 
 
 def objects(values: Sequence[Any]) -> Array:

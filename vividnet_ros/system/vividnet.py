@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from fractions import Fraction
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -28,12 +29,14 @@ from vividnet_ros.query.requests import Predict
 from vividnet_ros.query.scribe import Scribe
 from vividnet_ros.scene.model import NANOSECONDS, Observation
 from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.similarity import to_picture
 from vividnet_ros.scene.trajectory import Trajectory
 from vividnet_ros.system.state import claim, state_folder
 
 # These import torch, which a replay does not need.
 if TYPE_CHECKING:
     from vividnet_ros.perception.perceiver import Perceiver
+    from vividnet_ros.perception.rig import Rig
     from vividnet_ros.physics.predictor import Predictor
     from vividnet_ros.query.forecast import Forecaster
 
@@ -43,6 +46,7 @@ _TRACKS_AT_A_TIME = 100
 class VividNet(Imagination):
     """Sees, learns, remembers and imagines, in one state folder. Pictures are BGR arrays, as OpenCV reads them.
 
+    With a `calibration` file, scenes are in metres, and `heights` says how tall symbols are.
     The last three arguments are the memory node's parameters of the same names.
     """
 
@@ -51,12 +55,17 @@ class VividNet(Imagination):
         state: str | Path | None = None,
         *,
         device: str = "cpu",
+        calibration: str | Path | None = None,
+        heights: Mapping[str, float] | None = None,
         memory_budget: float = 0.0,
         thinned_rate: float = THINNED_RATE,
         imagined_lifetime: float = IMAGINED_LIFETIME_S,
     ) -> None:
         super().__init__()
         self._state, self._device = state_folder(state), device
+        self._calibration, self._heights = calibration, heights or {}
+        if heights and not calibration:
+            raise VividNetError("heights are in metres, so they need a calibration")
         self._retention = Retention(memory_budget, thinned_rate, imagined_lifetime)
         self._teacher = Teacher(self._state)
         self.knowledge = Shelf(self._network, self._edit)
@@ -76,12 +85,12 @@ class VividNet(Imagination):
     def see(self, picture: Array) -> Observation:
         """Parses a still on its own, and stores nothing."""
         self._perceiver.network = self._network()
-        return self._perceiver.see(picture)
+        return self._perceiver.see(picture, self._rig)
 
-    def watch(self, picture: Array, time: float, source: str = "camera") -> Observation:
+    def watch(self, picture: Array, time: float | Fraction, source: str = "camera") -> Observation:
         """Tracks and remembers one frame, taken at `time` seconds.
 
-        Another source, another size or a time that does not advance starts a new episode.
+        Each source has its own tracks. Another size, or a time that does not advance, starts a new episode.
         """
         if not 0 <= time < 2**31:
             raise VividNetError(f"a frame's time must lie between 0 and {2**31} seconds, not {time}")
@@ -89,17 +98,20 @@ class VividNet(Imagination):
             self._held.enter_context(claim(self._state, "memory"))
             self._recording = True
         self._perceiver.network, self._predictor.model = self._network(), self._keeper.refresh()
-        return self._memory.record(self._perceiver.follow(picture, round(time * NANOSECONDS), source))
+        return self._memory.record(self._perceiver.follow(picture, round(time * NANOSECONDS), source, rig=self._rig))
 
     def teach(self, picture: Array, answer: str, box: tuple[float, float, float, float] | None = None) -> Learnt:
-        """Learns from an answer about all in the picture, or all with its centre in the box (x0, y0, x1, y1)."""
+        """Learns from an answer about all in the picture, or all with its centre in the box (x0, y0, x1, y1).
+
+        The box is in the scene's own unit.
+        """
         meaning_of(Answer(answer))
         with claim(self._state, "knowledge"):
-            parts = self.see(picture).objects
+            parts = (scene := self.see(picture)).objects
             if box is not None:
                 (left, right), (top, bottom) = sorted(box[::2]), sorted(box[1::2])
                 parts = tuple(item for item in parts if left <= item.x <= right and top <= item.y <= bottom)
-            return self._teacher.teach(parts, Answer(answer))
+            return self._teacher.teach(tuple(map(to_picture(scene).instance, parts)), Answer(answer))
 
     @conformed
     def teach_scene(self, scene: Observation, answer: str, tracks: Sequence[int] = ()) -> Learnt:
@@ -142,6 +154,14 @@ class VividNet(Imagination):
         store = Store(self._state, retention=self._retention)
         self._held.callback(store.close)
         return store
+
+    @cached_property
+    def _rig(self) -> "Rig":
+        from vividnet_ros.perception import calibration
+        from vividnet_ros.perception.rig import Rig, checked_heights
+
+        placement = calibration.load(self._calibration) if self._calibration else None
+        return Rig(placement=placement, heights=checked_heights(self._heights))
 
     @cached_property
     def _perceiver(self) -> "Perceiver":

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import lru_cache, partial
 from typing import Any
 
 from vividnet_ros.capsules.knowledge import Action
@@ -16,6 +17,7 @@ from vividnet_ros.learning import catalogue, chart
 from vividnet_ros.learning.answers import Answer
 from vividnet_ros.query.requests import Set
 from vividnet_ros.ros.link import Link
+from vividnet_ros.ros.parameters import MOST_CAMERAS
 from vividnet_ros.scene.checks import check_instance
 from vividnet_ros.scene.codec import instance_from_json, observation_from_json
 from vividnet_ros.scene.model import Observation
@@ -26,7 +28,8 @@ _MOST_ENTRIES = 200
 
 class Calls:
     def __init__(self, link: Link) -> None:
-        self._link, self._feed, self._history = link, Feed(link), History(link)
+        self._link, self._history = link, History(link)
+        self._feed = lru_cache(MOST_CAMERAS + 1)(partial(Feed, link))
         link.watch()
 
     def status(self) -> dict[str, Any]:
@@ -43,14 +46,14 @@ class Calls:
             ],
         }
 
-    def frame(self, heard: float) -> dict[str, Any] | None:
-        return self._feed.after(heard)
+    def frame(self, heard: float, source: str) -> dict[str, Any] | None:
+        return self._feed(source).after(heard)
 
-    def paths(self, observation: dict[str, Any]) -> dict[str, Any]:
-        """The next seconds of this scene, or with an empty one of the newest. Nothing is stored."""
+    def paths(self, observation: dict[str, Any], source: str) -> dict[str, Any]:
+        """The next seconds of this scene, or with an empty one of this camera's newest. Nothing is stored."""
         with _from_the_page():
             start = observation_from_json(observation) if observation else None
-        return figures.prediction(self._link.predict(_PATH_S, start=start, step=_PATH_STEP_S))
+        return figures.prediction(self._link.predict(_PATH_S, start=start, step=_PATH_STEP_S, source=source))
 
     def physics(self, item: dict[str, Any]) -> list[dict[str, Any]]:
         with _from_the_page():

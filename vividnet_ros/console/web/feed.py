@@ -15,8 +15,10 @@ _PATIENCE_S = 1.0
 
 
 class Feed:
-    def __init__(self, link: Link) -> None:
-        self._link, self._lock = link, threading.Lock()
+    """Follows one camera. With none named, or while that one is silent, it is the first by name."""
+
+    def __init__(self, link: Link, source: str) -> None:
+        self._link, self._source, self._lock = link, source, threading.Lock()
         self._frame: dict[str, Any] | None = None
         self._heard = self._asked = self._came = 0.0
 
@@ -34,10 +36,16 @@ class Feed:
 
     def _fetch(self) -> None:
         self._heard, self._asked = self._link.sightings.heard, time.monotonic()
-        (observation,) = self._link.sightings("")
+        newest = self._link.sightings.newest()
+        observation = newest.get(self._source) or newest[min(newest)]
         try:
             picture = figures.data_url(self._link.frame(observation), "jpeg")
         except VividNetError:
             # The scene is still worth showing, and the page learns of a missing node elsewhere.
             picture = ""
-        self._frame = {"heard": self._heard, "scene": figures.scene(observation), "picture": picture}
+        self._frame = {
+            "heard": self._heard,
+            "scene": figures.scene(observation),
+            "picture": picture,
+            "cameras": sorted(newest),
+        }

@@ -43,7 +43,7 @@ class Forces:
         self._air, self._friction, self._spin_friction = (
             trait if trait.any() else None for trait in (air, friction, spin_friction)
         )
-        self.varied = bodies.moves & (world.slope is not None)
+        self.varied = bodies.moves & (world.slope is not None or bool(world.belts))
         self.varied[world.pulls.receiver] = True
         self._varies = bool(self.varied.any())
         self.field = self._field()
@@ -56,8 +56,14 @@ class Forces:
 
     def acceleration(self, time: Array) -> Acceleration:
         bodies = self._world.bodies
+        slip, friction = bodies.velocity, self._friction
+        for belt in self._world.belts:
+            local = (bodies.position - belt.centre) / belt.heading
+            on = bodies.moves & (np.abs(local.real) <= belt.half.real) & (np.abs(local.imag) <= belt.half.imag)
+            slip = np.where(on, bodies.velocity - belt.speed * belt.heading, slip)
+            friction = np.maximum(on * belt.grip, 0 if friction is None else friction)
         return Acceleration(
-            _slowed(bodies.velocity, self.field, time, self._drag, self._air, self._friction),
+            _slowed(slip, self.field, time, self._drag, self._air, friction),
             _slowed(bodies.spin, self._twist, time, self._spin_drag, None, self._spin_friction),
         )
 

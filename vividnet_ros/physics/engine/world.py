@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -110,6 +110,16 @@ def shifted(pairs: P, shift: Array | int) -> P:
     return replace(pairs, sender=pairs.sender + shift, receiver=pairs.receiver + shift)
 
 
+class Belt(NamedTuple):
+    """`half` is half its length and width, and `grip` the acceleration that it can give to what lies on it."""
+
+    centre: complex
+    heading: complex
+    half: complex
+    speed: float
+    grip: float
+
+
 @dataclass
 class World:
     """`slope` gives the acceleration that the table itself causes at each of some places."""
@@ -122,6 +132,7 @@ class World:
     cues: Cues
     hull: Hull
     slope: Callable[[Array], Array] | None = None
+    belts: tuple[Belt, ...] = ()
 
     def rows(self, scenes: Array, pairs: Pairs | None = None) -> tuple[Array, Array]:
         """For the bodies, or the pairs, of these scenes in turn: the place in `scenes`, and the row."""
@@ -144,7 +155,7 @@ class World:
         copy, rows = self.rows(scenes)
         bodies = replace(self.bodies.take(rows), scene=copy)
         links, joints, pulls, cues = taken(self.links), taken(self.joints), taken(self.pulls), taken(self.cues)
-        return World(len(scenes), bodies, links, joints, pulls, cues, self.hull, self.slope)
+        return World(len(scenes), bodies, links, joints, pulls, cues, self.hull, self.slope, self.belts)
 
     def nudge(self, change: Array) -> None:
         """Adds (bodies, STATE) to the bodies' states."""
@@ -157,7 +168,7 @@ class World:
 
 
 def side_by_side(worlds: Sequence[World]) -> World:
-    """One batch of the scenes of all these worlds, which share their slope."""
+    """One batch of the scenes of all these worlds, which share their slope and belts."""
     counts = np.array([(w.scenes, len(w.bodies), len(w.hull.pieces)) for w in worlds])
     scenes, bodies, pieces = (starts(column).tolist() for column in counts.T)
 
@@ -177,4 +188,5 @@ def side_by_side(worlds: Sequence[World]) -> World:
         joined([w.cues for w in worlds]),
         Hull.joined([w.hull for w in worlds]),
         worlds[0].slope,
+        worlds[0].belts,
     )

@@ -8,14 +8,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 from builtin_interfaces.msg import Duration, Time
+from geometry_msgs.msg import Point32, Polygon
 from geometry_msgs.msg import Pose as PoseMessage
+from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import CompressedImage
 
 from vividnet_ros import msg
 from vividnet_ros.errors import VividNetError
+from vividnet_ros.perception.lens import pose_at, rotation_of
 from vividnet_ros.scene import geometry
 from vividnet_ros.scene.flat import flatten, nest
-from vividnet_ros.scene.model import NANOSECONDS, Ending, Instance, Kind, Observation, Pose, Sighting
+from vividnet_ros.scene.model import METRES, NANOSECONDS, Ending, Instance, Kind, Observation, Pose, Sighting
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.shapes import BLOB
 
@@ -64,6 +67,25 @@ def from_pose(message: PoseMessage) -> Pose:
     return Pose(message.position.x, message.position.y, 2 * math.atan2(message.orientation.z, message.orientation.w))
 
 
+def numbers_of(position: Any, orientation: Any) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    return (position.x, position.y, position.z), (orientation.x, orientation.y, orientation.z, orientation.w)
+
+
+def _to_camera(observation: Observation) -> PoseMessage:
+    pose, message = observation.camera, fill_pose(PoseMessage(), observation.camera)
+    if observation.unit == METRES:
+        turn, message.position.z = message.orientation, float(pose.z)
+        turn.x, turn.y, turn.z, turn.w = rotation_of(pose).as_quat().tolist()
+    return message
+
+
+def _from_camera(message: Any) -> Pose:
+    position, quaternion = numbers_of(message.camera.position, message.camera.orientation)
+    if message.unit != METRES or not 0 < math.hypot(*quaternion) < math.inf:
+        return from_pose(message.camera)
+    return pose_at(np.array(position), Rotation.from_quat(quaternion))
+
+
 def to_image(content: bytes, kind: str) -> CompressedImage:
     return CompressedImage(format=kind, data=array.array("B", content))
 
@@ -91,6 +113,7 @@ def _to_instance(parent: int, item: Instance) -> Any:
     )
     fill_pose(message.pose, item)
     message.size.x, message.size.y = float(item.width), float(item.height)
+    message.size.z = float(item.attributes.get("depth", 0.0))
     message.twist.linear.x, message.twist.linear.y, message.twist.angular.z = (
         float(item.vx),
         float(item.vy),
@@ -136,14 +159,16 @@ def to_observation(observation: Observation) -> Any:
         id=observation.id or 0,
         timeline=observation.timeline or 0,
         episode=observation.episode or 0,
+        camera=_to_camera(observation),
+        resolution=float(observation.resolution),
         view=_to_points(observation.view),
+        masked=[Polygon(points=[Point32(x=own.real, y=own.imag) for own in mask]) for mask in observation.masked],
         knowledge_revision=observation.knowledge_revision,
         truncated=observation.truncated,
         instances=[_to_instance(parent, item) for parent, item in flatten(observation.objects)],
         ended=[msg.EndedTrack(track=track, reason=_ENDINGS.index(reason)) for track, reason in observation.ended],
     )
     message.header.stamp, message.header.frame_id = to_time(observation.stamp_ns), observation.frame_id
-    fill_pose(message.camera, observation.camera)
     return message
 
 
@@ -156,7 +181,9 @@ def from_observation(message: Any) -> Observation:
         sequence=message.sequence,
         frame_id=message.header.frame_id,
         unit=message.unit,
-        camera=from_pose(message.camera),
+        camera=_from_camera(message),
+        resolution=message.resolution,
+        masked=tuple(tuple(complex(own.x, own.y) for own in mask.points) for mask in message.masked),
         view=tuple(_from_points(message.view).tolist()),
         knowledge_revision=message.knowledge_revision,
         truncated=message.truncated,

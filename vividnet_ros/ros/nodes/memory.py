@@ -1,5 +1,6 @@
 """Records what is perceived, keeps what is imagined, and replays both."""
 
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -13,7 +14,7 @@ from vividnet_ros.memory import shorthand
 from vividnet_ros.memory.clips import clips
 from vividnet_ros.memory.reading import Reach
 from vividnet_ros.memory.replay import replay
-from vividnet_ros.memory.retention import IMAGINED_LIFETIME_S, THINNED_RATE, Retention
+from vividnet_ros.memory.retention import Retention
 from vividnet_ros.memory.selection import Replay
 from vividnet_ros.memory.store import Store
 from vividnet_ros.query.memories import LocalMemory
@@ -22,10 +23,15 @@ from vividnet_ros.query.requests import Query
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.conversions import physics, requests, results, scenes, timelines
-from vividnet_ros.scene.model import Observation
+from vividnet_ros.ros.diagnostics import Meter, Report
+from vividnet_ros.scene.model import NANOSECONDS, Observation
 from vividnet_ros.system.state import claim, state_folder
 
 _TIDY_EVERY_S = 1.0
+
+
+def _retention(settings: Mapping[str, Any]) -> Retention:
+    return Retention(settings["memory_budget"], settings["thinned_rate"], settings["imagined_lifetime"])
 
 
 class MemoryNode(BaseNode):
@@ -33,12 +39,8 @@ class MemoryNode(BaseNode):
 
     def __init__(self) -> None:
         super().__init__("memory")
-        state = state_folder(self.setting("state", "", "The state folder"))
-        retention = Retention(
-            self.setting("memory_budget", 0.0, "The most that memory may take on disk, in MB, or 0 for no limit"),
-            self.setting("thinned_rate", THINNED_RATE, "Frames a second that the oldest history is thinned to"),
-            self.setting("imagined_lifetime", IMAGINED_LIFETIME_S, "Seconds for which an imagined time-line lasts"),
-        )
+        state, retention = state_folder(self.settings["state"]), _retention(self.settings)
+        self._recorded, self._missed, self._sequences = Meter(), 0, dict[str, int]()
         self._claim, self._store = claim(state, "memory"), Store(state, self.now_ns, retention)
         surprises = self.create_publisher(msg.Surprise, "surprise", qos.BACKLOG)
         self._imagined = self.create_publisher(msg.Observation, "imagined", qos.EVENTS)
@@ -50,9 +52,8 @@ class MemoryNode(BaseNode):
             self._store, lambda own: surprises.publish(timelines.to_surprise(own)), self._announce
         )
         self.follow_knowledge(self._adopt)
-        self.listen(msg.Observation, "observations", self._record, qos.BACKLOG)
-        tidy = self.guarded(lambda _: self._store.tidy(), "tidying")
-        self.create_timer(_TIDY_EVERY_S, lambda: tidy(None))
+        self.listen(msg.Observation, "observations", self._record, qos.HISTORY)
+        self.every(_TIDY_EVERY_S, self._store.tidy, "tidying")
         self.serve(srv.Keep, "memory/keep", lambda own: timelines.to_kept(self._memory.keep(*timelines.from_keep(own))))
         self.serve(srv.Recall, "memory/recall", self._recall)
         self.serve(srv.RecallPast, "memory/past", self._past)
@@ -64,11 +65,23 @@ class MemoryNode(BaseNode):
         self._store.close()
         super().destroy_node()
 
+    def apply(self, settings: Mapping[str, Any]) -> None:
+        self._store.retention = _retention(settings)
+
+    def reports(self) -> list[Report]:
+        values = {"scenes in (Hz)": self._recorded.rate, **self._recorded.delays("stamp to store")}
+        return [Report("recording", {**values, "scenes stored": self._recorded.count, "scenes missed": self._missed})]
+
     def _adopt(self, knowledge: Knowledge) -> None:
         self._store.glossary = knowledge.glossary
 
     def _record(self, message: Any) -> None:
-        self._memory.record(scenes.from_observation(message))
+        if self._store.holds(scene := scenes.from_observation(message)):
+            return
+        self._memory.record(scene)
+        self._recorded.add((self.now_ns() - scene.stamp_ns) / NANOSECONDS)
+        self._missed += max(scene.sequence - self._sequences.get(scene.source, scene.sequence) - 1, 0)
+        self._sequences[scene.source] = scene.sequence
         self._latest.publish(String(data=self._store.latest_text))
 
     def _announce(self, scene: Observation) -> None:

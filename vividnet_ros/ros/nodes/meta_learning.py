@@ -1,5 +1,6 @@
 """Asks the operator about what has no name, and hands what it learns to the other nodes."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from vividnet_ros.learning.teacher import Teacher
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.conversions import oracle, scenes
+from vividnet_ros.ros.diagnostics import Report
 from vividnet_ros.scene.annotate import spotlight
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.polygons import Array
@@ -26,14 +28,10 @@ from vividnet_ros.system.state import claim, state_folder
 class MetaLearningNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("meta_learning")
-        state = state_folder(self.setting("state", "", "The state folder"))
+        state = state_folder(self.settings["state"])
         self._claim = claim(state, "knowledge")
-        self._agent = Agent(
-            Teacher(state),
-            Docket(state),
-            self.setting("strict_axiom", False, "Ask until the whole scene has one root"),
-            self.setting("decide_alone", False, "Answer a question itself where the decision matrix is sure"),
-        )
+        self._agent = Agent(Teacher(state), Docket(state))
+        self.apply(self.settings)
         self._asked, self._revision = self._agent.questions, -1
         self._knowledge = self.create_publisher(msg.Knowledge, "knowledge", qos.LATCHED)
         self._questions = self.create_publisher(msg.OracleQuestionArray, "oracle/questions", qos.LATCHED)
@@ -41,13 +39,18 @@ class MetaLearningNode(BaseNode):
         self._perception = self.create_client(srv.GetFrame, "perception/frame")
         # The frames that are still awaited, by question.
         self._frames: dict[int, Any] = {}
-        self.listen(msg.Observation, "observations", self._observe, qos.NEWEST)
-        if self.setting("ask_about_imagined", True, "Ask about unknown things in predicted and fabricated scenes"):
-            self.listen(msg.Observation, "imagined", self._imagine, qos.EVENTS)
+        self.listen(msg.Observation, "observations", self._observe, qos.RECENT)
+        self.listen(msg.Observation, "imagined", self._imagine, qos.EVENTS)
         self.listen(msg.OracleAnswer, "oracle/answers", self._answer, qos.EVENTS)
         self.serve(srv.GetQuestionPicture, "oracle/picture", self._picture)
         self.serve(srv.EditKnowledge, "knowledge/edit", self._edit)
         self._publish()
+
+    def apply(self, settings: Mapping[str, Any]) -> None:
+        self._agent.strict_axiom, self._agent.decide_alone = settings["strict_axiom"], settings["decide_alone"]
+
+    def reports(self) -> list[Report]:
+        return [Report("knowledge", {"revision": self._revision, "open questions": len(self._asked)})]
 
     def _observe(self, message: Any) -> None:
         decided = self._agent.observe(scenes.from_observation(message))
@@ -57,6 +60,8 @@ class MetaLearningNode(BaseNode):
             self._report(learnt, question_id=question.id, alone=True)
 
     def _imagine(self, message: Any) -> None:
+        if not self.settings["ask_about_imagined"]:
+            return
         for question in self._agent.imagine(scenes.from_observation(message)):
             self._keep_picture(question, next(draw([Observation(question.parts)])))
         self._publish()

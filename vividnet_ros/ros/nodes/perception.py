@@ -1,48 +1,96 @@
 """Camera frames in, tracked scene graphs out."""
 
+import threading
+import time
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import cv2
 from cv_bridge import CvBridge
+from geometry_msgs.msg import PoseArray
 from sensor_msgs.msg import Image
+from std_srvs.srv import SetBool
+from visualization_msgs.msg import MarkerArray
 
 from vividnet_ros import msg, srv
 from vividnet_ros.capsules.knowledge import Knowledge
 from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.compute import tune_process
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.perception import images
+from vividnet_ros.perception.images import picture_in
 from vividnet_ros.perception.perceiver import Perceiver
+from vividnet_ros.perception.plan import annotated
 from vividnet_ros.perception.recent import RecentFrames
 from vividnet_ros.physics import codec
 from vividnet_ros.physics.foresight import foresee
 from vividnet_ros.physics.predictor import Predictor
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.base import BaseNode
-from vividnet_ros.ros.camera import CameraSubscription
-from vividnet_ros.ros.conversions import scenes
-from vividnet_ros.scene.annotate import annotate
+from vividnet_ros.ros.camera import PATIENCE_S, Camera, Frame
+from vividnet_ros.ros.conversions import displays, scenes
+from vividnet_ros.ros.diagnostics import Report
+from vividnet_ros.ros.parameters import CAMERA_PREFIXES, OF_EACH_CAMERA, camera_topics
+from vividnet_ros.scene.model import METRES
 
 # A console may be on a wireless link, and the default of 95 makes far larger files.
 _JPEG_QUALITY = 80
+_LOOK_EVERY_S = 0.25
+_DISPLAYS = {"annotated": Image, "poses": PoseArray, "markers": MarkerArray}
+
+
+def _own(settings: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    return {"heights": settings["heights"]} | {own.name: settings[prefix + own.name] for own in OF_EACH_CAMERA}
 
 
 class PerceptionNode(BaseNode):
+    """Frames are read on a thread of their own, so that poses, masks and requests are heard meanwhile."""
+
     def __init__(self) -> None:
         super().__init__("perception")
-        tune_process(self.setting("threads", 1, "Threads for the encoder"))
-        self._predictor, device = Predictor(), self.setting("device", "cpu", "cpu, cuda, cuda:N or auto")
-        self._perceiver = Perceiver(CapsuleNetwork(), device, foresight=partial(foresee, self._predictor))
-        self._recent, self._bridge = RecentFrames(), CvBridge()
-        self._observations = self.create_publisher(msg.Observation, "observations", qos.BACKLOG)
-        self._annotated = self.create_publisher(Image, "annotated", qos.NEWEST)
+        tune_process(self.settings["threads"])
+        topics = dict(zip(CAMERA_PREFIXES, camera_topics(self.settings["camera"]), strict=False))
+        for prefix in list(topics)[1:]:
+            self.declare(OF_EACH_CAMERA, prefix)
+        self._news, self._closing = threading.Event(), False
+        self._cameras = {
+            prefix: Camera(self, topic, _own(self.settings, prefix), self._news.set) for prefix, topic in topics.items()
+        }
+        if len({camera.topic for camera in self._cameras.values()}) < len(topics):
+            raise VividNetError(f"camera names one topic twice: {self.settings['camera']}")
+        self._predictor, self._recent, self._bridge = Predictor(), RecentFrames(), CvBridge()
+        foresight = partial(foresee, self._predictor)
+        self._perceiver = Perceiver(CapsuleNetwork(), self.settings["device"], foresight=foresight)
+        self._observations = self.create_publisher(msg.Observation, "observations", qos.HISTORY)
+        self._displays = {
+            prefix: [
+                self.create_publisher(kind, prefix.replace(".", "/") + name, qos.NEWEST)
+                for name, kind in _DISPLAYS.items()
+            ]
+            for prefix in topics
+        }
         self.follow_knowledge(self._adopt)
         self.listen(msg.PhysicsModel, "physics/model", self._adopt_physics, qos.LATCHED)
-        self._camera = CameraSubscription(
-            self, self.setting("camera", "/camera/image_raw", "The image topic to read"), self._perceive
-        )
         self.serve_apart(srv.GetFrame, "perception/frame", self._frame)
+        self.create_service(SetBool, "perception/pause", self._pause)
+        self.every(_LOOK_EVERY_S, self._look, "a look at the topics")
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def destroy_node(self) -> None:
+        self._closing = True
+        self._news.set()
+        self._reader.join()
+        super().destroy_node()
+
+    def apply(self, settings: Mapping[str, Any]) -> None:
+        settled = {prefix: own.rigging.settled(_own(settings, prefix)) for prefix, own in self._cameras.items()}
+        for prefix, camera in self._cameras.items():
+            camera.rigging.adopt(settled[prefix])
+            camera.throttle.rate = settings[f"{prefix}max_rate"]
+
+    def reports(self) -> list[Report]:
+        return [camera.report() for camera in self._cameras.values()]
 
     def _adopt(self, knowledge: Knowledge) -> None:
         self._perceiver.network = CapsuleNetwork(knowledge, self._perceiver.network)
@@ -50,23 +98,47 @@ class PerceptionNode(BaseNode):
     def _adopt_physics(self, message: Any) -> None:
         self._predictor.model = codec.from_json(message.json, "the physics/model topic")
 
-    def _perceive(self, image: Image) -> None:
-        picture = images.decode(
-            image.data, image.encoding, image.height, image.width, image.step, bool(image.is_bigendian)
-        )
-        stamp_ns = scenes.from_time(image.header.stamp) or self.now_ns()
-        observation = self._perceiver.follow(picture, stamp_ns, self._camera.topic, image.header.frame_id)
-        self._observations.publish(scenes.to_observation(observation))
-        self._recent.add(stamp_ns, picture)
-        if self._annotated.get_subscription_count():
-            marked = self._bridge.cv2_to_imgmsg(annotate(picture, observation.objects), "bgr8")
-            marked.header = image.header
-            self._annotated.publish(marked)
+    def _look(self) -> None:
+        for camera in self._cameras.values():
+            camera.look()
+
+    def _pause(self, request: Any, _: Any) -> Any:
+        for camera in self._cameras.values():
+            camera.paused = request.data
+        return SetBool.Response(success=True, message="paused" if request.data else "running")
+
+    def _read(self) -> None:
+        while not self._closing:
+            self._news.wait(PATIENCE_S / 4 if any(camera.waiting for camera in self._cameras.values()) else None)
+            self._news.clear()
+            for prefix, camera in self._cameras.items():
+                try:
+                    if frame := camera.take():
+                        self._perceive(prefix, camera, frame)
+                except Exception as error:
+                    camera.skip(self.refusal(error))
+
+    def _perceive(self, prefix: str, camera: Camera, frame: Frame) -> None:
+        began, header, picture = time.monotonic(), frame.image.header, picture_in(frame.image)
+        rig = camera.rigging.rig(header, frame.stamp_ns, picture)
+        scene = self._perceiver.follow(picture, frame.stamp_ns, camera.topic, header.frame_id, rig)
+        self._recent.add(scene, picture, rig.placement)
+        self._observations.publish(scenes.to_observation(scene))
+        camera.done(frame, time.monotonic() - began)
+        images, poses, markers = self._displays[prefix]
+        for publisher, convert in ((poses, displays.to_poses), (markers, displays.to_markers)):
+            if scene.unit == METRES and publisher.get_subscription_count():
+                publisher.publish(convert(scene))
+        if images.get_subscription_count():
+            marked = self._bridge.cv2_to_imgmsg(annotated(scene, picture, rig.placement), "bgr8")
+            marked.header = header
+            images.publish(marked)
 
     def _frame(self, request: Any) -> Any:
-        if request.source not in ("", self._camera.topic):
-            raise VividNetError(f"this node reads {self._camera.topic}, not {request.source}", Status.UNKNOWN_OBJECT)
-        picture = self._recent.at(scenes.from_time(request.stamp))
+        topics = [camera.topic for camera in self._cameras.values()]
+        if request.source not in ("", *topics):
+            raise VividNetError(f"this node reads {', '.join(topics)}, not {request.source}", Status.UNKNOWN_OBJECT)
+        picture = self._recent.at(request.source, scenes.from_time(request.stamp))
         _, jpeg = cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY))
         return srv.GetFrame.Response(picture=scenes.to_image(jpeg.tobytes(), "jpeg"))
 

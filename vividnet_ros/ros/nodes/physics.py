@@ -8,7 +8,6 @@ from vividnet_ros import msg, srv
 from vividnet_ros.capsules.knowledge import Knowledge
 from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.compute import tune_process
-from vividnet_ros.errors import VividNetError
 from vividnet_ros.physics import codec
 from vividnet_ros.physics.belief import PAST_FRAMES
 from vividnet_ros.physics.keeper import Keeper
@@ -21,6 +20,7 @@ from vividnet_ros.query.scribe import Scribe
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.conversions import physics, requests, results, scenes
+from vividnet_ros.ros.diagnostics import Report
 from vividnet_ros.ros.recent import RecentObservations
 from vividnet_ros.ros.remote_memory import RemoteMemory
 from vividnet_ros.system.state import claim, state_folder
@@ -30,12 +30,7 @@ class PhysicsNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("physics")
         tune_process()
-        state = state_folder(self.setting("state", "", "The state folder"))
-        period_s = self.setting(
-            "learn_period", 30.0, "Seconds between looks for new motion to learn from, or 0 for never"
-        )
-        if not (period_s == 0 or 1 <= period_s <= 1e6):
-            raise VividNetError(f"learn_period is {period_s}: it must be 0, or lie between 1 and 1e6 seconds")
+        state = state_folder(self.settings["state"])
         self._claim, self._network, self._predictor = claim(state, "physics"), CapsuleNetwork(), Predictor()
         self._models = self.create_publisher(msg.PhysicsModel, "physics/model", qos.LATCHED)
         self._keeper, memory, recent = Keeper(state, self._use), RemoteMemory(self), RecentObservations(PAST_FRAMES)
@@ -48,8 +43,10 @@ class PhysicsNode(BaseNode):
         self.serve_apart(srv.LearnPhysics, "physics/learn", lambda _: physics.to_study_reply(self._student.study()))
         self.serve_apart(srv.ListProperties, "physics/properties", self._list)
         self.serve_apart(srv.SetProperties, "physics/set", self._set)
-        if period_s:
-            threading.Thread(target=self._keep_learning, args=(period_s,), daemon=True).start()
+        threading.Thread(target=self._keep_learning, daemon=True).start()
+
+    def reports(self) -> list[Report]:
+        return [Report("model", {"revision": self._keeper.model.revision, "unit": self._keeper.model.unit})]
 
     def _use(self, model: PhysicsModel) -> None:
         self._predictor.model = model
@@ -58,14 +55,18 @@ class PhysicsNode(BaseNode):
     def _adopt(self, knowledge: Knowledge) -> None:
         self._network = CapsuleNetwork(knowledge, self._network)
 
-    def _keep_learning(self, period_s: float) -> None:
+    def _keep_learning(self) -> None:
+        looked = time.monotonic()
         while True:
-            time.sleep(period_s)
+            time.sleep(1.0)
+            if not 0 < self.settings["learn_period"] <= time.monotonic() - looked:
+                continue
             try:
                 if study := self._student.study_if_due():
                     self.get_logger().info(f"after {study.frames} frames of motion, {study.message}")
             except Exception as error:
                 self.get_logger().warning(f"could not learn: {self.refusal(error)}", throttle_duration_sec=600.0)
+            looked = time.monotonic()
 
     def _predict(self, message: Any) -> Any:
         trajectory = self._forecast(request := requests.from_predict(message))

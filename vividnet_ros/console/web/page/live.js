@@ -32,6 +32,13 @@ function draw() {
   inspect(scene, inspected, look);
 }
 
+/** A camera stays on offer once it has been heard. */
+function offer(cameras) {
+  const known = [...$("source").options].map((option) => option.value);
+  $("source").append(...cameras.filter((name) => !known.includes(name)).map((name) => new Option(name, name)));
+  $("source").hidden = $("source").length < 2;
+}
+
 function look(track) {
   inspected = track;
   draw();
@@ -107,17 +114,18 @@ addEventListener("resize", draw);
 news.addEventListener("question", draw);
 
 repeat(() => shown() && !held(), 0, async () => {
-  const next = await call("frame", { heard: frame?.heard ?? 0 });
+  const next = await call("frame", { heard: frame?.heard ?? 0, source: $("source").value });
   if (!next) return;
   // The outlines must not run ahead of their picture.
   if (next.picture) await Object.assign(new Image(), { src: next.picture }).decode();
   if (held()) return;
   frame = next;
+  offer(next.cameras);
   draw();
 });
 
 repeat(() => shown() && pressed($("show-paths")) && frame && futureOf !== frame, PATHS_PAUSE_MS, async () => {
-  const from = frame, began = performance.now(), paths = await call("paths", { observation: held() ? from.scene.observation : {} });
+  const from = frame, began = performance.now(), paths = await call("paths", { observation: held() ? from.scene.observation : {}, source: from.scene.observation.source });
   if (pressed($("show-paths"))) [future, futureOf, fault] = [paths, from, ""];
   draw();
   // Planners share the physics node, so a scene that is slow to predict is asked about less often.

@@ -37,8 +37,12 @@ export class Stage {
   /** `poses` move tracks from where the scene has them. `marks` lists tracks under "asked" and "chosen". */
   show(scene, { picture = "", poses = {}, marks = {} } = {}) {
     this.scene = scene;
-    const [x, y, width, height] = scene.box, { objects } = scene.observation;
-    this.element.setAttribute("viewBox", scene.box.join(" "));
+    // Metres have y up, and the screen has it down.
+    this.down = scene.observation.unit === "m" ? -1 : 1;
+    const [x, least, width, height] = scene.box, y = this.down > 0 ? least : -least - height, { objects } = scene.observation;
+    this.box = [x, y, width, height];
+    this.element.setAttribute("viewBox", this.box.join(" "));
+    for (const name of ["leaves", "ahead", "marks", "gesture"]) this.layers[name].setAttribute("transform", `scale(1 ${this.down})`);
     this.element.classList.toggle("light", scene.light);
     if (scene.observation.view.length) this.element.style.aspectRatio = `${width} / ${height}`;
     for (const part of [this.table, this.picture]) for (const [name, value] of Object.entries({ x, y, width, height })) part.setAttribute(name, value);
@@ -62,11 +66,11 @@ export class Stage {
 
   /** The parts in question share one sign. Other names give way to each other, and a primitive's to any shape. */
   #name(objects, pose, asked) {
-    const pixel = this.pixel, size = TEXT_PX * pixel, [left, top, width, height] = this.scene.box, taken = [];
+    const pixel = this.pixel, size = TEXT_PX * pixel, [left, top, width, height] = this.box, taken = [];
     const above = (item) => {
       const [x, y, angle] = pose(item), round = !item.parts.length && !item.symmetry;
       const rise = round ? item.height : Math.abs(item.width * Math.sin(angle)) + Math.abs(item.height * Math.cos(angle));
-      return [x, y - rise / 2 - size / 2];
+      return [x, this.down * y - rise / 2 - size / 2];
     };
     const label = (text, [x, y], kind) => {
       const half = 0.3 * size * text.length;
@@ -79,7 +83,7 @@ export class Stage {
     };
     const solid = leaves(objects).filter((leaf) => !leaf.attributes.stroke);
     const clear = (item) => {
-      const [x, y] = above(item), covers = (other) => Math.hypot(pose(other)[0] - x, pose(other)[1] - y) < Math.min(other.width, other.height) / 2 + size;
+      const [x, y] = above(item), covers = (other) => Math.hypot(pose(other)[0] - x, this.down * pose(other)[1] - y) < Math.min(other.width, other.height) / 2 + size;
       return !solid.some((other) => other !== item && covers(other));
     };
     const tops = asked.map(above);
@@ -114,7 +118,7 @@ export class Stage {
 
   /** Calls `down` with the track under the pointer, and whether that is a finger. It may return `click`, `drag` and `drop` for the rest of the gesture. */
   onPointer(down) {
-    const at = (event) => new DOMPoint(event.clientX, event.clientY).matrixTransform(this.element.getScreenCTM().inverse());
+    const at = (event) => new DOMPoint(event.clientX, event.clientY).matrixTransform(this.layers.gesture.getScreenCTM().inverse());
     this.element.addEventListener("pointerdown", (first) => {
       const gesture = this.scene && first.isPrimary && !first.button && down(Number(first.target.dataset.track) || null, first.pointerType === "touch");
       if (!gesture) return;

@@ -1,0 +1,27 @@
+"""Perception on one host and the rest on another, each a network namespace, through a cut and its healing."""
+
+import subprocess
+import sys
+
+import pytest
+from nodes import PATIENCE_S
+
+_OWN_NETWORK = ["unshare", "--map-root-user", "--net"]
+
+
+def test_two_hosts_lose_nothing_to_a_short_cut(tmp_path):
+    if subprocess.run(
+        [*_OWN_NETWORK, "ip", "link", "add", "type", "veth"], capture_output=True, check=False
+    ).returncode:
+        pytest.skip("this user may not make network namespaces")
+    command = [*_OWN_NETWORK, sys.executable, __file__.replace("test_hosts", "hosts"), tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=4 * PATIENCE_S, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_client_and_the_consoles_need_no_torch():
+    modules = (
+        "vividnet_ros.ros.link, vividnet_ros.console.terminal, vividnet_ros.console.web.server, vividnet_ros.cli.main"
+    )
+    program = f"import sys; sys.modules['torch'] = None; import {modules}; vividnet_ros.ros.link.Link('/none').close()"
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

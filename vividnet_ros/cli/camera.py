@@ -1,0 +1,117 @@
+"""`calibrate` and `play`: the commands that set a camera up, or stand in for one."""
+
+import math
+import time
+from pathlib import Path
+
+import click
+
+from vividnet_ros.cli import options
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.ros.roster import require_ros
+
+_LISTENER_S = 5.0
+# A longer gap in a bag is cut short.
+_LONGEST_GAP_S = 5.0
+
+
+@click.command()
+@click.argument("pictures", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--board", "sheet", type=click.Path(dir_okay=False, path_type=Path), help="Only save the board, as SVG.")
+@click.option("--camera", metavar="TOPIC", help="Take the picture from this topic, and the lens from its CameraInfo.")
+@click.option("--lens", "lens_file", type=click.Path(path_type=Path), help="The camera's ROS calibration, as YAML.")
+@click.option("--square", type=float, metavar="METRES", help="A square's side, as printed. [default: 0.035]")
+@click.option("--frame", default="table", show_default=True, help="The name of the work surface's frame.")
+@click.option(
+    "--output", type=click.Path(dir_okay=False, path_type=Path), default="calibration.json", show_default=True,
+    help="Where to save the calibration.",
+)  # fmt: skip
+def calibrate(
+    pictures: tuple[Path, ...],
+    sheet: Path | None,
+    camera: str | None,
+    lens_file: Path | None,
+    square: float | None,
+    frame: str,
+    output: Path,
+) -> None:
+    """Find a fixed camera's place from a printed board that lies on the work surface.
+
+    The board lies there in the first picture. Where the lens is not known, add four more with the board held at
+    different tilts.
+    """
+    from vividnet_ros.files import replace_file
+    from vividnet_ros.perception import board, calibration
+    from vividnet_ros.perception.sources import read_picture
+
+    if bool(pictures) + bool(camera) + bool(sheet) != 1:
+        raise click.UsageError("Give one of: pictures, --camera, or --board")
+    if sheet:
+        if sheet.suffix.lower() != ".svg":
+            raise VividNetError(f"the board is saved as SVG, which keeps its size in print. Name it {sheet.stem}.svg")
+        replace_file(sheet, board.svg().encode())
+        click.echo(f"Print {sheet} at 100%, and check that a square is {1000 * board.SQUARE_M:g} mm.")
+        return
+    lens, frames = (
+        calibration.load_lens(lens_file) if lens_file else None,
+        [(str(p), read_picture(p)) for p in pictures],
+    )
+    if camera:
+        require_ros()
+        from vividnet_ros.ros.handheld import snapshot
+
+        picture, stated = snapshot(camera, with_lens=not lens)
+        lens, frames = lens or stated, [(camera, picture)]
+    if len(sizes := {picture.shape[1::-1] for _, picture in frames}) > 1:
+        raise VividNetError(f"the pictures differ in size: {', '.join(f'{w}x{h}' for w, h in sorted(sizes))}")
+    size, side = sizes.pop(), board.SQUARE_M if square is None else square
+    views = [board.find(picture, side, name) for name, picture in frames[: 1 if lens else None]]
+    placement, error = board.placement_from(
+        views[0], lens.at_size(*size) if lens else board.lens_from(views, *size), frame
+    )
+    calibration.save(placement, output)
+    tilt = math.degrees(math.acos(min(-placement.axes[2, 2], 1)))
+    click.echo(
+        f"The camera is {placement.pose.z:.3f} m above {frame!r}, and tilted by {tilt:.1f}°. "
+        f"{len(views[0].pixels)} corners fit within {error:.2f} pixels.\nUse it with --calibration {output}"
+    )
+
+
+@click.command()
+@click.argument("source")
+@click.option(
+    "--camera", metavar="TOPIC", default="/camera/image_raw", show_default=True,
+    help="The topic to publish. One that ends in /compressed gets JPEG.",
+)  # fmt: skip
+@click.option("--loop", is_flag=True, help="Start again at the end, until Ctrl-C.")
+@options.footage
+def play(source: str, camera: str, loop: bool, fps: float | None, topic: str | None) -> None:
+    """Publish a video, a folder of frames, a picture, a bag or a webcam as a camera, stamped by the clock."""
+    require_ros()
+    from vividnet_ros.perception.sources import open_footage
+    from vividnet_ros.ros.client import wait_until
+    from vividnet_ros.ros.handheld import Player, brief_node
+    from vividnet_ros.ros.main import stop_on_signals
+
+    footage, stopping, count = open_footage(source, fps, topic), stop_on_signals(), 0
+    with brief_node() as node:
+        player = Player(node, camera)
+        if not wait_until(lambda: stopping() or player.publisher.get_subscription_count(), _LISTENER_S):
+            click.echo(f"Nothing listens to {camera} yet.", err=True)
+        due = time.monotonic()
+        while not stopping():
+            before = None
+            for stamp_ns, picture in footage.frames:
+                gap = 1 / footage.fps if before is None or stamp_ns < before else (stamp_ns - before) / 1e9
+                # A webcam keeps its own pace, and frames that were late are not made up for.
+                due, before = max(due + min(gap, _LONGEST_GAP_S) * (not footage.live), time.monotonic()), stamp_ns
+                time.sleep(max(due - time.monotonic(), 0))
+                if stopping():
+                    break
+                player(picture, time.time_ns())
+                count += 1
+            if not loop or before is None or stopping():
+                break
+            footage = open_footage(source, fps, topic)
+        player.flush()
+    click.echo(f"Published {count} frames on {camera}.{footage.skips()}")

@@ -1,0 +1,64 @@
+"""A fixed camera's lens and pose, as a file."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from types import SimpleNamespace
+
+import yaml
+
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.files import replace_file
+from vividnet_ros.perception.lens import Lens, Placement
+from vividnet_ros.scene.checks import check_types
+from vividnet_ros.scene.model import Pose
+
+FORMAT = 1
+_MOST_BYTES = 1 << 20
+
+
+def _content(path: Path) -> bytes:
+    if not path.is_file():
+        raise VividNetError(f"{path} does not exist, or is not a file")
+    if path.stat().st_size > _MOST_BYTES:
+        raise VividNetError(f"{path} is over the limit of {_MOST_BYTES >> 20} MB for a calibration")
+    return path.read_bytes()
+
+
+def save(placement: Placement, path: Path) -> None:
+    replace_file(path, (json.dumps({"format": FORMAT, **asdict(placement)}, indent=2) + "\n").encode())
+
+
+def load(path: str | Path) -> Placement:
+    content = _content(path := Path(path).expanduser())
+    try:
+        data = json.loads(content)
+        if data["format"] != FORMAT:
+            raise VividNetError(f"it has format {data['format']!r}, and this version reads format {FORMAT}")
+        lens = Lens(**data["lens"] | {"distortion": tuple(data["lens"]["distortion"])})
+        placement = Placement(lens, Pose(**data["pose"]), data["frame_id"])
+        for record in (lens, placement):
+            check_types(record)
+    except (VividNetError, ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
+        cause = error if isinstance(error, VividNetError) else repr(error)
+        raise VividNetError(f"{path} is not a calibration from `vividnet calibrate`: {cause}") from error
+    return placement
+
+
+def load_lens(path: Path) -> Lens:
+    """From the YAML file that ROS's camera drivers and camera_calibration use."""
+    content = _content(path)
+    try:
+        data = yaml.safe_load(content)
+        info = SimpleNamespace(
+            width=int(data["image_width"]),
+            height=int(data["image_height"]),
+            k=list(map(float, data["camera_matrix"]["data"])),
+            d=data["distortion_coefficients"]["data"],
+            distortion_model=data.get("distortion_model", "plumb_bob"),
+            roi=SimpleNamespace(x_offset=0, y_offset=0, width=0, height=0),
+        )
+        return Lens.of_info(info, rectified=False)
+    except (VividNetError, yaml.YAMLError, ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+        cause = error if isinstance(error, VividNetError | yaml.YAMLError) else repr(error)
+        raise VividNetError(f"{path} is not a ROS camera calibration: {cause}") from error

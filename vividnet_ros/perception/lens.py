@@ -1,0 +1,152 @@
+"""A camera's lens, and its place over the work surface."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.scene.model import Pose
+from vividnet_ros.scene.polygons import Array
+
+# ROS's names for the distortion models, and the most coefficients of each.
+_MODELS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
+# The surface is read up to this many camera heights from the point beneath it. Farther off, it is seen too obliquely.
+FARTHEST = 3.0
+
+
+@dataclass(frozen=True)
+class Lens:
+    """A ray is x + iy where it crosses z = 1 of the optical frame."""
+
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    model: str = "plumb_bob"
+    distortion: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not all(map(math.isfinite, (self.fx, self.fy, self.cx, self.cy, *self.distortion))):
+            raise VividNetError("the lens has a number that is not finite")
+        if min(self.fx, self.fy, self.width, self.height) <= 0:
+            raise VividNetError("the lens has no focal length or no size, so the camera has not been calibrated")
+        if any(self.distortion[_MODELS.get(self.model, 0) :]):
+            known = ", ".join(f"{name} with {count} numbers" for name, count in _MODELS.items())
+            raise VividNetError(f"the distortion {self.model!r} with {len(self.distortion)} numbers is not {known}")
+
+    @classmethod
+    def of_info(cls, info: Any, rectified: bool) -> "Lens":
+        """From a `sensor_msgs/CameraInfo`, for its raw pictures or its rectified ones."""
+        fx, cx, fy, cy = map(float, np.array(info.p)[[0, 2, 5, 6]] if rectified else np.array(info.k)[[0, 2, 4, 5]])
+        roi, distortion = info.roi, () if rectified else tuple(map(float, info.d))
+        size = (roi.width or info.width, roi.height or info.height)
+        return cls(*size, fx, fy, cx - roi.x_offset, cy - roi.y_offset, info.distortion_model, distortion)
+
+    def at_size(self, width: int, height: int) -> "Lens":
+        """For the same picture, scaled or binned."""
+        across, down = width / self.width, height / self.height
+        if abs(across / down - 1) > 0.01:
+            raise VividNetError(f"the frame is {width}x{height}, but the lens is that of {self.width}x{self.height}")
+        centre = {"cx": (self.cx + 0.5) * across - 0.5, "cy": (self.cy + 0.5) * down - 0.5}
+        return replace(self, width=width, height=height, fx=self.fx * across, fy=self.fy * down, **centre)  # type: ignore[arg-type]
+
+    @property
+    def _coefficients(self) -> list[float]:
+        return [*self.distortion, *[0.0] * 8][:8]
+
+    def pixels(self, x: Array, y: Array) -> Array:
+        """Where these rays land."""
+        k, square = self._coefficients, x * x + y * y
+        if self.model == "equidistant":
+            radius = np.sqrt(square) + 1e-12
+            angle = np.arctan(radius)
+            bent = angle / radius * _series(angle * angle, *k[:4])
+            x, y = x * bent, y * bent
+        elif any(k):
+            bent, twice = _series(square, k[0], k[1], k[4]) / _series(square, *k[5:]), 2 * (k[2] * y + k[3] * x)
+            x, y = x * (bent + twice) + k[3] * square, y * (bent + twice) + k[2] * square
+        return self.fx * x + self.cx + 1j * (self.fy * y + self.cy)
+
+    def rays(self, pixels: Array) -> Array:
+        matrix, k = np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1.0]]), np.array(self._coefficients)
+        pairs = np.array(pixels, complex).view(float).reshape(-1, 1, 2)
+        if self.model == "equidistant":
+            return cv2.fisheye.undistortPoints(pairs, matrix, k[:4]).view(complex).ravel()
+        rays = cv2.undistortPoints(pairs, matrix, k).view(complex).ravel()
+        # OpenCV stops after five rounds, which leaves pixels of error in a wide lens's corners.
+        for _ in range(20 * any(k)):
+            miss = pixels - self.pixels(rays.real, rays.imag)
+            rays = rays + miss.real / self.fx + 1j * miss.imag / self.fy
+        return rays
+
+
+def _series(square: Array, *coefficients: float) -> Array | float:
+    """1 + a s + b s² and so on."""
+    total: Array | float = 0.0
+    for own in reversed(coefficients) if any(coefficients) else ():
+        total = (total + own) * square
+    return 1 + total
+
+
+def rotation_of(pose: Pose) -> Rotation:
+    return Rotation.from_euler("xyz", (pose.roll, pose.pitch, pose.angle))
+
+
+def pose_at(position: Array, rotation: Rotation) -> Pose:
+    # scipy's own angles warn where the pitch is a quarter turn.
+    (a, _, _), (b, _, _), (c, d, e) = rotation.as_matrix().tolist()
+    x, y, z = map(float, position)
+    return Pose(x, y, math.atan2(b, a), z, math.atan2(d, e), math.atan2(-c, math.hypot(a, b)))
+
+
+@dataclass(frozen=True)
+class Placement:
+    """`pose` is that of the optical frame in `frame_id`, whose plane z = 0 is the work surface."""
+
+    lens: Lens
+    pose: Pose
+    frame_id: str
+
+    def __post_init__(self) -> None:
+        if not all(math.isfinite(getattr(self.pose, name)) for name in Pose.__slots__):
+            raise VividNetError("the camera's pose has a number that is not finite")
+        if self.pose.z <= 0:
+            raise VividNetError(f"the camera is at z = {self.pose.z:.3g} m in {self.frame_id!r}, and so not above it")
+        if -self.axes[2, 2] * math.hypot(1, FARTHEST) < 1:
+            raise VividNetError(
+                f"the camera does not look down at {self.frame_id!r}. Its pose must be that of its optical frame, "
+                "with z ahead, x right and y down"
+            )
+
+    @cached_property
+    def axes(self) -> Array:
+        """The optical frame's axes, as columns."""
+        return rotation_of(self.pose).as_matrix()
+
+    def for_picture(self, picture: Array) -> "Placement":
+        return replace(self, lens=self.lens.at_size(*picture.shape[1::-1]))
+
+    @property
+    def resolution(self) -> float:
+        """The metres across a pixel in the middle of the picture."""
+        return float(self.pose.z / -self.axes[2, 2] / self.lens.fx)
+
+    def pixels(self, places: Array, height: float = 0.0) -> Array:
+        """Where the picture shows these places of the surface, or those so high above them."""
+        offset, drop = places - self.pose.origin, height - self.pose.z
+        x, y, z = (a * offset.real + b * offset.imag + c * drop for a, b, c in self.axes.T.tolist())
+        z = np.maximum(z, 0.01 * self.pose.z)
+        return self.lens.pixels(x / z, y / z)
+
+    def places(self, pixels: Array) -> Array:
+        """The places of the surface that these pixels show. Any past the farthest are brought in to it."""
+        rays = self.lens.rays(pixels)
+        x, y, z = self.axes @ np.stack((rays.real, rays.imag, np.ones(len(rays))))
+        return self.pose.origin + (x + 1j * y) * self.pose.z / np.maximum(-z, np.hypot(x, y) / FARTHEST)

@@ -1,0 +1,81 @@
+"""What is known of a frame besides its pixels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.expressions.names import normal_name
+from vividnet_ros.perception.lens import Placement
+from vividnet_ros.perception.plan import Box
+from vividnet_ros.scene.model import COLOURS, Instance
+from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.properties import BELT_SPEED, SMALLEST_VALUE
+from vividnet_ros.scene.shapes import SQUARE
+
+MOST_HEIGHTS = 8
+TALLEST_M = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Rig:
+    """With a `placement` the unit is metres, and `resolution` is a plan's metres a pixel, or 0 for the frame's own.
+
+    `mask` is not 0 on the robot's body, and may have any size. `belt` and `driven` are in the observation's unit.
+    The belt's speed is estimated where it is None. `heights` are in metres, by symbol.
+    """
+
+    roi: Box | None = None
+    fixed: bool = False
+    placement: Placement | None = None
+    resolution: float = 0.0
+    heights: Mapping[str, float] = field(default_factory=dict)
+    mask: Array | None = None
+    belt: Instance | None = None
+    belt_speed: float | None = None
+    driven: Instance | None = None
+
+
+def roi_of(corners: Sequence[float]) -> Box | None:
+    if not corners:
+        return None
+    left, top, right, bottom = map(round, corners)
+    if not (0 <= left < right and 0 <= top < bottom):
+        raise VividNetError(f"the region of interest {[left, top, right, bottom]} is not left, top, right and bottom")
+    return left, top, right, bottom
+
+
+def belt_of(numbers: Sequence[float]) -> Instance | None:
+    """From its centre's x and y, its length and width, and its heading."""
+    if not numbers:
+        return None
+    x, y, length, width, angle = numbers
+    if min(length, width) < SMALLEST_VALUE:
+        raise VividNetError(f"a belt of {length:g} by {width:g} has no length or no width")
+    item = Instance(
+        SQUARE.symbol, SQUARE.symbol_id, x=x, y=y, angle=angle, width=length, height=width, label="belt", layer=-2,
+        attributes={**dict.fromkeys(COLOURS, 0.25), "stroke": 0.0, BELT_SPEED: 0.0},
+    )  # fmt: skip
+    return replace(item, symmetry=SQUARE.symmetry(item))
+
+
+def checked_heights(heights: Mapping[str, float]) -> dict[str, float]:
+    for symbol, height in heights.items():
+        if not (isinstance(height, int | float) and 0 <= height <= TALLEST_M):
+            raise VividNetError(f"the height of {symbol} is {height!r}: it must lie between 0 and {TALLEST_M:g} metres")
+    if len(set(heights.values())) > MOST_HEIGHTS:
+        raise VividNetError(f"{len(set(heights.values()))} different heights are over the limit of {MOST_HEIGHTS}")
+    return {normal_name(symbol): float(height) for symbol, height in heights.items()}
+
+
+def heights_in(text: str) -> dict[str, float]:
+    """Reads "box=0.05, tall mug=0.12"."""
+    heights = {}
+    for entry in filter(str.strip, text.split(",")):
+        symbol, _, number = entry.partition("=")
+        try:
+            heights[symbol.strip()] = float(number)
+        except ValueError:
+            raise VividNetError(
+                f"{entry.strip()!r} is not a symbol and its height in metres, such as box=0.05"
+            ) from None
+    return checked_heights(heights)

@@ -1,0 +1,137 @@
+"""Every parameter of the five nodes, declared once. It needs no ROS, so that a command can check a value first."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.expressions import names
+
+MOST_CAMERAS = 4
+# The first camera's own parameters have no prefix.
+CAMERA_PREFIXES = ("", *(f"camera{number}." for number in range(2, MOST_CAMERAS + 1)))
+_PERCEPTION, _STATEFUL = ("perception",), ("memory", "meta_learning", "physics")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A `live` one may be changed while its node runs. One with `counts` is a list of so many numbers, or empty."""
+
+    name: str
+    nodes: tuple[str, ...]
+    default: str | int | float | bool
+    description: str
+    live: bool = False
+    limits: tuple[float, float] | None = None
+    counts: tuple[int, ...] = ()
+
+    def read(self, given: Any, name: str = "") -> Any:
+        """The value in its own type. A whole number will do for any, and a list may be text with commas."""
+        wanted, fits = self._form()
+        try:
+            value: Any = _numbers(given) if self.counts else given
+        except (TypeError, ValueError):
+            value = None
+        if value is None or not fits(value):
+            raise VividNetError(f"{name or self.name} is {given!r:.80}: it must be {wanted}")
+        return float(value) if isinstance(self.default, float) else value
+
+    def _form(self) -> tuple[str, Callable[[Any], bool]]:
+        low, high = self.limits or (-math.inf, math.inf)
+        between = f" between {low:g} and {high:g}" if self.limits else ""
+        if self.counts:
+            wanted = f"empty, or {' or '.join(map(str, self.counts))} numbers{between}"
+            return wanted, lambda own: len(own) in (0, *self.counts) and all(low <= n <= high for n in own)
+        if self.limits:
+            whole = isinstance(self.default, int)
+            kinds = (int,) if whole else (int, float)
+            return f"a {'whole ' * whole}number{between}", lambda own: type(own) in kinds and low <= own <= high
+        wanted = "true or false" if isinstance(self.default, bool) else "text"
+        return wanted, lambda own: type(own) is type(self.default)
+
+
+def _numbers(given: Any) -> tuple[float, ...]:
+    if isinstance(given, str):
+        return tuple(map(float, re.findall(r"[^\s,\[\]]+", given)))
+    return (float(given),) if type(given) in (int, float) else tuple(map(float, given))
+
+
+def _own(name: str, default: Any, description: str, **rest: Any) -> Parameter:
+    return Parameter(name, _PERCEPTION, default, description, **rest)
+
+
+# fmt: off
+OF_EACH_CAMERA = (
+    _own("roi", "", "The region of interest: left, top, right and bottom, in pixels",
+         live=True, limits=(0, 32766), counts=(4,)),
+    _own("max_rate", 0.0, "The most frames to read in a second, or 0 for all", live=True, limits=(0, 1000)),
+    _own("fixed", False, "The camera never moves", live=True),
+    _own("calibration", "", "A file from `vividnet calibrate`, for metres", live=True),
+    _own("camera_pose", "", "A pose or odometry topic that places the camera over the work surface, for metres"),
+    _own("camera_mount", "", "The optical frame in the frame that this topic places: x, y, z, roll, pitch and yaw",
+         live=True, limits=(-100, 100), counts=(6,)),
+    _own("surface_frame", "", "The TF frame whose plane z = 0 is the work surface, for metres"),
+    _own("camera_info", "", "The CameraInfo topic, or empty for the one beside the camera's"),
+    _own("resolution", 0.0, "The metres that stand for a pixel in lessons, or 0 for the camera's own",
+         live=True, limits=(0, 1)),
+    _own("mask", "", "An image topic that is not black on the robot's own body"),
+    _own("mask_margin", 4, "Pixels by which the mask is widened", live=True, limits=(0, 200)),
+    _own("belt", "", "A conveyor: its centre's x and y, its length and width, and its heading",
+         live=True, limits=(-1e6, 1e6), counts=(5,)),
+    _own("belt_speed", "", "A topic with the conveyor's speed, or empty to estimate that"),
+    _own("driven_pose", "", "A pose or odometry topic that places a driven body, such as a pusher"),
+    _own("driven_size", "0.03", "Its diameter, or its length and width, in metres",
+         live=True, limits=(1e-4, 100), counts=(1, 2)),
+    _own("driven_reach", 0.05, "The height in metres above which it touches nothing", live=True, limits=(0, 100)),
+)
+PARAMETERS = (
+    _own("camera", "/camera/image_raw", f"The image topic, or up to {MOST_CAMERAS} with commas between them"),
+    _own("device", "cpu", "Where the encoder runs: cpu, cuda, cuda:N, or auto for CUDA where there is one"),
+    _own("threads", 1, "Threads for the encoder", limits=(1, 256)),
+    _own("heights", "", "How tall symbols are in metres, such as box=0.05, mug=0.09", live=True),
+    *OF_EACH_CAMERA,
+    Parameter("state", _STATEFUL, "", "The state folder, or empty for the command's default"),
+    Parameter("strict_axiom", ("meta_learning",), False, "Ask until the whole scene has one root", True),
+    Parameter("decide_alone", ("meta_learning",), False, "Answer a question where the decision matrix is sure", True),
+    Parameter("ask_about_imagined", ("meta_learning",), True, "Ask about unknown things in imagined scenes too", True),
+    Parameter("learn_period", ("physics",), 30.0, "Seconds between looks for motion to learn from, or 0 for never",
+              True, (0, 1e6)),
+    Parameter("imagined_lifetime", ("memory",), 600.0, "Seconds for which an imagined time-line lasts, unless kept",
+              True, (0, 1e9)),
+    Parameter("memory_budget", ("memory",), 0.0, "The most MB that memory may take on disk, or 0 for no limit",
+              True, (0, 1e9)),
+    Parameter("thinned_rate", ("memory",), 1.0, "Frames a second that old history is thinned to, or 0 to delete it",
+              True, (0, 30)),
+)
+# fmt: on
+BY_NAME = {own.name: own for own in PARAMETERS} | {
+    prefix + own.name: own for prefix in CAMERA_PREFIXES for own in OF_EACH_CAMERA
+}
+
+
+def parameter(name: str) -> Parameter:
+    if name not in BY_NAME:
+        raise names.unknown("parameter", name, BY_NAME)
+    return BY_NAME[name]
+
+
+def override(name: str, text: str) -> str | float | bool:
+    """A value as it was typed on a command line."""
+    own, value = parameter(name), text
+    if not isinstance(own.default, str):
+        typed: dict[str, Any] = {"true": True, "false": False}
+        try:
+            value = typed[text.lower()] if isinstance(own.default, bool) else type(own.default)(text)  # type: ignore[assignment]
+        except (KeyError, ValueError):
+            value = text
+    own.read(value, name)
+    return value
+
+
+def camera_topics(text: str) -> list[str]:
+    topics = re.findall(r"[^\s,]+", text)
+    if not 1 <= len(topics) <= MOST_CAMERAS:
+        raise VividNetError(f"camera names {len(topics)} topics: it must name from 1 to {MOST_CAMERAS}")
+    return topics

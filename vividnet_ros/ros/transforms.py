@@ -1,0 +1,45 @@
+"""Poses from TF, where tf2_ros is installed."""
+
+import numpy as np
+from rclpy.clock import JumpThreshold
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rclpy.time import Time
+from scipy.spatial.transform import Rotation
+
+from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.perception.poses import LONGEST_GAP_S, Motion
+from vividnet_ros.ros.conversions import scenes
+from vividnet_ros.scene.model import NANOSECONDS
+
+
+class Transforms:
+    def __init__(self, node: Node) -> None:
+        try:
+            import tf2_ros
+        except ModuleNotFoundError as error:
+            raise VividNetError(
+                "surface_frame needs tf2_ros, which is not installed. Use camera_pose or calibration in its place"
+            ) from error
+        self._buffer, self._error = tf2_ros.Buffer(), tf2_ros.TransformException
+        self._listener = tf2_ros.TransformListener(self._buffer, node)
+        # A looping bag turns time back, and TF would take all that follows for old data.
+        earlier = JumpThreshold(min_forward=None, min_backward=Duration(seconds=-LONGEST_GAP_S))
+        self._jumps = node.get_clock().create_jump_callback(earlier, post_callback=lambda _: self._buffer.clear())
+
+    def has(self, target: str, source: str, stamp_ns: int) -> bool:
+        return bool(self._buffer.can_transform(target, source, Time(nanoseconds=stamp_ns)))
+
+    def motion(self, target: str, source: str, stamp_ns: int | None) -> Motion:
+        """The pose of `source` in `target` at that time, or else the newest if that is near. None takes any."""
+        try:
+            when = stamp_ns if stamp_ns and self.has(target, source, stamp_ns) else 0
+            found = self._buffer.lookup_transform(target, source, Time(nanoseconds=when))
+        except self._error as error:
+            raise VividNetError(f"TF does not place {source!r} in {target!r}: {error}", Status.STALE) from None
+        if stamp_ns and not when and abs(stamp_ns - scenes.from_time(found.header.stamp)) > LONGEST_GAP_S * NANOSECONDS:
+            raise VividNetError(
+                f"TF has no pose of {source!r} within {LONGEST_GAP_S:g} s of the frame's stamp", Status.STALE
+            )
+        position, quaternion = scenes.numbers_of(found.transform.translation, found.transform.rotation)
+        return Motion(np.array(position), Rotation.from_quat(quaternion), np.zeros(3), np.zeros(3))
