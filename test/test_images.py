@@ -1,3 +1,5 @@
+import struct
+
 import cv2
 import numpy as np
 import pytest
@@ -97,6 +99,23 @@ def test_a_mask_is_whatever_is_not_black():
         compressed(255 * marked, ".jpg", "jpeg"),
     ):
         assert (mask_in(image) == 255 * marked).all()
+
+
+@pytest.mark.parametrize(("orientation", "quarter_turns"), [(3, 2), (6, -1), (8, 1)])
+def test_a_photo_is_turned_as_its_exif_tag_says(tmp_path, orientation, quarter_turns):
+    picture = np.zeros((32, 48, 3), np.uint8)
+    picture[:16, :16] = 255
+    tag = b"Exif\0\0MM" + struct.pack(">HIHHHIHHI", 42, 8, 1, 0x112, 3, 1, orientation, 0, 0)
+    jpeg = cv2.imencode(".jpg", picture)[1].tobytes()
+    (tmp_path / "a.jpg").write_bytes(jpeg[:2] + struct.pack(">HH", 0xFFE1, len(tag) + 2) + tag + jpeg[2:])
+    assert np.array_equal(read_picture(tmp_path / "a.jpg") > 127, np.rot90(picture, quarter_turns) > 127)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".pgm"])
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_a_sixteen_bit_file_is_not_black_however_many_bits_its_camera_filled(tmp_path, suffix, bits):
+    cv2.imwrite(str(path := tmp_path / f"a{suffix}"), np.array([[0, 2 ** (bits - 1), 2**bits - 1]], np.uint16))
+    assert read_picture(path)[0].tolist() == [pytest.approx([level] * 3, abs=1) for level in (0, 128, 255)]
 
 
 def test_frames_in_a_folder_come_in_counting_order(tmp_path):

@@ -51,12 +51,16 @@ def check_picture(picture: Array) -> None:
 def picture_in(image: Any) -> Array:
     """From an `Image` or a `CompressedImage`, whether rclpy or a bag has made it."""
     pixels, conversion = _pixels(image)
-    if pixels.dtype != np.uint8:
-        # Cameras put 10, 12 or 14 bits into 16 as they are, which would look black.
-        bits = max(int(pixels.max()).bit_length() + 1 & ~1, 8)
-        pixels = (pixels >> bits - 8).astype(np.uint8)
-    pixels = np.ascontiguousarray(pixels)
+    pixels = np.ascontiguousarray(in_eight_bits(pixels))
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+
+
+def in_eight_bits(pixels: Array) -> Array:
+    if pixels.dtype == np.uint8:
+        return pixels
+    # Cameras put 10, 12 or 14 bits into 16 as they are, which would look black.
+    bits = max(int(pixels.max()).bit_length() + 1 & ~1, 8)
+    return (pixels >> bits - 8).astype(np.uint8)
 
 
 def mask_in(image: Any) -> Array:
