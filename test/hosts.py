@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 import pytest
-from nodes import PATIENCE_S, PICTURE, running
+from nodes import PATIENCE_S, PICTURE, running, works
 
 from vividnet_ros import VividNetError
 from vividnet_ros.learning.answers import Answer
@@ -50,7 +50,7 @@ def main(folder):
         robot = stack.enter_context(running(folder / "base", "/hosts", nodes=("memory", "meta_learning", "query")))
         link = robot.link
         assert wait_until(lambda: link.questions, PATIENCE_S)
-        assert link.picture(link.questions[0].id).startswith(b"\xff\xd8")
+        assert wait_until(works(lambda: link.picture(link.questions[0].id).startswith(b"\xff\xd8")), PATIENCE_S)
         before = robot.latest
 
         ip("link set cable down")

@@ -9,12 +9,13 @@ from contextlib import contextmanager
 from functools import partial
 
 import pytest
+import yaml
 from diagnostic_msgs.msg import DiagnosticArray
 from props import HOUSE, photo, placed, shape
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 
-from vividnet_ros import Observation, VividNetError
+from vividnet_ros import Observation, Status, VividNetError
 from vividnet_ros.ros.calls import Caller
 from vividnet_ros.ros.client import wait_until
 from vividnet_ros.ros.link import Link
@@ -22,6 +23,18 @@ from vividnet_ros.ros.roster import NODES
 
 PATIENCE_S = 90
 PICTURE = photo([*placed(HOUSE, 200, 240), shape("circle", 520, 100)])
+
+
+def works(call):
+    """The call, with None in place of a refusal that waiting may cure."""
+
+    def attempt():
+        try:
+            return call()
+        except VividNetError as error:
+            assert error.status in (Status.NODE_MISSING, Status.STALE, Status.UNKNOWN_OBJECT, Status.INVALID)  # noqa: PT017
+
+    return attempt
 
 
 class Robot:
@@ -39,7 +52,7 @@ class Robot:
 
     def _hear_diagnostics(self, array):
         for status in array.status:
-            values = {own.key: float(own.value) for own in status.values}
+            values = {own.key: yaml.safe_load(own.value) for own in status.values}
             self.diagnostics[status.name] = {**values, "message": status.message}
 
     def film_until(self, holds, send=None):

@@ -215,8 +215,10 @@ def test_odometry_and_camera_info_give_metres_poses_markers_a_pusher_and_a_belt(
     assert ARM not in {scene.source for scene in robot.seen.values()}
     info = CameraInfo(width=640, height=480, k=MATRIX.ravel(), d=LENS.distortion, distortion_model="plumb_bob")
     node.create_publisher(CameraInfo, "arm/camera_info", qos.LATCHED).publish(info)
-    robot.film_until(lambda: len(poses) > 2 and markers, send)
-    scene, place = robot.seen[ARM], poses[-1].poses[0].position
+    scenes_seen = []
+    robot.link.on_observation(lambda scene: len(scene.objects) == 3 and scenes_seen.append(scene))
+    robot.film_until(lambda: len(poses) > 2 and markers and len(scenes_seen) > 2, send)
+    scene, place = scenes_seen[-1], poses[-1].poses[0].position
     assert (scene.unit, scene.frame_id, poses[-1].header.frame_id) == ("m", "bench", "bench")
     assert (place.x, place.y, scene.camera.z) == pytest.approx((0.1, -0.05, eye.pose.z), abs=1e-3)
     assert [item.label for item in scene.objects] == ["", "belt", "pusher"]

@@ -167,7 +167,7 @@ def test_a_surprise_comes_while_a_slow_query_runs_and_its_caller_has_given_up(ro
     hog = robot.link.node.create_client(srv.Query, "query")
     assert hog.wait_for_service(PATIENCE_S)
     answer = hog.call_async(srv.Query.Request(text=slow))
-    publisher = robot.link.node.create_publisher(msg.Observation, "observations", qos.BACKLOG)
+    publisher = robot.link.node.create_publisher(msg.Observation, "observations", qos.HISTORY)
     assert wait_until(lambda: publisher.get_subscription_count() >= 4, PATIENCE_S)
 
     def show(n, y):

@@ -11,6 +11,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
+from rclpy.executors import Executor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rclpy.task import Future
@@ -156,10 +157,10 @@ class BaseNode(Node):
         One that `is_quick` is served on the spot, since changing threads would take longer than it does.
         """
 
-        def work(request: Any, done: Future) -> None:
+        def work(request: Any, done: Future, executor: Executor) -> None:
             done.set_result(self._reply(kind, handle, request))
             self._places.release()
-            self.executor.wake()
+            executor.wake()
 
         async def callback(request: Any, _: Any) -> Any:
             try:
@@ -172,7 +173,7 @@ class BaseNode(Node):
                 busy = f"the {self.get_name()} node is at its limit of {_MOST_AT_ONCE} requests at once"
                 return kind.Response(status=int(Status.BUSY), message=busy)
             done = Future(executor=self.executor)
-            threading.Thread(target=work, args=(request, done), daemon=True).start()
+            threading.Thread(target=work, args=(request, done, self.executor), daemon=True).start()
             return await done
 
         self.create_service(kind, name, callback, callback_group=ReentrantCallbackGroup())

@@ -16,8 +16,6 @@ from vividnet_ros.ros.topics import IMAGES, Follower
 _SILENCE_S = 5.0
 # A frame waits this long for its pose or mask, and then makes do with the nearest.
 PATIENCE_S = 0.04
-# Frames are taken off the topic at once. These few cover the executor's other work.
-_DEPTH = 3
 
 
 class Frame(NamedTuple):
@@ -30,7 +28,7 @@ class Camera:
 
     def __init__(self, node: BaseNode, topic: str, own: Mapping[str, Any], heard: Callable[[], None]) -> None:
         self._node, self._heard = node, heard
-        self._follower = Follower(node, topic, IMAGES, self._receive, _DEPTH)
+        self._follower = Follower(node, topic, IMAGES, self._receive)
         self.topic, self.paused, self.throttle = self._follower.topic, False, Throttle(own["max_rate"])
         self.rigging = Rigging(node, self.topic, own, heard)
         self._newest, self._waiting_since = deque[Frame](maxlen=1), 0.0
@@ -53,7 +51,8 @@ class Camera:
         self._follower.look()
         if time.monotonic() > self._last_heard + _SILENCE_S:
             silence = f"no frames on {self.topic}: {self._follower.why_silent()}"
-            if silence != self._silence:
+            # The list of other topics, in the second sentence, is no news.
+            if silence.partition(". ")[0] != self._silence.partition(". ")[0]:
                 self._node.get_logger().warning(silence)
             self._silence = silence
 

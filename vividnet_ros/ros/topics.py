@@ -12,6 +12,8 @@ from sensor_msgs.msg import CompressedImage, Image
 from vividnet_ros.errors import VividNetError
 
 IMAGES = (Image, CompressedImage)
+# These few cover the executor's other work. With a longer queue, poses would fall behind their frames under load.
+_DEPTH = 3
 
 
 def check_topic(topic: str) -> None:
@@ -28,11 +30,9 @@ def _type_name(kind: type) -> str:
 class Follower:
     """`look` must be called every so often. Of several `kinds` on offer, the first is taken."""
 
-    def __init__(
-        self, node: Node, topic: str, kinds: Sequence[type], handle: Callable[[Any], None], depth: int = 20
-    ) -> None:
+    def __init__(self, node: Node, topic: str, kinds: Sequence[type], handle: Callable[[Any], None]) -> None:
         check_topic(topic)
-        self._node, self._handle, self._depth = node, handle, depth
+        self._node, self._handle = node, handle
         self._kinds = {_type_name(kind): kind for kind in kinds}
         self.topic: str = node.resolve_topic_name(topic)
         # The name to subscribe by is the one that remapping acts on.
@@ -54,7 +54,7 @@ class Follower:
         if (wanted := (name, publishers[0].topic_type, reliable, latched)) != self._matched:
             self.leave()
             profile = QoSProfile(
-                depth=self._depth,
+                depth=_DEPTH,
                 reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
                 durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
             )
@@ -73,7 +73,8 @@ class Follower:
         if publishers := self._node.get_publishers_info_by_topic(self.topic):
             return f"it carries {publishers[0].topic_type}, not {' or '.join(self._kinds)}"
         listed = self._node.get_topic_names_and_types()
-        others = [name for name, types in listed if self._kinds.keys() & types and name not in self._names]
+        own = {*self._names, *(publisher.topic_name for publisher in self._node.publishers)}
+        others = [name for name, types in listed if self._kinds.keys() & types and name not in own]
         return "nothing publishes it" + (f". Such topics: {', '.join(others)}" if others else "")
 
     def _offered(self) -> tuple[str, list[Any]]:
