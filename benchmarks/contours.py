@@ -7,11 +7,16 @@ from vividnet_ros.scene.model import Instance
 
 
 def contour_recipe(picture):
-    """Blur, Canny, close the gaps, take the outer contours, and name each by the shape that it fills best."""
+    """Each outer contour, named by the shape that it fills best."""
+    return list(map(_named, outer_contours(picture)))
+
+
+def outer_contours(picture):
+    """After a blur, Canny, and closing the gaps."""
     edges = cv2.Canny(cv2.GaussianBlur(picture, (5, 5), 0), 60, 120)
     closed = cv2.morphologyEx(edges, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
     outlines, _ = cv2.findContours(closed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    return [_named(outline) for outline in outlines if cv2.contourArea(outline) >= 60]
+    return [outline for outline in outlines if cv2.contourArea(outline) >= 60]
 
 
 def _named(outline):

@@ -120,7 +120,7 @@ def over_dds(state, frames):
     executor = rclpy.executors.SingleThreadedExecutor()
     executor.add_node(node)
     empty, query = node.create_client(Empty, "/empty"), node.create_client(srv.Query, "query")
-    publisher = node.create_publisher(msg.Observation, "observations", qos.BACKLOG)
+    publisher = node.create_publisher(msg.Observation, "observations", qos.HISTORY)
     node.create_subscription(String, "memory/latest", heard.append, qos.NEWEST)
     messages = map(scenes.to_observation, frames)
 

@@ -33,10 +33,10 @@ class Thing:
     colour: tuple[float, float, float]
 
 
-def camera(yaw=0.0, tilt=TILT):
-    """It looks at the origin."""
-    rotation = Rotation.from_euler("xz", (math.pi + tilt, yaw))
-    return Placement(LENS, pose_at(-DISTANCE * rotation.as_matrix()[:, 2], rotation), "table")
+def camera(yaw, target):
+    rotation = Rotation.from_euler("xz", (math.pi + TILT, yaw))
+    position = np.array([target.real, target.imag, 0]) - DISTANCE * rotation.as_matrix()[:, 2]
+    return Placement(LENS, pose_at(position, rotation), "table")
 
 
 def _words(*numbers):

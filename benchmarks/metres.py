@@ -1,0 +1,106 @@
+"""Placing things on a table that MuJoCo renders: ./run exec python benchmarks/metres.py --seed N
+
+It needs `./run exec pip install mujoco` and OSMesa (Debian's libosmesa6), and exits 1 where a figure misses its target.
+"""
+
+import argparse
+import cmath
+import colorsys
+import math
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+import cv2
+import numpy as np
+from contours import outer_contours
+from figures import report
+from rendered import LENS, Thing, camera, photograph
+
+from vividnet_ros import VividNet
+from vividnet_ros.perception import board, calibration
+
+HEIGHT, FLAT = 0.05, 0.0004
+WITHIN_M, WITHIN_DEG = 0.002, 2.0
+# The middle of the board, whose corner is the origin.
+MIDDLE = board.SQUARE_M * complex(board.COLUMNS, board.ROWS) / 2
+
+
+def laid_out(rng, name, yaw):
+    """Six things, apart and in view."""
+    cells = rng.permutation([complex(x, y) for x in (-0.21, -0.07, 0.07, 0.21) for y in (-0.14, 0.01, 0.16)])
+    for cell in cells[:6]:
+        place = MIDDLE + cmath.rect(1, yaw) * (cell + complex(*rng.uniform(-0.015, 0.015, 2)))
+        shape = "box" if name == "boxes" else str(rng.choice(["box", "cylinder"]))
+        width, colour = rng.uniform(0.05, 0.08), colorsys.hsv_to_rgb(rng.random(), *rng.uniform(0.55, 0.95, 2))
+        length = width * rng.uniform(0.55, 1) if shape == "box" else width
+        yield Thing(
+            name, shape, place, rng.uniform(0, math.pi), width, length, HEIGHT if name == "boxes" else FLAT, colour
+        )
+
+
+def printed_board():
+    cells, side = board.cells(), board.SQUARE_M * board.ROWS / len(board.cells())
+    yield Thing("paper", "box", MIDDLE, 0, 0.297, 0.21, 0.0001, (0.95, 0.95, 0.95))
+    for row, column in np.argwhere(cells == 0):
+        place = side * complex(column + 0.5, len(cells) - row - 0.5)
+        yield Thing("ink", "box", place, 0, side, side, 0.0002, (0.05, 0.05, 0.05))
+
+
+def homography_recipe(picture, placement, height):
+    """The peer: contours, cast on to the plane at half the stated height, and the least rectangle around each."""
+    for outline in outer_contours(picture):
+        eye, beneath = placement.pose, placement.places(outline[:, 0] @ np.array([1, 1j]))
+        places = eye.origin + (beneath - eye.origin) * (1 - height / 2 / eye.z)
+        centre, _, degrees = cv2.minAreaRect(1000 * places.astype(np.complex64).view(np.float32).reshape(-1, 2))
+        yield complex(*centre) / 1000, math.radians(degrees)
+
+
+def errors(things, found):
+    """In metres and degrees. A thing that was not found is infinitely far off."""
+    for thing in things:
+        place, angle = min(found, key=lambda own: abs(own[0] - thing.place), default=(math.inf, 0))
+        turn = abs(math.degrees(math.remainder(angle - thing.angle, math.pi / 2))) * (thing.shape == "box")
+        yield (abs(place - thing.place), turn) if abs(place - thing.place) < thing.width / 2 else (math.inf, math.inf)
+
+
+def summary(found):
+    places, turns = np.transpose(found)
+    share = 100 * np.mean((places <= WITHIN_M) & (turns <= WITHIN_DEG))
+    spread = [np.percentile(own, (50, 100), method="nearest") for own in (1000 * places, turns[turns > 0])]
+    return share, "median {:.2f} mm, worst {:.2f} mm; median {:.2f}°, worst {:.2f}°".format(*spread[0], *spread[1])
+
+
+def figures(seed, cameras, folder):
+    rng, found, phantoms = np.random.default_rng(seed), defaultdict(list), 0
+    for _ in range(cameras):
+        true = camera(yaw := rng.uniform(0, math.tau), MIDDLE)
+        corners = board.find(photograph(list(printed_board()), true, rng), board.SQUARE_M, "the board")
+        measured, _ = board.placement_from(corners, LENS, "table")
+        calibration.save(measured, folder / "calibration.json")
+        for name, height in (("flat things", 0.0), ("boxes", HEIGHT)):
+            stated = {"square": height} if height else {}
+            with VividNet(folder / "state", calibration=folder / "calibration.json", heights=stated) as robot:
+                for _ in range(3):
+                    things = list(laid_out(rng, name, yaw))
+                    seen = robot.see(picture := photograph(things, true, rng)).objects
+                    found[name] += errors(things, [(item.centre, item.angle) for item in seen])
+                    found[name, "peer"] += errors(things, list(homography_recipe(picture, measured, height)))
+                    phantoms += sum(
+                        all(abs(item.centre - own.place) > own.width / 2 for own in things) for item in seen
+                    )
+    for name in ("flat things", "boxes"):
+        (share, spread), (peer_share, peer_spread) = summary(found[name]), summary(found[name, "peer"])
+        yield f"{len(found[name])} {name}: % within 2 mm and 2°", share, (98, 100), spread
+        yield "  contours and a homography", peer_share, None, peer_spread
+    yield "objects where there are none", phantoms, None, f"in {6 * cameras} pictures"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--cameras", type=int, default=10, help="places of the camera, each calibrated anew")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(report(figures(given.seed, given.cameras, Path(scratch))))
