@@ -1,9 +1,6 @@
 """The peer of the running nodes: a bare rclpy node, which hands on each frame's header and serves an empty call."""
 
-import contextlib
-
 import rclpy
-from rclpy.executors import ExternalShutdownException
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 from std_srvs.srv import Empty
@@ -14,5 +11,4 @@ if __name__ == "__main__":
     headers = node.create_publisher(Header, "/bare/headers", 1)
     node.create_subscription(Image, "/bare/eye", lambda image: headers.publish(image.header), 1)
     node.create_service(Empty, "/bare/call", lambda _, reply: reply)
-    with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
-        rclpy.spin(node)
+    rclpy.spin(node)

@@ -19,7 +19,7 @@ from vividnet_ros import msg
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.conversions import scenes
 
-WARM_UP_S, SECONDS, IDLE_S, HORIZON_S = 5, 40, 20, 0.5
+WARM_UP_S, SECONDS, IDLE_S, HORIZON_S = 3, 30, 15, 0.5
 
 
 def planned(link, camera, pictures, kind, topic, ask):
@@ -50,13 +50,17 @@ def figures(state):
             return scenes.from_time(header.stamp)
 
         floor, _ = planned(link, "/bare/eye", pictures, Header, "/bare/headers", call)
-        delays, frames = planned(
-            link, "/eye", pictures, msg.Observation, "observations", lambda _: link.predict(HORIZON_S).start.stamp_ns
-        )
-        for name, share, target in (("median", 50, 2000 / FPS), ("99th percentile", 99, None)):
-            beside = f"a bare relay and an empty call: {np.percentile(floor, share):.1f}"
-            yield f"frame to prediction, {name}, ms", np.percentile(delays, share), target, beside
-        yield "frames that got a prediction, %", 100 * len(delays) / frames, None, f"of {frames}"
+        for uncertain in (False, True):
+
+            def predict(_, uncertain=uncertain):
+                return link.predict(HORIZON_S, uncertain=uncertain).start.stamp_ns
+
+            delays, frames = planned(link, "/eye", pictures, msg.Observation, "observations", predict)
+            what, most = ("with its uncertainty", None) if uncertain else ("frame to prediction", 2000 / FPS)
+            for name, share, target in (("median", 50, most), ("99th percentile", 99, None)):
+                beside = f"a bare relay and an empty call: {np.percentile(floor, share):.1f}"
+                yield f"{what}, {name}, ms", np.percentile(delays, share), target, beside
+            yield "  frames that got one, %", 100 * len(delays) / frames, None, f"of {frames}"
         yield "the five nodes, MB", megabytes(*five), 1500, f"a bare node: {megabytes(bare):.0f}"
 
         time.sleep(WARM_UP_S)

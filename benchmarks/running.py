@@ -13,6 +13,7 @@ import numpy as np
 from worlds import WORLDS, Camera, played
 
 from vividnet_ros.ros.client import wait_until
+from vividnet_ros.ros.handheld import room_for_frames
 from vividnet_ros.ros.link import Link
 from vividnet_ros.ros.supervisor import Supervisor, isolate_network
 
@@ -20,10 +21,15 @@ FPS = 30
 
 
 def pucks(seed):
-    """Four pucks between four cushions, forwards and then backwards, without end."""
+    """Four pucks between four cushions, for three seconds over and over."""
     rng = np.random.default_rng(seed)
-    pictures = list(map(Camera(rng), played(*WORLDS["pucks"](rng), 2 * FPS)))
-    return cycle(pictures + pictures[-2:0:-1])
+    pictures = list(map(Camera(rng), played(*WORLDS["pucks"](rng), 3 * FPS)))
+    return cycle(pictures)
+
+
+def _link():
+    with room_for_frames():
+        return Link()
 
 
 @contextmanager
@@ -34,13 +40,13 @@ def five_nodes(state, **settings):
         (state / "log").open("wb") as log,
         subprocess.Popen([sys.executable, Path(__file__).with_name("bare.py")]) as bare,
         Supervisor({"state": str(state), "camera": "/eye", **settings}, log=log) as nodes,
-        Link() as link,
+        _link() as link,
     ):
         try:
             assert wait_until(lambda: not link.missing_nodes(), 120), (state / "log").read_text()
             yield nodes, link, bare
         finally:
-            bare.terminate()
+            bare.kill()
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from futures import PREDICTOR
 from worlds import WORLDS, played, tracked
 
 from vividnet_ros.memory.store import Store
-from vividnet_ros.physics.belief import Believer
+from vividnet_ros.physics.believer import Believer
 from vividnet_ros.physics.listing import listing
 from vividnet_ros.physics.model import PhysicsModel
 from vividnet_ros.physics.predictor import Predictor

@@ -13,7 +13,7 @@ from lessons import episodes, error, learnt, said, studied
 from worlds import BLUE, GREEN, RED, WORLDS, cushions, part, thrown
 
 from vividnet_ros.physics import codec
-from vividnet_ros.physics.belief import Believer
+from vividnet_ros.physics.believer import Believer
 from vividnet_ros.physics.model import Hold, PhysicsModel
 from vividnet_ros.physics.watching.freedom import freedom
 from vividnet_ros.physics.watching.learner import learn

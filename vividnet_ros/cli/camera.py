@@ -90,11 +90,11 @@ def play(source: str, camera: str, loop: bool, fps: float | None, topic: str | N
     require_ros()
     from vividnet_ros.perception.sources import open_footage
     from vividnet_ros.ros.client import wait_until
-    from vividnet_ros.ros.handheld import Player, brief_node
+    from vividnet_ros.ros.handheld import Player, brief_node, room_for_frames
     from vividnet_ros.ros.main import stop_on_signals
 
     footage, stopping, count = open_footage(source, fps, topic), stop_on_signals(), 0
-    with brief_node() as node:
+    with room_for_frames(), brief_node() as node:
         player = Player(node, camera)
         if not wait_until(lambda: stopping() or player.publisher.get_subscription_count(), _LISTENER_S):
             click.echo(f"Nothing listens to {camera} yet.", err=True)

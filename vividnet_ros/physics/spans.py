@@ -12,6 +12,7 @@ from vividnet_ros.physics.model import PhysicsModel
 from vividnet_ros.physics.mounts import NOBODY
 from vividnet_ros.physics.stage import Stage, staged
 from vividnet_ros.scene.clip import Clip
+from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.polygons import Array
 
 # Bodies may have touched between two frames if their gap is under their steps and this share of the smaller one.
@@ -141,14 +142,18 @@ class Span:
         return Window(bodies, stage, times, seen, weights, start, doubt, sizes, touching)
 
 
+def levers(leaves: Sequence[Instance]) -> Array:
+    """How much surer each primitive's angle is than its centre, as a ratio of variances."""
+    # A blob's heading comes from its whole outline's harmonics, which are less sure than a fitted side.
+    return np.array([leaf.size**2 / (24 if leaf.contour else 6) * (leaf.symmetry > 0) for leaf in leaves])
+
+
 def _path(clip: Clip, columns: Array, centre: complex) -> tuple[Array, Array]:
     """The rigid motion that best carries a body's primitives from the last frame to each, and its weights."""
     leaves, times = [clip.leaves[column] for column in columns], clip.times
     trust, places = clip.noise[:, columns] ** -2.0, np.nan_to_num(clip.centres[:, columns])
     turned = clip.angles[:, columns] - clip.angles[-1, columns]
-    # A blob's heading comes from its whole outline's harmonics, which are less sure than a fitted side.
-    levers = [leaf.size**2 / (24 if leaf.contour else 6) * (leaf.symmetry > 0) for leaf in leaves]
-    heading_trust = trust * levers * np.isfinite(clip.values[:, columns, 2])
+    heading_trust = trust * levers(leaves) * np.isfinite(clip.values[:, columns, 2])
     total = trust.sum(axis=1)
     shares, arms = trust / np.maximum(total, 1e-300)[:, None], places[-1] - centre
     arm, place = shares @ arms, (shares * places).sum(axis=1)

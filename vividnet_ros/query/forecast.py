@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.memory.origin import From, Origin
-from vividnet_ros.physics.belief import PAST_FRAMES, Believer
+from vividnet_ros.physics.belief import PAST_FRAMES
+from vividnet_ros.physics.believer import Believer
 from vividnet_ros.physics.listing import listing
 from vividnet_ros.physics.predictor import Predictor, check_scene
 from vividnet_ros.query.memories import Memory
@@ -45,7 +46,7 @@ class Forecaster:
             offsets,
             request.actions.spread_over([item.track for item in start.objects]),
             until(request.until, start, self._scribe.network()) if request.until else None,
-            request.uncertain or request.actions.count == 1,
+            request.uncertain or request.store or request.keep,
         )
         return self._scribe.prediction(trajectory, request)[0] if request.store or request.keep else trajectory
 

@@ -18,7 +18,7 @@ DEFAULT_STEP_S = 1 / 30
 class Predict:
     """`start` takes the place of `origin`, and the absolute `stamps_ns` that of the duration and step.
 
-    Several candidates get an uncertainty only where `uncertain` asks for it. What is stored expires, unless `keep`.
+    It has an uncertainty where `uncertain` asks for one, or it is stored. What is stored expires, unless `keep`.
     """
 
     origin: Origin = field(default_factory=Origin)

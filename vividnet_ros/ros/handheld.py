@@ -1,5 +1,6 @@
 """A command's own brief node: it plays a camera, or takes one frame of a real one."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,11 +20,25 @@ from vividnet_ros.perception.images import picture_in
 from vividnet_ros.perception.lens import Lens
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.conversions import scenes
+from vividnet_ros.ros.roster import default_parameters
 from vividnet_ros.ros.topics import IMAGES, Follower, check_topic, info_topic, is_rectified
 from vividnet_ros.scene.model import new_number
 from vividnet_ros.scene.polygons import Array
 
 _PATIENCE_S = 10.0
+_PROFILES = "FASTRTPS_DEFAULT_PROFILES_FILE"
+
+
+@contextmanager
+def room_for_frames() -> Iterator[None]:
+    """A node made meanwhile gets shared memory for whole frames, unless the user has set Fast DDS up otherwise."""
+    if ours := os.environ.keys().isdisjoint((_PROFILES, "FASTDDS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS")):
+        os.environ[_PROFILES] = str(default_parameters().with_name("fastdds.xml"))
+    try:
+        yield
+    finally:
+        if ours:
+            del os.environ[_PROFILES]
 
 
 @contextmanager

@@ -11,9 +11,11 @@ from vividnet_ros.errors import VividNetError
 from vividnet_ros.ros.roster import REFUSED
 
 # Python sees a signal only between waits.
-_WAIT_S = 0.2
+_WAIT_S = 0.5
 # The executor gives the interpreter up dozens of times a message, and a slow query may keep it this long each time.
 _TURN_S = 0.0002
+# Each observation wakes all five at once. These two are not on the way from a frame to a prediction, and give way.
+_NICENESS = {"memory": 5, "meta_learning": 10}
 
 
 def stop_on_signals() -> Callable[[], bool]:
@@ -31,6 +33,7 @@ def run_node(name: str) -> NoReturn:
     # The five nodes share two cores, so their libraries may not each take both.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     sys.setswitchinterval(_TURN_S)
+    os.nice(_NICENESS.get(name, 0))
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions

@@ -57,7 +57,7 @@ class Clip:
         values = np.full((len(frames), len(scene.leaves()), len(COLUMNS)), np.nan)
         for column, typical in enumerate(scene.leaves()):
             seen = sightings[typical.track]
-            values[[index for index, _ in seen], column] = [_row(leaf, typical) for _, leaf in seen]
+            values[[index for index, _ in seen], column] = [measurement(leaf, typical) for _, leaf in seen]
         origins, angles = (np.array([[getattr(f.axes, name)] for f in frames]) for name in ("origin", "angle"))
         centres = (
             origins + np.exp(1j * angles) * (values[..., 0] + 1j * values[..., 1]) - camera.origin
@@ -138,7 +138,8 @@ def _typical(sightings: Sequence[Instance]) -> Instance:
     return replace(typical, symmetry=SHAPES[symbol].symmetry(typical))
 
 
-def _row(leaf: Instance, typical: Instance) -> tuple[float, ...]:
+def measurement(leaf: Instance, typical: Instance) -> tuple[float, ...]:
+    """The COLUMNS of one sighting."""
     noise = max(leaf.position_sigma, _LEAST_NOISE * min(leaf.width, leaf.height))
     measured = leaf.sighting is Sighting.MEASURED
     return leaf.x, leaf.y, leaf.angle if _alike(leaf, typical) else np.nan, leaf.size, noise if measured else np.inf

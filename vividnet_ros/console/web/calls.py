@@ -53,7 +53,8 @@ class Calls:
         """The next seconds of this scene, or with an empty one of this camera's newest. Nothing is stored."""
         with _from_the_page():
             start = observation_from_json(observation) if observation else None
-        return figures.prediction(self._link.predict(_PATH_S, start=start, step=_PATH_STEP_S, source=source))
+        ahead = self._link.predict(_PATH_S, start=start, step=_PATH_STEP_S, uncertain=True, source=source)
+        return figures.prediction(ahead)
 
     def physics(self, item: dict[str, Any]) -> list[dict[str, Any]]:
         with _from_the_page():

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from vividnet_ros.physics import ensemble
-from vividnet_ros.physics.belief import PAST_FRAMES, beliefs
+from vividnet_ros.physics.belief import PAST_FRAMES, estimates
 from vividnet_ros.physics.cast import Cast
 from vividnet_ros.physics.engine.network import InteractionNetwork
 from vividnet_ros.physics.engine.simulation import simulate
 from vividnet_ros.physics.engine.world import side_by_side
 from vividnet_ros.physics.model import PhysicsModel
+from vividnet_ros.physics.spans import Span
 from vividnet_ros.scene.clip import Clip
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.trajectory import REGION
@@ -50,7 +51,8 @@ def moments_in(clips: Sequence[Clip], stride: int) -> list[Moment]:
 
 
 def outcomes(network: InteractionNetwork, model: PhysicsModel, moments: Sequence[Moment], uncertain: bool) -> Outcomes:
-    believed = beliefs(network, model, [clip.frames(frame + 1 - PAST_FRAMES, frame + 1) for clip, frame in moments])
+    spans = [Span(clip.frames(frame + 1 - PAST_FRAMES, frame + 1), model) for clip, frame in moments]
+    believed = [estimate.belief() for estimate in estimates(network, spans)]
     casts = [Cast(belief, model, parts=True) for belief in believed]
     draws = [ensemble.draws_for(cast.assembly) * uncertain for cast in casts]
     worlds = [
