@@ -22,7 +22,7 @@ from vividnet_ros.scene.render import seen_from
 _OLDEST_FIT_NS, _LONGEST_GAP = 2 * NANOSECONDS, 5
 # What the model leaves out may have changed a velocity by any of these, in sizes a second within a second.
 # A larger kick must make the sighting more likely by its price, in twice the logarithm.
-_KICKS, _PRICES = np.array([0.1, 0.8, 5.0, 30.0]), np.array([0.0, 5.0, 8.0, 10.0])
+_KICKS, _PRICES = np.array([0.02, 0.2, 1.0, 5.0, 30.0]), np.array([0.0, 2.0, 6.0, 8.0, 10.0])
 # A body at rest has moved if its sighting's squared error passes this, in variances.
 _WOKEN = 3 * STILL**2
 
