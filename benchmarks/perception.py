@@ -16,13 +16,14 @@ from contours import contour_recipe
 from figures import report
 from things import TABLE, assembly, piece
 
-from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID, Knowledge, Lesson, Remedy
+from vividnet_ros.capsules.knowledge import Knowledge, Lesson, Remedy
 from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.capsules.training import surfaces
 from vividnet_ros.perception.perceiver import Perceiver
 from vividnet_ros.ros.client import wait_until
 from vividnet_ros.ros.link import Link
 from vividnet_ros.ros.supervisor import Supervisor, isolate_network
+from vividnet_ros.scene.model import FIRST_TAUGHT_ID
 from vividnet_ros.scene.render import paint
 
 FRAMES = 60

@@ -15,6 +15,8 @@ __version__ = "0.1.0"
 _HOMES = {
     **dict.fromkeys(("Add", "Copy", "Remove", "Set"), "query.requests"),
     **dict.fromkeys(("Drive", "Force", "Impulse"), "scene.actions"),
+    **dict.fromkeys(("Patch", "Primitive", "Reading"), "capsules.plugins"),
+    "SignedDistanceShape": "capsules.signed",
     "Client": "ros.client",
     "Entry": "learning.catalogue",
     "Surprise": "memory.referee",

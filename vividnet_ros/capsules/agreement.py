@@ -22,7 +22,12 @@ def edge_noise(pixel: float) -> float:
 
 
 def tolerance(radius: Array | float, pixel: float) -> Array:
-    return np.asarray(np.hypot(_IRREGULARITY * radius, edge_noise(pixel)))
+    return allowance(radius, edge_noise(pixel))
+
+
+def allowance(radius: Array | float, noise: Array | float) -> Array:
+    """How far an edge that is measured with this noise may lie from the drawn one."""
+    return np.asarray(np.hypot(_IRREGULARITY * radius, noise))
 
 
 def outline_agreement(distances: Array, free: Array, allowed: Array) -> Array:

@@ -10,12 +10,11 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from vividnet_ros.capsules import parts
-from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID
 from vividnet_ros.capsules.misfit import Aspect, Looks, fitted, misfits
 from vividnet_ros.capsules.parts import Parts, Slots
 from vividnet_ros.capsules.steps import Step, is_new
 from vividnet_ros.scene import geometry
-from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.model import FIRST_TAUGHT_ID, Instance
 from vividnet_ros.scene.polygons import Array
 
 _MOST_COMPARISONS, _FINALISTS, _LARGEST = 300_000, 14, 6

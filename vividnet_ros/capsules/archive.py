@@ -3,23 +3,21 @@
 import json
 from typing import Any
 
-from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID, Action, Edit, Knowledge, Lesson, Remedy
+from vividnet_ros.capsules.knowledge import Action, Edit, Entry, Knowledge, Lesson, Remedy, Training
+from vividnet_ros.capsules.marks.weights import unpacked
+from vividnet_ros.capsules.plugins import leaf_id
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.scene.checks import check_instance, check_types
 from vividnet_ros.scene.codec import instance_from_json, instance_to_json
-from vividnet_ros.scene.model import Instance
-from vividnet_ros.scene.shapes import SHAPES
+from vividnet_ros.scene.model import FIRST_ADDED_ID, FIRST_TAUGHT_ID, Instance
 
 FORMAT = 1
 MOST_BYTES = 64 << 20
 
 
 def to_json(knowledge: Knowledge) -> str:
-    entries = [
-        vars(entry) | ({"parts": list(map(instance_to_json, entry.parts))} if isinstance(entry, Lesson) else {})
-        for entry in knowledge.entries
-    ]
-    return json.dumps({"format": FORMAT, "entries": entries}, separators=(",", ":"))
+    entries = list(map(vars, knowledge.entries))
+    return json.dumps({"format": FORMAT, "entries": entries}, separators=(",", ":"), default=instance_to_json)
 
 
 def from_json(text: str | bytes, origin: str) -> Knowledge:
@@ -30,7 +28,7 @@ def from_json(text: str | bytes, origin: str) -> Knowledge:
         data = json.loads(text)
         if data["format"] != FORMAT:
             raise VividNetError(f"it has format {data['format']!r}, and this version reads format {FORMAT}")
-        entries = tuple(_edit(entry) if "action" in entry else _lesson(entry) for entry in data["entries"])
+        entries = tuple(map(_entry, data["entries"]))
         if [entry.id for entry in entries] != list(range(1, len(entries) + 1)):
             raise VividNetError("its entries are not numbered in order from 1")
     except VividNetError as error:
@@ -45,9 +43,23 @@ def parts_from_json(data: list[dict[str, Any]]) -> tuple[Instance, ...]:
     for item in (item for part in parts for item in part.walk()):
         check_types(item)
         check_instance(item)
-        if item.symbol_id < FIRST_TAUGHT_ID if item.parts else item.symbol_id != SHAPES[item.symbol].symbol_id:
+        if not (FIRST_TAUGHT_ID <= item.symbol_id < FIRST_ADDED_ID if item.parts else item.symbol_id == leaf_id(item)):
             raise VividNetError(f"{item.symbol_id} cannot be the symbol id of {item.symbol!r}")
     return parts
+
+
+def _entry(data: dict[str, Any]) -> Entry:
+    return _edit(data) if "action" in data else _training(data) if "weights" in data else _lesson(data)
+
+
+def _training(data: dict[str, Any]) -> Training:
+    converted: dict[str, Any] = {"specimens": parts_from_json(data["specimens"])}
+    training = Training(**data | converted)
+    check_types(training)
+    if not (training.specimens and all(item.is_mark for item in training.specimens)):
+        raise VividNetError(f"the specimens of the primitive {training.name!r} are not marks")
+    unpacked(training.weights, len(training.specimens))
+    return training
 
 
 def _edit(data: dict[str, Any]) -> Edit:

@@ -11,7 +11,7 @@ from vividnet_ros.capsules.parts import MEASURED, Parts
 from vividnet_ros.capsules.route import Activation, Route
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.scene.model import Instance
-from vividnet_ros.scene.shapes import SHAPES
+from vividnet_ros.scene.shapes import shape_of
 
 
 def drawn(capsule: Capsule, values: Mapping[str, float]) -> Instance:
@@ -48,7 +48,7 @@ def _restyled(capsule: Capsule, activation: Activation, table: Parts, values: Ma
         handed = {name: value for name, value in values.items() if name not in own and name in part.attributes}
         if before.key[slot] is not after.key[slot]:
             if not part.parts and part.symbol == old.symbol:
-                part = SHAPES[part.symbol].continued(part, old)
+                part = shape_of(part).continued(part, old)
             part = morphed(part, old, new, after.swings[slot] - before.swings[slot])
             changed = (
                 name for name in new.attributes.keys() - MEASURED if new.attributes[name] != old.attributes[name]

@@ -6,17 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from vividnet_ros.capsules import parts
-from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID
 from vividnet_ros.capsules.parts import Parts, Slots
 from vividnet_ros.capsules.route import ABSENT_CREDIT, FIRST_SLACK, HIDDEN_CREDIT, LEAST_PART_AGREEMENT, Route
 from vividnet_ros.capsules.space import Choice
 from vividnet_ros.scene import polygons
+from vividnet_ros.scene.model import FIRST_MARK_ID, FIRST_TAUGHT_ID
 from vividnet_ros.scene.polygons import Array
 
 _NEIGHBOURS = 24
 # The most pairs of parts, and of a slot and a part, that one frame compares.
 _MOST_PAIRS, _MOST_COMPARISONS = 1200, 1_000_000
-# One part has no arrangement to be known by, so its size may not stray far from the taught one.
+# One part has no arrangement to be known by, so its size may not stray far from the taught one, unless it is a mark.
 _LONE_LOG_SIZE = 0.45
 # Low enough to let a runner-up through.
 _LEAST_PROMISE = 0.5
@@ -66,7 +66,8 @@ class Proposer:
             if all(abs(form.centres[a] - form.centres[b]) < _FAIR_BASELINE * form.sizes[a] for a, b in anchors):
                 lone.append(start + np.abs(form.signatures).sum(axis=1).argmax())
                 taught = [0.0, *(scale.distance(value) for scale in route.sizings.values() for value in (0, 1))]
-                sizes.append((min(taught) - _LONE_LOG_SIZE, max(taught) + _LONE_LOG_SIZE))
+                stray = np.inf if any(item.is_mark for item in form.items) else _LONE_LOG_SIZE
+                sizes.append((min(taught) - stray, max(taught) + stray))
         self._smallest, self._largest = np.exp(sizes).reshape(-1, 2, 1).swapaxes(0, 1)
         self._pairs, self._lone = np.array(pairs, int).reshape(-1, 2).T, np.array(lone, int)
 
@@ -114,6 +115,7 @@ class Proposer:
         own, lone = self._slots, self._lone
         scales = table.sizes / own.sizes[lone, None]
         misfits = parts.difference(own.colours[lone, None], table.colours) / parts.COLOUR
+        misfits[own.symbols[lone] >= FIRST_MARK_ID] = 0
         anchor, rows = np.nonzero(alike[lone] & (misfits < 1.2) & (self._smallest < scales) & (scales < self._largest))
         whose, turns, best = parts.best_turns(own.signatures[lone[anchor]], table.signatures[rows])
         # Only other parts can tell one of a symmetric part's poses from another.

@@ -1,14 +1,13 @@
 """What the operator has taught, as a log. Its lessons are the stored truth, and capsules are rebuilt from them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
+from typing import TypeAlias
 
 from vividnet_ros.scene.glossary import Glossary
 from vividnet_ros.scene.model import Instance
 
-# Lower symbol ids belong to primitives.
-FIRST_TAUGHT_ID = 1000
 MOST_PARTS = 24
 
 
@@ -72,8 +71,26 @@ class Edit:
 
 
 @dataclass(frozen=True)
+class Training:
+    """A trained primitive. `specimens` has a typical mark of each class, and `text` says how well it reads them."""
+
+    id: int
+    name: str
+    text: str
+    specimens: tuple[Instance, ...]
+    weights: str = field(repr=False)
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        return tuple(item.symbol for item in self.specimens)
+
+
+Entry: TypeAlias = Lesson | Edit | Training
+
+
+@dataclass(frozen=True)
 class Knowledge:
-    entries: tuple[Lesson | Edit, ...] = ()
+    entries: tuple[Entry, ...] = ()
 
     @property
     def revision(self) -> int:
@@ -102,18 +119,31 @@ class Knowledge:
             new_attributes=tuple((e.id, e.old, e.new) for e in renames if not e.symbol_id),
         )
         taught = (e for e in self.entries if isinstance(e, Lesson) and e.attribute)
-        return replace(glossary, attributes=frozenset(glossary.attribute(e.attribute, e.id) for e in taught))
+        families: dict[str, tuple[str, ...]] = {}
+        for own in (e for e in self.entries if isinstance(e, Training)):
+            families[own.name] = tuple(dict.fromkeys((*families.get(own.name, ()), *own.symbols)))
+        attributes = frozenset(glossary.attribute(e.attribute, e.id) for e in taught)
+        return replace(glossary, attributes=attributes, families=families)
+
+    @cached_property
+    def gone(self) -> frozenset[int]:
+        """The ids of the entries that are undone or forgotten."""
+        forgetting = (edit for edit in self.edits if edit.action is Action.FORGET and edit.id not in self.undone)
+        return self.undone.union(*(edit.targets for edit in forgetting))
+
+    @cached_property
+    def trainings(self) -> tuple[Training, ...]:
+        """Those that stand."""
+        return tuple(e for e in self.entries if isinstance(e, Training) and e.id not in self.gone)
 
     @cached_property
     def lessons(self) -> tuple[Lesson, ...]:
-        """Those that are neither undone nor forgotten, with today's names."""
-        forgetting = (edit for edit in self.edits if edit.action is Action.FORGET and edit.id not in self.undone)
-        gone = self.undone.union(*(edit.targets for edit in forgetting))
+        """Those that stand, with today's names."""
         return tuple(
             replace(e, symbol=self.names.get(e.symbol_id, ""), attribute=self.glossary.attribute(e.attribute, e.id))
             for e in self.entries
-            if isinstance(e, Lesson) and e.id not in gone
+            if isinstance(e, Lesson) and e.id not in self.gone
         )
 
-    def including(self, *entries: Lesson | Edit) -> "Knowledge":
+    def including(self, *entries: Entry) -> "Knowledge":
         return Knowledge((*self.entries, *entries))

@@ -8,7 +8,7 @@ import numpy as np
 from vividnet_ros.scene import polygons
 from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.shapes import SHAPES
+from vividnet_ros.scene.shapes import shape_of
 
 _CONTOUR_POINTS = 64
 _SHIFTS = (np.arange(_CONTOUR_POINTS)[:, None] + np.arange(_CONTOUR_POINTS)) % _CONTOUR_POINTS
@@ -50,14 +50,14 @@ def morphed(part: Instance, before: Instance, after: Instance, swing: float, sha
     if part.parts:
         return part.moved(centre, turn, (width * height) ** 0.5)
     contour = part.contour
-    if contour and before.contour and after.contour != before.contour:
+    if contour and before.contour and after.contour != before.contour and not part.is_mark:
         bent = contour_like(part, before) + share * (contour_like(after, before) - contour_like(before, before))
         contour = tuple(bent.tolist())
     part = replace(
         part, x=centre.real, y=centre.imag, angle=part.angle + turn, width=part.width * width,
         height=part.height * height, contour=contour,
     )  # fmt: skip
-    return part if width == height else replace(part, symmetry=SHAPES[part.symbol].symmetry(part))
+    return part if width == height else replace(part, symmetry=shape_of(part).symmetry(part))
 
 
 def _with_changes(item: Instance, changes: dict[str, float]) -> Instance:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import networkx as nx
 import numpy as np
@@ -11,12 +12,14 @@ from vividnet_ros.capsules import parts
 from vividnet_ros.capsules.capsule import Capsule, Part, read_again, table_of
 from vividnet_ros.capsules.drawing import drawn, restyled
 from vividnet_ros.capsules.hypotheses import Proposer
-from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID, Knowledge, Lesson, Remedy
+from vividnet_ros.capsules.knowledge import Knowledge, Lesson, Remedy, Training
+from vividnet_ros.capsules.marks.reader import MarkReader
 from vividnet_ros.capsules.parts import Parts
+from vividnet_ros.capsules.plugins import Primitive, installed, specimens_of
 from vividnet_ros.capsules.route import ACTIVE, Route
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.scene import geometry
-from vividnet_ros.scene.model import Instance, Sighting
+from vividnet_ros.scene.model import FIRST_TAUGHT_ID, Instance, Sighting
 from vividnet_ros.scene.polygons import Array
 
 # A grid of identical things fits a small route in countless ways, so only the best guesses are tried.
@@ -47,6 +50,11 @@ class CapsuleNetwork:
         self.capsules = {self.by_id[number].symbol: self.by_id[number] for number in sorted(self.by_id)}
         if twice := [own.symbol for own in self.by_id.values() if self.capsules[own.symbol] is not own]:
             raise VividNetError(f"two symbols would be called {twice[0]!r}. Rename one of them first")
+        readers = {own.training.weights: own for own in earlier.readers} if earlier else {}
+        self.readers: list[MarkReader] = [_reader(own, readers) for own in self.knowledge.trainings]
+        trained = (name for own in self.knowledge.trainings for name in (own.name, *own.symbols))
+        if twice := [name for name, count in Counter((*self.capsules, *trained)).items() if count > 1]:
+            raise VividNetError(f"the name {twice[0]!r} is already in use, and one of the two is a trained primitive's")
         # An edge runs from each part's symbol to its parent's.
         self.graph = nx.DiGraph(
             (part.symbol, capsule.symbol)
@@ -59,6 +67,22 @@ class CapsuleNetwork:
             for symbols in map(set, nx.topological_generations(self.graph))
             if (routes := [r for symbol, capsule in self.capsules.items() if symbol in symbols for r in capsule.routes])
         ]
+
+    @cached_property
+    def primitives(self) -> tuple[Primitive, ...]:
+        """Those that were added: the plug-ins, and then the trained ones."""
+        return (*installed(), *self.readers)
+
+    @cached_property
+    def added(self) -> dict[str, Instance]:
+        """A specimen of each of their symbols. A taught symbol hides that of a plug-in that was installed later."""
+        found = (pair for own in self.primitives for pair in specimens_of(own).items())
+        return {symbol: item for symbol, item in found if symbol not in self.capsules}
+
+    @property
+    def in_use(self) -> set[str]:
+        """The names that a new symbol or primitive cannot have, beside the built-in ones."""
+        return {*self.capsules, *self.added, *(own.name for own in self.knowledge.trainings)}
 
     def decode(self, symbol: str, values: Mapping[str, float] | None = None) -> Instance:
         """A taught symbol at the origin and at its taught size, with these values of its adjectives and verbs."""
@@ -135,6 +159,11 @@ class CapsuleNetwork:
         return readings
 
 
+def _reader(training: Training, earlier: Mapping[str, MarkReader]) -> MarkReader:
+    reader = earlier.get(training.weights)
+    return reader if reader and reader.training == training else MarkReader(training)
+
+
 def _with_runner_up(item: Instance, claims: frozenset[int], readings: Sequence[_Reading]) -> Instance:
     own = {part.symbol for part in item.walk()}
     rivals = [reading for reading in readings if reading.symbol not in own and reading.claims & claims]
@@ -171,7 +200,7 @@ def _leaves_shown(items: Sequence[Instance]) -> list[Instance]:
     """The primitives, less any that was filled in under another of these instances, which has taken its place."""
 
     def replaced(leaf: Instance, owner: Instance) -> bool:
-        covers = (own for item in items if item is not owner for own in item.leaves())
+        covers = (own for item in items if item is not owner for own in item.leaves() if not own.is_mark)
         return any(geometry.outer_distance(cover, np.array([leaf.centre]))[0] < leaf.size / 3 for cover in covers)
 
     found = ((leaf, item) for item in items for leaf in item.leaves())

@@ -8,14 +8,13 @@ from typing import TypeVar
 import numpy as np
 
 from vividnet_ros.capsules.agreement import window
-from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID
 from vividnet_ros.scene import geometry, polygons
-from vividnet_ros.scene.model import COLOURS, Instance
+from vividnet_ros.scene.model import COLOURS, FIRST_MARK_ID, FIRST_TAUGHT_ID, Instance
 from vividnet_ros.scene.polygons import HARMONICS, Array
 from vividnet_ros.scene.properties import PROPERTIES
 
 # The attributes that nobody teaches.
-MEASURED = frozenset({*COLOURS, "stroke", "skew", "depth", *PROPERTIES})
+MEASURED = frozenset({*COLOURS, "stroke", "skew", "depth", "value", *PROPERTIES})
 # The differences at which each window falls to a half.
 PLACE_BY_PART, PLACE_BY_WHOLE = 0.17, 0.07
 LOG_SIZE = 0.28
@@ -26,7 +25,7 @@ _OTHER_PRIMITIVE, _OTHER_FILL = 0.7, 0.85
 # The fewer the parts, the less their arrangement says, and the more colour must.
 _COLOUR_WEIGHT = {1: 1.0, 2: 0.4}
 _USUAL_COLOUR_WEIGHT = 0.1
-# A whole's signature says only which way it points, so it is about as strong as a triangle's.
+# A whole's or a mark's signature says only which way it points, so it is about as strong as a triangle's.
 _WHOLE_HARMONIC = 0.4
 _TURNS = np.exp(2j * np.pi * np.arange(360) / 360)
 _SPINS = _TURNS ** HARMONICS[:, None]
@@ -34,13 +33,16 @@ _SPINS = _TURNS ** HARMONICS[:, None]
 
 def signature(item: Instance) -> Array:
     """Harmonics that are the same for poses that look the same (4.13)."""
-    if item.parts:
+    if item.parts or item.is_mark:
         return np.where(item.symmetry == HARMONICS, cmath.rect(_WHOLE_HARMONIC, item.angle * item.symmetry), 0)
     return polygons.signature(geometry.outline(item) - item.centre)
 
 
 def _size(item: Instance) -> float:
     """A length that does not depend on which way the instance's width axis was chosen."""
+    if item.is_mark:
+        # Its area would depend on the pen.
+        return max(item.width, item.height)
     return item.size if item.parts else abs(polygons.area(geometry.outline(item))) ** 0.5
 
 
@@ -84,6 +86,8 @@ class Slots(Parts):
     def within(cls, items: Sequence[Instance], reach: float) -> "Slots":
         parts = Parts.of(items)
         weights = np.full(len(items), _COLOUR_WEIGHT.get(len(items), _USUAL_COLOUR_WEIGHT))
+        # A mark means the same in any ink.
+        weights[parts.symbols >= FIRST_MARK_ID] = _USUAL_COLOUR_WEIGHT
         return cls(**vars(parts), room=PLACE_BY_PART * parts.sizes + PLACE_BY_WHOLE * reach, colour_weights=weights)
 
     def agreement(self, slots: Array, origins: Array, similarities: Array, table: Parts, slack: float) -> Array:

@@ -13,7 +13,7 @@ from vividnet_ros.capsules.sheet import Sheet
 from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.shapes import SHAPES
+from vividnet_ros.scene.shapes import shape_of
 
 # A region with this share of its outline within larger objects is a piece of them.
 _ENCLOSED = 0.85
@@ -100,7 +100,7 @@ def read(sheet: Sheet, regions: Regions, outlines: Outlines) -> list[Detection]:
             p=float(drawn * (0.5 + support[index] / 2)),
             visible=float(contest.visible[index]),
             attributes={**dict(zip(COLOURS, colour.tolist(), strict=True)), "stroke": stroke, **item.attributes},
-            symmetry=SHAPES[item.symbol].symmetry(item),
+            symmetry=shape_of(item).symmetry(item),
             layer=int(layers[index]),
             runner_up=RIVALS[second].symbol,
             runner_up_p=float(contest.agreement[second, index]),

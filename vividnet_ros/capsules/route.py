@@ -125,10 +125,13 @@ class Route:
         for slot, row in enumerate(activation.rows):
             if row < 0:
                 hidden = _hidden(activation.placed(own[slot]), table, used, view)
+                # A mark is what tells like things apart, and where there is nothing but marks, each one does.
+                if own[slot].is_mark and (not hidden or all(item.is_mark for item in own)):
+                    return None
                 credit[slot] = HIDDEN_CREDIT if hidden else ABSENT_CREDIT
                 continue
             seen = table.items[row]
-            if seen.contour and seen.visible == 1:
+            if seen.contour and seen.visible == 1 and not seen.is_mark:
                 agreements[slot] *= _outline_agreement(activation.placed(own[slot]), seen)
             credit[slot] = agreements[slot] * window(np.asarray(1 - seen.p) / 0.7)
         return replace(activation, p=max(float(credit.mean()), 0.0), agreements=tuple(agreements.tolist()))
@@ -245,7 +248,7 @@ def _hidden(expected: Instance, table: Parts, own: Sequence[Instance], view: Arr
     covered = polygons.signed_distance(view, points) > 0 if len(view) else np.zeros(len(points), bool)
     for item in table.items:
         near = abs(item.centre - expected.centre) < (abs(complex(item.width, item.height)) + expected.size) / 2
-        if near and not item.parts and not any(item.centre == leaf.centre for leaf in own):
+        if near and not (item.parts or item.is_mark) and not any(item.centre == leaf.centre for leaf in own):
             covered |= geometry.surface_distance(item, points) < 0
     return bool(covered.mean() > 0.7)
 

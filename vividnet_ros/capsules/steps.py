@@ -14,7 +14,7 @@ from vividnet_ros.scene import geometry
 from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.properties import PROPERTIES
-from vividnet_ros.scene.shapes import SHAPES
+from vividnet_ros.scene.shapes import shape_of
 
 # A route's parts in the object's own frame, in the order of its slots.
 Key: TypeAlias = tuple[Instance, ...]
@@ -126,13 +126,13 @@ def _descriptions(item: Instance, before: Instance) -> Iterator[Instance]:
     else:
         count = 6 if item.contour and item.symmetry > 1 else 1 if item.contour else 4
         guesses = (replace(before, angle=before.angle + math.tau * turn / count) for turn in range(count))
-        found = [SHAPES[item.symbol].continued(item, guess) for guess in guesses]
+        found = [shape_of(item).continued(item, guess) for guess in guesses]
     for after in found:
         yield replace(after, angle=before.angle + geometry.wrapped(after.angle - before.angle))
 
 
 def _contour_gap(before: Instance, after: Instance) -> float:
-    if after.contour == before.contour:
+    if after.contour == before.contour or after.is_mark:
         return 0.0
     return float(np.sqrt(np.mean(np.abs(contour_like(after, before) - contour_like(before, before)) ** 2)))
 

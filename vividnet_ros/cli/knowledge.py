@@ -57,7 +57,7 @@ def list_symbols(shelf: "Shelf") -> list[tuple[Any, dict[str, Any]]]:
 
         return {
             "symbol": own.name,
-            "routes": " | ".join(map(" + ".join, own.routes)),
+            "routes": " | ".join(map(" + ".join, own.routes)) or f"reads {', '.join(own.marks)}",
             "adjectives": marked(own.adjectives),
             "verbs": marked(own.verbs),
             "symmetry": own.symmetry,
@@ -97,7 +97,7 @@ def rename(shelf: "Shelf", name: str, new_name: str) -> str:
 @_command("forget")
 @click.argument("name")
 def forget(shelf: "Shelf", name: str) -> str:
-    """Forget a symbol, an attribute, or one symbol's attribute, as in door.opening."""
+    """Forget a symbol, a trained primitive, an attribute, or one symbol's attribute, as in door.opening."""
     return shelf.forget(name)
 
 
@@ -112,7 +112,7 @@ def undo(shelf: "Shelf", number: int | None) -> str:
 @click.argument("file", type=_TO_WRITE)
 @click.option("--force", is_flag=True, help="Overwrite the file if it exists.")
 def export(shelf: "Shelf", file: Path, force: bool) -> str:
-    """Write all lessons to one file, for another robot."""
+    """Write all lessons and trained primitives to one file, for another robot."""
     if file.exists() and not force:
         raise VividNetError(f"{file} exists. Add --force to overwrite it")
     file.write_text(shelf.to_json(), encoding="utf-8")

@@ -56,6 +56,6 @@ def main(context: click.Context, state: Path | None) -> None:
 for command in (
     *(seeing.see, seeing.watch, seeing.teach, asking.query, asking.export, knowledge.knowledge),
     *(physics.learn_physics, physics.physics, physics.set_physics),
-    *(live.up, live.console, live.demo, camera.calibrate, camera.play, training.train),
+    *(live.up, live.console, live.demo, camera.calibrate, camera.play, training.train, training.train_primitive),
 ):
     main.add_command(command)

@@ -11,7 +11,7 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeRemainingColumn
 
-from vividnet_ros.expressions.names import ATTRIBUTES
+from vividnet_ros.expressions.names import INSTANCE_NAMES
 from vividnet_ros.memory.result import Result
 from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Sighting
 from vividnet_ros.scene.trajectory import REGION
@@ -49,7 +49,7 @@ def _line(item: Instance, unit: str, why: bool, is_part: bool) -> str:
     ]
     if item.symmetry:
         words.append(f"{round(math.degrees(item.angle))} deg")
-    words += [f"{name} {value:.2f}" for name, value in item.attributes.items() if name not in ATTRIBUTES]
+    words += [f"{name} {value:.2f}" for name, value in item.attributes.items() if name not in INSTANCE_NAMES]
     if round(abs(item.velocity), digits - 1):
         words.append(f"moving ({item.vx:.{digits}f}, {item.vy:.{digits}f})/s")
     words.append(f"p {item.p:.2f}" if item.sighting is Sighting.MEASURED else item.sighting.value)

@@ -175,6 +175,7 @@ def watch(
     callback=options.numbers(4),
     help="Use only the objects whose centres lie in this box, which is in metres with a calibration.",
 )
+@click.option("--marks", is_flag=True, help="Use only the marks, and not what they are printed on.")
 @_SAVE
 @options.calibration
 @options.heights
@@ -186,6 +187,7 @@ def teach(
     picture: Path,
     answer: str,
     box: Any,
+    marks: bool,
     save: Path | None,
     calibration: Path | None,
     heights: str,
@@ -203,7 +205,7 @@ def teach(
         Saver(save, [picture]) if save else nullcontext() as saver,
     ):
         began = time.perf_counter()
-        learnt = system.teach(pixels, answer, box)
+        learnt = system.teach(pixels, answer, box, marks=marks)
         ended, observation = time.perf_counter(), system.see(pixels)
         if as_json:
             printing.emit(asdict(learnt), began, ended)

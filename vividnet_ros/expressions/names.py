@@ -15,7 +15,9 @@ INSTANCE_FIELDS = ("track", "symbol", "p", "visible", "x", "y", "angle", "width"
 OBSERVATION_FIELDS = ("id", "time", "timeline", "episode", "kind", "source", "unit")
 OBSERVATION_NAMES = (*OBSERVATION_FIELDS, "age", *CAMERA_COLUMNS)
 ATTRIBUTES = (*COLOURS, "stroke", "skew", "depth", *PROPERTIES)
-INSTANCE_NAMES = (*INSTANCE_FIELDS, "speed", "world_x", "world_y", "position_sigma", "label", "sighting", *ATTRIBUTES)
+INSTANCE_NAMES = (
+    *INSTANCE_FIELDS, "speed", "world_x", "world_y", "position_sigma", "label", "sighting", "value", *ATTRIBUTES
+)  # fmt: skip
 
 
 def normal_name(name: str) -> str:

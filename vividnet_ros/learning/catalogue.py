@@ -6,6 +6,7 @@ from vividnet_ros.capsules.capsule import Capsule
 from vividnet_ros.capsules.dimension import balance, dimension
 from vividnet_ros.capsules.knowledge import Knowledge, Lesson
 from vividnet_ros.capsules.network import CapsuleNetwork
+from vividnet_ros.capsules.plugins import added_id
 from vividnet_ros.learning.edits import summary
 
 
@@ -15,6 +16,7 @@ class Symbol:
 
     `adjectives` and `verbs` include those that are `inherited` from its parts. `dimension` is the number of ways
     in which its examples differ, and `balance` says whether its own attributes are "too few", "too many" or "balanced".
+    A trained primitive is listed too, with no routes: `marks` has its symbols.
     """
 
     name: str
@@ -28,6 +30,7 @@ class Symbol:
     dimension: int
     balance: str
     lessons: tuple[int, ...]
+    marks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,15 @@ class Entry:
 
 
 def symbols(network: CapsuleNetwork) -> list[Symbol]:
-    return [_symbol(capsule, network) for capsule in network.capsules.values()]
+    trained = [
+        Symbol(own.name, added_id(own.name, True), (), (), (), (), (), 1, 0, "balanced", (own.id,), own.symbols)
+        for own in network.knowledge.trainings
+    ]
+    return trained + [_symbol(capsule, network) for capsule in network.capsules.values()]
 
 
 def history(knowledge: Knowledge) -> list[Entry]:
-    standing = {lesson.id for lesson in knowledge.lessons} | ({edit.id for edit in knowledge.edits} - knowledge.undone)
+    standing = {entry.id for entry in knowledge.entries} - knowledge.gone
     return [
         Entry(
             entry.id, summary(entry, knowledge), entry.text if isinstance(entry, Lesson) else "", entry.id in standing

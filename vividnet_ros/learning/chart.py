@@ -8,8 +8,9 @@ import numpy as np
 
 from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.scene import geometry
-from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.render import back_to_front
 from vividnet_ros.scene.shapes import BLOB, SHAPES
 
 _WIDTH, _HEIGHT, _GAP, _RISE, _DRAWING = 150, 134, 24, 60, 76
@@ -20,7 +21,8 @@ _LETTERS = 18
 
 def levels(network: CapsuleNetwork) -> list[list[str]]:
     """The symbols, with each whole on a later level than its parts."""
-    graph = network.graph if network.capsules else nx.empty_graph(SHAPES, nx.DiGraph)
+    graph = network.graph.copy()
+    graph.add_nodes_from(network.added if network.capsules else (*SHAPES, *network.added))
     return list(map(sorted, nx.topological_generations(graph)))
 
 
@@ -55,6 +57,10 @@ def specimen(network: CapsuleNetwork, symbol: str) -> Instance:
     """A typical one of a taught symbol or a primitive."""
     if symbol in network.capsules:
         return network.decode(symbol)
+    if symbol not in SHAPES:
+        # A lesson keeps its parts when their primitive is forgotten or uninstalled.
+        taught = (leaf for lesson in network.knowledge.lessons for part in lesson.parts for leaf in part.leaves())
+        return network.added.get(symbol) or next(own.moved(0j, -own.angle) for own in taught if own.symbol == symbol)
     item, turns = Instance(symbol, SHAPES[symbol].symbol_id), np.linspace(0, 2 * np.pi, 48, endpoint=False)
     wavy = (1 + 0.2 * np.sin(3 * turns) + 0.1 * np.cos(2 * turns)) * np.exp(1j * turns)
     return (
@@ -65,7 +71,7 @@ def specimen(network: CapsuleNetwork, symbol: str) -> Instance:
 def _draw(card: Element, item: Instance) -> None:
     centre, width, height = geometry.box([item])
     scale = _DRAWING / max(width / 1.6, height)
-    for leaf in sorted(item.moved((item.centre - centre) * scale + 50j, 0, scale).leaves(), key=lambda own: own.layer):
+    for leaf in back_to_front(Observation((item.moved((item.centre - centre) * scale + 50j, 0, scale),))):
         rims = geometry.rims(leaf)
         colour = "#" + bytes(round(255 * channel) for channel in leaf.colour).hex()
         SubElement(card, "path", {"fill-rule": "evenodd"}, d=" ".join(f"M{_points(rim)}Z" for rim in rims), fill=colour)

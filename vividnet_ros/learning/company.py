@@ -8,7 +8,9 @@ import networkx as nx
 import numpy as np
 
 from vividnet_ros.scene import geometry, polygons
+from vividnet_ros.scene.marks import is_print
 from vividnet_ros.scene.model import Instance, Kind, Observation, Sighting
+from vividnet_ros.scene.shapes import BLOB
 from vividnet_ros.scene.sight import Sight
 
 # Parts are together when the gap between them is less than this share of the smaller one's size, or the
@@ -60,7 +62,9 @@ class Company:
         # An object that has lost a part is often still recognised, and that part is still its kin.
         for root in (root for root in observation.objects if len(root.parts) > 1):
             self._kin |= dict.fromkeys((leaf.track for leaf in root.leaves()), root.track)
-        things = sorted(track for track, item in roots.items() if not _is_rim(item, observation.view))
+        things = sorted(
+            track for track, item in roots.items() if not (_is_rim(item, observation.view) or is_print(item))
+        )
         bonds = ((pair, self._renewed(pair, roots, now)) for pair in combinations(things, 2))
         self._bonds = {pair: bond for pair, bond in bonds if bond}
         self._steady = {
@@ -81,7 +85,7 @@ class Company:
             if len(group) > 1:
                 settled = all(self._looked - since >= TOGETHER_S for *_, since in graph.edges(tracks, data="since"))
             else:
-                settled = bool(group[0].contour) and self.is_steady(group, _BLOB_S)
+                settled = group[0].symbol == BLOB.symbol and self.is_steady(group, _BLOB_S)
             if settled and self.is_steady(group, 0) and not _is_cut(group, Sight(observation.view, observation.masked)):
                 found.append(group)
         return found
@@ -126,7 +130,8 @@ def unknown_in(scene: Observation) -> list[tuple[Instance, ...]]:
     made_up = [
         item
         for item in scene.objects
-        if scene.kind is Kind.FABRICATED and not (item.parts or item.last_seen_ns or item.attributes.get("static"))
+        if scene.kind is Kind.FABRICATED
+        and not (item.parts or item.is_mark or item.last_seen_ns or item.attributes.get("static"))
     ]
     graph = nx.Graph(
         (a, b) for a, b in combinations(range(len(made_up[:_MOST_MADE_UP])), 2) if _go_together(made_up[a], made_up[b])

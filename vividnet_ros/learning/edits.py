@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from vividnet_ros.capsules import archive
 from vividnet_ros.capsules.alignment import alike
 from vividnet_ros.capsules.capsule import Capsule
-from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID, MOST_PARTS, Action, Edit, Knowledge, Lesson
+from vividnet_ros.capsules.knowledge import MOST_PARTS, Action, Edit, Entry, Knowledge, Lesson, Training
 from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.learning.answers import attribute_name, symbol_name
-from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.model import FIRST_TAUGHT_ID, Instance
 
 # A lesson that was exported and comes back differs by rounding alone.
 _IDENTICAL = 0.01
@@ -28,15 +28,27 @@ class Change:
     json: str = ""
 
 
-def entries_for(change: Change, network: CapsuleNetwork) -> tuple[Lesson | Edit, ...]:
+def entries_for(change: Change, network: CapsuleNetwork) -> tuple[Entry, ...]:
     """What to add to the log. The last entry's text says what was done."""
     if change.action is Action.IMPORT:
         return _imported(network, archive.from_json(change.json, "the import"))
     if change.action is Action.UNDO:
         return (_undo(network.knowledge, change.number),)
+    if training := _training_of(network.knowledge, change):
+        return (Edit(network.knowledge.revision + 1, Action.FORGET, f'Forgot "{training.name}".', (training.id,)),)
     if change.action is Action.FORGET:
         return (_forget(network, change.name),)
     return (_rename(network, change.name, change.new_name),)
+
+
+def _training_of(knowledge: Knowledge, change: Change) -> Training | None:
+    """The trained primitive that is to be forgotten, if the name is that of one."""
+    name = names.normal_name(change.name)
+    for own in (own for own in knowledge.trainings if name in (own.name, *own.symbols)):
+        if change.action is Action.FORGET and name == own.name:
+            return own
+        raise VividNetError(f"the trained primitive {own.name!r} keeps its names, and is only forgotten as a whole")
+    return None
 
 
 def _meant(network: CapsuleNetwork, name: str) -> tuple[Capsule | None, str]:
@@ -45,7 +57,9 @@ def _meant(network: CapsuleNetwork, name: str) -> tuple[Capsule | None, str]:
     attributes = {own for capsule in network.capsules.values() for own in capsule.own}
     if symbol not in network.capsules:
         if dot or symbol not in attributes:
-            raise names.unknown("name", symbol, (*network.capsules, *attributes), Status.UNKNOWN_OBJECT)
+            raise names.unknown(
+                "name", symbol, (*network.in_use - network.added.keys(), *attributes), Status.UNKNOWN_OBJECT
+            )
         return None, symbol
     if dot and attribute not in (own := network.capsules[symbol].own):
         raise names.unknown(f"attribute of {symbol}:", attribute, own, Status.UNKNOWN_OBJECT)
@@ -97,7 +111,7 @@ def _undo(knowledge: Knowledge, number: int = 0) -> Edit:
         )
         raise VividNetError(f"entry {number} {cause}" if number else "there is nothing to undo", Status.UNKNOWN_OBJECT)
     edit = Edit(knowledge.revision + 1, Action.UNDO, f"Undid {entry.id}: {summary(entry, knowledge)}", (entry.id,))
-    if isinstance(entry, Lesson) or entry.action is Action.FORGET:
+    if not isinstance(entry, Edit) or entry.action is Action.FORGET:
         return edit
     if entry.action is Action.IMPORT:
         return replace(edit, targets=(entry.id, *entry.targets))
@@ -108,9 +122,9 @@ def _undo(knowledge: Knowledge, number: int = 0) -> Edit:
     )
 
 
-def summary(entry: Lesson | Edit, knowledge: Knowledge) -> str:
+def summary(entry: Entry, knowledge: Knowledge) -> str:
     """What the entry did, with today's names."""
-    if isinstance(entry, Edit):
+    if not isinstance(entry, Lesson):
         return entry.text
     attribute = knowledge.glossary.attribute(entry.attribute, entry.id)
     said = [
@@ -124,11 +138,11 @@ def summary(entry: Lesson | Edit, knowledge: Knowledge) -> str:
 
 
 def exported(knowledge: Knowledge) -> Knowledge:
-    """The lessons that stand, with nothing of what was undone or forgotten."""
+    """The lessons and trained primitives that stand, with nothing of what was undone or forgotten."""
     return Knowledge(tuple(_brought_in(knowledge, CapsuleNetwork())))
 
 
-def _imported(network: CapsuleNetwork, other: Knowledge) -> tuple[Lesson | Edit, ...]:
+def _imported(network: CapsuleNetwork, other: Knowledge) -> tuple[Entry, ...]:
     """Symbols of the same name become one, and lessons that are here already are left out."""
     for lesson in other.lessons:
         if len(lesson.parts) > MOST_PARTS:
@@ -136,14 +150,22 @@ def _imported(network: CapsuleNetwork, other: Knowledge) -> tuple[Lesson | Edit,
         for name, normal in ((lesson.symbol, symbol_name), (lesson.attribute, attribute_name)):
             if name and normal(name) != name:
                 raise VividNetError(f"{name!r}, in lesson {lesson.id}, is not a name. It would be {normal(name)!r}")
-    if not (lessons := _brought_in(other, network)):
-        return ()
-    text = f"Imported {len(lessons)} of {len(other.lessons)} lessons."
-    return (*lessons, Edit(lessons[-1].id + 1, Action.IMPORT, text, tuple(lesson.id for lesson in lessons)))
+    for name in (name for own in other.trainings for name in (own.name, *own.symbols) if symbol_name(name) != name):
+        raise VividNetError(f"{name!r}, of a trained primitive, is not a name. It would be {symbol_name(name)!r}")
+    entries = _brought_in(other, network)
+    if not entries or (not other.lessons and len(entries) == 1):
+        return tuple(entries)
+    trained = "".join(f', and the primitive "{own.name}"' for own in entries if isinstance(own, Training))
+    text = f"Imported {sum(isinstance(own, Lesson) for own in entries)} of {len(other.lessons)} lessons{trained}."
+    return (*entries, Edit(entries[-1].id + 1, Action.IMPORT, text, tuple(own.id for own in entries)))
 
 
-def _brought_in(other: Knowledge, network: CapsuleNetwork) -> list[Lesson]:
-    known, lessons = network.knowledge, list[Lesson]()
+def _brought_in(other: Knowledge, network: CapsuleNetwork) -> list[Entry]:
+    known = network.knowledge
+    here = {(own.name, own.weights) for own in known.trainings}
+    trainings = (own for own in other.trainings if (own.name, own.weights) not in here)
+    entries: list[Entry] = [replace(own, id=number) for number, own in enumerate(trainings, known.revision + 1)]
+    first = known.revision + len(entries) + 1
     living = CapsuleNetwork(other).by_id
     ids = {number: own.symbol_id for number, new in living.items() if (own := network.capsules.get(new.symbol))}
     wanted = [
@@ -152,15 +174,15 @@ def _brought_in(other: Knowledge, network: CapsuleNetwork) -> list[Lesson]:
         if ((lesson.symbol_id or lesson.denies) in living or not (lesson.symbol_id or lesson.denies))
         and not any(_same(lesson, own, ids) for own in known.lessons)
     ]
-    for number, lesson in enumerate(wanted, known.revision + 1):
+    for number, lesson in enumerate(wanted, first):
         if lesson.symbol_id:
             ids.setdefault(lesson.symbol_id, FIRST_TAUGHT_ID + number)
-    for number, lesson in enumerate(wanted, known.revision + 1):
+    for number, lesson in enumerate(wanted, first):
         parts, symbol_id = _renumbered(lesson.parts, ids), ids.get(lesson.symbol_id, 0)
-        lessons.append(
+        entries.append(
             replace(lesson, id=number, symbol_id=symbol_id, denies=ids.get(lesson.denies, 0), parts=parts, question=0)
         )
-    return lessons
+    return entries
 
 
 def _same(lesson: Lesson, own: Lesson, ids: Mapping[int, int]) -> bool:

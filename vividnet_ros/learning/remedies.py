@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from vividnet_ros.capsules.alignment import alike
 from vividnet_ros.capsules.capsule import SAME_EXAMPLE, Capsule
-from vividnet_ros.capsules.knowledge import FIRST_TAUGHT_ID, Lesson, Remedy
+from vividnet_ros.capsules.knowledge import Lesson, Remedy
 from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.capsules.steps import Step
 from vividnet_ros.errors import Status, VividNetError
@@ -13,7 +13,7 @@ from vividnet_ros.expressions import names
 from vividnet_ros.learning.claims import Claim
 from vividnet_ros.learning.questions import Learnt, with_article
 from vividnet_ros.learning.situation import is_denied, wrappings
-from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.model import FIRST_TAUGHT_ID, Instance
 
 MOST_EXAMPLES = 32
 # A thing looks as it was taught if no part differs by more than this share of a window.

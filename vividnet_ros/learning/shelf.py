@@ -1,13 +1,18 @@
 """The user's hold on what has been taught, the same for a state folder and for running nodes."""
 
 from collections.abc import Callable
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from vividnet_ros.capsules import archive
-from vividnet_ros.capsules.knowledge import Action
+from vividnet_ros.capsules.knowledge import Action, Knowledge
 from vividnet_ros.capsules.network import CapsuleNetwork
+from vividnet_ros.errors import VividNetError
 from vividnet_ros.learning import catalogue, edits
 from vividnet_ros.learning.chart import chart
 from vividnet_ros.learning.edits import Change
+
+PRIMITIVE_STEPS = 4000
 
 
 class Shelf:
@@ -27,12 +32,42 @@ class Shelf:
         """The capsule graph, as SVG."""
         return chart(self._network())
 
+    def train_primitive(
+        self,
+        name: str,
+        folder: str | Path,
+        *,
+        objects: bool = False,
+        size: str = "small",
+        rounds: int = 3,
+        steps: int = PRIMITIVE_STEPS,
+        seed: int = 0,
+        device: str = "cpu",
+        progress: Callable[[int, float], None] = lambda step, loss: None,
+    ) -> str:
+        """Learns to read marks from a folder with a subfolder of upright pictures for each class, or IDX files.
+
+        With `objects`, each picture shows a whole object that bears the mark. Nothing changes until it has finished.
+        """
+        from vividnet_ros.learning.primitive import trained_primitive
+
+        # An empty import shows now, and not after the training, if the knowledge cannot be changed.
+        self.add_json(archive.to_json(Knowledge()))
+        settings = objects, size, rounds, steps, seed, device, progress
+        exported = archive.to_json(Knowledge((trained_primitive(self._network(), name, Path(folder), *settings),)))
+        try:
+            return self.add_json(exported)
+        except VividNetError as error:
+            with NamedTemporaryFile("w", prefix="vividnet-", suffix=".json", delete=False) as file:
+                file.write(exported)
+            raise VividNetError(f"{error}. The trained primitive is in {file.name}, to import", error.status) from None
+
     def rename(self, name: str, new_name: str) -> str:
         """Renames a symbol or an attribute."""
         return self._edit(Change(Action.RENAME, name, new_name))
 
     def forget(self, name: str) -> str:
-        """Forgets a symbol, an attribute, or one symbol's attribute, as in "door.opening"."""
+        """Forgets a symbol, a trained primitive, an attribute, or one symbol's attribute, as in "door.opening"."""
         return self._edit(Change(Action.FORGET, name))
 
     def undo(self, number: int = 0) -> str:
@@ -40,7 +75,7 @@ class Shelf:
         return self._edit(Change(Action.UNDO, number=number))
 
     def to_json(self) -> str:
-        """All lessons that stand, for another robot."""
+        """All lessons and trained primitives that stand, for another robot."""
         return archive.to_json(edits.exported(self._network().knowledge))
 
     def add_json(self, exported: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from vividnet_ros.capsules import archive
 from vividnet_ros.capsules.knowledge import MOST_PARTS, Lesson, Remedy
 from vividnet_ros.capsules.network import CapsuleNetwork, Lookalikes
+from vividnet_ros.capsules.plugins import installed, leaf_id, specimens_of
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.files import replace_file, version_of
@@ -21,7 +22,6 @@ from vividnet_ros.scene.fixtures import without_fixtures
 from vividnet_ros.scene.flat import outermost
 from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.properties import PROPERTIES
-from vividnet_ros.scene.shapes import SHAPES
 from vividnet_ros.scene.similarity import pictured
 
 
@@ -96,6 +96,9 @@ class Teacher:
         return entries[-1].text
 
     def _keep(self, network: CapsuleNetwork) -> None:
+        plugged_in = {symbol for own in installed() for symbol in specimens_of(own)}
+        if taken := sorted(plugged_in & network.capsules.keys() - self.network.capsules.keys()):
+            raise VividNetError(f"{taken[0]!r} is a plug-in's symbol. Give the object a name of its own")
         content = archive.to_json(network.knowledge).encode()
         if len(content) > archive.MOST_BYTES:
             limit = f"the knowledge would be over the limit of {archive.MOST_BYTES >> 20} MB"
@@ -112,7 +115,7 @@ def chosen_in(scene: Observation, tracks: Sequence[int]) -> tuple[Instance, ...]
 
     def plain(item: Instance) -> Instance:
         attributes = {name: value for name, value in item.attributes.items() if name not in PROPERTIES}
-        symbol_id = item.symbol_id if item.parts else SHAPES[item.symbol].symbol_id
+        symbol_id = item.symbol_id if item.parts else leaf_id(item)
         return replace(item, symbol_id=symbol_id, label="", attributes=attributes, parts=tuple(map(plain, item.parts)))
 
     return tuple(map(plain, outermost([names.require(scene, own) for own in dict.fromkeys(tracks)]) or scene.objects))

@@ -11,6 +11,7 @@ from vividnet_ros.memory.reading import Order, Reach
 from vividnet_ros.memory.store import Store
 from vividnet_ros.scene import geometry
 from vividnet_ros.scene.fixtures import is_belt
+from vividnet_ros.scene.marks import unmarked
 from vividnet_ros.scene.model import NANOSECONDS, Instance, Kind, Observation, Pose, Sighting
 from vividnet_ros.scene.render import seen_from
 from vividnet_ros.scene.sight import Sight
@@ -132,7 +133,7 @@ def _pairs(step: Observation, real: Observation, supposed: bool) -> Iterator[tup
     """For each object that reality has a say on: whether it is close, and the surprise if it is beyond doubt."""
     leaves = {leaf.track: leaf for leaf in real.leaves()}
     late = (real.stamp_ns - step.stamp_ns) / NANOSECONDS
-    for root in _in_frame_of(real, step).objects:
+    for root in unmarked(_in_frame_of(real, step)).objects:
         verdicts = []
         for leaf in root.leaves():
             place, angle, seen = (

@@ -18,7 +18,7 @@ _OTHER_STEPS = {
     **dict.fromkeys(("camera_angle", "camera_roll", "camera_pitch"), 2.0**-16),
     "angle": 2.0**-12,
     "spin": 2.0**-9,
-    "resolution": 0.0,
+    **dict.fromkeys(("resolution", ".value"), 0.0),
 }
 _SHARE_STEP, _CONTOUR_STEP = 2.0**-8, 2.0**-10
 # A blob keeps its outline until a corner is this many pixels off it, or its length has changed by this share.

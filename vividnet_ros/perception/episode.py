@@ -13,11 +13,13 @@ from vividnet_ros.capsules.primitives import Detection, Parse
 from vividnet_ros.perception.belt import BeltGauge
 from vividnet_ros.perception.camera_motion import CameraMotion
 from vividnet_ros.perception.plan import Crop, Plan
+from vividnet_ros.perception.printing import MarkTracker
 from vividnet_ros.perception.prisms import lowered
 from vividnet_ros.perception.rig import Rig
 from vividnet_ros.perception.tracker import Tracker
 from vividnet_ros.perception.wholes import WholeTracker
 from vividnet_ros.scene import geometry
+from vividnet_ros.scene.marks import unmarked
 from vividnet_ros.scene.model import METRES, NANOSECONDS, Ending, Instance, Observation, Pose
 from vividnet_ros.scene.properties import BELT_SPEED
 from vividnet_ros.scene.sight import Sight
@@ -48,7 +50,7 @@ class Episode:
     def __init__(self, numbers: Callable[[], int], foresight: Foresight) -> None:
         self.last, self._foresight, self._sequence = Observation(), foresight, count()
         self._motion, self._gauge = CameraMotion(), BeltGauge()
-        self._primitives, self._wholes = Tracker(numbers), WholeTracker(numbers)
+        self._primitives, self._marks, self._wholes = Tracker(numbers), MarkTracker(numbers), WholeTracker(numbers)
         self._camera, self._outwards = Pose(), SAME
         self._fixtures: dict[str, int] = defaultdict(numbers)
 
@@ -68,12 +70,14 @@ class Episode:
             self._primitives.carry(_running(belt, self._gauge.speed), camera)
         detections = _apart_from(inwards.instance(rig.driven), parse.detections) if rig.driven else parse.detections
         leaves, ended = self._primitives.update(detections, stamp_ns, camera, sight)
-        roots, ended_wholes = self._wholes.update(network.parse(leaves, sight.outline()), stamp_ns, ended)
+        marks, ended_marks = self._marks.update(network, sheet, leaves, stamp_ns, ended)
+        ended += ended_marks
+        roots, ended_wholes = self._wholes.update(network.parse(leaves + marks, sight.outline()), stamp_ns, ended)
         if isinstance(sheet, Plan):
             step = sheet.placement.pose.origin - self.last.camera.origin if self.last.view else 0j
             roots = lowered(roots, rig.heights, sheet, step and inwards.vector(step) / elapsed)
         if belt and rig.belt_speed is None:
-            self._gauge.update(belt, Observation(roots).leaves(), parse.regions, camera, elapsed)
+            self._gauge.update(belt, unmarked(Observation(roots)).leaves(), parse.regions, camera, elapsed)
         seen = observed(roots, sheet, sight, parse, network)
         fixtures = list(self._numbered(rig, stamp_ns))
         ended += [

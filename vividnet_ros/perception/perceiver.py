@@ -6,6 +6,7 @@ from itertools import count
 
 import cv2
 
+from vividnet_ros.capsules.added import marks_on, reshaped
 from vividnet_ros.capsules.encoder import Encoder
 from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.capsules.primitives import Parse, PrimitiveCapsules
@@ -52,7 +53,8 @@ class Perceiver:
         def numbered(item: Instance) -> Instance:
             return replace(item, track=next(numbers), parts=tuple(map(numbered, item.parts)))
 
-        roots = self.network.parse([detection.instance for detection in parse.detections], sight.outline())
+        leaves = [detection.instance for detection in parse.detections]
+        roots = self.network.parse([*leaves, *filter(None, marks_on(self.network, sheet, leaves))], sight.outline())
         if isinstance(sheet, Plan):
             roots = lowered(roots, rig.heights, sheet)
         return observed(tuple(map(numbered, roots)), sheet, sight, parse, self.network)
@@ -77,6 +79,7 @@ class Perceiver:
         parse = self._capsules.parse(sheet)
         if isinstance(sheet, Plan):
             parse = with_tops(parse, sheet, set(rig.heights.values()))
+        parse = replace(parse, detections=reshaped(self.network, sheet, parse.detections))
         return parse, Sight(sheet.view, sheet.masked(parse.regions))
 
 

@@ -16,7 +16,8 @@ from vividnet_ros.capsules.primitives import Detection, Parse
 from vividnet_ros.capsules.regions import Regions
 from vividnet_ros.perception.plan import Plan
 from vividnet_ros.scene import geometry, polygons
-from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.marks import carrier_of, is_print
+from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.polygons import Array
 
 _POINTS = 32
@@ -141,14 +142,17 @@ def lowered(
 ) -> tuple[Instance, ...]:
     """Each top face on its own footprint. Its symbol's height holds, or else the one that its sides showed.
 
-    `drift` is the nadir's velocity, which makes a top face seem to move.
+    A mark goes with what it is printed on. `drift` is the nadir's velocity, which makes a top face seem to move.
     """
     pose, inwards = plan.placement.pose, plan.outwards.inverse
     nadir, above = inwards.point(pose.origin), pose.z * inwards.scale
 
+    owners, leaves = {id(leaf): root for root in roots for leaf in root.leaves()}, Observation(tuple(roots)).leaves()
+
     def on_footprint(root: Instance) -> Instance:
-        stated = (heights[item.symbol] * inwards.scale for item in root.walk() if item.symbol in heights)
-        depth = next(stated, max(leaf.attributes.get("depth", 0.0) for leaf in root.leaves()))
+        solid = owners[id(carrier)] if is_print(root) and (carrier := carrier_of(root.leaves()[0], leaves)) else root
+        stated = (heights[item.symbol] * inwards.scale for item in solid.walk() if item.symbol in heights)
+        depth = next(stated, max(leaf.attributes.get("depth", 0.0) for leaf in solid.leaves()))
         if not (0 < depth < above or any("depth" in leaf.attributes for leaf in root.leaves())):
             return root
         share = 1 - depth / above if depth < above else 1.0

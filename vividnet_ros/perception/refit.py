@@ -8,7 +8,7 @@ from vividnet_ros.capsules import agreement
 from vividnet_ros.capsules.primitives import Detection
 from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import Instance
-from vividnet_ros.scene.shapes import SHAPES
+from vividnet_ros.scene.shapes import shape_of
 
 _LEAST_AGREEMENT = 0.75
 _LEAST_POINTS = 10
@@ -35,5 +35,5 @@ def refit(shape: Instance, detection: Detection) -> Instance | None:
     p = float(agreement.outline_agreement(geometry.outer_distance(field, detection.points), detection.free, allowed))
     if p < _LEAST_AGREEMENT:
         return None
-    visible = min(detection.area / polygons.area(SHAPES[shape.symbol].outline(shape)), 1.0)
+    visible = min(detection.area / polygons.area(shape_of(shape).outline(shape)), 1.0)
     return replace(shape, x=field.x, y=field.y, angle=field.angle, p=p, visible=visible, layer=detection.instance.layer)

@@ -86,7 +86,7 @@ def video_name(path: Path) -> str:
     return name
 
 
-def _counting_order(path: Path) -> list[tuple[Decimal, str]]:
+def counting_order(path: Path) -> list[tuple[Decimal, str]]:
     """Frame 2 comes before frame 10, and a frame stamped 1.25 before one stamped 1.5."""
     stem = path.stem.casefold()
     pieces = re.split(r"([0-9]+(?:\.[0-9]+)?)" if stem.count(".") == 1 else "([0-9]+)", stem)
@@ -137,7 +137,7 @@ def open_footage(source: str, fps: float | None = None, topic: str | None = None
         frames = [p for p in path.iterdir() if p.suffix.lower() in PICTURE_SUFFIXES and not p.name.startswith(".")]
         if not frames:
             raise VividNetError(f"{path} holds no pictures")
-        return _stills(sorted(frames, key=_counting_order), fps or DEFAULT_FPS)
+        return _stills(sorted(frames, key=counting_order), fps or DEFAULT_FPS)
     if path.suffix.lower() in PICTURE_SUFFIXES:
         return _stills([path], fps or DEFAULT_FPS)
     capture = cv2.VideoCapture(video_name(path))

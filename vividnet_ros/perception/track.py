@@ -9,7 +9,7 @@ from vividnet_ros.capsules.primitives import Detection
 from vividnet_ros.perception.rates import rate
 from vividnet_ros.perception.refit import refit
 from vividnet_ros.scene.model import NANOSECONDS, Instance, Pose, Sighting
-from vividnet_ros.scene.shapes import SHAPES
+from vividnet_ros.scene.shapes import shape_of
 
 _HISTORY = 8
 # An outline counts as wholly seen where this share of it is the object's own edge.
@@ -60,7 +60,7 @@ class Track:
         elif item.symbol == self.item.symbol:
             # A wrong spin would otherwise pick the wrong one of a symmetric shape's poses, and confirm itself.
             expected = self.placed(self.item, camera, elapsed if abs(self.spin * elapsed) < math.pi / 8 else 0)
-            item = SHAPES[item.symbol].continued(item, expected)
+            item = shape_of(item).continued(item, expected)
         else:
             self._history = deque(((t, centre, item.angle + camera.angle) for t, centre, _ in self._history), _HISTORY)
         return self._record(item, detection, stamp_ns, camera)

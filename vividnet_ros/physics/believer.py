@@ -10,6 +10,7 @@ from vividnet_ros.physics.follower import Follower
 from vividnet_ros.physics.model import PhysicsModel
 from vividnet_ros.physics.spans import Span
 from vividnet_ros.scene.clip import Clip
+from vividnet_ros.scene.marks import unmarked
 from vividnet_ros.scene.model import COLOURS, Instance, Observation
 from vividnet_ros.scene.render import seen_from
 from vividnet_ros.scene.table import ATTRIBUTE
@@ -27,7 +28,7 @@ class Believer:
 
     def __call__(self, model: PhysicsModel, start: Observation, past: Sequence[Observation]) -> Belief:
         """`past` are perceived frames up to that of `start`. Objects that have since been edited stay as they are."""
-        if len(past) < FEWEST_FRAMES or not 0 < len(past[-1].leaves()) <= _MOST_PRIMITIVES:
+        if len(past) < FEWEST_FRAMES or not 0 < len(unmarked(past[-1]).leaves()) <= _MOST_PRIMITIVES:
             return Belief(start)
         if not (fitted := self._of_last(model, past)):
             return Belief(start)

@@ -16,9 +16,11 @@ from vividnet_ros.physics.looks import unlikeness
 from vividnet_ros.physics.model import DENSITY, GRAVITY_X, GRAVITY_Y, GROUND, MASS_GROWTH, Hold, PhysicsModel
 from vividnet_ros.physics.mounts import NOBODY, Mount, mounts
 from vividnet_ros.scene import geometry, polygons
+from vividnet_ros.scene.marks import carrier_of, unmarked
 from vividnet_ros.scene.model import METRES, PIXEL, Instance, Observation
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.properties import BELT_SPEED, DRIVEN
+from vividnet_ros.scene.shapes import SQUARE
 
 # A primitive is of the nearest kind, up to a little further off than those that made the kind.
 _RECOGNISED = 1.4
@@ -80,7 +82,9 @@ def stated_masses(model: PhysicsModel, pixel: float = 0.0) -> list[tuple[float, 
     looks, pairs = {kind.id: kind.look for kind in model.kinds}, []
     for said in model.statements:
         if "mass" in said.values and (example := said.example or looks.get(said.kind)):
-            leaves = example.moved(0j, scale=(pixel or PIXEL[model.unit]) if said.example else 1.0).leaves()
+            scaled = example.moved(0j, scale=(pixel or PIXEL[model.unit]) if said.example else 1.0)
+            if not (leaves := unmarked(Observation((scaled,))).leaves()):
+                continue
             areas = np.array([spread(leaf).area for leaf in leaves])
             pairs.append((said.values["mass"], learnt_masses(model, leaves, kind_rows(model, leaves), areas)[0].sum()))
     return pairs
@@ -111,11 +115,28 @@ def _belt(leaf: Instance, speed: float, unit: str) -> Belt:
     return Belt(leaf.centre, cmath.rect(1, leaf.angle), complex(leaf.width, leaf.height) / 2, speed, grip)
 
 
+def _without_marks(scene: Observation) -> tuple[Observation, dict[int, Instance]]:
+    """Also what carries each mark, by its `id`. One that lies on nothing gets a carrier that touches nothing."""
+    bare, carriers = unmarked(scene), {}
+    leaves = bare.leaves()
+    for mark in (leaf for leaf in scene.leaves() if leaf.is_mark):
+        if not (carrier := carrier_of(mark, leaves)):
+            carrier = replace(mark, symbol=SQUARE.symbol, symbol_id=0, contour=(), attributes={"solid": 0.0})
+            bare = replace(bare, objects=(*bare.objects, carrier))
+        carriers[id(mark)] = carrier
+    return bare, carriers
+
+
 class Assembly:
-    """The bodies of one scene, and which of them are `driven`. The other arrays have an entry for each primitive."""
+    """The bodies of one scene, and which of them are `driven`. The other arrays have an entry for each of `leaves`.
+
+    Those are its primitives, less the marks, which go with what they are printed on.
+    """
 
     def __init__(self, scene: Observation, model: PhysicsModel) -> None:
         self.scene, self.model = scene, (model := model.in_unit(scene.unit))
+        self._bare, carriers = _without_marks(scene)
+        scene = self._bare
         self.leaves = leaves = scene.leaves()
         self.rows = kind_rows(model, leaves)
         kinds = [model.kinds[row - 1] if row else None for row in self.rows.tolist()]
@@ -125,6 +146,7 @@ class Assembly:
         self.sizes = np.array([leaf.size for leaf in leaves])
         self.gaps = proximity.gaps(leaves, centres, angles, float(self.sizes.max()) if model.joints else 0.0)[0]
         self._index = {id(leaf): index for index, leaf in enumerate(leaves)}
+        self._index |= {mark: self._index[id(carrier)] for mark, carrier in carriers.items()}
         self._stated: list[dict[str, float]] = [{} for _ in leaves]
         for word in said:
             for leaf in self._under(word.item):
@@ -161,6 +183,10 @@ class Assembly:
         """The heaviest primitive of one of the scene's instances, whose body that instance moves with."""
         return max(self._under(item), key=lambda leaf: self._masses[self.bodies[self.body_of[leaf]].members].sum())
 
+    def body_under(self, leaf: Instance) -> int:
+        """The body that one of the scene's primitives belongs to, or is printed on."""
+        return int(self.body_of[self._index[id(leaf)]])
+
     def hold_still(self, body: int) -> None:
         self.bodies[body] = replace(self.bodies[body], moves=False, turns=False)
 
@@ -183,7 +209,7 @@ class Assembly:
         graph = nx.empty_graph(len(self.leaves))
         welds = [(m.held[0], m.holder) for m in found if m.hold is Hold.STATIC and m.holder != NOBODY]
         graph.add_edges_from(welds)
-        for root in (root for root in self.scene.objects if root.parts):
+        for root in (root for root in self._bare.objects if root.parts):
             under = self._under(root)
             loose = [m.held for m in found if m.hold is not Hold.STATIC and m.holder in under and m.held[0] in under]
             for held in loose:

@@ -10,6 +10,7 @@ from vividnet_ros.physics.bodies import Assembly
 from vividnet_ros.physics.model import PhysicsModel
 from vividnet_ros.physics.stage import staged
 from vividnet_ros.scene.geometry import rigid_motion
+from vividnet_ros.scene.marks import is_print
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.polygons import Array
 
@@ -25,15 +26,15 @@ class Cast:
                 assembly.hold_still(body)
         roots = belief.scene.objects
         owners = [int(assembly.body_of[assembly.main_leaf(root)]) for root in roots]
-        wholes = [index for index, root in enumerate(roots) for _ in root.leaves()]
         loose = [
             leaf
-            for leaf, whole in enumerate(wholes)
-            if roots[whole].parts and (parts or assembly.body_of[leaf] != owners[whole])
+            for root, owner in zip(roots, owners, strict=True)
+            for leaf in root.leaves()
+            if root.parts and (parts or assembly.body_under(leaf) != owner)
         ]
-        self.items = [*roots, *(assembly.leaves[leaf] for leaf in loose)]
+        self.items = [*roots, *loose]
         self.parts = tuple(item.track for item in self.items[len(roots) :])
-        self._owners = owners + assembly.body_of[loose].tolist()
+        self._owners = owners + list(map(assembly.body_under, loose))
         self.stage = staged(assembly)
         bodies = self.stage.world.bodies
         self.centres = np.array([item.centre for item in self.items])
@@ -43,7 +44,8 @@ class Cast:
         for item, owner in zip(self.items, self._owners, strict=True):
             members[owner].append(item)
         self.tracks = np.zeros(len(bodies), np.int64)
-        for index, own in members.items():
+        for index, every in members.items():
+            own = [item for item in every if not is_print(item)] or every
             velocity, spin = _motion(own, assembly.bodies[index].centre)
             moves, turns = (own[index] | assembly.driven[index] for own in (bodies.moves, bodies.turns))
             bodies.velocity[index], bodies.spin[index] = velocity * moves, spin * turns

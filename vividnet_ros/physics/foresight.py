@@ -11,6 +11,7 @@ from vividnet_ros.physics.engine.forces import Forces
 from vividnet_ros.physics.engine.mobility import Mobility
 from vividnet_ros.physics.engine.simulation import simulate
 from vividnet_ros.physics.predictor import Predictor
+from vividnet_ros.scene.marks import unmarked
 from vividnet_ros.scene.model import Instance, Observation
 
 # A frame must not wait for a crowd, a long gap between frames, or a pile that is slow to settle.
@@ -21,6 +22,7 @@ def foresee(
     predictor: Predictor, scene: Observation, seconds: float, lags: Mapping[int, float]
 ) -> dict[int, list[float]]:
     """The STATE of each of these primitives so many seconds on. It is empty where that would take too long."""
+    scene = unmarked(scene)
     hidden = [leaf for leaf in scene.leaves() if leaf.track in lags]
     fastest = max(abs(leaf.velocity) for leaf in scene.leaves())
 

@@ -15,9 +15,10 @@ from vividnet_ros.memory.selection import EVERY_OBJECT
 from vividnet_ros.query.requests import Add, Change, Copy, Remove, Set
 from vividnet_ros.scene import geometry
 from vividnet_ros.scene.checks import check_instance, check_value
+from vividnet_ros.scene.marks import carried, is_print, riders
 from vividnet_ros.scene.model import COLOURS, Instance, Observation
 from vividnet_ros.scene.properties import MOUNTING, PROPERTIES
-from vividnet_ros.scene.shapes import SHAPES
+from vividnet_ros.scene.shapes import SHAPES, shape_of
 from vividnet_ros.scene.similarity import to_picture
 from vividnet_ros.scene.trajectory import STATE, imagined
 
@@ -80,7 +81,16 @@ class Editor:
             new = replace(copied.moving(target.velocity, target.spin), track=target.track, label=target.label)
         else:
             assert isinstance(change, Remove)
-        return replace(scene, objects=_swapped(scene.objects, target, new))
+        objects = _swapped(scene.objects, target, new)
+        kept = {leaf.track: leaf for leaf in (new.leaves() if new else ())}
+        for mark, old in riders(scene, target):
+            carrier = kept.get(old.track) if isinstance(change, Set) or getattr(change, "style", False) else None
+            objects = _swapped(objects, mark, carrier and carried(mark, old, carrier, _shrinkage(old, carrier)))
+        if isinstance(change, Copy) and not change.style and new:
+            copies = dict(zip(map(id, source.leaves()), new.leaves(), strict=True))
+            for mark, old in riders(scene, source):
+                objects += (self._renumbered(carried(mark, old, copies[id(old)]), target.layer),)
+        return replace(scene, objects=objects)
 
     def _added(self, scene: Observation, change: Add) -> Instance:
         if change.label and any(item.label == change.label for item in scene.walk()):
@@ -88,13 +98,17 @@ class Editor:
         if change.label in (SCENE, EVERY_OBJECT):
             raise NamedError(f"{change.label!r} stands for every object, so it cannot be a label", change.label)
         capsule = self._network.capsules.get(change.symbol)
-        if not (capsule or change.symbol in SHAPES):
-            raise names.unknown("symbol", change.symbol, (*SHAPES, *self._network.capsules))
+        if change.symbol not in (known := (*SHAPES, *self._network.added, *self._network.capsules)):
+            raise names.unknown("symbol", change.symbol, known)
         values, styles = self._values(change.values, scene, None, capsule)
         if shape := SHAPES.get(change.symbol):
             side = values.get("width", values.get("height", DEFAULT_SIZE[scene.unit]))
             attributes = {**dict.fromkeys(COLOURS, 0.8), "stroke": 0.0}
             item = Instance(shape.symbol, shape.symbol_id, width=side, height=side, attributes=attributes)
+        elif specimen := self._network.added.get(change.symbol):
+            item = to_picture(scene).inverse.instance(specimen)
+            scales = [values[name] / getattr(item, name) for name in ("width", "height") if name in values]
+            item = item.moved(0j, 0, (*scales, DEFAULT_SIZE[scene.unit] / max(item.width, item.height))[0])
         else:
             item = to_picture(scene).inverse.instance(self._network.decode(change.symbol, styles)).moved(0j)
         top = 1 + max((leaf.layer for leaf in scene.leaves()), default=-1)
@@ -120,7 +134,8 @@ class Editor:
         def painted(item: Instance) -> Instance:
             if item.parts:
                 return replace(item, parts=tuple(map(painted, item.parts)))
-            model = min(source.leaves(), key=lambda leaf: abs(place(leaf, source) - place(item, target)))
+            models = [leaf for leaf in source.leaves() if leaf.is_mark == item.is_mark]
+            model = min(models, key=lambda leaf: abs(place(leaf, source) - place(item, target)), default=item)
             return replace(item, attributes={**item.attributes, **dict(zip(COLOURS, model.colour, strict=True))})
 
         return painted(target)
@@ -183,16 +198,22 @@ def _with_values(item: Instance, values: Mapping[str, float]) -> Instance:
             item, x=x, y=y, angle=angle, width=width, height=height, attributes={**item.attributes, **attributes}
         )
         check_instance(item)
-        return replace(item.moving(complex(vx, vy), spin), symmetry=SHAPES[item.symbol].symmetry(item))
+        return replace(item.moving(complex(vx, vy), spin), symmetry=shape_of(item).symmetry(item))
     scales = [values[name] / getattr(item, name) for name in ("width", "height") if name in values] or [1.0]
     if abs(scales[0] / scales[-1] - 1) > 0.01:
         raise VividNetError(f"{item.symbol} keeps its proportions: give its width or its height, not both")
     if unfit := {"stroke", "skew"} & attributes.keys():
         raise VividNetError(f"{unfit.pop()} belongs to a primitive, not to {item.symbol}")
     colours = {name: value for name, value in attributes.items() if name in COLOURS}
-    parts = tuple(_with_values(part, colours) for part in item.parts)
+    # Print would vanish in the colour of its ground.
+    parts = tuple(part if is_print(part) and not is_print(item) else _with_values(part, colours) for part in item.parts)
     item = replace(item, parts=parts).moved(complex(x, y), angle - item.angle, scales[0])
     return replace(item, attributes={**item.attributes, **attributes}).moving(complex(vx, vy), spin)
+
+
+def _shrinkage(before: Instance, after: Instance) -> float:
+    """The scale at which print still fits."""
+    return min(after.width / before.width, after.height / before.height)
 
 
 def _swapped(items: tuple[Instance, ...], old: Instance, new: Instance | None) -> tuple[Instance, ...]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 
 from vividnet_ros import deadline
 from vividnet_ros.errors import Status, VividNetError
@@ -62,11 +63,15 @@ class QueryEngine:
 
     @_within_limit
     def replay(self, request: Replay) -> Result:
-        known = (*SHAPES, *self._scribe.network().knowledge.glossary.symbols)
+        network = self._scribe.network()
+        families = network.knowledge.glossary.families
+        known = (*SHAPES, *network.added, *network.knowledge.glossary.symbols, *families, *chain(*families.values()))
         for subject in request.subjects:
             if isinstance(subject, str) and subject != EVERY_OBJECT and subject not in known:
                 raise names.unknown("symbol", subject, known, Status.UNKNOWN_OBJECT)
-        result = self._memory.replay(request)
+        # A trained primitive's name stands for all of its marks.
+        subjects = (one for own in request.subjects for one in (own, *families.get(str(own), ())))
+        result = self._memory.replay(replace(request, subjects=tuple(subjects)))
         return replace(result, frames=rendered(result.observations, request.camera)) if request.render else result
 
     @_within_limit

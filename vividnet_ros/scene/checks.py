@@ -7,7 +7,7 @@ from vividnet_ros.errors import NamedError, VividNetError
 from vividnet_ros.scene import polygons
 from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.properties import LARGEST_VALUE, PROPERTIES, SMALLEST_VALUE
-from vividnet_ros.scene.shapes import BLOB, SHAPES
+from vividnet_ros.scene.shapes import BLOB, SHAPES, Blob, shape_of
 
 _THINNEST_RIM = 1e-6
 _ANY = (-LARGEST_VALUE, LARGEST_VALUE)
@@ -48,7 +48,9 @@ def check_instance(item: Instance) -> None:
         raise VividNetError(
             f"stroke of {item.symbol} is {item.stroke:g}, under the limit of {_THINNEST_RIM:g} of its size"
         )
-    if not item.parts and item.symbol not in SHAPES:
+    if not (item.parts or item.contour or item.symbol in SHAPES):
         raise VividNetError(f"{item.symbol!r} has no parts, so it must be a primitive: {', '.join(SHAPES)}")
-    if item.symbol == BLOB.symbol and not (len(item.contour) > 2 and polygons.area(BLOB.outline(item)) > 0):
-        raise VividNetError("a blob needs an outline that runs from +x towards +y. In a query, COPY one that was seen")
+    outlined = not item.parts and isinstance(shape_of(item), Blob)
+    if outlined and not (len(item.contour) > 2 and polygons.area(BLOB.outline(item)) > 0):
+        advice = "In a query, COPY one that was seen"
+        raise VividNetError(f"a {item.symbol} needs an outline that runs from +x towards +y. {advice}")

@@ -9,9 +9,10 @@ from statistics import median
 import numpy as np
 
 from vividnet_ros.scene.fixtures import is_belt, lies_on, without_fixtures
+from vividnet_ros.scene.marks import unmarked
 from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Pose, Sighting
 from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.shapes import SHAPES
+from vividnet_ros.scene.shapes import shape_of
 
 COLUMNS = ("x", "y", "angle", "size", "noise")
 _CLEARLY_SEEN = 0.9
@@ -40,7 +41,7 @@ class Clip:
         for index, frame in enumerate(frames):
             belts = list(filter(is_belt, frame.objects))
             # What is driven or carried says nothing of how bodies move by themselves.
-            for root in without_fixtures(frame).objects:
+            for root in unmarked(without_fixtures(frame)).objects:
                 for leaf in () if any(lies_on(belt, root.centre) for belt in belts) else root.leaves():
                     sightings[leaf.track].append((index, leaf))
                     wholes[leaf.track] = root
@@ -135,7 +136,7 @@ def _typical(sightings: Sequence[Instance]) -> Instance:
         height=median(leaf.height for leaf in alike),
         attributes={name: median(leaf.attributes.get(name, 0.0) for leaf in alike) for name in middle.attributes},
     )
-    return replace(typical, symmetry=SHAPES[symbol].symmetry(typical))
+    return replace(typical, symmetry=shape_of(typical).symmetry(typical))
 
 
 def measurement(leaf: Instance, typical: Instance) -> tuple[float, ...]:

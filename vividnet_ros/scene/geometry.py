@@ -9,14 +9,14 @@ import numpy as np
 from vividnet_ros.scene import polygons
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.shapes import SHAPES
+from vividnet_ros.scene.shapes import shape_of
 
 _RIM_POINTS = 128
 
 
 def outline(leaf: Instance) -> Array:
     """Corners of a primitive's outer outline."""
-    return leaf.centre + SHAPES[leaf.symbol].outline(leaf) * cmath.rect(1, leaf.angle)
+    return leaf.centre + shape_of(leaf).outline(leaf) * cmath.rect(1, leaf.angle)
 
 
 def inner_outline(leaf: Instance) -> Array | None:
@@ -44,7 +44,7 @@ def corners(items: Iterable[Instance]) -> Array:
 
 def outer_distance(leaf: Instance, points: Array) -> Array:
     """Signed distance from each point to a primitive's outer outline."""
-    return SHAPES[leaf.symbol].distance(leaf, (points - leaf.centre) * cmath.rect(1, -leaf.angle))
+    return shape_of(leaf).distance(leaf, (points - leaf.centre) * cmath.rect(1, -leaf.angle))
 
 
 def surface_distance(leaf: Instance, points: Array) -> Array:

@@ -11,13 +11,15 @@ class Glossary:
     """`symbols` and `attributes` hold every name that was taught and not renamed since, the forgotten ones too.
 
     `new_symbols` gives today's name for a symbol id and a name that it once had. `new_attributes`
-    lists each renaming of an attribute as its revision, the old name and the new.
+    lists each renaming of an attribute as its revision, the old name and the new. `families` has the marks of
+    every primitive that was trained.
     """
 
     symbols: frozenset[str] = frozenset()
     attributes: frozenset[str] = frozenset()
     new_symbols: Mapping[tuple[int, str], str] = field(default_factory=dict)
     new_attributes: tuple[tuple[int, str, str], ...] = ()
+    families: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def stored_as(self, symbols: Iterable[str]) -> list[str]:
         """These names, and those that their symbols had before."""

@@ -10,6 +10,8 @@ NANOSECONDS = 1_000_000_000
 MAIN_TIMELINE = 1
 # Numbers below this are counted up by a process that holds the state itself, so that they stay short.
 COUNTED_TRACKS = 2**32
+# Symbol ids are the built-in primitives', then from these on those of taught symbols, added shapes, and marks.
+FIRST_TAUGHT_ID, FIRST_ADDED_ID, FIRST_MARK_ID = 1000, 2**29, 2**30
 COLOURS = ("red", "green", "blue")
 # The attributes that scale with the unit.
 LENGTHS = ("stroke", "pivot_x", "pivot_y", "depth", "belt_speed")
@@ -67,8 +69,8 @@ class Pose:
 class Instance:
     """One activated capsule. Lengths are in its observation's unit and rates are per second.
 
-    `contour` is a blob's outline in its own frame, with width and height scaled to 1. `symmetry` is
-    the order of rotational symmetry, or 0 where every turn looks the same. The sigmas are standard
+    `contour` is a blob's or an added primitive's outline in its own frame, with width and height scaled to 1.
+    `symmetry` is the order of rotational symmetry, or 0 where every turn looks the same. The sigmas are standard
     deviations, or 0 where unknown. `label` is the name that a query gave the instance. A primitive
     lies over those of a lower `layer`.
 
@@ -116,6 +118,11 @@ class Instance:
     def size(self) -> float:
         """The side of a square as large as the instance's box."""
         return float((self.width * self.height) ** 0.5)
+
+    @property
+    def is_mark(self) -> bool:
+        """Whether it is a primitive that is printed on another."""
+        return self.symbol_id >= FIRST_MARK_ID
 
     @property
     def stroke(self) -> float:

@@ -46,7 +46,7 @@ def paint(picture: Array, leaf: Instance) -> None:
 
 
 def back_to_front(observation: Observation) -> list[Instance]:
-    return sorted(observation.leaves(), key=lambda leaf: leaf.layer)
+    return sorted(observation.leaves(), key=lambda leaf: (leaf.layer, leaf.is_mark))
 
 
 def seen_from(observation: Observation, camera: Pose) -> Observation:
@@ -63,7 +63,7 @@ def seen_from(observation: Observation, camera: Pose) -> Observation:
 
 
 def mask(observation: Observation, item: Instance) -> Array:
-    """Which pixels of the frame show this instance: its own material, less what lies over it.
+    """Which pixels of the frame show this instance: its own material and the print on that, less what lies over it.
 
     In metres they are those of the surface seen from above, over the box around the view.
     """
@@ -75,7 +75,7 @@ def mask(observation: Observation, item: Instance) -> Array:
     shown = np.zeros((height, width), bool)
     own = item.leaves()
     for leaf in back_to_front(observation):
-        if leaf.sighting in (Sighting.MEASURED, Sighting.IMAGINED):
+        if leaf.sighting in (Sighting.MEASURED, Sighting.IMAGINED) and (leaf in own or not leaf.is_mark):
             window, points = patch(leaf, height, width)
             if points.size:
                 shown[window][geometry.surface_distance(leaf, points) < 0] = leaf in own

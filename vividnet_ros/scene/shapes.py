@@ -187,5 +187,24 @@ class Blob:
         return replace(item, x=centre.real, y=centre.imag, angle=angle, width=width, height=height, contour=contour)
 
 
-CIRCLE, SQUARE, TRIANGLE, BLOB = Circle(), Square(), Triangle(), Blob()
+class Drawn(Blob):
+    """An added primitive. It carries its decoder's outline, so it can be drawn where that is not installed."""
+
+    def distance(self, item: Instance, points: Array) -> Array:
+        corners = self.outline(item)
+        return polygons.signed_distance(corners, points, polygons.slits(corners))
+
+    def symmetry(self, item: Instance) -> int:
+        return item.symmetry
+
+    def continued(self, item: Instance, before: Instance) -> Instance:
+        turn = math.remainder(item.angle - before.angle, math.tau / item.symmetry) if item.symmetry else 0.0
+        return self.around(item, item.centre + self.outline(item) * cmath.rect(1, item.angle), before.angle + turn)
+
+
+CIRCLE, SQUARE, TRIANGLE, BLOB, DRAWN = Circle(), Square(), Triangle(), Blob(), Drawn()
 SHAPES: dict[str, Shape] = {shape.symbol: shape for shape in (CIRCLE, SQUARE, TRIANGLE, BLOB)}
+
+
+def shape_of(leaf: Instance) -> Shape:
+    return SHAPES.get(leaf.symbol, DRAWN)

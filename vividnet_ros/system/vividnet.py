@@ -100,14 +100,18 @@ class VividNet(Imagination):
         self._perceiver.network, self._predictor.model = self._network(), self._keeper.refresh()
         return self._memory.record(self._perceiver.follow(picture, round(time * NANOSECONDS), source, rig=self._rig))
 
-    def teach(self, picture: Array, answer: str, box: tuple[float, float, float, float] | None = None) -> Learnt:
+    def teach(
+        self, picture: Array, answer: str, box: tuple[float, float, float, float] | None = None, *, marks: bool = False
+    ) -> Learnt:
         """Learns from an answer about all in the picture, or all with its centre in the box (x0, y0, x1, y1).
 
-        The box is in the scene's own unit.
+        The box is in the scene's own unit. With `marks`, the answer is about the print, whatever that is on.
         """
         meaning_of(Answer(answer))
         with claim(self._state, "knowledge"):
             parts = (scene := self.see(picture)).objects
+            if marks and not (parts := tuple(leaf for leaf in scene.leaves() if leaf.is_mark)):
+                raise VividNetError("no mark is read in that picture. Is a primitive trained for it?")
             if box is not None:
                 (left, right), (top, bottom) = sorted(box[::2]), sorted(box[1::2])
                 parts = tuple(item for item in parts if left <= item.x <= right and top <= item.y <= bottom)

@@ -20,7 +20,7 @@ from vividnet_ros.scene import geometry
 from vividnet_ros.scene.flat import flatten, nest
 from vividnet_ros.scene.model import METRES, NANOSECONDS, Ending, Instance, Kind, Observation, Pose, Sighting
 from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.shapes import BLOB
+from vividnet_ros.scene.shapes import Blob, shape_of
 
 # Each member's place is its constant's value in the message.
 KINDS = (Kind.PERCEIVED, Kind.PREDICTED, Kind.FABRICATED)
@@ -144,7 +144,7 @@ def _from_instance(message: Any) -> tuple[int, Instance]:
         position_sigma=float(message.pose_sigma[0]),
         velocity_sigma=float(message.twist_sigma[0]),
     )
-    if item.symbol == BLOB.symbol and item.width and item.height:
+    if isinstance(shape_of(item), Blob) and len(message.outline) and item.width and item.height:
         local = (_from_points(message.outline) - item.centre) * np.exp(-1j * item.angle)
         item = replace(item, contour=tuple((local.real / item.width + 1j * local.imag / item.height).tolist()))
     return message.parent, item

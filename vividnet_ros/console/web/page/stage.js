@@ -15,6 +15,7 @@ export const shortTrack = (track) => (track < 1e5 ? `#${track}` : `…${String(t
 export const title = (item) => `${item.label || item.symbol} ${shortTrack(item.track)}`;
 export const colour = ({ attributes: { red = 0.5, green = 0.5, blue = 0.5 } }) => `rgb(${255 * red} ${255 * green} ${255 * blue})`;
 
+const isMark = (leaf) => leaf.symbol_id >= 2 ** 30;
 const placed = ([x, y, angle]) => `translate(${x} ${y}) rotate(${(angle * 180) / Math.PI})`;
 
 export class Stage {
@@ -52,7 +53,7 @@ export class Stage {
     const pose = (item) => poses[item.track] ?? [item.x, item.y, item.angle];
     this.shapes = new Map(leaves(objects).map((leaf, place) => [leaf, scene.shapes[place]]));
     const outline = (leaf, attributes) => svg("path", { d: this.shapes.get(leaf), transform: placed(pose(leaf)), ...attributes });
-    this.layers.leaves.replaceChildren(...leaves(objects).sort((a, b) => a.layer - b.layer).map((leaf) =>
+    this.layers.leaves.replaceChildren(...leaves(objects).sort((a, b) => a.layer - b.layer || isMark(a) - isMark(b)).map((leaf) =>
       outline(leaf, { class: `leaf ${["coasted", "filled"].includes(leaf.sighting) ? "guessed" : ""}`, fill: colour(leaf), "data-track": leaf.track })));
     if (this.names === "none") return;
 

@@ -1,0 +1,32 @@
+"""A decoder's picture as one outline, so that a mark is drawn and stored like any other primitive."""
+
+import cv2
+import numpy as np
+
+from vividnet_ros.scene import polygons
+from vividnet_ros.scene.polygons import Array
+
+_ENLARGEMENT = 3
+# In the picture's pixels: how closely the outline follows the ink, and the area of a speck or a pinhole.
+_FINENESS, _SPECK = 0.35, 1.5
+
+
+def traced(picture: Array) -> Array | None:
+    """The corners, in the picture's pixels. A slit of no width leads to each hole and each further piece."""
+    large = cv2.resize(picture, None, fx=_ENLARGEMENT, fy=_ENLARGEMENT, interpolation=cv2.INTER_LINEAR)
+    # OpenCV's contours run through the ink's outermost pixels, so the threshold is a little under a half.
+    inked = np.asarray(large > 0.42 * large.max()).view(np.uint8)
+    contours, nesting = cv2.findContours(inked, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
+    rings = []
+    for contour, (*_, parent) in zip(contours, nesting[0] if contours else (), strict=True):
+        corners = cv2.approxPolyDP(contour, _FINENESS * _ENLARGEMENT, True)[:, 0] @ np.array([1, 1j])
+        ring = (corners + 0.5 + 0.5j) / _ENLARGEMENT - (0.5 + 0.5j)
+        if abs(area := polygons.area(ring)) > _SPECK:
+            rings.append(ring if (area > 0) == (parent < 0) else ring[::-1])
+    if not rings:
+        return None
+    outline, *others = sorted(rings, key=polygons.area, reverse=True)
+    for ring in others:
+        here, there = np.unravel_index(np.abs(outline[:, None] - ring).argmin(), (len(outline), len(ring)))
+        outline = np.concatenate((outline[: here + 1], ring[there:], ring[: there + 1], outline[here:]))
+    return outline

@@ -1,0 +1,50 @@
+"""Marks: primitives that are printed on others, and so go wherever those go."""
+
+import cmath
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from vividnet_ros.scene import geometry
+from vividnet_ros.scene.model import Instance, Observation
+
+
+def is_print(item: Instance) -> bool:
+    """Whether it is a mark, or a taught object that has no other primitives."""
+    return all(leaf.is_mark for leaf in item.leaves())
+
+
+def carrier_of(mark: Instance, leaves: Iterable[Instance]) -> Instance | None:
+    """The topmost primitive beneath the mark. A mark has the layer of what it is printed on."""
+    near = [
+        leaf
+        for leaf in leaves
+        if not leaf.is_mark and leaf.layer <= mark.layer and abs(leaf.centre - mark.centre) < leaf.width + leaf.height
+    ]
+    ranked = sorted(near, key=lambda leaf: (-leaf.layer, abs(leaf.centre - mark.centre)))
+    return next((leaf for leaf in ranked if geometry.outer_distance(leaf, np.array([mark.centre]))[0] < 0), None)
+
+
+def riders(scene: Observation, item: Instance) -> Iterator[tuple[Instance, Instance]]:
+    """The scene's objects that are printed on this instance, each with the primitive that carries it."""
+    leaves, own = scene.leaves(), set(map(id, item.leaves()))
+    for root in filter(is_print, scene.objects):
+        if (carrier := carrier_of(root.leaves()[0], leaves)) and id(carrier) in own:
+            yield root, carrier
+
+
+def carried(item: Instance, before: Instance, after: Instance, scale: float = 1.0) -> Instance:
+    """Print that lay on `before`, where it is and as it moves on `after`."""
+    turn = after.angle - before.angle if after.symbol == before.symbol else 0.0
+    arm = (item.centre - before.centre) * cmath.rect(scale, turn)
+    return item.moved(after.centre + arm, turn, scale).moving(after.velocity + 1j * after.spin * arm, after.spin)
+
+
+def unmarked(scene: Observation) -> Observation:
+    """Without its marks. The other primitives are the very same objects."""
+
+    def bare(items: tuple[Instance, ...]) -> tuple[Instance, ...]:
+        return tuple(replace(own, parts=bare(own.parts)) if own.parts else own for own in items if not is_print(own))
+
+    return replace(scene, objects=bare(scene.objects)) if any(item.is_mark for item in scene.walk()) else scene
