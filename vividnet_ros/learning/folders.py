@@ -33,7 +33,7 @@ def examples_in(folder: Path, seed: int = 0, find: Callable[[Array], Ink | None]
     entries = _entries(folder)
     if images := [path for path in entries if _IDX_IMAGES.fullmatch(path.name) and path.is_file()]:
         # Some downloads hold each file both packed and unpacked.
-        return _from_idx([path for path in images if path.with_suffix("") not in images], seed)
+        return _from_idx([path for path in images if path.suffix != ".gz" or path.with_suffix("") not in images], seed)
     classes = {own.name: _pictures_in(own) for own in entries if own.is_dir()}
     if not classes:
         raise VividNetError(f"{folder} holds neither a subfolder for each class nor IDX files")

@@ -51,7 +51,7 @@ def trained_primitive(
     if not (1 <= rounds <= MOST_ROUNDS and steps >= 1):
         raise VividNetError(f"it takes 1 to {MOST_ROUNDS} rounds and at least 1 step, not {rounds} and {steps}")
     check_free(network, [name])
-    examples = examples_in(folder, seed, _finder() if objects else ink_in)
+    examples = examples_in(folder, seed, mark_finder() if objects else ink_in)
     check_free(network, symbols := _symbols(name, examples.names))
     judge = schooling.trained(examples, size, rounds, steps, seed, device, report)
     orders = schooling.symmetries(judge, examples)
@@ -61,7 +61,7 @@ def trained_primitive(
     return Training(1, name, text + _scored(schooling.score(judge, examples), symbols), specimens, _packed(judge, size))
 
 
-def _finder() -> Callable[[Array], Ink | None]:
+def mark_finder() -> Callable[[Array], Ink | None]:
     """Finds the mark on a picture's largest object, as the picture has it."""
     perceiver = Perceiver(CapsuleNetwork())
 

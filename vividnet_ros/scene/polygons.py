@@ -58,24 +58,24 @@ def resample(corners: Array, count: int) -> Array:
     return np.interp(np.arange(count) * (travelled[-1] / count), travelled, closed)
 
 
-def slits(corners: Array) -> Array:
-    """Which sides the outline also runs back along, on its way to a hole or to another piece."""
+def true_edges(corners: Array) -> Array:
+    """Which sides are no slit, along which the outline runs to a hole or to another piece, and back."""
     meets = corners[:, None] == following(corners)
-    return (meets & meets.T).any(axis=1)
+    return ~(meets & meets.T).any(axis=1)
 
 
-def signed_distance(corners: Array, points: Array, skipped: Array | None = None) -> Array:
-    """Distance from each point to the outline, negative inside. `skipped` marks sides that are no edge."""
+def signed_distance(corners: Array, points: Array, edges: Array | slice = np.s_[:]) -> Array:
+    """Distance from each point to the outline, negative inside. `edges` picks the sides that count."""
     x, y = points.real[None], points.imag[None]
     corners = corners.astype(points.dtype).reshape(-1, *[1] * points.ndim)
     sides = np.roll(corners, -1, axis=0) - corners
     dx, dy = x - corners.real, y - corners.imag
     along = np.clip((dx * sides.real + dy * sides.imag) / np.maximum(dot(sides, sides), 1e-30), 0, 1)
     squares = (dx - along * sides.real) ** 2 + (dy - along * sides.imag) ** 2
-    distance = np.sqrt((squares if skipped is None else squares[~skipped]).min(axis=0))
+    distance = np.sqrt(squares[edges].min(axis=0))
     below = dy >= 0
     crossed = (below != np.roll(below, -1, axis=0)) & (below == (sides.real * dy > sides.imag * dx))
-    return np.where(np.logical_xor.reduce(crossed, axis=0), -distance, distance)
+    return np.where(np.logical_xor.reduce(crossed[edges], axis=0), -distance, distance)
 
 
 def signature(corners: Array) -> Array:

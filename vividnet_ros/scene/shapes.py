@@ -192,7 +192,7 @@ class Drawn(Blob):
 
     def distance(self, item: Instance, points: Array) -> Array:
         corners = self.outline(item)
-        return polygons.signed_distance(corners, points, polygons.slits(corners))
+        return polygons.signed_distance(corners, points, polygons.true_edges(corners))
 
     def symmetry(self, item: Instance) -> int:
         return item.symmetry
