@@ -23,10 +23,11 @@ def test_without_tf2_ros_the_node_says_what_to_use():
     assert "needs tf2_ros, which is not installed. Use camera_pose or calibration" in done.stderr
 
 
-def test_a_still_thing_stays_still_while_tf_moves_the_camera(tmp_path):
+@pytest.mark.parametrize("late", [0, 2])
+def test_a_still_thing_stays_still_while_tf_moves_the_camera(tmp_path, late):
     tf2_ros = pytest.importorskip("tf2_ros")
     with running(tmp_path / "state", "/tf_placed", "-p", "surface_frame:=bench", nodes=["perception"]) as robot:
-        node, placed = robot.link.node, []
+        node, placed, pending = robot.link.node, [], []
         info = CameraInfo(width=640, height=480, k=MATRIX.ravel(), d=LENS.distortion, distortion_model="plumb_bob")
         node.create_publisher(CameraInfo, "camera_info", qos.LATCHED).publish(info)
         subject = f"/tf_placed/perception: {robot.camera}"
@@ -42,7 +43,9 @@ def test_a_still_thing_stays_still_while_tf_moves_the_camera(tmp_path):
             shift, turn = moved.transform.translation, moved.transform.rotation
             shift.x, shift.y, shift.z = eye.pose.x, eye.pose.y, eye.pose.z
             turn.x, turn.y, turn.z, turn.w = rotation_of(eye.pose).as_quat().tolist()
-            broadcaster.sendTransform(moved)
+            pending.append(moved)
+            if len(pending) > late:
+                broadcaster.sendTransform(pending.pop(0))
             robot.publish(picture, stamp_ns)
 
         robot.film_until(lambda: len(placed) > 20, send)

@@ -1,5 +1,6 @@
 """One camera's topic: hands over its newest frame, and accounts for all the others."""
 
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -16,6 +17,8 @@ from vividnet_ros.ros.topics import IMAGES, Follower
 _SILENCE_S = 5.0
 # A frame waits this long for its pose or mask, and then makes do with the nearest.
 PATIENCE_S = 0.04
+# So many frames are kept for a moving camera whose TF comes late.
+_MOST_WAITING = 16
 
 
 class Frame(NamedTuple):
@@ -31,7 +34,8 @@ class Camera:
         self._follower = Follower(node, topic, IMAGES, self._receive)
         self.topic, self.paused, self.throttle = self._follower.topic, False, Throttle(own["max_rate"])
         self.rigging = Rigging(node, self.topic, own, heard)
-        self._newest, self._waiting_since = deque[Frame](maxlen=1), 0.0
+        self._newest, self._waiting_since = deque[Frame](maxlen=_MOST_WAITING), 0.0
+        self._changing = threading.Lock()
         self._received, self._delays, self._work = Meter(), Meter(), Meter()
         self._last_heard, self._last_stamp_ns = time.monotonic(), 0
         self._throttled = self._dropped = self._skipped = 0
@@ -57,13 +61,18 @@ class Camera:
             self._silence = silence
 
     def take(self) -> Frame | None:
-        """The newest frame, unless that is still waiting for its pose or mask."""
-        if not self._newest:
-            return None
-        image, stamp_ns = self._newest[-1]
-        if time.monotonic() < self._waiting_since + PATIENCE_S and self.rigging.is_behind(image.header, stamp_ns):
-            return None
-        return self._newest.pop()
+        """The newest frame that is not still waiting for its pose or mask."""
+        self.rigging.catch_up()
+        patient = time.monotonic() < self._waiting_since + PATIENCE_S
+        with self._changing:
+            for place in reversed(range(len(self._newest))):
+                image, stamp_ns = self._newest[place]
+                last_chance = not place and len(self._newest) == _MOST_WAITING
+                if last_chance or not self.rigging.must_wait(image.header, stamp_ns, patient):
+                    # Overtaken frames are dropped, so that output never lags behind a queue.
+                    self._dropped += place
+                    return [self._newest.popleft() for _ in range(place + 1)][-1]
+        return None
 
     def done(self, frame: Frame, seconds: float) -> None:
         self._fault = ""
@@ -99,10 +108,9 @@ class Camera:
         elif self.paused or not self.throttle.admits(stamp_ns):
             self._throttled += not self.paused
         else:
-            # An overtaken frame is dropped, so that output never lags behind a queue.
-            if self._newest:
-                self._dropped += 1
-            else:
-                self._waiting_since = self._last_heard
-            self._newest.append(Frame(image, stamp_ns))
+            with self._changing:
+                self._dropped += len(self._newest) == _MOST_WAITING
+                if not self._newest:
+                    self._waiting_since = self._last_heard
+                self._newest.append(Frame(image, stamp_ns))
             self._heard()

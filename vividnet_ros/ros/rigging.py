@@ -82,14 +82,20 @@ class Rigging:
     def adopt(self, settled: tuple[Mapping[str, Any], Rig]) -> None:
         self._settled = settled
 
-    def is_behind(self, header: Any, stamp_ns: int) -> bool:
-        """Whether a pose or a mask for this frame may still be on its way."""
+    def catch_up(self) -> None:
+        if self._transforms:
+            self._transforms.catch_up()
+
+    def must_wait(self, header: Any, stamp_ns: int, patient: bool) -> bool:
+        """Whether its pose or mask may still be on its way, and the frame is `patient` or no other will do."""
         own = self._settled[0]
+        if self._transforms and not self._transforms.has(own["surface_frame"], header.frame_id, stamp_ns):
+            return patient or (
+                not own["fixed"] and self._transforms.lags(own["surface_frame"], header.frame_id, stamp_ns)
+            )
         newest = [log.newest_ns for log in self._poses.values()]
         newest += [scenes.from_time(mask.header.stamp) for mask in list(self._masks.copy())[-1:]]
-        if self._transforms and not self._transforms.has(own["surface_frame"], header.frame_id, stamp_ns):
-            return True
-        return any(other and 0 < stamp_ns - other < LONGEST_GAP_S * NANOSECONDS for other in newest)
+        return patient and any(other and 0 < stamp_ns - other < LONGEST_GAP_S * NANOSECONDS for other in newest)
 
     def rig(self, header: Any, stamp_ns: int, picture: Array) -> Rig:
         """It refuses a frame that cannot be placed, so that pixels never pass for metres."""

@@ -41,7 +41,7 @@ function show() {
 }
 
 function note() {
-  const where = current.imagined ? "It has only imagined this." : inView ? "" : "This is no longer in view, and can still be answered.";
+  const where = current.imagined ? "It has only imagined this." : inView ? "" : "This is not in this view now, and can still be answered.";
   say($("question-note"), isOpen() ? where : "This has been settled elsewhere. Skip goes on.");
 }
 
