@@ -57,6 +57,8 @@ def cut_short(folder):
         (lambda folder: (folder / "8").mkdir(), "the class '8' is empty"),
         (lambda folder: (folder / "1/bad.jpg").write_text("no"), "bad.jpg is corrupt"),
         (lambda folder: cv2.imwrite(str(folder / "1/bare.png"), np.zeros((9, 9), "u1")), "bare.png shows no mark"),
+        (lambda folder: cv2.imwrite(str(folder / "1/tight.png"), written("E")[27:90, 44:88]), "margin of that"),
+        (lambda folder: cv2.imwrite(str(folder / "1/framed.png"), np.pad(~written("E"), 1)), "margin of that"),
         (cut_short, "train-images-idx3-ubyte is not a readable IDX file"),
         (lambda folder: (folder / "a-images-idx3-ubyte").touch(), "a-labels-idx1-ubyte does not exist"),
         (lambda folder: write_idx(folder, "train", "12", [1]), "has 2 pictures, but .* has 1 labels"),

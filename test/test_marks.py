@@ -100,6 +100,12 @@ def test_a_mark_rides_under_a_cover_and_ends_with_its_tile(robot):
     assert (mark.track, "out_of_view") in [end for scene in seen for end in scene.ended]
 
 
+def test_a_tile_that_the_border_cuts_is_not_read(robot):
+    seen = [robot.watch(photo_of([tile("0", 8 * frame - 16, 240, 0, 90)]), frame / 30) for frame in range(11)]
+    assert [[mark.symbol for mark in marks_in(scene)] for scene in seen] == [[]] * 8 + [["digit_0"]] * 3
+    assert not marks_in(robot.see(photo_of([tile("0", 30, 240, 0, 90)])))
+
+
 def test_a_tile_that_is_turned_over_gets_a_new_mark(robot):
     read = [marks_in(robot.watch(photo_of([tile(text, 99, 99)]), n / 4)) for n, text in enumerate("33733777")]
     assert "".join(mark.symbol[-1] for (mark,) in read) == "33333377"
@@ -127,6 +133,15 @@ def test_marks_go_with_their_tiles_in_predictions_and_edits(robot):
     assert edited(f"SET #{three}.y = 50, SET #{three}.angle = 2") == pytest.approx(before, abs=0.01)
     assert edited(f"REMOVE #{seven}").keys() == {("digit_3", three)}
     assert edited(f"COPY #{three} TO #{seven}").keys() == {("digit_3", three), ("digit_3", seven)}
+    assert edited(f"SET #{three}.x = 330, SET #{seven}.x = 100, SET #{three}.y = 215") == pytest.approx(
+        before, abs=0.01
+    )
+    assert edited("ADD digit_4(x=330, y=215)").keys() == {("digit_3", three), ("digit_4", seven)}
+    grown = robot.query(f"FABRICATE FROM latest SET #{three}.width = 140, SET #{three}.height = 140").observations[0]
+    assert marks_in(grown)[0].size == pytest.approx(2 * marks_in(scene)[0].size, rel=0.02)
+    for refused in (lambda: edited("SET digit_3.vx = 1"), lambda: robot.set_physics("digit_3", {"static": 1})):
+        with pytest.raises(VividNetError, match="digit_3 is print"):
+            refused()
     made = "ADD square(x=0, y=0, vx=90), ADD digit_4(x=0, y=0, height=20), ADD digit_5(x=60, y=0)"
     last = robot.query(f"PREDICT FROM (FABRICATE {made}) FOR 1s").observations[-1]
     assert [item.x for item in last.objects] == pytest.approx([last.objects[0].x, last.objects[0].x, 60])
@@ -141,6 +156,8 @@ def test_a_mark_is_a_part_that_tells_like_objects_apart(robot):
     robot.teach(photo_of(crate("3", 300, 200, 0)), "this is a light crate")
     scene = robot.see(photo_of([*crate("3", 130, 130, 1), *crate("7", 450, 130, 0), *crate(None, 300, 370, 0)]))
     assert [(item.symbol, round(item.x, -1)) for item in scene.objects if item.parts] == [("light crate", 130)]
+    bare = robot.query('FABRICATE ADD "light crate"(x=0, y=0), REMOVE square').observations[0]
+    assert [leaf.symbol for leaf in bare.leaves()] == ["circle", "circle"]
     last = robot.query('PREDICT FROM (FABRICATE ADD "light crate"(x=0, y=0, spin=1, red=0.2)) FOR 1s').observations[-1]
     assert (marks_in(last)[0].angle, marks_in(last)[0].colour[0]) == pytest.approx(
         (last.objects[0].angle, 0.12), abs=0.1

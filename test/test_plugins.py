@@ -34,7 +34,9 @@ class Pips:
         return [Reading("pip", own.instance.centre + 6 * RING, symmetry=0, value=1) if pip else None
                 for own, pip in zip(patches, dark)]
 
-PIPS = Pips()
+PIPS, LOUD, MUTE = Pips(), Pips(), Pips()
+LOUD.read = lambda patches: [Reading("pip", own.edge, colour=own.sample(own.edge).max(axis=0)) for own in patches]
+MUTE.read = lambda patches: []
 TWIN = SignedDistanceShape("circle", lambda points: abs(points) - 1)
 """
 
@@ -131,12 +133,14 @@ def test_a_printed_plug_in_reads_marks(install, system):
         ("gone = nowhere:SHAPE", "the plug-in gone = nowhere:SHAPE cannot be used: No module named"),
         ("ring = others:RING", "it must be an object with"),
         ("twin = others:TWIN", "'circle' is in use"),
+        ("loud = others:LOUD", "reads 'pip' failed: red of pip is .* outside the limits of 0 and 1"),
+        ("mute = others:MUTE", "reads 'pip' failed: it gave 0 readings for 1 patches"),
     ],
 )
 def test_a_broken_plug_in_is_named(install, system, point, cause):
     install(point)
     with pytest.raises(VividNetError, match=cause):
-        system.see(photo([]))
+        system.see(photo([shape("circle", 99, 99)]))
 
 
 def test_a_field_that_is_no_shape_is_refused():

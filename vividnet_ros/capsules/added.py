@@ -1,6 +1,6 @@
 """Puts the objects that were found to the added primitives, and takes what those read as instances."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,32 +11,59 @@ from vividnet_ros.capsules.outlines import POINTS
 from vividnet_ros.capsules.plugins import Patch, Primitive, instance_of
 from vividnet_ros.capsules.primitives import Detection
 from vividnet_ros.capsules.sheet import Sheet
+from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.shapes import BLOB
+from vividnet_ros.scene.sight import Sight
 
 # A reading is believed from these agreements on. A shape must also beat the built-in one by this margin.
 LEAST_MARK, _LEAST_SHAPE, _MARGIN = 0.5, 0.7, 0.02
+# An object that the border cuts may be fitted as a smaller one that ends there.
+_IN_SIGHT, _CLEAR_PX = 0.9, 1.5
 
 
 def _readings(
     primitives: Sequence[Primitive], symbols: Collection[str], patches: Sequence[Patch], least: float
 ) -> Iterator[Instance | None]:
     """The best of each object. Only these symbols count, since a taught one hides a plug-in's of the same name."""
-    columns = [own.read(patches) if patches else [] for own in primitives]
-    for patch, *readings in zip(patches, *columns, strict=True):
-        believed = [own for own in readings if own and own.p >= least and own.symbol in symbols]
-        best = max(believed, key=lambda own: own.p, default=None)
-        yield best and instance_of(best, primitives[0].printed, patch.instance.colour)
+    for items in zip(*(_read(own, patches, least) for own in primitives), strict=True):
+        yield max((own for own in items if own and own.symbol in symbols), key=lambda own: own.p, default=None)
+
+
+def _read(primitive: Primitive, patches: Sequence[Patch], least: float) -> list[Instance | None]:
+    try:
+        readings = list(primitive.read(patches)) if patches else []
+        if len(readings) != len(patches):
+            raise ValueError(f"it gave {len(readings)} readings for {len(patches)} patches")
+        return [
+            instance_of(own, primitive.printed, patch.instance.colour) if own and own.p >= least else None
+            for patch, own in zip(patches, readings, strict=True)
+        ]
+    except Exception as error:
+        symbol = primitive.specimens()[0].symbol
+        raise VividNetError(f"the primitive that reads {symbol!r} failed: {error}", Status.FAILED) from error
+
+
+def _sampler(sheet: Sheet) -> Callable[[Array], Array]:
+    return lambda points: sheet.sample(np.reshape(points, (-1, np.atleast_1d(points).shape[-1]))).reshape(
+        *np.shape(points), 3
+    )
+
+
+def is_legible(leaf: Instance, sight: Sight) -> bool:
+    """Whether all of it is in sight. Part of an 8 is a 3."""
+    corners = geometry.outline(leaf)
+    return leaf.visible > _IN_SIGHT and bool(sight.unseen(corners[:: len(corners) // 16 + 1]).max() < -_CLEAR_PX)
 
 
 def marks_on(network: CapsuleNetwork, sheet: Sheet, leaves: Sequence[Instance]) -> list[Instance | None]:
     """The mark on each of these primitives."""
-    if not (printed := [own for own in network.primitives if own.printed]):
-        return [None] * len(leaves)
+    printed = [own for own in network.primitives if own.printed]
     edges = (polygons.resample(geometry.outline(leaf), POINTS) for leaf in leaves)
     patches = [
-        Patch(leaf, edge, np.ones(POINTS, bool), 0.0, sheet.sample) for leaf, edge in zip(leaves, edges, strict=True)
+        Patch(leaf, edge, np.ones(POINTS, bool), 0.0, _sampler(sheet)) for leaf, edge in zip(leaves, edges, strict=True)
     ]
     marks = zip(leaves, _readings(printed, network.added, patches, LEAST_MARK), strict=True)
     return [mark and replace(mark, layer=leaf.layer, visible=leaf.visible) for leaf, mark in marks]
@@ -46,7 +73,7 @@ def reshaped(network: CapsuleNetwork, sheet: Sheet, found: list[Detection]) -> l
     """With an added shape in place of each built-in one that it agrees better than."""
     if not (shapes := [own for own in network.primitives if not own.printed]):
         return found
-    patches = [Patch(d.instance, d.points, d.free, agreement.edge_noise(d.pixel), sheet.sample) for d in found]
+    patches = [Patch(d.instance, d.points, d.free, agreement.edge_noise(d.pixel), _sampler(sheet)) for d in found]
     rivals = _readings(shapes, network.added, patches, _LEAST_SHAPE)
     return [_winner(own, rival) if rival else own for own, rival in zip(found, rivals, strict=True)]
 

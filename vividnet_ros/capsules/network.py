@@ -80,6 +80,10 @@ class CapsuleNetwork:
         return {symbol: item for symbol, item in found if symbol not in self.capsules}
 
     @property
+    def reads_marks(self) -> bool:
+        return any(own.printed for own in self.primitives)
+
+    @property
     def in_use(self) -> set[str]:
         """The names that a new symbol or primitive cannot have, beside the built-in ones."""
         return {*self.capsules, *self.added, *(own.name for own in self.knowledge.trainings)}

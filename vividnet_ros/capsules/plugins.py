@@ -12,7 +12,7 @@ import numpy as np
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.expressions.names import normal_name
 from vividnet_ros.scene import polygons
-from vividnet_ros.scene.checks import check_instance
+from vividnet_ros.scene.checks import check_instance, check_value
 from vividnet_ros.scene.model import COLOURS, FIRST_ADDED_ID, FIRST_MARK_ID, Instance
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.shapes import BLOB, SHAPES
@@ -26,7 +26,7 @@ class Patch:
 
     `instance` is how the built-in primitives read it. `edge` has 64 measured points of its outline, and `free` says
     which are surely its own. Such a point is good to `noise` pixels. For a printed primitive they are instead points
-    of the outline as it is drawn. `sample` takes (N, M) points to their (N, M, 3) BGR colours.
+    of the outline as it is drawn. `sample` takes an array of points to their BGR colours, from 0 to 255.
     """
 
     instance: Instance
@@ -88,7 +88,11 @@ def instance_of(reading: Reading, printed: bool, colour: Sequence[float] = (0.5,
         attributes=attributes if reading.value is None else attributes | {"value": float(reading.value)},
         runner_up=reading.runner_up, runner_up_p=float(reading.runner_up_p),
     )  # fmt: skip
-    return BLOB.around(item, corners if area > 0 else corners[::-1], float(reading.angle))
+    if not (0 <= item.p <= 1 and 0 <= item.runner_up_p <= 1 and 0 <= item.symmetry <= 360):
+        raise VividNetError(f"a p of {reading.symbol!r} is outside 0 to 1, or its symmetry outside 0 to 360")
+    check_value(item.symbol, "angle", reading.angle)
+    check_instance(item := BLOB.around(item, corners if area > 0 else corners[::-1], float(reading.angle)))
+    return item
 
 
 def specimens_of(primitive: Primitive) -> dict[str, Instance]:
@@ -104,10 +108,11 @@ def installed() -> tuple[Primitive, ...]:
         try:
             if not isinstance(primitive := point.load(), Primitive) or isinstance(primitive, type):
                 raise TypeError("it must be an object with `printed`, `specimens` and `read`")
-            for symbol, item in specimens_of(primitive).items():
+            if not (symbols := specimens_of(primitive)):
+                raise ValueError("it has no specimens")
+            for symbol in symbols:
                 if symbol in taken or not symbol or normal_name(symbol) != symbol:
                     raise ValueError(f"{symbol!r} is in use, or is not a name in lower case")
-                check_instance(item)
                 taken.add(symbol)
         except Exception as error:
             raise VividNetError(f"the plug-in {point.name} = {point.value} cannot be used: {error}") from error

@@ -17,13 +17,19 @@ from vividnet_ros.perception.sources import PICTURE_SUFFIXES, counting_order, re
 from vividnet_ros.scene.polygons import Array
 
 MOST_PICTURES, MOST_IDX_BYTES = 500_000, 1 << 30
+_MOST_ON_THE_RIM, _MOST_INK = 0.2, 0.65
+_MARGIN = ((0, 0), (1, 1), (1, 1))
 _IDX_IMAGES = re.compile(r".*images[-._]idx3[-._]ubyte(\.gz)?")
 # What file managers and archivers leave among pictures.
 _LITTER = frozenset({"thumbs.db", "desktop.ini", "__macosx"})
 
 
 def ink_in(picture: Array) -> Ink | None:
-    return ink_on(np.atleast_3d(picture))
+    """None also where it is in doubt which colour is the ground, as in a tight crop or within a border."""
+    if not (ink := ink_on(np.atleast_3d(picture))):
+        return None
+    rim = np.concatenate((*ink.amounts[[0, -1]], *ink.amounts.T[[0, -1]]))
+    return ink if rim.mean() < _MOST_ON_THE_RIM and ink.amounts.mean() < _MOST_INK else None
 
 
 def examples_in(folder: Path, seed: int = 0, find: Callable[[Array], Ink | None] = ink_in) -> Examples:
@@ -64,7 +70,9 @@ def _check_counts(classes: int, pictures: int) -> None:
 
 def _framed(ink: Ink | None, origin: Path | str) -> Array:
     if not ink:
-        raise VividNetError(f"{origin} shows no mark. It needs one that stands out from a plain ground")
+        raise VividNetError(
+            f"{origin} shows no mark. It needs one that stands out from a plain ground, with a margin of that all round"
+        )
     return np.rint(255 * ink.framed()).astype(np.uint8)
 
 
@@ -74,9 +82,12 @@ def _from_idx(images: list[Path], seed: int) -> Examples:
     names, kinds = np.unique(np.concatenate([labels for _, labels in sets]), return_inverse=True)
     _check_counts(len(names), len(kinds))
     pictures = [
-        _framed(ink_in(picture), f"picture {index} of {path}")
+        _framed(ink_on(picture[..., None]), f"picture {index} of {path}")
         for path, (own, _) in zip(images, sets, strict=True)
-        for index, picture in enumerate(own)
+        # Their things may reach the border, so they get a margin in the colour of most corners.
+        for index, picture in enumerate(
+            np.pad(own, _MARGIN, constant_values=np.median(own[:, 0, 0]) if len(own) else 0)
+        )
     ]
     testing = np.repeat([bool(re.search("t10k|test", path.name)) for path in images], [len(own) for own, _ in sets])
     held_out = testing if testing.any() and not testing.all() else spared(kinds, seed)

@@ -78,7 +78,7 @@ def _symbols(name: str, classes: Sequence[str]) -> list[str]:
     for own in classes:
         if not any(character.isalnum() for character in own):
             raise VividNetError(f"the class {own!r} needs a letter or a digit in its name")
-        symbol = symbol_name(re.sub(r"[\W_]+", "_", names.normal_name(f"{name} {own}")))
+        symbol = symbol_name("_".join(f"{name} {own}".split())).replace(" ", "_")
         if symbols.setdefault(symbol, own) != own:
             raise VividNetError(f"the classes {symbols[symbol]!r} and {own!r} would both be called {symbol!r}")
     return list(symbols)

@@ -70,7 +70,7 @@ class Episode:
             self._primitives.carry(_running(belt, self._gauge.speed), camera)
         detections = _apart_from(inwards.instance(rig.driven), parse.detections) if rig.driven else parse.detections
         leaves, ended = self._primitives.update(detections, stamp_ns, camera, sight)
-        marks, ended_marks = self._marks.update(network, sheet, leaves, stamp_ns, ended)
+        marks, ended_marks = self._marks.update(network, sheet, sight, leaves, stamp_ns, ended)
         ended += ended_marks
         roots, ended_wholes = self._wholes.update(network.parse(leaves + marks, sight.outline()), stamp_ns, ended)
         if isinstance(sheet, Plan):

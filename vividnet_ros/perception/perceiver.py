@@ -6,7 +6,7 @@ from itertools import count
 
 import cv2
 
-from vividnet_ros.capsules.added import marks_on, reshaped
+from vividnet_ros.capsules.added import is_legible, marks_on, reshaped
 from vividnet_ros.capsules.encoder import Encoder
 from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.capsules.primitives import Parse, PrimitiveCapsules
@@ -54,7 +54,8 @@ class Perceiver:
             return replace(item, track=next(numbers), parts=tuple(map(numbered, item.parts)))
 
         leaves = [detection.instance for detection in parse.detections]
-        roots = self.network.parse([*leaves, *filter(None, marks_on(self.network, sheet, leaves))], sight.outline())
+        legible = [leaf for leaf in leaves if self.network.reads_marks and is_legible(leaf, sight)]
+        roots = self.network.parse([*leaves, *filter(None, marks_on(self.network, sheet, legible))], sight.outline())
         if isinstance(sheet, Plan):
             roots = lowered(roots, rig.heights, sheet)
         return observed(tuple(map(numbered, roots)), sheet, sight, parse, self.network)

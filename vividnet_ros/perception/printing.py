@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
-from vividnet_ros.capsules.added import marks_on
+from vividnet_ros.capsules.added import is_legible, marks_on
 from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.capsules.sheet import Sheet
 from vividnet_ros.scene.marks import carried
 from vividnet_ros.scene.model import NANOSECONDS, Ending, Instance, Sighting
 from vividnet_ros.scene.shapes import DRAWN
+from vividnet_ros.scene.sight import Sight
 
 # A frame reads so many objects that are new or in doubt. With none, it reads one that has gone unread for this long.
 _MOST_URGENT, _STALE_NS = 3, NANOSECONDS // 5
-# An object that is less in sight than this keeps its mark.
-_IN_SIGHT = 0.95
 
 
 @dataclass
@@ -26,7 +26,7 @@ class _Print:
     doubted: bool = False
 
     def is_due(self, stamp_ns: int) -> bool:
-        if self.carrier.sighting is not Sighting.MEASURED or (self.mark and self.carrier.visible < _IN_SIGHT):
+        if self.carrier.sighting is not Sighting.MEASURED:
             return False
         # Only its mark shows how a round object has turned.
         round_one = bool(self.mark and not self.carrier.symmetry)
@@ -42,17 +42,19 @@ class MarkTracker:
         self,
         network: CapsuleNetwork,
         sheet: Sheet,
+        sight: Sight,
         leaves: Sequence[Instance],
         stamp_ns: int,
         ended: Sequence[tuple[int, Ending]],
     ) -> tuple[list[Instance], list[tuple[int, Ending]]]:
         """The marks on these tracked primitives, and the tracks that end."""
         before, reasons = {track: own.mark for track, own in self._prints.items() if own.mark}, dict(ended)
-        if any(own.printed for own in network.primitives):
+        if network.reads_marks:
             first, self._prints = not self._prints, {leaf.track: self._moved(leaf, network) for leaf in leaves}
             due = sorted((own for own in self._prints.values() if own.is_due(stamp_ns)), key=lambda own: own.read_ns)
-            urgent = [own for own in due if own.read_ns < 0 or own.doubted]
-            chosen = urgent[: None if first else _MOST_URGENT] or due[:1]
+            urgent = (own for own in due if (own.read_ns < 0 or own.doubted) and is_legible(own.carrier, sight))
+            others = (own for own in due if is_legible(own.carrier, sight))
+            chosen = list(islice(urgent, None if first else _MOST_URGENT)) or list(islice(others, 1))
             for own, mark in zip(chosen, marks_on(network, sheet, [own.carrier for own in chosen]), strict=True):
                 self._take(own, mark, stamp_ns)
         else:

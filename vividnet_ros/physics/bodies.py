@@ -83,8 +83,7 @@ def stated_masses(model: PhysicsModel, pixel: float = 0.0) -> list[tuple[float, 
     for said in model.statements:
         if "mass" in said.values and (example := said.example or looks.get(said.kind)):
             scaled = example.moved(0j, scale=(pixel or PIXEL[model.unit]) if said.example else 1.0)
-            if not (leaves := unmarked(Observation((scaled,))).leaves()):
-                continue
+            leaves = unmarked(Observation((scaled,))).leaves()
             areas = np.array([spread(leaf).area for leaf in leaves])
             pairs.append((said.values["mass"], learnt_masses(model, leaves, kind_rows(model, leaves), areas)[0].sum()))
     return pairs

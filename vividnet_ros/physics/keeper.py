@@ -18,8 +18,7 @@ from vividnet_ros.scene.shapes import SHAPES
 
 def _drawings(network: CapsuleNetwork) -> dict[str, Instance]:
     primitives = {symbol: Instance(symbol, shape.symbol_id) for symbol, shape in SHAPES.items()}
-    primitives |= {symbol: item for symbol, item in network.added.items() if not item.is_mark}
-    return primitives | {symbol: network.decode(symbol) for symbol in network.capsules}
+    return primitives | network.added | {symbol: network.decode(symbol) for symbol in network.capsules}
 
 
 class Keeper:

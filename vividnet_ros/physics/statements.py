@@ -7,6 +7,7 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.physics.model import PhysicsModel, Statement
 from vividnet_ros.scene.checks import check_value
+from vividnet_ros.scene.marks import is_print
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.properties import BELT_SPEED, DRIVEN, LIMB, MOUNTING, OF_THE_WORLD, PROPERTIES
 
@@ -57,6 +58,8 @@ def restated(
     elif subject.isascii() and subject.isdecimal() and len(subject) < 10:
         target = Statement({}, kind=_kind(model, int(subject)))
     elif drawing := symbols.get(subject):
+        if is_print(drawing):
+            raise VividNetError(f"{subject} is print, which has no body. State that of what it lies on")
         target = Statement({}, symbol_id=drawing.symbol_id, example=drawing if drawing.parts else None)
     else:
         raise names.unknown("subject", subject, (WORLD, *symbols), Status.UNKNOWN_OBJECT)

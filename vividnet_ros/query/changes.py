@@ -13,9 +13,10 @@ from vividnet_ros.expressions.rows import Rows
 from vividnet_ros.expressions.tree import Constant, Expression
 from vividnet_ros.memory.selection import EVERY_OBJECT
 from vividnet_ros.query.requests import Add, Change, Copy, Remove, Set
+from vividnet_ros.query.riders import Riders, reprinted
 from vividnet_ros.scene import geometry
 from vividnet_ros.scene.checks import check_instance, check_value
-from vividnet_ros.scene.marks import carried, is_print, riders
+from vividnet_ros.scene.marks import carrier_of, is_print
 from vividnet_ros.scene.model import COLOURS, Instance, Observation
 from vividnet_ros.scene.properties import MOUNTING, PROPERTIES
 from vividnet_ros.scene.shapes import SHAPES, shape_of
@@ -58,11 +59,16 @@ class Editor:
     """`numbers` gives the tracks of what is added."""
 
     def __init__(self, network: CapsuleNetwork, numbers: Callable[[], int]) -> None:
-        self._network, self._numbers = network, numbers
+        self._network, self._numbers, self._riders = network, numbers, Riders()
 
     def apply(self, scene: Observation, change: Change) -> Observation:
+        self._riders.look(scene)
         if isinstance(change, Add):
-            return replace(scene, objects=(*scene.objects, self._added(scene, change)))
+            added, objects = self._added(scene, change), scene.objects
+            if is_print(added) and (carrier := carrier_of(added.leaves()[0], scene.leaves())):
+                for mark, _ in self._riders.on(scene.objects, carrier):
+                    objects = _swapped(objects, mark, None)
+            return replace(scene, objects=(*objects, added))
         target, new = names.require(scene, change.target), None
         if isinstance(change, Set):
             values, styles = self._values(change.values, scene, target, self._network.by_id.get(target.symbol_id))
@@ -72,25 +78,39 @@ class Editor:
                     f"that {target.symbol} is part of {whole.symbol} #{whole.track}, which moves as one body: "
                     f"set its {min(bodily)}"
                 )
+            if is_print(target) and (bodily := values.keys() & _OF_A_BODY):
+                raise VividNetError(f"that {target.symbol} is print: set the {min(bodily)} of what it lies on")
             new = _with_values(self._restyled(scene, target, styles) if styles else target, values)
         elif isinstance(change, Copy) and change.style:
             new = self._in_the_style_of(scene, names.require(scene, change.source), target)
         elif isinstance(change, Copy):
             source = names.require(scene, change.source)
+            if is_print(source) and not is_print(target):
+                raise VividNetError(
+                    f"that {source.symbol} is print, which cannot take an object's place. ADD one there"
+                )
             copied = self._renumbered(source.moved(target.centre, target.angle - source.angle), target.layer)
             new = replace(copied.moving(target.velocity, target.spin), track=target.track, label=target.label)
         else:
             assert isinstance(change, Remove)
-        objects = _swapped(scene.objects, target, new)
-        kept = {leaf.track: leaf for leaf in (new.leaves() if new else ())}
-        for mark, old in riders(scene, target):
-            carrier = kept.get(old.track) if isinstance(change, Set) or getattr(change, "style", False) else None
-            objects = _swapped(objects, mark, carrier and carried(mark, old, carrier, _shrinkage(old, carrier)))
-        if isinstance(change, Copy) and not change.style and new:
-            copies = dict(zip(map(id, source.leaves()), new.leaves(), strict=True))
-            for mark, old in riders(scene, source):
-                objects += (self._renumbered(carried(mark, old, copies[id(old)]), target.layer),)
-        return replace(scene, objects=objects)
+        return replace(scene, objects=self._with_marks(scene, change, target, new))
+
+    def _with_marks(
+        self, scene: Observation, change: Change, target: Instance, new: Instance | None
+    ) -> tuple[Instance, ...]:
+        """The objects with `new` in the target's place. Print stays on the primitives that stay, and is copied too."""
+        objects, copies = _swapped(scene.objects, target, new), isinstance(change, Copy) and not change.style
+        kept = {leaf.track: leaf for leaf in (new.leaves() if new and not copies else ())}
+        for mark, old in self._riders.on(scene.objects, target):
+            objects = _swapped(objects, mark, reprinted(mark, old, kept[old.track]) if old.track in kept else None)
+        if is_print(target):
+            self._riders.let_go(target)
+        if isinstance(change, Copy) and copies and new:
+            source = names.require(scene, change.source)
+            twins = dict(zip(map(id, source.leaves()), new.leaves(), strict=True))
+            for mark, old in self._riders.on(scene.objects, source):
+                objects += (self._renumbered(reprinted(mark, old, twins[id(old)]), target.layer),)
+        return objects
 
     def _added(self, scene: Observation, change: Add) -> Instance:
         if change.label and any(item.label == change.label for item in scene.walk()):
@@ -209,11 +229,6 @@ def _with_values(item: Instance, values: Mapping[str, float]) -> Instance:
     parts = tuple(part if is_print(part) and not is_print(item) else _with_values(part, colours) for part in item.parts)
     item = replace(item, parts=parts).moved(complex(x, y), angle - item.angle, scales[0])
     return replace(item, attributes={**item.attributes, **attributes}).moving(complex(vx, vy), spin)
-
-
-def _shrinkage(before: Instance, after: Instance) -> float:
-    """The scale at which print still fits."""
-    return min(after.width / before.width, after.height / before.height)
 
 
 def _swapped(items: tuple[Instance, ...], old: Instance, new: Instance | None) -> tuple[Instance, ...]:

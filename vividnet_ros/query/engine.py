@@ -64,7 +64,9 @@ class QueryEngine:
     @_within_limit
     def replay(self, request: Replay) -> Result:
         network = self._scribe.network()
-        families = network.knowledge.glossary.families
+        families = {
+            name: own for name, own in network.knowledge.glossary.families.items() if name not in network.capsules
+        }
         known = (*SHAPES, *network.added, *network.knowledge.glossary.symbols, *families, *chain(*families.values()))
         for subject in request.subjects:
             if isinstance(subject, str) and subject != EVERY_OBJECT and subject not in known:

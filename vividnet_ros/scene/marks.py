@@ -1,7 +1,7 @@
 """Marks: primitives that are printed on others, and so go wherever those go."""
 
 import cmath
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -24,14 +24,6 @@ def carrier_of(mark: Instance, leaves: Iterable[Instance]) -> Instance | None:
     ]
     ranked = sorted(near, key=lambda leaf: (-leaf.layer, abs(leaf.centre - mark.centre)))
     return next((leaf for leaf in ranked if geometry.outer_distance(leaf, np.array([mark.centre]))[0] < 0), None)
-
-
-def riders(scene: Observation, item: Instance) -> Iterator[tuple[Instance, Instance]]:
-    """The scene's objects that are printed on this instance, each with the primitive that carries it."""
-    leaves, own = scene.leaves(), set(map(id, item.leaves()))
-    for root in filter(is_print, scene.objects):
-        if (carrier := carrier_of(root.leaves()[0], leaves)) and id(carrier) in own:
-            yield root, carrier
 
 
 def carried(item: Instance, before: Instance, after: Instance, scale: float = 1.0) -> Instance:
