@@ -153,7 +153,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
     parser.add_argument("--pictures", type=Path, help="a folder for the two pictures")
-    parser.add_argument("--steps", type=int, default=20_000)
+    parser.add_argument("--steps", type=int, default=12_000)
     parser.add_argument("--size", choices=list(RATES), default="small")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--workers", type=int, default=2)

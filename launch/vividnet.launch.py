@@ -31,6 +31,8 @@ def _nodes(context: LaunchContext) -> list[Node]:
         Node(
             package=PACKAGE,
             executable=name,
+            # With a name, the overrides are for this very node, and so beat a file's own section for it.
+            name=name,
             namespace=given["namespace"],
             parameters=[given["params_file"], overrides],
             output="screen",

@@ -34,12 +34,12 @@ def record(path, topics, storage=StoragePlugin.MCAP):
 @pytest.mark.parametrize("storage", StoragePlugin)
 @pytest.mark.parametrize("bare", [False, True])
 def test_a_bag_gives_its_frames_with_their_stamps_and_counts_the_bad(tmp_path, storage, bare):
-    bag = record(tmp_path / "run 1", {"/eye": [frame(7), frame(8, cut=9), frame(0)]}, storage)
+    bag = record(tmp_path / "run 1", {"/eye": [frame(7), frame(7), frame(8, cut=9), frame(0)]}, storage)
     footage = open_footage(str(next(own for own in bag.iterdir() if own.suffix != ".yaml") if bare else bag))
     stamps, pictures = zip(*footage.frames, strict=True)
-    assert stamps == (7 * 10**9, 102 * 10**9)
+    assert stamps == (7 * 10**9, 103 * 10**9)
     assert np.array_equal(pictures[0], PICTURE)
-    assert "Skipped 1 of its frames" in footage.skips()
+    assert footage.skips().count("Skipped 1 of its frames") == 2
 
 
 def test_one_of_several_cameras_must_be_chosen(tmp_path):

@@ -37,6 +37,9 @@ SETTINGS = """/**:
       belt_speed: belt
     camera4:
       mask: body
+/cameras/perception:
+  ros__parameters:
+    camera: /overruled/by/the/command/line
 """
 
 
@@ -230,10 +233,12 @@ def test_odometry_and_camera_info_give_metres_poses_markers_a_pusher_and_a_belt(
 def test_a_mask_topic_hides_the_robot(robot, node):
     mask, frames = np.zeros((240, 320), np.uint8), robot.link.camera(MASKED)
     mask[:, :160] = 1
-    node.create_publisher(Image, "body", qos.LATCHED).publish(CvBridge().cv2_to_imgmsg(mask, "mono8"))
+    (body := node.create_publisher(Image, "body", qos.LATCHED)).publish(CvBridge().cv2_to_imgmsg(mask, "mono8"))
     robot.film_until(fresh(robot, MASKED), partial(frames, PICTURE))
     assert [item.centre for item in robot.seen[MASKED].objects] == pytest.approx([520 + 100j], abs=1)
     assert robot.seen[MASKED].masked
+    node.destroy_publisher(body)
+    robot.film_until(lambda: "mask may be out of date" in report(robot, MASKED)["message"], partial(frames, PICTURE))
 
 
 def test_play_publishes_a_folder_as_a_camera(robot, tmp_path):

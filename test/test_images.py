@@ -6,7 +6,7 @@ import pytest
 from sensor_msgs.msg import CompressedImage, Image
 
 from vividnet_ros import VividNetError
-from vividnet_ros.perception.images import mask_in, picture_in
+from vividnet_ros.perception.images import BitDepth, mask_in, picture_in
 from vividnet_ros.perception.sources import open_footage, read_picture
 
 B, G, R = 40, 120, 200
@@ -68,6 +68,11 @@ def test_sixteen_bits_are_not_black_however_many_the_camera_fills(bits):
     assert decode(pixels.tobytes(), "mono16", 2, 2, 4)[..., 0].tolist() == [[R, G], [B, 0]]
 
 
+def test_a_dim_frame_is_scaled_as_a_bright_one_of_its_camera_was():
+    depth = BitDepth()
+    assert [depth.in_eight(np.array([own, 160], np.uint16))[1] for own in (4095, 900)] == [10, 10]
+
+
 @pytest.mark.parametrize(
     ("tile", "suffix", "kind", "colour"),
     [
@@ -97,6 +102,9 @@ def test_a_mask_is_whatever_is_not_black():
         Image(data=marked.tobytes(), encoding="8UC1", height=24, width=32, step=32),
         compressed(np.dstack((0 * marked, marked, 0 * marked, 255 + 0 * marked)), ".png", "png"),
         compressed(255 * marked, ".jpg", "jpeg"),
+        Image(
+            data=np.dstack((128 + 0 * marked, 200 * marked)).tobytes(), encoding="uyvy", height=24, width=32, step=64
+        ),
     ):
         assert (mask_in(image) == 255 * marked).all()
 
@@ -131,6 +139,11 @@ def test_frames_named_by_time_come_in_its_order(tmp_path):
     for level, stamp in enumerate(("1", "1.033", "1.25", "1.5", "10.0")):
         cv2.imwrite(str(tmp_path / f"{stamp}.png"), np.full((4, 4), level, np.uint8))
     assert [picture[0, 0, 0] for _, picture in open_footage(str(tmp_path)).frames] == [0, 1, 2, 3, 4]
+
+
+def test_an_opaque_alpha_changes_nothing(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), np.array([[[4095] * 3 + [65535], [2048] * 3 + [65535]]], np.uint16))
+    assert read_picture(tmp_path / "a.png")[0, :, 0].tolist() == [255, 128]
 
 
 @pytest.mark.parametrize("depth", [np.uint8, np.uint16])

@@ -138,7 +138,8 @@ def test_marks_go_with_their_tiles_in_predictions_and_edits(robot):
     )
     assert edited("ADD digit_4(x=330, y=215)").keys() == {("digit_3", three), ("digit_4", seven)}
     grown = robot.query(f"FABRICATE FROM latest SET #{three}.width = 140, SET #{three}.height = 140").observations[0]
-    assert marks_in(grown)[0].size == pytest.approx(2 * marks_in(scene)[0].size, rel=0.02)
+    sizes = [{mark.symbol: mark.size for mark in marks_in(own)}["digit_3"] for own in (scene, grown)]
+    assert sizes[1] == pytest.approx(2 * sizes[0], rel=0.02)
     for refused in (lambda: edited("SET digit_3.vx = 1"), lambda: robot.set_physics("digit_3", {"static": 1})):
         with pytest.raises(VividNetError, match="digit_3 is print"):
             refused()

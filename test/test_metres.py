@@ -149,6 +149,30 @@ def test_a_pose_that_cannot_see_the_table_is_refused(change, cause):
         replace(EYE, pose=replace(EYE.pose, **change))
 
 
+def test_a_surface_needs_a_frame():
+    with pytest.raises(VividNetError, match="needs a name"):
+        replace(EYE, frame_id="")
+
+
+def test_a_camera_that_is_placed_anew_starts_an_episode_and_moves_nothing():
+    eyes, picture = Perceiver(CapsuleNetwork()), shot([thing("circle", 0.1, 0.1)], EYE)
+    shifted = replace(EYE, pose=replace(EYE.pose, x=EYE.pose.x + 0.01))
+    first, second, third = (
+        eyes.follow(picture, 1 + index * 10**8, "eye", rig=Rig(placement=own, mounting=own))
+        for index, own in enumerate((EYE, EYE, shifted))
+    )
+    assert [own.sequence for own in (first, second, third)] == [0, 1, 0]
+    assert third.objects[0].velocity == 0
+
+
+@pytest.mark.parametrize("rectified", [False, True])
+def test_a_calibration_is_refused_on_the_other_sort_of_picture(tmp_path, rectified):
+    calibration.save(EYE, path := tmp_path / "eye.json", rectified)
+    assert calibration.load(path, rectified) == calibration.load(path) == EYE
+    with pytest.raises(VividNetError, match=f"is for {'rectified' if rectified else 'raw'} pictures"):
+        calibration.load(path, not rectified)
+
+
 def test_a_smaller_stream_of_the_same_camera_will_do_but_not_another_shape(calibrated):
     picture = shot([thing("circle", 0.2, 0.1)], EYE)
     (found,) = calibrated.see(cv2.resize(picture, (320, 240), interpolation=cv2.INTER_AREA)).objects

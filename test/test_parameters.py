@@ -38,3 +38,11 @@ def test_a_value_is_read_as_it_is_typed(name, text, value):
 def test_a_bad_one_is_refused(name, text, cause):
     with pytest.raises(VividNetError, match=cause):
         override(name, text)
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "value"),
+    [("roi", None, ()), ("camera", ["/left", "/right"], "/left,/right"), ("heights", ["a=1", "b=2"], "a=1,b=2")],
+)
+def test_a_file_may_give_a_list_or_an_empty_one(name, given, value):
+    assert next(own for own in PARAMETERS if own.name == name).read(given) == value

@@ -42,6 +42,7 @@ def calibrate(
     """
     from vividnet_ros.files import replace_file
     from vividnet_ros.perception import board, calibration
+    from vividnet_ros.perception.lens import is_rectified
     from vividnet_ros.perception.sources import read_picture
 
     if bool(pictures) + bool(camera) + bool(sheet) != 1:
@@ -52,10 +53,9 @@ def calibrate(
         replace_file(sheet, board.svg().encode())
         click.echo(f"Print {sheet} at 100%, and check that a square is {1000 * board.SQUARE_M:g} mm.")
         return
-    lens, frames = (
-        calibration.load_lens(lens_file) if lens_file else None,
-        [(str(p), read_picture(p)) for p in pictures],
-    )
+    rectified = is_rectified(camera) if camera else False if lens_file else None
+    lens = calibration.load_lens(lens_file, bool(rectified)) if lens_file else None
+    frames = [(str(path), read_picture(path)) for path in pictures]
     if camera:
         require_ros()
         from vividnet_ros.ros.handheld import snapshot
@@ -69,7 +69,7 @@ def calibrate(
     placement, error = board.placement_from(
         views[0], lens.at_size(*size) if lens else board.lens_from(views, *size), frame
     )
-    calibration.save(placement, output)
+    calibration.save(placement, output, rectified)
     tilt = math.degrees(math.acos(min(-placement.axes[2, 2], 1)))
     click.echo(
         f"The camera is {placement.pose.z:.3f} m above {frame!r}, and tilted by {tilt:.1f}°. "

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.perception.images import picture_in
+from vividnet_ros.perception.images import BitDepth, picture_in
 from vividnet_ros.scene.model import NANOSECONDS
 from vividnet_ros.scene.polygons import Array
 
@@ -51,14 +51,18 @@ def camera_in(path: Path, topic: str | None) -> tuple[str, int, float]:
 
 def frames_in(path: Path, topic: str, skipped: Counter[str]) -> Iterator[tuple[int, Array]]:
     """With their own stamps, or where those are 0 the bag's. Bad ones are counted in `skipped`, by cause."""
+    depth, before = BitDepth(), None
     with _opened(path) as reader:
         for connection, logged_ns, content in reader.messages(
             [own for own in reader.connections if own.topic == topic]
         ):
             image = reader.deserialize(content, connection.msgtype)
+            stamp_ns = image.header.stamp.sec * NANOSECONDS + image.header.stamp.nanosec or logged_ns
             try:
-                picture = picture_in(image)
+                if stamp_ns == before:
+                    raise VividNetError("it has the same stamp as the frame before")
+                picture, before = picture_in(image, depth), stamp_ns
             except VividNetError as error:
                 skipped[str(error)] += 1
                 continue
-            yield image.header.stamp.sec * NANOSECONDS + image.header.stamp.nanosec or logged_ns, picture
+            yield stamp_ns, picture

@@ -25,11 +25,13 @@ def _content(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def save(placement: Placement, path: Path) -> None:
-    replace_file(path, (json.dumps({"format": FORMAT, **asdict(placement)}, indent=2) + "\n").encode())
+def save(placement: Placement, path: Path, rectified: bool | None = None) -> None:
+    """`rectified` says which of a camera's pictures it is for, where that is known."""
+    data = {"format": FORMAT, **asdict(placement), "rectified": rectified}
+    replace_file(path, (json.dumps(data, indent=2) + "\n").encode())
 
 
-def load(path: str | Path) -> Placement:
+def load(path: str | Path, rectified: bool | None = None) -> Placement:
     content = _content(path := Path(path).expanduser())
     try:
         data = json.loads(content)
@@ -42,10 +44,15 @@ def load(path: str | Path) -> Placement:
     except (VividNetError, ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         cause = error if isinstance(error, VividNetError) else repr(error)
         raise VividNetError(f"{path} is not a calibration from `vividnet calibrate`: {cause}") from error
+    if rectified is not None and data.get("rectified") == (not rectified):
+        made, given = ("raw", "rectified") if rectified else ("rectified", "raw")
+        raise VividNetError(
+            f"{path} is for {made} pictures, and the camera's topic has {given} ones. Calibrate on that"
+        )
     return placement
 
 
-def load_lens(path: Path) -> Lens:
+def load_lens(path: Path, rectified: bool = False) -> Lens:
     """From the YAML file that ROS's camera drivers and camera_calibration use."""
     content = _content(path)
     try:
@@ -54,11 +61,12 @@ def load_lens(path: Path) -> Lens:
             width=int(data["image_width"]),
             height=int(data["image_height"]),
             k=list(map(float, data["camera_matrix"]["data"])),
+            p=list(map(float, data["projection_matrix"]["data"])) if rectified else [],
             d=data["distortion_coefficients"]["data"],
             distortion_model=data.get("distortion_model", "plumb_bob"),
             roi=SimpleNamespace(x_offset=0, y_offset=0, width=0, height=0),
         )
-        return Lens.of_info(info, rectified=False)
+        return Lens.of_info(info, rectified)
     except (VividNetError, yaml.YAMLError, ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
         cause = error if isinstance(error, VividNetError | yaml.YAMLError) else repr(error)
         raise VividNetError(f"{path} is not a ROS camera calibration: {cause}") from error

@@ -48,24 +48,34 @@ def check_picture(picture: Array) -> None:
         raise VividNetError(f"the picture is {width}x{height}, over the limit of {limit}", Status.OVER_LIMIT)
 
 
-def picture_in(image: Any) -> Array:
+class BitDepth:
+    """Cameras put 10, 12 or 14 bits into 16 as they are, which would look black.
+
+    The depth is the most that one camera has shown, so that a dim frame is scaled as a bright one was.
+    """
+
+    def __init__(self) -> None:
+        self._bits = 8
+
+    def in_eight(self, pixels: Array) -> Array:
+        if pixels.dtype == np.uint8:
+            return pixels
+        self._bits = max(int(pixels.max()).bit_length() + 1 & ~1, self._bits)
+        return (pixels >> self._bits - 8).astype(np.uint8)
+
+
+def picture_in(image: Any, depth: BitDepth | None = None) -> Array:
     """From an `Image` or a `CompressedImage`, whether rclpy or a bag has made it."""
     pixels, conversion = _pixels(image)
-    pixels = np.ascontiguousarray(in_eight_bits(pixels))
+    pixels = np.ascontiguousarray((depth or BitDepth()).in_eight(pixels))
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
-
-
-def in_eight_bits(pixels: Array) -> Array:
-    if pixels.dtype == np.uint8:
-        return pixels
-    # Cameras put 10, 12 or 14 bits into 16 as they are, which would look black.
-    bits = max(int(pixels.max()).bit_length() + 1 & ~1, 8)
-    return (pixels >> bits - 8).astype(np.uint8)
 
 
 def mask_in(image: Any) -> Array:
     """255 where the image is not black."""
-    pixels, _ = _pixels(image)
+    pixels, conversion = _pixels(image)
+    if conversion in (cv2.COLOR_YUV2BGR_UYVY, cv2.COLOR_YUV2BGR_YUY2):
+        pixels = cv2.cvtColor(pixels, conversion)
     # JPEG leaves faint ripples beside an edge.
     faint = int(pixels.max()) // 2 if re.search("jpe?g", getattr(image, "format", "")) else 0
     marked = pixels[..., 0] > faint if pixels.shape[2] < 3 else (pixels[..., :3] > faint).any(axis=2)

@@ -87,6 +87,11 @@ class Lens:
         return rays
 
 
+def is_rectified(camera: str) -> bool:
+    """By ROS's convention for a topic's name, as in image_rect and image_rect_color."""
+    return "rect" in camera.removesuffix("/compressed").rpartition("/")[2].split("_")
+
+
 def _series(square: Array, *coefficients: float) -> Array | float:
     """1 + a s + b s² and so on."""
     total: Array | float = 0.0
@@ -117,6 +122,8 @@ class Placement:
     def __post_init__(self) -> None:
         if not all(math.isfinite(getattr(self.pose, name)) for name in Pose.__slots__):
             raise VividNetError("the camera's pose has a number that is not finite")
+        if self.frame_id.split() != [self.frame_id]:
+            raise VividNetError(f"the work surface's frame is {self.frame_id!r}: it needs a name with no spaces")
         if self.pose.z <= 0:
             raise VividNetError(f"the camera is at z = {self.pose.z:.3g} m in {self.frame_id!r}, and so not above it")
         if -self.axes[2, 2] * math.hypot(1, FARTHEST) < 1:

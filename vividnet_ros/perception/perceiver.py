@@ -63,10 +63,10 @@ class Perceiver:
     def follow(self, picture: Array, stamp_ns: int, source: str, frame_id: str = "", rig: Rig = _PLAIN) -> Observation:
         """Parses a source's next frame.
 
-        Another size, region or frame of reference, or a stamp that does not advance, starts a new episode.
+        Another size, region, mounting or frame of reference, or a stamp that does not advance, starts a new episode.
         """
         check_picture(picture)
-        kind = picture.shape, rig.roi, rig.placement and (rig.placement.frame_id, rig.resolution)
+        kind = picture.shape, rig.roi, rig.mounting, rig.placement and (rig.placement.frame_id, rig.resolution)
         was, episode = self._episodes.get(source, (None, None))
         if was != kind or episode is None or stamp_ns <= episode.last.stamp_ns:
             episode = Episode(self._numbers, self._foresight)

@@ -22,6 +22,7 @@ class Rig:
 
     `mask` is not 0 on the robot's body, and may have any size. `belt` and `driven` are in the observation's unit.
     The belt's speed is estimated where it is None. `heights` are in metres, by symbol.
+    `mounting` is whatever was stated of the camera's place: when that changes, nothing has moved.
     """
 
     roi: Box | None = None
@@ -33,6 +34,7 @@ class Rig:
     belt: Instance | None = None
     belt_speed: float | None = None
     driven: Instance | None = None
+    mounting: object = None
 
 
 def roi_of(corners: Sequence[float]) -> Box | None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.perception import bags
-from vividnet_ros.perception.images import in_eight_bits
+from vividnet_ros.perception.images import BitDepth
 from vividnet_ros.scene.model import NANOSECONDS
 from vividnet_ros.scene.polygons import Array
 
@@ -58,7 +58,7 @@ def read_picture(path: Path) -> Array:
     try:
         # Reading a picture unchanged keeps its alpha, but ignores its EXIF tag.
         picture = cv2.imdecode(content, cv2.IMREAD_UNCHANGED) if path.suffix.lower() in _WITH_ALPHA else None
-        if picture is not None and picture.shape[2:] == (4,):
+        if picture is not None and picture.shape[2:] == (4,) and np.ptp(picture[..., 3]):
             return _on_a_table(picture)
         picture = cv2.imdecode(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
     except cv2.error as error:
@@ -67,7 +67,7 @@ def read_picture(path: Path) -> Array:
         raise VividNetError(f"{path} is corrupt, or is not a picture")
     if picture.dtype.kind != "u":
         raise VividNetError(f"{path} has pixels of type {picture.dtype}. Save it with 8 or 16 bits")
-    return in_eight_bits(picture)
+    return BitDepth().in_eight(picture)
 
 
 def _on_a_table(picture: Array) -> Array:

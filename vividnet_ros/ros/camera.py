@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from vividnet_ros.errors import VividNetError
+from vividnet_ros.perception.images import BitDepth
 from vividnet_ros.perception.throttle import Throttle
 from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.conversions import scenes
@@ -35,7 +36,7 @@ class Camera:
         self.topic, self.paused, self.throttle = self._follower.topic, False, Throttle(own["max_rate"])
         self.rigging = Rigging(node, self.topic, own, heard)
         self._newest, self._waiting_since = deque[Frame](maxlen=_MOST_WAITING), 0.0
-        self._changing = threading.Lock()
+        self._changing, self.depth = threading.Lock(), BitDepth()
         self._received, self._delays, self._work = Meter(), Meter(), Meter()
         self._last_heard, self._last_stamp_ns = time.monotonic(), 0
         self._throttled = self._dropped = self._skipped = 0
@@ -94,7 +95,8 @@ class Camera:
             "frames dropped": self._dropped,
             "frames skipped": self._skipped,
         }
-        return Report(self.topic, values, self._silence or self._fault, "paused" if self.paused else "OK")
+        trouble = self._silence or self._fault or self.rigging.trouble()
+        return Report(self.topic, values, trouble, "paused" if self.paused else "OK")
 
     def _receive(self, image: Any) -> None:
         self._received.add()

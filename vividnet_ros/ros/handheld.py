@@ -17,11 +17,11 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.perception.images import picture_in
-from vividnet_ros.perception.lens import Lens
+from vividnet_ros.perception.lens import Lens, is_rectified
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.ros.roster import default_parameters
-from vividnet_ros.ros.topics import IMAGES, Follower, check_topic, info_topic, is_rectified
+from vividnet_ros.ros.topics import IMAGES, Follower, check_topic, info_topic
 from vividnet_ros.scene.model import new_number
 from vividnet_ros.scene.polygons import Array
 

@@ -32,6 +32,8 @@ class Parameter:
         wanted, fits = self._form()
         try:
             value: Any = _numbers(given) if self.counts else given
+            if isinstance(given, list) and self.name in ("camera", "heights"):
+                value = ",".join(given)
         except (TypeError, ValueError):
             value = None
         if value is None or not fits(value):
@@ -53,8 +55,9 @@ class Parameter:
 
 
 def _numbers(given: Any) -> tuple[float, ...]:
-    if isinstance(given, str):
-        return tuple(map(float, re.findall(r"[^\s,\[\]]+", given)))
+    # ROS reads an empty list as no value.
+    if isinstance(given, str | None):
+        return tuple(map(float, re.findall(r"[^\s,\[\]]+", given or "")))
     return (float(given),) if type(given) in (int, float) else tuple(map(float, given))
 
 

@@ -18,12 +18,12 @@ from std_msgs.msg import Float32, Float64
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.perception import calibration
 from vividnet_ros.perception.images import mask_in
-from vividnet_ros.perception.lens import Lens, Placement, pose_at
+from vividnet_ros.perception.lens import Lens, Placement, is_rectified, pose_at
 from vividnet_ros.perception.poses import LONGEST_GAP_S, Motion, PoseLog, driven_body
 from vividnet_ros.perception.rig import Rig, belt_of, heights_in, roi_of
 from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.conversions import scenes
-from vividnet_ros.ros.topics import IMAGES, Follower, info_topic, is_rectified
+from vividnet_ros.ros.topics import IMAGES, Follower, info_topic
 from vividnet_ros.ros.transforms import Transforms
 from vividnet_ros.scene.model import NANOSECONDS, Instance
 from vividnet_ros.scene.polygons import Array
@@ -60,10 +60,14 @@ class Rigging:
             if topics[name]
         }
         self._transforms = Transforms(node) if own["surface_frame"] else None
-        self._settled = self.settled(own)
+        self._left_out = ""
+        self._settled = self.settled(own, afresh=True)
 
-    def settled(self, own: Mapping[str, Any]) -> tuple[Mapping[str, Any], Rig]:
-        """These settings, with all of the rig that no topic changes. It refuses those that make no sense together."""
+    def settled(self, own: Mapping[str, Any], afresh: bool) -> tuple[Mapping[str, Any], Rig]:
+        """These settings, with all of the rig that no topic changes. It refuses those that make no sense together.
+
+        The calibration file is read if it is another one, or `afresh`.
+        """
         if sum(bool(own[name]) for name in ("calibration", "camera_pose", "surface_frame")) > 1:
             raise VividNetError("calibration, camera_pose and surface_frame each place the camera. Set only one")
         metres = own["calibration"] or own["camera_pose"] or own["surface_frame"]
@@ -75,12 +79,22 @@ class Rigging:
             raise VividNetError(
                 "belt_speed is in metres a second, so it needs a placed camera. Without it, it is estimated"
             )
-        placement = calibration.load(own["calibration"]) if own["calibration"] else None
+        if afresh or own["calibration"] != self._settled[0]["calibration"]:
+            placement = calibration.load(own["calibration"], self._rectified) if own["calibration"] else None
+        else:
+            placement = self._settled[1].placement
         rig = Rig(roi_of(own["roi"]), own["fixed"], placement, own["resolution"], heights_in(own["heights"]))
-        return own, replace(rig, belt=belt_of(own["belt"]))
+        return own, replace(rig, belt=belt_of(own["belt"]), mounting=(placement, own["camera_mount"]))
 
     def adopt(self, settled: tuple[Mapping[str, Any], Rig]) -> None:
         self._settled = settled
+
+    def trouble(self) -> str:
+        """What is wrong, though frames are still read."""
+        for name in ("mask", "belt_speed"):
+            if (follower := self.followers.get(name)) and not follower.published:
+                return f"nothing publishes {follower.topic}, so the {name} may be out of date"
+        return self._left_out
 
     def catch_up(self) -> None:
         if self._transforms:
@@ -129,8 +143,10 @@ class Rigging:
                     raise VividNetError(f"its pose is in {given!r}, and the work surface is {frame_id!r}")
                 motion = motion.within(self._transforms.motion(frame_id, given, stamp_ns))
         except VividNetError as error:
-            self._node.warn_once(f"the driven body is left out: {error}")
+            self._left_out = f"the driven body is left out: {error}"
+            self._node.warn_once(self._left_out)
             return None
+        self._left_out = ""
         return driven_body(motion, own["driven_size"], own["driven_reach"])
 
     def _motion(self, name: str, stamp_ns: int | None) -> Motion:

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -51,6 +52,12 @@ class Supervisor:
         for name, value in overrides.items():
             # A quoted YAML string stays a string, whatever it looks like.
             arguments += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
+        # A file's section for one node would overrule those. Sections count in order, and no file has one so named.
+        self._last_word = tempfile.NamedTemporaryFile("w", prefix="vividnet-", suffix=".yaml", encoding="utf-8")  # noqa: SIM115
+        if overrides:
+            json.dump({"/**/**": {"ros__parameters": dict(overrides)}}, self._last_word, ensure_ascii=False)
+            self._last_word.flush()
+            arguments += ["--params-file", self._last_word.name]
         self._arguments, self._log = arguments + [word for rule in remappings for word in ("-r", rule)], log
         self._started: dict[str, float] = {}
         self._pauses: dict[str, float] = {}
@@ -101,3 +108,4 @@ class Supervisor:
             except subprocess.TimeoutExpired:
                 process.kill()
                 process.wait()
+        self._last_word.close()

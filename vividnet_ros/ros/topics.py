@@ -41,9 +41,11 @@ class Follower:
             self._names[f"{self.topic}/compressed"] = f"{self.topic}/compressed"
         self._subscription: Any = None
         self._matched: object = None
+        self.published = True
 
     def look(self) -> None:
         name, publishers = self._offered()
+        self.published = bool(publishers)
         if not publishers:
             return
         profiles = [own.qos_profile for own in publishers]
@@ -89,8 +91,3 @@ class Follower:
 def info_topic(camera: str) -> str:
     """The CameraInfo topic that lies beside a camera's, by ROS's convention."""
     return f"{camera.removesuffix('/compressed').rpartition('/')[0]}/camera_info"
-
-
-def is_rectified(camera: str) -> bool:
-    """By the same convention, as in image_rect and image_rect_color."""
-    return "rect" in camera.removesuffix("/compressed").rpartition("/")[2].split("_")

@@ -84,7 +84,9 @@ class PerceptionNode(BaseNode):
         super().destroy_node()
 
     def apply(self, settings: Mapping[str, Any]) -> None:
-        settled = {prefix: own.rigging.settled(_own(settings, prefix)) for prefix, own in self._cameras.items()}
+        # Setting `calibration` to the name that it has changes nothing else, and reads the file again.
+        afresh = settings == self.settings
+        settled = {prefix: own.rigging.settled(_own(settings, prefix), afresh) for prefix, own in self._cameras.items()}
         for prefix, camera in self._cameras.items():
             camera.rigging.adopt(settled[prefix])
             camera.throttle.rate = settings[f"{prefix}max_rate"]
@@ -119,7 +121,7 @@ class PerceptionNode(BaseNode):
                     camera.skip(self.refusal(error))
 
     def _perceive(self, prefix: str, camera: Camera, frame: Frame) -> None:
-        began, header, picture = time.monotonic(), frame.image.header, picture_in(frame.image)
+        began, header, picture = time.monotonic(), frame.image.header, picture_in(frame.image, camera.depth)
         rig = camera.rigging.rig(header, frame.stamp_ns, picture)
         scene = self._perceiver.follow(picture, frame.stamp_ns, camera.topic, header.frame_id, rig)
         self._recent.add(scene, picture, rig.placement)
