@@ -14,7 +14,9 @@ from worlds import BLUE, GREEN, RED, WORLDS, cushions, part, thrown
 
 from vividnet_ros.physics import codec
 from vividnet_ros.physics.believer import Believer
+from vividnet_ros.physics.engine.world import Trait
 from vividnet_ros.physics.model import Hold, PhysicsModel
+from vividnet_ros.physics.watching import flights
 from vividnet_ros.physics.watching.freedom import freedom
 from vividnet_ros.physics.watching.learner import learn
 from vividnet_ros.scene.clip import Clip
@@ -44,6 +46,18 @@ def test_masses_restitution_and_dry_friction_are_found():
     assert (wall["static"].basis, red["elastic"].value) == ("learnt", 0)
     assert "stayed put" in wall["static"].evidence
     assert not any((learnt("pucks").pulls, learnt("pucks").slope, said(learnt("pucks"), "world")["gravity_y"].value))
+
+
+def test_one_kind_that_seems_to_speed_up_does_not_veto_a_resistance():
+    def flight(row, speed, drag, friction):
+        times = np.arange(20) / 30
+        places = (speed + friction / drag) * (1 - np.exp(-drag * times)) / drag - friction / drag * times
+        return flights._flight(0, row, times, places + 0j, np.full(20, 10.0), [])
+
+    seen = [flight(1, speed, 0.4, 70) for speed in range(100, 700, 20)] + [flight(2, 20, -3, 30)]
+    found = flights.Regression(learnt("pucks"), seen).select().strengths
+    assert (found[Trait.DRAG][0], found[Trait.TABLE_FRICTION][0]) == pytest.approx((0.4, 70), rel=0.03)
+    assert found[Trait.DRAG][1] == 0
 
 
 def test_gravity_is_found_in_any_direction():

@@ -47,8 +47,8 @@ class BodyKind:
     """Primitives that look alike. `look` is a typical one, at the origin and unturned.
 
     `stretch` is the share by which an elastic one's size varies, and 0 for a rigid one. The counts
-    are the evidence: frames in which it was seen and in which it moved, impacts, impacts at which it
-    stayed put, and times that something passed through it.
+    are the evidence: frames in which it was seen and in which it moved, impacts, and times that something
+    passed through it.
     """
 
     id: int
@@ -58,7 +58,6 @@ class BodyKind:
     frames: int = 0
     moving: int = 0
     impacts: int = 0
-    stayed: int = 0
     passes: int = 0
 
 

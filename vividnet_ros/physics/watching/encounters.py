@@ -122,7 +122,6 @@ def with_evidence(kinds: Sequence[BodyKind], lives: Sequence[Life]) -> tuple[Bod
             frames=frames,
             moving=moving[kind.id],
             impacts=impacts[kind.id],
-            stayed=sum(len(life.blows) for life in group if life.still),
             passes=passes,
         )
 

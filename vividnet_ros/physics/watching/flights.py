@@ -11,6 +11,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import lsq_linear
 
 from vividnet_ros.physics.engine.forces import knot_weights
 from vividnet_ros.physics.engine.world import KNOTS, Trait
@@ -109,7 +110,7 @@ class Regression:
     """A resistance has a strength for each of `rows`, and a pull an acceleration at each knot, for each side."""
 
     def __init__(self, model: PhysicsModel, flights: Sequence[Flight]) -> None:
-        self._flights, self.rows = flights, sorted({flight.row for flight in flights})
+        self.rows = sorted({flight.row for flight in flights})
         self._owners = np.arange(len(flights)).repeat([len(flight.places) for flight in flights])
         self._errors = np.concatenate([flight.errors for flight in flights])
         self._sizes = [0.0, *(kind.look.size for kind in model.kinds)]
@@ -134,9 +135,7 @@ class Regression:
         for _ in self._columns:
             chosen = list(best.strengths)
             tried = [(self.solve([*chosen, term], best), term) for term in self._columns if term not in chosen]
-            gains = [
-                (best.cost - found.cost - self._price(term), found) for found, term in tried if self._sound(found, term)
-            ]
+            gains = [(best.cost - found.cost - self._price(term), found) for found, term in tried]
             gain, found = max(gains, key=lambda pair: pair[0], default=(0, best))
             if gain <= 0:
                 break
@@ -156,14 +155,18 @@ class Regression:
         )
         freedoms = 2 * (np.bincount(self._owners) - 2)
         variances = near.variances if near else np.ones(len(freedoms))
+        counts = np.array([self._columns[term].shape[1] for term in terms], int)
+        # A resistance cannot speed things up.
+        least = np.repeat([0 if term in RESISTANCES else -np.inf for term in terms], counts)
         for _ in range(4):
             weights = np.tile(1 / (variances + FLOOR)[self._owners], 2)
             normal = design.T @ (design * weights[:, None])
-            ridge = np.diag(1e-5 * normal.diagonal() + 1e-12)
-            strengths = np.linalg.solve(normal + ridge, design.T @ (weights * target)) * scale
+            factor = np.linalg.cholesky(normal + np.diag(1e-5 * normal.diagonal() + 1e-12))
+            wanted = np.linalg.solve(factor, design.T @ (weights * target))
+            strengths = scale * lsq_linear(factor.T, wanted, (least, np.inf), "bvls").x if terms else scale
             errors = self._errors - columns @ strengths
             variances = np.bincount(self._owners, np.abs(errors) ** 2) / freedoms
-        parts = np.split(strengths, np.cumsum([self._columns[term].shape[1] for term in terms])[:-1])
+        parts = np.split(strengths, counts.cumsum()[:-1])
         return Solution(dict(zip(terms, parts, strict=False)), errors, variances)
 
     def effect(self, term: Term, strengths: Array) -> Array:
@@ -173,10 +176,6 @@ class Regression:
         columns = self._columns[term]
         concerned = len(np.unique(self._owners[columns.any(axis=1)]))
         return _GAIN * concerned + _GAIN_A_NUMBER * (2 + np.count_nonzero(columns.any(axis=0)))
-
-    def _sound(self, found: Solution, term: Term) -> bool:
-        """A resistance cannot speed things up."""
-        return term not in RESISTANCES or bool(found.strengths[term].max() > -found.strengths[term].min())
 
     def _accelerations(self, term: Term, flight: Flight) -> Array:
         """(frames, numbers) for a unit of each of the term's numbers."""

@@ -40,7 +40,7 @@ def with_forces(model: PhysicsModel, flights: Sequence[Flight]) -> tuple[Physics
     numbers[[GRAVITY_X, GRAVITY_Y]] = found.strengths.get(GRAVITY, 0)
     unknown = [0, *(row for row, kind in enumerate(model.kinds, 1) if not model.sigmas[places[row]].any())]
     for trait in RESISTANCES:
-        values = np.maximum(found.strengths.get(trait, np.zeros(len(regression.rows))), 0)
+        values = found.strengths.get(trait, np.zeros(len(regression.rows)))
         numbers[places[unknown, trait]], numbers[places[regression.rows, trait]] = np.median(values), values
     for trait, spin_trait in _SPIN_OF.items():
         # Until a turn is seen to slow, it is taken to slow as sliding does.
