@@ -58,6 +58,24 @@ def test_a_thing_inside_a_hollow_is_an_object_too(see):
     assert sorted(item.symbol for item in found) == ["circle", "square"]
 
 
+@pytest.mark.parametrize("away", [0, 15, 24, 27, 30])
+def test_so_is_one_in_a_small_ring_or_partly_on_its_rim(see, away):
+    ring, disc = shape("circle", 320, 240, 104, colour=BLUE, stroke=9), shape("circle", 320 + away, 240, 44)
+    found = sorted(see(photo([ring, disc])).objects, key=lambda item: item.size)
+    assert [item.centre for item in found] == pytest.approx([disc.centre, ring.centre], abs=1)
+
+
+@pytest.mark.parametrize("bend", [0.1, 0.3, 1.2])
+def test_a_disc_on_the_joint_of_two_bars_is_not_stretched_beneath_them(see, bend):
+    bars = [shape("square", 320 + 57 * math.cos(a), 240 + 57 * math.sin(a), 114, 28, a, BLUE) for a in (1, 4.14 + bend)]
+    joint = nearest(see(photo([*bars, shape("circle", 320, 240, 28)])).objects, 320 + 240j)
+    assert (joint.symbol, joint.width, joint.height) == (
+        "circle",
+        pytest.approx(28, abs=1.5),
+        pytest.approx(28, abs=1.5),
+    )
+
+
 def test_a_partly_covered_shape_keeps_its_whole_outline_and_lies_underneath(see):
     under, over = shape("circle", 300, 240, 100), shape("square", 365, 250, 90, angle=0.3, colour=BLUE)
     found = see(photo([under, over])).objects

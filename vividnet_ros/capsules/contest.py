@@ -32,6 +32,29 @@ _HIDING_COST = 0.35
 _BARE_PENALTY = 2.0
 # The network rounds corners off, so a drawing may pass this far beyond a region.
 _MARGIN = np.ones((7, 7), np.uint8)
+# A disc on top has this share of its outline against other things, and this share of it on one circle. Under this
+# radius in working pixels, anything looks round.
+_MUCH_SHARED, _ON_CIRCLE, _LEAST_DISC = 0.25, 0.75, 5.0
+
+
+def with_discs_on_top(outlines: Outlines) -> Outlines:
+    """An outline that runs on round one circle where it meets other things lies over them, so all its edge is its own.
+
+    Otherwise its few free points would be completed to some larger shape beneath them.
+    """
+    shared = outlines.beyond > 0
+    radii = np.sqrt(outlines.area / np.pi)[:, None]
+    rows = np.flatnonzero((shared.mean(axis=1) > _MUCH_SHARED) & (radii[:, 0] > _LEAST_DISC * outlines.pixel))
+    if not len(rows):
+        return outlines
+    points, radii, shared = outlines.points[rows], radii[rows], shared[rows]
+    allowed = agreement.tolerance(radii, outlines.pixel) / radii
+    _, circles = fits.ellipses((points - points.mean(axis=1, keepdims=True)) / radii, np.ones(points.shape), allowed)
+    on = np.abs(circles.residuals) < 1.5 * allowed
+    round_ = np.minimum(on.mean(axis=1), (on & shared).sum(axis=1) / shared.sum(axis=1)) > _ON_CIRCLE
+    beyond = outlines.beyond.copy()
+    beyond[rows[round_]] = np.minimum(beyond[rows[round_]], 0)
+    return replace(outlines, beyond=beyond)
 
 
 class Contest:

@@ -1,14 +1,15 @@
 """The primitive capsules (4.3.1): encode, draw what was encoded, and believe it as far as the drawing agrees."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vividnet_ros.capsules.contest import RIVALS, Contest
+from vividnet_ros.capsules.contest import RIVALS, Contest, with_discs_on_top
 from vividnet_ros.capsules.encoder import Encoder
-from vividnet_ros.capsules.hollows import measure_rim
+from vividnet_ros.capsules.hollows import measure_rim, with_contents
 from vividnet_ros.capsules.outlines import Outlines, snap
-from vividnet_ros.capsules.regions import Regions
+from vividnet_ros.capsules.regions import UNLIKE_COLOURS, Regions
 from vividnet_ros.capsules.sheet import Sheet
 from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import COLOURS, Instance
@@ -17,6 +18,8 @@ from vividnet_ros.scene.shapes import shape_of
 
 # A region with this share of its outline within larger objects is a piece of them.
 _ENCLOSED = 0.85
+# A plain shape of another colour is no piece of a rim, even if only this share of its outline is clear of that.
+_MOSTLY_CLEAR = 0.4
 _LEAST_EVIDENCE = 0.35
 # By area in working pixels: phantoms are small, and the network is unsure in the middle of a large hollow.
 _LEAST_CERTAINTY = ((300, 1500), (0.85, 0.6))
@@ -64,10 +67,10 @@ class PrimitiveCapsules:
         self._encoder = encoder
 
     def parse(self, sheet: Sheet) -> Parse:
-        regions = self._encoder(sheet)
+        regions = with_contents(self._encoder(sheet))
         if not len(regions.boxes):
             return Parse([], regions)
-        detections = read(sheet, regions, snap(sheet, regions))
+        detections = read(sheet, regions, with_discs_on_top(snap(sheet, regions)))
         return Parse([found for found in detections if not _part_of_another(found, detections)], regions)
 
 
@@ -117,7 +120,12 @@ def _part_of_another(mark: Detection, detections: list[Detection]) -> bool:
         item = other.instance
         if other.area > mark.area and abs(item.centre - centre) < abs(complex(item.width, item.height)) / 2:
             depths = -geometry.outer_distance(item, points)
-            # In a hollow, what keeps clear of the rim is a thing of its own.
-            if not (item.stroke and np.mean(depths > item.stroke - 0.5 * mark.pixel) > _ENCLOSED):
+            if not (item.stroke and _lies_in(mark.instance, item, depths > item.stroke - 0.5 * mark.pixel)):
                 enclosed |= depths > -mark.pixel
     return bool(enclosed.mean() > _ENCLOSED)
+
+
+def _lies_in(item: Instance, hollow: Instance, clear: Array) -> bool:
+    """Whether it is a thing of its own, given which points of its outline are clear of the hollow's rim."""
+    distinct = not item.contour and math.dist(item.colour, hollow.colour) > UNLIKE_COLOURS
+    return clear.mean() > (_MOSTLY_CLEAR if distinct else _ENCLOSED)

@@ -18,7 +18,7 @@ _SEAM_HINT = 0.12
 # The belief that a seam needs: between unlike colours or hollows, beside a disc, along a line that may be print,
 # and where nothing shows, as across a tee.
 _UNLIKE_SEAM, _ROUND_SEAM, _LINED_SEAM, _UNSEEN_SEAM = 0.2, 0.3, 0.5, 0.7
-_UNLIKE_COLOURS = 0.12
+UNLIKE_COLOURS = 0.12
 _EDGE_LEVELS = 20
 # A seam of this many pixels, for each root of a piece's area, goes most of the way round it.
 _ENCLOSED = 2.8
@@ -51,7 +51,7 @@ class Regions:
     blind: Array | None = None  # (h, w): masked, or out of the camera's view
 
     def looks_like_table(self, index: int) -> bool:
-        return bool(np.linalg.norm(self.colours[index] - self.table[::-1] / 255) < _UNLIKE_COLOURS)
+        return bool(np.linalg.norm(self.colours[index] - self.table[::-1] / 255) < UNLIKE_COLOURS)
 
     def to_frame(self, points: Array) -> Array:
         return (points.real + 0.5) * self.pixel.real - 0.5 + 1j * ((points.imag + 0.5) * self.pixel.imag - 0.5)
@@ -113,7 +113,7 @@ def _joined(picture: Array, labels: Array, seam: Array, totals: Array) -> list[l
     shown = np.bincount(pair, edges == 1) >= np.bincount(pair, edges == 0)
     first, second = means[pairs // 256], means[pairs % 256]
     discs, hollows = np.maximum(first, second)[:, _ROUND] > 0.5, np.maximum(first, second)[:, _HOLLOW] > 0.25
-    unlike = np.linalg.norm((first - second)[:, _COLOUR], axis=1) > _UNLIKE_COLOURS
+    unlike = np.linalg.norm((first - second)[:, _COLOUR], axis=1) > UNLIKE_COLOURS
     # The inside of a rim is an edge too, and would make a piece of the hollow.
     enclosed = np.bincount(pair) > _ENCLOSED * np.sqrt(np.minimum(areas[pairs // 256], areas[pairs % 256]))
     cases = [enclosed, shown & (unlike | hollows), discs, shown]
