@@ -1,4 +1,5 @@
 # A stretch of one episode, packed track by track.
+# Not public: it passes between our own nodes, and may change.
 
 Observation scene  # Each track's typical primitive. It has the last frame's id and the first one's sequence.
 int64[] stamps_ns  # One for each frame.

@@ -254,14 +254,3 @@ def test_up_stops_with_the_cause_when_a_node_cannot_start(tmp_path, knowledge, p
     assert done.returncode == 2
     assert cause in done.stderr
     assert "Traceback" not in done.stderr
-
-
-def test_the_demo_tells_its_story_and_ends(tmp_path):
-    done = subprocess.run(
-        ["vividnet", "demo"], cwd=tmp_path, capture_output=True, text=True, timeout=4 * PATIENCE_S, check=False
-    )
-    assert done.returncode == 0, done.stderr
-    errors = [float(line.split()[3]) for line in done.stdout.splitlines() if "from where it was predicted" in line]
-    assert len(errors) == 2
-    assert max(errors) < 15
-    assert cv2.imread(str(tmp_path / "vividnet-demo.png")).shape[1] > 1600

@@ -119,26 +119,30 @@ def console(namespace: str, web: Address | None) -> None:
 @click.option(
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    default="vividnet-demo.png",
+    default="vividnet-demo.gif",
     show_default=True,
-    help="Where to save the picture strip.",
+    help="Where to save the animation, as a GIF.",
 )
 @options.web
 def demo(output: Path, web: Address | None) -> None:
-    """Run the five nodes on a simulated camera, with a scripted operator.
+    """Let a simulated robot learn a table's laws by watching, and then play trick shots on it.
 
-    It uses a state folder and a ROS domain of its own, and ends by itself. With --web you are the operator,
-    until Ctrl-C.
+    It uses a state folder and a ROS domain of its own, and ends after about two minutes. With --web you are
+    instead the operator of a robot that watches ships and rocks, until Ctrl-C.
     """
     require_ros()
-    from vividnet_ros.cli.demo import filming, tell
+    from vividnet_ros.cli.demo.story import tell
+    from vividnet_ros.cli.demo.studio import filming
     from vividnet_ros.ros.main import stop_on_signals
-    from vividnet_ros.sim.asteroids import Arena
+    from vividnet_ros.sim.arena import Arena
 
     if not web:
+        if output.suffix.lower() != ".gif":
+            raise click.UsageError(f"the animation is a GIF, so {output} must end in .gif")
+        output.parent.mkdir(parents=True, exist_ok=True)
         tell(output)
         return
     stopping = stop_on_signals()
     with filming(Arena()) as studio, _serving(NAMESPACE, web):
         studio.wait("the nodes to start", lambda: stopping() or not studio.link.missing_nodes(), filming=False)
-        _until(stopping, lambda: studio.film(1))
+        _until(stopping, lambda: studio.film())

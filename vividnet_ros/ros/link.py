@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from geometry_msgs.msg import Vector3Stamped
+
 from vividnet_ros import msg, srv
 from vividnet_ros.capsules import archive
 from vividnet_ros.capsules.network import CapsuleNetwork
@@ -103,6 +105,14 @@ class Link(Client):
         self.node.create_subscription(
             msg.Observation, "observations", lambda message: handle(scenes.from_observation(message)), qos.RECENT
         )
+
+    def on_vector(self, topic: str, handle: Callable[[int, complex], None]) -> None:
+        """`handle` gets each message's stamp in nanoseconds, and its x and y."""
+
+        def hear(message: Any) -> None:
+            handle(scenes.from_time(message.header.stamp), complex(message.vector.x, message.vector.y))
+
+        self.node.create_subscription(Vector3Stamped, topic, hear, qos.EVENTS)
 
     def camera(self, topic: str) -> Callable[[Array, int], None]:
         """A function that publishes a BGR picture on the topic, with a stamp in nanoseconds."""

@@ -32,8 +32,16 @@ def isolate_network() -> None:
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
 
 
-def _stop_with_parent() -> None:
-    _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+def spawn(module: str, arguments: Sequence[str], log: IO[bytes] | None) -> "subprocess.Popen[bytes]":
+    """A Python process that is spared the terminal's Ctrl-C, and is told to stop when this one ends."""
+    return subprocess.Popen(
+        [sys.executable, "-m", module, *arguments],
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        start_new_session=True,
+        preexec_fn=lambda: _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
+    )
 
 
 class Supervisor:
@@ -89,14 +97,7 @@ class Supervisor:
 
     def _start(self, name: str) -> "subprocess.Popen[bytes]":
         self._started[name] = time.monotonic()
-        return subprocess.Popen(
-            [sys.executable, "-m", "vividnet_ros.ros.main", name, *self._arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=self._log,
-            stderr=self._log,
-            start_new_session=True,
-            preexec_fn=_stop_with_parent,
-        )
+        return spawn("vividnet_ros.ros.main", [name, *self._arguments], self._log)
 
     def stop(self) -> None:
         for process in self.processes.values():

@@ -1,4 +1,4 @@
-"""A ship and drifting rocks, filmed from above."""
+"""A ship, a probe and drifting rocks between walls, filmed from above: things for an operator to name."""
 
 from dataclasses import replace
 
@@ -9,8 +9,9 @@ from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.render import paint
+from vividnet_ros.sim.tabletop import FPS
 
-WIDTH, HEIGHT, FPS = 640, 480, 30
+WIDTH, HEIGHT = 640, 480
 _SUBSTEPS = 16
 _ELASTICITY, _FRICTION = 0.92, 0.4
 
@@ -19,7 +20,7 @@ def _part(symbol: str, colour: tuple[float, float, float], x: float, y: float, w
     return Instance(symbol, x=x, y=y, width=width, height=height, attributes=dict(zip(COLOURS, colour, strict=True)))
 
 
-SHIP = (
+_SHIP = (
     _part("triangle", (0.95, 0.35, 0.3), 0, -58, 42, 42),
     _part("circle", (0.35, 0.75, 0.95), 0, -20, 40, 40),
     _part("square", (0.88, 0.88, 0.9), 0, 28, 44, 48),
@@ -35,11 +36,11 @@ _WALLS = tuple(
     _part("square", (0.42, 0.4, 0.55), *box)
     for box in ((320, 18, 620, 16), (320, 462, 620, 16), (18, 240, 16, 456), (622, 240, 16, 456))
 )
-_ARENA_DAMPING, _KICK_EVERY, _KICK_SPEED = 0.9, 3 * FPS, 110
+_DAMPING, _KICK_EVERY, _KICK_SPEED = 0.9, 3 * FPS, 110
 
 
-class Asteroids:
-    """The ship turns on the spot until `throw_rock`."""
+class Arena:
+    """Now and then the slowest thing is kicked, for as long as anyone looks."""
 
     def __init__(self, seed: int = 0) -> None:
         self._rng = np.random.default_rng(seed)
@@ -47,18 +48,21 @@ class Asteroids:
         self._things: list[tuple[pymunk.Body, tuple[Instance, ...]]] = []
         glow = np.add.outer(np.linspace(0, 10, HEIGHT), np.linspace(0, 12, WIDTH))[..., None] * (1.5, 0.7, 0.6)
         self._skies = [(glow + self._rng.normal((26, 14, 12), 2, glow.shape)).astype(np.uint8) for _ in range(4)]
-        self.ship = self._add(SHIP, 330 + 250j)
-        self.ship.angle, self.ship.angular_velocity = 0.4, 0.3
+        ship = self._add(_SHIP, 330 + 250j)
+        ship.angle, ship.angular_velocity = 0.4, 0.3
         for place, size in ((545 + 85j, 74), (95 + 395j, 56), (560 + 410j, 44)):
-            self._rock(place, size)
-
-    def throw_rock(self) -> pymunk.Body:
-        """Sends a rock in from the left, on course for the ship."""
-        rock = self._rock(-40 + 150j, 64)
-        rock.velocity = (self.ship.position - rock.position).normalized() * 170
-        return rock
+            self._add((_part("circle", (0.62, 0.56, 0.5), 0, 0, size, size),), place)
+        self._add(_PROBE, 150 + 130j).angular_velocity = -0.2
+        self._loose, self._frames, self._space.damping = [body for body, _ in self._things], 0, _DAMPING
+        for wall in _WALLS:
+            self._add((wall,), 0j).body_type = pymunk.Body.STATIC
+        for body in self._loose[1:]:
+            self._kick(body)
 
     def step(self) -> None:
+        self._frames += 1
+        if self._frames % _KICK_EVERY == 0:
+            self._kick(min(self._loose, key=lambda body: body.velocity.length))
         for _ in range(_SUBSTEPS):
             self._space.step(1 / FPS / _SUBSTEPS)
 
@@ -76,8 +80,8 @@ class Asteroids:
             paint(picture, part)
         return picture
 
-    def _rock(self, place: complex, size: float) -> pymunk.Body:
-        return self._add((_part("circle", (0.62, 0.56, 0.5), 0, 0, size, size),), place)
+    def _kick(self, body: pymunk.Body) -> None:
+        body.velocity = pymunk.Vec2d(_KICK_SPEED, 0).rotated(self._rng.uniform(0, 2 * np.pi))
 
     def _add(self, parts: tuple[Instance, ...], place: complex) -> pymunk.Body:
         body = pymunk.Body()
@@ -93,27 +97,3 @@ class Asteroids:
         body.position = (place.real, place.imag)
         self._things.append((body, parts))
         return body
-
-
-class Arena(Asteroids):
-    """The same things and a probe, between walls, for as long as anyone looks. Now and then the slowest is kicked."""
-
-    def __init__(self, seed: int = 0) -> None:
-        super().__init__(seed)
-        for wall in _WALLS:
-            self._add((wall,), 0j).body_type = pymunk.Body.STATIC
-        self._add(_PROBE, 150 + 130j).angular_velocity = -0.2
-        self._space.damping = _ARENA_DAMPING
-        self._loose = [body for body, _ in self._things if body.body_type == pymunk.Body.DYNAMIC]
-        self._frames = 0
-        for body in self._loose[1:]:
-            self._kick(body)
-
-    def step(self) -> None:
-        self._frames += 1
-        if self._frames % _KICK_EVERY == 0:
-            self._kick(min(self._loose, key=lambda body: body.velocity.length))
-        super().step()
-
-    def _kick(self, body: pymunk.Body) -> None:
-        body.velocity = pymunk.Vec2d(_KICK_SPEED, 0).rotated(self._rng.uniform(0, 2 * np.pi))

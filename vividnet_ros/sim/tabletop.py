@@ -12,6 +12,7 @@ from vividnet_ros.scene.model import Instance
 
 FPS = 30
 _SUBSTEPS = 16
+_STILL = 1e-6
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,20 @@ class Tabletop:
         for thing, body in zip(things, self.bodies, strict=True):
             self._mount(thing, body, self.space.static_body if thing.holder is None else self.bodies[thing.holder])
         self._loose = [pair for pair in zip(things, self.bodies, strict=True) if not pair[0].static]
+        self._charged = list(permutations([pair for pair in self._loose if pair[0].charge], 2))
+        for _, body in self._loose if laws.table_friction else ():
+            self._rub(body)
 
     def step(self) -> None:
         """Moves on by one frame."""
         for _ in range(_SUBSTEPS):
-            self._push(1 / FPS / _SUBSTEPS)
+            if self.torques or self._charged or self._laws.field:
+                self._push()
             self.space.step(1 / FPS / _SUBSTEPS)
+
+    @property
+    def still(self) -> bool:
+        return all(body.velocity.length < _STILL for _, body in self._loose)
 
     def truth(self) -> list[Instance]:
         """Every primitive, where it really is and as it really moves."""
@@ -120,16 +129,21 @@ class Tabletop:
             joint.collide_bodies = holder is self.space.static_body
         self.space.add(*joints)
 
-    def _push(self, seconds: float) -> None:
+    def _rub(self, body: pymunk.Body) -> None:
+        """Dry friction: joints to the table that give way at a fixed force and torque, and never pull back."""
+        table, slowing = self.space.static_body, self._laws.table_friction
+        sliding, turning = pymunk.PivotJoint(table, body, (0, 0), (0, 0)), pymunk.GearJoint(table, body, 0, 1)
+        sliding.max_force, turning.max_force = slowing * body.mass, slowing * (body.moment * body.mass) ** 0.5
+        sliding.max_bias = turning.max_bias = 0
+        self.space.add(sliding, turning)
+
+    def _push(self) -> None:
         laws = self._laws
         for index, torque in self.torques.items():
             self.bodies[index].torque += torque
-        for (thing, body), (other, source) in permutations([pair for pair in self._loose if pair[0].charge], 2):
+        for (thing, body), (other, source) in self._charged:
             apart = body.position - source.position
             body.force += apart * (thing.charge * other.charge / apart.length ** (laws.power + 1))
-        for _, body in self._loose if laws.field or laws.table_friction else ():
-            if laws.field:
+        if laws.field:
+            for _, body in self._loose:
                 body.force += _pair(body.mass * laws.field(complex(*body.position)))
-            slowing, spin = laws.table_friction * seconds, body.angular_velocity
-            body.velocity *= max(0, 1 - slowing / (body.velocity.length + 1e-12))
-            body.angular_velocity *= max(0, 1 - slowing / (abs(spin) * (body.moment / body.mass) ** 0.5 + 1e-12))

@@ -1,130 +1,111 @@
-"""The demo's story: see, ask, learn, remember, predict, answer."""
+"""The demo's story: see, watch, learn, hear the names, imagine, play and remember."""
 
-import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import click
+import numpy as np
 
 from vividnet_ros.cli import printing
-from vividnet_ros.cli.saving import Saver
-from vividnet_ros.cli.strip import strip
-from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.learning.answers import Answer
-from vividnet_ros.memory.result import Result
-from vividnet_ros.ros.client import wait_until
-from vividnet_ros.ros.link import Link
-from vividnet_ros.ros.supervisor import Supervisor, isolate_network
-from vividnet_ros.scene.model import NANOSECONDS, Observation
-from vividnet_ros.sim.asteroids import FPS, Asteroids
+from vividnet_ros.cli.demo.match import Match, match
+from vividnet_ros.cli.demo.reel import PUCK_PATH, STRIKER_PATH, Reel, with_paths
+from vividnet_ros.ros import planner
+from vividnet_ros.scene.annotate import annotate
+from vividnet_ros.scene.polygons import Array
+from vividnet_ros.sim import rink
+from vividnet_ros.sim.tabletop import FPS
 
-_CAMERA = "/asteroids/image_raw"
-_PATIENCE_S = 90.0
-_AHEAD_FRAMES = 45
-
-
-class Studio:
-    """Films the world for the nodes. Its clock is the frame count, so a slow computer only slows the story."""
-
-    def __init__(self, link: Link, nodes: Supervisor, world: Asteroids) -> None:
-        self.link, self.world, self.latest = link, world, Observation()
-        self.picture = self.world.picture()
-        self._nodes, self._publish = nodes, link.camera(_CAMERA)
-        self._began_ns, self._frames = time.time_ns(), 0
-        link.on_observation(lambda observation: setattr(self, "latest", observation))
-
-    def film(self, frames: int) -> None:
-        for _ in range(frames):
-            due = time.monotonic() + 1 / FPS
-            self._nodes.check()
-            self.world.step()
-            self._frames += 1
-            self.picture, stamp_ns = self.world.picture(), self._began_ns + self._frames * NANOSECONDS // FPS
-            self._publish(self.picture, stamp_ns)
-            wait_until(lambda: self.latest.stamp_ns == stamp_ns, 1.0)  # noqa: B023
-            time.sleep(max(due - time.monotonic(), 0))
-
-    def wait(self, what: str, holds: Callable[[], object], filming: bool = True) -> None:
-        deadline = time.monotonic() + _PATIENCE_S
-        while not holds():
-            if time.monotonic() > deadline:
-                raise VividNetError(f"the demo waited {_PATIENCE_S:g} s for {what}", Status.TIMED_OUT)
-            self._nodes.check()
-            self.film(1) if filming else time.sleep(0.1)
+_SEED, _CUSHION = 0, 300
+# The animation has every third frame, this much of the watching, and every so many of the imagined shots.
+_EVERY, _SHOWN_S, _THINNING = 3, 3, 3
+_MEMORY = "REPLAY puck FROM perceived MAP max(speed) AS top_speed, last(x) AS x, last(y) AS y GROUP BY track"
 
 
 def _say(step: str, text: str) -> None:
     click.echo(f"\n{click.style(step, bold=True)} {text}")
 
 
-def _ask(link: Link, text: str) -> Result:
-    click.echo(f"  > {text}")
-    return link.query(text)
+def _parsed(game: Match) -> Array:
+    """The table with what is seen on it, less the cushions, whose names would crowd the edge."""
+    return annotate(game.rink.drawing(), [own for own in game.studio.catch_up().objects if own.width < _CUSHION])
 
 
-def _tell(link: Link, studio: Studio, saver: Saver) -> None:
-    studio.wait("the nodes to start", lambda: not link.missing_nodes(), filming=False)
-    studio.wait("a first observation", lambda: studio.latest.objects)
+def _watch(game: Match, reel: Reel, seconds: int) -> None:
     _say("See.", "Perception turns each frame into a scene graph. So far it knows only shapes.")
-    click.echo(printing.tree("scene", studio.latest))
+    click.echo(printing.tree("scene", game.studio.catch_up()))
+    _say("Watch.", f"Somebody knocks the discs about for {seconds} seconds. Nobody tells the robot the table's laws.")
+    game.rink.busy = True
+    for _ in range(_SHOWN_S * FPS // _EVERY):
+        game.studio.film(_EVERY)
+        reel.add(_parsed(game), "It watches for a minute", _EVERY / FPS)
+    with click.progressbar(range(seconds - _SHOWN_S), label=" ") as rest:
+        for _ in rest:
+            game.studio.film(FPS)
+    game.rink.busy = False
 
-    studio.wait("a question", lambda: link.questions)
-    question = link.questions[0]
-    _say("Ask.", f'Meta-learning asks: "{question.text}"')
-    _say("Learn.", 'The operator answers: "this is a ship"')
-    click.echo(f"  {link.answer(Answer('this is a ship', question.id)).message}")
-    studio.wait("the ship to be recognised", lambda: any(item.symbol == "ship" for item in studio.latest.objects))
-    click.echo(printing.tree("scene", studio.latest))
 
-    studio.world.throw_rock()
-    studio.film(FPS)
-    seen, start = studio.picture, studio.latest
-    _say("Remember.", "A rock flies in. A planner asks memory what is moving fast.")
-    rows = _ask(
-        link, "REPLAY circle FROM perceived WHERE speed > 100 MAP speed AS fast ORDER BY time DESC LIMIT 1"
-    ).rows
-    click.echo(printing.table(rows))
-    rock = rows[0]["track"]
+def _learn(game: Match) -> None:
+    _say("Learn.", "Physics fits its laws to what it remembers...")
+    study = game.link.learn_physics()
+    click.echo(f"  After {study.frames} frames of motion, {study.message}.")
+    kinds: dict[str, dict[str, float]] = {}
+    for own in game.link.physics():
+        if own.subject.isdecimal() and own.basis == "learnt":
+            kinds.setdefault(own.description, {})[own.name] = own.value
+    for description, values in kinds.items():
+        solid = values.get("solid", 1)
+        nature = "not solid" if not solid else "static" if values.get("static") else "loose"
+        names = [name for name in ("restitution", "drag", "table_friction") if solid and name in values]
+        click.echo(f"  {description}: {', '.join([nature, *(f'{name} {values[name]:.3g}' for name in names)])}")
+    click.echo(f"  In truth, the drag is {rink.LAWS.drag:g} and the table's friction {rink.LAWS.table_friction:g}.")
 
-    _say("Predict.", "Will it hit the ship, and what then?")
-    hit = _ask(link, f"PREDICT FOR 3s UNTIL distance(#{rock}, ship) <= 0").observations[-1]
-    click.echo(f"  They touch in {hit.time - start.time:.2f} s.")
-    future = _ask(link, f"PREDICT FOR {_AHEAD_FRAMES / FPS:g}s").observations
-    studio.film(_AHEAD_FRAMES)
-    real = {item.track: item for item in studio.latest.objects}
-    for item in future[-1].objects:
-        if item.track in real and (item.track == rock or item.parts):
-            name, error = "rock" if item.track == rock else item.symbol, abs(item.centre - real[item.track].centre)
-            click.echo(f"  The {name} ended {error:.1f} px from where it was predicted.")
 
-    _say("Fabricate.", "What if the rock had weighed ten ships? That scene gets a time-line of its own.")
-    heavy = f"FABRICATE FROM @{rows[0]['id']} SET ship.mass = 1, SET #{rock}.mass = 10"
-    ship = _ask(link, f"REPLAY ship FROM (PREDICT FROM ({heavy}) FOR 1.5s) MAP speed AS knocked_to").rows[0]
-    actual = next(abs(item.velocity) for item in real.values() if item.parts)
+def _play(game: Match, reel: Reel) -> bool:
+    """Plays the planner's shot. For the picture, the demo imagines again what the planner did."""
+    shot, picture = game.command(), game.rink.drawing()
+    scene = planner.weighed(game.link, game.link.replay().observations[0])
+    striker, puck = (planner.named(scene, name).track for name in (planner.STRIKER, planner.PUCK))
+    many = planner.imagine(game.link, scene, planner.opening_shots(scene)[::_THINNING], 1 / FPS)
+    best = planner.imagine(game.link, scene, np.array([shot]), 1 / FPS)
+    reel.add(_parsed(game), "Put the puck in the target", 1.0)
+    reel.add(with_paths(picture, many, puck, PUCK_PATH, 0.4), "It imagines hundreds of shots", 1.5)
+
+    game.rink.strike(shot)
+    while not game.rink.table.still:
+        planned = with_paths(with_paths(game.rink.drawing(), best, striker, STRIKER_PATH, 1), best, puck, PUCK_PATH, 1)
+        reel.add(planned, "and plays the best", _EVERY / FPS)
+        game.studio.film(_EVERY)
+    scored = rink.scores(game.rink.table)
+    reel.add(planned, "In the target" if scored else "A miss", 1.0)
+    imagined = planner.named(best.observations()[-1], planner.PUCK).centre
+    error = abs(game.rink.table.truth()[rink.PUCK].centre - imagined)
+    where = "in the target" if scored else "outside the target"
     click.echo(
-        f"  The ship would have been knocked to {ship['knocked_to']:.0f} px/s. In fact it was {actual:.0f} px/s."
+        f"  It strikes at {abs(shot):.0f} px/s. The puck stops {where}, {error:.1f} px from where it was imagined."
     )
-    saver.add(strip(seen, start, future, studio.picture))
+    return scored
 
 
-@contextmanager
-def filming(world: Asteroids) -> Iterator[Studio]:
-    """The five nodes, on a state folder and in a ROS domain of their own."""
-    isolate_network()
-    click.echo("Starting perception, memory, physics, meta_learning and query, each in its own process...")
-    with tempfile.TemporaryDirectory(prefix="vividnet-") as state, tempfile.TemporaryFile() as log:
-        try:
-            with Supervisor({"camera": _CAMERA, "state": state}, log=log) as nodes, Link() as link:
-                yield Studio(link, nodes, world)
-        except VividNetError:
-            log.seek(0)
-            click.echo(log.read(), err=True)
-            raise
-
-
-def tell(output: Path) -> None:
-    with Saver(output) as saver, filming(Asteroids()) as studio:
-        _tell(studio.link, studio, saver)
-    _say("Done.", f"{output} shows what was seen, parsed and predicted, and what then happened.")
+def tell(output: Path, watch_s: int = 60, shots: int = 3) -> None:
+    reel, rng = Reel(), np.random.default_rng(_SEED + 1)
+    with match(_SEED) as game:
+        _watch(game, reel, watch_s)
+        _learn(game)
+        game.lay(rink.layout(rng))
+        _say("Name.", "The operator points at three things, once each.")
+        for said, reply in game.tell_names():
+            click.echo(f'  "{said}"  {reply}')
+        tries = planner.SHOTS + planner.FINALISTS * planner.VARIATIONS
+        _say(
+            "Imagine and play.",
+            f"A planner, which is a node of its own, imagines {tries} shots for each that it plays.",
+        )
+        scored = 0
+        for shot in range(shots):
+            if shot:
+                game.lay(rink.layout(rng))
+            scored += _play(game, reel)
+        _say("Remember.", "Memory has all of it.")
+        click.echo(f"  > {_MEMORY}")
+        click.echo(printing.table(game.link.query(_MEMORY).rows))
+    reel.save(output)
+    _say("Done.", f"It scored with {scored} of {shots} shots. {output} shows them.")

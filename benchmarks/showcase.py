@@ -1,0 +1,102 @@
+"""The showcase's planner, on what it learnt and on pymunk: ./run exec python benchmarks/showcase.py [--seed N]
+
+It takes about ten minutes, and exits 1 where a figure misses its target.
+"""
+
+import argparse
+import sys
+import time
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+from figures import report
+
+from vividnet_ros import Observation
+from vividnet_ros.cli.demo.match import NAMES, match
+from vividnet_ros.ros import planner
+from vividnet_ros.sim import rink
+from vividnet_ros.sim.tabletop import FPS, Laws, Tabletop
+
+WATCH_S = 60
+# The peers start from the truth, measured to this many pixels.
+PLACE_NOISE = 0.1
+# What somebody might put in who had measured nothing. With no drag at all, no shot would ever end.
+GUESSED_LAWS, GUESSED_MATERIAL = Laws(drag=1.0), {"density": 1.0, "restitution": 0.8, "friction": 0.2}
+
+
+def played(things, laws, velocity, seconds=planner.HORIZON_S):
+    table = Tabletop(things, laws)
+    table.bodies[rink.STRIKER].velocity = velocity.real, velocity.imag
+    for _ in range(round(seconds * FPS)):
+        if table.still:
+            break
+        table.step()
+    return table
+
+
+class Pymunk:
+    """Takes the client's place in the planner. It is told what is static, and that the ring is only paint."""
+
+    def __init__(self, things, rng, told):
+        def measured(thing):
+            (part,) = thing.parts
+            part = part.moved(part.centre + complex(*rng.normal(0, PLACE_NOISE, 2)))
+            return replace(thing, parts=(part,), **({} if told else GUESSED_MATERIAL))
+
+        self._things, self._laws = list(map(measured, things)), rink.LAWS if told else GUESSED_LAWS
+        self.scene = Observation(tuple(replace(self._things[n].parts[0], symbol=NAMES[n], track=n) for n in NAMES))
+
+    def predict(self, duration, candidates, **_):
+        tables = (played(self._things, self._laws, complex(shot.px, shot.py), duration) for (shot,) in candidates)
+        pucks = [table.bodies[rink.PUCK] for table in tables]
+        states = [[[(*own.position, own.angle, *own.velocity, own.angular_velocity)]] for own in pucks]
+        return SimpleNamespace(states=np.array(states), tracks=(rink.PUCK,))
+
+
+def own_shots(seed, layouts):
+    """What the planner's node commands on each table, after it has watched another."""
+    with match(seed) as game:
+        game.rink.busy = True
+        game.studio.film(WATCH_S * FPS)
+        game.rink.busy = False
+        game.link.learn_physics()
+        game.lay(layouts[0])
+        list(game.tell_names())
+        shots = []
+        for things in layouts:
+            game.lay(things)
+            shots.append(game.command())
+        game.end()
+        scene, began = planner.weighed(game.link, game.link.replay().observations[0]), time.perf_counter()
+        planner.best_shot(game.link, scene)
+        return shots, time.perf_counter() - began
+
+
+def peer_shots(layouts, rng, told):
+    began, peers = time.perf_counter(), (Pymunk(things, rng, told) for things in layouts)
+    return [planner.best_shot(peer, peer.scene) for peer in peers], (time.perf_counter() - began) / len(layouts)
+
+
+def figures(seed, count):
+    rng = np.random.default_rng([seed, 1])
+    layouts = [rink.layout(rng) for _ in range(count)]
+    shots, seconds = zip(
+        own_shots(seed, layouts), *(peer_shots(layouts, rng, own) for own in (True, False)), strict=True
+    )
+    own, told, untuned = (
+        sum(rink.scores(played(things, rink.LAWS, shot, 60)) for things, shot in zip(layouts, each, strict=True))
+        for each in shots
+    )
+    yield f"shots that score, of {count}", own, None, f"pymunk with the true laws: {told}. Untuned: {untuned}"
+    yield "  the true laws' success over ours", told / max(own, 1e-9), 1 / 0.8, ""
+    yield "  untuned pymunk's success over ours", untuned / max(own, 1e-9), 1 / 2, ""
+    yield "seconds to plan a shot", seconds[0], None, f"pymunk with the true laws: {seconds[1]:.1f}"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--shots", type=int, default=50)
+    given = parser.parse_args()
+    sys.exit(report(figures(given.seed, given.shots)))

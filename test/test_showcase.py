@@ -1,0 +1,50 @@
+"""The showcase: its table, its planner and the demo."""
+
+import ast
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from click.testing import CliRunner
+from nodes import PATIENCE_S
+from PIL import Image
+
+import vividnet_ros
+from vividnet_ros.cli.main import main
+from vividnet_ros.ros import planner
+from vividnet_ros.scene import geometry
+from vividnet_ros.sim import rink
+
+
+def test_the_planner_uses_only_public_names():
+    imports = [
+        own for own in ast.walk(ast.parse(Path(planner.__file__).read_text())) if isinstance(own, ast.ImportFrom)
+    ]
+    (ours,) = (own for own in imports if own.module.startswith("vividnet_ros"))
+    assert ours.module == "vividnet_ros"
+    assert {own.name for own in ours.names} <= {*vividnet_ros.__all__, "Client"}
+
+
+def test_no_puck_has_a_straight_way_to_its_ring():
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        ring, _, puck, *others = (thing.parts[0] for thing in rink.layout(rng))
+        way = np.linspace(puck.centre, ring.centre, 40)
+        assert min(geometry.outer_distance(own, way).min() for own in others) < 0
+
+
+def test_the_demo_learns_the_table_and_plays_as_it_imagined(tmp_path):
+    short = "import sys, pathlib, vividnet_ros.cli.demo.story as s; s.tell(pathlib.Path(sys.argv[1]), 14, 1)"
+    command = [sys.executable, "-c", short, tmp_path / "demo.gif"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=2.5 * PATIENCE_S, check=False)
+    assert done.returncode == 0, done.stderr
+    assert re.search(r"red circle, 40 px: loose, .*drag 0\.(39|4)\d*, table_friction (69|70)", done.stdout)
+    assert float(re.search(r"([\d.]+) px from where it was imagined", done.stdout)[1]) < 30
+    assert Image.open(tmp_path / "demo.gif").n_frames > 40
+
+
+def test_the_animation_must_be_a_gif():
+    result = CliRunner().invoke(main, ["demo", "--output", "demo.png"])
+    assert (result.exit_code, "must end in .gif" in result.output) == (2, True)

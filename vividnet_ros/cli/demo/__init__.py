@@ -1,0 +1,1 @@
+"""The demo: the five nodes in front of a simulated camera."""
