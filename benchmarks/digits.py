@@ -95,15 +95,14 @@ def test_batch(given, crowded):
 
 @torch.no_grad()
 def drawn_apart(network, batch):
-    """The share of pairs whose drawings are each nearer their own digit than the other or both, and a picture."""
+    """The share of pairs whose drawings are each nearer their own digit than the other or both, and some drawings."""
     capsules = torch.cat([network(own) for own in batch.pictures.split(250)])
     drawn = network.decode(capsules[batch.owners, batch.classes], batch.classes).numpy()
     drawn, alone = (own.reshape(2, -1, CROWDED_SIDE, CROWDED_SIDE) for own in (drawn, batch.alone.numpy()))
     both = batch.pictures[:, 0].numpy()
     apart = misfits(drawn, alone) < np.minimum(misfits(drawn, alone[::-1]), misfits(drawn, both[None]))
     coloured = drawn[0, ..., None] * (0, 0.6, 1) + drawn[1, ..., None] * (1, 0.6, 0)
-    rows = (np.repeat(both[..., None], 3, -1), coloured)
-    return 100 * apart.all(axis=0).mean(), np.vstack([np.hstack(row[:12]) for row in rows])
+    return 100 * apart.all(axis=0).mean(), np.hstack(coloured[:12])
 
 
 @torch.no_grad()

@@ -141,7 +141,9 @@ class Database:
 
     @contextmanager
     def _transaction(self, beginning: str) -> Iterator[None]:
-        if self._connection.in_transaction:
+        with self._explained():
+            nested = self._connection.in_transaction
+        if nested:
             yield
             return
         with self._explained(), self._connection, self._cursors:

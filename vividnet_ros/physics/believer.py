@@ -36,7 +36,7 @@ class Believer:
         same = [
             root
             for root in start.objects
-            if all(_is_unedited(own, seen.get(own.track), start.unit) for own in root.leaves())
+            if start is past[-1] or all(_is_unedited(own, seen.get(own.track), start.unit) for own in root.leaves())
         ]
         tracks = {leaf.track for root in same for leaf in root.leaves()} & fitted.doubts.keys()
         placed = {leaf.track: leaf for leaf in fitted.scene.leaves() if leaf.track in tracks}

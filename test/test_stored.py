@@ -1,0 +1,87 @@
+"""What a release stored opens whole in this version, and the manual's queries run on it.
+
+A folder under `stored/` is never changed once its version is released. A new format gets a new folder.
+"""
+
+import re
+import shutil
+from pathlib import Path
+
+import cv2
+import pytest
+from everything import commands
+from pupil import Pupil
+from tilted import camera
+
+from vividnet_ros import VividNet, VividNetError
+from vividnet_ros.perception import calibration
+
+ROOT = Path(__file__).parents[1]
+FIRST = ROOT / "test/stored/0.1.0"
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+QUERIES = {
+    query for page in PAGES for query in re.findall(r'^vividnet (?:query|export) [^"\n]*"(.*?)"', page.read_text(), re.M)
+}
+
+
+@pytest.fixture
+def state(tmp_path):
+    return shutil.copytree(FIRST / "state", tmp_path / "state")
+
+
+@pytest.fixture
+def robot(state):
+    with VividNet(state) as opened:
+        yield opened
+
+
+def test_lessons_edits_and_trained_primitives_still_recognise(robot):
+    seen = robot.see(cv2.imread(str(FIRST / "frame.webp"))).objects
+    assert sorted(item.symbol for item in seen) == ["circle", "digit_3", "mug", "puck", "ship", "square"]
+    assert next(own.verbs for own in robot.knowledge.symbols() if own.name == "door") == ("opening",)
+    assert len(robot.knowledge.history()) == 7
+
+
+def test_every_frame_and_time_line_is_there(robot):
+    rows = robot.query("REPLAY puck FROM perceived MAP count() AS frames, first(x) AS x GROUP BY episode").rows
+    assert [row["frames"] for row in rows] == [80] * 4
+    assert [row["x"] for row in rows] == pytest.approx([80 + (170 + 20 * n) / 30 for n in range(4)], abs=0.3)
+    assert [own.kind for own in robot.timelines()] == ["perceived", "predicted", "fabricated"]
+    (door,) = robot.query("REPLAY door FROM TIMELINE 3 MAP opening AS opening").rows
+    assert door["opening"] == pytest.approx(0.5, abs=0.03)
+
+
+def test_what_was_learnt_and_stated_of_the_physics_holds(robot):
+    assert [own.value for own in robot.physics() if (own.subject, own.name) == ("ship", "mass")] == [2]
+    text = "REPLAY puck FROM (PREDICT FROM (FABRICATE ADD puck(vx=100)) FOR 2s) MAP vx AS vx"
+    assert robot.query(text).rows[0]["vx"] == pytest.approx(36.8, abs=1)
+
+
+def test_an_open_question_can_still_be_answered(state):
+    pupil = Pupil(state)
+    (question,) = pupil.agent.questions
+    assert pupil.answer(question, "this is a crown").symbol == "crown"
+
+
+def test_a_calibration_places_the_same_camera():
+    placement, real = calibration.load(FIRST / "calibration.json"), camera(0.12 + 0.09j, yaw=0.4)
+    assert placement.lens == real.lens
+    assert placement.axes == pytest.approx(real.axes)
+
+
+def test_a_closed_system_says_so(robot):
+    robot.query("REPLAY")
+    robot.close()
+    with pytest.raises(VividNetError, match="closed"):
+        robot.query("REPLAY")
+
+
+@pytest.mark.parametrize("query", sorted(QUERIES))
+def test_each_query_in_the_manual_runs(robot, query):
+    result = robot.query(query)
+    assert result.rows or result.observations
+
+
+def test_the_benchmark_page_runs_every_script_that_has_a_target():
+    scripts = {own.name for own in ROOT.glob("benchmarks/*.py") if "sys.exit(report(" in own.read_text()}
+    assert scripts <= {script for script, *_ in commands()}
