@@ -25,7 +25,7 @@ from studio import shape
 from tiles import FONTS, IVORY, photo_of, write_examples, written
 
 DIGITS, UNKNOWN = "0123456789", "AEFHKMNPRTWXYk#%+*&?"
-PICTURES, FRAMES, TILES = 40, 120, 20
+PICTURES, FRAMES, TILES, STEPS = 40, 120, 20, 1000
 COLOURS = (IVORY, (0.9, 0.8, 0.2), (0.5, 0.8, 0.9), (0.9, 0.45, 0.3))
 
 
@@ -109,8 +109,8 @@ def figures(folder, given):
             robot.knowledge.add_json(given.knowledge.read_text())
         else:
             began = time.monotonic()
-            robot.knowledge.train_primitive("digit", write_examples(folder / "examples"))
-            yield "training with the defaults, minutes", (time.monotonic() - began) / 60, None, ""
+            robot.knowledge.train_primitive("digit", write_examples(folder / "examples"), steps=STEPS)
+            yield f"training for {STEPS} steps, minutes", (time.monotonic() - began) / 60, None, ""
         rng = np.random.default_rng(given.seed)
         yield from accuracy(robot, rng)
         yield from speed((plain, robot), rng)
