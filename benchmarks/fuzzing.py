@@ -24,7 +24,7 @@ from vividnet_ros.memory.store import Store
 _OBJECTS = ["circle", "square", "triangle", "cart", "a", "scene"]
 _WORDS = {
     "NAME": [*_OBJECTS, "x", "y", "vx", "width", "time", "id", "symbol", "long"] * 6
-    + [*names.INSTANCE_NAMES, *names.OBSERVATION_NAMES],
+    + [f'"{own}"' if own == "source" else own for own in (*names.INSTANCE_NAMES, *names.OBSERVATION_NAMES)],
     "QUOTED_NAME": ['"cart"', '"circle"', '"x"', '"a"', '"*"', '"from"', '"é ñ"', '" "'],
     "TEXT": ["'camera'", "'circle'", "''", "'''; DROP TABLE tail; --'", "'\0'"],
     "NUMBER": ["1", "2", "3", "0.5", "20"] * 3 + ["0", "1e-320", "1e308", "1e999", "999999999", "9" * 18, "9" * 19],

@@ -131,7 +131,7 @@ class TestServices:
         ).observation
         stamps = [scenes.to_time(10**9), scenes.to_time(3 * 10**9)]
         inline = robot.call(srv.Predict, "predict", start=[scene], stamps=stamps, render=True)
-        assert list(inline.roll_out.states[::9]) == pytest.approx([60, 160])
+        assert list(inline.roll_out.states[::6]) == pytest.approx([60, 160])
         assert (inline.roll_out.first_id, len(inline.frames)) == (0, 2)
         origin = msg.Origin(kind=msg.Origin.OBSERVATION, number=scene.id)
         stored = robot.call(srv.Predict, "predict", origin=origin, stamps=stamps, until="circle.x > 85", store=True)

@@ -19,9 +19,8 @@ from vividnet_ros.perception import calibration
 ROOT = Path(__file__).parents[1]
 FIRST = ROOT / "test/stored/0.1.0"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-QUERIES = {
-    query for page in PAGES for query in re.findall(r'^vividnet (?:query|export) [^"\n]*"(.*?)"', page.read_text(), re.M)
-}
+COMMAND = re.compile(r'^vividnet (?:query|export) [^"\n]*"(.*?)"', re.M)
+QUERIES = {query for page in PAGES for query in COMMAND.findall(page.read_text())}
 
 
 @pytest.fixture

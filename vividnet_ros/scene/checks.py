@@ -18,7 +18,7 @@ _RANGES = {
     "skew": (-0.55, 0.55),
     **PROPERTIES,
 }
-_PLAIN: dict[Any, Any] = {str: str, int: int, bool: bool, float: int | float}
+_PLAIN: dict[Any, Any] = {str: str, int: int, bool: bool, float: int | float, float | None: int | float | None}
 
 
 def check_types(record: Any) -> None:
@@ -29,8 +29,8 @@ def check_types(record: Any) -> None:
             raise VividNetError(f"{field.name} cannot be {value!r:.40}")
 
 
-def _sound(value: str | float) -> bool:
-    return isinstance(value, str) or abs(value) < 2**63
+def _sound(value: str | float | None) -> bool:
+    return value is None or isinstance(value, str) or abs(value) < 2**63
 
 
 def check_value(symbol: str, name: str, value: float) -> None:

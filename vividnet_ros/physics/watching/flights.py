@@ -148,7 +148,8 @@ class Regression:
     def solve(self, terms: Sequence[Term], near: Solution | None = None) -> Solution:
         """Least squares in which each flight counts by how well it is explained, so that a hand's push does not."""
         columns = np.hstack([self._columns[term] for term in terms] + [np.zeros((len(self._errors), 0))])
-        scale = 1 / (np.linalg.norm(columns, axis=0) + 1e-300)
+        # A knot that no flight came near has an empty column, and gets no strength.
+        scale = columns.any(axis=0) / (np.linalg.norm(columns, axis=0) + 1e-300)
         design, target = (
             np.vstack((columns.real, columns.imag)) * scale,
             np.append(self._errors.real, self._errors.imag),
