@@ -21,6 +21,8 @@ from vividnet_ros.ros import qos
 from vividnet_ros.ros.client import wait_until
 from vividnet_ros.ros.conversions import scenes
 
+WITHOUT_PHYSICS = ("perception", "memory", "meta_learning", "query")
+
 
 def test_the_whole_loop_and_a_restart(tmp_path):
     state = tmp_path / "state: 1"
@@ -50,7 +52,7 @@ def test_the_whole_loop_and_a_restart(tmp_path):
     with VividNet(state) as offline:
         assert offline.query("REPLAY house FROM perceived LIMIT 1").rows
 
-    with running(state, "/loop", stop=signal.SIGTERM) as robot:
+    with running(state, "/loop", stop=signal.SIGTERM, nodes=WITHOUT_PHYSICS) as robot:
         robot.film_until(lambda: robot.sees("house"))
         assert not before & {item.track for item in robot.latest.walk()}
         robot.film_until(lambda: len(robot.link.query("REPLAY FROM perceived GROUP BY episode").groups) == 2)
@@ -58,7 +60,7 @@ def test_the_whole_loop_and_a_restart(tmp_path):
 
 def test_a_question_outlives_its_node_and_knowledge_is_edited_live(tmp_path):
     state = tmp_path / "state"
-    with running(state, "/kept") as robot:
+    with running(state, "/kept", nodes=("perception", "meta_learning")) as robot:
         robot.film_until(lambda: robot.link.questions and list(state.glob("questions/*.jpg")))
         (asked,) = robot.link.questions
 
@@ -66,7 +68,7 @@ def test_a_question_outlives_its_node_and_knowledge_is_edited_live(tmp_path):
         words = ["vividnet", "knowledge", *arguments, "--live", "--namespace", "/kept"]
         return subprocess.run(words, capture_output=True, text=True, check=True).stdout
 
-    with running(state, "/kept", "--web", "--port", "0") as robot:
+    with running(state, "/kept", "--web", "--port", "0", nodes=WITHOUT_PHYSICS) as robot:
         assert wait_until(lambda: robot.link.questions == (asked,), PATIENCE_S)
         assert wait_until(lambda: "web console is at http://127.0.0.1:" in state.with_suffix(".log").read_text(), 60)
         assert [own.text for own in asked.suggestions] == ["this is a ...", "ignore this"]
@@ -213,7 +215,7 @@ def test_physics_learns_in_the_background_and_serves_meanwhile(tmp_path):
     remember(state, episodes(WORLDS["tilted"], 7, 90)).close()
     (tmp_path / "own.yaml").write_text("/**:\n  ros__parameters:\n    learn_period: 1.0\n")
     ball = scenes.to_observation(Observation((shape("circle", track=1),)))
-    with running(state, "/learning", "--params-file", tmp_path / "own.yaml") as robot:
+    with running(state, "/learning", "--params-file", tmp_path / "own.yaml", nodes=("physics", "memory")) as robot:
         models, falls = [], []
         robot.link.node.create_subscription(msg.PhysicsModel, "physics/model", models.append, qos.LATCHED)
 
@@ -223,7 +225,7 @@ def test_physics_learns_in_the_background_and_serves_meanwhile(tmp_path):
             )
             return falls[-1] and models and models[-1].revision == 1
 
-        robot.film_until(learnt)
+        assert wait_until(lambda: time.sleep(0.2) or learnt(), PATIENCE_S)
         assert (falls[0], falls[-1]) == pytest.approx((0, 105), abs=2)
         study = robot.link.learn_physics()
         assert (study.frames, study.revision) == (630, 1 + study.adopted)
@@ -238,18 +240,18 @@ def test_physics_learns_in_the_background_and_serves_meanwhile(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("knowledge", "parameters", "cause"),
+    ("nodes", "knowledge", "parameters", "cause"),
     [
-        ("{", "threads: 1", "knowledge.json is not readable"),
-        (None, "threads: many", "threads"),
-        (None, "threads: [", "parameter file cannot be read"),
+        ("meta_learning,query", "{", "threads: 1", "knowledge.json is not readable"),
+        ("perception", None, "threads: many", "threads"),
+        ("memory,query", None, "threads: [", "parameter file cannot be read"),
     ],
 )
-def test_up_stops_with_the_cause_when_a_node_cannot_start(tmp_path, knowledge, parameters, cause):
+def test_up_stops_with_the_cause_when_a_node_cannot_start(tmp_path, nodes, knowledge, parameters, cause):
     if knowledge:
         (tmp_path / "knowledge.json").write_text(knowledge)
     (tmp_path / "own.yaml").write_text(f"/**:\n  ros__parameters:\n    {parameters}\n")
-    command = ["vividnet", "--state", tmp_path, "up", "--params-file", tmp_path / "own.yaml"]
+    command = ["vividnet", "--state", tmp_path, "up", "--nodes", nodes, "--params-file", tmp_path / "own.yaml"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S, check=False)
     assert done.returncode == 2
     assert cause in done.stderr

@@ -1,5 +1,6 @@
 """Runs one node as a process: `python -m vividnet_ros.ros.main NAME --ros-args ...`."""
 
+import gc
 import os
 import signal
 import sys
@@ -53,6 +54,8 @@ def run_node(name: str) -> NoReturn:
         print(f"{name}: this node needs {error.name}. Activate the environment that has it", file=sys.stderr)
         status = REFUSED
     else:
+        # A full collection that looked through all that was imported would stall several frames.
+        gc.freeze()
         node.open()
         executor = SingleThreadedExecutor()
         executor.add_node(node)
