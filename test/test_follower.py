@@ -12,7 +12,7 @@ from vividnet_ros.physics import believer
 from vividnet_ros.physics.believer import Believer
 from vividnet_ros.physics.model import PhysicsModel
 from vividnet_ros.scene.model import Pose, Sighting
-from vividnet_ros.scene.render import seen_from
+from vividnet_ros.scene.similarity import seen_from
 
 
 @pytest.fixture

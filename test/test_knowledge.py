@@ -168,3 +168,9 @@ def test_unreadable_knowledge_is_refused_and_left_alone(tmp_path, content, cause
     with pytest.raises(VividNetError, match=cause):
         Teacher(tmp_path)
     assert (tmp_path / "knowledge.json").read_text() == content
+
+
+def test_forgetting_a_symbol_s_only_example_says_so(tmp_path):
+    pupil = Pupil(tmp_path / "other")
+    pupil.tell(door(1), "this door is open")
+    assert '"door", so that is gone too' in pupil.knowledge.forget("open")

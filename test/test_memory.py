@@ -150,6 +150,19 @@ def test_a_budget_thins_the_oldest_first_and_spares_what_is_kept(tmp_path, monke
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 0.4e6 + 0.3e6
 
 
+def test_a_corrupt_block_does_not_stand_in_the_budget_s_way(tmp_path, monkeypatch):
+    monkeypatch.setattr("vividnet_ros.memory.retention.SMALLEST_BUDGET", 0.1)
+    monkeypatch.setattr("vividnet_ros.memory.store._BLOCK_FRAMES", 60)
+    with closing(Store(tmp_path, retention=Retention(0.2))) as store:
+        for frame in history(900, 10, noise=20):
+            store.record(frame)
+            if frame.sequence == 100:
+                with closing(sqlite3.connect(tmp_path / "memory.sqlite", isolation_level=None)) as database:
+                    database.execute("UPDATE contents SET data = zeroblob(length(data))")
+        frames = [scene.sequence for scene in held(store, 1)]
+    assert (frames[0] >= 60, frames[-1]) == (True, 899)
+
+
 def test_a_busy_planner_does_not_crowd_history_out(tmp_path):
     store = Store(tmp_path, retention=Retention(2))
     frames = [store.record(frame) for frame in history(310, 10)]

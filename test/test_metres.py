@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from props import BLUE, HOUSE, nearest, photo, placed, primitives
 from tilted import LENS, board_shot, camera, projected, shot, thing
 
-from vividnet_ros import VividNet, VividNetError
+from vividnet_ros import VividNet, VividNetError, draw
 from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.cli.main import main
 from vividnet_ros.perception import calibration
@@ -80,6 +80,27 @@ def test_the_other_lens_models_agree_with_opencv(model, numbers):
     pixels = project(points[None], np.zeros(3), np.zeros(3), matrix, np.array(numbers))[0].reshape(-1, 2) @ (1, 1j)
     assert lens.pixels(rays.real, rays.imag) == pytest.approx(pixels)
     assert lens.rays(pixels) == pytest.approx(rays, abs=1e-5)
+
+
+def test_strong_distortion_is_undone_and_a_model_that_folds_stays_finite():
+    corners = np.array([0, 1279 + 719j, 900 + 500j])
+    pincushion = Lens(1280, 720, 600, 600, 640, 360, distortion=(0.3, 0.2, 0, 0, 0))
+    rays = pincushion.rays(corners)
+    assert pincushion.pixels(rays.real, rays.imag) == pytest.approx(corners, abs=0.01)
+    folded = Lens(1280, 720, 700, 700, 640, 360, distortion=(-0.35, 0.15, 0, 0, -0.03))
+    rays = folded.rays(corners)
+    assert np.abs(rays).max() < 3
+    assert folded.pixels(rays.real, rays.imag)[2] == pytest.approx(corners[2], abs=0.01)
+
+
+def test_a_drawing_follows_its_viewpoint(calibrated):
+    scene = calibrated.see(shot([thing("circle", 0.12 + 0.09j, 0.08)], EYE))
+    plain, same, moved = (
+        np.argwhere(next(draw([scene], pose))[..., 2] > 128).mean(axis=0)
+        for pose in (None, scene.camera, replace(scene.camera, x=scene.camera.x + 0.1))
+    )
+    assert same == pytest.approx(plain, abs=0.01)
+    assert moved - plain == pytest.approx((0, -0.1 * 640 / np.ptp(np.real(scene.view))), abs=1)
 
 
 def test_flat_things_are_placed_sized_and_turned_in_metres(calibrated):

@@ -75,6 +75,26 @@ def test_a_stated_mass_sets_the_scale_and_a_statement_can_be_taken_back(restarte
     assert end(restarted, puck)[0].x == pytest.approx(100 - 55 / 2, abs=1.5)
 
 
+def test_a_primitive_s_stated_mass_sets_the_scale_where_it_is_absent(restarted):
+    before = listed(restarted, "square")["mass"].value
+    restarted.set_physics("circle", {"mass": 1000})
+    assert listed(restarted, "square")["mass"].value > 10 * before
+
+
+def test_a_joint_to_a_kind_goes_with_the_kinds(restarted, tmp_path):
+    restarted.set_physics("circle", {"pinned": 1, "holder": 1, "drag": 2})
+    assert [own.values for own in Keeper(tmp_path / "copy").model.in_unit("m").statements] == [{"drag": 2}]
+
+
+def test_what_was_stated_of_a_forgotten_symbol_can_be_taken_back(system):
+    system.teach(photo(placed(HOUSE, 320, 240)), "house")
+    system.set_physics("house", {"mass": 500})
+    system.knowledge.forget("house")
+    assert listed(system, "forgotten house")["mass"].value == 500
+    system.set_physics("forgotten house", {"mass": None})
+    assert not listed(system, "house")
+
+
 def test_a_learnt_wall_can_be_set_free(restarted):
     wall = listed(restarted, "570 x")["static"]
     push = "PREDICT FROM (FABRICATE FROM latest) FOR 0.2s FORCE (0, -9000) ON #{}"
@@ -156,6 +176,8 @@ def test_the_commands_learn_list_and_state(tmp_path):
         (0.5, "stated"),
         (0, "stated"),
     ]
+    assert "needs --live" in run("set-physics", "world", "drag=1", "--namespace", "/other", status=2)
+    assert run("set-physics", "circle", "mass=", "--json") == []
     assert "not a number" in run("set-physics", "world", "drag=much", status=2)
     assert "NAME=VALUE" in run("set-physics", "world", "drag", status=2)
 

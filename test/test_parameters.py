@@ -46,3 +46,7 @@ def test_a_bad_one_is_refused(name, text, cause):
 )
 def test_a_file_may_give_a_list_or_an_empty_one(name, given, value):
     assert next(own for own in PARAMETERS if own.name == name).read(given) == value
+
+
+def test_ros_s_own_clock_parameter_may_be_typed_too():
+    assert override("use_sim_time", "True") is True

@@ -7,10 +7,15 @@ import numpy as np
 import pytest
 from props import BLUE, GREEN, TEE, blob, nearest, photo, shape
 
-from vividnet_ros import SignedDistanceShape, VividNet, VividNetError, draw
-from vividnet_ros.capsules import plugins
+from vividnet_ros import Instance, Observation, SignedDistanceShape, VividNet, VividNetError, draw
+from vividnet_ros.capsules import added, plugins
+from vividnet_ros.capsules.sheet import Sheet
+from vividnet_ros.expressions.relations import touching
+from vividnet_ros.expressions.rows import Rows
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.scene import geometry, polygons
+from vividnet_ros.scene.model import FIRST_ADDED_ID
+from vividnet_ros.scene.shapes import BLOB
 
 EXAMPLE = Path(__file__).parents[1] / "examples/hexagon"
 # A package of the tests' own: a shape with no symmetry, and a printed primitive that is no network.
@@ -146,3 +151,15 @@ def test_a_broken_plug_in_is_named(install, system, point, cause):
 def test_a_field_that_is_no_shape_is_refused():
     with pytest.raises(VividNetError, match="negative in one piece, within 2 of the origin"):
         SignedDistanceShape("wall", lambda points: points.real)
+
+
+def test_a_pointed_shape_touches_with_its_tip():
+    wedge = BLOB.around(Instance("wedge", FIRST_ADDED_ID), np.array([0, 120 - 10j, 120 + 10j]), 0.0)
+    table = Rows.of(Observation((wedge, shape("circle", -4.9, 0, 10)))).table
+    assert touching(table, np.array([0]), np.array([1])).all()
+
+
+def test_a_patch_samples_any_number_of_points():
+    picture = np.random.default_rng(0).integers(256, size=(200, 200, 3), dtype=np.uint8)
+    points = (np.arange(200) + 1j * np.arange(200)[:, None]).ravel()
+    assert (added._sampler(Sheet(picture))(points) == picture.reshape(-1, 3)).all()

@@ -237,3 +237,24 @@ def test_the_manuals_examples_run(system):
     for example in examples:
         result = system.query(example)
         assert result.rows or result.observations
+
+
+def test_a_direction_counts_from_an_off_centre_shape_s_real_edge(system):
+    discs = ", ".join(f"ADD circle(x=300, y={y}, width=4)" for y in (-65, -50, 20, 40))
+    origin = f"(FABRICATE ADD triangle(width=90, height=90), {discs})"
+    for word, expected in (("above", -65), ("below", 40)):
+        assert system.query(f"REPLAY circle FROM {origin} WHERE {word}(triangle) MAP y AS v").rows[0]["v"] == expected
+        assert len(system.query(f"REPLAY circle FROM {origin} WHERE {word}(triangle)").rows) == 1
+
+
+def test_a_refused_rendering_stores_nothing(system):
+    before = len(system.timelines())
+    for text in ("FABRICATE ADD circle", "PREDICT FOR 1s"):
+        with pytest.raises(VividNetError, match="the camera"):
+            system.query(f"{text} KEEP RENDER FROM (1e12, 0)")
+    assert len(system.timelines()) == before
+
+
+def test_descending_needs_an_order(system):
+    with pytest.raises(VividNetError, match="needs order_by"):
+        system.replay(origin="all", descending=True)

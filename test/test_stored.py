@@ -13,6 +13,7 @@ from everything import commands
 from pupil import Pupil
 from tilted import camera
 
+import vividnet_ros
 from vividnet_ros import VividNet, VividNetError
 from vividnet_ros.perception import calibration
 
@@ -84,3 +85,9 @@ def test_each_query_in_the_manual_runs(robot, query):
 def test_the_benchmark_page_runs_every_script_that_has_a_target():
     scripts = {own.name for own in ROOT.glob("benchmarks/*.py") if "sys.exit(report(" in own.read_text()}
     assert scripts <= {script for script, *_ in commands()}
+
+
+def test_editors_see_every_public_name():
+    source = Path(vividnet_ros.__file__).read_text()
+    homes = {name: home for home, name in re.findall(r"from vividnet_ros\.(\S+) import (\w+) as", source)}
+    assert homes == vividnet_ros._HOMES

@@ -5,7 +5,41 @@
 
 import pkgutil
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+# For editors and type checkers, which cannot follow `__getattr__`.
+if TYPE_CHECKING:
+    msg: Any
+    srv: Any
+    from vividnet_ros.capsules.plugins import Patch as Patch
+    from vividnet_ros.capsules.plugins import Primitive as Primitive
+    from vividnet_ros.capsules.plugins import Reading as Reading
+    from vividnet_ros.capsules.signed import SignedDistanceShape as SignedDistanceShape
+    from vividnet_ros.errors import Status as Status
+    from vividnet_ros.errors import VividNetError as VividNetError
+    from vividnet_ros.learning.catalogue import Entry as Entry
+    from vividnet_ros.learning.catalogue import Symbol as Symbol
+    from vividnet_ros.learning.questions import Learnt as Learnt
+    from vividnet_ros.memory.referee import Surprise as Surprise
+    from vividnet_ros.memory.result import Result as Result
+    from vividnet_ros.memory.timelines import Timeline as Timeline
+    from vividnet_ros.physics.report import Property as Property
+    from vividnet_ros.physics.study import Study as Study
+    from vividnet_ros.query.requests import Add as Add
+    from vividnet_ros.query.requests import Copy as Copy
+    from vividnet_ros.query.requests import Remove as Remove
+    from vividnet_ros.query.requests import Set as Set
+    from vividnet_ros.ros.client import Client as Client
+    from vividnet_ros.scene.actions import Drive as Drive
+    from vividnet_ros.scene.actions import Force as Force
+    from vividnet_ros.scene.actions import Impulse as Impulse
+    from vividnet_ros.scene.model import Instance as Instance
+    from vividnet_ros.scene.model import Observation as Observation
+    from vividnet_ros.scene.model import Pose as Pose
+    from vividnet_ros.scene.render import draw as draw
+    from vividnet_ros.scene.render import mask as mask
+    from vividnet_ros.scene.trajectory import Trajectory as Trajectory
+    from vividnet_ros.system.vividnet import VividNet as VividNet
 
 # Run from a checkout, this folder hides the built package, and with it the generated `msg` and `srv`.
 __path__ = pkgutil.extend_path(__path__, __name__)
@@ -44,3 +78,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

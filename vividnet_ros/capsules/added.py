@@ -19,6 +19,7 @@ from vividnet_ros.scene.shapes import BLOB
 from vividnet_ros.scene.sight import Sight
 
 # A reading is believed from these agreements on. A shape must also beat the built-in one by this margin.
+_ROW = 256
 LEAST_MARK, _LEAST_SHAPE, _MARGIN = 0.5, 0.7, 0.02
 # An object that the border cuts may be fitted as a smaller one that ends there.
 _IN_SIGHT, _CLEAR_PX = 0.9, 1.5
@@ -47,9 +48,13 @@ def _read(primitive: Primitive, patches: Sequence[Patch], least: float) -> list[
 
 
 def _sampler(sheet: Sheet) -> Callable[[Array], Array]:
-    return lambda points: sheet.sample(np.reshape(points, (-1, np.atleast_1d(points).shape[-1]))).reshape(
-        *np.shape(points), 3
-    )
+    def sample(points: Array) -> Array:
+        # OpenCV takes no more than 32,766 in a row.
+        count = np.size(points)
+        rows = np.resize(points, (count // _ROW + 1, _ROW))
+        return sheet.sample(rows).reshape(-1, 3)[:count].reshape(*np.shape(points), 3)
+
+    return sample
 
 
 def is_legible(leaf: Instance, sight: Sight) -> bool:

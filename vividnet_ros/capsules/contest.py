@@ -110,7 +110,7 @@ class Contest:
         shape = RIVALS[best]
         item = Instance(shape.symbol, shape.symbol_id)
         if shape is BLOB:
-            simple = cv2.approxPolyDP(polygons.as_pairs(outline), 0.25 * pixel, True)[:, 0] @ np.array([1, 1j])
+            simple = polygons.simplified(polygons.as_pairs(outline), 0.25 * pixel)
             return BLOB.around(item, simple if len(simple) > 3 else outline)
         origin = complex(self.origin[index, 0])
         handles = (self.handles[best][index] * self.scale[index]).tolist()

@@ -7,7 +7,14 @@ import numpy as np
 
 from vividnet_ros.capsules import parts
 from vividnet_ros.capsules.parts import Parts, Slots
-from vividnet_ros.capsules.route import ABSENT_CREDIT, FIRST_SLACK, HIDDEN_CREDIT, LEAST_PART_AGREEMENT, Route
+from vividnet_ros.capsules.route import (
+    ABSENT_CREDIT,
+    FIRST_SLACK,
+    HIDDEN_CREDIT,
+    LEAST_PART_AGREEMENT,
+    Route,
+    are_enough,
+)
 from vividnet_ros.capsules.space import Choice
 from vividnet_ros.scene import polygons
 from vividnet_ros.scene.model import FIRST_MARK_ID, FIRST_TAUGHT_ID
@@ -145,7 +152,7 @@ class Proposer:
         if len(view):
             coverable |= polygons.signed_distance(view, places) > 0
         credit = np.where(found, best, np.where(coverable | (not absences), HIDDEN_CREDIT, ABSENT_CREDIT))
-        promises = np.bincount(guess, credit) / counts * (3 * np.bincount(guess, found) >= 2 * counts)
+        promises = np.bincount(guess, credit) / counts * are_enough(np.bincount(guess, found), counts)
         hypotheses = []
         for k in np.argsort(-promises, kind="stable")[: np.count_nonzero(promises > _LEAST_PROMISE)].tolist():
             span = slice(firsts[k], firsts[k] + counts[k])

@@ -8,11 +8,11 @@ import numpy as np
 from vividnet_ros.scene import polygons
 from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.shapes import shape_of
+from vividnet_ros.scene.shapes import TRIANGLE, shape_of
 
 _CONTOUR_POINTS = 64
 _SHIFTS = (np.arange(_CONTOUR_POINTS)[:, None] + np.arange(_CONTOUR_POINTS)) % _CONTOUR_POINTS
-_LIMITS = {"skew": (-0.55, 0.55), "stroke": (0.0, np.inf)}
+_LIMITS = {"skew": (-TRIANGLE.MOST_SKEW, TRIANGLE.MOST_SKEW), "stroke": (0.0, np.inf)}
 _SMALLEST_SHARE = 0.05
 
 

@@ -109,8 +109,8 @@ def snap(sheet: Sheet, regions: Regions, apart: bool = False) -> Outlines:
     if len(crowded):
         # A neighbour that leaves a strip of table showing hides nothing.
         after = colours[crowded[:, None], np.minimum(peak[crowded, None] + np.arange(2, 5), len(_ACROSS) - 1)]
-        apart = (_length(after - table) < _GAP_SHOWS * contrast).any(axis=1) & (evidence.flat[crowded] == 1)
-        beyond.flat[crowded[apart]] = 0
+        gap_shows = (_length(after - table) < _GAP_SHOWS * contrast).any(axis=1) & (evidence.flat[crowded] == 1)
+        beyond.flat[crowded[gap_shows]] = 0
     points = rough + normals * (offset.reshape(rough.shape) * unit * (evidence > 0.3))
     return Outlines(points, normals, beyond, evidence, area * pixel**2, covered / area, pixel)
 

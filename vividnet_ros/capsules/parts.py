@@ -8,13 +8,13 @@ from typing import TypeVar
 import numpy as np
 
 from vividnet_ros.capsules.agreement import window
+from vividnet_ros.expressions.names import ATTRIBUTES
 from vividnet_ros.scene import geometry, polygons
-from vividnet_ros.scene.model import COLOURS, FIRST_MARK_ID, FIRST_TAUGHT_ID, Instance
+from vividnet_ros.scene.model import FIRST_MARK_ID, FIRST_TAUGHT_ID, Instance
 from vividnet_ros.scene.polygons import HARMONICS, Array
-from vividnet_ros.scene.properties import PROPERTIES
 
 # The attributes that nobody teaches.
-MEASURED = frozenset({*COLOURS, "stroke", "skew", "depth", "value", *PROPERTIES})
+MEASURED = frozenset({*ATTRIBUTES, "value"})
 # The differences at which each window falls to a half.
 PLACE_BY_PART, PLACE_BY_WHOLE = 0.17, 0.07
 LOG_SIZE = 0.28

@@ -10,7 +10,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.expressions.names import normal_name
+from vividnet_ros.expressions.names import RESERVED, normal_name
 from vividnet_ros.scene import polygons
 from vividnet_ros.scene.checks import check_instance, check_value
 from vividnet_ros.scene.model import COLOURS, FIRST_ADDED_ID, FIRST_MARK_ID, Instance
@@ -103,7 +103,7 @@ def specimens_of(primitive: Primitive) -> dict[str, Instance]:
 
 @cache
 def installed() -> tuple[Primitive, ...]:
-    found, taken = [], {*SHAPES, "scene", "world"}
+    found, taken = [], {*RESERVED}
     for point in sorted(entry_points(group=GROUP), key=lambda own: own.name):
         try:
             if not isinstance(primitive := point.load(), Primitive) or isinstance(primitive, type):

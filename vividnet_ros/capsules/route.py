@@ -36,6 +36,11 @@ _OUTLINE_GAP = 0.06
 _SIGHTINGS = (Sighting.MEASURED, Sighting.COASTED, Sighting.IMAGINED, Sighting.FILLED)
 
 
+def are_enough(found: int | Array, count: int | Array) -> Array:
+    """Two thirds of an object's parts must be found. The rest may be hidden."""
+    return np.greater_equal(3 * found, 2 * count)
+
+
 @dataclass(frozen=True)
 class Activation:
     """A route's reading of some parts. `rows` are their places in the table, and -1 for a zero-capsule."""
@@ -111,7 +116,7 @@ class Route:
             if choice and len(slots) < count and slack > 1:
                 choice = self.space.search(choice, table, origin, similarity)
                 agreement, slots, rows = self._paired(table, choice, origin, similarity, slack)
-            if 3 * len(slots) < 2 * count:
+            if not are_enough(len(slots), count):
                 return None
             if choice:
                 choice, origin, similarity = self.space.encode(choice, slots, table, rows, similarity)

@@ -67,10 +67,7 @@ class Sheet:
         rings = cv2.findContours(
             self._mask_at(*regions.labels.shape[::-1]).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
         )[0]
-        corners = (
-            cv2.approxPolyDP(ring, 1.0, True)[:, 0] @ np.array([1, 1j])
-            for ring in sorted(rings, key=cv2.contourArea)[-_MOST_MASKS:]
-        )
+        corners = (polygons.simplified(ring, 1.0) for ring in sorted(rings, key=cv2.contourArea)[-_MOST_MASKS:])
         return [tuple(regions.to_frame(own).tolist()) for own in corners if len(own) > 2]
 
     def _mask_at(self, across: int, down: int) -> Array:

@@ -38,7 +38,7 @@ class SignedDistanceShape:
         for _ in range(2):
             gaps, normals = self._slopes(points)
             points = points - gaps * polygons.unit(normals)
-        corners = cv2.approxPolyDP(polygons.as_pairs(points), _FINENESS, True)[:, 0] @ np.array([1, 1j])
+        corners = polygons.simplified(polygons.as_pairs(points), _FINENESS)
         self._corners = corners if polygons.area(corners) > 0 else corners[::-1]
         self._centre, self._area = polygons.centroid(self._corners), polygons.area(self._corners)
         self._signature = polygons.signature(self._corners - self._centre)

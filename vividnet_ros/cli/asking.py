@@ -41,7 +41,9 @@ def _save(result: "Result", saver: "Saver", camera: Any) -> None:
 @click.option(
     "--save", type=click.Path(path_type=Path), help="Draw the result's observations to a folder, a picture or a video."
 )
-@click.option("--camera", metavar="X,Y,ANGLE", callback=options.numbers(3), help="Draw them from this camera pose.")
+@click.option(
+    "--viewpoint", "camera", metavar="X,Y,ANGLE", callback=options.numbers(3), help="Draw them from this camera pose."
+)
 @options.namespace
 @options.as_json
 @click.pass_obj
@@ -65,7 +67,7 @@ def query(
     from vividnet_ros.system.state import state_folder
 
     if camera and not save:
-        raise click.UsageError("--camera chooses the viewpoint of --save, so it needs --save")
+        raise click.UsageError("--viewpoint needs --save")
     if page and len(texts) != 1:
         raise click.UsageError("--page goes with one query")
     prompting = not texts and sys.stdin.isatty()
@@ -109,7 +111,7 @@ def _lines(pages: Iterable["Result"]) -> Iterator[str]:
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path))
 @click.argument("text", default="REPLAY FROM all")
-@click.option("--force", is_flag=True, help="Overwrite the file if it exists.")
+@options.force
 @options.live
 @options.namespace
 @click.pass_obj
@@ -125,8 +127,7 @@ def export(state: Path | None, file: Path, text: str, force: bool, live: bool, n
         with options.system(state, live, namespace) as system:
             sys.stdout.writelines(_lines(system.pages(text)))
         return
-    if file.exists() and not force:
-        raise VividNetError(f"{file} exists. Add --force to overwrite it")
+    options.check_new(file, force)
     count = 0
     with options.system(state, live, namespace) as system, replacing(file) as draft, printing.progress() as bar:
         for line in bar.track(_lines(system.pages(text)), description=file.name):

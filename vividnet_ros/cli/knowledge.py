@@ -11,6 +11,7 @@ import click
 
 from vividnet_ros.cli import options
 from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.files import replace_file
 
 if TYPE_CHECKING:
     from vividnet_ros.learning.shelf import Shelf
@@ -110,12 +111,11 @@ def undo(shelf: "Shelf", number: int | None) -> str:
 
 @_command("export")
 @click.argument("file", type=_TO_WRITE)
-@click.option("--force", is_flag=True, help="Overwrite the file if it exists.")
+@options.force
 def export(shelf: "Shelf", file: Path, force: bool) -> str:
     """Write all lessons and trained primitives to one file, for another robot."""
-    if file.exists() and not force:
-        raise VividNetError(f"{file} exists. Add --force to overwrite it")
-    file.write_text(shelf.to_json(), encoding="utf-8")
+    options.check_new(file, force)
+    replace_file(file, shelf.to_json().encode())
     return f"Wrote {click.format_filename(file)}."
 
 

@@ -36,7 +36,7 @@ class _Commands(click.Group):
 @click.option(
     "--state",
     type=click.Path(path_type=Path),
-    help="Where lessons and memory are kept. [default: $VIVIDNET_STATE or ~/.local/state/vividnet]",
+    help="Where lessons and memory are kept. [default: $VIVIDNET_STATE, or else usually ~/.local/state/vividnet]",
 )
 @click.version_option(__version__)
 @click.pass_context

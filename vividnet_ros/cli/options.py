@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from vividnet_ros.errors import VividNetError
 from vividnet_ros.ros.roster import NAMESPACE, WEB_HOST, WEB_PORT, absolute_namespace, require_ros
 
 if TYPE_CHECKING:
@@ -43,9 +44,16 @@ def system(state: Path | None, live: bool, namespace: str) -> "VividNet | Link":
         from vividnet_ros.ros.link import Link
 
         return Link(namespace)
+    if namespace != NAMESPACE:
+        raise click.UsageError("--namespace chooses among running systems, so it needs --live")
     from vividnet_ros.system.vividnet import VividNet
 
     return VividNet(state)
+
+
+def check_new(file: Path, force: bool) -> None:
+    if file.exists() and not force:
+        raise VividNetError(f"{file} exists. Add --force to overwrite it")
 
 
 def web(command: Callable[..., None]) -> Callable[..., None]:
@@ -73,6 +81,7 @@ calibration = click.option(
 )
 heights = click.option("--heights", default="", metavar="SYMBOL=METRES,…", help="How tall things are, in metres.")
 live = click.option("--live", is_flag=True, help="Ask the running nodes, and not the state folder.")
+force = click.option("--force", is_flag=True, help="Overwrite the file if it exists.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 device = click.option("--device", default="cpu", show_default=True, help="cpu, cuda, cuda:N, or auto.")
 threads = click.option("--threads", type=int, default=1, show_default=True, help="Threads for the networks.")

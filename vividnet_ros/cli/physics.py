@@ -42,7 +42,8 @@ def _show(found: Sequence["Property"], as_json: bool) -> None:
     from vividnet_ros.cli import printing
 
     if as_json:
-        click.echo("\n".join(json.dumps(asdict(own)) for own in found))
+        for own in found:
+            click.echo(json.dumps(asdict(own)))
         return
     for (subject, description), group in groupby(found, lambda own: (own.subject, own.description)):
         rows = [

@@ -8,9 +8,12 @@ from vividnet_ros.errors import NamedError, Status, VividNetError
 from vividnet_ros.expressions.tree import Reference
 from vividnet_ros.scene.model import COLOURS, Instance, Observation
 from vividnet_ros.scene.properties import PROPERTIES
+from vividnet_ros.scene.shapes import SHAPES
 from vividnet_ros.scene.table import CAMERA_COLUMNS
 
 INSTANCE_FIELDS = ("track", "symbol", "p", "visible", "x", "y", "angle", "width", "height", "vx", "vy", "spin")
+# No taught or added symbol may have these.
+RESERVED = frozenset({*SHAPES, "scene", "world"})
 # Rows list the fields, and expressions may name the rest too.
 OBSERVATION_FIELDS = ("id", "time", "timeline", "episode", "kind", "source", "unit")
 OBSERVATION_NAMES = (*OBSERVATION_FIELDS, "age", *CAMERA_COLUMNS)

@@ -9,7 +9,7 @@ import numpy as np
 
 from vividnet_ros import deadline
 from vividnet_ros.scene import geometry, polygons
-from vividnet_ros.scene.model import METRES, Instance, Kind
+from vividnet_ros.scene.model import FIRST_ADDED_ID, METRES, Instance, Kind
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.table import Table
 
@@ -17,6 +17,12 @@ from vividnet_ros.scene.table import Table
 _TOUCHING = 0.03
 # An impact falls between two frames, so perceived things also touch if they will within this time.
 _FRAME_S = 1 / 30
+
+
+def _off_centre(table: Table, items: Array) -> Array:
+    """Those whose centre is a centroid that need not be the middle of their box."""
+    symbol = table["symbol"][items]
+    return (symbol == "triangle") | (symbol == "blob") | (table["symbol_id"][items] >= FIRST_ADDED_ID)
 
 
 class _Boxes(NamedTuple):
@@ -33,8 +39,8 @@ class _Boxes(NamedTuple):
         x, y, angle, width, height, symbol = (table[n][items] for n in ("x", "y", "angle", "width", "height", "symbol"))
         if np.any(seconds):
             x, y, angle = (own + seconds * table[n][items] for own, n in ((x, "vx"), (y, "vy"), (angle, "spin")))
-        filled, off_centre = ~(table[".stroke"][items] > 0), (symbol == "triangle") | (symbol == "blob")
-        half = (width + 1j * height) * np.where(off_centre, 1.05, 0.5)
+        filled = ~(table[".stroke"][items] > 0)
+        half = (width + 1j * height) * np.where(_off_centre(table, items), 1.05, 0.5)
         disc = filled & (symbol == "circle") & (width == height)
         return cls(x + 1j * y, np.exp(1j * angle), half, disc, filled & (symbol == "square"))
 
@@ -98,7 +104,12 @@ def _beyond(upright: complex, table: Table, a: Array, b: Array) -> Array:
     offset = (table["x"][a] - table["x"][b] + 1j * (table["y"][a] - table["y"][b])) / way
     axis = np.exp(1j * table["angle"][b]) / way
     along, across = np.abs(axis.real) * table["width"][b], np.abs(axis.imag) * table["height"][b]
-    return offset.real > np.where(table["symbol"][b] == "circle", np.hypot(along, across), along + across) / 2
+    edge = np.where(table["symbol"][b] == "circle", np.hypot(along, across), along + across) / 2
+    for row in np.flatnonzero(_off_centre(table, b) & (offset.real > 0) & (offset.real <= 2 * edge)).tolist():
+        deadline.left()
+        item = table.instance(b[row])
+        edge[row] = ((geometry.outline(item) - item.centre) / way[row]).real.max()
+    return offset.real > edge
 
 
 RELATIONS: dict[str, Callable[[Table, Array, Array], Array]] = {

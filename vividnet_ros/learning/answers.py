@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 
 from vividnet_ros.capsules.knowledge import Remedy
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.expressions.names import INSTANCE_NAMES, OBSERVATION_NAMES
+from vividnet_ros.expressions.names import INSTANCE_NAMES, OBSERVATION_NAMES, RESERVED
 from vividnet_ros.scene.model import Observation
-from vividnet_ros.scene.shapes import SHAPES
 
 LONGEST_ANSWER = 200
 MOST_WORDS = 4
@@ -109,7 +108,7 @@ def _plain(text: str, said: str) -> str:
 
 def symbol_name(text: str) -> str:
     """The text as a name that a capsule may have."""
-    if (name := _plain(text, text)).removesuffix("s") in (*SHAPES, "scene", "world"):
+    if (name := _plain(text, text)).removesuffix("s") in RESERVED:
         raise VividNetError(f"{name!r} is a built-in symbol. Give the object a name of its own")
     return name
 
@@ -182,5 +181,7 @@ def _clause(text: str, said: str) -> Meaning:
         return Meaning(symbol_name(noun), quality[0], 0.0 if found["not"] else quality[1], exact=True, predicate=True)
     predicate = bool(found["subject"] or found["not"]) and not named
     if found["not"]:
+        if name.removesuffix("s") in RESERVED:
+            raise VividNetError(f"{name!r} is built in, and cannot be denied. Say what the thing is")
         return Meaning(denied=symbol_name(name), predicate=predicate)
     return Meaning(symbol_name(name), exact=exact, predicate=predicate, plural=found["is"] == "are")

@@ -94,7 +94,11 @@ def _forget(network: CapsuleNetwork, name: str) -> Edit:
         if (not capsule or lesson.symbol_id == capsule.symbol_id) and attribute in ("", lesson.attribute)
     )
     what = " of ".join(f'"{word}"' for word in (attribute, capsule and capsule.symbol) if word)
-    return Edit(network.knowledge.revision + 1, Action.FORGET, f"Forgot {what}.", targets)
+    lessons = network.knowledge.lessons
+    left = {lesson.symbol_id for lesson in lessons if lesson.id not in targets}
+    gone = [own.symbol for own in network.by_id.values() if attribute and own.symbol_id not in left]
+    said = "".join(f' There was no other example of "{symbol}", so that is gone too.' for symbol in gone)
+    return Edit(network.knowledge.revision + 1, Action.FORGET, f"Forgot {what}.{said}", targets)
 
 
 def _undo(knowledge: Knowledge, number: int = 0) -> Edit:

@@ -8,6 +8,7 @@ import numpy as np
 
 from vividnet_ros.capsules.knowledge import Training
 from vividnet_ros.capsules.marks import schooling
+from vividnet_ros.capsules.marks.examples import FEWEST_TO_SPARE
 from vividnet_ros.capsules.marks.ink import Ink, face_of
 from vividnet_ros.capsules.marks.judge import Judge
 from vividnet_ros.capsules.marks.tracing import traced
@@ -100,7 +101,7 @@ def _packed(judge: Judge, size: str) -> str:
 
 def _scored(score: schooling.Score | None, symbols: Sequence[str]) -> str:
     if not score:
-        return "No class has the 5 pictures that it takes to hold one out, so its accuracy is unknown."
+        return f"No class has the {FEWEST_TO_SPARE} pictures that it takes to hold one out, so its accuracy is unknown."
     mistakes = ", ".join(f"{symbols[truth]} as {symbols[read]} ({count})" for truth, read, count in score.confusions)
     return (
         f"Of {score.total} held out, it names {score.upright:.2%} upright. At random turns it reads {score.read:.2%} "

@@ -22,7 +22,7 @@ from vividnet_ros.scene.fixtures import without_fixtures
 from vividnet_ros.scene.flat import outermost
 from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.properties import PROPERTIES
-from vividnet_ros.scene.similarity import pictured
+from vividnet_ros.scene.similarity import pictured, to_picture
 
 
 class Teacher:
@@ -119,6 +119,19 @@ def chosen_in(scene: Observation, tracks: Sequence[int]) -> tuple[Instance, ...]
         return replace(item, symbol_id=symbol_id, label="", attributes=attributes, parts=tuple(map(plain, item.parts)))
 
     return tuple(map(plain, outermost([names.require(scene, own) for own in dict.fromkeys(tracks)]) or scene.objects))
+
+
+def shown_in(scene: Observation, box: Sequence[float] | None, marks: bool) -> tuple[Instance, ...]:
+    """A still's objects, or its marks, that have their centres in the box (x0, y0, x1, y1). They are in pixels."""
+    parts = scene.objects
+    if marks and not (parts := tuple(leaf for leaf in scene.leaves() if leaf.is_mark)):
+        raise VividNetError("no mark is read in that picture. Is a primitive trained for it?")
+    if box is not None:
+        if len(box) != 4:
+            raise VividNetError(f"a box is x0, y0, x1 and y1, but this one has {len(box)} numbers")
+        (left, right), (top, bottom) = sorted(box[::2]), sorted(box[1::2])
+        parts = tuple(item for item in parts if left <= item.x <= right and top <= item.y <= bottom)
+    return tuple(map(to_picture(scene).instance, parts))
 
 
 def _check_count(parts: Sequence[Instance]) -> None:

@@ -115,6 +115,10 @@ def _inflated(stream: bytes) -> bytes:
     return content
 
 
+class CorruptError(VividNetError):
+    """A block's bytes are damaged."""
+
+
 class Block(Table):
     """What `pack` made, with today's names. `origin` says where it came from, in an error."""
 
@@ -126,7 +130,8 @@ class Block(Table):
             end = 4 + int.from_bytes(data[:4], "little")
             self._about, self._data = json.loads(_inflated(data[4:end])), data[end:]
             if self._about["format"] != FORMAT:
-                raise ValueError(f"its format is {self._about['format']}, and this version reads format {FORMAT}")
+                found = self._about["format"]
+                raise VividNetError(f"{origin} has format {found}, and this version reads {FORMAT}", Status.FAILED)
             self._attributes = [name for name in self._about["columns"] if name.startswith(ATTRIBUTE)]
 
     def check(self) -> None:
@@ -251,4 +256,4 @@ class Block(Table):
         try:
             yield
         except (zlib.error, ValueError, LookupError, TypeError) as error:
-            raise VividNetError(f"{self._origin} is corrupt: {error}", Status.FAILED) from error
+            raise CorruptError(f"{self._origin} is corrupt: {error}", Status.FAILED) from error

@@ -13,8 +13,8 @@ from vividnet_ros.scene import geometry
 from vividnet_ros.scene.fixtures import is_belt
 from vividnet_ros.scene.marks import unmarked
 from vividnet_ros.scene.model import NANOSECONDS, Instance, Kind, Observation, Pose, Sighting
-from vividnet_ros.scene.render import seen_from
 from vividnet_ros.scene.sight import Sight
+from vividnet_ros.scene.similarity import seen_from
 from vividnet_ros.scene.table import Table
 
 MOST_WATCHED = 256

@@ -7,9 +7,10 @@ import numpy as np
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.memory import blocks
+from vividnet_ros.memory.packing import CorruptError
 from vividnet_ros.memory.schema import Database, Grade
 from vividnet_ros.scene.glossary import Glossary
-from vividnet_ros.scene.model import Sighting
+from vividnet_ros.scene.model import Observation, Sighting
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.table import Table, seconds
 
@@ -58,14 +59,22 @@ def make_room(database: Database, retention: Retention) -> bool:
     elif thinned and usage[Grade.THINNED] > _THINNED_SHARE * (usage[Grade.THINNED] + usage[Grade.FULL_RATE]):
         database.run("DELETE FROM blocks WHERE last_id = ?", thinned[0])
     elif full:
-        block = blocks.load(database, full[0], Glossary())
+        frames = _thinned(database, full[0], retention.thinned_rate) if retention.thinned_rate else []
         database.run("DELETE FROM blocks WHERE last_id = ?", full[0])
-        if retention.thinned_rate:
-            frames = [block.as_stored(frame) for frame in _worth_keeping(block, retention.thinned_rate).tolist()]
+        if frames:
             blocks.seal(database, frames, Grade.THINNED)
     else:
         return False
     return True
+
+
+def _thinned(database: Database, last_id: int, rate: float) -> list[Observation]:
+    """Nothing is left of a corrupt block, which would otherwise stand in the way of all recording."""
+    try:
+        block = blocks.load(database, last_id, Glossary())
+        return [block.as_stored(frame) for frame in _worth_keeping(block, rate).tolist()]
+    except CorruptError:
+        return []
 
 
 def _worth_keeping(table: Table, rate: float) -> Array:

@@ -43,6 +43,10 @@ class Replay:
     render: bool = False
     camera: Pose | None = None
 
+    def __post_init__(self) -> None:
+        if self.descending and not self.order_by:
+            raise VividNetError("descending needs order_by. For the newest first, order by id")
+
 
 @dataclass(frozen=True)
 class Page:

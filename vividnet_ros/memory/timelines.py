@@ -32,8 +32,8 @@ class Timeline:
     forked_from: int | None = None
     first_id: int | None = None
     last_id: int | None = None
-    first_ns: int | None = None
-    last_ns: int | None = None
+    first_stamp_ns: int | None = None
+    last_stamp_ns: int | None = None
     merged_into: int | None = None
     diverged_at: int | None = None
     expires_in: float | None = None
@@ -66,7 +66,7 @@ def _main(database: Database) -> Timeline:
         found = database.run(f"SELECT id, stamp_ns FROM tail ORDER BY id {way} LIMIT 1") + database.run(
             f"SELECT {end}_id, {end}_ns FROM blocks WHERE timeline = 1 ORDER BY {end}_id {way} LIMIT 1"
         )
-        ends[f"{end}_id"], ends[f"{end}_ns"] = choose(found, default=(None, None))
+        ends[f"{end}_id"], ends[f"{end}_stamp_ns"] = choose(found, default=(None, None))
     return Timeline(MAIN_TIMELINE, Kind.PERCEIVED, **ends)
 
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from vividnet_ros.capsules.regions import Regions
-from vividnet_ros.perception.camera_motion import LEAST_MARKS, PATCH, free_table, marks_in
+from vividnet_ros.perception.camera_motion import LEAST_FEATURES, PATCH, features_in, free_table
 from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.fixtures import lies_on
 from vividnet_ros.scene.model import Instance, Pose, Sighting
@@ -43,18 +43,18 @@ class BeltGauge:
             agreed = (
                 steps[np.abs(steps - np.median(steps.real)) < _AGREEMENT * regions.pixel.real] if len(steps) else ()
             )
-            if len(agreed) >= max(LEAST_MARKS, len(steps) / 2):
+            if len(agreed) >= max(LEAST_FEATURES, len(steps) / 2):
                 self.speed = float(np.mean(np.real(agreed))) / elapsed
 
 
 def _steps(belt: Instance, earlier: Regions, was: Pose, regions: Regions, camera: Pose) -> Array:
-    """How far each mark on the belt has come since the earlier frame."""
+    """How far each feature on the belt has come since the earlier frame."""
     now, then = (cv2.cvtColor(own.picture, cv2.COLOR_BGR2GRAY) for own in (regions, earlier))
     corners = polygons.as_pairs(geometry.outline(belt)) / (regions.pixel.real, regions.pixel.imag)
     inside = cv2.fillPoly(np.zeros_like(now), [corners.clip(-1e6, 1e6).astype(np.int32)], 1)
-    marks = marks_in(now, free_table(regions) & cv2.erode(inside, np.ones((PATCH, PATCH), np.uint8)))
-    if not len(marks):
-        return marks
-    found, status, _ = cv2.calcOpticalFlowPyrLK(now, then, polygons.as_pairs(marks), None, winSize=(PATCH, PATCH))
+    features = features_in(now, free_table(regions) & cv2.erode(inside, np.ones((PATCH, PATCH), np.uint8)))
+    if not len(features):
+        return features
+    found, status, _ = cv2.calcOpticalFlowPyrLK(now, then, polygons.as_pairs(features), None, winSize=(PATCH, PATCH))
     started = was.origin + was.heading * earlier.to_frame(found.view(np.complex64).ravel())
-    return (regions.to_frame(marks) - (started - camera.origin) / camera.heading)[status.ravel() == 1]
+    return (regions.to_frame(features) - (started - camera.origin) / camera.heading)[status.ravel() == 1]

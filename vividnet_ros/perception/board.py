@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.perception.lens import Lens, Placement, pose_at
-from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.polygons import Array, as_pairs
 
 # It fits A4 and US Letter, with a printer's margins.
 COLUMNS, ROWS, SQUARE_M = 7, 5, 0.035
@@ -78,7 +78,7 @@ def lens_from(views: Sequence[Corners], width: int, height: int) -> Lens:
             f"the lens is not known. Give --lens, or {LEAST_VIEWS} or more pictures with the board at different tilts"
         )
     places = [own.places.astype(np.float32) for own in views]
-    pixels = [own.pixels.astype(np.complex64).view(np.float32).reshape(-1, 2) for own in views]
+    pixels = [as_pairs(own.pixels) for own in views]
     _, matrix, distortion, turns, _ = cv2.calibrateCamera(
         places, pixels, (width, height), None, None, flags=cv2.CALIB_FIX_K3
     )

@@ -81,9 +81,14 @@ class Lens:
             return cv2.fisheye.undistortPoints(pairs, matrix, k[:4]).view(complex).ravel()
         rays = cv2.undistortPoints(pairs, matrix, k).view(complex).ravel()
         # OpenCV stops after five rounds, which leaves pixels of error in a wide lens's corners.
+        miss, step = pixels - self.pixels(rays.real, rays.imag), np.ones(len(rays))
         for _ in range(20 * any(k)):
-            miss = pixels - self.pixels(rays.real, rays.imag)
-            rays = rays + miss.real / self.fx + 1j * miss.imag / self.fy
+            tried = rays + step * (miss.real / self.fx + 1j * miss.imag / self.fy)
+            left = pixels - self.pixels(tried.real, tried.imag)
+            # A model that folds back before the corners has no ray for them, and gets the nearest.
+            better = np.abs(left) < np.abs(miss)
+            step = np.where(better & ((left * miss.conj()).real > 0), step, step / 2)
+            rays, miss = np.where(better, tried, rays), np.where(better, left, miss)
         return rays
 
 

@@ -85,7 +85,7 @@ def _layout(
             f"at {resolution:.2g} m a pixel, the view is {width}x{height}: over the limit of {LONGEST_SIDE} a side",
             Status.OVER_LIMIT,
         )
-    simple = cv2.approxPolyDP(polygons.as_pairs(view - corner), 0.5, True)[:, 0] @ np.array([1, 1j])
+    simple = polygons.simplified(polygons.as_pairs(view - corner), 0.5)
     outline = simple if len(simple) > 2 else view - corner
     return Similarity(turned.point(corner), turned.turn, resolution, True), tuple(outline.tolist()), (width, height)
 

@@ -119,7 +119,7 @@ def _inside(outline: Array, points: Array, margin: float = 0.0) -> Array:
 
 
 def _is_same(prism: _Prism, other: _Prism) -> bool:
-    """Whether either's top lies mostly within the other's silhouette."""
+    """Whether the centre of either's top lies within the other's silhouette."""
     pairs = ((prism, other), (other, prism))
     return any(_inside(a.silhouette, np.array([b.top.instance.centre]))[0] for a, b in pairs)
 

@@ -14,6 +14,7 @@ from vividnet_ros.scene.shapes import SQUARE
 
 MOST_HEIGHTS = 8
 TALLEST_M = 10.0
+PLACINGS = ("calibration", "camera_pose", "surface_frame")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,21 @@ class Rig:
     belt_speed: float | None = None
     driven: Instance | None = None
     mounting: object = None
+
+
+def check_settings(own: Mapping[str, object]) -> None:
+    """Refuses a camera's settings that make no sense together."""
+    if sum(bool(own[name]) for name in PLACINGS) > 1:
+        raise VividNetError("calibration, camera_pose and surface_frame each place the camera. Set only one")
+    metres = any(own[name] for name in PLACINGS)
+    if own["driven_pose"] and not (metres and own["driven_size"]):
+        raise VividNetError("driven_pose is in metres, so it needs a placed camera, and a driven_size")
+    if own["belt_speed"] and not own["belt"]:
+        raise VividNetError("belt_speed needs belt, which says where the conveyor is")
+    if own["belt_speed"] and not metres:
+        raise VividNetError(
+            "belt_speed is in metres a second, so it needs a placed camera. Without it, it is estimated"
+        )
 
 
 def roi_of(corners: Sequence[float]) -> Box | None:

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from vividnet_ros.capsules.primitives import Detection
+from vividnet_ros.capsules.regions import UNLIKE_COLOURS
 from vividnet_ros.perception.refit import refit
 from vividnet_ros.perception.track import Track
 from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import Instance, Pose
 from vividnet_ros.scene.polygons import Array
 
-_SAME_COLOUR = 0.12
 # Pieces make up a blob if their areas add up to within this factor of its own. They may overlap.
 _SAME_AREA = 1.3
 # A reading is given up as a fluke once the frames against it outnumber those for it by this much.
@@ -60,7 +60,7 @@ def _made_up(wholes: Sequence[Instance], pieces: Sequence[Instance]) -> Iterator
         if not blob.contour:
             continue
         near = np.flatnonzero(np.abs(centres - blob.centre) < max(blob.width, blob.height))
-        near = near[np.linalg.norm(colours[near] - blob.colour, axis=1) < _SAME_COLOUR]
+        near = near[np.linalg.norm(colours[near] - blob.colour, axis=1) < UNLIKE_COLOURS]
         if len(near) > 1 and len(inside := near[geometry.outer_distance(blob, centres[near]) < 0].tolist()) > 1:
             areas = [_area(pieces[piece]) / _area(blob) for piece in inside]
             if 1 / _SAME_AREA < sum(areas) < _SAME_AREA:

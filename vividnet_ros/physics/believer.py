@@ -12,7 +12,7 @@ from vividnet_ros.physics.spans import Span
 from vividnet_ros.scene.clip import Clip
 from vividnet_ros.scene.marks import unmarked
 from vividnet_ros.scene.model import COLOURS, Instance, Observation
-from vividnet_ros.scene.render import seen_from
+from vividnet_ros.scene.similarity import seen_from
 from vividnet_ros.scene.table import ATTRIBUTE
 from vividnet_ros.scene.trajectory import STATE
 

@@ -79,9 +79,10 @@ def stated_masses(model: PhysicsModel, pixel: float = 0.0) -> list[tuple[float, 
 
     A symbol's example is in pixels, each of which is so long in the model's unit.
     """
-    looks, pairs = {kind.id: kind.look for kind in model.kinds}, []
-    for said in model.statements:
-        if "mass" in said.values and (example := said.example or looks.get(said.kind)):
+    pairs = []
+    for said in (said for said in model.statements if "mass" in said.values):
+        looks = [kind.look for kind in model.kinds if said.kind == kind.id or said.symbol_id == kind.look.symbol_id]
+        for example in [said.example] if said.example else looks:
             scaled = example.moved(0j, scale=(pixel or PIXEL[model.unit]) if said.example else 1.0)
             leaves = unmarked(Observation((scaled,))).leaves()
             areas = np.array([spread(leaf).area for leaf in leaves])
@@ -178,9 +179,10 @@ class Assembly:
             stated.get("gravity_x", model.numbers[GRAVITY_X]), stated.get("gravity_y", model.numbers[GRAVITY_Y])
         )
 
-    def main_leaf(self, item: Instance) -> int:
-        """The heaviest primitive of one of the scene's instances, whose body that instance moves with."""
-        return max(self._under(item), key=lambda leaf: self._masses[self.bodies[self.body_of[leaf]].members].sum())
+    def main_body(self, item: Instance) -> int:
+        """The heaviest body of one of the scene's instances, which that instance moves with."""
+        owners: list[int] = self.body_of[self._under(item)].tolist()
+        return max(owners, key=lambda body: self._masses[self.bodies[body].members].sum())
 
     def body_under(self, leaf: Instance) -> int:
         """The body that one of the scene's primitives belongs to, or is printed on."""

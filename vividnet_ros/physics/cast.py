@@ -25,7 +25,7 @@ class Cast:
             if leaf.track in belief.held:
                 assembly.hold_still(body)
         roots = belief.scene.objects
-        owners = [int(assembly.body_of[assembly.main_leaf(root)]) for root in roots]
+        owners = list(map(assembly.main_body, roots))
         loose = [
             leaf
             for root, owner in zip(roots, owners, strict=True)

@@ -46,7 +46,7 @@ def act(world: World, assembly: Assembly, actions: Actions) -> None:
     scene = np.where(shared, 0, actions.candidates * copies)[row] + place
     tracks, which = np.unique(actions.tracks, return_inverse=True)
     items = [names.require(assembly.scene, track) for track in tracks.tolist()]
-    owners = assembly.body_of[[assembly.main_leaf(item) for item in items]]
+    owners = np.array([assembly.main_body(item) for item in items])
     body = scene * (len(bodies) // world.scenes) + owners[which[row]]
     acts, times, angular = actions.acts[row], actions.times[row], actions.values[row, 2]
     linear = actions.values[row, 0] + 1j * actions.values[row, 1]

@@ -16,7 +16,7 @@ from vividnet_ros.physics.stage import Stage, staged
 from vividnet_ros.scene.clip import measurement
 from vividnet_ros.scene.model import NANOSECONDS, Observation
 from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.render import seen_from
+from vividnet_ros.scene.similarity import seen_from
 
 # Only a fit looks at sizes and colours, so one is made this often, and after so many frames that went unasked.
 _OLDEST_FIT_NS, _LONGEST_GAP = 2 * NANOSECONDS, 5

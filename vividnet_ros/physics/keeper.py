@@ -16,9 +16,12 @@ from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.shapes import SHAPES
 
 
-def _drawings(network: CapsuleNetwork) -> dict[str, Instance]:
+def _drawings(network: CapsuleNetwork, model: PhysicsModel) -> dict[str, Instance]:
+    """What was stated of a forgotten symbol stands, in case of an undo, so it must be within reach."""
     primitives = {symbol: Instance(symbol, shape.symbol_id) for symbol, shape in SHAPES.items()}
-    return primitives | network.added | {symbol: network.decode(symbol) for symbol in network.capsules}
+    examples = (said.example for said in model.statements if said.example and said.symbol_id not in network.by_id)
+    forgotten = {f"forgotten {example.symbol}": example for example in examples}
+    return forgotten | primitives | network.added | {symbol: network.decode(symbol) for symbol in network.capsules}
 
 
 class Keeper:
@@ -37,11 +40,11 @@ class Keeper:
         return self.model
 
     def properties(self, network: CapsuleNetwork) -> list[Property]:
-        return properties(self.model, _drawings(network))
+        return properties(self.model, _drawings(network, self.model))
 
     def restate(self, subject: str, changes: Mapping[str, float | None], network: CapsuleNetwork) -> None:
         with self._changing:
-            self._keep(restated(self.model, subject, changes, _drawings(network)))
+            self._keep(restated(self.model, subject, changes, _drawings(network, self.model)))
 
     def adopt(self, learnt: PhysicsModel, study: Study) -> Study:
         """Takes the outcome of learning. What was stated in the meantime stands."""

@@ -7,11 +7,12 @@ from enum import Enum
 import numpy as np
 
 from vividnet_ros.physics.engine.world import KNOTS, Trait
-from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.model import METRES, PIXELS, Instance
 from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.properties import MOUNTING
 
 # Mass for each square unit, where no mass is stated.
-DENSITY = {"px": 1e-3, "m": 10.0}
+DENSITY = {PIXELS: 1e-3, METRES: 10.0}
 # The holder of what is fixed to the table or the room.
 GROUND = 0
 DRAWS = 16
@@ -114,7 +115,7 @@ class PhysicsModel:
     """
 
     revision: int = 0
-    unit: str = "px"
+    unit: str = PIXELS
     kinds: tuple[BodyKind, ...] = ()
     joints: tuple[Joint, ...] = ()
     pulls: tuple[Pull, ...] = ()
@@ -163,7 +164,14 @@ class PhysicsModel:
         )
 
     def in_unit(self, unit: str) -> "PhysicsModel":
-        """What holds for scenes in this unit. Nothing that was learnt in another does, and so no kind."""
+        """What holds for scenes in this unit. No kind that was learnt in another does, nor any joint to one."""
         if unit == self.unit:
             return self
-        return PhysicsModel(self.revision, unit, statements=tuple(said for said in self.statements if not said.kind))
+        statements = tuple(
+            replace(said, values={name: own for name, own in said.values.items() if name not in MOUNTING})
+            if said.values.get("holder")
+            else said
+            for said in self.statements
+            if not said.kind
+        )
+        return PhysicsModel(self.revision, unit, statements=statements)

@@ -1,58 +1,30 @@
 """Fabrication (7.3): edits to a scene."""
 
 import cmath
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from vividnet_ros.capsules.capsule import Capsule
 from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.errors import NamedError, VividNetError
 from vividnet_ros.expressions import names
-from vividnet_ros.expressions.evaluate import Evaluator
-from vividnet_ros.expressions.rows import Rows
-from vividnet_ros.expressions.tree import Constant, Expression
+from vividnet_ros.expressions.tree import Expression
 from vividnet_ros.memory.selection import EVERY_OBJECT
 from vividnet_ros.query.requests import Add, Change, Copy, Remove, Set
 from vividnet_ros.query.riders import Riders, reprinted
+from vividnet_ros.query.values import SCENE, number
 from vividnet_ros.scene import geometry
 from vividnet_ros.scene.checks import check_instance, check_value
 from vividnet_ros.scene.marks import carrier_of, is_print
-from vividnet_ros.scene.model import COLOURS, Instance, Observation
+from vividnet_ros.scene.model import COLOURS, METRES, PIXELS, Instance, Observation
 from vividnet_ros.scene.properties import MOUNTING, PROPERTIES
 from vividnet_ros.scene.shapes import SHAPES, shape_of
 from vividnet_ros.scene.similarity import to_picture
 from vividnet_ros.scene.trajectory import STATE, imagined
 
-DEFAULT_SIZE = {"px": 40.0, "m": 0.04}
+DEFAULT_SIZE = {PIXELS: 40.0, METRES: 0.04}
 _OF_A_BODY = {"vx", "vy", "spin", *PROPERTIES} - MOUNTING.keys()
 _SETTABLE = (*STATE, "width", "height", *names.ATTRIBUTES)
-SCENE = "scene"
-
-
-def number(
-    value: float | Expression, scene: Observation, item: Instance | None = None, taught: Collection[str] = ()
-) -> float:
-    """What the expression gives in this scene, where a bare field is one of `item`."""
-    if not isinstance(value, Expression):
-        return float(value)
-    if isinstance(value.tree, Constant) and isinstance(value.tree.value, float):
-        return value.tree.value
-    evaluator = Evaluator(taught, scene.stamp_ns)
-    (found,) = evaluator.values(value.tree, Rows.of(scene, item)).listed()
-    evaluator.check()
-    if found is None or isinstance(found, str):
-        cause = f"{value.text} must be a number, but it is {'undefined' if found is None else repr(found)}"
-        raise NamedError(cause, value.text)
-    return float(found)
-
-
-def once_each(settings: Iterable[tuple[str, float | Expression]]) -> dict[str, float | Expression]:
-    values: dict[str, float | Expression] = {}
-    for name, value in settings:
-        if name in values:
-            raise NamedError(f"{name} is given twice", name)
-        values[name] = value
-    return values
 
 
 class Editor:

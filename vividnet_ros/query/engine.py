@@ -14,7 +14,7 @@ from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.result import Result, of_timelines
 from vividnet_ros.memory.selection import EVERY_OBJECT, Plan, Replay
 from vividnet_ros.query.changes import Editor
-from vividnet_ros.query.frames import check_count, rendered
+from vividnet_ros.query.frames import check_rendering, rendered
 from vividnet_ros.query.memories import Memory
 from vividnet_ros.query.parser import parse_query
 from vividnet_ros.query.pointers import pointing_into
@@ -78,6 +78,7 @@ class QueryEngine:
 
     @_within_limit
     def fabricate(self, request: Fabricate) -> Result:
+        check_rendering(1, request.camera)
         start = self._memory.last(request.origin) if request.origin else self._blank()
         scene = replace(start, kind=Kind.FABRICATED, objects=tuple(map(imagined, start.objects)), ended=(), sequence=0)
         editor = Editor(self._scribe.network(), self._scribe.numbers)
@@ -116,7 +117,7 @@ class QueryEngine:
             start = self._memory.last(origin)
             request = replace(request, start=start, actions=actions_of(query.pushes, start, taught))
         trajectory = self._predict(replace(request, store=False, keep=False, render=False))
-        check_count(len(trajectory.stamps_ns) * request.render)
+        check_rendering(len(trajectory.stamps_ns) * request.render, request.camera)
         trajectory, steps = self._scribe.prediction(trajectory, request)
         result = _imagined(steps, trajectory.start, request.render, request.camera)
         return replace(result, contacts=trajectory.contacts.of(0))

@@ -9,6 +9,7 @@ from vividnet_ros.physics.belief import PAST_FRAMES
 from vividnet_ros.physics.believer import Believer
 from vividnet_ros.physics.listing import listing
 from vividnet_ros.physics.predictor import Predictor, check_scene
+from vividnet_ros.query.frames import check_rendering
 from vividnet_ros.query.memories import Memory
 from vividnet_ros.query.requests import Predict
 from vividnet_ros.query.scribe import Scribe
@@ -48,6 +49,7 @@ class Forecaster:
             until(request.until, start, self._scribe.network()) if request.until else None,
             request.uncertain or request.store or request.keep,
         )
+        check_rendering(len(trajectory.stamps_ns) * request.render, request.camera)
         return self._scribe.prediction(trajectory, request)[0] if request.store or request.keep else trajectory
 
     def _check_sightings(self, start: Observation, origin: Origin, tracks: set[int]) -> None:

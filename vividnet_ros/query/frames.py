@@ -14,14 +14,15 @@ from vividnet_ros.scene.render import draw
 MOST_FRAMES = 600
 
 
-def check_count(frames: int) -> None:
+def check_rendering(frames: int, camera: Pose | None) -> None:
+    """Comes before anything is stored, so that a refusal leaves nothing behind."""
+    for name, value in asdict(camera or Pose()).items():
+        check_value("the camera", name, value)
     if frames > MOST_FRAMES:
         raise VividNetError(f"{frames} frames are over the limit of {MOST_FRAMES} for RENDER", Status.OVER_LIMIT)
 
 
 def rendered(observations: Sequence[Observation], camera: Pose | None = None) -> list[bytes]:
     """A PNG file for each observation."""
-    check_count(len(observations))
-    for name, value in asdict(camera or Pose()).items():
-        check_value("the camera", name, value)
+    check_rendering(len(observations), camera)
     return [cv2.imencode(".png", picture)[1].tobytes() for picture in draw(observations, camera) if deadline.left()]

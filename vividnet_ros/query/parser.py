@@ -20,7 +20,6 @@ from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.selection import EVERY_OBJECT, Replay
 from vividnet_ros.memory.timelines import Fate
 from vividnet_ros.physics.listing import listing
-from vividnet_ros.query.changes import number, once_each
 from vividnet_ros.query.pointers import unexpected
 from vividnet_ros.query.requests import (
     DEFAULT_STEP_S,
@@ -34,6 +33,7 @@ from vividnet_ros.query.requests import (
     Set,
     Timelines,
 )
+from vividnet_ros.query.values import number, once_each
 from vividnet_ros.scene.actions import Act
 from vividnet_ros.scene.model import Observation, Pose
 

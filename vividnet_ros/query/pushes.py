@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from vividnet_ros.expressions import names
-from vividnet_ros.query.changes import SCENE, number
 from vividnet_ros.query.requests import Push
+from vividnet_ros.query.values import SCENE, number
 from vividnet_ros.scene.actions import Act, Action, Actions, Drive, Force, Impulse
 from vividnet_ros.scene.model import Observation, Pose
 

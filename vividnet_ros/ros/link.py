@@ -51,6 +51,9 @@ class Link(Client):
         self._editor = Caller(self.node, srv.EditKnowledge, "knowledge/edit", "meta_learning")
         self._frames = Caller(self.node, srv.GetFrame, "perception/frame", "perception", _FRAME_DEADLINE_S)
         self._properties = Caller(self.node, srv.ListProperties, "physics/properties", "physics")
+        self._state = Caller(self.node, srv.SetProperties, "physics/set", "physics")
+        # It may wait for an attempt that is under way.
+        self._learn = Caller(self.node, srv.LearnPhysics, "physics/learn", "physics", 2 * LONGEST_S + DEADLINE_S)
         self.node.create_subscription(msg.Knowledge, "knowledge", self._hear_knowledge, qos.LATCHED)
         self.node.create_subscription(msg.OracleQuestionArray, "oracle/questions", self._hear_questions, qos.LATCHED)
 
@@ -73,9 +76,7 @@ class Link(Client):
         return [name for name in NODES if name not in running or self._pulses[name].dead]
 
     def learn_physics(self) -> Study:
-        # It may wait for an attempt that is under way.
-        learn = Caller(self.node, srv.LearnPhysics, "physics/learn", "physics", 2 * LONGEST_S + DEADLINE_S)
-        return physics.from_study_reply(learn(srv.LearnPhysics.Request()))
+        return physics.from_study_reply(self._learn(srv.LearnPhysics.Request()))
 
     def physics(self) -> list[Property]:
         return list(map(physics.from_property, self._properties(srv.ListProperties.Request()).properties))
@@ -87,7 +88,7 @@ class Link(Client):
         return concerning(item, found, codec.from_json(self._laws.json, "the physics/model topic"))
 
     def set_physics(self, subject: str, values: Mapping[str, float | None]) -> None:
-        Caller(self.node, srv.SetProperties, "physics/set", "physics")(physics.to_settings(subject, values))
+        self._state(physics.to_settings(subject, values))
 
     def picture(self, question_id: int) -> bytes:
         """A question's marked picture, as JPEG."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.expressions import names
+from vividnet_ros.memory.retention import IMAGINED_LIFETIME_S, THINNED_RATE
 
 MOST_CAMERAS = 4
 # The first camera's own parameters have no prefix.
@@ -101,14 +102,15 @@ PARAMETERS = (
     Parameter("ask_about_imagined", ("meta_learning",), True, "Ask about unknown things in imagined scenes too", True),
     Parameter("learn_period", ("physics",), 30.0, "Seconds between looks for motion to learn from, or 0 for never",
               True, (0, 1e6)),
-    Parameter("imagined_lifetime", ("memory",), 600.0, "Seconds for which an imagined time-line lasts, unless kept",
-              True, (0, 1e9)),
+    Parameter("imagined_lifetime", ("memory",), IMAGINED_LIFETIME_S,
+              "Seconds for which an imagined time-line lasts, unless kept", True, (0, 1e9)),
     Parameter("memory_budget", ("memory",), 0.0, "The most MB that memory may take on disk, or 0 for no limit",
               True, (0, 1e9)),
-    Parameter("thinned_rate", ("memory",), 1.0, "Frames a second that old history is thinned to, or 0 to delete it",
-              True, (0, 30)),
+    Parameter("thinned_rate", ("memory",), THINNED_RATE,
+              "Frames a second that old history is thinned to, or 0 to delete it", True, (0, 30)),
 )
 # fmt: on
+_SIM_TIME = Parameter("use_sim_time", (), False, "ROS's own")
 BY_NAME = {own.name: own for own in PARAMETERS} | {
     prefix + own.name: own for prefix in CAMERA_PREFIXES for own in OF_EACH_CAMERA
 }
@@ -122,7 +124,7 @@ def parameter(name: str) -> Parameter:
 
 def override(name: str, text: str) -> str | float | bool:
     """A value as it was typed on a command line."""
-    own, value = parameter(name), text
+    own, value = _SIM_TIME if name == _SIM_TIME.name else parameter(name), text
     if not isinstance(own.default, str):
         typed: dict[str, Any] = {"true": True, "false": False}
         try:

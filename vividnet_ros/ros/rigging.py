@@ -20,7 +20,7 @@ from vividnet_ros.perception import calibration
 from vividnet_ros.perception.images import mask_in
 from vividnet_ros.perception.lens import Lens, Placement, is_rectified, pose_at
 from vividnet_ros.perception.poses import LONGEST_GAP_S, Motion, PoseLog, driven_body
-from vividnet_ros.perception.rig import Rig, belt_of, heights_in, roi_of
+from vividnet_ros.perception.rig import Rig, belt_of, check_settings, heights_in, roi_of
 from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.ros.topics import IMAGES, Follower, info_topic
@@ -68,17 +68,7 @@ class Rigging:
 
         The calibration file is read if it is another one, or `afresh`.
         """
-        if sum(bool(own[name]) for name in ("calibration", "camera_pose", "surface_frame")) > 1:
-            raise VividNetError("calibration, camera_pose and surface_frame each place the camera. Set only one")
-        metres = own["calibration"] or own["camera_pose"] or own["surface_frame"]
-        if own["driven_pose"] and not (metres and own["driven_size"]):
-            raise VividNetError("driven_pose is in metres, so it needs a placed camera, and a driven_size")
-        if own["belt_speed"] and not own["belt"]:
-            raise VividNetError("belt_speed needs belt, which says where the conveyor is")
-        if own["belt_speed"] and not metres:
-            raise VividNetError(
-                "belt_speed is in metres a second, so it needs a placed camera. Without it, it is estimated"
-            )
+        check_settings(own)
         if afresh or own["calibration"] != self._settled[0]["calibration"]:
             placement = calibration.load(own["calibration"], self._rectified) if own["calibration"] else None
         else:

@@ -7,7 +7,7 @@ from vividnet_ros.errors import NamedError, VividNetError
 from vividnet_ros.scene import polygons
 from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.properties import LARGEST_VALUE, PROPERTIES, SMALLEST_VALUE
-from vividnet_ros.scene.shapes import BLOB, SHAPES, Blob, shape_of
+from vividnet_ros.scene.shapes import BLOB, SHAPES, TRIANGLE, Blob, shape_of
 
 _THINNEST_RIM = 1e-6
 _ANY = (-LARGEST_VALUE, LARGEST_VALUE)
@@ -15,7 +15,7 @@ _RANGES = {
     **dict.fromkeys(("width", "height"), (SMALLEST_VALUE, LARGEST_VALUE)),
     **dict.fromkeys(COLOURS, (0.0, 1.0)),
     **dict.fromkeys(("stroke", "depth"), (0.0, LARGEST_VALUE)),
-    "skew": (-0.55, 0.55),
+    "skew": (-TRIANGLE.MOST_SKEW, TRIANGLE.MOST_SKEW),
     **PROPERTIES,
 }
 _PLAIN: dict[Any, Any] = {str: str, int: int, bool: bool, float: int | float, float | None: int | float | None}

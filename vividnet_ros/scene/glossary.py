@@ -37,12 +37,16 @@ class Glossary:
         if not (self.new_symbols or self.new_attributes):
             return observation
 
+        # A runner-up has no id, so a name that has been taught again is left as it is.
+        rivals = {old: new for (_, old), new in self.new_symbols.items() if old not in self.symbols}
+
         def renamed(item: Instance) -> Instance:
             if not item.parts:
                 return item
             return replace(
                 item,
                 symbol=self.new_symbols.get((item.symbol_id, item.symbol), item.symbol),
+                runner_up=rivals.get(item.runner_up, item.runner_up),
                 attributes={
                     self.attribute(name, observation.knowledge_revision): value
                     for name, value in item.attributes.items()

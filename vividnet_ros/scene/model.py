@@ -15,9 +15,9 @@ FIRST_TAUGHT_ID, FIRST_ADDED_ID, FIRST_MARK_ID = 1000, 2**29, 2**30
 COLOURS = ("red", "green", "blue")
 # The attributes that scale with the unit.
 LENGTHS = ("stroke", "pivot_x", "pivot_y", "depth", "belt_speed")
-METRES = "m"
+PIXELS, METRES = "px", "m"
 # What stands for a pixel in each unit, where no camera says. A power of two keeps round numbers exact.
-PIXEL = {"px": 1.0, METRES: 2.0**-10}
+PIXEL = {PIXELS: 1.0, METRES: 2.0**-10}
 
 
 class Kind(str, Enum):
@@ -186,7 +186,7 @@ class Observation:
     source: str = ""
     sequence: int = 0
     frame_id: str = ""
-    unit: str = "px"
+    unit: str = PIXELS
     camera: Pose = Pose()
     view: tuple[complex, ...] = ()
     knowledge_revision: int = 0

@@ -2,6 +2,7 @@
 
 from typing import Any, TypeAlias
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -31,6 +32,11 @@ def unit(vectors: Array) -> Array:
 def as_pairs(points: Array) -> Array:
     """(N,) complex as the (N, 2) float32 that OpenCV takes."""
     return np.ascontiguousarray(points, np.complex64).view(np.float32).reshape(-1, 2)
+
+
+def simplified(pairs: Array, tolerance: float) -> Array:
+    """(N,) complex corners within this distance of a polygon in OpenCV's form."""
+    return cv2.approxPolyDP(pairs, tolerance, True)[:, 0] @ np.array([1, 1j])
 
 
 def area(corners: Array) -> float:

@@ -9,9 +9,9 @@ import numpy as np
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.scene import geometry, polygons
-from vividnet_ros.scene.model import METRES, Instance, Observation, Pose, Sighting, frame_view
+from vividnet_ros.scene.model import METRES, PIXELS, Instance, Observation, Pose, Sighting, frame_view
 from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.similarity import Similarity, pictured, to_picture
+from vividnet_ros.scene.similarity import Similarity, pictured, seen_from, to_picture
 
 LONGEST_SIDE = 1280
 _UNVIEWED_SIDE = 640
@@ -49,20 +49,7 @@ def back_to_front(observation: Observation) -> list[Instance]:
     return sorted(observation.leaves(), key=lambda leaf: (leaf.layer, leaf.is_mark))
 
 
-def seen_from(observation: Observation, camera: Pose) -> Observation:
-    """The same scene as a camera at another pose of its episode would have it."""
-    axes = observation.axes
-    shift, turn = axes.origin - camera.origin, axes.angle - camera.angle
-    objects = (
-        item.moved((item.centre * axes.heading + shift) / camera.heading, turn).moving(
-            item.velocity * cmath.rect(1, turn), item.spin
-        )
-        for item in observation.objects
-    )
-    return replace(observation, objects=tuple(objects), camera=camera)
-
-
-def mask(observation: Observation, item: Instance) -> Array:
+def mask(observation: Observation, instance: Instance) -> Array:
     """Which pixels of the frame show this instance: its own material and the print on that, less what lies over it.
 
     In metres they are those of the surface seen from above, over the box around the view.
@@ -70,10 +57,10 @@ def mask(observation: Observation, item: Instance) -> Array:
     if not observation.view:
         raise VividNetError("a scene that no camera saw has no pixels to mask")
     if observation.unit == METRES:
-        observation, item = pictured(observation), to_picture(observation).instance(item)
+        observation, instance = pictured(observation), to_picture(observation).instance(instance)
     width, height = (round(own + 0.5) for own in polygons.as_pairs(np.array(observation.view)).max(axis=0).tolist())
     shown = np.zeros((height, width), bool)
-    own = item.leaves()
+    own = instance.leaves()
     for leaf in back_to_front(observation):
         if leaf.sighting in (Sighting.MEASURED, Sighting.IMAGINED) and (leaf in own or not leaf.is_mark):
             window, points = patch(leaf, height, width)
@@ -82,10 +69,16 @@ def mask(observation: Observation, item: Instance) -> Array:
     return shown
 
 
-def _viewed(scene: Observation) -> Observation:
+def _viewed(scene: Observation, camera: Pose) -> Observation:
+    if scene.unit == METRES:
+        # The axes are the surface's, so only the camera's change of pose counts.
+        turn = camera.angle - scene.camera.angle
+        origin = camera.origin - scene.camera.origin * cmath.rect(1, turn)
+        camera = Pose(origin.real, origin.imag, turn)
+    scene = seen_from(scene, camera)
     return (
         scene
-        if scene.view or scene.unit != "px"
+        if scene.view or scene.unit != PIXELS
         else replace(scene, view=frame_view(_UNVIEWED_SIDE, _UNVIEWED_SIDE * 3 // 4))
     )
 
@@ -105,13 +98,13 @@ def needs_light_table(leaves: Sequence[Instance]) -> bool:
 
 def draw(observations: Iterable[Observation], camera: Pose | None = None) -> Iterator[Array]:
     """A BGR picture of each observation. `camera` moves the viewpoint to another pose in the episode."""
-    observations = [_viewed(seen_from(observation, camera)) if camera else observation for observation in observations]
+    observations = [_viewed(observation, camera) if camera else observation for observation in observations]
     for observation, extent in zip(observations, extents(observations), strict=True):
         upright = Similarity(flipped=observation.unit == METRES)
         observation, extent = upright.scene(observation), upright.point(extent)
         origin = complex(extent.real.min(), extent.imag.min())
         width, height = float(np.ptp(extent.real)), float(np.ptp(extent.imag))
-        in_pixels = observation.view and observation.unit == "px"
+        in_pixels = observation.view and observation.unit == PIXELS
         scale = min(1, LONGEST_SIDE / max(width, height)) if in_pixels else _UNVIEWED_SIDE / max(width, height)
         leaves = back_to_front(observation)
         table = _LIGHT if needs_light_table(leaves) else _DARK

@@ -1,4 +1,4 @@
-"""Between pixels, which have y down, and metres, which have y up as seen from above."""
+"""Changes of axes: between cameras' poses, and between pixels, which have y down, and metres, which have y up."""
 
 import cmath
 import math
@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from vividnet_ros.scene.model import LENGTHS, METRES, Instance, Observation
+from vividnet_ros.scene.model import LENGTHS, METRES, PIXELS, Instance, Observation, Pose
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.shapes import TRIANGLE
 
@@ -89,4 +89,17 @@ def pictured(observation: Observation) -> Observation:
     """The scene in those pixels."""
     if (mapping := to_picture(observation)) == SAME:
         return observation
-    return replace(mapping.scene(observation), unit=Observation().unit, resolution=0.0)
+    return replace(mapping.scene(observation), unit=PIXELS, resolution=0.0)
+
+
+def seen_from(observation: Observation, camera: Pose) -> Observation:
+    """The same scene as a camera at another pose of its episode would have it."""
+    axes = observation.axes
+    shift, turn = axes.origin - camera.origin, axes.angle - camera.angle
+    objects = (
+        item.moved((item.centre * axes.heading + shift) / camera.heading, turn).moving(
+            item.velocity * cmath.rect(1, turn), item.spin
+        )
+        for item in observation.objects
+    )
+    return replace(observation, objects=tuple(objects), camera=camera)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from fractions import Fraction
 from functools import cached_property, partial
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ from vividnet_ros.learning.answers import Answer, meaning_of
 from vividnet_ros.learning.edits import Change
 from vividnet_ros.learning.questions import Learnt
 from vividnet_ros.learning.shelf import Shelf
-from vividnet_ros.learning.teacher import Teacher, chosen_in
+from vividnet_ros.learning.teacher import Teacher, chosen_in, shown_in
 from vividnet_ros.memory.clips import clips
 from vividnet_ros.memory.result import Result
 from vividnet_ros.memory.retention import IMAGINED_LIFETIME_S, THINNED_RATE, Retention
@@ -29,7 +30,6 @@ from vividnet_ros.query.requests import Predict
 from vividnet_ros.query.scribe import Scribe
 from vividnet_ros.scene.model import NANOSECONDS, Observation
 from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.similarity import to_picture
 from vividnet_ros.scene.trajectory import Trajectory
 from vividnet_ros.system.state import claim, state_folder
 
@@ -70,7 +70,7 @@ class VividNet(Imagination):
         self._teacher = Teacher(self._state)
         self.knowledge = Shelf(self._network, self._edit)
         self._held = ExitStack()
-        self._tracks = self._track_numbers()
+        self._tracks: Iterator[int] = iter(())
         self._recording = False
 
     def __enter__(self) -> "VividNet":
@@ -92,8 +92,8 @@ class VividNet(Imagination):
 
         Each source has its own tracks. Another size, or a time that does not advance, starts a new episode.
         """
-        if not 0 <= time < 2**31:
-            raise VividNetError(f"a frame's time must lie between 0 and {2**31} seconds, not {time}")
+        if not (isinstance(time, Real) and 0 <= float(time) < 2**31):
+            raise VividNetError(f"a frame's time must lie between 0 and {2**31} seconds, not {time!r:.40}")
         if not self._recording:
             self._held.enter_context(claim(self._state, "memory"))
             self._recording = True
@@ -109,13 +109,7 @@ class VividNet(Imagination):
         """
         meaning_of(Answer(answer))
         with claim(self._state, "knowledge"):
-            parts = (scene := self.see(picture)).objects
-            if marks and not (parts := tuple(leaf for leaf in scene.leaves() if leaf.is_mark)):
-                raise VividNetError("no mark is read in that picture. Is a primitive trained for it?")
-            if box is not None:
-                (left, right), (top, bottom) = sorted(box[::2]), sorted(box[1::2])
-                parts = tuple(item for item in parts if left <= item.x <= right and top <= item.y <= bottom)
-            return self._teacher.teach(tuple(map(to_picture(scene).instance, parts)), Answer(answer))
+            return self._teacher.teach(shown_in(self.see(picture), box, marks), Answer(answer))
 
     @conformed
     def teach_scene(self, scene: Observation, answer: str, tracks: Sequence[int] = ()) -> Learnt:
@@ -136,6 +130,7 @@ class VividNet(Imagination):
         self._keeper.refresh()
         return self._keeper.properties(self._network())
 
+    @conformed
     def set_physics(self, subject: str | int, values: Mapping[str, float | None]) -> None:
         """States properties of `"world"`, a kind's number or a symbol. None takes a statement back."""
         with claim(self._state, "physics"):
@@ -172,7 +167,7 @@ class VividNet(Imagination):
         from vividnet_ros.perception.perceiver import Perceiver
         from vividnet_ros.physics.foresight import foresee
 
-        return Perceiver(self._teacher.network, self._device, self._tracks.__next__, partial(foresee, self._predictor))
+        return Perceiver(self._teacher.network, self._device, self._new_track, partial(foresee, self._predictor))
 
     @cached_property
     def _forecaster(self) -> "Forecaster":
@@ -190,7 +185,7 @@ class VividNet(Imagination):
 
     @cached_property
     def _scribe(self) -> Scribe:
-        return Scribe(self._memory, self._network, self._tracks.__next__)
+        return Scribe(self._memory, self._network, self._new_track)
 
     def _network(self) -> CapsuleNetwork:
         """The capsules as they are now: another process may have taught since the last call."""
@@ -211,6 +206,7 @@ class VividNet(Imagination):
         self._predictor.model = self._keeper.refresh()
         return self._forecaster(request)
 
-    def _track_numbers(self) -> Iterator[int]:
-        while True:
-            yield from self._store.reserve_tracks(_TRACKS_AT_A_TIME)
+    def _new_track(self) -> int:
+        while (track := next(self._tracks, None)) is None:
+            self._tracks = iter(self._store.reserve_tracks(_TRACKS_AT_A_TIME))
+        return track

@@ -7,7 +7,7 @@ import numpy as np
 from vividnet_ros.scene.polygons import Array
 
 # One picture in so many of each class is held out, and one from this many on.
-_HELD_OUT, _FEWEST_TO_SPARE = 10, 5
+_HELD_OUT, FEWEST_TO_SPARE = 10, 5
 
 
 @dataclass(frozen=True)
@@ -28,5 +28,5 @@ def spared(classes: Array, seed: int) -> Array:
     rng, held_out = np.random.default_rng(seed), np.zeros(len(classes), bool)
     for kind in np.unique(classes):
         own = rng.permutation(np.flatnonzero(classes == kind))
-        held_out[own[: max(len(own) // _HELD_OUT, len(own) >= _FEWEST_TO_SPARE)]] = True
+        held_out[own[: max(len(own) // _HELD_OUT, len(own) >= FEWEST_TO_SPARE)]] = True
     return held_out

@@ -19,7 +19,7 @@ def traced(picture: Array) -> Array | None:
     contours, nesting = cv2.findContours(inked, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
     rings = []
     for contour, (*_, parent) in zip(contours, nesting[0] if contours else (), strict=True):
-        corners = cv2.approxPolyDP(contour, _FINENESS * _ENLARGEMENT, True)[:, 0] @ np.array([1, 1j])
+        corners = polygons.simplified(contour, _FINENESS * _ENLARGEMENT)
         ring = (corners + 0.5 + 0.5j) / _ENLARGEMENT - (0.5 + 0.5j)
         if abs(area := polygons.area(ring)) > _SPECK:
             rings.append(ring if (area > 0) == (parent < 0) else ring[::-1])

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from vividnet_ros.capsules.training.surfaces import log_uniform
-from vividnet_ros.scene import geometry
+from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.shapes import BLOB
@@ -32,7 +32,7 @@ def _limbs(rng: Generator) -> Array:
         joint = end - along * thickness if rng.random() < 0.6 else joint
         heading += rng.choice([-1, 1]) * (np.pi / 2 if square else rng.uniform(0.6, 2))
     contour = max(cv2.findContours(canvas, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=len)
-    return cv2.approxPolyDP(contour, 1.3, True)[::-1, 0] @ np.array([1, 1j])
+    return polygons.simplified(contour, 1.3)[::-1]
 
 
 def _notched(rng: Generator) -> Array:

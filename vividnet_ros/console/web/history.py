@@ -51,7 +51,7 @@ class History:
             "left_out": max(len(forks) - MOST_FORKS, 0),
             "forks": [
                 asdict(own)
-                | {"over": (own.last_ns or 0) < (main.last_ns or 0), "supposing": own.parent in premises}
+                | {"over": (own.last_stamp_ns or 0) < (main.last_stamp_ns or 0), "supposing": own.parent in premises}
                 | {"root": roots[own.number], "surprises": [asdict(s) for s in surprises if s.timeline == own.number]}
                 for own in forks[-MOST_FORKS:]
             ],

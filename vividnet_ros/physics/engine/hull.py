@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from vividnet_ros.physics.engine.tables import Table, stacked, starts
@@ -127,8 +126,7 @@ def _simplified(corners: Array, leaf: Instance, depth: float) -> Array:
     if len(corners) <= _SIDES_A_PIECE:
         return corners
     scaled = polygons.as_pairs((corners - leaf.centre) / leaf.size)
-    kept = cv2.approxPolyDP(scaled, min(TOLERANCE, 0.1 * depth / leaf.size), True)[:, 0]
-    return leaf.centre + leaf.size * (kept @ np.array([1, 1j]))
+    return leaf.centre + leaf.size * polygons.simplified(scaled, min(TOLERANCE, 0.1 * depth / leaf.size))
 
 
 def _sides(corners: Array, depth: float) -> Iterator[Hull]:

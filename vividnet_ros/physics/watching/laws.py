@@ -20,6 +20,7 @@ from vividnet_ros.physics.model import (
     spreads,
 )
 from vividnet_ros.physics.spans import Window
+from vividnet_ros.physics.watching.flights import RESISTANCES
 from vividnet_ros.scene.polygons import Array
 
 # By trait, in its spread among kinds: how far the usual value may lie from the one before, and a finite difference.
@@ -115,9 +116,7 @@ def _prior(model: PhysicsModel, before: PhysicsModel, windows: Sequence[Window],
 def _active(model: PhysicsModel, windows: Sequence[Window], flown: bool) -> Array:
     """The places of the numbers to fit. A force that free flight has ruled out stays at nothing."""
     places, numbers = model.trait_places(), model.numbers
-    absent = [
-        places[:, t] for t in (Trait.DRAG, Trait.AIR_DRAG, Trait.TABLE_FRICTION) if not numbers[places[:, t]].any()
-    ]
+    absent = [places[:, trait] for trait in RESISTANCES if not numbers[places[:, trait]].any()]
     if not flown:
         absent = [column for column in absent if column[0] != places[0, Trait.DRAG]]
     elif not numbers[[GRAVITY_X, GRAVITY_Y]].any():

@@ -1,1 +1,1 @@
-"""Conversions to and from messages, in pairs. Only here do values become native ROS types."""
+"""Conversions to and from messages, in pairs."""

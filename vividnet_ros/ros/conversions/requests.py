@@ -11,9 +11,9 @@ from vividnet_ros.expressions.names import normal_name
 from vividnet_ros.expressions.tree import Expression
 from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.selection import Replay
-from vividnet_ros.query.changes import once_each
 from vividnet_ros.query.parser import parse_expression
 from vividnet_ros.query.requests import DEFAULT_STEP_S, Add, Change, Copy, Fabricate, Predict, Remove, Set
+from vividnet_ros.query.values import once_each
 from vividnet_ros.ros.conversions import physics, scenes
 from vividnet_ros.ros.conversions.scenes import from_time, member, paired
 from vividnet_ros.scene.actions import Drive, Force

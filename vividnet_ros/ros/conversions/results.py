@@ -66,6 +66,16 @@ def from_query_reply(reply: Any) -> Result:
     return result_from_json(json.loads(reply.json))
 
 
+def to_predict_reply(trajectory: Trajectory, frames: Sequence[bytes]) -> Any:
+    return srv.Predict.Response(
+        origin_id=trajectory.start.id or 0,
+        origin_stamp=scenes.to_time(trajectory.start.stamp_ns),
+        start=scenes.to_observation(trajectory.start),
+        roll_out=physics.to_roll_out(trajectory),
+        frames=to_frames(frames),
+    )
+
+
 def from_predict_reply(reply: Any) -> Trajectory:
     return physics.from_roll_out(reply.roll_out, scenes.from_observation(reply.start))
 

@@ -21,8 +21,8 @@ def to_timeline(own: Timeline) -> Any:
     return msg.Timeline(
         number=own.number,
         kind=scenes.KINDS.index(own.kind),
-        first_stamp=scenes.to_time(own.first_ns or 0),
-        last_stamp=scenes.to_time(own.last_ns or 0),
+        first_stamp=scenes.to_time(own.first_stamp_ns or 0),
+        last_stamp=scenes.to_time(own.last_stamp_ns or 0),
         expires_in=[] if own.expires_in is None else [scenes.to_duration(round(own.expires_in * NANOSECONDS))],
         **{name: getattr(own, name) or 0 for name in _IDS},
     )
@@ -32,8 +32,8 @@ def from_timeline(message: Any) -> Timeline:
     return Timeline(
         message.number,
         scenes.KINDS[message.kind],
-        first_ns=scenes.from_time(message.first_stamp) if message.first_id else None,
-        last_ns=scenes.from_time(message.last_stamp) if message.last_id else None,
+        first_stamp_ns=scenes.from_time(message.first_stamp) if message.first_id else None,
+        last_stamp_ns=scenes.from_time(message.last_stamp) if message.last_id else None,
         expires_in=scenes.from_time(message.expires_in[0]) / NANOSECONDS if message.expires_in else None,
         **{name: getattr(message, name) or None for name in _IDS},
     )

@@ -22,6 +22,7 @@ from vividnet_ros.perception.images import picture_in
 from vividnet_ros.perception.perceiver import Perceiver
 from vividnet_ros.perception.plan import annotated
 from vividnet_ros.perception.recent import RecentFrames
+from vividnet_ros.perception.rig import PLACINGS
 from vividnet_ros.physics import codec
 from vividnet_ros.physics.foresight import foresee
 from vividnet_ros.physics.predictor import Predictor
@@ -103,6 +104,9 @@ class PerceptionNode(BaseNode):
     def _look(self) -> None:
         for camera in self._cameras.values():
             camera.look()
+        placed = any(self.settings[prefix + name] for prefix in self._cameras for name in PLACINGS)
+        if self.settings["heights"] and not placed:
+            self.warn_once("heights are in metres, so they do nothing until a camera is placed")
 
     def _pause(self, request: Any, _: Any) -> Any:
         for camera in self._cameras.values():

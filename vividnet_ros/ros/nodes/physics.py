@@ -15,11 +15,11 @@ from vividnet_ros.physics.model import PhysicsModel
 from vividnet_ros.physics.predictor import Predictor
 from vividnet_ros.physics.student import Student
 from vividnet_ros.query.forecast import Forecaster
-from vividnet_ros.query.frames import check_count, rendered
+from vividnet_ros.query.frames import rendered
 from vividnet_ros.query.scribe import Scribe
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.base import BaseNode
-from vividnet_ros.ros.conversions import physics, requests, results, scenes
+from vividnet_ros.ros.conversions import physics, requests, results
 from vividnet_ros.ros.diagnostics import Report
 from vividnet_ros.ros.recent import RecentObservations
 from vividnet_ros.ros.remote_memory import RemoteMemory
@@ -70,14 +70,8 @@ class PhysicsNode(BaseNode):
 
     def _predict(self, message: Any) -> Any:
         trajectory = self._forecast(request := requests.from_predict(message))
-        check_count(len(trajectory.stamps_ns) * request.render)
-        return srv.Predict.Response(
-            origin_id=trajectory.start.id or 0,
-            origin_stamp=scenes.to_time(trajectory.start.stamp_ns),
-            start=scenes.to_observation(trajectory.start),
-            roll_out=physics.to_roll_out(trajectory),
-            frames=results.to_frames(rendered(trajectory.observations(), request.camera) if request.render else []),
-        )
+        frames = rendered(trajectory.observations(), request.camera) if request.render else []
+        return results.to_predict_reply(trajectory, frames)
 
     def _list(self, _: Any) -> Any:
         found = [physics.to_property(own) for own in self._keeper.properties(self._network)]

@@ -1,0 +1,37 @@
+"""The values that a request gives to changes and pushes."""
+
+from collections.abc import Collection, Iterable
+
+from vividnet_ros.errors import NamedError
+from vividnet_ros.expressions.evaluate import Evaluator
+from vividnet_ros.expressions.rows import Rows
+from vividnet_ros.expressions.tree import Constant, Expression
+from vividnet_ros.scene.model import Instance, Observation
+
+SCENE = "scene"
+
+
+def number(
+    value: float | Expression, scene: Observation, item: Instance | None = None, taught: Collection[str] = ()
+) -> float:
+    """What the expression gives in this scene, where a bare field is one of `item`."""
+    if not isinstance(value, Expression):
+        return float(value)
+    if isinstance(value.tree, Constant) and isinstance(value.tree.value, float):
+        return value.tree.value
+    evaluator = Evaluator(taught, scene.stamp_ns)
+    (found,) = evaluator.values(value.tree, Rows.of(scene, item)).listed()
+    evaluator.check()
+    if found is None or isinstance(found, str):
+        cause = f"{value.text} must be a number, but it is {'undefined' if found is None else repr(found)}"
+        raise NamedError(cause, value.text)
+    return float(found)
+
+
+def once_each(settings: Iterable[tuple[str, float | Expression]]) -> dict[str, float | Expression]:
+    values: dict[str, float | Expression] = {}
+    for name, value in settings:
+        if name in values:
+            raise NamedError(f"{name} is given twice", name)
+        values[name] = value
+    return values
