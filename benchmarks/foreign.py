@@ -113,9 +113,12 @@ def elbow(frame):
 
 def acrobot(robot, folder):
     lesson, *films = episodes(folder)
+    # As in the running system, the lessons are tracked scenes. In a still, a tightly folded arm is one blob.
+    watched = [(elbow(frame), robot.watch(frame.picture, number / 30)) for number, frame in enumerate(lesson)]
     for number, angle in enumerate(ELBOWS):
-        shown = min(lesson, key=lambda own: abs(elbow(own) - angle))
-        robot.teach(shown.picture, "this arm is bending" if number else "this is an arm")
+        _, scene = min(watched, key=lambda own: abs(own[0] - angle))
+        tracks = [own.track for own in scene.objects if own.sighting == "measured"]
+        robot.teach_scene(scene, "this arm is bending" if number else "this is an arm", tracks)
     found, extra = [], 0
     for episode, frame, seen in sightings(robot, films, "arm", 30):
         extra += len(seen[1:])

@@ -147,7 +147,12 @@ def _are_apart(items: Sequence[Instance]) -> bool:
 
 
 def _within(a: Instance, b: Instance, gap: float) -> bool:
-    return _within_reach(a, b, gap) and geometry.gap(a, b) < gap
+    if not _within_reach(a, b, gap):
+        return False
+    # Everything is within reach of a long wall, and one distance is far quicker than a gap.
+    small, large = sorted((a, b), key=lambda own: max(own.width, own.height))
+    nearest = min(geometry.surface_distance(leaf, np.array([small.centre]))[0] for leaf in large.leaves())
+    return nearest - abs(complex(small.width, small.height)) < gap and geometry.gap(a, b) < gap
 
 
 def _go_together(a: Instance, b: Instance) -> bool:
