@@ -127,7 +127,7 @@ def console(namespace: str, web: Address | None) -> None:
 def demo(output: Path, web: Address | None) -> None:
     """Let a simulated robot learn a table's laws by watching, and then play trick shots on it.
 
-    It uses a state folder and a ROS domain of its own, and ends after about two minutes. With --web you are
+    It uses a state folder and a ROS domain of its own, and ends after two to three minutes. With --web you are
     instead the operator of a robot that watches ships and rocks, until Ctrl-C.
     """
     require_ros()
