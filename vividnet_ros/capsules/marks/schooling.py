@@ -20,7 +20,7 @@ from vividnet_ros.scene.polygons import Array
 
 _SAMPLES, _TURNED_SAMPLES, _MOST_SCORED = 256, 24, 10_000
 # A class's agreement falls to a half at this many times the misfit that this share of its examples stay under.
-_SLACK, _USUAL = 2.0, 0.95
+_SLACK, _USUAL = 1.2, 0.95
 _LEAST_TOLERANCE = 0.06
 
 
