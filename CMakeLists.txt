@@ -17,6 +17,12 @@ endif()
 
 file(GLOB interfaces RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.msg srv/*.srv)
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES ${message_packages})
+if(NOT VIVIDNET_CPP)
+  # Their many small files spend most of their time on the same headers.
+  foreach(part generator_py typesupport_c typesupport_fastrtps_c typesupport_introspection_c)
+    set_target_properties(${PROJECT_NAME}__rosidl_${part} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 20)
+  endforeach()
+endif()
 
 # ament_python_install_package cannot share a name with generated interfaces, so the library is
 # copied in beside them. Its __init__.py then replaces their empty one.

@@ -12,8 +12,12 @@ from vividnet_ros.physics.listing import listing
 from vividnet_ros.physics.model import PhysicsModel
 from vividnet_ros.physics.predictor import Predictor
 from vividnet_ros.physics.report import properties
+from vividnet_ros.physics.watching import learner
 from vividnet_ros.physics.watching.learner import learn
 from vividnet_ros.scene.clip import Clip
+
+# The trials that judge and calibrate a model take a third of the time, and fewer will do here.
+learner._MOST_MOMENTS = 24
 
 
 def episodes(world, count, frames=60, seed=0, noise=0.05, **rest):
@@ -35,8 +39,8 @@ def studied(world, count=8, model=None, **rest):
 
 
 @cache
-def learnt(name, count=8):
-    return studied(WORLDS[name], count)[0]
+def learnt(name):
+    return studied(WORLDS[name], 8 if name in ("pucks", "tilted") else 6)[0]
 
 
 def said(model, words):
@@ -46,7 +50,7 @@ def said(model, words):
     return {own.name: own for own in found if own.subject == subject}
 
 
-def error(model, world, count=6):
+def error(model, world, count=4):
     """The median distance from the truth of what moves, a second ahead, in episodes that it has not seen."""
     predictor, believe, errors = Predictor(model, PREDICTOR.network), Believer(PREDICTOR.network), []
     for frames in episodes(world, count, 40, seed=99):

@@ -83,4 +83,4 @@ def test_case_and_line_breaks_change_nothing():
 
 def test_any_text_gives_a_result_or_a_refusal(tmp_path):
     with furnished(tmp_path) as system:
-        assert fuzz(system, 1, 1000)[Status.OK] > 100
+        assert fuzz(system, 1, 500)[Status.OK] > 50

@@ -24,7 +24,7 @@ from vividnet_ros.ros.conversions import scenes
 WITHOUT_PHYSICS = ("perception", "memory", "meta_learning", "query")
 
 
-def test_the_whole_loop_and_a_restart(tmp_path):
+def test_the_whole_loop(tmp_path):
     state = tmp_path / "state: 1"
     with running(state, "/loop") as robot:
         robot.film_until(lambda: robot.link.questions)
@@ -47,22 +47,16 @@ def test_the_whole_loop_and_a_restart(tmp_path):
                 console.communicate(timeout=PATIENCE_S)
         assert console.returncode == 0
         assert all(words in "".join(said) for words in (question.text, "names nothing"))
-        before = {item.track for item in robot.latest.walk()}
 
     with VividNet(state) as offline:
         assert offline.query("REPLAY house FROM perceived LIMIT 1").rows
 
-    with running(state, "/loop", stop=signal.SIGTERM, nodes=WITHOUT_PHYSICS) as robot:
-        robot.film_until(lambda: robot.sees("house"))
-        assert not before & {item.track for item in robot.latest.walk()}
-        robot.film_until(lambda: len(robot.link.query("REPLAY FROM perceived GROUP BY episode").groups) == 2)
-
 
 def test_a_question_outlives_its_node_and_knowledge_is_edited_live(tmp_path):
     state = tmp_path / "state"
-    with running(state, "/kept", nodes=("perception", "meta_learning")) as robot:
+    with running(state, "/kept", stop=signal.SIGTERM, nodes=("perception", "meta_learning")) as robot:
         robot.film_until(lambda: robot.link.questions and list(state.glob("questions/*.jpg")))
-        (asked,) = robot.link.questions
+        (asked,), before = robot.link.questions, {item.track for item in robot.latest.walk()}
 
     def command(*arguments):
         words = ["vividnet", "knowledge", *arguments, "--live", "--namespace", "/kept"]
@@ -78,6 +72,7 @@ def test_a_question_outlives_its_node_and_knowledge_is_edited_live(tmp_path):
         with pytest.raises(VividNetError, match=f"conflicts with lesson {lesson}"):
             robot.link.answer(Answer("a barn", asked.id))
         robot.film_until(lambda: robot.sees("house"))
+        assert not before & {item.track for item in robot.latest.walk()}
 
         assert "Renamed" in command("rename", "house", "villa")
         robot.film_until(lambda: robot.sees("villa"))

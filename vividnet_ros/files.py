@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from vividnet_ros.errors import VividNetError
+
 
 def replace_file(path: Path, content: bytes) -> None:
     with replacing(path) as file:
@@ -15,6 +17,8 @@ def replace_file(path: Path, content: bytes) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """What is written to this file is at `path`, and on disk, once the block has ended well."""
+    if not path.parent.is_dir():
+        raise VividNetError(f"{path} cannot be written: there is no folder {path.parent}")
     draft = path.with_name(f".{path.name}.new")
     try:
         with draft.open("wb") as file:
