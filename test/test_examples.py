@@ -51,6 +51,7 @@ def test_a_lamp_takes_on_a_stool_s_style_or_its_leg(system):
     assert (lamp.symbol, min(min(part.width, part.height) for part in lamp.parts)) == ("lamp", pytest.approx(20, abs=1))
 
 
+@pytest.mark.slow
 def test_the_arm_overshoots_and_is_corrected(system):
     first, second = arm.turn(system)
     assert first == pytest.approx(0.2 * arm.TARGET, abs=0.05)
@@ -86,6 +87,7 @@ def test_the_game_s_keys_thrust_turn_and_shoot(system):
     assert (len(shot) - len(flown), shot[-1].vy) == pytest.approx((1, -game.SHOT), abs=5)
 
 
+@pytest.mark.slow
 def test_the_game_is_played_in_a_terminal():
     keyboard, terminal = pty.openpty()
     with subprocess.Popen([sys.executable, game.__file__], stdin=terminal, stdout=subprocess.PIPE, text=True) as played:

@@ -46,8 +46,8 @@ def test_any_node_may_start_late_or_be_killed_and_nothing_is_lost(tmp_path):
                 robot.film_until(lambda: not link.missing_nodes())
             robot.film_until(lambda: robot.sees("house") and robot.latest.sequence < last.sequence)
 
-            stored = link.query("REPLAY FROM perceived MAP episode AS episode GROUP BY episode").groups[0].rows
-            first = link.query(f"REPLAY FROM perceived WHERE episode = {stored[0]['episode']}").observations
+            (oldest,) = link.query("REPLAY FROM perceived LIMIT 1").observations
+            first = link.query(f"REPLAY FROM perceived WHERE episode = {oldest.episode}").observations
             # Another frame may have been on its way when `last` was taken.
             assert [own.sequence for own in first] == list(range(max(len(first), last.sequence + 1)))
             assert link.query(f"REPLAY FROM @{kept.id}").observations[0].objects

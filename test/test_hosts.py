@@ -9,6 +9,7 @@ from nodes import PATIENCE_S
 _OWN_NETWORK = ["unshare", "--map-root-user", "--net"]
 
 
+@pytest.mark.slow
 def test_two_hosts_lose_nothing_to_a_short_cut(tmp_path):
     if subprocess.run(
         [*_OWN_NETWORK, "ip", "link", "add", "type", "veth"], capture_output=True, check=False

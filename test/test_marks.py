@@ -244,6 +244,7 @@ def test_an_interrupted_run_leaves_the_knowledge_whole(robot, school, tmp_path):
     assert len(archive.from_json(before, "it").trainings) == 1
 
 
+@pytest.mark.slow
 def test_the_running_nodes_take_it_up(robot, school, tmp_path):
     picture = photo_of([tile("7", 300, 200, 1)])
     with running(tmp_path / "live", "/marks", nodes=("perception", "meta_learning")) as live:

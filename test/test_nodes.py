@@ -52,6 +52,7 @@ def test_the_whole_loop(tmp_path):
         assert offline.query("REPLAY house FROM perceived LIMIT 1").rows
 
 
+@pytest.mark.slow
 def test_a_question_outlives_its_node_and_knowledge_is_edited_live(tmp_path):
     state = tmp_path / "state"
     with running(state, "/kept", stop=signal.SIGTERM, nodes=("perception", "meta_learning")) as robot:
@@ -205,6 +206,7 @@ class TestServices:
         assert answers == pytest.approx([0] * 5)
 
 
+@pytest.mark.slow
 def test_physics_learns_in_the_background_and_serves_meanwhile(tmp_path):
     state, second = tmp_path / "state", scenes.to_duration(10**9)
     remember(state, episodes(WORLDS["tilted"], 7, 90)).close()

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 from click.testing import CliRunner
 from nodes import PATIENCE_S
 from PIL import Image
@@ -53,6 +54,7 @@ def test_told_the_laws_the_planner_scores(system):
     assert rink.scores(played(things, rink.LAWS, planner.best_shot(system, scene), 60))
 
 
+@pytest.mark.slow
 def test_the_demo_learns_the_table_and_plays_a_shot(tmp_path):
     short = "import sys, pathlib, vividnet_ros.cli.demo.story as s; s.tell(pathlib.Path(sys.argv[1]), 10, 1)"
     command = [sys.executable, "-c", short, tmp_path / "demo.gif"]

@@ -23,13 +23,17 @@ from vividnet_ros.scene.clip import Clip
 from vividnet_ros.sim.tabletop import Laws, Thing
 
 
-# The figure-eight takes as long as three others, and the door has a pin too.
-@pytest.mark.parametrize("name", [name for name in WORLDS if name != "figure_eight"])
+def worlds(names):
+    quick = ("pucks", "tilted", "charges")
+    return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in names]
+
+
+@pytest.mark.parametrize("name", worlds(WORLDS))
 def test_watching_cuts_the_error_to_a_tenth(name):
     assert error(learnt(name), WORLDS[name]) < 0.1 * error(PhysicsModel(), WORLDS[name])
 
 
-@pytest.mark.parametrize("name", ["charges", "bowl", "flail"])
+@pytest.mark.parametrize("name", worlds(["charges", "bowl", "flail"]))
 def test_a_model_is_stored_whole(name):
     text = codec.to_json(model := learnt(name))
     back = codec.from_json(text, "here")
@@ -74,6 +78,7 @@ def test_forces_at_a_distance_depend_on_the_kinds():
     assert "attraction" not in said(model, "yellow circle")
 
 
+@pytest.mark.slow
 def test_a_pin_and_a_rail_are_found():
     pin, rail = (next(j for j in learnt("door").joints if j.hold is hold) for hold in (Hold.PINNED, Hold.SLIDING))
     assert pin.anchor == pytest.approx(250 + 200j, abs=1)
@@ -81,6 +86,7 @@ def test_a_pin_and_a_rail_are_found():
     assert said(learnt("door"), "green square")["freedom"].value == 1
 
 
+@pytest.mark.slow
 def test_joints_between_moving_bodies_are_found():
     assert sorted(joint.hold for joint in learnt("flail").joints if joint.holder) == [Hold.PINNED, Hold.STATIC]
 

@@ -225,6 +225,7 @@ def test_a_push_a_move_a_surprise_and_the_scrubber(web, page):
     expect(page.locator("#moment")).to_have_text(re.compile(f"@{page.locator('#scrubber').get_attribute('min')}$"))
 
 
+@pytest.mark.slow
 def test_a_held_moment_is_let_go_when_another_memory_takes_over(web, tmp_path):
     with VividNet(tmp_path / "other") as other:
         other.watch(photo([shape("circle", 99, 99)]), 1.0)
@@ -269,6 +270,7 @@ def test_every_example_query_runs_and_a_mistake_is_pointed_at(page):
     expect(page.locator("#result pre")).to_contain_text(re.compile(r"FROM.*\^", re.DOTALL))
 
 
+@pytest.mark.slow
 def test_two_consoles_and_the_second_fits_a_tablet(web, page):
     with opened(web.browser, web.url, 768, 1024, has_touch=True) as tablet:
         page.get_by_label("Your answer").fill("barn")
@@ -308,6 +310,7 @@ def served(namespace, port):
     assert (process.returncode, said) == (0, "")
 
 
+@pytest.mark.slow
 def test_the_page_asks_for_its_token_says_what_has_gone_and_recovers(web, monkeypatch):
     monkeypatch.setenv("VIVIDNET_TOKEN", "a-token-for-this-test")
     with opened(web.browser, web.url) as page:
@@ -350,7 +353,7 @@ def test_the_terminal_shows_the_picture_undoes_while_waiting_and_hears_of_anothe
             assert read_until("ignore this").count("▀") > 1000
             os.write(ours, b"1\nhouse\n")
             read_until("Waiting for a question")
-            assert [own.name for own in web.link.knowledge.symbols()] == ["house"]
+            assert wait_until(lambda: [own.name for own in web.link.knowledge.symbols()] == ["house"], PATIENCE_S)
             os.write(ours, b"undo\n")
             assert "Undid" in read_until("ignore this")
             web.link.answer(Answer("barn", web.link.questions[0].id))
