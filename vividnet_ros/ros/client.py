@@ -81,6 +81,7 @@ class Client(Imagination):
         if not self._closing.is_set():
             self._closing.set()
             self._thread.join()
+            self._executor.shutdown()
             self._node.destroy_node()
             rclpy.shutdown(context=self._context)
             atexit.unregister(self.close)
