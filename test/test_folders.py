@@ -40,6 +40,15 @@ def test_idx_files_give_what_pictures_do_and_their_test_set_is_held_out(tmp_path
     assert examples.pictures[0] / 255 == pytest.approx(ink_in(255 - written("7")).framed(), abs=0.01)
 
 
+def test_an_idx_file_may_hold_one_blank_in_a_hundred(tmp_path):
+    write_idx(tmp_path, "train", " " + "3" * 50 + "7" * 50, [7] + [3] * 50 + [7] * 50)
+    examples = examples_in(tmp_path)
+    assert (len(examples.pictures), examples.classes.tolist()) == (100, [0] * 50 + [1] * 50)
+    write_idx(tmp_path, "train", "  " + "3" * 99, [3] * 101)
+    with pytest.raises(VividNetError, match=r"picture 1 of .* shows no mark"):
+        examples_in(tmp_path)
+
+
 def test_a_photo_of_a_whole_tile_gives_its_mark():
     found = mark_finder()(photo_of([(shape("square", 300, 200, 110, colour=IVORY), written("4"))]))
     assert np.abs(found.framed() - ink_in(written("4")).framed()).mean() < 0.03

@@ -4,7 +4,7 @@ import gzip
 import math
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from vividnet_ros.perception.sources import PICTURE_SUFFIXES, counting_order, re
 from vividnet_ros.scene.polygons import Array
 
 MOST_PICTURES, MOST_IDX_BYTES = 500_000, 1 << 30
-_MOST_ON_THE_RIM, _MOST_INK = 0.2, 0.65
+_MOST_ON_THE_RIM, _MOST_INK, _MOST_FAINT = 0.2, 0.65, 0.01
 _MARGIN = ((0, 0), (1, 1), (1, 1))
 _IDX_IMAGES = re.compile(r".*images[-._]idx3[-._]ubyte(\.gz)?")
 # What file managers and archivers leave among pictures.
@@ -81,20 +81,26 @@ def _from_idx(images: list[Path], seed: int) -> Examples:
     sets = [labelled(path) for path in images]
     names, kinds = np.unique(np.concatenate([labels for _, labels in sets]), return_inverse=True)
     _check_counts(len(names), len(kinds))
-    pictures = [
-        _framed(ink_on(picture[..., None]), f"picture {index} of {path}")
-        for path, (own, _) in zip(images, sets, strict=True)
-        # Their things may reach the border, so they get a margin in the colour of most corners.
-        for index, picture in enumerate(
-            np.pad(own, _MARGIN, constant_values=np.median(own[:, 0, 0]) if len(own) else 0)
-        )
-    ]
+    pictures = [picture for path, (own, _) in zip(images, sets, strict=True) for picture in _all_framed(own, path)]
     testing = np.repeat([bool(re.search("t10k|test", path.name)) for path in images], [len(own) for own, _ in sets])
+    shown = np.array([picture is not None for picture in pictures], bool)
+    kinds, testing = kinds[shown], testing[shown]
     held_out = testing if testing.any() and not testing.all() else spared(kinds, seed)
-    if len(lacking := np.setdiff1d(kinds, kinds[~held_out])) or not len(kinds):
+    if len(lacking := np.setdiff1d(np.arange(len(names)), kinds[~held_out])) or not len(kinds):
         what = f"the class {names[lacking[0]]} is empty" if len(kinds) else "every class is empty"
         raise VividNetError(f"{what}: {images[0].parent} has no picture of it to train on")
-    return Examples(tuple(map(str, names)), np.array(pictures), kinds, held_out)
+    return Examples(tuple(map(str, names)), np.array([own for own in pictures if own is not None]), kinds, held_out)
+
+
+def _all_framed(pictures: Array, path: Path) -> Iterator[Array | None]:
+    """None for each of the few that are too faint, since nobody can take a picture out of an IDX file."""
+    # Their things may reach the border, so they get a margin in the colour of most corners.
+    ground, faint = np.median(pictures[:, 0, 0]) if len(pictures) else 0, 0
+    for index, picture in enumerate(np.pad(pictures, _MARGIN, constant_values=ground)):
+        if not (ink := ink_on(picture[..., None])) and (faint := faint + 1) <= _MOST_FAINT * len(pictures):
+            yield None
+        else:
+            yield _framed(ink, f"picture {index} of {path}")
 
 
 def labelled(images: Path) -> tuple[Array, Array]:
