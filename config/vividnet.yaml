@@ -20,6 +20,12 @@
     fixed: false
     # A file from `vividnet calibrate`, for metres.
     calibration: ""
+    # A rectangle's four corners in the picture, for metres: an x and a y for each, going round it.
+    corners: ""
+    # Its sides in metres: from the first corner to the second, and to the fourth.
+    size: ""
+    # Its edges are cushions, which things bounce off.
+    walls: false
     # A pose or odometry topic that places the camera over the work surface, for metres.
     camera_pose: ""
     # The optical frame in the frame that this topic places: x, y, z, roll, pitch and yaw.

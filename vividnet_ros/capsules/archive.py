@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from vividnet_ros.capsules.knowledge import Action, Edit, Entry, Knowledge, Lesson, Remedy, Training
+from vividnet_ros.capsules.knowledge import MOST_VIEWS, Action, Edit, Entry, Knowledge, Lesson, Remedy, Training
 from vividnet_ros.capsules.marks.weights import unpacked
 from vividnet_ros.capsules.plugins import leaf_id
 from vividnet_ros.errors import Status, VividNetError
@@ -11,7 +11,8 @@ from vividnet_ros.scene.checks import check_instance, check_types
 from vividnet_ros.scene.codec import instance_from_json, instance_to_json
 from vividnet_ros.scene.model import FIRST_ADDED_ID, FIRST_TAUGHT_ID, Instance
 
-FORMAT = 1
+# The lessons of format 1 have no `views`.
+FORMAT = 2
 MOST_BYTES = 64 << 20
 
 
@@ -26,8 +27,8 @@ def from_json(text: str | bytes, origin: str) -> Knowledge:
         raise VividNetError(f"{origin} is over the limit of {MOST_BYTES >> 20} MB for knowledge", Status.OVER_LIMIT)
     try:
         data = json.loads(text)
-        if data["format"] != FORMAT:
-            raise VividNetError(f"it has format {data['format']!r}, and this version reads format {FORMAT}")
+        if data["format"] not in range(1, FORMAT + 1):
+            raise VividNetError(f"it has format {data['format']!r}, and this version reads formats 1 to {FORMAT}")
         entries = tuple(map(_entry, data["entries"]))
         if [entry.id for entry in entries] != list(range(1, len(entries) + 1)):
             raise VividNetError("its entries are not numbered in order from 1")
@@ -73,12 +74,15 @@ def _lesson(data: dict[str, Any]) -> Lesson:
     converted: dict[str, Any] = {
         "remedy": Remedy(data["remedy"]),
         "parts": parts_from_json(data["parts"]),
+        "views": parts_from_json(data.get("views", [])),
         "features": tuple(map(int, data["features"])),
     }
     lesson = Lesson(**data | converted)
     check_types(lesson)
     if not lesson.parts or bool(lesson.symbol) != (lesson.symbol_id >= FIRST_TAUGHT_ID):
         raise VividNetError(f"lesson {lesson.id} lacks its parts, its symbol or that symbol's id")
+    if len(lesson.views) > MOST_VIEWS or any(view.parts for view in lesson.views):
+        raise VividNetError(f"the views in lesson {lesson.id} are not up to {MOST_VIEWS} primitives")
     if not 0 <= (lesson.degree or 0) <= 1:
         raise VividNetError(f"the degree in lesson {lesson.id} is outside 0 to 1")
     return lesson

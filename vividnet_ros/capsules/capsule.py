@@ -93,6 +93,7 @@ class Capsule:
         taught = [lesson for lesson in standing if lesson.symbol_id == symbol_id]
         self.symbol = taught[0].symbol if taught else ""
         self.routes = [self._route(lesson) for lesson in taught if not lesson.attribute]
+        self.routes += [self._route(replace(lesson, parts=(view,))) for lesson in taught for view in lesson.views]
         self.verbs = {lesson.attribute: lesson.verb for lesson in reversed(taught) if lesson.attribute}
         self.own = tuple(dict.fromkeys(lesson.attribute for lesson in taught if lesson.attribute))
         for name in self.own:

@@ -3,21 +3,29 @@
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
+from scipy.special import expit
 
 from vividnet_ros import checkpoints
 from vividnet_ros.capsules.regions import Regions, cut
-from vividnet_ros.capsules.sheet import Sheet
-from vividnet_ros.capsules.unet import UNet, edge_feature, features
+from vividnet_ros.capsules.sheet import Reduced, Sheet
+from vividnet_ros.capsules.surface import find_surface
+from vividnet_ros.capsules.unet import BEYOND, WINDOW, UNet, edge_feature, features, table_colour
 from vividnet_ros.compute import torch_device
+from vividnet_ros.scene.polygons import Array
 
 # Where most pixels lie on an edge this strong, there is more in the frame than can be told apart.
 _MOST_CLUTTER = edge_feature(np.array(90.0))
+# A surface that was found stands if the network takes this share of the rest for the room.
+_ROOM_VOTE = 0.3
+# Things lean out over the surface's edge, so regions may run on this many working pixels beyond it.
+_OVERHANG = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
 
 
 class Encoder:
-    """Finds the regions of a frame."""
+    """Finds the regions of a frame, or of small windows on it."""
 
     def __init__(self, device: str = "cpu", weights: Path = checkpoints.SHIPPED / "encoder.npz") -> None:
         network = UNet()
@@ -25,20 +33,61 @@ class Encoder:
         self._device = torch_device(device)
         self._network = network.fused().to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def __call__(self, sheet: Sheet) -> Regions:
-        small, levelled, table, blind = sheet.reduced()
-        inputs = features(levelled, table)
+    def __call__(self, sheet: Sheet, search: bool = True) -> Regions:
+        """With `search`, it looks for the surface's outline, unless the sheet has one."""
+        reduced, stated = sheet.reduced(), len(sheet.surface) > 0
+        down, across = reduced.picture.shape[:2]
+        pixel, surface = complex(sheet.size[0] / across, sheet.size[1] / down), np.array(sheet.surface, complex)
+        if search and not (stated or len(sheet.belt)) and (found := find_surface(reduced.picture)) is not None:
+            surface = (found.real + 0.5) * pixel.real - 0.5 + 1j * ((found.imag + 0.5) * pixel.imag - 0.5)
+        if len(surface):
+            on = sheet.filled(surface, across, down)
+            seen = on if reduced.blind is None else on & ~reduced.blind
+            bounded = reduced if len(sheet.belt) else reduced._replace(table=table_colour(reduced.picture, seen))
+            regions, room = self._regions(bounded, pixel, on)
+            if stated or room > _ROOM_VOTE:
+                return replace(regions, surface=surface)
+        return self._regions(reduced, pixel, None)[0]
+
+    def windows(self, pictures: Array, table: Array, unseen: Array) -> Regions:
+        """The regions of (N, WINDOW, WINDOW, 3) pictures, stacked into one column.
+
+        `table` marks the pixels that are on the surface, and `unseen` those that show nothing.
+        """
+        inputs = np.stack([features(picture, table_colour(picture, on)) for picture, on in zip(pictures, table, strict=True)])
+        silhouette, seam, votes = self._maps(inputs)
+        blind = unseen.copy()
+        # This keeps one window's regions out of the next.
+        blind[:, [0, -1]] = True
+        silhouette[blind := blind.reshape(-1, WINDOW)] = -1
+        regions = cut(pictures.reshape(-1, WINDOW, 3), silhouette, seam, votes, 1 + 1j)
+        return replace(regions, table=table_colour(regions.picture, table.reshape(-1, WINDOW)), blind=blind)
+
+    def _regions(self, reduced: Reduced, pixel: complex, on: Array | None) -> tuple[Regions, float]:
+        """Also the share of what is not `on` the surface that the network takes for the room."""
+        inputs = features(reduced.levelled, reduced.table)
+        silhouette, seam, votes = self._maps(inputs[None])
+        edges, room = inputs[..., 3], 0.0
+        if reduced.blind is not None:
+            silhouette[reduced.blind] = -1
+        if on is not None:
+            off = cv2.dilate(on.view(np.uint8), _OVERHANG) == 0
+            silhouette[off] = -1
+            room = float(expit(votes[..., BEYOND][off[2::4, 2::4]]).sum() / (off[2::4, 2::4].sum() + 1))
+        regions = cut(reduced.picture, silhouette, seam, votes, pixel)
+        usual = float(np.median(edges[::8, ::8] if on is None or not on[::8, ::8].any() else edges[::8, ::8][on[::8, ::8]]))
+        # The network takes noise for a table, and would find nothing in it without saying why.
+        truncated = regions.truncated or bool(usual > _MOST_CLUTTER)
+        known = {"table": reduced.table, "blind": reduced.blind, "on_surface": on, "edges": edges, "usual_edge": usual}
+        return replace(regions, truncated=truncated, **known), room  # type: ignore[arg-type]
+
+    def _maps(self, inputs: Array) -> tuple[Array, Array, Array]:
+        """Logits of silhouette, seam and votes for (N, H, W, 4) inputs, which are stacked into one column."""
+        count, height, width, _ = inputs.shape
         with torch.inference_mode():
-            masks, votes = self._network(torch.from_numpy(inputs)[None].to(self._device).permute(0, 3, 1, 2))
-            packed = masks[0].permute(1, 2, 0).contiguous().cpu().numpy()
-            votes = votes[0].permute(1, 2, 0).cpu().numpy()
+            masks, votes = self._network(torch.from_numpy(inputs).to(self._device).permute(0, 3, 1, 2))
+            packed, votes = (own.permute(0, 2, 3, 1).flatten(0, 1).contiguous().cpu().numpy() for own in (masks, votes))
         # A pixel shuffle that moves two neighbours at a time, since torch's own is slow on this layout.
         pairs = packed.view(np.int64).reshape(*packed.shape[:2], 2, 2).transpose(2, 0, 3, 1)
-        silhouette, seam = np.ascontiguousarray(pairs).view(np.float32).reshape(2, *small.shape[:2])
-        pixel = complex(sheet.size[0] / small.shape[1], sheet.size[1] / small.shape[0])
-        if blind is not None:
-            silhouette[blind] = -1
-        regions = cut(small, silhouette, seam, votes, pixel)
-        # The network takes noise for a table, and would find nothing in it without saying why.
-        swamped = np.median(inputs[::8, ::8, 3]) > _MOST_CLUTTER
-        return replace(regions, truncated=regions.truncated or bool(swamped), table=table, blind=blind)
+        silhouette, seam = np.ascontiguousarray(pairs).view(np.float32).reshape(2, count * height, width)
+        return silhouette, seam, votes

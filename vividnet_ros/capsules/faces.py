@@ -41,6 +41,8 @@ def patches(sheet: Sheet, regions: Regions, marked: Array) -> list[Detection]:
         boxes=np.hstack((np.maximum(corner - 1, 0), corner + stats[kept, 2:4] + 1)),
         votes=np.full((len(kept), 4), 0.25),
         hollow=none,
+        reaching=none,
+        areas=stats[kept, cv2.CC_STAT_AREA],
         certainty=none + 1,
         colours=np.transpose(sums) / stats[kept, cv2.CC_STAT_AREA, None] / 255,
     )

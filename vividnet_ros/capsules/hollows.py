@@ -34,6 +34,7 @@ def with_contents(regions: Regions) -> Regions:
                 labels[window][own] = len(regions.boxes) + 1
                 # The network's vote there is for the hollow's shape, so the fits alone decide.
                 new = {"boxes": box, "votes": [0.25] * 4, "hollow": 0.0, "certainty": 1.0, "colours": colour[::-1]}
+                new |= {"reaching": 0.0, "areas": own.sum()}
                 columns = {name: np.concatenate((getattr(regions, name), [row])) for name, row in new.items()}
                 regions = replace(regions, labels=labels, **columns)  # type: ignore[arg-type]
     return regions

@@ -121,7 +121,7 @@ class Proposer:
     def _from_lone(self, table: Parts, alike: Array) -> _Guesses:
         own, lone = self._slots, self._lone
         scales = table.sizes / own.sizes[lone, None]
-        misfits = parts.difference(own.colours[lone, None], table.colours) / parts.COLOUR
+        misfits = own.colour_misfit(lone[:, None], table, np.arange(len(table.items)))
         misfits[own.symbols[lone] >= FIRST_MARK_ID] = 0
         anchor, rows = np.nonzero(alike[lone] & (misfits < 1.2) & (self._smallest < scales) & (scales < self._largest))
         whose, turns, best = parts.best_turns(own.signatures[lone[anchor]], table.signatures[rows])

@@ -9,6 +9,8 @@ from vividnet_ros.scene.glossary import Glossary
 from vividnet_ros.scene.model import Instance
 
 MOST_PARTS = 24
+# Each view in a lesson is a route that every frame must try.
+MOST_VIEWS = 5
 
 
 class Remedy(str, Enum):
@@ -36,7 +38,7 @@ class Lesson:
 
     `degree` is how much of the attribute they have, where that was said. `denies` is the id of a symbol
     that they are not. `features` are the numbers of those in table 5.1 that held, and `alone` marks a
-    decision that no operator made.
+    decision that no operator made. Where the parts are one primitive, `views` are other looks that its track had.
     """
 
     id: int
@@ -52,6 +54,7 @@ class Lesson:
     features: tuple[int, ...] = ()
     question: int = 0
     alone: bool = False
+    views: tuple[Instance, ...] = ()
 
 
 @dataclass(frozen=True)

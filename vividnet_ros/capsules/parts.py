@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from vividnet_ros.capsules.agreement import window
+from vividnet_ros.capsules.exposure import colour_gap, exposure_change, table_brightness
 from vividnet_ros.expressions.names import ATTRIBUTES
 from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import FIRST_MARK_ID, FIRST_TAUGHT_ID, Instance
@@ -57,6 +58,7 @@ class Parts:
     signatures: Array  # (N, 6)
     colours: Array  # (N, 3)
     hollow: Array
+    brightness: Array  # of the table beside each
 
     @classmethod
     def of(cls, items: Sequence[Instance]) -> "Parts":
@@ -68,6 +70,7 @@ class Parts:
             np.array([signature(item) for item in items]),
             np.array([item.colour for item in items]),
             np.array([item.stroke > 0 for item in items]),
+            table_brightness(items),
         )
 
     def take(self, rows: Sequence[int]) -> "Parts":
@@ -90,6 +93,11 @@ class Slots(Parts):
         weights[parts.symbols >= FIRST_MARK_ID] = _USUAL_COLOUR_WEIGHT
         return cls(**vars(parts), room=PLACE_BY_PART * parts.sizes + PLACE_BY_WHOLE * reach, colour_weights=weights)
 
+    def colour_misfit(self, slots: Array, table: Parts, rows: Array) -> Array:
+        """Between these slots and rows, as a share of the window. A change of exposure does not count."""
+        change = exposure_change(self.brightness[slots], table.brightness[rows])
+        return colour_gap(self.colours[slots], table.colours[rows], change) / COLOUR
+
     def agreement(self, slots: Array, origins: Array, similarities: Array, table: Parts, slack: float) -> Array:
         """(slots, rows) agreement with each observed part, of these slots with their objects at these poses."""
         scales = np.abs(similarities)
@@ -99,7 +107,7 @@ class Slots(Parts):
         slot = slots[index]
         primitives = np.maximum(self.symbols[slot], table.symbols[row]) < FIRST_TAUGHT_ID
         shape = difference(turned(self.signatures[slot], similarities[index]), table.signatures[row])
-        colour, weight = window(difference(self.colours[slot], table.colours[row]) / COLOUR), self.colour_weights[slot]
+        colour, weight = window(self.colour_misfit(slot, table, row)), self.colour_weights[slot]
         agreement = np.zeros(offsets.shape)
         agreement[index, row] = (
             window(offsets[index, row])

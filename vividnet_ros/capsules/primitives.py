@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vividnet_ros.capsules.contest import RIVALS, Contest, with_discs_on_top
-from vividnet_ros.capsules.encoder import Encoder
-from vividnet_ros.capsules.hollows import measure_rim, with_contents
-from vividnet_ros.capsules.outlines import Outlines, snap
+from vividnet_ros.capsules.contest import RIVALS, Contest
+from vividnet_ros.capsules.hollows import measure_rim
+from vividnet_ros.capsules.outlines import Outlines
 from vividnet_ros.capsules.regions import UNLIKE_COLOURS, Regions
 from vividnet_ros.capsules.sheet import Sheet
 from vividnet_ros.scene import geometry, polygons
@@ -27,6 +26,8 @@ _SMALLEST_AREA = 22
 # A region that is this hollow, with no rim of its own, is the table seen through another.
 _ONLY_HOLLOW = 0.5
 _HOLLOW_VOTE, _HOLLOW_FILL = 0.15, 0.8
+# Highlights and shadows shift whole stretches of an edge, so the centre is out by this share of the edge's roughness.
+_CENTRE_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,9 @@ class Detection:
     free: Array  # (N,) whether each is surely the object's own edge
     area: float
     pixel: float
+    noise: float  # the standard deviation that the roughness of its edge gives its centre
     borrowed: bool = False
-
-
-@dataclass(frozen=True)
-class Parse:
-    detections: list[Detection]
-    regions: Regions
+    near_arm: bool = False
 
 
 def _layers(outlines: Outlines, overlaid: Array) -> Array:
@@ -60,27 +57,13 @@ def _layers(outlines: Outlines, overlaid: Array) -> Array:
     return layers
 
 
-class PrimitiveCapsules:
-    """Reads the circles, squares, triangles and blobs in a frame."""
-
-    def __init__(self, encoder: Encoder) -> None:
-        self._encoder = encoder
-
-    def parse(self, sheet: Sheet) -> Parse:
-        regions = with_contents(self._encoder(sheet))
-        if not len(regions.boxes):
-            return Parse([], regions)
-        detections = read(sheet, regions, with_discs_on_top(snap(sheet, regions)))
-        return Parse([found for found in detections if not _part_of_another(found, detections)], regions)
-
-
-def read(sheet: Sheet, regions: Regions, outlines: Outlines) -> list[Detection]:
-    """The primitive that each outline is, where it is anything."""
+def read(sheet: Sheet, regions: Regions, outlines: Outlines, wanted: Array | bool = True) -> list[Detection]:
+    """The primitive that each wanted outline is, where it is anything."""
     contest = Contest(regions, outlines)
     layers, free, pixel = _layers(outlines, contest.overlaid), outlines.free, outlines.pixel
     support = outlines.evidence.sum(axis=1) / np.maximum((outlines.beyond >= 0).sum(axis=1), 1)
     real = (support > _LEAST_EVIDENCE) & (regions.certainty > np.interp(outlines.area / pixel**2, *_LEAST_CERTAINTY))
-    real &= outlines.area > _SMALLEST_AREA * pixel**2
+    real &= wanted & (outlines.area > _SMALLEST_AREA * pixel**2)
     real &= polygons.cross(outlines.points, polygons.following(outlines.points)).sum(axis=1) > 0.5 * outlines.area
     detections = []
     for index in np.flatnonzero(real).tolist():
@@ -108,20 +91,32 @@ def read(sheet: Sheet, regions: Regions, outlines: Outlines) -> list[Detection]:
             runner_up=RIVALS[second].symbol,
             runner_up_p=float(contest.agreement[second, index]),
         )
-        detections.append(Detection(item, points, free[index], float(outlines.area[index]), pixel))
+        noise = _CENTRE_SHARE * float(contest.roughness[index])
+        detections.append(Detection(item, points, free[index], float(outlines.area[index]), pixel, noise))
     return detections
 
 
-def _part_of_another(mark: Detection, detections: list[Detection]) -> bool:
-    """Whether it is print on larger objects, or a piece of them that a false seam cut off."""
-    centre, points = mark.points.mean(), mark.points[::4]
+def without_print(detections: list[Detection]) -> list[Detection]:
+    """Those that are things of their own."""
+    centres = np.array([found.points.mean() for found in detections])
+    reaches = np.array([abs(complex(found.instance.width, found.instance.height)) / 2 for found in detections])
+    areas = np.array([found.area for found in detections])
+    near = np.abs(centres[:, None] - [found.instance.centre for found in detections]) < reaches
+    return [
+        found
+        for found, others in zip(detections, near & (areas > areas[:, None]), strict=True)
+        if not (others.any() and _part_of_another(found, [detections[other] for other in np.flatnonzero(others)]))
+    ]
+
+
+def _part_of_another(mark: Detection, larger: list[Detection]) -> bool:
+    """Whether it is print on these larger objects, or a piece of them that a false seam cut off."""
+    points = mark.points[::4]
     enclosed = np.zeros(len(points), bool)
-    for other in detections:
-        item = other.instance
-        if other.area > mark.area and abs(item.centre - centre) < abs(complex(item.width, item.height)) / 2:
-            depths = -geometry.outer_distance(item, points)
-            if not (item.stroke and _lies_in(mark.instance, item, depths > item.stroke - 0.5 * mark.pixel)):
-                enclosed |= depths > -mark.pixel
+    for item in (other.instance for other in larger):
+        depths = -geometry.outer_distance(item, points)
+        if not (item.stroke and _lies_in(mark.instance, item, depths > item.stroke - 0.5 * mark.pixel)):
+            enclosed |= depths > -mark.pixel
     return bool(enclosed.mean() > _ENCLOSED)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.special import expit, logit, softmax
 
+from vividnet_ros.capsules.unet import HOLLOW, REACHING
 from vividnet_ros.scene.polygons import Array
 
 MOST_REGIONS = 200
@@ -28,7 +29,7 @@ SMALLEST_REGION = 16
 _WIDEST_SEAM = 5
 _SAMPLES = 200
 # The columns of a piece's totals. The first vote is the circle's.
-_VOTES, _ROUND, _HOLLOW, _CERTAINTY, _COLOUR, _WEIGHT, _AREA = slice(4), 0, 4, 5, slice(6, 9), 9, 10
+_VOTES, _ROUND, _HOLLOW, _REACHING, _CERTAINTY, _COLOUR, _WEIGHT, _AREA = slice(4), 0, 4, 5, 6, slice(7, 10), 10, 11
 _OUTWARDS = np.array([1, 1, -1, -1])
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
@@ -43,12 +44,22 @@ class Regions:
     boxes: Array  # (R, 4): left, top, right, bottom, the last two exclusive
     votes: Array  # (R, 4): belief in circle, square, triangle and blob
     hollow: Array  # (R,): share of the region that is table seen through it
+    reaching: Array  # (R,): belief that it is part of a hand, an arm or a cue
+    areas: Array  # (R,): in working pixels
     certainty: Array  # (R,): mean belief that the region is an object
     colours: Array  # (R, 3): mean red, green and blue, 0 to 1
     pixel: complex  # width and height of a working pixel, in the frame's pixels
     truncated: bool
     table: Array = field(default_factory=lambda: np.zeros(3))  # its blue, green and red, 0 to 255
     blind: Array | None = None  # (h, w): masked, or out of the camera's view
+    surface: Array | None = None  # the work surface's outline in the frame's pixels, where it has an edge
+    on_surface: Array | None = None  # (h, w): inside that outline
+    edges: Array | None = None  # (h, w): the network's edge feature
+    usual_edge: float = 0.0  # its median on the surface
+
+    @property
+    def pixel_size(self) -> float:
+        return float((self.pixel.real * self.pixel.imag) ** 0.5)
 
     def looks_like_table(self, index: int) -> bool:
         return bool(np.linalg.norm(self.colours[index] - self.table[::-1] / 255) < UNLIKE_COLOURS)
@@ -129,7 +140,7 @@ def _joined(picture: Array, labels: Array, seam: Array, totals: Array) -> list[l
 
 
 def _totals(picture: Array, pieces: Array, silhouette: Array, votes: Array, count: int) -> Array:
-    """(count, 11) sums over each piece: five votes, certainty, red, green, blue, weight and area."""
+    """(count, 12) sums over each piece: six votes, certainty, red, green, blue, weight and area."""
     width = pieces.shape[1]
     covered = np.flatnonzero(pieces.ravel() > 0)
     areas = np.bincount(pieces.take(covered), minlength=count)
@@ -137,13 +148,13 @@ def _totals(picture: Array, pieces: Array, silhouette: Array, votes: Array, coun
     thinning = 1 + areas // _SAMPLES
     covered = covered[np.arange(len(covered)) % thinning.take(pieces.take(covered)) == 0]
     y, x = np.divmod(covered, width)
-    logits = votes.reshape(-1, 5).take((y >> 2) * (width >> 2) + (x >> 2), axis=0).T
+    logits = votes.reshape(-1, votes.shape[2]).take((y >> 2) * (width >> 2) + (x >> 2), axis=0).T
     # An outline's pixels are mixed with their surroundings, so they count for little.
     weights = np.where(cv2.morphologyEx(pieces, cv2.MORPH_GRADIENT, _NEIGHBOURS).take(covered), 0.05, 1.0)
     colours = picture.reshape(-1, 3).take(covered, axis=0).T[::-1] / 255
     columns = (
         *softmax(np.ascontiguousarray(logits[:4]), axis=0),
-        expit(logits[4]),
+        *expit(logits[[HOLLOW, REACHING]]),
         expit(silhouette.take(covered)),
         *colours,
         1,
@@ -153,7 +164,7 @@ def _totals(picture: Array, pieces: Array, silhouette: Array, votes: Array, coun
 
 
 def cut(picture: Array, silhouette: Array, seam: Array, votes: Array, pixel: complex) -> Regions:
-    """`silhouette` and `seam` are (h, w) logits, and `votes` (h/4, w/4, 5) logits of four symbols and hollowness."""
+    """`silhouette` and `seam` are (h, w) logits, and `votes` are the network's (h/4, w/4, 7)."""
     pieces, boxes, truncated = _pieces(silhouette > 0, seam)
     totals = _totals(picture, pieces, silhouette, votes, len(boxes) + 1)
     groups = _joined(picture, pieces, seam, totals)
@@ -165,6 +176,6 @@ def cut(picture: Array, silhouette: Array, seam: Array, votes: Array, pixel: com
     np.add.at(sums, owners, totals[1:])
     np.minimum.at(joined, owners, boxes * _OUTWARDS)
     means = _means(sums[1:])
-    columns = (means[:, _VOTES], means[:, _HOLLOW], means[:, _CERTAINTY], means[:, _COLOUR])
+    columns = (means[:, _VOTES], means[:, _HOLLOW], means[:, _REACHING], sums[1:, _AREA], means[:, _CERTAINTY])
     labels = cv2.LUT(pieces, numbers)
-    return Regions(picture, labels, joined[1:] * _OUTWARDS, *columns, pixel, truncated)
+    return Regions(picture, labels, joined[1:] * _OUTWARDS, *columns, means[:, _COLOUR], pixel, truncated)

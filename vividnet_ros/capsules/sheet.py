@@ -28,16 +28,31 @@ class Reduced(NamedTuple):
 
 
 class Sheet:
-    """`mask` has the picture's size, and is not 0 on the robot's own body. `belt` is the outline of a conveyor."""
+    """`mask` has the picture's size, and is not 0 on the robot's own body.
+
+    `belt` is the outline of a conveyor, and `surface` that of the work surface, where they are known.
+    """
+
+    # The largest size of `stretch_at` anywhere.
+    most_stretch = 1.0
 
     def __init__(self, picture: Array, mask: Array | None = None) -> None:
         self.picture, self.mask = picture, mask
         self.size: tuple[int, int] = picture.shape[1], picture.shape[0]
         self.belt: Sequence[complex] = ()
+        self.surface: Sequence[complex] = ()
 
     def sample(self, points: Array) -> Array:
         """Colours at (N, M) points, as (N, M, 3) float32."""
-        return np.asarray(remapped(self.picture, points), np.float32)
+        return np.asarray(self.pixels_at(points), np.float32)
+
+    def pixels_at(self, points: Array) -> Array:
+        """Likewise, as bytes."""
+        return remapped(self.picture, points)
+
+    def stretch_at(self, place: complex) -> complex:
+        """The factor, and the direction, in which the sheet is stretched there compared with what the camera sees."""
+        return 1 + 0j
 
     def reduced(self) -> Reduced:
         width, height = self.size

@@ -1,5 +1,7 @@
 """The encoder's network: the thesis's sliding filter, run once over the whole frame."""
 
+import math
+
 import cv2
 import numpy as np
 import torch
@@ -11,6 +13,10 @@ from vividnet_ros.scene.polygons import Array
 
 # Each side of the input must be a multiple of this.
 STRIDE = 16
+# The side of a window in which one small thing is read again, in the network's pixels.
+WINDOW = 48
+# The channels of the votes, after those on the four symbols.
+HOLLOW, REACHING, BEYOND = 4, 5, 6
 _WIDTHS = (16, 24, 48, 64, 64)
 _LEVELS = np.arange(256, dtype=np.float32)
 
@@ -24,6 +30,11 @@ def table_colour(picture: Array, where: Array | None = None) -> Array:
 
 def edge_feature(levels: Array) -> Array:
     return np.arcsinh(levels / 12) * 0.6
+
+
+def edge_levels(feature: float) -> float:
+    """The inverse of `edge_feature`."""
+    return 12 * math.sinh(feature / 0.6)
 
 
 def features(picture: Array, table: Array | None = None) -> Array:
@@ -74,11 +85,12 @@ class UNet(nn.Module):
         self.masks = nn.Conv2d(a, 2 * 4, 3, padding=1)
         self.outlines = nn.Conv2d(a, 4, 1)
         self.votes = nn.Conv2d(b, 5, 1)
+        self.setting = nn.Conv2d(b, 2, 1)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Logits. Masks are silhouette and seam, packed as for `pixel_shuffle`: (B, 2 × 4, H/2, W/2).
 
-        Votes are on four symbols and on hollowness: (B, 5, H/4, W/4).
+        Votes are (B, 7, H/4, W/4): on four symbols, on hollowness, on reaching in, and on lying beyond the table.
         """
         skips = []
         for stage in self.down:
@@ -88,7 +100,7 @@ class UNet(nn.Module):
         x = x + self.context(x.mean((2, 3), keepdim=True))
         for level in (3, 2, 1, 0):
             if level == 0:
-                votes = self.votes(x)
+                votes = torch.cat((self.votes(x), self.setting(x)), dim=1)
             x = self.up[level](self._merged(self.narrow[level](x), skips[level]))
         masks = torch.cat((self.masks(x), self.outlines(x)), dim=1) if self.training else self.masks(x)
         return masks, votes

@@ -3,12 +3,16 @@
 import math
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from vividnet_ros.cli import options
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.ros.roster import require_ros
+
+if TYPE_CHECKING:
+    from vividnet_ros.scene.polygons import Array
 
 _LISTENER_S = 5.0
 # A longer gap in a bag is cut short.
@@ -21,6 +25,15 @@ _LONGEST_GAP_S = 5.0
 @click.option("--camera", metavar="TOPIC", help="Take the picture from this topic, and the lens from its CameraInfo.")
 @click.option("--lens", "lens_file", type=click.Path(path_type=Path), help="The camera's ROS calibration, as YAML.")
 @click.option("--square", type=float, metavar="METRES", help="A square's side, as printed. [default: 0.035]")
+@click.option(
+    "--corners", metavar="X,Y,X,Y,X,Y,X,Y", callback=options.numbers(8, "an x and a y for each of four corners"),
+    help="In place of a board: the pixels of a rectangle's corners, going round it.",
+)  # fmt: skip
+@click.option(
+    "--size", "sides", metavar="W,H", callback=options.numbers(2, "a width and a height in metres"),
+    help="Its sides in metres: from the first corner to the second, and to the fourth.",
+)  # fmt: skip
+@click.option("--walls", is_flag=True, help="Its edges are cushions, which things bounce off.")
 @click.option("--frame", default="table", show_default=True, help="The name of the work surface's frame.")
 @click.option(
     "--output", type=click.Path(dir_okay=False, path_type=Path), default="calibration.json", show_default=True,
@@ -32,21 +45,31 @@ def calibrate(
     camera: str | None,
     lens_file: Path | None,
     square: float | None,
+    corners: tuple[float, ...] | None,
+    sides: tuple[float, float] | None,
+    walls: bool,
     frame: str,
     output: Path,
 ) -> None:
-    """Find a fixed camera's place from a printed board that lies on the work surface.
+    """Find a fixed camera's place, from a rectangle of known size or a printed board on the work surface.
 
-    The board lies there in the first picture. Where the lens is not known, add four more with the board held at
+    With --corners, give one picture or video. The origin is at the first corner, x runs to the second and y to the
+    fourth, and only what lies on the rectangle is read.
+
+    A board lies there in the first picture. Where the lens is not known, add four more with the board held at
     different tilts.
     """
     from vividnet_ros.files import replace_file
-    from vividnet_ros.perception import board, calibration
+    from vividnet_ros.perception import board, calibration, rectangle
     from vividnet_ros.perception.lens import is_rectified
     from vividnet_ros.perception.sources import read_picture
 
     if bool(pictures) + bool(camera) + bool(sheet) != 1:
         raise click.UsageError("Give one of: pictures, --camera, or --board")
+    if bool(corners) != bool(sides) or (walls and not corners):
+        raise click.UsageError("--corners and --size go together, and --walls needs both")
+    if corners and (sheet or square is not None or len(pictures) > 1):
+        raise click.UsageError("--corners takes one picture or video, or --camera, and no board")
     if sheet:
         if sheet.suffix.lower() != ".svg":
             raise VividNetError(f"the board is saved as SVG, which keeps its size in print. Name it {sheet.stem}.svg")
@@ -55,26 +78,37 @@ def calibrate(
         return
     rectified = is_rectified(camera) if camera else False if lens_file else None
     lens = calibration.load_lens(lens_file, bool(rectified)) if lens_file else None
-    frames = [(str(path), read_picture(path)) for path in pictures]
+    frames = [(str(path), _first_frame(path) if corners else read_picture(path)) for path in pictures]
     if camera:
         require_ros()
         from vividnet_ros.ros.handheld import snapshot
 
-        picture, stated = snapshot(camera, with_lens=not lens)
+        picture, stated = snapshot(camera, with_lens=not (lens or corners))
         lens, frames = lens or stated, [(camera, picture)]
     if len(sizes := {picture.shape[1::-1] for _, picture in frames}) > 1:
         raise VividNetError(f"the pictures differ in size: {', '.join(f'{w}x{h}' for w, h in sorted(sizes))}")
     size, side = sizes.pop(), board.SQUARE_M if square is None else square
-    views = [board.find(picture, side, name) for name, picture in frames[: 1 if lens else None]]
-    placement, error = board.placement_from(
-        views[0], lens.at_size(*size) if lens else board.lens_from(views, *size), frame
-    )
+    lens = lens and lens.at_size(*size)
+    if corners and sides:
+        placement = rectangle.placement_from(corners, sides, size, walls, frame, lens)
+        fit = "Both are estimates, since the lens is not known." * (not lens)
+    else:
+        views = [board.find(picture, side, name) for name, picture in frames[: 1 if lens else None]]
+        placement, error = board.placement_from(views[0], lens or board.lens_from(views, *size), frame)
+        fit = f"{len(views[0].pixels)} corners fit within {error:.2f} pixels."
     calibration.save(placement, output, rectified)
-    tilt = math.degrees(math.acos(min(-placement.axes[2, 2], 1)))
     click.echo(
-        f"The camera is {placement.pose.z:.3f} m above {frame!r}, and tilted by {tilt:.1f}°. "
-        f"{len(views[0].pixels)} corners fit within {error:.2f} pixels.\nUse it with --calibration {output}"
+        f"The camera is {placement.height:.3f} m above {frame!r}, and tilted by {math.degrees(placement.tilt):.1f}°. "
+        f"{fit}\nUse it with --calibration {output}"
     )
+
+
+def _first_frame(path: Path) -> "Array":
+    from vividnet_ros.perception.sources import open_footage
+
+    for _, picture in open_footage(str(path), None, None).frames:
+        return picture
+    raise VividNetError(f"{path} gave no frame that could be decoded")
 
 
 @click.command()

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from vividnet_ros.system.vividnet import VividNet
 
 
-def numbers(count: int) -> Callable[[Any, Any, str | None], tuple[float, ...] | None]:
+def numbers(count: int, meaning: str = "") -> Callable[[Any, Any, str | None], tuple[float, ...] | None]:
     """A callback that reads so many numbers, separated by commas."""
 
     def read(_context: Any, _option: Any, text: str | None) -> tuple[float, ...] | None:
@@ -27,7 +27,7 @@ def numbers(count: int) -> Callable[[Any, Any, str | None], tuple[float, ...] | 
         except ValueError:
             values = ()
         if len(values) != count or not all(map(math.isfinite, values)):
-            raise click.BadParameter(f"{text!r} is not {count} numbers separated by commas")
+            raise click.BadParameter(f"{text!r} is not {count} numbers separated by commas{meaning and ': ' + meaning}")
         return values
 
     return read

@@ -99,8 +99,9 @@ def inside(table: Table, a: Array, b: Array) -> Array:
 
 
 def _beyond(upright: complex, table: Table, a: Array, b: Array) -> Array:
-    """The centre of `a` lies past the edge of `b` in this direction of the picture. Metres have y up."""
-    way = np.where(table["unit"][table.frame_of[a]] == METRES, upright.conjugate(), upright)
+    """The centre of `a` lies past the edge of `b` in this direction of the picture. See `Observation.y_up`."""
+    y_up = (table["unit"] == METRES) & (table["camera_z"] >= 0)
+    way = np.where(y_up[table.frame_of[a]], upright.conjugate(), upright)
     offset = (table["x"][a] - table["x"][b] + 1j * (table["y"][a] - table["y"][b])) / way
     axis = np.exp(1j * table["angle"][b]) / way
     along, across = np.abs(axis.real) * table["width"][b], np.abs(axis.imag) * table["height"][b]

@@ -14,9 +14,10 @@ from vividnet_ros.learning.matrix import DecisionMatrix
 from vividnet_ros.learning.questions import Learnt, Question, worded
 from vividnet_ros.learning.situation import Feature, completed, is_denied, situation
 from vividnet_ros.learning.teacher import Teacher, chosen_in
+from vividnet_ros.learning.views import Sightings
 from vividnet_ros.scene.fixtures import without_fixtures
 from vividnet_ros.scene.flat import outermost
-from vividnet_ros.scene.model import Instance, Observation, new_number
+from vividnet_ros.scene.model import Instance, Kind, Observation, new_number
 from vividnet_ros.scene.similarity import pictured
 
 # A planner imagines far more than a camera sees, and must not crowd the real questions out.
@@ -34,6 +35,7 @@ class Agent:
         self.teacher, self.docket = teacher, docket
         self.strict_axiom, self.decide_alone = strict_axiom, decide_alone
         self._company: dict[str, Company] = {}
+        self._sightings = Sightings()
         self._latest: dict[str, Observation] = {}
         self._lookalikes: dict[int, Lookalikes] = {}
         # The tracks of groups that have been found to need no question of their own.
@@ -57,6 +59,7 @@ class Agent:
         company = self._company.setdefault(observation.source, Company())
         if observation.knowledge_revision != self._revision or not company.look(observation):
             return []
+        self._sightings.add(observation)
         self._withdraw(observation, company)
         groups, here = company.groups(observation), {item.track for item in observation.objects}
         in_view = {item.track for scene in self._latest.values() for item in scene.objects}
@@ -100,10 +103,10 @@ class Agent:
 
     def answer(self, answer: Answer) -> Learnt:
         """Learns from the answer, and closes every question that it settles."""
-        if answer.scene:
-            learnt = self.teacher.teach(chosen_in(answer.scene, answer.tracks), answer)
-        elif answer.tracks:
-            learnt = self.teacher.teach(self._chosen(answer.tracks), answer)
+        if answer.scene or answer.tracks:
+            parts = chosen_in(answer.scene, answer.tracks) if answer.scene else self._chosen(answer.tracks)
+            watched = not answer.scene or answer.scene.kind is Kind.PERCEIVED
+            learnt = self.teacher.teach(parts, answer, self._sightings.of(parts) if watched else ())
         else:
             learnt = self._answered(question := self.question(answer.question_id), answer)
             if question.id in self.docket.open and learnt.lesson and learnt.remedy is not Remedy.COUNTER_EXAMPLE:
@@ -174,7 +177,7 @@ class Agent:
                 "choose the object and correct me",
                 Status.STALE,
             )
-        return self.teacher.learn(lesson)
+        return self.teacher.learn(lesson, self._sightings.of(question.parts))
 
     def _decide(self, question: Question) -> Learnt | None:
         best = question.suggestions[0]

@@ -17,10 +17,11 @@ from vividnet_ros.learning.claims import claim_in
 from vividnet_ros.learning.questions import Learnt, Question, describe, with_article
 from vividnet_ros.learning.remedies import remedy_for
 from vividnet_ros.learning.situation import situation
+from vividnet_ros.learning.views import further_views
 from vividnet_ros.scene.checks import check_instance
 from vividnet_ros.scene.fixtures import without_fixtures
 from vividnet_ros.scene.flat import outermost
-from vividnet_ros.scene.model import Instance, Observation
+from vividnet_ros.scene.model import NEAR_ARM, Instance, Observation
 from vividnet_ros.scene.properties import PROPERTIES
 from vividnet_ros.scene.similarity import pictured, to_picture
 
@@ -47,10 +48,10 @@ class Teacher:
             self._ignored = lessons, Lookalikes(*(lesson.parts for lesson in lessons))
         return parts in self._ignored[1]
 
-    def teach(self, parts: Sequence[Instance], answer: Answer, question: Question | None = None) -> Learnt:
-        """Learns what the answer says of these parts."""
-        lesson = self.lesson(parts, answer, question)
-        return self.learn(lesson) if isinstance(lesson, Lesson) else lesson
+    def teach(self, parts: Sequence[Instance], answer: Answer, sightings: Sequence[Instance] = ()) -> Learnt:
+        """Learns what the answer says of these parts. `sightings` are their track's, where they are one primitive."""
+        lesson = self.lesson(parts, answer)
+        return self.learn(lesson, sightings) if isinstance(lesson, Lesson) else lesson
 
     def lesson(self, parts: Sequence[Instance], answer: Answer, question: Question | None = None) -> Lesson | Learnt:
         """The lesson that the answer would be, or else what is known already."""
@@ -75,7 +76,9 @@ class Teacher:
         text = answer.text or " ".join(filter(None, (lesson.attribute, lesson.symbol)))
         return replace(lesson, text=text, features=found.features, question=question.id if question else 0)
 
-    def learn(self, lesson: Lesson) -> Learnt:
+    def learn(self, lesson: Lesson, sightings: Sequence[Instance] = ()) -> Learnt:
+        if lesson.remedy in (Remedy.NEW_CAPSULE, Remedy.NEW_ROUTE) and not (lesson.attribute or lesson.parts[0].parts):
+            lesson = replace(lesson, views=further_views(lesson.parts[0], sightings) if sightings else ())
         before = self.network
         network = CapsuleNetwork(before.knowledge.including(lesson), before)
         if lesson.attribute and lesson.degree != 0 and not _shows(network, lesson):
@@ -114,7 +117,7 @@ def chosen_in(scene: Observation, tracks: Sequence[int]) -> tuple[Instance, ...]
     scene = pictured(scene if tracks else without_fixtures(scene))
 
     def plain(item: Instance) -> Instance:
-        attributes = {name: value for name, value in item.attributes.items() if name not in PROPERTIES}
+        attributes = {name: value for name, value in item.attributes.items() if name not in (*PROPERTIES, NEAR_ARM)}
         symbol_id = item.symbol_id if item.parts else leaf_id(item)
         return replace(item, symbol_id=symbol_id, label="", attributes=attributes, parts=tuple(map(plain, item.parts)))
 
@@ -123,7 +126,7 @@ def chosen_in(scene: Observation, tracks: Sequence[int]) -> tuple[Instance, ...]
 
 def shown_in(scene: Observation, box: Sequence[float] | None, marks: bool) -> tuple[Instance, ...]:
     """A still's objects, or its marks, that have their centres in the box (x0, y0, x1, y1). They are in pixels."""
-    parts = scene.objects
+    parts = without_fixtures(scene).objects
     if marks and not (parts := tuple(leaf for leaf in scene.leaves() if leaf.is_mark)):
         raise VividNetError("no mark is read in that picture. Is a primitive trained for it?")
     if box is not None:
@@ -158,6 +161,8 @@ def _reply(lesson: Lesson, before: CapsuleNetwork, after: CapsuleNetwork) -> str
         Remedy.IGNORE: "I will not ask about this again.",
     }
     said = [sentences.get(lesson.remedy, "")]
+    if lesson.views:
+        said.append(f"It also looked otherwise on its way, so I kept {len(lesson.views) + 1} views of it.")
     if lesson.remedy is Remedy.NEW_CAPSULE and lesson.attribute:
         said.append(f"This one has {sort}.")
     if lesson.symbol and len(lesson.parts) == 1 and lesson.parts[0].parts:

@@ -1,13 +1,14 @@
 """The main time-line as clips of motion, for physics to learn from."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
 from vividnet_ros.memory.reading import ANY, NEWEST_FIRST, Reach, between
 from vividnet_ros.memory.store import Store
 from vividnet_ros.scene.clip import Clip
-from vividnet_ros.scene.model import Observation, Sighting
+from vividnet_ros.scene.model import NEAR_ARM, Instance, Observation, Sighting
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.table import Table
 
@@ -26,13 +27,23 @@ def clips(store: Store, after_id: int = 0) -> list[Clip]:
     with store.reading():
         for (episode, stretch), (stamp_ns, source) in _stretches(store, after_id).items():
             past = store.past(Observation(stamp_ns=stamp_ns, source=source, episode=episode), CLIP_FRAMES)
-            observations = [frame for frame in past if frame.sequence // CLIP_FRAMES == stretch]
+            observations = [_unhandled(frame) for frame in past if frame.sequence // CLIP_FRAMES == stretch]
             clip = Clip.of(observations, least_sightings=_LEAST_SIGHTINGS)
             if 0 < len(clip.leaves) <= _MOST_PRIMITIVES:
                 found.append(clip)
                 if (frames := frames + len(observations)) >= MOST_FRAMES:
                     break
     return found[::-1]
+
+
+def _unhandled(frame: Observation) -> Observation:
+    """What a hand or a cue may have pushed counts as not measured, so that it teaches no law."""
+
+    def unmeasured(item: Instance) -> Instance:
+        return replace(item, sighting=Sighting.COASTED, parts=tuple(map(unmeasured, item.parts)))
+
+    handled = (any(leaf.attributes.get(NEAR_ARM) for leaf in root.leaves()) for root in frame.objects)
+    return replace(frame, objects=tuple(unmeasured(root) if near else root for root, near in zip(frame.objects, handled, strict=True)))
 
 
 def _stretches(store: Store, after_id: int) -> dict[tuple[int, int], tuple[int, str]]:

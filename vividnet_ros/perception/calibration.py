@@ -13,7 +13,8 @@ from vividnet_ros.perception.lens import Lens, Placement
 from vividnet_ros.scene.checks import check_types
 from vividnet_ros.scene.model import Pose
 
-FORMAT = 1
+# Format 1 has no `size` and no `walls`.
+FORMAT = 2
 _MOST_BYTES = 1 << 20
 
 
@@ -35,10 +36,11 @@ def load(path: str | Path, rectified: bool | None = None) -> Placement:
     content = _content(path := Path(path).expanduser())
     try:
         data = json.loads(content)
-        if data["format"] != FORMAT:
-            raise VividNetError(f"it has format {data['format']!r}, and this version reads format {FORMAT}")
+        if data["format"] not in range(1, FORMAT + 1):
+            raise VividNetError(f"it has format {data['format']!r}, and this version reads formats 1 to {FORMAT}")
         lens = Lens(**data["lens"] | {"distortion": tuple(data["lens"]["distortion"])})
-        placement = Placement(lens, Pose(**data["pose"]), data["frame_id"])
+        size = data.get("size") and tuple(data["size"])
+        placement = Placement(lens, Pose(**data["pose"]), data["frame_id"], size, data.get("walls", False))
         for record in (lens, placement):
             check_types(record)
     except (VividNetError, ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:

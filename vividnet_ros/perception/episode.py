@@ -9,13 +9,15 @@ from itertools import count
 import numpy as np
 
 from vividnet_ros.capsules.network import CapsuleNetwork
-from vividnet_ros.capsules.primitives import Detection, Parse
+from vividnet_ros.capsules.parsing import Parse
+from vividnet_ros.capsules.primitives import Detection
 from vividnet_ros.perception.belt import BeltGauge
 from vividnet_ros.perception.camera_motion import CameraMotion
+from vividnet_ros.perception.names import NameKeeper
 from vividnet_ros.perception.plan import Crop, Plan
 from vividnet_ros.perception.printing import MarkTracker
 from vividnet_ros.perception.prisms import lowered
-from vividnet_ros.perception.rig import Rig
+from vividnet_ros.perception.rig import Rig, cushions_of
 from vividnet_ros.perception.tracker import Tracker
 from vividnet_ros.perception.wholes import WholeTracker
 from vividnet_ros.scene import geometry
@@ -51,28 +53,36 @@ class Episode:
         self.last, self._foresight, self._sequence = Observation(), foresight, count()
         self._motion, self._gauge = CameraMotion(), BeltGauge()
         self._primitives, self._marks, self._wholes = Tracker(numbers), MarkTracker(numbers), WholeTracker(numbers)
+        self._names = NameKeeper()
         self._camera, self._outwards = Pose(), SAME
         self._fixtures: dict[str, int] = defaultdict(numbers)
+        self.parse: Parse | None = None
+
+    def expected(self, stamp_ns: int) -> list[Instance]:
+        """The primitives in view where they should be by then, in the last sheet's pixels."""
+        return self._primitives.expected(self._camera, (stamp_ns - self.last.stamp_ns) / NANOSECONDS)
 
     def follow(
         self, sheet: Crop | Plan, parse: Parse, sight: Sight, network: CapsuleNetwork, rig: Rig, stamp_ns: int
     ) -> Observation:
         elapsed, inwards = (stamp_ns - self.last.stamp_ns) / NANOSECONDS, sheet.outwards.inverse
+        self.parse = parse
         self._foresee(elapsed)
         camera = self._camera = self._locate(sheet, parse, rig)
         if isinstance(sheet, Plan):
             # A turning camera's heading runs on past half a turn, and so do the angles of what it sees.
-            sheet.outwards = replace(sheet.outwards, turn=-camera.angle)
+            sheet.outwards = replace(sheet.outwards, turn=-camera.angle if sheet.outwards.flipped else camera.angle)
         self._outwards, belt = sheet.outwards, rig.belt and inwards.instance(rig.belt)
         if belt:
             if rig.belt_speed is not None:
                 self._gauge.speed = rig.belt_speed * inwards.scale
             self._primitives.carry(_running(belt, self._gauge.speed), camera)
         detections = _apart_from(inwards.instance(rig.driven), parse.detections) if rig.driven else parse.detections
-        leaves, ended = self._primitives.update(detections, stamp_ns, camera, sight)
+        leaves, ended = self._primitives.update(detections, stamp_ns, camera, sight, parse.regions.table[::-1] / 255)
         marks, ended_marks = self._marks.update(network, sheet, sight, leaves, stamp_ns, ended)
         ended += ended_marks
-        roots, ended_wholes = self._wholes.update(network.parse(leaves + marks, sight.outline()), stamp_ns, ended)
+        parsed = self._names.kept(network.parse(leaves + marks, sight.outline()), network)
+        roots, ended_wholes = self._wholes.update(parsed, stamp_ns, ended)
         if isinstance(sheet, Plan):
             step = sheet.placement.pose.origin - self.last.camera.origin if self.last.view else 0j
             roots = lowered(roots, rig.heights, sheet, step and inwards.vector(step) / elapsed)
@@ -107,8 +117,10 @@ class Episode:
 
     def _locate(self, sheet: Crop | Plan, parse: Parse, rig: Rig) -> Pose:
         if isinstance(sheet, Plan):
-            origin, before = sheet.outwards.shift.conjugate() / sheet.outwards.scale, self._camera.angle
-            return Pose(origin.real, origin.imag, before + math.remainder(-sheet.outwards.turn - before, math.tau))
+            shift, turn, before = sheet.outwards.shift, sheet.outwards.turn, self._camera.angle
+            origin, angle = (shift.conjugate(), -turn) if sheet.outwards.flipped else (shift, turn)
+            origin /= sheet.outwards.scale
+            return Pose(origin.real, origin.imag, before + math.remainder(angle - before, math.tau))
         # A belt's texture would pass for the camera's motion.
         if rig.fixed or rig.belt:
             self._motion = CameraMotion(self._camera)
@@ -117,7 +129,7 @@ class Episode:
 
     def _numbered(self, rig: Rig, stamp_ns: int) -> Iterator[Instance]:
         belt = rig.belt and _running(rig.belt, self._gauge.speed * self._outwards.scale)
-        for item in filter(None, (belt, rig.driven)):
+        for item in filter(None, (belt, rig.driven, *cushions_of(rig.placement))):
             yield replace(item, track=self._fixtures[item.label], last_seen_ns=stamp_ns)
 
 

@@ -1,6 +1,7 @@
 """A camera's lens, and its place over the work surface."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,9 @@ from vividnet_ros.scene.polygons import Array
 _MODELS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
 # The surface is read up to this many camera heights from the point beneath it. Farther off, it is seen too obliquely.
 FARTHEST = 3.0
+# A rectangle bounds the view by itself, so it may be seen more flatly.
+FARTHEST_ON_RECTANGLE = 8.0
+_SIDES_M = (1e-3, 1e3)
 
 
 @dataclass(frozen=True)
@@ -116,22 +120,38 @@ def pose_at(position: Array, rotation: Rotation) -> Pose:
     return Pose(x, y, math.atan2(b, a), z, math.atan2(d, e), math.atan2(-c, math.hypot(a, b)))
 
 
+def check_size(size: Sequence[float]) -> None:
+    low, high = _SIDES_M
+    if len(size) != 2 or not all(low <= side <= high for side in size):
+        raise VividNetError(f"the size is {list(size)}: it must be two lengths between {low:g} and {high:g} metres")
+
+
 @dataclass(frozen=True)
 class Placement:
-    """`pose` is that of the optical frame in `frame_id`, whose plane z = 0 is the work surface."""
+    """`pose` is that of the optical frame in `frame_id`, whose plane z = 0 is the work surface.
+
+    With a `size`, the surface is only the rectangle from the origin to that x and y, and `walls` says that its edges
+    are cushions. Its corners may have been given clockwise. Then z points into the table, and the camera's is negative.
+    """
 
     lens: Lens
     pose: Pose
     frame_id: str
+    size: tuple[float, float] | None = None
+    walls: bool = False
 
     def __post_init__(self) -> None:
+        if self.size is not None:
+            check_size(self.size)
+        elif self.walls:
+            raise VividNetError("walls stand on the edges of a rectangle, so they need its corners and size")
         if not all(math.isfinite(getattr(self.pose, name)) for name in Pose.__slots__):
             raise VividNetError("the camera's pose has a number that is not finite")
         if self.frame_id.split() != [self.frame_id]:
             raise VividNetError(f"the work surface's frame is {self.frame_id!r}: it needs a name with no spaces")
-        if self.pose.z <= 0:
+        if self.pose.z == 0 or (self.pose.z < 0 and not self.size):
             raise VividNetError(f"the camera is at z = {self.pose.z:.3g} m in {self.frame_id!r}, and so not above it")
-        if -self.axes[2, 2] * math.hypot(1, FARTHEST) < 1:
+        if self._downwards * math.hypot(1, self._farthest) < 1:
             raise VividNetError(
                 f"the camera does not look down at {self.frame_id!r}. Its pose must be that of its optical frame, "
                 "with z ahead, x right and y down"
@@ -142,23 +162,52 @@ class Placement:
         """The optical frame's axes, as columns."""
         return rotation_of(self.pose).as_matrix()
 
+    @property
+    def height(self) -> float:
+        """The camera's, above the surface."""
+        return abs(self.pose.z)
+
+    @property
+    def tilt(self) -> float:
+        """The angle between the camera's axis and straight down."""
+        return math.acos(min(self._downwards, 1))
+
+    @property
+    def _up(self) -> float:
+        """The sign of z on the camera's side of the surface."""
+        return math.copysign(1, self.pose.z)
+
+    @property
+    def _downwards(self) -> float:
+        return float(-self._up * self.axes[2, 2])
+
+    @property
+    def _farthest(self) -> float:
+        return FARTHEST_ON_RECTANGLE if self.size else FARTHEST
+
+    def rectangle(self, margin: float = 0.0) -> Array:
+        """The corners of a surface that has a `size`, each side moved out by the margin."""
+        assert self.size
+        width, height = (side + 2 * margin for side in self.size)
+        return np.array([0, width, complex(width, height), 1j * height]) - complex(margin, margin)
+
     def for_picture(self, picture: Array) -> "Placement":
         return replace(self, lens=self.lens.at_size(*picture.shape[1::-1]))
 
     @property
     def resolution(self) -> float:
         """The metres across a pixel in the middle of the picture."""
-        return float(self.pose.z / -self.axes[2, 2] / self.lens.fx)
+        return self.height / self._downwards / self.lens.fx
 
     def pixels(self, places: Array, height: float = 0.0) -> Array:
         """Where the picture shows these places of the surface, or those so high above them."""
-        offset, drop = places - self.pose.origin, height - self.pose.z
+        offset, drop = places - self.pose.origin, self._up * height - self.pose.z
         x, y, z = (a * offset.real + b * offset.imag + c * drop for a, b, c in self.axes.T.tolist())
-        z = np.maximum(z, 0.01 * self.pose.z)
+        z = np.maximum(z, 0.01 * self.height)
         return self.lens.pixels(x / z, y / z)
 
     def places(self, pixels: Array) -> Array:
         """The places of the surface that these pixels show. Any past the farthest are brought in to it."""
         rays = self.lens.rays(pixels)
         x, y, z = self.axes @ np.stack((rays.real, rays.imag, np.ones(len(rays))))
-        return self.pose.origin + (x + 1j * y) * self.pose.z / np.maximum(-z, np.hypot(x, y) / FARTHEST)
+        return self.pose.origin + (x + 1j * y) * self.height / np.maximum(-self._up * z, np.hypot(x, y) / self._farthest)

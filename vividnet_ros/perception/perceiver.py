@@ -1,6 +1,6 @@
 """Cameras' frames as tracked observations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -9,12 +9,13 @@ import cv2
 from vividnet_ros.capsules.added import is_legible, marks_on, reshaped
 from vividnet_ros.capsules.encoder import Encoder
 from vividnet_ros.capsules.network import CapsuleNetwork
-from vividnet_ros.capsules.primitives import Parse, PrimitiveCapsules
+from vividnet_ros.capsules.parsing import Parse, PrimitiveCapsules
+from vividnet_ros.perception.balls import as_ball
 from vividnet_ros.perception.episode import Episode, observed
 from vividnet_ros.perception.images import check_picture
 from vividnet_ros.perception.plan import Crop, Plan, box_in
 from vividnet_ros.perception.prisms import lowered, with_tops
-from vividnet_ros.perception.rig import Rig
+from vividnet_ros.perception.rig import Rig, cushions_of
 from vividnet_ros.scene import geometry
 from vividnet_ros.scene.model import Instance, Observation, new_number
 from vividnet_ros.scene.polygons import Array
@@ -58,7 +59,8 @@ class Perceiver:
         roots = self.network.parse([*leaves, *filter(None, marks_on(self.network, sheet, legible))], sight.outline())
         if isinstance(sheet, Plan):
             roots = lowered(roots, rig.heights, sheet)
-        return observed(tuple(map(numbered, roots)), sheet, sight, parse, self.network)
+        seen = observed(tuple(map(numbered, roots)), sheet, sight, parse, self.network)
+        return replace(seen, objects=(*seen.objects, *map(numbered, cushions_of(rig.placement))))
 
     def follow(self, picture: Array, stamp_ns: int, source: str, frame_id: str = "", rig: Rig = _PLAIN) -> Observation:
         """Parses a source's next frame.
@@ -71,17 +73,19 @@ class Perceiver:
         if was != kind or episode is None or stamp_ns <= episode.last.stamp_ns:
             episode = Episode(self._numbers, self._foresight)
         sheet = _sheet(picture, rig, rig.resolution or episode.last.resolution)
-        seen = episode.follow(sheet, *self._parse(sheet, rig), self.network, rig, stamp_ns)
+        parse, sight = self._parse(sheet, rig, episode.parse, episode.expected(stamp_ns))
+        seen = episode.follow(sheet, parse, sight, self.network, rig, stamp_ns)
         self._episodes.pop(source, None)
         self._episodes = dict([*self._episodes.items(), (source, (kind, episode))][-_MOST_SOURCES:])
         return replace(seen, source=source, frame_id=seen.frame_id or frame_id)
 
-    def _parse(self, sheet: Crop | Plan, rig: Rig) -> tuple[Parse, Sight]:
-        parse = self._capsules.parse(sheet)
+    def _parse(self, sheet: Crop | Plan, rig: Rig, earlier: Parse | None = None, expected: Sequence[Instance] = ()) -> tuple[Parse, Sight]:
+        parse = self._capsules.parse(sheet, earlier, expected)
         if isinstance(sheet, Plan):
             parse = with_tops(parse, sheet, set(rig.heights.values()))
+            parse = replace(parse, detections=[as_ball(found, sheet) for found in parse.detections])
         parse = replace(parse, detections=reshaped(self.network, sheet, parse.detections))
-        return parse, Sight(sheet.view, sheet.masked(parse.regions))
+        return parse, Sight(sheet.view, [*sheet.masked(parse.regions), *parse.arms])
 
 
 def _sheet(picture: Array, rig: Rig, resolution: float) -> Crop | Plan:

@@ -22,6 +22,10 @@ from vividnet_ros.scene.similarity import Similarity, to_picture
 Box: TypeAlias = tuple[int, int, int, int]
 LONGEST_SIDE = 8192
 _POINTS_A_SIDE = 8
+# Under this stretch, a ball cannot be told from a flat disc.
+_LEAST_STRETCH = 1.12
+# A plan shows this share of a rectangle's longer side around it, since what stands at its edge leans out of it.
+_RECTANGLE_MARGIN = 0.05
 
 
 def box_in(picture: Array, roi: Box | None) -> Box:
@@ -49,9 +53,18 @@ class Plan(Sheet):
         super().__init__(picture, mask)
         self.placement = placement
         self.outwards, self.view, self.size = _layout(placement, box, resolution)
+        self._nadir = self.outwards.inverse.point(placement.pose.origin)
+        self.most_stretch = max(abs(self.stretch_at(corner)) for corner in self.view)
+        if placement.size:
+            self.surface = self.outwards.inverse.outline(tuple(placement.rectangle()))
 
-    def sample(self, points: Array) -> Array:
-        return super().sample(self.placement.pixels(self.outwards.point(points)))
+    def pixels_at(self, points: Array) -> Array:
+        return super().pixels_at(self.placement.pixels(self.outwards.point(points)))
+
+    def stretch_at(self, place: complex) -> complex:
+        away = place - self._nadir
+        factor = math.hypot(1, abs(away) * self.outwards.scale / self.placement.height)
+        return factor * away / abs(away) if factor > _LEAST_STRETCH else 1 + 0j
 
     def _mask_at(self, across: int, down: int) -> Array:
         pixels = _pixels(self.placement, self.outwards, self.size, across, down)
@@ -76,8 +89,10 @@ def _layout(
     border = (
         corners[:, None] + np.outer(polygons.following(corners) - corners, np.arange(_POINTS_A_SIDE)) / _POINTS_A_SIDE
     )
-    turned = Similarity(0j, cmath.phase(complex(*placement.axes[:2, 0])), resolution, flipped=True)
+    turned = Similarity(0j, cmath.phase(complex(*placement.axes[:2, 0])), resolution, flipped=placement.pose.z > 0)
     view = turned.inverse.point(placement.places(border.ravel()))
+    if placement.size:
+        view = _within(view, turned.inverse.point(placement.rectangle(_RECTANGLE_MARGIN * max(placement.size))))
     corner = complex(view.real.min() + 0.5, view.imag.min() + 0.5)
     width, height = math.ceil(np.ptp(view.real)), math.ceil(np.ptp(view.imag))
     if max(width, height) > LONGEST_SIDE:
@@ -90,6 +105,13 @@ def _layout(
     return Similarity(turned.point(corner), turned.turn, resolution, True), tuple(outline.tolist()), (width, height)
 
 
+def _within(view: Array, rectangle: Array) -> Array:
+    area, shared = cv2.intersectConvexConvex(cv2.convexHull(polygons.as_pairs(view)), polygons.as_pairs(rectangle))
+    if area < 1:
+        raise VividNetError("the rectangle that was calibrated lies outside the region of interest")
+    return cv2.convexHull(shared).reshape(-1, 2) @ np.array([1, 1j])
+
+
 @lru_cache(maxsize=8)
 def _pixels(placement: Placement, outwards: Similarity, size: tuple[int, int], across: int, down: int) -> Array:
     """For each pixel of the plan at this size, its place in the frame."""
@@ -98,7 +120,7 @@ def _pixels(placement: Placement, outwards: Similarity, size: tuple[int, int], a
         for side, count in zip(size, (across, down), strict=True)
     )
     # Counted from the camera, so that single precision will do far from the frame's origin.
-    near = Placement(placement.lens, replace(placement.pose, x=0.0, y=0.0), placement.frame_id)
+    near = replace(placement, pose=replace(placement.pose, x=0.0, y=0.0))
     return near.pixels(outwards.vector(x + 1j * y[:, None]) + (outwards.shift - placement.pose.origin))
 
 

@@ -12,7 +12,8 @@ import cv2
 import numpy as np
 
 from vividnet_ros.capsules.faces import faces, patches
-from vividnet_ros.capsules.primitives import Detection, Parse
+from vividnet_ros.capsules.parsing import Parse
+from vividnet_ros.capsules.primitives import Detection
 from vividnet_ros.capsules.regions import Regions
 from vividnet_ros.perception.plan import Plan
 from vividnet_ros.scene import geometry, polygons
@@ -40,7 +41,7 @@ class _Prism(NamedTuple):
 
 def with_tops(parse: Parse, plan: Plan, heights: Collection[float]) -> Parse:
     """The parse with a top face, whose `depth` is one of these heights, in place of all that each prism showed as."""
-    heights = [height for height in heights if 0 < height < plan.placement.pose.z]
+    heights = [height for height in heights if 0 < height < plan.placement.height]
     if not (heights and parse.detections):
         return parse
     table = parse.regions.table
@@ -71,7 +72,7 @@ def _prisms(plan: Plan, tops: Sequence[Detection], height: float, table: Array) 
 
 def _foot(plan: Plan, height: float) -> tuple[complex, float]:
     """The nadir, and the share of its distance from there at which a top's footprint lies."""
-    return plan.outwards.inverse.point(plan.placement.pose.origin), 1 - height / plan.placement.pose.z
+    return plan.outwards.inverse.point(plan.placement.pose.origin), 1 - height / plan.placement.height
 
 
 def _creaseless(plan: Plan, regions: Regions, blobs: Sequence[Detection], height: float) -> Iterator[_Prism]:
@@ -145,7 +146,7 @@ def lowered(
     A mark goes with what it is printed on. `drift` is the nadir's velocity, which makes a top face seem to move.
     """
     pose, inwards = plan.placement.pose, plan.outwards.inverse
-    nadir, above = inwards.point(pose.origin), pose.z * inwards.scale
+    nadir, above = inwards.point(pose.origin), plan.placement.height * inwards.scale
 
     owners, leaves = {id(leaf): root for root in roots for leaf in root.leaves()}, Observation(tuple(roots)).leaves()
 

@@ -1,7 +1,14 @@
 """Rates of change that are smooth in steady motion and sharp across a bounce (4.15)."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median
 from typing import NamedTuple
+
+# A rate within so many standard deviations of none is none.
+_SIGNIFICANT = 3.0
+# Values jitter on the spot if they stay within so many of their usual steps, and that is under this share of a size.
+_JITTER_STEPS, _JITTER_SHARE, _LEAST_SAMPLES = 2.2, 0.03, 5
 
 
 class Rate(NamedTuple):
@@ -29,3 +36,13 @@ def rate(times: Sequence[float], values: Sequence[complex], noise: float) -> Rat
             spread = sum_tt - sum_t**2 / count
             slope = (sum_tv - sum_t * sum_v / count) / spread
     return Rate(slope, noise / spread**0.5 if spread else 0.0, -sum_t / count)
+
+
+def is_still(found: Rate, values: Sequence[complex], size: float) -> bool:
+    """Whether the rate that was found from these values is only noise, which may be more than it was taken for."""
+    if abs(found.value) <= _SIGNIFICANT * found.sigma:
+        return True
+    if len(values) < _LEAST_SAMPLES:
+        return False
+    step = median(abs(after - before) for before, after in pairwise(values))
+    return step < _JITTER_SHARE * size and max(abs(value - values[-1]) for value in values) <= _JITTER_STEPS * step

@@ -16,7 +16,7 @@ _NUDGE = 0.05
 _NUDGES = np.array([[0], [_NUDGE], [1j * _NUDGE]])
 
 
-def refit(shape: Instance, detection: Detection) -> Instance | None:
+def refit(shape: Instance, detection: Detection, least: float = _LEAST_AGREEMENT) -> Instance | None:
     """`shape`, slid and turned from where it is onto the detected outline, or None where it does not fit."""
     points = detection.points[detection.free]
     if len(points) < _LEAST_POINTS:
@@ -33,7 +33,7 @@ def refit(shape: Instance, detection: Detection) -> Instance | None:
         dx, dy, turn = np.linalg.solve(weighted @ slopes.T + 0.2 * np.eye(3), weighted @ here).tolist()
         field = field.moved(field.centre + complex(dx, dy), turn / field.size)
     p = float(agreement.outline_agreement(geometry.outer_distance(field, detection.points), detection.free, allowed))
-    if p < _LEAST_AGREEMENT:
+    if p < least:
         return None
     visible = min(detection.area / polygons.area(shape_of(shape).outline(shape)), 1.0)
     return replace(shape, x=field.x, y=field.y, angle=field.angle, p=p, visible=visible, layer=detection.instance.layer)

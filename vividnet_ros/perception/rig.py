@@ -1,20 +1,27 @@
 """What is known of a frame besides its pixels."""
 
+from cmath import phase
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.expressions.names import normal_name
-from vividnet_ros.perception.lens import Placement
+from vividnet_ros.perception.lens import Placement, check_size
 from vividnet_ros.perception.plan import Box
+from vividnet_ros.perception.rectangle import check_corners, placement_from
 from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.properties import BELT_SPEED, SMALLEST_VALUE
+from vividnet_ros.scene.properties import BELT_SPEED, SMALLEST_VALUE, TABLE_EDGE
 from vividnet_ros.scene.shapes import SQUARE
 
 MOST_HEIGHTS = 8
 TALLEST_M = 10.0
-PLACINGS = ("calibration", "camera_pose", "surface_frame")
+# As a share of the rectangle's longer side.
+_CUSHION_THICKNESS = 0.02
+PLACINGS = ("calibration", "corners", "camera_pose", "surface_frame")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +45,42 @@ class Rig:
     mounting: object = None
 
 
-def check_settings(own: Mapping[str, object]) -> None:
+def check_rectangle(corners: Sequence[float], size: Sequence[float], walls: bool) -> None:
+    """A size may be set before its corners are."""
+    if len(corners):
+        check_corners(corners)
+        if not len(size):
+            raise VividNetError("corners need size: the rectangle's width and height in metres")
+        check_size(size)
+    elif walls:
+        raise VividNetError("walls stand on the edges of a rectangle, so they need its corners and size")
+
+
+def placement_on(corners: Sequence[float], size: Sequence[float], walls: bool, picture: Array) -> Placement:
+    width, height = map(float, size)
+    return placement_from(tuple(map(float, corners)), (width, height), picture.shape[1::-1], walls)
+
+
+def cushions_of(placement: Placement | None) -> list[Instance]:
+    """Four static bars, whose inner faces are the rectangle's sides. They overlap at the corners."""
+    if not (placement and placement.size and placement.walls):
+        return []
+    corners, thickness = placement.rectangle(), _CUSHION_THICKNESS * max(placement.size)
+    attributes = {**dict.fromkeys(COLOURS, 0.5), "stroke": 0.0, "static": 1.0, TABLE_EDGE: 1.0}
+    bar = Instance(SQUARE.symbol, SQUARE.symbol_id, height=thickness, attributes=attributes, symmetry=2, layer=-2)
+    bars = []
+    for number, (start, end) in enumerate(zip(corners.tolist(), np.roll(corners, -1).tolist(), strict=True), 1):
+        side = end - start
+        centre = (start + end) / 2 - 0.5j * thickness * side / abs(side)
+        bars.append(replace(bar, width=abs(side) + 2 * thickness, label=f"cushion{number}").moved(centre, phase(side)))
+    return bars
+
+
+def check_settings(own: Mapping[str, Any]) -> None:
     """Refuses a camera's settings that make no sense together."""
     if sum(bool(own[name]) for name in PLACINGS) > 1:
-        raise VividNetError("calibration, camera_pose and surface_frame each place the camera. Set only one")
+        raise VividNetError("calibration, corners, camera_pose and surface_frame each place the camera. Set only one")
+    check_rectangle(own["corners"], own["size"], own["walls"])
     metres = any(own[name] for name in PLACINGS)
     if own["driven_pose"] and not (metres and own["driven_size"]):
         raise VividNetError("driven_pose is in metres, so it needs a placed camera, and a driven_size")

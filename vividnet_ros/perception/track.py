@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from vividnet_ros.capsules.primitives import Detection
-from vividnet_ros.perception.rates import rate
+from vividnet_ros.perception.evidence import Form, ShapeEvidence
+from vividnet_ros.perception.rates import is_still, rate
 from vividnet_ros.perception.refit import refit
-from vividnet_ros.scene.model import NANOSECONDS, Instance, Pose, Sighting
+from vividnet_ros.scene import polygons
+from vividnet_ros.scene.model import COLOURS, NANOSECONDS, TABLE_BRIGHTNESS, Instance, Pose, Sighting
 from vividnet_ros.scene.shapes import shape_of
 
 _HISTORY = 8
@@ -17,19 +19,32 @@ _WHOLLY_SEEN = 0.9
 # A centre is measured to this many working pixels, and worse as the object is hidden.
 _CENTRE_NOISE, _HIDDEN_NOISE = 0.05, 0.5
 _CONFIRMING_SIGHTINGS = 3
+# A new track is listed at once if it is read this surely. Any other must first be seen so many times.
+_SURE, _PROVING_SIGHTINGS = 0.85, 3
+# A misread outline is taken for the known shape if its area is within this factor of that one's...
+_SAME_AREA = 1.9
+# ...and its centre is then out by about this share of its size.
+_MISREAD_NOISE = 0.04
+# It need then agree with that shape only this well.
+_LOOSE_AGREEMENT = 0.25
 
 
 class Track:
-    def __init__(self, number: int, detection: Detection, stamp_ns: int, camera: Pose) -> None:
+    """It is `listed` in observations once it has proved itself. `hidden` says that something lay over its last place."""
+
+    def __init__(self, number: int, detection: Detection, stamp_ns: int, camera: Pose, listed: bool) -> None:
         self.number = number
         self.centre, self.angle, self.velocity, self.spin = 0j, 0.0, 0j, 0.0
         self.exposed_s = 0.0
         # The frames that it was measured in, and those of them in which a seam was read otherwise.
         self.sightings = self.disputed = 0
+        self.listed = listed or (detection.instance.p >= _SURE and not detection.near_arm)
         self._born_ns = stamp_ns
         self._history: deque[tuple[float, complex, float]] = deque(maxlen=_HISTORY)
-        self._clear_sightings = 0
+        self._clear_sightings = self._unhandled_sightings = 0
+        self._evidence = ShapeEvidence(detection.instance)
         self._whole: Instance | None = None
+        self._weigh(detection)
         self._record(detection.instance, detection, stamp_ns, camera)
 
     @property
@@ -46,6 +61,11 @@ class Track:
         """Whether its whole outline has been seen, so that it is surely no piece of something."""
         return self._whole is not None
 
+    @property
+    def in_plain_view(self) -> bool:
+        """Whether it was just seen, or was missed with nothing over it."""
+        return self.confirmed and not self.hidden
+
     def placed(self, item: Instance, camera: Pose, ahead: float = 0.0) -> Instance:
         """`item` where this camera sees the track, `ahead` seconds on."""
         centre = (self.centre + self.velocity * ahead - camera.origin) / camera.heading
@@ -53,15 +73,19 @@ class Track:
 
     def see(self, detection: Detection, stamp_ns: int, camera: Pose, elapsed: float) -> Instance:
         """Takes in a new sighting, and returns it with its track and motion."""
+        self._weigh(detection)
         item, whole = detection.instance, self._whole
-        doubtful = whole and (item.symbol != whole.symbol or detection.free.mean() < _WHOLLY_SEEN)
-        if whole and doubtful and (known := refit(self.placed(whole, camera, elapsed), detection)):
-            item = known
+        clear, misread = detection.free.mean() >= _WHOLLY_SEEN, Form.of(item) != self._evidence.form
+        if whole and (misread or not clear) and (known := refit(self.placed(whole, camera, elapsed), detection)):
+            item = _in_colours_of(item, known) if clear else known
+        elif whole and misread and (known := _loosely(self.placed(whole, camera, elapsed), detection)):
+            noise = max(detection.noise, _MISREAD_NOISE * known.size)
+            item, detection = _in_colours_of(item, known), replace(detection, noise=noise, borrowed=True)
         elif item.symbol == self.item.symbol:
             # A wrong spin would otherwise pick the wrong one of a symmetric shape's poses, and confirm itself.
             expected = self.placed(self.item, camera, elapsed if abs(self.spin * elapsed) < math.pi / 8 else 0)
             item = shape_of(item).continued(item, expected)
-        else:
+        if item.symbol != self.item.symbol:
             self._history = deque(((t, centre, item.angle + camera.angle) for t, centre, _ in self._history), _HISTORY)
         return self._record(item, detection, stamp_ns, camera)
 
@@ -88,6 +112,12 @@ class Track:
         unseen = (stamp_ns - self.item.last_seen_ns) / NANOSECONDS
         return 0.08 * self.item.size + min(unseen, 1.0) * (0.4 * abs(self.velocity) + self.item.size)
 
+    def _weigh(self, detection: Detection) -> None:
+        """An outline that is partly hidden says little of the shape."""
+        self._evidence.add(detection.instance, detection.instance.p * float(detection.free.mean()) ** 8)
+        if self._whole and Form.of(self._whole) != self._evidence.form == Form.of(detection.instance):
+            self._whole = None if detection.free.mean() >= _WHOLLY_SEEN else self._whole
+
     def _record(self, item: Instance, detection: Detection, stamp_ns: int, camera: Pose) -> Instance:
         clear = float(detection.free.mean())
         if item.symmetry == 0 and self._history and self.item.symmetry == 0:
@@ -96,17 +126,36 @@ class Track:
         self.angle = item.angle + camera.angle
         self._history.append(((stamp_ns - self._born_ns) / NANOSECONDS, self.centre, self.angle))
         times, centres, angles = zip(*self._history, strict=True)
-        noise = max(detection.pixel, 1.0) * (_CENTRE_NOISE + _HIDDEN_NOISE * (1 - item.visible))
-        self.velocity, sigma, self.lag = rate(times, centres, noise)
-        self.spin = rate(times, angles, 4 * noise / item.size).value.real if item.symmetry else 0.0
+        noise = max(max(detection.pixel, 1.0) * (_CENTRE_NOISE + _HIDDEN_NOISE * (1 - item.visible)), detection.noise)
+        moving, turning = rate(times, centres, noise), rate(times, angles, 4 * noise / item.size)
+        self.velocity, self.lag = 0j if is_still(moving, centres, item.size) else moving.value, moving.lag
+        self.spin = 0.0 if not item.symmetry or is_still(turning, angles, 2.0) else turning.value.real
         velocity = self.velocity / camera.heading
         self.item: Instance = replace(
             item, track=self.number, vx=velocity.real, vy=velocity.imag, spin=self.spin, last_seen_ns=stamp_ns,
-            position_sigma=noise, velocity_sigma=sigma,
+            position_sigma=noise, velocity_sigma=moving.sigma,
         )  # fmt: skip
-        self.exposed_s, self.under_way = 0.0, False
-        self._clear_sightings += clear > 0.5
+        self.exposed_s, self.under_way, self.hidden = 0.0, False, False
+        self._clear_sightings += clear > 0.5 and not (detection.near_arm and self.item.p < _SURE)
         self.sightings += 1
-        if clear >= _WHOLLY_SEEN and not detection.borrowed:
+        self._unhandled_sightings += not detection.near_arm or self.item.p >= _SURE
+        self.listed |= self._unhandled_sightings >= _PROVING_SIGHTINGS
+        if clear >= _WHOLLY_SEEN and not detection.borrowed and Form.of(item) == self._evidence.form:
             self._whole = self.item
         return self.item
+
+
+def _loosely(known: Instance, detection: Detection) -> Instance | None:
+    """The known shape on an outline that blur, a highlight or a shadow has spoilt, if that is of about its size."""
+    if not 1 / _SAME_AREA < detection.area / polygons.area(shape_of(known).outline(known)) < _SAME_AREA:
+        return None
+    if known.symmetry:
+        return refit(known, detection, _LOOSE_AGREEMENT)
+    # A fit would hold on to one end of a streak.
+    centre = polygons.centroid(detection.points) if detection.free.mean() >= _WHOLLY_SEEN else detection.instance.centre
+    return replace(known, x=centre.real, y=centre.imag, p=min(known.p, detection.instance.p))
+
+
+def _in_colours_of(seen: Instance, known: Instance) -> Instance:
+    colours = {name: seen.attributes[name] for name in (*COLOURS, TABLE_BRIGHTNESS)}
+    return replace(known, attributes={**known.attributes, **colours})

@@ -1,16 +1,19 @@
 """Which primitive is which from frame to frame (4.15 to 4.19), and what became of those not seen."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from vividnet_ros.capsules.exposure import exposure_change, table_brightness
 from vividnet_ros.capsules.primitives import Detection
 from vividnet_ros.perception.seams import steadied
 from vividnet_ros.perception.track import Track
-from vividnet_ros.scene import geometry
+from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.fixtures import belt_velocity, lies_on
-from vividnet_ros.scene.model import NANOSECONDS, Ending, Instance, Pose
+from vividnet_ros.scene.model import NANOSECONDS, NEAR_ARM, Ending, Instance, Pose
+from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.sight import Sight
 
 # A track outlives this long a failure to see it in plain view, and this long a spell under a cover.
@@ -23,6 +26,15 @@ _CREEPING = 0.1
 _GATE_SIGMAS = 5.0
 _MOST_UNLIKE = 4.0
 _NO_MATCH = 30.0
+# A track that was seen this lately may have been struck, if what is found is this like it. The cost is nearly that of
+# no match.
+_STRUCK_WITHIN_NS, _STRUCK_UNLIKE, _STRUCK_COST = NANOSECONDS // 8, 3.0, 24.0
+# Motion blur mixes up to this share of the table's colour into a thing's.
+_MOST_BLUR = 0.5
+# What is there when an episode begins is listed at once, and has a velocity in its second frame.
+_FIRST_FRAMES = 2
+# A hand may push what is within this share of its own size from the hand's outline.
+_ARM_REACH = 0.35
 
 
 class Tracker:
@@ -31,11 +43,15 @@ class Tracker:
     def __init__(self, numbers: Callable[[], int]) -> None:
         self._numbers, self._sight = numbers, Sight(())
         self._tracks: list[Track] = []
-        self._stamp_ns = 0
+        self._stamp_ns = self._frames = 0
 
     def hidden(self) -> dict[int, float]:
         """The tracks that are moving under a cover, each with the seconds by which its velocity is out of date."""
         return {track.number: track.lag for track in self._tracks if track.under_way}
+
+    def expected(self, camera: Pose, elapsed: float) -> list[Instance]:
+        """The primitives that were in plain view, where they should be after `elapsed` seconds."""
+        return [track.placed(track.item, camera, elapsed) for track in self._tracks if track.in_plain_view]
 
     def expect(self, states: Mapping[int, Sequence[float]], camera: Pose, elapsed: float) -> None:
         """Takes in the STATE that some tracks are foreseen to have by the next frame, as that camera would see it."""
@@ -51,22 +67,33 @@ class Tracker:
                 track.velocity, track.spin, track.lag = belt_velocity(belt) * camera.heading, 0.0, 0.0
 
     def update(
-        self, detections: Sequence[Detection], stamp_ns: int, camera: Pose, sight: Sight
+        self, detections: Sequence[Detection], stamp_ns: int, camera: Pose, sight: Sight, table: Array
     ) -> tuple[list[Instance], list[tuple[int, Ending]]]:
-        """The measured and coasted primitives, and the tracks that end here."""
+        """The measured and coasted primitives, and the tracks that end here. `table` is its red, green and blue."""
+        self._frames += 1
+        detections = _beside_arms(detections, sight)
         elapsed, self._sight = (stamp_ns - self._stamp_ns) / NANOSECONDS, sight
         just_seen = [track for track in self._tracks if track.item.last_seen_ns == self._stamp_ns]
         detections, flukes = steadied(detections, just_seen, camera, elapsed)
         self._tracks, self._stamp_ns = [track for track in self._tracks if track not in flukes], stamp_ns
-        matches = self._assign(detections, camera, elapsed)
+        matches = self._assign(detections, camera, elapsed, table)
         missed = [track for track in self._tracks if track not in matches.values()]
-        self._tracks = [matches.get(i) or Track(self._numbers(), d, stamp_ns, camera) for i, d in enumerate(detections)]
+        self._tracks = [
+            matches.get(index) or Track(self._numbers(), found, stamp_ns, camera, listed=self._frames <= _FIRST_FRAMES)
+            for index, found in enumerate(detections)
+        ]
         measured = [
             track.see(detections[index], stamp_ns, camera, elapsed) if index in matches else track.item
             for index, track in enumerate(self._tracks)
         ]
+        listed = [
+            replace(item, attributes={**item.attributes, NEAR_ARM: 1.0}) if found.near_arm else item
+            for item, found, track in zip(measured, detections, self._tracks, strict=True)
+            if track.listed
+        ]
         coasted: list[Instance] = []
-        ended = [(track.number, Ending.GONE) for track in flukes]
+        ended = [(track.number, Ending.GONE) for track in flukes if track.listed]
+        missed = [track for track in missed if track.listed]
         for track in sorted(missed, key=lambda track: -track.item.last_seen_ns):
             fate = self._fate(track, measured, camera, elapsed) if len(coasted) < MOST_COASTED else Ending.HIDDEN
             if isinstance(fate, Ending):
@@ -74,9 +101,9 @@ class Tracker:
             else:
                 self._tracks.append(track)
                 coasted.append(fate)
-        return measured + coasted, ended
+        return listed + coasted, ended
 
-    def _assign(self, detections: Sequence[Detection], camera: Pose, elapsed: float) -> dict[int, Track]:
+    def _assign(self, detections: Sequence[Detection], camera: Pose, elapsed: float, table: Array) -> dict[int, Track]:
         """The track of each detection that has one, at the least total cost."""
         tracks, seen = self._tracks, [detection.instance for detection in detections]
         if not tracks or not seen:
@@ -89,17 +116,23 @@ class Tracker:
         # What is partly hidden may have been misread, in its size, its symbol and its centre.
         sure = np.outer([t.item.visible**2 for t in tracks], [d.free.mean() ** 2 for d in detections])
         sigma = sigma[:, None] + 0.15 * sizes[:, None] * (1 - sure)
-        distance = np.abs(expected[:, None] - [item.centre for item in seen]) / sigma
+        apart = np.abs(expected[:, None] - [item.centre for item in seen])
+        distance = apart / sigma
+        speeds = np.array([abs(track.velocity) for track in tracks])
+        blur = np.minimum((apart + speeds[:, None] * elapsed) / sizes[:, None], _MOST_BLUR)
         growth = np.log([item.size for item in seen] / sizes[:, None])
-        colours = np.array([t.item.colour for t in tracks])[:, None] - [item.colour for item in seen]
         renamed = np.not_equal.outer([t.item.symbol_id for t in tracks], [item.symbol_id for item in seen])
         unlike = (
             np.abs(growth) * np.where(growth < 0, 2 + 4 * sure, 4 + 2 * sure)
-            + 8 * np.linalg.norm(colours, axis=2)
+            + 8 * _colour_gaps([track.item for track in tracks], seen, table, blur)
             + renamed * sure
         )
         cost = 2 * np.log1p(distance**2 / 2) + 2 * np.log(sigma / sizes[:, None]) + unlike
         cost[(distance > _GATE_SIGMAS) | (unlike > _MOST_UNLIKE)] = _NO_MATCH
+        # A blow sends a thing far from where it was expected. That is believed only if nothing else explains either.
+        lately = np.array([t.confirmed and self._stamp_ns - t.item.last_seen_ns < _STRUCK_WITHIN_NS for t in tracks])
+        struck = (cost == _NO_MATCH) & lately[:, None] & (apart < _FIRST_STEP * diagonal) & (unlike < _STRUCK_UNLIKE)
+        cost[struck] = (_STRUCK_COST + unlike + 2 * apart / (_FIRST_STEP * diagonal))[struck]
         return {int(j): tracks[i] for i, j in zip(*linear_sum_assignment(cost), strict=True) if cost[i, j] < _NO_MATCH}
 
     def _fate(self, track: Track, measured: Sequence[Instance], camera: Pose, elapsed: float) -> Instance | Ending:
@@ -110,7 +143,8 @@ class Tracker:
             return Ending.GONE
         if (self._stamp_ns - track.item.last_seen_ns) / NANOSECONDS > LONGEST_HIDDEN_S:
             return Ending.HIDDEN
-        if self._covered(ahead, measured):
+        track.hidden = self._covered(ahead, measured)
+        if track.hidden:
             track.under_way = abs(track.velocity) > _CREEPING * ahead.size
             return track.coast(camera, elapsed, self._stamp_ns)
         # It should have come out by now and has not, so it stopped or bounced beneath the cover.
@@ -127,3 +161,26 @@ class Tracker:
             and geometry.surface_distance(other, centre)[0] < 0.1 * item.size
             for other in others
         )
+
+
+def _beside_arms(detections: Sequence[Detection], sight: Sight) -> Sequence[Detection]:
+    """With those marked that a hand, a cue or the robot's own body is close enough to push."""
+    if not (detections and sight.masked):
+        return detections
+    depths = sight.under_mask(np.array([polygons.resample(found.points, 12) for found in detections])).max(axis=1)
+    return [
+        replace(found, near_arm=depth > -_ARM_REACH * min(found.instance.width, found.instance.height))
+        for found, depth in zip(detections, depths.tolist(), strict=True)
+    ]
+
+
+def _colour_gaps(known: Sequence[Instance], seen: Sequence[Instance], table: Array, blur: Array) -> Array:
+    """(known, seen) differences of colour that neither the exposure nor that share of motion blur explains."""
+    gains = exposure_change(table_brightness(known)[:, None], table_brightness(seen))
+    before, now = np.array([item.colour for item in known])[:, None], np.array([item.colour for item in seen])
+    gaps = []
+    for expected in (before, np.minimum(before * gains[..., None], 1)):
+        towards = table - expected
+        mixed = ((now - expected) * towards).sum(axis=2) / ((towards**2).sum(axis=2) + 1e-9)
+        gaps.append(np.linalg.norm(now - expected - np.clip(mixed, 0, blur)[..., None] * towards, axis=2))
+    return np.minimum(*gaps)

@@ -20,7 +20,7 @@ from vividnet_ros.perception import calibration
 from vividnet_ros.perception.images import mask_in
 from vividnet_ros.perception.lens import Lens, Placement, is_rectified, pose_at
 from vividnet_ros.perception.poses import LONGEST_GAP_S, Motion, PoseLog, driven_body
-from vividnet_ros.perception.rig import Rig, belt_of, check_settings, heights_in, roi_of
+from vividnet_ros.perception.rig import Rig, belt_of, check_settings, heights_in, placement_on, roi_of
 from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.ros.topics import IMAGES, Follower, info_topic
@@ -43,6 +43,7 @@ class Rigging:
             deque[Any](maxlen=_MOST_MASKS),
         )
         self._info: Any = None
+        self._picture: Array | None = None
         self._speed: float | None = None
         placed = own["camera_pose"] or own["surface_frame"]
         topics = {**own, "camera_info": placed and (own["camera_info"] or info_topic(camera))}
@@ -73,8 +74,12 @@ class Rigging:
             placement = calibration.load(own["calibration"], self._rectified) if own["calibration"] else None
         else:
             placement = self._settled[1].placement
+        if own["corners"] and self._picture is not None:
+            # This refuses corners and a size that no camera could see.
+            placement_on(own["corners"], own["size"], own["walls"], self._picture)
         rig = Rig(roi_of(own["roi"]), own["fixed"], placement, own["resolution"], heights_in(own["heights"]))
-        return own, replace(rig, belt=belt_of(own["belt"]), mounting=(placement, own["camera_mount"]))
+        mounting = placement, own["camera_mount"], own["corners"] and (own["corners"], own["size"], own["walls"])
+        return own, replace(rig, belt=belt_of(own["belt"]), mounting=mounting)
 
     def adopt(self, settled: tuple[Mapping[str, Any], Rig]) -> None:
         self._settled = settled
@@ -103,7 +108,9 @@ class Rigging:
 
     def rig(self, header: Any, stamp_ns: int, picture: Array) -> Rig:
         """It refuses a frame that cannot be placed, so that pixels never pass for metres."""
-        own, rig = self._settled
+        (own, rig), self._picture = self._settled, picture
+        if own["corners"]:
+            rig = replace(rig, placement=placement_on(own["corners"], own["size"], own["walls"], picture))
         placement = rig.placement or self._placement(own, header.frame_id, stamp_ns)
         mask = self._mask(stamp_ns, picture, own["mask_margin"]) if own["mask"] else None
         driven = self._driven(own, placement.frame_id, stamp_ns) if placement and own["driven_pose"] else None

@@ -8,7 +8,7 @@ from statistics import median
 
 import numpy as np
 
-from vividnet_ros.scene.fixtures import is_belt, lies_on, without_fixtures
+from vividnet_ros.scene.fixtures import is_belt, is_cushion, lies_on, without_fixtures
 from vividnet_ros.scene.marks import unmarked
 from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Pose, Sighting
 from vividnet_ros.scene.polygons import Array
@@ -41,7 +41,7 @@ class Clip:
         for index, frame in enumerate(frames):
             belts = list(filter(is_belt, frame.objects))
             # What is driven or carried says nothing of how bodies move by themselves.
-            for root in unmarked(without_fixtures(frame)).objects:
+            for root in (*unmarked(without_fixtures(frame)).objects, *filter(is_cushion, frame.objects)):
                 for leaf in () if any(lies_on(belt, root.centre) for belt in belts) else root.leaves():
                     sightings[leaf.track].append((index, leaf))
                     wholes[leaf.track] = root

@@ -1,18 +1,22 @@
-"""Belts and driven bodies. They are part of the scene, but are reported to the robot and not found by it."""
+"""Belts, driven bodies and cushions. They are part of the scene, but are reported to the robot and not found by it."""
 
 import cmath
 from dataclasses import replace
 
 from vividnet_ros.scene.model import Instance, Observation
-from vividnet_ros.scene.properties import BELT_SPEED, DRIVEN
+from vividnet_ros.scene.properties import BELT_SPEED, DRIVEN, TABLE_EDGE
 
 
 def is_belt(item: Instance) -> bool:
     return BELT_SPEED in item.attributes
 
 
+def is_cushion(item: Instance) -> bool:
+    return TABLE_EDGE in item.attributes and not item.parts
+
+
 def is_fixture(item: Instance) -> bool:
-    return is_belt(item) or item.attributes.get(DRIVEN, 0.0) >= 0.5
+    return is_belt(item) or is_cushion(item) or item.attributes.get(DRIVEN, 0.0) >= 0.5
 
 
 def without_fixtures(scene: Observation) -> Observation:

@@ -13,6 +13,9 @@ COUNTED_TRACKS = 2**32
 # Symbol ids are the built-in primitives', then from these on those of taught symbols, added shapes, and marks.
 FIRST_TAUGHT_ID, FIRST_ADDED_ID, FIRST_MARK_ID = 1000, 2**29, 2**30
 COLOURS = ("red", "green", "blue")
+# Perception adds these to a primitive's attributes: how bright the table was, from 0 to 1, which shows a change of
+# exposure, and 1 while a hand or a cue is close enough to push it.
+TABLE_BRIGHTNESS, NEAR_ARM = "table_brightness", "near_arm"
 # The attributes that scale with the unit.
 LENGTHS = ("stroke", "pivot_x", "pivot_y", "depth", "belt_speed")
 PIXELS, METRES = "px", "m"
@@ -206,6 +209,11 @@ class Observation:
     def pixel(self) -> float:
         """The length of a pixel in its unit."""
         return self.resolution if self.unit == METRES and self.resolution > 0 else PIXEL.get(self.unit, 1.0)
+
+    @property
+    def y_up(self) -> bool:
+        """Whether y runs up the camera's picture where x runs to its right. In pixels it runs down."""
+        return self.unit == METRES and self.camera.z >= 0
 
     @property
     def axes(self) -> Pose:

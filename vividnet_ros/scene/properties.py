@@ -7,6 +7,8 @@ _FLAG, _ANY, _POSITIVE = (0.0, 1.0), (-LARGEST_VALUE, LARGEST_VALUE), (0.0, LARG
 _RATE = (0.0, 100.0)
 
 LIMB, DRIVEN, BELT_SPEED = "limb", "driven", "belt_speed"
+# Perception sets this on the four cushions of a calibrated rectangle.
+TABLE_EDGE = "table_edge"
 # What holds a body, and where. These may also be stated of a part, which then is a body of its own.
 MOUNTING = {
     "static": _FLAG,

@@ -100,7 +100,7 @@ def draw(observations: Iterable[Observation], camera: Pose | None = None) -> Ite
     """A BGR picture of each observation. `camera` moves the viewpoint to another pose in the episode."""
     observations = [_viewed(observation, camera) if camera else observation for observation in observations]
     for observation, extent in zip(observations, extents(observations), strict=True):
-        upright = Similarity(flipped=observation.unit == METRES)
+        upright = Similarity(flipped=observation.y_up)
         observation, extent = upright.scene(observation), upright.point(extent)
         origin = complex(extent.real.min(), extent.imag.min())
         width, height = float(np.ptp(extent.real)), float(np.ptp(extent.imag))

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from vividnet_ros.scene.model import LENGTHS, METRES, PIXELS, Instance, Observation, Pose
+from vividnet_ros.scene.model import LENGTHS, PIXELS, Instance, Observation, Pose
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.shapes import TRIANGLE
 
@@ -78,7 +78,7 @@ SAME = Similarity()
 
 def to_picture(observation: Observation) -> Similarity:
     """Into the pixels of the picture that covers the observation's view. Lessons are kept so, whatever the unit."""
-    unshifted = Similarity(scale=1 / observation.pixel, flipped=observation.unit == METRES)
+    unshifted = Similarity(scale=1 / observation.pixel, flipped=observation.y_up)
     if not observation.view:
         return unshifted
     view = unshifted.point(np.array(observation.view))

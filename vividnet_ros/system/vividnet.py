@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, partial
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from vividnet_ros.capsules.network import CapsuleNetwork
 from vividnet_ros.errors import VividNetError
@@ -15,6 +18,7 @@ from vividnet_ros.learning.edits import Change
 from vividnet_ros.learning.questions import Learnt
 from vividnet_ros.learning.shelf import Shelf
 from vividnet_ros.learning.teacher import Teacher, chosen_in, shown_in
+from vividnet_ros.learning.views import Sightings
 from vividnet_ros.memory.clips import clips
 from vividnet_ros.memory.result import Result
 from vividnet_ros.memory.retention import IMAGINED_LIFETIME_S, THINNED_RATE, Retention
@@ -28,8 +32,9 @@ from vividnet_ros.query.imagination import Imagination
 from vividnet_ros.query.memories import LocalMemory
 from vividnet_ros.query.requests import Predict
 from vividnet_ros.query.scribe import Scribe
-from vividnet_ros.scene.model import NANOSECONDS, Observation
+from vividnet_ros.scene.model import NANOSECONDS, Kind, Observation
 from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.similarity import pictured
 from vividnet_ros.scene.trajectory import Trajectory
 from vividnet_ros.system.state import claim, state_folder
 
@@ -41,12 +46,31 @@ if TYPE_CHECKING:
     from vividnet_ros.query.forecast import Forecaster
 
 _TRACKS_AT_A_TIME = 100
+# A lesson on a remembered track looks back over so many frames for its other views.
+_FRAMES_OF_VIEWS = 150
+
+
+def _rectangle(corners: Any, size: Any, walls: bool) -> tuple[list[float], list[float], bool] | None:
+    """The checked arguments, where any was given. Corners may be eight numbers or four pairs."""
+    try:
+        numbers, sides = (np.asarray(given, float).ravel().tolist() for given in (corners, size))
+    except (TypeError, ValueError) as error:
+        raise VividNetError(f"corners and size must be numbers: {error}") from error
+    if not (numbers or sides or walls):
+        return None
+    from vividnet_ros.perception.rectangle import check_corners
+    from vividnet_ros.perception.rig import check_rectangle
+
+    check_corners(numbers)
+    check_rectangle(numbers, sides, walls)
+    return numbers, sides, walls
 
 
 class VividNet(Imagination):
     """Sees, learns, remembers and imagines, in one state folder. Pictures are BGR arrays, as OpenCV reads them.
 
-    With a `calibration` file, scenes are in metres, and `heights` says how tall symbols are.
+    With a `calibration` file, scenes are in metres, and `heights` says how tall symbols are. In place of the file,
+    `corners`, `size` and `walls` may be given, as for `vividnet calibrate`.
     The last three arguments are the memory node's parameters of the same names.
     """
 
@@ -56,6 +80,9 @@ class VividNet(Imagination):
         *,
         device: str = "cpu",
         calibration: str | Path | None = None,
+        corners: Sequence[float] | Sequence[Sequence[float]] = (),
+        size: Sequence[float] = (),
+        walls: bool = False,
         heights: Mapping[str, float] | None = None,
         memory_budget: float = 0.0,
         thinned_rate: float = THINNED_RATE,
@@ -64,7 +91,10 @@ class VividNet(Imagination):
         super().__init__()
         self._state, self._device = state_folder(state), device
         self._calibration, self._heights = calibration, heights or {}
-        if heights and not calibration:
+        self._rectangle = _rectangle(corners, size, walls)
+        if calibration and self._rectangle:
+            raise VividNetError("calibration and corners each place the camera. Give only one")
+        if heights and not (calibration or self._rectangle):
             raise VividNetError("heights are in metres, so they need a calibration")
         self._retention = Retention(memory_budget, thinned_rate, imagined_lifetime)
         self._teacher = Teacher(self._state)
@@ -85,7 +115,7 @@ class VividNet(Imagination):
     def see(self, picture: Array) -> Observation:
         """Parses a still on its own, and stores nothing."""
         self._perceiver.network = self._network()
-        return self._perceiver.see(picture, self._rig)
+        return self._perceiver.see(picture, self._rig_for(picture))
 
     def watch(self, picture: Array, time: float | Fraction, source: str = "camera") -> Observation:
         """Tracks and remembers one frame, taken at `time` seconds.
@@ -98,7 +128,8 @@ class VividNet(Imagination):
             self._held.enter_context(claim(self._state, "memory"))
             self._recording = True
         self._perceiver.network, self._predictor.model = self._network(), self._keeper.refresh()
-        return self._memory.record(self._perceiver.follow(picture, round(time * NANOSECONDS), source, rig=self._rig))
+        rig = self._rig_for(picture)
+        return self._memory.record(self._perceiver.follow(picture, round(time * NANOSECONDS), source, rig=rig))
 
     def teach(
         self, picture: Array, answer: str, box: tuple[float, float, float, float] | None = None, *, marks: bool = False
@@ -116,7 +147,11 @@ class VividNet(Imagination):
         """Learns from an answer about a remembered or imagined scene: about these tracks, or else all of it."""
         with claim(self._state, "knowledge"):
             self._teacher.refresh()
-            return self._teacher.teach(chosen_in(scene, tracks), Answer(answer))
+            parts, sightings = chosen_in(scene, tracks), Sightings()
+            if scene.kind is Kind.PERCEIVED and scene.episode:
+                for frame in self._store.past(scene, _FRAMES_OF_VIEWS):
+                    sightings.add(pictured(frame))
+            return self._teacher.teach(parts, Answer(answer), sightings.of(parts))
 
     def learn_physics(self) -> Study:
         """Adapts the physics to the motion that is remembered, if that predicts held-out motion better."""
@@ -186,6 +221,15 @@ class VividNet(Imagination):
     @cached_property
     def _scribe(self) -> Scribe:
         return Scribe(self._memory, self._network, self._new_track)
+
+    def _rig_for(self, picture: Array) -> "Rig":
+        if not self._rectangle:
+            return self._rig
+        from vividnet_ros.perception.images import check_picture
+        from vividnet_ros.perception.rig import placement_on
+
+        check_picture(picture)
+        return replace(self._rig, placement=placement_on(*self._rectangle, picture))
 
     def _network(self) -> CapsuleNetwork:
         """The capsules as they are now: another process may have taught since the last call."""

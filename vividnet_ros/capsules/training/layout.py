@@ -69,13 +69,18 @@ def _blob_corners(rng: Generator) -> Array:
     return np.exp(2j * np.pi * (np.arange(points) + rng.normal(0, wobble, points).clip(-0.4, 0.4)) / points)
 
 
+def blob(rng: Generator, size: float, angle: float) -> Instance:
+    """A random outline that is no circle, rectangle or triangle, centred at the origin."""
+    item = BLOB.around(Instance("blob"), _blob_corners(rng))
+    return item.moved(0, angle, size / item.size)
+
+
 def primitive(rng: Generator, size: float) -> Instance:
     """A random filled primitive of about this size, centred at the origin."""
     symbol = str(rng.choice(["circle", "square", "triangle", "blob"], p=[0.31, 0.26, 0.22, 0.21]))
     angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.8 else np.pi / 2 * rng.integers(4)
     if symbol == "blob" and size > 13:
-        blob = BLOB.around(Instance(symbol), _blob_corners(rng))
-        return blob.moved(0, angle, 1.25 * size / blob.size)
+        return blob(rng, 1.25 * size, angle)
     if symbol == "triangle":
         ratio, skew = log_uniform(rng, 0.8, 1.35), rng.choice([0, rng.uniform(-0.5, 0.5)])
         return Instance(

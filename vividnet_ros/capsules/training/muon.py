@@ -34,7 +34,9 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             for weights in group["params"]:
-                state, gradient = self.state[weights], weights.grad
+                if (gradient := weights.grad) is None:
+                    continue
+                state = self.state[weights]
                 momentum = state.setdefault("momentum", torch.zeros_like(weights)).lerp_(gradient, 1 - _MOMENTUM)
                 if weights.ndim == 1:
                     spread = state.setdefault("spread", gradient**2).lerp_(gradient**2, 1 - _SPREAD_MOMENTUM)

@@ -105,13 +105,17 @@ def table(rng: Generator, size: int) -> Array:
     return (_pattern(rng, top, base) if rng.random() < 0.36 else top).astype(np.float32)
 
 
+def word(rng: Generator) -> str:
+    return "".join(rng.choice(_LETTERS, rng.integers(1, 9)))
+
+
 def _print(rng: Generator, height: int, width: int) -> Array:
     """Coverage of text, bars, spots or a code."""
     ink, side, kind = np.zeros((height, width), np.uint8), min(height, width), rng.random()
     if kind < 0.4:
         scale = side / 22 * log_uniform(rng, 0.07, 0.4)
         for _ in range(rng.integers(1, 5)):
-            text = "".join(rng.choice(_LETTERS, rng.integers(1, 9)))
+            text = word(rng)
             place = (int(rng.uniform(0.05, 0.45) * width), int(rng.uniform(0.25, 0.85) * height))
             cv2.putText(ink, text, place, int(rng.integers(8)), scale, 255, max(1, int(scale * 2.5)), cv2.LINE_AA)
     elif kind < 0.55:
@@ -131,6 +135,12 @@ def _print(rng: Generator, height: int, width: int) -> Array:
                 cv2.line(ink, (x, 0), (int(x + rng.normal(0, a)), height), 255, 1, cv2.LINE_AA)
     turn = cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(0, 360), 1)
     return cv2.warpAffine(ink, turn, (width, height))[..., None] / np.float32(255)
+
+
+def printed(rng: Generator, face: Array, depth: Array) -> Array:
+    """The face with print on it, clear of its edge. `depth` is each pixel's distance inside the outline."""
+    margin = np.clip(depth - max(float(depth.max()), 1.0) * rng.uniform(0.05, 0.3) - 1, 0, 1)[..., None]
+    return np.asarray(face + (colour(rng) - face) * _print(rng, *depth.shape) * margin)
 
 
 def finish(rng: Generator, base: Array, depth: Array, under: Array) -> Array:
@@ -153,8 +163,7 @@ def finish(rng: Generator, base: Array, depth: Array, under: Array) -> Array:
         face *= 1 - rng.uniform(0.1, 0.55) * np.exp(-np.maximum(depth, 0) / (deepest * rng.uniform(0.08, 0.5)))
     if deepest > 5 and rng.random() < min(0.2 + deepest / 50, 0.75):
         for _ in range(rng.integers(1, 3)):
-            margin = np.clip(depth - deepest * rng.uniform(0.05, 0.3) - 1, 0, 1)
-            face += (colour(rng) - face) * _print(rng, height, width) * margin
+            face[:] = printed(rng, face, depth[..., 0])
     if deepest > 4 and rng.random() < 0.2:
         inner = 0.0
         for _ in range(rng.integers(1, 4)):

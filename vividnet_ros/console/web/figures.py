@@ -34,6 +34,7 @@ def scene(observation: Observation, extent: Array | None = None) -> dict[str, An
         "observation": observation_to_json(observation),
         "shapes": [_path(replace(leaf, x=0.0, y=0.0, angle=0.0)) for leaf in observation.leaves()],
         "box": [extent.real.min(), extent.imag.min(), np.ptp(extent.real), np.ptp(extent.imag)],
+        "y_up": observation.y_up,
         "light": render.needs_light_table(observation.leaves()),
     }
 

@@ -38,8 +38,8 @@ export class Stage {
   /** `poses` move tracks from where the scene has them. `marks` lists tracks under "asked" and "chosen". */
   show(scene, { picture = "", poses = {}, marks = {} } = {}) {
     this.scene = scene;
-    // Metres have y up, and the screen has it down.
-    this.down = scene.observation.unit === "m" ? -1 : 1;
+    // The screen has y down.
+    this.down = scene.y_up ? -1 : 1;
     const [x, least, width, height] = scene.box, y = this.down > 0 ? least : -least - height, { objects } = scene.observation;
     this.box = [x, y, width, height];
     this.element.setAttribute("viewBox", this.box.join(" "));
@@ -131,7 +131,7 @@ export class Stage {
         dragged ||= Math.hypot(event.clientX - first.clientX, event.clientY - first.clientY) > DRAG_PX;
         if (dragged && gesture.drag) this.layers.gesture.replaceChildren(...gesture.drag(from, at(event)));
       }, options);
-      this.element.addEventListener("pointerup", (event) => (end(), dragged ? gesture.drop?.(from, at(event)) : gesture.click?.()), options);
+      this.element.addEventListener("pointerup", (event) => (end(), dragged ? gesture.drop?.(from, at(event)) : gesture.click?.(from)), options);
       this.element.addEventListener("pointercancel", end, options);
     });
   }

@@ -1,0 +1,160 @@
+"""Reads the things that are too small for the whole frame's pass, each in a window of its own.
+
+In a video, a window whose pixels have not changed keeps what was read from it, and needs no network.
+"""
+
+import cmath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from vividnet_ros.capsules.contest import with_discs_on_top
+from vividnet_ros.capsules.encoder import Encoder
+from vividnet_ros.capsules.hollows import with_contents
+from vividnet_ros.capsules.outlines import snap
+from vividnet_ros.capsules.primitives import Detection, read
+from vividnet_ros.capsules.regions import MOST_REGIONS, Regions
+from vividnet_ros.capsules.sheet import Sheet
+from vividnet_ros.capsules.unet import WINDOW
+from vividnet_ros.capsules.windows import SMALLEST_PX, Candidate, Window, covering, stretched
+from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.shapes import CIRCLE
+
+# Windows in one pass of the network. More could hold more regions than a pass can number.
+_AT_A_TIME = 20
+# A window has changed where a block of 2 by 2 of its pixels has by more than so many levels. Noise does less.
+_CHANGED_LEVELS = 14
+# A reading is kept for at most this many frames, and only the oldest is renewed in each.
+_OLDEST = 30
+# Two readings are of one thing if their centres are closer than this share of the smaller one's size.
+_SAME_PLACE = 0.55
+# A finger or the tip of a cue is no small object.
+_REACHING = 0.5
+# A thing of the smallest size may be measured as this share of that.
+_SIZE_TOLERANCE = 0.82
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a window showed, at half size, and what was found in it `age` frames ago, in the sheet's pixels."""
+
+    window: Window
+    places: Array
+    picture: Array
+    detections: Sequence[Detection]
+    age: int = 0
+
+
+def _halved(picture: Array) -> Array:
+    return cv2.resize(picture, (WINDOW // 2, WINDOW // 2), interpolation=cv2.INTER_AREA)
+
+
+def _unchanged(sheet: Sheet, earlier: Sequence[Reading], candidates: Sequence[Candidate]) -> list[Reading]:
+    oldest = max(earlier, key=lambda reading: reading.age, default=None)
+    return [
+        replace(reading, age=reading.age + 1)
+        for reading in earlier
+        if (reading is not oldest or reading.age < _OLDEST)
+        and cv2.norm(_halved(sheet.pixels_at(reading.places)), reading.picture, cv2.NORM_INF) <= _CHANGED_LEVELS
+        and any(map(reading.window.holds, candidates))
+    ]
+
+
+def readings_of(
+    encoder: Encoder, sheet: Sheet, regions: Regions, candidates: Sequence[Candidate], earlier: Sequence[Reading]
+) -> list[Reading]:
+    """Readings whose windows hold all the candidates. `regions` are the whole frame's."""
+    kept = _unchanged(sheet, earlier, candidates)
+    windows = covering(sheet, candidates, (reading.window for reading in kept))[:MOST_REGIONS]
+    new = _read(encoder, sheet, regions, windows)
+    # Only an ellipse is still one when it is stretched. Any other shape is read again as the sheet has it.
+    again = [
+        [Window(found.instance.centre, found.instance.size / 16) for found in reading.detections if _skewed(found, reading)]
+        for reading in new
+    ]
+    upright = iter(_read(encoder, sheet, regions, [window for windows in again for window in windows]))
+    for index, windows in enumerate(again):
+        if windows:
+            ellipses = [found for found in new[index].detections if not _skewed(found, new[index])]
+            others = [found for _ in windows for found in _central(next(upright))]
+            new[index] = replace(new[index], detections=[*ellipses, *others])
+    return [*kept, *new]
+
+
+def _skewed(found: Detection, reading: Reading) -> bool:
+    return reading.window.stretch != 1 and found.instance.symbol != CIRCLE.symbol
+
+
+def _central(reading: Reading) -> list[Detection]:
+    return sorted(reading.detections, key=lambda found: abs(found.instance.centre - reading.window.centre))[:1]
+
+
+def _read(encoder: Encoder, sheet: Sheet, whole: Regions, windows: Sequence[Window]) -> list[Reading]:
+    readings = []
+    for first in range(0, len(windows), _AT_A_TIME):
+        batch = windows[first : first + _AT_A_TIME]
+        places = np.stack([window.places() for window in batch])
+        pictures = np.stack([sheet.pixels_at(grid) for grid in places])
+        surface = whole.labels.astype(bool) | True if whole.on_surface is None else whole.on_surface
+        under = whole.label_at(places, surface)
+        regions = with_contents(encoder.windows(pictures, under > 0, under < 0))
+        found: list[list[Detection]] = [[] for _ in batch]
+        for detection in _whole_things(regions):
+            row = min(max(int(detection.instance.y + 0.5) // WINDOW, 0), len(batch) - 1)
+            found[row].append(_in_sheet(detection, batch[row], row))
+        readings += map(Reading, batch, places, map(_halved, pictures), found)
+    return readings
+
+
+def _whole_things(regions: Regions) -> list[Detection]:
+    """Those that no window's border cuts."""
+    tiles = regions.labels.reshape(-1, WINDOW, WINDOW)
+    wanted = np.append(False, regions.reaching < _REACHING)
+    wanted[tiles[:, [1, -2]]] = wanted[tiles[:, :, [0, -1]]] = False
+    if not wanted.any():
+        return []
+    column = Sheet(regions.picture)
+    return read(column, regions, with_discs_on_top(snap(column, regions)), wanted[1:])
+
+
+def _in_sheet(found: Detection, window: Window, row: int) -> Detection:
+    item, top, gain = found.instance, 1j * WINDOW * row, abs(window.stretch)
+    item = item.moved(complex(window.to_sheet(np.array(item.centre - top))), scale=window.scale)
+    if item.symbol == CIRCLE.symbol and gain != 1:
+        item = stretched_ellipse(item, window.stretch)
+    return replace(
+        found, instance=item, points=window.to_sheet(found.points - top), area=found.area * window.scale**2 * gain,
+        pixel=max(window.scale, 1.0), noise=found.noise * window.scale * gain**0.5,
+    )  # fmt: skip
+
+
+def stretched_ellipse(item: Instance, stretch: complex) -> Instance:
+    """The ellipse after the plane is stretched about its centre."""
+    along, across = stretched(cmath.rect(1, item.angle) * np.array([item.width, 1j * item.height]), stretch).tolist()
+    # An ellipse is the sum of two circular motions, one each way.
+    forwards, backwards = (along - 1j * across) / 2, (along + 1j * across) / 2
+    width, height = abs(forwards) + abs(backwards), abs(abs(forwards) - abs(backwards))
+    item = replace(item, width=width, height=height, angle=cmath.phase(forwards * backwards) / 2)
+    return replace(item, symmetry=CIRCLE.symmetry(item))
+
+
+def distinct(readings: Sequence[Reading]) -> Iterator[Detection]:
+    """Each thing once, from the window that had it nearest to its middle."""
+    found = [
+        (reading.window.off_centre(detection.instance.centre), reading.window, detection)
+        for reading in readings
+        for detection in reading.detections
+        if max(detection.instance.width, detection.instance.height) > _SIZE_TOLERANCE * SMALLEST_PX * abs(reading.window.stretch)
+    ]
+    taken: list[tuple[Window, Instance]] = []
+    for _, window, detection in sorted(found, key=lambda entry: entry[0]):
+        item = detection.instance
+        if not any(
+            other is not window and abs(seen.centre - item.centre) < _SAME_PLACE * min(seen.size, item.size)
+            for other, seen in taken
+        ):
+            taken.append((window, item))
+            yield detection

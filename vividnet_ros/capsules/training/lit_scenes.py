@@ -1,0 +1,178 @@
+"""Scenes as cameras see them: lit and glossy solids, sparse or packed, on tables that end."""
+
+import cmath
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from vividnet_ros.capsules.training import arms, layout, rooms, shading, solids, surfaces
+from vividnet_ros.capsules.training.stage import Example, Stage, Window, photograph
+from vividnet_ros.capsules.training.surfaces import log_uniform, noise
+from vividnet_ros.scene import geometry, polygons
+from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.polygons import Array
+
+# No shadow is cast from higher than this many pixels, which keeps an object's window small.
+_HIGHEST = 16
+_MOST_PACKED = 45
+_ROUND_KINDS = ("ball", "coin", "cap", "sweet", "nut")
+# Much of a room cannot be told from objects in so small a view, so mistakes there count for less.
+_ROOM_WEIGHT = 0.4
+
+
+class _LitStage(Stage):
+    """`kind` and `metal` say what the next object is."""
+
+    def __init__(self, rng: Generator, size: int) -> None:
+        super().__init__(rng, size, line_art=False)
+        self.light, self.kind, self.metal = shading.Lighting.random(rng), solids.random_kind(rng), False
+        self.tilt = rng.choice([0, rng.uniform(0, 0.45), rng.uniform(0, 0.75)])
+        self.moving = rng.choice([0, 0, 0.25])
+        self.room = np.full((size, size), np.inf, np.float32)
+        if rng.random() < 0.25:
+            # Many real tables are paper, or pale wood.
+            pale = rng.uniform(150, 245) * (np.float32([0.6, 0.8, 1]) if rng.random() < 0.35 else np.ones(3, np.float32))
+            self.picture, self.table = self.picture + (pale - self.table), pale
+        if rng.random() < 0.4:
+            # Cloth, paper and belts have little pattern.
+            self.picture += (self.table - self.picture) * rng.uniform(0.6, 0.95)
+        if rng.random() < 0.25:
+            stains = np.clip(noise(rng, self.picture.shape, log_uniform(rng, 2, 25), rng.choice([1, 4])) - 1.4, 0, 0.6)
+            self.picture += stains * np.float32(rng.uniform(-45, 45))
+
+    def margin(self, item: Instance) -> int:
+        return int(3 + 1.5 * min(self.kind.height[1] * min(item.width, item.height) / 2, _HIGHEST))
+
+    def paint(self, item: Instance, window: Window, alpha: Array, depth: Array, colour: Array) -> None:
+        rng, kind, under = self.rng, self.kind, self.picture[window]
+        y, x = np.ogrid[window]
+        points = (x + 1j * y - item.centre).astype(np.complex64)
+        depth = depth.astype(np.float32)
+        if kind.name == "nut":
+            depth = np.minimum(depth, np.abs(points) - max(float(depth.max()) - item.stroke, 0))
+            alpha = np.clip(depth + 0.5, 0, 1)
+        elif kind.name in ("block", "card") and rng.random() < 0.6:
+            # Worn corners.
+            depth = np.minimum(depth, abs(complex(item.width, item.height)) * rng.uniform(0.42, 0.49) - np.abs(points))
+            alpha = np.clip(depth + 0.5, 0, 1)
+        alpha = alpha.astype(np.float32)
+        height = min(rng.uniform(*kind.height) * max(float(depth.max()), 1), _HIGHEST)
+        along = (points * cmath.rect(1, -item.angle)).real / max(item.width, 1)
+        # A tilted camera sees the near side of whatever has upright sides.
+        side = min(height * self.tilt, 0.7 * float(depth.max())) if kind.bevel[1] < 0.5 else 0.0
+        top = np.minimum(depth, shading.shifted(depth + 50, -1j * side) - 50) if side > 0.5 else depth
+        face = solids.face(rng, kind, self.metal, self.light, colour, solids.Top(top, along, item.angle, under))
+        if side > 0.5:
+            face += (colour * rng.uniform(0.35, 0.9) - face) * np.clip(0.5 - top, 0, 1)[..., None]
+        footprint = shading.shifted(alpha, 0.5j * height * self.tilt) if kind.name == "ball" else alpha
+        left = shading.shadow(self.light, footprint, height, rests_on_edge=kind.name != "ball")
+        face = face.clip(0, 270) * alpha[..., None]
+        if rng.random() < self.moving:
+            by = cmath.rect(min(rng.uniform(0.15, 0.9) * min(item.width, item.height), 14), rng.uniform(0, 7))
+            face, alpha, left = (solids.streaked(layer.astype(np.float32), by) for layer in (face, alpha, left))
+        under *= (np.where(self.solid[window], 0.7 + 0.3 * left, left) * (1 - alpha))[..., None]
+        under += face
+
+    def paint_for(self, metal: bool) -> Array:
+        """A colour for the next object. Shading shows even a ball of the table's own colour."""
+        rng, self.metal = self.rng, metal
+        if not metal:
+            return self.colour(rng.choice([15, 45, 70]) if self.kind.name == "ball" else rng.choice([35, 60, 80]))
+        for _ in range(4):
+            colour = shading.METALS[rng.choice(4, p=[0.45, 0.23, 0.22, 0.1])] * rng.uniform(0.55, 1.3)
+            if np.linalg.norm(colour - self.table) > 30:
+                break
+        return np.asarray(colour + rng.normal(0, 5, 3), np.float32)
+
+    def place(self, item: Instance, colour: Array) -> None:
+        """Lays it, unless it would be off the table."""
+        x, y = np.rint(polygons.as_pairs(geometry.outline(item))).clip(0, self.size - 1).astype(int).T
+        if self.room[y, x].min() > -0.45 * min(item.width, item.height) * self.tilt - 1:
+            self.lay(item, colour)
+
+
+def _pack(stage: _LitStage, typical: float) -> None:
+    """Things of one kind that touch all round, so that little table shows between them."""
+    rng, kind = stage.rng, stage.kind
+    count = int(min((stage.size / typical) ** 2 * rng.uniform(0.3, 1.5) + 3, rng.uniform(8, _MOST_PACKED)))
+    sizes = typical * (rng.choice(rng.uniform(0.75, 1.25, 3), count) if kind.name == "coin" else np.ones(count))
+    squash, middle = 1 - 0.5 * stage.tilt, complex(*rng.uniform(0.35, 0.65, 2)) * stage.size
+    centres = solids.packed(rng, sizes / 2 * rng.uniform(0.98, 1.12), 0.55 * typical * count**0.5)
+    metal, alike = rng.random() < kind.metal, rng.random() < 0.4
+    colour = stage.paint_for(metal)
+    for index in np.argsort(centres.imag):
+        centre = middle + complex(centres[index].real, centres[index].imag * squash)
+        item = solids.outline(rng, kind, sizes[index], squash)
+        stage.place(item.moved(centre, scale=sizes[index] / max(item.width, item.height)), colour)
+        colour = colour if alike else stage.paint_for(metal)
+
+
+def _somewhere(stage: _LitStage, item: Instance, allowed: Array) -> Instance:
+    """The object on one of the allowed pixels, if there are any."""
+    if not len(places := np.flatnonzero(allowed)):
+        return item
+    y, x = divmod(int(stage.rng.choice(places)), stage.size)
+    return item.moved(complex(x + stage.rng.random(), y + stage.rng.random()))
+
+
+def _scatter(stage: _LitStage, typical: float, smallest: float) -> None:
+    rng, size = stage.rng, stage.size
+    mixed, alike, sociable = rng.random() < 0.35, rng.random() < 0.3, rng.uniform(0, 0.6)
+    colour = stage.paint_for(rng.random() < stage.kind.metal)
+    for _ in range(rng.integers(2, max(3, int(min(16, 0.5 * (size / typical) ** 2))) + 1)):
+        stage.kind = solids.random_kind(rng) if mixed else stage.kind
+        if mixed or not alike:
+            colour = stage.paint_for(rng.random() < stage.kind.metal)
+        across = max(typical * (log_uniform(rng, 0.6, 1.6) if mixed else rng.uniform(0.85, 1.15)), smallest)
+        item = solids.outline(rng, stage.kind, across, 1 - 0.5 * stage.tilt)
+        item = _somewhere(stage, item, stage.room > 0.5 * across)
+        if stage.objects and rng.random() < sociable:
+            other = stage.objects[rng.integers(len(stage.objects))]
+            overlap = 0.4 * min(item.height, other.height) * (rng.random() < 0.3)
+            item = layout.beside(rng, item, other, rng.uniform(-overlap - 0.3, 2))
+            item = replace(item, angle=0.0) if stage.kind.name in ("coin", "cap") else item
+        elif rng.random() < 0.3:
+            item = _somewhere(stage, item, np.abs(stage.room - across * rng.uniform(0.1, 0.7)) < 1)
+        stage.place(item, colour)
+
+
+def _exposed(rng: Generator, picture: Array) -> Array:
+    """The picture with a lamp's bright spot or dark corners, and the exposure that the camera chose."""
+    size = len(picture)
+    if rng.random() < 0.4:
+        y, x = np.indices((size, size), np.float32) / size - rng.uniform(0, 1, (2, 1, 1)).astype(np.float32)
+        spot = np.exp(-(x**2 + y**2) / log_uniform(rng, 0.03, 0.8))[..., None]
+        picture = picture * (1 - rng.uniform(0, 0.5) * (1 - spot)) + spot * rng.uniform(0, 50) * (rng.random() < 0.4)
+    if rng.random() < 0.35:
+        picture = picture + (picture - cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.8, 2))) * rng.uniform(0.3, 1.3)
+    return np.asarray(picture * (rng.uniform(0.5, 1.4) if rng.random() < 0.4 else 1), np.float32)
+
+
+def example(rng: Generator, size: int) -> Example:
+    """One random scene, `size` pixels square, at the scale that the encoder works at."""
+    stage = _LitStage(rng, size)
+    coarseness = rng.uniform(1.2, 2.1) if rng.random() < 0.2 else 1.0
+    smallest = 6.5 * coarseness
+    largest = 26 if stage.kind.name == "ball" and rng.random() < 0.8 else 50 if rng.random() < 0.75 else 110
+    typical = log_uniform(rng, max(smallest, largest / 4.5), largest) * (1.6 if stage.kind.name == "card" else 1)
+    if rng.random() < (0.6 if stage.kind.name == "ball" else 0.22):
+        stage.room, stage.beyond = rooms.end_table(rng, stage.picture, min(typical, 25))
+    elif rng.random() < 0.08:
+        rooms.caption(rng, stage.picture)
+    if stage.kind.name in _ROUND_KINDS and rng.random() < (0.45 if stage.kind.name == "coin" else 0.2):
+        _pack(stage, typical)
+    elif rng.random() > 0.04:
+        _scatter(stage, typical, smallest)
+    if rng.random() < (0.3 if stage.beyond.any() else 0.09):
+        y, x = np.nonzero(stage.beyond)
+        outwards = complex(x.mean() - size / 2, y.mean() - size / 2) if len(x) else complex(*rng.normal(0, 1, 2))
+        stage.reaching = arms.reach_in(rng, stage.picture, stage.light, typical, outwards / abs(outwards))
+        stage.reaching &= ~stage.beyond
+    picture = photograph(rng, _exposed(rng, stage.picture), coarseness, clean=False)
+    if stage.grey:
+        picture = cv2.cvtColor(picture.mean(axis=2).astype(np.uint8), cv2.COLOR_GRAY2BGR)
+    labelled = stage.labels(picture)
+    far_off = stage.beyond & (stage.room < -typical)
+    return replace(labelled, weight=np.where(far_off, _ROOM_WEIGHT, labelled.weight).astype(np.float32))
