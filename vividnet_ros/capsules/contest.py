@@ -94,7 +94,10 @@ class Contest:
         rounded = ~free.all(axis=1) & (scores[3] > scores[0] - _ELLIPSE_MARGIN * (free.mean(axis=1) < 0.9))
         # An ellipse's sides must differ by more than the roughness of its edge could make them.
         rough = np.sqrt((residuals[0] ** 2 * weights).sum(axis=1) / weights.sum(axis=1))
-        rounded |= np.abs(np.abs(ellipses.handles[:, 1]) - np.abs(ellipses.handles[:, 2])) < _OVAL_ROUGHNESSES * rough - _OVAL_FLOOR
+        rounded |= (
+            np.abs(np.abs(ellipses.handles[:, 1]) - np.abs(ellipses.handles[:, 2]))
+            < _OVAL_ROUGHNESSES * rough - _OVAL_FLOOR
+        )
         for column in (scores, residuals, visible):
             column[0, rounded] = column[3, rounded]
         ovals = np.where(rounded[:, None], circles.handles, ellipses.handles)
@@ -109,7 +112,9 @@ class Contest:
         self.overlaid = ~free & (residuals[winners] < -2 * allowed) & (self.ranking[0] < 3)[:, None]
         # How far the measured edge strays from the winner's, in the frame's pixels. A blob follows it exactly.
         strays = np.minimum(np.abs(residuals[winners]), 3 * allowed) ** 2 * free
-        self.roughness = self.scale[:, 0] * np.sqrt(strays.sum(axis=1) / np.maximum(free.sum(axis=1), 1)) * (self.ranking[0] < 3)
+        self.roughness = (
+            self.scale[:, 0] * np.sqrt(strays.sum(axis=1) / np.maximum(free.sum(axis=1), 1)) * (self.ranking[0] < 3)
+        )
         self.visible = np.where(self.overlaid.any(axis=1), np.minimum(visible[winners], 1), 1)
 
     def winner(self, index: int, outline: Array, pixel: float) -> Instance:

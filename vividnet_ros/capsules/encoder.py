@@ -54,7 +54,9 @@ class Encoder:
 
         `table` marks the pixels that are on the surface, and `unseen` those that show nothing.
         """
-        inputs = np.stack([features(picture, table_colour(picture, on)) for picture, on in zip(pictures, table, strict=True)])
+        inputs = np.stack(
+            [features(picture, table_colour(picture, on)) for picture, on in zip(pictures, table, strict=True)]
+        )
         silhouette, seam, votes = self._maps(inputs)
         blind = unseen.copy()
         # This keeps one window's regions out of the next.
@@ -67,7 +69,7 @@ class Encoder:
         """Also the share of what is not `on` the surface that the network takes for the room."""
         inputs = features(reduced.levelled, reduced.table)
         silhouette, seam, votes = self._maps(inputs[None])
-        edges, room = inputs[..., 3], 0.0
+        room = 0.0
         if reduced.blind is not None:
             silhouette[reduced.blind] = -1
         if on is not None:
@@ -75,11 +77,9 @@ class Encoder:
             silhouette[off] = -1
             room = float(expit(votes[..., BEYOND][off[2::4, 2::4]]).sum() / (off[2::4, 2::4].sum() + 1))
         regions = cut(reduced.picture, silhouette, seam, votes, pixel)
-        usual = float(np.median(edges[::8, ::8] if on is None or not on[::8, ::8].any() else edges[::8, ::8][on[::8, ::8]]))
         # The network takes noise for a table, and would find nothing in it without saying why.
-        truncated = regions.truncated or bool(usual > _MOST_CLUTTER)
-        known = {"table": reduced.table, "blind": reduced.blind, "on_surface": on, "edges": edges, "usual_edge": usual}
-        return replace(regions, truncated=truncated, **known), room  # type: ignore[arg-type]
+        truncated = regions.truncated or (on is None and bool(np.median(inputs[::8, ::8, 3]) > _MOST_CLUTTER))
+        return replace(regions, truncated=truncated, table=reduced.table, blind=reduced.blind, on_surface=on), room
 
     def _maps(self, inputs: Array) -> tuple[Array, Array, Array]:
         """Logits of silhouette, seam and votes for (N, H, W, 4) inputs, which are stacked into one column."""

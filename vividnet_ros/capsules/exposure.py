@@ -36,4 +36,7 @@ def colour_gap(known: Array, seen: Array, change: Array) -> Array:
     gains = (np.clip(fitted, gain / _SLACK, gain * _SLACK) for gain in (1.0, change))
     same, changed = (np.linalg.norm(np.minimum(known * gain[..., None], 1) - seen, axis=-1) for gain in gains)
     # Of two lessons that differ only in brightness, the nearer one must win.
-    return np.asarray(np.minimum(same, changed) + _TIE_BREAK * np.minimum(*(np.abs(np.log((fitted + 1e-9) / gain)) for gain in (1.0, change))))
+    return np.asarray(
+        np.minimum(same, changed)
+        + _TIE_BREAK * np.minimum(*(np.abs(np.log((fitted + 1e-9) / gain)) for gain in (1.0, change)))
+    )

@@ -68,7 +68,7 @@ def snap(sheet: Sheet, regions: Regions, apart: bool = False) -> Outlines:
     """The outlines of all the regions, of which there is at least one. Regions that are `apart` hide nothing."""
     traced = [_trace(regions, index) for index in range(len(regions.boxes))]
     rough, tangents, area, covered = (np.array(column) for column in zip(*traced, strict=True))
-    pixel = regions.pixel_size
+    pixel = (regions.pixel.real * regions.pixel.imag) ** 0.5
     normals = -1j * polygons.unit(tangents.real * regions.pixel.real + 1j * tangents.imag * regions.pixel.imag)
     # A contour runs through the centres of the outermost pixels.
     rough = regions.to_frame(rough) + normals * (0.5 * pixel)

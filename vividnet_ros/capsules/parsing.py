@@ -52,11 +52,13 @@ class PrimitiveCapsules:
         known = (windows.Candidate(item.centre, *sorted((item.width, item.height))) for item in expected)
         candidates = [
             *(candidate for index, candidate in small.items() if not reaching[index]),
-            *(own for own in known if windows.needs_window(own, regions.pixel_size) and not _is_at(own.centre, large)),
-            *windows.specks(sheet, regions),
+            *(own for own in known if windows.needs_window(own, regions) and not _is_at(own.centre, large)),
+            *windows.unexplained(regions),
         ]
         candidates = [own for own in candidates if _on_surface(own.centre, regions)]
-        readings = small_things.readings_of(self._encoder, sheet, regions, candidates, earlier.readings if earlier else ())
+        readings = small_things.readings_of(
+            self._encoder, sheet, regions, candidates, earlier.readings if earlier else ()
+        )
         closer = [found for found in small_things.distinct(readings) if not _is_at(found.instance.centre, large)]
 
         found = without_print([own for own in (*large, *closer) if _on_surface(own.instance.centre, regions)])

@@ -43,6 +43,11 @@ class Detection:
     borrowed: bool = False
     near_arm: bool = False
 
+    @property
+    def clear(self) -> float:
+        """The share of the outline that is surely the object's own edge."""
+        return np.count_nonzero(self.free) / max(len(self.free), 1)
+
 
 def _layers(outlines: Outlines, overlaid: Array) -> Array:
     """A depth order in which each region is above those whose outline it interrupts."""

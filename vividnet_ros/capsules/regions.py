@@ -54,12 +54,6 @@ class Regions:
     blind: Array | None = None  # (h, w): masked, or out of the camera's view
     surface: Array | None = None  # the work surface's outline in the frame's pixels, where it has an edge
     on_surface: Array | None = None  # (h, w): inside that outline
-    edges: Array | None = None  # (h, w): the network's edge feature
-    usual_edge: float = 0.0  # its median on the surface
-
-    @property
-    def pixel_size(self) -> float:
-        return float((self.pixel.real * self.pixel.imag) ** 0.5)
 
     def looks_like_table(self, index: int) -> bool:
         return bool(np.linalg.norm(self.colours[index] - self.table[::-1] / 255) < UNLIKE_COLOURS)

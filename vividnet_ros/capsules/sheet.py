@@ -35,6 +35,8 @@ class Sheet:
 
     # The largest size of `stretch_at` anywhere.
     most_stretch = 1.0
+    # The network's picture is made this many times less tall, so that things have the shape that the camera gave them.
+    squash = 1.0
 
     def __init__(self, picture: Array, mask: Array | None = None) -> None:
         self.picture, self.mask = picture, mask
@@ -55,11 +57,11 @@ class Sheet:
         return 1 + 0j
 
     def reduced(self) -> Reduced:
-        width, height = self.size
+        width, height = self.size[0], self.size[1] / self.squash
         scale = min(
             (_WORKING_PIXELS / (height * width)) ** 0.5, _MOST_ENLARGEMENT, _LONGEST_WORKING_SIDE / max(height, width)
         )
-        across, down = (max(1, round(side * scale / STRIDE)) * STRIDE for side in self.size)
+        across, down = (max(1, round(side * scale / STRIDE)) * STRIDE for side in (width, height))
         picture, blind = self._shrunk(across, down)
         seen = np.ones((down, across), bool) if blind is None else ~blind
         if not len(self.belt):
@@ -90,10 +92,14 @@ class Sheet:
 
     def _shrunk(self, across: int, down: int) -> tuple[Array, Array | None]:
         picture = self.picture
-        # OpenCV halves a picture several times faster than it shrinks one by any other factor.
-        while picture.shape[1] >= 4 * across and picture.shape[0] >= 4 * down:
+        # OpenCV halves a picture several times faster than it averages one by any other factor.
+        while picture.shape[1] >= 2 * across and picture.shape[0] >= 2 * down:
             picture = halved(picture)
-        way = cv2.INTER_AREA if across * down < self.size[0] * self.size[1] else cv2.INTER_LINEAR
+        way = (
+            cv2.INTER_AREA
+            if picture is self.picture and across * down < self.size[0] * self.size[1]
+            else cv2.INTER_LINEAR
+        )
         blind = None if self.mask is None else self._mask_at(across, down)
         return cv2.resize(picture, (across, down), interpolation=way), blind
 

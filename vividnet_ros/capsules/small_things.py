@@ -18,7 +18,7 @@ from vividnet_ros.capsules.primitives import Detection, read
 from vividnet_ros.capsules.regions import MOST_REGIONS, Regions
 from vividnet_ros.capsules.sheet import Sheet
 from vividnet_ros.capsules.unet import WINDOW
-from vividnet_ros.capsules.windows import SMALLEST_PX, Candidate, Window, covering, stretched
+from vividnet_ros.capsules.windows import SMALLEST_PX, Candidate, Window, covering, holding, stretched
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.shapes import CIRCLE
@@ -56,10 +56,12 @@ def _unchanged(sheet: Sheet, earlier: Sequence[Reading], candidates: Sequence[Ca
     oldest = max(earlier, key=lambda reading: reading.age, default=None)
     return [
         replace(reading, age=reading.age + 1)
-        for reading in earlier
-        if (reading is not oldest or reading.age < _OLDEST)
+        for reading, needed in zip(
+            earlier, holding([own.window for own in earlier], candidates).any(axis=1), strict=True
+        )
+        if needed
+        and (reading is not oldest or reading.age < _OLDEST)
         and cv2.norm(_halved(sheet.pixels_at(reading.places)), reading.picture, cv2.NORM_INF) <= _CHANGED_LEVELS
-        and any(map(reading.window.holds, candidates))
     ]
 
 
@@ -67,12 +69,19 @@ def readings_of(
     encoder: Encoder, sheet: Sheet, regions: Regions, candidates: Sequence[Candidate], earlier: Sequence[Reading]
 ) -> list[Reading]:
     """Readings whose windows hold all the candidates. `regions` are the whole frame's."""
+    if not candidates:
+        return []
     kept = _unchanged(sheet, earlier, candidates)
-    windows = covering(sheet, candidates, (reading.window for reading in kept))[:MOST_REGIONS]
+    held = holding([reading.window for reading in kept], candidates).any(axis=0)
+    windows = covering(sheet, [own for own, known in zip(candidates, held, strict=True) if not known])[:MOST_REGIONS]
     new = _read(encoder, sheet, regions, windows)
     # Only an ellipse is still one when it is stretched. Any other shape is read again as the sheet has it.
     again = [
-        [Window(found.instance.centre, found.instance.size / 16) for found in reading.detections if _skewed(found, reading)]
+        [
+            Window(found.instance.centre, found.instance.size / 16)
+            for found in reading.detections
+            if _skewed(found, reading)
+        ]
         for reading in new
     ]
     upright = iter(_read(encoder, sheet, regions, [window for windows in again for window in windows]))
@@ -93,12 +102,12 @@ def _central(reading: Reading) -> list[Detection]:
 
 
 def _read(encoder: Encoder, sheet: Sheet, whole: Regions, windows: Sequence[Window]) -> list[Reading]:
-    readings = []
+    readings: list[Reading] = []
     for first in range(0, len(windows), _AT_A_TIME):
         batch = windows[first : first + _AT_A_TIME]
         places = np.stack([window.places() for window in batch])
         pictures = np.stack([sheet.pixels_at(grid) for grid in places])
-        surface = whole.labels.astype(bool) | True if whole.on_surface is None else whole.on_surface
+        surface = np.ones(whole.labels.shape, bool) if whole.on_surface is None else whole.on_surface
         under = whole.label_at(places, surface)
         regions = with_contents(encoder.windows(pictures, under > 0, under < 0))
         found: list[list[Detection]] = [[] for _ in batch]
@@ -127,7 +136,7 @@ def _in_sheet(found: Detection, window: Window, row: int) -> Detection:
         item = stretched_ellipse(item, window.stretch)
     return replace(
         found, instance=item, points=window.to_sheet(found.points - top), area=found.area * window.scale**2 * gain,
-        pixel=max(window.scale, 1.0), noise=found.noise * window.scale * gain**0.5,
+        pixel=max(window.scale, 1.0), noise=found.noise * window.scale * gain,
     )  # fmt: skip
 
 
@@ -147,7 +156,8 @@ def distinct(readings: Sequence[Reading]) -> Iterator[Detection]:
         (reading.window.off_centre(detection.instance.centre), reading.window, detection)
         for reading in readings
         for detection in reading.detections
-        if max(detection.instance.width, detection.instance.height) > _SIZE_TOLERANCE * SMALLEST_PX * abs(reading.window.stretch)
+        if max(detection.instance.width, detection.instance.height)
+        > _SIZE_TOLERANCE * SMALLEST_PX * abs(reading.window.stretch)
     ]
     taken: list[tuple[Window, Instance]] = []
     for _, window, detection in sorted(found, key=lambda entry: entry[0]):

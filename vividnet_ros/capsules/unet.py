@@ -1,7 +1,5 @@
 """The encoder's network: the thesis's sliding filter, run once over the whole frame."""
 
-import math
-
 import cv2
 import numpy as np
 import torch
@@ -30,11 +28,6 @@ def table_colour(picture: Array, where: Array | None = None) -> Array:
 
 def edge_feature(levels: Array) -> Array:
     return np.arcsinh(levels / 12) * 0.6
-
-
-def edge_levels(feature: float) -> float:
-    """The inverse of `edge_feature`."""
-    return 12 * math.sinh(feature / 0.6)
 
 
 def features(picture: Array, table: Array | None = None) -> Array:

@@ -1,17 +1,16 @@
 """Small windows on a frame, each scaled so that one small thing has the size that the network reads best."""
 
-import cmath
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from vividnet_ros.capsules.regions import MOST_REGIONS, Regions
+from vividnet_ros.capsules.regions import Regions
 from vividnet_ros.capsules.sheet import Sheet
-from vividnet_ros.capsules.unet import WINDOW, edge_feature, edge_levels
+from vividnet_ros.capsules.spots import spots_in
+from vividnet_ros.capsules.unet import WINDOW
 from vividnet_ros.scene import polygons
 from vividnet_ros.scene.polygons import Array
 
@@ -26,9 +25,9 @@ _WORTHWHILE, _MOST_ENLARGEMENT = 1.25, 2.0
 # A window serves other things too, if their own would differ from it in scale by less than this factor.
 _SIMILAR_SCALE = 1.45
 SMALLEST_PX = 8.0
-# A speck's edges are stronger than so many levels, and than so many times the table's usual ones.
-_SPECK_LEVELS, _SPECK_FACTOR = 22.0, 4.0
-_LARGEST_SPECK = 14
+# A spot may be only the highlight or the stripe of a thing. So that is taken to be at least so many working pixels
+# across, but no more of the frame's than still lets the smallest thing show in its window.
+_USUAL_SPOT, _USUAL_SPOT_PX = 5.0, 14.0
 _MIDDLE = (WINDOW - 1) / 2 * (1 + 1j)
 _GRID = (np.arange(WINDOW) + 1j * np.arange(WINDOW)[:, None] - _MIDDLE).astype(np.complex64)
 
@@ -49,7 +48,7 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Window:
-    """`scale` is the sheet's pixels for each of its own. It undoes the sheet's `stretch`, as `Sheet.stretch_at` has it."""
+    """`scale` is the sheet's pixels for each of its own. It undoes a `stretch` from `Sheet.stretch_at`."""
 
     centre: complex
     scale: float
@@ -67,70 +66,61 @@ class Window:
         along = (place - self.centre) * abs(self.stretch) / self.stretch / self.scale
         return math.hypot(along.real / abs(self.stretch), along.imag)
 
-    def holds(self, candidate: Candidate) -> bool:
-        fits = self.off_centre(candidate.centre) + candidate.length / 2 / self.scale <= _REACH + 0.01
-        return fits and 1 / _SIMILAR_SCALE < _scale_for(candidate) / self.scale < _SIMILAR_SCALE
+
+def holding(windows: Sequence[Window], candidates: Sequence[Candidate]) -> Array:
+    """(windows, candidates): whether each window shows each candidate whole, and at about the right size."""
+    centres, scales, stretches = (
+        np.array([getattr(window, name) for window in windows]).reshape(-1, 1)
+        for name in ("centre", "scale", "stretch")
+    )
+    along = ([candidate.centre for candidate in candidates] - centres) * np.abs(stretches) / stretches
+    reach = np.hypot(along.real / np.abs(stretches), along.imag) + [candidate.length / 2 for candidate in candidates]
+    similar = np.abs(np.log(list(map(_scale_for, candidates)) / scales)) < math.log(_SIMILAR_SCALE)
+    return np.asarray(similar & (reach <= _REACH * scales))
 
 
 def _scale_for(candidate: Candidate) -> float:
     return max(candidate.thickness / _BEST, candidate.length / (1.7 * _REACH), 1 / _MOST_ENLARGEMENT)
 
 
-def needs_window(candidate: Candidate, pixel: float) -> bool:
-    """Whether it is too small for a frame whose working pixels are this large, and a window would show more."""
+def needs_window(candidate: Candidate, regions: Regions) -> bool:
+    """Whether it is too small for the pass that found these regions, and a window would show more."""
+    pixel = regions.pixel.real
     small = candidate.thickness < _THIN * pixel and candidate.length < _LONGEST * pixel
     return small and pixel > _WORTHWHILE * max(_scale_for(candidate), 1)
 
 
 def small_regions(sheet: Sheet, regions: Regions) -> dict[int, Candidate]:
     """The regions that need a window, by index."""
-    found, pixel = {}, regions.pixel_size
+    found = {}
     for index in np.flatnonzero(regions.areas < _THIN * _LONGEST * sheet.most_stretch).tolist():
         left, top, right, bottom = regions.boxes[index].tolist()
-        moments = cv2.moments((regions.labels[top:bottom, left:right] == index + 1).view(np.uint8), True)
-        area = moments["m00"]
-        centre = complex(regions.to_frame(np.array(complex(left + moments["m10"] / area, top + moments["m01"] / area))))
-        # The second moments as a mean and an elongation, in axes whose x is the direction of the stretch.
-        stretch = sheet.stretch_at(centre)
-        mean, skew = (moments["mu20"] + moments["mu02"]) / 2, complex((moments["mu20"] - moments["mu02"]) / 2, moments["mu11"])
-        skew *= cmath.rect(1, -2 * cmath.phase(stretch))
-        along, across, both = (mean + skew.real) / abs(stretch) ** 2, mean - skew.real, skew.imag / abs(stretch)
-        mean, spread = (along + across) / 2, math.hypot((along - across) / 2, both)
-        thickness, length = (4 * pixel * math.sqrt(max(mean + way * spread, 0) / area) for way in (-1, 1))
-        if needs_window(candidate := Candidate(centre, thickness, length), pixel):
+        y, x = np.nonzero(regions.labels[top:bottom, left:right] == index + 1)
+        points = regions.to_frame(left + x + 1j * (top + y))
+        stretch = sheet.stretch_at(centre := complex(points.mean()))
+        seen = stretched(points - centre, stretch / abs(stretch) ** 2)
+        # An ellipse with these second moments has these sides.
+        spread, elongation = np.vdot(seen, seen).real / len(seen), abs(seen @ seen) / len(seen)
+        thickness, length = (math.sqrt(8 * max(spread + way * elongation, 0)) for way in (-1, 1))
+        if needs_window(candidate := Candidate(centre, thickness, length), regions):
             found[index] = candidate
     return found
 
 
-def specks(sheet: Sheet, regions: Regions) -> Iterator[Candidate]:
-    """Small patches of contrast that no region explains, the strongest first."""
-    pixel = regions.pixel_size
-    if regions.edges is None or pixel < _WORTHWHILE:
-        return
-    least = edge_feature(np.array(max(_SPECK_LEVELS, _SPECK_FACTOR * edge_levels(regions.usual_edge))))
-    marked = regions.edges > np.float32(least)
-    if regions.on_surface is not None:
-        marked &= regions.on_surface
-    # Tracing is several times quicker than labelling, since so few pixels are marked.
-    rings = cv2.findContours(marked.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-    found = []
-    for left, top, width, height in map(cv2.boundingRect, rings):
-        # An edge shows one pixel to either side of a thing.
-        across = (min(width, height) - 2) * pixel
-        if across >= 0.6 * SMALLEST_PX - pixel and 3 <= min(width, height) <= max(width, height) <= _LARGEST_SPECK * sheet.most_stretch:
-            box = np.s_[top : top + height, left : left + width]
-            if not regions.labels[box].any() and (regions.blind is None or not regions.blind[box].any()):
-                centre = complex(regions.to_frame(np.array(complex(left + (width - 1) / 2, top + (height - 1) / 2))))
-                size = max(across, SMALLEST_PX)
-                found.append((-float(regions.edges[box].sum()), len(found), Candidate(centre, size, size)))
-    yield from (candidate for *_, candidate in sorted(found)[:MOST_REGIONS])
+def unexplained(regions: Regions) -> Iterator[Candidate]:
+    """The spots of contrast that no region explains, where a window would show more of them."""
+    if (pixel := regions.pixel.real) > _WORTHWHILE:
+        for centre, diameter in spots_in(regions):
+            size = max(diameter * pixel, min(_USUAL_SPOT * pixel, _USUAL_SPOT_PX))
+            yield Candidate(complex(regions.to_frame(np.array(centre))), size, size)
 
 
-def covering(sheet: Sheet, candidates: Iterable[Candidate], kept: Iterable[Window]) -> list[Window]:
-    """New windows, so that each candidate is held by one of them or by one that is kept."""
-    windows = list(kept)
-    first_new = len(windows)
-    for candidate in candidates:
-        if not any(window.holds(candidate) for window in windows):
-            windows.append(Window(candidate.centre, _scale_for(candidate), sheet.stretch_at(candidate.centre)))
-    return windows[first_new:]
+def covering(sheet: Sheet, candidates: Sequence[Candidate]) -> list[Window]:
+    """Windows that between them hold all of the candidates. Earlier ones get their own first."""
+    windows = [Window(own.centre, _scale_for(own), sheet.stretch_at(own.centre)) for own in candidates]
+    chosen, held = [], np.zeros(len(candidates), bool)
+    for index, holds in enumerate(holding(windows, candidates)):
+        if not held[index]:
+            chosen.append(windows[index])
+            held |= holds
+    return chosen

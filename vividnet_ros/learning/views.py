@@ -53,7 +53,10 @@ def further_views(taught: Instance, sightings: Sequence[Instance]) -> tuple[Inst
     while len(missed) >= _LEAST_SUPPORT and len(views) < MOST_VIEWS:
         # Trying every sighting as the view would take the square of their number.
         choices = [(view, Lookalikes([view])) for view in missed[:: len(missed) // 6 + 1]]
-        view, left = min(((view, [own for own in missed if [own] not in like]) for view, like in choices), key=lambda pair: len(pair[1]))
+        view, left = min(
+            ((view, [own for own in missed if [own] not in like]) for view, like in choices),
+            key=lambda pair: len(pair[1]),
+        )
         if len(missed) - len(left) < _LEAST_SUPPORT:
             break
         views.append(replace(view, vx=0.0, vy=0.0, spin=0.0))

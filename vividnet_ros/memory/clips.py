@@ -43,7 +43,10 @@ def _unhandled(frame: Observation) -> Observation:
         return replace(item, sighting=Sighting.COASTED, parts=tuple(map(unmeasured, item.parts)))
 
     handled = (any(leaf.attributes.get(NEAR_ARM) for leaf in root.leaves()) for root in frame.objects)
-    return replace(frame, objects=tuple(unmeasured(root) if near else root for root, near in zip(frame.objects, handled, strict=True)))
+    return replace(
+        frame,
+        objects=tuple(unmeasured(root) if near else root for root, near in zip(frame.objects, handled, strict=True)),
+    )
 
 
 def _stretches(store: Store, after_id: int) -> dict[tuple[int, int], tuple[int, str]]:

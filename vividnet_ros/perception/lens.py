@@ -210,4 +210,6 @@ class Placement:
         """The places of the surface that these pixels show. Any past the farthest are brought in to it."""
         rays = self.lens.rays(pixels)
         x, y, z = self.axes @ np.stack((rays.real, rays.imag, np.ones(len(rays))))
-        return self.pose.origin + (x + 1j * y) * self.height / np.maximum(-self._up * z, np.hypot(x, y) / self._farthest)
+        return self.pose.origin + (x + 1j * y) * self.height / np.maximum(
+            -self._up * z, np.hypot(x, y) / self._farthest
+        )

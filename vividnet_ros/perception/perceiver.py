@@ -79,7 +79,9 @@ class Perceiver:
         self._episodes = dict([*self._episodes.items(), (source, (kind, episode))][-_MOST_SOURCES:])
         return replace(seen, source=source, frame_id=seen.frame_id or frame_id)
 
-    def _parse(self, sheet: Crop | Plan, rig: Rig, earlier: Parse | None = None, expected: Sequence[Instance] = ()) -> tuple[Parse, Sight]:
+    def _parse(
+        self, sheet: Crop | Plan, rig: Rig, earlier: Parse | None = None, expected: Sequence[Instance] = ()
+    ) -> tuple[Parse, Sight]:
         parse = self._capsules.parse(sheet, earlier, expected)
         if isinstance(sheet, Plan):
             parse = with_tops(parse, sheet, set(rig.heights.values()))

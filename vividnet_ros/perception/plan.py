@@ -56,6 +56,9 @@ class Plan(Sheet):
         self._nadir = self.outwards.inverse.point(placement.pose.origin)
         self.most_stretch = max(abs(self.stretch_at(corner)) for corner in self.view)
         if placement.size:
+            # A rectangle may be seen so flatly that a ball is three times as long as wide.
+            middle = self.stretch_at(complex(*self.size) / 2)
+            self.squash = 1 + (abs(middle) - 1) * (middle.imag / abs(middle)) ** 2
             self.surface = self.outwards.inverse.outline(tuple(placement.rectangle()))
 
     def pixels_at(self, points: Array) -> Array:

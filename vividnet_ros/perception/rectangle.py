@@ -44,7 +44,9 @@ def check_corners(numbers: Sequence[float]) -> Array:
     corners = np.array(numbers, float).view(complex)
     sides = polygons.following(corners) - corners
     if np.abs(corners[:, None] - corners)[np.triu_indices(4, 1)].min() < _SHORTEST_SIDE_PX:
-        raise VividNetError(f"two corners are under {_SHORTEST_SIDE_PX} pixels apart. Give four different ones, in pixels")
+        raise VividNetError(
+            f"two corners are under {_SHORTEST_SIDE_PX} pixels apart. Give four different ones, in pixels"
+        )
     turns = polygons.cross(polygons.unit(sides), polygons.unit(polygons.following(sides)))
     if np.abs(turns).min() < math.sin(_LEAST_TURN):
         raise VividNetError("three of the corners lie in a line, so they are not those of a rectangle")
@@ -69,7 +71,9 @@ def placement_from(
     check_size(size)
     # A corner may be a little outside the picture, and placed by the sides that lead to it.
     if np.abs(polygons.as_pairs(corners) / picture_size - 0.5).max() > 1:
-        raise VividNetError(f"a corner lies far outside the {width}x{height} picture. Are they from another size of it?")
+        raise VividNetError(
+            f"a corner lies far outside the {width}x{height} picture. Are they from another size of it?"
+        )
     places = np.array([[0, 0, 0], [size[0], 0, 0], [*size, 0], [0, size[1], 0]], float)
     if lens:
         (found, turn, shift), swapped = _with_lens(lens, places, corners), False

@@ -5,8 +5,11 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from vividnet_ros.capsules.primitives import Detection
 from vividnet_ros.perception.evidence import Form, ShapeEvidence
+from vividnet_ros.perception.motion_noise import MotionNoise
 from vividnet_ros.perception.rates import is_still, rate
 from vividnet_ros.perception.refit import refit
 from vividnet_ros.scene import polygons
@@ -14,6 +17,8 @@ from vividnet_ros.scene.model import COLOURS, NANOSECONDS, TABLE_BRIGHTNESS, Ins
 from vividnet_ros.scene.shapes import shape_of
 
 _HISTORY = 8
+# The speed that sets a centre's noise is taken over so many frames, since one step may be out by a third.
+_SPEED_FRAMES = 5
 # An outline counts as wholly seen where this share of it is the object's own edge.
 _WHOLLY_SEEN = 0.9
 # A centre is measured to this many working pixels, and worse as the object is hidden.
@@ -30,10 +35,12 @@ _LOOSE_AGREEMENT = 0.25
 
 
 class Track:
-    """It is `listed` in observations once it has proved itself. `hidden` says that something lay over its last place."""
+    """It is `listed` in observations once it has proved itself. It is `hidden` while something lies over it."""
 
-    def __init__(self, number: int, detection: Detection, stamp_ns: int, camera: Pose, listed: bool) -> None:
-        self.number = number
+    def __init__(
+        self, number: int, detection: Detection, stamp_ns: int, camera: Pose, motion: MotionNoise, listed: bool
+    ) -> None:
+        self.number, self._motion = number, motion
         self.centre, self.angle, self.velocity, self.spin = 0j, 0.0, 0j, 0.0
         self.exposed_s = 0.0
         # The frames that it was measured in, and those of them in which a seam was read otherwise.
@@ -73,9 +80,13 @@ class Track:
 
     def see(self, detection: Detection, stamp_ns: int, camera: Pose, elapsed: float) -> Instance:
         """Takes in a new sighting, and returns it with its track and motion."""
+        if np.array_equal(detection.points, self._detection.points):
+            # Its pixels have not changed, and were not read again.
+            same = replace(self._detection, near_arm=detection.near_arm)
+            return self._record(_in_colours_of(detection.instance, self.item), same, stamp_ns, camera)
         self._weigh(detection)
         item, whole = detection.instance, self._whole
-        clear, misread = detection.free.mean() >= _WHOLLY_SEEN, Form.of(item) != self._evidence.form
+        clear, misread = detection.clear >= _WHOLLY_SEEN, Form.of(item) != self._evidence.form
         if whole and (misread or not clear) and (known := refit(self.placed(whole, camera, elapsed), detection)):
             item = _in_colours_of(item, known) if clear else known
         elif whole and misread and (known := _loosely(self.placed(whole, camera, elapsed), detection)):
@@ -114,12 +125,12 @@ class Track:
 
     def _weigh(self, detection: Detection) -> None:
         """An outline that is partly hidden says little of the shape."""
-        self._evidence.add(detection.instance, detection.instance.p * float(detection.free.mean()) ** 8)
+        self._evidence.add(detection.instance, detection.instance.p * detection.clear**8)
         if self._whole and Form.of(self._whole) != self._evidence.form == Form.of(detection.instance):
-            self._whole = None if detection.free.mean() >= _WHOLLY_SEEN else self._whole
+            self._whole = None if detection.clear >= _WHOLLY_SEEN else self._whole
 
     def _record(self, item: Instance, detection: Detection, stamp_ns: int, camera: Pose) -> Instance:
-        clear = float(detection.free.mean())
+        clear, self._detection = detection.clear, detection
         if item.symmetry == 0 and self._history and self.item.symmetry == 0:
             item = replace(item, angle=self.angle - camera.angle, width=item.size, height=item.size)
         self.centre = camera.origin + camera.heading * item.centre
@@ -127,6 +138,10 @@ class Track:
         self._history.append(((stamp_ns - self._born_ns) / NANOSECONDS, self.centre, self.angle))
         times, centres, angles = zip(*self._history, strict=True)
         noise = max(max(detection.pixel, 1.0) * (_CENTRE_NOISE + _HIDDEN_NOISE * (1 - item.visible)), detection.noise)
+        self._motion.add(times, centres, noise)
+        back = -min(len(times), _SPEED_FRAMES)
+        if (way := abs(self.centre - centres[back])) > noise:
+            noise = max(noise, min(self._motion.at(way / (times[-1] - times[back])), way / 2))
         moving, turning = rate(times, centres, noise), rate(times, angles, 4 * noise / item.size)
         self.velocity, self.lag = 0j if is_still(moving, centres, item.size) else moving.value, moving.lag
         self.spin = 0.0 if not item.symmetry or is_still(turning, angles, 2.0) else turning.value.real
@@ -152,7 +167,7 @@ def _loosely(known: Instance, detection: Detection) -> Instance | None:
     if known.symmetry:
         return refit(known, detection, _LOOSE_AGREEMENT)
     # A fit would hold on to one end of a streak.
-    centre = polygons.centroid(detection.points) if detection.free.mean() >= _WHOLLY_SEEN else detection.instance.centre
+    centre = polygons.centroid(detection.points) if detection.clear >= _WHOLLY_SEEN else detection.instance.centre
     return replace(known, x=centre.real, y=centre.imag, p=min(known.p, detection.instance.p))
 
 

@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from vividnet_ros.capsules.exposure import exposure_change, table_brightness
 from vividnet_ros.capsules.primitives import Detection
+from vividnet_ros.perception.motion_noise import MotionNoise
 from vividnet_ros.perception.seams import steadied
 from vividnet_ros.perception.track import Track
 from vividnet_ros.scene import geometry, polygons
@@ -44,6 +45,7 @@ class Tracker:
         self._numbers, self._sight = numbers, Sight(())
         self._tracks: list[Track] = []
         self._stamp_ns = self._frames = 0
+        self._motion = MotionNoise()
 
     def hidden(self) -> dict[int, float]:
         """The tracks that are moving under a cover, each with the seconds by which its velocity is out of date."""
@@ -71,6 +73,7 @@ class Tracker:
     ) -> tuple[list[Instance], list[tuple[int, Ending]]]:
         """The measured and coasted primitives, and the tracks that end here. `table` is its red, green and blue."""
         self._frames += 1
+        self._motion.update()
         detections = _beside_arms(detections, sight)
         elapsed, self._sight = (stamp_ns - self._stamp_ns) / NANOSECONDS, sight
         just_seen = [track for track in self._tracks if track.item.last_seen_ns == self._stamp_ns]
@@ -79,7 +82,8 @@ class Tracker:
         matches = self._assign(detections, camera, elapsed, table)
         missed = [track for track in self._tracks if track not in matches.values()]
         self._tracks = [
-            matches.get(index) or Track(self._numbers(), found, stamp_ns, camera, listed=self._frames <= _FIRST_FRAMES)
+            matches.get(index)
+            or Track(self._numbers(), found, stamp_ns, camera, self._motion, listed=self._frames <= _FIRST_FRAMES)
             for index, found in enumerate(detections)
         ]
         measured = [
@@ -114,7 +118,7 @@ class Tracker:
         diagonal = np.abs(np.subtract.outer(self._sight.view, self._sight.view)).max()
         sigma += [0 if track.moving_known else _FIRST_STEP * diagonal / _GATE_SIGMAS for track in tracks]
         # What is partly hidden may have been misread, in its size, its symbol and its centre.
-        sure = np.outer([t.item.visible**2 for t in tracks], [d.free.mean() ** 2 for d in detections])
+        sure = np.outer([t.item.visible**2 for t in tracks], [d.clear**2 for d in detections])
         sigma = sigma[:, None] + 0.15 * sizes[:, None] * (1 - sure)
         apart = np.abs(expected[:, None] - [item.centre for item in seen])
         distance = apart / sigma

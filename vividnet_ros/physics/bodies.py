@@ -10,6 +10,7 @@ import networkx as nx
 import numpy as np
 
 from vividnet_ros.physics import proximity, statements
+from vividnet_ros.physics.cushions import model_for
 from vividnet_ros.physics.engine.hull import Hull
 from vividnet_ros.physics.engine.world import Belt, Trait
 from vividnet_ros.physics.looks import unlikeness
@@ -134,7 +135,7 @@ class Assembly:
     """
 
     def __init__(self, scene: Observation, model: PhysicsModel) -> None:
-        self.scene, self.model = scene, (model := model.in_unit(scene.unit))
+        self.scene, self.model = scene, (model := model_for(scene, model))
         self._bare, carriers = _without_marks(scene)
         scene = self._bare
         self.leaves = leaves = scene.leaves()

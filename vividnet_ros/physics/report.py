@@ -100,7 +100,10 @@ def _of_world(model: PhysicsModel) -> Iterator[Property]:
     if model.slope:
         yield replace(watched, name="slope", value=float(model.slope["strength"][0]))
     for trait in list(Trait)[Trait.RESTITUTION :]:
-        yield from _trait(model, 0, trait, replace(watched, evidence="what the kinds have in common" * bool(moving)))
+        usual = replace(watched, evidence="what the kinds have in common" * bool(moving))
+        if not model.kinds and model.sigmas[model.trait_places()[0, trait]]:
+            usual = replace(base, basis=LEARNT, evidence="the discs that rolled and bounced on the table")
+        yield from _trait(model, 0, trait, usual)
 
 
 def _trait(model: PhysicsModel, row: int, trait: Trait, base: Property) -> Iterator[Property]:

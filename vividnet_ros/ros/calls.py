@@ -30,6 +30,13 @@ class Caller:
         return not self._pulse.dead and bool(self._client.service_is_ready())
 
     def __call__(self, request: Any) -> Any:
+        reply = self.reply_to(request)
+        if not reply.success:
+            raise results.from_refusal(reply)
+        return reply
+
+    def reply_to(self, request: Any) -> Any:
+        """For a service of ROS's own, whose reply has no `success`."""
         began = time.monotonic()
         while not self.ready():
             if self._pulse.dead or time.monotonic() > began + _DISCOVERY_S:
@@ -48,10 +55,7 @@ class Caller:
                     )
         finally:
             self._client.remove_pending_request(future)
-        reply = future.result()
-        if not reply.success:
-            raise results.from_refusal(reply)
-        return reply
+        return future.result()
 
     def missing(self) -> VividNetError:
         return VividNetError(f"the {self._owner} node is not running: nothing serves {self._name}", Status.NODE_MISSING)

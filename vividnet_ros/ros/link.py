@@ -1,11 +1,13 @@
 """The running system, as a command sees it: through its public topics and services alone."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from geometry_msgs.msg import Vector3Stamped
+from rcl_interfaces.srv import GetParameters, SetParametersAtomically
+from rclpy.parameter import Parameter
 
 from vividnet_ros import msg, srv
 from vividnet_ros.capsules import archive
@@ -24,6 +26,7 @@ from vividnet_ros.ros.calls import DEADLINE_S, Caller
 from vividnet_ros.ros.client import ANSWER_DEADLINE_S, Client, wait_until
 from vividnet_ros.ros.conversions import oracle, physics, scenes
 from vividnet_ros.ros.handheld import Player
+from vividnet_ros.ros.parameters import CAMERA_PREFIXES, camera_topics
 from vividnet_ros.ros.pulse import pulse_of
 from vividnet_ros.ros.recent import RecentObservations
 from vividnet_ros.ros.roster import NAMESPACE, NODES
@@ -50,6 +53,10 @@ class Link(Client):
         self._pulses = {name: pulse_of(self.node, name) for name in NODES}
         self._editor = Caller(self.node, srv.EditKnowledge, "knowledge/edit", "meta_learning")
         self._frames = Caller(self.node, srv.GetFrame, "perception/frame", "perception", _FRAME_DEADLINE_S)
+        self._parameters = Caller(self.node, GetParameters, "perception/get_parameters", "perception")
+        self._set_parameters = Caller(
+            self.node, SetParametersAtomically, "perception/set_parameters_atomically", "perception"
+        )
         self._properties = Caller(self.node, srv.ListProperties, "physics/properties", "physics")
         self._state = Caller(self.node, srv.SetProperties, "physics/set", "physics")
         # It may wait for an attempt that is under way.
@@ -89,6 +96,28 @@ class Link(Client):
 
     def set_physics(self, subject: str, values: Mapping[str, float | None]) -> None:
         self._state(physics.to_settings(subject, values))
+
+    def set_rectangle(
+        self, source: str, corners: Sequence[float], size: Sequence[float], walls: bool
+    ) -> dict[str, Any]:
+        """Sets those parameters of the camera with this topic, in place of any calibration file, and returns them."""
+        (listed,) = self._parameters.reply_to(GetParameters.Request(names=["camera"])).values
+        # The perception node is in this node's namespace, so it resolves a relative topic alike.
+        topics = [self.node.resolve_topic_name(topic) for topic in camera_topics(listed.string_value)]
+        if source not in topics:
+            raise VividNetError(f"perception reads {', '.join(topics)}, not {source}", Status.UNKNOWN_OBJECT)
+        own = {
+            "corners": ",".join(map(str, corners)),
+            "size": ",".join(map(str, size)),
+            "walls": walls,
+            "calibration": "",
+        }
+        values = {CAMERA_PREFIXES[topics.index(source)] + name: value for name, value in own.items()}
+        messages = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
+        result = self._set_parameters.reply_to(SetParametersAtomically.Request(parameters=messages)).result
+        if not result.successful:
+            raise VividNetError(result.reason)
+        return values
 
     def picture(self, question_id: int) -> bytes:
         """A question's marked picture, as JPEG."""

@@ -10,8 +10,8 @@ from vividnet_ros.capsules.training import shading, surfaces
 from vividnet_ros.capsules.training.surfaces import log_uniform
 from vividnet_ros.scene.polygons import Array
 
-_SKIN_DARK, _SKIN_PALE = np.float32([35, 55, 95]), np.float32([175, 190, 240])
-_WOOD = np.float32([130, 185, 215])
+_SKIN_DARK, _SKIN_PALE = np.array([35, 55, 95], np.float32), np.array([175, 190, 240], np.float32)
+_WOOD = np.array([130, 185, 215], np.float32)
 # Far enough to leave any picture.
 _FAR = 400
 _SUBPIXEL_BITS = 3
@@ -65,7 +65,7 @@ def _cue(rng: Generator, figure: _Figure, width: float) -> None:
     grip = width * complex(1, rng.uniform(-0.4, 0.4))
     tip, colour = grip + way * width * rng.uniform(0.8, 5), _WOOD * rng.choice([0.15, rng.uniform(0.6, 1.15)])
     figure.limb(tip, grip - way * _FAR, (radius, 2.5 * radius), colour)
-    figure.limb(tip, tip - way * 3 * radius, (radius, radius), np.float32([230, 230, 230]))
+    figure.limb(tip, tip - way * 3 * radius, (radius, radius), np.array([230, 230, 230], np.float32))
 
 
 def reach_in(rng: Generator, picture: Array, light: shading.Lighting, thing_size: float, outwards: complex) -> Array:
@@ -80,7 +80,9 @@ def reach_in(rng: Generator, picture: Array, light: shading.Lighting, thing_size
     alpha = figure.cover / np.float32(255)
     covered = alpha > 0.4
     depth = cv2.distanceTransform(covered.view(np.uint8), cv2.DIST_L2, 3)
-    facing = shading.normals(np.minimum(depth, size), max(0.3 * width, 1), surfaces.noise(rng, alpha.shape, width / 3)[..., 0])
+    facing = shading.normals(
+        np.minimum(depth, size), max(0.3 * width, 1), surfaces.noise(rng, alpha.shape, width / 3)[..., 0]
+    )
     face = shading.lit(rng, light, figure.paint, facing, picture[::8, ::8].mean(axis=(0, 1)), rng.uniform(0, 0.3))
     picture *= shading.shadow(light, alpha, min(width * rng.uniform(0.3, 1.5), 25), rests_on_edge=False)[..., None]
     picture += (face - picture) * alpha[..., None]

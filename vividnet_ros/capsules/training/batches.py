@@ -21,6 +21,8 @@ _NEW_FLAT_SCENES_A_STEP, _NEW_MIXED_SCENES_A_STEP = 3, 2
 _POOL = 1500
 # Drawn tables must still be read, so they stay in the mix.
 _LIT_SHARE = 0.6
+# The hardest lit scenes come in for about the last third of a full run.
+_FIRST_HARD_SCENE = 30_000
 # Every so many steps, the batch is of windows round small objects, as the encoder reads them.
 _WINDOWS_EVERY, _WINDOWS = 5, 64
 _LARGEST_IN_WINDOW = 30
@@ -87,7 +89,9 @@ def mixed(seed: int) -> Callable[[int], Batch]:
     @lru_cache(maxsize=2 * _POOL)
     def scene(index: int) -> Example:
         rng = np.random.default_rng((seed, 2, index))
-        return (lit_scenes if rng.random() < _LIT_SHARE else scenes).example(rng, _SIDE)
+        if rng.random() < _LIT_SHARE:
+            return lit_scenes.example(rng, _SIDE, hard=index >= _FIRST_HARD_SCENE)
+        return scenes.example(rng, _SIDE)
 
     def batch(step: int) -> Batch:
         rng = np.random.default_rng((seed, 3, step))

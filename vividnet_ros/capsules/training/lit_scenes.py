@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from vividnet_ros.capsules.training import arms, layout, rooms, shading, solids, surfaces
+from vividnet_ros.capsules.training import arms, layout, rooms, shading, solids
 from vividnet_ros.capsules.training.stage import Example, Stage, Window, photograph
 from vividnet_ros.capsules.training.surfaces import log_uniform, noise
 from vividnet_ros.scene import geometry, polygons
@@ -33,7 +33,9 @@ class _LitStage(Stage):
         self.room = np.full((size, size), np.inf, np.float32)
         if rng.random() < 0.25:
             # Many real tables are paper, or pale wood.
-            pale = rng.uniform(150, 245) * (np.float32([0.6, 0.8, 1]) if rng.random() < 0.35 else np.ones(3, np.float32))
+            pale = rng.uniform(150, 245) * (
+                np.array([0.6, 0.8, 1], np.float32) if rng.random() < 0.35 else np.ones(3, np.float32)
+            )
             self.picture, self.table = self.picture + (pale - self.table), pale
         if rng.random() < 0.4:
             # Cloth, paper and belts have little pattern.
@@ -43,7 +45,7 @@ class _LitStage(Stage):
             self.picture += stains * np.float32(rng.uniform(-45, 45))
 
     def margin(self, item: Instance) -> int:
-        return int(3 + 1.5 * min(self.kind.height[1] * min(item.width, item.height) / 2, _HIGHEST))
+        return int(3 + (3.2 if self.light.low else 1.5) * min(self.kind.height[1] * min(item.width, item.height) / 2, _HIGHEST))
 
     def paint(self, item: Instance, window: Window, alpha: Array, depth: Array, colour: Array) -> None:
         rng, kind, under = self.rng, self.kind, self.picture[window]
@@ -72,7 +74,8 @@ class _LitStage(Stage):
         if rng.random() < self.moving:
             by = cmath.rect(min(rng.uniform(0.15, 0.9) * min(item.width, item.height), 14), rng.uniform(0, 7))
             face, alpha, left = (solids.streaked(layer.astype(np.float32), by) for layer in (face, alpha, left))
-        under *= (np.where(self.solid[window], 0.7 + 0.3 * left, left) * (1 - alpha))[..., None]
+        left = np.where(self.solid[window], 0.7 + 0.3 * left, left)[..., None]
+        under *= (left ** self.light.tint if self.light.low else left) * (1 - alpha)[..., None]
         under += face
 
     def paint_for(self, metal: bool) -> Array:
@@ -150,9 +153,16 @@ def _exposed(rng: Generator, picture: Array) -> Array:
     return np.asarray(picture * (rng.uniform(0.5, 1.4) if rng.random() < 0.4 else 1), np.float32)
 
 
-def example(rng: Generator, size: int) -> Example:
-    """One random scene, `size` pixels square, at the scale that the encoder works at."""
+def example(rng: Generator, size: int, hard: bool = False) -> Example:
+    """One random scene, `size` pixels square, at the scale that the encoder works at.
+
+    A `hard` one more often has long shadows, an arm, and things whose parts differ in colour.
+    """
     stage = _LitStage(rng, size)
+    if hard and rng.random() < 0.45:
+        stage.light = stage.light.lowered(rng)
+    if hard and rng.random() < 0.15:
+        stage.kind = solids.many_coloured(rng)
     coarseness = rng.uniform(1.2, 2.1) if rng.random() < 0.2 else 1.0
     smallest = 6.5 * coarseness
     largest = 26 if stage.kind.name == "ball" and rng.random() < 0.8 else 50 if rng.random() < 0.75 else 110
@@ -165,7 +175,7 @@ def example(rng: Generator, size: int) -> Example:
         _pack(stage, typical)
     elif rng.random() > 0.04:
         _scatter(stage, typical, smallest)
-    if rng.random() < (0.3 if stage.beyond.any() else 0.09):
+    if rng.random() < (0.3 if stage.beyond.any() else 0.09) * (1.8 if hard else 1):
         y, x = np.nonzero(stage.beyond)
         outwards = complex(x.mean() - size / 2, y.mean() - size / 2) if len(x) else complex(*rng.normal(0, 1, 2))
         stage.reaching = arms.reach_in(rng, stage.picture, stage.light, typical, outwards / abs(outwards))

@@ -21,6 +21,8 @@ class Lighting:
     shadow: float  # how much of the light all the lamps' shadows take together
     softness: float  # a shadow's blur, as a share of the height that casts it
     contact: float  # how dark it is right under an object's edge
+    tint: Array | float = 1.0  # how much each colour of the light is shadowed, since the rest comes from the room
+    low: bool = False  # the lamps are near the horizon, and shadows long
 
     @classmethod
     def random(cls, rng: Generator) -> "Lighting":
@@ -31,6 +33,16 @@ class Lighting:
         shadow = rng.uniform(0.15, 0.8) * (rng.random() < 0.85)
         contact = rng.uniform(0.1, 0.7) * (rng.random() < 0.6)
         return cls(lamps.astype(np.float32), rng.uniform(0.2, 0.8), shadow, log_uniform(rng, 0.04, 0.5), contact)
+
+    def lowered(self, rng: Generator) -> "Lighting":
+        """Up to two of its lamps, nearer to the horizon, with long and coloured shadows."""
+        ways = self.lamps[:2, 0] + 1j * self.lamps[:2, 1]
+        ways *= rng.uniform(1.0, 2.8, len(ways)) / np.abs(ways)
+        lamps = np.column_stack((ways.real, ways.imag, np.ones(len(ways))))
+        lamps = (lamps / np.linalg.norm(lamps, axis=1, keepdims=True)).astype(np.float32)
+        tint = (1 + rng.normal(0, 0.13) * np.array([1, 0, -1])).astype(np.float32)
+        ambient = max(self.ambient, 0.6)
+        return Lighting(lamps, ambient, rng.uniform(0.3, 0.85), log_uniform(rng, 0.04, 0.3), self.contact, tint, True)
 
 
 def shifted(layer: Array, by: complex) -> Array:
@@ -48,8 +60,13 @@ def shadow(light: Lighting, alpha: Array, height: float, rests_on_edge: bool) ->
     left = 1 - light.contact * cv2.GaussianBlur(alpha, (0, 0), 0.6 + 0.15 * height)
     for x, y, z in light.lamps.tolist() if light.shadow else ():
         by = -complex(x, y) / z * height
-        cast = swept(alpha, by) if rests_on_edge else shifted(alpha, by / 2)
-        left *= 1 - light.shadow / len(light.lamps) ** 0.7 * cv2.GaussianBlur(cast, (0, 0), 0.4 + light.softness * height)
+        if rests_on_edge:
+            cast = swept(alpha, by)
+        else:
+            cast = swept(shifted(alpha, by / 4), by / 2) if light.low else shifted(alpha, by / 2)
+        left *= 1 - light.shadow / len(light.lamps) ** 0.7 * cv2.GaussianBlur(
+            cast, (0, 0), 0.4 + light.softness * height
+        )
     return left
 
 
@@ -68,7 +85,7 @@ def normals(depth: Array, bevel: float, relief: Array | None = None) -> Array:
 def ball_paint(rng: Generator, colour: Array, facing: Array) -> Array:
     """A ball's colours: plain, swirled, or with a stripe or spots, turned any way."""
     axes = np.linalg.qr(rng.normal(size=(3, 3)))[0].astype(np.float32)
-    second = np.float32([rng.uniform(150, 240), 235, 240]) if rng.random() < 0.75 else surfaces.colour(rng)
+    second = np.array([rng.uniform(150, 240), 235, 240], np.float32) if rng.random() < 0.75 else surfaces.colour(rng)
     latitude, spot = np.abs(facing @ axes[0]), np.abs(facing @ axes[1])
     share = np.zeros(facing.shape[:2], np.float32)
     if rng.random() < 0.45:
@@ -87,7 +104,7 @@ def lit(rng: Generator, light: Lighting, paint: Array, facing: Array, table: Arr
     face = paint * (light.ambient + (1 - light.ambient) * diffuse)[..., None]
     face += (table * 0.6 - face) * (np.clip(1 - 1.6 * facing[..., 2:], 0, 1) * rng.uniform(0, 0.7))
     if gloss:
-        halfway = light.lamps + np.float32([0, 0, 1])
+        halfway = light.lamps + np.array([0, 0, 1], np.float32)
         halfway /= np.linalg.norm(halfway, axis=1, keepdims=True)
         shine = np.exp(np.maximum((facing @ halfway.T).max(axis=2) - 1, -0.5) * log_uniform(rng, 12, 120))
         face += (260 - face) * np.minimum(gloss * shine, 1)[..., None]

@@ -25,6 +25,7 @@ class Kind:
     height: tuple[float, float]
     metal: float = 0.0
     printed: float = 0.0
+    sectioned: bool = False  # always has several colours along its length
 
 
 class Top(NamedTuple):
@@ -55,6 +56,11 @@ def random_kind(rng: Generator) -> Kind:
     return KINDS[rng.choice(len(KINDS), p=[kind.share for kind in KINDS])]
 
 
+def many_coloured(rng: Generator) -> Kind:
+    """A kind with handles, heads or halves of other colours, which must not be cut into pieces."""
+    return replace(rng.choice([kind for kind in KINDS if kind.name in ("capsule", "rod", "tool")]), sectioned=True)  # type: ignore[arg-type]
+
+
 def _blob(corners: Array, angle: float) -> Instance:
     return BLOB.around(Instance("blob"), corners).moved(0, angle)
 
@@ -65,7 +71,9 @@ def _rod(rng: Generator, size: float) -> Array:
     length = half * log_uniform(rng, 5, 24)
     neck = length * rng.uniform(0.3, 0.5) if rng.random() < 0.3 else half * rng.uniform(0.7, 2)
     head, tip = half * rng.uniform(1.1, 2.1), rng.choice([0.9, 0.9, 0.2])
-    side = np.array([head * 1j, neck + head * 1j, neck + half * 1j, length - half + half * 1j, length + half * tip * 1j])
+    side = np.array(
+        [head * 1j, neck + head * 1j, neck + half * 1j, length - half + half * 1j, length + half * tip * 1j]
+    )
     return np.concatenate((side.conj(), side[::-1]))
 
 
@@ -167,11 +175,14 @@ def face(rng: Generator, kind: Kind, metal: bool, light: shading.Lighting, colou
         paint = _labelled(rng, paint, depth, angle)
     elif rng.random() < kind.printed:
         paint = surfaces.printed(rng, surfaces.finish(rng, colour, depth, under), depth)
-    if kind.name in ("capsule", "rod", "tool") and rng.random() < (0.2 if metal or kind.name == "tool" else 0.55):
+    sections = 1 if kind.sectioned else 0.2 if metal or kind.name == "tool" else 0.55
+    if kind.name in ("capsule", "rod", "tool") and rng.random() < sections:
         paint = _sections(rng, paint, along, 1 if kind.name == "capsule" else int(rng.integers(1, 3)))
     if metal:
         paint = shading.mirrored(rng, paint, facing)
-    gloss = rng.uniform(0.3, 1.5) * (rng.random() < (0.9 if kind.name == "ball" else 0.1 if kind.name == "card" else 0.6))
+    gloss = rng.uniform(0.3, 1.5) * (
+        rng.random() < (0.9 if kind.name == "ball" else 0.1 if kind.name == "card" else 0.6)
+    )
     return shading.lit(rng, light, paint, facing, table, gloss)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from vividnet_ros import checkpoints
@@ -21,6 +21,9 @@ _FLAT_RATE, _MIXED_RATE = 4e-3, 3e-3
 _WARM_UP = 100
 # The rate falls to almost nothing over this last share of a stage's steps.
 _COOLING = 0.8
+# Windows and whole scenes have different statistics, and inference has one set for both. So for this last share of
+# the second stage, the batch norms keep the ones that they have.
+_FIXED_NORMS = 0.5
 _SAVE_EVERY = 250
 
 
@@ -56,6 +59,9 @@ def train(output: Path, steps: int = STEPS, seed: int = 0, device: str = "cpu") 
     for step in range(run.resume(), steps):
         if step == flat_steps:
             optimiser.state.clear()
+        if step >= steps - _FIXED_NORMS * (steps - flat_steps):
+            for module in network.modules():
+                module.training = not isinstance(module, nn.BatchNorm2d)
         if step < flat_steps:
             batch, rate = flat(step), _FLAT_RATE * _schedule(step, flat_steps)
         else:

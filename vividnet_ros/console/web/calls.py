@@ -76,6 +76,14 @@ class Calls:
             raise VividNetError("choose the parts first")
         return asdict(self._link.teach_scene(scene, text, chosen))
 
+    def set_rectangle(self, source: str, corners: list[float], size: list[float], walls: bool) -> str:
+        """Puts a camera in metres, or with no corners back in pixels."""
+        with _from_the_page():
+            numbers, sides = [round(float(number), 1) for number in corners], list(map(float, size))
+        names = self._link.set_rectangle(source, numbers, sides, walls)
+        settings = ", ".join(f"{name}: {value}" for name, value in names.items() if value)
+        return f"The camera is in metres until the nodes stop. To keep that, set these parameters: {settings}"
+
     def lessons(self) -> list[dict[str, Any]]:
         """An undo is left out, since it shows in the entry that it took back."""
         knowledge = self._link.network().knowledge

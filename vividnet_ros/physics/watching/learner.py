@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from vividnet_ros.memory.clips import CLIP_FRAMES
+from vividnet_ros.physics.cushions import ASSUMED, has_cushions, model_for
 from vividnet_ros.physics.engine.network import InteractionNetwork
 from vividnet_ros.physics.model import PhysicsModel
 from vividnet_ros.physics.spans import Span, Window
@@ -18,7 +19,9 @@ from vividnet_ros.physics.watching.forces import with_forces
 from vividnet_ros.physics.watching.freedom import joints_in
 from vividnet_ros.physics.watching.kinds import kinds_in
 from vividnet_ros.physics.watching.laws import fitted
+from vividnet_ros.physics.watching.rolling import table_laws
 from vividnet_ros.scene.clip import Clip
+from vividnet_ros.scene.model import METRES
 
 _HELD_OUT_EVERY = 5
 _LEAST_FLIGHTS = 10
@@ -32,6 +35,8 @@ _MOST_MOMENTS, _UNCROWDED = 90, 12
 _PUSHED = 40.0
 # A new model must beat the old by this share, or chance would keep replacing it.
 _BETTER = 0.02
+# On a table with cushions, laws for each kind are tried from so many frames of motion on. Fewer would only overfit.
+_FRAMES_FOR_KINDS = 900
 
 # A stretch of a clip, as its first frame and its end.
 Place: TypeAlias = tuple[Clip, int, int]
@@ -44,11 +49,43 @@ def learn(
     network = network or InteractionNetwork()
     unit = clips[-1].scene.unit if clips else model.unit
     clips = [clip for clip in clips if clip.scene.unit == unit and clip.leaves]
+    if not (walled := [clip for clip in clips if has_cushions(clip.scene)]):
+        return _learn_kinds(network, model, clips)
+    model, study = _learn_table(network, model, walled)
+    if study.frames < _FRAMES_FOR_KINDS:
+        return model, study
+    better, further = _learn_kinds(network, model, clips)
+    return (better, further) if further.adopted else (model, study)
+
+
+def _learn_table(network: InteractionNetwork, model: PhysicsModel, clips: Sequence[Clip]) -> tuple[PhysicsModel, Study]:
+    """Its few numbers are held near the usual ones, so they are tried on all the motion, and none is held out."""
+    (new, rolls, bounces), frames = table_laws(clips), sum(len(clip.times) for clip in clips)
+    old, tests = model.in_unit(METRES), _some(trials.moments_in(clips, 6), _MOST_MOMENTS)
+    assumed = "" if old.kinds or old.sigmas.any() else f". {ASSUMED}"
+    if not (tests and (rolls or bounces)):
+        return model, Study(model.revision, frames, f"no disc has been seen to roll freely or to bounce{assumed}")
+    new = replace(new, statements=old.statements)
+    before, after = (_error(trials.outcomes(network, one, tests, uncertain=False)) for one in (old, new))
+    seen = f"{rolls} roll{'s' * (rolls != 1)} and {bounces} bounce{'s' * (bounces != 1)}"
+    # A measured table is preferred to an assumed one that does no better.
+    if not after < before * (1 + _BETTER if assumed else 1 - _BETTER):
+        message = f"the laws that {seen} show predict no better{assumed}"
+        return model, Study(model.revision, frames, message, False, before, after)
+    new = replace(new, revision=model.revision + 1, calibration=_calibration(network, new, clips, ()))
+    lacking = [name for name, count in (("rolling resistance", rolls), ("cushions", bounces)) if not count]
+    message = f"the table's laws were measured from {seen}" + "".join(
+        f". That is too little for the {name}, so a usual table's values stand in" for name in lacking
+    )
+    return new, Study(new.revision, frames, message, True, before, after)
+
+
+def _learn_kinds(network: InteractionNetwork, model: PhysicsModel, clips: Sequence[Clip]) -> tuple[PhysicsModel, Study]:
     lessons, held_out = _split(clips)
     tests, frames = _some(trials.moments_in(held_out, 6), _MOST_MOMENTS // 2), sum(len(clip.times) for clip in clips)
     if not (lessons and tests):
         return model, Study(model.revision, frames, "too little motion has been watched to learn from and to test on")
-    old = model.in_unit(unit)
+    old = model_for(clips[-1].scene, model)
     new, pushed = _studied(network, old, lessons)
     before, after = (_error(trials.outcomes(network, one, tests, uncertain=False)) for one in (old, new))
     if not after < (1 - _BETTER) * before:

@@ -1,5 +1,6 @@
 // The live view: the two pictures, choosing objects in them, and teaching unasked.
 
+import * as corners from "./corners.js";
 import { $, attempt, button, counted, list, onSubmit, press, pressed, say, svg, toast } from "./dom.js";
 import { inspect } from "./inspector.js";
 import { undoLast } from "./lessons.js";
@@ -23,6 +24,8 @@ function draw() {
     stage.show(scene, { picture: place ? "" : picture, marks });
     stage.showFuture(future);
   });
+  if (corners.choosing()) corners.show(stages[0]);
+  else stages[0].layers.corners.replaceChildren();
   const ordered = [...objects].sort((a, b) => !a.parts.length - !b.parts.length || a.track - b.track);
   list($("objects"), ordered, (item) => button(title(item), () => pick(item.track), { title: `Track ${item.track}` }), (item) => `${item.track} ${item.symbol}`)
     .forEach((chip, place) => press(chip, marks.chosen.includes(ordered[place].track)));
@@ -52,6 +55,7 @@ function pick(track) {
 
 function teach(on) {
   if (on && !frame) return toast("There is no picture to teach from yet.", true);
+  if (on) corners.close();
   press($("teach"), on);
   chosen.clear();
   [$("lesson").hidden, $("questions").hidden] = [!on, on];
@@ -64,6 +68,7 @@ function teach(on) {
 
 for (const stage of stages) {
   stage.onPointer((track, touched) => {
+    if (corners.choosing()) return stage === stages[0] && stage.scene.observation.unit === "px" && { click: corners.add };
     const root = rootOf(stage.scene, track)?.track ?? null;
     const box = (a, b) => ({ x: Math.min(a.x, b.x), y: Math.min(a.y, b.y), width: Math.abs(a.x - b.x), height: Math.abs(a.y - b.y) });
     const typeOn = () => teaching() && $("lesson-text").focus({ preventScroll: true });
@@ -93,6 +98,7 @@ onSubmit($("lesson"), () => attempt(async () => {
   teach(false);
   await refresh();
 }, $("lesson-reply")));
+corners.attach(() => frame, () => (corners.choosing() && teaching() ? teach(false) : draw()));
 $("teach").onclick = () => teach(!teaching());
 $("lesson-cancel").onclick = () => teach(false);
 $("pause").onclick = () => press($("pause"), !pressed($("pause")));
@@ -106,6 +112,7 @@ $("show-paths").onclick = () => {
 addEventListener("keydown", (event) => {
   if (!shown() || event.altKey || event.repeat) return;
   if (event.ctrlKey || event.metaKey) return event.key === "z" && !event.target.matches("input") && undoLast();
+  if (corners.choosing()) return event.key === "Escape" && corners.close();
   if (event.key === "Escape") return teaching() ? teach(false) : event.target.matches("input") ? event.target.blur() : look(null);
   if (event.target.matches("input")) return;
   if (!teaching()) questions.onKey(event);

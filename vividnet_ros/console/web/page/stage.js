@@ -25,7 +25,7 @@ export class Stage {
     element.classList.add("stage");
     this.table = svg("rect", { class: "table" });
     this.picture = svg("image", { preserveAspectRatio: "none" });
-    this.layers = Object.fromEntries(["leaves", "ahead", "marks", "names", "gesture"].map((name) => [name, svg("g", { class: name })]));
+    this.layers = Object.fromEntries(["leaves", "ahead", "marks", "names", "corners", "gesture"].map((name) => [name, svg("g", { class: name })]));
     element.append(this.table, this.picture, ...Object.values(this.layers));
   }
 

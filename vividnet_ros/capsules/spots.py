@@ -1,0 +1,59 @@
+"""Spots: pixels of the working picture that differ from everything on a ring round them, and that no region explains.
+
+A thing that is too small for the network makes one. A line or an edge does not, since it runs on through the ring.
+"""
+
+import cv2
+import numpy as np
+
+from vividnet_ros.capsules.regions import MOST_REGIONS, Regions
+from vividnet_ros.scene.polygons import Array
+
+# The ring's radius in working pixels. The network finds what is too large to fit inside.
+_RADIUS = 4
+_RING = np.unique(np.rint(_RADIUS * np.exp(2j * np.pi * np.arange(24) / 24)))
+_RING = _RING[np.argsort(np.angle(_RING))]
+# Half of the eight directions that are tried at every pixel. The other half are their opposites.
+_STEPS = ((0, 4), (3, 3), (4, 0), (3, -3))
+# A spot differs from all of the ring by this sum of levels over the three colours, and by this many times the
+# roughness along the ring, which a textured table has much of.
+_LEAST_LEVELS, _OVER_ROUGHNESS = 42, 4.0
+_SUM = np.ones((1, 3), np.float32)
+_CLEARANCE = np.ones((3, 3), np.uint8)
+
+
+def _least_contrast(picture: Array) -> Array:
+    """Each pixel's least difference from the eight on the ring. It is 0 along the picture's border."""
+    height, width = picture.shape[:2]
+    least, inner = np.zeros((height, width), np.uint8), np.s_[_RADIUS:-_RADIUS, _RADIUS:-_RADIUS]
+    least[inner] = 255
+    for down, across in _STEPS:
+        left, right = max(-across, 0), width - max(across, 0)
+        here, there = np.s_[: height - down, left:right], np.s_[down:, left + across : right + across]
+        difference = cv2.transform(cv2.absdiff(picture[here], picture[there]), _SUM)
+        for side in (here, there):
+            np.minimum(least[side], difference, out=least[side])
+    return least
+
+
+def spots_in(regions: Regions) -> list[tuple[complex, float]]:
+    """Each one's centre and rough diameter, in working pixels. The strongest come first."""
+    contrast = _least_contrast(regions.picture)
+    marked = (contrast > _LEAST_LEVELS) & (cv2.dilate(regions.labels, _CLEARANCE) == 0)
+    if regions.on_surface is not None:
+        marked &= regions.on_surface
+    if regions.blind is not None:
+        marked &= ~regions.blind
+    if not len(places := np.flatnonzero(marked)):
+        return []
+    y, x = np.divmod(places, marked.shape[1])
+    ring = regions.picture[y[:, None] + _RING.imag.astype(int), x[:, None] + _RING.real.astype(int)].astype(np.int16)
+    least = np.abs(ring - regions.picture[y, x, None]).sum(axis=2).min(axis=1)
+    roughness = np.median(np.abs(ring - np.roll(ring, 2, axis=1)).sum(axis=2), axis=1)
+    left = np.flatnonzero(least > np.maximum(_LEAST_LEVELS, _OVER_ROUGHNESS * roughness))
+    points, spots = (x + 1j * y)[left[np.argsort(-least[left], kind="stable")]], list[tuple[complex, float]]()
+    while len(points) and len(spots) < MOST_REGIONS:
+        together = np.abs(points - points[0]) <= _RADIUS
+        spots.append((complex(points[together].mean()), 2 * float(together.sum() / np.pi) ** 0.5))
+        points = points[~together]
+    return spots
