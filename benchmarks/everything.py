@@ -1,4 +1,4 @@
-"""Runs each command of docs/benchmarks.md in turn: ./run exec python benchmarks/everything.py MNIST_FOLDER
+"""Runs each command of docs/benchmarks.md in turn: ./run exec python benchmarks/everything.py MNIST POOL PHOTOS
 
 It takes some hours on an idle machine, and exits 1 where a figure misses its target.
 """
@@ -21,10 +21,12 @@ def commands():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("mnist", help="the folder of MNIST's IDX files")
-    mnist, short = parser.parse_args().mnist, []
+    parser.add_argument("pool", help="the folder of pool clips that real.py reads")
+    parser.add_argument("photos", help="the folder of photos that real.py reads")
+    folders, short = {f"{name.upper()}_FOLDER": path for name, path in vars(parser.parse_args()).items()}, []
     for script, *words in commands():
         print("\n#", script, *words, flush=True)
-        arguments = [mnist if word == "MNIST_FOLDER" else word for word in words]
+        arguments = [folders.get(word, word) for word in words]
         if subprocess.run([sys.executable, HERE / script, *arguments], check=False).returncode:
             short.append(script)
     sys.exit(f"\nShort or failed: {', '.join(short)}" if short else 0)

@@ -12,6 +12,7 @@ from pathlib import Path
 import accuracy
 import cv2
 import numpy as np
+import pool
 from contours import contour_recipe
 from figures import report
 from things import TABLE, assembly, piece
@@ -101,6 +102,10 @@ def figures():
     found = len(see(hundred[0]).objects)
     beside = f"{many:.1f} ms against {few:.1f} ms, {found} found; contours {peer_many / peer:.2f}"
     yield "tracking 100 objects / 10", many / few, 10, beside
+
+    shot = list(pool.shot(FRAMES))
+    own, peer = milliseconds((follower(), shot), (contour_recipe, shot))
+    yield "tracking a 1024x576 pool frame, ms", own, 33, f"contours {peer:.1f}; {len(see(shot[0]).objects)} of 16 found"
 
     lessons = [
         Lesson(n + 1, Remedy.NEW_CAPSULE, f"thing {n}", FIRST_TAUGHT_ID + n, "", assembly(rng)) for n in range(200)

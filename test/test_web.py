@@ -365,3 +365,35 @@ def test_the_terminal_shows_the_picture_undoes_while_waiting_and_hears_of_anothe
         finally:
             console.kill()
             os.close(ours)
+
+
+def test_four_clicked_corners_put_the_running_nodes_in_metres_and_back(web, page):
+    def latest():
+        return web.link.query("REPLAY *").observations[-1]
+
+    def click(*corners):
+        for corner in corners:
+            page.mouse.click(*on_screen(page, "#camera", corner))
+
+    named(page, "Set metres").click()
+    click(40 + 440j, 600 + 40j, 600 + 440j)
+    page.locator("#rectangle-width").fill("0.56")
+    page.locator("#rectangle-height").fill("0.4")
+    named(page, "Use these").click()
+    expect(page.locator("#rectangle-reply")).to_contain_text("Four corners are needed")
+    click(40 + 40j)
+    named(page, "Use these").click()
+    expect(page.locator("#rectangle-reply")).to_contain_text("cross")
+
+    named(page, "Click again").click()
+    click(40 + 440j, 600 + 440j, 600 + 40j, 40 + 40j)
+    page.get_by_label("Things bounce off its edges").check()
+    try:
+        named(page, "Use these").click()
+        expect(page.locator("#objects")).to_contain_text("cushion4")
+        assert wait_until(lambda: latest().unit == "m", PATIENCE_S)
+        assert min(abs(item.centre - (0.48 + 0.34j)) for item in latest().objects) < 0.004
+    finally:
+        named(page, "Set metres").click()
+        named(page, "Go back to pixels").click()
+        assert wait_until(lambda: latest().unit == "px", PATIENCE_S)

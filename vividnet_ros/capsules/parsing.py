@@ -51,7 +51,7 @@ class PrimitiveCapsules:
 
         known = (windows.Candidate(item.centre, *sorted((item.width, item.height))) for item in expected)
         candidates = [
-            *(candidate for index, candidate in small.items() if not reaching[index]),
+            *small.values(),
             *(own for own in known if windows.needs_window(own, regions) and not _is_at(own.centre, large)),
             *windows.unexplained(regions),
         ]
@@ -59,13 +59,20 @@ class PrimitiveCapsules:
         readings = small_things.readings_of(
             self._encoder, sheet, regions, candidates, earlier.readings if earlier else ()
         )
-        closer = [found for found in small_things.distinct(readings) if not _is_at(found.instance.centre, large)]
+        outlines = arms.outlines_of(regions, reaching)
+        closer = [
+            arms.suspected(own, outlines)
+            for own in small_things.distinct(readings)
+            if not _is_at(own.instance.centre, large)
+        ]
+        closer = [own for own in closer if not own.may_be_arm or _is_known(own, expected)]
+        large = [arms.suspected(own, outlines) if own.instance.contour else own for own in large]
 
         found = without_print([own for own in (*large, *closer) if _on_surface(own.instance.centre, regions)])
         if max(len(found), len(candidates)) > MOST_REGIONS:
             found, regions = found[:MOST_REGIONS], replace(regions, truncated=True)
         lit = [_lit(detection, float(regions.table.mean()) / 255) for detection in found]
-        return Parse(lit, regions, arms.outlines_of(regions, reaching), readings, number)
+        return Parse(lit, regions, outlines, readings, number)
 
 
 def _on_surface(place: complex, regions: Regions) -> bool:
@@ -78,6 +85,10 @@ def _is_at(place: complex, detections: Sequence[Detection]) -> bool:
     """Whether one of them has its centre about there. A rim does not count, since a thing may lie in its middle."""
     items = (found.instance for found in detections if not found.instance.stroke)
     return any(abs(item.centre - place) < _SAME_PLACE * min(item.width, item.height) for item in items)
+
+
+def _is_known(found: Detection, expected: Sequence[Instance]) -> bool:
+    return any(abs(item.centre - found.instance.centre) < _SAME_PLACE * item.size for item in expected)
 
 
 def _lit(found: Detection, brightness: float) -> Detection:

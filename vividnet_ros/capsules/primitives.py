@@ -41,7 +41,7 @@ class Detection:
     pixel: float
     noise: float  # the standard deviation that the roughness of its edge gives its centre
     borrowed: bool = False
-    near_arm: bool = False
+    may_be_arm: bool = False  # it touches one, and is no disc
 
     @property
     def clear(self) -> float:

@@ -31,6 +31,8 @@ _CHANGED_LEVELS = 14
 _OLDEST = 30
 # Two readings are of one thing if their centres are closer than this share of the smaller one's size.
 _SAME_PLACE = 0.55
+# A shadow or a stripe makes a small disc seem up to this many times as long as wide.
+_ROUND = 1.18
 # A finger or the tip of a cue is no small object.
 _REACHING = 0.5
 # A thing of the smallest size may be measured as this share of that.
@@ -134,6 +136,8 @@ def _in_sheet(found: Detection, window: Window, row: int) -> Detection:
     item = item.moved(complex(window.to_sheet(np.array(item.centre - top))), scale=window.scale)
     if item.symbol == CIRCLE.symbol and gain != 1:
         item = stretched_ellipse(item, window.stretch)
+    elif item.symbol == CIRCLE.symbol and max(item.width, item.height) < _ROUND * min(item.width, item.height):
+        item = replace(item, width=item.size, height=item.size, symmetry=0)
     return replace(
         found, instance=item, points=window.to_sheet(found.points - top), area=found.area * window.scale**2 * gain,
         pixel=max(window.scale, 1.0), noise=found.noise * window.scale * gain,

@@ -23,7 +23,7 @@ Box: TypeAlias = tuple[int, int, int, int]
 LONGEST_SIDE = 8192
 _POINTS_A_SIDE = 8
 # Under this stretch, a ball cannot be told from a flat disc.
-_LEAST_STRETCH = 1.12
+_LEAST_STRETCH = 1.2
 # A plan shows this share of a rectangle's longer side around it, since what stands at its edge leans out of it.
 _RECTANGLE_MARGIN = 0.05
 
@@ -105,7 +105,7 @@ def _layout(
         )
     simple = polygons.simplified(polygons.as_pairs(view - corner), 0.5)
     outline = simple if len(simple) > 2 else view - corner
-    return Similarity(turned.point(corner), turned.turn, resolution, True), tuple(outline.tolist()), (width, height)
+    return replace(turned, shift=turned.point(corner)), tuple(outline.tolist()), (width, height)
 
 
 def _within(view: Array, rectangle: Array) -> Array:

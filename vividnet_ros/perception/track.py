@@ -45,7 +45,7 @@ class Track:
         self.exposed_s = 0.0
         # The frames that it was measured in, and those of them in which a seam was read otherwise.
         self.sightings = self.disputed = 0
-        self.listed = listed or (detection.instance.p >= _SURE and not detection.near_arm)
+        self.listed = not detection.may_be_arm and (listed or detection.instance.p >= _SURE)
         self._born_ns = stamp_ns
         self._history: deque[tuple[float, complex, float]] = deque(maxlen=_HISTORY)
         self._clear_sightings = self._unhandled_sightings = 0
@@ -73,6 +73,11 @@ class Track:
         """Whether it was just seen, or was missed with nothing over it."""
         return self.confirmed and not self.hidden
 
+    def may_clack(self, stamp_ns: int, elapsed: float) -> bool:
+        """Whether it was seen in the last frame, and is compact enough to be taken for a disc in an impact."""
+        item, just_seen = self.item, stamp_ns - self.item.last_seen_ns < 1.5 * elapsed * NANOSECONDS
+        return just_seen and not item.stroke and max(item.width, item.height) < 2 * min(item.width, item.height)
+
     def placed(self, item: Instance, camera: Pose, ahead: float = 0.0) -> Instance:
         """`item` where this camera sees the track, `ahead` seconds on."""
         centre = (self.centre + self.velocity * ahead - camera.origin) / camera.heading
@@ -82,7 +87,7 @@ class Track:
         """Takes in a new sighting, and returns it with its track and motion."""
         if np.array_equal(detection.points, self._detection.points):
             # Its pixels have not changed, and were not read again.
-            same = replace(self._detection, near_arm=detection.near_arm)
+            same = replace(self._detection, may_be_arm=detection.may_be_arm)
             return self._record(_in_colours_of(detection.instance, self.item), same, stamp_ns, camera)
         self._weigh(detection)
         item, whole = detection.instance, self._whole
@@ -151,9 +156,9 @@ class Track:
             position_sigma=noise, velocity_sigma=moving.sigma,
         )  # fmt: skip
         self.exposed_s, self.under_way, self.hidden = 0.0, False, False
-        self._clear_sightings += clear > 0.5 and not (detection.near_arm and self.item.p < _SURE)
+        self._clear_sightings += clear > 0.5 and not detection.may_be_arm
         self.sightings += 1
-        self._unhandled_sightings += not detection.near_arm or self.item.p >= _SURE
+        self._unhandled_sightings += not detection.may_be_arm
         self.listed |= self._unhandled_sightings >= _PROVING_SIGHTINGS
         if clear >= _WHOLLY_SEEN and not detection.borrowed and Form.of(item) == self._evidence.form:
             self._whole = self.item
@@ -161,8 +166,12 @@ class Track:
 
 
 def _loosely(known: Instance, detection: Detection) -> Instance | None:
-    """The known shape on an outline that blur, a highlight or a shadow has spoilt, if that is of about its size."""
-    if not 1 / _SAME_AREA < detection.area / polygons.area(shape_of(known).outline(known)) < _SAME_AREA:
+    """The known shape on an outline that blur, a highlight, a shadow or a cover has spoilt, if that may be it."""
+    share = detection.area / polygons.area(shape_of(known).outline(known))
+    if share < 1 / _SAME_AREA and detection.clear < _WHOLLY_SEEN:
+        # So little of it shows that any shape could be read into that.
+        return refit(known, detection, 0.0) or replace(known, visible=share)
+    if not 1 / _SAME_AREA < share < _SAME_AREA:
         return None
     if known.symmetry:
         return refit(known, detection, _LOOSE_AGREEMENT)

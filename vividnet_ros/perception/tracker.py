@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from vividnet_ros.capsules.exposure import exposure_change, table_brightness
 from vividnet_ros.capsules.primitives import Detection
+from vividnet_ros.perception.clacks import after_clacks
 from vividnet_ros.perception.motion_noise import MotionNoise
 from vividnet_ros.perception.seams import steadied
 from vividnet_ros.perception.track import Track
@@ -30,12 +31,14 @@ _NO_MATCH = 30.0
 # A track that was seen this lately may have been struck, if what is found is this like it. The cost is nearly that of
 # no match.
 _STRUCK_WITHIN_NS, _STRUCK_UNLIKE, _STRUCK_COST = NANOSECONDS // 8, 3.0, 24.0
+# After an impact, a place is in doubt by this share of what the impact changed, and counts as so many deviations off.
+_CLACK_DOUBT, _CLACK_COST = 0.3, 0.7
 # Motion blur mixes up to this share of the table's colour into a thing's.
 _MOST_BLUR = 0.5
 # What is there when an episode begins is listed at once, and has a velocity in its second frame.
 _FIRST_FRAMES = 2
-# A hand may push what is within this share of its own size from the hand's outline.
-_ARM_REACH = 0.35
+# A hand may push what is within this share of the picture's diagonal, since its outline often lacks the fingers.
+_ARM_REACH = 0.03
 
 
 class Tracker:
@@ -74,7 +77,6 @@ class Tracker:
         """The measured and coasted primitives, and the tracks that end here. `table` is its red, green and blue."""
         self._frames += 1
         self._motion.update()
-        detections = _beside_arms(detections, sight)
         elapsed, self._sight = (stamp_ns - self._stamp_ns) / NANOSECONDS, sight
         just_seen = [track for track in self._tracks if track.item.last_seen_ns == self._stamp_ns]
         detections, flukes = steadied(detections, just_seen, camera, elapsed)
@@ -90,11 +92,7 @@ class Tracker:
             track.see(detections[index], stamp_ns, camera, elapsed) if index in matches else track.item
             for index, track in enumerate(self._tracks)
         ]
-        listed = [
-            replace(item, attributes={**item.attributes, NEAR_ARM: 1.0}) if found.near_arm else item
-            for item, found, track in zip(measured, detections, self._tracks, strict=True)
-            if track.listed
-        ]
+        listed = _marked_near_arms([track.item for track in self._tracks if track.listed], sight)
         coasted: list[Instance] = []
         ended = [(track.number, Ending.GONE) for track in flukes if track.listed]
         missed = [track for track in missed if track.listed]
@@ -112,18 +110,23 @@ class Tracker:
         tracks, seen = self._tracks, [detection.instance for detection in detections]
         if not tracks or not seen:
             return {}
-        expected = (np.array([t.centre + t.velocity * elapsed for t in tracks]) - camera.origin) / camera.heading
+        centres = (np.array([track.centre for track in tracks]) - camera.origin) / camera.heading
+        velocities = np.array([track.velocity for track in tracks]) / camera.heading
         sizes = np.array([track.item.size for track in tracks])
         sigma = np.array([track.doubt(self._stamp_ns) for track in tracks])
-        diagonal = np.abs(np.subtract.outer(self._sight.view, self._sight.view)).max()
+        diagonal = _diagonal(self._sight)
         sigma += [0 if track.moving_known else _FIRST_STEP * diagonal / _GATE_SIGMAS for track in tracks]
         # What is partly hidden may have been misread, in its size, its symbol and its centre.
         sure = np.outer([t.item.visible**2 for t in tracks], [d.clear**2 for d in detections])
         sigma = sigma[:, None] + 0.15 * sizes[:, None] * (1 - sure)
-        apart = np.abs(expected[:, None] - [item.centre for item in seen])
+        apart = np.abs((centres + velocities * elapsed)[:, None] - [item.centre for item in seen])
         distance = apart / sigma
-        speeds = np.array([abs(track.velocity) for track in tracks])
-        blur = np.minimum((apart + speeds[:, None] * elapsed) / sizes[:, None], _MOST_BLUR)
+        if len(solid := np.flatnonzero([track.may_clack(self._stamp_ns, elapsed) for track in tracks])) > 1:
+            places, kicks = after_clacks(centres[solid], velocities[solid], sizes[solid], elapsed)
+            missed = np.abs(places[:, None] - [item.centre for item in seen])
+            clacked = np.hypot(missed / np.maximum(sigma[solid], _CLACK_DOUBT * elapsed * kicks[:, None]), _CLACK_COST)
+            distance[solid] = np.where(kicks[:, None] > 0, np.minimum(distance[solid], clacked), distance[solid])
+        blur = np.minimum((apart + np.abs(velocities)[:, None] * elapsed) / sizes[:, None], _MOST_BLUR)
         growth = np.log([item.size for item in seen] / sizes[:, None])
         renamed = np.not_equal.outer([t.item.symbol_id for t in tracks], [item.symbol_id for item in seen])
         unlike = (
@@ -167,15 +170,19 @@ class Tracker:
         )
 
 
-def _beside_arms(detections: Sequence[Detection], sight: Sight) -> Sequence[Detection]:
-    """With those marked that a hand, a cue or the robot's own body is close enough to push."""
-    if not (detections and sight.masked):
-        return detections
-    depths = sight.under_mask(np.array([polygons.resample(found.points, 12) for found in detections])).max(axis=1)
+def _marked_near_arms(items: list[Instance], sight: Sight) -> list[Instance]:
+    """With an attribute on those that a hand, a cue or the robot's own body is close enough to push."""
+    if not (items and sight.masked):
+        return items
+    gaps = -sight.under_mask(np.array([polygons.resample(geometry.outline(item), 12) for item in items])).max(axis=1)
     return [
-        replace(found, near_arm=depth > -_ARM_REACH * min(found.instance.width, found.instance.height))
-        for found, depth in zip(detections, depths.tolist(), strict=True)
+        replace(item, attributes={**item.attributes, NEAR_ARM: 1.0}) if near else item
+        for item, near in zip(items, gaps < _ARM_REACH * _diagonal(sight), strict=True)
     ]
+
+
+def _diagonal(sight: Sight) -> float:
+    return float(np.abs(np.subtract.outer(sight.view, sight.view)).max())
 
 
 def _colour_gaps(known: Sequence[Instance], seen: Sequence[Instance], table: Array, blur: Array) -> Array:

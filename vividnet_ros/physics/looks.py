@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from vividnet_ros.capsules.exposure import exposure_change, table_brightness
 from vividnet_ros.scene import geometry, polygons
-from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.model import NEAR_ARM, Instance
 from vividnet_ros.scene.polygons import HARMONICS, Array
 from vividnet_ros.scene.properties import PROPERTIES
 
@@ -15,6 +16,7 @@ from vividnet_ros.scene.properties import PROPERTIES
 _HUE, _BRIGHTNESS, _SIZE, _SLENDERNESS, _HOLLOWNESS = 0.09, math.log(1.5), math.log(1.7), math.log(1.6), 0.3
 # A camera's noise is a large share of a dark colour.
 _BLACK = 0.05
+_BRIGHTNESS_COLUMN = 3
 _TURNS = np.linspace(-np.pi, np.pi, 360, endpoint=False)
 _SPINS = np.exp(1j * np.outer(_TURNS, HARMONICS))
 
@@ -35,7 +37,13 @@ def _features(leaves: Sequence[Instance]) -> Array:
 
 def unlikeness(leaves: Sequence[Instance], looks: Sequence[Instance]) -> Array:
     """(leaves, looks), under 1 for two of one kind."""
-    apart = np.linalg.norm(_features(leaves)[:, None] - _features(looks), axis=2)
+    gaps = np.abs(differences := _features(leaves)[:, None] - _features(looks))
+    # A thing that has become brighter or darker together with the table is under another exposure.
+    change = np.log(exposure_change(table_brightness(looks), table_brightness(leaves)[:, None])) / _BRIGHTNESS
+    gaps[..., _BRIGHTNESS_COLUMN] = np.minimum(
+        gaps[..., _BRIGHTNESS_COLUMN], np.abs(differences[..., _BRIGHTNESS_COLUMN] - change)
+    )
+    apart = np.linalg.norm(gaps, axis=2)
     renamed = np.not_equal.outer([leaf.symbol_id for leaf in leaves], [look.symbol_id for look in looks])
     return apart + renamed.reshape(apart.shape)
 
@@ -43,7 +51,7 @@ def unlikeness(leaves: Sequence[Instance], looks: Sequence[Instance]) -> Array:
 def look_of(leaf: Instance) -> Instance:
     """The primitive's shape and colour, and nothing else."""
     kept = {name: getattr(leaf, name) for name in ("width", "height", "contour", "symmetry")}
-    attributes = {name: value for name, value in leaf.attributes.items() if name not in PROPERTIES}
+    attributes = {name: value for name, value in leaf.attributes.items() if name not in (*PROPERTIES, NEAR_ARM)}
     return Instance(leaf.symbol, leaf.symbol_id, attributes=attributes, **kept)
 
 

@@ -1,4 +1,4 @@
-"""What a camera could see: its view, less what the robot's own body hid."""
+"""What a camera could see: its view, less what a hand or the robot's own body hid."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

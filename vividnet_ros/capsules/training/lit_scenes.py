@@ -45,7 +45,9 @@ class _LitStage(Stage):
             self.picture += stains * np.float32(rng.uniform(-45, 45))
 
     def margin(self, item: Instance) -> int:
-        return int(3 + (3.2 if self.light.low else 1.5) * min(self.kind.height[1] * min(item.width, item.height) / 2, _HIGHEST))
+        return int(
+            3 + (3.2 if self.light.low else 1.5) * min(self.kind.height[1] * min(item.width, item.height) / 2, _HIGHEST)
+        )
 
     def paint(self, item: Instance, window: Window, alpha: Array, depth: Array, colour: Array) -> None:
         rng, kind, under = self.rng, self.kind, self.picture[window]
@@ -75,7 +77,7 @@ class _LitStage(Stage):
             by = cmath.rect(min(rng.uniform(0.15, 0.9) * min(item.width, item.height), 14), rng.uniform(0, 7))
             face, alpha, left = (solids.streaked(layer.astype(np.float32), by) for layer in (face, alpha, left))
         left = np.where(self.solid[window], 0.7 + 0.3 * left, left)[..., None]
-        under *= (left ** self.light.tint if self.light.low else left) * (1 - alpha)[..., None]
+        under *= (left**self.light.tint if self.light.low else left) * (1 - alpha)[..., None]
         under += face
 
     def paint_for(self, metal: bool) -> Array:

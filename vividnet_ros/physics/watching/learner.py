@@ -84,7 +84,11 @@ def _learn_kinds(network: InteractionNetwork, model: PhysicsModel, clips: Sequen
     lessons, held_out = _split(clips)
     tests, frames = _some(trials.moments_in(held_out, 6), _MOST_MOMENTS // 2), sum(len(clip.times) for clip in clips)
     if not (lessons and tests):
-        return model, Study(model.revision, frames, "too little motion has been watched to learn from and to test on")
+        message = "too little motion has been watched to learn from and to test on"
+        unlearnt = not (model.kinds or model.sigmas.any())
+        return model, Study(
+            model.revision, frames, message + ". Until there is more, predictions use defaults" * unlearnt
+        )
     old = model_for(clips[-1].scene, model)
     new, pushed = _studied(network, old, lessons)
     before, after = (_error(trials.outcomes(network, one, tests, uncertain=False)) for one in (old, new))

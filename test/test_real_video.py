@@ -1,0 +1,106 @@
+"""Tracks and names under what real cameras do: highlights, blur, auto-exposure and uneven stamps."""
+
+import json
+
+import numpy as np
+import pool
+import pytest
+from props import BLUE, ELL, GREEN, TEE, blob, nearest, photo, shape, table
+
+from vividnet_ros import VividNet
+from vividnet_ros.perception.motion_noise import MotionNoise
+
+FPS = 30
+
+
+def brightened(picture, gain):
+    return (picture * gain).clip(0, 255).astype(np.uint8)
+
+
+def test_rolling_balls_keep_their_tracks_and_still_ones_have_no_speed(system):
+    seen = [system.watch(picture, step / FPS) for step, picture in enumerate(pool.shot(40))]
+    assert len({item.track for scene in seen for item in scene.objects}) == 16
+    assert {item.symbol for scene in seen for item in scene.objects} == {"circle"}
+    for scene in seen[8:]:
+        speeds = sorted(abs(item.velocity) for item in scene.objects)
+        assert speeds == pytest.approx([0] * 14 + [120, 211], rel=0.15)
+        assert not any(item.spin for item in scene.objects)
+
+
+def test_a_hard_clack_sends_each_ball_on_with_its_own_number(system):
+    seen, empty = [], pool.room()[0]
+    for step in range(14):
+        picture, struck = empty.copy(), step - 7
+        white, red = (500 + 38 * struck, 520) if struck <= 0 else (500 + 2 * struck, 520 + 36 * struck)
+        pool.ball(picture, red + 300j, 20, pool.BALLS[2], roll=red / 10, streak=14 * (struck > 0))
+        pool.ball(picture, white + 300j, 20, pool.BALLS[-1], streak=14 * (struck <= 0))
+        seen.append(system.watch(pool.filmed(picture, step), step / FPS))
+    orders = {
+        tuple((item.track, item.symbol) for item in sorted(scene.objects, key=lambda own: own.x)) for scene in seen
+    }
+    assert [[symbol for _, symbol in order] for order in orders] == [["circle", "circle"]]
+
+
+@pytest.mark.parametrize("gain", [0.5, 1.3])
+def test_a_change_of_exposure_keeps_tracks_and_names(system, gain):
+    things = [
+        blob(TEE, 150, 200, colour=(0.7, 0.6, 0.3)),
+        shape("circle", 330, 300, colour=GREEN),
+        shape("square", 480, 150, colour=BLUE),
+    ]
+    system.teach(photo(things), "this is a tee", box=(50, 100, 250, 300))
+    seen = [
+        system.watch(brightened(photo(things, seed=step), gain if step > 5 else 1), step / FPS) for step in range(12)
+    ]
+    assert len({tuple(sorted((item.track, item.symbol) for item in scene.objects)) for scene in seen}) == 1
+    assert "tee" in [item.symbol for item in system.see(brightened(photo(things), gain)).objects]
+
+
+def test_a_darker_thing_on_the_same_table_is_not_taken_for_a_change_of_exposure(system):
+    top = table(level=40)
+    system.teach(photo([blob(TEE, 300, 200, colour=(0.95, 0.95, 0.95))], top), "this is a white tee")
+    assert system.see(photo([blob(TEE, 300, 200, colour=(0.45, 0.45, 0.45))], top)).objects[0].symbol == "blob"
+
+
+def test_a_lesson_on_a_track_knows_the_other_looks_that_it_had(tmp_path):
+    looks = [
+        blob(ELL, colour=colour) for colour in ((0.25, 0.3, 0.75), (0.45, 0.4, 0.6), (0.6, 0.45, 0.4), (0.7, 0.45, 0.2))
+    ]
+    frames = [photo([looks[step // 5].moved(150 + 12 * step + 240j)], seed=step) for step in range(20)]
+    with VividNet(tmp_path / "still") as still:
+        still.teach(frames[-1], "this is a bracket")
+        assert still.see(frames[0]).objects[0].symbol == "blob"
+    with VividNet(tmp_path / "video") as system:
+        last = [system.watch(picture, step / FPS) for step, picture in enumerate(frames)][-1]
+        assert "views" in system.teach_scene(last, "this is a bracket", [last.objects[0].track]).message
+    with VividNet(tmp_path / "video") as system:
+        assert [system.see(picture).objects[0].symbol for picture in frames[::5]] == ["bracket"] * 4
+        system.knowledge.undo(1)
+        assert system.see(frames[0]).objects[0].symbol == "blob"
+    assert json.loads((tmp_path / "video/knowledge.json").read_text())["format"] == 2
+
+
+def test_a_name_outlasts_a_frame_in_which_the_outline_is_spoilt(system):
+    system.teach(photo([blob(TEE, 300, 200)]), "this is a tee")
+    glare = [shape("square", 335, 182, 26, 30, colour=(175 / 255,) * 3)]
+    seen = [
+        system.watch(photo([blob(TEE, 300, 200), *glare * (step == 8)], seed=step), step / FPS) for step in range(12)
+    ]
+    assert len({(item.track, item.symbol) for scene in seen for item in scene.objects}) == 1
+
+
+@pytest.mark.parametrize("jitter", [0.0, 0.008])
+def test_uneven_stamps_are_measured_and_a_fall_is_not_taken_for_them(jitter):
+    rng, noise, times = np.random.default_rng(0), MotionNoise(), np.arange(120) / FPS
+    taken = times + rng.normal(0, jitter, len(times))
+    centres = 300 * taken + 100j * taken**2 + rng.normal(0, 0.1, (len(times), 2)) @ (1, 1j)
+    for end in range(len(times)):
+        noise.add(times[:end], centres[:end], 0.1)
+    noise.update()
+    assert noise.at(500) == pytest.approx(np.hypot(0.1, 500 * jitter), rel=0.3)
+
+
+def test_uneven_stamps_do_not_shake_a_velocity(system):
+    late = np.random.default_rng(0).uniform(-0.3, 0.3, 30)
+    seen = [system.watch(photo([shape("circle", 80 + 15 * (i + late[i]), 200)], seed=i), i / FPS) for i in range(30)]
+    assert [nearest(scene.objects, 200j).vx for scene in seen[12:]] == pytest.approx([450] * 18, rel=0.12)
