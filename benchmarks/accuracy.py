@@ -8,8 +8,8 @@ from vividnet_ros.scene import geometry
 
 # The generator draws at the encoder's scale, and this side has the area of its input.
 _SIDE, _ENLARGEMENT = 272, 2
-# Training draws from streams 0 to 3 of its seed.
-_HELD_OUT = 4
+# Training draws its flat scenes from stream 0. It uses this stream too, but for other draws and at another size.
+_HELD_OUT = 2
 SMALLEST_PX = 20
 
 

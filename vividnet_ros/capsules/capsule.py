@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vividnet_ros.capsules import fragments
 from vividnet_ros.capsules.alignment import Alignment, align, alike
 from vividnet_ros.capsules.attribute import Attribute, Example, Scale
 from vividnet_ros.capsules.hypotheses import Proposer
@@ -93,7 +94,9 @@ class Capsule:
         taught = [lesson for lesson in standing if lesson.symbol_id == symbol_id]
         self.symbol = taught[0].symbol if taught else ""
         self.routes = [self._route(lesson) for lesson in taught if not lesson.attribute]
-        self.routes += [self._route(replace(lesson, parts=(view,))) for lesson in taught for view in lesson.views]
+        self.routes += [
+            self._route(replace(lesson, parts=(view,))) for lesson in taught for view in _views(lesson, taught)
+        ]
         self.verbs = {lesson.attribute: lesson.verb for lesson in reversed(taught) if lesson.attribute}
         self.own = tuple(dict.fromkeys(lesson.attribute for lesson in taught if lesson.attribute))
         for name in self.own:
@@ -171,6 +174,13 @@ class Capsule:
             return False
         readings = (own for own in _explanations(Proposer(supple), plain.slots) if min(own.rows) >= 0)
         return any(own.route.misfit(own, plain.slots) < _EXPLAINED * len(own.rows) for own in readings)
+
+
+def _views(lesson: Lesson, taught: Sequence[Lesson]) -> tuple[Instance, ...]:
+    """Its further looks, each one primitive. Pieces that an attribute tells apart are no fragments."""
+    if fragments.groups_in(lesson.parts) != [list(range(len(lesson.parts)))] or any(own.attribute for own in taught):
+        return lesson.views
+    return (*lesson.views, fragments.joined(lesson.parts))
 
 
 def _without_others(route: Route, key: Key, verb: bool) -> Key:

@@ -16,15 +16,14 @@ from vividnet_ros.scene.shapes import BLOB, CIRCLE, SQUARE, TRIANGLE
 
 RIVALS = (CIRCLE, SQUARE, TRIANGLE, BLOB)
 # A blob draws any outline, so it competes with this fixed agreement.
-_BLOB_AGREEMENT = 0.62
+_BLOB_AGREEMENT = 0.57
 # What a factor of e in the network's vote is worth in agreement, by radius in working pixels.
 # A small outline has too few pixels to fit well, and a large one is more than the network can see.
-_VOTE_WORTH = ((6, 12, 40), (0.2, 0.1, 0.04))
+_VOTE_WORTH = ((6, 12, 40), (0.22, 0.13, 0.05))
 # The network is sometimes sure and wrong, so no vote counts as less than this.
 _VOTE_FLOOR = 0.05
 # An outline partly hidden is taken for a circle unless an ellipse agrees this much better.
 _ELLIPSE_MARGIN = 0.04
-_OVAL_ROUGHNESSES, _OVAL_FLOOR = 3.0, 0.02
 # A fit that has less than this share in sight is a guess, not a measurement.
 _LEAST_VISIBLE = 0.35
 _HIDDEN_EDGE_WEIGHT = 0.03
@@ -92,12 +91,6 @@ class Contest:
         scores *= np.clip(2 * visible / _LEAST_VISIBLE - 1, 0, 1)
 
         rounded = ~free.all(axis=1) & (scores[3] > scores[0] - _ELLIPSE_MARGIN * (free.mean(axis=1) < 0.9))
-        # An ellipse's sides must differ by more than the roughness of its edge could make them.
-        rough = np.sqrt((residuals[0] ** 2 * weights).sum(axis=1) / weights.sum(axis=1))
-        rounded |= (
-            np.abs(np.abs(ellipses.handles[:, 1]) - np.abs(ellipses.handles[:, 2]))
-            < _OVAL_ROUGHNESSES * rough - _OVAL_FLOOR
-        )
         for column in (scores, residuals, visible):
             column[0, rounded] = column[3, rounded]
         ovals = np.where(rounded[:, None], circles.handles, ellipses.handles)

@@ -62,8 +62,9 @@ class Encoder:
         # This keeps one window's regions out of the next.
         blind[:, [0, -1]] = True
         silhouette[blind := blind.reshape(-1, WINDOW)] = -1
-        regions = cut(pictures.reshape(-1, WINDOW, 3), silhouette, seam, votes, 1 + 1j)
-        return replace(regions, table=table_colour(regions.picture, table.reshape(-1, WINDOW)), blind=blind)
+        column = pictures.reshape(-1, WINDOW, 3)
+        regions = cut(column, silhouette, seam, votes, 1 + 1j, table_colour(column, table.reshape(-1, WINDOW)))
+        return replace(regions, blind=blind)
 
     def _regions(self, reduced: Reduced, pixel: complex, on: Array | None) -> tuple[Regions, float]:
         """Also the share of what is not `on` the surface that the network takes for the room."""
@@ -76,10 +77,10 @@ class Encoder:
             off = cv2.dilate(on.view(np.uint8), _OVERHANG) == 0
             silhouette[off] = -1
             room = float(expit(votes[..., BEYOND][off[2::4, 2::4]]).sum() / (off[2::4, 2::4].sum() + 1))
-        regions = cut(reduced.picture, silhouette, seam, votes, pixel)
+        regions = cut(reduced.picture, silhouette, seam, votes, pixel, reduced.table)
         # The network takes noise for a table, and would find nothing in it without saying why.
         truncated = regions.truncated or (on is None and bool(np.median(inputs[::8, ::8, 3]) > _MOST_CLUTTER))
-        return replace(regions, truncated=truncated, table=reduced.table, blind=reduced.blind, on_surface=on), room
+        return replace(regions, truncated=truncated, blind=reduced.blind, on_surface=on), room
 
     def _maps(self, inputs: Array) -> tuple[Array, Array, Array]:
         """Logits of silhouette, seam and votes for (N, H, W, 4) inputs, which are stacked into one column."""

@@ -79,6 +79,12 @@ class CapsuleNetwork:
         found = (pair for own in self.primitives for pair in specimens_of(own).items())
         return {symbol: item for symbol, item in found if symbol not in self.capsules}
 
+    @cached_property
+    def knows_plain_outlines(self) -> bool:
+        """Whether any symbol can be one primitive that is no disc."""
+        lone = (route.slots.items for capsule in self.capsules.values() for route in capsule.routes)
+        return any(len(items) == 1 and not items[0].parts and items[0].symmetry for items in lone)
+
     @property
     def reads_marks(self) -> bool:
         return any(own.printed for own in self.primitives)

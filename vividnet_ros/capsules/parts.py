@@ -13,6 +13,7 @@ from vividnet_ros.expressions.names import ATTRIBUTES
 from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import FIRST_MARK_ID, FIRST_TAUGHT_ID, Instance
 from vividnet_ros.scene.polygons import HARMONICS, Array
+from vividnet_ros.scene.shapes import BLOB, SQUARE
 
 # The attributes that nobody teaches.
 MEASURED = frozenset({*ATTRIBUTES, "value"})
@@ -23,6 +24,8 @@ SIGNATURE = 0.36
 COLOUR = 0.22
 # Small or half-hidden primitives are sometimes misnamed, or their hollow missed.
 _OTHER_PRIMITIVE, _OTHER_FILL = 0.7, 0.85
+# A small head or a shadow is all that tells a long blob from a long rectangle, so that costs little.
+_OTHER_ROD, _ROD_LENGTH = 0.95, 3.0
 # The fewer the parts, the less their arrangement says, and the more colour must.
 _COLOUR_WEIGHT = {1: 1.0, 2: 0.4}
 _USUAL_COLOUR_WEIGHT = 0.1
@@ -37,6 +40,11 @@ def signature(item: Instance) -> Array:
     if item.parts or item.is_mark:
         return np.where(item.symmetry == HARMONICS, cmath.rect(_WHOLE_HARMONIC, item.angle * item.symmetry), 0)
     return polygons.signature(geometry.outline(item) - item.centre)
+
+
+def _is_rod(item: Instance) -> bool:
+    long = max(item.width, item.height) > _ROD_LENGTH * min(item.width, item.height)
+    return long and item.symbol in (SQUARE.symbol, BLOB.symbol) and not item.parts
 
 
 def _size(item: Instance) -> float:
@@ -58,6 +66,7 @@ class Parts:
     signatures: Array  # (N, 6)
     colours: Array  # (N, 3)
     hollow: Array
+    rods: Array  # whether each is a long rectangle or blob
     brightness: Array  # of the table beside each
 
     @classmethod
@@ -70,6 +79,7 @@ class Parts:
             np.array([signature(item) for item in items]),
             np.array([item.colour for item in items]),
             np.array([item.stroke > 0 for item in items]),
+            np.array([_is_rod(item) for item in items], bool),
             table_brightness(items),
         )
 
@@ -108,12 +118,13 @@ class Slots(Parts):
         primitives = np.maximum(self.symbols[slot], table.symbols[row]) < FIRST_TAUGHT_ID
         shape = difference(turned(self.signatures[slot], similarities[index]), table.signatures[row])
         colour, weight = window(self.colour_misfit(slot, table, row)), self.colour_weights[slot]
+        misnamed = np.where(self.rods[slot] & table.rods[row], _OTHER_ROD, _OTHER_PRIMITIVE * primitives)
         agreement = np.zeros(offsets.shape)
         agreement[index, row] = (
             window(offsets[index, row])
             * window(np.log(scales[index] * self.sizes[slot] / table.sizes[row]) / (slack * LOG_SIZE))
             * window(shape / (slack * SIGNATURE))
-            * np.where(self.symbols[slot] == table.symbols[row], 1, _OTHER_PRIMITIVE * primitives)
+            * np.where(self.symbols[slot] == table.symbols[row], 1, misnamed)
             * np.where(self.hollow[slot] == table.hollow[row], 1, _OTHER_FILL ** (1 + weight))
             * (1 - weight * (1 - colour))
         )

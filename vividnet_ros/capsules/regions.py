@@ -15,10 +15,10 @@ from vividnet_ros.capsules.unet import HOLLOW, REACHING
 from vividnet_ros.scene.polygons import Array
 
 MOST_REGIONS = 200
-_SEAM_HINT = 0.12
+_SEAM_HINT = 0.2
 # The belief that a seam needs: between unlike colours or hollows, beside a disc, along a line that may be print,
 # and where nothing shows, as across a tee.
-_UNLIKE_SEAM, _ROUND_SEAM, _LINED_SEAM, _UNSEEN_SEAM = 0.2, 0.3, 0.5, 0.7
+_UNLIKE_SEAM, _ROUND_SEAM, _LINED_SEAM, _UNSEEN_SEAM = 0.4, 0.3, 0.5, 0.65
 UNLIKE_COLOURS = 0.12
 _EDGE_LEVELS = 20
 # A seam of this many pixels, for each root of a piece's area, goes most of the way round it.
@@ -157,7 +157,7 @@ def _totals(picture: Array, pieces: Array, silhouette: Array, votes: Array, coun
     return np.stack([*(np.bincount(owner, column * weights, count) * thinning for column in columns), areas], axis=1)
 
 
-def cut(picture: Array, silhouette: Array, seam: Array, votes: Array, pixel: complex) -> Regions:
+def cut(picture: Array, silhouette: Array, seam: Array, votes: Array, pixel: complex, table: Array) -> Regions:
     """`silhouette` and `seam` are (h, w) logits, and `votes` are the network's (h/4, w/4, 7)."""
     pieces, boxes, truncated = _pieces(silhouette > 0, seam)
     totals = _totals(picture, pieces, silhouette, votes, len(boxes) + 1)
@@ -172,4 +172,4 @@ def cut(picture: Array, silhouette: Array, seam: Array, votes: Array, pixel: com
     means = _means(sums[1:])
     columns = (means[:, _VOTES], means[:, _HOLLOW], means[:, _REACHING], sums[1:, _AREA], means[:, _CERTAINTY])
     labels = cv2.LUT(pieces, numbers)
-    return Regions(picture, labels, joined[1:] * _OUTWARDS, *columns, means[:, _COLOUR], pixel, truncated)
+    return Regions(picture, labels, joined[1:] * _OUTWARDS, *columns, means[:, _COLOUR], pixel, truncated, table)

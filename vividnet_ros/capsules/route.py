@@ -136,7 +136,7 @@ class Route:
                 credit[slot] = HIDDEN_CREDIT if hidden else ABSENT_CREDIT
                 continue
             seen = table.items[row]
-            if seen.contour and seen.visible == 1 and not seen.is_mark:
+            if (seen.contour or (own[slot].contour and table.rods[row])) and seen.visible == 1 and not seen.is_mark:
                 agreements[slot] *= _outline_agreement(activation.placed(own[slot]), seen)
             credit[slot] = agreements[slot] * window(np.asarray(1 - seen.p) / 0.7)
         return replace(activation, p=max(float(credit.mean()), 0.0), agreements=tuple(agreements.tolist()))

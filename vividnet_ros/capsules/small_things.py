@@ -160,8 +160,7 @@ def distinct(readings: Sequence[Reading]) -> Iterator[Detection]:
         (reading.window.off_centre(detection.instance.centre), reading.window, detection)
         for reading in readings
         for detection in reading.detections
-        if max(detection.instance.width, detection.instance.height)
-        > _SIZE_TOLERANCE * SMALLEST_PX * abs(reading.window.stretch)
+        if detection.instance.size > _SIZE_TOLERANCE * SMALLEST_PX * abs(reading.window.stretch) ** 0.5
     ]
     taken: list[tuple[Window, Instance]] = []
     for _, window, detection in sorted(found, key=lambda entry: entry[0]):

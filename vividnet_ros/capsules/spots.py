@@ -19,7 +19,8 @@ _STEPS = ((0, 4), (3, 3), (4, 0), (3, -3))
 # roughness along the ring, which a textured table has much of.
 _LEAST_LEVELS, _OVER_ROUGHNESS = 42, 4.0
 _SUM = np.ones((1, 3), np.float32)
-_CLEARANCE = np.ones((3, 3), np.uint8)
+# A spot this close to a region is a corner of that, or its shadow.
+_CLEARANCE = np.ones((5, 5), np.uint8)
 
 
 def _least_contrast(picture: Array) -> Array:

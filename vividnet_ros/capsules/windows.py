@@ -100,7 +100,7 @@ def small_regions(sheet: Sheet, regions: Regions) -> dict[int, Candidate]:
         stretch = sheet.stretch_at(centre := complex(points.mean()))
         seen = stretched(points - centre, stretch / abs(stretch) ** 2)
         # An ellipse with these second moments has these sides.
-        spread, elongation = np.vdot(seen, seen).real / len(seen), abs(seen @ seen) / len(seen)
+        spread, elongation = float(np.mean(np.abs(seen) ** 2)), float(np.abs(np.mean(seen**2)))
         thickness, length = (math.sqrt(8 * max(spread + way * elongation, 0)) for way in (-1, 1))
         if needs_window(candidate := Candidate(centre, thickness, length), regions):
             found[index] = candidate

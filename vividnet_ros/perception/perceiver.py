@@ -13,6 +13,7 @@ from vividnet_ros.capsules.parsing import Parse, PrimitiveCapsules
 from vividnet_ros.perception.balls import as_ball
 from vividnet_ros.perception.episode import Episode, observed
 from vividnet_ros.perception.images import check_picture
+from vividnet_ros.perception.known_parts import with_parts_joined
 from vividnet_ros.perception.plan import Crop, Plan, box_in
 from vividnet_ros.perception.prisms import lowered, with_tops
 from vividnet_ros.perception.rig import Rig, cushions_of
@@ -86,7 +87,9 @@ class Perceiver:
         if isinstance(sheet, Plan):
             parse = with_tops(parse, sheet, set(rig.heights.values()))
             parse = replace(parse, detections=[as_ball(found, sheet) for found in parse.detections])
-        parse = replace(parse, detections=reshaped(self.network, sheet, parse.detections))
+        parse = replace(
+            parse, detections=with_parts_joined(self.network, reshaped(self.network, sheet, parse.detections))
+        )
         return parse, Sight(sheet.view, [*sheet.masked(parse.regions), *parse.arms])
 
 

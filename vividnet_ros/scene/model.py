@@ -175,8 +175,8 @@ class Observation:
     """A scene at one instant. `objects` are the children of the open `scene` root.
 
     `id`, `timeline` and `episode` are None until memory stores it. `view` is the outline of what
-    the camera saw, and `masked` those of what a hand or the robot's own body hid. `sequence` counts frames from 0 in each
-    episode. `truncated` says that the frame held more than perception takes, and `ended` lists the tracks that
+    the camera saw, and `masked` those of what a hand or the robot's own body hid. `sequence` counts frames from 0 in
+    each episode. `truncated` says that the frame held more than perception takes, and `ended` lists the tracks that
     stop here.
 
     In pixels, `camera` places this frame in the episode's first. In metres it is the pose of the camera's optical

@@ -105,7 +105,7 @@ def lit(rng: Generator, light: Lighting, paint: Array, facing: Array, table: Arr
     face += (table * 0.6 - face) * (np.clip(1 - 1.6 * facing[..., 2:], 0, 1) * rng.uniform(0, 0.7))
     if gloss:
         halfway = light.lamps + np.array([0, 0, 1], np.float32)
-        halfway /= np.linalg.norm(halfway, axis=1, keepdims=True)
+        halfway = halfway / np.linalg.norm(halfway, axis=1, keepdims=True)
         shine = np.exp(np.maximum((facing @ halfway.T).max(axis=2) - 1, -0.5) * log_uniform(rng, 12, 120))
         face += (260 - face) * np.minimum(gloss * shine, 1)[..., None]
     return np.asarray(face)
