@@ -16,7 +16,7 @@ from vividnet_ros.scene.shapes import BLOB, CIRCLE, SQUARE, TRIANGLE
 
 RIVALS = (CIRCLE, SQUARE, TRIANGLE, BLOB)
 # A blob draws any outline, so it competes with this fixed agreement.
-_BLOB_AGREEMENT = 0.57
+_BLOB_AGREEMENT = 0.6
 # What a factor of e in the network's vote is worth in agreement, by radius in working pixels.
 # A small outline has too few pixels to fit well, and a large one is more than the network can see.
 _VOTE_WORTH = ((6, 12, 40), (0.22, 0.13, 0.05))

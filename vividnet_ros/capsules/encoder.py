@@ -33,9 +33,9 @@ class Encoder:
         self._device = torch_device(device)
         self._network = network.fused().to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def __call__(self, sheet: Sheet, search: bool = True) -> Regions:
+    def __call__(self, sheet: Sheet, reduced: Reduced, search: bool) -> Regions:
         """With `search`, it looks for the surface's outline, unless the sheet has one."""
-        reduced, stated = sheet.reduced(), len(sheet.surface) > 0
+        stated = len(sheet.surface) > 0
         down, across = reduced.picture.shape[:2]
         pixel, surface = complex(sheet.size[0] / across, sheet.size[1] / down), np.array(sheet.surface, complex)
         if search and not (stated or len(sheet.belt)) and (found := find_surface(reduced.picture)) is not None:
@@ -49,22 +49,20 @@ class Encoder:
                 return replace(regions, surface=surface)
         return self._regions(reduced, pixel, None)[0]
 
-    def windows(self, pictures: Array, table: Array, unseen: Array) -> Regions:
+    def windows(self, pictures: Array, on_surface: Array, unseen: Array, table: Array) -> Regions:
         """The regions of (N, WINDOW, WINDOW, 3) pictures, stacked into one column.
 
-        `table` marks the pixels that are on the surface, and `unseen` those that show nothing.
+        `unseen` marks the pixels that show nothing, and `table` is the whole surface's colour.
         """
         inputs = np.stack(
-            [features(picture, table_colour(picture, on)) for picture, on in zip(pictures, table, strict=True)]
+            [features(picture, table_colour(picture, on)) for picture, on in zip(pictures, on_surface, strict=True)]
         )
         silhouette, seam, votes = self._maps(inputs)
         blind = unseen.copy()
         # This keeps one window's regions out of the next.
         blind[:, [0, -1]] = True
         silhouette[blind := blind.reshape(-1, WINDOW)] = -1
-        column = pictures.reshape(-1, WINDOW, 3)
-        regions = cut(column, silhouette, seam, votes, 1 + 1j, table_colour(column, table.reshape(-1, WINDOW)))
-        return replace(regions, blind=blind)
+        return replace(cut(pictures.reshape(-1, WINDOW, 3), silhouette, seam, votes, 1 + 1j, table), blind=blind)
 
     def _regions(self, reduced: Reduced, pixel: complex, on: Array | None) -> tuple[Regions, float]:
         """Also the share of what is not `on` the surface that the network takes for the room."""
@@ -79,7 +77,7 @@ class Encoder:
             room = float(expit(votes[..., BEYOND][off[2::4, 2::4]]).sum() / (off[2::4, 2::4].sum() + 1))
         regions = cut(reduced.picture, silhouette, seam, votes, pixel, reduced.table)
         # The network takes noise for a table, and would find nothing in it without saying why.
-        truncated = regions.truncated or (on is None and bool(np.median(inputs[::8, ::8, 3]) > _MOST_CLUTTER))
+        truncated = regions.truncated or (on is None and bool((inputs[::8, ::8, 3] > _MOST_CLUTTER).mean() > 0.5))
         return replace(regions, truncated=truncated, blind=reduced.blind, on_surface=on), room
 
     def _maps(self, inputs: Array) -> tuple[Array, Array, Array]:

@@ -19,12 +19,15 @@ _TIE_BREAK = 0.15
 
 def table_brightness(items: Sequence[Instance]) -> Array:
     """Beside each, or NaN where that was not measured."""
-    return np.array([item.leaves()[0].attributes.get(TABLE_BRIGHTNESS, np.nan) for item in items])
+    return np.array(
+        [(item.leaves()[0] if item.parts else item).attributes.get(TABLE_BRIGHTNESS, np.nan) for item in items]
+    )
 
 
 def exposure_change(before: Array, now: Array) -> Array:
     """The factor between two brightnesses of the table, or 1 where either is unknown."""
-    return np.nan_to_num(np.clip((now + _BLACK) / (before + _BLACK), 1 / _MOST_GAIN, _MOST_GAIN), nan=1.0)
+    change = np.clip((now + _BLACK) / (before + _BLACK), 1 / _MOST_GAIN, _MOST_GAIN)
+    return np.where(np.isnan(change), 1.0, change)
 
 
 def colour_gap(known: Array, seen: Array, change: Array) -> Array:

@@ -1,9 +1,15 @@
-"""One frame's primitives: the whole frame is read coarsely, and its small things again in windows."""
+"""One frame's primitives: the whole frame is read coarsely, and its small things again in windows.
+
+In a video, the coarse reading is kept for a few frames while nothing changes but small things that are being tracked.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
+from typing import NamedTuple
 
 import cv2
+import numpy as np
 
 from vividnet_ros.capsules import arms, small_things, windows
 from vividnet_ros.capsules.contest import with_discs_on_top
@@ -12,25 +18,52 @@ from vividnet_ros.capsules.hollows import with_contents
 from vividnet_ros.capsules.outlines import snap
 from vividnet_ros.capsules.primitives import Detection, read, without_print
 from vividnet_ros.capsules.regions import MOST_REGIONS, Regions
-from vividnet_ros.capsules.sheet import Sheet
+from vividnet_ros.capsules.sheet import Reduced, Sheet
+from vividnet_ros.capsules.windows import Candidate
 from vividnet_ros.scene import polygons
-from vividnet_ros.scene.model import TABLE_BRIGHTNESS, Instance
+from vividnet_ros.scene.polygons import Array
 
-# While a video shows no edge of its surface, one is looked for once in so many frames.
-_SEARCH_EVERY = 10
+# While a video shows no edge of its surface, and no small thing, each is looked for once in so many frames.
+_SEARCH_EVERY, _SPOTS_EVERY = 10, 3
 # A window's reading is of a larger region if its centre is within this share of that one's size of that one's.
 _SAME_PLACE = 0.35
+# A coarse reading serves for at most so many further frames, and none before the tracks have settled.
+_MOST_REUSES, _FIRST_REUSE = 4, 4
+# A working pixel has changed if it differs by more than so many levels. Noise does less.
+_CHANGED_LEVELS = 14
+# A small track and its shadow explain the changes within this many of its sizes of its way from the last frame.
+_EXPLAINED_SIZES = 1.4
+
+
+class Expected(NamedTuple):
+    """Where a track should be in this frame, and whether it was moving."""
+
+    place: Candidate
+    moving: bool
+
+
+@dataclass(frozen=True)
+class _Coarse:
+    """What the whole frame's pass found, `age` frames ago. `watched` marks the pixels in which a change is news."""
+
+    regions: Regions
+    large: Sequence[Detection]
+    candidates: Sequence[Candidate]
+    arms: Sequence[tuple[complex, ...]]
+    watched: Array
+    age: int = 0
 
 
 @dataclass(frozen=True)
 class Parse:
-    """`arms` are the outlines of what reaches in. `readings` and `number` are for the same camera's next frame."""
+    """`arms` are the outlines of what reaches in. The last three are for the same camera's next frame."""
 
     detections: list[Detection]
     regions: Regions
-    arms: Sequence[tuple[complex, ...]] = ()
-    readings: Sequence[small_things.Reading] = ()
-    number: int = 0
+    arms: Sequence[tuple[complex, ...]]
+    coarse: _Coarse
+    readings: Sequence[small_things.Reading]
+    number: int
 
 
 class PrimitiveCapsules:
@@ -39,40 +72,76 @@ class PrimitiveCapsules:
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder
 
-    def parse(self, sheet: Sheet, earlier: Parse | None = None, expected: Sequence[Instance] = ()) -> Parse:
+    def parse(self, sheet: Sheet, earlier: Parse | None = None, expected: Sequence[Expected] = ()) -> Parse:
         """In a video, `earlier` is the last frame's parse, and `expected` are its tracks where they should now be."""
-        number = earlier.number + 1 if earlier else 0
-        search = not earlier or earlier.regions.surface is not None or number % _SEARCH_EVERY == 0
-        regions = with_contents(self._encoder(sheet, search))
+        reduced, number = sheet.reduced(), earlier.number + 1 if earlier else 0
+        coarse = _kept(earlier, reduced, expected) if earlier and number >= _FIRST_REUSE else None
+        if not coarse:
+            search = not earlier or earlier.regions.surface is not None or number % _SEARCH_EVERY == 0
+            spotty = not earlier or bool(earlier.readings) or number % _SPOTS_EVERY == 0
+            coarse = self._coarse(sheet, reduced, search, spotty)
+        regions, large = replace(coarse.regions, picture=reduced.picture), coarse.large
+
+        known = (own for own in (track.place for track in expected) if windows.needs_window(own, regions))
+        known = (own for own in known if not _is_at(own.centre, large) and _on_surface(own.centre, regions))
+        candidates, before = [*coarse.candidates, *known], earlier.readings if earlier else ()
+        readings = small_things.readings_of(self._encoder, sheet, regions, candidates, before)
+        small = (own for own in small_things.distinct(readings) if not _is_at(own.instance.centre, large))
+        small = (arms.suspected(own, coarse.arms) for own in small if _on_surface(own.instance.centre, regions))
+        found = without_print([*large, *(own for own in small if not own.may_be_arm or _is_known(own, expected))])
+        if max(len(found), len(coarse.candidates)) > MOST_REGIONS:
+            found, regions = found[:MOST_REGIONS], replace(regions, truncated=True)
+        return Parse(found, regions, coarse.arms, coarse, readings, number)
+
+    def _coarse(self, sheet: Sheet, reduced: Reduced, search: bool, spotty: bool) -> _Coarse:
+        regions = with_contents(self._encoder(sheet, reduced, search))
         reaching, small = arms.arms_in(regions), windows.small_regions(sheet, regions)
-        wanted = ~reaching
+        wanted, outlines = ~reaching, arms.outlines_of(regions, reaching)
         wanted[list(small)] = False
         large = read(sheet, regions, with_discs_on_top(snap(sheet, regions)), wanted) if wanted.any() else []
-
-        known = (windows.Candidate(item.centre, *sorted((item.width, item.height))) for item in expected)
-        candidates = [
-            *small.values(),
-            *(own for own in known if windows.needs_window(own, regions) and not _is_at(own.centre, large)),
-            *windows.unexplained(regions),
-        ]
-        candidates = [own for own in candidates if _on_surface(own.centre, regions)]
-        readings = small_things.readings_of(
-            self._encoder, sheet, regions, candidates, earlier.readings if earlier else ()
-        )
-        outlines = arms.outlines_of(regions, reaching)
-        closer = [
-            arms.suspected(own, outlines)
-            for own in small_things.distinct(readings)
-            if not _is_at(own.instance.centre, large)
-        ]
-        closer = [own for own in closer if not own.may_be_arm or _is_known(own, expected)]
         large = [arms.suspected(own, outlines) if own.instance.contour else own for own in large]
+        return _Coarse(
+            regions,
+            [own for own in large if _on_surface(own.instance.centre, regions)],
+            [
+                own
+                for own in (*small.values(), *(windows.unexplained(regions) if spotty else ()))
+                if _on_surface(own.centre, regions)
+            ],
+            outlines,
+            np.ones(regions.labels.shape, np.uint8)
+            if regions.on_surface is None
+            else regions.on_surface.view(np.uint8),
+        )
 
-        found = without_print([own for own in (*large, *closer) if _on_surface(own.instance.centre, regions)])
-        if max(len(found), len(candidates)) > MOST_REGIONS:
-            found, regions = found[:MOST_REGIONS], replace(regions, truncated=True)
-        lit = [_lit(detection, float(regions.table.mean()) / 255) for detection in found]
-        return Parse(lit, regions, outlines, readings, number)
+
+def _kept(earlier: Parse, reduced: Reduced, expected: Sequence[Expected]) -> _Coarse | None:
+    """The earlier coarse reading, if it still holds."""
+    coarse, regions = earlier.coarse, earlier.coarse.regions
+    moving = [track.place for track in expected if track.moving]
+    if coarse.age >= _MOST_REUSES or regions.picture.shape != reduced.picture.shape:
+        return None
+    if not np.array_equal(reduced.blind, regions.blind):  # type: ignore[arg-type]
+        return None
+    if not all(windows.needs_window(item, regions) and not _is_at(item.centre, coarse.large) for item in moving):
+        return None
+    watched = coarse.watched.copy()
+    for item in moving:
+        before = min(
+            (own.instance.centre for own in earlier.detections),
+            key=lambda own: abs(own - item.centre),
+            default=item.centre,
+        )
+        ends = [
+            (round(end.real / regions.pixel.real), round(end.imag / regions.pixel.imag))
+            for end in (before, item.centre)
+        ]
+        cv2.line(watched, *ends, 0, round(2 * _EXPLAINED_SIZES * item.length / regions.pixel.real))
+    if cv2.norm(reduced.picture, regions.picture, cv2.NORM_INF, watched) > _CHANGED_LEVELS:
+        return None
+    # What has moved since is now only where its track expects it.
+    stayed = regions.label_at(np.array([own.centre for own in coarse.candidates], complex), watched) > 0
+    return replace(coarse, candidates=list(compress(coarse.candidates, stayed)), watched=watched, age=coarse.age + 1)
 
 
 def _on_surface(place: complex, regions: Regions) -> bool:
@@ -87,10 +156,5 @@ def _is_at(place: complex, detections: Sequence[Detection]) -> bool:
     return any(abs(item.centre - place) < _SAME_PLACE * min(item.width, item.height) for item in items)
 
 
-def _is_known(found: Detection, expected: Sequence[Instance]) -> bool:
-    return any(abs(item.centre - found.instance.centre) < _SAME_PLACE * item.size for item in expected)
-
-
-def _lit(found: Detection, brightness: float) -> Detection:
-    attributes = {**found.instance.attributes, TABLE_BRIGHTNESS: brightness}
-    return replace(found, instance=replace(found.instance, attributes=attributes))
+def _is_known(found: Detection, expected: Sequence[Expected]) -> bool:
+    return any(abs(item.centre - found.instance.centre) < _SAME_PLACE * item.length for item, _ in expected)

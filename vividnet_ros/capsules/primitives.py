@@ -11,7 +11,7 @@ from vividnet_ros.capsules.outlines import Outlines
 from vividnet_ros.capsules.regions import UNLIKE_COLOURS, Regions
 from vividnet_ros.capsules.sheet import Sheet
 from vividnet_ros.scene import geometry, polygons
-from vividnet_ros.scene.model import COLOURS, Instance
+from vividnet_ros.scene.model import COLOURS, TABLE_BRIGHTNESS, Instance
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.shapes import shape_of
 
@@ -70,7 +70,7 @@ def read(sheet: Sheet, regions: Regions, outlines: Outlines, wanted: Array | boo
     real = (support > _LEAST_EVIDENCE) & (regions.certainty > np.interp(outlines.area / pixel**2, *_LEAST_CERTAINTY))
     real &= wanted & (outlines.area > _SMALLEST_AREA * pixel**2)
     real &= polygons.cross(outlines.points, polygons.following(outlines.points)).sum(axis=1) > 0.5 * outlines.area
-    detections = []
+    detections, lit = [], {TABLE_BRIGHTNESS: float(regions.table.mean()) / 255}
     for index in np.flatnonzero(real).tolist():
         points = outlines.points[index]
         item = contest.winner(index, points, pixel)
@@ -90,7 +90,7 @@ def read(sheet: Sheet, regions: Regions, outlines: Outlines, wanted: Array | boo
             item,
             p=float(drawn * (0.5 + support[index] / 2)),
             visible=float(contest.visible[index]),
-            attributes={**dict(zip(COLOURS, colour.tolist(), strict=True)), "stroke": stroke, **item.attributes},
+            attributes={**dict(zip(COLOURS, colour.tolist(), strict=True)), "stroke": stroke, **lit, **item.attributes},
             symmetry=shape_of(item).symmetry(item),
             layer=int(layers[index]),
             runner_up=RIVALS[second].symbol,

@@ -15,20 +15,20 @@ from vividnet_ros.capsules.unet import HOLLOW, REACHING
 from vividnet_ros.scene.polygons import Array
 
 MOST_REGIONS = 200
-_SEAM_HINT = 0.2
-# The belief that a seam needs: between unlike colours or hollows, beside a disc, along a line that may be print,
-# and where nothing shows, as across a tee.
-_UNLIKE_SEAM, _ROUND_SEAM, _LINED_SEAM, _UNSEEN_SEAM = 0.4, 0.3, 0.5, 0.65
+_SEAM_HINT = 0.17
+# Two pieces are two objects if the belief in their seam, plus these weights times other signs, reaches the last number.
+# The weights are those of a logistic regression on 4,500 seams in the training generator's scenes. The signs are: the
+# table showing along the seam; the pieces' difference in colour, up to a limit; the logarithm of the smaller one's
+# area; the seam's length for the root of that area; either being round; either being hollow; and both being blobs.
+_SIGN_WEIGHTS, _MOST_UNLIKE, _TWO_OBJECTS = np.array([0.96, 0.8, 0.12, -0.23, 0.27, 0.34, -0.4]), 0.4, 1.16
 UNLIKE_COLOURS = 0.12
-_EDGE_LEVELS = 20
-# A seam of this many pixels, for each root of a piece's area, goes most of the way round it.
-_ENCLOSED = 2.8
 _SMALLEST_CORE = 6
 # A piece of fewer working pixels than this is no object, and joins a neighbour.
 SMALLEST_REGION = 16
-_WIDEST_SEAM = 5
+WIDEST_SEAM = 5
 _SAMPLES = 200
-# The columns of a piece's totals. The first vote is the circle's.
+# The columns of a piece's totals. The first vote is the circle's, and the last the blob's.
+_BLOB = 3
 _VOTES, _ROUND, _HOLLOW, _REACHING, _CERTAINTY, _COLOUR, _WEIGHT, _AREA = slice(4), 0, 4, 5, 6, slice(7, 10), 10, 11
 _OUTWARDS = np.array([1, 1, -1, -1])
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -79,33 +79,23 @@ def _pieces(solid: Array, seam: Array) -> tuple[Array, Array, bool]:
     count, pieces, stats, _ = cv2.connectedComponentsWithStats(cores, connectivity=4, ltype=cv2.CV_16U)
     large = 1 + np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= _SMALLEST_CORE)
     kept = np.sort(large[np.argsort(-stats[large, cv2.CC_STAT_AREA], kind="stable")[:MOST_REGIONS]])
-    numbers = np.zeros(count, np.uint8)
+    numbers = np.zeros(max(count, 256), np.uint8)
     numbers[kept] = np.arange(1, len(kept) + 1)
-    labels: Array = numbers.take(pieces)
-    for step in range(_WIDEST_SEAM):
-        cv2.copyTo(
-            cv2.dilate(labels, _NEIGHBOURS if step % 2 else _CROSS), (solid & (labels == 0)).view(np.uint8), labels
-        )
+    labels: Array = cv2.LUT(pieces.astype(np.uint8), numbers) if count <= 256 else numbers.take(pieces)
+    for step in range(WIDEST_SEAM):
+        if not (unlabelled := solid & (labels == 0)).any():
+            break
+        cv2.copyTo(cv2.dilate(labels, _NEIGHBOURS if step % 2 else _CROSS), unlabelled.view(np.uint8), labels)
     corner = stats[kept, :2]
-    boxes = np.hstack((np.maximum(corner - _WIDEST_SEAM, 0), corner + stats[kept, 2:4] + _WIDEST_SEAM))
+    boxes = np.hstack((np.maximum(corner - WIDEST_SEAM, 0), corner + stats[kept, 2:4] + WIDEST_SEAM))
     return labels, boxes, len(large) > MOST_REGIONS
-
-
-def _edge_shows(picture: Array, labels: Array, places: Array) -> Array:
-    """Whether the colour changes close to each of these pixels: 1 or 0, or NaN on the outline, where it always does."""
-    inner = cv2.erode(labels, _NEIGHBOURS) > 0
-    y, x = np.divmod(places, labels.shape[1])
-    rows = np.clip(y + np.array([[-2], [2], [0], [0], [-1], [1], [0], [0]]), 0, labels.shape[0] - 1)
-    columns = np.clip(x + np.array([[0], [0], [-2], [2], [0], [0], [-1], [1]]), 0, labels.shape[1] - 1)
-    change = np.abs(picture[rows, columns].astype(np.int16) - picture[y, x]).max(axis=2)
-    return np.where(inner[y, x], (change * inner[rows, columns]).max(axis=0) > _EDGE_LEVELS, np.nan)
 
 
 def _means(totals: Array) -> Array:
     return totals / (totals[:, _WEIGHT, None] + 1e-9)
 
 
-def _joined(picture: Array, labels: Array, seam: Array, totals: Array) -> list[list[int]]:
+def _joined(labels: Array, silhouette: Array, seam: Array, totals: Array) -> list[list[int]]:
     """The labels that make up each object."""
     areas, means = totals[:, _AREA].copy(), _means(totals)
     higher = cv2.dilate(labels, _CROSS)
@@ -113,16 +103,21 @@ def _joined(picture: Array, labels: Array, seam: Array, totals: Array) -> list[l
     if not len(meeting):
         return [[label] for label in np.flatnonzero(areas >= SMALLEST_REGION).tolist()]
     pairs, pair = np.unique(labels.take(meeting).astype(np.intp) * 256 + higher.take(meeting), return_inverse=True)
-    belief = np.bincount(pair, expit(seam.take(meeting))) / np.bincount(pair)
-    edges = _edge_shows(picture, labels, meeting)
-    shown = np.bincount(pair, edges == 1) >= np.bincount(pair, edges == 0)
-    first, second = means[pairs // 256], means[pairs % 256]
-    discs, hollows = np.maximum(first, second)[:, _ROUND] > 0.5, np.maximum(first, second)[:, _HOLLOW] > 0.25
-    unlike = np.linalg.norm((first - second)[:, _COLOUR], axis=1) > UNLIKE_COLOURS
-    # The inside of a rim is an edge too, and would make a piece of the hollow.
-    enclosed = np.bincount(pair) > _ENCLOSED * np.sqrt(np.minimum(areas[pairs // 256], areas[pairs % 256]))
-    cases = [enclosed, shown & (unlike | hollows), discs, shown]
-    strengths = belief / np.select(cases, [_UNSEEN_SEAM, _UNLIKE_SEAM, _ROUND_SEAM, _LINED_SEAM], _UNSEEN_SEAM)
+    belief = np.bincount(pair, expit(seam.take(meeting))) / (lengths := np.bincount(pair))
+    first, second, smaller = (
+        means[pairs // 256],
+        means[pairs % 256],
+        np.minimum(areas[pairs // 256], areas[pairs % 256]),
+    )
+    signs = (
+        np.bincount(pair, expit(-silhouette.take(meeting))) / lengths,
+        np.minimum(np.linalg.norm((first - second)[:, _COLOUR], axis=1), _MOST_UNLIKE),
+        np.log(smaller),
+        lengths / np.sqrt(smaller),
+        *np.maximum(first, second)[:, [_ROUND, _HOLLOW]].T,
+        np.minimum(first, second)[:, _BLOB],
+    )
+    strengths = (belief + _SIGN_WEIGHTS @ signs) / _TWO_OBJECTS
     groups = DisjointSet(range(1, len(areas)))
     for strength, code in sorted(zip(strengths.tolist(), pairs.tolist(), strict=True)):
         a, b = divmod(code, 256)
@@ -161,7 +156,7 @@ def cut(picture: Array, silhouette: Array, seam: Array, votes: Array, pixel: com
     """`silhouette` and `seam` are (h, w) logits, and `votes` are the network's (h/4, w/4, 7)."""
     pieces, boxes, truncated = _pieces(silhouette > 0, seam)
     totals = _totals(picture, pieces, silhouette, votes, len(boxes) + 1)
-    groups = _joined(picture, pieces, seam, totals)
+    groups = _joined(pieces, silhouette, seam, totals)
     numbers = np.zeros(256, np.uint8)
     for index, group in enumerate(groups):
         numbers[group] = index + 1

@@ -33,6 +33,8 @@ _OLDEST = 30
 _SAME_PLACE = 0.55
 # A shadow or a stripe makes a small disc seem up to this many times as long as wide.
 _ROUND = 1.18
+# An edge in a window is as uncertain as if its pixels were this large, since blur and compression are enlarged too.
+_PRECISION = 1.4
 # A finger or the tip of a cue is no small object.
 _REACHING = 0.5
 # A thing of the smallest size may be measured as this share of that.
@@ -111,7 +113,7 @@ def _read(encoder: Encoder, sheet: Sheet, whole: Regions, windows: Sequence[Wind
         pictures = np.stack([sheet.pixels_at(grid) for grid in places])
         surface = np.ones(whole.labels.shape, bool) if whole.on_surface is None else whole.on_surface
         under = whole.label_at(places, surface)
-        regions = with_contents(encoder.windows(pictures, under > 0, under < 0))
+        regions = with_contents(encoder.windows(pictures, under > 0, under < 0, whole.table))
         found: list[list[Detection]] = [[] for _ in batch]
         for detection in _whole_things(regions):
             row = min(max(int(detection.instance.y + 0.5) // WINDOW, 0), len(batch) - 1)
@@ -128,7 +130,7 @@ def _whole_things(regions: Regions) -> list[Detection]:
     if not wanted.any():
         return []
     column = Sheet(regions.picture)
-    return read(column, regions, with_discs_on_top(snap(column, regions)), wanted[1:])
+    return read(column, regions, with_discs_on_top(replace(snap(column, regions), pixel=_PRECISION)), wanted[1:])
 
 
 def _in_sheet(found: Detection, window: Window, row: int) -> Detection:

@@ -18,7 +18,7 @@ _STEPS = ((0, 4), (3, 3), (4, 0), (3, -3))
 # A spot differs from all of the ring by this sum of levels over the three colours, and by this many times the
 # roughness along the ring, which a textured table has much of.
 _LEAST_LEVELS, _OVER_ROUGHNESS = 42, 4.0
-_SUM = np.ones((1, 3), np.float32)
+_SUM = np.ones(3, np.float32)
 # A spot this close to a region is a corner of that, or its shadow.
 _CLEARANCE = np.ones((5, 5), np.uint8)
 
@@ -31,7 +31,8 @@ def _least_contrast(picture: Array) -> Array:
     for down, across in _STEPS:
         left, right = max(-across, 0), width - max(across, 0)
         here, there = np.s_[: height - down, left:right], np.s_[down:, left + across : right + across]
-        difference = cv2.transform(cv2.absdiff(picture[here], picture[there]), _SUM)
+        blue, green, red = cv2.split(cv2.absdiff(picture[here], picture[there]))
+        difference = cv2.add(cv2.add(blue, green), red)
         for side in (here, there):
             np.minimum(least[side], difference, out=least[side])
     return least
@@ -47,12 +48,13 @@ def spots_in(regions: Regions) -> list[tuple[complex, float]]:
         marked &= ~regions.blind
     if not len(places := np.flatnonzero(marked)):
         return []
-    y, x = np.divmod(places, marked.shape[1])
-    ring = regions.picture[y[:, None] + _RING.imag.astype(int), x[:, None] + _RING.real.astype(int)].astype(np.int16)
-    least = np.abs(ring - regions.picture[y, x, None]).sum(axis=2).min(axis=1)
-    roughness = np.median(np.abs(ring - np.roll(ring, 2, axis=1)).sum(axis=2), axis=1)
+    width, pixels = marked.shape[1], regions.picture.reshape(-1, 3)
+    ring = pixels.take(places[:, None] + (_RING.imag * width + _RING.real).astype(int), axis=0).astype(np.float32)
+    least = (np.abs(ring - pixels[places, None]) @ _SUM).min(axis=1)
+    roughness = np.sort(np.abs(ring - np.roll(ring, 2, axis=1)) @ _SUM, axis=1)[:, len(_RING) // 2]
     left = np.flatnonzero(least > np.maximum(_LEAST_LEVELS, _OVER_ROUGHNESS * roughness))
-    points, spots = (x + 1j * y)[left[np.argsort(-least[left], kind="stable")]], list[tuple[complex, float]]()
+    y, x = np.divmod(places[left[np.argsort(-least[left], kind="stable")]], width)
+    points, spots = x + 1j * y, list[tuple[complex, float]]()
     while len(points) and len(spots) < MOST_REGIONS:
         together = np.abs(points - points[0]) <= _RADIUS
         spots.append((complex(points[together].mean()), 2 * float(together.sum() / np.pi) ** 0.5))

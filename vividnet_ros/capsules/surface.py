@@ -44,16 +44,24 @@ def _grown(start: Array, within: Array) -> Array:
     return np.asarray((areas == areas[start][0]) & (within | start))
 
 
+def _is_one_table(samples: Array) -> bool:
+    """A quick look: whether nearly all of the border has one colour, which also shows in the middle."""
+    border = np.concatenate((samples[0], samples[-1], samples[:, 0], samples[:, -1]))
+    down, across = (side // 4 for side in samples.shape[:2])
+    middle = samples[down : len(samples) - down, across : samples.shape[1] - across].reshape(-1, 3)
+    alike = _alike(np.concatenate((border, middle)), np.sort(border, axis=0)[len(border) // 2].astype(np.float32))
+    return bool(alike[: len(border)].mean() > 0.9 and alike[len(border) :].mean() > 0.25)
+
+
 def find_surface(picture: Array) -> Array | None:
     """Its corners as complex pixels of this BGR picture, or None where the table seems to fill the picture."""
+    if _is_one_table(picture[::8, ::8]):
+        return None
     cells = cv2.resize(picture, None, fx=1 / _SHRINK, fy=1 / _SHRINK, interpolation=cv2.INTER_AREA)
-    border = np.concatenate((cells[0], cells[-1], cells[:, 0], cells[:, -1]))
-    if _alike(border, np.median(cells[::3, ::3].reshape(-1, 3), axis=0).astype(np.float32)).mean() > 0.9:
-        middle = cells[len(cells) // 4 : -len(cells) // 4 : 2, cells.shape[1] // 4 : -cells.shape[1] // 4 : 2]
-        if not middle.size or _alike(middle, np.median(border, axis=0).astype(np.float32)).mean() > 0.25:
-            return None
-    change = cv2.morphologyEx(cells, cv2.MORPH_GRADIENT, _CROSS).max(axis=2)
-    even = change < 2 * (_EVEN_LEVELS + _EVEN_SHARE * cells.max(axis=2))
+    change, brightness = (
+        np.maximum.reduce(cv2.split(own)) for own in (cv2.morphologyEx(cells, cv2.MORPH_GRADIENT, _CROSS), cells)
+    )
+    even = change < 2 * (_EVEN_LEVELS + _EVEN_SHARE * brightness)
     if not (main := _most_central(even)).any():
         return None
     alike = _alike(cells, np.median(cells[main][::5], axis=0).astype(np.float32))

@@ -1,5 +1,7 @@
 """The encoder's network: the thesis's sliding filter, run once over the whole frame."""
 
+from typing import Any, cast
+
 import cv2
 import numpy as np
 import torch
@@ -23,7 +25,9 @@ def table_colour(picture: Array, where: Array | None = None) -> Array:
     """The median colour of these pixels, or of all where there are none."""
     colours = picture[::8, ::8]
     chosen = colours[where[::8, ::8]] if where is not None and where[::8, ::8].any() else colours.reshape(-1, 3)
-    return np.median(chosen, axis=0).astype(np.float32)
+    # Sorting bytes is several times quicker than NumPy's median.
+    ordered = np.sort(chosen.T.copy(), kind="stable").astype(np.float32)
+    return np.asarray((ordered[:, (len(chosen) - 1) // 2] + ordered[:, len(chosen) // 2]) / 2)
 
 
 def edge_feature(levels: Array) -> Array:
@@ -93,18 +97,26 @@ class UNet(nn.Module):
         x = x + self.context(x.mean((2, 3), keepdim=True))
         for level in (3, 2, 1, 0):
             if level == 0:
-                votes = torch.cat((self.votes(x), self.setting(x)), dim=1)
-            x = self.up[level](self._merged(self.narrow[level](x), skips[level]))
+                votes = self._pointwise(x, self.votes, self.setting)
+            x = self.up[level](self._merged(self._pointwise(x, self.narrow[level]), skips[level]))
         masks = torch.cat((self.masks(x), self.outlines(x)), dim=1) if self.training else self.masks(x)
         return masks, votes
+
+    def _pointwise(self, x: Tensor, *layers: Any) -> Tensor:
+        """The outputs of these 1x1 convolutions, one after the other. One matrix product is quicker for inference."""
+        if self.training:
+            return torch.cat([layer(x) for layer in layers], dim=1) if len(layers) > 1 else cast(Tensor, layers[0](x))
+        weight, bias = torch.cat([layer.weight for layer in layers]), torch.cat([layer.bias for layer in layers])
+        return functional.linear(x.permute(0, 2, 3, 1), weight.flatten(1), bias).permute(0, 3, 1, 2)
 
     def _merged(self, coarse: Tensor, fine: Tensor) -> Tensor:
         """The sum of two maps, at the finer one's size."""
         height, width = coarse.shape[2:]
         if self.training or fine.shape[2:] != (2 * height, 2 * width):
             return functional.interpolate(coarse, size=fine.shape[2:]).add_(fine)
-        # Broadcasting in place spares the enlarged copy, which is slow to make.
-        fine.unflatten(3, (width, 2)).unflatten(2, (height, 2)).add_(coarse[:, :, :, None, :, None])
+        # Broadcasting whole rows in place spares the enlarged copy, which is slow to make.
+        rows = torch.cat([coarse.permute(0, 2, 3, 1)] * 2, dim=3).flatten(2)
+        fine.permute(0, 2, 3, 1).view(len(fine), height, 2, -1).add_(rows[:, :, None])
         return fine
 
     def fused(self) -> "UNet":

@@ -7,20 +7,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vividnet_ros.capsules.regions import Regions
+from vividnet_ros.capsules.regions import WIDEST_SEAM, Regions
 from vividnet_ros.capsules.sheet import Sheet
 from vividnet_ros.capsules.spots import spots_in
 from vividnet_ros.capsules.unet import WINDOW
 from vividnet_ros.scene import polygons
 from vividnet_ros.scene.polygons import Array
 
-# In the network's pixels. It reads a thing badly that is thinner than the first, and well at the second.
-_THIN, _BEST = 10.0, 16.0
+# The network reads a thing best that is this many of its pixels thick.
+_BEST = 16.0
+# A thing gets a window if it is thinner than so many working pixels, by their size in the frame's. The larger they
+# are, the more a window adds for its cost.
+_THIN = ((2.0, 2.6), (6.0, 10.0))
+# A sheet that is squashed by more than this is measured poorly along its height, so thicker things get windows too.
+_SQUASHED = 1.2
 # A thing must lie within this many pixels of a window's middle, which leaves its shadow and some table in view.
 _REACH = 20.0
-# The longest thing that gets a window, in working pixels. Two or three small things that touch are no longer.
-_LONGEST = 26.0
-# A window must show a thing at least this much larger than the whole frame did, and enlarges the frame no more.
+# The longest thing that gets a window, in those thicknesses. Two or three small things that touch are no longer.
+_LONGEST = 2.6
+# Windows are used where the whole frame is shrunk by more than the first factor. They enlarge it by the second at most.
 _WORTHWHILE, _MOST_ENLARGEMENT = 1.25, 2.0
 # A window serves other things too, if their own would differ from it in scale by less than this factor.
 _SIMILAR_SCALE = 1.45
@@ -83,17 +88,26 @@ def _scale_for(candidate: Candidate) -> float:
     return max(candidate.thickness / _BEST, candidate.length / (1.7 * _REACH), 1 / _MOST_ENLARGEMENT)
 
 
+def _thinnest(regions: Regions) -> float:
+    """The least thickness, in working pixels, at which the whole frame's reading is used."""
+    squashed = regions.pixel.imag > _SQUASHED * regions.pixel.real
+    return _BEST if squashed else float(np.interp(regions.pixel.real, *_THIN)) * (regions.pixel.real > _WORTHWHILE)
+
+
 def needs_window(candidate: Candidate, regions: Regions) -> bool:
     """Whether it is too small for the pass that found these regions, and a window would show more."""
-    pixel = regions.pixel.real
-    small = candidate.thickness < _THIN * pixel and candidate.length < _LONGEST * pixel
-    return small and pixel > _WORTHWHILE * max(_scale_for(candidate), 1)
+    pixel, thinnest = regions.pixel.real, _thinnest(regions)
+    return candidate.thickness < thinnest * pixel and candidate.length < _LONGEST * thinnest * pixel
 
 
 def small_regions(sheet: Sheet, regions: Regions) -> dict[int, Candidate]:
     """The regions that need a window, by index."""
     found = {}
-    for index in np.flatnonzero(regions.areas < _THIN * _LONGEST * sheet.most_stretch).tolist():
+    # One that has the area of a thick disc is thin only if it is long, and its box shows that.
+    longest = np.hypot(*(regions.boxes[:, 2:] - regions.boxes[:, :2] - 2 * WIDEST_SEAM).T)
+    thinnest = _thinnest(regions)
+    may_be_thin = regions.areas < sheet.most_stretch * thinnest * np.clip(0.6 * longest, thinnest, _LONGEST * thinnest)
+    for index in np.flatnonzero(may_be_thin).tolist():
         left, top, right, bottom = regions.boxes[index].tolist()
         y, x = np.nonzero(regions.labels[top:bottom, left:right] == index + 1)
         points = regions.to_frame(left + x + 1j * (top + y))

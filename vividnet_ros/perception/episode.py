@@ -9,7 +9,7 @@ from itertools import count
 import numpy as np
 
 from vividnet_ros.capsules.network import CapsuleNetwork
-from vividnet_ros.capsules.parsing import Parse
+from vividnet_ros.capsules.parsing import Expected, Parse
 from vividnet_ros.capsules.primitives import Detection
 from vividnet_ros.perception.belt import BeltGauge
 from vividnet_ros.perception.camera_motion import CameraMotion
@@ -58,7 +58,7 @@ class Episode:
         self._fixtures: dict[str, int] = defaultdict(numbers)
         self.parse: Parse | None = None
 
-    def expected(self, stamp_ns: int) -> list[Instance]:
+    def expected(self, stamp_ns: int) -> list[Expected]:
         """The primitives in view where they should be by then, in the last sheet's pixels."""
         return self._primitives.expected(self._camera, (stamp_ns - self.last.stamp_ns) / NANOSECONDS)
 

@@ -9,7 +9,7 @@ import cv2
 from vividnet_ros.capsules.added import is_legible, marks_on, reshaped
 from vividnet_ros.capsules.encoder import Encoder
 from vividnet_ros.capsules.network import CapsuleNetwork
-from vividnet_ros.capsules.parsing import Parse, PrimitiveCapsules
+from vividnet_ros.capsules.parsing import Expected, Parse, PrimitiveCapsules
 from vividnet_ros.perception.balls import as_ball
 from vividnet_ros.perception.episode import Episode, observed
 from vividnet_ros.perception.images import check_picture
@@ -81,7 +81,7 @@ class Perceiver:
         return replace(seen, source=source, frame_id=seen.frame_id or frame_id)
 
     def _parse(
-        self, sheet: Crop | Plan, rig: Rig, earlier: Parse | None = None, expected: Sequence[Instance] = ()
+        self, sheet: Crop | Plan, rig: Rig, earlier: Parse | None = None, expected: Sequence[Expected] = ()
     ) -> tuple[Parse, Sight]:
         parse = self._capsules.parse(sheet, earlier, expected)
         if isinstance(sheet, Plan):

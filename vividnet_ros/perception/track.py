@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
+from vividnet_ros.capsules.parsing import Expected
 from vividnet_ros.capsules.primitives import Detection
+from vividnet_ros.capsules.windows import Candidate
 from vividnet_ros.perception.evidence import Form, ShapeEvidence
 from vividnet_ros.perception.motion_noise import MotionNoise
 from vividnet_ros.perception.rates import is_still, rate
@@ -73,6 +73,10 @@ class Track:
         """Whether it was just seen, or was missed with nothing over it."""
         return self.confirmed and not self.hidden
 
+    def expected(self, camera: Pose, elapsed: float) -> Expected:
+        centre, item = (self.centre + self.velocity * elapsed - camera.origin) / camera.heading, self.item
+        return Expected(Candidate(centre, *sorted((item.width, item.height))), bool(self.velocity or self.spin))
+
     def may_clack(self, stamp_ns: int, elapsed: float) -> bool:
         """Whether it was seen in the last frame, and is compact enough to be taken for a disc in an impact."""
         item, just_seen = self.item, stamp_ns - self.item.last_seen_ns < 1.5 * elapsed * NANOSECONDS
@@ -85,7 +89,7 @@ class Track:
 
     def see(self, detection: Detection, stamp_ns: int, camera: Pose, elapsed: float) -> Instance:
         """Takes in a new sighting, and returns it with its track and motion."""
-        if np.array_equal(detection.points, self._detection.points):
+        if detection.instance.centre == self._detection.instance.centre and detection.area == self._detection.area:
             # Its pixels have not changed, and were not read again.
             same = replace(self._detection, may_be_arm=detection.may_be_arm)
             return self._record(_in_colours_of(detection.instance, self.item), same, stamp_ns, camera)
@@ -97,7 +101,7 @@ class Track:
         elif whole and misread and (known := _loosely(self.placed(whole, camera, elapsed), detection)):
             noise = max(detection.noise, _MISREAD_NOISE * known.size)
             item, detection = _in_colours_of(item, known), replace(detection, noise=noise, borrowed=True)
-        elif item.symbol == self.item.symbol:
+        elif item.symbol == self.item.symbol and (item.symmetry or self.item.symmetry):
             # A wrong spin would otherwise pick the wrong one of a symmetric shape's poses, and confirm itself.
             expected = self.placed(self.item, camera, elapsed if abs(self.spin * elapsed) < math.pi / 8 else 0)
             item = shape_of(item).continued(item, expected)
@@ -147,9 +151,11 @@ class Track:
         back = -min(len(times), _SPEED_FRAMES)
         if (way := abs(self.centre - centres[back])) > noise:
             noise = max(noise, min(self._motion.at(way / (times[-1] - times[back])), way / 2))
-        moving, turning = rate(times, centres, noise), rate(times, angles, 4 * noise / item.size)
+        moving = rate(times, centres, noise)
         self.velocity, self.lag = 0j if is_still(moving, centres, item.size) else moving.value, moving.lag
-        self.spin = 0.0 if not item.symmetry or is_still(turning, angles, 2.0) else turning.value.real
+        turning = rate(times, angles, 4 * noise / item.size) if item.symmetry else None
+        # A turn of two radians moves the outline by its size.
+        self.spin = turning.value.real if turning and not is_still(turning, angles, 2.0) else 0.0
         velocity = self.velocity / camera.heading
         self.item: Instance = replace(
             item, track=self.number, vx=velocity.real, vy=velocity.imag, spin=self.spin, last_seen_ns=stamp_ns,

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from vividnet_ros.capsules.exposure import exposure_change, table_brightness
+from vividnet_ros.capsules.parsing import Expected
 from vividnet_ros.capsules.primitives import Detection
 from vividnet_ros.perception.clacks import after_clacks
 from vividnet_ros.perception.motion_noise import MotionNoise
@@ -35,6 +36,8 @@ _STRUCK_WITHIN_NS, _STRUCK_UNLIKE, _STRUCK_COST = NANOSECONDS // 8, 3.0, 24.0
 _CLACK_DOUBT, _CLACK_COST = 0.3, 0.7
 # Motion blur mixes up to this share of the table's colour into a thing's.
 _MOST_BLUR = 0.5
+# A smaller change of exposure than this share is not worth allowing for.
+_SAME_EXPOSURE = 0.03
 # What is there when an episode begins is listed at once, and has a velocity in its second frame.
 _FIRST_FRAMES = 2
 # A hand may push what is within this share of the picture's diagonal, since its outline often lacks the fingers.
@@ -54,9 +57,9 @@ class Tracker:
         """The tracks that are moving under a cover, each with the seconds by which its velocity is out of date."""
         return {track.number: track.lag for track in self._tracks if track.under_way}
 
-    def expected(self, camera: Pose, elapsed: float) -> list[Instance]:
+    def expected(self, camera: Pose, elapsed: float) -> list[Expected]:
         """The primitives that were in plain view, where they should be after `elapsed` seconds."""
-        return [track.placed(track.item, camera, elapsed) for track in self._tracks if track.in_plain_view]
+        return [track.expected(camera, elapsed) for track in self._tracks if track.in_plain_view]
 
     def expect(self, states: Mapping[int, Sequence[float]], camera: Pose, elapsed: float) -> None:
         """Takes in the STATE that some tracks are foreseen to have by the next frame, as that camera would see it."""
@@ -190,8 +193,12 @@ def _colour_gaps(known: Sequence[Instance], seen: Sequence[Instance], table: Arr
     gains = exposure_change(table_brightness(known)[:, None], table_brightness(seen))
     before, now = np.array([item.colour for item in known])[:, None], np.array([item.colour for item in seen])
     gaps = []
-    for expected in (before, np.minimum(before * gains[..., None], 1)):
+    for expected in (
+        (before, np.minimum(before * gains[..., None], 1))
+        if np.ptp(np.append(gains, 1)) > _SAME_EXPOSURE
+        else (before,)
+    ):
         towards = table - expected
         mixed = ((now - expected) * towards).sum(axis=2) / ((towards**2).sum(axis=2) + 1e-9)
         gaps.append(np.linalg.norm(now - expected - np.clip(mixed, 0, blur)[..., None] * towards, axis=2))
-    return np.minimum(*gaps)
+    return np.min(gaps, axis=0)

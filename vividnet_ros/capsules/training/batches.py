@@ -19,9 +19,7 @@ _BATCH = 8
 # Drawing a scene costs as much as learning from it, so each is shown a few times, flipped and recoloured.
 _NEW_FLAT_SCENES_A_STEP, _NEW_MIXED_SCENES_A_STEP = 3, 2
 _POOL = 1500
-# Drawn tables must still be read, so they stay in the mix.
-_LIT_SHARE = 0.6
-# The hardest lit scenes come in for about the last third of a full run.
+# The hardest lit scenes come in once the others have been learnt.
 _FIRST_HARD_SCENE = 30_000
 # Every so many steps, the batch is of windows round small objects, as the encoder reads them.
 _WINDOWS_EVERY, _WINDOWS = 5, 64
@@ -83,13 +81,13 @@ def flat(seed: int) -> Callable[[int], Batch]:
     return batch
 
 
-def mixed(seed: int) -> Callable[[int], Batch]:
+def mixed(seed: int, lit_share: float) -> Callable[[int], Batch]:
     """The batch of lit and flat scenes, or of windows on them, for each step."""
 
     @lru_cache(maxsize=2 * _POOL)
     def scene(index: int) -> Example:
         rng = np.random.default_rng((seed, 2, index))
-        if rng.random() < _LIT_SHARE:
+        if rng.random() < lit_share:
             return lit_scenes.example(rng, _SIDE, hard=index >= _FIRST_HARD_SCENE)
         return scenes.example(rng, _SIDE)
 

@@ -1,7 +1,9 @@
-"""Trains the encoder in two stages: on flat drawings, and then on lit solids mixed with them."""
+"""Trains the encoder in stages: on flat drawings, and then on lit solids mixed with them."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -13,17 +15,26 @@ from vividnet_ros.capsules.training.batches import Batch
 from vividnet_ros.capsules.training.muon import Muon
 from vividnet_ros.capsules.unet import BEYOND, HOLLOW, REACHING, UNet
 
-_FLAT_STEPS, _MIXED_STEPS = 20_000, 24_000
-STEPS = _FLAT_STEPS + _MIXED_STEPS
+
+class _Stage(NamedTuple):
+    """`rate` is the peak of its own schedule. The batch norms are fixed for the last `fixed_norms` of its steps.
+
+    Windows and whole scenes have different statistics, and inference has one set for both.
+    """
+
+    steps: int
+    rate: float
+    lit_share: float
+    fixed_norms: float
+
+
+# The last stage has more drawings again, since the second loses some accuracy on those.
+_STAGES = (_Stage(20_000, 4e-3, 0.0, 0.0), _Stage(24_000, 3e-3, 0.6, 0.5), _Stage(10_000, 1.2e-3, 0.35, 1.0))
+STEPS = sum(stage.steps for stage in _STAGES)
 _MASK_WORTH = (1.5, 2.5, 0.5)
-# Each stage has its own peak rate and its own schedule.
-_FLAT_RATE, _MIXED_RATE = 4e-3, 3e-3
 _WARM_UP = 100
 # The rate falls to almost nothing over this last share of a stage's steps.
 _COOLING = 0.8
-# Windows and whole scenes have different statistics, and inference has one set for both. So for this last share of
-# the second stage, the batch norms keep the ones that they have.
-_FIXED_NORMS = 0.5
 _SAVE_EVERY = 250
 
 
@@ -55,19 +66,20 @@ def train(output: Path, steps: int = STEPS, seed: int = 0, device: str = "cpu") 
     network = UNet().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = Muon(network.parameters())
     run = checkpoints.Run(output, network, optimiser, steps=steps, seed=seed)
-    flat, mixed, flat_steps = batches.flat(seed), batches.mixed(seed), steps * _FLAT_STEPS // STEPS
-    for step in range(run.resume(), steps):
-        if step == flat_steps:
-            optimiser.state.clear()
-        if step >= steps - _FIXED_NORMS * (steps - flat_steps):
+    ends = [steps * total // STEPS for total in accumulate(stage.steps for stage in _STAGES)]
+    done = run.resume()
+    for stage, start, end in zip(_STAGES, (0, *ends), ends, strict=False):
+        batch_at = batches.mixed(seed, stage.lit_share) if stage.lit_share else batches.flat(seed)
+        for step in range(max(start, done), end):
+            if step == start:
+                optimiser.state.clear()
+            fixed = step >= end - stage.fixed_norms * (end - start)
             for module in network.modules():
-                module.training = not isinstance(module, nn.BatchNorm2d)
-        if step < flat_steps:
-            batch, rate = flat(step), _FLAT_RATE * _schedule(step, flat_steps)
-        else:
-            batch, rate = mixed(step - flat_steps), _MIXED_RATE * _schedule(step - flat_steps, steps - flat_steps)
-        loss = _loss(network, Batch(*(layer.to(device) for layer in batch)), step >= flat_steps)
-        run.descend(loss, rate)
-        if (step + 1) % _SAVE_EVERY == 0 or step + 1 == steps:
-            run.save(step + 1)
-        yield step + 1, loss.item()
+                module.training = not (fixed and isinstance(module, nn.BatchNorm2d))
+            # The stages that mix share one stream of scenes.
+            batch = batch_at(step - ends[0] if stage.lit_share else step)
+            loss = _loss(network, Batch(*(layer.to(device) for layer in batch)), bool(stage.lit_share))
+            run.descend(loss, stage.rate * _schedule(step - start, end - start))
+            if (step + 1) % _SAVE_EVERY == 0 or step + 1 == steps:
+                run.save(step + 1)
+            yield step + 1, loss.item()
