@@ -104,3 +104,31 @@ def test_uneven_stamps_do_not_shake_a_velocity(system):
     late = np.random.default_rng(0).uniform(-0.3, 0.3, 30)
     seen = [system.watch(photo([shape("circle", 80 + 15 * (i + late[i]), 200)], seed=i), i / FPS) for i in range(30)]
     assert [nearest(scene.objects, 200j).vx for scene in seen[12:]] == pytest.approx([450] * 18, rel=0.12)
+
+
+@pytest.mark.parametrize("first_cut", [True, False])
+def test_a_part_that_highlights_cut_in_some_frames_is_one_named_thing(system, first_cut):
+    def bolt(x, cut):
+        head = shape("square", x, 120, 56, 36, colour=(0.62, 0.62, 0.62) if cut else (0.85, 0.85, 0.85))
+        return [head, shape("square", x, 228, 26, 180, colour=(0.85, 0.85, 0.85))]
+
+    top = table(level=70)
+    system.teach(photo(bolt(300, True), top), "this is a bolt")
+    seen = [system.watch(photo(bolt(100 + 8 * i, (i < 8) == first_cut), top, i), i / FPS) for i in range(24)]
+    assert [[item.symbol for item in scene.objects] for scene in (seen[4], seen[-1])] == [["bolt"], ["bolt"]]
+
+
+def test_a_faint_thing_that_starts_to_move_is_followed_at_once(system):
+    places = [200 + 4 * max(step - 9, 0) for step in range(16)]
+    seen = [
+        system.watch(photo([shape("circle", x, 200, colour=(0.73, 0.73, 0.64))], seed=i), i / FPS)
+        for i, x in enumerate(places)
+    ]
+    assert [scene.objects[0].x for scene in seen] == pytest.approx(places, abs=1)
+
+
+@pytest.mark.parametrize("arrival", [6, 7, 8])
+def test_a_small_thing_that_comes_into_a_still_scene_is_listed_within_three_frames(system, arrival):
+    top = table((1280, 720))
+    frames = [photo([shape("circle", 700, 300, 10)] * (step >= arrival), top, step) for step in range(arrival + 3)]
+    assert [len(system.watch(picture, step / FPS).objects) for step, picture in enumerate(frames)][-1] == 1

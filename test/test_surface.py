@@ -20,7 +20,7 @@ def balls_on(picture, diameter=18):
 
 def test_the_outline_of_the_cloth_is_found():
     picture, (left, top, right, bottom) = pool.room((368, 208))
-    outline = find_surface(pool.filmed(picture))
+    outline = find_surface(pool.filmed(picture)).corners
     sides = outline.real.min(), outline.imag.min(), outline.real.max(), outline.imag.max()
     assert sides == pytest.approx((left, top, right, bottom), abs=6)
 
@@ -47,9 +47,17 @@ def test_a_drawn_arena_s_walls_stay_objects(system, inset):
     assert sorted(item.symbol for item in seen) == ["circle", *["square"] * 4]
 
 
-def test_a_large_card_on_a_plain_table_is_an_object_and_not_the_surface(system):
-    (card,) = system.see(photo([shape("square", 320, 240, 300, 200, angle=0.1, colour=BLUE)])).objects
-    assert (card.symbol, card.width) == ("square", pytest.approx(300, abs=2))
+@pytest.mark.parametrize("height", [200, 330])
+def test_a_large_card_on_a_plain_table_is_an_object_and_not_the_surface(system, height):
+    card = shape("square", 320, 240, 340, height, angle=0.1, colour=BLUE)
+    seen = sorted(system.see(photo([card, shape("circle", 580, 100)])).objects, key=lambda item: item.size)
+    assert [(item.symbol, round(item.width, -1)) for item in seen] == [("circle", 40), ("square", 340)]
+
+
+def test_a_sheet_of_paper_with_things_on_it_is_the_surface(system):
+    paper = shape("square", 320, 240, 460, 340, colour=(0.95, 0.95, 0.95))
+    seen = system.see(photo([paper, shape("circle", 200, 200), shape("triangle", 400, 300)], table(level=70))).objects
+    assert sorted(item.symbol for item in seen) == ["circle", "triangle"]
 
 
 @pytest.mark.parametrize("size", [(640, 480), (1280, 720), (1920, 1080)])

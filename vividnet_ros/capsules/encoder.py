@@ -38,14 +38,17 @@ class Encoder:
         stated = len(sheet.surface) > 0
         down, across = reduced.picture.shape[:2]
         pixel, surface = complex(sheet.size[0] / across, sheet.size[1] / down), np.array(sheet.surface, complex)
-        if search and not (stated or len(sheet.belt)) and (found := find_surface(reduced.picture)) is not None:
-            surface = (found.real + 0.5) * pixel.real - 0.5 + 1j * ((found.imag + 0.5) * pixel.imag - 0.5)
+        if found := search and not (stated or len(sheet.belt)) and find_surface(reduced.picture):
+            surface = (
+                (found.corners.real + 0.5) * pixel.real - 0.5 + 1j * ((found.corners.imag + 0.5) * pixel.imag - 0.5)
+            )
         if len(surface):
             on = sheet.filled(surface, across, down)
             seen = on if reduced.blind is None else on & ~reduced.blind
             bounded = reduced if len(sheet.belt) else reduced._replace(table=table_colour(reduced.picture, seen))
             regions, room = self._regions(bounded, pixel, on)
-            if stated or room > _ROOM_VOTE:
+            # On a plain background, an area with nothing on it is itself the object.
+            if not found or (room > _ROOM_VOTE and (not found.plain or _holds_something(regions, on))):
                 return replace(regions, surface=surface)
         return self._regions(reduced, pixel, None)[0]
 
@@ -90,3 +93,8 @@ class Encoder:
         pairs = packed.view(np.int64).reshape(*packed.shape[:2], 2, 2).transpose(2, 0, 3, 1)
         silhouette, seam = np.ascontiguousarray(pairs).view(np.float32).reshape(2, count * height, width)
         return silhouette, seam, votes
+
+
+def _holds_something(regions: Regions, on: Array) -> bool:
+    """Whether any region lies wholly on the surface."""
+    return len(np.unique(regions.labels)) > len(np.unique(np.append(regions.labels[~on], 0)))

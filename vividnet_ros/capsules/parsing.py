@@ -16,21 +16,20 @@ from vividnet_ros.capsules.contest import with_discs_on_top
 from vividnet_ros.capsules.encoder import Encoder
 from vividnet_ros.capsules.hollows import with_contents
 from vividnet_ros.capsules.outlines import snap
-from vividnet_ros.capsules.primitives import Detection, read, without_print
+from vividnet_ros.capsules.primitives import Detection, least_change, read, without_print
 from vividnet_ros.capsules.regions import MOST_REGIONS, Regions
 from vividnet_ros.capsules.sheet import Reduced, Sheet
 from vividnet_ros.capsules.windows import Candidate
 from vividnet_ros.scene import polygons
 from vividnet_ros.scene.polygons import Array
 
-# While a video shows no edge of its surface, and no small thing, each is looked for once in so many frames.
+# While a video shows no edge of its surface, one is looked for once in so many frames. So are small things, while
+# there are none and large ones move.
 _SEARCH_EVERY, _SPOTS_EVERY = 10, 3
 # A window's reading is of a larger region if its centre is within this share of that one's size of that one's.
 _SAME_PLACE = 0.35
 # A coarse reading serves for at most so many further frames, and none before the tracks have settled.
 _MOST_REUSES, _FIRST_REUSE = 4, 4
-# A working pixel has changed if it differs by more than so many levels. Noise does less.
-_CHANGED_LEVELS = 14
 # A small track and its shadow explain the changes within this many of its sizes of its way from the last frame.
 _EXPLAINED_SIZES = 1.4
 
@@ -78,7 +77,8 @@ class PrimitiveCapsules:
         coarse = _kept(earlier, reduced, expected) if earlier and number >= _FIRST_REUSE else None
         if not coarse:
             search = not earlier or earlier.regions.surface is not None or number % _SEARCH_EVERY == 0
-            spotty = not earlier or bool(earlier.readings) or number % _SPOTS_EVERY == 0
+            busy = earlier and not earlier.readings and any(track.moving for track in expected)
+            spotty = not busy or number % _SPOTS_EVERY == 0
             coarse = self._coarse(sheet, reduced, search, spotty)
         regions, large = replace(coarse.regions, picture=reduced.picture), coarse.large
 
@@ -137,7 +137,7 @@ def _kept(earlier: Parse, reduced: Reduced, expected: Sequence[Expected]) -> _Co
             for end in (before, item.centre)
         ]
         cv2.line(watched, *ends, 0, round(2 * _EXPLAINED_SIZES * item.length / regions.pixel.real))
-    if cv2.norm(reduced.picture, regions.picture, cv2.NORM_INF, watched) > _CHANGED_LEVELS:
+    if cv2.norm(reduced.picture, regions.picture, cv2.NORM_INF, watched) > least_change(coarse.large, regions.table):
         return None
     # What has moved since is now only where its track expects it.
     stayed = regions.label_at(np.array([own.centre for own in coarse.candidates], complex), watched) > 0

@@ -1,6 +1,7 @@
 """The primitive capsules (4.3.1): encode, draw what was encoded, and believe it as far as the drawing agrees."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,6 +29,8 @@ _ONLY_HOLLOW = 0.5
 _HOLLOW_VOTE, _HOLLOW_FILL = 0.15, 0.8
 # Highlights and shadows shift whole stretches of an edge, so the centre is out by this share of the edge's roughness.
 _CENTRE_SHARE = 0.4
+# Noise changes an averaged pixel by fewer levels than this, and a moving edge by this share of its contrast.
+_NOISE_LEVELS, _MOVED_SHARE = 14.0, 0.35
 
 
 @dataclass(frozen=True)
@@ -99,6 +102,12 @@ def read(sheet: Sheet, regions: Regions, outlines: Outlines, wanted: Array | boo
         noise = _CENTRE_SHARE * float(contest.roughness[index])
         detections.append(Detection(item, points, free[index], float(outlines.area[index]), pixel, noise))
     return detections
+
+
+def least_change(detections: Sequence[Detection], table: Array) -> float:
+    """The levels by which a pixel must change to show that one of these has moved. A faint one changes it little."""
+    contrasts = (np.abs(255 * np.array(found.instance.colour[::-1]) - table).max() for found in detections)
+    return min(_NOISE_LEVELS, _MOVED_SHARE * min(contrasts, default=np.inf))
 
 
 def without_print(detections: list[Detection]) -> list[Detection]:

@@ -14,7 +14,7 @@ from vividnet_ros.capsules.contest import with_discs_on_top
 from vividnet_ros.capsules.encoder import Encoder
 from vividnet_ros.capsules.hollows import with_contents
 from vividnet_ros.capsules.outlines import snap
-from vividnet_ros.capsules.primitives import Detection, read
+from vividnet_ros.capsules.primitives import Detection, least_change, read
 from vividnet_ros.capsules.regions import MOST_REGIONS, Regions
 from vividnet_ros.capsules.sheet import Sheet
 from vividnet_ros.capsules.unet import WINDOW
@@ -25,14 +25,14 @@ from vividnet_ros.scene.shapes import CIRCLE
 
 # Windows in one pass of the network. More could hold more regions than a pass can number.
 _AT_A_TIME = 20
-# A window has changed where a block of 2 by 2 of its pixels has by more than so many levels. Noise does less.
-_CHANGED_LEVELS = 14
 # A reading is kept for at most this many frames, and only the oldest is renewed in each.
 _OLDEST = 30
 # Two readings are of one thing if their centres are closer than this share of the smaller one's size.
 _SAME_PLACE = 0.55
 # A shadow or a stripe makes a small disc seem up to this many times as long as wide.
 _ROUND = 1.18
+# From this stretch on, a blob of up to this length for its width is taken for a ball, with this activation.
+_FLAT_VIEW, _COMPACT, _COMPACT_P = 1.6, 1.5, 0.6
 # An edge in a window is as uncertain as if its pixels were this large, since blur and compression are enlarged too.
 _PRECISION = 1.4
 # A finger or the tip of a cue is no small object.
@@ -49,6 +49,7 @@ class Reading:
     places: Array
     picture: Array
     detections: Sequence[Detection]
+    least_change: float
     age: int = 0
 
 
@@ -65,7 +66,7 @@ def _unchanged(sheet: Sheet, earlier: Sequence[Reading], candidates: Sequence[Ca
         )
         if needed
         and (reading is not oldest or reading.age < _OLDEST)
-        and cv2.norm(_halved(sheet.pixels_at(reading.places)), reading.picture, cv2.NORM_INF) <= _CHANGED_LEVELS
+        and cv2.norm(_halved(sheet.pixels_at(reading.places)), reading.picture, cv2.NORM_INF) <= reading.least_change
     ]
 
 
@@ -118,7 +119,9 @@ def _read(encoder: Encoder, sheet: Sheet, whole: Regions, windows: Sequence[Wind
         for detection in _whole_things(regions):
             row = min(max(int(detection.instance.y + 0.5) // WINDOW, 0), len(batch) - 1)
             found[row].append(_in_sheet(detection, batch[row], row))
-        readings += map(Reading, batch, places, map(_halved, pictures), found)
+        readings += map(
+            Reading, batch, places, map(_halved, pictures), found, (least_change(own, whole.table) for own in found)
+        )
     return readings
 
 
@@ -136,6 +139,11 @@ def _whole_things(regions: Regions) -> list[Detection]:
 def _in_sheet(found: Detection, window: Window, row: int) -> Detection:
     item, top, gain = found.instance, 1j * WINDOW * row, abs(window.stretch)
     item = item.moved(complex(window.to_sheet(np.array(item.centre - top))), scale=window.scale)
+    if item.contour and gain > _FLAT_VIEW and max(item.width, item.height) < _COMPACT * min(item.width, item.height):
+        # What looks compact from so low is no long, flat thing. It stands up, and is given as a ball.
+        side = 2 * window.scale * (found.area / np.pi) ** 0.5
+        item = replace(item, symbol=CIRCLE.symbol, symbol_id=CIRCLE.symbol_id, contour=(), width=side, height=side)
+        item = replace(item, p=min(item.p, _COMPACT_P))
     if item.symbol == CIRCLE.symbol and gain != 1:
         item = stretched_ellipse(item, window.stretch)
     elif item.symbol == CIRCLE.symbol and max(item.width, item.height) < _ROUND * min(item.width, item.height):

@@ -16,7 +16,7 @@ _RING = np.unique(np.rint(_RADIUS * np.exp(2j * np.pi * np.arange(24) / 24)))
 _STEPS = ((0, 4), (3, 3), (4, 0), (3, -3))
 # A spot differs from all of the ring by this sum of levels over the three colours, and by this many times the table's
 # roughness. That is the mean difference over so many pixels square, in the direction in which it is least.
-_LEAST_LEVELS, _OVER_ROUGHNESS, _SURROUNDINGS = 42, 2.6, 21
+_LEAST_LEVELS, _OVER_ROUGHNESS, _SURROUNDINGS = 42, 3.2, 21
 _SUM = np.ones(3, np.float32)
 # A spot this close to a region is a corner of that, or its shadow.
 _CLEARANCE = np.ones((5, 5), np.uint8)

@@ -1,5 +1,7 @@
 """Finds the work surface in a picture that also shows the room: the convex outline of a large, even, central area."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -53,8 +55,15 @@ def _is_one_table(samples: Array) -> bool:
     return bool(alike[: len(border)].mean() > 0.9 and alike[len(border) :].mean() > 0.25)
 
 
-def find_surface(picture: Array) -> Array | None:
-    """Its corners as complex pixels of this BGR picture, or None where the table seems to fill the picture."""
+class Surface(NamedTuple):
+    """`corners` are complex pixels. With a `plain` background, it may as well be one large object."""
+
+    corners: Array
+    plain: bool
+
+
+def find_surface(picture: Array) -> Surface | None:
+    """In a BGR picture, or None where the table seems to fill that."""
     if _is_one_table(picture[::8, ::8]):
         return None
     cells = cv2.resize(picture, None, fx=1 / _SHRINK, fy=1 / _SHRINK, interpolation=cv2.INTER_AREA)
@@ -77,9 +86,10 @@ def find_surface(picture: Array) -> Array | None:
     if bare.sum() < _LEAST_BARE * inside.sum() or alike[outside].mean() > _MOST_OUTSIDE:
         return None
     room = cells[outside]
-    if inside.mean() < _LARGEST_OBJECT and _alike(room, np.median(room, axis=0).astype(np.float32)).mean() > _PLAIN:
+    plain = bool(_alike(room, np.median(room, axis=0).astype(np.float32)).mean() > _PLAIN)
+    if plain and inside.mean() < _LARGEST_OBJECT:
         return None
     # The outline runs round the cells, and one cell further, since those on the edge are of mixed colour.
     corners = (hull.reshape(-1, 1, 2) + np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])).reshape(-1, 2)
     outline = cv2.approxPolyDP(cv2.convexHull(corners.astype(np.int32)), 0.5, True).reshape(-1, 2)
-    return np.asarray((outline + 0.5) * _SHRINK - 0.5) @ np.array([1, 1j])
+    return Surface(((outline + 0.5) * _SHRINK - 0.5) @ np.array([1, 1j]), plain)

@@ -17,7 +17,7 @@ from vividnet_ros.scene.polygons import Array
 # The network reads a thing best that is this many of its pixels thick.
 _BEST = 16.0
 # A thing gets a window if it is thinner than so many working pixels, by their size in the frame's. The larger they
-# are, the more a window adds for its cost.
+# are, the more a window adds for its cost. Beside a table's edge, the whole frame's reading is always the less sure.
 _THIN = ((2.0, 2.6), (6.0, 10.0))
 # A sheet that is squashed by more than this is measured poorly along its height, so thicker things get windows too.
 _SQUASHED = 1.2
@@ -90,8 +90,12 @@ def _scale_for(candidate: Candidate) -> float:
 
 def _thinnest(regions: Regions) -> float:
     """The least thickness, in working pixels, at which the whole frame's reading is used."""
-    squashed = regions.pixel.imag > _SQUASHED * regions.pixel.real
-    return _BEST if squashed else float(np.interp(regions.pixel.real, *_THIN)) * (regions.pixel.real > _WORTHWHILE)
+    pixel = regions.pixel.real
+    if regions.pixel.imag > _SQUASHED * pixel:
+        return _BEST
+    if pixel <= _WORTHWHILE:
+        return 0.0
+    return _THIN[1][-1] if regions.surface is not None else float(np.interp(pixel, *_THIN))
 
 
 def needs_window(candidate: Candidate, regions: Regions) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from vividnet_ros.errors import NamedError, Status, VividNetError
 from vividnet_ros.expressions.tree import Reference
 from vividnet_ros.scene.model import COLOURS, NEAR_ARM, TABLE_BRIGHTNESS, Instance, Observation
-from vividnet_ros.scene.properties import PROPERTIES
+from vividnet_ros.scene.properties import PROPERTIES, TABLE_EDGE
 from vividnet_ros.scene.shapes import SHAPES
 from vividnet_ros.scene.table import CAMERA_COLUMNS
 
@@ -17,7 +17,7 @@ RESERVED = frozenset({*SHAPES, "scene", "world"})
 # Rows list the fields, and expressions may name the rest too.
 OBSERVATION_FIELDS = ("id", "time", "timeline", "episode", "kind", "source", "unit")
 OBSERVATION_NAMES = (*OBSERVATION_FIELDS, "age", *CAMERA_COLUMNS)
-ATTRIBUTES = (*COLOURS, "stroke", "skew", "depth", TABLE_BRIGHTNESS, NEAR_ARM, *PROPERTIES)
+ATTRIBUTES = (*COLOURS, "stroke", "skew", "depth", TABLE_BRIGHTNESS, NEAR_ARM, TABLE_EDGE, *PROPERTIES)
 INSTANCE_NAMES = (
     *INSTANCE_FIELDS, "speed", "world_x", "world_y", "position_sigma", "label", "sighting", "value", *ATTRIBUTES
 )  # fmt: skip

@@ -86,7 +86,9 @@ class Perceiver:
         parse = self._capsules.parse(sheet, earlier, expected)
         if isinstance(sheet, Plan):
             parse = with_tops(parse, sheet, set(rig.heights.values()))
-            parse = replace(parse, detections=[as_ball(found, sheet) for found in parse.detections])
+            # Stated heights place things by their tops, and would move a ball a second time.
+            if not rig.heights:
+                parse = replace(parse, detections=[as_ball(found, sheet) for found in parse.detections])
         parse = replace(
             parse, detections=with_parts_joined(self.network, reshaped(self.network, sheet, parse.detections))
         )

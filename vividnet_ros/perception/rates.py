@@ -5,8 +5,8 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-# A rate within so many standard deviations of none is none.
-_SIGNIFICANT = 3.0
+# A rate within so many standard deviations of none is none, if so many samples agree. Two may agree by chance.
+_SIGNIFICANT, _LEAST_AT_REST = 3.0, 4
 # Values jitter on the spot if they stay within so many of their usual steps, and that is under this share of a size.
 _JITTER_STEPS, _JITTER_SHARE, _LEAST_SAMPLES = 2.2, 0.03, 5
 
@@ -15,6 +15,7 @@ class Rate(NamedTuple):
     value: complex
     sigma: float
     lag: float  # Under a steady acceleration, it is the rate of so many seconds ago.
+    samples: int  # The newest so many lie on its line.
 
 
 def rate(times: Sequence[float], values: Sequence[complex], noise: float) -> Rate:
@@ -35,12 +36,12 @@ def rate(times: Sequence[float], values: Sequence[complex], noise: float) -> Rat
         if count > 1:
             spread = sum_tt - sum_t**2 / count
             slope = (sum_tv - sum_t * sum_v / count) / spread
-    return Rate(slope, noise / spread**0.5 if spread else 0.0, -sum_t / count)
+    return Rate(slope, noise / spread**0.5 if spread else 0.0, -sum_t / count, count)
 
 
 def is_still(found: Rate, values: Sequence[complex], size: float) -> bool:
     """Whether the rate that was found from these values is only noise, which may be more than it was taken for."""
-    if abs(found.value) <= _SIGNIFICANT * found.sigma:
+    if abs(found.value) <= _SIGNIFICANT * found.sigma and found.samples >= min(len(values), _LEAST_AT_REST):
         return True
     if len(values) < _LEAST_SAMPLES:
         return False

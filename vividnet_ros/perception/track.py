@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import median
 
 from vividnet_ros.capsules.parsing import Expected
 from vividnet_ros.capsules.primitives import Detection
@@ -23,6 +24,8 @@ _SPEED_FRAMES = 5
 _WHOLLY_SEEN = 0.9
 # A centre is measured to this many working pixels, and worse as the object is hidden.
 _CENTRE_NOISE, _HIDDEN_NOISE = 0.05, 0.5
+# For each pixel by which its size is off.
+_RESIZING_NOISE = 1.0
 _CONFIRMING_SIGHTINGS = 3
 # A new track is listed at once if it is read this surely. Any other must first be seen so many times.
 _SURE, _PROVING_SIGHTINGS = 0.85, 3
@@ -46,8 +49,9 @@ class Track:
         # The frames that it was measured in, and those of them in which a seam was read otherwise.
         self.sightings = self.disputed = 0
         self.listed = not detection.may_be_arm and (listed or detection.instance.p >= _SURE)
-        self._born_ns = stamp_ns
+        self.born_ns = stamp_ns
         self._history: deque[tuple[float, complex, float]] = deque(maxlen=_HISTORY)
+        self._sizes, self._noises = deque[float](maxlen=_HISTORY), deque[float](maxlen=_HISTORY)
         self._clear_sightings = self._unhandled_sightings = 0
         self._evidence = ShapeEvidence(detection.instance)
         self._whole: Instance | None = None
@@ -144,14 +148,19 @@ class Track:
             item = replace(item, angle=self.angle - camera.angle, width=item.size, height=item.size)
         self.centre = camera.origin + camera.heading * item.centre
         self.angle = item.angle + camera.angle
-        self._history.append(((stamp_ns - self._born_ns) / NANOSECONDS, self.centre, self.angle))
+        self._history.append(((stamp_ns - self.born_ns) / NANOSECONDS, self.centre, self.angle))
         times, centres, angles = zip(*self._history, strict=True)
         noise = max(max(detection.pixel, 1.0) * (_CENTRE_NOISE + _HIDDEN_NOISE * (1 - item.visible)), detection.noise)
         self._motion.add(times, centres, noise)
         back = -min(len(times), _SPEED_FRAMES)
         if (way := abs(self.centre - centres[back])) > noise:
             noise = max(noise, min(self._motion.at(way / (times[-1] - times[back])), way / 2))
-        moving = rate(times, centres, noise)
+        if item.symmetry == 0:
+            # A shadow or a highlight that changes a disc's size moves its centre too.
+            noise = max(noise, _RESIZING_NOISE * abs(item.size - median(self._sizes or [item.size])))
+            self._sizes.append(item.size)
+        self._noises.append(noise)
+        moving = rate(times, centres, max(noise, sum(self._noises) / len(self._noises)))
         self.velocity, self.lag = 0j if is_still(moving, centres, item.size) else moving.value, moving.lag
         turning = rate(times, angles, 4 * noise / item.size) if item.symmetry else None
         # A turn of two radians moves the outline by its size.

@@ -1,5 +1,6 @@
 """Which primitive is which from frame to frame (4.15 to 4.19), and what became of those not seen."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -38,6 +39,8 @@ _CLACK_DOUBT, _CLACK_COST = 0.3, 0.7
 _MOST_BLUR = 0.5
 # A smaller change of exposure than this share is not worth allowing for.
 _SAME_EXPOSURE = 0.03
+# A new track hides an old one only if it is this many times as large, and differs by this much in colour.
+_CLEARLY_LARGER, _SAME_MATERIAL = 1.6, 0.25
 # What is there when an episode begins is listed at once, and has a velocity in its second frame.
 _FIRST_FRAMES = 2
 # A hand may push what is within this share of the picture's diagonal, since its outline often lacks the fingers.
@@ -91,16 +94,15 @@ class Tracker:
             or Track(self._numbers(), found, stamp_ns, camera, self._motion, listed=self._frames <= _FIRST_FRAMES)
             for index, found in enumerate(detections)
         ]
-        measured = [
-            track.see(detections[index], stamp_ns, camera, elapsed) if index in matches else track.item
-            for index, track in enumerate(self._tracks)
-        ]
+        for index, track in matches.items():
+            track.see(detections[index], stamp_ns, camera, elapsed)
+        seen = list(self._tracks)
         listed = _marked_near_arms([track.item for track in self._tracks if track.listed], sight)
         coasted: list[Instance] = []
         ended = [(track.number, Ending.GONE) for track in flukes if track.listed]
         missed = [track for track in missed if track.listed]
         for track in sorted(missed, key=lambda track: -track.item.last_seen_ns):
-            fate = self._fate(track, measured, camera, elapsed) if len(coasted) < MOST_COASTED else Ending.HIDDEN
+            fate = self._fate(track, seen, camera, elapsed) if len(coasted) < MOST_COASTED else Ending.HIDDEN
             if isinstance(fate, Ending):
                 ended.append((track.number, fate))
             else:
@@ -145,7 +147,7 @@ class Tracker:
         cost[struck] = (_STRUCK_COST + unlike + 2 * apart / (_FIRST_STEP * diagonal))[struck]
         return {int(j): tracks[i] for i, j in zip(*linear_sum_assignment(cost), strict=True) if cost[i, j] < _NO_MATCH}
 
-    def _fate(self, track: Track, measured: Sequence[Instance], camera: Pose, elapsed: float) -> Instance | Ending:
+    def _fate(self, track: Track, seen: Sequence[Track], camera: Pose, elapsed: float) -> Instance | Ending:
         ahead, track.under_way = track.placed(track.item, camera, elapsed), False
         if self._sight.beyond_view(np.array([ahead.centre]))[0] > -0.25 * min(ahead.width, ahead.height):
             return Ending.OUT_OF_VIEW
@@ -153,6 +155,7 @@ class Tracker:
             return Ending.GONE
         if (self._stamp_ns - track.item.last_seen_ns) / NANOSECONDS > LONGEST_HIDDEN_S:
             return Ending.HIDDEN
+        measured = [other.item for other in seen if not _is_misreading(other, track)]
         track.hidden = self._covered(ahead, measured)
         if track.hidden:
             track.under_way = abs(track.velocity) > _CREEPING * ahead.size
@@ -171,6 +174,14 @@ class Tracker:
             and geometry.surface_distance(other, centre)[0] < 0.1 * item.size
             for other in others
         )
+
+
+def _is_misreading(cover: Track, lost: Track) -> bool:
+    """Whether what seems to lie over a lost track is rather that thing itself, or what it was a piece of."""
+    sprang_up = cover.born_ns > lost.item.last_seen_ns - _STRUCK_WITHIN_NS
+    if sprang_up and cover.item.size < _CLEARLY_LARGER * lost.item.size:
+        return True
+    return (sprang_up or not lost.stood_alone) and math.dist(cover.item.colour, lost.item.colour) < _SAME_MATERIAL
 
 
 def _marked_near_arms(items: list[Instance], sight: Sight) -> list[Instance]:

@@ -28,8 +28,7 @@ class _Stage(NamedTuple):
     fixed_norms: float
 
 
-# The last stage has more drawings again, since the second loses some accuracy on those.
-_STAGES = (_Stage(20_000, 4e-3, 0.0, 0.0), _Stage(24_000, 3e-3, 0.6, 0.5), _Stage(10_000, 1.2e-3, 0.35, 1.0))
+_STAGES = (_Stage(20_000, 4e-3, 0.0, 0.0), _Stage(24_000, 3e-3, 0.6, 0.5))
 STEPS = sum(stage.steps for stage in _STAGES)
 _MASK_WORTH = (1.5, 2.5, 0.5)
 _WARM_UP = 100
@@ -76,8 +75,7 @@ def train(output: Path, steps: int = STEPS, seed: int = 0, device: str = "cpu") 
             fixed = step >= end - stage.fixed_norms * (end - start)
             for module in network.modules():
                 module.training = not (fixed and isinstance(module, nn.BatchNorm2d))
-            # The stages that mix share one stream of scenes.
-            batch = batch_at(step - ends[0] if stage.lit_share else step)
+            batch = batch_at(step - start)
             loss = _loss(network, Batch(*(layer.to(device) for layer in batch)), bool(stage.lit_share))
             run.descend(loss, stage.rate * _schedule(step - start, end - start))
             if (step + 1) % _SAVE_EVERY == 0 or step + 1 == steps:
