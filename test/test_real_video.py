@@ -132,3 +132,11 @@ def test_a_small_thing_that_comes_into_a_still_scene_is_listed_within_three_fram
     top = table((1280, 720))
     frames = [photo([shape("circle", 700, 300, 10)] * (step >= arrival), top, step) for step in range(arrival + 3)]
     assert [len(system.watch(picture, step / FPS).objects) for step, picture in enumerate(frames)][-1] == 1
+
+
+def test_a_taught_rod_is_not_any_other_rod(system):
+    bolt = np.array([0, 20, 20 + 9j, 200 + 9j, 200 + 29j, 20 + 29j, 20 + 38j, 38j])
+    system.teach(photo([blob(bolt, 300, 200)]), "this is a bolt")
+    others = [blob(bolt, 200, 100, angle=0.3), shape("square", 300, 260, 290, 15), shape("square", 300, 380, 130, 36)]
+    seen = sorted(system.see(photo(others)).objects, key=lambda item: item.y)
+    assert [item.symbol for item in seen] == ["bolt", "square", "square"]

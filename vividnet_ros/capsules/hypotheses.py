@@ -88,6 +88,7 @@ class Proposer:
         primitives = np.maximum.outer(own.symbols, table.symbols) < FIRST_TAUGHT_ID
         misnamed = primitives & (unlike < (0.35 * parts.SIGNATURE) ** 2)
         alike = misnamed | ((own.symbols[:, None] == table.symbols) & (unlike < (0.7 * parts.SIGNATURE) ** 2))
+        alike |= own.lone_rods[:, None] & table.rods
         guesses = _Guesses(
             *map(np.concatenate, zip(self._from_pairs(table, alike), self._from_lone(table, alike), strict=True))
         )

@@ -26,6 +26,8 @@ COLOUR = 0.22
 _OTHER_PRIMITIVE, _OTHER_FILL = 0.7, 0.85
 # A small head or a shadow is all that tells a long blob from a long rectangle, so that costs little.
 _OTHER_ROD, _ROD_LENGTH = 0.95, 3.0
+# A ragged end changes a rod's harmonics much, so their window is this many times as wide.
+_ROD_SLACK = 2.5
 # The fewer the parts, the less their arrangement says, and the more colour must.
 _COLOUR_WEIGHT = {1: 1.0, 2: 0.4}
 _USUAL_COLOUR_WEIGHT = 0.1
@@ -103,6 +105,11 @@ class Slots(Parts):
         weights[parts.symbols >= FIRST_MARK_ID] = _USUAL_COLOUR_WEIGHT
         return cls(**vars(parts), room=PLACE_BY_PART * parts.sizes + PLACE_BY_WHOLE * reach, colour_weights=weights)
 
+    @property
+    def lone_rods(self) -> Array:
+        """Which are rods that make up a route by themselves. Their harmonics are noisy, so their outlines decide."""
+        return self.rods & (self.colour_weights == _COLOUR_WEIGHT[1])
+
     def colour_misfit(self, slots: Array, table: Parts, rows: Array) -> Array:
         """Between these slots and rows, as a share of the window. A change of exposure does not count."""
         change = exposure_change(self.brightness[slots], table.brightness[rows])
@@ -118,6 +125,7 @@ class Slots(Parts):
         primitives = np.maximum(self.symbols[slot], table.symbols[row]) < FIRST_TAUGHT_ID
         shape = difference(turned(self.signatures[slot], similarities[index]), table.signatures[row])
         colour, weight = window(self.colour_misfit(slot, table, row)), self.colour_weights[slot]
+        shape /= np.where(self.lone_rods[slot] & table.rods[row], _ROD_SLACK, 1)
         misnamed = np.where(self.rods[slot] & table.rods[row], _OTHER_ROD, _OTHER_PRIMITIVE * primitives)
         agreement = np.zeros(offsets.shape)
         agreement[index, row] = (

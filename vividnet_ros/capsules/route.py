@@ -18,7 +18,7 @@ from vividnet_ros.capsules.attribute import Attribute, Frame, Scale
 from vividnet_ros.capsules.knowledge import Lesson
 from vividnet_ros.capsules.limbs import Limb, jointed, limbs
 from vividnet_ros.capsules.misfit import Looks, misfits
-from vividnet_ros.capsules.parts import MEASURED, Parts, Slots
+from vividnet_ros.capsules.parts import LOG_SIZE, MEASURED, Parts, Slots
 from vividnet_ros.capsules.space import Choice, Space
 from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import COLOURS, Instance, Sighting
@@ -33,6 +33,8 @@ LEAST_PART_AGREEMENT = 0.4
 HIDDEN_CREDIT, ABSENT_CREDIT = 0.65, -0.6
 # Two blobs differ where their outlines lie this share of their size apart.
 _OUTLINE_GAP = 0.06
+# A rod counts as being this share of its length in size, since a shadow may add half to its width.
+_ROD_SIZE = 0.55
 _SIGHTINGS = (Sighting.MEASURED, Sighting.COASTED, Sighting.IMAGINED, Sighting.FILLED)
 
 
@@ -136,7 +138,7 @@ class Route:
                 credit[slot] = HIDDEN_CREDIT if hidden else ABSENT_CREDIT
                 continue
             seen = table.items[row]
-            if (seen.contour or (own[slot].contour and table.rods[row])) and seen.visible == 1 and not seen.is_mark:
+            if (seen.contour or (table.rods[row] and count == 1)) and seen.visible == 1 and not seen.is_mark:
                 agreements[slot] *= _outline_agreement(activation.placed(own[slot]), seen)
             credit[slot] = agreements[slot] * window(np.asarray(1 - seen.p) / 0.7)
         return replace(activation, p=max(float(credit.mean()), 0.0), agreements=tuple(agreements.tolist()))
@@ -242,8 +244,12 @@ def _as_drawn(part: Instance) -> Instance:
 
 
 def _outline_agreement(expected: Instance, seen: Instance) -> float:
-    gaps = geometry.outer_distance(expected, polygons.resample(geometry.outline(seen), 48))
-    return float(window(np.sqrt(np.mean(gaps**2)) / (_OUTLINE_GAP * seen.size)))
+    """Of their extents, and of their shapes at the same extent. A shadow along a rod changes only its area."""
+    known, points = (polygons.resample(geometry.outline(item), 48) for item in (expected, seen))
+    scale = known.std() / points.std()
+    gaps = geometry.outer_distance(expected, known.mean() + (points - points.mean()) * scale)
+    allowed = _OUTLINE_GAP * max(seen.size, _ROD_SIZE * max(seen.width, seen.height))
+    return float(window(np.sqrt(np.mean(gaps**2)) / allowed) * window(np.log(scale) / LOG_SIZE))
 
 
 def _hidden(expected: Instance, table: Parts, own: Sequence[Instance], view: Array) -> bool:

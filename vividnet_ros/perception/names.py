@@ -12,7 +12,7 @@ from vividnet_ros.capsules.parts import COLOUR
 from vividnet_ros.scene.model import COLOURS, Instance
 
 # Each frame in which it is recognised earns a name so many more without, up to the most.
-_EARNED, _MOST_FRAMES = 2, 30
+_EARNED, _MOST_FRAMES = 5, 30
 # A thing whose colour has changed by this many windows is no longer what it was, as a lamp that turns green.
 _OTHER_COLOUR = 1.6
 

@@ -41,6 +41,8 @@ _MOST_BLUR = 0.5
 _SAME_EXPOSURE = 0.03
 # A new track hides an old one only if it is this many times as large, and differs by this much in colour.
 _CLEARLY_LARGER, _SAME_MATERIAL = 1.6, 0.25
+# Two things move together if their velocities differ by less than this share.
+_ALONG_WITH = 0.15
 # What is there when an episode begins is listed at once, and has a velocity in its second frame.
 _FIRST_FRAMES = 2
 # A hand may push what is within this share of the picture's diagonal, since its outline often lacks the fingers.
@@ -178,6 +180,9 @@ class Tracker:
 
 def _is_misreading(cover: Track, lost: Track) -> bool:
     """Whether what seems to lie over a lost track is rather that thing itself, or what it was a piece of."""
+    # What moves along with it, as a flange does with its bolt, cannot have come over it.
+    if not lost.hidden and abs(cover.velocity - lost.velocity) < _ALONG_WITH * abs(lost.velocity):
+        return True
     sprang_up = cover.born_ns > lost.item.last_seen_ns - _STRUCK_WITHIN_NS
     if sprang_up and cover.item.size < _CLEARLY_LARGER * lost.item.size:
         return True
