@@ -109,3 +109,13 @@ def test_a_hand_over_the_picture_s_border_is_no_object_either(system):
     scene = system.see(pool.filmed(picture))
     assert [item.symbol for item in scene.objects] == ["circle"]
     assert len(scene.masked) == 1
+
+
+def test_the_room_stays_out_while_someone_hides_most_of_the_table(system):
+    seen = []
+    for step in range(14):
+        picture = balls_on(pool.room()[0])
+        if 6 <= step < 10:
+            picture[:, 300:700] = (60, 40, 30)
+        seen.append(system.watch(pool.filmed(picture, step), step / 30))
+    assert all(150 < item.x < 870 and 85 < item.y < 490 for scene in seen for item in scene.objects)

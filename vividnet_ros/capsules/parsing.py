@@ -4,6 +4,7 @@ In a video, the coarse reading is kept for a few frames while nothing changes bu
 """
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import NamedTuple
@@ -30,6 +31,8 @@ _SEARCH_EVERY, _SPOTS_EVERY = 10, 3
 _SAME_PLACE = 0.35
 # A coarse reading serves for at most so many further frames, and none before the tracks have settled.
 _MOST_REUSES, _FIRST_REUSE = 4, 4
+# About a second of video.
+_MOST_UNCONFIRMED = 30
 # A small track and its shadow explain the changes within this many of its sizes of its way from the last frame.
 _EXPLAINED_SIZES = 1.4
 
@@ -51,6 +54,7 @@ class _Coarse:
     arms: Sequence[tuple[complex, ...]]
     watched: Array
     age: int = 0
+    unconfirmed: int = 0  # the passes since the surface was last found
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,8 @@ class PrimitiveCapsules:
             busy = earlier and not earlier.readings and any(track.moving for track in expected)
             spotty = not busy or number % _SPOTS_EVERY == 0
             coarse = self._coarse(sheet, reduced, search, spotty)
+            if earlier and earlier.regions.surface is not None and coarse.regions.surface is None:
+                coarse = self._within_earlier(sheet, reduced, earlier.coarse) or coarse
         regions, large = replace(coarse.regions, picture=reduced.picture), coarse.large
 
         known = (own for own in (track.place for track in expected) if windows.needs_window(own, regions))
@@ -92,6 +98,14 @@ class PrimitiveCapsules:
         if max(len(found), len(coarse.candidates)) > MOST_REGIONS:
             found, regions = found[:MOST_REGIONS], replace(regions, truncated=True)
         return Parse(found, regions, coarse.arms, coarse, readings, number)
+
+    def _within_earlier(self, sheet: Sheet, reduced: Reduced, earlier: _Coarse) -> _Coarse | None:
+        """For a while, a surface that is not found is taken to be where it was. Someone may be leaning over it."""
+        if earlier.unconfirmed >= _MOST_UNCONFIRMED:
+            return None
+        bounded = copy(sheet)
+        bounded.surface = np.asarray(earlier.regions.surface).tolist()
+        return replace(self._coarse(bounded, reduced, False, True), unconfirmed=earlier.unconfirmed + 1)
 
     def _coarse(self, sheet: Sheet, reduced: Reduced, search: bool, spotty: bool) -> _Coarse:
         regions = with_contents(self._encoder(sheet, reduced, search))

@@ -21,6 +21,8 @@ _LEAST_BARE = 0.5
 _MOST_OUTSIDE = 0.2
 # On a plain background, a smaller area than this share of the picture is an object, such as a card.
 _LARGEST_OBJECT, _PLAIN = 0.3, 0.8
+# With a rim of a third colour, it is sooner a table in a dark room.
+_LARGEST_RIMMED = 0.17
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
@@ -36,7 +38,7 @@ def _alike(colours: Array, colour: Array) -> Array:
 def _most_central(even: Array) -> Array:
     """The connected even area with most weight, where a cell weighs more the nearer it is to the middle."""
     _, areas = cv2.connectedComponents(even.view(np.uint8), connectivity=4)
-    weights = np.outer(*(np.hanning(side + 2)[1:-1] for side in even.shape))
+    weights = np.outer(*(np.hanning(side + 2)[1:-1] ** 2 for side in even.shape))
     return np.asarray(areas == np.bincount(areas.ravel(), (weights * even).ravel()).argmax()) & even
 
 
@@ -85,10 +87,11 @@ def find_surface(picture: Array) -> Surface | None:
         return None
     if bare.sum() < _LEAST_BARE * inside.sum() or alike[outside].mean() > _MOST_OUTSIDE:
         return None
-    room = cells[outside]
-    plain = bool(_alike(room, np.median(room, axis=0).astype(np.float32)).mean() > _PLAIN)
-    if plain and inside.mean() < _LARGEST_OBJECT:
-        return None
+    background = _alike(cells, np.median(cells[outside], axis=0).astype(np.float32))
+    if plain := bool(background[outside].mean() > _PLAIN):
+        rimmed = background[outside & (cv2.dilate(inside, _CROSS, iterations=3) > 0)].mean() < 0.5
+        if inside.mean() < (_LARGEST_RIMMED if rimmed else _LARGEST_OBJECT):
+            return None
     # The outline runs round the cells, and one cell further, since those on the edge are of mixed colour.
     corners = (hull.reshape(-1, 1, 2) + np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])).reshape(-1, 2)
     outline = cv2.approxPolyDP(cv2.convexHull(corners.astype(np.int32)), 0.5, True).reshape(-1, 2)
