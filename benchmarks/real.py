@@ -1,4 +1,4 @@
-"""Accuracy on real pictures, beside OpenCV's contour recipe: ./run exec python benchmarks/real.py POOL PHOTOS
+"""Real pictures, beside OpenCV's contour recipe: ./run exec python benchmarks/real.py POOL PHOTOS
 
 POOL is the `Dataset` folder of github.com/albertomors/opencv-8ball, with the boxes that its makers labelled.
 PHOTOS holds the pictures that photos.json lists with their sources, each shrunk to the `size` given there.
@@ -7,6 +7,7 @@ PHOTOS holds the pictures that photos.json lists with their sources, each shrunk
 import argparse
 import json
 import sys
+import time
 from pathlib import Path
 
 import cv2
@@ -47,20 +48,29 @@ def figure(name, own, peer):
     return f"{name}: F1", 2 * hits / (objects + claims), None, beside
 
 
+def timed(times, function, *arguments):
+    began = time.perf_counter()
+    result = function(*arguments)
+    times.append(1000 * (time.perf_counter() - began))
+    return result
+
+
 def pool(folder):
-    own, peer = np.zeros((2, 3))
+    (own, peer), times, peer_times = np.zeros((2, 3)), [], []
     for clip in sorted(folder.glob("game*")):
         perceiver, frames = (
             Perceiver(CapsuleNetwork()),
             list(open_footage(str(clip / f"{clip.name}.mp4"), None, None).frames),
         )
-        seen = [perceiver.follow(picture, stamp_ns, "pool").objects for stamp_ns, picture in frames]
+        seen = [timed(times, perceiver.follow, picture, stamp_ns, "pool").objects for stamp_ns, picture in frames]
         for number, name in ((FIRST, "first"), (-1, "last")):
             boxes = np.loadtxt(clip / f"bounding_boxes/frame_{name}_bbox.txt", ndmin=2)
             balls = [{"x": x + (w - 1) / 2, "y": y + (h - 1) / 2, "r": (w + h) / 2} for x, y, w, h, _ in boxes]
             own += count(balls, seen[number])
-            peer += count(balls, contour_recipe(frames[number][1]))
-    return figure("pool balls", own, peer)
+            peer += count(balls, timed(peer_times, contour_recipe, frames[number][1]))
+    yield figure("pool balls", own, peer)
+    beside = f"median {np.median(times):.1f}, nine in ten within {np.quantile(times, 0.9):.1f}"
+    yield "a 1024x576 pool frame, mean ms", np.mean(times), 33, f"{beside}; contours {np.mean(peer_times):.1f}"
 
 
 def photos(folder):
@@ -75,7 +85,7 @@ def photos(folder):
 
 
 def figures(pool_folder, photo_folder):
-    yield pool(pool_folder)
+    yield from pool(pool_folder)
     yield from photos(photo_folder)
 
 

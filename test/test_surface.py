@@ -119,3 +119,9 @@ def test_the_room_stays_out_while_someone_hides_most_of_the_table(system):
             picture[:, 300:700] = (60, 40, 30)
         seen.append(system.watch(pool.filmed(picture, step), step / 30))
     assert all(150 < item.x < 870 and 85 < item.y < 490 for scene in seen for item in scene.objects)
+
+
+def test_a_frame_of_noise_gives_no_objects(system):
+    noise = np.random.default_rng(0).integers(0, 256, (120, 160, 3), np.uint8)
+    scene = system.see(cv2.resize(noise, (640, 480), interpolation=cv2.INTER_NEAREST))
+    assert (scene.objects, scene.truncated) == ((), True)

@@ -78,9 +78,11 @@ class Encoder:
             off = cv2.dilate(on.view(np.uint8), _OVERHANG) == 0
             silhouette[off] = -1
             room = float(expit(votes[..., BEYOND][off[2::4, 2::4]]).sum() / (off[2::4, 2::4].sum() + 1))
+        if swamped := on is None and bool((inputs[::8, ::8, 3] > _MOST_CLUTTER).mean() > 0.5):
+            # The network takes noise for packed things, so only what is smoother than that is kept.
+            silhouette[cv2.blur(inputs[..., 3], (5, 5)) > _MOST_CLUTTER] = -1
         regions = cut(reduced.picture, silhouette, seam, votes, pixel, reduced.table)
-        # The network takes noise for a table, and would find nothing in it without saying why.
-        truncated = regions.truncated or (on is None and bool((inputs[::8, ::8, 3] > _MOST_CLUTTER).mean() > 0.5))
+        truncated = regions.truncated or swamped
         return replace(regions, truncated=truncated, blind=reduced.blind, on_surface=on), room
 
     def _maps(self, inputs: Array) -> tuple[Array, Array, Array]:

@@ -26,7 +26,7 @@ def table_brightness(items: Sequence[Instance]) -> Array:
 
 def exposure_change(before: Array, now: Array) -> Array:
     """The factor between two brightnesses of the table, or 1 where either is unknown."""
-    change = np.clip((now + _BLACK) / (before + _BLACK), 1 / _MOST_GAIN, _MOST_GAIN)
+    change = np.minimum(np.maximum((now + _BLACK) / (before + _BLACK), 1 / _MOST_GAIN), _MOST_GAIN)
     return np.where(np.isnan(change), 1.0, change)
 
 
@@ -35,11 +35,9 @@ def colour_gap(known: Array, seen: Array, change: Array) -> Array:
 
     The table may be another one under the same exposure, so both are tried.
     """
-    fitted = (known * seen).sum(axis=-1) / ((known * known).sum(axis=-1) + 1e-9)
-    gains = (np.clip(fitted, gain / _SLACK, gain * _SLACK) for gain in (1.0, change))
-    same, changed = (np.linalg.norm(np.minimum(known * gain[..., None], 1) - seen, axis=-1) for gain in gains)
+    fitted = (known * seen).sum(axis=-1) / ((known * known).sum(axis=-1) + 1e-9) + 1e-9
+    exposures = np.stack((np.ones_like(change), change))
+    gains = np.minimum(np.maximum(fitted, exposures / _SLACK), exposures * _SLACK)
+    off = np.minimum(known * gains[..., None], 1) - seen
     # Of two lessons that differ only in brightness, the nearer one must win.
-    return np.asarray(
-        np.minimum(same, changed)
-        + _TIE_BREAK * np.minimum(*(np.abs(np.log((fitted + 1e-9) / gain)) for gain in (1.0, change)))
-    )
+    return np.asarray((np.sqrt((off * off).sum(axis=-1)) + _TIE_BREAK * np.abs(np.log(fitted / exposures))).min(axis=0))

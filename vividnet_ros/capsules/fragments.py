@@ -3,6 +3,7 @@
 So a lesson about such pieces also knows their joint outline, and pieces are joined where that outline is known.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -15,7 +16,7 @@ from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.shapes import BLOB, CIRCLE
 
-_MOST_PIECES = 6
+_MOST_PIECES, _RIM_POINTS = 6, 32
 # Pieces touch if the gap between them is under this share of the thicker one's thickness.
 _TOUCHING = 0.15
 # Colours of one material differ in brightness, and by less than this in direction. Dark ones are mostly noise.
@@ -28,20 +29,28 @@ def _thickness(item: Instance) -> float:
     return min(item.width, item.height)
 
 
+def _tint(item: Instance) -> list[float]:
+    colour = [share + _BLACK for share in item.colour]
+    return [share / math.hypot(*colour) for share in colour]
+
+
 def _belong_together(a: Instance, b: Instance) -> bool:
     if abs(a.centre - b.centre) > 0.6 * (abs(complex(a.width, a.height)) + abs(complex(b.width, b.height))):
         return False
-    first, second = (np.array(item.colour) + _BLACK for item in (a, b))
-    alike = np.linalg.norm(first / np.linalg.norm(first) - second / np.linalg.norm(second)) < _SAME_TINT
-    return bool(alike) and geometry.gap(a, b) < _TOUCHING * max(_thickness(a), _thickness(b))
+    if math.dist(_tint(a), _tint(b)) > _SAME_TINT:
+        return False
+    small, large = sorted((a, b), key=lambda item: item.size)
+    gap = geometry.outer_distance(large, polygons.resample(geometry.outline(small), _RIM_POINTS)).min()
+    return bool(gap < _TOUCHING * max(_thickness(a), _thickness(b)))
 
 
 def groups_in(items: Sequence[Instance]) -> list[list[int]]:
     """By index, the sets that may each be one part. Discs that touch are each a thing of its own."""
     plain = [index for index, item in enumerate(items) if not (item.parts or item.stroke or item.is_mark)]
     pairs = (pair for pair in combinations(plain, 2) if any(items[index].symbol != CIRCLE.symbol for index in pair))
-    graph = nx.Graph((a, b) for a, b in pairs if _belong_together(items[a], items[b]))
-    return [sorted(group) for group in nx.connected_components(graph) if len(group) <= _MOST_PIECES]
+    if not (edges := [(a, b) for a, b in pairs if _belong_together(items[a], items[b])]):
+        return []
+    return [sorted(group) for group in nx.connected_components(nx.Graph(edges)) if len(group) <= _MOST_PIECES]
 
 
 def joined(pieces: Sequence[Instance]) -> Instance:

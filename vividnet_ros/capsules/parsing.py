@@ -90,7 +90,10 @@ class PrimitiveCapsules:
 
         known = (own for own in (track.place for track in expected) if windows.needs_window(own, regions))
         known = (own for own in known if not _is_at(own.centre, large) and _on_surface(own.centre, regions))
-        candidates, before = [*coarse.candidates, *known], earlier.readings if earlier else ()
+        candidates, before = (
+            [] if regions.truncated else [*coarse.candidates, *known],
+            earlier.readings if earlier else (),
+        )
         readings = small_things.readings_of(self._encoder, sheet, regions, candidates, before)
         small = (own for own in small_things.distinct(readings) if not _is_at(own.instance.centre, large))
         small = (arms.suspected(own, coarse.arms) for own in small if _on_surface(own.instance.centre, regions))
@@ -111,6 +114,9 @@ class PrimitiveCapsules:
         regions = with_contents(self._encoder(sheet, reduced, search))
         reaching, small = arms.arms_in(regions), windows.small_regions(sheet, regions)
         wanted, outlines = ~reaching, arms.outlines_of(regions, reaching)
+        if regions.truncated:
+            # Windows on a frame that holds too much would only add to its cost.
+            small, spotty = {}, False
         wanted[list(small)] = False
         large = read(sheet, regions, with_discs_on_top(snap(sheet, regions)), wanted) if wanted.any() else []
         large = [arms.suspected(own, outlines) if own.instance.contour else own for own in large]
