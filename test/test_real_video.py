@@ -9,6 +9,7 @@ from props import BLUE, ELL, GREEN, TEE, blob, nearest, photo, shape, table
 
 from vividnet_ros import VividNet
 from vividnet_ros.perception.motion_noise import MotionNoise
+from vividnet_ros.physics.looks import unlikeness
 
 FPS = 30
 
@@ -140,3 +141,9 @@ def test_a_taught_rod_is_not_any_other_rod(system):
     others = [blob(bolt, 200, 100, angle=0.3), shape("square", 300, 260, 290, 15), shape("square", 300, 380, 130, 36)]
     seen = sorted(system.see(photo(others)).objects, key=lambda item: item.y)
     assert [item.symbol for item in seen] == ["bolt", "square", "square"]
+
+
+def test_a_kind_of_body_is_the_same_under_another_exposure_and_not_on_the_same_table():
+    look = shape("circle", colour=(0.8, 0.6, 0.2), table_brightness=0.6)
+    dimmed, darker = (shape("circle", colour=(0.4, 0.3, 0.1), table_brightness=level) for level in (0.3, 0.6))
+    assert (unlikeness([dimmed, darker], [look])[:, 0] < 1).tolist() == [True, False]

@@ -125,3 +125,11 @@ def test_a_frame_of_noise_gives_no_objects(system):
     noise = np.random.default_rng(0).integers(0, 256, (120, 160, 3), np.uint8)
     scene = system.see(cv2.resize(noise, (640, 480), interpolation=cv2.INTER_NEAREST))
     assert (scene.objects, scene.truncated) == ((), True)
+
+
+def test_a_hand_that_rests_beside_a_ball_raises_no_question(system, pupil):
+    picture = balls_on(pool.room()[0])
+    pool.hand(picture, PLACES[1] - 16)
+    for step in range(30):
+        pupil.agent.observe(system.watch(pool.filmed(picture, step), step / 10))
+    assert not pupil.agent.questions

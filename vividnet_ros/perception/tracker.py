@@ -35,6 +35,8 @@ _NO_MATCH = 30.0
 _STRUCK_WITHIN_NS, _STRUCK_UNLIKE, _STRUCK_COST = NANOSECONDS // 8, 3.0, 24.0
 # After an impact, a place is in doubt by this share of what the impact changed, and counts as so many deviations off.
 _CLACK_DOUBT, _CLACK_COST = 0.3, 0.7
+# Impacts are allowed for once something moves by this share of the smallest size in a frame.
+_CLACK_STEP = 0.15
 # Motion blur mixes up to this share of the table's colour into a thing's.
 _MOST_BLUR = 0.5
 # A smaller change of exposure than this share is not worth allowing for.
@@ -128,7 +130,9 @@ class Tracker:
         sigma = sigma[:, None] + 0.15 * sizes[:, None] * (1 - sure)
         apart = np.abs((centres + velocities * elapsed)[:, None] - [item.centre for item in seen])
         distance = apart / sigma
-        if len(solid := np.flatnonzero([track.may_clack(self._stamp_ns, elapsed) for track in tracks])) > 1:
+        # A slower impact leaves each track nearest to its own thing anyway.
+        fast = np.abs(velocities).max() * elapsed > _CLACK_STEP * sizes.min()
+        if fast and len(solid := np.flatnonzero([track.may_clack(self._stamp_ns, elapsed) for track in tracks])) > 1:
             places, kicks = after_clacks(centres[solid], velocities[solid], sizes[solid], elapsed)
             missed = np.abs(places[:, None] - [item.centre for item in seen])
             clacked = np.hypot(missed / np.maximum(sigma[solid], _CLACK_DOUBT * elapsed * kicks[:, None]), _CLACK_COST)
