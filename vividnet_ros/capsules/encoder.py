@@ -9,7 +9,7 @@ import torch
 from scipy.special import expit
 
 from vividnet_ros import checkpoints
-from vividnet_ros.capsules.regions import Regions, cut
+from vividnet_ros.capsules.regions import Regions, cut, in_frame
 from vividnet_ros.capsules.sheet import Reduced, Sheet
 from vividnet_ros.capsules.surface import find_surface
 from vividnet_ros.capsules.unet import BEYOND, WINDOW, UNet, edge_feature, features, table_colour
@@ -39,9 +39,7 @@ class Encoder:
         down, across = reduced.picture.shape[:2]
         pixel, surface = complex(sheet.size[0] / across, sheet.size[1] / down), np.array(sheet.surface, complex)
         if found := search and not (stated or len(sheet.belt)) and find_surface(reduced.picture):
-            surface = (
-                (found.corners.real + 0.5) * pixel.real - 0.5 + 1j * ((found.corners.imag + 0.5) * pixel.imag - 0.5)
-            )
+            surface = in_frame(found.corners, pixel)
         if len(surface):
             on = sheet.filled(surface, across, down)
             seen = on if reduced.blind is None else on & ~reduced.blind

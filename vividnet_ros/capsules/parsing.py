@@ -31,7 +31,7 @@ _SEARCH_EVERY, _SPOTS_EVERY = 10, 3
 _SAME_PLACE = 0.35
 # A coarse reading serves for at most so many further frames, and none before the tracks have settled.
 _MOST_REUSES, _FIRST_REUSE = 4, 4
-# About a second of video.
+# A surface that is no longer found is kept for so many passes: a second of video, or more where little changes.
 _MOST_UNCONFIRMED = 30
 # A small track and its shadow explain the changes within this many of its sizes of its way from the last frame.
 _EXPLAINED_SIZES = 1.4
@@ -59,14 +59,18 @@ class _Coarse:
 
 @dataclass(frozen=True)
 class Parse:
-    """`arms` are the outlines of what reaches in. The last three are for the same camera's next frame."""
+    """The last three fields are for the same camera's next frame."""
 
     detections: list[Detection]
     regions: Regions
-    arms: Sequence[tuple[complex, ...]]
     coarse: _Coarse
     readings: Sequence[small_things.Reading]
     number: int
+
+    @property
+    def arms(self) -> Sequence[tuple[complex, ...]]:
+        """The outlines of what reaches in."""
+        return self.coarse.arms
 
 
 class PrimitiveCapsules:
@@ -100,7 +104,7 @@ class PrimitiveCapsules:
         found = without_print([*large, *(own for own in small if not own.may_be_arm or _is_known(own, expected))])
         if max(len(found), len(coarse.candidates)) > MOST_REGIONS:
             found, regions = found[:MOST_REGIONS], replace(regions, truncated=True)
-        return Parse(found, regions, coarse.arms, coarse, readings, number)
+        return Parse(found, regions, coarse, readings, number)
 
     def _within_earlier(self, sheet: Sheet, reduced: Reduced, earlier: _Coarse) -> _Coarse | None:
         """For a while, a surface that is not found is taken to be where it was. Someone may be leaning over it."""

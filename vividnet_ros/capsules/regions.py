@@ -35,6 +35,11 @@ _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
+def in_frame(points: Array, pixel: complex) -> Array:
+    """The frame's places for points of a working picture whose pixels are this wide and high."""
+    return (points.real + 0.5) * pixel.real - 0.5 + 1j * ((points.imag + 0.5) * pixel.imag - 0.5)
+
+
 @dataclass(frozen=True)
 class Regions:
     """What the network found, at the working size. Region i has label i + 1, and the table has 0."""
@@ -59,7 +64,7 @@ class Regions:
         return bool(np.linalg.norm(self.colours[index] - self.table[::-1] / 255) < UNLIKE_COLOURS)
 
     def to_frame(self, points: Array) -> Array:
-        return (points.real + 0.5) * self.pixel.real - 0.5 + 1j * ((points.imag + 0.5) * self.pixel.imag - 0.5)
+        return in_frame(points, self.pixel)
 
     def label_at(self, points: Array, labels: Array | None = None) -> Array:
         """The label under each of the frame's points, or -1 where it shows nothing."""

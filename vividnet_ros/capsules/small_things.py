@@ -16,16 +16,16 @@ from vividnet_ros.capsules.hollows import with_contents
 from vividnet_ros.capsules.outlines import snap
 from vividnet_ros.capsules.primitives import Detection, least_change, read
 from vividnet_ros.capsules.regions import MOST_REGIONS, Regions
-from vividnet_ros.capsules.sheet import Sheet
+from vividnet_ros.capsules.sheet import Sheet, halved
 from vividnet_ros.capsules.unet import WINDOW
-from vividnet_ros.capsules.windows import SMALLEST_PX, Candidate, Window, covering, holding, stretched
+from vividnet_ros.capsules.windows import BEST_THICKNESS, SMALLEST_PX, Candidate, Window, covering, holding, stretched
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.polygons import Array
 from vividnet_ros.scene.shapes import CIRCLE
 
 # Windows in one pass of the network. More could hold more regions than a pass can number.
 _AT_A_TIME = 20
-# A reading is kept for at most this many frames, and only the oldest is renewed in each.
+# In each frame the oldest reading is renewed, once it is this many frames old.
 _OLDEST = 30
 # Two readings are of one thing if their centres are closer than this share of the smaller one's size.
 _SAME_PLACE = 0.55
@@ -53,10 +53,6 @@ class Reading:
     age: int = 0
 
 
-def _halved(picture: Array) -> Array:
-    return cv2.resize(picture, (WINDOW // 2, WINDOW // 2), interpolation=cv2.INTER_AREA)
-
-
 def _unchanged(sheet: Sheet, earlier: Sequence[Reading], candidates: Sequence[Candidate]) -> list[Reading]:
     oldest = max(earlier, key=lambda reading: reading.age, default=None)
     return [
@@ -66,7 +62,7 @@ def _unchanged(sheet: Sheet, earlier: Sequence[Reading], candidates: Sequence[Ca
         )
         if needed
         and (reading is not oldest or reading.age < _OLDEST)
-        and cv2.norm(_halved(sheet.pixels_at(reading.places)), reading.picture, cv2.NORM_INF) <= reading.least_change
+        and cv2.norm(halved(sheet.pixels_at(reading.places)), reading.picture, cv2.NORM_INF) <= reading.least_change
     ]
 
 
@@ -83,7 +79,7 @@ def readings_of(
     # Only an ellipse is still one when it is stretched. Any other shape is read again as the sheet has it.
     again = [
         [
-            Window(found.instance.centre, found.instance.size / 16)
+            Window(found.instance.centre, found.instance.size / BEST_THICKNESS)
             for found in reading.detections
             if _skewed(found, reading)
         ]
@@ -120,7 +116,7 @@ def _read(encoder: Encoder, sheet: Sheet, whole: Regions, windows: Sequence[Wind
             row = min(max(int(detection.instance.y + 0.5) // WINDOW, 0), len(batch) - 1)
             found[row].append(_in_sheet(detection, batch[row], row))
         readings += map(
-            Reading, batch, places, map(_halved, pictures), found, (least_change(own, whole.table) for own in found)
+            Reading, batch, places, map(halved, pictures), found, (least_change(own, whole.table) for own in found)
         )
     return readings
 

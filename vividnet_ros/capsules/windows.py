@@ -15,7 +15,7 @@ from vividnet_ros.scene import polygons
 from vividnet_ros.scene.polygons import Array
 
 # The network reads a thing best that is this many of its pixels thick.
-_BEST = 16.0
+BEST_THICKNESS = 16.0
 # A thing gets a window if it is thinner than so many working pixels, by their size in the frame's. The larger they
 # are, the more a window adds for its cost. Beside a table's edge, the whole frame's reading is always the less sure.
 _THIN = ((2.0, 2.6), (6.0, 10.0))
@@ -85,14 +85,14 @@ def holding(windows: Sequence[Window], candidates: Sequence[Candidate]) -> Array
 
 
 def _scale_for(candidate: Candidate) -> float:
-    return max(candidate.thickness / _BEST, candidate.length / (1.7 * _REACH), 1 / _MOST_ENLARGEMENT)
+    return max(candidate.thickness / BEST_THICKNESS, candidate.length / (1.7 * _REACH), 1 / _MOST_ENLARGEMENT)
 
 
 def _thinnest(regions: Regions) -> float:
     """The least thickness, in working pixels, at which the whole frame's reading is used."""
     pixel = regions.pixel.real
     if regions.pixel.imag > _SQUASHED * pixel:
-        return _BEST
+        return BEST_THICKNESS
     if pixel <= _WORTHWHILE:
         return 0.0
     return _THIN[1][-1] if regions.surface is not None else float(np.interp(pixel, *_THIN))

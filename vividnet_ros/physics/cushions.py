@@ -1,4 +1,4 @@
-"""What is assumed of a table with cushions until it has been watched: the values that books give for pool."""
+"""What is assumed of a table with cushions until it has been watched: values that are usual for pool."""
 
 from dataclasses import replace
 
@@ -22,7 +22,7 @@ def has_cushions(scene: Observation) -> bool:
 def model_for(scene: Observation, model: PhysicsModel) -> PhysicsModel:
     """The model in the scene's unit. One that has learnt nothing gets the usual values where there are cushions."""
     model = model.in_unit(scene.unit)
-    if model.kinds or model.sigmas.any() or not has_cushions(scene):
+    if model.has_learnt or not has_cushions(scene):
         return model
     numbers = model.numbers.copy()
     numbers[model.trait_places()[0, list(USUAL)]] = [trait.fitted(value) for trait, value in USUAL.items()]

@@ -126,6 +126,11 @@ class PhysicsModel:
     calibration: tuple[tuple[float, float], ...] = ()
     statements: tuple[Statement, ...] = ()
 
+    @property
+    def has_learnt(self) -> bool:
+        """Whether watching has given it any kind or any number."""
+        return bool(self.kinds or self.sigmas.any())
+
     def trait_places(self) -> Array:
         """Where each trait lies among the numbers: (1 + kinds, Trait), with a body of no known kind first."""
         return _FIRST_TRAIT + np.arange((1 + len(self.kinds)) * len(Trait)).reshape(-1, len(Trait))

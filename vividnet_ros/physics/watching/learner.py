@@ -62,7 +62,7 @@ def _learn_table(network: InteractionNetwork, model: PhysicsModel, clips: Sequen
     """Its few numbers are held near the usual ones, so they are tried on all the motion, and none is held out."""
     (new, rolls, bounces), frames = table_laws(clips), sum(len(clip.times) for clip in clips)
     old, tests = model.in_unit(METRES), _some(trials.moments_in(clips, 6), _MOST_MOMENTS)
-    assumed = "" if old.kinds or old.sigmas.any() else f". {ASSUMED}"
+    assumed = "" if old.has_learnt else f". {ASSUMED}"
     if not (tests and (rolls or bounces)):
         return model, Study(model.revision, frames, f"no disc has been seen to roll freely or to bounce{assumed}")
     new = replace(new, statements=old.statements)
@@ -85,10 +85,9 @@ def _learn_kinds(network: InteractionNetwork, model: PhysicsModel, clips: Sequen
     tests, frames = _some(trials.moments_in(held_out, 6), _MOST_MOMENTS // 2), sum(len(clip.times) for clip in clips)
     if not (lessons and tests):
         message = "too little motion has been watched to learn from and to test on"
-        unlearnt = not (model.kinds or model.sigmas.any())
-        return model, Study(
-            model.revision, frames, message + ". Until there is more, predictions use defaults" * unlearnt
-        )
+        if not model.has_learnt:
+            message += ". Until there is more, predictions use defaults"
+        return model, Study(model.revision, frames, message)
     old = model_for(clips[-1].scene, model)
     new, pushed = _studied(network, old, lessons)
     before, after = (_error(trials.outcomes(network, one, tests, uncertain=False)) for one in (old, new))
