@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from vividnet_ros.capsules.training.scenes import example
-from vividnet_ros.scene import geometry
+from vividnet_ros.capsules.training.flat_scenes import example
+from vividnet_ros.scene.planar import geometry
 
 # The generator draws at the encoder's scale, and this side has the area of its input.
 _SIDE, _ENLARGEMENT = 272, 2

@@ -17,12 +17,12 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
-from figures import report
-from worlds import WORLDS, Camera, played
+from support.report import report
+from support.worlds import WORLDS, Camera, played
 
-from vividnet_ros.ros.client import wait_until
-from vividnet_ros.ros.link import Link
-from vividnet_ros.ros.supervisor import Supervisor, isolate_network
+from vividnet_ros.ros.client.operator_client import OperatorClient
+from vividnet_ros.ros.client.planner_client import wait_until
+from vividnet_ros.ros.launching.supervisor import Supervisor, isolate_network
 
 # At this rate perception has time to spare, so a delay shows, and the console may ask for every frame.
 ROUNDS, FRAMES, FPS = 5, 45, 15
@@ -57,7 +57,7 @@ def figures(state):
     with (
         tempfile.TemporaryFile() as log,
         Supervisor({"state": str(state), "camera": "/eye"}, parameters=state / "own.yaml", log=log),
-        Link() as link,
+        OperatorClient() as link,
         subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as console,
     ):
         address, publish = urlsplit(console.stdout.readline().split()[-1]).netloc, link.camera("/eye")

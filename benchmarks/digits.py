@@ -15,15 +15,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from figures import report
+from support.report import report
 from torch import nn
 
-from vividnet_ros.capsules.marks.classical import DIMENSIONS, CapsNet, convolutions
-from vividnet_ros.capsules.marks.distortions import jittered
-from vividnet_ros.capsules.marks.fitting import BATCH, RATES, RECONSTRUCTION, Batch, capsule_loss, descend
-from vividnet_ros.capsules.marks.judge import misfits
+from vividnet_ros.capsules.marks.augmentation import jittered
+from vividnet_ros.capsules.marks.capsnet import DIMENSIONS, CapsNet, convolutions
+from vividnet_ros.capsules.marks.classifier import misfits
+from vividnet_ros.capsules.marks.optimisation import BATCH, RATES, RECONSTRUCTION, MarkBatch, capsule_loss, descend
 from vividnet_ros.compute import tune_process
-from vividnet_ros.learning.folders import labelled
+from vividnet_ros.learning.editing.example_folders import labelled
 
 # The test error in percent that Sabour, Frosst and Hinton report for their network, by rounds and reconstruction.
 PUBLISHED = {(1, False): 0.34, (1, True): 0.29, (3, False): 0.35, (3, True): 0.25}
@@ -38,7 +38,7 @@ def data(folder, part, device):
 
 def singles(pictures, classes):
     chosen = torch.randint(len(classes), (BATCH,), device=classes.device)
-    return Batch.of(jittered(pictures[chosen]), classes[chosen])
+    return MarkBatch.of(jittered(pictures[chosen]), classes[chosen])
 
 
 def pairs(pictures, classes, count=BATCH):
@@ -48,7 +48,7 @@ def pairs(pictures, classes, count=BATCH):
     places = torch.randint(9, (2, len(chosen), 1), device=classes.device) + torch.arange(CROWDED_SIDE).to(chosen)
     padded, which = nn.functional.pad(pictures[chosen, 0], (8,) * 4), torch.arange(len(chosen)).to(chosen)
     alone = padded[which[:, None, None], places[0, :, :, None], places[1, :, None]][:, None]
-    return Batch((alone[:count] + alone[count:]).clamp(max=1), which % count, classes[chosen], alone)
+    return MarkBatch((alone[:count] + alone[count:]).clamp(max=1), which % count, classes[chosen], alone)
 
 
 def encoder_weights(network):
@@ -90,7 +90,7 @@ def trial(given, steps, crowded=False, plain=False, rounds=3, reconstruction=Tru
 def test_batch(given, crowded):
     torch.manual_seed(0)
     test = data(given.folder, "t10k", "cpu")
-    return pairs(*test, 10_000) if crowded else Batch.of(*test)
+    return pairs(*test, 10_000) if crowded else MarkBatch.of(*test)
 
 
 @torch.no_grad()

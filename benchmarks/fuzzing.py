@@ -11,9 +11,9 @@ from collections import Counter
 from pathlib import Path
 
 import click
-from histories import history
 from lark import Lark
-from worlds import BLUE, RED, part
+from support.histories import history
+from support.worlds import BLUE, RED, part
 
 import vividnet_ros
 from vividnet_ros import Observation, Status, VividNet, VividNetError
@@ -37,7 +37,7 @@ _JUNK = [*"()'\"#@,.;*-\\\n\t\0%İ²٣’\ufeff\u2028\udc80", "()", "1e", "AS", 
 
 class Sentences:
     def __init__(self, seed):
-        text = Path(vividnet_ros.__file__).parent.joinpath("query/grammar.lark").read_text()
+        text = Path(vividnet_ros.__file__).parent.joinpath("query/language/grammar.lark").read_text()
         grammar = Lark(text, start="statement", parser="lalr")
         self._rng, self._rules = random.Random(seed), {}
         self._words = {own.name: [own.pattern.value] for own in grammar.terminals} | _WORDS

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import click
 import numpy as np
-from figures import report
-from worlds import BLUE, FPS, GREEN, RED, YELLOW, Camera, Laws, cushions, part, played, thrown
+from support.report import report
+from support.worlds import BLUE, FPS, GREEN, RED, YELLOW, Camera, Laws, cushions, part, played, thrown
 
 from vividnet_ros import VividNet, VividNetError
 from vividnet_ros.memory.store import Store
@@ -112,7 +112,7 @@ def over_dds(state, frames):
     from vividnet_ros import Client, msg, srv
     from vividnet_ros.ros import qos
     from vividnet_ros.ros.conversions import scenes
-    from vividnet_ros.ros.supervisor import Supervisor, isolate_network
+    from vividnet_ros.ros.launching.supervisor import Supervisor, isolate_network
 
     isolate_network()
     rclpy.init()

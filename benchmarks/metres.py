@@ -14,17 +14,17 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from contours import outer_contours
-from figures import report
-from rendered import LENS, Thing, camera, photograph
+from support.mujoco_table import LENS, Thing, camera, photograph
+from support.opencv_peer import outer_contours
+from support.report import report
 
 from vividnet_ros import VividNet
-from vividnet_ros.perception import board, calibration
+from vividnet_ros.perception.camera import calibration_file, charuco
 
 HEIGHT, FLAT = 0.05, 0.0004
 WITHIN_M, WITHIN_DEG = 0.002, 2.0
 # The middle of the board, whose corner is the origin.
-MIDDLE = board.SQUARE_M * complex(board.COLUMNS, board.ROWS) / 2
+MIDDLE = charuco.SQUARE_M * complex(charuco.COLUMNS, charuco.ROWS) / 2
 
 
 def laid_out(rng, name, yaw):
@@ -41,7 +41,7 @@ def laid_out(rng, name, yaw):
 
 
 def printed_board():
-    cells, side = board.cells(), board.SQUARE_M * board.ROWS / len(board.cells())
+    cells, side = charuco.cells(), charuco.SQUARE_M * charuco.ROWS / len(charuco.cells())
     yield Thing("paper", "box", MIDDLE, 0, 0.297, 0.21, 0.0001, (0.95, 0.95, 0.95))
     for row, column in np.argwhere(cells == 0):
         place = side * complex(column + 0.5, len(cells) - row - 0.5)
@@ -76,9 +76,9 @@ def figures(seed, cameras, folder):
     rng, found, phantoms = np.random.default_rng(seed), defaultdict(list), 0
     for _ in range(cameras):
         true = camera(yaw := rng.uniform(0, math.tau), MIDDLE)
-        corners = board.find(photograph(list(printed_board()), true, rng), board.SQUARE_M, "the board")
-        measured, _ = board.placement_from(corners, LENS, "table")
-        calibration.save(measured, folder / "calibration.json")
+        corners = charuco.find(photograph(list(printed_board()), true, rng), charuco.SQUARE_M, "the board")
+        measured, _ = charuco.placement_from(corners, LENS, "table")
+        calibration_file.save(measured, folder / "calibration.json")
         for name, height in (("flat things", 0.0), ("boxes", HEIGHT)):
             stated = {"square": height} if height else {}
             with VividNet(folder / "state", calibration=folder / "calibration.json", heights=stated) as robot:

@@ -12,20 +12,20 @@ from pathlib import Path
 import accuracy
 import cv2
 import numpy as np
-import pool
-from contours import contour_recipe
-from figures import report
-from things import TABLE, assembly, piece
+from support import pool_table
+from support.opencv_peer import contour_recipe
+from support.report import report
+from support.taught_objects import TABLE, assembly, piece
 
-from vividnet_ros.capsules.knowledge import Knowledge, Lesson, Remedy
-from vividnet_ros.capsules.network import CapsuleNetwork
-from vividnet_ros.capsules.training import surfaces
+from vividnet_ros.capsules.knowledge.lessons import Knowledge, Lesson, Remedy
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork
+from vividnet_ros.capsules.training import textures
 from vividnet_ros.perception.perceiver import Perceiver
-from vividnet_ros.ros.client import wait_until
-from vividnet_ros.ros.link import Link
-from vividnet_ros.ros.supervisor import Supervisor, isolate_network
+from vividnet_ros.ros.client.operator_client import OperatorClient
+from vividnet_ros.ros.client.planner_client import wait_until
+from vividnet_ros.ros.launching.supervisor import Supervisor, isolate_network
+from vividnet_ros.scene.drawing.render import paint
 from vividnet_ros.scene.model import FIRST_TAUGHT_ID
-from vividnet_ros.scene.render import paint
 
 FRAMES = 60
 
@@ -37,7 +37,7 @@ def scattered(rng, count):
 
 def film(rng, items):
     """640x480 frames of the items drifting over a grained table."""
-    table = TABLE + 5 * surfaces.noise(rng, (480, 640), 3, 6)
+    table = TABLE + 5 * textures.noise(rng, (480, 640), 3, 6)
     frames = []
     for step in range(FRAMES):
         picture = (table + rng.normal(0, 3, table.shape)).astype(np.uint8)
@@ -72,7 +72,7 @@ def node_megabytes(frames):
         tempfile.TemporaryDirectory() as state,
         tempfile.TemporaryFile() as log,
         Supervisor({"camera": "/camera", "state": state}, log=log) as nodes,
-        Link() as link,
+        OperatorClient() as link,
     ):
         publish = link.camera("/camera")
         link.on_observation(lambda observation: stamps.append(observation.stamp_ns))
@@ -103,7 +103,7 @@ def figures():
     beside = f"{many:.1f} ms against {few:.1f} ms, {found} found; contours {peer_many / peer:.2f}"
     yield "tracking 100 objects / 10", many / few, 10, beside
 
-    shot = list(pool.shot(FRAMES))
+    shot = list(pool_table.shot(FRAMES))
     own, peer = milliseconds((follower(), shot), (contour_recipe, shot))
     yield "tracking a 1024x576 pool frame, ms", own, 33, f"contours {peer:.1f}; {len(see(shot[0]).objects)} of 16 found"
 

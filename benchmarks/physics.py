@@ -11,17 +11,17 @@ from dataclasses import replace
 
 import numpy as np
 import pymunk
-from figures import report
-from worlds import BLUE, BROWN, part
+from support.report import report
+from support.worlds import BLUE, BROWN, part
 
-from vividnet_ros.physics.belief import Belief
-from vividnet_ros.physics.bodies import spread
-from vividnet_ros.physics.listing import listing
-from vividnet_ros.physics.model import PhysicsModel, Statement
-from vividnet_ros.physics.predictor import Predictor
-from vividnet_ros.scene import geometry, polygons
-from vividnet_ros.scene.actions import Act, Actions
+from vividnet_ros.physics.estimation.belief import Belief
+from vividnet_ros.physics.model.bodies import spread
+from vividnet_ros.physics.model.physics_model import PhysicsModel, Statement
+from vividnet_ros.physics.prediction.output_times import listing
+from vividnet_ros.physics.prediction.predictor import Predictor
 from vividnet_ros.scene.model import Observation
+from vividnet_ros.scene.motion.actions import ActionKind, Actions
+from vividnet_ros.scene.planar import geometry, polygons
 
 SCENES, CANDIDATES, PEER_RATE = 20, 256, 240
 TABLE = {"restitution": 0.8, "friction": 0.2, "drag": 0.4, "spin_drag": 0.4}
@@ -104,7 +104,7 @@ def batches(rng, forms, steps):
     predictor, rows = told(TABLE), np.arange(CANDIDATES)
     for _ in range(SCENES):
         start, blows = scene(rng, 6, forms), rng.normal(0, 200, (CANDIDATES, 3)) * (1, 1, 0)
-        actions = Actions(CANDIDATES, rows, rows * 0 + Act.IMPULSE, rows * 0 + 5, rows * 0.0, blows)
+        actions = Actions(CANDIDATES, rows, rows * 0 + ActionKind.IMPULSE, rows * 0 + 5, rows * 0.0, blows)
         plans, impulses = blueprint(start), blows[:, :2].tolist()
         yield (
             lambda start=start, actions=actions: predictor.roll_out(Belief(start), listing(1, 1 / steps), actions),

@@ -10,10 +10,10 @@ import time
 from pathlib import Path
 
 import numpy as np
-from figures import report
-from running import FPS, cpu_seconds, filming, five_nodes, megabytes, pucks
 from std_msgs.msg import Header
 from std_srvs.srv import Empty
+from support.report import report
+from support.running_nodes import FPS, cpu_seconds, filming, five_nodes, megabytes, pucks
 
 from vividnet_ros import msg
 from vividnet_ros.ros import qos

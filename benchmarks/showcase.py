@@ -10,12 +10,12 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
-from figures import report
+from support.report import report
 
 from vividnet_ros import Observation
-from vividnet_ros.cli.demo.match import NAMES, match
-from vividnet_ros.ros import planner
-from vividnet_ros.sim import rink
+from vividnet_ros.cli.demo import planner
+from vividnet_ros.cli.demo.game import NAMES, match
+from vividnet_ros.sim import puck_table
 from vividnet_ros.sim.tabletop import FPS, Laws, Tabletop
 
 WATCH_S = 60
@@ -27,7 +27,7 @@ GUESSED_LAWS, GUESSED_MATERIAL = Laws(drag=1.0), {"density": 1.0, "restitution":
 
 def played(things, laws, velocity, seconds=planner.HORIZON_S):
     table = Tabletop(things, laws)
-    table.bodies[rink.STRIKER].velocity = velocity.real, velocity.imag
+    table.bodies[puck_table.STRIKER].velocity = velocity.real, velocity.imag
     for _ in range(round(seconds * FPS)):
         if table.still:
             break
@@ -44,14 +44,14 @@ class Pymunk:
             part = part.moved(part.centre + complex(*rng.normal(0, PLACE_NOISE, 2)))
             return replace(thing, parts=(part,), **({} if told else GUESSED_MATERIAL))
 
-        self._things, self._laws = list(map(measured, things)), rink.LAWS if told else GUESSED_LAWS
+        self._things, self._laws = list(map(measured, things)), puck_table.LAWS if told else GUESSED_LAWS
         self.scene = Observation(tuple(replace(self._things[n].parts[0], symbol=NAMES[n], track=n) for n in NAMES))
 
     def predict(self, duration, candidates, **_):
         tables = (played(self._things, self._laws, complex(shot.px, shot.py), duration) for (shot,) in candidates)
-        pucks = [table.bodies[rink.PUCK] for table in tables]
+        pucks = [table.bodies[puck_table.PUCK] for table in tables]
         states = [[[(*own.position, own.angle, *own.velocity, own.angular_velocity)]] for own in pucks]
-        return SimpleNamespace(states=np.array(states), tracks=(rink.PUCK,))
+        return SimpleNamespace(states=np.array(states), tracks=(puck_table.PUCK,))
 
 
 def own_shots(seed, layouts):
@@ -80,12 +80,15 @@ def peer_shots(layouts, rng, told):
 
 def figures(seed, count):
     rng = np.random.default_rng([seed, 1])
-    layouts = [rink.layout(rng) for _ in range(count)]
+    layouts = [puck_table.layout(rng) for _ in range(count)]
     shots, seconds = zip(
         own_shots(seed, layouts), *(peer_shots(layouts, rng, own) for own in (True, False)), strict=True
     )
     own, told, untuned = (
-        sum(rink.scores(played(things, rink.LAWS, shot, 60)) for things, shot in zip(layouts, each, strict=True))
+        sum(
+            puck_table.scores(played(things, puck_table.LAWS, shot, 60))
+            for things, shot in zip(layouts, each, strict=True)
+        )
         for each in shots
     )
     yield f"shots that score, of {count}", own, None, f"pymunk with the true laws: {told}. Untuned: {untuned}"

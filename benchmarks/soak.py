@@ -15,12 +15,12 @@ from itertools import count, cycle
 from pathlib import Path
 
 import numpy as np
-from figures import report
-from running import filming, five_nodes, megabytes, pucks
+from support.report import report
+from support.running_nodes import filming, five_nodes, megabytes, pucks
 
 from vividnet_ros import Status, VividNet, VividNetError, msg
 from vividnet_ros.ros import qos
-from vividnet_ros.ros.client import wait_until
+from vividnet_ros.ros.client.planner_client import wait_until
 
 QUERIES = (
     "REPLAY",

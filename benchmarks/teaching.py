@@ -11,15 +11,15 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-import shifts
 import verbs
-from figures import report
-from pupil import Pupil
-from things import assembly, placed
-from worlds import BLUE, BROWN, RED, VIOLET, YELLOW, Camera, part
+from support import scripted_operator
+from support.instance_learner import InstanceLearner
+from support.report import report
+from support.taught_objects import assembly, placed
+from support.worlds import BLUE, BROWN, RED, VIOLET, YELLOW, Camera, part
 
 from vividnet_ros import VividNet
-from vividnet_ros.learning.answers import Answer
+from vividnet_ros.learning.answers.answer_parser import Answer
 
 OBJECTS, FIRST, VIEWS = 100, 10, 20
 ANSWERS = 50
@@ -46,16 +46,18 @@ def forgetting(rng, camera, system):
 
 
 def deciding(rng, camera, folders, pictures):
-    seen = list(shifts.visits(rng, camera, VividNet(next(folders)).see))
-    asked, foreseen, _ = shifts.shift(Pupil(next(folders)), seen)
+    seen = list(scripted_operator.visits(rng, camera, VividNet(next(folders)).see))
+    asked, foreseen, _ = scripted_operator.shift(InstanceLearner(next(folders)), seen)
     ours, summed = 100 * foreseen[ANSWERS:].mean(axis=0)
     beside = f"of {len(foreseen) - ANSWERS}; by the sum of rows {summed:.1f}"
     yield f"remedies foreseen after {ANSWERS} answers, %", ours, (90, 100), beside
-    fewer, _, decided = shifts.shift(Pupil(next(folders), decide_alone=True), seen)
-    yield "questions", asked.sum(), None, f"in each {shifts.STRETCH} visits: {asked.tolist()}"
+    fewer, _, decided = scripted_operator.shift(InstanceLearner(next(folders), decide_alone=True), seen)
+    yield "questions", asked.sum(), None, f"in each {scripted_operator.STRETCH} visits: {asked.tolist()}"
     yield "questions, deciding alone", fewer.sum(), None, f"{fewer.tolist()}; {sum(decided)} of {len(decided)} right"
     if pictures:
-        (pictures / "questions.svg").write_text(shifts.curve({"Always asking": asked, "Deciding alone": fewer}))
+        (pictures / "questions.svg").write_text(
+            scripted_operator.curve({"Always asking": asked, "Deciding alone": fewer})
+        )
 
 
 BOOSTER = [part("square", YELLOW, 30, 34, 42j), part("triangle", RED, 34, 30, 76j, np.pi)]
@@ -80,18 +82,18 @@ def two_operators(rng, camera, folders, pictures):
     """Figure 5.10. One operator names the ship at once, and the other names its pieces first."""
     whole, shapes = [own for parts in PIECES.values() for own in parts], set()
     for name, lessons in OPERATORS.items():
-        pupil = Pupil(folder := next(folders), strict_axiom=True)
+        learner = InstanceLearner(folder := next(folders), strict_axiom=True)
         system = VividNet(folder)
         leaves = system.see(camera(placed(whole, 320 + 240j))).leaves()
         for symbol, *pieces in lessons:
-            pupil.show(leaves, 3)
+            learner.show(leaves, 3)
             places = [own.centre + 320 + 240j for piece in pieces for own in PIECES[piece]]
             tracks = [1 + int(np.argmin([abs(leaf.centre - place) for leaf in leaves])) for place in places]
-            pupil.agent.answer(Answer(f"this is a {symbol}", tracks=tuple(tracks)))
+            learner.agent.answer(Answer(f"this is a {symbol}", tracks=tuple(tracks)))
         scenes = [system.see(camera(placed(whole, 320 + 240j, turn))) for turn in rng.uniform(0, 7, VIEWS)]
         found = 100 * np.mean([[item.symbol for item in scene.objects] == [lessons[-1][0]] for scene in scenes])
         shapes.add(tuple(own.routes for own in system.knowledge.symbols()))
-        beside = f"{len(system.knowledge.symbols())} capsules, {len(pupil.show(leaves, 3))} questions left"
+        beside = f"{len(system.knowledge.symbols())} capsules, {len(learner.show(leaves, 3))} questions left"
         yield f"the {name} network: turned scenes with one root, %", found, (95, 100), beside
         if pictures:
             (pictures / f"graph-{name}.svg").write_text(system.knowledge.graph())

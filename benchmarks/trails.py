@@ -8,14 +8,14 @@ import tempfile
 
 import cv2
 import numpy as np
-from figures import report
-from watching import TRIAL_FRAMES, film, teach
-from worlds import BLUE, GREEN, MIDDLE, RED, Camera, cushions, figure_eight, part, played, thrown
+from physics_learning import TRIAL_FRAMES, film, teach
+from support.report import report
+from support.worlds import BLUE, GREEN, MIDDLE, RED, Camera, cushions, figure_eight, part, played, thrown
 
 from vividnet_ros import VividNet
-from vividnet_ros.scene import geometry
-from vividnet_ros.scene.annotate import caption, trace
-from vividnet_ros.scene.render import paint
+from vividnet_ros.scene.drawing.annotate import caption, trace
+from vividnet_ros.scene.drawing.render import paint
+from vividnet_ros.scene.planar import geometry
 from vividnet_ros.sim.tabletop import FPS, Laws, Thing
 
 AHEAD, GHOST_EVERY = 50, 5

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 import torch
-from things import crank, door, drawer, gate, gripper, placed
+from support.taught_objects import crank, door, drawer, gate, gripper, placed
 from torch import nn
 
-from vividnet_ros.capsules.parts import Parts
+from vividnet_ros.capsules.semantic.parts import Parts
 
 POSES = 40
 # Each thing, the poses that it is taught from after its plain one, and whether it comes round.

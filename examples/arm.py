@@ -1,7 +1,7 @@
 """Moving and fixing errors (7.2.6): find the torque that turns an arm to an angle, and then correct what is left."""
 
 import numpy as np
-from studio import BLUE, FPS, Laws, Tabletop, Thing, film, new_robot, photo, shape
+from simulated_world import BLUE, FPS, Laws, Tabletop, Thing, film, new_robot, photo, shape
 
 from vividnet_ros import Force
 

@@ -1,6 +1,6 @@
 """Will they collide (7.2.3)? Two balls are watched for a third of a second."""
 
-from studio import BLUE, RED, Laws, Tabletop, Thing, film, new_robot, shape
+from simulated_world import BLUE, RED, Laws, Tabletop, Thing, film, new_robot, shape
 
 
 def seconds_to_impact(robot, lane):

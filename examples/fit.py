@@ -2,7 +2,7 @@
 
 import math
 
-from studio import BLUE, RED, WOOD, YELLOW, new_robot, photo, placed, shape
+from simulated_world import BLUE, RED, WOOD, YELLOW, new_robot, photo, placed, shape
 
 from vividnet_ros import Add
 

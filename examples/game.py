@@ -14,7 +14,7 @@ import tty
 
 import cv2
 from shuttle import launch
-from studio import new_robot
+from simulated_world import new_robot
 
 from vividnet_ros import Add, Force, Remove, Set, draw
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import networkx as nx
 import numpy as np
-from studio import FPS, floor, new_robot
+from simulated_world import FPS, floor, new_robot
 
 CELL = 100
 # The robot drives round a block, crosses its own path, and goes on.

@@ -5,7 +5,7 @@ It saves them, with trails, as shuttle.png.
 
 import cv2
 import numpy as np
-from studio import BLUE, STEEL, WOOD, Laws, Tabletop, Thing, film, new_robot, photo, placed, shape
+from simulated_world import BLUE, STEEL, WOOD, Laws, Tabletop, Thing, film, new_robot, photo, placed, shape
 
 from vividnet_ros import Force, Set, draw
 

@@ -1,6 +1,6 @@
 """Sorting (7.2.1): which of the apples that came along the belt are red enough?"""
 
-from studio import FPS, WOOD, new_robot, photo, placed, shape
+from simulated_world import FPS, WOOD, new_robot, photo, placed, shape
 
 REDNESS = (0.9, 0.3, 0.75, 0.35, 0.8)
 

@@ -1,6 +1,6 @@
 """Style transfer (7.2.5): the robot imagines a lamp in a stool's style, and then knows a real one when it sees it."""
 
-from studio import STEEL, WOOD, new_robot, photo, placed, shape
+from simulated_world import STEEL, WOOD, new_robot, photo, placed, shape
 
 from vividnet_ros import Add, Copy
 

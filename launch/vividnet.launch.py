@@ -11,7 +11,15 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchContext, LaunchDescription
-from vividnet_ros.ros.roster import NAMESPACE, PACKAGE, REFUSED, WEB_HOST, WEB_PORT, default_parameters, nodes_in
+from vividnet_ros.ros.launching.node_list import (
+    NAMESPACE,
+    PACKAGE,
+    REFUSED,
+    WEB_HOST,
+    WEB_PORT,
+    default_parameters,
+    nodes_in,
+)
 
 _OVERRIDES = ("camera", "state", "calibration")
 

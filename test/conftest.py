@@ -1,10 +1,10 @@
 import pytest
 from hypothesis import settings
-from pupil import Pupil
+from support.instance_learner import InstanceLearner
 
 from vividnet_ros import VividNet
 from vividnet_ros.compute import tune_process
-from vividnet_ros.ros.supervisor import isolate_network
+from vividnet_ros.ros.launching.supervisor import isolate_network
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -24,5 +24,5 @@ def system(tmp_path):
 
 
 @pytest.fixture
-def pupil(tmp_path):
-    return Pupil(tmp_path / "state")
+def learner(tmp_path):
+    return InstanceLearner(tmp_path / "state")

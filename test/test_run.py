@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from helpers import ROOT
 
-ROOT = Path(__file__).parents[1]
 TOOLS = ("bash", "cc", "c++", "cksum", "cmake", "dirname", "flock", "make", "mkdir", "realpath", "uname")
 
 

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import cv2
 import pytest
-from everything import commands
-from pupil import Pupil
-from tilted import camera
+from helpers import ROOT
+from helpers.tilted_camera import camera
+from run_all import commands
+from support.instance_learner import InstanceLearner
 
 import vividnet_ros
 from vividnet_ros import VividNet, VividNetError
-from vividnet_ros.perception import calibration
+from vividnet_ros.perception.camera import calibration_file
 
-ROOT = Path(__file__).parents[1]
 FIRST = ROOT / "test/stored/0.1.0"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 COMMAND = re.compile(r'^vividnet (?:query|export) [^"\n]*"(.*?)"', re.M)
@@ -58,13 +58,13 @@ def test_what_was_learnt_and_stated_of_the_physics_holds(robot):
 
 
 def test_an_open_question_can_still_be_answered(state):
-    pupil = Pupil(state)
-    (question,) = pupil.agent.questions
-    assert pupil.answer(question, "this is a crown").symbol == "crown"
+    learner = InstanceLearner(state)
+    (question,) = learner.agent.questions
+    assert learner.answer(question, "this is a crown").symbol == "crown"
 
 
 def test_a_calibration_places_the_same_camera():
-    placement, real = calibration.load(FIRST / "calibration.json"), camera(0.12 + 0.09j, yaw=0.4)
+    placement, real = calibration_file.load(FIRST / "calibration.json"), camera(0.12 + 0.09j, yaw=0.4)
     assert placement.lens == real.lens
     assert placement.axes == pytest.approx(real.axes)
 

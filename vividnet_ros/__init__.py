@@ -11,34 +11,34 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     msg: Any
     srv: Any
-    from vividnet_ros.capsules.plugins import Patch as Patch
-    from vividnet_ros.capsules.plugins import Primitive as Primitive
-    from vividnet_ros.capsules.plugins import Reading as Reading
-    from vividnet_ros.capsules.signed import SignedDistanceShape as SignedDistanceShape
+    from vividnet_ros.capsules.primitive.plugins import Patch as Patch
+    from vividnet_ros.capsules.primitive.plugins import Primitive as Primitive
+    from vividnet_ros.capsules.primitive.plugins import Reading as Reading
+    from vividnet_ros.capsules.primitive.sdf_shape import SignedDistanceShape as SignedDistanceShape
     from vividnet_ros.errors import Status as Status
     from vividnet_ros.errors import VividNetError as VividNetError
-    from vividnet_ros.learning.catalogue import Entry as Entry
-    from vividnet_ros.learning.catalogue import Symbol as Symbol
-    from vividnet_ros.learning.questions import Learnt as Learnt
-    from vividnet_ros.memory.referee import Surprise as Surprise
-    from vividnet_ros.memory.result import Result as Result
+    from vividnet_ros.learning.editing.catalogue import Entry as Entry
+    from vividnet_ros.learning.editing.catalogue import Symbol as Symbol
+    from vividnet_ros.learning.questions.question import Learnt as Learnt
+    from vividnet_ros.memory.prediction_monitor import Surprise as Surprise
+    from vividnet_ros.memory.replay.result import Result as Result
     from vividnet_ros.memory.timelines import Timeline as Timeline
-    from vividnet_ros.physics.report import Property as Property
-    from vividnet_ros.physics.study import Study as Study
-    from vividnet_ros.query.requests import Add as Add
-    from vividnet_ros.query.requests import Copy as Copy
-    from vividnet_ros.query.requests import Remove as Remove
-    from vividnet_ros.query.requests import Set as Set
-    from vividnet_ros.ros.client import Client as Client
-    from vividnet_ros.scene.actions import Drive as Drive
-    from vividnet_ros.scene.actions import Force as Force
-    from vividnet_ros.scene.actions import Impulse as Impulse
+    from vividnet_ros.physics.identification.study import Study as Study
+    from vividnet_ros.physics.model.property_report import Property as Property
+    from vividnet_ros.query.language.requests import Add as Add
+    from vividnet_ros.query.language.requests import Copy as Copy
+    from vividnet_ros.query.language.requests import Remove as Remove
+    from vividnet_ros.query.language.requests import Set as Set
+    from vividnet_ros.ros.client.planner_client import Client as Client
+    from vividnet_ros.scene.drawing.render import draw as draw
+    from vividnet_ros.scene.drawing.render import mask as mask
     from vividnet_ros.scene.model import Instance as Instance
     from vividnet_ros.scene.model import Observation as Observation
     from vividnet_ros.scene.model import Pose as Pose
-    from vividnet_ros.scene.render import draw as draw
-    from vividnet_ros.scene.render import mask as mask
-    from vividnet_ros.scene.trajectory import Trajectory as Trajectory
+    from vividnet_ros.scene.motion.actions import Drive as Drive
+    from vividnet_ros.scene.motion.actions import Force as Force
+    from vividnet_ros.scene.motion.actions import Impulse as Impulse
+    from vividnet_ros.scene.motion.trajectory import Trajectory as Trajectory
     from vividnet_ros.system.vividnet import VividNet as VividNet
 
 # Run from a checkout, this folder hides the built package, and with it the generated `msg` and `srv`.
@@ -47,28 +47,28 @@ __version__ = "0.1.0"
 
 # Each is imported on first use, so that a node or command pays only for what it needs.
 _HOMES = {
-    **dict.fromkeys(("Add", "Copy", "Remove", "Set"), "query.requests"),
-    **dict.fromkeys(("Drive", "Force", "Impulse"), "scene.actions"),
-    **dict.fromkeys(("Patch", "Primitive", "Reading"), "capsules.plugins"),
-    "SignedDistanceShape": "capsules.signed",
-    "Client": "ros.client",
-    "Entry": "learning.catalogue",
-    "Surprise": "memory.referee",
+    **dict.fromkeys(("Add", "Copy", "Remove", "Set"), "query.language.requests"),
+    **dict.fromkeys(("Drive", "Force", "Impulse"), "scene.motion.actions"),
+    **dict.fromkeys(("Patch", "Primitive", "Reading"), "capsules.primitive.plugins"),
+    "SignedDistanceShape": "capsules.primitive.sdf_shape",
+    "Client": "ros.client.planner_client",
+    "Entry": "learning.editing.catalogue",
+    "Surprise": "memory.prediction_monitor",
     "Timeline": "memory.timelines",
-    "Trajectory": "scene.trajectory",
+    "Trajectory": "scene.motion.trajectory",
     "Instance": "scene.model",
-    "Learnt": "learning.questions",
+    "Learnt": "learning.questions.question",
     "Observation": "scene.model",
     "Pose": "scene.model",
-    "Property": "physics.report",
-    "Result": "memory.result",
+    "Property": "physics.model.property_report",
+    "Result": "memory.replay.result",
     "Status": "errors",
-    "Study": "physics.study",
-    "Symbol": "learning.catalogue",
+    "Study": "physics.identification.study",
+    "Symbol": "learning.editing.catalogue",
     "VividNet": "system.vividnet",
     "VividNetError": "errors",
-    "draw": "scene.render",
-    "mask": "scene.render",
+    "draw": "scene.drawing.render",
+    "mask": "scene.drawing.render",
 }
 # `Client` needs ROS, so `import *` leaves it out.
 __all__ = [name for name in _HOMES if name != "Client"]

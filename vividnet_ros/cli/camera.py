@@ -9,10 +9,10 @@ import click
 
 from vividnet_ros.cli import options
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.ros.roster import require_ros
+from vividnet_ros.ros.launching.node_list import require_ros
 
 if TYPE_CHECKING:
-    from vividnet_ros.scene.polygons import Array
+    from vividnet_ros.scene.planar.polygons import Array
 
 _LISTENER_S = 5.0
 # A longer gap in a bag is cut short.
@@ -21,7 +21,9 @@ _LONGEST_GAP_S = 5.0
 
 @click.command()
 @click.argument("pictures", nargs=-1, type=click.Path(path_type=Path))
-@click.option("--board", "sheet", type=click.Path(dir_okay=False, path_type=Path), help="Only save the board, as SVG.")
+@click.option(
+    "--board", "board_file", type=click.Path(dir_okay=False, path_type=Path), help="Only save the board, as SVG."
+)
 @click.option("--camera", metavar="TOPIC", help="Take the picture from this topic, and the lens from its CameraInfo.")
 @click.option("--lens", "lens_file", type=click.Path(path_type=Path), help="The camera's ROS calibration, as YAML.")
 @click.option("--square", type=float, metavar="METRES", help="A square's side, as printed. [default: 0.035]")
@@ -41,7 +43,7 @@ _LONGEST_GAP_S = 5.0
 )  # fmt: skip
 def calibrate(
     pictures: tuple[Path, ...],
-    sheet: Path | None,
+    board_file: Path | None,
     camera: str | None,
     lens_file: Path | None,
     square: float | None,
@@ -60,43 +62,45 @@ def calibrate(
     different tilts.
     """
     from vividnet_ros.files import replace_file
-    from vividnet_ros.perception import board, calibration, rectangle
-    from vividnet_ros.perception.lens import is_rectified
-    from vividnet_ros.perception.sources import read_picture
+    from vividnet_ros.perception.camera import calibration_file, charuco, corner_calibration
+    from vividnet_ros.perception.camera.lens import is_rectified
+    from vividnet_ros.perception.io.sources import read_picture
 
-    if bool(pictures) + bool(camera) + bool(sheet) != 1:
+    if bool(pictures) + bool(camera) + bool(board_file) != 1:
         raise click.UsageError("Give one of: pictures, --camera, or --board")
     if bool(corners) != bool(sides) or (walls and not corners):
         raise click.UsageError("--corners and --size go together, and --walls needs both")
-    if corners and (sheet or square is not None or len(pictures) > 1):
+    if corners and (board_file or square is not None or len(pictures) > 1):
         raise click.UsageError("--corners takes one picture or video, or --camera, and no board")
-    if sheet:
-        if sheet.suffix.lower() != ".svg":
-            raise VividNetError(f"the board is saved as SVG, which keeps its size in print. Name it {sheet.stem}.svg")
-        replace_file(sheet, board.svg().encode())
-        click.echo(f"Print {sheet} at 100%, and check that a square is {1000 * board.SQUARE_M:g} mm.")
+    if board_file:
+        if board_file.suffix.lower() != ".svg":
+            raise VividNetError(
+                f"the board is saved as SVG, which keeps its size in print. Name it {board_file.stem}.svg"
+            )
+        replace_file(board_file, charuco.svg().encode())
+        click.echo(f"Print {board_file} at 100%, and check that a square is {1000 * charuco.SQUARE_M:g} mm.")
         return
     rectified = is_rectified(camera) if camera else False if lens_file else None
-    lens = calibration.load_lens(lens_file, bool(rectified)) if lens_file else None
+    lens = calibration_file.load_lens(lens_file, bool(rectified)) if lens_file else None
     frames = [(str(path), _first_frame(path) if corners else read_picture(path)) for path in pictures]
     if camera:
         require_ros()
-        from vividnet_ros.ros.handheld import snapshot
+        from vividnet_ros.ros.client.cli_node import snapshot
 
         picture, stated = snapshot(camera, with_lens=not (lens or corners))
         lens, frames = lens or stated, [(camera, picture)]
     if len(sizes := {picture.shape[1::-1] for _, picture in frames}) > 1:
         raise VividNetError(f"the pictures differ in size: {', '.join(f'{w}x{h}' for w, h in sorted(sizes))}")
-    size, side = sizes.pop(), board.SQUARE_M if square is None else square
+    size, side = sizes.pop(), charuco.SQUARE_M if square is None else square
     lens = lens and lens.at_size(*size)
     if corners and sides:
-        placement = rectangle.placement_from(corners, sides, size, walls, frame, lens)
+        placement = corner_calibration.placement_from(corners, sides, size, walls, frame, lens)
         fit = "Both are estimates, since the lens is not known." * (not lens)
     else:
-        views = [board.find(picture, side, name) for name, picture in frames[: 1 if lens else None]]
-        placement, error = board.placement_from(views[0], lens or board.lens_from(views, *size), frame)
+        views = [charuco.find(picture, side, name) for name, picture in frames[: 1 if lens else None]]
+        placement, error = charuco.placement_from(views[0], lens or charuco.lens_from(views, *size), frame)
         fit = f"{len(views[0].pixels)} corners fit within {error:.2f} pixels."
-    calibration.save(placement, output, rectified)
+    calibration_file.save(placement, output, rectified)
     click.echo(
         f"The camera is {placement.height:.3f} m above {frame!r}, and tilted by {math.degrees(placement.tilt):.1f}°. "
         f"{fit}\nUse it with --calibration {output}"
@@ -104,9 +108,9 @@ def calibrate(
 
 
 def _first_frame(path: Path) -> "Array":
-    from vividnet_ros.perception.sources import open_footage
+    from vividnet_ros.perception.io.sources import open_source
 
-    for _, picture in open_footage(str(path), None, None).frames:
+    for _, picture in open_source(str(path), None, None).frames:
         return picture
     raise VividNetError(f"{path} gave no frame that could be decoded")
 
@@ -122,14 +126,14 @@ def _first_frame(path: Path) -> "Array":
 def play(source: str, camera: str, loop: bool, fps: float | None, topic: str | None) -> None:
     """Publish a video, a folder of frames, a picture, a bag or a webcam as a camera, stamped by the clock."""
     require_ros()
-    from vividnet_ros.perception.sources import open_footage
-    from vividnet_ros.ros.client import wait_until
-    from vividnet_ros.ros.handheld import Player, brief_node, room_for_frames
-    from vividnet_ros.ros.main import stop_on_signals
+    from vividnet_ros.perception.io.sources import open_source
+    from vividnet_ros.ros.client.cli_node import CameraPublisher, brief_node, room_for_frames
+    from vividnet_ros.ros.client.planner_client import wait_until
+    from vividnet_ros.ros.launching.run_node import stop_on_signals
 
-    footage, stopping, count = open_footage(source, fps, topic), stop_on_signals(), 0
+    footage, stopping, count = open_source(source, fps, topic), stop_on_signals(), 0
     with room_for_frames(), brief_node() as node:
-        player = Player(node, camera)
+        player = CameraPublisher(node, camera)
         if not wait_until(lambda: stopping() or player.publisher.get_subscription_count(), _LISTENER_S):
             click.echo(f"Nothing listens to {camera} yet.", err=True)
         due = time.monotonic()
@@ -146,6 +150,6 @@ def play(source: str, camera: str, loop: bool, fps: float | None, topic: str | N
                 count += 1
             if not loop or before is None or stopping():
                 break
-            footage = open_footage(source, fps, topic)
+            footage = open_source(source, fps, topic)
         player.flush()
     click.echo(f"Published {count} frames on {camera}.{footage.skips()}")

@@ -14,7 +14,7 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.files import replace_file
 
 if TYPE_CHECKING:
-    from vividnet_ros.learning.shelf import Shelf
+    from vividnet_ros.learning.editing.knowledge_editor import KnowledgeEditor
 
 _TO_WRITE = click.Path(dir_okay=False, path_type=Path)
 
@@ -31,7 +31,7 @@ def _command(name: str) -> Callable[[Callable[..., Any]], click.Command]:
         @click.pass_obj
         @wraps(function)
         def run(state: Path | None, /, live: bool, namespace: str, as_json: bool, **arguments: Any) -> None:
-            from vividnet_ros.cli import printing
+            from vividnet_ros.cli import output
 
             with options.system(state, live, namespace) as system:
                 outcome = function(system.knowledge, **arguments)
@@ -40,7 +40,7 @@ def _command(name: str) -> Callable[[Callable[..., Any]], click.Command]:
             elif as_json:
                 click.echo("".join(json.dumps(asdict(record)) + "\n" for record, _ in outcome), nl=False)
             else:
-                click.echo(printing.table(row for _, row in outcome) if outcome else "Nothing has been taught.")
+                click.echo(output.table(row for _, row in outcome) if outcome else "Nothing has been taught.")
 
         return knowledge.command(name)(options.live(options.namespace(options.as_json(run))))
 
@@ -48,7 +48,7 @@ def _command(name: str) -> Callable[[Callable[..., Any]], click.Command]:
 
 
 @_command("list")
-def list_symbols(shelf: "Shelf") -> list[tuple[Any, dict[str, Any]]]:
+def list_symbols(editor: "KnowledgeEditor") -> list[tuple[Any, dict[str, Any]]]:
     """List the taught symbols, with their parts and attributes."""
 
     def row(own: Any) -> dict[str, Any]:
@@ -65,66 +65,66 @@ def list_symbols(shelf: "Shelf") -> list[tuple[Any, dict[str, Any]]]:
             "attributes": own.balance,
         }
 
-    return [(own, row(own)) for own in shelf.symbols()]
+    return [(own, row(own)) for own in editor.symbols()]
 
 
 @_command("history")
-def history(shelf: "Shelf") -> list[tuple[Any, dict[str, Any]]]:
+def history(editor: "KnowledgeEditor") -> list[tuple[Any, dict[str, Any]]]:
     """List every lesson and edit, with the number to undo it by."""
     return [
         (own, {"number": own.number, "stands": "yes" if own.stands else "no", "what": own.summary, "said": own.text})
-        for own in shelf.history()
+        for own in editor.history()
     ]
 
 
 @_command("graph")
 @click.argument("picture", type=_TO_WRITE)
-def graph(shelf: "Shelf", picture: Path) -> str:
+def graph(editor: "KnowledgeEditor", picture: Path) -> str:
     """Draw the capsule graph to an SVG file."""
     if picture.suffix.lower() != ".svg":
         raise VividNetError(f"the graph is drawn as SVG, so name a file that ends in .svg, and not {picture}")
-    picture.write_text(shelf.graph(), encoding="utf-8")
+    picture.write_text(editor.graph(), encoding="utf-8")
     return f"Wrote {click.format_filename(picture)}."
 
 
 @_command("rename")
 @click.argument("name")
 @click.argument("new_name")
-def rename(shelf: "Shelf", name: str, new_name: str) -> str:
+def rename(editor: "KnowledgeEditor", name: str, new_name: str) -> str:
     """Rename a symbol or an attribute."""
-    return shelf.rename(name, new_name)
+    return editor.rename(name, new_name)
 
 
 @_command("forget")
 @click.argument("name")
-def forget(shelf: "Shelf", name: str) -> str:
+def forget(editor: "KnowledgeEditor", name: str) -> str:
     """Forget a symbol, a trained primitive, an attribute, or one symbol's attribute, as in door.opening."""
-    return shelf.forget(name)
+    return editor.forget(name)
 
 
 @_command("undo")
 @click.argument("number", type=click.IntRange(1, 2**63), required=False)
-def undo(shelf: "Shelf", number: int | None) -> str:
+def undo(editor: "KnowledgeEditor", number: int | None) -> str:
     """Take back the lesson or edit with this number, or else the last."""
-    return shelf.undo(number or 0)
+    return editor.undo(number or 0)
 
 
 @_command("export")
 @click.argument("file", type=_TO_WRITE)
 @options.force
-def export(shelf: "Shelf", file: Path, force: bool) -> str:
+def export(editor: "KnowledgeEditor", file: Path, force: bool) -> str:
     """Write all lessons and trained primitives to one file, for another robot."""
     options.check_new(file, force)
-    replace_file(file, shelf.to_json().encode())
+    replace_file(file, editor.to_json().encode())
     return f"Wrote {click.format_filename(file)}."
 
 
 @_command("import")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-def import_file(shelf: "Shelf", file: Path) -> str:
+def import_file(editor: "KnowledgeEditor", file: Path) -> str:
     """Add the lessons of an exported file to these."""
-    from vividnet_ros.capsules import archive
+    from vividnet_ros.capsules.knowledge import knowledge_codec
 
-    if file.stat().st_size > archive.MOST_BYTES:
-        raise VividNetError(f"{file} is over the limit of {archive.MOST_BYTES >> 20} MB", Status.OVER_LIMIT)
-    return shelf.add_json(archive.to_json(archive.from_json(file.read_bytes(), str(file))))
+    if file.stat().st_size > knowledge_codec.MOST_BYTES:
+        raise VividNetError(f"{file} is over the limit of {knowledge_codec.MOST_BYTES >> 20} MB", Status.OVER_LIMIT)
+    return editor.add_json(knowledge_codec.to_json(knowledge_codec.from_json(file.read_bytes(), str(file))))

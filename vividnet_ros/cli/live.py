@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from vividnet_ros.cli import options
-from vividnet_ros.ros.roster import NAMESPACE, nodes_in, require_ros
+from vividnet_ros.ros.launching.node_list import NAMESPACE, nodes_in, require_ros
 
 _CHECK_EVERY_S = 0.2
 Address = tuple[str, int]
@@ -22,9 +22,9 @@ def _serving(namespace: str, web: Address | None) -> Iterator[None]:
         yield
         return
     from vividnet_ros.console.web.server import WebConsole
-    from vividnet_ros.ros.link import Link
+    from vividnet_ros.ros.client.operator_client import OperatorClient
 
-    with Link(namespace) as link, WebConsole(link, *web) as served:
+    with OperatorClient(namespace) as link, WebConsole(link, *web) as served:
         click.echo(f"The web console is at {served.url}")
         yield
 
@@ -75,9 +75,9 @@ def up(
 ) -> None:
     """Run the five nodes until Ctrl-C or SIGTERM, and restart any that ends."""
     require_ros()
-    from vividnet_ros.ros.main import stop_on_signals
+    from vividnet_ros.ros.launching.run_node import stop_on_signals
+    from vividnet_ros.ros.launching.supervisor import Supervisor
     from vividnet_ros.ros.parameters import override
-    from vividnet_ros.ros.supervisor import Supervisor
 
     stopping = stop_on_signals()
     given = {"camera": ",".join(cameras), "state": state, "calibration": calibration}
@@ -103,15 +103,15 @@ def console(namespace: str, web: Address | None) -> None:
     """Answer the running system's questions, in this terminal or in a browser."""
     require_ros()
     from vividnet_ros.console.terminal import TerminalConsole
-    from vividnet_ros.ros.link import Link
-    from vividnet_ros.ros.main import stop_on_signals
+    from vividnet_ros.ros.client.operator_client import OperatorClient
+    from vividnet_ros.ros.launching.run_node import stop_on_signals
 
     if web:
         stopping = stop_on_signals()
         with _serving(namespace, web):
             _until(stopping, lambda: time.sleep(_CHECK_EVERY_S))
         return
-    with Link(namespace) as link, tempfile.TemporaryDirectory(prefix="vividnet-") as pictures:
+    with OperatorClient(namespace) as link, tempfile.TemporaryDirectory(prefix="vividnet-") as pictures:
         TerminalConsole(link, Path(pictures)).run()
 
 
@@ -131,18 +131,18 @@ def demo(output: Path, web: Address | None) -> None:
     instead the operator of a robot that watches ships and rocks, until Ctrl-C.
     """
     require_ros()
-    from vividnet_ros.cli.demo.story import tell
-    from vividnet_ros.cli.demo.studio import filming
-    from vividnet_ros.ros.main import stop_on_signals
-    from vividnet_ros.sim.arena import Arena
+    from vividnet_ros.cli.demo.scenario import run_scenario
+    from vividnet_ros.cli.demo.simulated_camera import filming
+    from vividnet_ros.ros.launching.run_node import stop_on_signals
+    from vividnet_ros.sim.drift_table import DriftTable
 
     if not web:
         if output.suffix.lower() != ".gif":
             raise click.UsageError(f"the animation is a GIF, so {output} must end in .gif")
         output.parent.mkdir(parents=True, exist_ok=True)
-        tell(output)
+        run_scenario(output)
         return
     stopping = stop_on_signals()
-    with filming(Arena()) as studio, _serving(NAMESPACE, web):
-        studio.wait("the nodes to start", lambda: stopping() or not studio.link.missing_nodes(), filming=False)
-        _until(stopping, lambda: studio.film())
+    with filming(DriftTable()) as simulation, _serving(NAMESPACE, web):
+        simulation.wait("the nodes to start", lambda: stopping() or not simulation.link.missing_nodes(), filming=False)
+        _until(stopping, lambda: simulation.film())

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from vividnet_ros import __version__
-from vividnet_ros.cli import asking, camera, knowledge, live, physics, seeing, training
+from vividnet_ros.cli import camera, knowledge, live, perception, physics, query, training
 from vividnet_ros.errors import VividNetError
 
 _BAD_INPUT = 2
@@ -54,7 +54,7 @@ def main(context: click.Context, state: Path | None) -> None:
 
 
 for command in (
-    *(seeing.see, seeing.watch, seeing.teach, asking.query, asking.export, knowledge.knowledge),
+    *(perception.see, perception.watch, perception.teach, query.query, query.export, knowledge.knowledge),
     *(physics.learn_physics, physics.physics, physics.set_physics),
     *(live.up, live.console, live.demo, camera.calibrate, camera.play, training.train, training.train_primitive),
 ):

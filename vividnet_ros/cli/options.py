@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.ros.roster import NAMESPACE, WEB_HOST, WEB_PORT, absolute_namespace, require_ros
+from vividnet_ros.ros.launching.node_list import NAMESPACE, WEB_HOST, WEB_PORT, absolute_namespace, require_ros
 
 if TYPE_CHECKING:
-    from vividnet_ros.ros.link import Link
+    from vividnet_ros.ros.client.operator_client import OperatorClient
     from vividnet_ros.system.vividnet import VividNet
 
 
@@ -37,13 +37,13 @@ def _namespace(_context: Any, _option: Any, text: str) -> str:
     return absolute_namespace(text)
 
 
-def system(state: Path | None, live: bool, namespace: str) -> "VividNet | Link":
+def system(state: Path | None, live: bool, namespace: str) -> "VividNet | OperatorClient":
     """The running nodes, or else the library on the state folder."""
     if live:
         require_ros()
-        from vividnet_ros.ros.link import Link
+        from vividnet_ros.ros.client.operator_client import OperatorClient
 
-        return Link(namespace)
+        return OperatorClient(namespace)
     if namespace != NAMESPACE:
         raise click.UsageError("--namespace chooses among running systems, so it needs --live")
     from vividnet_ros.system.vividnet import VividNet

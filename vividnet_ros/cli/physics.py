@@ -13,7 +13,7 @@ import click
 from vividnet_ros.cli import options
 
 if TYPE_CHECKING:
-    from vividnet_ros.physics.report import Property
+    from vividnet_ros.physics.model.property_report import Property
 
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0, "": None}
 
@@ -25,13 +25,13 @@ _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0, "": None}
 @click.pass_obj
 def learn_physics(state: Path | None, live: bool, namespace: str, as_json: bool) -> None:
     """Adapt the physics to the motion that is remembered."""
-    from vividnet_ros.cli import printing
+    from vividnet_ros.cli import output
 
     with options.system(state, live, namespace) as system:
         began = time.perf_counter()
         study = system.learn_physics()
     if as_json:
-        printing.emit(asdict(study), began)
+        output.emit(asdict(study), began)
         return
     errors = f" Its typical error is {study.new_error:.3g}, against {study.old_error:.3g}." if study.old_error else ""
     outcome = "Adopted" if study.adopted else "Nothing changed"
@@ -39,7 +39,7 @@ def learn_physics(state: Path | None, live: bool, namespace: str, as_json: bool)
 
 
 def _show(found: Sequence["Property"], as_json: bool) -> None:
-    from vividnet_ros.cli import printing
+    from vividnet_ros.cli import output
 
     if as_json:
         for own in found:
@@ -56,7 +56,7 @@ def _show(found: Sequence["Property"], as_json: bool) -> None:
             }
             for own in group
         ]
-        click.echo(f"{'kind ' * subject.isdecimal()}{subject}: {description}\n{printing.table(rows)}\n")
+        click.echo(f"{'kind ' * subject.isdecimal()}{subject}: {description}\n{output.table(rows)}\n")
 
 
 @click.command()

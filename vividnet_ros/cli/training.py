@@ -13,7 +13,10 @@ import click
 
 from vividnet_ros.cli import options
 
-_TRAINERS = {"encoder": "vividnet_ros.capsules.training.train", "relations": "vividnet_ros.physics.engine.train"}
+_TRAINERS = {
+    "encoder": "vividnet_ros.capsules.training.train",
+    "relations": "vividnet_ros.physics.planar.networks.train",
+}
 _REPORT_EVERY = 500
 _SEED = click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True)
 
@@ -21,10 +24,10 @@ _SEED = click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_de
 @contextmanager
 def _progress(name: str, total: int) -> Iterator[Callable[[int, float], None]]:
     """A function of the step and its loss: a bar on a terminal, and a line now and then in a log."""
-    from vividnet_ros.cli import printing
+    from vividnet_ros.cli import output
 
     losses: deque[float] = deque(maxlen=_REPORT_EVERY)
-    with printing.progress() as bar:
+    with output.progress() as bar:
         task = bar.add_task(name, total=total)
 
         def hear(step: int, loss: float) -> None:
@@ -96,7 +99,7 @@ def train_primitive(
 ) -> None:
     """Learn to read marks on objects, from a subfolder of upright pictures for each class, or from IDX files."""
     from vividnet_ros.compute import tune_process
-    from vividnet_ros.learning.shelf import PRIMITIVE_STEPS
+    from vividnet_ros.learning.editing.knowledge_editor import PRIMITIVE_STEPS
 
     tune_process(threads)
     with options.system(state, live, namespace) as system, _progress(name, steps := steps or PRIMITIVE_STEPS) as hear:

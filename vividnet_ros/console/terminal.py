@@ -14,10 +14,10 @@ from rich.style import Style
 from rich.text import Text
 
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.learning.answers import Answer
-from vividnet_ros.learning.questions import BLANK, Question
-from vividnet_ros.ros.client import wait_until
-from vividnet_ros.ros.link import Link
+from vividnet_ros.learning.answers.answer_parser import Answer
+from vividnet_ros.learning.questions.question import BLANK, Question
+from vividnet_ros.ros.client.operator_client import OperatorClient
+from vividnet_ros.ros.client.planner_client import wait_until
 
 _POLL_S = 0.2
 _PATIENCE_S = 3.0
@@ -32,7 +32,7 @@ _HELP = (
 class TerminalConsole:
     """`pictures` is a folder for the questions' marked pictures."""
 
-    def __init__(self, link: Link, pictures: Path) -> None:
+    def __init__(self, link: OperatorClient, pictures: Path) -> None:
         self._link, self._pictures = link, pictures
         self._skipped: set[int] = set()
         # What a script has given before its question came.

@@ -12,7 +12,7 @@ from vividnet_ros.expressions.relations import RELATIONS, gaps
 from vividnet_ros.expressions.rows import ABSENT, Rows, Values
 from vividnet_ros.expressions.tree import Call, Constant, Field, Name, Node, Reference, TrackNumber, nodes
 from vividnet_ros.scene.model import Observation
-from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.planar.polygons import Array
 
 _COMPARISONS = {
     "=": operator.eq,

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from vividnet_ros.errors import NamedError, Status, VividNetError
 from vividnet_ros.expressions.tree import Reference
+from vividnet_ros.scene.columns import CAMERA_COLUMNS
 from vividnet_ros.scene.model import COLOURS, NEAR_ARM, TABLE_BRIGHTNESS, Instance, Observation
+from vividnet_ros.scene.planar.shapes import SHAPES
 from vividnet_ros.scene.properties import PROPERTIES, TABLE_EDGE
-from vividnet_ros.scene.shapes import SHAPES
-from vividnet_ros.scene.table import CAMERA_COLUMNS
 
 INSTANCE_FIELDS = ("track", "symbol", "p", "visible", "x", "y", "angle", "width", "height", "vx", "vy", "spin")
 # No taught or added symbol may have these.

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from vividnet_ros import deadline
-from vividnet_ros.scene import geometry, polygons
+from vividnet_ros.scene.columns import ColumnTable
 from vividnet_ros.scene.model import FIRST_ADDED_ID, METRES, Instance, Kind
-from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.table import Table
+from vividnet_ros.scene.planar import geometry, polygons
+from vividnet_ros.scene.planar.polygons import Array
 
 # Surfaces touch within this share of the smaller one's size, since outlines are measured no better.
 _TOUCHING = 0.03
@@ -19,7 +19,7 @@ _TOUCHING = 0.03
 _FRAME_S = 1 / 30
 
 
-def _off_centre(table: Table, items: Array) -> Array:
+def _off_centre(table: ColumnTable, items: Array) -> Array:
     """Those whose centre is a centroid that need not be the middle of their box."""
     symbol = table["symbol"][items]
     return (symbol == "triangle") | (symbol == "blob") | (table["symbol_id"][items] >= FIRST_ADDED_ID)
@@ -35,7 +35,7 @@ class _Boxes(NamedTuple):
     plate: Array
 
     @classmethod
-    def of(cls, table: Table, items: Array, seconds: Array | float = 0.0) -> "_Boxes":
+    def of(cls, table: ColumnTable, items: Array, seconds: Array | float = 0.0) -> "_Boxes":
         x, y, angle, width, height, symbol = (table[n][items] for n in ("x", "y", "angle", "width", "height", "symbol"))
         if np.any(seconds):
             x, y, angle = (own + seconds * table[n][items] for own, n in ((x, "vx"), (y, "vy"), (angle, "spin")))
@@ -54,7 +54,7 @@ class _Boxes(NamedTuple):
         return np.where(self.disc, np.abs(local) - self.half.real, outside)
 
 
-def gaps(table: Table, a: Array, b: Array, enough: Array | float = np.inf, seconds: Array | float = 0.0) -> Array:
+def gaps(table: ColumnTable, a: Array, b: Array, enough: Array | float = np.inf, seconds: Array | float = 0.0) -> Array:
     """Between surfaces (6.3), so many seconds on. A gap that is surely over `enough` may be given too small."""
     one, other = _Boxes.of(table, a, seconds), _Boxes.of(table, b, seconds)
     least = np.maximum(other.distance(one.centre) - one.reach, one.distance(other.centre) - other.reach)
@@ -70,15 +70,15 @@ def _moved_on(item: Instance, seconds: float) -> Instance:
     return item.moved(item.centre + seconds * item.velocity, seconds * item.spin) if seconds else item
 
 
-def _smaller(table: Table, a: Array, b: Array) -> Array:
+def _smaller(table: ColumnTable, a: Array, b: Array) -> Array:
     return np.sqrt(np.minimum(*(table["width"][own] * table["height"][own] for own in (a, b))))
 
 
-def near(table: Table, a: Array, b: Array) -> Array:
+def near(table: ColumnTable, a: Array, b: Array) -> Array:
     return gaps(table, a, b, size := _smaller(table, a, b)) <= size
 
 
-def touching(table: Table, a: Array, b: Array) -> Array:
+def touching(table: ColumnTable, a: Array, b: Array) -> Array:
     slack = _TOUCHING * _smaller(table, a, b)
     found = gaps(table, a, b, slack) <= slack
     rows = np.flatnonzero(~found & (table["kind"][table.frame_of[a]] == Kind.PERCEIVED.value))
@@ -86,7 +86,7 @@ def touching(table: Table, a: Array, b: Array) -> Array:
     return found
 
 
-def inside(table: Table, a: Array, b: Array) -> Array:
+def inside(table: ColumnTable, a: Array, b: Array) -> Array:
     """All of `a` lies within the convex outline of `b`, so that a tray may be open on one side."""
     one, other = _Boxes.of(table, a), _Boxes.of(table, b)
     found = other.distance(one.centre) <= 0
@@ -98,7 +98,7 @@ def inside(table: Table, a: Array, b: Array) -> Array:
     return found
 
 
-def _beyond(upright: complex, table: Table, a: Array, b: Array) -> Array:
+def _beyond(upright: complex, table: ColumnTable, a: Array, b: Array) -> Array:
     """The centre of `a` lies past the edge of `b` in this direction of the picture. See `Observation.y_up`."""
     y_up = (table["unit"] == METRES) & (table["camera_z"] >= 0)
     way = np.where(y_up[table.frame_of[a]], upright.conjugate(), upright)
@@ -113,7 +113,7 @@ def _beyond(upright: complex, table: Table, a: Array, b: Array) -> Array:
     return offset.real > edge
 
 
-RELATIONS: dict[str, Callable[[Table, Array, Array], Array]] = {
+RELATIONS: dict[str, Callable[[ColumnTable, Array, Array], Array]] = {
     "near": near,
     "touching": touching,
     "inside": inside,

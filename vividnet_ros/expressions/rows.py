@@ -8,9 +8,9 @@ import numpy as np
 
 from vividnet_ros.expressions import names
 from vividnet_ros.expressions.tree import Node, Reference, Value
+from vividnet_ros.scene.columns import ATTRIBUTE, FRAME_COLUMNS, ITEM_COLUMNS, ColumnTable, ObservationColumns, seconds
 from vividnet_ros.scene.model import METRES, NANOSECONDS, Instance, Observation
-from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.table import ATTRIBUTE, FRAME_COLUMNS, ITEM_COLUMNS, Scenes, Table, seconds
+from vividnet_ros.scene.planar.polygons import Array
 
 ABSENT = -1
 
@@ -47,7 +47,7 @@ class Values(NamedTuple):
 class Rows:
     """Each is a frame of the table, and with `items` an instance in it. `given` are maps and aggregates."""
 
-    table: Table
+    table: ColumnTable
     frames: Array
     items: Array | None = None
     given: Mapping[Node, Values] = field(default_factory=dict)
@@ -56,12 +56,12 @@ class Rows:
     def of(cls, scene: Observation, item: Instance | None = None) -> "Rows":
         """The one row of a scene, or of an instance in it."""
         places = [place for place, own in enumerate(scene.walk()) if own is item] if item else None
-        return cls(Scenes([scene]), np.zeros(1, int), np.array(places[:1]) if places else None)
+        return cls(ObservationColumns([scene]), np.zeros(1, int), np.array(places[:1]) if places else None)
 
     @classmethod
     def none(cls, of_instances: bool) -> "Rows":
         """Evaluating for these finds every mistake that does not depend on the data."""
-        return cls(Scenes([]), np.zeros(0, int), np.zeros(0, int) if of_instances else None)
+        return cls(ObservationColumns([]), np.zeros(0, int), np.zeros(0, int) if of_instances else None)
 
     def __len__(self) -> int:
         return len(self.frames)

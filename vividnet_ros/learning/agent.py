@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vividnet_ros.capsules.knowledge import MOST_PARTS, Lesson, Remedy
-from vividnet_ros.capsules.network import Lookalikes, is_one_whole
+from vividnet_ros.capsules.knowledge.lessons import MOST_PARTS, Lesson, Remedy
+from vividnet_ros.capsules.semantic.network import Lookalikes, is_one_whole
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.learning.answers import Answer
-from vividnet_ros.learning.company import TOGETHER_S, Company, unknown_in
-from vividnet_ros.learning.docket import Docket
-from vividnet_ros.learning.edits import summary
-from vividnet_ros.learning.matrix import DecisionMatrix
-from vividnet_ros.learning.questions import Learnt, Question, worded
-from vividnet_ros.learning.situation import Feature, completed, is_denied, situation
-from vividnet_ros.learning.teacher import Teacher, chosen_in
-from vividnet_ros.learning.views import Sightings
+from vividnet_ros.learning.answers.answer_parser import Answer
+from vividnet_ros.learning.answers.teacher import Teacher, chosen_in
+from vividnet_ros.learning.answers.track_views import TrackViews
+from vividnet_ros.learning.editing.edits import summary
+from vividnet_ros.learning.questions.decision_matrix import DecisionMatrix
+from vividnet_ros.learning.questions.part_grouping import TOGETHER_S, PartGrouper, unknown_in
+from vividnet_ros.learning.questions.question import Learnt, Question, worded
+from vividnet_ros.learning.questions.question_store import QuestionStore
+from vividnet_ros.learning.questions.situation import Feature, completed, is_denied, situation
 from vividnet_ros.scene.fixtures import without_fixtures
-from vividnet_ros.scene.flat import outermost
+from vividnet_ros.scene.flattening import outermost
 from vividnet_ros.scene.model import Instance, Kind, Observation, new_number
-from vividnet_ros.scene.similarity import pictured
+from vividnet_ros.scene.planar.similarity import pictured
 
 # A planner imagines far more than a camera sees, and must not crowd the real questions out.
 MOST_QUESTIONS, MOST_IMAGINED = 16, 4
@@ -30,12 +30,12 @@ class Agent:
     """With `strict_axiom` it asks until a scene has one root. With `decide_alone` it acts where it is sure."""
 
     def __init__(
-        self, teacher: Teacher, docket: Docket, strict_axiom: bool = False, decide_alone: bool = False
+        self, teacher: Teacher, question_store: QuestionStore, strict_axiom: bool = False, decide_alone: bool = False
     ) -> None:
-        self.teacher, self.docket = teacher, docket
+        self.teacher, self.question_store = teacher, question_store
         self.strict_axiom, self.decide_alone = strict_axiom, decide_alone
-        self._company: dict[str, Company] = {}
-        self._sightings = Sightings()
+        self._grouper: dict[str, PartGrouper] = {}
+        self._sightings = TrackViews()
         self._latest: dict[str, Observation] = {}
         self._lookalikes: dict[int, Lookalikes] = {}
         # The tracks of groups that have been found to need no question of their own.
@@ -45,41 +45,41 @@ class Agent:
 
     @property
     def questions(self) -> tuple[Question, ...]:
-        return tuple(self.docket.open.values())
+        return tuple(self.question_store.open.values())
 
     def question(self, number: int) -> Question:
         """One that is open, or was lately."""
-        if not (question := self.docket.open.get(number) or self.docket.closed.get(number)):
+        if not (question := self.question_store.open.get(number) or self.question_store.closed.get(number)):
             raise VividNetError(f"question {number} was never asked, or long ago", Status.UNKNOWN_OBJECT)
         return question
 
     def observe(self, observation: Observation) -> list[tuple[Question, Learnt]]:
         """Returns what it has decided alone."""
         self._latest[observation.source] = observation = pictured(without_fixtures(observation))
-        company = self._company.setdefault(observation.source, Company())
-        if observation.knowledge_revision != self._revision or not company.look(observation):
+        grouper = self._grouper.setdefault(observation.source, PartGrouper())
+        if observation.knowledge_revision != self._revision or not grouper.look(observation):
             return []
         self._sightings.add(observation)
-        self._withdraw(observation, company)
-        groups, here = company.groups(observation), {item.track for item in observation.objects}
+        self._withdraw(observation, grouper)
+        groups, here = grouper.groups(observation), {item.track for item in observation.objects}
         in_view = {item.track for scene in self._latest.values() for item in scene.objects}
         current = {_tracks(group) for group in (*groups, observation.objects)}
         self._passed = {own for own in self._passed if own in current or (in_view - here).issuperset(own)}
         waiting = any(here.intersection(question.tracks) for question in self.questions)
         if self.strict_axiom and len(here) > 1 and not waiting and all(_tracks(own) in self._passed for own in groups):
-            groups = [observation.objects] * company.is_steady(observation.objects, 2 * TOGETHER_S)
+            groups = [observation.objects] * grouper.is_steady(observation.objects, 2 * TOGETHER_S)
         for seen in (group for group in groups if self._is_news(group, in_view)):
             group = completed(self.teacher.network, seen, observation.objects)
             if (group == seen or self._is_news(group, in_view)) and self._make_room(group, in_view):
                 parts = self.teacher.network.parse_again(group)
-                found = situation(self.teacher.network, parts, company.were_one(group))
+                found = situation(self.teacher.network, parts, grouper.were_one(group))
                 asked = Question(
                     new_number(), "", _tracks(group), observation.source, observation.stamp_ns, parts, found
                 )
-                self.docket.open[asked.id] = asked = worded(asked, self.matrix)
-                if not company.has_loose_neighbour(group, observation.objects) and (learnt := self._decide(asked)):
+                self.question_store.open[asked.id] = asked = worded(asked, self.matrix)
+                if not grouper.has_loose_neighbour(group, observation.objects) and (learnt := self._decide(asked)):
                     return [(asked, learnt)]
-                self.docket.save()
+                self.question_store.save()
         return []
 
     def imagine(self, scene: Observation) -> list[Question]:
@@ -96,9 +96,9 @@ class Agent:
             if not (known or len(parts) > MOST_PARTS or self._asked_about(parts)):
                 found = situation(network, parts, bool(group[0].parts))
                 asked = Question(new_number(), "", _tracks(group), scene.source, scene.stamp_ns, parts, found)
-                self.docket.open[asked.id] = worded(replace(asked, imagined_in=scene.id or 0), self.matrix)
-                self.docket.save()
-                raised.append(self.docket.open[asked.id])
+                self.question_store.open[asked.id] = worded(replace(asked, imagined_in=scene.id or 0), self.matrix)
+                self.question_store.save()
+                raised.append(self.question_store.open[asked.id])
         return raised
 
     def answer(self, answer: Answer) -> Learnt:
@@ -109,37 +109,41 @@ class Agent:
             learnt = self.teacher.teach(parts, answer, self._sightings.of(parts) if watched else ())
         else:
             learnt = self._answered(question := self.question(answer.question_id), answer)
-            if question.id in self.docket.open and learnt.lesson and learnt.remedy is not Remedy.COUNTER_EXAMPLE:
-                self.docket.close([question.id])
+            if (
+                question.id in self.question_store.open
+                and learnt.lesson
+                and learnt.remedy is not Remedy.COUNTER_EXAMPLE
+            ):
+                self.question_store.close([question.id])
         self.review()
         return learnt
 
     def review(self) -> None:
         """Brings the questions up to date with the knowledge. One whose answer has been undone is open again."""
-        network, docket = self.teacher.network, self.docket
+        network, question_store = self.teacher.network, self.question_store
         knowledge, self.matrix = network.knowledge, DecisionMatrix(network.knowledge)
         undone = {target for edit in knowledge.edits if edit.id > self._revision for target in edit.targets}
         for entry in (knowledge.entries[number - 1] for number in sorted(undone & knowledge.undone)):
-            if isinstance(entry, Lesson) and entry.question in docket.closed:
-                docket.open[entry.question] = docket.closed.pop(entry.question)
+            if isinstance(entry, Lesson) and entry.question in question_store.closed:
+                question_store.open[entry.question] = question_store.closed.pop(entry.question)
         self._revision, self._passed = knowledge.revision, set()
         for question in self.questions:
             roots = network.parse_again(question.parts)
             if self._lesson_of(question) or is_one_whole(roots) or self.teacher.ignores(roots):
-                docket.close([question.id])
+                question_store.close([question.id])
                 continue
             old = question.situation
             new, guess = situation(network, roots, Feature.TRACKED in old.features), network.capsules.get(old.symbol)
             # A "yes" that is being typed must not come to mean another symbol.
             kept = guess and new.symbol != old.symbol and not is_denied(guess, roots)
-            docket.open[question.id] = worded(
+            question_store.open[question.id] = worded(
                 replace(question, parts=roots, situation=replace(old, attribute="") if kept else new), self.matrix
             )
-        self._lookalikes = {number: own for number, own in self._lookalikes.items() if number in docket.open}
-        if docket.open or docket.closed:
-            docket.save()
+        self._lookalikes = {number: own for number, own in self._lookalikes.items() if number in question_store.open}
+        if question_store.open or question_store.closed:
+            question_store.save()
 
-    def _withdraw(self, observation: Observation, company: Company) -> None:
+    def _withdraw(self, observation: Observation, grouper: PartGrouper) -> None:
         """Things need no parent if they have become parts of something larger, or have gone their own ways."""
         wholes = [{item.track for item in root.walk()} - {root.track} for root in observation.objects if root.parts]
         if settled := [
@@ -148,11 +152,11 @@ class Agent:
             if not question.imagined_in
             and (
                 any(own.issuperset(question.tracks) for own in wholes)
-                or (not self.strict_axiom and company.have_parted(question.tracks, question.parts, observation.objects))
+                or (not self.strict_axiom and grouper.have_parted(question.tracks, question.parts, observation.objects))
             )
         ]:
-            self.docket.close(settled)
-            self.docket.save()
+            self.question_store.close(settled)
+            self.question_store.save()
 
     def _lesson_of(self, question: Question) -> Lesson | None:
         lessons = (own for own in self.teacher.network.knowledge.lessons if own.remedy is not Remedy.COUNTER_EXAMPLE)
@@ -169,7 +173,7 @@ class Agent:
                 "answer again",
                 Status.STALE,
             )
-        if question.id in self.docket.closed and is_one_whole(
+        if question.id in self.question_store.closed and is_one_whole(
             roots := self.teacher.network.parse_again(question.parts)
         ):
             raise VividNetError(
@@ -207,7 +211,7 @@ class Agent:
         if len(group) <= MOST_PARTS and not self.teacher.ignores(group):
             question = self._asked_about(group)
             if question and not in_view.issuperset(question.tracks):
-                self.docket.open[question.id] = replace(question, tracks=tracks)
+                self.question_store.open[question.id] = replace(question, tracks=tracks)
             return not question
         self._passed.add(tracks)
         return False
@@ -223,9 +227,9 @@ class Agent:
     def _make_room(self, group: tuple[Instance, ...], in_view: set[int]) -> bool:
         # A question about some of these parts was asked too soon, and this one takes its place.
         tracks = set(_tracks(group))
-        self.docket.close(q.id for q in self.questions if len(q.tracks) > 1 and set(q.tracks) < tracks)
+        self.question_store.close(q.id for q in self.questions if len(q.tracks) > 1 and set(q.tracks) < tracks)
         if len(self.questions) >= MOST_QUESTIONS:
-            self.docket.close([q.id for q in self.questions if in_view.isdisjoint(q.tracks)][:1])
+            self.question_store.close([q.id for q in self.questions if in_view.isdisjoint(q.tracks)][:1])
         return len(self.questions) < MOST_QUESTIONS
 
     def _chosen(self, tracks: Sequence[int]) -> tuple[Instance, ...]:

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from vividnet_ros.memory.reading import ANY, NEWEST_FIRST, Reach, between
+from vividnet_ros.memory.storage.reader import ANY, NEWEST_FIRST, MemoryRange, between
 from vividnet_ros.memory.store import Store
-from vividnet_ros.scene.clip import Clip
+from vividnet_ros.scene.columns import ColumnTable
 from vividnet_ros.scene.model import NEAR_ARM, Instance, Observation, Sighting
-from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.table import Table
+from vividnet_ros.scene.motion.clip import Clip
+from vividnet_ros.scene.planar.polygons import Array
 
 CLIP_FRAMES = 90
 # Learning takes the newest clips, up to this many frames, from about two hours of a camera.
@@ -51,8 +51,12 @@ def _unhandled(frame: Observation) -> Observation:
 
 def _stretches(store: Store, after_id: int) -> dict[tuple[int, int], tuple[int, str]]:
     """The stamp and source of the last frame of each episode's stretches of motion, the newest first."""
-    newest, ends, moving = store.newest(Reach()), dict[tuple[int, int], tuple[int, str]](), Counter[tuple[int, int]]()
-    reach = Reach(ids=between(ANY, max(after_id, ((newest and newest.id) or 0) - _FRAMES_SEARCHED) + 1))
+    newest, ends, moving = (
+        store.newest(MemoryRange()),
+        dict[tuple[int, int], tuple[int, str]](),
+        Counter[tuple[int, int]](),
+    )
+    reach = MemoryRange(ids=between(ANY, max(after_id, ((newest and newest.id) or 0) - _FRAMES_SEARCHED) + 1))
     with store.reading() as reader:
         for _, load in reader.pieces(reach, NEWEST_FIRST):
             table = load()
@@ -64,7 +68,7 @@ def _stretches(store: Store, after_id: int) -> dict[tuple[int, int], tuple[int, 
     return {stretch: end for stretch, end in ends.items() if moving[stretch] >= _MOVING_FRAMES}
 
 
-def _moves(table: Table) -> Array:
+def _moves(table: ColumnTable) -> Array:
     areas = table["width"] * table["height"]
     fast = table["vx"] ** 2 + table["vy"] ** 2 + table["spin"] ** 2 * areas > _MOVING**2 * areas
     return np.bincount(table.frame_of[fast & (table["sighting"] == Sighting.MEASURED.value)], minlength=len(table)) > 0

@@ -9,15 +9,16 @@ from itertools import islice
 from pathlib import Path
 
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.memory import blocks, timelines
+from vividnet_ros.memory import timelines
 from vividnet_ros.memory.origin import From, Origin
-from vividnet_ros.memory.packing import Block, Place
-from vividnet_ros.memory.reading import ANY, NEWEST_FIRST, Order, Reach, Reader, between
-from vividnet_ros.memory.retention import Retention, make_room
-from vividnet_ros.memory.schema import LARGEST, Database, Grade
-from vividnet_ros.memory.timelines import Fate, Timeline
-from vividnet_ros.scene.glossary import Glossary
+from vividnet_ros.memory.storage import block_rows
+from vividnet_ros.memory.storage.block_codec import Block, BlockLocation
+from vividnet_ros.memory.storage.database import LARGEST, Database, RetentionClass
+from vividnet_ros.memory.storage.reader import ANY, NEWEST_FIRST, MemoryRange, Order, Reader, between
+from vividnet_ros.memory.storage.retention import Retention, make_room
+from vividnet_ros.memory.timelines import Timeline, TimelineAction
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Kind, Observation
+from vividnet_ros.scene.renames import Renames
 
 # Ten seconds of a camera make a block, or fewer of a crowd. Longer ones are no smaller, and slower to look into.
 _BLOCK_FRAMES, _BLOCK_INSTANCES = 300, 8000
@@ -35,7 +36,7 @@ class Store:
         self, state: Path, clock: Callable[[], int] = time.time_ns, retention: Retention | None = None
     ) -> None:
         self._database, self._clock = Database(state / "memory.sqlite"), clock
-        self.retention, self.glossary, self.latest_text = retention or Retention(), Glossary(), ""
+        self.retention, self.renames, self.latest_text = retention or Retention(), Renames(), ""
         self._previous: dict[str, Observation] = {}
         self._decoded: dict[int, Observation] = {}
         self._untidy = True
@@ -46,13 +47,13 @@ class Store:
     def beside(self) -> "Store":
         """The same store, for another thread to read and then close."""
         other = Store(self._database.path.parent, self._clock, self.retention)
-        other.glossary, other._decoded = self.glossary, self._decoded
+        other.renames, other._decoded = self.renames, self._decoded
         return other
 
     @contextmanager
     def reading(self) -> Iterator[Reader]:
         with self._database.reading():
-            yield Reader(self._database, self.glossary, self._decoded)
+            yield Reader(self._database, self.renames, self._decoded)
 
     def record(self, observation: Observation) -> Observation:
         """Adds a perceived observation to the main time-line, and returns it with its id and episode."""
@@ -65,12 +66,12 @@ class Store:
             self.tidy()
         with database.writing():
             for own in full:
-                blocks.seal(database, tail[own])
+                block_rows.seal(database, tail[own])
             episode = episode or database.count("episodes", 1)
             stored = replace(
-                observation, id=blocks.next_id(database), timeline=MAIN_TIMELINE, episode=episode, masked=()
+                observation, id=block_rows.next_id(database), timeline=MAIN_TIMELINE, episode=episode, masked=()
             )
-            text = blocks.append(database, stored)
+            text = block_rows.append(database, stored)
         for own in full:
             for frame in tail.pop(own):
                 self._decoded.pop(frame.id or 0, None)
@@ -87,28 +88,30 @@ class Store:
         # A looping bag brings the same stamps again, with new tracks.
         if not stored or _mark(stored) != _mark(observation):
             return False
-        if (newest := self.newest(Reach(source=observation.source))) and newest.id == stored.id:
+        if (newest := self.newest(MemoryRange(source=observation.source))) and newest.id == stored.id:
             self._previous[observation.source] = stored
         return True
 
     def imagine(self, packed: bytes, forked_from: int | None, lasting: bool = False) -> Block:
         """Stores a new time-line that forks from an observation, or starts from nothing. Its ids are consecutive."""
-        (block := Block(packed, Place(), Glossary(), "the imagined time-line")).check()
+        (block := Block(packed, BlockLocation(), Renames(), "the imagined time-line")).check()
         if (kinds := set(block["kind"].tolist())) not in ({Kind.PREDICTED.value}, {Kind.FABRICATED.value}):
             raise VividNetError("only perception makes perceived observations, and a time-line is of one kind")
         self.tidy()
         expires_ns = None if lasting else time.time_ns() + round(self.retention.imagined_lifetime * NANOSECONDS)
         with (database := self._database).writing(), self.reading() as reader:
-            start = forked_from and next(reader.frames(Reach(None, ids=between(ANY, forked_from, forked_from))), None)
+            start = forked_from and next(
+                reader.frames(MemoryRange(None, ids=between(ANY, forked_from, forked_from))), None
+            )
             parent, episode = (int(start[0][name][start[1]]) if start else None for name in ("timeline", "episode"))
             database.run(
                 "INSERT INTO timelines (kind, parent, forked_from, expires_ns) VALUES (?, ?, ?, ?)",
                 *(kinds.pop(), parent, forked_from if start else None, expires_ns),
             )
             (timeline,) = database.row("SELECT last_insert_rowid()")
-            place = Place(blocks.next_id(database), timeline, episode or database.count("episodes", 1))
-            blocks.insert(database, packed, place, Grade.KEPT if lasting else Grade.EXPIRING)
-        return Block(packed, place, self.glossary, "the imagined time-line")
+            place = BlockLocation(block_rows.next_id(database), timeline, episode or database.count("episodes", 1))
+            block_rows.insert(database, packed, place, RetentionClass.KEPT if lasting else RetentionClass.EXPIRING)
+        return Block(packed, place, self.renames, "the imagined time-line")
 
     def tidy(self) -> None:
         """Does a little of the expiring and thinning that is due. Recording carries on with the rest."""
@@ -119,15 +122,15 @@ class Store:
             # An imagined time-line adds one block, so more than one must go with each.
             self._untidy = bool(expired) or all(make_room(database, self.retention) for _ in range(3))
 
-    def timelines(self, fate: Fate = Fate.LIST, number: int = 0) -> list[Timeline]:
+    def timelines(self, action: TimelineAction = TimelineAction.LIST, number: int = 0) -> list[Timeline]:
         """Lists them all or this one, as it is after being kept or before being forgotten."""
         database = self._database
-        with database.reading() if fate is Fate.LIST else database.writing():
+        with database.reading() if action is TimelineAction.LIST else database.writing():
             if not (found := timelines.listed(database, time.time_ns(), number)):
                 raise self._nothing(Origin(From.TIMELINE, number))
-            if fate is not Fate.LIST:
-                timelines.settle(database, fate, number)
-        return [replace(found[0], expires_in=None)] if fate is Fate.KEEP else found[: 1 if number else None]
+            if action is not TimelineAction.LIST:
+                timelines.settle(database, action, number)
+        return [replace(found[0], expires_in=None)] if action is TimelineAction.KEEP else found[: 1 if number else None]
 
     def judge(self, timeline: int, real_id: int, agrees: bool) -> bool:
         """Notes the perceived observation that a fork has merged into, or diverged at. False if the fork is gone."""
@@ -142,14 +145,14 @@ class Store:
             first = self._database.count("tracks", count)
         return range(first, first + count)
 
-    def reach(self, origin: Origin) -> Reach:
+    def reach(self, origin: Origin) -> MemoryRange:
         """All of an origin, which for `latest` is all that it could be."""
         number = min(origin.number, LARGEST)
         if origin.kind is From.OBSERVATION:
-            return Reach(None, origin.source, (number, number))
-        return Reach({From.ALL: None, From.TIMELINE: number}.get(origin.kind, MAIN_TIMELINE), origin.source)
+            return MemoryRange(None, origin.source, (number, number))
+        return MemoryRange({From.ALL: None, From.TIMELINE: number}.get(origin.kind, MAIN_TIMELINE), origin.source)
 
-    def newest(self, reach: Reach) -> Observation | None:
+    def newest(self, reach: MemoryRange) -> Observation | None:
         with self.reading() as reader:
             return next((table.observation(frame) for table, frame in reader.frames(reach, NEWEST_FIRST)), None)
 
@@ -163,7 +166,7 @@ class Store:
     def original(self, source: str, stamp_ns: int, episode: int | None = None) -> Observation | None:
         """The perceived frame with this source and stamp. Of several, the newest is meant."""
         episodes = between(ANY, episode, episode) if episode else ANY
-        return self.newest(Reach(source=source, episodes=episodes, stamps_ns=(stamp_ns, stamp_ns)))
+        return self.newest(MemoryRange(source=source, episodes=episodes, stamps_ns=(stamp_ns, stamp_ns)))
 
     def past(self, scene: Observation, count: int) -> list[Observation]:
         """Up to so many perceived frames of one episode, ending with the one that this scene is or was made from."""
@@ -171,8 +174,8 @@ class Store:
             last = self.original(scene.source, scene.stamp_ns, scene.episode)
             if not (last and last.episode):
                 return []
-            stamps = (last.stamp_ns - blocks.LONGEST_BLOCK_NS, last.stamp_ns)
-            earlier = reader.frames(Reach(episodes=(last.episode,) * 2, stamps_ns=stamps), Order("stamp_ns", -1))
+            stamps = (last.stamp_ns - block_rows.LONGEST_BLOCK_NS, last.stamp_ns)
+            earlier = reader.frames(MemoryRange(episodes=(last.episode,) * 2, stamps_ns=stamps), Order("stamp_ns", -1))
             return [table.observation(frame) for table, frame in islice(earlier, count)][::-1]
 
     @cached_property
@@ -181,7 +184,7 @@ class Store:
         tail: dict[int, list[Observation]] = {}
         with self._database.reading():
             for episode, scene in self._database.run("SELECT episode, scene FROM tail ORDER BY id"):
-                tail.setdefault(episode, []).append(blocks.from_tail(self._database, scene))
+                tail.setdefault(episode, []).append(block_rows.from_tail(self._database, scene))
         return tail
 
     def _nothing(self, origin: Origin) -> VividNetError:
@@ -204,7 +207,7 @@ def _mark(observation: Observation) -> list[int]:
 
 def _is_full(frames: list[Observation], new: Observation) -> bool:
     crowded = len(frames) * sum(1 for _ in new.walk()) >= _BLOCK_INSTANCES
-    return len(frames) >= _BLOCK_FRAMES or crowded or new.stamp_ns - frames[0].stamp_ns > blocks.LONGEST_BLOCK_NS
+    return len(frames) >= _BLOCK_FRAMES or crowded or new.stamp_ns - frames[0].stamp_ns > block_rows.LONGEST_BLOCK_NS
 
 
 def _check_perceived(observation: Observation) -> None:

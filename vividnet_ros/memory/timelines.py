@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from vividnet_ros.errors import NamedError, Status, VividNetError
-from vividnet_ros.memory.schema import LARGEST, Database, Grade
+from vividnet_ros.memory.storage.database import LARGEST, Database, RetentionClass
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Kind
 
 MOST_LISTED = 10_000
 
 
-class Fate(str, Enum):
+class TimelineAction(str, Enum):
     """What a request does with a time-line."""
 
     LIST = "list"
@@ -70,12 +70,12 @@ def _main(database: Database) -> Timeline:
     return Timeline(MAIN_TIMELINE, Kind.PERCEIVED, **ends)
 
 
-def settle(database: Database, fate: Fate, number: int) -> None:
+def settle(database: Database, action: TimelineAction, number: int) -> None:
     """Keeps an imagined time-line for good, or deletes it. Its forks stay as they are."""
     if number <= MAIN_TIMELINE:
         raise VividNetError("only an imagined time-line can be kept or forgotten. Their numbers start at 2")
-    if fate is Fate.FORGET:
+    if action is TimelineAction.FORGET:
         database.run("DELETE FROM timelines WHERE id = ?", number)
     else:
         database.run("UPDATE timelines SET expires_ns = NULL WHERE id = ?", number)
-        database.run("UPDATE blocks SET grade = ? WHERE timeline = ?", int(Grade.KEPT), number)
+        database.run("UPDATE blocks SET grade = ? WHERE timeline = ?", int(RetentionClass.KEPT), number)

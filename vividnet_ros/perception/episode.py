@@ -8,94 +8,108 @@ from itertools import count
 
 import numpy as np
 
-from vividnet_ros.capsules.network import CapsuleNetwork
-from vividnet_ros.capsules.parsing import Expected, Parse
-from vividnet_ros.capsules.primitives import Detection
-from vividnet_ros.perception.belt import BeltGauge
-from vividnet_ros.perception.camera_motion import CameraMotion
-from vividnet_ros.perception.names import NameKeeper
-from vividnet_ros.perception.plan import Crop, Plan
-from vividnet_ros.perception.printing import MarkTracker
-from vividnet_ros.perception.prisms import lowered
-from vividnet_ros.perception.rig import Rig, cushions_of
-from vividnet_ros.perception.tracker import Tracker
-from vividnet_ros.perception.wholes import WholeTracker
-from vividnet_ros.scene import geometry
+from vividnet_ros.capsules.primitive.detection import Detection
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork
+from vividnet_ros.perception.camera.camera_motion import CameraMotion
+from vividnet_ros.perception.camera.parallax import lowered
+from vividnet_ros.perception.camera.rig import Rig, cushions_of
+from vividnet_ros.perception.camera.top_view import Crop, TopView
+from vividnet_ros.perception.segmenting.frame_parser import ExpectedTrack, FrameParse
+from vividnet_ros.perception.tracking.belt_speed import BeltSpeedEstimator
+from vividnet_ros.perception.tracking.composite_tracking import CompositeTracker
+from vividnet_ros.perception.tracking.mark_tracking import MarkTracker
+from vividnet_ros.perception.tracking.symbol_persistence import SymbolPersistence
+from vividnet_ros.perception.tracking.tracker import Tracker
 from vividnet_ros.scene.marks import unmarked
 from vividnet_ros.scene.model import METRES, NANOSECONDS, Ending, Instance, Observation, Pose
+from vividnet_ros.scene.motion.trajectory import STATE, HiddenTrackPredictor
+from vividnet_ros.scene.planar import geometry
+from vividnet_ros.scene.planar.similarity import SAME
+from vividnet_ros.scene.planar.visible_area import VisibleArea
 from vividnet_ros.scene.properties import BELT_SPEED
-from vividnet_ros.scene.sight import Sight
-from vividnet_ros.scene.similarity import SAME
-from vividnet_ros.scene.trajectory import STATE, Foresight
 
 
 def observed(
-    roots: tuple[Instance, ...], sheet: Crop | Plan, sight: Sight, parse: Parse, network: CapsuleNetwork
+    roots: tuple[Instance, ...],
+    pyramid: Crop | TopView,
+    visible_area: VisibleArea,
+    parse: FrameParse,
+    network: CapsuleNetwork,
 ) -> Observation:
     """The observation, in its own unit, of what was found on the sheet."""
     found = Observation(
         roots,
-        view=tuple(sight.view),
-        masked=tuple(map(tuple, sight.masked)),
+        view=tuple(visible_area.view),
+        masked=tuple(map(tuple, visible_area.masked)),
         knowledge_revision=network.knowledge.revision,
         truncated=parse.regions.truncated,
     )
-    if isinstance(sheet, Plan):
-        placement, resolution = sheet.placement, sheet.outwards.scale
+    if isinstance(pyramid, TopView):
+        placement, resolution = pyramid.placement, pyramid.outwards.scale
         found = replace(found, unit=METRES, resolution=resolution, camera=placement.pose, frame_id=placement.frame_id)
-    return sheet.outwards.scene(found)
+    return pyramid.outwards.scene(found)
 
 
 class Episode:
     """Its trackers work in the sheets' pixels, with `camera` placing each sheet among the others."""
 
-    def __init__(self, numbers: Callable[[], int], foresight: Foresight) -> None:
-        self.last, self._foresight, self._sequence = Observation(), foresight, count()
-        self._motion, self._gauge = CameraMotion(), BeltGauge()
-        self._primitives, self._marks, self._wholes = Tracker(numbers), MarkTracker(numbers), WholeTracker(numbers)
-        self._names = NameKeeper()
+    def __init__(self, numbers: Callable[[], int], predict_hidden: HiddenTrackPredictor) -> None:
+        self.last, self._predict_hidden, self._sequence = Observation(), predict_hidden, count()
+        self._motion, self._gauge = CameraMotion(), BeltSpeedEstimator()
+        self._primitives, self._marks, self._wholes = Tracker(numbers), MarkTracker(numbers), CompositeTracker(numbers)
+        self._names = SymbolPersistence()
         self._camera, self._outwards = Pose(), SAME
         self._fixtures: dict[str, int] = defaultdict(numbers)
-        self.parse: Parse | None = None
+        self.parse: FrameParse | None = None
 
-    def expected(self, stamp_ns: int) -> list[Expected]:
+    def expected(self, stamp_ns: int) -> list[ExpectedTrack]:
         """The primitives in view where they should be by then, in the last sheet's pixels."""
         return self._primitives.expected(self._camera, (stamp_ns - self.last.stamp_ns) / NANOSECONDS)
 
     def follow(
-        self, sheet: Crop | Plan, parse: Parse, sight: Sight, network: CapsuleNetwork, rig: Rig, stamp_ns: int
+        self,
+        pyramid: Crop | TopView,
+        parse: FrameParse,
+        visible_area: VisibleArea,
+        network: CapsuleNetwork,
+        rig: Rig,
+        stamp_ns: int,
     ) -> Observation:
-        elapsed, inwards = (stamp_ns - self.last.stamp_ns) / NANOSECONDS, sheet.outwards.inverse
+        elapsed, inwards = (stamp_ns - self.last.stamp_ns) / NANOSECONDS, pyramid.outwards.inverse
         self.parse = parse
         self._foresee(elapsed)
-        camera = self._camera = self._locate(sheet, parse, rig)
-        if isinstance(sheet, Plan):
+        camera = self._camera = self._locate(pyramid, parse, rig)
+        if isinstance(pyramid, TopView):
             # A turning camera's heading runs on past half a turn, and so do the angles of what it sees.
-            sheet.outwards = replace(sheet.outwards, turn=-camera.angle if sheet.outwards.flipped else camera.angle)
-        self._outwards, belt = sheet.outwards, rig.belt and inwards.instance(rig.belt)
+            pyramid.outwards = replace(
+                pyramid.outwards, turn=-camera.angle if pyramid.outwards.flipped else camera.angle
+            )
+        self._outwards, belt = pyramid.outwards, rig.belt and inwards.instance(rig.belt)
         if belt:
             if rig.belt_speed is not None:
                 self._gauge.speed = rig.belt_speed * inwards.scale
             self._primitives.carry(_running(belt, self._gauge.speed), camera)
         detections = _apart_from(inwards.instance(rig.driven), parse.detections) if rig.driven else parse.detections
-        leaves, ended = self._primitives.update(detections, stamp_ns, camera, sight, parse.regions.table[::-1] / 255)
-        marks, ended_marks = self._marks.update(network, sheet, sight, leaves, stamp_ns, ended)
+        leaves, ended = self._primitives.update(
+            detections, stamp_ns, camera, visible_area, parse.regions.table[::-1] / 255
+        )
+        marks, ended_marks = self._marks.update(network, pyramid, visible_area, leaves, stamp_ns, ended)
         ended += ended_marks
-        parsed = self._names.kept(network.parse(leaves + marks, sight.outline()), network)
+        parsed = self._names.kept(network.parse(leaves + marks, visible_area.outline()), network)
         roots, ended_wholes = self._wholes.update(parsed, stamp_ns, ended)
-        if isinstance(sheet, Plan):
-            step = sheet.placement.pose.origin - self.last.camera.origin if self.last.view else 0j
-            roots = lowered(roots, rig.heights, sheet, step and inwards.vector(step) / elapsed)
+        if isinstance(pyramid, TopView):
+            step = pyramid.placement.pose.origin - self.last.camera.origin if self.last.view else 0j
+            roots = lowered(roots, rig.heights, pyramid, step and inwards.vector(step) / elapsed)
         if belt and rig.belt_speed is None:
             self._gauge.update(belt, unmarked(Observation(roots)).leaves(), parse.regions, camera, elapsed)
-        seen = observed(roots, sheet, sight, parse, network)
+        seen = observed(roots, pyramid, visible_area, parse, network)
         fixtures = list(self._numbered(rig, stamp_ns))
         ended += [
             (self._fixtures.pop(name), Ending.GONE) for name in self._fixtures.keys() - {f.label for f in fixtures}
         ]
         carried_on = {item.track for item in seen.walk()}
-        if isinstance(sheet, Crop):
-            origin = camera.origin + sheet.outwards.shift * (1 - camera.heading)
+        if isinstance(pyramid, Crop):
+            origin = camera.origin + pyramid.outwards.shift * (1 - camera.heading)
             seen = replace(seen, camera=Pose(origin.real, origin.imag, camera.angle))
         self.last = replace(
             seen,
@@ -108,18 +122,18 @@ class Episode:
 
     def _foresee(self, elapsed: float) -> None:
         if hidden := self._primitives.hidden():
-            states, inwards, expected = self._foresight(self.last, elapsed, hidden), self._outwards.inverse, {}
+            states, inwards, expected = self._predict_hidden(self.last, elapsed, hidden), self._outwards.inverse, {}
             # A track follows a top face, and physics the footprint beneath it.
             for leaf in (own for own in self.last.leaves() if own.track in states and "depth" not in own.attributes):
                 ahead = inwards.instance(replace(leaf, **dict(zip(STATE, states[leaf.track], strict=True))))  # type: ignore[arg-type]
                 expected[leaf.track] = [getattr(ahead, name) for name in STATE]
             self._primitives.expect(expected, self._camera, elapsed)
 
-    def _locate(self, sheet: Crop | Plan, parse: Parse, rig: Rig) -> Pose:
-        if isinstance(sheet, Plan):
-            shift, turn, before = sheet.outwards.shift, sheet.outwards.turn, self._camera.angle
-            origin, angle = (shift.conjugate(), -turn) if sheet.outwards.flipped else (shift, turn)
-            origin /= sheet.outwards.scale
+    def _locate(self, pyramid: Crop | TopView, parse: FrameParse, rig: Rig) -> Pose:
+        if isinstance(pyramid, TopView):
+            shift, turn, before = pyramid.outwards.shift, pyramid.outwards.turn, self._camera.angle
+            origin, angle = (shift.conjugate(), -turn) if pyramid.outwards.flipped else (shift, turn)
+            origin /= pyramid.outwards.scale
             return Pose(origin.real, origin.imag, before + math.remainder(angle - before, math.tau))
         # A belt's texture would pass for the camera's motion.
         if rig.fixed or rig.belt:

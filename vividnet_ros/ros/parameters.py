@@ -8,7 +8,7 @@ from typing import Any
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.expressions import names
-from vividnet_ros.memory.retention import IMAGINED_LIFETIME_S, THINNED_RATE
+from vividnet_ros.memory.storage.retention import IMAGINED_LIFETIME_S, THINNED_RATE
 
 MOST_CAMERAS = 4
 # The first camera's own parameters have no prefix.

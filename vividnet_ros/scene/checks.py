@@ -4,10 +4,10 @@ from dataclasses import fields
 from typing import Any
 
 from vividnet_ros.errors import NamedError, VividNetError
-from vividnet_ros.scene import polygons
 from vividnet_ros.scene.model import COLOURS, Instance
+from vividnet_ros.scene.planar import polygons
+from vividnet_ros.scene.planar.shapes import BLOB, SHAPES, TRIANGLE, Blob, shape_of
 from vividnet_ros.scene.properties import LARGEST_VALUE, PROPERTIES, SMALLEST_VALUE
-from vividnet_ros.scene.shapes import BLOB, SHAPES, TRIANGLE, Blob, shape_of
 
 _THINNEST_RIM = 1e-6
 _ANY = (-LARGEST_VALUE, LARGEST_VALUE)

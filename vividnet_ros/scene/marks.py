@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from vividnet_ros.scene import geometry
 from vividnet_ros.scene.model import Instance, Observation
+from vividnet_ros.scene.planar import geometry
 
 
 def is_print(item: Instance) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 import pymunk
 from numpy.random import Generator
 
-from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.planar.polygons import Array
 
 _RADIUS = 1.0
 _INSTANT = 1e-7

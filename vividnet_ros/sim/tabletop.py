@@ -7,8 +7,8 @@ from itertools import permutations
 
 import pymunk
 
-from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.planar import geometry, polygons
 
 FPS = 30
 _SUBSTEPS = 16

@@ -11,39 +11,39 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vividnet_ros.capsules.network import CapsuleNetwork
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.learning.answers import Answer, meaning_of
-from vividnet_ros.learning.edits import Change
-from vividnet_ros.learning.questions import Learnt
-from vividnet_ros.learning.shelf import Shelf
-from vividnet_ros.learning.teacher import Teacher, chosen_in, shown_in
-from vividnet_ros.learning.views import Sightings
+from vividnet_ros.learning.answers.answer_parser import Answer, meaning_of
+from vividnet_ros.learning.answers.teacher import Teacher, chosen_in, shown_in
+from vividnet_ros.learning.answers.track_views import TrackViews
+from vividnet_ros.learning.editing.edits import EditRequest
+from vividnet_ros.learning.editing.knowledge_editor import KnowledgeEditor
+from vividnet_ros.learning.questions.question import Learnt
 from vividnet_ros.memory.clips import clips
-from vividnet_ros.memory.result import Result
-from vividnet_ros.memory.retention import IMAGINED_LIFETIME_S, THINNED_RATE, Retention
+from vividnet_ros.memory.replay.result import Result
+from vividnet_ros.memory.storage.retention import IMAGINED_LIFETIME_S, THINNED_RATE, Retention
 from vividnet_ros.memory.store import Store
-from vividnet_ros.physics.keeper import Keeper
-from vividnet_ros.physics.report import Property
-from vividnet_ros.physics.study import Study
+from vividnet_ros.physics.identification.study import Study
+from vividnet_ros.physics.model.model_store import ModelStore
+from vividnet_ros.physics.model.property_report import Property
 from vividnet_ros.query.arguments import conformed
-from vividnet_ros.query.engine import QueryEngine
-from vividnet_ros.query.imagination import Imagination
-from vividnet_ros.query.memories import LocalMemory
-from vividnet_ros.query.requests import Predict
-from vividnet_ros.query.scribe import Scribe
+from vividnet_ros.query.execution.engine import QueryEngine
+from vividnet_ros.query.execution.memory_access import LocalMemory
+from vividnet_ros.query.execution.timeline_writer import TimelineWriter
+from vividnet_ros.query.language.requests import Predict
+from vividnet_ros.query.planner_api import PlannerApi
 from vividnet_ros.scene.model import NANOSECONDS, Kind, Observation
-from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.similarity import pictured
-from vividnet_ros.scene.trajectory import Trajectory
+from vividnet_ros.scene.motion.trajectory import Trajectory
+from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.planar.similarity import pictured
 from vividnet_ros.system.state import claim, state_folder
 
 # These import torch, which a replay does not need.
 if TYPE_CHECKING:
+    from vividnet_ros.perception.camera.rig import Rig
     from vividnet_ros.perception.perceiver import Perceiver
-    from vividnet_ros.perception.rig import Rig
-    from vividnet_ros.physics.predictor import Predictor
-    from vividnet_ros.query.forecast import Forecaster
+    from vividnet_ros.physics.prediction.predictor import Predictor
+    from vividnet_ros.query.execution.prediction import PredictionRunner
 
 _TRACKS_AT_A_TIME = 100
 # A lesson on a remembered track looks back over so many frames for its other views.
@@ -58,15 +58,15 @@ def _rectangle(corners: Any, size: Any, walls: bool) -> tuple[list[float], list[
         raise VividNetError(f"corners and size must be numbers: {error}") from error
     if not (numbers or sides or walls):
         return None
-    from vividnet_ros.perception.rectangle import check_corners
-    from vividnet_ros.perception.rig import check_rectangle
+    from vividnet_ros.perception.camera.corner_calibration import check_corners
+    from vividnet_ros.perception.camera.rig import check_rectangle
 
     check_corners(numbers)
     check_rectangle(numbers, sides, walls)
     return numbers, sides, walls
 
 
-class VividNet(Imagination):
+class VividNet(PlannerApi):
     """Sees, learns, remembers and imagines, in one state folder. Pictures are BGR arrays, as OpenCV reads them.
 
     With a `calibration` file, scenes are in metres, and `heights` says how tall symbols are. In place of the file,
@@ -98,7 +98,7 @@ class VividNet(Imagination):
             raise VividNetError("heights are in metres, so they need a calibration")
         self._retention = Retention(memory_budget, thinned_rate, imagined_lifetime)
         self._teacher = Teacher(self._state)
-        self.knowledge = Shelf(self._network, self._edit)
+        self.knowledge = KnowledgeEditor(self._network, self._edit)
         self._held = ExitStack()
         self._tracks: Iterator[int] = iter(())
         self._recording = False
@@ -127,7 +127,7 @@ class VividNet(Imagination):
         if not self._recording:
             self._held.enter_context(claim(self._state, "memory"))
             self._recording = True
-        self._perceiver.network, self._predictor.model = self._network(), self._keeper.refresh()
+        self._perceiver.network, self._predictor.model = self._network(), self._model_store.refresh()
         rig = self._rig_for(picture)
         return self._memory.record(self._perceiver.follow(picture, round(time * NANOSECONDS), source, rig=rig))
 
@@ -147,7 +147,7 @@ class VividNet(Imagination):
         """Learns from an answer about a remembered or imagined scene: about these tracks, or else all of it."""
         with claim(self._state, "knowledge"):
             self._teacher.refresh()
-            parts, sightings = chosen_in(scene, tracks), Sightings()
+            parts, sightings = chosen_in(scene, tracks), TrackViews()
             if scene.kind is Kind.PERCEIVED and scene.episode:
                 for frame in self._store.past(scene, _FRAMES_OF_VIEWS):
                     sightings.add(pictured(frame))
@@ -155,30 +155,32 @@ class VividNet(Imagination):
 
     def learn_physics(self) -> Study:
         """Adapts the physics to the motion that is remembered, if that predicts held-out motion better."""
-        from vividnet_ros.physics.watching.learner import learn
+        from vividnet_ros.physics.identification.learner import learn
 
         with claim(self._state, "physics"):
-            return self._keeper.adopt(*learn(self._keeper.refresh(), clips(self._store), self._predictor.network))
+            return self._model_store.adopt(
+                *learn(self._model_store.refresh(), clips(self._store), self._predictor.network)
+            )
 
     def physics(self) -> list[Property]:
         """What is known of the world and of each kind of body, with the evidence."""
-        self._keeper.refresh()
-        return self._keeper.properties(self._network())
+        self._model_store.refresh()
+        return self._model_store.properties(self._network())
 
     @conformed
     def set_physics(self, subject: str | int, values: Mapping[str, float | None]) -> None:
         """States properties of `"world"`, a kind's number or a symbol. None takes a statement back."""
         with claim(self._state, "physics"):
-            self._keeper.refresh()
-            self._keeper.restate(str(subject), values, self._network())
+            self._model_store.refresh()
+            self._model_store.restate(str(subject), values, self._network())
 
     @cached_property
-    def _keeper(self) -> Keeper:
-        return Keeper(self._state)
+    def _model_store(self) -> ModelStore:
+        return ModelStore(self._state)
 
     @cached_property
     def _predictor(self) -> "Predictor":
-        from vividnet_ros.physics.predictor import Predictor
+        from vividnet_ros.physics.prediction.predictor import Predictor
 
         return Predictor()
 
@@ -191,42 +193,42 @@ class VividNet(Imagination):
 
     @cached_property
     def _rig(self) -> "Rig":
-        from vividnet_ros.perception import calibration
-        from vividnet_ros.perception.rig import Rig, checked_heights
+        from vividnet_ros.perception.camera import calibration_file
+        from vividnet_ros.perception.camera.rig import Rig, checked_heights
 
-        placement = calibration.load(self._calibration) if self._calibration else None
+        placement = calibration_file.load(self._calibration) if self._calibration else None
         return Rig(placement=placement, heights=checked_heights(self._heights))
 
     @cached_property
     def _perceiver(self) -> "Perceiver":
         from vividnet_ros.perception.perceiver import Perceiver
-        from vividnet_ros.physics.foresight import foresee
+        from vividnet_ros.physics.prediction.hidden_tracks import predict_hidden
 
-        return Perceiver(self._teacher.network, self._device, self._new_track, partial(foresee, self._predictor))
+        return Perceiver(self._teacher.network, self._device, self._new_track, partial(predict_hidden, self._predictor))
 
     @cached_property
-    def _forecaster(self) -> "Forecaster":
-        from vividnet_ros.query.forecast import Forecaster
+    def _forecaster(self) -> "PredictionRunner":
+        from vividnet_ros.query.execution.prediction import PredictionRunner
 
-        return Forecaster(self._memory, self._predictor, self._scribe)
+        return PredictionRunner(self._memory, self._predictor, self._timeline_writer)
 
     @cached_property
     def _engine(self) -> QueryEngine:
-        return QueryEngine(self._memory, self._predict, self._scribe)
+        return QueryEngine(self._memory, self._predict, self._timeline_writer)
 
     @cached_property
     def _memory(self) -> LocalMemory:
         return LocalMemory(self._store, self._surprises.append)
 
     @cached_property
-    def _scribe(self) -> Scribe:
-        return Scribe(self._memory, self._network, self._new_track)
+    def _timeline_writer(self) -> TimelineWriter:
+        return TimelineWriter(self._memory, self._network, self._new_track)
 
     def _rig_for(self, picture: Array) -> "Rig":
         if not self._rectangle:
             return self._rig
-        from vividnet_ros.perception.images import check_picture
-        from vividnet_ros.perception.rig import placement_on
+        from vividnet_ros.perception.camera.rig import placement_on
+        from vividnet_ros.perception.io.images import check_picture
 
         check_picture(picture)
         return replace(self._rig, placement=placement_on(*self._rectangle, picture))
@@ -236,18 +238,18 @@ class VividNet(Imagination):
         self._teacher.refresh()
         return self._teacher.network
 
-    def _edit(self, change: Change) -> str:
+    def _edit(self, change: EditRequest) -> str:
         with claim(self._state, "knowledge"):
             self._teacher.refresh()
             return self._teacher.edit(change)
 
     def _query(self, text: str, source: str, max_age_ns: int, page: str) -> Result:
-        self._store.glossary = self._network().knowledge.glossary
+        self._store.renames = self._network().knowledge.renames
         return self._engine.query(text, source, max_age_ns, page)
 
     def _predict(self, request: Predict) -> Trajectory:
-        self._store.glossary = self._network().knowledge.glossary
-        self._predictor.model = self._keeper.refresh()
+        self._store.renames = self._network().knowledge.renames
+        self._predictor.model = self._model_store.refresh()
         return self._forecaster(request)
 
     def _new_track(self) -> int:

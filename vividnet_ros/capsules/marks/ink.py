@@ -7,9 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from vividnet_ros.scene import geometry, polygons
 from vividnet_ros.scene.model import Instance
-from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.planar import geometry, polygons
+from vividnet_ros.scene.planar.polygons import Array
 
 SIDE = 28
 # Print differs from its ground by at least this distance in BGR.

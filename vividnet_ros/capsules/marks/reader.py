@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from vividnet_ros.capsules.knowledge import Training
+from vividnet_ros.capsules.knowledge.lessons import Training
 from vividnet_ros.capsules.marks.ink import MIDDLE, face_of
 from vividnet_ros.capsules.marks.tracing import traced
 from vividnet_ros.capsules.marks.weights import unpacked
-from vividnet_ros.capsules.plugins import Patch, Reading
-from vividnet_ros.scene import geometry
+from vividnet_ros.capsules.primitive.plugins import Patch, Reading
+from vividnet_ros.scene.planar import geometry
 
 # It imports torch, which only perception needs.
 if TYPE_CHECKING:
-    from vividnet_ros.capsules.marks.judge import Judge
+    from vividnet_ros.capsules.marks.classifier import MarkClassifier
 
 
 class MarkReader:
@@ -52,7 +52,7 @@ class MarkReader:
         return readings
 
     @cached_property
-    def _judge(self) -> "Judge":
-        from vividnet_ros.capsules.marks.judge import Judge
+    def _judge(self) -> "MarkClassifier":
+        from vividnet_ros.capsules.marks.classifier import MarkClassifier
 
-        return Judge.of(unpacked(self.training.weights, len(self.training.specimens)))
+        return MarkClassifier.of(unpacked(self.training.weights, len(self.training.specimens)))

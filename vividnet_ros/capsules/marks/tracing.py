@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from vividnet_ros.scene import polygons
-from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.planar import polygons
+from vividnet_ros.scene.planar.polygons import Array
 
 _ENLARGEMENT = 3
 # In the picture's pixels: how closely the outline follows the ink, and the area of a speck or a pinhole.

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.planar.polygons import Array
 
 SIZES = ("small", "published")
 MOST_CLASSES, MOST_ROUNDS = 64, 10

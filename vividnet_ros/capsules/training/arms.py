@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from vividnet_ros.capsules.training import shading, surfaces
-from vividnet_ros.capsules.training.surfaces import log_uniform
-from vividnet_ros.scene.polygons import Array
+from vividnet_ros.capsules.training import shading, textures
+from vividnet_ros.capsules.training.textures import log_uniform
+from vividnet_ros.scene.planar.polygons import Array
 
 _SKIN_DARK, _SKIN_PALE = np.array([35, 55, 95], np.float32), np.array([175, 190, 240], np.float32)
 _WOOD = np.array([130, 185, 215], np.float32)
@@ -36,12 +36,12 @@ class _Figure:
 
 def _hand(rng: Generator, figure: _Figure, width: float) -> None:
     skin = _SKIN_DARK + (_SKIN_PALE - _SKIN_DARK) * rng.random() + rng.normal(0, 8, 3)
-    glove = skin if rng.random() < 0.7 else surfaces.colour(rng) * rng.choice([0.2, 1])
+    glove = skin if rng.random() < 0.7 else textures.colour(rng) * rng.choice([0.2, 1])
     elbow, spread = -3.2 * width * cmath.rect(1, rng.normal(0, 0.2)), rng.uniform(0.03, 0.3)
-    figure.limb(elbow, -_FAR * cmath.rect(1, rng.normal(0, 0.3)), (0.6 * width, 1.5 * width), surfaces.colour(rng))
+    figure.limb(elbow, -_FAR * cmath.rect(1, rng.normal(0, 0.3)), (0.6 * width, 1.5 * width), textures.colour(rng))
     figure.limb(0, elbow, (0.33 * width, 0.55 * width), skin)
     if rng.random() < 0.5:
-        figure.limb(elbow * rng.uniform(0.1, 0.6), elbow, (0.45 * width, 0.65 * width), surfaces.colour(rng))
+        figure.limb(elbow * rng.uniform(0.1, 0.6), elbow, (0.45 * width, 0.65 * width), textures.colour(rng))
     for finger in (-1.5, -0.5, 0.5, 1.5):
         knuckle, length = width * complex(0.9, 0.25 * finger), rng.choice([0.3, rng.uniform(0.6, 1)])
         tip = knuckle + cmath.rect(width * length, spread * finger + rng.normal(0, 0.08))
@@ -52,9 +52,9 @@ def _hand(rng: Generator, figure: _Figure, width: float) -> None:
 
 
 def _gripper(rng: Generator, figure: _Figure, width: float) -> None:
-    body, jaws, opening = surfaces.colour(rng), surfaces.colour(rng) * 0.5, width * rng.uniform(0.15, 0.6)
+    body, jaws, opening = textures.colour(rng), textures.colour(rng) * 0.5, width * rng.uniform(0.15, 0.6)
     figure.limb(-width, -_FAR, (0.5 * width, 0.9 * width), body)
-    figure.limb(0, -width, (0.35 * width, 0.4 * width), surfaces.colour(rng))
+    figure.limb(0, -width, (0.35 * width, 0.4 * width), textures.colour(rng))
     figure.limb(-1j * opening, 1j * opening, (0.25 * width, 0.25 * width), jaws)
     for side in (-1j * opening, 1j * opening):
         figure.limb(side, side + width, (0.14 * width, 0.08 * width), jaws)
@@ -81,7 +81,7 @@ def reach_in(rng: Generator, picture: Array, light: shading.Lighting, thing_size
     covered = alpha > 0.4
     depth = cv2.distanceTransform(covered.view(np.uint8), cv2.DIST_L2, 3)
     facing = shading.normals(
-        np.minimum(depth, size), max(0.3 * width, 1), surfaces.noise(rng, alpha.shape, width / 3)[..., 0]
+        np.minimum(depth, size), max(0.3 * width, 1), textures.noise(rng, alpha.shape, width / 3)[..., 0]
     )
     face = shading.lit(rng, light, figure.paint, facing, picture[::8, ::8].mean(axis=(0, 1)), rng.uniform(0, 0.3))
     picture *= shading.shadow(light, alpha, min(width * rng.uniform(0.3, 1.5), 25), rests_on_edge=False)[..., None]

@@ -9,10 +9,10 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from vividnet_ros.capsules.training import lit_scenes, scenes
-from vividnet_ros.capsules.training.stage import Example
-from vividnet_ros.capsules.unet import WINDOW, features, table_colour
-from vividnet_ros.scene.polygons import Array
+from vividnet_ros.capsules.primitive.unet import WINDOW, features, table_colour
+from vividnet_ros.capsules.training import flat_scenes, lit_scenes
+from vividnet_ros.capsules.training.canvas import LabelledScene
+from vividnet_ros.scene.planar.polygons import Array
 
 _SIDE = 160
 _BATCH = 8
@@ -28,7 +28,7 @@ _LARGEST_IN_WINDOW = 30
 _SURFACE_KNOWN = 0.8
 
 
-class Batch(NamedTuple):
+class SceneBatch(NamedTuple):
     inputs: Tensor
     masks: Tensor
     symbols: Tensor
@@ -38,7 +38,7 @@ class Batch(NamedTuple):
     beyond: Tensor
 
 
-def _row(rng: Generator, drawn: Example, window: tuple[slice, slice] = np.s_[:, :]) -> tuple[Array, ...]:
+def _row(rng: Generator, drawn: LabelledScene, window: tuple[slice, slice] = np.s_[:, :]) -> tuple[Array, ...]:
     turns, way = int(rng.integers(4)), int(rng.choice([-1, 1]))
     order = rng.permutation(3)
     # Skin keeps its colour.
@@ -50,7 +50,7 @@ def _row(rng: Generator, drawn: Example, window: tuple[slice, slice] = np.s_[:, 
     return features(picture, table_colour(picture, ~truth[-1] if known else None)), *truth
 
 
-def _window(rng: Generator, drawn: Example) -> tuple[slice, slice]:
+def _window(rng: Generator, drawn: LabelledScene) -> tuple[slice, slice]:
     """Round a small object, or else anywhere: a window is also opened on a stain, a pocket or a finger."""
     small = [item.centre for item in drawn.objects if item.size < _LARGEST_IN_WINDOW]
     centre = rng.choice(small) if small and rng.random() < 0.8 else complex(*rng.uniform(0, _SIDE, 2))
@@ -63,35 +63,35 @@ def _drawn_from(rng: Generator, step: int, new_a_step: int, count: int) -> list[
     return [int(index) for index in rng.integers(max(0, newest - _POOL), newest, count)]
 
 
-def _stacked(rows: list[tuple[Array, ...]]) -> Batch:
-    return Batch(*(torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True)))
+def _stacked(rows: list[tuple[Array, ...]]) -> SceneBatch:
+    return SceneBatch(*(torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True)))
 
 
-def flat(seed: int) -> Callable[[int], Batch]:
+def flat(seed: int) -> Callable[[int], SceneBatch]:
     """The batch of flat scenes for each step."""
 
     @lru_cache(maxsize=2 * _POOL)
-    def scene(index: int) -> Example:
-        return scenes.example(np.random.default_rng((seed, 0, index)), _SIDE)
+    def scene(index: int) -> LabelledScene:
+        return flat_scenes.example(np.random.default_rng((seed, 0, index)), _SIDE)
 
-    def batch(step: int) -> Batch:
+    def batch(step: int) -> SceneBatch:
         rng = np.random.default_rng((seed, 1, step))
         return _stacked([_row(rng, scene(index)) for index in _drawn_from(rng, step, _NEW_FLAT_SCENES_A_STEP, _BATCH)])
 
     return batch
 
 
-def mixed(seed: int, lit_share: float) -> Callable[[int], Batch]:
+def mixed(seed: int, lit_share: float) -> Callable[[int], SceneBatch]:
     """The batch of lit and flat scenes, or of windows on them, for each step."""
 
     @lru_cache(maxsize=2 * _POOL)
-    def scene(index: int) -> Example:
+    def scene(index: int) -> LabelledScene:
         rng = np.random.default_rng((seed, 2, index))
         if rng.random() < lit_share:
             return lit_scenes.example(rng, _SIDE, hard=index >= _FIRST_HARD_SCENE)
-        return scenes.example(rng, _SIDE)
+        return flat_scenes.example(rng, _SIDE)
 
-    def batch(step: int) -> Batch:
+    def batch(step: int) -> SceneBatch:
         rng = np.random.default_rng((seed, 3, step))
         if step % _WINDOWS_EVERY:
             chosen = _drawn_from(rng, step + _POOL // 10, _NEW_MIXED_SCENES_A_STEP, _BATCH)

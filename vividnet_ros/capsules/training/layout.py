@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from vividnet_ros.capsules.training.surfaces import log_uniform
-from vividnet_ros.scene import geometry, polygons
+from vividnet_ros.capsules.training.textures import log_uniform
 from vividnet_ros.scene.model import Instance
-from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.shapes import BLOB
+from vividnet_ros.scene.planar import geometry, polygons
+from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.planar.shapes import BLOB
 
 _CANVAS = 96
 

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.random import Generator
 
 from vividnet_ros.capsules.training import arms, layout, rooms, shading, solids
-from vividnet_ros.capsules.training.stage import Example, Stage, Window, photograph
-from vividnet_ros.capsules.training.surfaces import log_uniform, noise
-from vividnet_ros.scene import geometry, polygons
+from vividnet_ros.capsules.training.canvas import Canvas, LabelledScene, Window, photograph
+from vividnet_ros.capsules.training.textures import log_uniform, noise
 from vividnet_ros.scene.model import Instance
-from vividnet_ros.scene.polygons import Array
+from vividnet_ros.scene.planar import geometry, polygons
+from vividnet_ros.scene.planar.polygons import Array
 
 # No shadow is cast from higher than this many pixels, which keeps an object's window small.
 _HIGHEST = 16
@@ -22,7 +22,7 @@ _ROUND_KINDS = ("ball", "coin", "cap", "sweet", "nut")
 _ROOM_WEIGHT = 0.4
 
 
-class _LitStage(Stage):
+class _LitCanvas(Canvas):
     """`kind` and `metal` say what the next object is."""
 
     def __init__(self, rng: Generator, size: int) -> None:
@@ -98,7 +98,7 @@ class _LitStage(Stage):
             self.lay(item, colour)
 
 
-def _pack(stage: _LitStage, typical: float) -> None:
+def _pack(stage: _LitCanvas, typical: float) -> None:
     """Things of one kind that touch all round, so that little table shows between them."""
     rng, kind = stage.rng, stage.kind
     count = int(min((stage.size / typical) ** 2 * rng.uniform(0.3, 1.5) + 3, rng.uniform(8, _MOST_PACKED)))
@@ -114,7 +114,7 @@ def _pack(stage: _LitStage, typical: float) -> None:
         colour = colour if alike else stage.paint_for(metal)
 
 
-def _somewhere(stage: _LitStage, item: Instance, allowed: Array) -> Instance:
+def _somewhere(stage: _LitCanvas, item: Instance, allowed: Array) -> Instance:
     """The object on one of the allowed pixels, if there are any."""
     if not len(places := np.flatnonzero(allowed)):
         return item
@@ -122,7 +122,7 @@ def _somewhere(stage: _LitStage, item: Instance, allowed: Array) -> Instance:
     return item.moved(complex(x + stage.rng.random(), y + stage.rng.random()))
 
 
-def _scatter(stage: _LitStage, typical: float, smallest: float) -> None:
+def _scatter(stage: _LitCanvas, typical: float, smallest: float) -> None:
     rng, size = stage.rng, stage.size
     mixed, alike, sociable = rng.random() < 0.35, rng.random() < 0.3, rng.uniform(0, 0.6)
     colour = stage.paint_for(rng.random() < stage.kind.metal)
@@ -155,12 +155,12 @@ def _exposed(rng: Generator, picture: Array) -> Array:
     return np.asarray(picture * (rng.uniform(0.5, 1.4) if rng.random() < 0.4 else 1), np.float32)
 
 
-def example(rng: Generator, size: int, hard: bool = False) -> Example:
+def example(rng: Generator, size: int, hard: bool = False) -> LabelledScene:
     """One random scene, `size` pixels square, at the scale that the encoder works at.
 
     A `hard` one more often has long shadows, an arm, and things whose parts differ in colour.
     """
-    stage = _LitStage(rng, size)
+    stage = _LitCanvas(rng, size)
     if hard and rng.random() < 0.45:
         stage.light = stage.light.lowered(rng)
     if hard and rng.random() < 0.15:

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from vividnet_ros.capsules.training import surfaces
-from vividnet_ros.capsules.training.surfaces import log_uniform
-from vividnet_ros.scene.polygons import Array
+from vividnet_ros.capsules.training import textures
+from vividnet_ros.capsules.training.textures import log_uniform
+from vividnet_ros.scene.planar.polygons import Array
 
 
 def _blend(picture: Array, colour: Array | float, share: Array) -> None:
@@ -32,10 +32,10 @@ def _edges(rng: Generator, size: int) -> tuple[Array, Array]:
 
 def _room(rng: Generator, size: int, table: Array) -> Array:
     """A floor unlike the table, with furniture, people and signs as random patches."""
-    room = surfaces.table(rng, size)
-    room += surfaces.colour(rng, table, 60) * rng.choice([0.35, 1]) - room.mean(axis=(0, 1))
+    room = textures.table(rng, size)
+    room += textures.colour(rng, table, 60) * rng.choice([0.35, 1]) - room.mean(axis=(0, 1))
     for _ in range(rng.choice([0, 3, 10, 25])):
-        colour, centre = (surfaces.colour(rng) * rng.uniform(0.3, 1)).tolist(), rng.uniform(0, size, 2)
+        colour, centre = (textures.colour(rng) * rng.uniform(0.3, 1)).tolist(), rng.uniform(0, size, 2)
         corners = (centre + rng.normal(0, log_uniform(rng, 3, 40), (5, 2))).astype(np.int32)
         if rng.random() < 0.4:
             cv2.ellipse(room, corners[0].tolist(), rng.integers(2, 12, 2).tolist(), 0, 0, 360, colour, -1)
@@ -61,7 +61,7 @@ def end_table(rng: Generator, picture: Array, thing_size: float) -> tuple[Array,
     _blend(picture, _room(rng, size, table), 0.5 - inside)
     if cushion or rng.random() < 0.5:
         width = thing_size * rng.uniform(0.8, 3.5) if cushion else log_uniform(rng, 2, 30)
-        rail = surfaces.colour(rng, table, 50) * rng.uniform(0.3, 1)
+        rail = textures.colour(rng, table, 50) * rng.uniform(0.3, 1)
         sheen = 1 + 0.2 * np.sin(inside * rng.uniform(0.1, 1)) * rng.random()
         _blend(picture, rail * sheen[..., None], np.minimum(0.5 - inside, width + inside))
         pitch = thing_size * rng.uniform(3, 7)
@@ -71,7 +71,7 @@ def end_table(rng: Generator, picture: Array, thing_size: float) -> tuple[Array,
         pitch = thing_size * rng.uniform(8, 25)
         radius, offset = thing_size * rng.uniform(0.8, 1.4), rng.uniform(0, pitch)
         pocket = radius - np.hypot(inside + radius * rng.uniform(-0.3, 0.6), (along + offset) % pitch - pitch / 2)
-        _blend(picture, surfaces.colour(rng), np.minimum(pocket + 2, 0.5 - inside) * rng.random())
+        _blend(picture, textures.colour(rng), np.minimum(pocket + 2, 0.5 - inside) * rng.random())
         _blend(picture, rng.uniform(5, 45), pocket + 0.5)
         beyond |= pocket > 0
         inside = np.minimum(inside, cushion - pocket)
@@ -83,7 +83,7 @@ def caption(rng: Generator, picture: Array) -> Array:
     size, scale = len(picture), log_uniform(rng, 0.22, 0.8)
     ink, font = np.zeros((size, size), np.uint8), int(rng.integers(5))
     place = int(rng.uniform(-0.2, 0.5) * size), int(rng.choice([25 * scale, size - 3]) + rng.uniform(-3, 3))
-    text = " ".join(surfaces.word(rng) for _ in range(rng.integers(2, 6)))
+    text = " ".join(textures.word(rng) for _ in range(rng.integers(2, 6)))
     cv2.putText(ink, text, place, font, scale, 255, max(1, int(scale * 3.5)), cv2.LINE_AA)
-    _blend(picture, surfaces.colour(rng, picture[::8, ::8].mean(axis=(0, 1)), 90), ink / np.float32(255))
+    _blend(picture, textures.colour(rng, picture[::8, ::8].mean(axis=(0, 1)), 90), ink / np.float32(255))
     return ink > 0

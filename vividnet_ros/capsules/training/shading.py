@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from vividnet_ros.capsules.training import surfaces
-from vividnet_ros.capsules.training.surfaces import log_uniform, noise
-from vividnet_ros.scene.polygons import Array
+from vividnet_ros.capsules.training import textures
+from vividnet_ros.capsules.training.textures import log_uniform, noise
+from vividnet_ros.scene.planar.polygons import Array
 
 # Steel, copper, brass and dark iron.
 METALS = np.array([[175, 172, 168], [75, 110, 165], [85, 155, 185], [75, 75, 78]], np.float32)
@@ -85,7 +85,7 @@ def normals(depth: Array, bevel: float, relief: Array | None = None) -> Array:
 def ball_paint(rng: Generator, colour: Array, facing: Array) -> Array:
     """A ball's colours: plain, swirled, or with a stripe or spots, turned any way."""
     axes = np.linalg.qr(rng.normal(size=(3, 3)))[0].astype(np.float32)
-    second = np.array([rng.uniform(150, 240), 235, 240], np.float32) if rng.random() < 0.75 else surfaces.colour(rng)
+    second = np.array([rng.uniform(150, 240), 235, 240], np.float32) if rng.random() < 0.75 else textures.colour(rng)
     latitude, spot = np.abs(facing @ axes[0]), np.abs(facing @ axes[1])
     share = np.zeros(facing.shape[:2], np.float32)
     if rng.random() < 0.45:

@@ -7,16 +7,16 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from vividnet_ros.capsules.training import layout, shading, surfaces
-from vividnet_ros.capsules.training.surfaces import log_uniform, noise
-from vividnet_ros.scene import polygons
+from vividnet_ros.capsules.training import layout, shading, textures
+from vividnet_ros.capsules.training.textures import log_uniform, noise
 from vividnet_ros.scene.model import Instance
-from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.shapes import BLOB
+from vividnet_ros.scene.planar import polygons
+from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.planar.shapes import BLOB
 
 
 @dataclass(frozen=True)
-class Kind:
+class SolidKind:
     """`bevel` and `height` are ranges, in half widths. `metal` and `printed` are chances."""
 
     name: str
@@ -38,25 +38,25 @@ class Top(NamedTuple):
 
 
 KINDS = (
-    Kind("ball", 0.24, (1, 1), (1.0, 2.0), metal=0.05),
-    Kind("coin", 0.17, (0.04, 0.15), (0.08, 0.3), metal=0.95),
-    Kind("cap", 0.06, (0.1, 0.4), (0.3, 1.0), metal=0.15, printed=0.6),
-    Kind("sweet", 0.09, (0.25, 1), (0.4, 1.3), printed=0.25),
-    Kind("capsule", 0.05, (0.7, 1), (0.8, 1.8), printed=0.15),
-    Kind("rod", 0.1, (0.6, 1), (0.8, 2.0), metal=0.65),
-    Kind("nut", 0.05, (0.1, 0.4), (0.15, 0.8), metal=0.85),
-    Kind("block", 0.1, (0.05, 0.3), (0.4, 1.4), printed=0.6),
-    Kind("card", 0.05, (0.02, 0.04), (0.02, 0.1), printed=1.0),
-    Kind("tool", 0.09, (0.2, 1), (0.3, 1.5), metal=0.4, printed=0.2),
+    SolidKind("ball", 0.24, (1, 1), (1.0, 2.0), metal=0.05),
+    SolidKind("coin", 0.17, (0.04, 0.15), (0.08, 0.3), metal=0.95),
+    SolidKind("cap", 0.06, (0.1, 0.4), (0.3, 1.0), metal=0.15, printed=0.6),
+    SolidKind("sweet", 0.09, (0.25, 1), (0.4, 1.3), printed=0.25),
+    SolidKind("capsule", 0.05, (0.7, 1), (0.8, 1.8), printed=0.15),
+    SolidKind("rod", 0.1, (0.6, 1), (0.8, 2.0), metal=0.65),
+    SolidKind("nut", 0.05, (0.1, 0.4), (0.15, 0.8), metal=0.85),
+    SolidKind("block", 0.1, (0.05, 0.3), (0.4, 1.4), printed=0.6),
+    SolidKind("card", 0.05, (0.02, 0.04), (0.02, 0.1), printed=1.0),
+    SolidKind("tool", 0.09, (0.2, 1), (0.3, 1.5), metal=0.4, printed=0.2),
 )
 _QUARTER = np.exp(0.5j * np.pi * np.linspace(0, 1, 5))
 
 
-def random_kind(rng: Generator) -> Kind:
+def random_kind(rng: Generator) -> SolidKind:
     return KINDS[rng.choice(len(KINDS), p=[kind.share for kind in KINDS])]
 
 
-def many_coloured(rng: Generator) -> Kind:
+def many_coloured(rng: Generator) -> SolidKind:
     """A kind with handles, heads or halves of other colours, which must not be cut into pieces."""
     return replace(rng.choice([kind for kind in KINDS if kind.name in ("capsule", "rod", "tool")]), sectioned=True)  # type: ignore[arg-type]
 
@@ -87,7 +87,7 @@ def _forked(rng: Generator, size: float) -> Array:
     return np.concatenate((side, side[:0:-1].conj())) * max(2 * size, 28)
 
 
-def outline(rng: Generator, kind: Kind, size: float, squash: float) -> Instance:
+def outline(rng: Generator, kind: SolidKind, size: float, squash: float) -> Instance:
     """One of that kind at the origin. The camera's tilt leaves `squash` of a flat disc's height."""
     angle = rng.uniform(0, 2 * np.pi)
     if kind.name == "ball":
@@ -120,14 +120,14 @@ def outline(rng: Generator, kind: Kind, size: float, squash: float) -> Instance:
 def _sections(rng: Generator, paint: Array, along: Array, count: int) -> Array:
     """Other colours from some points of its length on, as on a two-coloured capsule or a tool with a handle."""
     for start in np.sort(rng.uniform(-0.3, 0.3, count)):
-        colour = shading.METALS[0] if rng.random() < 0.3 else surfaces.colour(rng)
+        colour = shading.METALS[0] if rng.random() < 0.3 else textures.colour(rng)
         paint = paint + (colour - paint) * np.clip((along - start) * 40, 0, 1)[..., None]
     return paint
 
 
 def _labelled(rng: Generator, paint: Array, depth: Array, angle: float) -> Array:
     """With a die's or a card's pips, or with a label that covers most of it."""
-    deepest, ink = float(depth.max()), surfaces.colour(rng, paint.mean(axis=(0, 1)), 110)
+    deepest, ink = float(depth.max()), textures.colour(rng, paint.mean(axis=(0, 1)), 110)
     if rng.random() < 0.35:
         label = ink + noise(rng, depth.shape, deepest * rng.uniform(0.1, 0.5) + 1, channels=3) * rng.uniform(0, 70)
         return paint + (label - paint) * np.clip(depth - deepest * rng.uniform(0.2, 0.5), 0, 1)[..., None]
@@ -139,7 +139,7 @@ def _labelled(rng: Generator, paint: Array, depth: Array, angle: float) -> Array
     return np.asarray(paint + (ink - paint) * pips[..., None], np.float32)
 
 
-def _relief(rng: Generator, kind: Kind, depth: Array, along: Array, metal: bool) -> Array | None:
+def _relief(rng: Generator, kind: SolidKind, depth: Array, along: Array, metal: bool) -> Array | None:
     """Heights in pixels: a coin's portrait and rim, a bolt's thread, a brick's studs, or a rough skin."""
     deepest = float(depth.max())
     if kind.name == "coin" or (kind.name == "cap" and rng.random() < 0.4):
@@ -158,7 +158,7 @@ def _relief(rng: Generator, kind: Kind, depth: Array, along: Array, metal: bool)
     return None
 
 
-def face(rng: Generator, kind: Kind, metal: bool, light: shading.Lighting, colour: Array, top: Top) -> Array:
+def face(rng: Generator, kind: SolidKind, metal: bool, light: shading.Lighting, colour: Array, top: Top) -> Array:
     """The top, painted and lit."""
     depth, along, angle, under = top
     deepest, table = max(float(depth.max()), 1.0), under[::4, ::4].mean(axis=(0, 1))
@@ -174,7 +174,7 @@ def face(rng: Generator, kind: Kind, metal: bool, light: shading.Lighting, colou
     elif kind.name in ("block", "card") and rng.random() < 0.5:
         paint = _labelled(rng, paint, depth, angle)
     elif rng.random() < kind.printed:
-        paint = surfaces.printed(rng, surfaces.finish(rng, colour, depth, under), depth)
+        paint = textures.printed(rng, textures.finish(rng, colour, depth, under), depth)
     sections = 1 if kind.sectioned else 0.2 if metal or kind.name == "tool" else 0.55
     if kind.name in ("capsule", "rod", "tool") and rng.random() < sections:
         paint = _sections(rng, paint, along, 1 if kind.name == "capsule" else int(rng.integers(1, 3)))

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vividnet_ros import checkpoints
+from vividnet_ros.capsules.primitive.unet import BEYOND, HOLLOW, REACHING, UNet
 from vividnet_ros.capsules.training import batches
-from vividnet_ros.capsules.training.batches import Batch
+from vividnet_ros.capsules.training.batches import SceneBatch
 from vividnet_ros.capsules.training.muon import Muon
-from vividnet_ros.capsules.unet import BEYOND, HOLLOW, REACHING, UNet
 
 
 class _Stage(NamedTuple):
@@ -37,7 +37,7 @@ _COOLING = 0.8
 _SAVE_EVERY = 250
 
 
-def _loss(network: UNet, batch: Batch, with_setting: bool) -> Tensor:
+def _loss(network: UNet, batch: SceneBatch, with_setting: bool) -> Tensor:
     """Flat scenes have no arms and no room, so `with_setting` is false for them."""
     masks, votes = network(batch.inputs.permute(0, 3, 1, 2))
     masks = functional.pixel_shuffle(masks, 2)
@@ -76,7 +76,7 @@ def train(output: Path, steps: int = STEPS, seed: int = 0, device: str = "cpu") 
             for module in network.modules():
                 module.training = not (fixed and isinstance(module, nn.BatchNorm2d))
             batch = batch_at(step - start)
-            loss = _loss(network, Batch(*(layer.to(device) for layer in batch)), bool(stage.lit_share))
+            loss = _loss(network, SceneBatch(*(layer.to(device) for layer in batch)), bool(stage.lit_share))
             run.descend(loss, stage.rate * _schedule(step - start, end - start))
             if (step + 1) % _SAVE_EVERY == 0 or step + 1 == steps:
                 run.save(step + 1)

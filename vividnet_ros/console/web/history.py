@@ -8,17 +8,17 @@ from dataclasses import asdict
 from typing import Any
 
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.memory.referee import Surprise
+from vividnet_ros.memory.prediction_monitor import Surprise
 from vividnet_ros.memory.timelines import Timeline
-from vividnet_ros.query.imagination import MOST_SURPRISES
-from vividnet_ros.ros.link import Link
+from vividnet_ros.query.planner_api import MOST_SURPRISES
+from vividnet_ros.ros.client.operator_client import OperatorClient
 from vividnet_ros.scene.model import MAIN_TIMELINE, Kind, Observation
 
 MOST_FORKS = 60
 
 
 class History:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: OperatorClient) -> None:
         self._link, self._surprises = link, deque[Surprise](maxlen=MOST_SURPRISES)
 
     def at(self, number: int, backwards: bool = False) -> Observation:

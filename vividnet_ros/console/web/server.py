@@ -16,10 +16,10 @@ from typing import Any, get_origin
 
 from aiohttp import web
 
-from vividnet_ros.console.web.calls import Calls
-from vividnet_ros.console.web.guard import Guard
+from vividnet_ros.console.web.access_control import AccessControl
+from vividnet_ros.console.web.api import ConsoleApi
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.ros.link import Link
+from vividnet_ros.ros.client.operator_client import OperatorClient
 
 LARGEST_REQUEST = 8 << 20
 _PAGE = Path(__file__).with_name("page")
@@ -36,8 +36,8 @@ _HEADERS = {
 class WebConsole:
     """Serves at `url`, from a thread of its own, until the `with` block ends. Port 0 takes any that is free."""
 
-    def __init__(self, link: Link, host: str, port: int) -> None:
-        self._guard, self._calls = Guard(host), dict(inspect.getmembers(Calls(link), inspect.ismethod))
+    def __init__(self, link: OperatorClient, host: str, port: int) -> None:
+        self._guard, self._calls = AccessControl(host), dict(inspect.getmembers(ConsoleApi(link), inspect.ismethod))
         self._files = {path.name: path for path in _PAGE.iterdir()}
         self._pool, self._closing, listening = ThreadPoolExecutor(_THREADS), Future[None](), Future[int]()
         self._thread = threading.Thread(target=asyncio.run, args=(self._serve(host, port, listening),), daemon=True)

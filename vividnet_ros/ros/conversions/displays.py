@@ -9,9 +9,9 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.ros.conversions.scenes import fill_pose, to_time
-from vividnet_ros.scene import geometry
 from vividnet_ros.scene.fixtures import is_belt
 from vividnet_ros.scene.model import METRES, Instance, Observation, Sighting
+from vividnet_ros.scene.planar import geometry
 
 _SOLIDS = {"square": Marker.CUBE, "circle": Marker.CYLINDER}
 # In pixels of the camera's picture.

@@ -3,11 +3,11 @@
 from typing import Any
 
 from vividnet_ros import msg, srv
-from vividnet_ros.capsules.knowledge import Action, Remedy
+from vividnet_ros.capsules.knowledge.lessons import Action, Remedy
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.learning.answers import Answer
-from vividnet_ros.learning.edits import Change
-from vividnet_ros.learning.questions import Learnt, Question, Suggestion
+from vividnet_ros.learning.answers.answer_parser import Answer
+from vividnet_ros.learning.editing.edits import EditRequest
+from vividnet_ros.learning.questions.question import Learnt, Question, Suggestion
 from vividnet_ros.ros.conversions.scenes import from_observation, from_time, member, to_observation, to_time
 
 # Each member's place is its constant's value in the message.
@@ -79,10 +79,10 @@ def from_result(message: Any) -> Learnt | VividNetError:
     return Learnt(_REMEDIES[message.remedy], message.symbol, message.message, message.attribute, message.lesson)
 
 
-def to_edit(change: Change) -> Any:
+def to_edit(change: EditRequest) -> Any:
     return srv.EditKnowledge.Request(**vars(change) | {"action": _ACTIONS.index(change.action)})
 
 
-def from_edit(request: Any) -> Change:
+def from_edit(request: Any) -> EditRequest:
     action = member(_ACTIONS, request.action, "EditKnowledge.action")
-    return Change(action, request.name, request.new_name, request.number, request.json)
+    return EditRequest(action, request.name, request.new_name, request.number, request.json)

@@ -10,14 +10,14 @@ import numpy as np
 
 from vividnet_ros import msg, srv
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.physics.report import Property
-from vividnet_ros.physics.study import Study
+from vividnet_ros.physics.identification.study import Study
+from vividnet_ros.physics.model.property_report import Property
 from vividnet_ros.ros.conversions import scenes
-from vividnet_ros.scene.actions import Actions
-from vividnet_ros.scene.clip import COLUMNS, Clip
 from vividnet_ros.scene.model import Observation
-from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.trajectory import SIGMAS, STATE, ContactList, Trajectory
+from vividnet_ros.scene.motion.actions import Actions
+from vividnet_ros.scene.motion.clip import COLUMNS, Clip
+from vividnet_ros.scene.motion.trajectory import SIGMAS, STATE, ContactList, Trajectory
+from vividnet_ros.scene.planar.polygons import Array
 
 _ACTION_COLUMNS = ["x", "y", "angle"]
 

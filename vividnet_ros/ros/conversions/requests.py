@@ -10,14 +10,14 @@ from vividnet_ros import msg, srv
 from vividnet_ros.expressions.names import normal_name
 from vividnet_ros.expressions.tree import Expression
 from vividnet_ros.memory.origin import From, Origin
-from vividnet_ros.memory.selection import Replay
-from vividnet_ros.query.parser import parse_expression
-from vividnet_ros.query.requests import DEFAULT_STEP_S, Add, Change, Copy, Fabricate, Predict, Remove, Set
-from vividnet_ros.query.values import once_each
+from vividnet_ros.memory.replay.request import Replay
+from vividnet_ros.query.language.parser import parse_expression
+from vividnet_ros.query.language.requests import DEFAULT_STEP_S, Add, Change, Copy, Fabricate, Predict, Remove, Set
+from vividnet_ros.query.language.values import once_each
 from vividnet_ros.ros.conversions import physics, scenes
 from vividnet_ros.ros.conversions.scenes import from_time, member, paired
-from vividnet_ros.scene.actions import Drive, Force
 from vividnet_ros.scene.model import NANOSECONDS, Pose
+from vividnet_ros.scene.motion.actions import Drive, Force
 
 
 def _to_text(expression: Expression | None) -> str:

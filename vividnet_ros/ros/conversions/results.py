@@ -11,9 +11,9 @@ from diagnostic_msgs.msg import KeyValue
 from vividnet_ros import msg, srv
 from vividnet_ros.errors import NamedError, Status, VividNetError
 from vividnet_ros.expressions.tree import Value
-from vividnet_ros.memory.result import Result, result_from_json
+from vividnet_ros.memory.replay.result import Result, result_from_json
 from vividnet_ros.ros.conversions import physics, scenes
-from vividnet_ros.scene.trajectory import Trajectory
+from vividnet_ros.scene.motion.trajectory import Trajectory
 
 # Each type's place is its constant's value in Column. An absent value is `...`.
 _TYPES = (float, int, bool, str, type(None), EllipsisType)

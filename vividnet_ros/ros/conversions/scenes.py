@@ -15,12 +15,12 @@ from sensor_msgs.msg import CompressedImage
 
 from vividnet_ros import msg
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.perception.lens import pose_at, rotation_of
-from vividnet_ros.scene import geometry
-from vividnet_ros.scene.flat import flatten, nest
+from vividnet_ros.perception.camera.lens import pose_at, rotation_of
+from vividnet_ros.scene.flattening import flatten, nest
 from vividnet_ros.scene.model import METRES, NANOSECONDS, Ending, Instance, Kind, Observation, Pose, Sighting
-from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.shapes import Blob, shape_of
+from vividnet_ros.scene.planar import geometry
+from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.planar.shapes import Blob, shape_of
 
 # Each member's place is its constant's value in the message.
 KINDS = (Kind.PERCEIVED, Kind.PREDICTED, Kind.FABRICATED)

@@ -4,15 +4,15 @@ import array
 from typing import Any
 
 from vividnet_ros import msg, srv
-from vividnet_ros.memory.packing import Place
-from vividnet_ros.memory.referee import Surprise
-from vividnet_ros.memory.timelines import Fate, Timeline
-from vividnet_ros.query.memories import Fork, Kept
+from vividnet_ros.memory.prediction_monitor import Surprise
+from vividnet_ros.memory.storage.block_codec import BlockLocation
+from vividnet_ros.memory.timelines import Timeline, TimelineAction
+from vividnet_ros.query.execution.memory_access import Fork, Kept
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.scene.model import NANOSECONDS
 
 # Each member's place is its constant's value in the request.
-FATES = (Fate.LIST, Fate.KEEP, Fate.FORGET)
+FATES = (TimelineAction.LIST, TimelineAction.KEEP, TimelineAction.FORGET)
 _IDS = ("parent", "forked_from", "first_id", "last_id", "merged_into", "diverged_at")
 _OF_A_SURPRISE = ("timeline", "observation_id", "source", "track", "symbol", "distance", "turn", "missing", "supposed")
 
@@ -54,7 +54,7 @@ def to_kept(kept: Kept) -> Any:
 
 
 def from_kept(reply: Any) -> Kept:
-    return Kept(reply.origin_id, Place(reply.first_id, reply.timeline, reply.episode))
+    return Kept(reply.origin_id, BlockLocation(reply.first_id, reply.timeline, reply.episode))
 
 
 def to_surprise(surprise: Surprise) -> Any:

@@ -8,22 +8,22 @@ from typing import Any
 from std_msgs.msg import String
 
 from vividnet_ros import msg, srv
-from vividnet_ros.capsules.knowledge import Knowledge
+from vividnet_ros.capsules.knowledge.lessons import Knowledge
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.memory import shorthand
 from vividnet_ros.memory.clips import clips
-from vividnet_ros.memory.reading import Reach
-from vividnet_ros.memory.replay import replay
-from vividnet_ros.memory.retention import Retention
-from vividnet_ros.memory.selection import Replay
+from vividnet_ros.memory.replay.execution import replay
+from vividnet_ros.memory.replay.request import Replay
+from vividnet_ros.memory.storage import tail_codec
+from vividnet_ros.memory.storage.reader import MemoryRange
+from vividnet_ros.memory.storage.retention import Retention
 from vividnet_ros.memory.store import Store
-from vividnet_ros.query.memories import LocalMemory
-from vividnet_ros.query.parser import parse_query
-from vividnet_ros.query.requests import Query
+from vividnet_ros.query.execution.memory_access import LocalMemory
+from vividnet_ros.query.language.parser import parse_query
+from vividnet_ros.query.language.requests import Query
 from vividnet_ros.ros import qos
-from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.conversions import physics, requests, results, scenes, timelines
-from vividnet_ros.ros.diagnostics import Meter, Report
+from vividnet_ros.ros.nodes.base import BaseNode
+from vividnet_ros.ros.nodes.diagnostics import RateMeter, Report
 from vividnet_ros.scene.model import NANOSECONDS, Observation
 from vividnet_ros.system.state import claim, state_folder
 
@@ -40,14 +40,14 @@ class MemoryNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("memory")
         state, retention = state_folder(self.settings["state"]), _retention(self.settings)
-        self._recorded, self._missed, self._sequences = Meter(), 0, dict[str, int]()
+        self._recorded, self._missed, self._sequences = RateMeter(), 0, dict[str, int]()
         self._claim, self._store = claim(state, "memory"), Store(state, self.now_ns, retention)
         surprises = self.create_publisher(msg.Surprise, "surprise", qos.BACKLOG)
         self._imagined = self.create_publisher(msg.Observation, "imagined", qos.EVENTS)
         self._latest = self.create_publisher(String, "memory/latest", qos.LATCHED)
         # This also voids any copy of what an earlier memory node announced.
-        newest = self._store.newest(Reach())
-        self._latest.publish(String(data=shorthand.write(newest) if newest else ""))
+        newest = self._store.newest(MemoryRange())
+        self._latest.publish(String(data=tail_codec.write(newest) if newest else ""))
         self._memory = LocalMemory(
             self._store, lambda own: surprises.publish(timelines.to_surprise(own)), self._announce
         )
@@ -73,7 +73,7 @@ class MemoryNode(BaseNode):
         return [Report("recording", {**values, "scenes stored": self._recorded.count, "scenes missed": self._missed})]
 
     def _adopt(self, knowledge: Knowledge) -> None:
-        self._store.glossary = knowledge.glossary
+        self._store.renames = knowledge.renames
 
     def _record(self, message: Any) -> None:
         if self._store.holds(scene := scenes.from_observation(message)):

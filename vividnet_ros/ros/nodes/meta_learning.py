@@ -8,20 +8,20 @@ import cv2
 import numpy as np
 
 from vividnet_ros import msg, srv
-from vividnet_ros.capsules import archive
+from vividnet_ros.capsules.knowledge import knowledge_codec
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.agent import Agent
-from vividnet_ros.learning.docket import Docket
-from vividnet_ros.learning.questions import Learnt, Question
-from vividnet_ros.learning.teacher import Teacher
+from vividnet_ros.learning.answers.teacher import Teacher
+from vividnet_ros.learning.questions.question import Learnt, Question
+from vividnet_ros.learning.questions.question_store import QuestionStore
 from vividnet_ros.ros import qos
-from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.conversions import oracle, scenes
-from vividnet_ros.ros.diagnostics import Report
-from vividnet_ros.scene.annotate import spotlight
+from vividnet_ros.ros.nodes.base import BaseNode
+from vividnet_ros.ros.nodes.diagnostics import Report
+from vividnet_ros.scene.drawing.annotate import spotlight
+from vividnet_ros.scene.drawing.render import draw
 from vividnet_ros.scene.model import Observation
-from vividnet_ros.scene.polygons import Array
-from vividnet_ros.scene.render import draw
+from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.system.state import claim, state_folder
 
 
@@ -30,7 +30,7 @@ class MetaLearningNode(BaseNode):
         super().__init__("meta_learning")
         state = state_folder(self.settings["state"])
         self._claim = claim(state, "knowledge")
-        self._agent = Agent(Teacher(state), Docket(state))
+        self._agent = Agent(Teacher(state), QuestionStore(state))
         self.apply(self.settings)
         self._asked, self._revision = self._agent.questions, -1
         self._knowledge = self.create_publisher(msg.Knowledge, "knowledge", qos.LATCHED)
@@ -96,7 +96,7 @@ class MetaLearningNode(BaseNode):
         )
         if knowledge.revision != self._revision:
             self._revision = knowledge.revision
-            self._knowledge.publish(msg.Knowledge(revision=knowledge.revision, json=archive.to_json(knowledge)))
+            self._knowledge.publish(msg.Knowledge(revision=knowledge.revision, json=knowledge_codec.to_json(knowledge)))
         if questions == self._asked and not starting:
             return
         for question in questions:
@@ -107,10 +107,10 @@ class MetaLearningNode(BaseNode):
         self._questions.publish(msg.OracleQuestionArray(questions=list(map(oracle.to_question, questions))))
 
     def _fetch_frame(self, question: Question) -> None:
-        docket = self._agent.docket
-        for forgotten in self._frames.keys() - docket.open.keys() - docket.closed.keys():
+        question_store = self._agent.question_store
+        for forgotten in self._frames.keys() - question_store.open.keys() - question_store.closed.keys():
             self._perception.remove_pending_request(self._frames.pop(forgotten))
-        if not (question.imagined_in or docket.picture(question.id).exists()):
+        if not (question.imagined_in or question_store.picture(question.id).exists()):
             request = srv.GetFrame.Request(stamp=scenes.to_time(question.stamp_ns), source=question.source)
             self._frames[question.id] = self._perception.call_async(request)
             self._frames[question.id].add_done_callback(self.guarded(partial(self._mark, question), "a frame"))
@@ -122,10 +122,10 @@ class MetaLearningNode(BaseNode):
             self._keep_picture(question, spotlight(picture, question.parts))
 
     def _keep_picture(self, question: Question, picture: Array) -> None:
-        self._agent.docket.keep_picture(question.id, cv2.imencode(".jpg", picture)[1].tobytes())
+        self._agent.question_store.keep_picture(question.id, cv2.imencode(".jpg", picture)[1].tobytes())
 
     def _picture(self, request: Any) -> Any:
-        path = self._agent.docket.picture(self._agent.question(request.question_id).id)
+        path = self._agent.question_store.picture(self._agent.question(request.question_id).id)
         if not path.exists():
             raise VividNetError("perception has not supplied this question's frame", Status.STALE)
         return srv.GetQuestionPicture.Response(picture=scenes.to_image(path.read_bytes(), "jpeg"))

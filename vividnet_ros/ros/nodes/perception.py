@@ -14,23 +14,23 @@ from std_srvs.srv import SetBool
 from visualization_msgs.msg import MarkerArray
 
 from vividnet_ros import msg, srv
-from vividnet_ros.capsules.knowledge import Knowledge
-from vividnet_ros.capsules.network import CapsuleNetwork
+from vividnet_ros.capsules.knowledge.lessons import Knowledge
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.compute import tune_process
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.perception.images import picture_in
+from vividnet_ros.perception.camera.rig import PLACINGS
+from vividnet_ros.perception.camera.top_view import annotated
+from vividnet_ros.perception.io.frame_buffer import FrameBuffer
+from vividnet_ros.perception.io.images import picture_in
 from vividnet_ros.perception.perceiver import Perceiver
-from vividnet_ros.perception.plan import annotated
-from vividnet_ros.perception.recent import RecentFrames
-from vividnet_ros.perception.rig import PLACINGS
-from vividnet_ros.physics import codec
-from vividnet_ros.physics.foresight import foresee
-from vividnet_ros.physics.predictor import Predictor
+from vividnet_ros.physics.model import model_codec
+from vividnet_ros.physics.prediction.hidden_tracks import predict_hidden
+from vividnet_ros.physics.prediction.predictor import Predictor
 from vividnet_ros.ros import qos
-from vividnet_ros.ros.base import BaseNode
-from vividnet_ros.ros.camera import PATIENCE_S, Camera, Frame
+from vividnet_ros.ros.camera.camera_subscriber import PATIENCE_S, CameraSubscriber, ReceivedFrame
 from vividnet_ros.ros.conversions import displays, scenes
-from vividnet_ros.ros.diagnostics import Report
+from vividnet_ros.ros.nodes.base import BaseNode
+from vividnet_ros.ros.nodes.diagnostics import Report
 from vividnet_ros.ros.parameters import CAMERA_PREFIXES, OF_EACH_CAMERA, camera_topics
 from vividnet_ros.scene.model import METRES
 
@@ -55,13 +55,14 @@ class PerceptionNode(BaseNode):
             self.declare(OF_EACH_CAMERA, prefix)
         self._news, self._closing = threading.Event(), False
         self._cameras = {
-            prefix: Camera(self, topic, _own(self.settings, prefix), self._news.set) for prefix, topic in topics.items()
+            prefix: CameraSubscriber(self, topic, _own(self.settings, prefix), self._news.set)
+            for prefix, topic in topics.items()
         }
         if len({camera.topic for camera in self._cameras.values()}) < len(topics):
             raise VividNetError(f"camera names one topic twice: {self.settings['camera']}")
-        self._predictor, self._recent, self._bridge = Predictor(), RecentFrames(), CvBridge()
-        foresight = partial(foresee, self._predictor)
-        self._perceiver = Perceiver(CapsuleNetwork(), self.settings["device"], foresight=foresight)
+        self._predictor, self._recent, self._bridge = Predictor(), FrameBuffer(), CvBridge()
+        foresight = partial(predict_hidden, self._predictor)
+        self._perceiver = Perceiver(CapsuleNetwork(), self.settings["device"], predict_hidden=foresight)
         self._observations = self.create_publisher(msg.Observation, "observations", qos.HISTORY)
         self._displays = {
             prefix: [
@@ -87,9 +88,11 @@ class PerceptionNode(BaseNode):
     def apply(self, settings: Mapping[str, Any]) -> None:
         # Setting `calibration` to the name that it has changes nothing else, and reads the file again.
         afresh = settings == self.settings
-        settled = {prefix: own.rigging.settled(_own(settings, prefix), afresh) for prefix, own in self._cameras.items()}
+        settled = {
+            prefix: own.camera_inputs.settled(_own(settings, prefix), afresh) for prefix, own in self._cameras.items()
+        }
         for prefix, camera in self._cameras.items():
-            camera.rigging.adopt(settled[prefix])
+            camera.camera_inputs.adopt(settled[prefix])
             camera.throttle.rate = settings[f"{prefix}max_rate"]
 
     def reports(self) -> list[Report]:
@@ -99,7 +102,7 @@ class PerceptionNode(BaseNode):
         self._perceiver.network = CapsuleNetwork(knowledge, self._perceiver.network)
 
     def _adopt_physics(self, message: Any) -> None:
-        self._predictor.model = codec.from_json(message.json, "the physics/model topic")
+        self._predictor.model = model_codec.from_json(message.json, "the physics/model topic")
 
     def _look(self) -> None:
         for camera in self._cameras.values():
@@ -124,9 +127,9 @@ class PerceptionNode(BaseNode):
                 except Exception as error:
                     camera.skip(self.refusal(error))
 
-    def _perceive(self, prefix: str, camera: Camera, frame: Frame) -> None:
+    def _perceive(self, prefix: str, camera: CameraSubscriber, frame: ReceivedFrame) -> None:
         began, header, picture = time.monotonic(), frame.image.header, picture_in(frame.image, camera.depth)
-        rig = camera.rigging.rig(header, frame.stamp_ns, picture)
+        rig = camera.camera_inputs.rig(header, frame.stamp_ns, picture)
         scene = self._perceiver.follow(picture, frame.stamp_ns, camera.topic, header.frame_id, rig)
         self._recent.add(scene, picture, rig.placement)
         self._observations.publish(scenes.to_observation(scene))

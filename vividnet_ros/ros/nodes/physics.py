@@ -5,24 +5,24 @@ import time
 from typing import Any
 
 from vividnet_ros import msg, srv
-from vividnet_ros.capsules.knowledge import Knowledge
-from vividnet_ros.capsules.network import CapsuleNetwork
+from vividnet_ros.capsules.knowledge.lessons import Knowledge
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.compute import tune_process
-from vividnet_ros.physics import codec
-from vividnet_ros.physics.belief import PAST_FRAMES
-from vividnet_ros.physics.keeper import Keeper
-from vividnet_ros.physics.model import PhysicsModel
-from vividnet_ros.physics.predictor import Predictor
-from vividnet_ros.physics.student import Student
-from vividnet_ros.query.forecast import Forecaster
-from vividnet_ros.query.frames import rendered
-from vividnet_ros.query.scribe import Scribe
+from vividnet_ros.physics.estimation.belief import PAST_FRAMES
+from vividnet_ros.physics.identification.learning_schedule import LearningSchedule
+from vividnet_ros.physics.model import model_codec
+from vividnet_ros.physics.model.model_store import ModelStore
+from vividnet_ros.physics.model.physics_model import PhysicsModel
+from vividnet_ros.physics.prediction.predictor import Predictor
+from vividnet_ros.query.execution.prediction import PredictionRunner
+from vividnet_ros.query.execution.rendering import rendered
+from vividnet_ros.query.execution.timeline_writer import TimelineWriter
 from vividnet_ros.ros import qos
-from vividnet_ros.ros.base import BaseNode
 from vividnet_ros.ros.conversions import physics, requests, results
-from vividnet_ros.ros.diagnostics import Report
-from vividnet_ros.ros.recent import RecentObservations
-from vividnet_ros.ros.remote_memory import RemoteMemory
+from vividnet_ros.ros.nodes.base import BaseNode
+from vividnet_ros.ros.nodes.diagnostics import Report
+from vividnet_ros.ros.nodes.recent_observations import RecentObservations
+from vividnet_ros.ros.nodes.remote_memory import RemoteMemory
 from vividnet_ros.system.state import claim, state_folder
 
 
@@ -33,24 +33,30 @@ class PhysicsNode(BaseNode):
         state = state_folder(self.settings["state"])
         self._claim, self._network, self._predictor = claim(state, "physics"), CapsuleNetwork(), Predictor()
         self._models = self.create_publisher(msg.PhysicsModel, "physics/model", qos.LATCHED)
-        self._keeper, memory, recent = Keeper(state, self._use), RemoteMemory(self), RecentObservations(PAST_FRAMES)
-        self._use(self._keeper.model)
-        self._student = Student(self._keeper, memory.clips)
-        self._forecast = Forecaster(memory, self._predictor, Scribe(memory, lambda: self._network), recent, self.now_ns)
+        self._model_store, memory, recent = (
+            ModelStore(state, self._use),
+            RemoteMemory(self),
+            RecentObservations(PAST_FRAMES),
+        )
+        self._use(self._model_store.model)
+        self._schedule = LearningSchedule(self._model_store, memory.clips)
+        self._forecast = PredictionRunner(
+            memory, self._predictor, TimelineWriter(memory, lambda: self._network), recent, self.now_ns
+        )
         self.listen(msg.Observation, "observations", recent.hear, qos.EVENTS, raw=True)
         self.follow_knowledge(self._adopt)
         self.serve_apart(srv.Predict, "predict", self._predict)
-        self.serve_apart(srv.LearnPhysics, "physics/learn", lambda _: physics.to_study_reply(self._student.study()))
+        self.serve_apart(srv.LearnPhysics, "physics/learn", lambda _: physics.to_study_reply(self._schedule.study()))
         self.serve_apart(srv.ListProperties, "physics/properties", self._list)
         self.serve_apart(srv.SetProperties, "physics/set", self._set)
         threading.Thread(target=self._keep_learning, daemon=True).start()
 
     def reports(self) -> list[Report]:
-        return [Report("model", {"revision": self._keeper.model.revision, "unit": self._keeper.model.unit})]
+        return [Report("model", {"revision": self._model_store.model.revision, "unit": self._model_store.model.unit})]
 
     def _use(self, model: PhysicsModel) -> None:
         self._predictor.model = model
-        self._models.publish(msg.PhysicsModel(revision=model.revision, json=codec.to_json(model)))
+        self._models.publish(msg.PhysicsModel(revision=model.revision, json=model_codec.to_json(model)))
 
     def _adopt(self, knowledge: Knowledge) -> None:
         self._network = CapsuleNetwork(knowledge, self._network)
@@ -62,7 +68,7 @@ class PhysicsNode(BaseNode):
             if not 0 < self.settings["learn_period"] <= time.monotonic() - looked:
                 continue
             try:
-                if study := self._student.study_if_due():
+                if study := self._schedule.study_if_due():
                     self.get_logger().info(f"after {study.frames} frames of motion, {study.message}")
             except Exception as error:
                 self.get_logger().warning(f"could not learn: {self.refusal(error)}", throttle_duration_sec=600.0)
@@ -74,12 +80,12 @@ class PhysicsNode(BaseNode):
         return results.to_predict_reply(trajectory, frames)
 
     def _list(self, _: Any) -> Any:
-        found = [physics.to_property(own) for own in self._keeper.properties(self._network)]
-        return srv.ListProperties.Response(revision=self._keeper.model.revision, properties=found)
+        found = [physics.to_property(own) for own in self._model_store.properties(self._network)]
+        return srv.ListProperties.Response(revision=self._model_store.model.revision, properties=found)
 
     def _set(self, request: Any) -> Any:
-        self._keeper.restate(request.subject, physics.from_settings(request), self._network)
-        return srv.SetProperties.Response(revision=self._keeper.model.revision)
+        self._model_store.restate(request.subject, physics.from_settings(request), self._network)
+        return srv.SetProperties.Response(revision=self._model_store.model.revision)
 
 
 create = PhysicsNode

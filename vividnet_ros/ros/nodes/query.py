@@ -3,32 +3,32 @@
 from typing import Any
 
 from vividnet_ros import srv
-from vividnet_ros.capsules.knowledge import Knowledge
-from vividnet_ros.capsules.network import CapsuleNetwork
+from vividnet_ros.capsules.knowledge.lessons import Knowledge
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.memory.origin import Origin
-from vividnet_ros.query.engine import QueryEngine, is_glance
-from vividnet_ros.query.requests import Predict
-from vividnet_ros.query.scribe import Scribe
-from vividnet_ros.ros.base import BaseNode
-from vividnet_ros.ros.calls import Caller
+from vividnet_ros.query.execution.engine import QueryEngine, is_glance
+from vividnet_ros.query.execution.timeline_writer import TimelineWriter
+from vividnet_ros.query.language.requests import Predict
+from vividnet_ros.ros.client.service_caller import ServiceCaller
 from vividnet_ros.ros.conversions import requests, results, scenes
-from vividnet_ros.ros.remote_memory import RemoteMemory
-from vividnet_ros.scene.trajectory import Trajectory
+from vividnet_ros.ros.nodes.base import BaseNode
+from vividnet_ros.ros.nodes.remote_memory import RemoteMemory
+from vividnet_ros.scene.motion.trajectory import Trajectory
 
 
 class QueryNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("query")
         self._network, self._memory = CapsuleNetwork(), RemoteMemory(self, follow=True)
-        self._physics = Caller(self, srv.Predict, "predict", "physics")
-        self._engine = QueryEngine(self._memory, self._predict, Scribe(self._memory, lambda: self._network))
+        self._physics = ServiceCaller(self, srv.Predict, "predict", "physics")
+        self._engine = QueryEngine(self._memory, self._predict, TimelineWriter(self._memory, lambda: self._network))
         self.follow_knowledge(self._adopt)
         self.serve_apart(srv.Query, "query", self._query, self._is_quick)
         self.serve_apart(srv.Replay, "replay", self._replay)
         self.serve_apart(srv.Fabricate, "fabricate", self._fabricate)
 
     def _adopt(self, knowledge: Knowledge) -> None:
-        self._memory.glossary, self._network = knowledge.glossary, CapsuleNetwork(knowledge, self._network)
+        self._memory.renames, self._network = knowledge.renames, CapsuleNetwork(knowledge, self._network)
 
     def _predict(self, request: Predict) -> Trajectory:
         return results.from_predict_reply(self._physics(requests.to_predict(request)))

@@ -1,0 +1,71 @@
+"""The showcase: its table, its planner and the demo."""
+
+import ast
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from helpers.nodes import PATIENCE_S
+from PIL import Image
+from showcase import played
+
+import vividnet_ros
+from vividnet_ros import Add
+from vividnet_ros.cli.demo import planner
+from vividnet_ros.cli.demo.game import NAMES
+from vividnet_ros.cli.main import main
+from vividnet_ros.scene.planar import geometry
+from vividnet_ros.sim import puck_table
+
+
+def test_the_planner_uses_only_public_names():
+    imports = [
+        own for own in ast.walk(ast.parse(Path(planner.__file__).read_text())) if isinstance(own, ast.ImportFrom)
+    ]
+    (ours,) = (own for own in imports if own.module.startswith("vividnet_ros"))
+    assert ours.module == "vividnet_ros"
+    assert {own.name for own in ours.names} <= {*vividnet_ros.__all__, "Client"}
+
+
+def test_no_puck_has_a_straight_way_to_its_ring():
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        ring, _, puck, *others = (thing.parts[0] for thing in puck_table.layout(rng))
+        way = np.linspace(puck.centre, ring.centre, 40)
+        assert min(geometry.outer_distance(own, way).min() for own in others) < 0
+
+
+def test_told_the_laws_the_planner_scores(system):
+    things = puck_table.layout(np.random.default_rng(1))
+    changes = []
+    for index, thing in enumerate(things):
+        (part,) = thing.parts
+        values = {name: getattr(part, name) for name in ("x", "y", "angle", "width", "height", "stroke")}
+        values |= {name: float(getattr(thing, name)) for name in ("restitution", "friction", "static", "solid")}
+        values |= {"drag": puck_table.LAWS.drag, "table_friction": puck_table.LAWS.table_friction}
+        changes.append(Add(part.symbol, values | {"mass": thing.density * (part.size / 44) ** 2}, NAMES.get(index, "")))
+    scene = system.fabricate(*changes)
+    scene = replace(scene, objects=tuple(replace(own, symbol=own.label or own.symbol) for own in scene.objects))
+    assert puck_table.scores(played(things, puck_table.LAWS, planner.best_shot(system, scene), 60))
+
+
+@pytest.mark.slow
+def test_the_demo_learns_the_table_and_plays_a_shot(tmp_path):
+    short = "import sys, vividnet_ros.cli.demo.scenario as s; s.run_scenario(s.Path(sys.argv[1]), 10, 1)"
+    command = [sys.executable, "-c", short, tmp_path / "demo.gif"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=2.5 * PATIENCE_S, check=False)
+    assert done.returncode == 0, done.stderr
+    assert re.search(r"red circle, 40 px: loose, .*drag 0\.(39|4)\d*, table_friction (69|70)", done.stdout)
+    # So short a watch has not shown every kind of bounce, and the shot may miss.
+    assert re.search(r"It strikes at \d+ px/s. The puck stops", done.stdout)
+    assert Image.open(tmp_path / "demo.gif").n_frames > 40
+
+
+def test_the_animation_must_be_a_gif():
+    result = CliRunner().invoke(main, ["demo", "--output", "demo.png"])
+    assert (result.exit_code, "must end in .gif" in result.output) == (2, True)

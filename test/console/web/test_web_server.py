@@ -1,0 +1,102 @@
+"""Whom the web console's server answers, and what it makes of bad calls."""
+
+import json
+import socket
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import make_mocked_request
+
+from vividnet_ros import VividNetError
+from vividnet_ros.console.web.access_control import AccessControl
+from vividnet_ros.console.web.server import LARGEST_REQUEST, WebConsole
+from vividnet_ros.ros.client.operator_client import OperatorClient
+
+
+@pytest.fixture(scope="module")
+def link():
+    with OperatorClient("/alone") as own:
+        yield own
+
+
+@pytest.fixture(scope="module")
+def address(link):
+    with WebConsole(link, "127.0.0.1", 0) as console:
+        yield urlsplit(console.url).netloc
+
+
+def ask(address, path, body=None, **headers):
+    headers = {name: value for name, value in ({"Origin": f"http://{address}"} | headers).items() if value}
+    with closing(HTTPConnection(address)) as connection:
+        connection.request("GET" if body is None else "POST", path, body, headers)
+        reply = connection.getresponse()
+        return reply.status, reply.read().decode()
+
+
+def test_only_its_own_page_under_its_own_name_is_answered(address):
+    status, text = ask(address, "/calls/status", "{}")
+    assert (status, len(json.loads(text)["value"]["missing"])) == (200, 5)
+    assert ask(address, "/calls/status", "{}", Host="localhost:9", Origin="http://localhost:9")[0] == 200
+    for origin in ("", "null", "http://other.example", "http://127.0.0.1:1"):
+        assert ask(address, "/calls/status", "{}", Origin=origin)[0] == 403
+    for host in ("other.example", "localhost.other.example", "localhost:80@other.example", "192.0.2.1"):
+        assert ask(address, "/", Host=host)[0] == 403
+        assert ask(address, "/calls/status", "{}", Host=host, Origin=f"http://{host}")[0] == 403
+
+
+@pytest.mark.parametrize("path", ["/../server.py", "/..%2Fserver.py", "/page/main.js", "/calls/status"])
+def test_only_the_pages_files_are_served(address, path):
+    assert ask(address, "/main.js")[0] == 200
+    assert ask(address, path)[0] in (404, 405)
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "status", "cause"),
+    [
+        ("__init__", "{}", 404, ""),
+        ("undo", "{", 400, "malformed"),
+        ("undo", "[1]", 400, "malformed"),
+        ("undo", "{}", 400, "number"),
+        ("undo", '{"number": "1"}', 400, "wrong type"),
+        ("undo", "[" * 100_000, 400, "malformed"),
+        ("undo", " " * (LARGEST_REQUEST + 1), 413, "size"),
+        ("teach", '{"observation": {}, "tracks": [1], "text": "a"}', 200, "malformed"),
+        ("imagine", '{"origin": "latest", "changes": [1], "seconds": 1}', 200, "malformed"),
+        ("imagine", '{"origin": "latest FOR", "changes": [], "seconds": 1}', 200, "INVALID"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_call_is_refused_with_the_cause(address, name, body, status, cause):
+    found, text = ask(address, f"/calls/{name}", body)
+    assert found == status
+    assert cause in text
+
+
+def test_a_port_in_use_is_named(link, address):
+    with pytest.raises(VividNetError, match="already in use"):
+        WebConsole(link, "127.0.0.1", int(address.split(":")[1]))
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "192.0.2.1", "robot.example"])
+def test_off_loopback_a_token_is_needed(host):
+    guard = AccessControl(host)
+    assert len(guard.token) > 20
+    assert guard.token != AccessControl(host).token
+    guard.check_token(make_mocked_request("POST", "/", {"Authorization": f"Bearer {guard.token}"}))
+    for given in ("", "Bearer ", f"Bearer {guard.token[:-1]}", "Bearer é"):
+        with pytest.raises(web.HTTPUnauthorized):
+            guard.check_token(make_mocked_request("POST", "/", {"Authorization": given}))
+    for name in ("192.0.2.1:8470", "[2001:db8::1]:8470", socket.gethostname()):
+        guard.check_site(make_mocked_request("GET", "/", {"Host": name}))
+    with pytest.raises(web.HTTPForbidden):
+        guard.check_site(make_mocked_request("GET", "/", {"Host": "other.example"}))
+
+
+def test_loopback_needs_no_token_and_a_weak_one_is_refused(monkeypatch):
+    assert [AccessControl(host).token for host in ("127.0.0.1", "::1", "localhost")] == [""] * 3
+    monkeypatch.setenv("VIVIDNET_TOKEN", "1234")
+    with pytest.raises(VividNetError, match="at least 12"):
+        AccessControl("0.0.0.0")

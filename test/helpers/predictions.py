@@ -1,0 +1,48 @@
+"""Predictions of scenes that are given outright."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from helpers.pictures import shape
+from vividnet_ros import Observation
+from vividnet_ros.physics.estimation.belief import Belief
+from vividnet_ros.physics.model.physics_model import PhysicsModel, Statement
+from vividnet_ros.physics.planar.world import Trait
+from vividnet_ros.physics.prediction.output_times import listing
+from vividnet_ros.physics.prediction.prediction_scene import PredictionScene
+from vividnet_ros.physics.prediction.predictor import Predictor
+from vividnet_ros.scene.motion.actions import Actions
+
+PREDICTOR = Predictor()
+
+
+def world(**values):
+    """A predictor that has been told these of the world."""
+    return Predictor(PhysicsModel(statements=(Statement(values),)), PREDICTOR.network)
+
+
+def pen(width=400, height=300):
+    sides = [(0, way * height / 2, width + 16, 16) for way in (-1, 1)]
+    return [
+        shape("square", *side, static=1) for side in sides + [(way * width / 2, 0, 16, height - 16) for way in (-1, 1)]
+    ]
+
+
+def rolled(items, seconds=1.0, step=0.1, predictor=PREDICTOR, unit="px", forces=(), drives=(), actions=None, **rest):
+    scene = Observation(tuple(replace(item, track=i + 1) for i, item in enumerate(items)), unit=unit)
+    return predictor.roll_out(
+        Belief(scene), listing(seconds, step), (actions or Actions()).including([*forces, *drives]), **rest
+    )
+
+
+def future(*arguments, **named):
+    return rolled(*arguments, **named).observations()
+
+
+def momentum_and_energy(scene, gravity=0.0):
+    """With gravity along +y."""
+    bodies = PredictionScene(Belief(scene), PhysicsModel()).body_batch.world.bodies
+    mass, velocity = np.exp(bodies.traits[:, Trait.MASS]) * bodies.turns, bodies.velocity
+    turning = mass * np.exp(bodies.traits[:, Trait.INERTIA]) @ bodies.spin**2
+    return mass @ velocity, (mass @ np.abs(velocity) ** 2 + turning) / 2 - gravity * mass @ bodies.position.imag

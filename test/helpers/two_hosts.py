@@ -1,0 +1,73 @@
+"""The story that test_hosts.py runs. It must start in a network namespace of its own, which is the base station."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import cv2
+import pytest
+
+from helpers.nodes import PATIENCE_S, PICTURE, running, works
+from vividnet_ros import VividNetError
+from vividnet_ros.learning.answers.answer_parser import Answer
+from vividnet_ros.ros.client.planner_client import wait_until
+
+
+def ip(words, inside=()):
+    subprocess.run([*inside, "ip", *words.split()], check=True)
+
+
+def start(stack, *command):
+    process = stack.enter_context(subprocess.Popen(command))
+    stack.callback(process.terminate)
+    return process
+
+
+def second_host(stack):
+    """The command prefix that runs a program at the far end of a cable."""
+    holder = start(stack, "unshare", "--net", "sleep", "infinity")
+    assert wait_until(lambda: not Path(f"/proc/{holder.pid}/ns/net").samefile("/proc/self/ns/net"), PATIENCE_S)
+    far = ("nsenter", "--target", str(holder.pid), "--net")
+    ip(f"link add cable type veth peer name cable netns {holder.pid}")
+    for number, inside in enumerate(((), far), 1):
+        for words in ("link set lo up", f"address add 10.77.0.{number}/24 dev cable", "link set cable up"):
+            ip(words, inside)
+    return far
+
+
+def main(folder):
+    # Shared memory would carry on where the cable is cut.
+    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="SUBNET", FASTDDS_BUILTIN_TRANSPORTS="UDPv4")
+    os.environ.pop("ROS_LOCALHOST_ONLY", None)
+    cv2.imwrite(str(folder / "table.png"), PICTURE)
+    with ExitStack() as stack:
+        far = (*second_host(stack), "vividnet", "--state", folder / "robot")
+        start(stack, *far, "up", "--nodes", "perception", "--namespace", "/hosts")
+        start(stack, *far, "play", folder / "table.png", "--loop", "--fps", "5")
+        robot = stack.enter_context(running(folder / "base", "/hosts", nodes=("memory", "meta_learning", "query")))
+        link = robot.link
+        assert wait_until(lambda: link.questions, PATIENCE_S)
+        assert wait_until(works(lambda: link.picture(link.questions[0].id).startswith(b"\xff\xd8")), PATIENCE_S)
+        before = robot.latest
+
+        ip("link set cable down")
+        with pytest.raises(VividNetError, match="the perception node is not running"):
+            link.frame(before)
+        link.answer(Answer("house", link.questions[0].id))
+        assert link.query("REPLAY").observations
+        time.sleep(1)
+        assert not robot.sees("house")
+
+        ip("link set cable up")
+        assert wait_until(lambda: link.query("REPLAY house").rows, PATIENCE_S)
+        (newest,) = link.query("REPLAY").observations
+        assert len(link.query(f"REPLAY FROM perceived WHERE id <= {newest.id} MAP id AS n").rows) == newest.sequence + 1
+        assert link.frame(robot.latest)
+    assert not (folder / "robot").exists()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,34 @@
+"""Perception on one host and the rest on another, each a network namespace, through a cut and its healing."""
+
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT
+from helpers.nodes import PATIENCE_S
+
+_OWN_NETWORK = ["unshare", "--map-root-user", "--net"]
+
+
+@pytest.mark.slow
+def test_two_hosts_lose_nothing_to_a_short_cut(tmp_path):
+    if subprocess.run(
+        [*_OWN_NETWORK, "ip", "link", "add", "type", "veth"], capture_output=True, check=False
+    ).returncode:
+        pytest.skip("this user may not make network namespaces")
+    command = [*_OWN_NETWORK, sys.executable, "-m", "helpers.two_hosts", tmp_path]
+    done = subprocess.run(
+        command, cwd=ROOT / "test", capture_output=True, text=True, timeout=4 * PATIENCE_S, check=False
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_client_and_the_consoles_need_no_torch():
+    program = """
+import sys
+sys.modules["torch"] = None
+import vividnet_ros.cli.main, vividnet_ros.console.terminal, vividnet_ros.console.web.server
+from vividnet_ros.ros.client.operator_client import OperatorClient
+OperatorClient("/none").close()
+"""
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

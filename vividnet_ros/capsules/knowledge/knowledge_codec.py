@@ -1,0 +1,88 @@
+"""Knowledge as versioned JSON: in the state folder, on its topic, and in an export."""
+
+import json
+from typing import Any
+
+from vividnet_ros.capsules.knowledge.lessons import MOST_VIEWS, Action, Edit, Entry, Knowledge, Lesson, Remedy, Training
+from vividnet_ros.capsules.marks.weights import unpacked
+from vividnet_ros.capsules.primitive.plugins import leaf_id
+from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.scene.checks import check_instance, check_types
+from vividnet_ros.scene.codec import instance_from_json, instance_to_json
+from vividnet_ros.scene.model import FIRST_ADDED_ID, FIRST_TAUGHT_ID, Instance
+
+# The lessons of format 1 have no `views`.
+FORMAT = 2
+MOST_BYTES = 64 << 20
+
+
+def to_json(knowledge: Knowledge) -> str:
+    entries = list(map(vars, knowledge.entries))
+    return json.dumps({"format": FORMAT, "entries": entries}, separators=(",", ":"), default=instance_to_json)
+
+
+def from_json(text: str | bytes, origin: str) -> Knowledge:
+    """Reads what `to_json` wrote. `origin` names the file or topic in an error."""
+    if len(text) > MOST_BYTES:
+        raise VividNetError(f"{origin} is over the limit of {MOST_BYTES >> 20} MB for knowledge", Status.OVER_LIMIT)
+    try:
+        data = json.loads(text)
+        if data["format"] not in range(1, FORMAT + 1):
+            raise VividNetError(f"it has format {data['format']!r}, and this version reads formats 1 to {FORMAT}")
+        entries = tuple(map(_entry, data["entries"]))
+        if [entry.id for entry in entries] != list(range(1, len(entries) + 1)):
+            raise VividNetError("its entries are not numbered in order from 1")
+    except VividNetError as error:
+        raise VividNetError(f"{origin} is not readable knowledge: {error}") from error
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise VividNetError(f"{origin} is not readable knowledge: {error!r}") from error
+    return Knowledge(entries)
+
+
+def parts_from_json(data: list[dict[str, Any]]) -> tuple[Instance, ...]:
+    parts = tuple(map(instance_from_json, data))
+    for item in (item for part in parts for item in part.walk()):
+        check_types(item)
+        check_instance(item)
+        if not (FIRST_TAUGHT_ID <= item.symbol_id < FIRST_ADDED_ID if item.parts else item.symbol_id == leaf_id(item)):
+            raise VividNetError(f"{item.symbol_id} cannot be the symbol id of {item.symbol!r}")
+    return parts
+
+
+def _entry(data: dict[str, Any]) -> Entry:
+    return _edit(data) if "action" in data else _training(data) if "weights" in data else _lesson(data)
+
+
+def _training(data: dict[str, Any]) -> Training:
+    converted: dict[str, Any] = {"specimens": parts_from_json(data["specimens"])}
+    training = Training(**data | converted)
+    check_types(training)
+    if not (training.specimens and all(item.is_mark for item in training.specimens)):
+        raise VividNetError(f"the specimens of the primitive {training.name!r} are not marks")
+    unpacked(training.weights, len(training.specimens))
+    return training
+
+
+def _edit(data: dict[str, Any]) -> Edit:
+    converted: dict[str, Any] = {"action": Action(data["action"]), "targets": tuple(map(int, data["targets"]))}
+    edit = Edit(**data | converted)
+    check_types(edit)
+    return edit
+
+
+def _lesson(data: dict[str, Any]) -> Lesson:
+    converted: dict[str, Any] = {
+        "remedy": Remedy(data["remedy"]),
+        "parts": parts_from_json(data["parts"]),
+        "views": parts_from_json(data.get("views", [])),
+        "features": tuple(map(int, data["features"])),
+    }
+    lesson = Lesson(**data | converted)
+    check_types(lesson)
+    if not lesson.parts or bool(lesson.symbol) != (lesson.symbol_id >= FIRST_TAUGHT_ID):
+        raise VividNetError(f"lesson {lesson.id} lacks its parts, its symbol or that symbol's id")
+    if len(lesson.views) > MOST_VIEWS or any(view.parts for view in lesson.views):
+        raise VividNetError(f"the views in lesson {lesson.id} are not up to {MOST_VIEWS} primitives")
+    if not 0 <= (lesson.degree or 0) <= 1:
+        raise VividNetError(f"the degree in lesson {lesson.id} is outside 0 to 1")
+    return lesson

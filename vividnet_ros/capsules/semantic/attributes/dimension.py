@@ -1,0 +1,49 @@
+"""Whether a capsule has as many attributes as its examples have ways to differ (5.2.7).
+
+The thesis counts boxes, which takes a densely sampled space. A capsule has a handful of examples, so the
+dimension here is the rank of the directions in which they leave the rest pose.
+"""
+
+from collections import defaultdict
+from enum import Enum
+
+from vividnet_ros.capsules.semantic.attributes.interpolation import Step, is_new
+from vividnet_ros.capsules.semantic.capsule import Capsule
+from vividnet_ros.capsules.semantic.route import Route
+from vividnet_ros.scene.planar.polygons import Array
+
+
+class DimensionCheck(str, Enum):
+    TOO_FEW = "too few"
+    BALANCED = "balanced"
+    TOO_MANY = "too many"
+
+
+def directions(route: Route, name: str) -> list[Array]:
+    return [leg.step.vector for own in route.space.attributes if own.name == name for leg in own.legs if not leg.start]
+
+
+def dimension(capsule: Capsule, further: tuple[Route, Step] | None = None) -> int:
+    """Leaves out position, heading and size. `further` is one more example, as a step from a route's rest pose."""
+    known: dict[Route, list[Array]] = defaultdict(list)
+
+    def gain(route: Route, found: list[Array]) -> int:
+        before = len(known[route])
+        for direction in found:
+            known[route] += [direction] * is_new(direction, known[route])
+        return len(known[route]) - before
+
+    routes = capsule.routes
+    count = int(any(route.sizings for route in routes))
+    for name in capsule.own:
+        count += max(max(gain(route, directions(route, name)), bool(route.fixed[name])) for route in routes)
+    for index, plain in enumerate(routes):
+        if not plain.lesson.attribute and (nearest := capsule.nearest(plain.lesson.parts, routes[:index])):
+            route, _, key = nearest
+            count += gain(route, [Step(route.slots.items, key, route.slots.room).vector])
+    return count + (gain(further[0], [further[1].vector]) if further else 0)
+
+
+def balance(capsule: Capsule, further: tuple[Route, Step] | None = None) -> DimensionCheck:
+    spare = len(capsule.own) - dimension(capsule, further)
+    return DimensionCheck.TOO_MANY if spare > 0 else DimensionCheck.TOO_FEW if spare < 0 else DimensionCheck.BALANCED

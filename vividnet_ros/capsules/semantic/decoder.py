@@ -1,0 +1,64 @@
+"""The network run backwards (4.3.6): a taught object's parts, for any values of its adjectives and verbs."""
+
+import cmath
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+from vividnet_ros.capsules.semantic.attributes.morphing import morphed
+from vividnet_ros.capsules.semantic.capsule import Capsule, reading_of
+from vividnet_ros.capsules.semantic.parts import MEASURED, Parts
+from vividnet_ros.capsules.semantic.route import Activation, Route
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.planar.shapes import shape_of
+
+
+def drawn(capsule: Capsule, values: Mapping[str, float]) -> Instance:
+    """At the origin and at its taught size, by the first route that can show these values."""
+    return _restyled(capsule, *_route_for(capsule, values, capsule.routes[0]).at_rest(), values)
+
+
+def restyled(capsule: Capsule, item: Instance, values: Mapping[str, float]) -> Instance:
+    """The object where it is, with these values. Where that takes another route, its parts have no tracks."""
+    if not (reading := reading_of(item, {**capsule.below, capsule.symbol_id: capsule})):
+        raise VividNetError(f"that {item.symbol} no longer looks like one, so its {min(values)} cannot be set")
+    activation, table = reading
+    if (route := _route_for(capsule, values, activation.route)) is not activation.route:
+        activation, table = route.at_rest(activation.origin, activation.similarity)
+    new = _restyled(capsule, activation, table, values)
+    return replace(new, track=item.track, label=item.label, attributes={**item.attributes, **new.attributes})
+
+
+def _route_for(capsule: Capsule, values: Mapping[str, float], usual: Route) -> Route:
+    def shortfall(route: Route) -> float:
+        return sum(abs(value - route.fixed[name]) for name, value in values.items() if name not in route.varied)
+
+    return min((usual, *capsule.routes), key=shortfall)
+
+
+def _restyled(capsule: Capsule, activation: Activation, table: Parts, values: Mapping[str, float]) -> Instance:
+    route = activation.route
+    values = {name: value % 1 if name in capsule.circular else value for name, value in values.items()}
+    before, after = route.space.decode(activation.choice), route.space.decode(activation.choice, values)
+    own = {*route.sizings, *(attribute.name for attribute in route.space.attributes)}
+    parts = []
+    for slot, row in enumerate(activation.rows):
+        part, old, new = table.items[row], activation.placed(before.key[slot]), activation.placed(after.key[slot])
+        handed = {name: value for name, value in values.items() if name not in own and name in part.attributes}
+        if before.key[slot] is not after.key[slot]:
+            if not part.parts and part.symbol == old.symbol:
+                part = shape_of(part).continued(part, old)
+            part = morphed(part, old, new, after.swings[slot] - before.swings[slot])
+            changed = (
+                name for name in new.attributes.keys() - MEASURED if new.attributes[name] != old.attributes[name]
+            )
+            handed = {name: new.attributes[name] for name in changed} | handed
+        parts.append(restyled(capsule.below[part.symbol_id], part, handed) if handed else part)
+    item = route.assembled(activation, parts, {name: value for name, value in values.items() if name in route.varied})
+    for name in values.keys() & route.sizings.keys():
+        scale = route.sizings[name]
+        item = item.moved(
+            item.centre, 0, math.exp(scale.distance(values[name]) - cmath.log(activation.similarity).real)
+        )
+    return item

@@ -1,0 +1,11 @@
+"""Runs the demo's planner in a process of its own, and publishes its shots on the topic `strike`."""
+
+from contextlib import suppress
+
+from vividnet_ros import Client
+from vividnet_ros.cli.demo.planner import play
+from vividnet_ros.ros.client.cli_node import VectorPublisher, brief_node
+
+if __name__ == "__main__":
+    with suppress(KeyboardInterrupt), brief_node() as node, Client() as robot:
+        play(robot, VectorPublisher(node, "strike"))

@@ -1,0 +1,115 @@
+"""Scenes and results as text for people, and as JSON Lines for programs."""
+
+import json
+import math
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeRemainingColumn
+
+from vividnet_ros.expressions.names import INSTANCE_NAMES
+from vividnet_ros.memory.replay.result import Result
+from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Sighting
+from vividnet_ros.scene.motion.trajectory import REGION
+
+
+def emit(record: dict[str, Any], began: float, ended: float | None = None) -> None:
+    """Prints one JSON line, with the time since `began` by `time.perf_counter`."""
+    click.echo(json.dumps(record | {"elapsed_ms": 1000 * ((ended or time.perf_counter()) - began)}))
+
+
+def progress(quiet: bool = False) -> Progress:
+    """A bar on standard error, shown only on a terminal."""
+    columns = (
+        SpinnerColumn(),
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+    )
+    return Progress(
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        disable=quiet or not sys.stderr.isatty(),
+    )
+
+
+def _line(item: Instance, unit: str, why: bool, is_part: bool) -> str:
+    digits = 1 if unit == "px" else 4
+    words = [
+        f"{'hollow ' if item.stroke else ''}{item.symbol} #{item.track}{f' ({item.label})' if item.label else ''}",
+        f"at ({item.x:.{digits}f}, {item.y:.{digits}f})",
+        f"{item.width:.{digits}f} x {item.height:.{digits}f}",
+    ]
+    if item.symmetry:
+        words.append(f"{round(math.degrees(item.angle))} deg")
+    words += [f"{name} {value:.2f}" for name, value in item.attributes.items() if name not in INSTANCE_NAMES]
+    if round(abs(item.velocity), digits - 1):
+        words.append(f"moving ({item.vx:.{digits}f}, {item.vy:.{digits}f})/s")
+    words.append(f"p {item.p:.2f}" if item.sighting is Sighting.MEASURED else item.sighting.value)
+    if item.sighting is Sighting.IMAGINED and round(radius := REGION * item.position_sigma, digits):
+        words.append(f"within {radius:.{digits}f}")
+    if why:
+        words += [f"route of lesson {item.route}"] if item.route else []
+        words += [f"agreement {item.agreement:.2f}"] if is_part else []
+        words += [f"runner-up {item.runner_up} {item.runner_up_p:.2f}" if item.runner_up else "no runner-up"]
+    return "  ".join(words)
+
+
+def _branches(items: Sequence[Instance], unit: str, why: bool, indent: str = "") -> Iterator[str]:
+    for item in items:
+        last = item is items[-1]
+        yield f"{indent}{'└─' if last else '├─'} {_line(item, unit, why, bool(indent))}"
+        yield from _branches(item.parts, unit, why, indent + ("   " if last else "│  "))
+
+
+def tree(title: str, observation: Observation, why: bool = False) -> str:
+    note = " (over the limit of objects or clutter: some may be missing)" if observation.truncated else ""
+    lines = list(_branches(observation.objects, observation.unit, why)) or ["   nothing"]
+    return "\n".join((title + note, *lines))
+
+
+def heading(observation: Observation) -> str:
+    return f"@{observation.id}  {observation.kind.value} at {observation.time:.3f} s, time-line {observation.timeline}"
+
+
+def cell(value: object) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, float):
+        return f"{value:.3f}".rstrip("0").rstrip(".") if abs(value) >= 0.1 else f"{value:.3g}"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def table(rows: Iterable[dict[str, Any]]) -> str:
+    rows = list(rows)
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    lines = [names, *([cell(row.get(name)) for name in names] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def result(found: Result) -> str:
+    observations, rows, lines = found.observations, found.rows, []
+    keys = [", ".join(map(cell, group.key)) for group in found.groups]
+    # Where each group is one row, one table reads better than many.
+    if len(found.groups) < len(rows) and found.groups:
+        for key, group in zip(keys, found.groups, strict=True):
+            lines.append(f"{key}: {len(group.rows)} rows\n{table(rows[row] for row in group.rows)}\n")
+    elif rows and (len(observations) != 1 or found.frames or found.groups):
+        lines.append(table(rows))
+    elif observations:
+        steps = f"{len(observations)} steps. The last:\n" if len(observations) > 1 else ""
+        lines.append(tree(steps + heading(observations[-1]), observations[-1]))
+    lines += [f"{keys[a]} -> {keys[b]}" + f"  ({times} times)" * (times > 1) for a, b, times in found.links]
+    contacts = [
+        {"contact": "#{} and #{}".format(*tracks), "time": stamp_ns / NANOSECONDS, "x": x, "y": y, "speed": speed}
+        for tracks, stamp_ns, x, y, speed in found.contacts
+    ]
+    return "\n".join(lines + [table(contacts)] * bool(contacts)) or "nothing matches"

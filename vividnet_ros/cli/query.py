@@ -1,0 +1,136 @@
+"""`query` and `export`: replay, predict and fabricate from the command line."""
+
+import io
+import json
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from vividnet_ros.cli import options
+from vividnet_ros.errors import VividNetError
+
+if TYPE_CHECKING:
+    from vividnet_ros.cli.picture_output import Saver
+    from vividnet_ros.memory.replay.result import Result
+
+
+def _save(result: "Result", saver: "Saver", camera: Any) -> None:
+    from vividnet_ros.scene.drawing.render import draw
+    from vividnet_ros.scene.model import Pose
+
+    if not (scenes := result.observations):
+        raise VividNetError("the result has no observations to draw. After MAP or GROUP BY, add RENDER")
+    if result.frames and not camera:
+        pictures: Iterable[Any] = result.pictures()
+    else:
+        pictures = draw(scenes, Pose(*camera) if camera else None)
+    span = scenes[-1].time - scenes[0].time
+    for picture in pictures:
+        saver.add(picture, fps=min(max((len(scenes) - 1) / span, 1), 120) if span > 0 else 30)
+
+
+@click.command()
+@click.argument("texts", nargs=-1)
+@options.live
+@click.option("--page", default="", help="Go on from the next_page of an earlier result of the same query.")
+@click.option(
+    "--save", type=click.Path(path_type=Path), help="Draw the result's observations to a folder, a picture or a video."
+)
+@click.option(
+    "--viewpoint", "camera", metavar="X,Y,ANGLE", callback=options.numbers(3), help="Draw them from this camera pose."
+)
+@options.namespace
+@options.as_json
+@click.pass_obj
+def query(
+    state: Path | None,
+    texts: tuple[str, ...],
+    live: bool,
+    page: str,
+    save: Path | None,
+    camera: Any,
+    namespace: str,
+    as_json: bool,
+) -> None:
+    """Run queries, such as "REPLAY circle FROM latest" or "PREDICT FOR 2s".
+
+    With none, it reads one from each line of a prompt, or of standard input.
+    """
+    from vividnet_ros.cli import output
+    from vividnet_ros.cli.picture_output import Saver
+    from vividnet_ros.cli.query_prompt import converse
+    from vividnet_ros.system.state import state_folder
+
+    if camera and not save:
+        raise click.UsageError("--viewpoint needs --save")
+    if page and len(texts) != 1:
+        raise click.UsageError("--page goes with one query")
+    prompting = not texts and sys.stdin.isatty()
+    with ExitStack() as stack:
+        system = options.system(state, live, namespace)
+        stack.enter_context(system)
+        saver = stack.enter_context(Saver(save)) if save else None
+
+        def run(text: str, page: str) -> str:
+            began = time.perf_counter()
+            result = system.query(text, page=page)
+            if as_json:
+                output.emit(result.to_json(), began)
+            else:
+                click.echo(output.result(result))
+                if result.frames and not save:
+                    click.echo(f"{len(result.frames)} frames were rendered. --save writes them, and --json lists them")
+                if result.next_page:
+                    way = 'type "more"' if prompting else f"add --page {result.next_page}, or use `export`"
+                    click.echo(f"more rows follow: {way}")
+            if saver:
+                _save(result, saver, camera)
+            return result.next_page
+
+        if prompting:
+            converse(run, state_folder(state) / "query_history")
+        else:
+            lines = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "surrogateescape") if not texts else ()
+            for text in texts or (line for line in lines if line.strip()):
+                run(text, page)
+
+
+def _lines(pages: Iterable["Result"]) -> Iterator[str]:
+    from vividnet_ros.scene.codec import observation_to_json
+
+    for page in pages:
+        for record in map(observation_to_json, page.observations) if page.observations else page.rows:
+            yield json.dumps(record, separators=(",", ":")) + "\n"
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path))
+@click.argument("text", default="REPLAY FROM all")
+@options.force
+@options.live
+@options.namespace
+@click.pass_obj
+def export(state: Path | None, file: Path, text: str, force: bool, live: bool, namespace: str) -> None:
+    """Write all of memory, or every page of one query's result, as JSON Lines.
+
+    A line is an observation, or after MAP or GROUP BY a row. The file "-" is standard output.
+    """
+    from vividnet_ros.cli import output
+    from vividnet_ros.files import replacing
+
+    if str(file) == "-":
+        with options.system(state, live, namespace) as system:
+            sys.stdout.writelines(_lines(system.pages(text)))
+        return
+    options.check_new(file, force)
+    count = 0
+    with options.system(state, live, namespace) as system, replacing(file) as draft, output.progress() as bar:
+        for line in bar.track(_lines(system.pages(text)), description=file.name):
+            draft.write(line.encode())
+            count += 1
+    click.echo(f"Wrote {count} lines to {click.format_filename(file)}.")

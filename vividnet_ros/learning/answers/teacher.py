@@ -1,0 +1,175 @@
+"""Turns an answer into a lesson, and keeps the lessons on disk."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from vividnet_ros.capsules.knowledge import knowledge_codec
+from vividnet_ros.capsules.knowledge.lessons import MOST_PARTS, Lesson, Remedy
+from vividnet_ros.capsules.primitive.plugins import installed, leaf_id, specimens_of
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork, Lookalikes
+from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.expressions import names
+from vividnet_ros.files import replace_file, version_of
+from vividnet_ros.learning.answers.answer_parser import Answer, meaning_of
+from vividnet_ros.learning.answers.claims import claim_in
+from vividnet_ros.learning.answers.remedies import remedy_for
+from vividnet_ros.learning.answers.track_views import further_views
+from vividnet_ros.learning.editing import edits
+from vividnet_ros.learning.questions.question import Learnt, Question, describe, with_article
+from vividnet_ros.learning.questions.situation import situation
+from vividnet_ros.scene.checks import check_instance
+from vividnet_ros.scene.fixtures import without_fixtures
+from vividnet_ros.scene.flattening import outermost
+from vividnet_ros.scene.model import NEAR_ARM, Instance, Observation
+from vividnet_ros.scene.planar.similarity import pictured, to_picture
+from vividnet_ros.scene.properties import PROPERTIES
+
+
+class Teacher:
+    """The one owner of a state folder's knowledge. A change is on disk before its method returns."""
+
+    def __init__(self, state: Path) -> None:
+        self._path = state / "knowledge.json"
+        self._read: tuple[int, ...] | None = None
+        self._ignored: tuple[list[Lesson], Lookalikes] = [], Lookalikes()
+        self.network = CapsuleNetwork()
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Reads the lessons, if the file has changed since they were last read."""
+        if self._path.exists() and (version := version_of(self._path)) != self._read:
+            self.network = CapsuleNetwork(
+                knowledge_codec.from_json(self._path.read_bytes(), str(self._path)), self.network
+            )
+            self._read = version
+
+    def ignores(self, parts: Sequence[Instance]) -> bool:
+        lessons = [lesson for lesson in self.network.knowledge.lessons if lesson.remedy is Remedy.IGNORE]
+        if lessons != self._ignored[0]:
+            self._ignored = lessons, Lookalikes(*(lesson.parts for lesson in lessons))
+        return parts in self._ignored[1]
+
+    def teach(self, parts: Sequence[Instance], answer: Answer, sightings: Sequence[Instance] = ()) -> Learnt:
+        """Learns what the answer says of these parts. `sightings` are their track's, where they are one primitive."""
+        lesson = self.lesson(parts, answer)
+        return self.learn(lesson, sightings) if isinstance(lesson, Lesson) else lesson
+
+    def lesson(self, parts: Sequence[Instance], answer: Answer, question: Question | None = None) -> Lesson | Learnt:
+        """The lesson that the answer would be, or else what is known already."""
+        meaning, network = meaning_of(answer), self.network
+        if not parts:
+            raise VividNetError("there is no object there to learn about")
+        roots = network.parse_again(parts)
+        _check_count(roots)
+        found = question.situation if question else situation(network, roots)
+        if not meaning.ignore:
+            lesson = remedy_for(claim_in(meaning, roots, found, network), roots, network)
+        elif self.ignores(roots):
+            lesson = Learnt(Remedy.NONE, "", "I already ignore this.")
+        else:
+            lesson = Lesson(network.knowledge.revision + 1, Remedy.IGNORE, "", 0, "", roots)
+        if isinstance(lesson, Learnt):
+            return lesson
+        _check_count(lesson.parts)
+        if answer.remedy not in (None, lesson.remedy):
+            subject = lesson.attribute or lesson.symbol
+            raise VividNetError(f"by what is known of {subject!r}, the remedy must be {lesson.remedy.value}")
+        text = answer.text or " ".join(filter(None, (lesson.attribute, lesson.symbol)))
+        return replace(lesson, text=text, features=found.features, question=question.id if question else 0)
+
+    def learn(self, lesson: Lesson, sightings: Sequence[Instance] = ()) -> Learnt:
+        if lesson.remedy in (Remedy.NEW_CAPSULE, Remedy.NEW_ROUTE) and not (lesson.attribute or lesson.parts[0].parts):
+            lesson = replace(lesson, views=further_views(lesson.parts[0], sightings) if sightings else ())
+        before = self.network
+        network = CapsuleNetwork(before.knowledge.including(lesson), before)
+        if lesson.attribute and lesson.degree != 0 and not _shows(network, lesson):
+            name, symbol = lesson.attribute, lesson.symbol
+            named = with_article(f"{name} {symbol}")
+            raise VividNetError(
+                f"this looks like the plain {symbol}, so I cannot tell what makes it {name}. Show me one that is not "
+                f'and say "this {symbol} is not {name}", or say "call it {named}" if that is its name'
+            )
+        self._keep(network)
+        return Learnt(lesson.remedy, lesson.symbol, _reply(lesson, before, network), lesson.attribute, lesson.id)
+
+    def edit(self, change: edits.EditRequest) -> str:
+        """Returns what it did, in words."""
+        if not (entries := edits.entries_for(change, self.network)):
+            return "That holds nothing new."
+        self._keep(CapsuleNetwork(self.network.knowledge.including(*entries), self.network))
+        return entries[-1].text
+
+    def _keep(self, network: CapsuleNetwork) -> None:
+        plugged_in = {symbol for own in installed() for symbol in specimens_of(own)}
+        if taken := sorted(plugged_in & network.capsules.keys() - self.network.capsules.keys()):
+            raise VividNetError(f"{taken[0]!r} is a plug-in's symbol. Give the object a name of its own")
+        content = knowledge_codec.to_json(network.knowledge).encode()
+        if len(content) > knowledge_codec.MOST_BYTES:
+            limit = f"the knowledge would be over the limit of {knowledge_codec.MOST_BYTES >> 20} MB"
+            raise VividNetError(f"{limit}. An export, imported into a new state folder, is smaller", Status.OVER_LIMIT)
+        replace_file(self._path, content)
+        self.network, self._read = network, version_of(self._path)
+
+
+def chosen_in(scene: Observation, tracks: Sequence[int]) -> tuple[Instance, ...]:
+    """These instances of a scene from outside, or all, in pixels and without what a query stated of them as bodies."""
+    for item in scene.walk():
+        check_instance(item)
+    scene = pictured(scene if tracks else without_fixtures(scene))
+
+    def plain(item: Instance) -> Instance:
+        attributes = {name: value for name, value in item.attributes.items() if name not in (*PROPERTIES, NEAR_ARM)}
+        symbol_id = item.symbol_id if item.parts else leaf_id(item)
+        return replace(item, symbol_id=symbol_id, label="", attributes=attributes, parts=tuple(map(plain, item.parts)))
+
+    return tuple(map(plain, outermost([names.require(scene, own) for own in dict.fromkeys(tracks)]) or scene.objects))
+
+
+def shown_in(scene: Observation, box: Sequence[float] | None, marks: bool) -> tuple[Instance, ...]:
+    """A still's objects, or its marks, that have their centres in the box (x0, y0, x1, y1). They are in pixels."""
+    parts = without_fixtures(scene).objects
+    if marks and not (parts := tuple(leaf for leaf in scene.leaves() if leaf.is_mark)):
+        raise VividNetError("no mark is read in that picture. Is a primitive trained for it?")
+    if box is not None:
+        if len(box) != 4:
+            raise VividNetError(f"a box is x0, y0, x1 and y1, but this one has {len(box)} numbers")
+        (left, right), (top, bottom) = sorted(box[::2]), sorted(box[1::2])
+        parts = tuple(item for item in parts if left <= item.x <= right and top <= item.y <= bottom)
+    return tuple(map(to_picture(scene).instance, parts))
+
+
+def _check_count(parts: Sequence[Instance]) -> None:
+    if len(parts) > MOST_PARTS:
+        advice = "Choose fewer, or teach its pieces first"
+        raise VividNetError(
+            f"{len(parts)} parts are over the limit of {MOST_PARTS} for one object. {advice}", Status.OVER_LIMIT
+        )
+
+
+def _shows(network: CapsuleNetwork, lesson: Lesson) -> bool:
+    """Whether the lesson's own example now reads as having its attribute."""
+    found = (item for root in network.parse_again(lesson.parts) for item in root.walk())
+    return any(item.symbol_id == lesson.symbol_id and item.attributes.get(lesson.attribute) for item in found)
+
+
+def _reply(lesson: Lesson, before: CapsuleNetwork, after: CapsuleNetwork) -> str:
+    symbol, sort = f'"{lesson.symbol}"', f'the {"verb" if lesson.verb else "adjective"} "{lesson.attribute}"'
+    sentences = {
+        Remedy.NEW_CAPSULE: f"I learnt the new symbol {symbol}, from {describe(lesson.parts)}.",
+        Remedy.NEW_ROUTE: f"I learnt another form of {symbol}, from {describe(lesson.parts)}.",
+        Remedy.NEW_ATTRIBUTE: f"I learnt {sort} of {symbol}.",
+        Remedy.MORE_DATA: f"I learnt more about {sort} of {symbol}.",
+        Remedy.IGNORE: "I will not ask about this again.",
+    }
+    said = [sentences.get(lesson.remedy, "")]
+    if lesson.views:
+        said.append(f"It also looked otherwise on its way, so I kept {len(lesson.views) + 1} views of it.")
+    if lesson.remedy is Remedy.NEW_CAPSULE and lesson.attribute:
+        said.append(f"This one has {sort}.")
+    if lesson.symbol and len(lesson.parts) == 1 and lesson.parts[0].parts:
+        said.append(f'It is still "{lesson.parts[0].symbol}" too. If that is wrong, undo this and begin with "no".')
+    if lesson.denies:
+        said.append(f'I learnt that this is not "{before.by_id[lesson.denies].symbol}".')
+        said += ["That was the only example, so the symbol is gone."] * (lesson.denies not in after.by_id)
+    return " ".join(filter(None, said))

@@ -1,0 +1,81 @@
+"""The capsule graph as an SVG picture (figure 5.10), with a drawing of each symbol."""
+
+from dataclasses import replace
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import networkx as nx
+import numpy as np
+
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork
+from vividnet_ros.scene.drawing.render import back_to_front
+from vividnet_ros.scene.model import Instance, Observation
+from vividnet_ros.scene.planar import geometry
+from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.planar.shapes import BLOB, SHAPES
+
+_WIDTH, _HEIGHT, _GAP, _RISE, _DRAWING = 150, 134, 24, 60, 76
+_IN_A_ROW = 10
+# As many letters as fit across a card at full size.
+_LETTERS = 18
+
+
+def levels(network: CapsuleNetwork) -> list[list[str]]:
+    """The symbols, with each whole on a later level than its parts."""
+    graph = network.graph.copy()
+    graph.add_nodes_from(network.added if network.capsules else (*SHAPES, *network.added))
+    return list(map(sorted, nx.topological_generations(graph)))
+
+
+def chart(network: CapsuleNetwork) -> str:
+    """Wholes stand above their parts."""
+    rows = [level[start : start + _IN_A_ROW] for level in levels(network) for start in range(0, len(level), _IN_A_ROW)]
+    width, height = max(map(len, rows)) * (_WIDTH + _GAP) + _GAP, len(rows) * (_HEIGHT + _RISE) - _RISE + 2 * _GAP
+    places = {
+        symbol: complex(width / 2 + (column - (len(row) - 1) / 2) * (_WIDTH + _GAP), _GAP + level * (_HEIGHT + _RISE))
+        for level, row in enumerate(reversed(rows))
+        for column, symbol in enumerate(row)
+    }
+    style = "font-family:sans-serif;text-anchor:middle;background:#fff"
+    svg = Element("svg", xmlns="http://www.w3.org/2000/svg", width=str(width), height=str(height), style=style)
+    for part, whole in network.graph.edges:
+        ends = np.array([places[part], places[whole] + 1j * _HEIGHT])
+        SubElement(svg, "polyline", points=_points(ends), stroke="#8a94a0")
+    for symbol, top in places.items():
+        card = SubElement(svg, "g", transform=f"translate({top.real:g},{top.imag:g})")
+        size = {"x": str(-_WIDTH / 2), "width": str(_WIDTH), "height": str(_HEIGHT), "rx": "10"}
+        SubElement(card, "rect", size, fill="#dfe3e8", stroke="#8a94a0")
+        capsule = network.capsules.get(symbol)
+        _draw(card, specimen(network, symbol))
+        notes = [*capsule.verbs, *[f"{len(capsule.routes)} routes"] * (len(capsule.routes) > 1)] if capsule else []
+        for text, y, points in ((symbol, _HEIGHT - 28, 15), (", ".join(notes), _HEIGHT - 11, 13)):
+            font = {"y": str(y), "font-size": f"{points * min(1, _LETTERS / max(len(text), 1)):.1f}"}
+            SubElement(card, "text", font).text = text
+    return tostring(svg, encoding="unicode") + "\n"
+
+
+def specimen(network: CapsuleNetwork, symbol: str) -> Instance:
+    """A typical one of a taught symbol or a primitive."""
+    if symbol in network.capsules:
+        return network.decode(symbol)
+    if symbol not in SHAPES:
+        # A lesson keeps its parts when their primitive is forgotten or uninstalled.
+        taught = (leaf for lesson in network.knowledge.lessons for part in lesson.parts for leaf in part.leaves())
+        return network.added.get(symbol) or next(own.moved(0j, -own.angle) for own in taught if own.symbol == symbol)
+    item, turns = Instance(symbol, SHAPES[symbol].symbol_id), np.linspace(0, 2 * np.pi, 48, endpoint=False)
+    wavy = (1 + 0.2 * np.sin(3 * turns) + 0.1 * np.cos(2 * turns)) * np.exp(1j * turns)
+    return (
+        BLOB.around(item, wavy) if symbol == BLOB.symbol else replace(item, height=0.9 if symbol == "triangle" else 1)
+    )
+
+
+def _draw(card: Element, item: Instance) -> None:
+    centre, width, height = geometry.box([item])
+    scale = _DRAWING / max(width / 1.6, height)
+    for leaf in back_to_front(Observation((item.moved((item.centre - centre) * scale + 50j, 0, scale),))):
+        rims = geometry.rims(leaf)
+        colour = "#" + bytes(round(255 * channel) for channel in leaf.colour).hex()
+        SubElement(card, "path", {"fill-rule": "evenodd"}, d=" ".join(f"M{_points(rim)}Z" for rim in rims), fill=colour)
+
+
+def _points(points: Array) -> str:
+    return " ".join(f"{point.real:.1f},{point.imag:.1f}" for point in points)

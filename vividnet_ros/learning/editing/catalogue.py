@@ -1,0 +1,78 @@
+"""What has been taught, as a user lists it."""
+
+from dataclasses import dataclass
+
+from vividnet_ros.capsules.knowledge.lessons import Knowledge, Lesson
+from vividnet_ros.capsules.primitive.plugins import added_id
+from vividnet_ros.capsules.semantic.attributes.dimension import balance, dimension
+from vividnet_ros.capsules.semantic.capsule import Capsule
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork
+from vividnet_ros.learning.editing.edits import summary
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A taught capsule. `routes` lists the symbols of each route's parts.
+
+    `adjectives` and `verbs` include those that are `inherited` from its parts. `dimension` is the number of ways
+    in which its examples differ, and `balance` says whether its own attributes are "too few", "too many" or "balanced".
+    A trained primitive is listed too, with no routes: `marks` has its symbols.
+    """
+
+    name: str
+    symbol_id: int
+    routes: tuple[tuple[str, ...], ...]
+    adjectives: tuple[str, ...]
+    verbs: tuple[str, ...]
+    circular: tuple[str, ...]
+    inherited: tuple[str, ...]
+    symmetry: int
+    dimension: int
+    balance: str
+    lessons: tuple[int, ...]
+    marks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A lesson or an edit. `text` is what the operator said, and it `stands` until it is undone or forgotten."""
+
+    number: int
+    summary: str
+    text: str
+    stands: bool
+
+
+def symbols(network: CapsuleNetwork) -> list[Symbol]:
+    trained = [
+        Symbol(own.name, added_id(own.name, True), (), (), (), (), (), 1, 0, "balanced", (own.id,), own.symbols)
+        for own in network.knowledge.trainings
+    ]
+    return trained + [_symbol(capsule, network) for capsule in network.capsules.values()]
+
+
+def history(knowledge: Knowledge) -> list[Entry]:
+    standing = {entry.id for entry in knowledge.entries} - knowledge.gone
+    return [
+        Entry(
+            entry.id, summary(entry, knowledge), entry.text if isinstance(entry, Lesson) else "", entry.id in standing
+        )
+        for entry in knowledge.entries
+    ]
+
+
+def _symbol(capsule: Capsule, network: CapsuleNetwork) -> Symbol:
+    attributes = sorted(capsule.verbs)
+    return Symbol(
+        capsule.symbol,
+        capsule.symbol_id,
+        tuple(tuple(sorted(part.symbol for part in route.slots.items)) for route in capsule.routes),
+        tuple(name for name in attributes if not capsule.verbs[name]),
+        tuple(name for name in attributes if capsule.verbs[name]),
+        tuple(sorted(capsule.circular)),
+        tuple(name for name in attributes if name not in capsule.own),
+        network.decode(capsule.symbol).symmetry,
+        dimension(capsule),
+        balance(capsule).value,
+        tuple(lesson.id for lesson in capsule.lessons),
+    )

@@ -1,0 +1,206 @@
+"""Renaming, forgetting, undoing, and taking knowledge to another robot."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from vividnet_ros.capsules.knowledge import knowledge_codec
+from vividnet_ros.capsules.knowledge.lessons import MOST_PARTS, Action, Edit, Entry, Knowledge, Lesson, Training
+from vividnet_ros.capsules.semantic.alignment import alike
+from vividnet_ros.capsules.semantic.capsule import Capsule
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork
+from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.expressions import names
+from vividnet_ros.learning.answers.answer_parser import attribute_name, symbol_name
+from vividnet_ros.scene.model import FIRST_TAUGHT_ID, Instance
+
+# A lesson that was exported and comes back differs by rounding alone.
+_IDENTICAL = 0.01
+
+
+@dataclass(frozen=True)
+class EditRequest:
+    """A request for an edit. Each action reads the fields that it needs."""
+
+    action: Action
+    name: str = ""
+    new_name: str = ""
+    number: int = 0
+    json: str = ""
+
+
+def entries_for(change: EditRequest, network: CapsuleNetwork) -> tuple[Entry, ...]:
+    """What to add to the log. The last entry's text says what was done."""
+    if change.action is Action.IMPORT:
+        return _imported(network, knowledge_codec.from_json(change.json, "the import"))
+    if change.action is Action.UNDO:
+        return (_undo(network.knowledge, change.number),)
+    if training := _training_of(network.knowledge, change):
+        return (Edit(network.knowledge.revision + 1, Action.FORGET, f'Forgot "{training.name}".', (training.id,)),)
+    if change.action is Action.FORGET:
+        return (_forget(network, change.name),)
+    return (_rename(network, change.name, change.new_name),)
+
+
+def _training_of(knowledge: Knowledge, change: EditRequest) -> Training | None:
+    """The trained primitive that is to be forgotten, if the name is that of one."""
+    name = names.normal_name(change.name)
+    for own in (own for own in knowledge.trainings if name in (own.name, *own.symbols)):
+        if change.action is Action.FORGET and name == own.name:
+            return own
+        raise VividNetError(f"the trained primitive {own.name!r} keeps its names, and is only forgotten as a whole")
+    return None
+
+
+def _meant(network: CapsuleNetwork, name: str) -> tuple[Capsule | None, str]:
+    """The capsule and attribute in `door`, `opening` or `door.opening`."""
+    symbol, dot, attribute = (part.strip() for part in names.normal_name(name).partition("."))
+    attributes = {own for capsule in network.capsules.values() for own in capsule.own}
+    if symbol not in network.capsules:
+        if dot or symbol not in attributes:
+            raise names.unknown(
+                "name", symbol, (*network.in_use - network.added.keys(), *attributes), Status.UNKNOWN_OBJECT
+            )
+        return None, symbol
+    if dot and attribute not in (own := network.capsules[symbol].own):
+        raise names.unknown(f"attribute of {symbol}:", attribute, own, Status.UNKNOWN_OBJECT)
+    return network.capsules[symbol], attribute
+
+
+def _rename(network: CapsuleNetwork, name: str, new_name: str) -> Edit:
+    """An attribute has one name for all capsules, since they inherit it from each other."""
+    (capsule, attribute), number = _meant(network, name), network.knowledge.revision + 1
+    if attribute:
+        new = _free_attribute(network.knowledge, attribute_name(new_name))
+        return Edit(number, Action.RENAME, f'Renamed "{attribute}" to "{new}".', old=attribute, new=new)
+    assert capsule
+    if (new := symbol_name(new_name)) in network.capsules:
+        raise VividNetError(f"there is a symbol called {new!r} already")
+    text = f'Renamed "{capsule.symbol}" to "{new}".'
+    return Edit(number, Action.RENAME, text, (), capsule.symbol_id, capsule.symbol, new)
+
+
+def _free_attribute(knowledge: Knowledge, name: str) -> str:
+    if any(lesson.attribute == name for lesson in knowledge.lessons):
+        raise VividNetError(f"there is an attribute called {name!r} already")
+    return name
+
+
+def _forget(network: CapsuleNetwork, name: str) -> Edit:
+    """What a forgotten symbol was a part of is still known, by that symbol's own parts."""
+    capsule, attribute = _meant(network, name)
+    targets = tuple(
+        lesson.id
+        for lesson in network.knowledge.lessons
+        if (not capsule or lesson.symbol_id == capsule.symbol_id) and attribute in ("", lesson.attribute)
+    )
+    what = " of ".join(f'"{word}"' for word in (attribute, capsule and capsule.symbol) if word)
+    lessons = network.knowledge.lessons
+    left = {lesson.symbol_id for lesson in lessons if lesson.id not in targets}
+    gone = [own.symbol for own in network.by_id.values() if attribute and own.symbol_id not in left]
+    said = "".join(f' There was no other example of "{symbol}", so that is gone too.' for symbol in gone)
+    return Edit(network.knowledge.revision + 1, Action.FORGET, f"Forgot {what}.{said}", targets)
+
+
+def _undo(knowledge: Knowledge, number: int = 0) -> Edit:
+    """Of the entry with this number, or else of the last that still stands."""
+    undoings = {edit.id for edit in knowledge.edits if edit.action is Action.UNDO}
+    standing = {e.id: e for e in knowledge.entries if e.id not in knowledge.undone and e.id not in undoings}
+    if not (entry := standing.get(number or max(standing, default=0))):
+        cause = (
+            "is undone already"
+            if number in knowledge.undone
+            else "is an undo"
+            if number in undoings
+            else "does not exist"
+        )
+        raise VividNetError(f"entry {number} {cause}" if number else "there is nothing to undo", Status.UNKNOWN_OBJECT)
+    edit = Edit(knowledge.revision + 1, Action.UNDO, f"Undid {entry.id}: {summary(entry, knowledge)}", (entry.id,))
+    if not isinstance(entry, Edit) or entry.action is Action.FORGET:
+        return edit
+    if entry.action is Action.IMPORT:
+        return replace(edit, targets=(entry.id, *entry.targets))
+    if entry.symbol_id:
+        return replace(edit, symbol_id=entry.symbol_id, old=knowledge.names[entry.symbol_id], new=entry.old)
+    return replace(
+        edit, old=knowledge.renames.attribute(entry.new, entry.id), new=_free_attribute(knowledge, entry.old)
+    )
+
+
+def summary(entry: Entry, knowledge: Knowledge) -> str:
+    """What the entry did, with today's names."""
+    if not isinstance(entry, Lesson):
+        return entry.text
+    attribute = knowledge.renames.attribute(entry.attribute, entry.id)
+    said = [
+        *[f'"{knowledge.names.get(entry.symbol_id)}"'] * bool(entry.symbol_id),
+        *[attribute if entry.degree is None else f"{attribute} at {entry.degree:g}"] * bool(attribute),
+        *[f'not "{knowledge.names.get(entry.denies)}"'] * bool(entry.denies),
+    ]
+    return (
+        f"{entry.remedy.value.replace('_', ' ')}{': ' * bool(said)}{', '.join(said)}{' (decided alone)' * entry.alone}"
+    )
+
+
+def exported(knowledge: Knowledge) -> Knowledge:
+    """The lessons and trained primitives that stand, with nothing of what was undone or forgotten."""
+    return Knowledge(tuple(_brought_in(knowledge, CapsuleNetwork())))
+
+
+def _imported(network: CapsuleNetwork, other: Knowledge) -> tuple[Entry, ...]:
+    """Symbols of the same name become one, and lessons that are here already are left out."""
+    for lesson in other.lessons:
+        if len(lesson.parts) > MOST_PARTS:
+            raise VividNetError(f"lesson {lesson.id} is over the limit of {MOST_PARTS} parts", Status.OVER_LIMIT)
+        for name, normal in ((lesson.symbol, symbol_name), (lesson.attribute, attribute_name)):
+            if name and normal(name) != name:
+                raise VividNetError(f"{name!r}, in lesson {lesson.id}, is not a name. It would be {normal(name)!r}")
+    for name in (name for own in other.trainings for name in (own.name, *own.symbols) if symbol_name(name) != name):
+        raise VividNetError(f"{name!r}, of a trained primitive, is not a name. It would be {symbol_name(name)!r}")
+    entries = _brought_in(other, network)
+    if not entries or (not other.lessons and len(entries) == 1):
+        return tuple(entries)
+    trained = "".join(f', and the primitive "{own.name}"' for own in entries if isinstance(own, Training))
+    text = f"Imported {sum(isinstance(own, Lesson) for own in entries)} of {len(other.lessons)} lessons{trained}."
+    return (*entries, Edit(entries[-1].id + 1, Action.IMPORT, text, tuple(own.id for own in entries)))
+
+
+def _brought_in(other: Knowledge, network: CapsuleNetwork) -> list[Entry]:
+    known = network.knowledge
+    here = {(own.name, own.weights) for own in known.trainings}
+    trainings = (own for own in other.trainings if (own.name, own.weights) not in here)
+    entries: list[Entry] = [replace(own, id=number) for number, own in enumerate(trainings, known.revision + 1)]
+    first = known.revision + len(entries) + 1
+    living = CapsuleNetwork(other).by_id
+    ids = {number: own.symbol_id for number, new in living.items() if (own := network.capsules.get(new.symbol))}
+    wanted = [
+        lesson
+        for lesson in other.lessons
+        if ((lesson.symbol_id or lesson.denies) in living or not (lesson.symbol_id or lesson.denies))
+        and not any(_same(lesson, own, ids) for own in known.lessons)
+    ]
+    for number, lesson in enumerate(wanted, first):
+        if lesson.symbol_id:
+            ids.setdefault(lesson.symbol_id, FIRST_TAUGHT_ID + number)
+    for number, lesson in enumerate(wanted, first):
+        parts, symbol_id = _renumbered(lesson.parts, ids), ids.get(lesson.symbol_id, 0)
+        entries.append(
+            replace(lesson, id=number, symbol_id=symbol_id, denies=ids.get(lesson.denies, 0), parts=parts, question=0)
+        )
+    return entries
+
+
+def _same(lesson: Lesson, own: Lesson, ids: Mapping[int, int]) -> bool:
+    said = (lesson.symbol, lesson.attribute, lesson.degree, ids.get(lesson.denies, 0))
+    return said == (own.symbol, own.attribute, own.degree, own.denies) and alike(lesson.parts, own.parts, _IDENTICAL)
+
+
+def _renumbered(parts: tuple[Instance, ...], ids: Mapping[int, int]) -> tuple[Instance, ...]:
+    """A whole of a symbol that does not come along falls into its parts."""
+    found: list[Instance] = []
+    for part in parts:
+        inner = _renumbered(part.parts, ids)
+        if part.symbol_id in ids:
+            found.append(replace(part, symbol_id=ids[part.symbol_id], parts=inner))
+        else:
+            found += inner or [part]
+    return tuple(found)

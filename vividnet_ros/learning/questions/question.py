@@ -1,0 +1,87 @@
+"""What the agent says to the oracle."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from vividnet_ros.capsules.knowledge.lessons import Remedy
+from vividnet_ros.learning.questions.decision_matrix import DecisionMatrix
+from vividnet_ros.learning.questions.situation import Feature, Situation
+from vividnet_ros.scene.model import Instance
+
+BLANK = "..."
+_DIFFERENCES = {Feature.POSE_ONLY: "in another pose or shape", Feature.UNUSED_ATTRIBUTE: "in another style"}
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """A likely answer. Where `text` has a `BLANK`, the operator must give the word."""
+
+    text: str
+    remedy: Remedy
+    probability: float = 0.0
+    symbol: str = ""
+    attribute: str = ""
+
+
+@dataclass(frozen=True)
+class Question:
+    """`parts` are as they were in the frame with this source and stamp, and `tracks` are where they were last seen.
+
+    `imagined_in` is the id of the predicted or fabricated observation that raised it, or 0.
+    """
+
+    id: int
+    text: str
+    tracks: tuple[int, ...]
+    source: str = ""
+    stamp_ns: int = 0
+    parts: tuple[Instance, ...] = ()
+    situation: Situation = Situation()  # noqa: RUF009
+    suggestions: tuple[Suggestion, ...] = ()
+    imagined_in: int = 0
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """What an answer did. `lesson` is the number to undo it by, or 0 where nothing changed."""
+
+    remedy: Remedy
+    symbol: str
+    message: str
+    attribute: str = ""
+    lesson: int = 0
+
+
+def describe(parts: Sequence[Instance]) -> str:
+    """Such as "1 circle, 1 square and 3 triangles"."""
+    symbols = [part.symbol for part in parts]
+    *first, last = (f"{n} {symbol}{'s' * (n > 1)}" for symbol in sorted(set(symbols)) if (n := symbols.count(symbol)))
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def with_article(noun: str) -> str:
+    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
+
+
+def worded(question: Question, matrix: DecisionMatrix) -> Question:
+    """The question with its text, to which "yes" is an answer if it names a symbol, and its ranked suggestions."""
+    features, symbol, attribute = vars(question.situation).values()
+    seen = f"I {'imagine' if question.imagined_in else 'see'} {describe(question.parts)}"
+    if not symbol:
+        together = " that stay together" if len(question.parts) > 1 else " that has no name"
+        text, offers = f"{seen}{together}. What is this?", [Suggestion(f"this is a {BLANK}", Remedy.NEW_CAPSULE)]
+    else:
+        thing = with_article(symbol)
+        difference = next((words for own, words in _DIFFERENCES.items() if own in features), "not quite the same")
+        asked = f"this {symbol} {attribute}" if attribute else f"this {thing}"
+        text = f"{seen}, like {thing} but {difference}. Is {asked}?"
+        offers = [
+            *[Suggestion(f"this {symbol} is {attribute}", Remedy.MORE_DATA, 0.0, symbol, attribute)] * bool(attribute),
+            Suggestion(f"this is {thing}", Remedy.NEW_ROUTE, 0.0, symbol),
+            Suggestion(f"this {symbol} is {BLANK}", Remedy.NEW_ATTRIBUTE, 0.0, symbol),
+            Suggestion(f"no, this is a {BLANK}", Remedy.NEW_CAPSULE),
+        ]
+    chances = matrix.chances(features)
+    total = sum(chances[offer.remedy] for offer in offers)
+    ranked = sorted((replace(o, probability=chances[o.remedy] / total) for o in offers), key=lambda o: -o.probability)
+    return replace(question, text=text, suggestions=(*ranked, Suggestion("ignore this", Remedy.IGNORE)))

@@ -1,0 +1,70 @@
+"""The questions on disk, so that an answer still works after a restart, or comes late and does no harm."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from vividnet_ros.capsules.knowledge.knowledge_codec import parts_from_json
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.files import replace_file
+from vividnet_ros.learning.questions.question import Question
+from vividnet_ros.learning.questions.situation import Situation
+from vividnet_ros.scene.checks import check_types
+from vividnet_ros.scene.codec import instance_to_json
+
+FORMAT = 1
+MOST_CLOSED = 100
+
+
+class QuestionStore:
+    """`open` and `closed` are by id, the oldest first."""
+
+    def __init__(self, state: Path) -> None:
+        self._path, self._pictures = state / "questions.json", state / "questions"
+        self.open: dict[int, Question] = {}
+        self.closed: dict[int, Question] = {}
+        if not self._path.exists():
+            return
+        try:
+            data = json.loads(self._path.read_bytes())
+            if data["format"] != FORMAT:
+                raise VividNetError(f"it has format {data['format']!r}, and this version reads format {FORMAT}")
+            self.open, self.closed = ({q.id: q for q in map(_from_json, data[name])} for name in ("open", "closed"))
+        except (VividNetError, ValueError, KeyError, TypeError, AttributeError) as error:
+            cause = error if isinstance(error, VividNetError) else repr(error)
+            raise VividNetError(f"{self._path} is not readable: {cause}. Without it, I would ask anew") from error
+
+    def close(self, numbers: Iterable[int]) -> None:
+        self.closed |= {number: self.open.pop(number) for number in list(numbers)}
+        self.closed = dict(list(self.closed.items())[-MOST_CLOSED:])
+
+    def save(self) -> None:
+        lists = {name: list(map(_to_json, getattr(self, name).values())) for name in ("open", "closed")}
+        replace_file(self._path, json.dumps({"format": FORMAT, **lists}, separators=(",", ":")).encode())
+        kept = {self.picture(number) for number in (*self.open, *self.closed)}
+        for path in set(self._pictures.glob("*.jpg")) - kept:
+            path.unlink()
+
+    def picture(self, number: int) -> Path:
+        """Where a question's marked picture is, if it has one."""
+        return self._pictures / f"{number}.jpg"
+
+    def keep_picture(self, number: int, jpeg: bytes) -> None:
+        self._pictures.mkdir(exist_ok=True)
+        replace_file(self.picture(number), jpeg)
+
+
+def _to_json(question: Question) -> dict[str, Any]:
+    fields = {name: getattr(question, name) for name in ("id", "text", "tracks", "source", "stamp_ns", "imagined_in")}
+    return fields | {"parts": list(map(instance_to_json, question.parts)), "situation": vars(question.situation)}
+
+
+def _from_json(data: dict[str, Any]) -> Question:
+    converted: dict[str, Any] = {
+        "tracks": tuple(map(int, data["tracks"])),
+        "parts": parts_from_json(data["parts"]),
+        "situation": Situation(**data["situation"] | {"features": tuple(data["situation"]["features"])}),
+    }
+    check_types(question := Question(**data | converted))
+    return question

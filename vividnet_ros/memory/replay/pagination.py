@@ -1,0 +1,87 @@
+"""One page of a replay: its rows, and the observations that they came from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from vividnet_ros import deadline
+from vividnet_ros.expressions import names
+from vividnet_ros.expressions.rows import Rows
+from vividnet_ros.expressions.tree import Name
+from vividnet_ros.memory.replay.result import Result, Row
+from vividnet_ros.scene.flattening import outermost
+from vividnet_ros.scene.model import Instance, Observation
+from vividnet_ros.scene.planar.polygons import Array
+
+# A page ends at so many rows, or at so many instances in the observations that its rows need.
+PAGE_ROWS, PAGE_INSTANCES = 10_000, 20_000
+
+
+class PageBuilder:
+    """Each run has rows of one table, and their places in the order. `ids` are the observations of all of those,
+    which may be more than the page has room for."""
+
+    def __init__(self, runs: Sequence[tuple[Rows, Array]], with_scenes: bool) -> None:
+        self._runs, self._with_scenes = runs, with_scenes
+        self.ids, self._stamps, counts = columns = np.zeros((3, sum(len(rows) for rows, _ in runs)), np.int64)
+        for rows, places in runs:
+            columns[:, places] = [rows.table[name][rows.frames] for name in ("id", "stamp_ns", "count")]
+        self._length = min(len(self.ids), PAGE_ROWS)
+        if with_scenes and counts.sum() > PAGE_INSTANCES:
+            firsts = np.sort(np.unique(self.ids, return_index=True)[1])
+            self._length = int(firsts[1:][counts[firsts].cumsum()[1:] > PAGE_INSTANCES].min(initial=self._length))
+
+    def result(self, mapped: Callable[[Rows], Rows], groups_of: Callable[[Rows], Array]) -> tuple[Result, list[int]]:
+        """The page, and the group of each of its rows."""
+        listed: dict[int, Row] = {}
+        scenes: dict[int, Observation] = {}
+        items: dict[int, Instance] = {}
+        groups, ids = np.zeros(self._length, int), self.ids[: self._length].tolist()
+        for own, places in self._runs:
+            deadline.left()
+            rows, places = mapped(own.take(places < self._length)), places[places < self._length]
+            groups[places] = groups_of(rows)
+            listed |= zip(places.tolist(), _rows(rows), strict=True)
+            if self._with_scenes or not rows.given:
+                for place, frame, item in self._by_frame(rows, places):
+                    if ids[place] not in scenes:
+                        scenes[ids[place]] = rows.table.observation(frame)
+                    if item is not None:
+                        items[place] = list(scenes[ids[place]].walk())[item]
+                        listed[place] |= {} if rows.given else items[place].attributes
+            if len(self._runs) > 8:
+                rows.table.shrink()
+        members: dict[int, list[Instance]] = {number: [] for number in ids if self._with_scenes}
+        for place in sorted(items) if self._with_scenes else ():
+            members[ids[place]].append(items[place])
+        return Result(
+            [
+                replace(scenes[number], objects=outermost(own)) if own else scenes[number]
+                for number, own in members.items()
+            ],
+            [listed[place] for place in range(self._length)],
+            origin_id=ids[-1] if ids else None,
+            origin_stamp_ns=int(self._stamps[self._length - 1]) if ids else 0,
+        ), groups.tolist()
+
+    def _by_frame(self, rows: Rows, places: Array) -> list[tuple[int, int, int | None]]:
+        """Each row's place on the page, its frame, and its instance's place in that."""
+        frames, starts = rows.frames.tolist(), rows.table.starts
+        if rows.items is None:
+            return [
+                (place, frame, None) for place, frame in zip(places.tolist(), frames, strict=True) if self._with_scenes
+            ]
+        found = zip(places.tolist(), frames, rows.items.tolist(), strict=True)
+        return [(place, frame, item - starts[frame]) for place, frame, item in found]
+
+
+def _rows(rows: Rows) -> list[Row]:
+    """Mapped rows have only what identifies them, beside their maps."""
+    brief, items = bool(rows.given), rows.items
+    own = ("id", "time") if brief or items is not None else names.OBSERVATION_FIELDS
+    columns = {name: rows.of_observation(name, 0).listed() for name in own}
+    if items is not None:
+        columns |= {name: rows.table[name][items].tolist() for name in names.INSTANCE_FIELDS[: 2 if brief else None]}
+    columns |= {name.name: values.listed() for name, values in rows.given.items() if isinstance(name, Name)}
+    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]

@@ -1,0 +1,271 @@
+"""A run of observations as compressed columns, each of which unpacks on its own.
+
+A block is the length of its header as four little-endian bytes, the header, and the columns. The header is
+zlib-compressed JSON: {"format", "frames", "items", "columns": {name: [start, end, step, words]}}. A column is
+one zlib stream, of `words` bytes of JSON and then integers. Those are indices into the JSON list if there is one,
+or twice a multiple of `step` plus 1 for absent, or with a step of 0 a double's bits. Items' integers are put in
+order of track. All are stored as zigzag-coded differences, byte plane by byte plane.
+"""
+
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.memory.storage.rounding import steadied_contours, step_of
+from vividnet_ros.scene.columns import (
+    ATTRIBUTE,
+    CAMERA_COLUMNS,
+    FRAME_COLUMNS,
+    ITEM_COLUMNS,
+    ColumnTable,
+    ObservationColumns,
+    objects,
+)
+from vividnet_ros.scene.flattening import flatten, nest
+from vividnet_ros.scene.model import Ending, Instance, Kind, Observation, Pose, Sighting
+from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.renames import Renames
+
+FORMAT = 1
+_MOST_BYTES = 256 << 20
+_OWN_FIELDS = tuple(name for name in ITEM_COLUMNS if name not in ("parent", "sighting"))
+
+
+class BlockLocation(NamedTuple):
+    """Where a block lies in memory. Its own ids count from the first."""
+
+    first_id: int = 0
+    timeline: int = 0
+    episode: int = 0
+
+
+def pack(observations: Sequence[Observation], rounded: bool = False) -> bytes:
+    """The observations are of one time-line and episode. Those with no ids get consecutive ones."""
+    table, streams, columns, start = ObservationColumns(observations), [], {}, 0
+    tracks, codes = np.unique(table["track"], return_inverse=True)
+    by_track = np.argsort(codes, kind="stable")
+    special = {
+        "id": table["id"] - table["id"][0] if observations[0].id else np.arange(len(table)),
+        "last_seen_ns": _unseen_for(table, table["last_seen_ns"]),
+        "contour": steadied_contours(table) if rounded else table["contour"],
+    }
+    for name in (
+        *(name for name in FRAME_COLUMNS if name not in BlockLocation._fields),
+        *ITEM_COLUMNS,
+        *table.attributes,
+    ):
+        column, step = special[name] if name in special else table[name], 0.0
+        values: list[Any] | None = None
+        if name == "track":
+            values, column = tracks.tolist(), codes
+        elif column.dtype == object:
+            values, column = _coded(column)
+        elif column.dtype == float:
+            step, column = _stepped(column, step_of(name, observations[0].unit) * rounded)
+        words = b"" if values is None else json.dumps(values, separators=(",", ":"), default=_pair).encode()
+        numbers = _planes(column if name in FRAME_COLUMNS or name == "track" else column[by_track])
+        # Noise has no repeats to find, and looking for them makes it larger.
+        packer = zlib.compressobj(strategy=zlib.Z_RLE if values is None else zlib.Z_DEFAULT_STRATEGY)
+        streams.append(packer.compress(words + numbers) + packer.flush())
+        columns[name] = [start, start := start + len(streams[-1]), step, len(words)]
+    about = {"format": FORMAT, "frames": len(table), "items": len(codes), "columns": columns}
+    header = zlib.compress(json.dumps(about, separators=(",", ":")).encode())
+    return b"".join((len(header).to_bytes(4, "little"), header, *streams))
+
+
+def _pair(point: complex) -> tuple[float, float]:
+    return point.real, point.imag
+
+
+def _unseen_for(table: ColumnTable, last_seen_ns: Array) -> Array:
+    """Nearly always 0 for what is perceived. Applied twice, it gives the stamps back."""
+    return (table["stamp_ns"] * (table["kind"] == Kind.PERCEIVED.value))[table.frame_of] - last_seen_ns
+
+
+def _coded(column: Array) -> tuple[list[Any], Array]:
+    codes: dict[Any, int] = {}
+    listed = [codes.setdefault(value, len(codes)) for value in column.tolist()]
+    return list(codes), np.array(listed, np.int64)
+
+
+def _stepped(column: Array, step: float) -> tuple[float, Array]:
+    if not step or (np.abs(column) > step * 2**52).any():
+        return 0.0, column.view(np.int64)
+    return step, 2 * np.rint(np.nan_to_num(column) / step).astype(np.int64) + np.isnan(column)
+
+
+def _planes(numbers: Array) -> bytes:
+    changes = np.diff(numbers.astype(np.int64), prepend=0)
+    zigzag = ((changes << 1) ^ (changes >> 63)).view(np.uint64).astype("<u8")
+    return zigzag.view(np.uint8).reshape(-1, 8).T[: (int(zigzag.max(initial=0)).bit_length() + 7) // 8].tobytes()
+
+
+def _numbers(planes: bytes, count: int) -> Array:
+    if not planes:
+        return np.zeros(count, np.int64)
+    rows = np.frombuffer(planes, np.uint8).reshape(-1, count)
+    # Most columns have one or two planes, and narrow integers are quicker.
+    width = 1 << (len(rows) - 1).bit_length()
+    joined = np.zeros((count, width), np.uint8)
+    for place, plane in enumerate(rows):
+        joined[:, place] = plane
+    zigzag = joined.ravel().view(f"<u{width}")
+    return ((zigzag >> 1).view(f"i{width}") ^ -(joined[:, 0] & 1).view(np.int8)).astype(np.int64).cumsum()
+
+
+def _inflated(stream: bytes) -> bytes:
+    unpacker = zlib.decompressobj()
+    content = unpacker.decompress(stream, _MOST_BYTES)
+    if not unpacker.eof:
+        raise zlib.error("a stream is cut short")
+    return content
+
+
+class CorruptError(VividNetError):
+    """A block's bytes are damaged."""
+
+
+class Block(ColumnTable):
+    """What `pack` made, with today's names. `origin` says where it came from, in an error."""
+
+    def __init__(self, data: bytes, place: BlockLocation, renames: Renames, origin: str) -> None:
+        super().__init__()
+        self.place, self._renames, self._origin = place, renames, origin
+        self._recalled: tuple[int, Observation] | None = None
+        with self._explained():
+            end = 4 + int.from_bytes(data[:4], "little")
+            self._about, self._data = json.loads(_inflated(data[4:end])), data[end:]
+            if self._about["format"] != FORMAT:
+                found = self._about["format"]
+                raise VividNetError(f"{origin} has format {found}, and this version reads {FORMAT}", Status.FAILED)
+            self._attributes = [name for name in self._about["columns"] if name.startswith(ATTRIBUTE)]
+
+    def check(self) -> None:
+        """Unpacks every column, and so refuses a block that could not be read later."""
+        for name in (*FRAME_COLUMNS, *ITEM_COLUMNS, *self._attributes):
+            self._stored(name)
+        with self._explained():
+            if not len(self) or self.starts[-1] != self._about["items"] or (np.diff(self["id"]) != 1).any():
+                raise ValueError("its frames do not add up")
+
+    def shrink(self) -> None:
+        super().shrink()
+        for name in ("_tracks", "_places", "frame_of"):
+            vars(self).pop(name, None)
+
+    def observation(self, frame: int) -> Observation:
+        if not (self._recalled and self._recalled[0] == frame):
+            with self._explained():
+                self._recalled = frame, self._renames.current(self.as_stored(frame))
+        return self._recalled[1]
+
+    def instance(self, item: int) -> Instance:
+        frame = int(self.frame_of[item])
+        return flatten(self.observation(frame).objects)[item - self.starts[frame]][1]
+
+    def as_stored(self, frame: int) -> Observation:
+        """With the names that it was stored under."""
+        rows = slice(self.starts[frame], self.starts[frame + 1])
+        own = {name: self._stored(name)[frame : frame + 1].tolist()[0] for name in FRAME_COLUMNS if name != "count"}
+        parents, sightings, *columns = (
+            self._stored(name)[rows].tolist() for name in ("parent", "sighting", *_OWN_FIELDS)
+        )
+        attributes = [(name[1:], self._stored(name)[rows].tolist()) for name in self._attributes]
+        items = [
+            Instance(
+                **dict(zip(_OWN_FIELDS, fields, strict=True)),
+                sighting=Sighting(sightings[row]),
+                attributes={name: values[row] for name, values in attributes if values[row] == values[row]},
+            )
+            for row, fields in enumerate(zip(*columns, strict=True))
+        ]
+        converted: dict[str, Any] = {
+            "objects": nest(list(zip(parents, items, strict=True))),
+            "camera": Pose(*map(own.pop, CAMERA_COLUMNS)),
+            "kind": Kind(own["kind"]),
+            "truncated": bool(own["truncated"]),
+            "ended": tuple((track, Ending(reason)) for track, reason in json.loads(own["ended"] or "[]")),
+        }
+        return Observation(**own | converted)
+
+    def _column(self, name: str) -> Array:
+        renames = self._renames
+        if name == "symbol" and renames.new_symbols:
+            symbols = self._stored(name).copy()
+            for (number, old), new in renames.new_symbols.items():
+                if len(rows := np.flatnonzero(self._stored("symbol_id") == number)):
+                    symbols[rows[self._stored(name)[rows] == old]] = new
+            return symbols
+        if not name.startswith(ATTRIBUTE):
+            return self._stored(name)
+        column, revisions = np.full(self._about["items"], np.nan), self["knowledge_revision"]
+        for old in self._attributes:
+            if renames.new_attributes:
+                meant = [own for own in set(revisions.tolist()) if renames.attribute(old[1:], own) == name[1:]]
+                column = (
+                    np.where(np.isin(revisions, meant)[self.frame_of], self._stored(old), column) if meant else column
+                )
+            elif old == name:
+                return self._stored(name)
+        return column
+
+    def _stored(self, name: str) -> Array:
+        if (key := f" {name}") not in self._columns:
+            with self._explained():
+                self._columns[key] = self._unpacked(name)
+        return self._columns[key]
+
+    def _unpacked(self, name: str) -> Array:
+        if name in BlockLocation._fields:
+            return np.full(self._about["frames"], getattr(self.place, name), np.int64)
+        if name == "track":
+            return np.array(self._tracks[0], np.int64)[self._tracks[1]]
+        values, numbers = self._read(name)
+        if name not in FRAME_COLUMNS:
+            numbers = numbers[self._places]
+        if (kind := FRAME_COLUMNS.get(name) or ITEM_COLUMNS.get(name, float)) is object:
+            return objects([own if isinstance(own, str) else tuple(complex(*p) for p in own) for own in values])[
+                numbers
+            ]
+        if kind is float:
+            step = self._about["columns"][name][2]
+            if not step:
+                return numbers.view(float)
+            column = numbers * (step / 2)
+            if np.bitwise_or.reduce(numbers) & 1:
+                column[numbers & 1 == 1] = np.nan
+            return column
+        if name == "last_seen_ns":
+            return _unseen_for(self, numbers)
+        return numbers + self.place.first_id if name == "id" else numbers
+
+    def _read(self, name: str) -> tuple[Any, Array]:
+        start, end, _, words = self._about["columns"][name]
+        content, count = _inflated(self._data[start:end]), self._about["frames" if name in FRAME_COLUMNS else "items"]
+        return json.loads(content[:words]) if words else None, _numbers(content[words:], count)
+
+    @cached_property
+    def _tracks(self) -> tuple[Any, Array]:
+        return self._read("track")
+
+    @cached_property
+    def _places(self) -> Array:
+        """Each item's place in the order of track."""
+        tracks, codes = self._tracks
+        places = np.empty_like(codes)
+        # Short integers sort in linear time.
+        places[np.argsort(codes.astype(np.min_scalar_type(len(tracks))), kind="stable")] = np.arange(len(codes))
+        return places
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (zlib.error, ValueError, LookupError, TypeError) as error:
+            raise CorruptError(f"{self._origin} is corrupt: {error}", Status.FAILED) from error

@@ -1,0 +1,71 @@
+"""Writes and reads the rows that hold observations: blocks, and the tail of frames that are in none yet."""
+
+import json
+import zlib
+from collections.abc import Sequence
+
+from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.memory.storage import tail_codec
+from vividnet_ros.memory.storage.block_codec import Block, BlockLocation, pack
+from vividnet_ros.memory.storage.database import Database, RetentionClass
+from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Observation
+from vividnet_ros.scene.renames import Renames
+
+# No perceived block spans more, so a search by time knows where to stop.
+LONGEST_BLOCK_NS = 60 * NANOSECONDS
+
+
+def next_id(database: Database) -> int:
+    """Frames in the tail leave the counter alone, which saves a page's write for each."""
+    last = "SELECT max(value, coalesce((SELECT max(id) FROM tail), 0)) FROM counters WHERE name = 'ids'"
+    return int(database.row(last)[0]) + 1
+
+
+def append(database: Database, frame: Observation) -> str:
+    """Returns the frame in shorthand."""
+    text = tail_codec.write(frame)
+    keys = json.dumps(list({key: 0 for item in frame.walk() for key in (item.symbol, item.track)}))
+    row = (frame.id, frame.episode, frame.source, frame.stamp_ns, keys, zlib.compress(text.encode(), 1))
+    database.run("INSERT INTO tail VALUES (?, ?, ?, ?, ?, ?)", *row)
+    return text
+
+
+def from_tail(database: Database, scene: bytes) -> Observation:
+    try:
+        return tail_codec.read(zlib.decompress(scene))
+    except (zlib.error, TypeError, ValueError) as error:
+        raise VividNetError(f"{database.path} is corrupt: {error}", Status.FAILED) from error
+
+
+def seal(
+    database: Database, frames: Sequence[Observation], retention_class: RetentionClass = RetentionClass.FULL_RATE
+) -> None:
+    """Makes one block of these perceived frames of one episode."""
+    first = frames[0]
+    insert(
+        database,
+        pack(frames, rounded=True),
+        BlockLocation(first.id or 0, MAIN_TIMELINE, first.episode or 0),
+        retention_class,
+    )
+    database.run("DELETE FROM tail WHERE episode = ? AND id <= ?", first.episode, frames[-1].id)
+
+
+def insert(database: Database, data: bytes, place: BlockLocation, retention_class: RetentionClass) -> None:
+    block = Block(data, place, Renames(), "a new block")
+    last_id, stamps = int(block["id"][-1]), block["stamp_ns"]
+    row = (last_id, *place, block["source"][0], int(stamps.min()), int(stamps.max()), int(retention_class), len(data))
+    database.run("INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
+    database.run("INSERT INTO contents VALUES (?, ?)", last_id, data)
+    keys = {*block["symbol"].tolist(), *block["track"].tolist()}
+    database.run_each("INSERT INTO holds VALUES (?, ?)", [(key, last_id) for key in keys])
+    database.run("UPDATE counters SET value = max(value, ?) WHERE name = 'ids'", last_id)
+
+
+def load(database: Database, last_id: int, renames: Renames) -> Block:
+    found = database.row(
+        "SELECT first_id, timeline, episode, data FROM blocks LEFT JOIN contents ON block = last_id WHERE last_id = ?",
+        last_id,
+    )
+    *place, data = found or (b"",)
+    return Block(data or b"", BlockLocation(*place), renames, f"{database.path}, in the block that ends at @{last_id},")

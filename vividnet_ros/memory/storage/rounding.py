@@ -1,0 +1,72 @@
+"""How finely perceived scenes are kept. A camera's noise does not compress, so what lies well below it is dropped."""
+
+import numpy as np
+
+from vividnet_ros.scene.columns import ColumnTable
+from vividnet_ros.scene.model import PIXEL
+from vividnet_ros.scene.planar import polygons
+from vividnet_ros.scene.planar.polygons import Array
+
+# Steps are powers of two, so that round numbers stay exact. Those of lengths are in pixels.
+_LENGTH_STEPS = {
+    **dict.fromkeys(("x", "y", "width", "height", "camera_x", "camera_y", "camera_z", "velocity_sigma"), 2.0**-6),
+    **dict.fromkeys((".stroke", ".pivot_x", ".pivot_y", ".depth"), 2.0**-6),
+    **dict.fromkeys(("vx", "vy", ".belt_speed"), 2.0**-3),
+    "position_sigma": 2.0**-10,
+}
+_OTHER_STEPS = {
+    **dict.fromkeys(("camera_angle", "camera_roll", "camera_pitch"), 2.0**-16),
+    "angle": 2.0**-12,
+    "spin": 2.0**-9,
+    **dict.fromkeys(("resolution", ".value"), 0.0),
+}
+_SHARE_STEP, _CONTOUR_STEP = 2.0**-8, 2.0**-10
+# A blob keeps its outline until a corner is this many pixels off it, or its length has changed by this share.
+_SAME_OUTLINE, _SAME_LENGTH = 0.75, 0.04
+
+
+def step_of(column: str, unit: str) -> float:
+    """The step of a column of floats, or 0 where it is kept exactly."""
+    if column in _LENGTH_STEPS:
+        return _LENGTH_STEPS[column] * PIXEL.get(unit, 0.0)
+    return _OTHER_STEPS.get(column, _SHARE_STEP)
+
+
+def rounded(value: float, column: str, unit: str) -> float:
+    """The value as memory gives it back."""
+    return round(value / step) * step if (step := step_of(column, unit)) else value
+
+
+def steadied_contours(table: ColumnTable) -> Array:
+    """The `contour` column, in which each blob has an earlier frame's for as long as that fits."""
+    contours, pixel = table["contour"].copy(), PIXEL.get(table["unit"][0], 0.0)
+    blobs = np.flatnonzero([len(contour) > 2 for contour in contours])
+    for track in np.unique(table["track"][blobs]):
+        rows = blobs[table["track"][blobs] == track]
+        most = max(map(len, contours[rows]))
+        corners = np.array([own + own[-1:] * (most - len(own)) for own in contours[rows]])
+        outlines = corners.real * table["width"][rows, None] + 1j * corners.imag * table["height"][rows, None]
+        first = 0
+        while first < len(rows):
+            end = first + _run(outlines[first:].astype(np.complex64), pixel)
+            stepped = np.round(corners[first, : len(contours[rows[first]])] / _CONTOUR_STEP) * _CONTOUR_STEP
+            contour = tuple(stepped.tolist())
+            for row in rows[first:end]:
+                contours[row] = contour
+            first = end
+    return contours
+
+
+def _run(outlines: Array, pixel: float) -> int:
+    """How many of these (N, corners) outlines, from the first on, are the same as the first."""
+    count = 1
+    while len(ahead := outlines[count : 4 * count]):
+        lengths = np.abs(polygons.following(ahead) - ahead).sum(axis=1)
+        same = np.abs(polygons.signed_distance(outlines[0], ahead)).max(axis=1) < _SAME_OUTLINE * pixel
+        same &= np.abs(lengths - (length := np.abs(polygons.following(outlines[0]) - outlines[0]).sum())) < (
+            _SAME_LENGTH * length
+        )
+        if not same.all():
+            return count + int(same.argmin())
+        count += len(ahead)
+    return count

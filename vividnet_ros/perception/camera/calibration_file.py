@@ -1,0 +1,74 @@
+"""A fixed camera's lens and pose, as a file."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from types import SimpleNamespace
+
+import yaml
+
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.files import replace_file
+from vividnet_ros.perception.camera.lens import Lens, Placement
+from vividnet_ros.scene.checks import check_types
+from vividnet_ros.scene.model import Pose
+
+# Format 1 has no `size` and no `walls`.
+FORMAT = 2
+_MOST_BYTES = 1 << 20
+
+
+def _content(path: Path) -> bytes:
+    if not path.is_file():
+        raise VividNetError(f"{path} does not exist, or is not a file")
+    if path.stat().st_size > _MOST_BYTES:
+        raise VividNetError(f"{path} is over the limit of {_MOST_BYTES >> 20} MB for a calibration")
+    return path.read_bytes()
+
+
+def save(placement: Placement, path: Path, rectified: bool | None = None) -> None:
+    """`rectified` says which of a camera's pictures it is for, where that is known."""
+    data = {"format": FORMAT, **asdict(placement), "rectified": rectified}
+    replace_file(path, (json.dumps(data, indent=2) + "\n").encode())
+
+
+def load(path: str | Path, rectified: bool | None = None) -> Placement:
+    content = _content(path := Path(path).expanduser())
+    try:
+        data = json.loads(content)
+        if data["format"] not in range(1, FORMAT + 1):
+            raise VividNetError(f"it has format {data['format']!r}, and this version reads formats 1 to {FORMAT}")
+        lens = Lens(**data["lens"] | {"distortion": tuple(data["lens"]["distortion"])})
+        size = data.get("size") and tuple(data["size"])
+        placement = Placement(lens, Pose(**data["pose"]), data["frame_id"], size, data.get("walls", False))
+        for record in (lens, placement):
+            check_types(record)
+    except (VividNetError, ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
+        cause = error if isinstance(error, VividNetError) else repr(error)
+        raise VividNetError(f"{path} is not a calibration from `vividnet calibrate`: {cause}") from error
+    if rectified is not None and data.get("rectified") == (not rectified):
+        made, given = ("raw", "rectified") if rectified else ("rectified", "raw")
+        raise VividNetError(
+            f"{path} is for {made} pictures, and the camera's topic has {given} ones. Calibrate on that"
+        )
+    return placement
+
+
+def load_lens(path: Path, rectified: bool = False) -> Lens:
+    """From the YAML file that ROS's camera drivers and camera_calibration use."""
+    content = _content(path)
+    try:
+        data = yaml.safe_load(content)
+        info = SimpleNamespace(
+            width=int(data["image_width"]),
+            height=int(data["image_height"]),
+            k=list(map(float, data["camera_matrix"]["data"])),
+            p=list(map(float, data["projection_matrix"]["data"])) if rectified else [],
+            d=data["distortion_coefficients"]["data"],
+            distortion_model=data.get("distortion_model", "plumb_bob"),
+            roi=SimpleNamespace(x_offset=0, y_offset=0, width=0, height=0),
+        )
+        return Lens.of_info(info, rectified)
+    except (VividNetError, yaml.YAMLError, ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+        cause = error if isinstance(error, VividNetError | yaml.YAMLError) else repr(error)
+        raise VividNetError(f"{path} is not a ROS camera calibration: {cause}") from error

@@ -1,0 +1,96 @@
+"""The camera's own motion (4.16), read from the texture of the table between the objects."""
+
+import cmath
+
+import cv2
+import numpy as np
+
+from vividnet_ros.capsules.primitive.regions import Regions
+from vividnet_ros.scene.model import Pose
+from vividnet_ros.scene.planar import polygons
+from vividnet_ros.scene.planar.polygons import Array
+
+_MOST_FEATURES, LEAST_FEATURES = 48, 10
+PATCH = 15
+# Objects' shadows move with them, so features keep this far off, in working pixels.
+_CLEARANCE = np.ones((PATCH + 8, PATCH + 8), np.uint8)
+# Marks that agree do so to this many working pixels, and a smaller shift of them all is noise.
+_AGREEMENT, _STILL = 0.5, 0.15
+_KEY_FRAME_SHIFT = 12.0
+_RETRY_FRAMES = 15
+_ENOUGH = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.02)
+
+
+def free_table(regions: Regions) -> Array:
+    """1 where a working pixel is well clear of every object and mask."""
+    taken = regions.labels if regions.blind is None else regions.labels | regions.blind
+    return (cv2.dilate(taken, _CLEARANCE) == 0).view(np.uint8)
+
+
+def features_in(grey: Array, where: Array) -> Array:
+    corners = cv2.goodFeaturesToTrack(grey, _MOST_FEATURES, 0.03, 16, mask=where, blockSize=7)
+    return np.zeros(0, np.complex64) if corners is None else corners.view(np.complex64).ravel()
+
+
+class CameraMotion:
+    """Follows features from a key frame, so that a fixed camera's pose does not drift."""
+
+    def __init__(self, pose: Pose = Pose()) -> None:  # noqa: B008
+        self.pose = pose
+        self._key: Array | None = None
+        self._key_pose = self.pose
+        self._features = self._found = np.zeros(0, np.complex64)
+        self._wait = 0
+
+    def update(self, regions: Regions) -> Pose:
+        """The pose of this frame in the first. On a table with no texture it stays as it was."""
+        if self._wait:
+            self._wait -= 1
+            return self.pose
+        grey = cv2.cvtColor(regions.picture, cv2.COLOR_BGR2GRAY)
+        free = free_table(regions)
+        if self._key is None or not self._follow(self._key, grey, free, regions):
+            self._wait = _RETRY_FRAMES if self._key is not None and len(self._features) < LEAST_FEATURES else 0
+            self._start(grey, free)
+        return self.pose
+
+    def _start(self, grey: Array, free: Array) -> None:
+        self._features = self._found = features_in(grey, free)
+        self._key, self._key_pose = (None if self._wait else grey), self.pose
+
+    def _follow(self, key: Array, grey: Array, free: Array, regions: Regions) -> bool:
+        """Updates the pose, and says whether the key frame will serve again."""
+        if len(self._features) < LEAST_FEATURES:
+            return False
+        found, status, _ = cv2.calcOpticalFlowPyrLK(
+            key, grey, polygons.as_pairs(self._features), polygons.as_pairs(self._found).copy(), winSize=(PATCH, PATCH),
+            maxLevel=2, flags=cv2.OPTFLOW_USE_INITIAL_FLOW, criteria=_ENOUGH,
+        )  # fmt: skip
+        now, then = regions.to_frame(found.view(np.complex64).ravel()), regions.to_frame(self._features)
+        usable = (status.ravel() == 1) & (regions.label_at(now, free) == 1)
+        now, then, pixel = now[usable], then[usable], regions.pixel.real
+        if len(now) < LEAST_FEATURES:
+            return False
+        _, inliers = cv2.estimateAffinePartial2D(
+            polygons.as_pairs(now),
+            polygons.as_pairs(then),
+            ransacReprojThreshold=_AGREEMENT * pixel,
+            maxIters=60,
+            refineIters=0,
+        )
+        agreed = inliers.ravel() == 1
+        if agreed.sum() < max(LEAST_FEATURES, 0.5 * len(now)):
+            self._features = self._features[:0]
+            return False
+        now, then = now[agreed], then[agreed]
+        turn = cmath.phase(np.vdot(now - now.mean(), then - then.mean()))
+        heading = cmath.rect(1, turn)
+        shift = complex(then.mean() - heading * now.mean())
+        moved = float(np.abs(shift + (heading - 1) * now).mean()) / pixel
+        if moved < _STILL:
+            self.pose, self._found = self._key_pose, self._features
+        else:
+            origin = self._key_pose.origin + self._key_pose.heading * shift
+            self.pose = Pose(origin.real, origin.imag, self._key_pose.angle + turn)
+            self._found = (self._features - shift / pixel) / heading
+        return moved < _KEY_FRAME_SHIFT and 2 * len(now) > len(self._features)

@@ -1,0 +1,108 @@
+"""Poses that come at their own pace, read at a frame's stamp."""
+
+from collections import deque
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.scene.model import COLOURS, NANOSECONDS, Instance
+from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.planar.shapes import CIRCLE, SQUARE
+from vividnet_ros.scene.properties import DRIVEN
+
+_MOST_POSES = 500
+# A frame is placed only by poses within this time of it.
+LONGEST_GAP_S = 0.25
+# A rate is taken over at least this time, since poses that come fast differ mostly by their noise.
+_SHORTEST_SPAN_NS = 20_000_000
+
+
+class _Sample(NamedTuple):
+    stamp_ns: int
+    position: tuple[float, ...]
+    quaternion: tuple[float, ...]
+
+
+class Motion(NamedTuple):
+    """`turning` is a rotation vector for each second."""
+
+    position: Array
+    rotation: Rotation
+    velocity: Array
+    turning: Array
+
+    def then(self, position: Array, rotation: Rotation) -> "Motion":
+        """That of a frame which is fixed at this pose in this one."""
+        arm = self.rotation.apply(position)
+        return Motion(
+            self.position + arm, self.rotation * rotation, self.velocity + np.cross(self.turning, arm), self.turning
+        )
+
+    def within(self, outer: "Motion") -> "Motion":
+        """The same, in the frame in which its own frame has that pose."""
+        turned = outer.rotation.apply
+        return Motion(
+            outer.position + turned(self.position),
+            outer.rotation * self.rotation,
+            turned(self.velocity),
+            turned(self.turning),
+        )
+
+
+class PoseBuffer:
+    """One thread may add while another reads."""
+
+    def __init__(self) -> None:
+        self._samples, self.frame_id = deque[_Sample](maxlen=_MOST_POSES), ""
+
+    @property
+    def newest_ns(self) -> int | None:
+        return self._samples[-1].stamp_ns if self._samples else None
+
+    def add(self, stamp_ns: int, frame_id: str, position: tuple[float, ...], quaternion: tuple[float, ...]) -> None:
+        """A stamp that goes back, or another frame, starts the log afresh."""
+        if not (np.isfinite((*position, *quaternion)).all() and any(quaternion)):
+            raise VividNetError("a pose must be finite, and its quaternion must not be all 0")
+        sample = _Sample(stamp_ns, position, quaternion)
+        if self._samples and (stamp_ns < self._samples[-1].stamp_ns or frame_id != self.frame_id):
+            self._samples = deque([sample], _MOST_POSES)
+        else:
+            self._samples.append(sample)
+        self.frame_id = frame_id
+
+    def at(self, stamp_ns: int | None) -> Motion:
+        """Between the two nearest poses, or a little beyond them. With None, the newest at rest."""
+        samples = list(self._samples.copy())
+        near = samples[-1] if stamp_ns is None else min(samples, key=lambda own: abs(own.stamp_ns - stamp_ns))
+        position, rotation = np.array(near.position), Rotation.from_quat(near.quaternion)
+        if stamp_ns is None:
+            return Motion(position, rotation, np.zeros(3), np.zeros(3))
+        if abs(ahead := (stamp_ns - near.stamp_ns) / NANOSECONDS) > LONGEST_GAP_S:
+            raise VividNetError(f"no pose lies within {LONGEST_GAP_S:g} s of the frame's stamp", Status.STALE)
+        spans = (_SHORTEST_SPAN_NS, 2 * LONGEST_GAP_S * NANOSECONDS)
+        others = (own for own in samples if spans[0] <= abs(own.stamp_ns - near.stamp_ns) <= spans[1])
+        if not (other := min(others, key=lambda own: abs(own.stamp_ns - stamp_ns), default=None)):
+            return Motion(position, rotation, np.zeros(3), np.zeros(3))
+        span = (other.stamp_ns - near.stamp_ns) / NANOSECONDS
+        velocity = (np.array(other.position) - position) / span
+        turning = (Rotation.from_quat(other.quaternion) * rotation.inv()).as_rotvec() / span
+        return Motion(position + velocity * ahead, Rotation.from_rotvec(turning * ahead) * rotation, velocity, turning)
+
+
+def driven_body(motion: Motion, size: tuple[float, ...], reach: float) -> Instance:
+    """A disc of this diameter or a plate of this length and width. Above `reach`, things pass beneath it."""
+    shape, (x, y, z), (along, across, _) = (
+        CIRCLE if len(size) == 1 else SQUARE,
+        motion.position.tolist(),
+        motion.rotation.apply((1, 0, 0)),
+    )
+    item = Instance(
+        shape.symbol, shape.symbol_id, x=x, y=y, angle=float(np.arctan2(across, along)), width=size[0], height=size[-1],
+        vx=float(motion.velocity[0]), vy=float(motion.velocity[1]), spin=float(motion.turning[2]),
+        label="pusher", layer=9,
+        attributes={**dict.fromkeys(COLOURS, 0.9), "stroke": 0.0, DRIVEN: 1.0, "solid": float(z <= reach)},
+    )  # fmt: skip
+    return replace(item, symmetry=shape.symmetry(item))

@@ -1,0 +1,138 @@
+"""What is known of a frame besides its pixels."""
+
+from cmath import phase
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.expressions.names import normal_name
+from vividnet_ros.perception.camera.corner_calibration import check_corners, placement_from
+from vividnet_ros.perception.camera.lens import Placement, check_size
+from vividnet_ros.perception.camera.top_view import Box
+from vividnet_ros.scene.model import COLOURS, Instance
+from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.planar.shapes import SQUARE
+from vividnet_ros.scene.properties import BELT_SPEED, SMALLEST_VALUE, TABLE_EDGE
+
+MOST_HEIGHTS = 8
+TALLEST_M = 10.0
+# As a share of the rectangle's longer side.
+_CUSHION_THICKNESS = 0.02
+PLACINGS = ("calibration", "corners", "camera_pose", "surface_frame")
+
+
+@dataclass(frozen=True, eq=False)
+class Rig:
+    """With a `placement` the unit is metres, and `resolution` is a plan's metres a pixel, or 0 for the frame's own.
+
+    `mask` is not 0 on the robot's body, and may have any size. `belt` and `driven` are in the observation's unit.
+    The belt's speed is estimated where it is None. `heights` are in metres, by symbol.
+    `mounting` is whatever was stated of the camera's place: when that changes, nothing has moved.
+    """
+
+    roi: Box | None = None
+    fixed: bool = False
+    placement: Placement | None = None
+    resolution: float = 0.0
+    heights: Mapping[str, float] = field(default_factory=dict)
+    mask: Array | None = None
+    belt: Instance | None = None
+    belt_speed: float | None = None
+    driven: Instance | None = None
+    mounting: object = None
+
+
+def check_rectangle(corners: Sequence[float], size: Sequence[float], walls: bool) -> None:
+    """A size may be set before its corners are."""
+    if len(corners):
+        check_corners(corners)
+        if not len(size):
+            raise VividNetError("corners need size: the rectangle's width and height in metres")
+        check_size(size)
+    elif walls:
+        raise VividNetError("walls stand on the edges of a rectangle, so they need its corners and size")
+
+
+def placement_on(corners: Sequence[float], size: Sequence[float], walls: bool, picture: Array) -> Placement:
+    width, height = map(float, size)
+    return placement_from(tuple(map(float, corners)), (width, height), picture.shape[1::-1], walls)
+
+
+def cushions_of(placement: Placement | None) -> list[Instance]:
+    """Four static bars, whose inner faces are the rectangle's sides. They overlap at the corners."""
+    if not (placement and placement.size and placement.walls):
+        return []
+    corners, thickness = placement.rectangle(), _CUSHION_THICKNESS * max(placement.size)
+    attributes = {**dict.fromkeys(COLOURS, 0.5), "stroke": 0.0, "static": 1.0, TABLE_EDGE: 1.0}
+    bar = Instance(SQUARE.symbol, SQUARE.symbol_id, height=thickness, attributes=attributes, symmetry=2, layer=-2)
+    bars = []
+    for number, (start, end) in enumerate(zip(corners.tolist(), np.roll(corners, -1).tolist(), strict=True), 1):
+        side = end - start
+        centre = (start + end) / 2 - 0.5j * thickness * side / abs(side)
+        bars.append(replace(bar, width=abs(side) + 2 * thickness, label=f"cushion{number}").moved(centre, phase(side)))
+    return bars
+
+
+def check_settings(own: Mapping[str, Any]) -> None:
+    """Refuses a camera's settings that make no sense together."""
+    if sum(bool(own[name]) for name in PLACINGS) > 1:
+        raise VividNetError("calibration, corners, camera_pose and surface_frame each place the camera. Set only one")
+    check_rectangle(own["corners"], own["size"], own["walls"])
+    metres = any(own[name] for name in PLACINGS)
+    if own["driven_pose"] and not (metres and own["driven_size"]):
+        raise VividNetError("driven_pose is in metres, so it needs a placed camera, and a driven_size")
+    if own["belt_speed"] and not own["belt"]:
+        raise VividNetError("belt_speed needs belt, which says where the conveyor is")
+    if own["belt_speed"] and not metres:
+        raise VividNetError(
+            "belt_speed is in metres a second, so it needs a placed camera. Without it, it is estimated"
+        )
+
+
+def roi_of(corners: Sequence[float]) -> Box | None:
+    if not corners:
+        return None
+    left, top, right, bottom = map(round, corners)
+    if not (0 <= left < right and 0 <= top < bottom):
+        raise VividNetError(f"the region of interest {[left, top, right, bottom]} is not left, top, right and bottom")
+    return left, top, right, bottom
+
+
+def belt_of(numbers: Sequence[float]) -> Instance | None:
+    """From its centre's x and y, its length and width, and its heading."""
+    if not numbers:
+        return None
+    x, y, length, width, angle = numbers
+    if min(length, width) < SMALLEST_VALUE:
+        raise VividNetError(f"a belt of {length:g} by {width:g} has no length or no width")
+    item = Instance(
+        SQUARE.symbol, SQUARE.symbol_id, x=x, y=y, angle=angle, width=length, height=width, label="belt", layer=-2,
+        attributes={**dict.fromkeys(COLOURS, 0.25), "stroke": 0.0, BELT_SPEED: 0.0},
+    )  # fmt: skip
+    return replace(item, symmetry=SQUARE.symmetry(item))
+
+
+def checked_heights(heights: Mapping[str, float]) -> dict[str, float]:
+    for symbol, height in heights.items():
+        if not (isinstance(height, int | float) and 0 <= height <= TALLEST_M):
+            raise VividNetError(f"the height of {symbol} is {height!r}: it must lie between 0 and {TALLEST_M:g} metres")
+    if len(set(heights.values())) > MOST_HEIGHTS:
+        raise VividNetError(f"{len(set(heights.values()))} different heights are over the limit of {MOST_HEIGHTS}")
+    return {normal_name(symbol): float(height) for symbol, height in heights.items()}
+
+
+def heights_in(text: str) -> dict[str, float]:
+    """Reads "box=0.05, tall mug=0.12"."""
+    heights = {}
+    for entry in filter(str.strip, text.split(",")):
+        symbol, _, number = entry.partition("=")
+        try:
+            heights[symbol.strip()] = float(number)
+        except ValueError:
+            raise VividNetError(
+                f"{entry.strip()!r} is not a symbol and its height in metres, such as box=0.05"
+            ) from None
+    return checked_heights(heights)

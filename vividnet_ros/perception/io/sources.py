@@ -1,0 +1,150 @@
+"""Pictures, folders of frames, videos, bags and webcams as streams of stamped frames."""
+
+import math
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.perception.io import bags
+from vividnet_ros.perception.io.images import BitDepth
+from vividnet_ros.scene.model import NANOSECONDS
+from vividnet_ros.scene.planar.polygons import Array
+
+DEFAULT_FPS = 30.0
+PICTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
+_WITH_ALPHA = frozenset({".png", ".tif", ".tiff", ".webp"})
+# These state their number of frames. Other containers' is only an estimate.
+_COUNTED = frozenset({".avi", ".mp4", ".mov"})
+
+
+@dataclass(frozen=True)
+class FrameSource:
+    """Frames with their stamps in nanoseconds. `length` is None where it is not known.
+
+    `live` ones come at their own pace. `skipped` counts the bad frames so far, by cause.
+    """
+
+    frames: Iterator[tuple[int, Array]]
+    fps: float
+    length: int | None
+    live: bool = False
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def skips(self) -> str:
+        return "".join(f" Skipped {count} of its frames: {cause}." for cause, count in self.skipped.most_common(5))
+
+
+def _require_content(path: Path) -> None:
+    if not path.exists():
+        raise VividNetError(f"{path} does not exist")
+    if path.is_file() and not path.stat().st_size:
+        raise VividNetError(f"{path} is empty")
+
+
+def read_picture(path: Path) -> Array:
+    """A picture file as 8-bit BGR, turned as its EXIF tag says."""
+    _require_content(path)
+    if path.is_dir():
+        raise VividNetError(f"{path} is a folder, not a picture")
+    content = np.fromfile(path, np.uint8)
+    try:
+        # Reading a picture unchanged keeps its alpha, but ignores its EXIF tag.
+        picture = cv2.imdecode(content, cv2.IMREAD_UNCHANGED) if path.suffix.lower() in _WITH_ALPHA else None
+        if picture is not None and picture.shape[2:] == (4,) and np.ptp(picture[..., 3]):
+            return _on_a_table(picture)
+        picture = cv2.imdecode(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    except cv2.error as error:
+        raise VividNetError(f"{path} cannot be decoded: {error.err}") from error
+    if picture is None:
+        raise VividNetError(f"{path} is corrupt, or is not a picture")
+    if picture.dtype.kind != "u":
+        raise VividNetError(f"{path} has pixels of type {picture.dtype}. Save it with 8 or 16 bits")
+    return BitDepth().in_eight(picture)
+
+
+def _on_a_table(picture: Array) -> Array:
+    """A picture with alpha, laid on black or white, whichever it shows better against."""
+    shares = picture.astype(np.float32) / (2 ** (8 * picture.itemsize) - 1)
+    colours, alpha = shares[..., :3], shares[..., 3:]
+    table = (colours.mean(axis=2, keepdims=True) * alpha).sum() < 0.6 * alpha.sum()
+    return np.rint(255 * (colours * alpha + table * (1 - alpha))).astype(np.uint8)
+
+
+def video_name(path: Path) -> str:
+    """The path as OpenCV takes it. An absolute one cannot be mistaken for a URL or a pipeline."""
+    name = str(path.resolve())
+    if re.search("[\ud800-\udfff]", name):
+        raise VividNetError(f"OpenCV cannot open a video whose path is not valid UTF-8: {name!a}")
+    return name
+
+
+def counting_order(path: Path) -> list[tuple[Decimal, str]]:
+    """Frame 2 comes before frame 10, and a frame stamped 1.25 before one stamped 1.5."""
+    stem = path.stem.casefold()
+    pieces = re.split(r"([0-9]+(?:\.[0-9]+)?)" if stem.count(".") == 1 else "([0-9]+)", stem)
+    return [(Decimal(piece), "") if index % 2 else (Decimal(0), piece) for index, piece in enumerate(pieces)]
+
+
+def _stills(paths: list[Path], fps: float) -> FrameSource:
+    return FrameSource(
+        ((round(i * NANOSECONDS / fps), read_picture(path)) for i, path in enumerate(paths)), fps, len(paths)
+    )
+
+
+def _captured(capture: cv2.VideoCapture, name: str, fps: float | None) -> Iterator[tuple[int, Array]]:
+    """A video's frames, or with no `fps` a live camera's, stamped by the clock."""
+    count = 0
+    stated = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)) if Path(name).suffix.lower() in _COUNTED else 0
+    try:
+        while (frame := capture.read())[0]:
+            yield (round(count * NANOSECONDS / fps) if fps else time.time_ns()), frame[1]
+            count += 1
+    finally:
+        capture.release()
+    if not count:
+        raise VividNetError(f"{name} gave no frame that could be decoded")
+    if count < 0.9 * stated - 2:
+        raise VividNetError(f"{name} is cut short or corrupt: only {count} of its {stated} frames could be read")
+
+
+def open_source(source: str, fps: float | None = None, topic: str | None = None) -> FrameSource:
+    """`source` is a path, or a webcam's number. `fps` overrules a video's own rate, and `topic` is a bag's camera."""
+    if fps is not None and not 1e-3 <= fps <= 1e6:
+        raise VividNetError(f"the frame rate is {fps}: it must lie between 0.001 and 1000000")
+    path = Path(source)
+    if path.is_char_device() or (source.isdecimal() and not path.exists()):
+        capture = cv2.VideoCapture(int(source)) if source.isdecimal() else cv2.VideoCapture(source)
+        if not capture.isOpened():
+            raise VividNetError(f"{source} is neither a file nor a webcam that can be opened")
+        return FrameSource(_captured(capture, source, None), fps or DEFAULT_FPS, None, live=True)
+    _require_content(path)
+    if bags.is_bag(path):
+        (topic, count, seconds), skipped = bags.camera_in(path, topic), Counter[str]()
+        rate = fps or (min((count - 1) / seconds, 1000.0) if count > 1 and seconds > 0 else DEFAULT_FPS)
+        stamped = bags.frames_in(path, topic, skipped)
+        if fps:
+            stamped = ((round(index * NANOSECONDS / fps), picture) for index, (_, picture) in enumerate(stamped))
+        return FrameSource(stamped, rate, count, skipped=skipped)
+    if path.is_dir():
+        frames = [p for p in path.iterdir() if p.suffix.lower() in PICTURE_SUFFIXES and not p.name.startswith(".")]
+        if not frames:
+            raise VividNetError(f"{path} holds no pictures")
+        return _stills(sorted(frames, key=counting_order), fps or DEFAULT_FPS)
+    if path.suffix.lower() in PICTURE_SUFFIXES:
+        return _stills([path], fps or DEFAULT_FPS)
+    capture = cv2.VideoCapture(video_name(path))
+    if not capture.isOpened():
+        raise VividNetError(f"{path} is corrupt, or is not a video or a picture")
+    own_rate = capture.get(cv2.CAP_PROP_FPS)
+    rate = fps or (own_rate if 0 < own_rate < math.inf else DEFAULT_FPS)
+    return FrameSource(
+        _captured(capture, source, rate), rate, max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0) or None
+    )

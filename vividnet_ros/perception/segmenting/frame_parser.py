@@ -1,0 +1,188 @@
+"""One frame's primitives: the whole frame is read coarsely, and its small things again in windows.
+
+In a video, the coarse reading is kept for a few frames while nothing changes but small things that are being tracked.
+"""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from vividnet_ros.capsules.primitive.detection import Detection, detect, least_change, without_print
+from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid, ReducedFrame
+from vividnet_ros.capsules.primitive.hollows import with_contents
+from vividnet_ros.capsules.primitive.outlines import snap
+from vividnet_ros.capsules.primitive.primitive_selection import with_discs_on_top
+from vividnet_ros.capsules.primitive.regions import MOST_REGIONS, Regions
+from vividnet_ros.perception.segmenting import arm_detection, small_objects, zoom_windows
+from vividnet_ros.perception.segmenting.unet_segmenter import UNetSegmenter
+from vividnet_ros.perception.segmenting.zoom_windows import Candidate
+from vividnet_ros.scene.planar import polygons
+from vividnet_ros.scene.planar.polygons import Array
+
+# While a video shows no edge of its surface, one is looked for once in so many frames. So are small things, while
+# there are none and large ones move.
+_SEARCH_EVERY, _SPOTS_EVERY = 10, 3
+# A window's reading is of a larger region if its centre is within this share of that one's size of that one's.
+_SAME_PLACE = 0.35
+# A coarse reading serves for at most so many further frames, and none before the tracks have settled.
+_MOST_REUSES, _FIRST_REUSE = 4, 4
+# A surface that is no longer found is kept for so many passes: a second of video, or more where little changes.
+_MOST_UNCONFIRMED = 30
+# A small track and its shadow explain the changes within this many of its sizes of its way from the last frame.
+_EXPLAINED_SIZES = 1.4
+
+
+class ExpectedTrack(NamedTuple):
+    """Where a track should be in this frame, and whether it was moving."""
+
+    place: Candidate
+    moving: bool
+
+
+@dataclass(frozen=True)
+class _Coarse:
+    """What the whole frame's pass found, `age` frames ago. `watched` marks the pixels in which a change is news."""
+
+    regions: Regions
+    large: Sequence[Detection]
+    candidates: Sequence[Candidate]
+    arms: Sequence[tuple[complex, ...]]
+    watched: Array
+    age: int = 0
+    unconfirmed: int = 0  # the passes since the surface was last found
+
+
+@dataclass(frozen=True)
+class FrameParse:
+    """The last three fields are for the same camera's next frame."""
+
+    detections: list[Detection]
+    regions: Regions
+    coarse: _Coarse
+    readings: Sequence[small_objects.WindowReading]
+    number: int
+
+    @property
+    def arms(self) -> Sequence[tuple[complex, ...]]:
+        """The outlines of what reaches in."""
+        return self.coarse.arms
+
+
+class FrameParser:
+    """Reads the circles, squares, triangles and blobs on the work surface."""
+
+    def __init__(self, encoder: UNetSegmenter) -> None:
+        self._encoder = encoder
+
+    def parse(
+        self, pyramid: FramePyramid, earlier: FrameParse | None = None, expected: Sequence[ExpectedTrack] = ()
+    ) -> FrameParse:
+        """In a video, `earlier` is the last frame's parse, and `expected` are its tracks where they should now be."""
+        reduced, number = pyramid.reduced(), earlier.number + 1 if earlier else 0
+        coarse = _kept(earlier, reduced, expected) if earlier and number >= _FIRST_REUSE else None
+        if not coarse:
+            search = not earlier or earlier.regions.surface is not None or number % _SEARCH_EVERY == 0
+            busy = earlier and not earlier.readings and any(track.moving for track in expected)
+            spotty = not busy or number % _SPOTS_EVERY == 0
+            coarse = self._coarse(pyramid, reduced, search, spotty)
+            if earlier and earlier.regions.surface is not None and coarse.regions.surface is None:
+                coarse = self._within_earlier(pyramid, reduced, earlier.coarse) or coarse
+        regions, large = replace(coarse.regions, picture=reduced.picture), coarse.large
+
+        known = (own for own in (track.place for track in expected) if zoom_windows.needs_window(own, regions))
+        known = (own for own in known if not _is_at(own.centre, large) and _on_surface(own.centre, regions))
+        candidates, before = (
+            [] if regions.truncated else [*coarse.candidates, *known],
+            earlier.readings if earlier else (),
+        )
+        readings = small_objects.readings_of(self._encoder, pyramid, regions, candidates, before)
+        small = (own for own in small_objects.distinct(readings) if not _is_at(own.instance.centre, large))
+        small = (
+            arm_detection.suspected(own, coarse.arms) for own in small if _on_surface(own.instance.centre, regions)
+        )
+        found = without_print([*large, *(own for own in small if not own.may_be_arm or _is_known(own, expected))])
+        if max(len(found), len(coarse.candidates)) > MOST_REGIONS:
+            found, regions = found[:MOST_REGIONS], replace(regions, truncated=True)
+        return FrameParse(found, regions, coarse, readings, number)
+
+    def _within_earlier(self, pyramid: FramePyramid, reduced: ReducedFrame, earlier: _Coarse) -> _Coarse | None:
+        """For a while, a surface that is not found is taken to be where it was. Someone may be leaning over it."""
+        if earlier.unconfirmed >= _MOST_UNCONFIRMED:
+            return None
+        bounded = copy(pyramid)
+        bounded.surface = np.asarray(earlier.regions.surface).tolist()
+        return replace(self._coarse(bounded, reduced, False, True), unconfirmed=earlier.unconfirmed + 1)
+
+    def _coarse(self, pyramid: FramePyramid, reduced: ReducedFrame, search: bool, spotty: bool) -> _Coarse:
+        regions = with_contents(self._encoder(pyramid, reduced, search))
+        reaching, small = arm_detection.arms_in(regions), zoom_windows.small_regions(pyramid, regions)
+        wanted, outlines = ~reaching, arm_detection.outlines_of(regions, reaching)
+        if regions.truncated:
+            # Windows on a frame that holds too much would only add to its cost.
+            small, spotty = {}, False
+        wanted[list(small)] = False
+        large = detect(pyramid, regions, with_discs_on_top(snap(pyramid, regions)), wanted) if wanted.any() else []
+        large = [arm_detection.suspected(own, outlines) if own.instance.contour else own for own in large]
+        return _Coarse(
+            regions,
+            [own for own in large if _on_surface(own.instance.centre, regions)],
+            [
+                own
+                for own in (*small.values(), *(zoom_windows.unexplained(regions) if spotty else ()))
+                if _on_surface(own.centre, regions)
+            ],
+            outlines,
+            np.ones(regions.labels.shape, np.uint8)
+            if regions.on_surface is None
+            else regions.on_surface.view(np.uint8),
+        )
+
+
+def _kept(earlier: FrameParse, reduced: ReducedFrame, expected: Sequence[ExpectedTrack]) -> _Coarse | None:
+    """The earlier coarse reading, if it still holds."""
+    coarse, regions = earlier.coarse, earlier.coarse.regions
+    moving = [track.place for track in expected if track.moving]
+    if coarse.age >= _MOST_REUSES or regions.picture.shape != reduced.picture.shape:
+        return None
+    if not np.array_equal(reduced.blind, regions.blind):  # type: ignore[arg-type]
+        return None
+    if not all(zoom_windows.needs_window(item, regions) and not _is_at(item.centre, coarse.large) for item in moving):
+        return None
+    watched = coarse.watched.copy()
+    for item in moving:
+        before = min(
+            (own.instance.centre for own in earlier.detections),
+            key=lambda own: abs(own - item.centre),
+            default=item.centre,
+        )
+        ends = [
+            (round(end.real / regions.pixel.real), round(end.imag / regions.pixel.imag))
+            for end in (before, item.centre)
+        ]
+        cv2.line(watched, *ends, 0, round(2 * _EXPLAINED_SIZES * item.length / regions.pixel.real))
+    if cv2.norm(reduced.picture, regions.picture, cv2.NORM_INF, watched) > least_change(coarse.large, regions.table):
+        return None
+    # What has moved since is now only where its track expects it.
+    stayed = regions.label_at(np.array([own.centre for own in coarse.candidates], complex), watched) > 0
+    return replace(coarse, candidates=list(compress(coarse.candidates, stayed)), watched=watched, age=coarse.age + 1)
+
+
+def _on_surface(place: complex, regions: Regions) -> bool:
+    if regions.surface is None:
+        return True
+    return cv2.pointPolygonTest(polygons.as_pairs(regions.surface), (place.real, place.imag), False) >= 0
+
+
+def _is_at(place: complex, detections: Sequence[Detection]) -> bool:
+    """Whether one of them has its centre about there. A rim does not count, since a thing may lie in its middle."""
+    items = (found.instance for found in detections if not found.instance.stroke)
+    return any(abs(item.centre - place) < _SAME_PLACE * min(item.width, item.height) for item in items)
+
+
+def _is_known(found: Detection, expected: Sequence[ExpectedTrack]) -> bool:
+    return any(abs(item.centre - found.instance.centre) < _SAME_PLACE * item.length for item, _ in expected)

@@ -1,0 +1,60 @@
+"""A conveyor's speed, read from what rides on it, or else from its own texture."""
+
+import cmath
+from collections.abc import Sequence
+from statistics import median
+
+import cv2
+import numpy as np
+
+from vividnet_ros.capsules.primitive.regions import Regions
+from vividnet_ros.perception.camera.camera_motion import LEAST_FEATURES, PATCH, features_in, free_table
+from vividnet_ros.scene.fixtures import lies_on
+from vividnet_ros.scene.model import Instance, Pose, Sighting
+from vividnet_ros.scene.planar import geometry, polygons
+from vividnet_ros.scene.planar.polygons import Array
+
+# Marks that ride together do so to this many working pixels a frame.
+_AGREEMENT = 0.5
+
+
+class BeltSpeedEstimator:
+    """`speed` runs along the belt's width axis, in pixels a second. It stays as it was while nothing shows it."""
+
+    def __init__(self) -> None:
+        self.speed = 0.0
+        self._before: tuple[Regions, Pose] | None = None
+
+    def update(
+        self, belt: Instance, leaves: Sequence[Instance], regions: Regions, camera: Pose, elapsed: float
+    ) -> None:
+        before, self._before = self._before, (regions, camera)
+        along = cmath.rect(1, belt.angle)
+        speeds = [
+            (leaf.velocity / along).real
+            for leaf in leaves
+            if leaf.sighting is Sighting.MEASURED and leaf.visible == 1 and leaf.velocity_sigma
+            if lies_on(belt, leaf.centre)
+        ]
+        if speeds:
+            self.speed = median(speeds)
+        elif before and before[0].labels.shape == regions.labels.shape:
+            steps = _steps(belt, *before, regions, camera) / along
+            agreed = (
+                steps[np.abs(steps - np.median(steps.real)) < _AGREEMENT * regions.pixel.real] if len(steps) else ()
+            )
+            if len(agreed) >= max(LEAST_FEATURES, len(steps) / 2):
+                self.speed = float(np.mean(np.real(agreed))) / elapsed
+
+
+def _steps(belt: Instance, earlier: Regions, was: Pose, regions: Regions, camera: Pose) -> Array:
+    """How far each feature on the belt has come since the earlier frame."""
+    now, then = (cv2.cvtColor(own.picture, cv2.COLOR_BGR2GRAY) for own in (regions, earlier))
+    corners = polygons.as_pairs(geometry.outline(belt)) / (regions.pixel.real, regions.pixel.imag)
+    inside = cv2.fillPoly(np.zeros_like(now), [corners.clip(-1e6, 1e6).astype(np.int32)], 1)
+    features = features_in(now, free_table(regions) & cv2.erode(inside, np.ones((PATCH, PATCH), np.uint8)))
+    if not len(features):
+        return features
+    found, status, _ = cv2.calcOpticalFlowPyrLK(now, then, polygons.as_pairs(features), None, winSize=(PATCH, PATCH))
+    started = was.origin + was.heading * earlier.to_frame(found.view(np.complex64).ravel())
+    return (regions.to_frame(features) - (started - camera.origin) / camera.heading)[status.ravel() == 1]

@@ -1,0 +1,78 @@
+"""The belief about the scene that a prediction starts from, at no more cost than it takes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from vividnet_ros.memory.storage.rounding import rounded
+from vividnet_ros.physics.estimation.belief import FEWEST_FRAMES, Belief, estimates, with_leaves
+from vividnet_ros.physics.estimation.kalman_filter import KalmanFilter
+from vividnet_ros.physics.estimation.motion_windows import ClipSpan
+from vividnet_ros.physics.model.physics_model import PhysicsModel
+from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
+from vividnet_ros.scene.columns import ATTRIBUTE
+from vividnet_ros.scene.marks import unmarked
+from vividnet_ros.scene.model import COLOURS, Instance, Observation
+from vividnet_ros.scene.motion.clip import Clip
+from vividnet_ros.scene.motion.trajectory import STATE
+from vividnet_ros.scene.planar.similarity import seen_from
+
+_MOST_PRIMITIVES = 150
+
+
+class StateEstimator:
+    """Keeps its last belief, since a planner asks many times about one frame, and then about the next."""
+
+    def __init__(self, network: InteractionNetwork) -> None:
+        self._network = network
+        self._last: tuple[PhysicsModel, KalmanFilter, Belief] | None = None
+
+    def __call__(self, model: PhysicsModel, start: Observation, past: Sequence[Observation]) -> Belief:
+        """`past` are perceived frames up to that of `start`. Objects that have since been edited stay as they are."""
+        if len(past) < FEWEST_FRAMES or not 0 < len(unmarked(past[-1]).leaves()) <= _MOST_PRIMITIVES:
+            return Belief(start)
+        if not (fitted := self._of_last(model, past)):
+            return Belief(start)
+        seen = {leaf.track: leaf for leaf in past[-1].leaves()}
+        same = [
+            root
+            for root in start.objects
+            if start is past[-1] or all(_is_unedited(own, seen.get(own.track), start.unit) for own in root.leaves())
+        ]
+        tracks = {leaf.track for root in same for leaf in root.leaves()} & fitted.doubts.keys()
+        placed = {leaf.track: leaf for leaf in fitted.scene.leaves() if leaf.track in tracks}
+        scene = replace(start, objects=tuple(with_leaves(root, placed) for root in start.objects))
+        return Belief(scene, {track: fitted.doubts[track] for track in tracks}, fitted.held & tracks)
+
+    def _of_last(self, model: PhysicsModel, past: Sequence[Observation]) -> Belief | None:
+        kalman_filter = None
+        if (last := self._last) and last[0] is model:
+            if last[1].frame == past[-1]:
+                return last[2]
+            kalman_filter = last[1].followed(past)
+        if not kalman_filter:
+            clip = Clip.of(past, past[-1].axes)
+            if not clip.scene_at(-1).objects:
+                return None
+            span = ClipSpan(clip, model)
+            kalman_filter = KalmanFilter.of(self._network, span, estimates(self._network, [span])[0], past[-1])
+        belief = kalman_filter.estimate.belief()
+        if belief.scene.axes != past[-1].axes:
+            belief = replace(belief, scene=seen_from(belief.scene, past[-1].axes))
+        self._last = model, kalman_filter, belief
+        return belief
+
+
+def _is_unedited(leaf: Instance, seen: Instance | None, unit: str) -> bool:
+    """Nothing that a fit replaces differs, but for what memory may since have rounded off the sighting."""
+    if not seen or seen.symbol != leaf.symbol:
+        return False
+    own, real = _numbers(leaf), _numbers(seen)
+    # A message's quaternion loses a little too.
+    return all(
+        abs(value - real[name]) < 1e-7 or rounded(value, name, unit) == real[name] for name, value in own.items()
+    )
+
+
+def _numbers(leaf: Instance) -> dict[str, float]:
+    attributes = {ATTRIBUTE + name: leaf.attributes.get(name, 0.0) for name in (*COLOURS, "stroke", "skew")}
+    return {name: getattr(leaf, name) for name in (*STATE, "width", "height")} | attributes

@@ -1,0 +1,102 @@
+"""The physics model as the JSON that is stored and published."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.physics.model.physics_model import (
+    DENSITY,
+    DRAWS,
+    GROUND,
+    SLOPE_SHAPES,
+    BodyKind,
+    Joint,
+    JointType,
+    PhysicsModel,
+    Pull,
+    Statement,
+)
+from vividnet_ros.physics.planar.world import KNOTS
+from vividnet_ros.scene.checks import check_instance, check_value
+from vividnet_ros.scene.codec import instance_from_json, instance_to_json
+
+FORMAT = 1
+_POINTS = ("arm", "anchor", "axis")
+
+
+def to_json(model: PhysicsModel) -> str:
+    def joint(own: Joint) -> dict[str, Any]:
+        points = {name: [getattr(own, name).real, getattr(own, name).imag] for name in _POINTS}
+        return vars(own) | points | {"hold": own.hold.value}
+
+    return json.dumps(
+        {
+            "format": FORMAT,
+            "revision": model.revision,
+            "unit": model.unit,
+            "kinds": [vars(kind) | {"look": instance_to_json(kind.look)} for kind in model.kinds],
+            "joints": [joint(own) for own in model.joints],
+            "pulls": [vars(pull) for pull in model.pulls],
+            "statements": [
+                vars(said) | {"example": said.example and instance_to_json(said.example)} for said in model.statements
+            ],
+            "calibration": model.calibration,
+            "slope": {name: weights.tolist() for name, weights in model.slope.items()},
+            **{name: getattr(model, name).tolist() for name in ("numbers", "sigmas", "draws")},
+        },
+        allow_nan=False,
+    )
+
+
+def from_json(text: str | bytes, origin: str) -> PhysicsModel:
+    """Reads what `to_json` wrote. `origin` names the file or topic in an error."""
+    try:
+        data = json.loads(text)
+        found = data["format"]
+        model = _model(data) if found == FORMAT else None
+    except (ValueError, KeyError, TypeError, AttributeError, VividNetError) as error:
+        raise VividNetError(f"{origin} is not a readable physics model: {error!r}") from error
+    if model is None:
+        raise VividNetError(f"{origin} has physics format {found}, and this version reads format {FORMAT}")
+    return model
+
+
+def _model(data: dict[str, Any]) -> PhysicsModel:
+    model = PhysicsModel(
+        revision=int(data["revision"]),
+        unit=data["unit"],
+        kinds=tuple(BodyKind(**kind | {"look": instance_from_json(kind["look"])}) for kind in data["kinds"]),
+        joints=tuple(
+            Joint(**joint | {name: complex(*joint[name]) for name in _POINTS} | {"hold": JointType(joint["hold"])})
+            for joint in data["joints"]
+        ),
+        pulls=tuple(Pull(**pull | {"kinds": tuple(pull["kinds"])}) for pull in data["pulls"]),
+        statements=tuple(
+            Statement(**said | {"example": said["example"] and instance_from_json(said["example"])})
+            for said in data["statements"]
+        ),
+        calibration=tuple((float(seconds), float(factor)) for seconds, factor in data["calibration"]),
+        slope={name: np.array(weights, float) for name, weights in data["slope"].items()},
+        numbers=np.array(data["numbers"], float),
+        sigmas=np.array(data["sigmas"], float),
+        draws=np.array(data["draws"], float),
+    )
+    count, ids = model.trait_places().max() + 1 + len(model.pulls) * len(KNOTS), {kind.id for kind in model.kinds}
+    if (model.numbers.shape, model.sigmas.shape, model.draws.shape) != ((count,), (count,), (DRAWS, count)):
+        raise ValueError(f"its kinds and pulls need {count} numbers")
+    if model.slope and {name: weights.shape for name, weights in model.slope.items()} != SLOPE_SHAPES:
+        raise ValueError("its slope's weights have the wrong names or shapes")
+    arrays = (model.numbers, model.sigmas, model.draws, np.array(model.calibration), *model.slope.values())
+    if model.unit not in DENSITY or not all(np.isfinite(array).all() for array in arrays):
+        raise ValueError("its unit is unknown, or a number is not finite")
+    named = [(joint.kind, joint.kind if joint.holder == GROUND else joint.holder) for joint in model.joints]
+    if not all(ids.issuperset(kinds) for kinds in (*named, *(pull.kinds for pull in model.pulls))):
+        raise ValueError("a joint or a pull is of a kind that is not listed")
+    for kind in model.kinds:
+        check_instance(kind.look)
+    for said in model.statements:
+        for name, value in said.values.items():
+            check_value("a statement", name, value)
+    return model

@@ -1,0 +1,178 @@
+"""What the model knows, property by property, with the evidence for each."""
+
+import cmath
+import colorsys
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vividnet_ros.physics.model.bodies import kind_rows, look_masses, mass_scale, stated_masses
+from vividnet_ros.physics.model.physics_model import (
+    GRAVITY_X,
+    GRAVITY_Y,
+    GROUND,
+    MASS_GROWTH,
+    BodyKind,
+    Joint,
+    JointType,
+    PhysicsModel,
+)
+from vividnet_ros.physics.model.statements import WORLD, of_world
+from vividnet_ros.physics.planar.world import KNOTS, Trait
+from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.properties import PROPERTIES
+
+DEFAULT, LEARNT, STATED = "default", "learnt", "stated"
+_HUES = ("red", "orange", "yellow", "lime", "green", "green", "cyan", "blue", "blue", "violet", "magenta", "pink")
+_HOLDS = {JointType.STATIC: "stayed put", JointType.PINNED: "only turned", JointType.SLIDING: "only slid"}
+
+
+@dataclass(frozen=True)
+class Property:
+    """`subject` is `world`, a kind's number or a symbol, and `description` says what that is.
+
+    `basis` is `default`, `learnt` or `stated`. `sigma` is a learnt value's standard deviation, and else 0.
+    """
+
+    subject: str
+    description: str
+    name: str
+    value: float
+    sigma: float = 0.0
+    basis: str = DEFAULT
+    evidence: str = ""
+
+
+def properties(model: PhysicsModel, symbols: Mapping[str, Instance]) -> list[Property]:
+    """The world's, then each kind's, then what is stated of symbols. `symbols` has a drawing of each."""
+    found = _overruled(list(_of_world(model)), of_world(model))
+    scale, names = mass_scale(stated_masses(model)), {item.symbol_id: name for name, item in symbols.items()}
+    for row, (kind, mass) in enumerate(zip(model.kinds, look_masses(model), strict=True), 1):
+        wholes = [name for name, item in symbols.items() if item.parts and row in kind_rows(model, item.leaves())]
+        base = Property(
+            str(kind.id), _described(kind.look, model.unit) + "".join(f", in {name}" for name in wholes), "", 0
+        )
+        own = [
+            *_of_motion(model, kind, base),
+            *_of_material(model, row, mass * scale, base),
+            *_of_pulls(model, kind, scale, base),
+        ]
+        stated = {name: value for name, value in of_world(model).items() if name in PROPERTIES}
+        for said in sorted(model.statements, key=lambda said: said.kind):
+            stated |= said.values if said.kind == kind.id or said.symbol_id == kind.look.symbol_id else {}
+        found += _overruled(own, stated)
+    for said in (said for said in model.statements if said.symbol_id in names):
+        name = names[said.symbol_id]
+        found += [Property(name, f"every {name}", key, value, basis=STATED) for key, value in said.values.items()]
+    return found
+
+
+def concerning(item: Instance, found: list[Property], model: PhysicsModel) -> list[Property]:
+    """Those of the kinds that it is made of and of its symbols. A primitive of no known kind has the world's."""
+    subjects = {str(model.kinds[row - 1].id) if row else WORLD for row in kind_rows(model, item.leaves()).tolist()}
+    return [own for own in found if own.subject in subjects | {part.symbol for part in item.walk()}]
+
+
+def _overruled(found: list[Property], stated: Mapping[str, float]) -> list[Property]:
+    values = {own.name: own.value for own in found if own.basis == LEARNT}
+    if any(stated.get(hold.value, 0) >= 0.5 for hold in JointType):
+        stated = {**{hold.value: 0.0 for hold in JointType if hold.value in values}, **stated}
+    kept = [own for own in found if own.name not in stated]
+    for name, value in stated.items():
+        learnt = f"watching gave {values[name]:.3g}" if name in values else ""
+        kept.append(Property(found[0].subject, found[0].description, name, value, 0, STATED, learnt))
+    if held := [own.name for own in kept if own.name in tuple(JointType) and own.value >= 0.5]:
+        freedom = 0 if JointType.STATIC in held else 1
+    else:
+        freedom = 3
+    return [replace(own, value=freedom) if own.name == "freedom" else own for own in kept]
+
+
+def _described(look: Instance, unit: str) -> str:
+    hue, saturation, value = colorsys.rgb_to_hsv(*look.colour)
+    colour = _HUES[round(hue * len(_HUES)) % len(_HUES)] if saturation > 0.2 else "white" if value > 0.8 else "grey"
+    colour = "brown" if colour == "orange" and value < 0.6 else colour
+    sides = f"{look.size:.3g}" if look.symmetry == 0 else f"{look.width:.3g} x {look.height:.3g}"
+    return f"{'hollow ' * (look.stroke > 0)}{colour if value > 0.15 else 'black'} {look.symbol}, {sides} {unit}"
+
+
+def _of_world(model: PhysicsModel) -> Iterator[Property]:
+    base, moving = (
+        Property(WORLD, "the world, and any body of no known kind", "", 0),
+        sum(k.moving for k in model.kinds),
+    )
+    watched = replace(base, basis=LEARNT, evidence=f"{moving} sightings in motion") if moving else base
+    for name, place in (("gravity_x", GRAVITY_X), ("gravity_y", GRAVITY_Y), ("mass_growth", MASS_GROWTH)):
+        yield replace(watched, name=name, value=float(model.numbers[place]), sigma=float(model.sigmas[place]))
+    if model.slope:
+        yield replace(watched, name="slope", value=float(model.slope["strength"][0]))
+    for trait in list(Trait)[Trait.RESTITUTION :]:
+        usual = replace(watched, evidence="what the kinds have in common" * bool(moving))
+        if not model.kinds and model.sigmas[model.trait_places()[0, trait]]:
+            usual = replace(base, basis=LEARNT, evidence="the discs that rolled and bounced on the table")
+        yield from _trait(model, 0, trait, usual)
+
+
+def _trait(model: PhysicsModel, row: int, trait: Trait, base: Property) -> Iterator[Property]:
+    """Nothing for a force that there is no sign of."""
+    value, sigma = (float(column[model.trait_places()[row, trait]]) for column in (model.numbers, model.sigmas))
+    if value or trait <= Trait.FRICTION or trait is Trait.DRAG:
+        stated = trait.stated(value)
+        yield replace(base, name=trait.name.lower(), value=stated, sigma=trait.stated(value + sigma) - stated)
+
+
+def _of_motion(model: PhysicsModel, kind: BodyKind, base: Property) -> Iterator[Property]:
+    joints = [joint for joint in model.joints if joint.kind == kind.id]
+    learnt, met = replace(base, basis=LEARNT), f"{kind.impacts} impacts, and {kind.passes} times passed through"
+    yield replace(learnt if kind.impacts or kind.passes else base, name="solid", value=float(kind.solid), evidence=met)
+    sizes = f"size {f'varied by {kind.stretch:.0%}' if kind.stretch else 'held'} over {kind.frames} sightings"
+    yield replace(learnt, name="elastic", value=float(kind.stretch > 0), evidence=sizes)
+    moved = f"moving in {kind.moving} of {kind.frames} sightings"
+    yield replace(learnt if joints or kind.moving else base, name="freedom", value=3.0, evidence=moved)
+    for hold in JointType:
+        if own := [joint for joint in joints if joint.hold is hold]:
+            yield replace(learnt, name=hold.value, value=1.0, evidence="; ".join(map(_held, own)))
+
+
+def _held(joint: Joint) -> str:
+    where = (
+        f"on kind {joint.holder}"
+        if joint.holder != GROUND
+        else f"at ({joint.anchor.real:.4g}, {joint.anchor.imag:.4g})"
+    )
+    way = f", along {math.degrees(cmath.phase(joint.axis)):.0f} deg" if joint.axis and joint.holder == GROUND else ""
+    only = ", and is held only there" if joint.holder == GROUND and not joint.everywhere else ""
+    return f"{_HOLDS[joint.hold]} {where}{way} through {joint.impacts} impacts in {joint.clips} clips{only}"
+
+
+def _of_material(model: PhysicsModel, row: int, mass: float, base: Property) -> Iterator[Property]:
+    kind = model.kinds[row - 1]
+    struck = replace(base, basis=LEARNT, evidence=f"{kind.impacts} impacts") if kind.impacts else base
+    watched = replace(base, basis=LEARNT, evidence=f"{kind.moving} sightings in motion")
+    if kind.moving:
+        # Only ratios of masses can be seen, so a mass is as sure as its ratio to those of the other moving kinds.
+        others = [other for other, own in enumerate(model.kinds, 1) if own.moving and other != row]
+        errors = model.draws[:, model.trait_places()[:, Trait.MASS]]
+        sigma = mass * float(np.sqrt(((errors[:, others] - errors[:, [row]]) ** 2).mean(axis=0)).min()) if others else 0
+        yield replace(struck, name="mass", value=float(mass), sigma=sigma)
+    else:
+        yield replace(base, name="mass", value=float(mass))
+    for trait in list(Trait)[Trait.INERTIA :]:
+        if trait in (Trait.RESTITUTION, Trait.FRICTION, Trait.MARGIN):
+            yield from _trait(model, row, trait, struck)
+        elif kind.moving:
+            yield from _trait(model, row, trait, struck if trait is Trait.INERTIA else watched)
+
+
+def _of_pulls(model: PhysicsModel, kind: BodyKind, scale: float, base: Property) -> Iterator[Property]:
+    """Each as its force at twice the distance at which the two touch."""
+    for pull, places in zip(model.pulls, model.curve_places(), strict=True):
+        if kind.id in pull.kinds:
+            force, sigma = (
+                scale / 2 * float(np.interp(0.5, KNOTS, own[places])) for own in (model.numbers, model.sigmas)
+            )
+            other, way = sum(pull.kinds) - kind.id, "attracts" if force > 0 else "repels"
+            evidence = f"{way} kind {other} so at {2 * pull.span:.3g} {model.unit}, from {pull.frames} sightings"
+            yield replace(base, name="attraction", value=force, sigma=sigma, basis=LEARNT, evidence=evidence)

@@ -1,0 +1,96 @@
+"""The object model φ_O (6.2): each body's response to what pulls it, and to the table that it slides on."""
+
+import numpy as np
+
+from vividnet_ros.physics.planar.contacts import Acceleration
+from vividnet_ros.physics.planar.mobility import Mobility
+from vividnet_ros.physics.planar.world import KNOTS, Trait, World
+from vividnet_ros.scene.planar.polygons import Array
+
+# A step is exact to second order, which holds while drag takes no more than this share of the speed.
+_MOST_SLOWING = 0.08
+
+
+def knot_weights(span: Array, distance: Array) -> tuple[Array, Array, Array]:
+    """The knot below each distance, and the weights of that knot and the next."""
+    nearness = np.minimum(span / np.maximum(distance, 1e-30), 1)
+    place = np.interp(nearness, KNOTS, np.arange(len(KNOTS)))
+    below = np.minimum(place.astype(int), len(KNOTS) - 2)
+    return below, nearness * (below + 1 - place), nearness * (place - below)
+
+
+def _slowed(speed: Array, push: Array, time: Array, drag: Array, air: Array | None, friction: Array | None) -> Array:
+    """The mean acceleration over `time`. Friction stops a body, and holds it against a weaker push."""
+    half = drag * time / 2
+    if air is None and friction is None:
+        return (push - drag * speed) * (1 / (1 + half))
+    after = (speed * (1 - half) + push * time) / (1 + half + (0 if air is None else air * np.abs(speed) * time))
+    if friction is not None:
+        after *= np.maximum(1 - friction * time / (1 + half) / (np.abs(after) + 1e-30), 0)
+    return (after - speed) / time
+
+
+class Forces:
+    """`varied` marks the bodies whose acceleration depends on where they are."""
+
+    def __init__(self, world: World, mobility: Mobility) -> None:
+        self._world, self._inverse_mass, bodies = world, mobility.inverse_mass, world.bodies
+        self._steady = bodies.gravity * bodies.moves + bodies.force * mobility.inverse_mass
+        self._twist = bodies.torque * mobility.inverse_inertia
+        traits = np.maximum(bodies.traits, 0).T
+        self._drag, air, friction = traits[[Trait.DRAG, Trait.AIR_DRAG, Trait.TABLE_FRICTION]] * bodies.moves
+        self._spin_drag, spin_friction = traits[[Trait.SPIN_DRAG, Trait.SPIN_FRICTION]] * bodies.turns
+        self._air, self._friction, self._spin_friction = (
+            trait if trait.any() else None for trait in (air, friction, spin_friction)
+        )
+        self.varied = bodies.moves & (world.slope is not None or bool(world.belts))
+        self.varied[world.pulls.receiver] = True
+        self._varies = bool(self.varied.any())
+        self.field = self._field()
+
+    def moved(self, time: Array) -> None:
+        """Takes in where the bodies are after `time`, and corrects their velocities for the change (Verlet)."""
+        if self._varies:
+            before, self.field = self.field, self._field()
+            self._world.bodies.velocity += (self.field - before) * (time / 2)
+
+    def acceleration(self, time: Array) -> Acceleration:
+        bodies = self._world.bodies
+        slip, friction = bodies.velocity, self._friction
+        for belt in self._world.belts:
+            local = (bodies.position - belt.centre) / belt.heading
+            on = bodies.moves & (np.abs(local.real) <= belt.half.real) & (np.abs(local.imag) <= belt.half.imag)
+            slip = np.where(on, bodies.velocity - belt.speed * belt.heading, slip)
+            friction = np.maximum(on * belt.grip, 0 if friction is None else friction)
+        return Acceleration(
+            _slowed(slip, self.field, time, self._drag, self._air, friction),
+            _slowed(bodies.spin, self._twist, time, self._spin_drag, None, self._spin_friction),
+        )
+
+    def longest_step(self, speed: Array, shortest: float) -> Array:
+        """How long each body's acceleration holds. A step ends where friction brings a body to rest."""
+        rate = np.maximum(self._drag, self._spin_drag) + (0 if self._air is None else 2 * self._air * speed)
+        step = _MOST_SLOWING / (rate + 1e-30)
+        if self._friction is not None:
+            sliding = (speed > 1e-9 * self._friction) & (self._friction > 0)
+            # Friction turns with a path that something bends.
+            share = np.where(self.field == 0, 1, _MOST_SLOWING)
+            step = np.where(sliding, np.minimum(step, share * speed / (self._friction + 1e-30)), step)
+        return np.maximum(step, shortest)
+
+    def _field(self) -> Array:
+        world, field = self._world, self._steady
+        position, pulls = world.bodies.position, world.pulls
+        if len(pulls):
+            apart = position[pulls.sender] - position[pulls.receiver]
+            distance, rows = np.abs(apart), np.arange(len(pulls))
+            below, lower, upper = knot_weights(pulls.span, distance)
+            strength = pulls.curve[rows, below] * lower + pulls.curve[rows, below + 1] * upper
+            force, total = apart * (strength / (distance + 1e-30)), np.zeros_like(field)
+            np.add.at(total, pulls.receiver, force)
+            np.subtract.at(total, pulls.sender, force)
+            field = field + total * self._inverse_mass
+        if world.slope is not None:
+            field = field.copy()
+            field[world.bodies.moves] += world.slope(position[world.bodies.moves])
+        return field

@@ -1,1 +1,0 @@
-"""Learning the laws of this world from remembered motion (6.3)."""

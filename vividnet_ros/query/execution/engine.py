@@ -1,0 +1,151 @@
+"""Runs queries over a memory and a predictor, wherever those are."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+from itertools import chain
+
+from vividnet_ros import deadline
+from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.expressions import names
+from vividnet_ros.expressions.evaluate import GEOMETRY
+from vividnet_ros.expressions.tree import Expression, Name
+from vividnet_ros.memory.origin import From, Origin
+from vividnet_ros.memory.replay.request import EVERY_OBJECT, Replay, ReplayPlan
+from vividnet_ros.memory.replay.result import Result, of_timelines
+from vividnet_ros.query.execution.fabrication import SceneEditor
+from vividnet_ros.query.execution.memory_access import Memory
+from vividnet_ros.query.execution.rendering import check_rendering, rendered
+from vividnet_ros.query.execution.stated_actions import actions_of
+from vividnet_ros.query.execution.timeline_writer import TimelineWriter
+from vividnet_ros.query.execution.until_test import check_until
+from vividnet_ros.query.language.error_location import pointing_into
+from vividnet_ros.query.language.parser import parse_query
+from vividnet_ros.query.language.requests import Fabricate, Predict, Query, Timelines
+from vividnet_ros.scene.model import METRES, Kind, Observation, Pose
+from vividnet_ros.scene.motion.trajectory import Trajectory, imagined
+from vividnet_ros.scene.planar.shapes import SHAPES
+
+LONGEST_QUERY_S = 30.0
+_LONGEST_GLANCE = 500
+_within_limit = deadline.within(LONGEST_QUERY_S, "the query")
+
+
+@lru_cache(maxsize=128)
+def is_glance(text: str) -> bool:
+    """Whether it is a short replay of `latest` that measures no outline and draws nothing, and so is surely quick."""
+    if len(text) > _LONGEST_GLANCE or any(name in text.lower() for name in GEOMETRY):
+        return False
+    try:
+        query = parse_query(text)
+    except VividNetError:
+        return False
+    request = query.request if isinstance(query, Query) and not query.inner else None
+    return isinstance(request, Replay) and request.origin == Origin() and not request.render
+
+
+class QueryEngine:
+    def __init__(
+        self, memory: Memory, predict: Callable[[Predict], Trajectory], timeline_writer: TimelineWriter
+    ) -> None:
+        self._memory, self._predict, self._timeline_writer = memory, predict, timeline_writer
+
+    @_within_limit
+    def query(self, text: str, source: str = "", max_age_ns: int = 0, page: str = "") -> Result:
+        """Runs query text. `source` and `max_age_ns` narrow whichever origin it names."""
+        with pointing_into(text):
+            query = parse_query(text)
+            if page:
+                if not (isinstance(query, Query) and isinstance(query.request, Replay)):
+                    raise VividNetError("only a replay has pages")
+                query = replace(query, request=replace(query.request, page=page))
+            if isinstance(query, Timelines):
+                return of_timelines(self._memory.timelines(query.action, query.number))
+            return self._run(query, source, max_age_ns)
+
+    @_within_limit
+    def replay(self, request: Replay) -> Result:
+        network = self._timeline_writer.network()
+        families = {
+            name: own for name, own in network.knowledge.renames.families.items() if name not in network.capsules
+        }
+        known = (*SHAPES, *network.added, *network.knowledge.renames.symbols, *families, *chain(*families.values()))
+        for subject in request.subjects:
+            if isinstance(subject, str) and subject != EVERY_OBJECT and subject not in known:
+                raise names.unknown("symbol", subject, known, Status.UNKNOWN_OBJECT)
+        # A trained primitive's name stands for all of its marks.
+        subjects = (one for own in request.subjects for one in (own, *families.get(str(own), ())))
+        result = self._memory.replay(replace(request, subjects=tuple(subjects)))
+        return replace(result, frames=rendered(result.observations, request.camera)) if request.render else result
+
+    @_within_limit
+    def fabricate(self, request: Fabricate) -> Result:
+        check_rendering(1, request.camera)
+        start = self._memory.last(request.origin) if request.origin else self._blank()
+        scene = replace(start, kind=Kind.FABRICATED, objects=tuple(map(imagined, start.objects)), ended=(), sequence=0)
+        editor = SceneEditor(self._timeline_writer.network(), self._timeline_writer.numbers)
+        for change in request.changes:
+            deadline.left()
+            scene = editor.apply(scene, change)
+        return _imagined(
+            [self._timeline_writer.fabrication(scene, start, request.keep)], start, request.render, request.camera
+        )
+
+    def _blank(self) -> Observation:
+        """An empty scene, in metres if that is how the robot sees."""
+        try:
+            latest = self._memory.last(Origin())
+        except VividNetError as error:
+            if error.status is not Status.STALE:
+                raise
+            return Observation()
+        if latest.unit != METRES:
+            return Observation()
+        return Observation(unit=METRES, resolution=latest.resolution, frame_id=latest.frame_id)
+
+    def _run(self, query: Query, source: str, max_age_ns: int) -> Result:
+        request, origin = query.request, query.request.origin
+        source = (origin and origin.source) or source
+        if query.inner:
+            origin = self._outcome(query.inner, source, max_age_ns)
+        elif origin:
+            origin = replace(origin, source=source, max_age_ns=max_age_ns)
+        if isinstance(request, Fabricate):
+            return self.fabricate(replace(request, origin=origin))
+        assert origin is not None
+        if isinstance(request, Replay):
+            return self.replay(replace(request, origin=origin))
+        request, taught = replace(request, origin=origin), self._timeline_writer.network().knowledge.renames.attributes
+        check_until(request.until, taught)
+        if query.pushes:
+            start = self._memory.last(origin)
+            request = replace(request, start=start, actions=actions_of(query.pushes, start, taught))
+        trajectory = self._predict(replace(request, store=False, keep=False, render=False))
+        check_rendering(len(trajectory.stamps_ns) * request.render, request.camera)
+        trajectory, steps = self._timeline_writer.prediction(trajectory, request)
+        result = _imagined(steps, trajectory.start, request.render, request.camera)
+        return replace(result, contacts=trajectory.contacts.of(0))
+
+    def _outcome(self, inner: Query, source: str, max_age_ns: int) -> Origin:
+        """A query as an origin stands for its last observation."""
+        request = replace(inner.request, render=False)
+        if isinstance(request, Replay):
+            if ReplayPlan(request).summary:
+                raise VividNetError("the query in FROM ( ) sums its rows up, so it has no last observation")
+            if not request.order_by and request.limit is None and not request.last and "id" not in dict(request.maps):
+                request = replace(request, order_by=Expression("id", Name("id")), descending=True, limit=1)
+        result = self._run(replace(inner, request=request), source, max_age_ns)
+        if result.next_page:
+            advice = "Give it a smaller LIMIT"
+            raise VividNetError(
+                f"the query in FROM ( ) has more rows than the limit of a page. {advice}", Status.OVER_LIMIT
+            )
+        last = result.origin_id if isinstance(request, Replay) else result.observations[-1].id
+        if last is None:
+            raise VividNetError("the query in FROM ( ) matched no observation", Status.UNKNOWN_OBJECT)
+        return Origin(From.OBSERVATION, last)
+
+
+def _imagined(observations: list[Observation], start: Observation, render: bool, camera: Pose | None) -> Result:
+    frames = rendered(observations, camera) if render else []
+    return Result(observations, frames=frames, origin_id=start.id, origin_stamp_ns=start.stamp_ns)

@@ -1,0 +1,219 @@
+"""Fabrication (7.3): edits to a scene."""
+
+import cmath
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from vividnet_ros.capsules.semantic.capsule import Capsule
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork
+from vividnet_ros.errors import NamedError, VividNetError
+from vividnet_ros.expressions import names
+from vividnet_ros.expressions.tree import Expression
+from vividnet_ros.memory.replay.request import EVERY_OBJECT
+from vividnet_ros.query.execution.mark_attachment import MarkAttachments, reprinted
+from vividnet_ros.query.language.requests import Add, Change, Copy, Remove, Set
+from vividnet_ros.query.language.values import SCENE, number
+from vividnet_ros.scene.checks import check_instance, check_value
+from vividnet_ros.scene.marks import carrier_of, is_print
+from vividnet_ros.scene.model import COLOURS, METRES, PIXELS, Instance, Observation
+from vividnet_ros.scene.motion.trajectory import STATE, imagined
+from vividnet_ros.scene.planar import geometry
+from vividnet_ros.scene.planar.shapes import SHAPES, shape_of
+from vividnet_ros.scene.planar.similarity import to_picture
+from vividnet_ros.scene.properties import MOUNTING, PROPERTIES
+
+DEFAULT_SIZE = {PIXELS: 40.0, METRES: 0.04}
+_OF_A_BODY = {"vx", "vy", "spin", *PROPERTIES} - MOUNTING.keys()
+_SETTABLE = (*STATE, "width", "height", *names.ATTRIBUTES)
+
+
+class SceneEditor:
+    """`numbers` gives the tracks of what is added."""
+
+    def __init__(self, network: CapsuleNetwork, numbers: Callable[[], int]) -> None:
+        self._network, self._numbers, self._riders = network, numbers, MarkAttachments()
+
+    def apply(self, scene: Observation, change: Change) -> Observation:
+        self._riders.look(scene)
+        if isinstance(change, Add):
+            added, objects = self._added(scene, change), scene.objects
+            if is_print(added) and (carrier := carrier_of(added.leaves()[0], scene.leaves())):
+                for mark, _ in self._riders.on(scene.objects, carrier):
+                    objects = _swapped(objects, mark, None)
+            return replace(scene, objects=(*objects, added))
+        target, new = names.require(scene, change.target), None
+        if isinstance(change, Set):
+            values, styles = self._values(change.values, scene, target, self._network.by_id.get(target.symbol_id))
+            whole = next(root for root in scene.objects if any(item is target for item in root.walk()))
+            if len(whole.leaves()) > len(target.leaves()) and (bodily := values.keys() & _OF_A_BODY):
+                raise VividNetError(
+                    f"that {target.symbol} is part of {whole.symbol} #{whole.track}, which moves as one body: "
+                    f"set its {min(bodily)}"
+                )
+            if is_print(target) and (bodily := values.keys() & _OF_A_BODY):
+                raise VividNetError(f"that {target.symbol} is print: set the {min(bodily)} of what it lies on")
+            new = _with_values(self._restyled(scene, target, styles) if styles else target, values)
+        elif isinstance(change, Copy) and change.style:
+            new = self._in_the_style_of(scene, names.require(scene, change.source), target)
+        elif isinstance(change, Copy):
+            source = names.require(scene, change.source)
+            if is_print(source) and not is_print(target):
+                raise VividNetError(
+                    f"that {source.symbol} is print, which cannot take an object's place. ADD one there"
+                )
+            copied = self._renumbered(source.moved(target.centre, target.angle - source.angle), target.layer)
+            new = replace(copied.moving(target.velocity, target.spin), track=target.track, label=target.label)
+        else:
+            assert isinstance(change, Remove)
+        return replace(scene, objects=self._with_marks(scene, change, target, new))
+
+    def _with_marks(
+        self, scene: Observation, change: Change, target: Instance, new: Instance | None
+    ) -> tuple[Instance, ...]:
+        """The objects with `new` in the target's place. Print stays on the primitives that stay, and is copied too."""
+        objects, copies = _swapped(scene.objects, target, new), isinstance(change, Copy) and not change.style
+        kept = {leaf.track: leaf for leaf in (new.leaves() if new and not copies else ())}
+        for mark, old in self._riders.on(scene.objects, target):
+            objects = _swapped(objects, mark, reprinted(mark, old, kept[old.track]) if old.track in kept else None)
+        if is_print(target):
+            self._riders.let_go(target)
+        if isinstance(change, Copy) and copies and new:
+            source = names.require(scene, change.source)
+            twins = dict(zip(map(id, source.leaves()), new.leaves(), strict=True))
+            for mark, old in self._riders.on(scene.objects, source):
+                objects += (self._renumbered(reprinted(mark, old, twins[id(old)]), target.layer),)
+        return objects
+
+    def _added(self, scene: Observation, change: Add) -> Instance:
+        if change.label and any(item.label == change.label for item in scene.walk()):
+            raise NamedError(f"the label {change.label!r} is already in use in this scene", change.label)
+        if change.label in (SCENE, EVERY_OBJECT):
+            raise NamedError(f"{change.label!r} stands for every object, so it cannot be a label", change.label)
+        capsule = self._network.capsules.get(change.symbol)
+        if change.symbol not in (known := (*SHAPES, *self._network.added, *self._network.capsules)):
+            raise names.unknown("symbol", change.symbol, known)
+        values, styles = self._values(change.values, scene, None, capsule)
+        if shape := SHAPES.get(change.symbol):
+            side = values.get("width", values.get("height", DEFAULT_SIZE[scene.unit]))
+            attributes = {**dict.fromkeys(COLOURS, 0.8), "stroke": 0.0}
+            item = Instance(shape.symbol, shape.symbol_id, width=side, height=side, attributes=attributes)
+        elif specimen := self._network.added.get(change.symbol):
+            item = to_picture(scene).inverse.instance(specimen)
+            scales = [values[name] / getattr(item, name) for name in ("width", "height") if name in values]
+            item = item.moved(0j, 0, (*scales, DEFAULT_SIZE[scene.unit] / max(item.width, item.height))[0])
+        else:
+            item = to_picture(scene).inverse.instance(self._network.decode(change.symbol, styles)).moved(0j)
+        top = 1 + max((leaf.layer for leaf in scene.leaves()), default=-1)
+        return replace(
+            self._renumbered(_with_values(imagined(item), values), top + 1 if item.parts else top), label=change.label
+        )
+
+    def _in_the_style_of(self, scene: Observation, source: Instance, target: Instance) -> Instance:
+        """The adjectives that both have are set. Then each primitive takes the colour of the source's primitive
+        that has the nearest place in its own object's box (7.2.5)."""
+        capsule = self._network.by_id.get(target.symbol_id)
+        shared = {
+            name: source.attributes[name]
+            for name, verb in (capsule.verbs if capsule else {}).items()
+            if not verb and name in source.attributes
+        }
+        target = self._restyled(scene, target, shared) if shared else target
+
+        def place(leaf: Instance, whole: Instance) -> complex:
+            local = (leaf.centre - whole.centre) * cmath.rect(1, -whole.angle)
+            return complex(local.real / whole.width, local.imag / whole.height)
+
+        def painted(item: Instance) -> Instance:
+            if item.parts:
+                return replace(item, parts=tuple(map(painted, item.parts)))
+            models = [leaf for leaf in source.leaves() if leaf.is_mark == item.is_mark]
+            model = min(models, key=lambda leaf: abs(place(leaf, source) - place(item, target)), default=item)
+            return replace(item, attributes={**item.attributes, **dict(zip(COLOURS, model.colour, strict=True))})
+
+        return painted(target)
+
+    def _restyled(self, scene: Observation, item: Instance, styles: Mapping[str, float]) -> Instance:
+        """What the change leaves of the object keeps its tracks, and all of it moves as it did."""
+        tracks = {own.track for own in item.walk()}
+
+        def tracked(new: Instance) -> Instance:
+            track = new.track if new.track in tracks else self._numbers()
+            tracks.discard(track)
+            return replace(new, track=track, parts=tuple(map(tracked, new.parts)))
+
+        inwards = to_picture(scene)
+        new = tracked(imagined(inwards.inverse.instance(self._network.restyled(inwards.instance(item), styles))))
+        return new.moving(item.velocity + 1j * item.spin * (new.centre - item.centre), item.spin)
+
+    def _values(
+        self,
+        settings: Mapping[str, float | Expression],
+        scene: Observation,
+        item: Instance | None,
+        capsule: Capsule | None,
+    ) -> tuple[dict[str, float], dict[str, float]]:
+        """The built-in values, and those of the capsule's adjectives and verbs."""
+        values: dict[str, float] = {}
+        taught = capsule.verbs if capsule else {}
+        for name, expression in settings.items():
+            if name not in _SETTABLE and name not in taught:
+                raise names.unknown("attribute", name, (*_SETTABLE, *taught))
+            values[name] = value = number(expression, scene, item, self._network.knowledge.renames.attributes)
+            if capsule and name in taught and not (0 <= value <= 1 or name in capsule.circular):
+                raise NamedError(f"{name} of {capsule.symbol} is {value:g}, outside the limits of 0 and 1", name)
+        styles = {name: values.pop(name) for name in taught if name in values}
+        return values, styles
+
+    def _renumbered(self, item: Instance, lift: int) -> Instance:
+        parts = tuple(self._renumbered(part, lift) for part in item.parts)
+        return replace(
+            item,
+            track=self._numbers(),
+            label="",
+            p=1.0,
+            visible=1.0,
+            last_seen_ns=0,
+            layer=item.layer + lift,
+            parts=parts,
+        )
+
+
+def _with_values(item: Instance, values: Mapping[str, float]) -> Instance:
+    for name, value in values.items():
+        check_value(item.symbol, name, value)
+    x, y, angle, vx, vy, spin, width, height = (
+        values.get(name, getattr(item, name)) for name in (*STATE, "width", "height")
+    )
+    attributes = {name: value for name, value in values.items() if name in names.ATTRIBUTES}
+    if not item.parts:
+        item = replace(
+            item, x=x, y=y, angle=angle, width=width, height=height, attributes={**item.attributes, **attributes}
+        )
+        check_instance(item)
+        return replace(item.moving(complex(vx, vy), spin), symmetry=shape_of(item).symmetry(item))
+    scales = [values[name] / getattr(item, name) for name in ("width", "height") if name in values] or [1.0]
+    if abs(scales[0] / scales[-1] - 1) > 0.01:
+        raise VividNetError(f"{item.symbol} keeps its proportions: give its width or its height, not both")
+    if unfit := {"stroke", "skew"} & attributes.keys():
+        raise VividNetError(f"{unfit.pop()} belongs to a primitive, not to {item.symbol}")
+    colours = {name: value for name, value in attributes.items() if name in COLOURS}
+    # Print would vanish in the colour of its ground.
+    parts = tuple(part if is_print(part) and not is_print(item) else _with_values(part, colours) for part in item.parts)
+    item = replace(item, parts=parts).moved(complex(x, y), angle - item.angle, scales[0])
+    return replace(item, attributes={**item.attributes, **attributes}).moving(complex(vx, vy), spin)
+
+
+def _swapped(items: tuple[Instance, ...], old: Instance, new: Instance | None) -> tuple[Instance, ...]:
+    """The trees with `old` replaced or removed, and the boxes of its ancestors made to fit."""
+    kept = []
+    for item in items:
+        if item is old:
+            kept += [new] if new else []
+        elif not any(inner is old for inner in item.walk()):
+            kept.append(item)
+        elif parts := _swapped(item.parts, old, new):
+            centre, width, height = geometry.box(parts, item.angle)
+            whole = replace(item, parts=parts, x=centre.real, y=centre.imag, width=width, height=height)
+            only = parts[0]
+            kept.append(replace(whole, vx=only.vx, vy=only.vy, spin=only.spin) if len(item.parts) == 1 else whole)
+    return tuple(kept)

@@ -1,0 +1,70 @@
+"""A prediction from request to trajectory: finds its start, rolls it out, and stores it if asked."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.memory.origin import From, Origin
+from vividnet_ros.physics.estimation.belief import PAST_FRAMES
+from vividnet_ros.physics.estimation.state_estimator import StateEstimator
+from vividnet_ros.physics.prediction.output_times import listing
+from vividnet_ros.physics.prediction.predictor import Predictor, check_scene
+from vividnet_ros.query.execution.memory_access import Memory
+from vividnet_ros.query.execution.rendering import check_rendering
+from vividnet_ros.query.execution.timeline_writer import TimelineWriter
+from vividnet_ros.query.execution.until_test import until
+from vividnet_ros.query.language.requests import Predict
+from vividnet_ros.scene.model import Kind, Observation
+from vividnet_ros.scene.motion.trajectory import Trajectory
+
+
+class PredictionRunner:
+    """`recent` gives a camera's last few observations without asking memory, or none where it has none."""
+
+    def __init__(
+        self,
+        memory: Memory,
+        predictor: Predictor,
+        timeline_writer: TimelineWriter,
+        recent: Callable[[str], Sequence[Observation]] = lambda source: (),
+        clock: Callable[[], int] = time.time_ns,
+    ) -> None:
+        self._memory, self._predictor, self._recent, self._clock = memory, predictor, recent, clock
+        self._timeline_writer, self._believe = timeline_writer, StateEstimator(predictor.network)
+
+    def __call__(self, request: Predict) -> Trajectory:
+        offsets = [] if request.stamps_ns else listing(request.duration_s, request.step_s)
+        if request.actions.count > 1 and (request.store or request.keep or request.render):
+            raise VividNetError(
+                "a batch is neither stored nor rendered. Ask again with the one candidate that you want"
+            )
+        start, past = self._start(request)
+        check_scene(start)
+        self._check_sightings(start, request.origin, set(request.actions.tracks.tolist()))
+        offsets = offsets or [stamp - start.stamp_ns for stamp in request.stamps_ns]
+        trajectory = self._predictor.roll_out(
+            self._believe(self._predictor.model, start, past),
+            offsets,
+            request.actions.spread_over([item.track for item in start.objects]),
+            until(request.until, start, self._timeline_writer.network()) if request.until else None,
+            request.uncertain or request.store or request.keep,
+        )
+        check_rendering(len(trajectory.stamps_ns) * request.render, request.camera)
+        return self._timeline_writer.prediction(trajectory, request)[0] if request.store or request.keep else trajectory
+
+    def _check_sightings(self, start: Observation, origin: Origin, tracks: set[int]) -> None:
+        """A fresh frame says nothing new of a body that it does not show."""
+        for item in start.walk():
+            if item.track in tracks and start.kind is Kind.PERCEIVED:
+                seen_ns = max(leaf.last_seen_ns for leaf in item.leaves())
+                origin.check_age(seen_ns, self._clock(), f"the last sighting of track #{item.track}")
+
+    def _start(self, request: Predict) -> tuple[Observation, Sequence[Observation]]:
+        """The scene, and the perceived frames that led up to it."""
+        origin = request.origin
+        if not request.start and origin.kind is From.LATEST and (recent := self._recent(origin.source)):
+            origin.check_age(recent[-1].stamp_ns, self._clock())
+            return recent[-1], recent
+        start = request.start or self._memory.last(origin)
+        seen = start.source and start.kind is not Kind.PREDICTED
+        return start, self._memory.past(start, PAST_FRAMES) if seen else ()

@@ -1,0 +1,269 @@
+"""Reads query text into requests."""
+
+import math
+import re
+import sys
+from dataclasses import replace
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from lark import Lark, Token, Transformer, Tree, UnexpectedInput, v_args
+from lark.exceptions import VisitError
+
+from vividnet_ros.errors import NamedError, Status, VividNetError
+from vividnet_ros.expressions import names
+from vividnet_ros.expressions.evaluate import SIGNATURES
+from vividnet_ros.expressions.names import normal_name
+from vividnet_ros.expressions.tree import Call, Constant, Expression, Field, Name, Node, Reference, TrackNumber
+from vividnet_ros.memory.origin import From, Origin
+from vividnet_ros.memory.replay.request import EVERY_OBJECT, Replay
+from vividnet_ros.memory.timelines import TimelineAction
+from vividnet_ros.physics.prediction.output_times import listing
+from vividnet_ros.query.language.error_location import unexpected
+from vividnet_ros.query.language.requests import (
+    DEFAULT_STEP_S,
+    Add,
+    Copy,
+    Fabricate,
+    Predict,
+    Query,
+    Remove,
+    Set,
+    StatedAction,
+    Timelines,
+)
+from vividnet_ros.query.language.values import number, once_each
+from vividnet_ros.scene.model import Observation, Pose
+from vividnet_ros.scene.motion.actions import ActionKind
+
+LONGEST_QUERY = 20_000
+DEEPEST_NESTING = 64
+
+_SYNONYMS = {"==": "=", "<>": "!="}
+
+
+@cache
+def _grammar() -> Lark:
+    text = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
+    return Lark(
+        text,
+        start=["statement", "place", "expression"],
+        parser="lalr",
+        maybe_placeholders=True,
+        propagate_positions=True,
+    )
+
+
+def _whole(token: Token) -> int:
+    if not token.isdecimal() or len(token) > 18:
+        raise NamedError(f"{token:.30} must be a whole number, of 18 digits at most", token, at=token.start_pos)
+    return int(token)
+
+
+def _listed(_: object, *items: Any) -> tuple[Any, ...]:
+    return items
+
+
+def _only(_: object, item: Any) -> Any:
+    return item
+
+
+def _split(origin: Origin | Query, source: str | None) -> tuple[Origin, Query | None]:
+    if isinstance(origin, Query):
+        return Origin(source=source or ""), origin
+    return replace(origin, source=source or ""), None
+
+
+@v_args(inline=True)
+class _Builder(Transformer[Token, Any]):
+    """Each method builds the rule of its name in `grammar.lark`."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self._text = text
+
+    subjects = maps = keys = grouping = ordering = changes = settings = setting = pair = pose = waypoint = _listed
+    where = origin = _only
+
+    def timelines(self, action: Token | None = None, number: Token | None = None) -> Timelines:
+        return Timelines(TimelineAction[action.type], _whole(number)) if action and number else Timelines()
+
+    def replay(self, last: Any, subjects: Any, origin: Any, source: Any, where: Any, maps: Any, *rest: Any) -> Query:
+        grouping, ordering, limit, render = rest
+        start, inner = _split(origin or Origin(From.PERCEIVED if last else From.LATEST), source)
+        (keys, having), (order_by, way) = grouping or ((), None), ordering or (None, None)
+        descending = way is not None and way.type == "DESC"
+        request = Replay(
+            start, subjects or (), where, maps or (), keys, having, order_by, descending, limit, bool(last)
+        )
+        return Query(replace(request, **render or {}), inner)
+
+    def every(self) -> str:
+        return EVERY_OBJECT
+
+    def mapping(self, expression: Expression, name: str) -> tuple[str, Expression]:
+        return name, expression
+
+    def limit(self, count: Token) -> int:
+        return _whole(count)
+
+    def source(self, token: Token) -> str:
+        return str(self.text(token).value)
+
+    def render(self, pose: Any) -> dict[str, Any]:
+        numbers = (number(own, Observation()) if own else 0.0 for own in pose or ())
+        return {"render": True, "camera": Pose(*numbers) if pose else None}
+
+    def predict(self, origin: Any, source: Any, duration: float, step: float | None, pushes: Any, *rest: Any) -> Query:
+        (start, inner), (until, keep, render) = _split(origin or Origin(), source), rest
+        step = DEFAULT_STEP_S if step is None else step
+        listing(duration, step)  # Refuses an endless prediction before its origin is computed.
+        request = Predict(start, None, duration, step, until=until, store=True, keep=bool(keep), **render or {})
+        return Query(request, inner, pushes)
+
+    def duration(self, count: Token, unit: Token) -> float:
+        return float(count) / (1000 if unit.type == "MS" else 1)
+
+    def pushes(self, *pushes: list[StatedAction]) -> tuple[StatedAction, ...]:
+        return tuple(push for own in pushes for push in own)
+
+    def force(self, pair: Any, target: Reference) -> list[StatedAction]:
+        return [StatedAction(ActionKind.FORCE, target, (*pair, None))]
+
+    def torque(self, torque: Expression, target: Reference) -> list[StatedAction]:
+        return [StatedAction(ActionKind.FORCE, target, (None, None, torque))]
+
+    def impulse(self, pair: Any, target: Reference, time: float | None) -> list[StatedAction]:
+        return [StatedAction(ActionKind.IMPULSE, target, (*pair, None), time or 0.0)]
+
+    def gravity(self, pair: Any) -> list[StatedAction]:
+        return [StatedAction(None, "", pair)]
+
+    def drive(self, target: Reference, *waypoints: Any) -> list[StatedAction]:
+        return [StatedAction(ActionKind.WAYPOINT, target, pose, time) for pose, time in waypoints]
+
+    def fabricate(self, origin: Any, source: Any, changes: Any, keep: Any, render: Any) -> Query:
+        start, inner = _split(origin or Origin(), source)
+        return Query(Fabricate(start if origin or source else None, changes or (), bool(keep), **render or {}), inner)
+
+    def add(self, symbol: str, values: Any, label: str | None) -> Add:
+        return Add(symbol, once_each(values or ()), label or "")
+
+    def set(self, target: Reference, name: str, value: Expression) -> Set:
+        return Set(target, {name: value})
+
+    def remove(self, target: Reference) -> Remove:
+        return Remove(target)
+
+    def copy(self, style: Any, source: Reference, target: Reference) -> Copy:
+        return Copy(source, target, bool(style))
+
+    def named_origin(self, word: Token) -> Origin:
+        return Origin(From[word.type])
+
+    def observation_origin(self, token: Token) -> Origin:
+        return Origin(From.OBSERVATION, int(token[1:]))
+
+    def timeline_origin(self, token: Token) -> Origin:
+        return Origin(From.TIMELINE, _whole(token))
+
+    def object(self, reference: str) -> Reference:
+        return int(reference[1:]) if isinstance(reference, Token) else reference
+
+    def name(self, token: Token) -> str:
+        return normal_name(token.strip('"'))
+
+    @v_args(tree=True)
+    def expression(self, tree: Any) -> Expression:
+        return Expression(self._text[tree.meta.start_pos : tree.meta.end_pos], tree.children[0])
+
+    def any_of(self, *tests: Node) -> Call:
+        return Call("or", tests)
+
+    def all_of(self, *tests: Node) -> Call:
+        return Call("and", tests)
+
+    def inverted(self, test: Node) -> Call:
+        return Call("not", (test,))
+
+    def binary(self, left: Node, sign: Token, right: Node) -> Call:
+        return Call(_SYNONYMS.get(sign, str(sign)), (left, right), sign.start_pos)
+
+    def negative(self, value: Node) -> Call:
+        return Call("-", (value,))
+
+    def number(self, token: Token) -> Constant:
+        if math.isinf(float(token)):
+            raise NamedError("the number is too large", token, at=token.start_pos)
+        return Constant(float(token))
+
+    def seconds(self, duration: float) -> Constant:
+        return Constant(min(duration, sys.float_info.max))
+
+    def text(self, token: Token) -> Constant:
+        return Constant(token[1:-1].replace("''", "'"))
+
+    def truth(self, token: Token) -> Constant:
+        return Constant(token.type == "TRUE")
+
+    def track(self, token: Token) -> TrackNumber:
+        return TrackNumber(int(token[1:]))
+
+    def variable(self, name: str) -> Name:
+        return Name(name)
+
+    def field(self, owner: Reference, name: str) -> Field:
+        return Field(owner, name)
+
+    def call(self, token: Token, *arguments: Node) -> Call:
+        function = token.lower()
+        counts = sorted(count for name, count in SIGNATURES if name == function)
+        if not counts:
+            raise names.unknown("function", function, (name for name, _ in SIGNATURES if name.isidentifier()))
+        if len(arguments) not in counts:
+            cause = f"{function}() takes {' or '.join(map(str, counts))} arguments, not {len(arguments)}"
+            raise NamedError(cause, token, at=token.start_pos)
+        return Call(function, arguments, token.start_pos)
+
+
+def _depth(tree: Tree[Token]) -> int:
+    depths: dict[int, int] = {}
+    for node in tree.iter_subtrees():
+        depths[id(node)] = 1 + max((depths.get(id(child), 0) for child in node.children), default=0)
+    return depths[id(tree)]
+
+
+def _parse(text: str, start: str) -> Any:
+    if len(text) > LONGEST_QUERY:
+        raise VividNetError(
+            f"the query has {len(text)} characters, over the limit of {LONGEST_QUERY}", Status.OVER_LIMIT
+        )
+    if re.search("[\ud800-\udfff]", text):
+        raise VividNetError("the query is not valid UTF-8")
+    try:
+        tree = _grammar().parse(text, start)
+    except UnexpectedInput as error:
+        raise unexpected(text, error, _grammar()) from None
+    if _depth(tree) > DEEPEST_NESTING:
+        raise VividNetError(f"the query is nested deeper than the limit of {DEEPEST_NESTING}", Status.OVER_LIMIT)
+    try:
+        return _Builder(text).transform(tree)
+    except VisitError as error:
+        raise error.orig_exc from None
+
+
+@lru_cache(maxsize=128)
+def parse_query(text: str) -> Query | Timelines:
+    query: Query | Timelines = _parse(text.rstrip().removesuffix(";"), "statement")
+    return query
+
+
+def parse_origin(text: str) -> Origin:
+    origin: Origin = _parse(text, "place")
+    return origin
+
+
+def parse_expression(text: str) -> Expression:
+    expression: Expression = _parse(text, "expression")
+    return expression

@@ -1,0 +1,64 @@
+"""Writes requests as query text. Whatever a name holds, it stays a name."""
+
+import math
+
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.expressions.tree import Expression, Reference
+from vividnet_ros.memory.origin import From, Origin
+from vividnet_ros.memory.replay.request import EVERY_OBJECT, Replay
+from vividnet_ros.query.language.requests import Add, Change, Copy, Fabricate, Remove
+
+
+def replay_text(request: Replay) -> str:
+    """Without its page, its rendering, and its origin's source and greatest age."""
+    subjects = ", ".join(EVERY_OBJECT if own == EVERY_OBJECT else _object(own) for own in request.subjects)
+    clauses = {
+        "REPLAY": f"{'LAST' * request.last} {subjects}",
+        "FROM": _origin(request.origin),
+        "WHERE": request.where and request.where.text,
+        "MAP": ", ".join(f"{expression.text} AS {_object(name)}" for name, expression in request.maps),
+        "GROUP BY": ", ".join(key.text for key in request.group_by),
+        "HAVING": request.having and request.having.text,
+        "ORDER BY": request.order_by and request.order_by.text + " DESC" * request.descending,
+        "LIMIT": "" if request.limit is None else f"{request.limit:d}",
+    }
+    return "\n".join(f"{keyword} {text}" for keyword, text in clauses.items() if text)
+
+
+def fabricate_text(request: Fabricate) -> str:
+    origin = f" FROM {_origin(request.origin)}" if request.origin else ""
+    changes = ",\n".join(filter(None, map(_change, request.changes)))
+    return f"FABRICATE{origin}\n{changes}{' KEEP' * request.keep}"
+
+
+def _origin(origin: Origin) -> str:
+    numbered = {From.OBSERVATION: f"@{origin.number}", From.TIMELINE: f"TIMELINE {origin.number}"}
+    return numbered.get(origin.kind, origin.kind.name)
+
+
+def _object(reference: Reference) -> str:
+    if not isinstance(reference, str):
+        return f"#{reference:d}"
+    if not reference or '"' in reference or "\n" in reference:
+        raise VividNetError(f"{reference!r} cannot be a name: it is empty, or holds a double quote or a line break")
+    return f'"{reference}"'
+
+
+def _value(name: str, value: float | Expression) -> str:
+    if isinstance(value, Expression):
+        return value.text
+    if not math.isfinite(value):
+        raise VividNetError(f"{name} must be finite, not {value}")
+    return repr(float(value))
+
+
+def _change(change: Change) -> str:
+    if isinstance(change, Remove):
+        return f"REMOVE {_object(change.target)}"
+    if isinstance(change, Copy):
+        return f"COPY {'STYLE ' * change.style}{_object(change.source)} TO {_object(change.target)}"
+    settings = [f"{_object(name)} = {_value(name, value)}" for name, value in change.values.items()]
+    if isinstance(change, Add):
+        label = f" AS {_object(change.label)}" if change.label else ""
+        return f"ADD {_object(change.symbol)}({', '.join(settings)}){label}"
+    return ", ".join(f"SET {_object(change.target)}.{setting}" for setting in settings)

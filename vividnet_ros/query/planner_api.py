@@ -1,0 +1,177 @@
+"""What a planner calls. The class that runs in one process and the client of the nodes both offer it."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from vividnet_ros import deadline
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.expressions.tree import Expression, Reference
+from vividnet_ros.memory.origin import From, Origin
+from vividnet_ros.memory.prediction_monitor import Surprise
+from vividnet_ros.memory.replay.request import Replay
+from vividnet_ros.memory.replay.result import Result
+from vividnet_ros.memory.timelines import Timeline
+from vividnet_ros.physics.prediction.output_times import listing
+from vividnet_ros.query.arguments import conformed
+from vividnet_ros.query.language.error_location import pointing_into
+from vividnet_ros.query.language.parser import parse_expression, parse_origin
+from vividnet_ros.query.language.query_writer import fabricate_text, replay_text
+from vividnet_ros.query.language.requests import DEFAULT_STEP_S, Change, Fabricate, Predict
+from vividnet_ros.scene.model import NANOSECONDS, Kind, Observation
+from vividnet_ros.scene.motion.actions import Action, Actions
+from vividnet_ros.scene.motion.trajectory import Trajectory
+
+MOST_SURPRISES = 1000
+
+
+class PlannerApi(ABC):
+    """An `origin` is an observation from memory, or is written as in a query: "latest", "@12", "TIMELINE 3".
+
+    `source` chooses a camera, and `max_age` is the greatest age of `latest` that will do. That and `timeout` are in
+    seconds. Every refusal is a `VividNetError`.
+    """
+
+    def __init__(self) -> None:
+        self._surprises = deque[Surprise](maxlen=MOST_SURPRISES)
+
+    @conformed
+    def query(
+        self, text: str, *, source: str = "", max_age: float | None = None, page: str = "", timeout: float | None = None
+    ) -> Result:
+        """Runs query text. `page` is the `next_page` of an earlier result of the same query."""
+        with deadline.within(timeout, "the call"):
+            return self._query(text, source, _nanoseconds(max_age), page)
+
+    def pages(self, text: str, *, source: str = "", timeout: float | None = None) -> Iterator[Result]:
+        """Every page of a query's result. The timeout is for each."""
+        yield (result := self.query(text, source=source, timeout=timeout))
+        while result.next_page:
+            yield (result := self.query(text, source=source, page=result.next_page, timeout=timeout))
+
+    @conformed
+    def replay(
+        self,
+        *subjects: Reference,
+        origin: str | Observation | None = None,
+        last: bool = False,
+        where: str = "",
+        maps: Mapping[str, str] | None = None,
+        group_by: str | Sequence[str] = (),
+        having: str = "",
+        order_by: str = "",
+        descending: bool = False,
+        limit: int | None = None,
+        source: str = "",
+        max_age: float | None = None,
+        page: str = "",
+        timeout: float | None = None,
+    ) -> Result:
+        """A row for each instance of these symbols and tracks, or without any for each observation."""
+        request = Replay(
+            _origin(origin or ("perceived" if last else "latest")),
+            subjects,
+            _expression(where) if where else None,
+            tuple((name, _expression(text)) for name, text in (maps or {}).items()),
+            tuple(map(_expression, [group_by] * bool(group_by) if isinstance(group_by, str) else group_by)),
+            _expression(having) if having else None,
+            _expression(order_by) if order_by else None,
+            descending,
+            limit,
+            last,
+        )
+        return self.query(replay_text(request), source=source, max_age=max_age, page=page, timeout=timeout)
+
+    @conformed
+    def predict(
+        self,
+        duration: float = 0.0,
+        *actions: Action,
+        origin: str | Observation = "latest",
+        start: Observation | None = None,
+        step: float = DEFAULT_STEP_S,
+        stamps_ns: Sequence[int] = (),
+        candidates: Sequence[Sequence[Action]] = ((),),
+        gravity: tuple[float, float] = (0.0, 0.0),
+        until: str = "",
+        uncertain: bool = False,
+        store: bool = False,
+        keep: bool = False,
+        source: str = "",
+        max_age: float | None = None,
+        timeout: float | None = None,
+    ) -> Trajectory:
+        """The future of the origin, or of `start`, a scene that need not be in memory.
+
+        Each of the `candidates` is rolled out on its own, and `actions` act in all of them. The absolute `stamps_ns`
+        take the place of the duration and step.
+        """
+        if not candidates:
+            raise VividNetError("there is no candidate to roll out")
+        if not stamps_ns:
+            listing(duration, step)
+        place = _origin(origin)
+        request = Predict(
+            Origin(place.kind, place.number, source, _nanoseconds(max_age)),
+            start,
+            duration,
+            step,
+            tuple(map(int, stamps_ns)),
+            Actions(len(candidates), gravity=complex(*gravity)).including(actions, candidates),
+            uncertain,
+            _expression(until) if until else None,
+            store or keep,
+            keep,
+        )
+        with deadline.within(timeout, "the call"), pointing_into(until):
+            return self._predict(request)
+
+    @conformed
+    def fabricate(
+        self,
+        *changes: Change,
+        origin: str | Observation | None = None,
+        keep: bool = False,
+        source: str = "",
+        max_age: float | None = None,
+        timeout: float | None = None,
+    ) -> Observation:
+        """The origin with these changes, on a time-line of its own. With no origin, the scene starts empty."""
+        text = fabricate_text(Fabricate(_origin(origin) if origin else None, changes, keep))
+        return self.query(text, source=source, max_age=max_age, timeout=timeout).observations[0]
+
+    def timelines(self, *, timeout: float | None = None) -> list[Timeline]:
+        """The main time-line, and then the imagined ones."""
+        rows: list[dict[str, Any]] = self.query("TIMELINES", timeout=timeout).rows
+        return [replace(Timeline(**row), kind=Kind(row["kind"])) for row in rows]
+
+    def surprises(self) -> list[Surprise]:
+        """Those since the last call, the oldest first."""
+        return [self._surprises.popleft() for _ in range(len(self._surprises))]
+
+    @abstractmethod
+    def _query(self, text: str, source: str, max_age_ns: int, page: str) -> Result: ...
+
+    @abstractmethod
+    def _predict(self, request: Predict) -> Trajectory: ...
+
+
+def _nanoseconds(max_age: float | None) -> int:
+    if max_age is not None and not 0 < max_age < 2**31:
+        raise VividNetError(f"max_age must lie between 0 and {2**31} seconds, not {max_age}")
+    return 0 if max_age is None else max(round(max_age * NANOSECONDS), 1)
+
+
+def _expression(text: str) -> Expression:
+    with pointing_into(text):
+        return parse_expression(text)
+
+
+def _origin(origin: str | Observation) -> Origin:
+    if isinstance(origin, str):
+        return parse_origin(origin)
+    if origin.id is None:
+        raise VividNetError("that observation has no id, so it is not one from memory. `predict` takes it as `start`")
+    return Origin(From.OBSERVATION, origin.id)

@@ -1,0 +1,77 @@
+"""Poses from TF, where tf2_ros is installed."""
+
+import numpy as np
+from rclpy.clock import JumpThreshold
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rclpy.time import Time
+from scipy.spatial.transform import Rotation
+
+from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.perception.camera.pose_buffer import LONGEST_GAP_S, Motion
+from vividnet_ros.ros.conversions import scenes
+from vividnet_ros.scene.model import NANOSECONDS
+
+# In metres and radians together.
+_STILL = 2e-4
+
+
+class TfPoses:
+    def __init__(self, node: Node) -> None:
+        try:
+            import tf2_ros
+        except ModuleNotFoundError as error:
+            raise VividNetError(
+                "surface_frame needs tf2_ros, which is not installed. Use camera_pose or calibration in its place"
+            ) from error
+        self._buffer, self._error = tf2_ros.Buffer(), tf2_ros.TransformException
+        self._listener = tf2_ros.TransformListener(self._buffer, node)
+        # A looping bag turns time back, and TF would take all that follows for old data.
+        earlier = JumpThreshold(min_forward=None, min_backward=Duration(seconds=-LONGEST_GAP_S))
+        self._jumps = node.get_clock().create_jump_callback(earlier, post_callback=lambda _: self._buffer.clear())
+
+    def catch_up(self) -> None:
+        """The executor takes one message of each topic in turn, so a busy node would fall ever further behind on TF."""
+        waiting = self._listener.tf_sub
+        with waiting.handle:
+            while taken := waiting.handle.take_message(waiting.msg_type, False):
+                self._listener.callback(taken[0])
+
+    def has(self, target: str, source: str, stamp_ns: int) -> bool:
+        return bool(self._buffer.can_transform(target, source, Time(nanoseconds=stamp_ns)))
+
+    def lags(self, target: str, source: str, stamp_ns: int) -> bool:
+        """Whether the newest pose is older than that time, and may be far from the pose then."""
+        try:
+            newest = self._buffer.lookup_transform(target, source, Time())
+        except self._error:
+            return False
+        newest_ns = scenes.from_time(newest.header.stamp)
+        if not 0 < newest_ns < stamp_ns:
+            return False
+        earlier_ns = max(2 * newest_ns - stamp_ns, 1)
+        if stamp_ns - newest_ns > LONGEST_GAP_S * NANOSECONDS or not self.has(target, source, earlier_ns):
+            return True
+        now, *past = (
+            self.motion(target, source, own) for own in (newest_ns, (newest_ns + earlier_ns) // 2, earlier_ns)
+        )
+        return any(
+            np.linalg.norm(now.position - own.position) + (now.rotation * own.rotation.inv()).magnitude() > _STILL
+            for own in past
+        )
+
+    def motion(self, target: str, source: str, stamp_ns: int | None) -> Motion:
+        """The pose of `source` in `target` then, or else the newest if that is near and at rest. None takes any."""
+        try:
+            when = stamp_ns if stamp_ns and self.has(target, source, stamp_ns) else 0
+            found = self._buffer.lookup_transform(target, source, Time(nanoseconds=when))
+        except self._error as error:
+            raise VividNetError(f"TF does not place {source!r} in {target!r}: {error}", Status.STALE) from None
+        if stamp_ns and not when and abs(stamp_ns - scenes.from_time(found.header.stamp)) > LONGEST_GAP_S * NANOSECONDS:
+            raise VividNetError(
+                f"TF has no pose of {source!r} within {LONGEST_GAP_S:g} s of the frame's stamp", Status.STALE
+            )
+        if stamp_ns and not when and self.lags(target, source, stamp_ns):
+            raise VividNetError(f"{source!r} is moving, and TF has not caught up with the frame's stamp", Status.STALE)
+        position, quaternion = scenes.numbers_of(found.transform.translation, found.transform.rotation)
+        return Motion(np.array(position), Rotation.from_quat(quaternion), np.zeros(3), np.zeros(3))

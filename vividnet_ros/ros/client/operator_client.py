@@ -1,0 +1,183 @@
+"""The running system, as a command sees it: through its public topics and services alone."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from geometry_msgs.msg import Vector3Stamped
+from rcl_interfaces.srv import GetParameters, SetParametersAtomically
+from rclpy.parameter import Parameter
+
+from vividnet_ros import msg, srv
+from vividnet_ros.capsules.knowledge import knowledge_codec
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork
+from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.learning.answers.answer_parser import Answer
+from vividnet_ros.learning.editing.edits import EditRequest
+from vividnet_ros.learning.editing.knowledge_editor import KnowledgeEditor
+from vividnet_ros.learning.questions.question import Learnt, Question
+from vividnet_ros.physics.identification.study import Study
+from vividnet_ros.physics.identification.worker import LONGEST_S
+from vividnet_ros.physics.model import model_codec
+from vividnet_ros.physics.model.property_report import Property, concerning
+from vividnet_ros.ros import qos
+from vividnet_ros.ros.client.cli_node import CameraPublisher
+from vividnet_ros.ros.client.planner_client import ANSWER_DEADLINE_S, Client, wait_until
+from vividnet_ros.ros.client.service_caller import DEADLINE_S, ServiceCaller
+from vividnet_ros.ros.conversions import oracle, physics, scenes
+from vividnet_ros.ros.launching.node_list import NAMESPACE, NODES
+from vividnet_ros.ros.liveliness import liveliness_of
+from vividnet_ros.ros.nodes.recent_observations import RecentObservations
+from vividnet_ros.ros.parameters import CAMERA_PREFIXES, camera_topics
+from vividnet_ros.scene.model import Instance, Observation
+from vividnet_ros.scene.planar.polygons import Array
+
+_FRAME_DEADLINE_S = 2.0
+# Enough that a slow camera is still among them beside a fast one.
+_SIGHTINGS = 4
+
+
+class OperatorClient(Client):
+    """The planner's client, with all that an operator needs besides."""
+
+    def __init__(self, namespace: str = NAMESPACE) -> None:
+        self.questions: tuple[Question, ...] = ()
+        # What the robot has decided alone since this link was made.
+        self.decisions: list[Learnt] = []
+        self.knowledge, self._knowledge, self._revision = KnowledgeEditor(self.network, self._edit), msg.Knowledge(), 0
+        self._built, self._building = ("", CapsuleNetwork()), threading.Lock()
+        self.sightings, self._laws = RecentObservations(_SIGHTINGS), msg.PhysicsModel()
+        super().__init__(namespace)
+        self.node = self._node
+        self._pulses = {name: liveliness_of(self.node, name) for name in NODES}
+        self._editor = ServiceCaller(self.node, srv.EditKnowledge, "knowledge/edit", "meta_learning")
+        self._frames = ServiceCaller(self.node, srv.GetFrame, "perception/frame", "perception", _FRAME_DEADLINE_S)
+        self._parameters = ServiceCaller(self.node, GetParameters, "perception/get_parameters", "perception")
+        self._set_parameters = ServiceCaller(
+            self.node, SetParametersAtomically, "perception/set_parameters_atomically", "perception"
+        )
+        self._properties = ServiceCaller(self.node, srv.ListProperties, "physics/properties", "physics")
+        self._state = ServiceCaller(self.node, srv.SetProperties, "physics/set", "physics")
+        # It may wait for an attempt that is under way.
+        self._learn = ServiceCaller(self.node, srv.LearnPhysics, "physics/learn", "physics", 2 * LONGEST_S + DEADLINE_S)
+        self.node.create_subscription(msg.Knowledge, "knowledge", self._hear_knowledge, qos.LATCHED)
+        self.node.create_subscription(msg.OracleQuestionArray, "oracle/questions", self._hear_questions, qos.LATCHED)
+
+    def watch(self) -> None:
+        """From now on, `sightings` holds the newest observations, and `physics_of` knows the kinds."""
+        self.node.create_subscription(msg.Observation, "observations", self.sightings.hear, qos.RECENT, raw=True)
+        self.node.create_subscription(msg.PhysicsModel, "physics/model", partial(setattr, self, "_laws"), qos.LATCHED)
+
+    @property
+    def knowledge_mark(self) -> str:
+        """Changes whenever the knowledge does, and is empty until that has been heard."""
+        return self._knowledge.json and f"{hash(self._knowledge.json):x}"
+
+    def missing_nodes(self) -> list[str]:
+        running = {
+            name
+            for name, namespace in self.node.get_node_names_and_namespaces()
+            if namespace == self.node.get_namespace()
+        }
+        return [name for name in NODES if name not in running or self._pulses[name].dead]
+
+    def learn_physics(self) -> Study:
+        return physics.from_study_reply(self._learn(srv.LearnPhysics.Request()))
+
+    def physics(self) -> list[Property]:
+        return list(map(physics.from_property, self._properties(srv.ListProperties.Request()).properties))
+
+    def physics_of(self, item: Instance) -> list[Property]:
+        found = self.physics()
+        if not wait_until(lambda: self._laws.json, ANSWER_DEADLINE_S):
+            raise self._properties.missing()
+        return concerning(item, found, model_codec.from_json(self._laws.json, "the physics/model topic"))
+
+    def set_physics(self, subject: str, values: Mapping[str, float | None]) -> None:
+        self._state(physics.to_settings(subject, values))
+
+    def set_rectangle(
+        self, source: str, corners: Sequence[float], size: Sequence[float], walls: bool
+    ) -> dict[str, Any]:
+        """Sets those parameters of the camera with this topic, in place of any calibration file, and returns them."""
+        (listed,) = self._parameters.reply_to(GetParameters.Request(names=["camera"])).values
+        # The perception node is in this node's namespace, so it resolves a relative topic alike.
+        topics = [self.node.resolve_topic_name(topic) for topic in camera_topics(listed.string_value)]
+        if source not in topics:
+            raise VividNetError(f"perception reads {', '.join(topics)}, not {source}", Status.UNKNOWN_OBJECT)
+        own = {
+            "corners": ",".join(map(str, corners)),
+            "size": ",".join(map(str, size)),
+            "walls": walls,
+            "calibration": "",
+        }
+        values = {CAMERA_PREFIXES[topics.index(source)] + name: value for name, value in own.items()}
+        messages = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
+        result = self._set_parameters.reply_to(SetParametersAtomically.Request(parameters=messages)).result
+        if not result.successful:
+            raise VividNetError(result.reason)
+        return values
+
+    def picture(self, question_id: int) -> bytes:
+        """A question's marked picture, as JPEG."""
+        return bytes(self._pictures(srv.GetQuestionPicture.Request(question_id=question_id)).picture.data)
+
+    def frame(self, observation: Observation) -> bytes:
+        """The camera's picture of a recent observation, as JPEG."""
+        request = srv.GetFrame.Request(stamp=scenes.to_time(observation.stamp_ns), source=observation.source)
+        return bytes(self._frames(request).picture.data)
+
+    def answer(self, answer: Answer) -> Learnt:
+        return self._answer(answer)
+
+    def on_observation(self, handle: Callable[[Observation], None]) -> None:
+        self.node.create_subscription(
+            msg.Observation, "observations", lambda message: handle(scenes.from_observation(message)), qos.RECENT
+        )
+
+    def on_vector(self, topic: str, handle: Callable[[int, complex], None]) -> None:
+        """`handle` gets each message's stamp in nanoseconds, and its x and y."""
+
+        def hear(message: Any) -> None:
+            handle(scenes.from_time(message.header.stamp), complex(message.vector.x, message.vector.y))
+
+        self.node.create_subscription(Vector3Stamped, topic, hear, qos.EVENTS)
+
+    def camera(self, topic: str) -> Callable[[Array, int], None]:
+        """A function that publishes a BGR picture on the topic, with a stamp in nanoseconds."""
+        return CameraPublisher(self.node, topic)
+
+    def network(self) -> CapsuleNetwork:
+        """With every change that this link has been told of."""
+        if not wait_until(
+            lambda: self._knowledge.json and self._knowledge.revision >= self._revision, ANSWER_DEADLINE_S
+        ):
+            raise VividNetError("the meta_learning node is not running", Status.NODE_MISSING)
+        with self._building:
+            if (text := self._knowledge.json) != self._built[0]:
+                self._built = (
+                    text,
+                    CapsuleNetwork(knowledge_codec.from_json(text, "the knowledge topic"), self._built[1]),
+                )
+            return self._built[1]
+
+    def _edit(self, change: EditRequest) -> str:
+        reply = self._editor(oracle.to_edit(change))
+        self._revision = reply.knowledge_revision
+        return str(reply.message)
+
+    def _hear_knowledge(self, message: Any) -> None:
+        if message.revision < self._knowledge.revision:
+            # The node has started again on another state folder.
+            self._revision = 0
+        self._knowledge = message
+
+    def _hear_questions(self, message: Any) -> None:
+        self.questions = tuple(map(oracle.from_question, message.questions))
+
+    def _hear_result(self, message: Any) -> None:
+        self._revision = message.knowledge_revision
+        super()._hear_result(message)
+        if message.alone and isinstance(outcome := oracle.from_result(message), Learnt):
+            self.decisions.append(outcome)

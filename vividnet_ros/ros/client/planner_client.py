@@ -1,0 +1,132 @@
+"""The planner's client of the running nodes."""
+
+import atexit
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+
+from vividnet_ros import deadline, msg, srv
+from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.learning.answers.answer_parser import Answer
+from vividnet_ros.learning.questions.question import Learnt
+from vividnet_ros.memory.replay.result import Result
+from vividnet_ros.query.arguments import conformed
+from vividnet_ros.query.execution.engine import LONGEST_QUERY_S
+from vividnet_ros.query.language.requests import Predict
+from vividnet_ros.query.planner_api import PlannerApi
+from vividnet_ros.ros import qos
+from vividnet_ros.ros.client.service_caller import DEADLINE_S, ServiceCaller
+from vividnet_ros.ros.conversions import oracle, requests, results, timelines
+from vividnet_ros.ros.launching.node_list import NAMESPACE, absolute_namespace
+from vividnet_ros.ros.liveliness import liveliness_of
+from vividnet_ros.scene.model import Observation, new_number
+from vividnet_ros.scene.motion.trajectory import Trajectory
+
+ANSWER_DEADLINE_S = 5.0
+_POLL_S, _SPIN_S = 0.01, 0.1
+Own = TypeVar("Own", bound="Client")
+
+
+def wait_until(holds: Callable[[], object], seconds: float) -> bool:
+    end = time.monotonic() + seconds
+    while not holds():
+        if time.monotonic() > end:
+            return False
+        time.sleep(min(_POLL_S, deadline.left()))
+    return True
+
+
+class Client(PlannerApi):
+    """Asks the nodes that run in `namespace`.
+
+    It spins a ROS context of its own on a thread of its own. So it needs no `rclpy.init`, and any method may be
+    called from any thread, or from inside a callback, where it blocks until the reply or the timeout.
+    """
+
+    def __init__(self, namespace: str = NAMESPACE) -> None:
+        super().__init__()
+        namespace, self._context = absolute_namespace(namespace), rclpy.Context()
+        rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
+        self._node = node = rclpy.create_node(
+            f"client_{new_number()}", namespace=namespace, context=self._context, start_parameter_services=False
+        )
+        self._queries = ServiceCaller(node, srv.Query, "query", "query", LONGEST_QUERY_S + DEADLINE_S)
+        self._physics = ServiceCaller(node, srv.Predict, "predict", "physics")
+        self._memory = ServiceCaller(node, srv.Timelines, "timelines", "memory")
+        self._pictures = ServiceCaller(node, srv.GetQuestionPicture, "oracle/picture", "meta_learning")
+        self._answers = node.create_publisher(msg.OracleAnswer, "oracle/answers", qos.EVENTS)
+        self._outcomes: dict[int, Learnt | VividNetError | None] = {}
+        node.create_subscription(msg.OracleResult, "oracle/results", self._hear_result, qos.EVENTS)
+        node.create_subscription(msg.Surprise, "surprise", self._hear_surprise, qos.BACKLOG)
+        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor.add_node(node)
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._spin, daemon=True)
+        self._thread.start()
+        # A thread that is still spinning as the interpreter ends would abort it.
+        atexit.register(self.close)
+
+    def __enter__(self: Own) -> Own:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if not self._closing.is_set():
+            self._closing.set()
+            self._thread.join()
+            self._executor.shutdown()
+            self._node.destroy_node()
+            rclpy.shutdown(context=self._context)
+            atexit.unregister(self.close)
+
+    def wait_until_ready(self, timeout: float = 60.0) -> None:
+        """Returns once the query, physics and memory nodes have been found."""
+        for caller in (self._queries, self._physics, self._memory):
+            began = time.monotonic()
+            if not wait_until(caller.ready, timeout):
+                raise caller.missing()
+            timeout -= time.monotonic() - began
+
+    @conformed
+    def teach_scene(self, scene: Observation, answer: str, tracks: Sequence[int] = ()) -> Learnt:
+        """Teaches from a remembered or imagined scene: about these tracks, or else all of it."""
+        return self._answer(Answer(answer, tracks=tuple(tracks), scene=scene))
+
+    def _query(self, text: str, source: str, max_age_ns: int, page: str) -> Result:
+        return results.from_query_reply(self._queries(requests.to_query(text, source, max_age_ns, page)))
+
+    def _predict(self, request: Predict) -> Trajectory:
+        return results.from_predict_reply(self._physics(requests.to_predict(request)))
+
+    def _answer(self, answer: Answer) -> Learnt:
+        liveliness = liveliness_of(self._node, "meta_learning")
+        found = lambda: liveliness.dead or (self._pictures.ready() and self._answers.get_subscription_count())  # noqa: E731
+        if not wait_until(found, ANSWER_DEADLINE_S) or liveliness.dead:
+            raise self._pictures.missing()
+        number, deaths = new_number(), liveliness.deaths
+        self._outcomes[number] = None
+        self._answers.publish(oracle.to_answer(answer, number))
+        wait_until(lambda: self._outcomes[number] or liveliness.deaths != deaths, ANSWER_DEADLINE_S)
+        silence = VividNetError("the meta_learning node did not reply", Status.TIMED_OUT)
+        outcome = self._outcomes.pop(number) or (silence if liveliness.deaths == deaths else self._pictures.missing())
+        if isinstance(outcome, VividNetError):
+            raise outcome
+        return outcome
+
+    def _hear_result(self, message: msg.OracleResult) -> None:
+        if message.answer_id in self._outcomes:
+            self._outcomes[message.answer_id] = oracle.from_result(message)
+
+    def _hear_surprise(self, message: msg.Surprise) -> None:
+        self._surprises.append(timelines.from_surprise(message))
+
+    def _spin(self) -> None:
+        while not self._closing.is_set():
+            self._executor.spin_once(_SPIN_S)

@@ -1,0 +1,61 @@
+"""Service calls with a deadline, made from a thread that is not the executor's."""
+
+import threading
+import time
+from typing import Any
+
+from rclpy.node import Node
+
+from vividnet_ros import deadline
+from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.ros.conversions import results
+from vividnet_ros.ros.liveliness import liveliness_of
+
+# Longer than the limits on a replay and on a prediction, so that their own errors come through.
+DEADLINE_S = 20.0
+_DISCOVERY_S = 3.0
+_POLL_S = 0.05
+
+
+class ServiceCaller:
+    """Calls one service of the node named `owner`, and raises what it refuses."""
+
+    def __init__(self, node: Node, service: Any, name: str, owner: str, deadline_s: float = DEADLINE_S) -> None:
+        self._client, self._owner, self._deadline_s = node.create_client(service, name), owner, deadline_s
+        self._name, self._liveliness = node.resolve_service_name(name), liveliness_of(node, owner)
+
+    def ready(self) -> bool:
+        if not self._client.context.ok():
+            raise VividNetError("this client has been closed")
+        return not self._liveliness.dead and bool(self._client.service_is_ready())
+
+    def __call__(self, request: Any) -> Any:
+        reply = self.reply_to(request)
+        if not reply.success:
+            raise results.from_refusal(reply)
+        return reply
+
+    def reply_to(self, request: Any) -> Any:
+        """For a service of ROS's own, whose reply has no `success`."""
+        began = time.monotonic()
+        while not self.ready():
+            if self._liveliness.dead or time.monotonic() > began + _DISCOVERY_S:
+                raise self.missing()
+            time.sleep(min(_POLL_S, deadline.left()))
+        answered, deaths = threading.Event(), self._liveliness.deaths
+        future = self._client.call_async(request)
+        future.add_done_callback(lambda _: answered.set())
+        try:
+            while not (future.done() or answered.wait(min(_POLL_S, deadline.left()))):
+                if not self.ready() or self._liveliness.deaths != deaths:
+                    raise self.missing()
+                if time.monotonic() > began + self._deadline_s:
+                    raise VividNetError(
+                        f"the {self._owner} node did not reply within {self._deadline_s:g} s", Status.TIMED_OUT
+                    )
+        finally:
+            self._client.remove_pending_request(future)
+        return future.result()
+
+    def missing(self) -> VividNetError:
+        return VividNetError(f"the {self._owner} node is not running: nothing serves {self._name}", Status.NODE_MISSING)

@@ -1,0 +1,191 @@
+"""What the five nodes share: parameters, diagnostics, services that always reply, and callbacks that kill nobody."""
+
+import threading
+import time
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import Executor
+from rclpy.node import Node
+from rclpy.qos import QoSProfile
+from rclpy.task import Future
+
+from vividnet_ros import msg
+from vividnet_ros.capsules.knowledge import knowledge_codec
+from vividnet_ros.capsules.knowledge.lessons import Knowledge
+from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.expressions import names
+from vividnet_ros.ros import qos
+from vividnet_ros.ros.conversions import results
+from vividnet_ros.ros.launching.node_list import NAMESPACE
+from vividnet_ros.ros.liveliness import assert_liveliness
+from vividnet_ros.ros.nodes.diagnostics import RateMeter, Report, to_diagnostics
+from vividnet_ros.ros.parameters import BY_NAME, PARAMETERS, Parameter
+
+_MOST_AT_ONCE = 8
+_REPEAT_WARNING_S = 10.0
+_DIAGNOSE_EVERY_S = 1.0
+# So many different warnings are remembered as given.
+_MOST_WARNINGS = 100
+
+
+def _descriptor(own: Parameter) -> ParameterDescriptor:
+    # The type is checked by `Parameter.read`, since rclpy would refuse 10 where 10.0 is meant.
+    descriptor = ParameterDescriptor(description=own.description, read_only=not own.live, dynamic_typing=True)
+    if own.limits and not own.counts:
+        low, high = own.limits
+        if isinstance(own.default, int):
+            descriptor.integer_range = [IntegerRange(from_value=int(low), to_value=int(high))]
+        else:
+            descriptor.floating_point_range = [FloatingPointRange(from_value=float(low), to_value=float(high))]
+    return descriptor
+
+
+class BaseNode(Node):
+    """`settings` holds its parameters' values as they are now."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, namespace=NAMESPACE)
+        self._role, self._places = name, threading.BoundedSemaphore(_MOST_AT_ONCE)
+        self._warned: set[str] = set()
+        self._requests, self._refused = RateMeter(), 0
+        self.settings: dict[str, Any] = {}
+        self.declare([own for own in PARAMETERS if name in own.nodes])
+        # ROS passes over a misspelt name in silence.
+        for given in self._parameter_overrides.keys() - BY_NAME.keys() - {"use_sim_time"}:
+            if not given.startswith(("qos_overrides.", "start_type_description_service")):
+                self.warn_once(str(names.unknown("parameter", given, BY_NAME)))
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", qos.RECENT)
+        self.every(_DIAGNOSE_EVERY_S, self._diagnose, "diagnostics")
+
+    def open(self) -> None:
+        """Tells the others that it is ready."""
+        self.add_on_set_parameters_callback(self._set)
+        assert_liveliness(self, self._role)
+
+    def declare(self, parameters: Sequence[Parameter], prefix: str = "") -> None:
+        for own in parameters:
+            name = prefix + own.name
+            given = self._parameter_overrides.get(name)
+            self.settings[name] = own.read(own.default if given is None else given.value, name)
+            self.declare_parameter(name, own.default, _descriptor(own))
+
+    def apply(self, settings: Mapping[str, Any]) -> None:
+        """Takes in changed settings, or refuses them and changes nothing."""
+
+    def reports(self) -> list[Report]:
+        """What it has to say of itself, besides its requests."""
+        return []
+
+    def every(self, seconds: float, handle: Callable[[], object], what: str) -> None:
+        """By the wall's clock, since a simulation's may stand still."""
+        guarded = self.guarded(lambda _: handle(), what)
+        self.create_timer(seconds, lambda: guarded(None), clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def warn_once(self, text: str) -> None:
+        if text not in self._warned and len(self._warned) < _MOST_WARNINGS:
+            self._warned.add(text)
+            self.get_logger().warning(text)
+
+    def _set(self, changes: Sequence[Any]) -> SetParametersResult:
+        try:
+            own = {
+                new.name: BY_NAME[new.name].read(new.value, new.name) for new in changes if new.name in self.settings
+            }
+            self.apply(self.settings | own)
+        except Exception as error:
+            return SetParametersResult(successful=False, reason=str(self.refusal(error)))
+        self.settings |= own
+        return SetParametersResult(successful=True)
+
+    def _diagnose(self) -> None:
+        if self._diagnostics.get_subscription_count():
+            values = {"requests (Hz)": self._requests.rate, **self._requests.delays("reply")}
+            served = Report("services", {**values, "requests": self._requests.count, "refused": self._refused})
+            stamp = self.get_clock().now().to_msg()
+            self._diagnostics.publish(to_diagnostics(self.get_fully_qualified_name(), [*self.reports(), served], stamp))
+
+    def now_ns(self) -> int:
+        return int(self.get_clock().now().nanoseconds)
+
+    def refusal(self, error: Exception) -> VividNetError:
+        """The error to report. One that is our own fault is logged in full."""
+        if isinstance(error, VividNetError):
+            return error
+        self.get_logger().error("".join(traceback.format_exception(error)), throttle_duration_sec=_REPEAT_WARNING_S)
+        return VividNetError(f"the {self.get_name()} node failed: {error!r}", Status.FAILED)
+
+    def guarded(self, handle: Callable[[Any], object], what: str) -> Callable[[Any], None]:
+        """The callback, with a warning in place of any error."""
+
+        def guarded(message: Any) -> None:
+            try:
+                handle(message)
+            except Exception as error:
+                self.get_logger().warning(
+                    f"skipped {what}: {self.refusal(error)}", throttle_duration_sec=_REPEAT_WARNING_S
+                )
+
+        return guarded
+
+    def listen(
+        self, kind: Any, topic: str, handle: Callable[[Any], None], profile: QoSProfile, raw: bool = False
+    ) -> Any:
+        return self.create_subscription(kind, topic, self.guarded(handle, f"a message on {topic}"), profile, raw=raw)
+
+    def follow_knowledge(self, adopt: Callable[[Knowledge], None]) -> None:
+        """Calls `adopt` on a thread of its own, so that no frame or request waits while a lesson is taken in."""
+        worker = ThreadPoolExecutor(1)
+        read = self.guarded(lambda text: adopt(knowledge_codec.from_json(text, "the knowledge topic")), "new knowledge")
+        self.create_subscription(msg.Knowledge, "knowledge", lambda own: worker.submit(read, own.json), qos.LATCHED)
+
+    def serve(self, kind: Any, name: str, handle: Callable[[Any], Any]) -> None:
+        """Serves quick requests on the executor's own thread."""
+        self.create_service(kind, name, lambda request, _: self._reply(kind, handle, request))
+
+    def serve_apart(
+        self, kind: Any, name: str, handle: Callable[[Any], Any], is_quick: Callable[[Any], bool] = lambda _: False
+    ) -> None:
+        """Serves each request on a thread of its own, where it may take long or call other nodes.
+
+        One that `is_quick` is served on the spot, since changing threads would take longer than it does.
+        """
+
+        def work(request: Any, done: Future, executor: Executor) -> None:
+            done.set_result(self._reply(kind, handle, request))
+            self._places.release()
+            executor.wake()
+
+        async def callback(request: Any, _: Any) -> Any:
+            try:
+                if is_quick(request):
+                    return self._reply(kind, handle, request)
+            except Exception as error:
+                return results.to_refusal(kind, self.refusal(error))
+            if not self._places.acquire(blocking=False):
+                self._refused += 1
+                busy = f"the {self.get_name()} node is at its limit of {_MOST_AT_ONCE} requests at once"
+                return kind.Response(status=int(Status.BUSY), message=busy)
+            done = Future(executor=self.executor)
+            threading.Thread(target=work, args=(request, done, self.executor), daemon=True).start()
+            return await done
+
+        self.create_service(kind, name, callback, callback_group=ReentrantCallbackGroup())
+
+    def _reply(self, kind: Any, handle: Callable[[Any], Any], request: Any) -> Any:
+        began = time.monotonic()
+        try:
+            reply = handle(request)
+        except Exception as error:
+            self._refused += 1
+            return results.to_refusal(kind, self.refusal(error))
+        finally:
+            self._requests.add(time.monotonic() - began)
+        reply.success = True
+        return reply

@@ -1,0 +1,114 @@
+"""The network run backwards (4.3.6): pictures drawn from signed distance fields."""
+
+import cmath
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.scene.model import METRES, PIXELS, Instance, Observation, Pose, Sighting, frame_view
+from vividnet_ros.scene.planar import geometry, polygons
+from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.planar.similarity import Similarity, pictured, seen_from, to_picture
+
+LONGEST_SIDE = 1280
+_UNVIEWED_SIDE = 640
+_DARK, _LIGHT = 24, 232
+
+
+def patch(leaf: Instance, height: int, width: int, margin: float = 1.0) -> tuple[tuple[slice, slice], Array]:
+    """The window of a picture that a primitive touches, and the centres of its pixels."""
+    corners = geometry.outline(leaf)
+
+    def span(values: Array, limit: int) -> slice:
+        low, high = math.floor(values.min() - margin), math.ceil(values.max() + margin) + 1
+        return slice(min(max(low, 0), limit), min(max(high, 0), limit))
+
+    rows, columns = span(corners.imag, height), span(corners.real, width)
+    points = np.arange(columns.start, columns.stop) + 1j * np.arange(rows.start, rows.stop)[:, None]
+    return (rows, columns), points.astype(np.complex64)
+
+
+def coverage(distance: Array) -> Array:
+    """The share of each pixel that lies inside a surface."""
+    return np.clip(0.5 - distance, 0, 1).astype(np.float32)
+
+
+def paint(picture: Array, leaf: Instance) -> None:
+    """Draws one primitive onto a BGR picture."""
+    window, points = patch(leaf, picture.shape[0], picture.shape[1])
+    if points.size:
+        alpha = coverage(geometry.surface_distance(leaf, points))[..., None]
+        colour = 255 * np.array(leaf.colour[::-1]).clip(0, 1)
+        picture[window] = np.rint(picture[window] * (1 - alpha) + colour * alpha)
+
+
+def back_to_front(observation: Observation) -> list[Instance]:
+    return sorted(observation.leaves(), key=lambda leaf: (leaf.layer, leaf.is_mark))
+
+
+def mask(observation: Observation, instance: Instance) -> Array:
+    """Which pixels of the frame show this instance: its own material and the print on that, less what lies over it.
+
+    In metres they are those of the surface seen from above, over the box around the view.
+    """
+    if not observation.view:
+        raise VividNetError("a scene that no camera saw has no pixels to mask")
+    if observation.unit == METRES:
+        observation, instance = pictured(observation), to_picture(observation).instance(instance)
+    width, height = (round(own + 0.5) for own in polygons.as_pairs(np.array(observation.view)).max(axis=0).tolist())
+    shown = np.zeros((height, width), bool)
+    own = instance.leaves()
+    for leaf in back_to_front(observation):
+        if leaf.sighting in (Sighting.MEASURED, Sighting.IMAGINED) and (leaf in own or not leaf.is_mark):
+            window, points = patch(leaf, height, width)
+            if points.size:
+                shown[window][geometry.surface_distance(leaf, points) < 0] = leaf in own
+    return shown
+
+
+def _viewed(scene: Observation, camera: Pose) -> Observation:
+    if scene.unit == METRES:
+        # The axes are the surface's, so only the camera's change of pose counts.
+        turn = camera.angle - scene.camera.angle
+        origin = camera.origin - scene.camera.origin * cmath.rect(1, turn)
+        camera = Pose(origin.real, origin.imag, turn)
+    scene = seen_from(scene, camera)
+    return (
+        scene
+        if scene.view or scene.unit != PIXELS
+        else replace(scene, view=frame_view(_UNVIEWED_SIDE, _UNVIEWED_SIDE * 3 // 4))
+    )
+
+
+def extents(observations: Sequence[Observation]) -> list[Array]:
+    """Points that span what to show of each: its view, or all the scenes' objects where no camera saw it."""
+    unviewed = [leaf for observation in observations if not observation.view for leaf in observation.leaves()]
+    corners = geometry.corners(unviewed) if unviewed else np.array([0, 1 + 1j])
+    middle = complex(corners.real.min() + corners.real.max(), corners.imag.min() + corners.imag.max()) / 2
+    surroundings = middle + 1.2 * (corners - middle)
+    return [np.array(observation.view) if observation.view else surroundings for observation in observations]
+
+
+def needs_light_table(leaves: Sequence[Instance]) -> bool:
+    return sum(max(leaf.colour) for leaf in leaves) < 0.4 * len(leaves)
+
+
+def draw(observations: Iterable[Observation], camera: Pose | None = None) -> Iterator[Array]:
+    """A BGR picture of each observation. `camera` moves the viewpoint to another pose in the episode."""
+    observations = [_viewed(observation, camera) if camera else observation for observation in observations]
+    for observation, extent in zip(observations, extents(observations), strict=True):
+        upright = Similarity(flipped=observation.y_up)
+        observation, extent = upright.scene(observation), upright.point(extent)
+        origin = complex(extent.real.min(), extent.imag.min())
+        width, height = float(np.ptp(extent.real)), float(np.ptp(extent.imag))
+        in_pixels = observation.view and observation.unit == PIXELS
+        scale = min(1, LONGEST_SIDE / max(width, height)) if in_pixels else _UNVIEWED_SIDE / max(width, height)
+        leaves = back_to_front(observation)
+        table = _LIGHT if needs_light_table(leaves) else _DARK
+        picture = np.full((max(round(height * scale), 1), max(round(width * scale), 1), 3), table, np.uint8)
+        for leaf in leaves:
+            paint(picture, leaf.moved((leaf.centre - origin) * scale - (0.5 + 0.5j), scale=scale))
+        yield picture

@@ -1,0 +1,108 @@
+"""What a planner may do to the bodies during a prediction."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import TypeAlias
+
+import numpy as np
+
+from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.scene.model import Pose
+from vividnet_ros.scene.planar.polygons import Array
+
+EVERY_CANDIDATE, EVERY_TRACK = -1, 0
+MOST_CANDIDATES, MOST_ACTIONS = 4096, 200_000
+
+
+@dataclass(frozen=True)
+class Force:
+    """Acts at the centre of mass of the body that holds `track`, for the whole prediction. With the track 0, it
+    acts so on every object."""
+
+    track: int
+    fx: float = 0.0
+    fy: float = 0.0
+    torque: float = 0.0
+
+
+@dataclass(frozen=True)
+class Impulse:
+    """A blow at the centre of mass, `time` seconds after the start."""
+
+    track: int
+    px: float = 0.0
+    py: float = 0.0
+    angular: float = 0.0
+    time: float = 0.0
+
+
+@dataclass(frozen=True)
+class Drive:
+    """A body that nothing deflects. It runs straight between poses, reached so many seconds after the start."""
+
+    track: int
+    waypoints: tuple[tuple[float, Pose], ...]
+
+
+Action: TypeAlias = Force | Impulse | Drive
+
+
+class ActionKind(IntEnum):
+    """The numbers are those of `msg/Actions.msg`."""
+
+    FORCE = 0
+    IMPULSE = 1
+    WAYPOINT = 2
+
+
+@dataclass(frozen=True)
+class Actions:
+    """So many candidates, each rolled out on its own. A row is one force, impulse or waypoint of one of them.
+
+    `gravity` is an acceleration of everything, beside the world's own.
+    """
+
+    count: int = 1
+    candidates: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    acts: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    tracks: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    times: Array = field(default_factory=lambda: np.zeros(0))  # Seconds after the start.
+    values: Array = field(default_factory=lambda: np.zeros((0, 3)))  # Along x, along y, and turning.
+    gravity: complex = 0j
+
+    def including(self, shared: Sequence[Action], candidates: Sequence[Sequence[Action]] = ()) -> "Actions":
+        """With more actions in every candidate, and in each of the first ones."""
+        listed = enumerate((shared, *candidates), EVERY_CANDIDATE)
+        rows = [(candidate, *row) for candidate, actions in listed for action in actions for row in _rows(action)]
+        if not rows:
+            return self
+        pairs = zip(
+            (self.candidates, self.acts, self.tracks, self.times, self.values), zip(*rows, strict=True), strict=True
+        )
+        candidate, acts, tracks, times, values = (np.concatenate((a, np.array(b).astype(a.dtype))) for a, b in pairs)
+        return Actions(self.count, candidate, acts, tracks, times, values, self.gravity)
+
+    def spread_over(self, tracks: Sequence[int]) -> "Actions":
+        """With a row for each of these in place of each row for `EVERY_TRACK`."""
+        if not (everyone := self.tracks == EVERY_TRACK).any():
+            return self
+        if everyone.sum() * len(tracks) > MOST_ACTIONS:
+            raise VividNetError(f"the actions on every object are over the limit of {MOST_ACTIONS}", Status.OVER_LIMIT)
+        rows = np.repeat(np.arange(len(everyone)), np.where(everyone, len(tracks), 1))
+        named = self.tracks[rows]
+        named[everyone[rows]] = np.tile(tracks, everyone.sum())
+        return Actions(
+            self.count, self.candidates[rows], self.acts[rows], named, self.times[rows], self.values[rows], self.gravity
+        )
+
+
+def _rows(action: Action) -> Iterator[tuple[ActionKind, int, float, tuple[float, float, float]]]:
+    if isinstance(action, Force):
+        yield ActionKind.FORCE, action.track, 0.0, (action.fx, action.fy, action.torque)
+    elif isinstance(action, Impulse):
+        yield ActionKind.IMPULSE, action.track, action.time, (action.px, action.py, action.angular)
+    else:
+        yield from (
+            (ActionKind.WAYPOINT, action.track, time, (pose.x, pose.y, pose.angle)) for time, pose in action.waypoints
+        )

@@ -1,0 +1,146 @@
+"""A stretch of one episode, packed track by track: what physics learns from."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import median
+
+import numpy as np
+
+from vividnet_ros.scene.fixtures import is_belt, is_cushion, lies_on, without_fixtures
+from vividnet_ros.scene.marks import unmarked
+from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Pose, Sighting
+from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.planar.shapes import shape_of
+
+COLUMNS = ("x", "y", "angle", "size", "noise")
+_CLEARLY_SEEN = 0.9
+# An outline whose sides differ from the track's own by more than this share was misread, and so was its angle.
+_SAME_SIDES = 0.2
+_LEAST_NOISE = 1e-3
+
+
+@dataclass(frozen=True)
+class Clip:
+    """`scene` holds each track's typical primitive, under the whole object that it was last part of. It has the
+    id of the last frame, the sequence number of the first, and the camera in whose frame the values lie.
+
+    `values` is (frames, primitives, COLUMNS). All are NaN where a track was absent, the noise is
+    infinite where it was not measured, and the angle is NaN where it was misread.
+    """
+
+    scene: Observation
+    stamps_ns: Array
+    values: Array
+
+    @classmethod
+    def of(cls, frames: Sequence[Observation], camera: Pose = Pose(), least_sightings: int = 1) -> "Clip":  # noqa: B008
+        sightings: dict[int, list[tuple[int, Instance]]] = defaultdict(list)
+        wholes: dict[int, Instance] = {}
+        for index, frame in enumerate(frames):
+            belts = list(filter(is_belt, frame.objects))
+            # What is driven or carried says nothing of how bodies move by themselves.
+            for root in (*unmarked(without_fixtures(frame)).objects, *filter(is_cushion, frame.objects)):
+                for leaf in () if any(lies_on(belt, root.centre) for belt in belts) else root.leaves():
+                    sightings[leaf.track].append((index, leaf))
+                    wholes[leaf.track] = root
+        members: dict[int, list[Instance]] = defaultdict(list)
+        for track, seen in sightings.items():
+            measured = [leaf for _, leaf in seen if leaf.sighting is Sighting.MEASURED]
+            if len(measured) >= least_sightings:
+                members[wholes[track].track].append(_typical(measured))
+        objects = tuple(
+            replace(whole, parts=tuple(leaves)) if (whole := wholes[leaves[0].track]).parts else leaves[0]
+            for leaves in members.values()
+        )
+        scene = replace(frames[-1], objects=objects, sequence=frames[0].sequence, camera=camera, ended=())
+        values = np.full((len(frames), len(scene.leaves()), len(COLUMNS)), np.nan)
+        for column, typical in enumerate(scene.leaves()):
+            seen = sightings[typical.track]
+            values[[index for index, _ in seen], column] = [measurement(leaf, typical) for _, leaf in seen]
+        origins, angles = (np.array([[getattr(f.axes, name)] for f in frames]) for name in ("origin", "angle"))
+        centres = (
+            origins + np.exp(1j * angles) * (values[..., 0] + 1j * values[..., 1]) - camera.origin
+        ) / camera.heading
+        values[..., 0], values[..., 1] = centres.real, centres.imag
+        values[..., 2] += angles - camera.angle
+        return cls(scene, np.array([frame.stamp_ns for frame in frames], np.int64), values)
+
+    @cached_property
+    def leaves(self) -> list[Instance]:
+        return self.scene.leaves()
+
+    @cached_property
+    def times(self) -> Array:
+        """Seconds from the first frame."""
+        return (self.stamps_ns - self.stamps_ns[0]) / NANOSECONDS
+
+    @cached_property
+    def centres(self) -> Array:
+        return self.values[..., 0] + 1j * self.values[..., 1]
+
+    @cached_property
+    def angles(self) -> Array:
+        """With the misread ones filled in from their neighbours."""
+        angles = self.values[..., 2].copy()
+        for column, leaf in zip(angles.T, self.leaves, strict=True):
+            read = np.isfinite(column)
+            column[:] = np.interp(self.times, self.times[read], column[read]) if read.any() else leaf.angle
+        return angles
+
+    @cached_property
+    def noise(self) -> Array:
+        """The standard deviation of each centre, infinite where there is none."""
+        return np.nan_to_num(self.values[..., 4], nan=np.inf, posinf=np.inf)
+
+    @cached_property
+    def measured(self) -> Array:
+        return np.isfinite(self.noise)
+
+    def frames(self, first: int, end: int) -> "Clip":
+        return Clip(self.scene, self.stamps_ns[first:end], self.values[first:end])
+
+    def scene_at(self, frame: int) -> Observation:
+        """The typical primitives, at rest where that frame has them."""
+        placed = {
+            leaf.track: replace(leaf, x=centre.real, y=centre.imag, angle=angle, vx=0.0, vy=0.0, spin=0.0)
+            for leaf, centre, angle in zip(
+                self.leaves, self.centres[frame].tolist(), self.angles[frame].tolist(), strict=True
+            )
+            if centre == centre
+        }
+        roots = [
+            (root, tuple(placed[leaf.track] for leaf in root.leaves() if leaf.track in placed))
+            for root in self.scene.objects
+        ]
+        objects = tuple(replace(root, parts=leaves) if root.parts else leaves[0] for root, leaves in roots if leaves)
+        return replace(self.scene, objects=objects, stamp_ns=int(self.stamps_ns[frame]))
+
+
+def _alike(leaf: Instance, other: Instance) -> bool:
+    stretch = leaf.width / leaf.height * other.height / other.width
+    return leaf.symbol == other.symbol and abs(stretch - 1) < _SAME_SIDES
+
+
+def _typical(sightings: Sequence[Instance]) -> Instance:
+    """One primitive with the median look of a track's sightings."""
+    clear = [leaf for leaf in sightings if leaf.visible >= _CLEARLY_SEEN] or sightings
+    ((symbol, _),) = Counter(leaf.symbol for leaf in reversed(clear)).most_common(1)
+    named = sorted((leaf for leaf in clear if leaf.symbol == symbol), key=lambda leaf: leaf.width / leaf.height)
+    middle = named[len(named) // 2]
+    alike = [leaf for leaf in named if _alike(leaf, middle)]
+    typical = replace(
+        middle,
+        width=median(leaf.width for leaf in alike),
+        height=median(leaf.height for leaf in alike),
+        attributes={name: median(leaf.attributes.get(name, 0.0) for leaf in alike) for name in middle.attributes},
+    )
+    return replace(typical, symmetry=shape_of(typical).symmetry(typical))
+
+
+def measurement(leaf: Instance, typical: Instance) -> tuple[float, ...]:
+    """The COLUMNS of one sighting."""
+    noise = max(leaf.position_sigma, _LEAST_NOISE * min(leaf.width, leaf.height))
+    measured = leaf.sighting is Sighting.MEASURED
+    return leaf.x, leaf.y, leaf.angle if _alike(leaf, typical) else np.nan, leaf.size, noise if measured else np.inf

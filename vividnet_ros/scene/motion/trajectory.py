@@ -1,0 +1,112 @@
+"""Roll-outs as packed arrays."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from vividnet_ros.scene.model import Instance, Kind, Observation, Sighting
+from vividnet_ros.scene.planar import geometry
+from vividnet_ros.scene.planar.polygons import Array
+
+STATE = ("x", "y", "angle", "vx", "vy", "spin")
+SIGMAS = ("position_sigma", "velocity_sigma", "angle_sigma")
+# Nine times in ten, a point lies within this many standard deviations of where it is expected in a plane.
+REGION = 2.146
+
+# A scene so many seconds on, as far as it concerns the primitives with these tracks: each one's STATE.
+# Each track comes with the seconds by which its velocity is out of date.
+HiddenTrackPredictor: TypeAlias = Callable[[Observation, float, Mapping[int, float]], Mapping[int, Sequence[float]]]
+
+
+class Contact(NamedTuple):
+    """Two objects met, at this place and closing speed."""
+
+    tracks: tuple[int, int]
+    stamp_ns: int
+    x: float
+    y: float
+    speed: float
+
+
+@dataclass(frozen=True)
+class ContactList:
+    """Contacts by candidate, and then by time."""
+
+    candidates: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    stamps_ns: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    tracks: Array = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    points: Array = field(default_factory=lambda: np.zeros(0, complex))
+    speeds: Array = field(default_factory=lambda: np.zeros(0))
+
+    def of(self, candidate: int) -> list[Contact]:
+        columns = (self.tracks, self.stamps_ns, self.points, self.speeds)
+        rows = zip(*(column[self.candidates == candidate].tolist() for column in columns), strict=True)
+        return [Contact((a, b), stamp, point.real, point.imag, speed) for (a, b), stamp, point, speed in rows]
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """The futures of `start.objects`, and then of the `parts` that move on joints, for each candidate action.
+
+    The last three fields are set where memory holds it.
+    """
+
+    start: Observation
+    stamps_ns: Array  # (T,)
+    states: Array  # (candidates, T, objects and parts, STATE with or without SIGMAS)
+    parts: tuple[int, ...] = ()
+    contacts: ContactList = field(default_factory=ContactList)
+    first_id: int | None = None
+    timeline: int | None = None
+    episode: int | None = None
+
+    @property
+    def tracks(self) -> tuple[int, ...]:
+        """What the third axis of `states` runs over."""
+        return (*(item.track for item in self.start.objects), *self.parts)
+
+    def observations(self, candidate: int = 0) -> list[Observation]:
+        return [
+            replace(
+                at_state(self.start, stamp, states, self.parts),
+                id=None if self.first_id is None else self.first_id + step,
+                timeline=self.timeline,
+                episode=self.episode,
+                sequence=step,
+            )
+            for step, (stamp, states) in enumerate(zip(self.stamps_ns.tolist(), self.states[candidate], strict=True))
+        ]
+
+
+def imagined(item: Instance, position_sigma: float = 0.0, velocity_sigma: float = 0.0) -> Instance:
+    """The same instance, marked as resting on no sighting."""
+    parts = tuple(imagined(part, position_sigma, velocity_sigma) for part in item.parts)
+    return replace(
+        item, sighting=Sighting.IMAGINED, position_sigma=position_sigma, velocity_sigma=velocity_sigma, parts=parts
+    )
+
+
+def _in_state(item: Instance, state: Sequence[float]) -> Instance:
+    x, y, angle, vx, vy, spin, *sigmas = state
+    return imagined(item, *sigmas[:2]).moved(complex(x, y), angle - item.angle).moving(complex(vx, vy), spin)
+
+
+def _bent(item: Instance, states: Mapping[int, Sequence[float]]) -> Instance:
+    if item.track in states:
+        return _in_state(item, states[item.track])
+    if not any(leaf.track in states for leaf in item.leaves()):
+        return item
+    parts = tuple(_bent(part, states) for part in item.parts)
+    centre, width, height = geometry.box(parts, item.angle)
+    return replace(item, parts=parts, x=centre.real, y=centre.imag, width=width, height=height)
+
+
+def at_state(start: Observation, stamp_ns: int, states: Array, parts: Sequence[int] = ()) -> Observation:
+    """The predicted observation in which `start.objects`, and then these parts, have these states."""
+    rows, count = states.tolist(), len(start.objects)
+    objects = tuple(map(_in_state, start.objects, rows))
+    if parts:
+        objects = tuple(_bent(item, dict(zip(parts, rows[count:], strict=True))) for item in objects)
+    return replace(start, objects=objects, stamp_ns=stamp_ns, kind=Kind.PREDICTED, ended=(), id=None)

@@ -1,0 +1,105 @@
+"""Changes of axes: between cameras' poses, and between pixels, which have y down, and metres, which have y up."""
+
+import cmath
+import math
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from vividnet_ros.scene.model import LENGTHS, PIXELS, Instance, Observation, Pose
+from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.planar.shapes import TRIANGLE
+
+Points = TypeVar("Points", complex, Array)
+
+
+@dataclass(frozen=True)
+class Similarity:
+    """Mirrors y if it is `flipped`, then scales and turns about 0, and then shifts."""
+
+    shift: complex = 0j
+    turn: float = 0.0
+    scale: float = 1.0
+    flipped: bool = False
+
+    def vector(self, own: Points) -> Points:
+        return cmath.rect(self.scale, self.turn) * (own.conjugate() if self.flipped else own)
+
+    def point(self, own: Points) -> Points:
+        return self.shift + self.vector(own)
+
+    def outline(self, corners: tuple[complex, ...]) -> tuple[complex, ...]:
+        """It still runs from +x towards +y."""
+        return tuple(self.point(np.array(corners, complex))[:: -1 if self.flipped else 1].tolist())
+
+    @property
+    def inverse(self) -> "Similarity":
+        unshifted = Similarity(0j, self.turn if self.flipped else -self.turn, 1 / self.scale, self.flipped)
+        return replace(unshifted, shift=-unshifted.vector(self.shift))
+
+    def instance(self, item: Instance) -> Instance:
+        if self == SAME:
+            return item
+        scale, way = self.scale, -1 if self.flipped else 1
+        centre, velocity, angle = self.point(item.centre), self.vector(item.velocity), way * item.angle + self.turn
+        attributes = {name: value * scale if name in LENGTHS else value for name, value in item.attributes.items()}
+        contour = item.contour
+        if self.flipped:
+            contour = tuple(corner.conjugate() for corner in reversed(contour))
+            # A triangle's apex lies towards -y, so it is mirrored in x, and turned half round.
+            upright = item.symbol == TRIANGLE.symbol
+            angle += math.pi * upright
+            for name in attributes.keys() & ({"skew", "pivot_x"} if upright else {"pivot_y"}):
+                attributes[name] = -attributes[name]
+        if "slide_angle" in attributes:
+            attributes["slide_angle"] = way * attributes["slide_angle"] + self.turn
+        return replace(
+            item, x=centre.real, y=centre.imag, angle=angle, width=item.width * scale, height=item.height * scale,
+            vx=velocity.real, vy=velocity.imag, spin=way * item.spin, attributes=attributes, contour=contour,
+            position_sigma=item.position_sigma * scale, velocity_sigma=item.velocity_sigma * scale,
+            parts=tuple(map(self.instance, item.parts)),
+        )  # fmt: skip
+
+    def scene(self, observation: Observation) -> Observation:
+        """Moves its objects, view and masks. The rest is the caller's to put right."""
+        if self == SAME:
+            return observation
+        return replace(
+            observation,
+            objects=tuple(map(self.instance, observation.objects)),
+            view=self.outline(observation.view),
+            masked=tuple(map(self.outline, observation.masked)),
+        )
+
+
+SAME = Similarity()
+
+
+def to_picture(observation: Observation) -> Similarity:
+    """Into the pixels of the picture that covers the observation's view. Lessons are kept so, whatever the unit."""
+    unshifted = Similarity(scale=1 / observation.pixel, flipped=observation.y_up)
+    if not observation.view:
+        return unshifted
+    view = unshifted.point(np.array(observation.view))
+    return replace(unshifted, shift=complex(-0.5 - view.real.min(), -0.5 - view.imag.min()))
+
+
+def pictured(observation: Observation) -> Observation:
+    """The scene in those pixels."""
+    if (mapping := to_picture(observation)) == SAME:
+        return observation
+    return replace(mapping.scene(observation), unit=PIXELS, resolution=0.0)
+
+
+def seen_from(observation: Observation, camera: Pose) -> Observation:
+    """The same scene as a camera at another pose of its episode would have it."""
+    axes = observation.axes
+    shift, turn = axes.origin - camera.origin, axes.angle - camera.angle
+    objects = (
+        item.moved((item.centre * axes.heading + shift) / camera.heading, turn).moving(
+            item.velocity * cmath.rect(1, turn), item.spin
+        )
+        for item in observation.objects
+    )
+    return replace(observation, objects=tuple(objects), camera=camera)
