@@ -21,16 +21,18 @@ from vividnet_ros.ros.launching.node_list import (
     nodes_in,
 )
 
+# The launch arguments that, unless empty, override the parameter of the same name.
 _OVERRIDES = ("camera", "state", "calibration")
 
 
 def _stop_if_refused() -> Callable[[Any, LaunchContext], Shutdown | None]:
-    """A node that ends is started again, unless it could not start even once."""
+    """Returns an exit handler that shuts everything down if a node refuses its configuration at its first start."""
     exits = count()
     return lambda event, _: Shutdown() if next(exits) == 0 and event.returncode == REFUSED else None
 
 
 def _nodes(context: LaunchContext) -> list[Node]:
+    """Returns an action for each node that is to run on this host. A node that ends is restarted."""
     given = context.launch_configurations
     overrides = {name: ParameterValue(given[name], value_type=str) for name in _OVERRIDES if given[name]}
     if IfCondition(given["use_sim_time"]).evaluate(context):
@@ -39,7 +41,7 @@ def _nodes(context: LaunchContext) -> list[Node]:
         Node(
             package=PACKAGE,
             executable=name,
-            # With a name, the overrides are for this very node, and so beat a file's own section for it.
+            # Naming the node makes the overrides specific to it, so they beat a parameter file's section for it.
             name=name,
             namespace=given["namespace"],
             parameters=[given["params_file"], overrides],
@@ -53,7 +55,7 @@ def _nodes(context: LaunchContext) -> list[Node]:
 
 
 def _console() -> ExecuteProcess:
-    """The robot carries on if this ends."""
+    """Returns the action that serves the web console if `web` is set. The nodes carry on if the console ends."""
     namespace, host, port = map(LaunchConfiguration, ("namespace", "web_host", "web_port"))
     return ExecuteProcess(
         cmd=["vividnet", "console", "--web", "--namespace", namespace, "--host", host, "--port", port],
@@ -64,6 +66,7 @@ def _console() -> ExecuteProcess:
 
 
 def generate_launch_description() -> LaunchDescription:
+    """Declares the launch arguments, and starts the nodes and the optional web console."""
     arguments = (
         ("camera", "", "The image topic, or several with commas between them, in place of the parameter file's"),
         ("calibration", "", "A file from `vividnet calibrate`, in place of the parameter file's"),

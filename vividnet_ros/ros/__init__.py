@@ -1,1 +1,6 @@
-"""The five thin nodes, their messages, and the link that commands reach them through."""
+"""The ROS 2 layer: five thin nodes around the library, and the clients that call them.
+
+`nodes/` holds the nodes, and `nodes/base.py` is the place to start reading. `camera/` subscribes to the perception
+node's inputs, `conversions/` translates messages, `client/` calls the running nodes, and `launching/` starts them.
+`parameters.py`, `qos.py` and `liveliness.py` are shared.
+"""

@@ -1,4 +1,7 @@
-"""Tells within two seconds that a node has been killed or cut off. DDS's own discovery takes ten times as long."""
+"""Detects within two seconds that a node has been killed or cut off, using DDS liveliness.
+
+DDS's own discovery takes ten times as long.
+"""
 
 import threading
 from typing import Any
@@ -10,17 +13,22 @@ from rclpy.qos import LivelinessPolicy, QoSProfile
 from rclpy.subscription import SubscriptionEventCallbacks
 from std_msgs.msg import Empty
 
-# The middleware's own thread keeps this lease, so a node that is merely busy is not taken for dead.
+# A node counts as lost when this lease runs out. A shorter lease would take a brief network outage for a crash. The
+# middleware's own thread renews it, so a node that is merely busy is not taken for dead.
 _LEASED = QoSProfile(depth=1, liveliness=LivelinessPolicy.AUTOMATIC, liveliness_lease_duration=Duration(seconds=2))
 
 
 def assert_liveliness(node: Node, name: str) -> None:
-    """Call it once the node serves all that it will."""
+    """Announces on `NAME/alive` that the node is up. Call it once all the node's services exist."""
     node.create_publisher(Empty, f"{name}/alive", _LEASED).publish(Empty())
 
 
 class LivelinessMonitor:
-    """`deaths` counts the times that the node has been lost. One that was never found has not been."""
+    """Follows whether another node is alive.
+
+    `dead` says that the node is lost now, and `deaths` counts the times that it has been lost. A node that was never
+    found does not count as lost.
+    """
 
     def __init__(self, node: Node, name: str) -> None:
         self.deaths, self.dead = 0, False
@@ -32,14 +40,14 @@ class LivelinessMonitor:
         self.dead = not event.alive_count and (self.dead or event.not_alive_count > 0)
 
 
-_pulses: "WeakKeyDictionary[Node, dict[str, LivelinessMonitor]]" = WeakKeyDictionary()
-_making = threading.Lock()
+_monitors: "WeakKeyDictionary[Node, dict[str, LivelinessMonitor]]" = WeakKeyDictionary()
+_monitors_lock = threading.Lock()
 
 
 def liveliness_of(node: Node, name: str) -> LivelinessMonitor:
-    """How `node` sees the node called `name`."""
-    with _making:
-        known = _pulses.setdefault(node, {})
+    """Returns the monitor through which `node` watches the node called `name`, creating it on first use."""
+    with _monitors_lock:
+        known = _monitors.setdefault(node, {})
         if name not in known:
             known[name] = LivelinessMonitor(node, name)
         return known[name]

@@ -2,13 +2,15 @@
 
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-# State that is published whole, and that a latecomer must get.
+# For state that is published whole, and that a subscriber must get even if it joins late.
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-# Ten seconds of a camera's observations, so that memory loses none while it stores a long prediction.
+# For streams that must lose nothing while the receiver is busy. It queues ten seconds of messages at 30 Hz.
 BACKLOG = QoSProfile(depth=300)
-# The same ten seconds, held for a memory node that has been restarted or cut off.
+# For observations. The publisher keeps ten seconds at 30 Hz, for a memory node that was busy, restarted or cut off.
 HISTORY = QoSProfile(depth=300, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+# For messages that each matter and may come in short bursts, such as answers and their results.
 EVENTS = QoSProfile(depth=50)
+# For pictures and displays, where an older message is of no use.
 NEWEST = QoSProfile(depth=1)
-# With room for the newest of each camera.
+# For a subscriber that wants only fresh observations. It has room for two from each of four cameras.
 RECENT = QoSProfile(depth=8)

@@ -1,4 +1,4 @@
-"""The topics that say where a camera is and what of its picture is the robot, gathered into a `Rig` for each frame."""
+"""Gathers the topics that accompany a camera, such as its pose and the robot's mask, into a `Rig` for each frame."""
 
 import math
 from collections import deque
@@ -28,102 +28,129 @@ from vividnet_ros.ros.nodes.base import BaseNode
 from vividnet_ros.scene.model import NANOSECONDS, Instance
 from vividnet_ros.scene.planar.polygons import Array
 
-_POSES = (PoseStamped, PoseWithCovarianceStamped, Odometry)
-_SPEEDS = (Float64, Float32, TwistStamped, Twist)
-_MOST_MASKS = 8
+# The message types accepted on `camera_pose` and `driven_pose`, in order of preference.
+_POSE_TYPES = (PoseStamped, PoseWithCovarianceStamped, Odometry)
+# The message types accepted on `belt_speed`, in order of preference.
+_SPEED_TYPES = (Float64, Float32, TwistStamped, Twist)
+# How many masks are kept to find the nearest to a frame's stamp. Each is a whole image, and these cover about a quarter
+# of a second at 30 Hz.
+_MAX_MASKS = 8
 
 
 class CameraInputs:
-    """`own` are one camera's settings, without their prefix. `heard` is called after each message."""
+    """Subscribes to one camera's `CameraInfo`, pose, mask, belt speed and driven body, as far as they are set.
 
-    def __init__(self, node: BaseNode, camera: str, own: Mapping[str, Any], heard: Callable[[], None]) -> None:
-        self._node, self._rectified, self._heard = node, is_rectified(camera), heard
+    `settings` are this camera's, without their prefix. `notify` is called after each message.
+    """
+
+    def __init__(self, node: BaseNode, camera: str, settings: Mapping[str, Any], notify: Callable[[], None]) -> None:
+        self._node, self._rectified, self._notify = node, is_rectified(camera), notify
         self._poses, self._masks = (
             {name: PoseBuffer() for name in ("camera_pose", "driven_pose")},
-            deque[Any](maxlen=_MOST_MASKS),
+            deque[Any](maxlen=_MAX_MASKS),
         )
         self._info: Any = None
         self._picture: Array | None = None
         self._speed: float | None = None
-        placed = own["camera_pose"] or own["surface_frame"]
-        topics = {**own, "camera_info": placed and (own["camera_info"] or info_topic(camera))}
+        placed = settings["camera_pose"] or settings["surface_frame"]
+        topics = {**settings, "camera_info": placed and (settings["camera_info"] or info_topic(camera))}
         handlers: dict[str, tuple[Any, Callable[[Any], None]]] = {
             "camera_info": ((CameraInfo,), partial(setattr, self, "_info")),
             "mask": (IMAGES, self._masks.append),
-            "belt_speed": (_SPEEDS, self._hear_speed),
-            **{name: (_POSES, partial(self._hear_pose, log)) for name, log in self._poses.items()},
+            "belt_speed": (_SPEED_TYPES, self._on_speed),
+            **{name: (_POSE_TYPES, partial(self._on_pose, buffer)) for name, buffer in self._poses.items()},
         }
-        self.followers = {
+        self.subscriptions = {
             name: MatchingSubscription(
-                node, topics[name], kinds, node.guarded(partial(self._hear, handle), f"a message on {topics[name]}")
+                node, topics[name], kinds, node.guarded(partial(self._receive, handle), f"a message on {topics[name]}")
             )
             for name, (kinds, handle) in handlers.items()
             if topics[name]
         }
-        self._transforms = TfPoses(node) if own["surface_frame"] else None
-        self._left_out = ""
-        self._settled = self.settled(own, afresh=True)
+        self._transforms = TfPoses(node) if settings["surface_frame"] else None
+        self._driven_warning = ""
+        self._config = self.prepare_config(settings, reload=True)
 
-    def settled(self, own: Mapping[str, Any], afresh: bool) -> tuple[Mapping[str, Any], Rig]:
-        """These settings, with all of the rig that no topic changes. It refuses those that make no sense together.
+    def prepare_config(self, settings: Mapping[str, Any], reload: bool) -> tuple[Mapping[str, Any], Rig]:
+        """Checks the settings, and returns them with the part of the rig that no topic changes, for `adopt`.
 
-        The calibration file is read if it is another one, or `afresh`.
+        The calibration file is read if its name has changed, or with `reload`.
         """
-        check_settings(own)
-        if afresh or own["calibration"] != self._settled[0]["calibration"]:
-            placement = calibration_file.load(own["calibration"], self._rectified) if own["calibration"] else None
+        check_settings(settings)
+        if reload or settings["calibration"] != self._config[0]["calibration"]:
+            placement = (
+                calibration_file.load(settings["calibration"], self._rectified) if settings["calibration"] else None
+            )
         else:
-            placement = self._settled[1].placement
-        if own["corners"] and self._picture is not None:
+            placement = self._config[1].placement
+        if settings["corners"] and self._picture is not None:
             # This refuses corners and a size that no camera could see.
-            placement_on(own["corners"], own["size"], own["walls"], self._picture)
-        rig = Rig(roi_of(own["roi"]), own["fixed"], placement, own["resolution"], heights_in(own["heights"]))
-        mounting = placement, own["camera_mount"], own["corners"] and (own["corners"], own["size"], own["walls"])
-        return own, replace(rig, belt=belt_of(own["belt"]), mounting=mounting)
+            placement_on(settings["corners"], settings["size"], settings["walls"], self._picture)
+        rig = Rig(
+            roi_of(settings["roi"]),
+            settings["fixed"],
+            placement,
+            settings["resolution"],
+            heights_in(settings["heights"]),
+        )
+        mounting = (
+            placement,
+            settings["camera_mount"],
+            settings["corners"] and (settings["corners"], settings["size"], settings["walls"]),
+        )
+        return settings, replace(rig, belt=belt_of(settings["belt"]), mounting=mounting)
 
-    def adopt(self, settled: tuple[Mapping[str, Any], Rig]) -> None:
-        self._settled = settled
+    def adopt(self, config: tuple[Mapping[str, Any], Rig]) -> None:
+        """Switches to a configuration from `prepare_config`."""
+        self._config = config
 
     def trouble(self) -> str:
-        """What is wrong, though frames are still read."""
+        """Returns a warning about a problem that does not stop frames from being read, or an empty string."""
         for name in ("mask", "belt_speed"):
-            if (follower := self.followers.get(name)) and not follower.published:
-                return f"nothing publishes {follower.topic}, so the {name} may be out of date"
-        return self._left_out
+            if (subscription := self.subscriptions.get(name)) and not subscription.published:
+                return f"nothing publishes {subscription.topic}, so the {name} may be out of date"
+        return self._driven_warning
 
     def catch_up(self) -> None:
+        """Reads any queued TF messages."""
         if self._transforms:
             self._transforms.catch_up()
 
-    def must_wait(self, header: Any, stamp_ns: int, patient: bool) -> bool:
-        """Whether its pose or mask may still be on its way, and the frame is `patient` or no other will do."""
-        own = self._settled[0]
-        if self._transforms and not self._transforms.has(own["surface_frame"], header.frame_id, stamp_ns):
-            return patient or (
-                not own["fixed"] and self._transforms.lags(own["surface_frame"], header.frame_id, stamp_ns)
+    def must_wait(self, header: Any, stamp_ns: int, may_wait: bool) -> bool:
+        """Returns whether the frame should wait for a pose or mask that may still be on its way.
+
+        Once `may_wait` is false, a frame waits only for the TF of a moving camera, since no older pose will do.
+        """
+        settings = self._config[0]
+        if self._transforms and not self._transforms.has(settings["surface_frame"], header.frame_id, stamp_ns):
+            return may_wait or (
+                not settings["fixed"] and self._transforms.lags(settings["surface_frame"], header.frame_id, stamp_ns)
             )
-        newest = [log.newest_ns for log in self._poses.values()]
+        newest = [buffer.newest_ns for buffer in self._poses.values()]
         newest += [scenes.from_time(mask.header.stamp) for mask in list(self._masks.copy())[-1:]]
-        return patient and any(other and 0 < stamp_ns - other < LONGEST_GAP_S * NANOSECONDS for other in newest)
+        return may_wait and any(other and 0 < stamp_ns - other < LONGEST_GAP_S * NANOSECONDS for other in newest)
 
     def rig(self, header: Any, stamp_ns: int, picture: Array) -> Rig:
-        """It refuses a frame that cannot be placed, so that pixels never pass for metres."""
-        (own, rig), self._picture = self._settled, picture
-        if own["corners"]:
-            rig = replace(rig, placement=placement_on(own["corners"], own["size"], own["walls"], picture))
-        placement = rig.placement or self._placement(own, header.frame_id, stamp_ns)
-        mask = self._mask(stamp_ns, picture, own["mask_margin"]) if own["mask"] else None
-        driven = self._driven(own, placement.frame_id, stamp_ns) if placement and own["driven_pose"] else None
+        """Returns the rig for one frame. Raises if the camera's pose is missing, so pixels never pass for metres."""
+        (settings, rig), self._picture = self._config, picture
+        if settings["corners"]:
+            rig = replace(
+                rig, placement=placement_on(settings["corners"], settings["size"], settings["walls"], picture)
+            )
+        placement = rig.placement or self._placement(settings, header.frame_id, stamp_ns)
+        mask = self._mask(stamp_ns, picture, settings["mask_margin"]) if settings["mask"] else None
+        driven = self._driven(settings, placement.frame_id, stamp_ns) if placement and settings["driven_pose"] else None
         return replace(rig, placement=placement, mask=mask, driven=driven, belt_speed=self._speed)
 
-    def _placement(self, own: Mapping[str, Any], optical_frame: str, stamp_ns: int) -> Placement | None:
-        when = None if own["fixed"] else stamp_ns
+    def _placement(self, settings: Mapping[str, Any], optical_frame: str, stamp_ns: int) -> Placement | None:
+        """Returns the camera's lens and pose from TF or the pose topic, or None if neither is set."""
+        when = None if settings["fixed"] else stamp_ns
         if self._transforms:
-            frame_id = own["surface_frame"]
+            frame_id = settings["surface_frame"]
             motion = self._transforms.motion(frame_id, optical_frame, when)
-        elif own["camera_pose"]:
+        elif settings["camera_pose"]:
             motion, frame_id = self._motion("camera_pose", when), self._poses["camera_pose"].frame_id
-            if mount := own["camera_mount"]:
+            if mount := settings["camera_mount"]:
                 motion = motion.then(np.array(mount[:3]), Rotation.from_euler("xyz", mount[3:]))
         else:
             return None
@@ -131,8 +158,8 @@ class CameraInputs:
             raise self._nothing_on("camera_info")
         return Placement(Lens.of_info(self._info, self._rectified), pose_at(motion.position, motion.rotation), frame_id)
 
-    def _driven(self, own: Mapping[str, Any], frame_id: str, stamp_ns: int) -> Instance | None:
-        """With no pose of about that time there is no body, and the rest of the scene still counts."""
+    def _driven(self, settings: Mapping[str, Any], frame_id: str, stamp_ns: int) -> Instance | None:
+        """Returns the driven body at that time. Without a usable pose it warns and returns None."""
         try:
             motion, given = self._motion("driven_pose", stamp_ns), self._poses["driven_pose"].frame_id
             if given != frame_id:
@@ -140,42 +167,45 @@ class CameraInputs:
                     raise VividNetError(f"its pose is in {given!r}, and the work surface is {frame_id!r}")
                 motion = motion.within(self._transforms.motion(frame_id, given, stamp_ns))
         except VividNetError as error:
-            self._left_out = f"the driven body is left out: {error}"
-            self._node.warn_once(self._left_out)
+            self._driven_warning = f"the driven body is left out: {error}"
+            self._node.warn_once(self._driven_warning)
             return None
-        self._left_out = ""
-        return driven_body(motion, own["driven_size"], own["driven_reach"])
+        self._driven_warning = ""
+        return driven_body(motion, settings["driven_size"], settings["driven_reach"])
 
     def _motion(self, name: str, stamp_ns: int | None) -> Motion:
+        """Returns the pose at that time from the topic of the parameter `name`."""
         if self._poses[name].newest_ns is None:
             raise self._nothing_on(name)
         try:
             return self._poses[name].at(stamp_ns)
         except VividNetError as error:
-            raise VividNetError(f"on {self.followers[name].topic}, {error}", error.status) from None
+            raise VividNetError(f"on {self.subscriptions[name].topic}, {error}", error.status) from None
 
     def _mask(self, stamp_ns: int, picture: Array, margin: int) -> Array:
+        """Returns the mask nearest in time, dilated by `margin` pixels of the picture."""
         if not (masks := self._masks.copy()):
             raise self._nothing_on("mask")
-        nearest = min(reversed(masks), key=lambda own: abs(scenes.from_time(own.header.stamp) - stamp_ns))
+        nearest = min(reversed(masks), key=lambda message: abs(scenes.from_time(message.header.stamp) - stamp_ns))
         mask = mask_in(nearest)
         side = 2 * math.ceil(margin * mask.shape[1] / picture.shape[1]) + 1
         return cv2.dilate(mask, np.ones((side, side), np.uint8))
 
     def _nothing_on(self, name: str) -> VividNetError:
-        follower = self.followers[name]
-        return VividNetError(f"nothing has come on {follower.topic}: {follower.why_silent()}", Status.STALE)
+        """Returns the error that no message has arrived on the topic of the parameter `name`."""
+        subscription = self.subscriptions[name]
+        return VividNetError(f"nothing has come on {subscription.topic}: {subscription.why_silent()}", Status.STALE)
 
-    def _hear(self, handle: Callable[[Any], None], message: Any) -> None:
+    def _receive(self, handle: Callable[[Any], None], message: Any) -> None:
         handle(message)
-        self._heard()
+        self._notify()
 
-    def _hear_pose(self, log: PoseBuffer, message: Any) -> None:
+    def _on_pose(self, buffer: PoseBuffer, message: Any) -> None:
         pose = getattr(message.pose, "pose", message.pose)
         stamp_ns = scenes.from_time(message.header.stamp) or self._node.now_ns()
-        log.add(stamp_ns, message.header.frame_id, *scenes.numbers_of(pose.position, pose.orientation))
+        buffer.add(stamp_ns, message.header.frame_id, *scenes.numbers_of(pose.position, pose.orientation))
 
-    def _hear_speed(self, message: Any) -> None:
+    def _on_speed(self, message: Any) -> None:
         speed = message.data if hasattr(message, "data") else getattr(message, "twist", message).linear.x
         if not abs(speed) <= 1000:
             raise VividNetError(f"a belt's speed cannot be {speed}")

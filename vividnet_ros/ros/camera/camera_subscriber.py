@@ -1,4 +1,4 @@
-"""One camera's topic: hands over its newest frame, and accounts for all the others."""
+"""Receives one camera's frames, hands out the newest, and counts those that are dropped or skipped."""
 
 import threading
 import time
@@ -15,76 +15,88 @@ from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.ros.nodes.base import BaseNode
 from vividnet_ros.ros.nodes.diagnostics import RateMeter, Report
 
-_SILENCE_S = 5.0
-# A frame waits this long for its pose or mask, and then makes do with the nearest.
-PATIENCE_S = 0.04
-# So many frames are kept for a moving camera whose TF comes late.
-_MOST_WAITING = 16
+# A warning is logged after this long without a frame. Less would warn during discovery, or about a slow camera.
+_SILENCE_WARNING_S = 5.0
+# How long a frame waits for its pose or mask before it uses the nearest. It is just over a frame period at 30 Hz, and
+# any more would add to the latency whenever those topics are slow.
+INPUT_WAIT_S = 0.04
+# How many frames are kept for a moving camera whose TF comes late: about half a second at 30 Hz.
+_MAX_QUEUED_FRAMES = 16
 
 
 class ReceivedFrame(NamedTuple):
+    """An image message with its stamp, which is the time of arrival if the message had none."""
+
     image: Any
     stamp_ns: int
 
 
 class CameraSubscriber:
-    """The executor's thread hears the frames, and another may `take` them. `heard` is called when there may be one."""
+    """Queues one camera's frames on the executor's thread, for another thread to `take`.
 
-    def __init__(self, node: BaseNode, topic: str, own: Mapping[str, Any], heard: Callable[[], None]) -> None:
-        self._node, self._heard = node, heard
-        self._follower = MatchingSubscription(node, topic, IMAGES, self._receive)
-        self.topic, self.paused, self.throttle = self._follower.topic, False, Throttle(own["max_rate"])
-        self.camera_inputs = CameraInputs(node, self.topic, own, heard)
-        self._newest, self._waiting_since = deque[ReceivedFrame](maxlen=_MOST_WAITING), 0.0
-        self._changing, self.depth = threading.Lock(), BitDepth()
+    `settings` are this camera's, without their prefix. `notify` is called whenever a frame may have become ready.
+    """
+
+    def __init__(self, node: BaseNode, topic: str, settings: Mapping[str, Any], notify: Callable[[], None]) -> None:
+        self._node, self._notify = node, notify
+        self._subscription = MatchingSubscription(node, topic, IMAGES, self._receive)
+        self.topic, self.paused, self.throttle = self._subscription.topic, False, Throttle(settings["max_rate"])
+        self.camera_inputs = CameraInputs(node, self.topic, settings, notify)
+        self._queue, self._waiting_since = deque[ReceivedFrame](maxlen=_MAX_QUEUED_FRAMES), 0.0
+        self._queue_lock, self.depth = threading.Lock(), BitDepth()
         self._received, self._delays, self._work = RateMeter(), RateMeter(), RateMeter()
-        self._last_heard, self._last_stamp_ns = time.monotonic(), 0
+        self._last_received, self._last_stamp_ns = time.monotonic(), 0
         self._throttled = self._dropped = self._skipped = 0
         self._silence = self._fault = ""
 
     @property
     def waiting(self) -> bool:
-        return bool(self._newest)
+        """Whether any frame is queued."""
+        return bool(self._queue)
 
-    def look(self) -> None:
-        for follower in self.camera_inputs.followers.values():
-            follower.look()
+    def refresh(self) -> None:
+        """Matches the subscriptions to their publishers, and warns if the camera is silent. Call it regularly."""
+        for subscription in self.camera_inputs.subscriptions.values():
+            subscription.refresh()
         if self.paused:
-            self._follower.leave()
-            self._last_heard, self._silence = time.monotonic(), ""
+            self._subscription.unsubscribe()
+            self._last_received, self._silence = time.monotonic(), ""
             return
-        self._follower.look()
-        if time.monotonic() > self._last_heard + _SILENCE_S:
-            silence = f"no frames on {self.topic}: {self._follower.why_silent()}"
-            # The list of other topics, in the second sentence, is no news.
+        self._subscription.refresh()
+        if time.monotonic() > self._last_received + _SILENCE_WARNING_S:
+            silence = f"no frames on {self.topic}: {self._subscription.why_silent()}"
+            # Warn again only if the reason has changed, and not the list of other topics in the second sentence.
             if silence.partition(". ")[0] != self._silence.partition(". ")[0]:
                 self._node.get_logger().warning(silence)
             self._silence = silence
 
     def take(self) -> ReceivedFrame | None:
-        """The newest frame that is not still waiting for its pose or mask."""
+        """Returns the newest frame that is not waiting for its pose or mask, or None, and drops the older frames."""
         self.camera_inputs.catch_up()
-        patient = time.monotonic() < self._waiting_since + PATIENCE_S
-        with self._changing:
-            for place in reversed(range(len(self._newest))):
-                image, stamp_ns = self._newest[place]
-                last_chance = not place and len(self._newest) == _MOST_WAITING
-                if last_chance or not self.camera_inputs.must_wait(image.header, stamp_ns, patient):
+        may_wait = time.monotonic() < self._waiting_since + INPUT_WAIT_S
+        with self._queue_lock:
+            for index in reversed(range(len(self._queue))):
+                image, stamp_ns = self._queue[index]
+                last_chance = not index and len(self._queue) == _MAX_QUEUED_FRAMES
+                if last_chance or not self.camera_inputs.must_wait(image.header, stamp_ns, may_wait):
                     # Overtaken frames are dropped, so that output never lags behind a queue.
-                    self._dropped += place
-                    return [self._newest.popleft() for _ in range(place + 1)][-1]
+                    self._dropped += index
+                    return [self._queue.popleft() for _ in range(index + 1)][-1]
         return None
 
     def done(self, frame: ReceivedFrame, seconds: float) -> None:
+        """Records that a frame was processed, which took this many seconds."""
         self._fault = ""
         self._work.add(seconds)
         self._delays.add((self._node.now_ns() - frame.stamp_ns) / 1e9)
 
     def skip(self, error: VividNetError) -> None:
+        """Counts a frame that could not be used, and logs the reason once."""
         self._skipped, self._fault = self._skipped + 1, f"skipped a frame of {self.topic}: {error}"
         self._node.warn_once(self._fault)
 
     def report(self) -> Report:
+        """Returns this camera's diagnostics."""
         values: dict[str, float | str] = {
             "frames in (Hz)": self._received.rate,
             "scenes out (Hz)": self._work.rate,
@@ -100,7 +112,7 @@ class CameraSubscriber:
 
     def _receive(self, image: Any) -> None:
         self._received.add()
-        self._last_heard, self._silence = time.monotonic(), ""
+        self._last_received, self._silence = time.monotonic(), ""
         stamp_ns, before = scenes.from_time(image.header.stamp) or self._node.now_ns(), self._last_stamp_ns
         self._last_stamp_ns = stamp_ns
         if stamp_ns <= 0:
@@ -110,9 +122,9 @@ class CameraSubscriber:
         elif self.paused or not self.throttle.admits(stamp_ns):
             self._throttled += not self.paused
         else:
-            with self._changing:
-                self._dropped += len(self._newest) == _MOST_WAITING
-                if not self._newest:
-                    self._waiting_since = self._last_heard
-                self._newest.append(ReceivedFrame(image, stamp_ns))
-            self._heard()
+            with self._queue_lock:
+                self._dropped += len(self._queue) == _MAX_QUEUED_FRAMES
+                if not self._queue:
+                    self._waiting_since = self._last_received
+                self._queue.append(ReceivedFrame(image, stamp_ns))
+            self._notify()

@@ -1,4 +1,4 @@
-"""Poses from TF, where tf2_ros is installed."""
+"""Looks up poses in TF. It needs tf2_ros, which is optional."""
 
 import numpy as np
 from rclpy.clock import JumpThreshold
@@ -12,11 +12,14 @@ from vividnet_ros.perception.camera.pose_buffer import LONGEST_GAP_S, Motion
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.scene.model import NANOSECONDS
 
-# In metres and radians together.
-_STILL = 2e-4
+# A TF frame is at rest if its shift in metres plus its turn in radians is at most this. It allows a little jitter. With
+# more, a slowly moving camera's frames would be placed by an outdated pose.
+_MAX_MOTION_AT_REST = 2e-4
 
 
 class TfPoses:
+    """A TF listener that gives the pose at an image's stamp, and refuses to use an outdated pose in its place."""
+
     def __init__(self, node: Node) -> None:
         try:
             import tf2_ros
@@ -31,17 +34,21 @@ class TfPoses:
         self._jumps = node.get_clock().create_jump_callback(earlier, post_callback=lambda _: self._buffer.clear())
 
     def catch_up(self) -> None:
-        """The executor takes one message of each topic in turn, so a busy node would fall ever further behind on TF."""
-        waiting = self._listener.tf_sub
-        with waiting.handle:
-            while taken := waiting.handle.take_message(waiting.msg_type, False):
+        """Reads all queued TF messages.
+
+        The executor takes one message of each topic in turn, so a busy node would fall ever further behind on TF.
+        """
+        subscription = self._listener.tf_sub
+        with subscription.handle:
+            while taken := subscription.handle.take_message(subscription.msg_type, False):
                 self._listener.callback(taken[0])
 
     def has(self, target: str, source: str, stamp_ns: int) -> bool:
+        """Returns whether TF has the pose of `source` in `target` at that time."""
         return bool(self._buffer.can_transform(target, source, Time(nanoseconds=stamp_ns)))
 
     def lags(self, target: str, source: str, stamp_ns: int) -> bool:
-        """Whether the newest pose is older than that time, and may be far from the pose then."""
+        """Returns whether the newest pose is older than `stamp_ns`, and `source` may have moved since."""
         try:
             newest = self._buffer.lookup_transform(target, source, Time())
         except self._error:
@@ -49,19 +56,24 @@ class TfPoses:
         newest_ns = scenes.from_time(newest.header.stamp)
         if not 0 < newest_ns < stamp_ns:
             return False
+        # Look as far back before the newest pose as the stamp is after it, and see whether `source` moved.
         earlier_ns = max(2 * newest_ns - stamp_ns, 1)
         if stamp_ns - newest_ns > LONGEST_GAP_S * NANOSECONDS or not self.has(target, source, earlier_ns):
             return True
         now, *past = (
-            self.motion(target, source, own) for own in (newest_ns, (newest_ns + earlier_ns) // 2, earlier_ns)
+            self.motion(target, source, when_ns) for when_ns in (newest_ns, (newest_ns + earlier_ns) // 2, earlier_ns)
         )
         return any(
-            np.linalg.norm(now.position - own.position) + (now.rotation * own.rotation.inv()).magnitude() > _STILL
-            for own in past
+            np.linalg.norm(now.position - pose.position) + (now.rotation * pose.rotation.inv()).magnitude()
+            > _MAX_MOTION_AT_REST
+            for pose in past
         )
 
     def motion(self, target: str, source: str, stamp_ns: int | None) -> Motion:
-        """The pose of `source` in `target` then, or else the newest if that is near and at rest. None takes any."""
+        """Returns the pose of `source` in `target` at `stamp_ns`, with zero velocity. None asks for the newest pose.
+
+        If TF has no pose at that time, the newest is used, provided that it is close in time and `source` is at rest.
+        """
         try:
             when = stamp_ns if stamp_ns and self.has(target, source, stamp_ns) else 0
             found = self._buffer.lookup_transform(target, source, Time(nanoseconds=when))

@@ -1,4 +1,4 @@
-"""A command's own brief node: it plays a camera, or takes one frame of a real one."""
+"""A short-lived node for commands, which publishes as a camera or takes one frame from a real one."""
 
 import os
 import time
@@ -26,24 +26,32 @@ from vividnet_ros.ros.launching.node_list import default_parameters
 from vividnet_ros.scene.model import new_number
 from vividnet_ros.scene.planar.polygons import Array
 
-_PATIENCE_S = 10.0
-_PROFILES = "FASTRTPS_DEFAULT_PROFILES_FILE"
+# How long to wait for a camera's message. It must cover both discovery and a slow camera's period.
+_MESSAGE_TIMEOUT_S = 10.0
+# The environment variable that names Fast DDS's XML profile.
+_PROFILES_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 
 
 @contextmanager
 def room_for_frames() -> Iterator[None]:
-    """A node made meanwhile gets shared memory for whole frames, unless the user has set Fast DDS up otherwise."""
-    if ours := os.environ.keys().isdisjoint((_PROFILES, "FASTDDS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS")):
-        os.environ[_PROFILES] = str(default_parameters().with_name("fastdds.xml"))
+    """Gives nodes that are created in this context a shared-memory segment large enough for raw frames.
+
+    It does nothing if the user has configured Fast DDS.
+    """
+    if ours := os.environ.keys().isdisjoint(
+        (_PROFILES_VARIABLE, "FASTDDS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS")
+    ):
+        os.environ[_PROFILES_VARIABLE] = str(default_parameters().with_name("fastdds.xml"))
     try:
         yield
     finally:
         if ours:
-            del os.environ[_PROFILES]
+            del os.environ[_PROFILES_VARIABLE]
 
 
 @contextmanager
 def brief_node() -> Iterator[Node]:
+    """Yields a uniquely named node in a ROS context of its own, and shuts both down afterwards."""
     context = rclpy.Context()
     rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
     node = rclpy.create_node(f"vividnet_{new_number()}", context=context, start_parameter_services=False)
@@ -71,6 +79,7 @@ class CameraPublisher:
         self.publisher.publish(image)
 
     def flush(self) -> None:
+        """Waits up to a second for the subscribers to acknowledge every frame."""
         self.publisher.wait_for_all_acked(Duration(seconds=1))
 
 
@@ -87,24 +96,25 @@ class VectorPublisher:
 
 
 def snapshot(camera: str, with_lens: bool) -> tuple[Array, Lens | None]:
-    """The camera's next frame, and if wanted the lens from the CameraInfo beside it."""
+    """Returns the camera's next frame, and with `with_lens` the lens from its `CameraInfo` topic."""
     with brief_node() as node:
-        picture = picture_in(_next(node, camera, IMAGES))
-        info = _next(node, info_topic(node.resolve_topic_name(camera)), (CameraInfo,)) if with_lens else None
+        picture = picture_in(_next_message(node, camera, IMAGES))
+        info = _next_message(node, info_topic(node.resolve_topic_name(camera)), (CameraInfo,)) if with_lens else None
     return picture, info and Lens.of_info(info, is_rectified(camera))
 
 
-def _next(node: Node, topic: str, kinds: tuple[type, ...]) -> Any:
-    heard: list[Any] = []
-    follower, executor = (
-        MatchingSubscription(node, topic, kinds, heard.append),
+def _next_message(node: Node, topic: str, kinds: tuple[type, ...]) -> Any:
+    """Waits for one message of any of these types, or raises an error that says why none came."""
+    received: list[Any] = []
+    subscription, executor = (
+        MatchingSubscription(node, topic, kinds, received.append),
         SingleThreadedExecutor(context=node.context),
     )
-    end = time.monotonic() + _PATIENCE_S
-    while not heard:
+    end = time.monotonic() + _MESSAGE_TIMEOUT_S
+    while not received:
         if time.monotonic() > end:
-            raise VividNetError(f"nothing came on {follower.topic}: {follower.why_silent()}", Status.TIMED_OUT)
-        follower.look()
+            raise VividNetError(f"nothing came on {subscription.topic}: {subscription.why_silent()}", Status.TIMED_OUT)
+        subscription.refresh()
         rclpy.spin_once(node, executor=executor, timeout_sec=0.1)
-    follower.leave()
-    return heard[0]
+    subscription.unsubscribe()
+    return received[0]

@@ -1,4 +1,4 @@
-"""The running system, as a command sees it: through its public topics and services alone."""
+"""The client that the consoles and the command use. It needs only the nodes' topics and services."""
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -33,24 +33,25 @@ from vividnet_ros.ros.parameters import CAMERA_PREFIXES, camera_topics
 from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.planar.polygons import Array
 
+# How long to wait for a camera frame. It is short, since a live view does better to move on to a newer frame.
 _FRAME_DEADLINE_S = 2.0
-# Enough that a slow camera is still among them beside a fast one.
-_SIGHTINGS = 4
+# The size of the buffer of observations, enough that a slow camera is still in it beside a fast one.
+_OBSERVATIONS_PER_CAMERA = 4
 
 
 class OperatorClient(Client):
-    """The planner's client, with all that an operator needs besides."""
+    """The planner's client, extended with an operator's needs: questions, knowledge, physics and camera frames."""
 
     def __init__(self, namespace: str = NAMESPACE) -> None:
         self.questions: tuple[Question, ...] = ()
-        # What the robot has decided alone since this link was made.
+        # What the robot has decided alone since this client was created.
         self.decisions: list[Learnt] = []
         self.knowledge, self._knowledge, self._revision = KnowledgeEditor(self.network, self._edit), msg.Knowledge(), 0
         self._built, self._building = ("", CapsuleNetwork()), threading.Lock()
-        self.sightings, self._laws = RecentObservations(_SIGHTINGS), msg.PhysicsModel()
+        self.sightings, self._physics_model = RecentObservations(_OBSERVATIONS_PER_CAMERA), msg.PhysicsModel()
         super().__init__(namespace)
         self.node = self._node
-        self._pulses = {name: liveliness_of(self.node, name) for name in NODES}
+        self._liveliness = {name: liveliness_of(self.node, name) for name in NODES}
         self._editor = ServiceCaller(self.node, srv.EditKnowledge, "knowledge/edit", "meta_learning")
         self._frames = ServiceCaller(self.node, srv.GetFrame, "perception/frame", "perception", _FRAME_DEADLINE_S)
         self._parameters = ServiceCaller(self.node, GetParameters, "perception/get_parameters", "perception")
@@ -58,29 +59,32 @@ class OperatorClient(Client):
             self.node, SetParametersAtomically, "perception/set_parameters_atomically", "perception"
         )
         self._properties = ServiceCaller(self.node, srv.ListProperties, "physics/properties", "physics")
-        self._state = ServiceCaller(self.node, srv.SetProperties, "physics/set", "physics")
+        self._set_properties = ServiceCaller(self.node, srv.SetProperties, "physics/set", "physics")
         # It may wait for an attempt that is under way.
         self._learn = ServiceCaller(self.node, srv.LearnPhysics, "physics/learn", "physics", 2 * LONGEST_S + DEADLINE_S)
-        self.node.create_subscription(msg.Knowledge, "knowledge", self._hear_knowledge, qos.LATCHED)
-        self.node.create_subscription(msg.OracleQuestionArray, "oracle/questions", self._hear_questions, qos.LATCHED)
+        self.node.create_subscription(msg.Knowledge, "knowledge", self._on_knowledge, qos.LATCHED)
+        self.node.create_subscription(msg.OracleQuestionArray, "oracle/questions", self._on_questions, qos.LATCHED)
 
     def watch(self) -> None:
-        """From now on, `sightings` holds the newest observations, and `physics_of` knows the kinds."""
+        """Subscribes to observations, which then fill `sightings`, and to the physics model for `physics_of`."""
         self.node.create_subscription(msg.Observation, "observations", self.sightings.hear, qos.RECENT, raw=True)
-        self.node.create_subscription(msg.PhysicsModel, "physics/model", partial(setattr, self, "_laws"), qos.LATCHED)
+        self.node.create_subscription(
+            msg.PhysicsModel, "physics/model", partial(setattr, self, "_physics_model"), qos.LATCHED
+        )
 
     @property
     def knowledge_mark(self) -> str:
-        """Changes whenever the knowledge does, and is empty until that has been heard."""
+        """A hash that changes whenever the knowledge does. It is empty until the knowledge has been received."""
         return self._knowledge.json and f"{hash(self._knowledge.json):x}"
 
     def missing_nodes(self) -> list[str]:
+        """Returns the names of the nodes that have not been discovered in this namespace, or have been lost."""
         running = {
             name
             for name, namespace in self.node.get_node_names_and_namespaces()
             if namespace == self.node.get_namespace()
         }
-        return [name for name in NODES if name not in running or self._pulses[name].dead]
+        return [name for name in NODES if name not in running or self._liveliness[name].dead]
 
     def learn_physics(self) -> Study:
         return physics.from_study_reply(self._learn(srv.LearnPhysics.Request()))
@@ -89,30 +93,34 @@ class OperatorClient(Client):
         return list(map(physics.from_property, self._properties(srv.ListProperties.Request()).properties))
 
     def physics_of(self, item: Instance) -> list[Property]:
+        """Returns the properties that apply to one instance. `watch` must have been called."""
         found = self.physics()
-        if not wait_until(lambda: self._laws.json, ANSWER_DEADLINE_S):
+        if not wait_until(lambda: self._physics_model.json, ANSWER_DEADLINE_S):
             raise self._properties.missing()
-        return concerning(item, found, model_codec.from_json(self._laws.json, "the physics/model topic"))
+        return concerning(item, found, model_codec.from_json(self._physics_model.json, "the physics/model topic"))
 
     def set_physics(self, subject: str, values: Mapping[str, float | None]) -> None:
-        self._state(physics.to_settings(subject, values))
+        self._set_properties(physics.to_settings(subject, values))
 
     def set_rectangle(
         self, source: str, corners: Sequence[float], size: Sequence[float], walls: bool
     ) -> dict[str, Any]:
-        """Sets those parameters of the camera with this topic, in place of any calibration file, and returns them."""
+        """Calibrates the camera on the topic `source` from a rectangle, in place of any calibration file.
+
+        Returns the parameters that were set on the perception node.
+        """
         (listed,) = self._parameters.reply_to(GetParameters.Request(names=["camera"])).values
         # The perception node is in this node's namespace, so it resolves a relative topic alike.
         topics = [self.node.resolve_topic_name(topic) for topic in camera_topics(listed.string_value)]
         if source not in topics:
             raise VividNetError(f"perception reads {', '.join(topics)}, not {source}", Status.UNKNOWN_OBJECT)
-        own = {
+        rectangle = {
             "corners": ",".join(map(str, corners)),
             "size": ",".join(map(str, size)),
             "walls": walls,
             "calibration": "",
         }
-        values = {CAMERA_PREFIXES[topics.index(source)] + name: value for name, value in own.items()}
+        values = {CAMERA_PREFIXES[topics.index(source)] + name: value for name, value in rectangle.items()}
         messages = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
         result = self._set_parameters.reply_to(SetParametersAtomically.Request(parameters=messages)).result
         if not result.successful:
@@ -120,11 +128,11 @@ class OperatorClient(Client):
         return values
 
     def picture(self, question_id: int) -> bytes:
-        """A question's marked picture, as JPEG."""
+        """Returns a question's picture with its parts highlighted, as JPEG."""
         return bytes(self._pictures(srv.GetQuestionPicture.Request(question_id=question_id)).picture.data)
 
     def frame(self, observation: Observation) -> bytes:
-        """The camera's picture of a recent observation, as JPEG."""
+        """Returns the camera frame of a recent observation, as JPEG."""
         request = srv.GetFrame.Request(stamp=scenes.to_time(observation.stamp_ns), source=observation.source)
         return bytes(self._frames(request).picture.data)
 
@@ -137,19 +145,19 @@ class OperatorClient(Client):
         )
 
     def on_vector(self, topic: str, handle: Callable[[int, complex], None]) -> None:
-        """`handle` gets each message's stamp in nanoseconds, and its x and y."""
+        """Subscribes to a `Vector3Stamped` topic. `handle` gets the stamp in nanoseconds, and x + iy."""
 
-        def hear(message: Any) -> None:
+        def receive(message: Any) -> None:
             handle(scenes.from_time(message.header.stamp), complex(message.vector.x, message.vector.y))
 
-        self.node.create_subscription(Vector3Stamped, topic, hear, qos.EVENTS)
+        self.node.create_subscription(Vector3Stamped, topic, receive, qos.EVENTS)
 
     def camera(self, topic: str) -> Callable[[Array, int], None]:
-        """A function that publishes a BGR picture on the topic, with a stamp in nanoseconds."""
+        """Returns a function that publishes a BGR picture on the topic, with a stamp in nanoseconds."""
         return CameraPublisher(self.node, topic)
 
     def network(self) -> CapsuleNetwork:
-        """With every change that this link has been told of."""
+        """Returns the capsule network, once the knowledge includes every change that this client knows of."""
         if not wait_until(
             lambda: self._knowledge.json and self._knowledge.revision >= self._revision, ANSWER_DEADLINE_S
         ):
@@ -167,17 +175,17 @@ class OperatorClient(Client):
         self._revision = reply.knowledge_revision
         return str(reply.message)
 
-    def _hear_knowledge(self, message: Any) -> None:
+    def _on_knowledge(self, message: Any) -> None:
         if message.revision < self._knowledge.revision:
             # The node has started again on another state folder.
             self._revision = 0
         self._knowledge = message
 
-    def _hear_questions(self, message: Any) -> None:
+    def _on_questions(self, message: Any) -> None:
         self.questions = tuple(map(oracle.from_question, message.questions))
 
-    def _hear_result(self, message: Any) -> None:
+    def _on_result(self, message: Any) -> None:
         self._revision = message.knowledge_revision
-        super()._hear_result(message)
+        super()._on_result(message)
         if message.alone and isinstance(outcome := oracle.from_result(message), Learnt):
             self.decisions.append(outcome)

@@ -1,4 +1,4 @@
-"""The planner's client of the running nodes."""
+"""`Client`, through which a planner queries the running nodes."""
 
 import atexit
 import threading
@@ -27,12 +27,18 @@ from vividnet_ros.ros.liveliness import liveliness_of
 from vividnet_ros.scene.model import Observation, new_number
 from vividnet_ros.scene.motion.trajectory import Trajectory
 
+# How long to wait for a node to be discovered, for a latched message, or for the result of an answer. Less would fail
+# on a busy host, and more delays the error when a node is missing.
 ANSWER_DEADLINE_S = 5.0
-_POLL_S, _SPIN_S = 0.01, 0.1
-Own = TypeVar("Own", bound="Client")
+# How often `wait_until` tests its condition. It adds at most a third of a frame at 30 Hz to a wait.
+_POLL_S = 0.01
+# The longest that the client's executor waits for work, and so the longest that `close` waits for an idle thread.
+_SPIN_S = 0.1
+ClientT = TypeVar("ClientT", bound="Client")
 
 
 def wait_until(holds: Callable[[], object], seconds: float) -> bool:
+    """Polls `holds` until it is true or the time is up, and returns whether it became true."""
     end = time.monotonic() + seconds
     while not holds():
         if time.monotonic() > end:
@@ -42,10 +48,10 @@ def wait_until(holds: Callable[[], object], seconds: float) -> bool:
 
 
 class Client(PlannerApi):
-    """Asks the nodes that run in `namespace`.
+    """A planner's connection to the nodes that run in `namespace`.
 
-    It spins a ROS context of its own on a thread of its own. So it needs no `rclpy.init`, and any method may be
-    called from any thread, or from inside a callback, where it blocks until the reply or the timeout.
+    It spins its own ROS context on its own thread. So it needs no `rclpy.init`, and any method may be called from any
+    thread or from inside a callback, where it blocks until the reply or the timeout.
     """
 
     def __init__(self, namespace: str = NAMESPACE) -> None:
@@ -61,8 +67,8 @@ class Client(PlannerApi):
         self._pictures = ServiceCaller(node, srv.GetQuestionPicture, "oracle/picture", "meta_learning")
         self._answers = node.create_publisher(msg.OracleAnswer, "oracle/answers", qos.EVENTS)
         self._outcomes: dict[int, Learnt | VividNetError | None] = {}
-        node.create_subscription(msg.OracleResult, "oracle/results", self._hear_result, qos.EVENTS)
-        node.create_subscription(msg.Surprise, "surprise", self._hear_surprise, qos.BACKLOG)
+        node.create_subscription(msg.OracleResult, "oracle/results", self._on_result, qos.EVENTS)
+        node.create_subscription(msg.Surprise, "surprise", self._on_surprise, qos.BACKLOG)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(node)
         self._closing = threading.Event()
@@ -71,13 +77,14 @@ class Client(PlannerApi):
         # A thread that is still spinning as the interpreter ends would abort it.
         atexit.register(self.close)
 
-    def __enter__(self: Own) -> Own:
+    def __enter__(self: ClientT) -> ClientT:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
     def close(self) -> None:
+        """Stops the client's thread and shuts down its ROS context. A second call does nothing."""
         if not self._closing.is_set():
             self._closing.set()
             self._thread.join()
@@ -96,7 +103,7 @@ class Client(PlannerApi):
 
     @conformed
     def teach_scene(self, scene: Observation, answer: str, tracks: Sequence[int] = ()) -> Learnt:
-        """Teaches from a remembered or imagined scene: about these tracks, or else all of it."""
+        """Teaches from a remembered or imagined scene. The answer is about these tracks, or else the whole scene."""
         return self._answer(Answer(answer, tracks=tuple(tracks), scene=scene))
 
     def _query(self, text: str, source: str, max_age_ns: int, page: str) -> Result:
@@ -106,6 +113,7 @@ class Client(PlannerApi):
         return results.from_predict_reply(self._physics(requests.to_predict(request)))
 
     def _answer(self, answer: Answer) -> Learnt:
+        """Publishes an answer on `oracle/answers`, and waits for the result with the same id."""
         liveliness = liveliness_of(self._node, "meta_learning")
         found = lambda: liveliness.dead or (self._pictures.ready() and self._answers.get_subscription_count())  # noqa: E731
         if not wait_until(found, ANSWER_DEADLINE_S) or liveliness.dead:
@@ -114,17 +122,17 @@ class Client(PlannerApi):
         self._outcomes[number] = None
         self._answers.publish(oracle.to_answer(answer, number))
         wait_until(lambda: self._outcomes[number] or liveliness.deaths != deaths, ANSWER_DEADLINE_S)
-        silence = VividNetError("the meta_learning node did not reply", Status.TIMED_OUT)
-        outcome = self._outcomes.pop(number) or (silence if liveliness.deaths == deaths else self._pictures.missing())
+        timed_out = VividNetError("the meta_learning node did not reply", Status.TIMED_OUT)
+        outcome = self._outcomes.pop(number) or (timed_out if liveliness.deaths == deaths else self._pictures.missing())
         if isinstance(outcome, VividNetError):
             raise outcome
         return outcome
 
-    def _hear_result(self, message: msg.OracleResult) -> None:
+    def _on_result(self, message: msg.OracleResult) -> None:
         if message.answer_id in self._outcomes:
             self._outcomes[message.answer_id] = oracle.from_result(message)
 
-    def _hear_surprise(self, message: msg.Surprise) -> None:
+    def _on_surprise(self, message: msg.Surprise) -> None:
         self._surprises.append(timelines.from_surprise(message))
 
     def _spin(self) -> None:

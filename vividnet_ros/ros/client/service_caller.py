@@ -1,4 +1,4 @@
-"""Service calls with a deadline, made from a thread that is not the executor's."""
+"""Blocking service calls with a deadline. They must be made from a thread other than the executor's."""
 
 import threading
 import time
@@ -11,20 +11,25 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.ros.conversions import results
 from vividnet_ros.ros.liveliness import liveliness_of
 
-# Longer than the limits on a replay and on a prediction, so that their own errors come through.
+# The default wait for a reply. It is longer than the 15 s limit on a replay or a prediction, so that the server's own
+# error arrives first.
 DEADLINE_S = 20.0
+# How long to wait for DDS to discover a service. Less would fail a new client, and more delays the error when the node
+# is not running.
 _DISCOVERY_S = 3.0
+# How often a waiting call checks that the server is still alive. A reply ends the wait at once.
 _POLL_S = 0.05
 
 
 class ServiceCaller:
-    """Calls one service of the node named `owner`, and raises what it refuses."""
+    """Calls one service of the node named `owner`, and raises an error if the reply reports a failure."""
 
     def __init__(self, node: Node, service: Any, name: str, owner: str, deadline_s: float = DEADLINE_S) -> None:
         self._client, self._owner, self._deadline_s = node.create_client(service, name), owner, deadline_s
         self._name, self._liveliness = node.resolve_service_name(name), liveliness_of(node, owner)
 
     def ready(self) -> bool:
+        """Returns whether the service has been discovered and its node is alive."""
         if not self._client.context.ok():
             raise VividNetError("this client has been closed")
         return not self._liveliness.dead and bool(self._client.service_is_ready())
@@ -36,7 +41,10 @@ class ServiceCaller:
         return reply
 
     def reply_to(self, request: Any) -> Any:
-        """For a service of ROS's own, whose reply has no `success`."""
+        """Returns the reply without checking `success`, which ROS's own services do not have.
+
+        Raises if the node is missing, is lost during the call, or does not reply in time.
+        """
         began = time.monotonic()
         while not self.ready():
             if self._liveliness.dead or time.monotonic() > began + _DISCOVERY_S:
@@ -58,4 +66,5 @@ class ServiceCaller:
         return future.result()
 
     def missing(self) -> VividNetError:
+        """Returns the error that says that the service's node is not running."""
         return VividNetError(f"the {self._owner} node is not running: nothing serves {self._name}", Status.NODE_MISSING)

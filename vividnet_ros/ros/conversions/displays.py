@@ -1,4 +1,4 @@
-"""A scene in metres as the standard messages that RViz, Foxglove and planners read."""
+"""Converts a scene in metres to the standard messages that RViz, Foxglove and planners read."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,11 +13,14 @@ from vividnet_ros.scene.fixtures import is_belt
 from vividnet_ros.scene.model import METRES, Instance, Observation, Sighting
 from vividnet_ros.scene.planar import geometry
 
+# The primitives that have a solid marker. All others are drawn as outlines.
 _SOLIDS = {"square": Marker.CUBE, "circle": Marker.CYLINDER}
-# In pixels of the camera's picture.
-_LINE, _TEXT = 2.0, 14.0
-# An arrow shows where a thing would be after this time, if that is this share of its size away.
-_ARROW_S, _MOVING = 0.5, 0.2
+# The sizes of lines and labels. They are in pixels of the camera's picture, so they suit a scene of any scale.
+_LINE_WIDTH, _TEXT_HEIGHT = 2.0, 14.0
+# A velocity arrow ends where the object would be after this time. Longer arrows would cross much of the scene.
+_ARROW_S = 0.5
+# An arrow shorter than this share of the object's size is left out, so that noise draws none on objects at rest.
+_MIN_ARROW_SHARE = 0.2
 
 
 def _header(scene: Observation) -> Header:
@@ -27,11 +30,12 @@ def _header(scene: Observation) -> Header:
 
 
 def to_poses(scene: Observation) -> PoseArray:
-    """One for each of its objects, in their order."""
+    """Returns the pose of each of the scene's objects, in their order."""
     return PoseArray(header=_header(scene), poses=[fill_pose(Pose(), item) for item in scene.objects])
 
 
 def to_markers(scene: Observation) -> MarkerArray:
+    """Returns markers for every object's shape, name and velocity, after one that deletes the previous markers."""
     header = _header(scene)
     markers = [marker for item in scene.objects for marker in _markers(item, scene.pixel)]
     for number, marker in enumerate(markers, 1):
@@ -44,7 +48,8 @@ def _point(place: complex, z: float) -> Point:
 
 
 def _markers(item: Instance, pixel: float) -> Iterator[Any]:
-    top, line, white = item.attributes.get("depth", 0.0), _LINE * pixel, ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
+    """Yields one object's markers. `pixel` is the size of a camera pixel in metres."""
+    top, line, white = item.attributes.get("depth", 0.0), _LINE_WIDTH * pixel, ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
     for leaf in item.leaves():
         red, green, blue = map(float, leaf.colour)
         colour = ColorRGBA(r=red, g=green, b=blue, a=1.0 if leaf.sighting is Sighting.MEASURED else 0.4)
@@ -59,10 +64,15 @@ def _markers(item: Instance, pixel: float) -> Iterator[Any]:
         for rim in geometry.rims(leaf):
             points = [_point(corner, top) for corner in (*rim.tolist(), complex(rim[0]))]
             yield Marker(ns="shapes", type=Marker.LINE_STRIP, scale=Vector3(x=line), color=colour, points=points)
-    above, text = Pose(position=_point(item.centre, top + 2 * _TEXT * pixel)), item.label or item.symbol
+    above, text = Pose(position=_point(item.centre, top + 2 * _TEXT_HEIGHT * pixel)), item.label or item.symbol
     yield Marker(
-        ns="names", type=Marker.TEXT_VIEW_FACING, pose=above, scale=Vector3(z=_TEXT * pixel), color=white, text=text
+        ns="names",
+        type=Marker.TEXT_VIEW_FACING,
+        pose=above,
+        scale=Vector3(z=_TEXT_HEIGHT * pixel),
+        color=white,
+        text=text,
     )
-    if abs(step := item.velocity * _ARROW_S) > _MOVING * item.size:
-        ends = [_point(item.centre + own, top + line) for own in (0, step)]
+    if abs(step := item.velocity * _ARROW_S) > _MIN_ARROW_SHARE * item.size:
+        ends = [_point(item.centre + offset, top + line) for offset in (0, step)]
         yield Marker(ns="velocities", type=Marker.ARROW, scale=Vector3(x=line, y=3 * line), color=white, points=ends)

@@ -1,4 +1,4 @@
-"""Actions, roll-outs, clips and properties."""
+"""Converts actions, roll-outs, clips and physical properties."""
 
 import array
 import math
@@ -19,20 +19,24 @@ from vividnet_ros.scene.motion.clip import COLUMNS, Clip
 from vividnet_ros.scene.motion.trajectory import SIGMAS, STATE, ContactList, Trajectory
 from vividnet_ros.scene.planar.polygons import Array
 
+# The names of the three values of each action, as `Actions.columns` must list them.
 _ACTION_COLUMNS = ["x", "y", "angle"]
 
 
 def _packed(code: str, values: Array) -> "array.array[Any]":
+    """Flattens an array into a message's array field. `code` is the type code, such as "d" for float64."""
     return array.array(code, values.astype(code).tobytes())
 
 
 def _shaped(values: Sequence[float], shape: tuple[int, ...], what: str, kind: type = float) -> Array:
+    """Reshapes a message's flat array, or raises an error about `what` if its length is wrong."""
     if len(values) != math.prod(shape):
         raise VividNetError(f"there must be {' x '.join(map(str, shape))} {what}, but there are {len(values)}")
     return np.asarray(values).astype(kind).reshape(shape)
 
 
 def to_actions(actions: Actions) -> Any:
+    """Packs all candidates' actions into an `Actions` message. Gravity is not part of it."""
     return msg.Actions(
         count=actions.count,
         candidates=_packed("i", actions.candidates),
@@ -44,6 +48,7 @@ def to_actions(actions: Actions) -> Any:
 
 
 def from_actions(message: Any) -> Actions:
+    """Reads an `Actions` message, and checks that its arrays agree in length."""
     rows = len(message.tracks)
     if rows and list(message.columns) != _ACTION_COLUMNS:
         raise VividNetError(f"the actions' columns must be {', '.join(_ACTION_COLUMNS)}")
@@ -58,6 +63,7 @@ def from_actions(message: Any) -> Actions:
 
 
 def to_roll_out(trajectory: Trajectory) -> Any:
+    """Packs a trajectory's states and contacts into a `RollOut`. The starting scene is sent separately."""
     contacts, tracks = trajectory.contacts, [item.track for item in trajectory.start.objects]
     points = np.column_stack((contacts.points.real, contacts.points.imag, 0 * contacts.speeds))
     return msg.RollOut(
@@ -80,11 +86,12 @@ def to_roll_out(trajectory: Trajectory) -> Any:
 
 
 def from_roll_out(message: Any, start: Observation) -> Trajectory:
+    """Reads a `RollOut` that begins at the scene `start`. Unknown trailing columns are dropped."""
     shape, columns = (message.candidates, len(message.stamps_ns), len(message.tracks)), tuple(message.columns)
     if columns[: len(STATE)] != STATE or not (shape[0] and shape[1] and shape[2] >= len(start.objects)):
         raise VividNetError(f"a roll-out needs a step of {', '.join(STATE)} for each of {len(start.objects)} objects")
-    known = len(STATE) + len(SIGMAS) * (columns[len(STATE) :][: len(SIGMAS)] == SIGMAS)
-    states, listed = _shaped(message.states, (*shape, len(columns)), "states")[..., :known], message.contacts
+    known_columns = len(STATE) + len(SIGMAS) * (columns[len(STATE) :][: len(SIGMAS)] == SIGMAS)
+    states, listed = _shaped(message.states, (*shape, len(columns)), "states")[..., :known_columns], message.contacts
     count = len(listed.candidates)
     contacts = ContactList(
         np.array(listed.candidates, np.int64),
@@ -93,12 +100,13 @@ def from_roll_out(message: Any, start: Observation) -> Trajectory:
         _shaped(listed.points, (count, 3), "coordinates of contacts") @ np.array([1, 1j, 0]),
         _shaped(listed.speeds, (count,), "speeds of contacts"),
     )
-    places = (message.first_id or None, message.timeline or None, message.episode or None)
+    storage_ids = (message.first_id or None, message.timeline or None, message.episode or None)
     parts = tuple(message.tracks[len(start.objects) :])
-    return Trajectory(start, np.array(message.stamps_ns, np.int64), states, parts, contacts, *places)
+    return Trajectory(start, np.array(message.stamps_ns, np.int64), states, parts, contacts, *storage_ids)
 
 
 def to_clip(clip: Clip) -> Any:
+    """Packs a clip of remembered motion into a `Clip` message."""
     return msg.Clip(
         scene=scenes.to_observation(clip.scene),
         stamps_ns=_packed("q", clip.stamps_ns),
@@ -108,6 +116,7 @@ def to_clip(clip: Clip) -> Any:
 
 
 def from_clip(message: Any) -> Clip:
+    """Reads a `Clip` message, whose values have the shape (frames, primitives, columns)."""
     scene = scenes.from_observation(message.scene)
     values = _shaped(
         message.values, (len(message.stamps_ns), len(scene.leaves()), len(message.columns)), "values in a clip"
@@ -115,15 +124,18 @@ def from_clip(message: Any) -> Clip:
     return Clip(scene, np.array(message.stamps_ns, np.int64), values[..., : len(COLUMNS)])
 
 
-def to_property(own: Property) -> Any:
-    return msg.Property(**asdict(own) | {"value": float(own.value), "sigma": float(own.sigma)})
+def to_property(prop: Property) -> Any:
+    """Converts a learnt or stated physical property to a `Property` message."""
+    return msg.Property(**asdict(prop) | {"value": float(prop.value), "sigma": float(prop.sigma)})
 
 
 def from_property(message: Any) -> Property:
+    """Reads a `Property` message."""
     return Property(*(getattr(message, field.name) for field in fields(Property)))
 
 
 def to_settings(subject: str, values: Mapping[str, float | None]) -> Any:
+    """Builds a `SetProperties` request. A value of None takes an earlier statement back."""
     stated = {name: float(value) for name, value in values.items() if value is not None}
     taken_back = [name for name in values if name not in stated]
     return srv.SetProperties.Request(
@@ -132,6 +144,7 @@ def to_settings(subject: str, values: Mapping[str, float | None]) -> Any:
 
 
 def from_settings(message: Any) -> dict[str, float | None]:
+    """Reads a `SetProperties` request as values by name, with None for a statement that is taken back."""
     values = dict.fromkeys(message.taken_back) | dict(scenes.paired(message.names, message.values, "names and values"))
     if len(values) != len(message.names) + len(message.taken_back):
         raise VividNetError("each property may be named only once")
@@ -139,8 +152,10 @@ def from_settings(message: Any) -> dict[str, float | None]:
 
 
 def to_study_reply(study: Study) -> Any:
+    """Converts the outcome of an attempt to learn the physics to a `LearnPhysics` response."""
     return srv.LearnPhysics.Response(**asdict(study))
 
 
 def from_study_reply(reply: Any) -> Study:
+    """Reads a `LearnPhysics` response."""
     return Study(*(getattr(reply, field.name) for field in fields(Study)))

@@ -1,4 +1,4 @@
-"""The typed services' requests."""
+"""Converts the requests of the query, replay, predict and fabricate services."""
 
 from dataclasses import replace
 from typing import Any
@@ -37,22 +37,26 @@ def _from_camera(message: Any) -> Pose | None:
 
 
 def to_query(text: str, source: str, max_age_ns: int, page: str) -> Any:
+    """Builds a `Query` request. `page` is an earlier reply's `next_page`, or empty for the first page."""
     return srv.Query.Request(text=text, source=source, max_age=scenes.to_duration(max_age_ns), page=page)
 
 
 def to_origin(origin: Origin) -> Any:
+    """Converts the choice of observations that a request starts from to an `Origin` message."""
     return msg.Origin(
         kind=int(origin.kind), number=origin.number, source=origin.source, max_age=scenes.to_duration(origin.max_age_ns)
     )
 
 
 def from_origin(message: Any) -> Origin:
+    """Reads an `Origin` message, and raises if its kind does not select observations."""
     return Origin(
         member(list(From), message.kind, "Origin.kind here"), message.number, message.source, from_time(message.max_age)
     )
 
 
 def from_replay(message: Any) -> Replay:
+    """Reads a `Replay` request, parsing its expressions. A negative limit means no limit."""
     maps = paired(message.map_names, message.map_expressions, "map names and expressions")
     return Replay(
         origin=from_origin(message.origin),
@@ -83,6 +87,7 @@ def _from_drive(message: Any) -> Drive:
 
 
 def to_predict(request: Predict) -> Any:
+    """Builds a `Predict` request. The default step is sent as 0."""
     return srv.Predict.Request(
         origin=to_origin(request.origin),
         start=[scenes.to_observation(request.start)] if request.start else [],
@@ -101,6 +106,7 @@ def to_predict(request: Predict) -> Any:
 
 
 def from_predict(message: Any) -> Predict:
+    """Reads a `Predict` request, merging its gravity, forces and drives into the packed actions."""
     actions = replace(physics.from_actions(message.actions), gravity=complex(message.gravity.x, message.gravity.y))
     return Predict(
         origin=from_origin(message.origin),
@@ -123,6 +129,7 @@ def _from_change(message: Any) -> Change:
     values = once_each((normal_name(name), value) for name, value in settings)
     target = message.target_track or normal_name(message.target_name)
     source = message.source_track or normal_name(message.source_name)
+    # Indexed by the operation's constant in the message.
     changes: tuple[Change, ...] = (
         Add(normal_name(message.symbol), values, normal_name(message.label)),
         Set(target, values),
@@ -134,6 +141,7 @@ def _from_change(message: Any) -> Change:
 
 
 def from_fabricate(message: Any) -> Fabricate:
+    """Reads a `Fabricate` request. An origin of kind NOTHING becomes None, which starts from an empty scene."""
     origin = None if message.origin.kind == msg.Origin.NOTHING else from_origin(message.origin)
     changes = tuple(map(_from_change, message.changes))
     return Fabricate(origin, changes, message.keep, message.render, _from_camera(message))

@@ -1,4 +1,4 @@
-"""The services' replies."""
+"""Converts the replies of the query, replay, predict and fabricate services, and any service's errors."""
 
 import array
 import json
@@ -15,9 +15,10 @@ from vividnet_ros.memory.replay.result import Result, result_from_json
 from vividnet_ros.ros.conversions import physics, scenes
 from vividnet_ros.scene.motion.trajectory import Trajectory
 
-# Each type's place is its constant's value in Column. An absent value is `...`.
+# The types of a cell, indexed by their constants in `Column`. An absent value is `...`.
 _TYPES = (float, int, bool, str, type(None), EllipsisType)
-_WORD = "word"
+# The key in a failed reply's `extras` that holds the word which caused the error.
+_WORD_KEY = "word"
 
 
 def _to_column(name: str, values: Sequence[Value | EllipsisType]) -> Any:
@@ -31,17 +32,19 @@ def _to_column(name: str, values: Sequence[Value | EllipsisType]) -> Any:
 
 
 def outcome(result: Result) -> dict[str, Any]:
-    """The fields that every query's reply has."""
-    cut = {"status": int(Status.TRUNCATED), "message": "more rows follow: ask again with next_page"}
+    """Returns the fields that every query's reply has: the origin, and the status TRUNCATED if more pages follow."""
+    truncated = {"status": int(Status.TRUNCATED), "message": "more rows follow: ask again with next_page"}
     origin = {"origin_id": result.origin_id or 0, "origin_stamp": scenes.to_time(result.origin_stamp_ns)}
-    return origin | cut if result.next_page else origin
+    return origin | truncated if result.next_page else origin
 
 
 def to_frames(frames: Sequence[bytes]) -> list[Any]:
+    """Wraps rendered PNG frames as `CompressedImage` messages."""
     return [scenes.to_image(frame, "png") for frame in frames]
 
 
 def to_replay_reply(result: Result) -> Any:
+    """Builds a `Replay` response, with the result's rows turned into columns."""
     names = dict.fromkeys(name for row in result.rows for name in row)
     groups = [msg.Group(key=_to_column("", group.key), rows=list(group.rows)) for group in result.groups]
     for link in result.links:
@@ -58,15 +61,18 @@ def to_replay_reply(result: Result) -> Any:
 
 
 def to_query_reply(result: Result) -> Any:
+    """Builds a `Query` response, which holds the whole result as JSON."""
     text = json.dumps(result.to_json(), separators=(",", ":"))
     return srv.Query.Response(**outcome(result), next_page=result.next_page, json=text)
 
 
 def from_query_reply(reply: Any) -> Result:
+    """Reads the result from a `Query` response's JSON."""
     return result_from_json(json.loads(reply.json))
 
 
 def to_predict_reply(trajectory: Trajectory, frames: Sequence[bytes]) -> Any:
+    """Builds a `Predict` response from the roll-outs and any rendered PNG frames."""
     return srv.Predict.Response(
         origin_id=trajectory.start.id or 0,
         origin_stamp=scenes.to_time(trajectory.start.stamp_ns),
@@ -77,15 +83,20 @@ def to_predict_reply(trajectory: Trajectory, frames: Sequence[bytes]) -> Any:
 
 
 def from_predict_reply(reply: Any) -> Trajectory:
+    """Reads the roll-outs from a `Predict` response, leaving out any rendered frames."""
     return physics.from_roll_out(reply.roll_out, scenes.from_observation(reply.start))
 
 
 def to_refusal(service: Any, error: VividNetError) -> Any:
-    """The word that caused it goes along, so that whoever has the query's text can point at it."""
-    extras = [KeyValue(key=_WORD, value=error.word)] if isinstance(error, NamedError) else []
+    """Builds the failed response of `service` for an error.
+
+    The word that caused the error is included, so that a caller who has the query's text can point at it.
+    """
+    extras = [KeyValue(key=_WORD_KEY, value=error.word)] if isinstance(error, NamedError) else []
     return service.Response(status=int(error.status), message=str(error), extras=extras)
 
 
 def from_refusal(reply: Any) -> VividNetError:
-    word, status = next((own.value for own in reply.extras if own.key == _WORD), None), Status(reply.status)
+    """Returns the error that a failed response reports."""
+    word, status = next((extra.value for extra in reply.extras if extra.key == _WORD_KEY), None), Status(reply.status)
     return NamedError(reply.message, word, status) if word else VividNetError(reply.message, status)

@@ -1,4 +1,4 @@
-"""Time-lines, the storing of new ones, and surprises."""
+"""Converts time-lines, requests to store new ones, and surprises."""
 
 import array
 from typing import Any
@@ -11,54 +11,75 @@ from vividnet_ros.query.execution.memory_access import Fork, Kept
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.scene.model import NANOSECONDS
 
-# Each member's place is its constant's value in the request.
+# The actions on a time-line, indexed by their constants in the `Timelines` request.
 FATES = (TimelineAction.LIST, TimelineAction.KEEP, TimelineAction.FORGET)
-_IDS = ("parent", "forked_from", "first_id", "last_id", "merged_into", "diverged_at")
-_OF_A_SURPRISE = ("timeline", "observation_id", "source", "track", "symbol", "distance", "turn", "missing", "supposed")
+# A time-line's optional ids. None is sent as 0.
+_ID_FIELDS = ("parent", "forked_from", "first_id", "last_id", "merged_into", "diverged_at")
+# The fields of a surprise that are copied to and from its message unchanged.
+_SURPRISE_FIELDS = (
+    "timeline",
+    "observation_id",
+    "source",
+    "track",
+    "symbol",
+    "distance",
+    "turn",
+    "missing",
+    "supposed",
+)
 
 
-def to_timeline(own: Timeline) -> Any:
+def to_timeline(timeline: Timeline) -> Any:
+    """Converts a time-line's summary to a `Timeline` message."""
     return msg.Timeline(
-        number=own.number,
-        kind=scenes.KINDS.index(own.kind),
-        first_stamp=scenes.to_time(own.first_stamp_ns or 0),
-        last_stamp=scenes.to_time(own.last_stamp_ns or 0),
-        expires_in=[] if own.expires_in is None else [scenes.to_duration(round(own.expires_in * NANOSECONDS))],
-        **{name: getattr(own, name) or 0 for name in _IDS},
+        number=timeline.number,
+        kind=scenes.KINDS.index(timeline.kind),
+        first_stamp=scenes.to_time(timeline.first_stamp_ns or 0),
+        last_stamp=scenes.to_time(timeline.last_stamp_ns or 0),
+        expires_in=[]
+        if timeline.expires_in is None
+        else [scenes.to_duration(round(timeline.expires_in * NANOSECONDS))],
+        **{name: getattr(timeline, name) or 0 for name in _ID_FIELDS},
     )
 
 
 def from_timeline(message: Any) -> Timeline:
+    """Reads a `Timeline` message. Ids of 0, and the stamps that go with them, become None."""
     return Timeline(
         message.number,
         scenes.KINDS[message.kind],
         first_stamp_ns=scenes.from_time(message.first_stamp) if message.first_id else None,
         last_stamp_ns=scenes.from_time(message.last_stamp) if message.last_id else None,
         expires_in=scenes.from_time(message.expires_in[0]) / NANOSECONDS if message.expires_in else None,
-        **{name: getattr(message, name) or None for name in _IDS},
+        **{name: getattr(message, name) or None for name in _ID_FIELDS},
     )
 
 
 def to_keep(packed: bytes, fork: Fork) -> Any:
+    """Builds the `Keep` request that asks memory to store a packed block as a new time-line."""
     fields = fork._asdict()
     return srv.Keep.Request(block=array.array("B", packed), stamp=scenes.to_time(fields.pop("stamp_ns")), **fields)
 
 
 def from_keep(request: Any) -> tuple[bytes, Fork]:
+    """Reads the packed block and the fork from a `Keep` request."""
     stamp_ns = scenes.from_time(request.stamp)
     return bytes(request.block), Fork(request.origin_id, request.source, stamp_ns, request.supposed, request.lasting)
 
 
 def to_kept(kept: Kept) -> Any:
+    """Builds the `Keep` response, which says where the new time-line was stored."""
     return srv.Keep.Response(origin_id=kept.origin_id, **kept.place._asdict())
 
 
 def from_kept(reply: Any) -> Kept:
+    """Reads a `Keep` response."""
     return Kept(reply.origin_id, BlockLocation(reply.first_id, reply.timeline, reply.episode))
 
 
 def to_surprise(surprise: Surprise) -> Any:
-    message = msg.Surprise(**{name: getattr(surprise, name) for name in _OF_A_SURPRISE})
+    """Converts a disagreement between a prediction and reality to a `Surprise` message."""
+    message = msg.Surprise(**{name: getattr(surprise, name) for name in _SURPRISE_FIELDS})
     message.header.stamp = scenes.to_time(surprise.stamp_ns)
     scenes.fill_pose(message.expected, surprise.expected)
     scenes.fill_pose(message.seen, surprise.seen)
@@ -66,9 +87,10 @@ def to_surprise(surprise: Surprise) -> Any:
 
 
 def from_surprise(message: Any) -> Surprise:
+    """Reads a `Surprise` message."""
     return Surprise(
         stamp_ns=scenes.from_time(message.header.stamp),
         expected=scenes.from_pose(message.expected),
         seen=scenes.from_pose(message.seen),
-        **{name: getattr(message, name) for name in _OF_A_SURPRISE},
+        **{name: getattr(message, name) for name in _SURPRISE_FIELDS},
     )

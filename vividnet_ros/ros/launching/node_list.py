@@ -6,16 +6,21 @@ from pathlib import Path
 
 from vividnet_ros.errors import VividNetError
 
+# The name of both the ROS package and the Python package.
 PACKAGE = "vividnet_ros"
+# The default namespace of every node, topic and service.
 NAMESPACE = "/vividnet"
+# The nodes' names, each of which is a module in `ros/nodes/`.
 NODES = ("perception", "memory", "physics", "meta_learning", "query")
-# The exit status of a node that cannot start as it has been told to. Starting it again would change nothing.
+# The exit status of a node that cannot start with its configuration. Restarting it would change nothing.
 REFUSED = 2
-# Clear of the ports that Foxglove's bridge, rosbridge and web_video_server take.
+# The web console's default address. Only this host can reach it, and the port is clear of those that Foxglove's bridge,
+# rosbridge and web_video_server take.
 WEB_HOST, WEB_PORT = "127.0.0.1", 8470
 
 
 def absolute_namespace(text: str) -> str:
+    """Returns the namespace with one leading slash and no trailing one, or raises if it is not valid in ROS."""
     absolute = "/" + text.strip("/")
     if not re.fullmatch(r"/|(/[A-Za-z_][A-Za-z0-9_]*)+", absolute):
         raise VividNetError(f"{text!r} is not a ROS namespace, such as /robot1/vividnet")
@@ -23,7 +28,7 @@ def absolute_namespace(text: str) -> str:
 
 
 def nodes_in(text: str) -> tuple[str, ...]:
-    """Those that are named, with commas between them, or with no name all."""
+    """Returns the nodes that a comma-separated list names, or all five if the list is empty."""
     chosen = re.findall(r"[^\s,]+", text)
     if unknown := [name for name in chosen if name not in NODES]:
         raise VividNetError(f"there is no node called {unknown[0]!r}. The nodes are {', '.join(NODES)}")
@@ -31,6 +36,7 @@ def nodes_in(text: str) -> tuple[str, ...]:
 
 
 def require_ros() -> None:
+    """Raises an error with advice unless rclpy and this package's built messages can be imported."""
     if not (find_spec("rclpy") and find_spec(f"{PACKAGE}.msg")):
         raise VividNetError(
             "this command needs ROS 2 and the built vividnet_ros interfaces. "
@@ -39,6 +45,7 @@ def require_ros() -> None:
 
 
 def default_parameters() -> Path:
+    """Returns the path of the installed default parameter file."""
     from ament_index_python import get_package_share_directory
 
     return Path(get_package_share_directory(PACKAGE), "config", "vividnet.yaml")

@@ -11,16 +11,21 @@ from typing import NoReturn
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.ros.launching.node_list import REFUSED
 
-# Python sees a signal only between waits.
-_WAIT_S = 0.5
-# The executor gives the interpreter up dozens of times a message, and a slow query may keep it this long each time.
-_TURN_S = 0.0002
-# Each observation wakes all five at once. These two are not on the way from a frame to a prediction, and give way.
+# The longest that the executor waits for work. Python sees a signal only between waits, so this can delay a shutdown.
+_SPIN_TIMEOUT_S = 0.5
+# How long a thread may keep the GIL while another wants it. The executor releases the GIL dozens of times for each
+# message, and a slow query may keep it this long each time, so this is far below Python's default of 5 ms.
+_GIL_SWITCH_INTERVAL_S = 0.0002
+# How far these nodes lower their priority. Each observation wakes several nodes at once, and these two are not on the
+# path from a frame to a prediction.
 _NICENESS = {"memory": 5, "meta_learning": 10}
 
 
 def stop_on_signals() -> Callable[[], bool]:
-    """A test of whether SIGINT or SIGTERM has come. A second signal, which launch may send, changes nothing."""
+    """Catches SIGINT and SIGTERM, and returns a function that tells whether either has arrived.
+
+    A second signal, which `ros2 launch` may send, changes nothing.
+    """
     # Not a threading.Event: a signal that lands while its lock is held would wait for that lock for ever.
     received: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -29,11 +34,12 @@ def stop_on_signals() -> Callable[[], bool]:
 
 
 def run_node(name: str) -> NoReturn:
+    """Spins the named node until SIGINT or SIGTERM, and ends the process. Exits with `REFUSED` if it cannot start."""
     # Before the slow imports, so that a signal during start-up is as quiet as a later one.
     stopping = stop_on_signals()
     # The five nodes share two cores, so their libraries may not each take both.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
-    sys.setswitchinterval(_TURN_S)
+    sys.setswitchinterval(_GIL_SWITCH_INTERVAL_S)
     os.nice(_NICENESS.get(name, 0))
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
@@ -54,17 +60,17 @@ def run_node(name: str) -> NoReturn:
         print(f"{name}: this node needs {error.name}. Activate the environment that has it", file=sys.stderr)
         status = REFUSED
     else:
-        # A full collection that looked through all that was imported would stall several frames.
+        # A full garbage collection that scanned everything imported so far would stall several frames.
         gc.freeze()
         node.open()
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         while not stopping():
-            executor.spin_once(_WAIT_S)
+            executor.spin_once(_SPIN_TIMEOUT_S)
         node.destroy_node()
     rclpy.shutdown()
     sys.stderr.flush()
-    # All is saved. A worker may still be deep in a query that nobody will hear the answer to.
+    # Everything is saved, so exit without waiting for worker threads, whose replies nobody would receive.
     os._exit(status)
 
 

@@ -15,11 +15,17 @@ from typing import IO
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.ros.launching.node_list import NAMESPACE, NODES, REFUSED, default_parameters
 
-# Loaded beforehand, since a child of a threaded process may take no lock before it has started.
-_LIBC, _PR_SET_PDEATHSIG = ctypes.CDLL(None), 1
+# The C library. It is loaded beforehand, since the child of a threaded process may take no lock between fork and exec.
+_LIBC = ctypes.CDLL(None)
+# Linux's `prctl` option that has a signal sent to a process when its parent ends.
+_PR_SET_PDEATHSIG = 1
+# How long the nodes get to finish and save after SIGTERM, before they are killed. Only a hung node uses it all.
 _GRACE_S = 15.0
-# The least time from one start of a node to the next. It doubles until the node has lasted `_SOUND_S` longer.
-_PAUSE_S, _LONGEST_PAUSE_S, _SOUND_S = 1.0, 30.0, 10.0
+# The range of the back-off, which is the minimum time between two starts of a node, and doubles with each restart. A
+# node that crashes once is back quickly, and one that keeps crashing takes little of the processor.
+_MIN_BACKOFF_S, _MAX_BACKOFF_S = 1.0, 30.0
+# A node that outlives its back-off by this long has got past start-up, so its back-off is reset.
+_HEALTHY_AFTER_S = 10.0
 
 
 def isolate_network() -> None:
@@ -28,12 +34,12 @@ def isolate_network() -> None:
     for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
         os.environ.pop(name, None)
     if os.environ.get("ROS_DISTRO") == "humble":
-        # It predates the discovery range.
+        # Humble predates the discovery range.
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
 
 
 def spawn(module: str, arguments: Sequence[str], log: IO[bytes] | None) -> "subprocess.Popen[bytes]":
-    """A Python process that is spared the terminal's Ctrl-C, and is told to stop when this one ends."""
+    """Starts `python -m module`. The child is spared the terminal's Ctrl-C, and gets SIGTERM when its parent ends."""
     return subprocess.Popen(
         [sys.executable, "-m", module, *arguments],
         stdin=subprocess.DEVNULL,
@@ -45,7 +51,10 @@ def spawn(module: str, arguments: Sequence[str], log: IO[bytes] | None) -> "subp
 
 
 class Supervisor:
-    """The nodes run from construction until `stop`. `overrides` take the place of the file's parameters."""
+    """Runs each node in its own process, from construction until `stop`.
+
+    `overrides` take precedence over the `parameters` file. Call `check` regularly to restart nodes that have ended.
+    """
 
     def __init__(
         self,
@@ -60,15 +69,16 @@ class Supervisor:
         for name, value in overrides.items():
             # A quoted YAML string stays a string, whatever it looks like.
             arguments += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
-        # A file's section for one node would overrule those. Sections count in order, and no file has one so named.
-        self._last_word = tempfile.NamedTemporaryFile("w", prefix="vividnet-", suffix=".yaml", encoding="utf-8")  # noqa: SIM115
+        # A parameter file's section for one node would overrule `-p`, so the overrides are also given as a last file.
+        # Sections apply in the order in which their names first appear, and no other file has one named `/**/**`.
+        self._overrides_file = tempfile.NamedTemporaryFile("w", prefix="vividnet-", suffix=".yaml", encoding="utf-8")  # noqa: SIM115
         if overrides:
-            json.dump({"/**/**": {"ros__parameters": dict(overrides)}}, self._last_word, ensure_ascii=False)
-            self._last_word.flush()
-            arguments += ["--params-file", self._last_word.name]
+            json.dump({"/**/**": {"ros__parameters": dict(overrides)}}, self._overrides_file, ensure_ascii=False)
+            self._overrides_file.flush()
+            arguments += ["--params-file", self._overrides_file.name]
         self._arguments, self._log = arguments + [word for rule in remappings for word in ("-r", rule)], log
         self._started: dict[str, float] = {}
-        self._pauses: dict[str, float] = {}
+        self._backoffs: dict[str, float] = {}
         self.processes = {name: self._start(name) for name in nodes}
 
     def __enter__(self) -> "Supervisor":
@@ -78,28 +88,34 @@ class Supervisor:
         self.stop()
 
     def check(self) -> list[str]:
-        """Starts again any node that has ended, and says so. Raises if one has refused to start at all."""
-        news = []
+        """Restarts the nodes that have ended, with exponential back-off, and returns a message for each.
+
+        Raises if a node refused its configuration at its first start.
+        """
+        messages = []
         for name, process in self.processes.items():
             if (status := process.poll()) is None:
                 continue
-            if status == REFUSED and name not in self._pauses:
+            if status == REFUSED and name not in self._backoffs:
                 raise VividNetError(f"the {name} node could not start", Status.NODE_MISSING)
-            lived, pause = time.monotonic() - self._started[name], self._pauses.get(name, 0.0)
-            if lived >= pause:
-                # One that keeps ending at once is started less and less often.
-                self._pauses[name] = (
-                    _PAUSE_S if lived > pause + _SOUND_S else min(2 * pause or _PAUSE_S, _LONGEST_PAUSE_S)
+            uptime, backoff = time.monotonic() - self._started[name], self._backoffs.get(name, 0.0)
+            if uptime >= backoff:
+                # A node that keeps ending at once is started less and less often.
+                self._backoffs[name] = (
+                    _MIN_BACKOFF_S
+                    if uptime > backoff + _HEALTHY_AFTER_S
+                    else min(2 * backoff or _MIN_BACKOFF_S, _MAX_BACKOFF_S)
                 )
                 self.processes[name] = self._start(name)
-                news.append(f"the {name} node ended with status {status}, and has been started again")
-        return news
+                messages.append(f"the {name} node ended with status {status}, and has been started again")
+        return messages
 
     def _start(self, name: str) -> "subprocess.Popen[bytes]":
         self._started[name] = time.monotonic()
         return spawn("vividnet_ros.ros.launching.run_node", [name, *self._arguments], self._log)
 
     def stop(self) -> None:
+        """Sends each node SIGTERM, and kills any that has not ended within the grace period."""
         for process in self.processes.values():
             process.terminate()
         deadline = time.monotonic() + _GRACE_S
@@ -109,4 +125,4 @@ class Supervisor:
             except subprocess.TimeoutExpired:
                 process.kill()
                 process.wait()
-        self._last_word.close()
+        self._overrides_file.close()

@@ -1,4 +1,4 @@
-"""What the five nodes share: parameters, diagnostics, services that always reply, and callbacks that kill nobody."""
+"""The base class of the five nodes: parameters, diagnostics, services that always reply, and guarded callbacks."""
 
 import threading
 import time
@@ -28,19 +28,25 @@ from vividnet_ros.ros.liveliness import assert_liveliness
 from vividnet_ros.ros.nodes.diagnostics import RateMeter, Report, to_diagnostics
 from vividnet_ros.ros.parameters import BY_NAME, PARAMETERS, Parameter
 
-_MOST_AT_ONCE = 8
+# How many slow requests a node serves at once. Further ones get the status BUSY, since more threads would share the
+# same processor and only make every reply later.
+_MAX_CONCURRENT_REQUESTS = 8
+# The minimum time between log lines about failed callbacks, so that a fault in every frame does not flood the log.
 _REPEAT_WARNING_S = 10.0
+# The period of `/diagnostics`, which by ROS's convention is one second.
 _DIAGNOSE_EVERY_S = 1.0
-# So many different warnings are remembered as given.
-_MOST_WARNINGS = 100
+# `warn_once` falls silent after this many different warnings. Texts that vary would otherwise fill memory and the log.
+_MAX_WARNINGS = 100
 
 
-def _descriptor(own: Parameter) -> ParameterDescriptor:
+def _descriptor(parameter: Parameter) -> ParameterDescriptor:
     # The type is checked by `Parameter.read`, since rclpy would refuse 10 where 10.0 is meant.
-    descriptor = ParameterDescriptor(description=own.description, read_only=not own.live, dynamic_typing=True)
-    if own.limits and not own.counts:
-        low, high = own.limits
-        if isinstance(own.default, int):
+    descriptor = ParameterDescriptor(
+        description=parameter.description, read_only=not parameter.live, dynamic_typing=True
+    )
+    if parameter.limits and not parameter.counts:
+        low, high = parameter.limits
+        if isinstance(parameter.default, int):
             descriptor.integer_range = [IntegerRange(from_value=int(low), to_value=int(high))]
         else:
             descriptor.floating_point_range = [FloatingPointRange(from_value=float(low), to_value=float(high))]
@@ -48,16 +54,19 @@ def _descriptor(own: Parameter) -> ParameterDescriptor:
 
 
 class BaseNode(Node):
-    """`settings` holds its parameters' values as they are now."""
+    """A node that declares its parameters, publishes diagnostics, and survives errors in its callbacks.
+
+    `settings` holds the current value of each parameter.
+    """
 
     def __init__(self, name: str) -> None:
         super().__init__(name, namespace=NAMESPACE)
-        self._role, self._places = name, threading.BoundedSemaphore(_MOST_AT_ONCE)
+        self._role, self._request_slots = name, threading.BoundedSemaphore(_MAX_CONCURRENT_REQUESTS)
         self._warned: set[str] = set()
         self._requests, self._refused = RateMeter(), 0
         self.settings: dict[str, Any] = {}
-        self.declare([own for own in PARAMETERS if name in own.nodes])
-        # ROS passes over a misspelt name in silence.
+        self.declare([parameter for parameter in PARAMETERS if name in parameter.nodes])
+        # ROS silently ignores an override with a misspelt name, so warn about it.
         for given in self._parameter_overrides.keys() - BY_NAME.keys() - {"use_sim_time"}:
             if not given.startswith(("qos_overrides.", "start_type_description_service")):
                 self.warn_once(str(names.unknown("parameter", given, BY_NAME)))
@@ -65,43 +74,45 @@ class BaseNode(Node):
         self.every(_DIAGNOSE_EVERY_S, self._diagnose, "diagnostics")
 
     def open(self) -> None:
-        """Tells the others that it is ready."""
+        """Starts to accept parameter changes, and announces that the node is ready. Call it after construction."""
         self.add_on_set_parameters_callback(self._set)
         assert_liveliness(self, self._role)
 
     def declare(self, parameters: Sequence[Parameter], prefix: str = "") -> None:
-        for own in parameters:
-            name = prefix + own.name
+        """Declares these parameters with a prefix to their names, and puts their checked values in `settings`."""
+        for parameter in parameters:
+            name = prefix + parameter.name
             given = self._parameter_overrides.get(name)
-            self.settings[name] = own.read(own.default if given is None else given.value, name)
-            self.declare_parameter(name, own.default, _descriptor(own))
+            self.settings[name] = parameter.read(parameter.default if given is None else given.value, name)
+            self.declare_parameter(name, parameter.default, _descriptor(parameter))
 
     def apply(self, settings: Mapping[str, Any]) -> None:
-        """Takes in changed settings, or refuses them and changes nothing."""
+        """Applies changed settings, or raises and changes nothing. Nodes with live parameters may override it."""
 
     def reports(self) -> list[Report]:
-        """What it has to say of itself, besides its requests."""
+        """Returns the node's own diagnostic reports. The report on its services is added to these."""
         return []
 
     def every(self, seconds: float, handle: Callable[[], object], what: str) -> None:
-        """By the wall's clock, since a simulation's may stand still."""
+        """Calls `handle` periodically by the steady clock, since simulated time may stand still. `what` is for logs."""
         guarded = self.guarded(lambda _: handle(), what)
         self.create_timer(seconds, lambda: guarded(None), clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def warn_once(self, text: str) -> None:
-        if text not in self._warned and len(self._warned) < _MOST_WARNINGS:
+        if text not in self._warned and len(self._warned) < _MAX_WARNINGS:
             self._warned.add(text)
             self.get_logger().warning(text)
 
     def _set(self, changes: Sequence[Any]) -> SetParametersResult:
+        """Checks and applies a change of parameters, or rejects the whole change with the reason."""
         try:
-            own = {
+            changed = {
                 new.name: BY_NAME[new.name].read(new.value, new.name) for new in changes if new.name in self.settings
             }
-            self.apply(self.settings | own)
+            self.apply(self.settings | changed)
         except Exception as error:
             return SetParametersResult(successful=False, reason=str(self.refusal(error)))
-        self.settings |= own
+        self.settings |= changed
         return SetParametersResult(successful=True)
 
     def _diagnose(self) -> None:
@@ -115,14 +126,14 @@ class BaseNode(Node):
         return int(self.get_clock().now().nanoseconds)
 
     def refusal(self, error: Exception) -> VividNetError:
-        """The error to report. One that is our own fault is logged in full."""
+        """Returns the error to report to a caller. An unexpected exception is logged with its traceback."""
         if isinstance(error, VividNetError):
             return error
         self.get_logger().error("".join(traceback.format_exception(error)), throttle_duration_sec=_REPEAT_WARNING_S)
         return VividNetError(f"the {self.get_name()} node failed: {error!r}", Status.FAILED)
 
     def guarded(self, handle: Callable[[Any], object], what: str) -> Callable[[Any], None]:
-        """The callback, with a warning in place of any error."""
+        """Wraps a callback so that an exception logs a warning about `what`, and does not end the node."""
 
         def guarded(message: Any) -> None:
             try:
@@ -137,13 +148,16 @@ class BaseNode(Node):
     def listen(
         self, kind: Any, topic: str, handle: Callable[[Any], None], profile: QoSProfile, raw: bool = False
     ) -> Any:
+        """Subscribes to a topic with a guarded callback. With `raw`, the callback gets the serialised bytes."""
         return self.create_subscription(kind, topic, self.guarded(handle, f"a message on {topic}"), profile, raw=raw)
 
     def follow_knowledge(self, adopt: Callable[[Knowledge], None]) -> None:
-        """Calls `adopt` on a thread of its own, so that no frame or request waits while a lesson is taken in."""
+        """Calls `adopt` with each new version of the knowledge, on a worker thread so that nothing else waits."""
         worker = ThreadPoolExecutor(1)
         read = self.guarded(lambda text: adopt(knowledge_codec.from_json(text, "the knowledge topic")), "new knowledge")
-        self.create_subscription(msg.Knowledge, "knowledge", lambda own: worker.submit(read, own.json), qos.LATCHED)
+        self.create_subscription(
+            msg.Knowledge, "knowledge", lambda message: worker.submit(read, message.json), qos.LATCHED
+        )
 
     def serve(self, kind: Any, name: str, handle: Callable[[Any], Any]) -> None:
         """Serves quick requests on the executor's own thread."""
@@ -154,12 +168,13 @@ class BaseNode(Node):
     ) -> None:
         """Serves each request on a thread of its own, where it may take long or call other nodes.
 
-        One that `is_quick` is served on the spot, since changing threads would take longer than it does.
+        A request that `is_quick` is served on the executor's thread, since changing threads would take longer than the
+        request itself.
         """
 
         def work(request: Any, done: Future, executor: Executor) -> None:
             done.set_result(self._reply(kind, handle, request))
-            self._places.release()
+            self._request_slots.release()
             executor.wake()
 
         async def callback(request: Any, _: Any) -> Any:
@@ -168,9 +183,9 @@ class BaseNode(Node):
                     return self._reply(kind, handle, request)
             except Exception as error:
                 return results.to_refusal(kind, self.refusal(error))
-            if not self._places.acquire(blocking=False):
+            if not self._request_slots.acquire(blocking=False):
                 self._refused += 1
-                busy = f"the {self.get_name()} node is at its limit of {_MOST_AT_ONCE} requests at once"
+                busy = f"the {self.get_name()} node is at its limit of {_MAX_CONCURRENT_REQUESTS} requests at once"
                 return kind.Response(status=int(Status.BUSY), message=busy)
             done = Future(executor=self.executor)
             threading.Thread(target=work, args=(request, done, self.executor), daemon=True).start()
@@ -179,6 +194,7 @@ class BaseNode(Node):
         self.create_service(kind, name, callback, callback_group=ReentrantCallbackGroup())
 
     def _reply(self, kind: Any, handle: Callable[[Any], Any], request: Any) -> Any:
+        """Runs a service's handler and records its duration. An exception becomes a failed response."""
         began = time.monotonic()
         try:
             reply = handle(request)

@@ -1,4 +1,4 @@
-"""Asks the operator about what has no name, and hands what it learns to the other nodes."""
+"""The meta-learning node, which asks the operator about unknown objects and publishes what it learns."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -26,19 +26,21 @@ from vividnet_ros.system.state import claim, state_folder
 
 
 class MetaLearningNode(BaseNode):
+    """Owns the knowledge and the open questions, and connects the learning agent to the `oracle/` topics."""
+
     def __init__(self) -> None:
         super().__init__("meta_learning")
         state = state_folder(self.settings["state"])
         self._claim = claim(state, "knowledge")
         self._agent = Agent(Teacher(state), QuestionStore(state))
         self.apply(self.settings)
-        self._asked, self._revision = self._agent.questions, -1
+        self._published_questions, self._revision = self._agent.questions, -1
         self._knowledge = self.create_publisher(msg.Knowledge, "knowledge", qos.LATCHED)
         self._questions = self.create_publisher(msg.OracleQuestionArray, "oracle/questions", qos.LATCHED)
         self._results = self.create_publisher(msg.OracleResult, "oracle/results", qos.EVENTS)
         self._perception = self.create_client(srv.GetFrame, "perception/frame")
-        # The frames that are still awaited, by question.
-        self._frames: dict[int, Any] = {}
+        # The unanswered requests for camera frames, by question id.
+        self._frame_requests: dict[int, Any] = {}
         self.listen(msg.Observation, "observations", self._observe, qos.RECENT)
         self.listen(msg.Observation, "imagined", self._imagine, qos.EVENTS)
         self.listen(msg.OracleAnswer, "oracle/answers", self._answer, qos.EVENTS)
@@ -50,7 +52,7 @@ class MetaLearningNode(BaseNode):
         self._agent.strict_axiom, self._agent.decide_alone = settings["strict_axiom"], settings["decide_alone"]
 
     def reports(self) -> list[Report]:
-        return [Report("knowledge", {"revision": self._revision, "open questions": len(self._asked)})]
+        return [Report("knowledge", {"revision": self._revision, "open questions": len(self._published_questions)})]
 
     def _observe(self, message: Any) -> None:
         decided = self._agent.observe(scenes.from_observation(message))
@@ -60,6 +62,7 @@ class MetaLearningNode(BaseNode):
             self._report(learnt, question_id=question.id, alone=True)
 
     def _imagine(self, message: Any) -> None:
+        """Raises questions about an imagined scene. It has no camera frame, so their pictures are drawn."""
         if not self.settings["ask_about_imagined"]:
             return
         for question in self._agent.imagine(scenes.from_observation(message)):
@@ -88,7 +91,7 @@ class MetaLearningNode(BaseNode):
         self._results.publish(result)
 
     def _publish(self) -> None:
-        """Whatever has changed, or all at the start."""
+        """Publishes the knowledge and the open questions if they have changed, and both on the first call."""
         knowledge, questions, starting = (
             self._agent.teacher.network.knowledge,
             self._agent.questions,
@@ -97,26 +100,30 @@ class MetaLearningNode(BaseNode):
         if knowledge.revision != self._revision:
             self._revision = knowledge.revision
             self._knowledge.publish(msg.Knowledge(revision=knowledge.revision, json=knowledge_codec.to_json(knowledge)))
-        if questions == self._asked and not starting:
+        if questions == self._published_questions and not starting:
             return
         for question in questions:
-            if all(question.id != earlier.id for earlier in self._asked):
+            if all(question.id != earlier.id for earlier in self._published_questions):
                 self.get_logger().info(f"question {question.id}: {question.text}")
                 self._fetch_frame(question)
-        self._asked = questions
+        self._published_questions = questions
         self._questions.publish(msg.OracleQuestionArray(questions=list(map(oracle.to_question, questions))))
 
     def _fetch_frame(self, question: Question) -> None:
+        """Asks perception for the camera frame of a question that has no picture yet, without waiting."""
         question_store = self._agent.question_store
-        for forgotten in self._frames.keys() - question_store.open.keys() - question_store.closed.keys():
-            self._perception.remove_pending_request(self._frames.pop(forgotten))
+        for forgotten in self._frame_requests.keys() - question_store.open.keys() - question_store.closed.keys():
+            self._perception.remove_pending_request(self._frame_requests.pop(forgotten))
         if not (question.imagined_in or question_store.picture(question.id).exists()):
             request = srv.GetFrame.Request(stamp=scenes.to_time(question.stamp_ns), source=question.source)
-            self._frames[question.id] = self._perception.call_async(request)
-            self._frames[question.id].add_done_callback(self.guarded(partial(self._mark, question), "a frame"))
+            self._frame_requests[question.id] = self._perception.call_async(request)
+            self._frame_requests[question.id].add_done_callback(
+                self.guarded(partial(self._on_frame, question), "a frame")
+            )
 
-    def _mark(self, question: Question, done: Any) -> None:
-        self._frames.pop(question.id, None)
+    def _on_frame(self, question: Question, done: Any) -> None:
+        """Highlights the question's parts on the frame that perception sent, and stores the picture."""
+        self._frame_requests.pop(question.id, None)
         if (frame := done.result()).success:
             picture = cv2.imdecode(np.frombuffer(frame.picture.data, np.uint8), cv2.IMREAD_COLOR)
             self._keep_picture(question, spotlight(picture, question.parts))

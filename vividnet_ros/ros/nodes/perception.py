@@ -1,4 +1,4 @@
-"""Camera frames in, tracked scene graphs out."""
+"""The perception node, which turns camera frames into tracked scene graphs."""
 
 import threading
 import time
@@ -27,42 +27,50 @@ from vividnet_ros.physics.model import model_codec
 from vividnet_ros.physics.prediction.hidden_tracks import predict_hidden
 from vividnet_ros.physics.prediction.predictor import Predictor
 from vividnet_ros.ros import qos
-from vividnet_ros.ros.camera.camera_subscriber import PATIENCE_S, CameraSubscriber, ReceivedFrame
+from vividnet_ros.ros.camera.camera_subscriber import INPUT_WAIT_S, CameraSubscriber, ReceivedFrame
 from vividnet_ros.ros.conversions import displays, scenes
 from vividnet_ros.ros.nodes.base import BaseNode
 from vividnet_ros.ros.nodes.diagnostics import Report
-from vividnet_ros.ros.parameters import CAMERA_PREFIXES, OF_EACH_CAMERA, camera_topics
+from vividnet_ros.ros.parameters import CAMERA_PARAMETERS, CAMERA_PREFIXES, camera_topics
 from vividnet_ros.scene.model import METRES
 
-# A console may be on a wireless link, and the default of 95 makes far larger files.
+# The quality of frames sent to a console, perhaps over a wireless link. OpenCV's default of 95 makes far larger files.
 _JPEG_QUALITY = 80
-_LOOK_EVERY_S = 0.25
+# How often the topics' publishers are looked up. A camera that starts goes unread for up to this long.
+_REFRESH_EVERY_S = 0.25
+# The name and type of each topic that shows a camera's scene, in the order that `_perceive` unpacks them.
 _DISPLAYS = {"annotated": Image, "poses": PoseArray, "markers": MarkerArray}
 
 
-def _own(settings: Mapping[str, Any], prefix: str) -> dict[str, Any]:
-    return {"heights": settings["heights"]} | {own.name: settings[prefix + own.name] for own in OF_EACH_CAMERA}
+def _camera_settings(settings: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    """Returns the settings of the camera with this prefix under their plain names, with the shared `heights`."""
+    return {"heights": settings["heights"]} | {
+        parameter.name: settings[prefix + parameter.name] for parameter in CAMERA_PARAMETERS
+    }
 
 
 class PerceptionNode(BaseNode):
-    """Frames are read on a thread of their own, so that poses, masks and requests are heard meanwhile."""
+    """Reads up to four cameras, and publishes an observation for each frame that it processes.
+
+    Frames are processed on a thread of their own, so that poses, masks and requests are received meanwhile.
+    """
 
     def __init__(self) -> None:
         super().__init__("perception")
         tune_process(self.settings["threads"])
         topics = dict(zip(CAMERA_PREFIXES, camera_topics(self.settings["camera"]), strict=False))
         for prefix in list(topics)[1:]:
-            self.declare(OF_EACH_CAMERA, prefix)
-        self._news, self._closing = threading.Event(), False
+            self.declare(CAMERA_PARAMETERS, prefix)
+        self._wake_reader, self._closing = threading.Event(), False
         self._cameras = {
-            prefix: CameraSubscriber(self, topic, _own(self.settings, prefix), self._news.set)
+            prefix: CameraSubscriber(self, topic, _camera_settings(self.settings, prefix), self._wake_reader.set)
             for prefix, topic in topics.items()
         }
         if len({camera.topic for camera in self._cameras.values()}) < len(topics):
             raise VividNetError(f"camera names one topic twice: {self.settings['camera']}")
         self._predictor, self._recent, self._bridge = Predictor(), FrameBuffer(), CvBridge()
-        foresight = partial(predict_hidden, self._predictor)
-        self._perceiver = Perceiver(CapsuleNetwork(), self.settings["device"], predict_hidden=foresight)
+        hidden_predictor = partial(predict_hidden, self._predictor)
+        self._perceiver = Perceiver(CapsuleNetwork(), self.settings["device"], predict_hidden=hidden_predictor)
         self._observations = self.create_publisher(msg.Observation, "observations", qos.HISTORY)
         self._displays = {
             prefix: [
@@ -75,24 +83,26 @@ class PerceptionNode(BaseNode):
         self.listen(msg.PhysicsModel, "physics/model", self._adopt_physics, qos.LATCHED)
         self.serve_apart(srv.GetFrame, "perception/frame", self._frame)
         self.create_service(SetBool, "perception/pause", self._pause)
-        self.every(_LOOK_EVERY_S, self._look, "a look at the topics")
-        self._reader = threading.Thread(target=self._read, daemon=True)
+        self.every(_REFRESH_EVERY_S, self._refresh_topics, "a look at the topics")
+        self._reader = threading.Thread(target=self._read_frames, daemon=True)
         self._reader.start()
 
     def destroy_node(self) -> None:
         self._closing = True
-        self._news.set()
+        self._wake_reader.set()
         self._reader.join()
         super().destroy_node()
 
     def apply(self, settings: Mapping[str, Any]) -> None:
-        # Setting `calibration` to the name that it has changes nothing else, and reads the file again.
-        afresh = settings == self.settings
-        settled = {
-            prefix: own.camera_inputs.settled(_own(settings, prefix), afresh) for prefix, own in self._cameras.items()
+        """Applies the settings to every camera, after checking them for all, so that an error changes nothing."""
+        # Setting a parameter to its current value, such as `calibration`, reads the calibration file again.
+        reload = settings == self.settings
+        configs = {
+            prefix: camera.camera_inputs.prepare_config(_camera_settings(settings, prefix), reload)
+            for prefix, camera in self._cameras.items()
         }
         for prefix, camera in self._cameras.items():
-            camera.camera_inputs.adopt(settled[prefix])
+            camera.camera_inputs.adopt(configs[prefix])
             camera.throttle.rate = settings[f"{prefix}max_rate"]
 
     def reports(self) -> list[Report]:
@@ -104,9 +114,9 @@ class PerceptionNode(BaseNode):
     def _adopt_physics(self, message: Any) -> None:
         self._predictor.model = model_codec.from_json(message.json, "the physics/model topic")
 
-    def _look(self) -> None:
+    def _refresh_topics(self) -> None:
         for camera in self._cameras.values():
-            camera.look()
+            camera.refresh()
         placed = any(self.settings[prefix + name] for prefix in self._cameras for name in PLACINGS)
         if self.settings["heights"] and not placed:
             self.warn_once("heights are in metres, so they do nothing until a camera is placed")
@@ -116,10 +126,13 @@ class PerceptionNode(BaseNode):
             camera.paused = request.data
         return SetBool.Response(success=True, message="paused" if request.data else "running")
 
-    def _read(self) -> None:
+    def _read_frames(self) -> None:
+        """Processes each camera's newest frame in turn until the node closes. This is the reader thread."""
         while not self._closing:
-            self._news.wait(PATIENCE_S / 4 if any(camera.waiting for camera in self._cameras.values()) else None)
-            self._news.clear()
+            self._wake_reader.wait(
+                INPUT_WAIT_S / 4 if any(camera.waiting for camera in self._cameras.values()) else None
+            )
+            self._wake_reader.clear()
             for prefix, camera in self._cameras.items():
                 try:
                     if frame := camera.take():
@@ -128,6 +141,7 @@ class PerceptionNode(BaseNode):
                     camera.skip(self.refusal(error))
 
     def _perceive(self, prefix: str, camera: CameraSubscriber, frame: ReceivedFrame) -> None:
+        """Parses one frame and publishes its observation, and each display that has a subscriber."""
         began, header, picture = time.monotonic(), frame.image.header, picture_in(frame.image, camera.depth)
         rig = camera.camera_inputs.rig(header, frame.stamp_ns, picture)
         scene = self._perceiver.follow(picture, frame.stamp_ns, camera.topic, header.frame_id, rig)
@@ -144,6 +158,7 @@ class PerceptionNode(BaseNode):
             images.publish(marked)
 
     def _frame(self, request: Any) -> Any:
+        """Serves `perception/frame`: a recent camera frame, as JPEG."""
         topics = [camera.topic for camera in self._cameras.values()]
         if request.source not in ("", *topics):
             raise VividNetError(f"this node reads {', '.join(topics)}, not {request.source}", Status.UNKNOWN_OBJECT)

@@ -1,4 +1,4 @@
-"""Serves the query language, and typed replays and fabrications."""
+"""The query node, which serves the query language, and typed replays and fabrications."""
 
 from typing import Any
 
@@ -17,6 +17,8 @@ from vividnet_ros.scene.motion.trajectory import Trajectory
 
 
 class QueryNode(BaseNode):
+    """Runs the query engine, which reads from the memory node and leaves predictions to the physics node."""
+
     def __init__(self) -> None:
         super().__init__("query")
         self._network, self._memory = CapsuleNetwork(), RemoteMemory(self, follow=True)
@@ -34,7 +36,8 @@ class QueryNode(BaseNode):
         return results.from_predict_reply(self._physics(requests.to_predict(request)))
 
     def _is_quick(self, request: Any) -> bool:
-        return is_glance(request.text) and bool(self._memory.at_hand(Origin(source=request.source)))
+        """Returns whether the query is a simple replay of `latest` that the local copy can answer."""
+        return is_glance(request.text) and bool(self._memory.cached_latest(Origin(source=request.source)))
 
     def _query(self, request: Any) -> Any:
         max_age_ns = scenes.from_time(request.max_age)

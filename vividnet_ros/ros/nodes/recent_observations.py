@@ -1,4 +1,4 @@
-"""The last few observations on a topic, kept as they came until somebody wants them."""
+"""A buffer of the last few observations on a topic, which are deserialised only on demand."""
 
 import time
 from collections import deque
@@ -13,7 +13,9 @@ from vividnet_ros.ros.parameters import MOST_CAMERAS
 from vividnet_ros.scene.model import Observation
 
 
-class _Heard:
+class _LazyObservation:
+    """A serialised `Observation` message that is unpacked on first use."""
+
     def __init__(self, serialised: bytes) -> None:
         self._serialised = serialised
 
@@ -23,26 +25,30 @@ class _Heard:
 
 
 class RecentObservations:
-    """Most are never wanted, so they are not even unpacked."""
+    """Keeps about `count` observations for each camera. Most are never read, so they stay serialised until then."""
 
     def __init__(self, count: int) -> None:
-        self._count, self._heard = count, deque[_Heard](maxlen=MOST_CAMERAS * count)
-        # When the newest came, on the monotonic clock, or 0.
+        self._count, self._messages = count, deque[_LazyObservation](maxlen=MOST_CAMERAS * count)
+        # When the newest message arrived, in seconds on the monotonic clock, or 0 if none has.
         self.heard = 0.0
 
     def hear(self, serialised: bytes) -> None:
-        self._heard.append(_Heard(serialised))
+        """Stores a message from a raw subscription."""
+        self._messages.append(_LazyObservation(serialised))
         self.heard = time.monotonic()
 
     def newest(self) -> dict[str, Observation]:
-        """Of each camera that has been heard lately."""
-        return {heard.observation.source: heard.observation for heard in self._heard.copy()}
+        """Returns the newest buffered observation of each camera, by source."""
+        return {message.observation.source: message.observation for message in self._messages.copy()}
 
     def __call__(self, source: str) -> list[Observation]:
-        """The newest of one episode of this camera, or of the one heard last, with the oldest first."""
+        """Returns up to `count` of a camera's newest observations, all of one episode, with the oldest first.
+
+        An empty `source` means the camera that was received last.
+        """
         found: list[Observation] = []
-        for heard in takewhile(lambda _: len(found) < self._count, reversed(self._heard.copy())):
-            frame = heard.observation
+        for message in takewhile(lambda _: len(found) < self._count, reversed(self._messages.copy())):
+            frame = message.observation
             if frame.source != (found[0].source if found else source or frame.source):
                 continue
             if found and not (frame.sequence < found[-1].sequence and frame.stamp_ns < found[-1].stamp_ns):

@@ -1,4 +1,4 @@
-"""The memory node, as the query and physics nodes use it."""
+"""A proxy through which the query and physics nodes use the memory node."""
 
 from functools import cached_property
 
@@ -22,8 +22,8 @@ from vividnet_ros.scene.motion.clip import Clip
 from vividnet_ros.scene.renames import Renames
 
 
-class _Announced:
-    """Most are never asked for, so they are not even read."""
+class _LazyLatest:
+    """The text of a `memory/latest` message. Most are never needed, so it is decoded on first use."""
 
     def __init__(self, text: str = "") -> None:
         self._text = text
@@ -34,7 +34,10 @@ class _Announced:
 
 
 class RemoteMemory:
-    """With `follow` it keeps a copy of the newest frame, and answers about `latest` without a call."""
+    """Implements the `Memory` protocol by calling the memory node's services.
+
+    With `follow` it keeps a copy of the newest observation, and answers about `latest` without a call.
+    """
 
     def __init__(self, node: BaseNode, follow: bool = False) -> None:
         self._recall = ServiceCaller(node, srv.Recall, "memory/recall", "memory")
@@ -43,23 +46,27 @@ class RemoteMemory:
         self._clips = ServiceCaller(node, srv.RecallClips, "memory/clips", "memory")
         self._keep = ServiceCaller(node, srv.Keep, "memory/keep", "memory")
         self._timelines = ServiceCaller(node, srv.Timelines, "timelines", "memory")
-        self._clock, self._announced, self.renames = node.now_ns, _Announced(), Renames()
+        self._clock, self._latest, self.renames = node.now_ns, _LazyLatest(), Renames()
         if follow:
-            node.listen(String, "memory/latest", self._hear, qos.LATCHED)
+            node.listen(String, "memory/latest", self._on_latest, qos.LATCHED)
 
-    def at_hand(self, origin: Origin) -> Observation | None:
-        """The origin's last observation, as it was stored, if that is the copy. A dead node's copy does not count."""
-        scene = self._announced.observation if origin.kind is From.LATEST else None
+    def cached_latest(self, origin: Origin) -> Observation | None:
+        """Returns the local copy of the newest observation if `origin` asks for it and the memory node is alive."""
+        scene = self._latest.observation if origin.kind is From.LATEST else None
         return scene if scene and origin.source in ("", scene.source) and self._query.ready() else None
 
     def last(self, origin: Origin) -> Observation:
-        if scene := self.at_hand(origin):
+        """Returns the last observation that `origin` selects."""
+        if scene := self.cached_latest(origin):
             origin.check_age(scene.stamp_ns, self._clock())
             return self.renames.current(scene)
         return scenes.from_observation(self._recall(srv.Recall.Request(origin=requests.to_origin(origin))).observation)
 
     def past(self, scene: Observation, count: int) -> list[Observation]:
-        """None without a memory node, so that a scene given inline can still be predicted."""
+        """Returns up to `count` remembered frames that lead up to a scene.
+
+        Without a memory node the list is empty, so that a scene given inline can still be predicted.
+        """
         if not self._past.ready():
             return []
         request = srv.RecallPast.Request(
@@ -71,11 +78,14 @@ class RemoteMemory:
         return [physics.from_clip(clip) for clip in self._clips(srv.RecallClips.Request(after_id=after_id)).clips]
 
     def replay(self, request: Replay) -> Result:
-        """It crosses as text and JSON, which for many rows is far quicker than nested messages."""
+        """Runs a replay on the local copy if possible, and otherwise in the memory node.
+
+        The request travels as text and the result as JSON, which for many rows is far quicker than nested messages.
+        """
         origin, taught = request.origin, self.renames.attributes
-        if self.at_hand(origin):
+        if self.cached_latest(origin):
             return replay_scene(self.last(origin), request, taught)
-        # Only here do a mistake's places match the text that the user wrote.
+        # Check before sending: the query is rewritten, so an error from memory would not point into the user's text.
         check(request, taught)
         text = replay_text(request) + " RENDER" * request.render
         return results.from_query_reply(
@@ -87,7 +97,7 @@ class RemoteMemory:
 
     def timelines(self, action: TimelineAction, number: int) -> list[Timeline]:
         reply = self._timelines(srv.Timelines.Request(action=timelines.FATES.index(action), number=number))
-        return [timelines.from_timeline(own) for own in reply.timelines]
+        return [timelines.from_timeline(timeline) for timeline in reply.timelines]
 
-    def _hear(self, message: String) -> None:
-        self._announced = _Announced(message.data)
+    def _on_latest(self, message: String) -> None:
+        self._latest = _LazyLatest(message.data)
