@@ -1,4 +1,4 @@
-"""`calibrate` and `play`: the commands that set a camera up, or stand in for one."""
+"""`calibrate` and `play`: the commands that calibrate a camera, or publish recorded frames in place of one."""
 
 import math
 import time
@@ -14,9 +14,10 @@ from vividnet_ros.ros.launching.node_list import require_ros
 if TYPE_CHECKING:
     from vividnet_ros.scene.planar.polygons import Array
 
-_LISTENER_S = 5.0
-# A longer gap in a bag is cut short.
-_LONGEST_GAP_S = 5.0
+# How long `play` waits for a subscriber before it starts anyway. Frames sent before discovery would be lost.
+_SUBSCRIBER_WAIT_S = 5.0
+# A longer gap between a recording's frames is cut to this, so that `play` does not seem to hang.
+_MAX_GAP_S = 5.0
 
 
 @click.command()
@@ -131,25 +132,31 @@ def play(source: str, camera: str, loop: bool, fps: float | None, topic: str | N
     from vividnet_ros.ros.client.planner_client import wait_until
     from vividnet_ros.ros.launching.run_node import stop_on_signals
 
-    footage, stopping, count = open_source(source, fps, topic), stop_on_signals(), 0
+    frame_source, stopping, count = open_source(source, fps, topic), stop_on_signals(), 0
     with room_for_frames(), brief_node() as node:
-        player = CameraPublisher(node, camera)
-        if not wait_until(lambda: stopping() or player.publisher.get_subscription_count(), _LISTENER_S):
+        camera_publisher = CameraPublisher(node, camera)
+        if not wait_until(
+            lambda: stopping() or camera_publisher.publisher.get_subscription_count(), _SUBSCRIBER_WAIT_S
+        ):
             click.echo(f"Nothing listens to {camera} yet.", err=True)
         due = time.monotonic()
         while not stopping():
-            before = None
-            for stamp_ns, picture in footage.frames:
-                gap = 1 / footage.fps if before is None or stamp_ns < before else (stamp_ns - before) / 1e9
-                # A webcam keeps its own pace, and frames that were late are not made up for.
-                due, before = max(due + min(gap, _LONGEST_GAP_S) * (not footage.live), time.monotonic()), stamp_ns
+            previous_ns = None
+            for stamp_ns, picture in frame_source.frames:
+                gap = (
+                    1 / frame_source.fps
+                    if previous_ns is None or stamp_ns < previous_ns
+                    else (stamp_ns - previous_ns) / 1e9
+                )
+                # A webcam keeps its own pace, and playback does not speed up to make up for late frames.
+                due, previous_ns = max(due + min(gap, _MAX_GAP_S) * (not frame_source.live), time.monotonic()), stamp_ns
                 time.sleep(max(due - time.monotonic(), 0))
                 if stopping():
                     break
-                player(picture, time.time_ns())
+                camera_publisher(picture, time.time_ns())
                 count += 1
-            if not loop or before is None or stopping():
+            if not loop or previous_ns is None or stopping():
                 break
-            footage = open_source(source, fps, topic)
-        player.flush()
-    click.echo(f"Published {count} frames on {camera}.{footage.skips()}")
+            frame_source = open_source(source, fps, topic)
+        camera_publisher.flush()
+    click.echo(f"Published {count} frames on {camera}.{frame_source.skips()}")

@@ -16,7 +16,8 @@ from vividnet_ros.files import replace_file
 if TYPE_CHECKING:
     from vividnet_ros.learning.editing.knowledge_editor import KnowledgeEditor
 
-_TO_WRITE = click.Path(dir_okay=False, path_type=Path)
+# The click type of a file that a command writes.
+_OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.group()
@@ -25,7 +26,11 @@ def knowledge() -> None:
 
 
 def _command(name: str) -> Callable[[Callable[..., Any]], click.Command]:
-    """A command whose function takes the shelf, and returns either a message or records with their table."""
+    """Returns a decorator that makes a function a subcommand of `knowledge`, with --live, --namespace and --json.
+
+    The function takes the `KnowledgeEditor`. It returns either a message, or pairs of a record for JSON and its row for
+    a table.
+    """
 
     def decorate(function: Callable[..., Any]) -> click.Command:
         @click.pass_obj
@@ -51,34 +56,45 @@ def _command(name: str) -> Callable[[Callable[..., Any]], click.Command]:
 def list_symbols(editor: "KnowledgeEditor") -> list[tuple[Any, dict[str, Any]]]:
     """List the taught symbols, with their parts and attributes."""
 
-    def row(own: Any) -> dict[str, Any]:
-        def marked(names: tuple[str, ...]) -> str | None:
-            notes = ((" (circular)", own.circular), (" (inherited)", own.inherited))
-            return ", ".join(name + "".join(note for note, some in notes if name in some) for name in names) or None
+    def row(symbol: Any) -> dict[str, Any]:
+        def with_notes(names: tuple[str, ...]) -> str | None:
+            notes = ((" (circular)", symbol.circular), (" (inherited)", symbol.inherited))
+            return (
+                ", ".join(name + "".join(note for note, applies_to in notes if name in applies_to) for name in names)
+                or None
+            )
 
         return {
-            "symbol": own.name,
-            "routes": " | ".join(map(" + ".join, own.routes)) or f"reads {', '.join(own.marks)}",
-            "adjectives": marked(own.adjectives),
-            "verbs": marked(own.verbs),
-            "symmetry": own.symmetry,
-            "attributes": own.balance,
+            "symbol": symbol.name,
+            "routes": " | ".join(map(" + ".join, symbol.routes)) or f"reads {', '.join(symbol.marks)}",
+            "adjectives": with_notes(symbol.adjectives),
+            "verbs": with_notes(symbol.verbs),
+            "symmetry": symbol.symmetry,
+            "attributes": symbol.balance,
         }
 
-    return [(own, row(own)) for own in editor.symbols()]
+    return [(symbol, row(symbol)) for symbol in editor.symbols()]
 
 
 @_command("history")
 def history(editor: "KnowledgeEditor") -> list[tuple[Any, dict[str, Any]]]:
     """List every lesson and edit, with the number to undo it by."""
     return [
-        (own, {"number": own.number, "stands": "yes" if own.stands else "no", "what": own.summary, "said": own.text})
-        for own in editor.history()
+        (
+            entry,
+            {
+                "number": entry.number,
+                "stands": "yes" if entry.stands else "no",
+                "what": entry.summary,
+                "said": entry.text,
+            },
+        )
+        for entry in editor.history()
     ]
 
 
 @_command("graph")
-@click.argument("picture", type=_TO_WRITE)
+@click.argument("picture", type=_OUTPUT_FILE)
 def graph(editor: "KnowledgeEditor", picture: Path) -> str:
     """Draw the capsule graph to an SVG file."""
     if picture.suffix.lower() != ".svg":
@@ -110,7 +126,7 @@ def undo(editor: "KnowledgeEditor", number: int | None) -> str:
 
 
 @_command("export")
-@click.argument("file", type=_TO_WRITE)
+@click.argument("file", type=_OUTPUT_FILE)
 @options.force
 def export(editor: "KnowledgeEditor", file: Path, force: bool) -> str:
     """Write all lessons and trained primitives to one file, for another robot."""

@@ -12,31 +12,35 @@ import click
 from vividnet_ros.cli import options
 from vividnet_ros.ros.launching.node_list import NAMESPACE, nodes_in, require_ros
 
+# How often `up` and `console` look for a stop signal, and `up` for an ended node. A user hardly notices this delay.
 _CHECK_EVERY_S = 0.2
 Address = tuple[str, int]
 
 
 @contextmanager
-def _serving(namespace: str, web: Address | None) -> Iterator[None]:
+def _web_console(namespace: str, web: Address | None) -> Iterator[None]:
+    """Serves the web console for the duration of the context, if `web` gives an address."""
     if not web:
         yield
         return
     from vividnet_ros.console.web.server import WebConsole
     from vividnet_ros.ros.client.operator_client import OperatorClient
 
-    with OperatorClient(namespace) as link, WebConsole(link, *web) as served:
+    with OperatorClient(namespace) as client, WebConsole(client, *web) as served:
         click.echo(f"The web console is at {served.url}")
         yield
 
 
-def _sides(text: str) -> tuple[str, str]:
+def _split_assignment(text: str) -> tuple[str, str]:
+    """Splits NAME:=VALUE into the name and the value."""
     name, sign, value = text.partition(":=")
     if not (name and sign):
         raise click.UsageError(f"{text!r} is not of the form NAME:=VALUE")
     return name, value
 
 
-def _until(stopping: Callable[[], bool], *steps: Callable[[], None]) -> None:
+def _repeat_until(stopping: Callable[[], bool], *steps: Callable[[], None]) -> None:
+    """Runs the steps in a loop until `stopping` is true, and then ignores further stop signals."""
     while not stopping():
         for step in steps:
             step()
@@ -82,18 +86,18 @@ def up(
     stopping = stop_on_signals()
     given = {"camera": ",".join(cameras), "state": state, "calibration": calibration}
     overrides: dict[str, str | float | bool] = {name: str(value) for name, value in given.items() if value}
-    overrides |= {name: override(name, text) for name, text in map(_sides, settings)}
+    overrides |= {name: override(name, text) for name, text in map(_split_assignment, settings)}
     overrides |= {"use_sim_time": True} if use_sim_time else {}
-    chosen, rules = nodes_in(nodes), [":=".join(_sides(rule)) for rule in remappings]
-    with Supervisor(overrides, namespace, params_file, None, chosen, rules) as running, _serving(namespace, web):
+    chosen, rules = nodes_in(nodes), [":=".join(_split_assignment(rule)) for rule in remappings]
+    with Supervisor(overrides, namespace, params_file, None, chosen, rules) as running, _web_console(namespace, web):
         advice = "" if web else " Answer their questions with `vividnet console`."
         click.echo(f"Starting {', '.join(chosen)} in {namespace}.{advice}", err=True)
 
         def check() -> None:
-            for news in running.check():
-                click.echo(f"vividnet: {news}", err=True)
+            for message in running.check():
+                click.echo(f"vividnet: {message}", err=True)
 
-        _until(stopping, check, lambda: time.sleep(_CHECK_EVERY_S))
+        _repeat_until(stopping, check, lambda: time.sleep(_CHECK_EVERY_S))
 
 
 @click.command()
@@ -108,11 +112,11 @@ def console(namespace: str, web: Address | None) -> None:
 
     if web:
         stopping = stop_on_signals()
-        with _serving(namespace, web):
-            _until(stopping, lambda: time.sleep(_CHECK_EVERY_S))
+        with _web_console(namespace, web):
+            _repeat_until(stopping, lambda: time.sleep(_CHECK_EVERY_S))
         return
-    with OperatorClient(namespace) as link, tempfile.TemporaryDirectory(prefix="vividnet-") as pictures:
-        TerminalConsole(link, Path(pictures)).run()
+    with OperatorClient(namespace) as client, tempfile.TemporaryDirectory(prefix="vividnet-") as pictures:
+        TerminalConsole(client, Path(pictures)).run()
 
 
 @click.command()
@@ -143,6 +147,6 @@ def demo(output: Path, web: Address | None) -> None:
         run_scenario(output)
         return
     stopping = stop_on_signals()
-    with filming(DriftTable()) as simulation, _serving(NAMESPACE, web):
+    with filming(DriftTable()) as simulation, _web_console(NAMESPACE, web):
         simulation.wait("the nodes to start", lambda: stopping() or not simulation.link.missing_nodes(), filming=False)
-        _until(stopping, lambda: simulation.film())
+        _repeat_until(stopping, lambda: simulation.film())

@@ -12,10 +12,13 @@ from vividnet_ros import __version__
 from vividnet_ros.cli import camera, knowledge, live, perception, physics, query, training
 from vividnet_ros.errors import VividNetError
 
+# The exit status for any error that the user can correct. It is the same as click's for a usage error.
 _BAD_INPUT = 2
 
 
 class _Commands(click.Group):
+    """A command group that prints expected errors as one line, without a traceback."""
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -47,7 +50,7 @@ def main(context: click.Context, state: Path | None) -> None:
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     # Physics' matrices are so small that a second thread only slows them. --threads sets the encoder's.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
-    # Being terminated tidies up as Ctrl-C does, also where the shell started us with Ctrl-C ignored.
+    # Make SIGTERM clean up as Ctrl-C does, and make Ctrl-C work even if the shell started us with it ignored.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     context.obj = state

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def numbers(count: int, meaning: str = "") -> Callable[[Any, Any, str | None], tuple[float, ...] | None]:
-    """A callback that reads so many numbers, separated by commas."""
+    """Returns a click callback that parses `count` comma-separated numbers. `meaning` explains them in errors."""
 
     def read(_context: Any, _option: Any, text: str | None) -> tuple[float, ...] | None:
         if text is None:
@@ -38,7 +38,7 @@ def _namespace(_context: Any, _option: Any, text: str) -> str:
 
 
 def system(state: Path | None, live: bool, namespace: str) -> "VividNet | OperatorClient":
-    """The running nodes, or else the library on the state folder."""
+    """Returns a client of the running nodes with `live`, and otherwise the library opened on the state folder."""
     if live:
         require_ros()
         from vividnet_ros.ros.client.operator_client import OperatorClient
@@ -52,12 +52,13 @@ def system(state: Path | None, live: bool, namespace: str) -> "VividNet | Operat
 
 
 def check_new(file: Path, force: bool) -> None:
+    """Raises if the file exists, unless `force` allows overwriting it."""
     if file.exists() and not force:
         raise VividNetError(f"{file} exists. Add --force to overwrite it")
 
 
 def web(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives the command `web`: the host and port to serve the web console on, or None."""
+    """Adds --web, --host and --port to a command, which receives them as `web`: a (host, port) pair, or None."""
 
     @click.option("--web", "wanted", is_flag=True, help="Serve the web console.")
     @click.option("--host", help=f"The address to serve it on. Others need a token. [default: {WEB_HOST}]")
@@ -72,6 +73,7 @@ def web(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def footage(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --fps and --topic to a command that reads videos, folders of frames or bags."""
     command = click.option("--topic", help="The camera to read from a bag that has several.")(command)
     return click.option("--fps", type=float, help="The frame rate. [default: a video's or bag's own, or 30]")(command)
 

@@ -1,4 +1,4 @@
-"""Scenes and results as text for people, and as JSON Lines for programs."""
+"""Formats scenes and results as text for people, and as JSON Lines for programs."""
 
 import json
 import math
@@ -18,12 +18,12 @@ from vividnet_ros.scene.motion.trajectory import REGION
 
 
 def emit(record: dict[str, Any], began: float, ended: float | None = None) -> None:
-    """Prints one JSON line, with the time since `began` by `time.perf_counter`."""
+    """Prints a record as one JSON line, with its `elapsed_ms`. `began` and `ended` are from `time.perf_counter`."""
     click.echo(json.dumps(record | {"elapsed_ms": 1000 * ((ended or time.perf_counter()) - began)}))
 
 
 def progress(quiet: bool = False) -> Progress:
-    """A bar on standard error, shown only on a terminal."""
+    """Returns a progress bar on standard error, which is shown only on a terminal."""
     columns = (
         SpinnerColumn(),
         TextColumn("{task.description}", markup=False),
@@ -41,6 +41,7 @@ def progress(quiet: bool = False) -> Progress:
 
 
 def _line(item: Instance, unit: str, why: bool, is_part: bool) -> str:
+    """Describes one instance in a line. `why` adds its route, agreement and runner-up."""
     digits = 1 if unit == "px" else 4
     words = [
         f"{'hollow ' if item.stroke else ''}{item.symbol} #{item.track}{f' ({item.label})' if item.label else ''}",
@@ -70,16 +71,19 @@ def _branches(items: Sequence[Instance], unit: str, why: bool, indent: str = "")
 
 
 def tree(title: str, observation: Observation, why: bool = False) -> str:
+    """Formats an observation's objects and their parts as a tree under the title."""
     note = " (over the limit of objects or clutter: some may be missing)" if observation.truncated else ""
     lines = list(_branches(observation.objects, observation.unit, why)) or ["   nothing"]
     return "\n".join((title + note, *lines))
 
 
 def heading(observation: Observation) -> str:
+    """Returns a line with a remembered observation's id, kind, time and time-line."""
     return f"@{observation.id}  {observation.kind.value} at {observation.time:.3f} s, time-line {observation.timeline}"
 
 
 def cell(value: object) -> str:
+    """Formats one value for a table, with "-" for None and floats rounded."""
     if value is None:
         return "-"
     if isinstance(value, float):
@@ -88,6 +92,7 @@ def cell(value: object) -> str:
 
 
 def table(rows: Iterable[dict[str, Any]]) -> str:
+    """Formats rows as aligned columns, under a header with every key that occurs."""
     rows = list(rows)
     names = list(dict.fromkeys(name for row in rows for name in row))
     lines = [names, *([cell(row.get(name)) for name in names] for row in rows)]
@@ -96,6 +101,7 @@ def table(rows: Iterable[dict[str, Any]]) -> str:
 
 
 def result(found: Result) -> str:
+    """Formats a query's result as tables or as a scene tree, followed by any links between groups and any contacts."""
     observations, rows, lines = found.observations, found.rows, []
     keys = [", ".join(map(cell, group.key)) for group in found.groups]
     # Where each group is one row, one table reads better than many.

@@ -19,16 +19,20 @@ if TYPE_CHECKING:
     from vividnet_ros.scene.planar.polygons import Array
     from vividnet_ros.system.vividnet import VividNet
 
-_SAVE = click.option(
+# The --save option of all three commands.
+_SAVE_OPTION = click.option(
     "--save", type=click.Path(path_type=Path), help="Save annotated frames to a folder, a picture or a video."
 )
 
 
 @contextmanager
-def _ready(
+def _warm_system(
     state: Path | None, threads: int, calibration: Path | None, heights: str, **settings: Any
 ) -> Iterator[tuple["VividNet", Callable[["Observation", "Array"], "Array"]]]:
-    """A system that is loaded and warm, so that start-up is no part of a reported time, and how to annotate."""
+    """Yields the system, and a function that annotates a picture with its observation.
+
+    The system has already parsed a blank picture, so that start-up is no part of a reported time.
+    """
     import numpy as np
 
     from vividnet_ros.compute import tune_process
@@ -51,7 +55,7 @@ def _ready(
 @click.option(
     "--masks", type=click.Path(path_type=Path, file_okay=False), help="Save each instance's pixel mask to this folder."
 )
-@_SAVE
+@_SAVE_OPTION
 @options.calibration
 @options.heights
 @options.threads
@@ -72,14 +76,14 @@ def see(
 ) -> None:
     """Parse each picture on its own, and store nothing."""
     from vividnet_ros.cli import output
-    from vividnet_ros.cli.picture_output import Saver, write_picture
+    from vividnet_ros.cli.picture_output import PictureSaver, write_picture
     from vividnet_ros.perception.io.sources import read_picture
     from vividnet_ros.scene.codec import observation_to_json
     from vividnet_ros.scene.drawing.render import mask
 
     with (
-        _ready(state, threads, calibration, heights, device=device) as (system, annotated),
-        Saver(save, list(pictures)) if save else nullcontext() as saver,
+        _warm_system(state, threads, calibration, heights, device=device) as (system, annotated),
+        PictureSaver(save, list(pictures)) if save else nullcontext() as saver,
     ):
         for number, path in enumerate(pictures, 1):
             picture = read_picture(path)
@@ -106,7 +110,7 @@ def see(
 @click.option(
     "--memory-budget", type=float, default=0.0, metavar="MB", help="Thin the oldest history to stay within this."
 )
-@_SAVE
+@_SAVE_OPTION
 @options.calibration
 @options.heights
 @options.threads
@@ -131,7 +135,7 @@ def watch(
     Each source is one episode. A webcam is named by its number, and Ctrl-C ends it.
     """
     from vividnet_ros.cli import output
-    from vividnet_ros.cli.picture_output import Saver
+    from vividnet_ros.cli.picture_output import PictureSaver
     from vividnet_ros.perception.io.sources import open_source
     from vividnet_ros.scene.codec import observation_to_json
     from vividnet_ros.scene.model import NANOSECONDS
@@ -140,27 +144,30 @@ def watch(
     for source in sources:
         open_source(source, fps, topic)
     with (
-        _ready(state, threads, calibration, heights, device=device, memory_budget=memory_budget) as (system, annotated),
-        Saver(save, list(map(Path, sources))) if save else nullcontext() as saver,
+        _warm_system(state, threads, calibration, heights, device=device, memory_budget=memory_budget) as (
+            system,
+            annotated,
+        ),
+        PictureSaver(save, list(map(Path, sources))) if save else nullcontext() as saver,
     ):
         for source in sources:
-            footage, name = open_source(source, fps, topic), click.format_filename(source)
+            frame_source, name = open_source(source, fps, topic), click.format_filename(source)
             tracks, last = set[int](), None
             try:
                 with output.progress(quiet=as_json) as bar:
-                    for stamp_ns, picture in bar.track(footage.frames, footage.length, description=name):
+                    for stamp_ns, picture in bar.track(frame_source.frames, frame_source.length, description=name):
                         began = time.perf_counter()
                         last = system.watch(picture, Fraction(stamp_ns, NANOSECONDS), name)
                         tracks.update(item.track for item in last.objects)
                         if as_json:
                             output.emit(observation_to_json(last), began)
                         if saver:
-                            saver.add(annotated(last, picture), fps=footage.fps)
+                            saver.add(annotated(last, picture), fps=frame_source.fps)
                 if not last:
                     raise VividNetError(f"{name} gave no frame that could be decoded")
             finally:
-                if footage.skipped:
-                    click.echo(f"{name}:{footage.skips()}", err=True)
+                if frame_source.skipped:
+                    click.echo(f"{name}:{frame_source.skips()}", err=True)
                 if last and not as_json:
                     summary = f"{name}: episode {last.episode}, {last.sequence + 1} frames, {len(tracks)} tracks"
                     click.echo(output.tree(f"{summary}. The last frame:\n{output.heading(last)}", last))
@@ -176,7 +183,7 @@ def watch(
     help="Use only the objects whose centres lie in this box, which is in metres with a calibration.",
 )
 @click.option("--marks", is_flag=True, help="Use only the marks, and not what they are printed on.")
-@_SAVE
+@_SAVE_OPTION
 @options.calibration
 @options.heights
 @options.device
@@ -196,13 +203,13 @@ def teach(
 ) -> None:
     """Say what is in a picture: teach ship.png "this is a ship", or "this door is opening"."""
     from vividnet_ros.cli import output
-    from vividnet_ros.cli.picture_output import Saver
+    from vividnet_ros.cli.picture_output import PictureSaver
     from vividnet_ros.perception.io.sources import read_picture
 
     pixels = read_picture(picture)
     with (
-        _ready(state, 1, calibration, heights, device=device) as (system, annotated),
-        Saver(save, [picture]) if save else nullcontext() as saver,
+        _warm_system(state, 1, calibration, heights, device=device) as (system, annotated),
+        PictureSaver(save, [picture]) if save else nullcontext() as saver,
     ):
         began = time.perf_counter()
         learnt = system.teach(pixels, answer, box, marks=marks)

@@ -15,7 +15,8 @@ from vividnet_ros.cli import options
 if TYPE_CHECKING:
     from vividnet_ros.physics.model.property_report import Property
 
-_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0, "": None}
+# The words that `set-physics` accepts in place of a number. An empty value takes a statement back.
+_VALUE_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0, "": None}
 
 
 @click.command("learn-physics")
@@ -38,23 +39,24 @@ def learn_physics(state: Path | None, live: bool, namespace: str, as_json: bool)
     click.echo(f"{outcome}, after {study.frames} frames of motion: {study.message}.{errors}")
 
 
-def _show(found: Sequence["Property"], as_json: bool) -> None:
+def _show(properties: Sequence["Property"], as_json: bool) -> None:
+    """Prints the properties as JSON Lines, or as one table for each subject."""
     from vividnet_ros.cli import output
 
     if as_json:
-        for own in found:
-            click.echo(json.dumps(asdict(own)))
+        for prop in properties:
+            click.echo(json.dumps(asdict(prop)))
         return
-    for (subject, description), group in groupby(found, lambda own: (own.subject, own.description)):
+    for (subject, description), group in groupby(properties, lambda prop: (prop.subject, prop.description)):
         rows = [
             {
-                "property": own.name,
-                "value": own.value,
-                "sigma": own.sigma or None,
-                "basis": own.basis,
-                "evidence": own.evidence,
+                "property": prop.name,
+                "value": prop.value,
+                "sigma": prop.sigma or None,
+                "basis": prop.basis,
+                "evidence": prop.evidence,
             }
-            for own in group
+            for prop in group
         ]
         click.echo(f"{'kind ' * subject.isdecimal()}{subject}: {description}\n{output.table(rows)}\n")
 
@@ -92,9 +94,9 @@ def set_physics(
         if not equals or name in values:
             raise click.UsageError(f"{setting!r} must be NAME=VALUE, with each name given once")
         try:
-            values[name] = _WORDS[text] if text in _WORDS else float(text)
+            values[name] = _VALUE_WORDS[text] if text in _VALUE_WORDS else float(text)
         except ValueError:
             raise click.UsageError(f"the value of {name} is {text!r}, which is not a number, yes or no") from None
     with options.system(state, live, namespace) as system:
         system.set_physics(subject, values)
-        _show([own for own in system.physics() if own.subject == normal_name(subject)], as_json)
+        _show([prop for prop in system.physics() if prop.subject == normal_name(subject)], as_json)

@@ -15,11 +15,12 @@ from vividnet_ros.cli import options
 from vividnet_ros.errors import VividNetError
 
 if TYPE_CHECKING:
-    from vividnet_ros.cli.picture_output import Saver
+    from vividnet_ros.cli.picture_output import PictureSaver
     from vividnet_ros.memory.replay.result import Result
 
 
-def _save(result: "Result", saver: "Saver", camera: Any) -> None:
+def _save(result: "Result", saver: "PictureSaver", camera: Any) -> None:
+    """Saves the result's rendered frames, or draws its observations if it has none or a `camera` pose is given."""
     from vividnet_ros.scene.drawing.render import draw
     from vividnet_ros.scene.model import Pose
 
@@ -62,8 +63,8 @@ def query(
     With none, it reads one from each line of a prompt, or of standard input.
     """
     from vividnet_ros.cli import output
-    from vividnet_ros.cli.picture_output import Saver
-    from vividnet_ros.cli.query_prompt import converse
+    from vividnet_ros.cli.picture_output import PictureSaver
+    from vividnet_ros.cli.query_prompt import run_prompt
     from vividnet_ros.system.state import state_folder
 
     if camera and not save:
@@ -74,9 +75,10 @@ def query(
     with ExitStack() as stack:
         system = options.system(state, live, namespace)
         stack.enter_context(system)
-        saver = stack.enter_context(Saver(save)) if save else None
+        saver = stack.enter_context(PictureSaver(save)) if save else None
 
         def run(text: str, page: str) -> str:
+            """Runs one query, prints and saves its result, and returns the token of the next page."""
             began = time.perf_counter()
             result = system.query(text, page=page)
             if as_json:
@@ -93,7 +95,7 @@ def query(
             return result.next_page
 
         if prompting:
-            converse(run, state_folder(state) / "query_history")
+            run_prompt(run, state_folder(state) / "query_history")
         else:
             lines = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "surrogateescape") if not texts else ()
             for text in texts or (line for line in lines if line.strip()):
@@ -101,6 +103,7 @@ def query(
 
 
 def _lines(pages: Iterable["Result"]) -> Iterator[str]:
+    """Yields a JSON line for each observation, or for each row of a page that has no observations."""
     from vividnet_ros.scene.codec import observation_to_json
 
     for page in pages:

@@ -1,4 +1,4 @@
-"""The query prompt."""
+"""The interactive prompt of `vividnet query`."""
 
 import readline
 from collections.abc import Callable
@@ -8,7 +8,9 @@ import click
 
 from vividnet_ros.errors import VividNetError
 
-_REMEMBERED = 1000
+# How many queries the history file keeps. It is rewritten after each query, so it should stay small.
+_HISTORY_LENGTH = 1000
+# What "help" prints.
 _HELP = """\
   REPLAY circle FROM perceived WHERE speed > 100 ORDER BY time DESC LIMIT 5
   REPLAY LAST circle
@@ -18,11 +20,14 @@ _HELP = """\
 "more" lists the next page, and the arrow keys recall earlier queries. "quit" or Ctrl-D leaves."""
 
 
-def converse(run: Callable[[str, str], str], history: Path) -> None:
-    """`run` takes a query and a page, and returns the next page."""
+def run_prompt(run: Callable[[str, str], str], history: Path) -> None:
+    """Reads and runs queries until the user quits, and keeps them in the `history` file.
+
+    `run` takes a query and a page token, and returns the next page's token, which is empty after the last page.
+    """
     history.parent.mkdir(parents=True, exist_ok=True)
     history.touch()
-    readline.set_history_length(_REMEMBERED)
+    readline.set_history_length(_HISTORY_LENGTH)
     readline.read_history_file(history)
     click.echo('Type a query, "help" or "quit".', err=True)
     last, page = "", ""

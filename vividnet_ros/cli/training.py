@@ -13,31 +13,34 @@ import click
 
 from vividnet_ros.cli import options
 
+# The module that trains each shipped network.
 _TRAINERS = {
     "encoder": "vividnet_ros.capsules.training.train",
     "relations": "vividnet_ros.physics.planar.networks.train",
 }
+# The steps between lines in a log, and over which the shown loss is averaged. With fewer, the loss would be noisy.
 _REPORT_EVERY = 500
-_SEED = click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True)
+# The --seed option of both commands.
+_SEED_OPTION = click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True)
 
 
 @contextmanager
 def _progress(name: str, total: int) -> Iterator[Callable[[int, float], None]]:
-    """A function of the step and its loss: a bar on a terminal, and a line now and then in a log."""
+    """Yields a function that reports a step and its loss: as a bar on a terminal, or as an occasional line in a log."""
     from vividnet_ros.cli import output
 
     losses: deque[float] = deque(maxlen=_REPORT_EVERY)
     with output.progress() as bar:
         task = bar.add_task(name, total=total)
 
-        def hear(step: int, loss: float) -> None:
+        def on_step(step: int, loss: float) -> None:
             losses.append(loss)
             report = f"{name}: loss {sum(losses) / len(losses):.4f}"
             bar.update(task, completed=step, description=report)
             if step % _REPORT_EVERY == 0 and not sys.stderr.isatty():
                 click.echo(f"{report} at step {step} of {total}", err=True)
 
-        yield hear
+        yield on_step
 
 
 @click.command()
@@ -50,7 +53,7 @@ def _progress(name: str, total: int) -> Iterator[Callable[[int, float], None]]:
     help="The folder for weights and checkpoints.",
 )
 @click.option("--steps", type=click.IntRange(1, 10**6), help="[default: as many as the shipped weights had]")
-@_SEED
+@_SEED_OPTION
 @options.threads
 @options.device
 def train(networks: tuple[str, ...], output: Path, steps: int | None, seed: int, threads: int, device: str) -> None:
@@ -65,9 +68,9 @@ def train(networks: tuple[str, ...], output: Path, steps: int | None, seed: int,
     output.mkdir(parents=True, exist_ok=True)
     for name in networks or _TRAINERS:
         trainer, path = import_module(_TRAINERS[name]), output / f"{name}.npz"
-        with _progress(name, total := steps or trainer.STEPS) as hear:
+        with _progress(name, total := steps or trainer.STEPS) as on_step:
             for step, loss in trainer.train(path, total, seed, device):
-                hear(step, loss)
+                on_step(step, loss)
         click.echo(f"{name}: weights are in {path}")
 
 
@@ -78,7 +81,7 @@ def train(networks: tuple[str, ...], output: Path, steps: int | None, seed: int,
 @click.option("--size", type=click.Choice(("small", "published")), default="small", show_default=True)
 @click.option("--rounds", type=int, default=3, show_default=True, help="Rounds of routing.")
 @click.option("--steps", type=click.IntRange(1, 10**6), help="[default: 4000]")
-@_SEED
+@_SEED_OPTION
 @options.threads
 @options.device
 @options.live
@@ -102,6 +105,9 @@ def train_primitive(
     from vividnet_ros.learning.editing.knowledge_editor import PRIMITIVE_STEPS
 
     tune_process(threads)
-    with options.system(state, live, namespace) as system, _progress(name, steps := steps or PRIMITIVE_STEPS) as hear:
-        said = system.knowledge.train_primitive(name, folder, steps=steps, progress=hear, **settings)
+    with (
+        options.system(state, live, namespace) as system,
+        _progress(name, steps := steps or PRIMITIVE_STEPS) as on_step,
+    ):
+        said = system.knowledge.train_primitive(name, folder, steps=steps, progress=on_step, **settings)
     click.echo(json.dumps({"message": said}) if as_json else said)

@@ -1,4 +1,4 @@
-"""The demo's animation."""
+"""Draws predicted paths, and saves the demo as an animated GIF."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,24 +11,34 @@ from vividnet_ros.scene.drawing.annotate import caption, trace
 from vividnet_ros.scene.motion.trajectory import Trajectory
 from vividnet_ros.scene.planar.polygons import Array
 
-STRIKER_PATH, PUCK_PATH = (215, 110, 40), (50, 60, 220)
-_TITLE_HEIGHT, _COLOURS = 32, 255
+# The BGR colours of the predicted paths: blue and red, like the discs.
+STRIKER_COLOUR, PUCK_COLOUR = (215, 110, 40), (50, 60, 220)
+# The height in pixels of the bar above each frame, which holds one line of text.
+_TITLE_HEIGHT = 32
+# A GIF has at most 256 colours. This leaves one free, which can mark unchanged pixels as transparent.
+_PALETTE_SIZE = 255
+# The title's colour.
 _WHITE = (255, 255, 255)
 
 
-def with_paths(picture: Array, futures: Trajectory, track: int, colour: tuple[int, int, int], weight: float) -> Array:
-    """A copy with that track's path in each future, drawn with this opacity."""
-    marked, states = picture.copy(), futures.states[:, :, futures.tracks.index(track)]
+def with_paths(
+    picture: Array, roll_outs: Trajectory, track: int, colour: tuple[int, int, int], opacity: float
+) -> Array:
+    """Returns a copy of the picture with the track's path in each roll-out drawn on it."""
+    marked, states = picture.copy(), roll_outs.states[:, :, roll_outs.tracks.index(track)]
     for path in states[..., 0] + 1j * states[..., 1]:
         trace(marked, path, colour, closed=False)
-    return cv2.addWeighted(marked, weight, picture, 1 - weight, 0)
+    return cv2.addWeighted(marked, opacity, picture, 1 - opacity, 0)
 
 
 class Animation:
+    """Collects titled frames, and saves them as a looping GIF."""
+
     def __init__(self) -> None:
         self._frames: list[tuple[Image.Image, float]] = []
 
     def add(self, picture: Array, title: str, seconds: float) -> None:
+        """Appends a BGR picture under a title, to be shown for this many seconds."""
         picture = np.pad(picture, ((_TITLE_HEIGHT, 0), (0, 0), (0, 0)), constant_values=20)
         caption(picture, title, complex(12, _TITLE_HEIGHT - 4), _WHITE, 0.65)
         self._frames.append((Image.fromarray(picture[..., ::-1]), seconds))
@@ -42,6 +52,7 @@ class Animation:
 
 
 def _palette(frames: Iterable[Image.Image]) -> Image.Image:
+    """Chooses one palette for all the frames, by median cut on a sample of their pixels."""
     return Image.fromarray(np.vstack([np.asarray(frame)[::3, ::3] for frame in frames])).quantize(
-        _COLOURS, Image.Quantize.MEDIANCUT
+        _PALETTE_SIZE, Image.Quantize.MEDIANCUT
     )

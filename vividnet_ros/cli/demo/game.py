@@ -1,4 +1,4 @@
-"""The showcase's other players: the operator, whoever lays the table, and the arm that obeys the planner."""
+"""Stands in for the demo's operator, who lays the table and names its objects, and collects the planner's shots."""
 
 import subprocess
 from collections.abc import Iterator
@@ -12,12 +12,15 @@ from vividnet_ros.ros.launching.supervisor import spawn
 from vividnet_ros.sim import puck_table
 from vividnet_ros.sim.tabletop import FPS, Thing
 
+# The name that the operator gives each object, by its index in the table's layout.
 NAMES = {puck_table.STRIKER: planner.STRIKER, puck_table.PUCK: planner.PUCK, puck_table.TARGET: planner.TARGET}
-# Long enough for the tracks of what was taken away to end.
+# A third of a second, which is long enough for the tracks of removed objects to end.
 _CLEARING_FRAMES = FPS // 3
 
 
 class Game:
+    """The simulated puck table, the nodes that watch it, and the planner's process."""
+
     def __init__(self, simulation: SimulatedCamera, table: puck_table.PuckTable) -> None:
         self.simulation, self.rink, self.link = simulation, table, simulation.link
         self._laid_ns, self._command = 0, (0, 0j)
@@ -25,6 +28,7 @@ class Game:
         self.link.on_vector("/strike", lambda stamp_ns, vector: setattr(self, "_command", (stamp_ns, vector)))
 
     def lay(self, things: list[Thing]) -> None:
+        """Clears the table and puts these things on it, filming after each step so that the tracker keeps up."""
         self.rink.clear()
         self.simulation.film(_CLEARING_FRAMES)
         self.rink.lay(things)
@@ -32,23 +36,27 @@ class Game:
         self.simulation.film(_CLEARING_FRAMES)
 
     def tell_names(self) -> Iterator[tuple[str, str]]:
-        """Points at each of the three, and yields what was said and the reply."""
+        """Teaches the names of the target, the striker and the puck. Yields each answer with the robot's reply."""
         truth, seen = self.rink.table.truth(), self.simulation.catch_up().objects
         for index, name in NAMES.items():
             _, track = min((abs(item.centre - truth[index].centre), item.track) for item in seen)
             yield (said := f"this is the {name}"), self.link.answer(Answer(said, tracks=(track,))).message
 
     def command(self) -> complex:
-        """The planner's shot for the table as it was last laid."""
-        self._planner = player = self._planner or spawn(planner_process.__name__, [], self.simulation.log)
+        """Waits for the planner's shot at the current layout, and returns the striker's velocity in pixels a second.
+
+        The first call starts the planner's process.
+        """
+        self._planner = process = self._planner or spawn(planner_process.__name__, [], self.simulation.log)
         self.simulation.wait(
-            "the planner's shot", lambda: self._command[0] > self._laid_ns or player.poll() is not None
+            "the planner's shot", lambda: self._command[0] > self._laid_ns or process.poll() is not None
         )
-        if player.poll() is not None:
-            raise VividNetError(f"the planner ended with status {player.returncode}", Status.NODE_MISSING)
+        if process.poll() is not None:
+            raise VividNetError(f"the planner ended with status {process.returncode}", Status.NODE_MISSING)
         return self._command[1]
 
     def end(self) -> None:
+        """Kills the planner's process, if it was started."""
         if self._planner:
             self._planner.kill()
             self._planner.wait()
@@ -56,12 +64,15 @@ class Game:
 
 @contextmanager
 def match(seed: int) -> Iterator[Game]:
-    """Once the nodes see the table. Physics learns only when asked, so that the story has one order."""
+    """Starts the nodes on a simulated puck table, and yields the game once they see it.
+
+    Physics learns only when asked, so that the demo's steps always come in the same order.
+    """
     with filming(table := puck_table.PuckTable(seed), learn_period=0.0) as simulation:
         simulation.wait("the nodes to start", lambda: not simulation.link.missing_nodes(), filming=False)
         simulation.wait("a first observation", lambda: simulation.latest.objects)
-        playing = Game(simulation, table)
+        game = Game(simulation, table)
         try:
-            yield playing
+            yield game
         finally:
-            playing.end()
+            game.end()

@@ -1,4 +1,4 @@
-"""The demo's story: see, watch, learn, hear the names, imagine, play and remember."""
+"""The demo's steps: the robot sees, watches, learns the physics, is told three names, plans, plays and remembers."""
 
 from pathlib import Path
 
@@ -7,36 +7,47 @@ import numpy as np
 
 from vividnet_ros.cli import output
 from vividnet_ros.cli.demo import planner
-from vividnet_ros.cli.demo.animation import PUCK_PATH, STRIKER_PATH, Animation, with_paths
+from vividnet_ros.cli.demo.animation import PUCK_COLOUR, STRIKER_COLOUR, Animation, with_paths
 from vividnet_ros.cli.demo.game import Game, match
 from vividnet_ros.scene.drawing.annotate import annotate
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.sim import puck_table
 from vividnet_ros.sim.tabletop import FPS
 
-_SEED, _CUSHION = 0, 300
-# The animation has every third frame, this much of the watching, and every so many of the imagined shots.
-_EVERY, _SHOWN_S, _THINNING = 3, 3, 3
-_MEMORY = "REPLAY puck FROM perceived MAP max(speed) AS top_speed, last(x) AS x, last(y) AS y GROUP BY track"
+# Fixes the simulated table and its layouts, so that every run shows the same ones.
+_SEED = 0
+# An object at least this wide, in pixels, is a cushion. The next largest object, the ring, is about 100 pixels wide.
+_MIN_CUSHION_WIDTH = 300
+# The animation has every third camera frame, which keeps the GIF small.
+_FRAME_STEP = 3
+# How much of the watching the animation shows. The rest looks much the same.
+_SHOWN_S = 3
+# The animation draws every third imagined shot, since all of them would hide the table.
+_SHOT_STEP = 3
+# The query that the last step shows.
+_MEMORY_QUERY = "REPLAY puck FROM perceived MAP max(speed) AS top_speed, last(x) AS x, last(y) AS y GROUP BY track"
 
 
 def _say(step: str, text: str) -> None:
     click.echo(f"\n{click.style(step, bold=True)} {text}")
 
 
-def _parsed(game: Game) -> Array:
-    """The table with what is seen on it, less the cushions, whose names would crowd the edge."""
-    return annotate(game.rink.drawing(), [own for own in game.simulation.catch_up().objects if own.width < _CUSHION])
+def _annotated_table(game: Game) -> Array:
+    """Draws the table with what is seen on it, except the cushions, whose names would crowd the edge."""
+    return annotate(
+        game.rink.drawing(), [item for item in game.simulation.catch_up().objects if item.width < _MIN_CUSHION_WIDTH]
+    )
 
 
-def _watch(game: Game, reel: Animation, seconds: int) -> None:
+def _watch(game: Game, animation: Animation, seconds: int) -> None:
+    """Lets the robot watch the discs being struck at random for this many seconds."""
     _say("See.", "Perception turns each frame into a scene graph. So far it knows only shapes.")
     click.echo(output.tree("scene", game.simulation.catch_up()))
     _say("Watch.", f"Somebody knocks the discs about for {seconds} seconds. Nobody tells the robot the table's laws.")
     game.rink.busy = True
-    for _ in range(_SHOWN_S * FPS // _EVERY):
-        game.simulation.film(_EVERY)
-        reel.add(_parsed(game), "It watches for a minute", _EVERY / FPS)
+    for _ in range(_SHOWN_S * FPS // _FRAME_STEP):
+        game.simulation.film(_FRAME_STEP)
+        animation.add(_annotated_table(game), "It watches for a minute", _FRAME_STEP / FPS)
     with click.progressbar(range(seconds - _SHOWN_S), label=" ") as rest:
         for _ in rest:
             game.simulation.film(FPS)
@@ -44,13 +55,14 @@ def _watch(game: Game, reel: Animation, seconds: int) -> None:
 
 
 def _learn(game: Game) -> None:
+    """Has the robot learn the physics, and prints the result beside the simulation's true values."""
     _say("Learn.", "Physics fits its laws to what it remembers...")
     study = game.link.learn_physics()
     click.echo(f"  After {study.frames} frames of motion, {study.message}.")
     kinds: dict[str, dict[str, float]] = {}
-    for own in game.link.physics():
-        if own.subject.isdecimal() and own.basis == "learnt":
-            kinds.setdefault(own.description, {})[own.name] = own.value
+    for prop in game.link.physics():
+        if prop.subject.isdecimal() and prop.basis == "learnt":
+            kinds.setdefault(prop.description, {})[prop.name] = prop.value
     for description, values in kinds.items():
         solid = values.get("solid", 1)
         nature = "not solid" if not solid else "static" if values.get("static") else "loose"
@@ -61,23 +73,28 @@ def _learn(game: Game) -> None:
     )
 
 
-def _play(game: Game, reel: Animation) -> bool:
-    """Plays the planner's shot. For the picture, the demo imagines again what the planner did."""
+def _play(game: Game, animation: Animation) -> bool:
+    """Plays the planner's shot, and returns whether it scored.
+
+    The planner sends only its shot, so its predictions are repeated here for the animation.
+    """
     shot, picture = game.command(), game.rink.drawing()
     scene = planner.weighed(game.link, game.link.replay().observations[0])
     striker, puck = (planner.named(scene, name).track for name in (planner.STRIKER, planner.PUCK))
-    many = planner.imagine(game.link, scene, planner.opening_shots(scene)[::_THINNING], 1 / FPS)
+    many = planner.imagine(game.link, scene, planner.opening_shots(scene)[::_SHOT_STEP], 1 / FPS)
     best = planner.imagine(game.link, scene, np.array([shot]), 1 / FPS)
-    reel.add(_parsed(game), "Put the puck in the target", 1.0)
-    reel.add(with_paths(picture, many, puck, PUCK_PATH, 0.4), "It imagines hundreds of shots", 1.5)
+    animation.add(_annotated_table(game), "Put the puck in the target", 1.0)
+    animation.add(with_paths(picture, many, puck, PUCK_COLOUR, 0.4), "It imagines hundreds of shots", 1.5)
 
     game.rink.strike(shot)
     while not game.rink.table.still:
-        planned = with_paths(with_paths(game.rink.drawing(), best, striker, STRIKER_PATH, 1), best, puck, PUCK_PATH, 1)
-        reel.add(planned, "and plays the best", _EVERY / FPS)
-        game.simulation.film(_EVERY)
+        planned = with_paths(
+            with_paths(game.rink.drawing(), best, striker, STRIKER_COLOUR, 1), best, puck, PUCK_COLOUR, 1
+        )
+        animation.add(planned, "and plays the best", _FRAME_STEP / FPS)
+        game.simulation.film(_FRAME_STEP)
     scored = puck_table.scores(game.rink.table)
-    reel.add(planned, "In the target" if scored else "A miss", 1.0)
+    animation.add(planned, "In the target" if scored else "A miss", 1.0)
     imagined = planner.named(best.observations()[-1], planner.PUCK).centre
     error = abs(game.rink.table.truth()[puck_table.PUCK].centre - imagined)
     where = "in the target" if scored else "outside the target"
@@ -88,9 +105,10 @@ def _play(game: Game, reel: Animation) -> bool:
 
 
 def run_scenario(gif: Path, watch_s: int = 60, shots: int = 3) -> None:
-    reel, rng = Animation(), np.random.default_rng(_SEED + 1)
+    """Runs the demo, with `watch_s` seconds of watching and then the shots, and saves its animation to `gif`."""
+    animation, rng = Animation(), np.random.default_rng(_SEED + 1)
     with match(_SEED) as game:
-        _watch(game, reel, watch_s)
+        _watch(game, animation, watch_s)
         _learn(game)
         game.lay(puck_table.layout(rng))
         _say("Name.", "The operator points at three things, once each.")
@@ -105,9 +123,9 @@ def run_scenario(gif: Path, watch_s: int = 60, shots: int = 3) -> None:
         for shot in range(shots):
             if shot:
                 game.lay(puck_table.layout(rng))
-            scored += _play(game, reel)
+            scored += _play(game, animation)
         _say("Remember.", "Memory has all of it.")
-        click.echo(f"  > {_MEMORY}")
-        click.echo(output.table(game.link.query(_MEMORY).rows))
-    reel.save(gif)
+        click.echo(f"  > {_MEMORY_QUERY}")
+        click.echo(output.table(game.link.query(_MEMORY_QUERY).rows))
+    animation.save(gif)
     _say("Done.", f"It scored with {scored} of {shots} shots. {gif} shows them.")

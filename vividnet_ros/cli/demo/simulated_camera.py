@@ -1,4 +1,4 @@
-"""Films a simulated world for five nodes of its own."""
+"""Starts a private set of the five nodes, and publishes a simulated world to them as a camera."""
 
 import tempfile
 import time
@@ -17,26 +17,34 @@ from vividnet_ros.scene.model import NANOSECONDS, Observation
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.sim.tabletop import FPS
 
-_CAMERA = "/demo/image_raw"
-_PATIENCE_S = 90.0
+# The topic that the simulated frames are published on.
+_CAMERA_TOPIC = "/demo/image_raw"
+# How long the demo waits for a step before it fails. It is generous, since the nodes start slowly on a busy host.
+_WAIT_TIMEOUT_S = 90.0
 
 
 class SimulatedWorld(Protocol):
+    """A simulation that can advance by one frame, and draw itself as a BGR picture."""
+
     def step(self) -> None: ...
 
     def picture(self) -> Array: ...
 
 
 class SimulatedCamera:
-    """Its clock is the frame count, so a slow computer only slows the story. `log` takes the processes' output."""
+    """Steps a simulated world and publishes its frames, no faster than the nodes read them.
+
+    Stamps follow the frame count, so a slow computer only slows the demo. `log` takes the processes' output.
+    """
 
     def __init__(self, link: OperatorClient, nodes: Supervisor, world: SimulatedWorld, log: IO[bytes]) -> None:
         self.link, self.log, self.latest, self.stamp_ns = link, log, Observation(), time.time_ns()
-        self._world, self._nodes, self._publish = world, nodes, link.camera(_CAMERA)
+        self._world, self._nodes, self._publish = world, nodes, link.camera(_CAMERA_TOPIC)
         self._due = time.monotonic()
         link.on_observation(lambda observation: setattr(self, "latest", observation))
 
     def film(self, frames: int = 1) -> None:
+        """Steps the world and publishes a frame, this many times, at no more than real-time speed."""
         for _ in range(frames):
             self._nodes.check()
             self._world.step()
@@ -47,31 +55,35 @@ class SimulatedCamera:
             self._publish(picture, self.stamp_ns)
 
     def catch_up(self) -> Observation:
-        """The observation of the last frame, unless that is a second late."""
+        """Waits up to a second for the observation of the last frame, and returns the newest observation."""
         wait_until(lambda: self.latest.stamp_ns == self.stamp_ns, 1.0)
         return self.latest
 
     def wait(self, what: str, holds: Callable[[], object], filming: bool = True) -> None:
-        deadline = time.monotonic() + _PATIENCE_S
+        """Waits until `holds` is true, publishing frames meanwhile if `filming`. A timeout's error names `what`."""
+        deadline = time.monotonic() + _WAIT_TIMEOUT_S
         while not holds():
             if time.monotonic() > deadline:
-                raise VividNetError(f"the demo waited {_PATIENCE_S:g} s for {what}", Status.TIMED_OUT)
+                raise VividNetError(f"the demo waited {_WAIT_TIMEOUT_S:g} s for {what}", Status.TIMED_OUT)
             self._nodes.check()
             self.film() if filming else time.sleep(0.1)
 
 
 @contextmanager
 def filming(world: SimulatedWorld, **settings: float) -> Iterator[SimulatedCamera]:
-    """The five nodes, on a state folder and in a ROS domain of their own."""
+    """Starts the five nodes on a temporary state folder and in their own ROS domain, and yields their camera.
+
+    `settings` are parameters for the nodes. Their log is printed if a `VividNetError` ends the context.
+    """
     isolate_network()
     click.echo("Starting perception, memory, physics, meta_learning and query, each in its own process...", err=True)
     with tempfile.TemporaryDirectory(prefix="vividnet-") as state, tempfile.TemporaryFile() as log:
         try:
-            with Supervisor({"camera": _CAMERA, "state": state, **settings}, log=log) as nodes:
+            with Supervisor({"camera": _CAMERA_TOPIC, "state": state, **settings}, log=log) as nodes:
                 with room_for_frames():
-                    link = OperatorClient()
-                with link:
-                    yield SimulatedCamera(link, nodes, world, log)
+                    client = OperatorClient()
+                with client:
+                    yield SimulatedCamera(client, nodes, world, log)
         except VividNetError:
             log.seek(0)
             click.echo(log.read(), err=True)
