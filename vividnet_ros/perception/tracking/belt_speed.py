@@ -1,4 +1,4 @@
-"""A conveyor's speed, read from what rides on it, or else from its own texture."""
+"""Estimates a conveyor's speed from the objects on it, or else from the optical flow of its texture."""
 
 import cmath
 from collections.abc import Sequence
@@ -14,12 +14,13 @@ from vividnet_ros.scene.model import Instance, Pose, Sighting
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
 
-# Marks that ride together do so to this many working pixels a frame.
-_AGREEMENT = 0.5
+# A feature is an inlier if its step is within this many working pixels of the median step. That allows for the flow's
+# noise. A larger value would admit stationary glare and shadows on a slow belt.
+_INLIER_DISTANCE = 0.5
 
 
 class BeltSpeedEstimator:
-    """`speed` runs along the belt's width axis, in pixels a second. It stays as it was while nothing shows it."""
+    """Estimates `speed` along the belt's width axis, in pixels a second. Without evidence it keeps the last value."""
 
     def __init__(self) -> None:
         self.speed = 0.0
@@ -39,22 +40,24 @@ class BeltSpeedEstimator:
         if speeds:
             self.speed = median(speeds)
         elif before and before[0].labels.shape == regions.labels.shape:
-            steps = _steps(belt, *before, regions, camera) / along
-            agreed = (
-                steps[np.abs(steps - np.median(steps.real)) < _AGREEMENT * regions.pixel.real] if len(steps) else ()
+            steps = _feature_steps(belt, *before, regions, camera) / along
+            inliers = (
+                steps[np.abs(steps - np.median(steps.real)) < _INLIER_DISTANCE * regions.pixel.real]
+                if len(steps)
+                else ()
             )
-            if len(agreed) >= max(LEAST_FEATURES, len(steps) / 2):
-                self.speed = float(np.mean(np.real(agreed))) / elapsed
+            if len(inliers) >= max(LEAST_FEATURES, len(steps) / 2):
+                self.speed = float(np.mean(np.real(inliers))) / elapsed
 
 
-def _steps(belt: Instance, earlier: Regions, was: Pose, regions: Regions, camera: Pose) -> Array:
-    """How far each feature on the belt has come since the earlier frame."""
-    now, then = (cv2.cvtColor(own.picture, cv2.COLOR_BGR2GRAY) for own in (regions, earlier))
+def _feature_steps(belt: Instance, earlier: Regions, earlier_camera: Pose, regions: Regions, camera: Pose) -> Array:
+    """Returns how far each feature on the belt has moved since the earlier frame, by Lucas-Kanade optical flow."""
+    now, then = (cv2.cvtColor(frame.picture, cv2.COLOR_BGR2GRAY) for frame in (regions, earlier))
     corners = polygons.as_pairs(geometry.outline(belt)) / (regions.pixel.real, regions.pixel.imag)
     inside = cv2.fillPoly(np.zeros_like(now), [corners.clip(-1e6, 1e6).astype(np.int32)], 1)
     features = features_in(now, free_table(regions) & cv2.erode(inside, np.ones((PATCH, PATCH), np.uint8)))
     if not len(features):
         return features
     found, status, _ = cv2.calcOpticalFlowPyrLK(now, then, polygons.as_pairs(features), None, winSize=(PATCH, PATCH))
-    started = was.origin + was.heading * earlier.to_frame(found.view(np.complex64).ravel())
+    started = earlier_camera.origin + earlier_camera.heading * earlier.to_frame(found.view(np.complex64).ravel())
     return (regions.to_frame(features) - (started - camera.origin) / camera.heading)[status.ravel() == 1]

@@ -1,42 +1,50 @@
-"""Tracks and motion for taught objects, which follow from those of their parts."""
+"""Derives the tracks and motion of composites from those of their parts."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from vividnet_ros.perception.tracking.tracker import LONGEST_MISS_S
+from vividnet_ros.perception.tracking.tracker import MAX_MISS_S
 from vividnet_ros.scene.model import NANOSECONDS, Ending, Instance, Sighting
 from vividnet_ros.scene.planar.geometry import rigid_motion
 from vividnet_ros.scene.properties import LIMB
 
 
 class CompositeTracker:
+    """Gives each composite the track of the earlier one of its symbol that shares the most primitives with it."""
+
     def __init__(self, numbers: Callable[[], int]) -> None:
         self._numbers = numbers
+        # For each track number, the composite as it was last seen, and the stamp of that frame.
         self._known: dict[int, tuple[Instance, int]] = {}
 
     def update(
         self, roots: Sequence[Instance], stamp_ns: int, ended: Sequence[tuple[int, Ending]]
     ) -> tuple[tuple[Instance, ...], list[tuple[int, Ending]]]:
-        """The roots with a track on every node, and the wholes whose tracks end with these parts'."""
-        unmatched = {number: whole for number, (whole, _) in self._known.items()}
+        """Returns the roots with a track at every level, and the composites' tracks that end here.
+
+        `ended` lists the primitives' tracks that end. An unmatched composite ends with any of its parts, or after
+        `MAX_MISS_S`.
+        """
+        unmatched = {number: composite for number, (composite, _) in self._known.items()}
         followed = tuple(self._follow(root, unmatched, stamp_ns) for root in roots)
         reasons, endings = dict(ended), []
-        for number, whole in unmatched.items():
-            reason = next((reasons[leaf.track] for leaf in whole.leaves() if leaf.track in reasons), None)
-            if reason or stamp_ns - self._known[number][1] > LONGEST_MISS_S * NANOSECONDS:
+        for number, composite in unmatched.items():
+            reason = next((reasons[leaf.track] for leaf in composite.leaves() if leaf.track in reasons), None)
+            if reason or stamp_ns - self._known[number][1] > MAX_MISS_S * NANOSECONDS:
                 del self._known[number]
                 endings.append((number, reason or Ending.GONE))
         return followed, endings
 
     def _follow(self, item: Instance, unmatched: dict[int, Instance], stamp_ns: int) -> Instance:
+        """Returns the item with tracks and motion on it and its parts. Removes each match from `unmatched`."""
         if not item.parts or item.sighting is Sighting.FILLED:
             return item
         tracks = {leaf.track for leaf in item.leaves()}
         shared = {
-            number: sum(leaf.track in tracks for leaf in whole.leaves())
-            for number, whole in unmatched.items()
-            if whole.symbol_id == item.symbol_id
+            number: sum(leaf.track in tracks for leaf in composite.leaves())
+            for number, composite in unmatched.items()
+            if composite.symbol_id == item.symbol_id
         }
         before = unmatched.pop(max(shared, key=shared.__getitem__)) if any(shared.values()) else None
         parts = [self._follow(part, unmatched, stamp_ns) for part in item.parts]
@@ -61,7 +69,7 @@ class CompositeTracker:
         return item
 
     def _numbered(self, filled: Instance, earlier: Instance | None) -> Instance:
-        """A filled-in part, with the tracks that its place had before."""
+        """Returns a filled-in part with the tracks that its slot had before, or else with new ones."""
         same = earlier.parts if earlier and earlier.route == filled.route else [None] * len(filled.parts)
         parts = tuple(self._numbered(part, old) for part, old in zip(filled.parts, same, strict=True))
         if earlier:

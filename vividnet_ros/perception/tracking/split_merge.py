@@ -1,4 +1,4 @@
-"""Keeps the reading of a faint seam steady, so that one blob does not flicker into pieces, nor they into it."""
+"""Splits and merges detections to match the tracks, so that a faint seam does not flicker between blob and pieces."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,46 +13,49 @@ from vividnet_ros.scene.model import Instance, Pose
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
 
-# Pieces make up a blob if their areas add up to within this factor of its own. They may overlap.
-_SAME_AREA = 1.3
-# A reading is given up as a fluke once the frames against it outnumber those for it by this much.
-_FLUKE = 4
+# Pieces make up a blob if the sum of their areas is within this factor of the blob's. The margin allows for overlaps.
+_MAX_AREA_RATIO = 1.3
+# A track is dropped as spurious once about this many times more frames contradict its segmentation than support it. A
+# lower value lets tracks flicker, and a higher one keeps a wrong first reading for longer.
+_MAX_DISPUTE_RATIO = 4
 
 
-def steadied(
+def match_segmentation(
     detections: Sequence[Detection], tracks: Sequence[Track], camera: Pose, elapsed: float
 ) -> tuple[list[Detection], list[Track]]:
-    """The detections, cut or joined where the tracks' own outlines fit them, and the tracks that were flukes."""
-    seen, flukes = [detection.instance for detection in detections], []
+    """Returns the detections, cut or joined where the tracks' shapes fit them, and the tracks found to be spurious."""
+    seen, spurious = [detection.instance for detection in detections], []
     if not any(item.contour for item in (*seen, *(track.item for track in tracks))):
         return list(detections), []
     expected = [track.placed(track.item, camera, elapsed) for track in tracks]
     changed: dict[int, list[Detection]] = {}
-    for blob, pieces in _made_up(seen, expected):
-        own = [tracks[piece] for piece in pieces]
+    # Split a detected blob that covers several tracks.
+    for blob, pieces in _blobs_with_pieces(seen, expected):
+        piece_tracks = [tracks[piece] for piece in pieces]
         if cut := _cut(detections[blob], [expected[piece] for piece in pieces]):
-            if all(track.stood_alone for track in own) or _upheld(own):
+            if all(track.seen_whole for track in piece_tracks) or _survive_dispute(piece_tracks):
                 changed[blob] = cut
             else:
-                flukes += own
-    for blob, pieces in _made_up(expected, seen):
+                spurious += piece_tracks
+    # Merge several detections that fill one tracked blob.
+    for blob, pieces in _blobs_with_pieces(expected, seen):
         if changed.keys().isdisjoint(pieces) and (whole := _joined([detections[i] for i in pieces], expected[blob])):
-            if _upheld([tracks[blob]]):
+            if _survive_dispute([tracks[blob]]):
                 changed |= {**{piece: [] for piece in pieces}, pieces[0]: [whole]}
             else:
-                flukes.append(tracks[blob])
-    return [new for index, old in enumerate(detections) for new in changed.get(index, [old])], flukes
+                spurious.append(tracks[blob])
+    return [new for index, old in enumerate(detections) for new in changed.get(index, [old])], spurious
 
 
-def _upheld(tracks: Sequence[Track]) -> bool:
-    """Counts a frame against these tracks, and says whether they still stand."""
+def _survive_dispute(tracks: Sequence[Track]) -> bool:
+    """Counts one more frame against these tracks, and returns whether all of them are still believed."""
     for track in tracks:
         track.disputed += 1
-    return all(track.disputed <= _FLUKE * (track.sightings - track.disputed + 1) for track in tracks)
+    return all(track.disputed <= _MAX_DISPUTE_RATIO * (track.sightings - track.disputed + 1) for track in tracks)
 
 
-def _made_up(wholes: Sequence[Instance], pieces: Sequence[Instance]) -> Iterator[tuple[int, list[int]]]:
-    """Each blob that has several pieces of its own colour inside it, by index."""
+def _blobs_with_pieces(wholes: Sequence[Instance], pieces: Sequence[Instance]) -> Iterator[tuple[int, list[int]]]:
+    """Yields the index of each blob that is filled by several pieces of its colour, with the pieces' indices."""
     if len(pieces) < 2:
         return
     centres, colours = np.array([piece.centre for piece in pieces]), np.array([piece.colour for piece in pieces])
@@ -63,7 +66,7 @@ def _made_up(wholes: Sequence[Instance], pieces: Sequence[Instance]) -> Iterator
         near = near[np.linalg.norm(colours[near] - blob.colour, axis=1) < UNLIKE_COLOURS]
         if len(near) > 1 and len(inside := near[geometry.outer_distance(blob, centres[near]) < 0].tolist()) > 1:
             areas = [_area(pieces[piece]) / _area(blob) for piece in inside]
-            if 1 / _SAME_AREA < sum(areas) < _SAME_AREA:
+            if 1 / _MAX_AREA_RATIO < sum(areas) < _MAX_AREA_RATIO:
                 yield index, inside
 
 
@@ -72,7 +75,7 @@ def _area(item: Instance) -> float:
 
 
 def _cut(blob: Detection, shapes: Sequence[Instance]) -> list[Detection]:
-    """Each shape on its share of the blob's outline, or nothing where any does not fit."""
+    """Fits each shape to its share of the blob's outline. Returns a detection for each, or none if any fit fails."""
     owners: Array = np.abs([geometry.outer_distance(shape, blob.points) for shape in shapes]).argmin(axis=0)
     pieces = []
     for index, shape in enumerate(shapes):
@@ -84,6 +87,7 @@ def _cut(blob: Detection, shapes: Sequence[Instance]) -> list[Detection]:
 
 
 def _joined(pieces: Sequence[Detection], shape: Instance) -> Detection | None:
+    """Fits one shape to the pieces' outlines together. Returns it as one detection, or None if the fit fails."""
     points = np.concatenate([piece.points[piece.free] for piece in pieces])
     whole = replace(pieces[0], points=points, free=np.ones(len(points), bool), area=_area(shape), borrowed=True)
     return replace(whole, instance=item) if (item := refit(shape, whole)) else None

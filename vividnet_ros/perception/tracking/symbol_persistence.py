@@ -1,4 +1,4 @@
-"""Keeps the name of a thing that is one primitive through frames in which a highlight, blur or cover spoils it."""
+"""Keeps the taught symbol of a one-primitive object through frames in which a highlight, blur or cover spoils it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,36 +11,49 @@ from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.capsules.semantic.parts import COLOUR
 from vividnet_ros.scene.model import COLOURS, Instance
 
-# Each frame in which it is recognised earns a name so many more without, up to the most.
-_EARNED, _MOST_FRAMES = 5, 30
-# A thing whose colour has changed by this many windows is no longer what it was, as a lamp that turns green.
+# Each frame in which an object is recognised keeps its symbol for this many further frames. So one false recognition
+# soon fades, while an object recognised in one frame of six keeps its symbol.
+_FRAMES_PER_RECOGNITION = 5
+# The maximum number of frames saved up, about a second of video. It bounds how long an outdated symbol can last.
+_MAX_FRAMES = 30
+# An object whose colour changes by this many times the colour tolerance loses its symbol at once, as when a lamp turns
+# green. It is above 1, so that a highlight does not have that effect.
 _OTHER_COLOUR = 1.6
 
 
-class _Name(NamedTuple):
-    whole: Instance
+class _KeptSymbol(NamedTuple):
+    """The composite that a track was last recognised as, and for how many more frames it is kept."""
+
+    composite: Instance
     frames_left: int
 
 
 class SymbolPersistence:
+    """Remembers each track's recent symbol. Any change of the knowledge clears that memory."""
+
     def __init__(self) -> None:
-        self._names: dict[int, _Name] = {}
+        self._symbols: dict[int, _KeptSymbol] = {}
         self._revision = 0
 
     def kept(self, roots: Sequence[Instance], network: CapsuleNetwork) -> list[Instance]:
-        """The roots, with each bare primitive under the name that its track has earned."""
+        """Returns the roots, with each unrecognised primitive wrapped in its track's recent symbol, if it has one."""
         if network.knowledge.revision != self._revision:
-            self._names, self._revision = {}, network.knowledge.revision
-        before, self._names, found = self._names, {}, []
+            self._symbols, self._revision = {}, network.knowledge.revision
+        before, self._symbols, found = self._symbols, {}, []
         for root in roots:
             leaf, *others = root.leaves()
-            name = before.get(leaf.track)
+            previous = before.get(leaf.track)
             if root.parts and not others:
-                earned = name.frames_left if name and name.whole.symbol == root.symbol else 0
-                self._names[leaf.track] = _Name(root, min(earned + _EARNED, _MOST_FRAMES))
-            elif name and name.frames_left and not root.parts and _same_colour(name.whole.leaves()[0], leaf):
-                self._names[leaf.track] = name._replace(frames_left=name.frames_left - 1)
-                found.append(_around(name.whole, leaf))
+                earned = previous.frames_left if previous and previous.composite.symbol == root.symbol else 0
+                self._symbols[leaf.track] = _KeptSymbol(root, min(earned + _FRAMES_PER_RECOGNITION, _MAX_FRAMES))
+            elif (
+                previous
+                and previous.frames_left
+                and not root.parts
+                and _same_colour(previous.composite.leaves()[0], leaf)
+            ):
+                self._symbols[leaf.track] = previous._replace(frames_left=previous.frames_left - 1)
+                found.append(_fitted_around(previous.composite, leaf))
                 continue
             found.append(root)
         return found
@@ -51,9 +64,9 @@ def _same_colour(known: Instance, leaf: Instance) -> bool:
     return bool(colour_gap(np.array(known.colour), np.array(leaf.colour), change) < _OTHER_COLOUR * COLOUR)
 
 
-def _around(whole: Instance, leaf: Instance) -> Instance:
-    """The whole, and any between it and its primitive, fitted round this one."""
-    part = _around(whole.parts[0], leaf) if whole.parts[0].parts else leaf
+def _fitted_around(composite: Instance, leaf: Instance) -> Instance:
+    """Returns the composite, and any levels nested in it, with `leaf` as its primitive and at that one's pose."""
+    part = _fitted_around(composite.parts[0], leaf) if composite.parts[0].parts else leaf
     shared = ("x", "y", "angle", "width", "height", "visible", "sighting", "last_seen_ns")
-    attributes = {**whole.attributes, **dict(zip(COLOURS, leaf.colour, strict=True))}
-    return replace(whole, parts=(part,), attributes=attributes, **{name: getattr(leaf, name) for name in shared})
+    attributes = {**composite.attributes, **dict(zip(COLOURS, leaf.colour, strict=True))}
+    return replace(composite, parts=(part,), attributes=attributes, **{name: getattr(leaf, name) for name in shared})

@@ -1,4 +1,4 @@
-"""One primitive followed through time, in the frame of its episode's first picture."""
+"""The state of one tracked primitive, in the coordinates of its episode's first frame."""
 
 import math
 from collections import deque
@@ -17,92 +17,119 @@ from vividnet_ros.scene.model import COLOURS, NANOSECONDS, TABLE_BRIGHTNESS, Ins
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.shapes import shape_of
 
-_HISTORY = 8
-# The speed that sets a centre's noise is taken over so many frames, since one step may be out by a third.
+# The number of recent sightings that velocity is fitted to. More would smooth it further, but lag behind accelerations.
+_HISTORY_FRAMES = 8
+# The speed from which a centre's noise is estimated is averaged over this many frames, since a single step may be out
+# by a third.
 _SPEED_FRAMES = 5
-# An outline counts as wholly seen where this share of it is the object's own edge.
+# An outline counts as wholly seen if this share of it is the object's own edge. It is under 1, so that a few uncertain
+# points do not disqualify it.
 _WHOLLY_SEEN = 0.9
-# A centre is measured to this many working pixels, and worse as the object is hidden.
-_CENTRE_NOISE, _HIDDEN_NOISE = 0.05, 0.5
-# For each pixel by which its size is off.
+# The standard deviation of a fully visible centre, in working pixels. It is far under a pixel, since a centre is fitted
+# to many edge points.
+_CENTRE_NOISE = 0.05
+# What occlusion adds to that, in working pixels, times the hidden share. Without it, an occluder that moves would pass
+# for motion of the object.
+_HIDDEN_NOISE = 0.5
+# The standard deviation of a disc's centre, for each pixel by which its size differs from its recent median. An error
+# in one edge changes the size and the centre by similar amounts.
 _RESIZING_NOISE = 1.0
+# A track is confirmed after this many sightings with most of its outline clear. Only confirmed tracks coast, so fewer
+# would let a false detection linger, and more would lose objects that are hidden soon after they appear.
 _CONFIRMING_SIGHTINGS = 3
-# A new track is listed at once if it is read this surely. Any other must first be seen so many times.
-_SURE, _PROVING_SIGHTINGS = 0.85, 3
-# A misread outline is taken for the known shape if its area is within this factor of that one's...
-_SAME_AREA = 1.9
-# ...and its centre is then out by about this share of its size.
+# A new track is listed at once if its activation is this high. A lower value lists more false detections, and a higher
+# one delays more real objects.
+_SURE_ACTIVATION = 0.85
+# Any other track is listed after this many sightings, which filters out flicker at the cost of two frames' delay.
+_LISTING_SIGHTINGS = 3
+# A misread outline may be the track's known shape if their areas are within this factor. Blur and shadows change an
+# area a lot, but a larger factor would force the shape onto a different object.
+_MAX_AREA_RATIO = 1.9
+# The standard deviation of a misread outline's centre, as a share of its size. It keeps the error from being taken for
+# motion.
 _MISREAD_NOISE = 0.04
-# It need then agree with that shape only this well.
+# The minimum agreement of a misread outline with the known shape. It is low, since the usual threshold has already
+# failed and the area has been checked.
 _LOOSE_AGREEMENT = 0.25
 
 
 class Track:
-    """It is `listed` in observations once it has proved itself. It is `hidden` while something lies over it."""
+    """One primitive's pose, velocity and shape, updated by each sighting.
+
+    `centre`, `angle`, `velocity` and `spin` are in the episode's coordinates, and `item` is the last sighting in its
+    own frame's. `lag` is the seconds by which the velocity is out of date, and `exposed_s` those for which it has been
+    missed in plain view. A track is `listed` in observations once it is unlikely to be a false detection. It is
+    `hidden` while something covers it, and `moving_hidden` if it also moves.
+    """
 
     def __init__(
-        self, number: int, detection: Detection, stamp_ns: int, camera: Pose, motion: MotionNoise, listed: bool
+        self, number: int, detection: Detection, stamp_ns: int, camera: Pose, motion_noise: MotionNoise, listed: bool
     ) -> None:
-        self.number, self._motion = number, motion
+        self.number, self._motion_noise = number, motion_noise
         self.centre, self.angle, self.velocity, self.spin = 0j, 0.0, 0j, 0.0
         self.exposed_s = 0.0
-        # The frames that it was measured in, and those of them in which a seam was read otherwise.
+        # The number of frames that it was measured in, and of those in which `split_merge` overruled the segmentation.
         self.sightings = self.disputed = 0
-        self.listed = not detection.may_be_arm and (listed or detection.instance.p >= _SURE)
+        self.listed = not detection.may_be_arm and (listed or detection.instance.p >= _SURE_ACTIVATION)
         self.born_ns = stamp_ns
-        self._history: deque[tuple[float, complex, float]] = deque(maxlen=_HISTORY)
-        self._sizes, self._noises = deque[float](maxlen=_HISTORY), deque[float](maxlen=_HISTORY)
-        self._clear_sightings = self._unhandled_sightings = 0
+        self._history: deque[tuple[float, complex, float]] = deque(maxlen=_HISTORY_FRAMES)
+        self._sizes, self._noises = deque[float](maxlen=_HISTORY_FRAMES), deque[float](maxlen=_HISTORY_FRAMES)
+        self._clear_sightings = self._sightings_clear_of_arm = 0
         self._evidence = ShapeEvidence(detection.instance)
+        # The last sighting in which its whole outline was seen: the known shape.
         self._whole: Instance | None = None
-        self._weigh(detection)
+        self._update_shape_evidence(detection)
         self._record(detection.instance, detection, stamp_ns, camera)
 
     @property
-    def moving_known(self) -> bool:
+    def has_velocity(self) -> bool:
         return len(self._history) > 1
 
     @property
     def confirmed(self) -> bool:
-        """Whether it has stood clear of other things often enough to be no flicker, and no mark on one of them."""
+        """Whether it has been seen clear of other things often enough to be neither flicker nor a mark on them."""
         return self._clear_sightings >= _CONFIRMING_SIGHTINGS
 
     @property
-    def stood_alone(self) -> bool:
-        """Whether its whole outline has been seen, so that it is surely no piece of something."""
+    def seen_whole(self) -> bool:
+        """Whether its whole outline has been seen, which rules out that it is a piece of something larger."""
         return self._whole is not None
 
     @property
     def in_plain_view(self) -> bool:
-        """Whether it was just seen, or was missed with nothing over it."""
+        """Whether it is confirmed, and was either just seen or missed with nothing covering it."""
         return self.confirmed and not self.hidden
 
     def expected(self, camera: Pose, elapsed: float) -> ExpectedTrack:
+        """Returns where the camera should see it after `elapsed` seconds at constant velocity."""
         centre, item = (self.centre + self.velocity * elapsed - camera.origin) / camera.heading, self.item
         return ExpectedTrack(Candidate(centre, *sorted((item.width, item.height))), bool(self.velocity or self.spin))
 
-    def may_clack(self, stamp_ns: int, elapsed: float) -> bool:
-        """Whether it was seen in the last frame, and is compact enough to be taken for a disc in an impact."""
+    def may_collide(self, stamp_ns: int, elapsed: float) -> bool:
+        """Returns whether it was seen in the last frame, and is compact enough to collide like a disc."""
         item, just_seen = self.item, stamp_ns - self.item.last_seen_ns < 1.5 * elapsed * NANOSECONDS
         return just_seen and not item.stroke and max(item.width, item.height) < 2 * min(item.width, item.height)
 
     def placed(self, item: Instance, camera: Pose, ahead: float = 0.0) -> Instance:
-        """`item` where this camera sees the track, `ahead` seconds on."""
+        """Returns `item` at the track's pose in this camera's frame, extrapolated by `ahead` seconds."""
         centre = (self.centre + self.velocity * ahead - camera.origin) / camera.heading
         return replace(item, x=centre.real, y=centre.imag, angle=self.angle + self.spin * ahead - camera.angle)
 
-    def see(self, detection: Detection, stamp_ns: int, camera: Pose, elapsed: float) -> Instance:
-        """Takes in a new sighting, and returns it with its track and motion."""
+    def update(self, detection: Detection, stamp_ns: int, camera: Pose, elapsed: float) -> Instance:
+        """Updates the track with a matched detection, and returns the instance with its track number and motion.
+
+        If the outline is partly hidden or is read as another shape, the known shape is fitted to it instead.
+        """
         if detection.instance.centre == self._detection.instance.centre and detection.area == self._detection.area:
             # Its pixels have not changed, and were not read again.
             same = replace(self._detection, may_be_arm=detection.may_be_arm)
             return self._record(_in_colours_of(detection.instance, self.item), same, stamp_ns, camera)
-        self._weigh(detection)
+        self._update_shape_evidence(detection)
         item, whole = detection.instance, self._whole
-        clear, misread = detection.clear >= _WHOLLY_SEEN, ShapeClass.of(item) != self._evidence.form
+        clear, misread = detection.clear >= _WHOLLY_SEEN, ShapeClass.of(item) != self._evidence.shape_class
         if whole and (misread or not clear) and (known := refit(self.placed(whole, camera, elapsed), detection)):
             item = _in_colours_of(item, known) if clear else known
-        elif whole and misread and (known := _loosely(self.placed(whole, camera, elapsed), detection)):
+        elif whole and misread and (known := _loose_refit(self.placed(whole, camera, elapsed), detection)):
             noise = max(detection.noise, _MISREAD_NOISE * known.size)
             item, detection = _in_colours_of(item, known), replace(detection, noise=noise, borrowed=True)
         elif item.symbol == self.item.symbol and (item.symmetry or self.item.symmetry):
@@ -110,39 +137,44 @@ class Track:
             expected = self.placed(self.item, camera, elapsed if abs(self.spin * elapsed) < math.pi / 8 else 0)
             item = shape_of(item).continued(item, expected)
         if item.symbol != self.item.symbol:
-            self._history = deque(((t, centre, item.angle + camera.angle) for t, centre, _ in self._history), _HISTORY)
+            self._history = deque(
+                ((t, centre, item.angle + camera.angle) for t, centre, _ in self._history), _HISTORY_FRAMES
+            )
         return self._record(item, detection, stamp_ns, camera)
 
-    def aim(self, state: Sequence[float], camera: Pose, elapsed: float) -> None:
-        """Sets it on the straight line that reaches this STATE after `elapsed` seconds."""
+    def set_predicted_state(self, state: Sequence[float], camera: Pose, elapsed: float) -> None:
+        """Puts the track on the straight line that reaches `state` (see `STATE`) after `elapsed` seconds."""
         x, y, angle, vx, vy, self.spin = state
         self.velocity = complex(vx, vy) * camera.heading
         self.centre = camera.origin + camera.heading * complex(x, y) - self.velocity * elapsed
         self.angle, self.lag = angle + camera.angle - self.spin * elapsed, -elapsed
 
     def coast(self, camera: Pose, elapsed: float, stamp_ns: int) -> Instance:
-        """Carries on unseen for `elapsed` seconds, or with 0 stays where it is."""
+        """Advances an unseen track at constant velocity, and returns its instance. With `elapsed` 0, it stays put."""
         self.centre += self.velocity * elapsed
         self.angle += self.spin * elapsed
         self.lag += elapsed
         velocity = self.velocity / camera.heading if elapsed else 0j
         return replace(
             self.placed(self.item, camera), visible=0.0, layer=-1, sighting=Sighting.COASTED, vx=velocity.real,
-            vy=velocity.imag, spin=self.spin, position_sigma=self.doubt(stamp_ns),
+            vy=velocity.imag, spin=self.spin, position_sigma=self.position_sigma_at(stamp_ns),
         )  # fmt: skip
 
-    def doubt(self, stamp_ns: int) -> float:
-        """How far from the expected place it may be by then: it may have bounced, or been pushed."""
+    def position_sigma_at(self, stamp_ns: int) -> float:
+        """Returns the predicted position's standard deviation. It grows while unseen, as the object may bounce."""
         unseen = (stamp_ns - self.item.last_seen_ns) / NANOSECONDS
         return 0.08 * self.item.size + min(unseen, 1.0) * (0.4 * abs(self.velocity) + self.item.size)
 
-    def _weigh(self, detection: Detection) -> None:
-        """An outline that is partly hidden says little of the shape."""
+    def _update_shape_evidence(self, detection: Detection) -> None:
+        """Counts the detection as a vote for its shape. The vote of a partly hidden outline weighs very little."""
         self._evidence.add(detection.instance, detection.instance.p * detection.clear**8)
-        if self._whole and ShapeClass.of(self._whole) != self._evidence.form == ShapeClass.of(detection.instance):
+        if self._whole and ShapeClass.of(self._whole) != self._evidence.shape_class == ShapeClass.of(
+            detection.instance
+        ):
             self._whole = None if detection.clear >= _WHOLLY_SEEN else self._whole
 
     def _record(self, item: Instance, detection: Detection, stamp_ns: int, camera: Pose) -> Instance:
+        """Stores a sighting, estimates its noise, and refits the velocity and spin. Returns the new `item`."""
         clear, self._detection = detection.clear, detection
         if item.symmetry == 0 and self._history and self.item.symmetry == 0:
             item = replace(item, angle=self.angle - camera.angle, width=item.size, height=item.size)
@@ -151,10 +183,10 @@ class Track:
         self._history.append(((stamp_ns - self.born_ns) / NANOSECONDS, self.centre, self.angle))
         times, centres, angles = zip(*self._history, strict=True)
         noise = max(max(detection.pixel, 1.0) * (_CENTRE_NOISE + _HIDDEN_NOISE * (1 - item.visible)), detection.noise)
-        self._motion.add(times, centres, noise)
+        self._motion_noise.add(times, centres, noise)
         back = -min(len(times), _SPEED_FRAMES)
-        if (way := abs(self.centre - centres[back])) > noise:
-            noise = max(noise, min(self._motion.at(way / (times[-1] - times[back])), way / 2))
+        if (travelled := abs(self.centre - centres[back])) > noise:
+            noise = max(noise, min(self._motion_noise.at(travelled / (times[-1] - times[back])), travelled / 2))
         if item.symmetry == 0:
             # A shadow or a highlight that changes a disc's size moves its centre too.
             noise = max(noise, _RESIZING_NOISE * abs(item.size - median(self._sizes or [item.size])))
@@ -170,31 +202,32 @@ class Track:
             item, track=self.number, vx=velocity.real, vy=velocity.imag, spin=self.spin, last_seen_ns=stamp_ns,
             position_sigma=noise, velocity_sigma=moving.sigma,
         )  # fmt: skip
-        self.exposed_s, self.under_way, self.hidden = 0.0, False, False
+        self.exposed_s, self.moving_hidden, self.hidden = 0.0, False, False
         self._clear_sightings += clear > 0.5 and not detection.may_be_arm
         self.sightings += 1
-        self._unhandled_sightings += not detection.may_be_arm
-        self.listed |= self._unhandled_sightings >= _PROVING_SIGHTINGS
-        if clear >= _WHOLLY_SEEN and not detection.borrowed and ShapeClass.of(item) == self._evidence.form:
+        self._sightings_clear_of_arm += not detection.may_be_arm
+        self.listed |= self._sightings_clear_of_arm >= _LISTING_SIGHTINGS
+        if clear >= _WHOLLY_SEEN and not detection.borrowed and ShapeClass.of(item) == self._evidence.shape_class:
             self._whole = self.item
         return self.item
 
 
-def _loosely(known: Instance, detection: Detection) -> Instance | None:
-    """The known shape on an outline that blur, a highlight, a shadow or a cover has spoilt, if that may be it."""
+def _loose_refit(known: Instance, detection: Detection) -> Instance | None:
+    """Places the known shape on an outline spoilt by blur, a highlight, a shadow or occlusion, or returns None."""
     share = detection.area / polygons.area(shape_of(known).outline(known))
-    if share < 1 / _SAME_AREA and detection.clear < _WHOLLY_SEEN:
-        # So little of it shows that any shape could be read into that.
+    if share < 1 / _MAX_AREA_RATIO and detection.clear < _WHOLLY_SEEN:
+        # So little is visible that any shape would fit, so the known one is accepted without a test.
         return refit(known, detection, 0.0) or replace(known, visible=share)
-    if not 1 / _SAME_AREA < share < _SAME_AREA:
+    if not 1 / _MAX_AREA_RATIO < share < _MAX_AREA_RATIO:
         return None
     if known.symmetry:
         return refit(known, detection, _LOOSE_AGREEMENT)
-    # A fit would hold on to one end of a streak.
+    # A fit would lock on to one end of a motion-blurred disc, so use the centre of the outline.
     centre = polygons.centroid(detection.points) if detection.clear >= _WHOLLY_SEEN else detection.instance.centre
     return replace(known, x=centre.real, y=centre.imag, p=min(known.p, detection.instance.p))
 
 
 def _in_colours_of(seen: Instance, known: Instance) -> Instance:
+    """Returns `known` with the colour and table brightness of `seen`."""
     colours = {name: seen.attributes[name] for name in (*COLOURS, TABLE_BRIGHTNESS)}
     return replace(known, attributes={**known.attributes, **colours})

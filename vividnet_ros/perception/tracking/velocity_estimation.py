@@ -1,25 +1,34 @@
-"""Rates of change that are smooth in steady motion and sharp across a bounce (4.15)."""
+"""Estimates velocities that are smooth in steady motion, yet change at once after a bounce (4.15)."""
 
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-# A rate within so many standard deviations of none is none, if so many samples agree. Two may agree by chance.
-_SIGNIFICANT, _LEAST_AT_REST = 3.0, 4
-# Values jitter on the spot if they stay within so many of their usual steps, and that is under this share of a size.
-_JITTER_STEPS, _JITTER_SHARE, _LEAST_SAMPLES = 2.2, 0.03, 5
+# A rate within this many standard deviations of zero counts as zero. Noise alone seldom exceeds three.
+_SIGNIFICANT_SIGMAS = 3.0
+# That test needs this many samples on the fitted line, since two may agree by chance.
+_MIN_REST_SAMPLES = 4
+# Values jitter on the spot if all are within this many median steps of the newest. Steady motion would cover at least
+# four steps in the samples required.
+_JITTER_STEPS = 2.2
+# The median step must also be under this share of the object's size, so that real shaking is not taken for jitter.
+_JITTER_SHARE = 0.03
+# The minimum number of samples for the jitter test. With fewer, steady motion would hardly go beyond `_JITTER_STEPS`.
+_MIN_JITTER_SAMPLES = 5
 
 
 class Rate(NamedTuple):
+    """A rate of change per second, with its standard deviation."""
+
     value: complex
     sigma: float
-    lag: float  # Under a steady acceleration, it is the rate of so many seconds ago.
-    samples: int  # The newest so many lie on its line.
+    lag: float  # Under a steady acceleration, it is the rate of this many seconds ago.
+    samples: int  # The number of newest samples that lie on the fitted line.
 
 
 def rate(times: Sequence[float], values: Sequence[complex], noise: float) -> Rate:
-    """The slope of a line through the newest samples, taking in older ones for as long as they lie on it.
+    """Returns the slope of a least-squares line through the newest samples, adding older ones while they lie on it.
 
     Samples run from oldest to newest, and `noise` is the standard deviation of each.
     """
@@ -40,10 +49,10 @@ def rate(times: Sequence[float], values: Sequence[complex], noise: float) -> Rat
 
 
 def is_still(found: Rate, values: Sequence[complex], size: float) -> bool:
-    """Whether the rate that was found from these values is only noise, which may be more than it was taken for."""
-    if abs(found.value) <= _SIGNIFICANT * found.sigma and found.samples >= min(len(values), _LEAST_AT_REST):
+    """Returns whether the rate found from these values is only noise, even if there is more noise than was assumed."""
+    if abs(found.value) <= _SIGNIFICANT_SIGMAS * found.sigma and found.samples >= min(len(values), _MIN_REST_SAMPLES):
         return True
-    if len(values) < _LEAST_SAMPLES:
+    if len(values) < _MIN_JITTER_SAMPLES:
         return False
     step = median(abs(after - before) for before, after in pairwise(values))
     return step < _JITTER_SHARE * size and max(abs(value - values[-1]) for value in values) <= _JITTER_STEPS * step
