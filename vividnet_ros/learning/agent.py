@@ -1,4 +1,4 @@
-"""The meta-learning agent (5.3): asks once about each unknown thing, and learns from the answer."""
+"""The meta-learning agent (5.3), which asks once about each unknown object and learns from the answer."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,83 +11,99 @@ from vividnet_ros.learning.answers.teacher import Teacher, chosen_in
 from vividnet_ros.learning.answers.track_views import TrackViews
 from vividnet_ros.learning.editing.edits import summary
 from vividnet_ros.learning.questions.decision_matrix import DecisionMatrix
-from vividnet_ros.learning.questions.part_grouping import TOGETHER_S, PartGrouper, unknown_in
-from vividnet_ros.learning.questions.question import Learnt, Question, worded
+from vividnet_ros.learning.questions.part_grouping import TOGETHER_S, PartGrouper, unknown_groups
+from vividnet_ros.learning.questions.question import Learnt, Question, with_wording
 from vividnet_ros.learning.questions.question_store import QuestionStore
-from vividnet_ros.learning.questions.situation import Feature, completed, is_denied, situation
+from vividnet_ros.learning.questions.situation import Feature, is_denied, situation, with_missing_parts
 from vividnet_ros.scene.fixtures import without_fixtures
 from vividnet_ros.scene.flattening import outermost
 from vividnet_ros.scene.model import Instance, Kind, Observation, new_number
 from vividnet_ros.scene.planar.similarity import pictured
 
-# A planner imagines far more than a camera sees, and must not crowd the real questions out.
-MOST_QUESTIONS, MOST_IMAGINED = 16, 4
-# The remedies that need no new word.
+# The maximum number of open questions. It keeps the operator's list short, and bounds the comparisons for each group.
+MAX_QUESTIONS = 16
+# How many of them may be about imagined scenes. A planner imagines far more than a camera sees, and must not crowd out
+# the real questions.
+MOST_IMAGINED = 4
+# The remedies that the agent may apply alone, since they need no new word.
 _WITHOUT_ASKING = (Remedy.NEW_ROUTE, Remedy.MORE_DATA)
 
 
 class Agent:
-    """With `strict_axiom` it asks until a scene has one root. With `decide_alone` it acts where it is sure."""
+    """Raises questions about what the cameras see, and passes the answers to the teacher.
+
+    With `strict_axiom` it asks until a scene has one root. With `decide_alone` it answers a question itself where the
+    decision matrix is sure.
+    """
 
     def __init__(
         self, teacher: Teacher, question_store: QuestionStore, strict_axiom: bool = False, decide_alone: bool = False
     ) -> None:
         self.teacher, self.question_store = teacher, question_store
         self.strict_axiom, self.decide_alone = strict_axiom, decide_alone
-        self._grouper: dict[str, PartGrouper] = {}
-        self._sightings = TrackViews()
+        self._groupers: dict[str, PartGrouper] = {}
+        self._track_views = TrackViews()
         self._latest: dict[str, Observation] = {}
         self._lookalikes: dict[int, Lookalikes] = {}
-        # The tracks of groups that have been found to need no question of their own.
-        self._passed: set[tuple[int, ...]] = set()
+        # The tracks of the groups that need no question, since they are ignored or too large.
+        self._skipped: set[tuple[int, ...]] = set()
         self._revision = teacher.network.knowledge.revision
         self.review()
 
     @property
     def questions(self) -> tuple[Question, ...]:
+        """The open questions."""
         return tuple(self.question_store.open.values())
 
     def question(self, number: int) -> Question:
-        """One that is open, or was lately."""
+        """Returns the open or recently closed question with this id."""
         if not (question := self.question_store.open.get(number) or self.question_store.closed.get(number)):
             raise VividNetError(f"question {number} was never asked, or long ago", Status.UNKNOWN_OBJECT)
         return question
 
     def observe(self, observation: Observation) -> list[tuple[Question, Learnt]]:
-        """Returns what it has decided alone."""
+        """Raises and withdraws questions for a camera's observation. Returns any that it has answered itself."""
         self._latest[observation.source] = observation = pictured(without_fixtures(observation))
-        grouper = self._grouper.setdefault(observation.source, PartGrouper())
+        grouper = self._groupers.setdefault(observation.source, PartGrouper())
         if observation.knowledge_revision != self._revision or not grouper.look(observation):
             return []
-        self._sightings.add(observation)
+        self._track_views.add(observation)
         self._withdraw(observation, grouper)
         groups, here = grouper.groups(observation), {item.track for item in observation.objects}
         in_view = {item.track for scene in self._latest.values() for item in scene.objects}
         current = {_tracks(group) for group in (*groups, observation.objects)}
-        self._passed = {own for own in self._passed if own in current or (in_view - here).issuperset(own)}
+        self._skipped = {tracks for tracks in self._skipped if tracks in current or (in_view - here).issuperset(tracks)}
         waiting = any(here.intersection(question.tracks) for question in self.questions)
-        if self.strict_axiom and len(here) > 1 and not waiting and all(_tracks(own) in self._passed for own in groups):
+        if (
+            self.strict_axiom
+            and len(here) > 1
+            and not waiting
+            and all(_tracks(group) in self._skipped for group in groups)
+        ):
+            # No smaller group is left to ask about, so ask about the whole scene once it is steady.
             groups = [observation.objects] * grouper.is_steady(observation.objects, 2 * TOGETHER_S)
-        for seen in (group for group in groups if self._is_news(group, in_view)):
-            group = completed(self.teacher.network, seen, observation.objects)
-            if (group == seen or self._is_news(group, in_view)) and self._make_room(group, in_view):
+        for seen in (group for group in groups if self._needs_question(group, in_view)):
+            group = with_missing_parts(self.teacher.network, seen, observation.objects)
+            if (group == seen or self._needs_question(group, in_view)) and self._make_room(group, in_view):
                 parts = self.teacher.network.parse_again(group)
-                found = situation(self.teacher.network, parts, grouper.were_one(group))
+                found = situation(self.teacher.network, parts, grouper.were_one_object(group))
                 asked = Question(
                     new_number(), "", _tracks(group), observation.source, observation.stamp_ns, parts, found
                 )
-                self.question_store.open[asked.id] = asked = worded(asked, self.matrix)
-                if not grouper.has_loose_neighbour(group, observation.objects) and (learnt := self._decide(asked)):
+                self.question_store.open[asked.id] = asked = with_wording(asked, self.matrix)
+                if not grouper.has_loose_neighbour(group, observation.objects) and (
+                    learnt := self._try_deciding_alone(asked)
+                ):
                     return [(asked, learnt)]
                 self.question_store.save()
         return []
 
     def imagine(self, scene: Observation) -> list[Question]:
-        """Returns its new questions about what an imagined scene holds that has never been seen (7.1)."""
+        """Asks about the unknown objects in an imagined scene (7.1), and returns the new questions."""
         network, raised = self.teacher.network, []
-        for group in unknown_in(without_fixtures(scene)):
+        for group in unknown_groups(without_fixtures(scene)):
             if (
-                len(self.questions) >= MOST_QUESTIONS
+                len(self.questions) >= MAX_QUESTIONS
                 or sum(bool(q.imagined_in) for q in self.questions) >= MOST_IMAGINED
             ):
                 break
@@ -96,7 +112,9 @@ class Agent:
             if not (known or len(parts) > MOST_PARTS or self._asked_about(parts)):
                 found = situation(network, parts, bool(group[0].parts))
                 asked = Question(new_number(), "", _tracks(group), scene.source, scene.stamp_ns, parts, found)
-                self.question_store.open[asked.id] = worded(replace(asked, imagined_in=scene.id or 0), self.matrix)
+                self.question_store.open[asked.id] = with_wording(
+                    replace(asked, imagined_in=scene.id or 0), self.matrix
+                )
                 self.question_store.save()
                 raised.append(self.question_store.open[asked.id])
         return raised
@@ -104,11 +122,11 @@ class Agent:
     def answer(self, answer: Answer) -> Learnt:
         """Learns from the answer, and closes every question that it settles."""
         if answer.scene or answer.tracks:
-            parts = chosen_in(answer.scene, answer.tracks) if answer.scene else self._chosen(answer.tracks)
+            parts = chosen_in(answer.scene, answer.tracks) if answer.scene else self._parts_in_view(answer.tracks)
             watched = not answer.scene or answer.scene.kind is Kind.PERCEIVED
-            learnt = self.teacher.teach(parts, answer, self._sightings.of(parts) if watched else ())
+            learnt = self.teacher.teach(parts, answer, self._track_views.of(parts) if watched else ())
         else:
-            learnt = self._answered(question := self.question(answer.question_id), answer)
+            learnt = self._learn_from_answer(question := self.question(answer.question_id), answer)
             if (
                 question.id in self.question_store.open
                 and learnt.lesson
@@ -119,14 +137,14 @@ class Agent:
         return learnt
 
     def review(self) -> None:
-        """Brings the questions up to date with the knowledge. One whose answer has been undone is open again."""
+        """Brings the questions up to date with the knowledge, and reopens any whose answer has been undone."""
         network, question_store = self.teacher.network, self.question_store
         knowledge, self.matrix = network.knowledge, DecisionMatrix(network.knowledge)
         undone = {target for edit in knowledge.edits if edit.id > self._revision for target in edit.targets}
         for entry in (knowledge.entries[number - 1] for number in sorted(undone & knowledge.undone)):
             if isinstance(entry, Lesson) and entry.question in question_store.closed:
                 question_store.open[entry.question] = question_store.closed.pop(entry.question)
-        self._revision, self._passed = knowledge.revision, set()
+        self._revision, self._skipped = knowledge.revision, set()
         for question in self.questions:
             roots = network.parse_again(question.parts)
             if self._lesson_of(question) or is_one_whole(roots) or self.teacher.ignores(roots):
@@ -136,33 +154,42 @@ class Agent:
             new, guess = situation(network, roots, Feature.TRACKED in old.features), network.capsules.get(old.symbol)
             # A "yes" that is being typed must not come to mean another symbol.
             kept = guess and new.symbol != old.symbol and not is_denied(guess, roots)
-            question_store.open[question.id] = worded(
+            question_store.open[question.id] = with_wording(
                 replace(question, parts=roots, situation=replace(old, attribute="") if kept else new), self.matrix
             )
-        self._lookalikes = {number: own for number, own in self._lookalikes.items() if number in question_store.open}
+        self._lookalikes = {
+            number: matcher for number, matcher in self._lookalikes.items() if number in question_store.open
+        }
         if question_store.open or question_store.closed:
             question_store.save()
 
     def _withdraw(self, observation: Observation, grouper: PartGrouper) -> None:
-        """Things need no parent if they have become parts of something larger, or have gone their own ways."""
+        """Closes the questions whose parts have joined a larger composite, or have moved apart."""
         wholes = [{item.track for item in root.walk()} - {root.track} for root in observation.objects if root.parts]
         if settled := [
             question.id
             for question in self.questions
             if not question.imagined_in
             and (
-                any(own.issuperset(question.tracks) for own in wholes)
-                or (not self.strict_axiom and grouper.have_parted(question.tracks, question.parts, observation.objects))
+                any(tracks.issuperset(question.tracks) for tracks in wholes)
+                or (
+                    not self.strict_axiom
+                    and grouper.have_separated(question.tracks, question.parts, observation.objects)
+                )
             )
         ]:
             self.question_store.close(settled)
             self.question_store.save()
 
     def _lesson_of(self, question: Question) -> Lesson | None:
-        lessons = (own for own in self.teacher.network.knowledge.lessons if own.remedy is not Remedy.COUNTER_EXAMPLE)
+        """Returns the lesson that answered the question, if any. A counter-example does not count as an answer."""
+        lessons = (
+            lesson for lesson in self.teacher.network.knowledge.lessons if lesson.remedy is not Remedy.COUNTER_EXAMPLE
+        )
         return next((lesson for lesson in lessons if lesson.question == question.id), None)
 
-    def _answered(self, question: Question, answer: Answer) -> Learnt:
+    def _learn_from_answer(self, question: Question, answer: Answer) -> Learnt:
+        """Learns from the answer to a question. Raises an error if it conflicts with an earlier lesson."""
         lesson = self.teacher.lesson(question.parts, answer, question)
         if isinstance(lesson, Learnt):
             return lesson
@@ -181,9 +208,10 @@ class Agent:
                 "choose the object and correct me",
                 Status.STALE,
             )
-        return self.teacher.learn(lesson, self._sightings.of(question.parts))
+        return self.teacher.learn(lesson, self._track_views.of(question.parts))
 
-    def _decide(self, question: Question) -> Learnt | None:
+    def _try_deciding_alone(self, question: Question) -> Learnt | None:
+        """Applies the best suggestion without asking, if that is allowed and the decision matrix is sure of it."""
         best = question.suggestions[0]
         if not (
             self.decide_alone
@@ -198,25 +226,29 @@ class Agent:
                 return None
             learnt = self.teacher.learn(replace(lesson, alone=True))
         except VividNetError:
-            # The operator may know better, and is told the cause if not.
+            # Leave the question to the operator, who will see the error if the same answer fails again.
             return None
         self.review()
         return replace(learnt, message=f"I decided alone that {best.text}. To take that back, undo {learnt.lesson}.")
 
-    def _is_news(self, group: tuple[Instance, ...], in_view: set[int]) -> bool:
-        """Also points a question at this group, if it is the same thing come back."""
+    def _needs_question(self, group: tuple[Instance, ...], in_view: set[int]) -> bool:
+        """Returns whether the group is neither ignored, too large, nor already asked about.
+
+        If an open question's object has come back under new tracks, the question is pointed at those tracks.
+        """
         tracks = _tracks(group)
-        if tracks in self._passed or any(set(tracks) <= set(question.tracks) for question in self.questions):
+        if tracks in self._skipped or any(set(tracks) <= set(question.tracks) for question in self.questions):
             return False
         if len(group) <= MOST_PARTS and not self.teacher.ignores(group):
             question = self._asked_about(group)
             if question and not in_view.issuperset(question.tracks):
                 self.question_store.open[question.id] = replace(question, tracks=tracks)
             return not question
-        self._passed.add(tracks)
+        self._skipped.add(tracks)
         return False
 
     def _asked_about(self, group: Sequence[Instance]) -> Question | None:
+        """Returns the open question whose parts look like this group, if any."""
         for question in self.questions:
             if question.id not in self._lookalikes:
                 self._lookalikes[question.id] = Lookalikes(question.parts)
@@ -225,14 +257,16 @@ class Agent:
         return None
 
     def _make_room(self, group: tuple[Instance, ...], in_view: set[int]) -> bool:
+        """Closes questions to make room for one about this group, and returns whether there is room."""
         # A question about some of these parts was asked too soon, and this one takes its place.
         tracks = set(_tracks(group))
         self.question_store.close(q.id for q in self.questions if len(q.tracks) > 1 and set(q.tracks) < tracks)
-        if len(self.questions) >= MOST_QUESTIONS:
+        if len(self.questions) >= MAX_QUESTIONS:
             self.question_store.close([q.id for q in self.questions if in_view.isdisjoint(q.tracks)][:1])
-        return len(self.questions) < MOST_QUESTIONS
+        return len(self.questions) < MAX_QUESTIONS
 
-    def _chosen(self, tracks: Sequence[int]) -> tuple[Instance, ...]:
+    def _parts_in_view(self, tracks: Sequence[int]) -> tuple[Instance, ...]:
+        """Returns the instances with these tracks, which must all be in one camera's latest observation."""
         for observation in self._latest.values():
             parts = [item for item in observation.walk() if item.track in tracks]
             if len(parts) == len(set(tracks)):

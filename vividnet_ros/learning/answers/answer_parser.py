@@ -1,4 +1,4 @@
-"""Reads an operator's answer as people type it. What it then teaches depends on what is known."""
+"""Parses an operator's typed answer with regular expressions. It uses no knowledge: `claims` does that next."""
 
 import re
 import unicodedata
@@ -9,41 +9,57 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions.names import INSTANCE_NAMES, OBSERVATION_NAMES, RESERVED
 from vividnet_ros.scene.model import Observation
 
-LONGEST_ANSWER = 200
-MOST_WORDS = 4
+# The maximum characters in an answer. It is ample for one sentence, and bounds the regular expressions' work.
+MAX_ANSWER_LENGTH = 200
+# The maximum words in a name. A longer one is more likely a sentence that was not understood.
+MAX_WORDS = 4
+# The advice at the end of an error about an answer's wording.
 HINT = 'Answer like "this is a ship", "this door is opening" or "ignore this"'
 
+# An answer such as "ignore this" or "it is nothing".
 _IGNORE = re.compile(r"ignore( (this|that|it|these|those|them)( one)?)?|((it|this|that) is )?nothing")
+# Words of agreement and of disagreement.
 _YES, _NO = "yes|yeah|yep|correct|exactly", "no|nope|wrong"
+# Words that may open an answer and are no part of a name.
 _FILLER = rf"({_YES}|{_NO}|ok|okay|well|oh|actually|i think)"
+# Ways to refer to the object, such as "it" or "this one".
 _PRONOUN = r"(this|that|it|these|those|they|here)( one| thing| object)?"
+# Adverbs after "is" that change nothing.
 _REALLY = r"( just| definitely| actually| really| also| still| now)?"
+# Words that show that a name follows.
 _ARTICLE = r"(a|an|the|my|our|another)"
-# A filler goes only before a comma or the rest of a sentence: a "well plate" is a thing, and "no ship" is no name.
+# The fillers at the start of an answer. A filler counts only before a comma, the end or the rest of a sentence, since
+# "well plate" is a name and "no ship" is not "no, ship".
 _OPENING = re.compile(rf"({_FILLER}( ,|$| (?={_FILLER}\b|{_PRONOUN}\b|(an?|the|call|not)\b)) *)*")
-_VERDICT = re.compile(r"(it is|that is (right|correct|it))?|(?P<no>it is not|that is wrong)")
+# What may follow a yes or a no without naming anything, such as "it is" or "that is wrong".
+_BARE_VERDICT = re.compile(r"(it is|that is (right|correct|it))?|(?P<no>it is not|that is wrong)")
+# One clause, such as "call it a ship", "this is not a ship" or "this door is open". Every text matches.
 _CLAUSE = re.compile(
     rf"((?P<call>(call|name) (this|that|it|these|them)( one)?)( |$)"
     rf"|(?P<subject>{_PRONOUN}|((this|that|the|these|those|my|our) )?(?P<noun>.+?)) (?P<is>is|are){_REALLY}"
     rf"( |$))?(?P<not>not )?(?P<called>(called|named) )?(?P<article>{_ARTICLE}( |$))?(?P<rest>.*)"
 )
+# The boundary between two clauses, as in "not a ship but a house".
 _BUT = re.compile(rf" , (but )?| but | (?={_PRONOUN} (is|are) )| (?=not an? )(?<! is )(?<! are )")
+# One word for a quality, after an optional word of degree. Only "half" gives a number.
 _GRADED = re.compile(
     r"((?P<half>half(way|-way| way)?)[ -]|(very|more|even more|fully|completely|wide|slightly|quite|a bit|partly) )?"
     r"(?P<word>\S+)"
 )
+# A "please" or "thanks" at either end of an answer.
 _COURTESY = re.compile(r"^please |(,? ?\b(please|thanks|thank you))?[ ,]*$")
+# Contractions and their full forms. Most are also listed without the apostrophe.
 _CONTRACTIONS = {
     **{f"{word}{ending}": f"{word} is" for word in ("it", "that", "here") for ending in ("'s", "s")},
     **{f"{word}n{mark}t": f"{word} not" for word in ("is", "are") for mark in ("'", "")},
     "they're": "they are",
 }
-# Words that show an answer to be a question, a doubt or a sentence, and not a name.
+# Words that show that an answer is a question, a hesitation or a sentence, and not a name.
 _NOT_IN_NAMES = frozenset(
     {"what", "who", "why", "how", "where", "which", "is", "are", "i", "you", "this", "that", "it", "or", ","}
     | {"yes", "no", "not", "don't", "know", "idea", "sure", "maybe", "dunno", "idk", "ignore", "never", "nevermind"}
 )
-# What people type at a prompt for other reasons. "This is a q" still teaches it.
+# What people type at a prompt for other reasons, which is no name on its own. "This is a q" still teaches "q".
 _NOT_BARE_NAMES = re.compile(rf"{_FILLER}|[a-z]|quit|exit|cancel|stop|undo|help|skip|next|unknown|none|hm+")
 
 
@@ -51,8 +67,8 @@ _NOT_BARE_NAMES = re.compile(rf"{_FILLER}|[a-z]|quit|exit|cancel|stop|undo|help|
 class Answer:
     """An answer to a question, or with `tracks` a lesson about parts of the operator's choosing.
 
-    The fields from `symbol` to `degree` say outright what `text` would be read for. With `scene`, the parts are
-    those of that scene, and not of a camera's view.
+    The fields from `symbol` to `degree` state directly what would otherwise be parsed from `text`. With `scene`, the
+    parts are taken from that scene, and not from a camera's view.
     """
 
     text: str = ""
@@ -68,10 +84,11 @@ class Answer:
 
 @dataclass(frozen=True)
 class ParsedAnswer:
-    """What the words say. Unless `exact`, the `name` may still hold a quality, as "modern chair" does.
+    """What an answer's words say, before they are compared with the knowledge.
 
-    A `predicate` follows "it is" with no article, and may be a name or a quality. `verb` is None where
-    the words leave that open, and `agrees` is a yes or a no.
+    Unless `exact`, `name` may still include a quality (an attribute), as "modern chair" does. `predicate` says that the
+    words follow "it is" with no article, and so may be a name or a quality. `denied` is what the object is said not to
+    be. `verb` is None if the words leave that open, and `agrees` is True for a yes and False for a no.
     """
 
     name: str = ""
@@ -87,45 +104,49 @@ class ParsedAnswer:
 
 
 def _words(text: str) -> list[str]:
-    if len(text) > LONGEST_ANSWER:
+    """Splits the text into lower-case words and commas, without other punctuation."""
+    if len(text) > MAX_ANSWER_LENGTH:
         raise VividNetError(
-            f"the answer has {len(text)} characters, over the limit of {LONGEST_ANSWER}", Status.OVER_LIMIT
+            f"the answer has {len(text)} characters, over the limit of {MAX_ANSWER_LENGTH}", Status.OVER_LIMIT
         )
     text = unicodedata.normalize("NFKC", text).lower().replace("\u2019", "'").replace(";", ",")
     kept = "".join(c if unicodedata.category(c)[0] in "LMN" or c in "'-_," else " " for c in text)
     return [stripped for word in kept.replace(",", " , ").split() if (stripped := word.strip("'-_"))]
 
 
-def _plain(text: str, said: str) -> str:
+def _normalised_name(text: str, said: str) -> str:
+    """Returns the text as a normalised name, or raises an error. `said` is the whole answer, for the message."""
     words = _words(text)
     name = " ".join(words)
     if not any(character.isalpha() for character in name) or "," in words:
         raise VividNetError(f"{said!r} names nothing. {HINT}")
-    if len(words) > MOST_WORDS:
-        raise VividNetError(f"{name!r} is over the limit of {MOST_WORDS} words for a name. {HINT}", Status.OVER_LIMIT)
+    if len(words) > MAX_WORDS:
+        raise VividNetError(f"{name!r} is over the limit of {MAX_WORDS} words for a name. {HINT}", Status.OVER_LIMIT)
     return name
 
 
 def symbol_name(text: str) -> str:
-    """The text as a name that a capsule may have."""
-    if (name := _plain(text, text)).removesuffix("s") in RESERVED:
+    """Returns the text as a normalised name for a symbol. Refuses the built-in symbols."""
+    if (name := _normalised_name(text, text)).removesuffix("s") in RESERVED:
         raise VividNetError(f"{name!r} is a built-in symbol. Give the object a name of its own")
     return name
 
 
 def attribute_name(text: str) -> str:
-    if (name := _plain(text, text)) in (*INSTANCE_NAMES, *OBSERVATION_NAMES):
+    """Returns the text as a normalised name for an attribute. Refuses the built-in properties."""
+    if (name := _normalised_name(text, text)) in (*INSTANCE_NAMES, *OBSERVATION_NAMES):
         raise VividNetError(f"{name!r} is a built-in property, which is measured or stated. Use another word")
     return name
 
 
-def graded(phrase: str) -> tuple[str, float | None] | None:
-    """The one quality in "open", "half open" or "very tall", and its degree where that is given."""
+def parse_quality(phrase: str) -> tuple[str, float | None] | None:
+    """Splits "open", "half open" or "very tall" into the quality and any degree. Returns None for other phrases."""
     found = _GRADED.fullmatch(phrase)
     return (found["word"], 0.5 if found["half"] else None) if found else None
 
 
 def meaning_of(answer: Answer) -> ParsedAnswer:
+    """Parses an answer, from its typed fields if they are set, and otherwise from its text."""
     if answer.remedy is Remedy.IGNORE:
         return ParsedAnswer(ignore=True)
     if answer.degree is not None and not (0 <= answer.degree <= 1 and answer.attribute):
@@ -135,13 +156,14 @@ def meaning_of(answer: Answer) -> ParsedAnswer:
         quality = answer.attribute and attribute_name(answer.attribute)
         meaning = ParsedAnswer(name, quality, answer.degree, answer.verb or None, exact=True)
     else:
-        meaning = _sentence(answer.text)
+        meaning = _parse_sentence(answer.text)
     if answer.remedy is Remedy.COUNTER_EXAMPLE and not meaning.denied:
         return ParsedAnswer(denied=meaning.name, agrees=False)
     return replace(meaning, exact=True) if answer.remedy is Remedy.NEW_CAPSULE else meaning
 
 
-def _sentence(said: str) -> ParsedAnswer:
+def _parse_sentence(said: str) -> ParsedAnswer:
+    """Parses a whole answer: an optional yes or no, then one clause, or a claim and a denial in either order."""
     sentence = _COURTESY.sub("", " ".join(_CONTRACTIONS.get(word, word) for word in _words(said)))
     sentence = re.sub(r"\b(these|those|they) (form|make)\b", "this is", sentence)
     sentence = {"y": "yes", "n": "no"}.get(sentence, sentence)
@@ -150,12 +172,15 @@ def _sentence(said: str) -> ParsedAnswer:
         return ParsedAnswer(ignore=True)
     opening = sentence.removesuffix(rest).split()
     agrees = next((bool(re.fullmatch(_YES, word)) for word in opening if re.fullmatch(f"{_YES}|{_NO}", word)), None)
-    if (verdict := _VERDICT.fullmatch(rest)) and (agrees is not None or verdict["no"]):
+    if (verdict := _BARE_VERDICT.fullmatch(rest)) and (agrees is not None or verdict["no"]):
         return ParsedAnswer(agrees=bool(agrees) and not verdict["no"])
     if _NOT_BARE_NAMES.fullmatch(sentence):
         raise VividNetError(f"{said!r} names nothing. {HINT}")
-    turn = _BUT.search(rest)
-    clauses = [_clause(text, said) for text in ((rest[: turn.start()], rest[turn.end() :]) if turn else (rest,))]
+    boundary = _BUT.search(rest)
+    clauses = [
+        _parse_clause(text, said)
+        for text in ((rest[: boundary.start()], rest[boundary.end() :]) if boundary else (rest,))
+    ]
     if len(clauses) == 1:
         return replace(clauses[0], agrees=agrees)
     claim, denial = sorted(clauses, key=lambda clause: bool(clause.denied))
@@ -164,7 +189,7 @@ def _sentence(said: str) -> ParsedAnswer:
     return replace(claim, denied=denial.denied, agrees=False)
 
 
-def _clause(text: str, said: str) -> ParsedAnswer:
+def _parse_clause(text: str, said: str) -> ParsedAnswer:
     found = _CLAUSE.fullmatch(text)
     assert found
     rest, noun, exact = found["rest"], found["noun"] or "", bool(found["call"] or found["called"])
@@ -174,9 +199,9 @@ def _clause(text: str, said: str) -> ParsedAnswer:
     words = [*rest.split(), *noun.split()]
     if _NOT_IN_NAMES.intersection(words) or {"a", "an"}.intersection(rest.split()[:-1]):
         raise VividNetError(f"{said!r} names nothing. {HINT}")
-    name = _plain(phrase, said)
+    name = _normalised_name(phrase, said)
     if noun and not named:
-        if not (quality := graded(name)):
+        if not (quality := parse_quality(name)):
             raise VividNetError(f"{name!r} is not one quality. Teach one at a time, and join its words with hyphens")
         return ParsedAnswer(
             symbol_name(noun), quality[0], 0.0 if found["not"] else quality[1], exact=True, predicate=True

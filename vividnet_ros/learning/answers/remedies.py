@@ -12,38 +12,50 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.learning.answers.claims import Claim
 from vividnet_ros.learning.questions.question import Learnt, with_article
-from vividnet_ros.learning.questions.situation import is_denied, wrappings
+from vividnet_ros.learning.questions.situation import enclosing_composites, is_denied
 from vividnet_ros.scene.model import FIRST_TAUGHT_ID, Instance
 
-MOST_EXAMPLES = 32
-# A thing looks as it was taught if no part differs by more than this share of a window.
+# The maximum examples of one symbol's attribute. Each adds to the path that recognition has to search.
+MAX_EXAMPLES = 32
+# An object looks as it was taught if no part differs by more than this share of its tolerance. A new name for such an
+# object is a second name. Beyond this, the recognition is taken to be a mistake, and the new name corrects it.
 _AS_TAUGHT = 0.55
+# An attribute, from 0 to 1, that is already read within this of the stated degree needs no lesson. A smaller difference
+# may be only noise.
 _SAME_VALUE = 0.1
 
 
 def remedy_for(claim: Claim, roots: Sequence[Instance], network: CapsuleNetwork) -> Lesson | Learnt:
-    """The next lesson, without its text, or else what is known already."""
-    number, capsule, wholes = network.knowledge.revision + 1, network.capsules.get(claim.symbol), wrappings(roots)
+    """Returns the lesson that teaches the claim, without its text, or a `Learnt` if the claim is already known."""
+    number, capsule, wholes = (
+        network.knowledge.revision + 1,
+        network.capsules.get(claim.symbol),
+        enclosing_composites(roots),
+    )
     if claim.denied == claim.symbol:
         raise VividNetError(f"that says both that this is {with_article(claim.symbol)} and that it is not")
     if not claim.symbol:
         return _counter_example(number, claim.denied, roots, network)
-    own = _instance_of(claim, roots)
-    if claim.attribute and capsule and (known := _already(claim, capsule, own, roots)):
+    instance = _instance_of(claim, roots)
+    if claim.attribute and capsule and (known := _already_known(claim, capsule, instance, roots)):
         return known
-    if claim.degree == 0 and capsule and claim.attribute in capsule.verbs and not own:
+    if claim.degree == 0 and capsule and claim.attribute in capsule.verbs and not instance:
         claim = replace(claim, attribute="", degree=None)
     denied = next((whole for whole in wholes if whole.symbol == claim.denied), None)
-    if own and not claim.attribute:
+    if instance and not claim.attribute:
         if denied:
             return _counter_example(number, claim.denied, roots, network)
         return Learnt(Remedy.NONE, claim.symbol, f'I already see this as "{claim.symbol}".')
     # Another name for a thing that looks as taught is a second name. Otherwise the first one was a mistake.
-    if wholes and not (own or denied):
+    if wholes and not (instance or denied):
         described = claim.attribute and capsule and capsule.nearest(roots, capsule.routes)
-        if claim.corrects or described or not _as_taught(wholes[-1], network):
+        if claim.corrects or described or not _looks_as_taught(wholes[-1], network):
             denied = wholes[-1]
-    parts = own.parts if own else tuple(_without(claim.symbol, denied.parts if denied else roots, network))
+    parts = (
+        instance.parts
+        if instance
+        else tuple(_parts_for_route(claim.symbol, denied.parts if denied else roots, network))
+    )
     remedy = Remedy.NEW_ROUTE if capsule else Remedy.NEW_CAPSULE
     if claim.attribute and capsule:
         remedy = Remedy.MORE_DATA if claim.attribute in capsule.verbs else Remedy.NEW_ATTRIBUTE
@@ -55,6 +67,7 @@ def remedy_for(claim: Claim, roots: Sequence[Instance], network: CapsuleNetwork)
 
 
 def _counter_example(number: int, symbol: str, roots: Sequence[Instance], network: CapsuleNetwork) -> Lesson | Learnt:
+    """Returns the lesson that the roots are not `symbol`, or a `Learnt` if no lesson is needed."""
     if not (capsule := network.capsules.get(symbol)):
         if symbol not in network.knowledge.renames.symbols:
             raise names.unknown("symbol", symbol, network.capsules, Status.UNKNOWN_OBJECT)
@@ -69,51 +82,62 @@ def _counter_example(number: int, symbol: str, roots: Sequence[Instance], networ
 
 
 def _instance_of(claim: Claim, roots: Sequence[Instance]) -> Instance | None:
-    """The instance of the symbol that the claim is about. An attribute may be said of one inside a larger object."""
-    whole = [item for item in wrappings(roots) if item.symbol == claim.symbol]
+    """Returns the recognised instance of the claim's symbol. For an attribute, it may be inside a larger object."""
+    whole = [item for item in enclosing_composites(roots) if item.symbol == claim.symbol]
     inner = [item for root in roots for part in root.parts for item in part.walk() if item.symbol == claim.symbol]
     if not whole and claim.attribute and len(inner) > 1:
         raise VividNetError(f'I see "{claim.symbol}" {len(inner)} times there. Choose one', Status.AMBIGUOUS)
     return next(iter(whole or (inner if claim.attribute else ())), None)
 
 
-def _already(claim: Claim, capsule: Capsule, own: Instance | None, roots: Sequence[Instance]) -> Learnt | None:
-    """Also refuses what contradicts an earlier lesson, or is one example too many."""
+def _already_known(
+    claim: Claim, capsule: Capsule, instance: Instance | None, roots: Sequence[Instance]
+) -> Learnt | None:
+    """Returns a `Learnt` if the claimed attribute is already known of this object, and otherwise None.
+
+    Raises an error if the claim contradicts an earlier lesson, or is one example too many.
+    """
     name, degree = claim.attribute, claim.degree
-    value = own.attributes.get(name) if own else None
+    value = instance.attributes.get(name) if instance else None
     known = Learnt(
         Remedy.NONE, claim.symbol, f'I already see this "{claim.symbol}" with {name} at {value or 0:.2f}.', name
     )
     examples = [lesson for lesson in capsule.lessons if lesson.attribute == name and lesson.symbol == claim.symbol]
-    for lesson in (lesson for lesson in examples if alike(lesson.parts, [own] if own else roots, SAME_EXAMPLE)):
+    for lesson in (
+        lesson for lesson in examples if alike(lesson.parts, [instance] if instance else roots, SAME_EXAMPLE)
+    ):
         if (lesson.degree == 0) != (degree == 0):
             raise VividNetError(f"that contradicts lesson {lesson.id}, {lesson.text!r}. Undo that one first")
         if degree in (None, lesson.degree):
             return known
-    if len(examples) >= MOST_EXAMPLES:
-        limit = f"{name} of {claim.symbol} is at the limit of {MOST_EXAMPLES} examples. Undo some first"
+    if len(examples) >= MAX_EXAMPLES:
+        limit = f"{name} of {claim.symbol} is at the limit of {MAX_EXAMPLES} examples. Undo some first"
         raise VividNetError(limit, Status.OVER_LIMIT)
     if value is not None and (degree == 0 or name not in capsule.own):
         return known if abs(value - (1 if degree is None else degree)) < _SAME_VALUE else None
     return None
 
 
-def _as_taught(item: Instance, network: CapsuleNetwork) -> bool:
+def _looks_as_taught(item: Instance, network: CapsuleNetwork) -> bool:
+    """Returns whether the item closely matches the example that its route was taught from."""
     capsule = network.by_id[item.symbol_id]
     route = next(route for route in capsule.routes if route.lesson.id == item.route)
     # With attributes it has many looks, and it takes a "no" to say that this one is wrong.
     return bool(route.varied) or alike(route.slots.items, [item], _AS_TAUGHT, scaled=len(item.parts) == 1)
 
 
-def _without(symbol: str, parts: Sequence[Instance], network: CapsuleNetwork) -> Iterator[Instance]:
-    """The parts of a new form of the symbol. One that it has been recognised in already is taken apart."""
-    own = [part for part in parts if any(whole.symbol == symbol for whole in wrappings([part]))]
+def _parts_for_route(symbol: str, parts: Sequence[Instance], network: CapsuleNetwork) -> Iterator[Instance]:
+    """Yields the parts for a new route of `symbol`, and refuses a recursive definition.
+
+    A single part that is already recognised as the symbol is replaced by its own parts.
+    """
+    recognised = [part for part in parts if any(whole.symbol == symbol for whole in enclosing_composites([part]))]
     capsule = network.capsules.get(symbol)
     for part in parts:
         holds = capsule and part.parts and capsule.symbol_id in network.by_id[part.symbol_id].below
-        if part in own and len(own) == 1:
-            yield from next(whole for whole in wrappings([part]) if whole.symbol == symbol).parts
-        elif part in own or holds:
+        if part in recognised and len(recognised) == 1:
+            yield from next(whole for whole in enclosing_composites([part]) if whole.symbol == symbol).parts
+        elif part in recognised or holds:
             through = f" through {part.symbol!r}" if holds else ""
             raise VividNetError(f"{symbol!r} would be a part of itself{through}, and a definition may not be recursive")
         else:
@@ -121,7 +145,10 @@ def _without(symbol: str, parts: Sequence[Instance], network: CapsuleNetwork) ->
 
 
 def _is_verb(claim: Claim, capsule: Capsule | None, parts: Sequence[Instance]) -> bool:
-    """Any two of these make a verb: an -ing, being said as a state, and parts that move without changing."""
+    """Returns whether the attribute is a verb. A known attribute stays what it is, and a claim may state it.
+
+    Otherwise any two of these make a verb: it ends in -ing, it is said as a state, and parts move without changing.
+    """
     if capsule and claim.attribute in capsule.verbs:
         return capsule.verbs[claim.attribute]
     nearest = capsule.nearest(parts, capsule.routes) if capsule else None

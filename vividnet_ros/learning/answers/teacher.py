@@ -27,36 +27,37 @@ from vividnet_ros.scene.properties import PROPERTIES
 
 
 class Teacher:
-    """The one owner of a state folder's knowledge. A change is on disk before its method returns."""
+    """Owns a state folder's knowledge, and the `network` built from it. Each change is saved at once."""
 
     def __init__(self, state: Path) -> None:
         self._path = state / "knowledge.json"
-        self._read: tuple[int, ...] | None = None
+        self._file_version: tuple[int, ...] | None = None
         self._ignored: tuple[list[Lesson], Lookalikes] = [], Lookalikes()
         self.network = CapsuleNetwork()
         self.refresh()
 
     def refresh(self) -> None:
         """Reads the lessons, if the file has changed since they were last read."""
-        if self._path.exists() and (version := version_of(self._path)) != self._read:
+        if self._path.exists() and (version := version_of(self._path)) != self._file_version:
             self.network = CapsuleNetwork(
                 knowledge_codec.from_json(self._path.read_bytes(), str(self._path)), self.network
             )
-            self._read = version
+            self._file_version = version
 
     def ignores(self, parts: Sequence[Instance]) -> bool:
+        """Returns whether the operator has said to ignore parts like these."""
         lessons = [lesson for lesson in self.network.knowledge.lessons if lesson.remedy is Remedy.IGNORE]
         if lessons != self._ignored[0]:
             self._ignored = lessons, Lookalikes(*(lesson.parts for lesson in lessons))
         return parts in self._ignored[1]
 
     def teach(self, parts: Sequence[Instance], answer: Answer, sightings: Sequence[Instance] = ()) -> Learnt:
-        """Learns what the answer says of these parts. `sightings` are their track's, where they are one primitive."""
+        """Learns what the answer says of these parts. `sightings` are earlier views, if the parts are one primitive."""
         lesson = self.lesson(parts, answer)
         return self.learn(lesson, sightings) if isinstance(lesson, Lesson) else lesson
 
     def lesson(self, parts: Sequence[Instance], answer: Answer, question: Question | None = None) -> Lesson | Learnt:
-        """The lesson that the answer would be, or else what is known already."""
+        """Returns the lesson that the answer amounts to, without learning it, or a `Learnt` if it holds nothing new."""
         meaning, network = meaning_of(answer), self.network
         if not parts:
             raise VividNetError("there is no object there to learn about")
@@ -79,29 +80,31 @@ class Teacher:
         return replace(lesson, text=text, features=found.features, question=question.id if question else 0)
 
     def learn(self, lesson: Lesson, sightings: Sequence[Instance] = ()) -> Learnt:
+        """Adds the lesson to the knowledge and saves it. Refuses an attribute that makes no visible difference."""
         if lesson.remedy in (Remedy.NEW_CAPSULE, Remedy.NEW_ROUTE) and not (lesson.attribute or lesson.parts[0].parts):
             lesson = replace(lesson, views=further_views(lesson.parts[0], sightings) if sightings else ())
         before = self.network
         network = CapsuleNetwork(before.knowledge.including(lesson), before)
-        if lesson.attribute and lesson.degree != 0 and not _shows(network, lesson):
+        if lesson.attribute and lesson.degree != 0 and not _shows_attribute(network, lesson):
             name, symbol = lesson.attribute, lesson.symbol
             named = with_article(f"{name} {symbol}")
             raise VividNetError(
                 f"this looks like the plain {symbol}, so I cannot tell what makes it {name}. Show me one that is not "
                 f'and say "this {symbol} is not {name}", or say "call it {named}" if that is its name'
             )
-        self._keep(network)
+        self._save(network)
         return Learnt(lesson.remedy, lesson.symbol, _reply(lesson, before, network), lesson.attribute, lesson.id)
 
     def edit(self, change: edits.EditRequest) -> str:
-        """Returns what it did, in words."""
+        """Applies and saves an edit, and returns what it did, in words."""
         if not (entries := edits.entries_for(change, self.network)):
             return "That holds nothing new."
-        self._keep(CapsuleNetwork(self.network.knowledge.including(*entries), self.network))
+        self._save(CapsuleNetwork(self.network.knowledge.including(*entries), self.network))
         return entries[-1].text
 
-    def _keep(self, network: CapsuleNetwork) -> None:
-        plugged_in = {symbol for own in installed() for symbol in specimens_of(own)}
+    def _save(self, network: CapsuleNetwork) -> None:
+        """Writes the network's knowledge to disk, and then makes that network the current one."""
+        plugged_in = {symbol for plugin in installed() for symbol in specimens_of(plugin)}
         if taken := sorted(plugged_in & network.capsules.keys() - self.network.capsules.keys()):
             raise VividNetError(f"{taken[0]!r} is a plug-in's symbol. Give the object a name of its own")
         content = knowledge_codec.to_json(network.knowledge).encode()
@@ -109,11 +112,14 @@ class Teacher:
             limit = f"the knowledge would be over the limit of {knowledge_codec.MOST_BYTES >> 20} MB"
             raise VividNetError(f"{limit}. An export, imported into a new state folder, is smaller", Status.OVER_LIMIT)
         replace_file(self._path, content)
-        self.network, self._read = network, version_of(self._path)
+        self.network, self._file_version = network, version_of(self._path)
 
 
 def chosen_in(scene: Observation, tracks: Sequence[int]) -> tuple[Instance, ...]:
-    """These instances of a scene from outside, or all, in pixels and without what a query stated of them as bodies."""
+    """Returns the instances with these tracks in a caller's scene, or all its objects if no track is given.
+
+    They are checked, converted to pixels, and stripped of labels and physical properties.
+    """
     for item in scene.walk():
         check_instance(item)
     scene = pictured(scene if tracks else without_fixtures(scene))
@@ -123,11 +129,13 @@ def chosen_in(scene: Observation, tracks: Sequence[int]) -> tuple[Instance, ...]
         symbol_id = item.symbol_id if item.parts else leaf_id(item)
         return replace(item, symbol_id=symbol_id, label="", attributes=attributes, parts=tuple(map(plain, item.parts)))
 
-    return tuple(map(plain, outermost([names.require(scene, own) for own in dict.fromkeys(tracks)]) or scene.objects))
+    return tuple(
+        map(plain, outermost([names.require(scene, track) for track in dict.fromkeys(tracks)]) or scene.objects)
+    )
 
 
 def shown_in(scene: Observation, box: Sequence[float] | None, marks: bool) -> tuple[Instance, ...]:
-    """A still's objects, or its marks, that have their centres in the box (x0, y0, x1, y1). They are in pixels."""
+    """Returns a still's objects, or its marks, whose centres are in the box (x0, y0, x1, y1), converted to pixels."""
     parts = without_fixtures(scene).objects
     if marks and not (parts := tuple(leaf for leaf in scene.leaves() if leaf.is_mark)):
         raise VividNetError("no mark is read in that picture. Is a primitive trained for it?")
@@ -147,13 +155,14 @@ def _check_count(parts: Sequence[Instance]) -> None:
         )
 
 
-def _shows(network: CapsuleNetwork, lesson: Lesson) -> bool:
-    """Whether the lesson's own example now reads as having its attribute."""
+def _shows_attribute(network: CapsuleNetwork, lesson: Lesson) -> bool:
+    """Returns whether the lesson's own example is now read as having its attribute."""
     found = (item for root in network.parse_again(lesson.parts) for item in root.walk())
     return any(item.symbol_id == lesson.symbol_id and item.attributes.get(lesson.attribute) for item in found)
 
 
 def _reply(lesson: Lesson, before: CapsuleNetwork, after: CapsuleNetwork) -> str:
+    """Returns the sentences that tell the operator what was learnt."""
     symbol, sort = f'"{lesson.symbol}"', f'the {"verb" if lesson.verb else "adjective"} "{lesson.attribute}"'
     sentences = {
         Remedy.NEW_CAPSULE: f"I learnt the new symbol {symbol}, from {describe(lesson.parts)}.",

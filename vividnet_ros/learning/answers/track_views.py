@@ -1,4 +1,4 @@
-"""The looks that each track has had, so that one lesson on a track also covers its other highlights and poses."""
+"""Records how each track has looked, so that one lesson also covers the object's other highlights and poses."""
 
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -10,16 +10,19 @@ from vividnet_ros.scene.model import NEAR_ARM, Instance, Observation, Sighting
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.visible_area import VisibleArea
 
-# A track keeps up to so many sightings, spread over its life, and the newest tracks are kept after they end.
-_MOST_SIGHTINGS, _MOST_TRACKS = 48, 400
-# A look that fewer sightings share was a misreading.
-_LEAST_SUPPORT = 3
-# A sighting of another size, by more than this factor, was a piece of the thing or more than it.
-_SAME_SIZE = 1.35
+# The maximum sightings kept for a track. Every second one is then dropped, so that some old ones remain. More would
+# make a lesson slower, since each is compared with the views.
+_MAX_SIGHTINGS = 48
+# The number of most recently seen tracks that are kept. It bounds memory, yet lets an answer come after a track ends.
+_MAX_TRACKS = 400
+# A further view must cover this many sightings. An appearance that fewer share was probably a misreading.
+_MIN_SUPPORT = 3
+# A sighting whose size differs by more than this factor was a piece of the object, or the object merged with another.
+_MAX_SIZE_RATIO = 1.35
 
 
 class TrackViews:
-    """Takes observations in pixels."""
+    """The clear sightings of recently tracked primitives. The observations must be in pixels."""
 
     def __init__(self) -> None:
         self._tracks: OrderedDict[int, list[Instance]] = OrderedDict()
@@ -29,17 +32,21 @@ class TrackViews:
         for leaf in observation.leaves():
             if leaf.sighting is Sighting.MEASURED and not leaf.is_mark and _is_clear(leaf, visible_area):
                 seen = self._tracks.pop(leaf.track, [])
-                self._tracks[leaf.track] = [*(seen[::2] if len(seen) >= _MOST_SIGHTINGS else seen), leaf]
-        while len(self._tracks) > _MOST_TRACKS:
+                self._tracks[leaf.track] = [*(seen[::2] if len(seen) >= _MAX_SIGHTINGS else seen), leaf]
+        while len(self._tracks) > _MAX_TRACKS:
             self._tracks.popitem(last=False)
 
     def of(self, parts: Sequence[Instance]) -> list[Instance]:
-        """Those of a thing that is one primitive. An assembly's other poses are taught as verbs, and not here."""
+        """Returns the sightings of an object that is one primitive, and none for a larger one.
+
+        An assembly's other poses are taught as verbs instead.
+        """
         leaves = [leaf for part in parts for leaf in part.leaves()]
         return self._tracks.get(leaves[0].track, []) if len(leaves) == 1 else []
 
 
 def _is_clear(leaf: Instance, visible_area: VisibleArea) -> bool:
+    """Returns whether the primitive is wholly visible, and away from the border, masks and arms."""
     if leaf.visible < 1 or NEAR_ARM in leaf.attributes:
         return False
     corners = geometry.outline(leaf)
@@ -47,17 +54,21 @@ def _is_clear(leaf: Instance, visible_area: VisibleArea) -> bool:
 
 
 def further_views(taught: Instance, sightings: Sequence[Instance]) -> tuple[Instance, ...]:
-    """A few of the sightings, which between them stand for those that the taught look would not be recognised in."""
+    """Picks a few sightings that together cover those that `taught` would not match, by greedy set cover."""
     known, views = Lookalikes([taught]), list[Instance]()
-    missed = [own for own in sightings if 1 / _SAME_SIZE < own.size / taught.size < _SAME_SIZE and [own] not in known]
-    while len(missed) >= _LEAST_SUPPORT and len(views) < MOST_VIEWS:
+    missed = [
+        seen
+        for seen in sightings
+        if 1 / _MAX_SIZE_RATIO < seen.size / taught.size < _MAX_SIZE_RATIO and [seen] not in known
+    ]
+    while len(missed) >= _MIN_SUPPORT and len(views) < MOST_VIEWS:
         # Trying every sighting as the view would take the square of their number.
         choices = [(view, Lookalikes([view])) for view in missed[:: len(missed) // 6 + 1]]
         view, left = min(
-            ((view, [own for own in missed if [own] not in like]) for view, like in choices),
+            ((view, [seen for seen in missed if [seen] not in like]) for view, like in choices),
             key=lambda pair: len(pair[1]),
         )
-        if len(missed) - len(left) < _LEAST_SUPPORT:
+        if len(missed) - len(left) < _MIN_SUPPORT:
             break
         views.append(replace(view, vx=0.0, vy=0.0, spin=0.0))
         missed = left

@@ -1,4 +1,4 @@
-"""The capsule graph as an SVG picture (figure 5.10), with a drawing of each symbol."""
+"""Draws the capsule graph as an SVG picture (figure 5.10), with a card for each symbol."""
 
 from dataclasses import replace
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -13,25 +13,35 @@ from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import BLOB, SHAPES
 
-_WIDTH, _HEIGHT, _GAP, _RISE, _DRAWING = 150, 134, 24, 60, 76
-_IN_A_ROW = 10
-# As many letters as fit across a card at full size.
+# The size of a card in pixels, which holds a drawing and two lines of text.
+_WIDTH, _HEIGHT = 150, 134
+# The pixels between cards in a row, and between rows. Rows need more, to show the graph's edges.
+_GAP, _ROW_GAP = 24, 60
+# The maximum height of a symbol's drawing in pixels, which leaves room for the text below it.
+_DRAWING_HEIGHT = 76
+# A level with more cards than this wraps onto further rows, to keep the picture about a screen wide.
+_MAX_COLUMNS = 10
+# The number of letters that fit across a card. Longer texts get a smaller font.
 _LETTERS = 18
 
 
 def levels(network: CapsuleNetwork) -> list[list[str]]:
-    """The symbols, with each whole on a later level than its parts."""
+    """Returns the symbols in topological levels, with each composite on a later level than its parts."""
     graph = network.graph.copy()
     graph.add_nodes_from(network.added if network.capsules else (*SHAPES, *network.added))
     return list(map(sorted, nx.topological_generations(graph)))
 
 
 def chart(network: CapsuleNetwork) -> str:
-    """Wholes stand above their parts."""
-    rows = [level[start : start + _IN_A_ROW] for level in levels(network) for start in range(0, len(level), _IN_A_ROW)]
-    width, height = max(map(len, rows)) * (_WIDTH + _GAP) + _GAP, len(rows) * (_HEIGHT + _RISE) - _RISE + 2 * _GAP
+    """Returns the SVG text of the graph, with composites above their parts."""
+    rows = [
+        level[start : start + _MAX_COLUMNS] for level in levels(network) for start in range(0, len(level), _MAX_COLUMNS)
+    ]
+    width, height = max(map(len, rows)) * (_WIDTH + _GAP) + _GAP, len(rows) * (_HEIGHT + _ROW_GAP) - _ROW_GAP + 2 * _GAP
     places = {
-        symbol: complex(width / 2 + (column - (len(row) - 1) / 2) * (_WIDTH + _GAP), _GAP + level * (_HEIGHT + _RISE))
+        symbol: complex(
+            width / 2 + (column - (len(row) - 1) / 2) * (_WIDTH + _GAP), _GAP + level * (_HEIGHT + _ROW_GAP)
+        )
         for level, row in enumerate(reversed(rows))
         for column, symbol in enumerate(row)
     }
@@ -54,13 +64,15 @@ def chart(network: CapsuleNetwork) -> str:
 
 
 def specimen(network: CapsuleNetwork, symbol: str) -> Instance:
-    """A typical one of a taught symbol or a primitive."""
+    """Returns a typical instance of a taught symbol or a primitive, for drawing."""
     if symbol in network.capsules:
         return network.decode(symbol)
     if symbol not in SHAPES:
         # A lesson keeps its parts when their primitive is forgotten or uninstalled.
         taught = (leaf for lesson in network.knowledge.lessons for part in lesson.parts for leaf in part.leaves())
-        return network.added.get(symbol) or next(own.moved(0j, -own.angle) for own in taught if own.symbol == symbol)
+        return network.added.get(symbol) or next(
+            leaf.moved(0j, -leaf.angle) for leaf in taught if leaf.symbol == symbol
+        )
     item, turns = Instance(symbol, SHAPES[symbol].symbol_id), np.linspace(0, 2 * np.pi, 48, endpoint=False)
     wavy = (1 + 0.2 * np.sin(3 * turns) + 0.1 * np.cos(2 * turns)) * np.exp(1j * turns)
     return (
@@ -70,7 +82,7 @@ def specimen(network: CapsuleNetwork, symbol: str) -> Instance:
 
 def _draw(card: Element, item: Instance) -> None:
     centre, width, height = geometry.box([item])
-    scale = _DRAWING / max(width / 1.6, height)
+    scale = _DRAWING_HEIGHT / max(width / 1.6, height)
     for leaf in back_to_front(Observation((item.moved((item.centre - centre) * scale + 50j, 0, scale),))):
         rims = geometry.rims(leaf)
         colour = "#" + bytes(round(255 * channel) for channel in leaf.colour).hex()

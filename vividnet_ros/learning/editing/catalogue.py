@@ -1,4 +1,4 @@
-"""What has been taught, as a user lists it."""
+"""Lists the taught symbols and the history of lessons, as plain records for users."""
 
 from dataclasses import dataclass
 
@@ -44,14 +44,29 @@ class Entry:
 
 
 def symbols(network: CapsuleNetwork) -> list[Symbol]:
+    """Returns a record for each trained primitive, and then for each taught symbol."""
     trained = [
-        Symbol(own.name, added_id(own.name, True), (), (), (), (), (), 1, 0, "balanced", (own.id,), own.symbols)
-        for own in network.knowledge.trainings
+        Symbol(
+            training.name,
+            added_id(training.name, True),
+            (),
+            (),
+            (),
+            (),
+            (),
+            1,
+            0,
+            "balanced",
+            (training.id,),
+            training.symbols,
+        )
+        for training in network.knowledge.trainings
     ]
     return trained + [_symbol(capsule, network) for capsule in network.capsules.values()]
 
 
 def history(knowledge: Knowledge) -> list[Entry]:
+    """Returns a record for each entry of the knowledge's log, the oldest first."""
     standing = {entry.id for entry in knowledge.entries} - knowledge.gone
     return [
         Entry(

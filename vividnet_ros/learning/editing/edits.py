@@ -1,4 +1,4 @@
-"""Renaming, forgetting, undoing, and taking knowledge to another robot."""
+"""Builds the log entries that rename, forget, undo and import knowledge, and prepares knowledge for export."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -13,7 +13,8 @@ from vividnet_ros.expressions import names
 from vividnet_ros.learning.answers.answer_parser import attribute_name, symbol_name
 from vividnet_ros.scene.model import FIRST_TAUGHT_ID, Instance
 
-# A lesson that was exported and comes back differs by rounding alone.
+# Two lessons are duplicates if their parts differ by less than this share of the tolerance. A lesson that was exported
+# and comes back differs by rounding alone.
 _IDENTICAL = 0.01
 
 
@@ -29,7 +30,7 @@ class EditRequest:
 
 
 def entries_for(change: EditRequest, network: CapsuleNetwork) -> tuple[Entry, ...]:
-    """What to add to the log. The last entry's text says what was done."""
+    """Returns the entries to add to the log for this request. The last entry's text says what was done."""
     if change.action is Action.IMPORT:
         return _imported(network, knowledge_codec.from_json(change.json, "the import"))
     if change.action is Action.UNDO:
@@ -42,33 +43,38 @@ def entries_for(change: EditRequest, network: CapsuleNetwork) -> tuple[Entry, ..
 
 
 def _training_of(knowledge: Knowledge, change: EditRequest) -> Training | None:
-    """The trained primitive that is to be forgotten, if the name is that of one."""
+    """Returns the trained primitive to forget, if the request names one. Refuses any other edit of it."""
     name = names.normal_name(change.name)
-    for own in (own for own in knowledge.trainings if name in (own.name, *own.symbols)):
-        if change.action is Action.FORGET and name == own.name:
-            return own
-        raise VividNetError(f"the trained primitive {own.name!r} keeps its names, and is only forgotten as a whole")
+    for training in (training for training in knowledge.trainings if name in (training.name, *training.symbols)):
+        if change.action is Action.FORGET and name == training.name:
+            return training
+        raise VividNetError(
+            f"the trained primitive {training.name!r} keeps its names, and is only forgotten as a whole"
+        )
     return None
 
 
-def _meant(network: CapsuleNetwork, name: str) -> tuple[Capsule | None, str]:
-    """The capsule and attribute in `door`, `opening` or `door.opening`."""
+def _resolve_name(network: CapsuleNetwork, name: str) -> tuple[Capsule | None, str]:
+    """Returns the capsule and the attribute that a name such as `door`, `opening` or `door.opening` refers to."""
     symbol, dot, attribute = (part.strip() for part in names.normal_name(name).partition("."))
-    attributes = {own for capsule in network.capsules.values() for own in capsule.own}
+    attributes = {known for capsule in network.capsules.values() for known in capsule.own}
     if symbol not in network.capsules:
         if dot or symbol not in attributes:
             raise names.unknown(
                 "name", symbol, (*network.in_use - network.added.keys(), *attributes), Status.UNKNOWN_OBJECT
             )
         return None, symbol
-    if dot and attribute not in (own := network.capsules[symbol].own):
-        raise names.unknown(f"attribute of {symbol}:", attribute, own, Status.UNKNOWN_OBJECT)
+    if dot and attribute not in (taught := network.capsules[symbol].own):
+        raise names.unknown(f"attribute of {symbol}:", attribute, taught, Status.UNKNOWN_OBJECT)
     return network.capsules[symbol], attribute
 
 
 def _rename(network: CapsuleNetwork, name: str, new_name: str) -> Edit:
-    """An attribute has one name for all capsules, since they inherit it from each other."""
-    (capsule, attribute), number = _meant(network, name), network.knowledge.revision + 1
+    """Returns the edit that renames a symbol or an attribute.
+
+    An attribute is renamed in all capsules at once, since they inherit it from each other.
+    """
+    (capsule, attribute), number = _resolve_name(network, name), network.knowledge.revision + 1
     if attribute:
         new = _free_attribute(network.knowledge, attribute_name(new_name))
         return Edit(number, Action.RENAME, f'Renamed "{attribute}" to "{new}".', old=attribute, new=new)
@@ -80,14 +86,18 @@ def _rename(network: CapsuleNetwork, name: str, new_name: str) -> Edit:
 
 
 def _free_attribute(knowledge: Knowledge, name: str) -> str:
+    """Returns the name, or raises an error if an attribute already has it."""
     if any(lesson.attribute == name for lesson in knowledge.lessons):
         raise VividNetError(f"there is an attribute called {name!r} already")
     return name
 
 
 def _forget(network: CapsuleNetwork, name: str) -> Edit:
-    """What a forgotten symbol was a part of is still known, by that symbol's own parts."""
-    capsule, attribute = _meant(network, name)
+    """Returns the edit that forgets a symbol's or an attribute's lessons.
+
+    A composite that had the forgotten symbol as a part is still recognised, by that symbol's own parts.
+    """
+    capsule, attribute = _resolve_name(network, name)
     targets = tuple(
         lesson.id
         for lesson in network.knowledge.lessons
@@ -96,13 +106,13 @@ def _forget(network: CapsuleNetwork, name: str) -> Edit:
     what = " of ".join(f'"{word}"' for word in (attribute, capsule and capsule.symbol) if word)
     lessons = network.knowledge.lessons
     left = {lesson.symbol_id for lesson in lessons if lesson.id not in targets}
-    gone = [own.symbol for own in network.by_id.values() if attribute and own.symbol_id not in left]
+    gone = [known.symbol for known in network.by_id.values() if attribute and known.symbol_id not in left]
     said = "".join(f' There was no other example of "{symbol}", so that is gone too.' for symbol in gone)
     return Edit(network.knowledge.revision + 1, Action.FORGET, f"Forgot {what}.{said}", targets)
 
 
 def _undo(knowledge: Knowledge, number: int = 0) -> Edit:
-    """Of the entry with this number, or else of the last that still stands."""
+    """Returns the edit that undoes the entry with this number, or with 0 the last entry that still stands."""
     undoings = {edit.id for edit in knowledge.edits if edit.action is Action.UNDO}
     standing = {e.id: e for e in knowledge.entries if e.id not in knowledge.undone and e.id not in undoings}
     if not (entry := standing.get(number or max(standing, default=0))):
@@ -127,7 +137,7 @@ def _undo(knowledge: Knowledge, number: int = 0) -> Edit:
 
 
 def summary(entry: Entry, knowledge: Knowledge) -> str:
-    """What the entry did, with today's names."""
+    """Returns what the entry did. A lesson is described with the current names."""
     if not isinstance(entry, Lesson):
         return entry.text
     attribute = knowledge.renames.attribute(entry.attribute, entry.id)
@@ -142,41 +152,49 @@ def summary(entry: Entry, knowledge: Knowledge) -> str:
 
 
 def exported(knowledge: Knowledge) -> Knowledge:
-    """The lessons and trained primitives that stand, with nothing of what was undone or forgotten."""
-    return Knowledge(tuple(_brought_in(knowledge, CapsuleNetwork())))
+    """Returns the lessons and trained primitives that stand, renumbered, without what was undone or forgotten."""
+    return Knowledge(tuple(_entries_to_add(knowledge, CapsuleNetwork())))
 
 
 def _imported(network: CapsuleNetwork, other: Knowledge) -> tuple[Entry, ...]:
-    """Symbols of the same name become one, and lessons that are here already are left out."""
+    """Checks the other knowledge, and returns the entries that import it, which can be undone as one."""
     for lesson in other.lessons:
         if len(lesson.parts) > MOST_PARTS:
             raise VividNetError(f"lesson {lesson.id} is over the limit of {MOST_PARTS} parts", Status.OVER_LIMIT)
         for name, normal in ((lesson.symbol, symbol_name), (lesson.attribute, attribute_name)):
             if name and normal(name) != name:
                 raise VividNetError(f"{name!r}, in lesson {lesson.id}, is not a name. It would be {normal(name)!r}")
-    for name in (name for own in other.trainings for name in (own.name, *own.symbols) if symbol_name(name) != name):
+    for name in (
+        name for training in other.trainings for name in (training.name, *training.symbols) if symbol_name(name) != name
+    ):
         raise VividNetError(f"{name!r}, of a trained primitive, is not a name. It would be {symbol_name(name)!r}")
-    entries = _brought_in(other, network)
+    entries = _entries_to_add(other, network)
     if not entries or (not other.lessons and len(entries) == 1):
         return tuple(entries)
-    trained = "".join(f', and the primitive "{own.name}"' for own in entries if isinstance(own, Training))
-    text = f"Imported {sum(isinstance(own, Lesson) for own in entries)} of {len(other.lessons)} lessons{trained}."
-    return (*entries, Edit(entries[-1].id + 1, Action.IMPORT, text, tuple(own.id for own in entries)))
+    trained = "".join(f', and the primitive "{entry.name}"' for entry in entries if isinstance(entry, Training))
+    text = f"Imported {sum(isinstance(entry, Lesson) for entry in entries)} of {len(other.lessons)} lessons{trained}."
+    return (*entries, Edit(entries[-1].id + 1, Action.IMPORT, text, tuple(entry.id for entry in entries)))
 
 
-def _brought_in(other: Knowledge, network: CapsuleNetwork) -> list[Entry]:
+def _entries_to_add(other: Knowledge, network: CapsuleNetwork) -> list[Entry]:
+    """Returns the other knowledge's trained primitives and lessons, renumbered to follow the network's log.
+
+    Symbols of the same name become one, and whatever the network already has is left out.
+    """
     known = network.knowledge
-    here = {(own.name, own.weights) for own in known.trainings}
-    trainings = (own for own in other.trainings if (own.name, own.weights) not in here)
-    entries: list[Entry] = [replace(own, id=number) for number, own in enumerate(trainings, known.revision + 1)]
+    here = {(training.name, training.weights) for training in known.trainings}
+    trainings = (training for training in other.trainings if (training.name, training.weights) not in here)
+    entries: list[Entry] = [
+        replace(training, id=number) for number, training in enumerate(trainings, known.revision + 1)
+    ]
     first = known.revision + len(entries) + 1
-    living = CapsuleNetwork(other).by_id
-    ids = {number: own.symbol_id for number, new in living.items() if (own := network.capsules.get(new.symbol))}
+    capsules = CapsuleNetwork(other).by_id
+    ids = {number: local.symbol_id for number, new in capsules.items() if (local := network.capsules.get(new.symbol))}
     wanted = [
         lesson
         for lesson in other.lessons
-        if ((lesson.symbol_id or lesson.denies) in living or not (lesson.symbol_id or lesson.denies))
-        and not any(_same(lesson, own, ids) for own in known.lessons)
+        if ((lesson.symbol_id or lesson.denies) in capsules or not (lesson.symbol_id or lesson.denies))
+        and not any(_same_lesson(lesson, existing, ids) for existing in known.lessons)
     ]
     for number, lesson in enumerate(wanted, first):
         if lesson.symbol_id:
@@ -189,13 +207,15 @@ def _brought_in(other: Knowledge, network: CapsuleNetwork) -> list[Entry]:
     return entries
 
 
-def _same(lesson: Lesson, own: Lesson, ids: Mapping[int, int]) -> bool:
+def _same_lesson(lesson: Lesson, existing: Lesson, ids: Mapping[int, int]) -> bool:
     said = (lesson.symbol, lesson.attribute, lesson.degree, ids.get(lesson.denies, 0))
-    return said == (own.symbol, own.attribute, own.degree, own.denies) and alike(lesson.parts, own.parts, _IDENTICAL)
+    return said == (existing.symbol, existing.attribute, existing.degree, existing.denies) and alike(
+        lesson.parts, existing.parts, _IDENTICAL
+    )
 
 
 def _renumbered(parts: tuple[Instance, ...], ids: Mapping[int, int]) -> tuple[Instance, ...]:
-    """A whole of a symbol that does not come along falls into its parts."""
+    """Returns the parts with their symbol ids mapped. A composite that is not in `ids` is replaced by its parts."""
     found: list[Instance] = []
     for part in parts:
         inner = _renumbered(part.parts, ids)

@@ -1,4 +1,4 @@
-"""The user's hold on what has been taught, the same for a state folder and for running nodes."""
+"""Lists, renames, forgets, exports and imports taught symbols, in a state folder or on running nodes."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -12,24 +12,27 @@ from vividnet_ros.learning.editing import catalogue, edits
 from vividnet_ros.learning.editing.capsule_graph import chart
 from vividnet_ros.learning.editing.edits import EditRequest
 
+# The default number of training steps for a primitive. Print needs only about 1,000, and the rest is for more varied
+# marks. The time to train grows in proportion.
 PRIMITIVE_STEPS = 4000
 
 
 class KnowledgeEditor:
-    """A method that changes the knowledge returns what it did, in words."""
+    """Inspects and changes what has been taught. A method that changes it returns what it did, in words."""
 
     def __init__(self, network: Callable[[], CapsuleNetwork], edit: Callable[[EditRequest], str]) -> None:
         self._network, self._edit = network, edit
 
     def symbols(self) -> list[catalogue.Symbol]:
+        """Returns every trained primitive and taught symbol."""
         return catalogue.symbols(self._network())
 
     def history(self) -> list[catalogue.Entry]:
-        """Every lesson and edit, the oldest first."""
+        """Returns every lesson and edit, the oldest first."""
         return catalogue.history(self._network().knowledge)
 
     def graph(self) -> str:
-        """The capsule graph, as SVG."""
+        """Returns the capsule graph, as SVG."""
         return chart(self._network())
 
     def train_primitive(
@@ -77,9 +80,9 @@ class KnowledgeEditor:
         return self._edit(EditRequest(Action.UNDO, number=number))
 
     def to_json(self) -> str:
-        """All lessons and trained primitives that stand, for another robot."""
+        """Exports all lessons and trained primitives that still stand, for another robot."""
         return knowledge_codec.to_json(edits.exported(self._network().knowledge))
 
     def add_json(self, exported: str) -> str:
-        """Adds another robot's lessons to these."""
+        """Imports what another robot's `to_json` exported. Symbols of the same name become one."""
         return self._edit(EditRequest(Action.IMPORT, json=exported))

@@ -1,4 +1,4 @@
-"""Trains a primitive from a folder of examples, and makes it an entry of knowledge."""
+"""Trains a primitive that reads marks from a folder of examples, and returns it as an entry of knowledge."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -25,10 +25,12 @@ from vividnet_ros.perception.perceiver import Perceiver
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar.polygons import Array
 
-_INK = (0.1, 0.1, 0.1)
+# The RGB colour that a trained symbol is drawn in by default: nearly black, like print.
+_INK_COLOUR = (0.1, 0.1, 0.1)
 
 
 def check_free(network: CapsuleNetwork, wanted: Sequence[str]) -> None:
+    """Raises an error if any of the wanted names is already in use."""
     if taken := [name for name in wanted if name in network.in_use]:
         raise VividNetError(f"the name {taken[0]!r} is already in use. Choose another, or forget that first")
 
@@ -45,7 +47,10 @@ def trained_primitive(
     device: str,
     report: Callable[[int, float], None],
 ) -> Training:
-    """All that can be refused is, before the training starts. The entry's text says how well it reads."""
+    """Trains the primitive, and returns its entry, whose text gives its accuracy.
+
+    The arguments, names and examples are all checked before the slow training starts.
+    """
     name, device = symbol_name(name), str(torch_device(device))
     if size not in SIZES:
         raise names.unknown("size", size, SIZES)
@@ -54,18 +59,22 @@ def trained_primitive(
     check_free(network, [name])
     examples = examples_in(folder, seed, mark_finder() if objects else ink_in)
     check_free(network, symbols := _symbols(name, examples.names))
-    judge = mark_training.trained(examples, size, rounds, steps, seed, device, report)
-    orders = mark_training.symmetries(judge, examples)
-    specimens = tuple(map(_specimen, symbols, examples.names, judge.templates, orders))
+    classifier = mark_training.trained(examples, size, rounds, steps, seed, device, report)
+    orders = mark_training.symmetries(classifier, examples)
+    specimens = tuple(map(_specimen, symbols, examples.names, classifier.templates, orders))
     classes = f"{len(symbols)} class{'es' * (len(symbols) > 1)}"
     text = f'Trained "{name}" on {np.count_nonzero(~examples.held_out)} pictures in {classes}. '
     return Training(
-        1, name, text + _scored(mark_training.score(judge, examples), symbols), specimens, _packed(judge, size)
+        1,
+        name,
+        text + _score_text(mark_training.score(classifier, examples), symbols),
+        specimens,
+        _packed(classifier, size),
     )
 
 
 def mark_finder() -> Callable[[Array], Ink | None]:
-    """Finds the mark on a picture's largest object, as the picture has it."""
+    """Returns a function that finds the mark on a picture's largest object, in the picture's own orientation."""
     perceiver = Perceiver(CapsuleNetwork())
 
     def find(picture: Array) -> Ink | None:
@@ -77,31 +86,34 @@ def mark_finder() -> Callable[[Array], Ink | None]:
 
 
 def _symbols(name: str, classes: Sequence[str]) -> list[str]:
+    """Returns a symbol for each class, such as `digit_7`. Refuses classes that would get the same symbol."""
     symbols: dict[str, str] = {}
-    for own in classes:
-        if not any(character.isalnum() for character in own):
-            raise VividNetError(f"the class {own!r} needs a letter or a digit in its name")
-        symbol = symbol_name("_".join(f"{name} {own}".split())).replace(" ", "_")
-        if symbols.setdefault(symbol, own) != own:
-            raise VividNetError(f"the classes {symbols[symbol]!r} and {own!r} would both be called {symbol!r}")
+    for class_name in classes:
+        if not any(character.isalnum() for character in class_name):
+            raise VividNetError(f"the class {class_name!r} needs a letter or a digit in its name")
+        symbol = symbol_name("_".join(f"{name} {class_name}".split())).replace(" ", "_")
+        if symbols.setdefault(symbol, class_name) != class_name:
+            raise VividNetError(f"the classes {symbols[symbol]!r} and {class_name!r} would both be called {symbol!r}")
     return list(symbols)
 
 
 def _specimen(symbol: str, name: str, picture: Array, symmetry: int) -> Instance:
+    """Returns a class's typical instance, traced from its template. A class named by a number gets that value."""
     if (outline := traced(picture)) is None:
         raise VividNetError(f"the network has not learnt to draw {symbol!r}. Train it for more steps")
     value = float(name) if re.fullmatch(r"-?[0-9]{1,9}(\.[0-9]+)?", name) else None
-    return instance_of(Reading(symbol, outline, symmetry=symmetry, colour=_INK, value=value), True).moved(0j)
+    return instance_of(Reading(symbol, outline, symmetry=symmetry, colour=_INK_COLOUR, value=value), True).moved(0j)
 
 
-def _packed(judge: MarkClassifier, size: str) -> str:
-    weights = {name: own.numpy() for name, own in judge.network.state_dict().items()}
-    halved = {name: own.astype(np.float16) if own.ndim else own for name, own in weights.items()}
-    about = {"size": np.array(size), "rounds": np.array(judge.network.rounds)}
-    return packed(halved | about | {"typical": judge.typical, "tolerances": judge.tolerances})
+def _packed(classifier: MarkClassifier, size: str) -> str:
+    """Returns the classifier's settings and its weights, at half precision, as text for the knowledge file."""
+    weights = {name: tensor.numpy() for name, tensor in classifier.network.state_dict().items()}
+    halved = {name: array.astype(np.float16) if array.ndim else array for name, array in weights.items()}
+    about = {"size": np.array(size), "rounds": np.array(classifier.network.rounds)}
+    return packed(halved | about | {"typical": classifier.typical, "tolerances": classifier.tolerances})
 
 
-def _scored(score: mark_training.Score | None, symbols: Sequence[str]) -> str:
+def _score_text(score: mark_training.Score | None, symbols: Sequence[str]) -> str:
     if not score:
         return f"No class has the {FEWEST_TO_SPARE} pictures that it takes to hold one out, so its accuracy is unknown."
     mistakes = ", ".join(f"{symbols[truth]} as {symbols[read]} ({count})" for truth, read, count in score.confusions)

@@ -1,4 +1,4 @@
-"""What the agent says to the oracle."""
+"""The agent's messages to the oracle: questions, suggested answers, and reports of what was learnt."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,9 @@ from vividnet_ros.learning.questions.decision_matrix import DecisionMatrix
 from vividnet_ros.learning.questions.situation import Feature, Situation
 from vividnet_ros.scene.model import Instance
 
+# Marks the place in a suggestion where the operator must supply a word.
 BLANK = "..."
+# How a question describes the difference from a known symbol, for each feature.
 _DIFFERENCES = {Feature.POSE_ONLY: "in another pose or shape", Feature.UNUSED_ATTRIBUTE: "in another style"}
 
 
@@ -25,9 +27,10 @@ class Suggestion:
 
 @dataclass(frozen=True)
 class Question:
-    """`parts` are as they were in the frame with this source and stamp, and `tracks` are where they were last seen.
+    """A question to the operator about some parts.
 
-    `imagined_in` is the id of the predicted or fabricated observation that raised it, or 0.
+    `parts` are as they were in the frame with this source and stamp, and `tracks` are the tracks that they last had.
+    `imagined_in` is the id of the predicted or fabricated observation that raised the question, or 0.
     """
 
     id: int
@@ -43,7 +46,7 @@ class Question:
 
 @dataclass(frozen=True)
 class Learnt:
-    """What an answer did. `lesson` is the number to undo it by, or 0 where nothing changed."""
+    """The result of an answer. `lesson` is the number to undo it by, or 0 if nothing changed."""
 
     remedy: Remedy
     symbol: str
@@ -53,18 +56,19 @@ class Learnt:
 
 
 def describe(parts: Sequence[Instance]) -> str:
-    """Such as "1 circle, 1 square and 3 triangles"."""
+    """Returns a count of the parts in words, such as "1 circle, 1 square and 3 triangles"."""
     symbols = [part.symbol for part in parts]
     *first, last = (f"{n} {symbol}{'s' * (n > 1)}" for symbol in sorted(set(symbols)) if (n := symbols.count(symbol)))
     return f"{', '.join(first)} and {last}" if first else last
 
 
 def with_article(noun: str) -> str:
+    """Returns the noun after "a" or "an", going by its first letter."""
     return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
 
 
-def worded(question: Question, matrix: DecisionMatrix) -> Question:
-    """The question with its text, to which "yes" is an answer if it names a symbol, and its ranked suggestions."""
+def with_wording(question: Question, matrix: DecisionMatrix) -> Question:
+    """Returns the question with its text and ranked suggestions. If the text names a symbol, "yes" answers it."""
     features, symbol, attribute = vars(question.situation).values()
     seen = f"I {'imagine' if question.imagined_in else 'see'} {describe(question.parts)}"
     if not symbol:
@@ -72,7 +76,9 @@ def worded(question: Question, matrix: DecisionMatrix) -> Question:
         text, offers = f"{seen}{together}. What is this?", [Suggestion(f"this is a {BLANK}", Remedy.NEW_CAPSULE)]
     else:
         thing = with_article(symbol)
-        difference = next((words for own, words in _DIFFERENCES.items() if own in features), "not quite the same")
+        difference = next(
+            (words for feature, words in _DIFFERENCES.items() if feature in features), "not quite the same"
+        )
         asked = f"this {symbol} {attribute}" if attribute else f"this {thing}"
         text = f"{seen}, like {thing} but {difference}. Is {asked}?"
         offers = [
@@ -81,7 +87,9 @@ def worded(question: Question, matrix: DecisionMatrix) -> Question:
             Suggestion(f"this {symbol} is {BLANK}", Remedy.NEW_ATTRIBUTE, 0.0, symbol),
             Suggestion(f"no, this is a {BLANK}", Remedy.NEW_CAPSULE),
         ]
-    chances = matrix.chances(features)
-    total = sum(chances[offer.remedy] for offer in offers)
-    ranked = sorted((replace(o, probability=chances[o.remedy] / total) for o in offers), key=lambda o: -o.probability)
+    probabilities = matrix.probabilities(features)
+    total = sum(probabilities[offer.remedy] for offer in offers)
+    ranked = sorted(
+        (replace(o, probability=probabilities[o.remedy] / total) for o in offers), key=lambda o: -o.probability
+    )
     return replace(question, text=text, suggestions=(*ranked, Suggestion("ignore this", Remedy.IGNORE)))

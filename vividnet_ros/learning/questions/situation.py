@@ -1,4 +1,4 @@
-"""What some parts come closest to being, and the features that a decision about them rests on (table 5.1)."""
+"""Finds the known symbol that some parts come closest to, and the features that decide the remedy (table 5.1)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,14 +19,21 @@ from vividnet_ros.capsules.semantic.route import Route
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar.polygons import Array
 
-# So many routes are aligned with the parts, and one is a near miss from this likeness on.
-_CANDIDATES, _NEAR = 4, 0.6
-# From this likeness on, the scene is searched for the route's other parts.
-_SOMEWHAT_NEAR = 0.3
-# What a part's place, shape and colour add to the likeness.
-_PLACE, _SHAPE, _LOOK = 0.3, 0.4, 0.3
-# The misfits from which a part's geometry, and its look, count as a mismatch.
-_OTHER_GEOMETRY, _OTHER_LOOK = 0.25, 1.2
+# The number of most promising routes that are aligned with the parts. Alignment is too slow to try on every route.
+_MAX_ROUTES = 4
+# Parts with this likeness to a route, from 0 to 1, are a near miss, and the question names its symbol. A lower value
+# makes far-fetched guesses, and a higher one takes variants for new objects.
+_NEAR_MISS_LIKENESS = 0.6
+# From this likeness on, the scene is searched for the route's other parts. It is lower, since missing parts reduce the
+# likeness.
+_COMPLETION_LIKENESS = 0.3
+# The weights of a part's place, shape and colour in the likeness. They add up to 1, and are about equal, so that parts
+# that differ in only one respect are still a near miss.
+_PLACE_WEIGHT, _SHAPE_WEIGHT, _LOOK_WEIGHT = 0.3, 0.4, 0.3
+# The squared misfit in place, size or shape above which a part counts as moved: half of its tolerance, squared.
+_OTHER_GEOMETRY = 0.25
+# The squared misfit in look above which a part counts as restyled. It is more lenient, since the light varies.
+_OTHER_LOOK = 1.2
 
 
 class Feature(IntEnum):
@@ -43,6 +50,7 @@ class Feature(IntEnum):
     TOO_MANY_ATTRIBUTES = 9
 
 
+# The feature for each result of the dimension check (5.2.7).
 _BY_BALANCE = {
     DimensionCheck.TOO_FEW: Feature.TOO_FEW_ATTRIBUTES,
     DimensionCheck.BALANCED: Feature.BALANCED,
@@ -52,25 +60,31 @@ _BY_BALANCE = {
 
 @dataclass(frozen=True)
 class Situation:
-    """`symbol` is the capsule that they are or nearly are, and `attribute` one of its own that goes their way."""
+    """How some parts relate to what is known.
+
+    `features` are the `Feature`s that hold. `symbol` is the capsule that the parts match or nearly match, and
+    `attribute` is an attribute of that capsule that changes it in the direction in which they differ. Either may be
+    empty.
+    """
 
     features: tuple[int, ...] = ()
     symbol: str = ""
     attribute: str = ""
 
 
-def wrappings(roots: Sequence[Instance]) -> list[Instance]:
-    """The wholes that each hold all of these parts, from the outermost in."""
-    return [roots[0], *wrappings(roots[0].parts)] if is_one_whole(roots) else []
+def enclosing_composites(roots: Sequence[Instance]) -> list[Instance]:
+    """Returns the nested composites that each hold all of these parts, from the outermost in."""
+    return [roots[0], *enclosing_composites(roots[0].parts)] if is_one_whole(roots) else []
 
 
 def is_denied(capsule: Capsule, roots: Sequence[Instance]) -> bool:
+    """Returns whether a counter-example says that parts like these are not this capsule's symbol."""
     denials = (lesson for lesson in capsule.lessons if lesson.denies == capsule.symbol_id)
     return any(alike(lesson.parts, roots, SAME_EXAMPLE) for lesson in denials)
 
 
 def situation(network: CapsuleNetwork, roots: Sequence[Instance], tracked: bool = False) -> Situation:
-    """`tracked` says that these parts were one object a moment ago."""
+    """Compares the roots with the nearest known route. `tracked` says that they were one object a moment ago."""
     features = [Feature.TRACKED] * tracked
     if not (near := _nearest(network, roots)):
         return Situation((Feature.NO_SHARED_PARENT, *features))
@@ -90,11 +104,13 @@ def situation(network: CapsuleNetwork, roots: Sequence[Instance], tracked: bool 
     return Situation((Feature.SHARED_PARENT, *features), capsule.symbol, attribute)
 
 
-def completed(network: CapsuleNetwork, group: Sequence[Instance], scene: Sequence[Instance]) -> tuple[Instance, ...]:
-    """The group, with any of the scene's roots that lie where its nearest route has a part that it lacks."""
+def with_missing_parts(
+    network: CapsuleNetwork, group: Sequence[Instance], scene: Sequence[Instance]
+) -> tuple[Instance, ...]:
+    """Returns the group, plus any of the scene's roots that lie where its nearest route has a part that it lacks."""
     tracks = {item.track for item in group}
     others = [item for item in scene if item.track not in tracks]
-    if others and (near := _nearest(network, group, _SOMEWHAT_NEAR)):
+    if others and (near := _nearest(network, group, _COMPLETION_LIKENESS)):
         _, route, alignment, _ = near
         lacking = route.slots.take(np.setdiff1d(np.arange(len(route.slots.items)), alignment.slots).tolist())
         table = Parts.of(others)
@@ -110,40 +126,46 @@ def completed(network: CapsuleNetwork, group: Sequence[Instance], scene: Sequenc
 
 
 def _nearest(
-    network: CapsuleNetwork, roots: Sequence[Instance], least: float = _NEAR
+    network: CapsuleNetwork, roots: Sequence[Instance], min_likeness: float = _NEAR_MISS_LIKENESS
 ) -> tuple[Capsule, Route, Alignment, list[Instance]] | None:
-    wholes = wrappings(roots)
+    """Returns the most similar route, with its capsule, its alignment and the aligned parts, or None."""
+    wholes = enclosing_composites(roots)
     capsules = [network.by_id[wholes[-1].symbol_id]] if wholes else network.capsules.values()
     table, count = Parts.of([item for root in roots for item in root.walk()]), len(roots)
     routes = [(capsule, route) for capsule in capsules for route in capsule.routes]
-    best, found = 0.0 if wholes else least, None
-    for capsule, route in sorted(routes, key=lambda pair: -_hope(pair[1].slots, table, count))[:_CANDIDATES]:
+    best, found = 0.0 if wholes else min_likeness, None
+    for capsule, route in sorted(routes, key=lambda pair: -_rough_likeness(pair[1].slots, table, count))[:_MAX_ROUTES]:
         seen = [part.compared for part in read_again(roots, capsule.below, set(route.slots.symbols.tolist()))]
-        own = Parts.of(seen)
-        alignment = align(route.slots, own)
+        seen_parts = Parts.of(seen)
+        alignment = align(route.slots, seen_parts)
         # In a draw, the route with attributes has more to say.
-        likeness = _likeness(route.slots, own, alignment) + 0.05 * bool(route.space.free)
+        likeness = _likeness(route.slots, seen_parts, alignment) + 0.05 * bool(route.space.free)
         if likeness > best and not is_denied(capsule, roots):
             best, found = likeness, (capsule, route, alignment, seen)
     return found
 
 
-def _hope(own: Parts, table: Parts, count: int) -> float:
-    return float(_resemblance(own, table).max(axis=1).sum() / max(len(own.items), count))
+def _rough_likeness(slots: Parts, table: Parts, count: int) -> float:
+    """Returns a quick score that ignores the arrangement, to choose the routes that are worth aligning."""
+    return float(_resemblance(slots, table).max(axis=1).sum() / max(len(slots.items), count))
 
 
-def _resemblance(own: Parts, table: Parts) -> Array:
-    """(slots, rows), with 1 for the same shape and 1 for the same colour, wherever they lie."""
-    shapes = parts.difference(np.abs(own.signatures)[:, None], np.abs(table.signatures)) / (parts.SIGNATURE / 2)
-    colours = parts.difference(own.colours[:, None], table.colours) / parts.COLOUR
-    return (own.symbols[:, None] == table.symbols) * (window(shapes) + window(colours))
+def _resemblance(slots: Parts, table: Parts) -> Array:
+    """Returns (slots, rows) scores: up to 1 for the same shape plus 1 for the same colour, wherever the parts lie."""
+    shapes = parts.difference(np.abs(slots.signatures)[:, None], np.abs(table.signatures)) / (parts.SIGNATURE / 2)
+    colours = parts.difference(slots.colours[:, None], table.colours) / parts.COLOUR
+    return (slots.symbols[:, None] == table.symbols) * (window(shapes) + window(colours))
 
 
-def _likeness(own: Parts, table: Parts, alignment: Alignment) -> float:
-    found, most = alignment.misfits, max(len(own.items), len(table.items))
-    shapes = (own.symbols[alignment.slots] == table.symbols[alignment.rows]) * window(
+def _likeness(slots: Parts, table: Parts, alignment: Alignment) -> float:
+    """Returns how well aligned parts match a route's, from 0 to 1. Missing and extra parts lower it."""
+    found, count = alignment.misfits, max(len(slots.items), len(table.items))
+    shapes = (slots.symbols[alignment.slots] == table.symbols[alignment.rows]) * window(
         np.sqrt(found[:, Aspect.SIZE] + 4 * alignment.unlike)
     )
     places, looks = window(np.sqrt(found[:, [Aspect.PLACE, Aspect.LOOK]])).T
     # One part is in its place by construction, so that is no evidence.
-    return float(((_PLACE * places + _SHAPE * shapes + _LOOK * looks).sum() - _PLACE * places.max()) / (most - _PLACE))
+    return float(
+        ((_PLACE_WEIGHT * places + _SHAPE_WEIGHT * shapes + _LOOK_WEIGHT * looks).sum() - _PLACE_WEIGHT * places.max())
+        / (count - _PLACE_WEIGHT)
+    )
