@@ -1,4 +1,8 @@
-"""Levenberg-Marquardt through roll-outs: fits each window's starting state, and with a prior the laws as well."""
+"""Fits roll-outs to watched motion by robust non-linear least squares.
+
+The unknowns are each window's starting state and, given a prior, the physics model's parameters. The method is
+Gauss-Newton with finite differences, regularised by the priors, with a line search over a few step lengths.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,49 +17,66 @@ from vividnet_ros.physics.planar.networks.interaction_network import Interaction
 from vividnet_ros.physics.planar.simulation import simulate
 from vividnet_ros.scene.planar.polygons import Array
 
-# Finite differences, for a body of size 1: x, y, angle, vx, vy and spin.
-_NUDGES = np.array([0.001, 0.001, 0.002, 0.01, 0.01, 0.03])
-_BODIES_A_RUN = 30_000
-# A frame counts for less once its error is this many times the window's usual one.
-_OUTLIER = 4.0
-# Perception's errors last for some frames, so each frame is worth less than an independent one.
-_FRAME_WORTH = 0.3
-_LAW_STEPS, _STATE_STEPS = (1.0, 0.4, 0.1, 0.0), (1.0, 0.3, 0.0)
-# A step that promises less than this fall in the cost is not tried.
-_WORTHWHILE = 0.5
-# By window: trial moves of its free states, and of the prior's numbers.
+# Finite-difference steps in x, y, angle, vx, vy and spin, with lengths in body sizes. They are small, so that a step
+# seldom changes which collisions happen.
+_DIFFERENCE_STEPS = np.array([0.001, 0.001, 0.002, 0.01, 0.01, 0.03])
+# About how many bodies one batch of roll-outs holds. Larger batches take more memory, and smaller ones more calls.
+_BODIES_PER_BATCH = 30_000
+# The scale of the Cauchy loss: a frame has half the weight when its error is this many times the window's typical
+# error. A smaller value would discount plain noise, and a larger one would let a misread frame bend the fit.
+_OUTLIER_RATIO = 4.0
+# The weight of a frame, where an independent measurement has 1. Perception's errors last for a few frames, so full
+# weight would make the fit overconfident.
+_FRAME_WEIGHT = 0.3
+# The shares of a Gauss-Newton step in the model's parameters that the line search tries. A full step can overshoot
+# where collisions change. The last must be 0, which gives the cost before the step.
+_LAW_STEPS = (1.0, 0.4, 0.1, 0.0)
+# The shares of a step in the starting states that the line search tries. The last must be 0 here too.
+_STATE_STEPS = (1.0, 0.3, 0.0)
+# A step is tried only if it promises to lower the cost by this much. The cost is like a chi-squared, so a smaller step
+# would move the states by less than their uncertainty.
+_MIN_COST_DROP = 0.5
+# Maps a window's index to trial changes: (trials, free states) of its start, and (trials, parameters) of the model.
 _Trials: TypeAlias = Mapping[int, tuple[Array, Array]]
 
 
 @dataclass(frozen=True)
 class Prior:
-    """What is believed of the changes to the model's numbers at `places`, before the windows are looked at."""
+    """A Gaussian prior, with bounds, on the changes to the model's parameters.
+
+    `places` are the parameters' indices in `PhysicsModel.numbers`, and `difference_steps` their finite-difference
+    steps.
+    """
 
     places: Array
     mean: Array
     precision: Array
     low: Array
     high: Array
-    nudges: Array
+    difference_steps: Array
 
     def cost(self, change: Array) -> float:
         return float((change - self.mean) @ self.precision @ (change - self.mean))
 
 
-class _Slope(NamedTuple):
-    """One window's cost as a quadratic, in its own free states and then its share of the prior's places."""
+class _Quadratic(NamedTuple):
+    """A quadratic approximation of one window's cost, in its free states and then the parameters that it depends on."""
 
     hessian: Array
     gradient: Array
-    scale: float
+    scale: float  # The squared scale of the Cauchy loss.
     cost: float
-    ends: Array  # (rows, STATE) in the last frame
-    end_slopes: Array  # (free states, rows, STATE)
-    misfit: Array  # (rows,) mean squared errors, in standard deviations
+    ends: Array  # (rows, STATE) states in the last frame
+    end_jacobian: Array  # (free states, rows, STATE) derivatives of `ends`
+    misfit: Array  # (rows,) mean squared errors, in variances
 
 
-class FitResult:
-    """`starts` are the windows' states in their first frames, and `change` is that of the prior's numbers."""
+class RolloutFit:
+    """A least-squares problem over some windows, and its current solution.
+
+    `starts` holds each window's states in its first frame. `change` is the fitted change to the prior's parameters, and
+    `precision` its inverse covariance. `numbers` is the length of `PhysicsModel.numbers`.
+    """
 
     def __init__(
         self, network: InteractionNetwork, windows: Sequence[MotionWindow], prior: Prior | None = None, numbers: int = 0
@@ -63,48 +84,59 @@ class FitResult:
         self._network, self.windows, self._prior, self._numbers = network, windows, prior, numbers
         self._body_batch = together([window.body_batch for window in windows])
         self.starts = [window.start.copy() for window in windows]
-        self._free = [np.flatnonzero(window.doubt) for window in windows]
+        self._free = [np.flatnonzero(window.start_sigmas) for window in windows]
         places = prior.places if prior else np.zeros(0, int)
-        self._own = [np.flatnonzero(np.isin(places, window.body_batch.places())) for window in windows] if prior else []
+        self._parameters_used = (
+            [np.flatnonzero(np.isin(places, window.body_batch.places())) for window in windows] if prior else []
+        )
         self.change, self.precision = np.zeros(len(places)), np.zeros((len(places),) * 2)
-        self.slopes: dict[int, _Slope] = {}
+        self.quadratics: dict[int, _Quadratic] = {}
         self._frames = 0
 
     def fit_states(self, rounds: int, frames: int = 0) -> None:
-        """Fits the starting states alone, to the first so many frames or to all."""
+        """Fits only the starting states, to each window's first `frames` frames, or to all its frames if that is 0."""
         self._frames = frames
-        open_, unchanged = list(range(len(self.windows))), np.zeros((len(_STATE_STEPS) - 1, len(self.change)))
+        unfinished, unchanged = list(range(len(self.windows))), np.zeros((len(_STATE_STEPS) - 1, len(self.change)))
         for done in range(rounds + 1):
-            self._differentiate(open_, laws=False)
-            moves = {i: -np.linalg.solve(self.slopes[i].hessian, self.slopes[i].gradient) for i in open_}
-            open_ = [i for i in open_ if -moves[i] @ self.slopes[i].gradient > _WORTHWHILE and done < rounds]
-            if not open_:
+            self._differentiate(unfinished, laws=False)
+            moves = {i: -np.linalg.solve(self.quadratics[i].hessian, self.quadratics[i].gradient) for i in unfinished}
+            unfinished = [
+                i for i in unfinished if -moves[i] @ self.quadratics[i].gradient > _MIN_COST_DROP and done < rounds
+            ]
+            if not unfinished:
                 break
-            tried = self._costs({i: (np.outer(_STATE_STEPS[:-1], moves[i]), unchanged) for i in open_})
-            open_ = [i for i in open_ if tried[i].min() < self.slopes[i].cost]
-            for i in open_:
+            tried = self._costs({i: (np.outer(_STATE_STEPS[:-1], moves[i]), unchanged) for i in unfinished})
+            unfinished = [i for i in unfinished if tried[i].min() < self.quadratics[i].cost]
+            for i in unfinished:
                 self.starts[i].flat[self._free[i]] += _STATE_STEPS[tried[i].argmin()] * moves[i]
         self._frames = 0
 
     def fit_laws(self, rounds: int) -> None:
-        """Fits the prior's numbers too. Each window's states are eliminated first, so the system stays small."""
-        prior, everyone = self._prior, list(range(len(self.windows)))
+        """Fits the prior's parameters together with the starting states.
+
+        Each window's states are eliminated first (a Schur complement), so the system to solve stays small.
+        """
+        prior, all_windows = self._prior, list(range(len(self.windows)))
         assert prior is not None
         for _ in range(rounds):
-            self._differentiate(everyone, laws=True)
+            self._differentiate(all_windows, laws=True)
             self.precision, gradient = prior.precision.copy(), prior.precision @ (self.change - prior.mean)
-            followers = []
-            for i, own in enumerate(self._own):
-                (hessian, slope, *_), free = self.slopes[i], len(self._free[i])
-                follows = np.linalg.solve(hessian[:free, :free], np.column_stack((slope[:free], hessian[:free, free:])))
-                self.precision[np.ix_(own, own)] += hessian[free:, free:] - hessian[free:, :free] @ follows[:, 1:]
-                gradient[own] += slope[free:] - hessian[free:, :free] @ follows[:, 0]
-                followers.append(follows)
-            move = self._bounded(prior, gradient)
+            eliminated = []
+            for i, used in enumerate(self._parameters_used):
+                (hessian, window_gradient, *_), free = self.quadratics[i], len(self._free[i])
+                solved = np.linalg.solve(
+                    hessian[:free, :free], np.column_stack((window_gradient[:free], hessian[:free, free:]))
+                )
+                self.precision[np.ix_(used, used)] += hessian[free:, free:] - hessian[free:, :free] @ solved[:, 1:]
+                gradient[used] += window_gradient[free:] - hessian[free:, :free] @ solved[:, 0]
+                eliminated.append(solved)
+            # Search over both step lengths. The parameters' step is shared, and each window chooses the step for its
+            # states.
+            move = self._bounded_step(prior, gradient)
             laws, states = (np.ravel(grid) for grid in np.meshgrid(_LAW_STEPS, _STATE_STEPS, indexing="ij"))
             trials = {
-                i: (-np.outer(states, follows[:, 0]) - np.outer(laws, follows[:, 1:] @ move[own]), np.outer(laws, move))
-                for i, (follows, own) in enumerate(zip(followers, self._own, strict=True))
+                i: (-np.outer(states, solved[:, 0]) - np.outer(laws, solved[:, 1:] @ move[used]), np.outer(laws, move))
+                for i, (solved, used) in enumerate(zip(eliminated, self._parameters_used, strict=True))
             }
             costs = np.array(list(self._costs(trials).values())).reshape(len(trials), len(_LAW_STEPS), -1)
             totals = costs.min(axis=2).sum(axis=0) + [prior.cost(self.change + step * move) for step in _LAW_STEPS]
@@ -116,72 +148,84 @@ class FitResult:
                 break
 
     def end_errors(self, index: int, draws: Array) -> Array:
-        """(draws, rows, STATE) errors that a window's last states might have, from (draws, many) standard normals."""
-        slope, free = self.slopes[index], len(self._free[index])
-        factor = np.linalg.cholesky(slope.hessian[:free, :free])
-        return np.tensordot(np.linalg.solve(factor.T, draws[:, :free].T).T, slope.end_slopes, 1)
+        """Returns (draws, rows, STATE) samples of the error in a window's last states.
 
-    def _bounded(self, prior: Prior, gradient: Array) -> Array:
+        `draws` holds standard normals, with at least one column for each free state.
+        """
+        quadratic, free = self.quadratics[index], len(self._free[index])
+        factor = np.linalg.cholesky(quadratic.hessian[:free, :free])
+        return np.tensordot(np.linalg.solve(factor.T, draws[:, :free].T).T, quadratic.end_jacobian, 1)
+
+    def _bounded_step(self, prior: Prior, gradient: Array) -> Array:
+        """Returns the Gauss-Newton step in the parameters that stays within the prior's bounds."""
         scale = self.precision.diagonal() ** -0.5
         factor = np.linalg.cholesky(self.precision * np.outer(scale, scale) + 1e-6 * np.eye(len(scale)))
         bounds = ((prior.low - self.change) / scale, (prior.high - self.change) / scale)
         return scale * lsq_linear(factor.T, -np.linalg.solve(factor, gradient * scale), bounds, "bvls").x
 
     def _differentiate(self, chosen: Sequence[int], laws: bool) -> None:
-        trials, nudges = {}, {}
+        """Recomputes the chosen windows' `quadratics` by finite differences, in the parameters too if `laws` is set."""
+        trials, differences = {}, {}
         for i in chosen:
-            free, own = len(self._free[i]), self._own[i] if laws else np.zeros(0, int)
+            free, used = len(self._free[i]), self._parameters_used[i] if laws else np.zeros(0, int)
             lengths = np.where((1, 1, 0, 1, 1, 0), self.windows[i].sizes[:, None], 1)
-            nudges[i] = (_NUDGES * lengths).flat[self._free[i]]
-            changes = np.zeros((1 + free + len(own), len(self.change)))
+            differences[i] = (_DIFFERENCE_STEPS * lengths).flat[self._free[i]]
+            changes = np.zeros((1 + free + len(used), len(self.change)))
             if laws and (prior := self._prior):
-                steps = prior.nudges[own] * np.where(self.change[own] + prior.nudges[own] > prior.high[own], -1, 1)
-                nudges[i] = np.append(nudges[i], steps)
-                changes[1 + free + np.arange(len(own)), own] = steps
-            trials[i] = np.eye(len(changes), free, -1) * nudges[i][:free], changes
-        for i, states in self._roll(trials).items():
+                steps = prior.difference_steps[used] * np.where(
+                    self.change[used] + prior.difference_steps[used] > prior.high[used], -1, 1
+                )
+                differences[i] = np.append(differences[i], steps)
+                changes[1 + free + np.arange(len(used)), used] = steps
+            trials[i] = np.eye(len(changes), free, -1) * differences[i][:free], changes
+        for i, states in self._roll_out(trials).items():
             errors, free = self._errors(i, states), len(self._free[i])
             squares, counted = (errors[0] ** 2).sum(axis=2), self._counted(i)
-            scale = _OUTLIER**2 * (1 + np.median(squares[counted]))
-            cost, usual = self._cost(i, errors[:1], scale, trials[i][0][:1])
-            weights = np.sqrt(_FRAME_WORTH / (1 + squares / scale) / (1 + usual[0]))[..., None]
-            slopes = ((errors[1:] - errors[0]) * weights).reshape(len(errors) - 1, -1) / nudges[i][:, None]
-            hessian, gradient = slopes @ slopes.T, slopes @ (errors[0] * weights).ravel()
-            doubt = self.windows[i].doubt.flat[self._free[i]]
-            hessian[range(free), range(free)] += doubt**-2 + 1e-9 * hessian.diagonal()[:free]
-            gradient[:free] += (self.starts[i] - self.windows[i].start).flat[self._free[i]] / doubt**2
+            scale = _OUTLIER_RATIO**2 * (1 + np.median(squares[counted]))
+            cost, mean_loss = self._cost(i, errors[:1], scale, trials[i][0][:1])
+            weights = np.sqrt(_FRAME_WEIGHT / (1 + squares / scale) / (1 + mean_loss[0]))[..., None]
+            jacobian = ((errors[1:] - errors[0]) * weights).reshape(len(errors) - 1, -1) / differences[i][:, None]
+            hessian, gradient = jacobian @ jacobian.T, jacobian @ (errors[0] * weights).ravel()
+            sigmas = self.windows[i].start_sigmas.flat[self._free[i]]
+            hessian[range(free), range(free)] += sigmas**-2 + 1e-9 * hessian.diagonal()[:free]
+            gradient[:free] += (self.starts[i] - self.windows[i].start).flat[self._free[i]] / sigmas**2
             ends = states[: 1 + free, :, -1]
             misfit = squares.sum(axis=1) / np.maximum(counted.sum(axis=1), 1)
-            end_slopes = (ends[1:] - ends[0]) / nudges[i][:free, None, None]
-            self.slopes[i] = _Slope(hessian, gradient, scale, cost[0], ends[0].copy(), end_slopes, misfit)
+            end_jacobian = (ends[1:] - ends[0]) / differences[i][:free, None, None]
+            self.quadratics[i] = _Quadratic(hessian, gradient, scale, cost[0], ends[0].copy(), end_jacobian, misfit)
 
     def _costs(self, trials: _Trials) -> dict[int, Array]:
         return {
-            i: self._cost(i, self._errors(i, states), self.slopes[i].scale, trials[i][0])[0]
-            for i, states in self._roll(trials).items()
+            i: self._cost(i, self._errors(i, states), self.quadratics[i].scale, trials[i][0])[0]
+            for i, states in self._roll_out(trials).items()
         }
 
     def _counted(self, index: int) -> Array:
+        """Returns a (rows, frames) mask of the measurements that the fit uses."""
         return self.windows[index].weights[:, : self._frames or None].any(axis=2)
 
     def _errors(self, index: int, states: Array) -> Array:
+        """Returns the (trials, rows, frames, 3) errors of the rolled-out poses, in standard deviations."""
         window, frames = self.windows[index], states.shape[2]
         place = window.body_batch.world.bodies.position
         origin = np.column_stack((place.real, place.imag, np.zeros(len(place))))[:, None]
         return (states[..., :3] - origin - window.seen[:, :frames]) * window.weights[:, :frames]
 
     def _cost(self, index: int, errors: Array, scale: float, moves: Array) -> tuple[Array, Array]:
-        """Each trial's cost, and its mean error. The cost grows only as the logarithm of that, so a window that
-        nothing explains, such as one with a hand's push, pulls on nothing."""
-        window, free, count = self.windows[index], self._free[index], self._counted(index).sum()
-        usual = scale * np.log1p((errors**2).sum(axis=3) / scale).sum(axis=(1, 2)) / count
-        strayed = ((self.starts[index] - window.start).flat[free] + moves) / window.doubt.flat[free]
-        return _FRAME_WORTH * count * np.log1p(usual) + (strayed**2).sum(axis=1), usual
+        """Returns each trial's cost, and its mean Cauchy loss.
 
-    def _roll(self, trials: _Trials) -> dict[int, Array]:
-        """(trials, rows, frames, STATE) for each window's trial moves of its free states, and of the numbers."""
+        The cost grows only as the logarithm of that mean. So a window that no law explains, such as one with a hand's
+        push, hardly affects the parameters.
+        """
+        window, free, count = self.windows[index], self._free[index], self._counted(index).sum()
+        mean_loss = scale * np.log1p((errors**2).sum(axis=3) / scale).sum(axis=(1, 2)) / count
+        from_guess = ((self.starts[index] - window.start).flat[free] + moves) / window.start_sigmas.flat[free]
+        return _FRAME_WEIGHT * count * np.log1p(mean_loss) + (from_guess**2).sum(axis=1), mean_loss
+
+    def _roll_out(self, trials: _Trials) -> dict[int, Array]:
+        """Simulates the trials, and returns (trials, rows, frames, STATE) states for each window."""
         sizes = np.array([len(moves) * len(self.starts[i]) for i, (moves, _) in trials.items()], int)
-        batches, indices, found = sizes.cumsum() // _BODIES_A_RUN, np.array(list(trials), int), {}
+        batches, indices, found = sizes.cumsum() // _BODIES_PER_BATCH, np.array(list(trials), int), {}
         for batch in np.unique(batches):
             chosen = indices[batches == batch].tolist()
             times = [self.windows[i].times[: self._frames or None] for i in chosen]
@@ -195,9 +239,11 @@ class FitResult:
             for i, rows in zip(chosen, starts, strict=True):
                 rows[:, self._free[i]] += trials[i][0]
             world.nudge(np.concatenate([rows.reshape(-1, 6) for rows in starts]))
-            padded = np.array([np.append(own, [own[-1]] * (longest - len(own))) for own in times])
+            padded = np.array(
+                [np.append(window_times, [window_times[-1]] * (longest - len(window_times))) for window_times in times]
+            )
             states = simulate(self._network, world, padded.repeat(counts, axis=0)).states
             pieces = np.split(states, sizes[batches == batch].cumsum()[:-1])
-            for i, piece, count, own in zip(chosen, pieces, counts, times, strict=True):
-                found[i] = piece.reshape(count, -1, longest, 6)[:, :, : len(own)]
+            for i, piece, count, window_times in zip(chosen, pieces, counts, times, strict=True):
+                found[i] = piece.reshape(count, -1, longest, 6)[:, :, : len(window_times)]
         return found

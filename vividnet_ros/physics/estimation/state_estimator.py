@@ -1,10 +1,13 @@
-"""The belief about the scene that a prediction starts from, at no more cost than it takes."""
+"""Estimates each body's pose and velocity before a prediction.
+
+Updates the Kalman filter if its state is recent enough, and otherwise fits the last ten frames.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from vividnet_ros.memory.storage.rounding import rounded
-from vividnet_ros.physics.estimation.belief import FEWEST_FRAMES, Belief, estimates, with_leaves
+from vividnet_ros.physics.estimation.belief import MIN_PAST_FRAMES, Belief, estimates, with_leaves
 from vividnet_ros.physics.estimation.kalman_filter import KalmanFilter
 from vividnet_ros.physics.estimation.motion_windows import ClipSpan
 from vividnet_ros.physics.model.physics_model import PhysicsModel
@@ -16,39 +19,46 @@ from vividnet_ros.scene.motion.clip import Clip
 from vividnet_ros.scene.motion.trajectory import STATE
 from vividnet_ros.scene.planar.similarity import seen_from
 
-_MOST_PRIMITIVES = 150
+# A scene with more primitives keeps the tracker's motion. A fit compares every pair of primitives in every frame, which
+# would delay the prediction.
+_MAX_PRIMITIVES = 150
 
 
 class StateEstimator:
-    """Keeps its last belief, since a planner asks many times about one frame, and then about the next."""
+    """Computes beliefs, and caches the last: a planner asks many times about one frame, and then about the next."""
 
     def __init__(self, network: InteractionNetwork) -> None:
         self._network = network
         self._last: tuple[PhysicsModel, KalmanFilter, Belief] | None = None
 
     def __call__(self, model: PhysicsModel, start: Observation, past: Sequence[Observation]) -> Belief:
-        """`past` are perceived frames up to that of `start`. Objects that have since been edited stay as they are."""
-        if len(past) < FEWEST_FRAMES or not 0 < len(unmarked(past[-1]).leaves()) <= _MOST_PRIMITIVES:
+        """Returns `start` with its objects' poses and velocities replaced by estimates.
+
+        `past` holds the perceived frames up to the one that `start` comes from. Objects that were edited in `start`
+        stay as they are.
+        """
+        if len(past) < MIN_PAST_FRAMES or not 0 < len(unmarked(past[-1]).leaves()) <= _MAX_PRIMITIVES:
             return Belief(start)
-        if not (fitted := self._of_last(model, past)):
+        if not (fitted := self._latest_belief(model, past)):
             return Belief(start)
         seen = {leaf.track: leaf for leaf in past[-1].leaves()}
-        same = [
+        unedited = [
             root
             for root in start.objects
-            if start is past[-1] or all(_is_unedited(own, seen.get(own.track), start.unit) for own in root.leaves())
+            if start is past[-1] or all(_is_unedited(leaf, seen.get(leaf.track), start.unit) for leaf in root.leaves())
         ]
-        tracks = {leaf.track for root in same for leaf in root.leaves()} & fitted.doubts.keys()
+        tracks = {leaf.track for root in unedited for leaf in root.leaves()} & fitted.doubts.keys()
         placed = {leaf.track: leaf for leaf in fitted.scene.leaves() if leaf.track in tracks}
         scene = replace(start, objects=tuple(with_leaves(root, placed) for root in start.objects))
         return Belief(scene, {track: fitted.doubts[track] for track in tracks}, fitted.held & tracks)
 
-    def _of_last(self, model: PhysicsModel, past: Sequence[Observation]) -> Belief | None:
+    def _latest_belief(self, model: PhysicsModel, past: Sequence[Observation]) -> Belief | None:
+        """Returns the belief for the last frame of `past`, or None if that frame has no body to fit."""
         kalman_filter = None
         if (last := self._last) and last[0] is model:
             if last[1].frame == past[-1]:
                 return last[2]
-            kalman_filter = last[1].followed(past)
+            kalman_filter = last[1].updated(past)
         if not kalman_filter:
             clip = Clip.of(past, past[-1].axes)
             if not clip.scene_at(-1).objects:
@@ -63,13 +73,14 @@ class StateEstimator:
 
 
 def _is_unedited(leaf: Instance, seen: Instance | None, unit: str) -> bool:
-    """Nothing that a fit replaces differs, but for what memory may since have rounded off the sighting."""
+    """Whether `leaf` equals its sighting in all that a fit replaces, apart from memory's rounding of the sighting."""
     if not seen or seen.symbol != leaf.symbol:
         return False
-    own, real = _numbers(leaf), _numbers(seen)
-    # A message's quaternion loses a little too.
+    given, sighted = _numbers(leaf), _numbers(seen)
+    # The tolerance covers an angle's round trip through a message's quaternion.
     return all(
-        abs(value - real[name]) < 1e-7 or rounded(value, name, unit) == real[name] for name, value in own.items()
+        abs(value - sighted[name]) < 1e-7 or rounded(value, name, unit) == sighted[name]
+        for name, value in given.items()
     )
 
 
