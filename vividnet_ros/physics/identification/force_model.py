@@ -1,4 +1,4 @@
-"""Turns the forces that free flight shows into a first model of them."""
+"""Writes the forces that free flights show into the physics model, as the starting point for parameter fitting."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 from vividnet_ros.physics.identification.free_flight import (
-    FLOOR,
     GRAVITY,
-    LONGEST,
+    MAX_FLIGHT_FRAMES,
     RESISTANCES,
     SLOPE,
+    VARIANCE_FLOOR,
     Flight,
     Regression,
     Solution,
@@ -22,12 +22,17 @@ from vividnet_ros.physics.planar.networks.slope_network import SlopeModel
 from vividnet_ros.physics.planar.world import KNOTS, Trait
 from vividnet_ros.scene.planar.polygons import Array
 
+# The maximum number of L-BFGS iterations that train the slope network. More take longer, and may fit noise.
 _SLOPE_STEPS = 250
+# The trait that slows a turn, for each trait that slows sliding.
 _SPIN_OF = {Trait.DRAG: Trait.SPIN_DRAG, Trait.TABLE_FRICTION: Trait.SPIN_FRICTION}
 
 
 def with_forces(model: PhysicsModel, flights: Sequence[Flight]) -> tuple[PhysicsModel, Solution]:
-    """The model with the forces that these flights show. Kinds that did not fly keep their own."""
+    """Returns the model with the forces that these flights show, and the regression's solution.
+
+    A kind that had no flight keeps the resistances that were fitted for it before, or else gets the median.
+    """
     regression = Regression(model, flights)
     found = regression.select()
     pairs = {term: values.reshape(2, -1) for term, values in found.strengths.items() if isinstance(term, tuple)}
@@ -47,18 +52,23 @@ def with_forces(model: PhysicsModel, flights: Sequence[Flight]) -> tuple[Physics
         rims = [1.0 if trait is Trait.DRAG else model.kinds[max(row - 1, 0)].look.size / 3 for row in unknown]
         numbers[places[unknown, spin_trait]] = numbers[places[unknown, trait]] / rims
     model = replace(model, numbers=numbers)
-    masses = _masses(model, pairs, set(unknown))
+    masses = _balance_masses(model, pairs, set(unknown))
     for pull, curve in zip(pulls, model.curve_places(), strict=False):
         rows = seen[pull.kinds]
         sides = [side * masses[row] for side, row in zip(pairs[rows], rows, strict=True) if side.any()]
         numbers[curve] = np.mean(sides, axis=0)
     if SLOPE not in found.strengths:
         return replace(model, slope={}), found
-    return replace(model, slope=_slope(flights, found.errors + regression.effect(SLOPE, found.strengths[SLOPE]))), found
+    return replace(
+        model, slope=_train_slope(flights, found.errors + regression.effect(SLOPE, found.strengths[SLOPE]))
+    ), found
 
 
-def _masses(model: PhysicsModel, pairs: dict[tuple[int, int], Array], unknown: set[int]) -> Array:
-    """The masses of the kinds' looks by row, after setting those of `unknown` rows so that each pull is mutual."""
+def _balance_masses(model: PhysicsModel, pairs: dict[tuple[int, int], Array], unknown: set[int]) -> Array:
+    """Returns the mass of each kind's look by row, after adjusting the `unknown` rows in `model` in place.
+
+    The masses are chosen so that the two accelerations of each pull come from equal and opposite forces.
+    """
     masses = np.append(1, look_masses(model))
     equations, ratios = [0.1 * np.eye(len(masses))], [np.zeros(len(masses))]
     for (a, b), sides in pairs.items():
@@ -72,18 +82,18 @@ def _masses(model: PhysicsModel, pairs: dict[tuple[int, int], Array], unknown: s
     return masses * np.exp(change)
 
 
-def _slope(flights: Sequence[Flight], errors: Array) -> dict[str, Array]:
-    """The weights of a network whose accelerations, integrated along the flights, explain their `errors`."""
+def _train_slope(flights: Sequence[Flight], errors: Array) -> dict[str, Array]:
+    """Trains the slope network so that its accelerations explain the flights' `errors`, and returns its weights."""
     integrals, (places, wanted) = (
-        np.zeros((len(flights), LONGEST, LONGEST)),
-        np.zeros((2, len(flights), LONGEST), complex),
+        np.zeros((len(flights), MAX_FLIGHT_FRAMES, MAX_FLIGHT_FRAMES)),
+        np.zeros((2, len(flights), MAX_FLIGHT_FRAMES), complex),
     )
     counts = [len(flight.places) for flight in flights]
-    for index, (flight, count, own) in enumerate(
+    for index, (flight, count, flight_errors) in enumerate(
         zip(flights, counts, np.split(errors, np.cumsum(counts)[:-1]), strict=True)
     ):
-        integrals[index, :count, :count], wanted[index, :count] = flight.integral, own
-        places[index] = np.resize(flight.places, LONGEST)
+        integrals[index, :count, :count], wanted[index, :count] = flight.integral, flight_errors
+        places[index] = np.resize(flight.places, MAX_FLIGHT_FRAMES)
     integral, inputs, target = (
         torch.tensor(array, dtype=torch.float32)
         for array in (integrals, places[..., None].view(float), wanted[..., None].view(float))
@@ -98,7 +108,9 @@ def _slope(flights: Sequence[Flight], errors: Array) -> dict[str, Array]:
 
     def cost() -> torch.Tensor:
         optimiser.zero_grad()
-        loss = torch.log(((integral @ network(inputs) - target) ** 2).sum(dim=(1, 2)) / freedoms + FLOOR).mean()
+        loss = torch.log(
+            ((integral @ network(inputs) - target) ** 2).sum(dim=(1, 2)) / freedoms + VARIANCE_FLOOR
+        ).mean()
         torch.autograd.backward(loss)
         return loss
 

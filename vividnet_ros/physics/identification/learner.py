@@ -1,4 +1,4 @@
-"""Learns the laws from clips, and adopts them only if they predict held-out clips better."""
+"""Learns a new physics model from clips, and adopts it only if it predicts held-out clips better than the old one."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from vividnet_ros.memory.clips import CLIP_FRAMES
 from vividnet_ros.physics.estimation.motion_windows import ClipSpan, MotionWindow
 from vividnet_ros.physics.identification import validation
 from vividnet_ros.physics.identification.force_model import with_forces
-from vividnet_ros.physics.identification.free_flight import FLOOR, LONGEST, flights_in
+from vividnet_ros.physics.identification.free_flight import MAX_FLIGHT_FRAMES, VARIANCE_FLOOR, flights_in
 from vividnet_ros.physics.identification.joint_fitting import joints_in
 from vividnet_ros.physics.identification.kind_clustering import kinds_in
 from vividnet_ros.physics.identification.parameter_fitting import fitted
@@ -23,29 +23,37 @@ from vividnet_ros.physics.planar.networks.interaction_network import Interaction
 from vividnet_ros.scene.model import METRES
 from vividnet_ros.scene.motion.clip import Clip
 
+# One clip in this many is held out for testing. Holding out more would leave less to learn from.
 _HELD_OUT_EVERY = 5
-_LEAST_FLIGHTS = 10
-# Frames in a window, frames from one to the next, and rounds of fitting. Short windows find the valley, and
-# long ones its floor.
+# The minimum number of free flights for choosing forces by regression. With fewer, one push could pass for a force.
+_MIN_FLIGHTS = 10
+# The passes of parameter fitting, each as frames in a window, frames between windows, and iterations. Short windows
+# converge from a poor start, and long windows then give precise values.
 _PASSES = ((11, 9, 6), (22, 17, 5))
-# The roll-outs of a round of fitting, counted in bodies, and the largest group that may take part.
-_BUDGET, _LARGEST_GROUP = 70_000, 8
-_MOST_MOMENTS, _UNCROWDED = 90, 12
-# A flight whose errors are this many times the usual variance was pushed by something unseen.
-_PUSHED = 40.0
-# A new model must beat the old by this share, or chance would keep replacing it.
-_BETTER = 0.02
-# On a table with cushions, laws for each kind are tried from so many frames of motion on. Fewer would only overfit.
+# About how many bodies one iteration may simulate for its finite differences. It bounds the time that learning takes.
+_BODY_BUDGET = 70_000
+# The maximum number of interacting bodies in a window. The cost grows with its square, and would use up the budget.
+_MAX_GROUP = 8
+# The maximum number of moments from which test predictions are made. More give a steadier error, but take longer.
+_MOST_MOMENTS = 90
+# Scenes with more primitives than this get fewer test moments in proportion, so that a test takes about as long.
+_CROWD_SIZE = 12
+# A flight whose residual variance is this many times the median was pushed by something unseen, and is left out of the
+# calibration. The factor is large, since leaving out merely poor flights would make predictions overconfident.
+_PUSHED_VARIANCE_RATIO = 40.0
+# The share by which a new model's error must be below the old one's. Otherwise chance would keep replacing the model.
+_MIN_IMPROVEMENT = 0.02
+# On a table with cushions, laws for each kind are tried from this many frames of motion on. Fewer would overfit.
 _FRAMES_FOR_KINDS = 900
 
-# A stretch of a clip, as its first frame and its end.
-Place: TypeAlias = tuple[Clip, int, int]
+# A range of frames: the clip, the first frame, and the frame after the last.
+FrameRange: TypeAlias = tuple[Clip, int, int]
 
 
 def learn(
     model: PhysicsModel, clips: Sequence[Clip], network: InteractionNetwork | None = None
 ) -> tuple[PhysicsModel, Study]:
-    """The model to go on with, which is the one given unless a better was found."""
+    """Learns from the clips, and returns the model to use and a report. `model` is kept unless a new one is better."""
     network = network or InteractionNetwork()
     unit = clips[-1].scene.unit if clips else model.unit
     clips = [clip for clip in clips if clip.scene.unit == unit and clip.leaves]
@@ -59,17 +67,20 @@ def learn(
 
 
 def _learn_table(network: InteractionNetwork, model: PhysicsModel, clips: Sequence[Clip]) -> tuple[PhysicsModel, Study]:
-    """Its few numbers are held near the usual ones, so they are tried on all the motion, and none is held out."""
+    """Measures one set of values for a table with cushions, and adopts it if it predicts well enough.
+
+    The prior keeps these few values near the usual ones, so they are tested on all the motion and none is held out.
+    """
     (new, rolls, bounces), frames = table_laws(clips), sum(len(clip.times) for clip in clips)
-    old, tests = model.in_unit(METRES), _some(validation.moments_in(clips, 6), _MOST_MOMENTS)
+    old, tests = model.in_unit(METRES), _subsample(validation.moments_in(clips, 6), _MOST_MOMENTS)
     assumed = "" if old.has_learnt else f". {ASSUMED}"
     if not (tests and (rolls or bounces)):
         return model, Study(model.revision, frames, f"no disc has been seen to roll freely or to bounce{assumed}")
     new = replace(new, statements=old.statements)
-    before, after = (_error(validation.outcomes(network, one, tests, uncertain=False)) for one in (old, new))
+    before, after = (_error(validation.outcomes(network, tested, tests, uncertain=False)) for tested in (old, new))
     seen = f"{rolls} roll{'s' * (rolls != 1)} and {bounces} bounce{'s' * (bounces != 1)}"
     # A measured table is preferred to an assumed one that does no better.
-    if not after < before * (1 + _BETTER if assumed else 1 - _BETTER):
+    if not after < before * (1 + _MIN_IMPROVEMENT if assumed else 1 - _MIN_IMPROVEMENT):
         message = f"the laws that {seen} show predict no better{assumed}"
         return model, Study(model.revision, frames, message, False, before, after)
     new = replace(new, revision=model.revision + 1, calibration=_calibration(network, new, clips, ()))
@@ -81,20 +92,21 @@ def _learn_table(network: InteractionNetwork, model: PhysicsModel, clips: Sequen
 
 
 def _learn_kinds(network: InteractionNetwork, model: PhysicsModel, clips: Sequence[Clip]) -> tuple[PhysicsModel, Study]:
-    lessons, held_out = _split(clips)
+    """Learns laws for each kind from most clips, and adopts them if they predict the held-out clips better."""
+    training, held_out = _split(clips)
     tests, frames = (
-        _some(validation.moments_in(held_out, 6), _MOST_MOMENTS // 2),
+        _subsample(validation.moments_in(held_out, 6), _MOST_MOMENTS // 2),
         sum(len(clip.times) for clip in clips),
     )
-    if not (lessons and tests):
+    if not (training and tests):
         message = "too little motion has been watched to learn from and to test on"
         if not model.has_learnt:
             message += ". Until there is more, predictions use defaults"
         return model, Study(model.revision, frames, message)
     old = model_for(clips[-1].scene, model)
-    new, pushed = _studied(network, old, lessons)
-    before, after = (_error(validation.outcomes(network, one, tests, uncertain=False)) for one in (old, new))
-    if not after < (1 - _BETTER) * before:
+    new, pushed = _fit_model(network, old, training)
+    before, after = (_error(validation.outcomes(network, tested, tests, uncertain=False)) for tested in (old, new))
+    if not after < (1 - _MIN_IMPROVEMENT) * before:
         return model, Study(
             model.revision, frames, "the new model predicts held-out motion no better", False, before, after
         )
@@ -104,68 +116,78 @@ def _learn_kinds(network: InteractionNetwork, model: PhysicsModel, clips: Sequen
 
 
 def _split(clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip]]:
-    """Whether a clip is held out follows from its place in memory, so that no earlier model has learnt from it."""
+    """Splits the clips into those to learn from and those to test on.
+
+    Whether a clip is held out follows from its place in memory, so that no earlier model has learnt from it.
+    """
     testable = [clip for clip in clips if validation.moments_in([clip], CLIP_FRAMES)]
     held = [c for c in testable if ((c.scene.episode or 0) + c.scene.sequence // CLIP_FRAMES) % _HELD_OUT_EVERY == 0]
     held = held if 0 < len(held) < len(testable) else testable[-1:]
-    lessons = [clip for clip in clips if not any(clip is other for other in held)]
-    if held and not lessons:
+    training = [clip for clip in clips if not any(clip is other for other in held)]
+    if held and not training:
         middle = 2 * len(held[0].times) // 3
         return [held[0].frames(0, middle)], [held[0].frames(middle, CLIP_FRAMES)]
-    return lessons, held
+    return training, held
 
 
 def _error(found: validation.Outcomes) -> float:
-    """The geometric mean, which a few predictions that a hand upset cannot sway."""
+    """Returns the geometric mean of the errors plus noise, which a few predictions that a hand upset cannot sway."""
     known = np.isfinite(found.errors)
     return float(np.exp(np.log(found.errors[known] + found.noise[known]).mean())) if known.any() else 0.0
 
 
-def _some(moments: Sequence[validation.Moment], most: int) -> list[validation.Moment]:
-    """No more than so many, evenly spread. A crowded scene counts as several."""
+def _subsample(moments: Sequence[validation.Moment], limit: int) -> list[validation.Moment]:
+    """Returns at most `limit` evenly spread moments, and fewer if the scenes are crowded."""
     crowd = float(np.mean([len(moment.clip.leaves) for moment in moments] or [1]))
-    most = max(3, int(most * min(1, _UNCROWDED / crowd)))
-    return [moments[index] for index in np.unique(np.linspace(0, len(moments) - 1, min(most, len(moments)), dtype=int))]
+    limit = max(3, int(limit * min(1, _CROWD_SIZE / crowd)))
+    return [
+        moments[index] for index in np.unique(np.linspace(0, len(moments) - 1, min(limit, len(moments)), dtype=int))
+    ]
 
 
-def _studied(network: InteractionNetwork, old: PhysicsModel, clips: Sequence[Clip]) -> tuple[PhysicsModel, list[Place]]:
-    """The model that these clips show, and the places at which something unseen pushed."""
+def _fit_model(
+    network: InteractionNetwork, old: PhysicsModel, clips: Sequence[Clip]
+) -> tuple[PhysicsModel, list[FrameRange]]:
+    """Fits kinds, joints, forces and parameters. Returns the model, and the ranges in which something unseen pushed."""
     kinds = kinds_in(old, clips)
     ids = {kind.id for kind in kinds}
     model = old.rearranged(kinds, tuple(pull for pull in old.pulls if ids.issuperset(pull.kinds)))
-    lives = [life for clip in clips for life in histories_in(clip, model)]
-    model = replace(model, kinds=with_evidence(kinds, lives), joints=joints_in(model, lives), calibration=())
-    places = _places(clips, LONGEST, LONGEST - 4)
-    flights = list(flights_in([ClipSpan(clip.frames(first, end), model) for clip, first, end in places]))
+    histories = [history for clip in clips for history in histories_in(clip, model)]
+    model = replace(model, kinds=with_evidence(kinds, histories), joints=joints_in(model, histories), calibration=())
+    ranges = _frame_ranges(clips, MAX_FLIGHT_FRAMES, MAX_FLIGHT_FRAMES - 4)
+    flights = list(flights_in([ClipSpan(clip.frames(first, end), model) for clip, first, end in ranges]))
     pushed = []
-    if flown := len(flights) >= _LEAST_FLIGHTS:
+    if forces_known := len(flights) >= _MIN_FLIGHTS:
         model, found = with_forces(model, flights)
-        odd = found.variances > _PUSHED * (np.median(found.variances) + FLOOR)
-        pushed = [places[flight.span] for flight, strange in zip(flights, odd, strict=True) if strange]
+        odd = found.variances > _PUSHED_VARIANCE_RATIO * (np.median(found.variances) + VARIANCE_FLOOR)
+        pushed = [ranges[flight.span] for flight, strange in zip(flights, odd, strict=True) if strange]
     before = old.rearranged(model.kinds, model.pulls)
     for length, stride, rounds in _PASSES:
-        if windows := _windows(model, _places(clips, length, stride)):
-            model = fitted(network, model, before, windows, rounds, flown)
+        if windows := _windows(model, _frame_ranges(clips, length, stride)):
+            model = fitted(network, model, before, windows, rounds, forces_known)
     return model, pushed
 
 
 def _calibration(
-    network: InteractionNetwork, model: PhysicsModel, clips: Sequence[Clip], pushed: Sequence[Place]
+    network: InteractionNetwork, model: PhysicsModel, clips: Sequence[Clip], pushed: Sequence[FrameRange]
 ) -> tuple[tuple[float, float], ...]:
-    calm = [
+    """Calibrates the model's uncertainty on the moments whose predictions overlap none of the `pushed` ranges."""
+    undisturbed = [
         moment
         for moment in validation.moments_in(clips, 10)
         if not any(
             clip is moment.clip and first < moment.ahead()[-1] and moment.frame < end for clip, first, end in pushed
         )
     ]
-    if not calm:
+    if not undisturbed:
         return ()
-    return validation.calibration(validation.outcomes(network, model, _some(calm, _MOST_MOMENTS), uncertain=True))
+    return validation.calibration(
+        validation.outcomes(network, model, _subsample(undisturbed, _MOST_MOMENTS), uncertain=True)
+    )
 
 
-def _places(clips: Sequence[Clip], length: int, stride: int) -> list[Place]:
-    """Those in whose last frame something was measured."""
+def _frame_ranges(clips: Sequence[Clip], length: int, stride: int) -> list[FrameRange]:
+    """Cuts the clips into ranges of up to `length` frames, and keeps those whose last frame has a measurement."""
     return [
         (clip, first, end)
         for clip in clips
@@ -174,21 +196,24 @@ def _places(clips: Sequence[Clip], length: int, stride: int) -> list[Place]:
     ]
 
 
-def _windows(model: PhysicsModel, places: Sequence[Place]) -> list[MotionWindow]:
-    """As many as the budget allows, in a seeded order. Those in which nothing touches get a third of it at most."""
+def _windows(model: PhysicsModel, ranges: Sequence[FrameRange]) -> list[MotionWindow]:
+    """Returns as many windows as the budget allows, in a seeded random order.
+
+    Windows in which nothing touches get about a third of the budget at most.
+    """
     windows, spent = [], {True: 0, False: 0}
-    for index in np.random.default_rng(0).permutation(len(places)):
-        if sum(spent.values()) > _BUDGET:
+    for index in np.random.default_rng(0).permutation(len(ranges)):
+        if sum(spent.values()) > _BODY_BUDGET:
             break
-        clip, first, end = places[index]
+        clip, first, end = ranges[index]
         span = ClipSpan(clip.frames(first, end), model)
-        for group in (group for group in span.groups() if len(group) <= _LARGEST_GROUP):
-            # A velocity that is guessed across an impact is no start for a fit.
-            start = int(np.argmin(span.jolts[group, :4].max(axis=0).clip(1)))
+        for group in (group for group in span.groups() if len(group) <= _MAX_GROUP):
+            # Start after any collision in the first frames, since a velocity guessed across one is far off.
+            start = int(np.argmin(span.collision_scores[group, :4].max(axis=0).clip(1)))
             window = span.window(group, start)
-            if window and (window.touching or spent[False] < _BUDGET / 3):
-                spent[window.touching] += (np.count_nonzero(window.doubt) + len(window.body_batch.places())) * len(
-                    window.start
-                )
+            if window and (window.touching or spent[False] < _BODY_BUDGET / 3):
+                spent[window.touching] += (
+                    np.count_nonzero(window.start_sigmas) + len(window.body_batch.places())
+                ) * len(window.start)
                 windows.append(window)
     return windows

@@ -1,11 +1,11 @@
-"""Fits the model's numbers to windows of watched motion, and says how sure each is."""
+"""Fits the physics model's parameters to windows of watched motion, and estimates their uncertainty."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from vividnet_ros.physics.estimation.least_squares import FitResult, Prior
+from vividnet_ros.physics.estimation.least_squares import Prior, RolloutFit
 from vividnet_ros.physics.estimation.motion_windows import MotionWindow
 from vividnet_ros.physics.identification.free_flight import RESISTANCES
 from vividnet_ros.physics.model.bodies import look_masses
@@ -23,15 +23,22 @@ from vividnet_ros.physics.planar.networks.interaction_network import Interaction
 from vividnet_ros.physics.planar.world import KNOTS, Trait
 from vividnet_ros.scene.planar.polygons import Array
 
-# By trait, in its spread among kinds: how far the usual value may lie from the one before, and a finite difference.
-_USUAL = np.array([0.01, 0.3, 2.5, 1.5, 1, 3, 3, 5, 3, 5])
-_NUDGES = np.array([0.02, 0.1, 0.04, 0.04, 0.15, 0.02, 0.02, 0.02, 0.03, 0.03])
+# For each `Trait`, the prior standard deviation of the value that all kinds share, in multiples of `spreads`. That of
+# mass is nearly 0, since watching shows only ratios of masses. Those of the resistances are wide, since tables differ
+# more than the bodies on one table do.
+_SHARED_SIGMAS = np.array([0.01, 0.3, 2.5, 1.5, 1, 3, 3, 5, 3, 5])
+# For each `Trait`, its finite-difference step in multiples of `spreads`: small enough to keep a roll-out near linear.
+_DIFFERENCE_STEPS = np.array([0.02, 0.1, 0.04, 0.04, 0.15, 0.02, 0.02, 0.02, 0.03, 0.03])
+# For each `Trait`, its lower bound in fitted form. Mass and inertia are logarithms, and no resistance is negative.
 _LOW = np.array([-8, -2, 0, 0, -np.inf, 0, 0, 0, 0, 0])
+# The upper bounds. Those of restitution, friction and the drags equal the limits on stated properties. The margin's
+# bounds depend on the bodies' size, and are set in `_prior`.
 _HIGH = np.array([8, 2, 1, 1.5**0.5, np.inf, 100, np.inf, np.inf, 100, np.inf])
-# A window's first frames settle its start before the rest, with their impacts, are looked at.
+# Each starting state is first fitted to this many frames alone. From a poor start, the collisions later in a window
+# would go differently and mislead the fit.
 _FIRST_FRAMES = 8
-# Gravity that is within this many standard deviations of none is none.
-_SIGNIFICANT = 4.0
+# Gravity within this many standard deviations of 0 is set to 0. Otherwise noise would make resting bodies drift.
+_MIN_GRAVITY_SIGMAS = 4.0
 
 
 def fitted(
@@ -40,35 +47,39 @@ def fitted(
     before: PhysicsModel,
     windows: Sequence[MotionWindow],
     rounds: int,
-    flown: bool,
+    forces_known: bool,
 ) -> PhysicsModel:
-    """`before` has the same kinds and pulls, and the numbers that the prior lies about. `flown` says that free
-    flight has already shown which forces there are."""
-    prior = _prior(model, before, windows, flown)
-    fit = FitResult(network, windows, prior, len(model.numbers))
+    """Returns the model with its parameters, their standard deviations and their error samples fitted to the windows.
+
+    `before` has the same kinds and pulls, and holds the earlier parameters, on which the prior is centred.
+    `forces_known` says that free flight has already shown which forces there are.
+    """
+    prior = _prior(model, before, windows, forces_known)
+    fit = RolloutFit(network, windows, prior, len(model.numbers))
     fit.fit_states(1, _FIRST_FRAMES)
     fit.fit_laws(rounds)
     numbers, sigmas, draws = model.numbers.copy(), before.sigmas.copy(), before.draws.copy()
     numbers[prior.places] += fit.change
+    # `root` is a square root of the covariance. The precision is scaled first, since its entries differ in unit.
     scale = fit.precision.diagonal() ** -0.5
     root = np.linalg.inv(np.linalg.cholesky(fit.precision * np.outer(scale, scale) + 1e-9 * np.eye(len(scale)))) * scale
     found = np.linalg.norm(root, axis=0)
-    # What these windows say little of is still as sure as it was.
+    # A parameter that these windows say little about keeps its earlier uncertainty.
     better = (sigmas[prior.places] == 0) | (found < 3 * sigmas[prior.places])
     sigmas[prior.places[better]] = found[better]
     draws[:, prior.places[better]] = (np.random.default_rng(0).standard_normal((DRAWS, len(root))) @ root)[:, better]
     gravity = [GRAVITY_X, GRAVITY_Y]
-    numbers[gravity] *= np.abs(numbers[gravity]).max() > _SIGNIFICANT * sigmas[gravity].max()
+    numbers[gravity] *= np.abs(numbers[gravity]).max() > _MIN_GRAVITY_SIGMAS * sigmas[gravity].max()
     absent = np.append(gravity, model.trait_places()[:, Trait.AIR_DRAG :])
     draws[:, absent[numbers[absent] == 0]] = 0
     return replace(model, numbers=numbers, sigmas=sigmas, draws=draws)
 
 
-def _prior(model: PhysicsModel, before: PhysicsModel, windows: Sequence[MotionWindow], flown: bool) -> Prior:
-    """Each kind's traits lie about the usual ones, so a kind that is seldom seen borrows from the rest."""
+def _prior(model: PhysicsModel, before: PhysicsModel, windows: Sequence[MotionWindow], forces_known: bool) -> Prior:
+    """Builds a hierarchical prior: each kind's traits lie near shared values, so a rare kind borrows from the rest."""
     count, places = len(model.numbers), model.trait_places()
     size = float(np.median([window.sizes[0] for window in windows]))
-    low, high, nudges, precision = (
+    low, high, steps, precision = (
         np.full(count, -np.inf),
         np.full(count, np.inf),
         np.zeros(count),
@@ -76,48 +87,49 @@ def _prior(model: PhysicsModel, before: PhysicsModel, windows: Sequence[MotionWi
     )
 
     def expect(weights: dict[int, float], sigma: float) -> None:
+        """Adds the prior that this weighted sum of parameters has the standard deviation `sigma`."""
         row = np.array(list(weights.values())) / sigma
         precision[np.ix_(list(weights), list(weights))] += np.outer(row, row)
 
-    for place, sigma, nudge, bounds in (
+    for place, sigma, step, bounds in (
         (GRAVITY_X, 100 * size, 0.02 * size, (-np.inf, np.inf)),
         (GRAVITY_Y, 100 * size, 0.02 * size, (-np.inf, np.inf)),
         (MASS_GROWTH, 0.4, 0.05, (-0.5, 2)),
         (PULL_GROWTH, 0.7, 0.03, (-1, 2)),
     ):
         expect({place: 1}, sigma)
-        nudges[place], (low[place], high[place]) = nudge, bounds
-    spread_ = spreads(size)
-    low[places], high[places], nudges[places] = _LOW, _HIGH, _NUDGES * spread_
+        steps[place], (low[place], high[place]) = step, bounds
+    trait_sigmas = spreads(size)
+    low[places], high[places], steps[places] = _LOW, _HIGH, _DIFFERENCE_STEPS * trait_sigmas
     low[places[:, Trait.MARGIN]], high[places[:, Trait.MARGIN]] = -0.1 * size, 0.1 * size
     for trait in Trait:
-        expect({places[0, trait]: 1}, _USUAL[trait] * spread_[trait])
+        expect({places[0, trait]: 1}, _SHARED_SIGMAS[trait] * trait_sigmas[trait])
         for place in places[1:, trait]:
-            expect({place: 1, places[0, trait]: -1}, spread_[trait])
+            expect({place: 1, places[0, trait]: -1}, trait_sigmas[trait])
     masses = look_masses(model)
     for pull, curve in zip(model.pulls, model.curve_places(), strict=True):
         faint = size * min(masses[model.row(kind) - 1] for kind in pull.kinds)
         typical = float(np.abs(model.numbers[curve][2:-1]).mean()) + faint
-        nudges[curve] = 0.01 * typical
+        steps[curve] = 0.01 * typical
         for knot, place in enumerate(curve):
             expect({place: 1}, 30 * typical)
             if 0 < knot < len(KNOTS) - 1:
-                # Where no pair was seen at such a distance, the curve runs straight on.
+                # Penalise curvature, so that the curve runs straight on at distances where no pair was seen.
                 before_, after = 1 / np.diff(KNOTS[knot - 1 : knot + 2])
                 expect({curve[knot - 1]: before_, place: -before_ - after, curve[knot + 1]: after}, 2 * typical)
-    active = _active(model, windows, flown)
+    active = _active(model, windows, forces_known)
     mean = before.numbers - model.numbers
     mean[model.curve_places()] = -model.numbers[model.curve_places()]
     mean[places[:, Trait.DRAG :]] = mean[[GRAVITY_X, GRAVITY_Y]] = 0
     down, up = np.minimum(low - model.numbers, 0)[active], np.maximum(high - model.numbers, 0)[active]
-    return Prior(active, mean[active], precision[np.ix_(active, active)], down, up, nudges[active])
+    return Prior(active, mean[active], precision[np.ix_(active, active)], down, up, steps[active])
 
 
-def _active(model: PhysicsModel, windows: Sequence[MotionWindow], flown: bool) -> Array:
-    """The places of the numbers to fit. A force that free flight has ruled out stays at nothing."""
+def _active(model: PhysicsModel, windows: Sequence[MotionWindow], forces_known: bool) -> Array:
+    """Returns the indices of the parameters to fit. A force that free flight has ruled out stays at 0."""
     places, numbers = model.trait_places(), model.numbers
     absent = [places[:, trait] for trait in RESISTANCES if not numbers[places[:, trait]].any()]
-    if not flown:
+    if not forces_known:
         absent = [column for column in absent if column[0] != places[0, Trait.DRAG]]
     elif not numbers[[GRAVITY_X, GRAVITY_Y]].any():
         absent.append(np.array([GRAVITY_X, GRAVITY_Y]))

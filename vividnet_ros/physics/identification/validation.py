@@ -1,4 +1,4 @@
-"""Tries a model on watched motion: predicts from moments in clips, and compares with what came next."""
+"""Tests a model on watched motion: predicts from moments in clips, and compares with what happened next."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,23 +17,32 @@ from vividnet_ros.scene.motion.clip import Clip
 from vividnet_ros.scene.motion.trajectory import REGION
 from vividnet_ros.scene.planar.polygons import Array
 
+# The horizons at which a prediction is checked, in frames. At 30 Hz they run from a tenth of a second to a second.
 _FRAMES_AHEAD = np.array([3, 8, 15, 30])
-_LEAST_OUTCOMES = 30
-# A model does a little better on what it has studied, so a region must hold this much of that to hold 90% elsewhere.
-_HELD = 0.92
+# The minimum number of outcomes for calibrating one horizon. With fewer, one or two would decide the quantile.
+_MIN_OUTCOMES = 30
+# The share of the true positions that the calibrated 90% region must contain. It is above 0.9, since a model does a
+# little better on the motion that it has studied than on new motion.
+_TARGET_COVERAGE = 0.92
 
 
 class Moment(NamedTuple):
+    """A frame of a clip from which to predict."""
+
     clip: Clip
     frame: int
 
     def ahead(self) -> Array:
-        """The frames that a prediction from here is checked at. Those past the end repeat the last."""
+        """Returns the frames at which a prediction from here is checked. Those past the clip's end repeat its last."""
         return np.minimum(self.frame + _FRAMES_AHEAD, len(self.clip.times) - 1)
 
 
 class Outcomes(NamedTuple):
-    """(moving objects, frames ahead), with NaN where an object was not measured then."""
+    """How predictions turned out, as (moving primitives, horizons) arrays.
+
+    They hold the time ahead, the distance from the truth, the measurement's noise, and the predicted standard
+    deviation. An error is NaN where the primitive was not measured.
+    """
 
     seconds: Array
     errors: Array
@@ -42,6 +51,7 @@ class Outcomes(NamedTuple):
 
 
 def moments_in(clips: Sequence[Clip], stride: int) -> list[Moment]:
+    """Returns a moment every `stride` frames, wherever there are enough frames before it to fit and after to test."""
     return [
         Moment(clip, frame)
         for clip in clips
@@ -51,17 +61,21 @@ def moments_in(clips: Sequence[Clip], stride: int) -> list[Moment]:
 
 
 def outcomes(network: InteractionNetwork, model: PhysicsModel, moments: Sequence[Moment], uncertain: bool) -> Outcomes:
+    """Predicts from each moment and measures the errors. The `sigmas` are 0 unless `uncertain` is set."""
     spans = [ClipSpan(clip.frames(frame + 1 - PAST_FRAMES, frame + 1), model) for clip, frame in moments]
-    believed = [estimate.belief() for estimate in estimates(network, spans)]
-    casts = [PredictionScene(belief, model, parts=True) for belief in believed]
-    draws = [ensemble.draws_for(prediction_scene.assembly) * uncertain for prediction_scene in casts]
+    beliefs = [estimate.belief() for estimate in estimates(network, spans)]
+    prediction_scenes = [PredictionScene(belief, model, parts=True) for belief in beliefs]
+    draws = [ensemble.draws_for(prediction_scene.assembly) * uncertain for prediction_scene in prediction_scenes]
     worlds = [
-        ensemble.ensemble(c.assembly, c.body_batch, b.doubts, n) for c, b, n in zip(casts, believed, draws, strict=True)
+        ensemble.ensemble(scene.assembly, scene.body_batch, belief.doubts, count)
+        for scene, belief, count in zip(prediction_scenes, beliefs, draws, strict=True)
     ]
     seconds = np.array([moment.clip.times[moment.ahead()] - moment.clip.times[moment.frame] for moment in moments])
     states = simulate(network, side_by_side(worlds), seconds.repeat([world.scenes for world in worlds], axis=0)).states
     pieces, rows = np.split(states, np.cumsum([len(world.bodies) for world in worlds])[:-1]), []
-    for moment, prediction_scene, world, piece, times in zip(moments, casts, worlds, pieces, seconds, strict=True):
+    for moment, prediction_scene, world, piece, times in zip(
+        moments, prediction_scenes, worlds, pieces, seconds, strict=True
+    ):
         clip, ahead = moment.clip, moment.ahead()
         listed = prediction_scene.listed(piece.reshape(world.scenes, -1, len(ahead), 6).swapaxes(1, 2))
         sigmas = (
@@ -75,6 +89,7 @@ def outcomes(network: InteractionNetwork, model: PhysicsModel, moments: Sequence
             ):
                 column, place = columns[item.track], listed[0, :, index, 0] + 1j * listed[0, :, index, 1]
                 truth, noise = clip.centres[ahead, column], clip.noise[ahead, column]
+                # Count each measured frame once, and only for primitives that moved or were predicted to move.
                 fresh = np.isfinite(noise) & (np.diff(ahead, prepend=0) > 0)
                 if (
                     np.nan_to_num(np.maximum(np.abs(truth - item.centre), np.abs(place - item.centre))).max()
@@ -85,10 +100,10 @@ def outcomes(network: InteractionNetwork, model: PhysicsModel, moments: Sequence
 
 
 def calibration(found: Outcomes) -> tuple[tuple[float, float], ...]:
-    """For some times ahead, the factor on the sigmas at which the 90% region held enough of the truths."""
+    """Returns (seconds ahead, factor) pairs: the factor on the sigmas that makes the 90% region hold enough truths."""
     factors = []
     for seconds, errors, _, sigmas in zip(*(column.T for column in found), strict=True):
-        if (known := np.isfinite(errors) & (sigmas > 0)).sum() >= _LEAST_OUTCOMES:
+        if (known := np.isfinite(errors) & (sigmas > 0)).sum() >= _MIN_OUTCOMES:
             ratios = errors[known] / (REGION * sigmas[known])
-            factors.append((float(np.median(seconds[known])), float(np.quantile(ratios, _HELD))))
+            factors.append((float(np.median(seconds[known])), float(np.quantile(ratios, _TARGET_COVERAGE))))
     return tuple(sorted(factors))
