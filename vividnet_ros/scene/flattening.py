@@ -1,4 +1,4 @@
-"""Parse-trees as lists with parent indices, which is how tables and messages hold them."""
+"""Converts parse-trees to and from flat lists with parent indices, which is how tables and messages hold them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ from vividnet_ros.scene.model import Instance
 
 
 def flatten(objects: Iterable[Instance]) -> list[tuple[int, Instance]]:
-    """Every instance, parents first, with its parent's index or -1."""
+    """Lists every instance of the trees, parents first, each with its parent's index or -1 for a root."""
     listed: list[tuple[int, Instance]] = []
 
     def add(parent: int, item: Instance) -> None:
@@ -23,7 +23,7 @@ def flatten(objects: Iterable[Instance]) -> list[tuple[int, Instance]]:
 
 
 def nest(listed: Sequence[tuple[int, Instance]]) -> tuple[Instance, ...]:
-    """The trees that `flatten` listed."""
+    """Rebuilds the trees from a list that `flatten` made."""
     children: dict[int, list[Instance]] = {}
     for index, (parent, item) in reversed(list(enumerate(listed))):
         if not -1 <= parent < index:
@@ -34,6 +34,6 @@ def nest(listed: Sequence[tuple[int, Instance]]) -> tuple[Instance, ...]:
 
 
 def outermost(items: Sequence[Instance]) -> tuple[Instance, ...]:
-    """The instances, less those that are parts of another among them."""
+    """Returns the instances that are not part of another instance in `items`."""
     inner = {id(inside) for item in items for part in item.parts for inside in part.walk()}
     return tuple(item for item in items if id(item) not in inner)

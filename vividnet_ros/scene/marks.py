@@ -1,4 +1,4 @@
-"""Marks: primitives that are printed on others, and so go wherever those go."""
+"""Marks: primitives that are printed on other primitives, and move with them."""
 
 import cmath
 from collections.abc import Iterable
@@ -11,12 +11,12 @@ from vividnet_ros.scene.planar import geometry
 
 
 def is_print(item: Instance) -> bool:
-    """Whether it is a mark, or a taught object that has no other primitives."""
+    """Whether the instance is a mark, or a composite made only of marks."""
     return all(leaf.is_mark for leaf in item.leaves())
 
 
 def carrier_of(mark: Instance, leaves: Iterable[Instance]) -> Instance | None:
-    """The topmost primitive beneath the mark. A mark has the layer of what it is printed on."""
+    """Returns the topmost primitive beneath the mark, or None. A mark has the layer of what it is printed on."""
     near = [
         leaf
         for leaf in leaves
@@ -27,16 +27,18 @@ def carrier_of(mark: Instance, leaves: Iterable[Instance]) -> Instance | None:
 
 
 def carried(item: Instance, before: Instance, after: Instance, scale: float = 1.0) -> Instance:
-    """Print that lay on `before`, where it is and as it moves on `after`."""
+    """Returns a mark's pose and motion after its carrier has moved from `before` to `after` and grown by `scale`."""
     turn = after.angle - before.angle if after.symbol == before.symbol else 0.0
     arm = (item.centre - before.centre) * cmath.rect(scale, turn)
     return item.moved(after.centre + arm, turn, scale).moving(after.velocity + 1j * after.spin * arm, after.spin)
 
 
 def unmarked(scene: Observation) -> Observation:
-    """Without its marks. The other primitives are the very same objects."""
+    """Returns the scene without its marks. The other primitives stay the same Python objects, so their `id`s hold."""
 
     def bare(items: tuple[Instance, ...]) -> tuple[Instance, ...]:
-        return tuple(replace(own, parts=bare(own.parts)) if own.parts else own for own in items if not is_print(own))
+        return tuple(
+            replace(item, parts=bare(item.parts)) if item.parts else item for item in items if not is_print(item)
+        )
 
     return replace(scene, objects=bare(scene.objects)) if any(item.is_mark for item in scene.walk()) else scene

@@ -1,4 +1,4 @@
-"""What taught names mean today, so that an observation reads right after a rename."""
+"""Maps the former names of taught symbols and attributes to their current names, so old observations read right."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -8,11 +8,11 @@ from vividnet_ros.scene.model import Instance, Observation
 
 @dataclass(frozen=True)
 class Renames:
-    """`symbols` and `attributes` hold every name that was taught and not renamed since, the forgotten ones too.
+    """The taught names, and the history of their renaming.
 
-    `new_symbols` gives today's name for a symbol id and a name that it once had. `new_attributes`
-    lists each renaming of an attribute as its revision, the old name and the new. `families` has the marks of
-    every primitive that was trained.
+    `symbols` and `attributes` hold every name that was taught and not renamed since, including forgotten ones.
+    `new_symbols` maps a symbol's id and a former name to its current name. `new_attributes` lists each renaming of an
+    attribute as (revision, old name, new name). `families` maps each trained primitive to the names of its marks.
     """
 
     symbols: frozenset[str] = frozenset()
@@ -22,18 +22,19 @@ class Renames:
     families: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def stored_as(self, symbols: Iterable[str]) -> list[str]:
-        """These names, and those that their symbols had before."""
+        """Returns these names and their symbols' former names, under any of which memory may have stored them."""
         wanted = set(symbols)
         return [*wanted, *(old for (_, old), new in self.new_symbols.items() if new in wanted)]
 
     def attribute(self, name: str, revision: int) -> str:
-        """Today's name for what had this one at that revision."""
+        """Returns the current name of the attribute that was called `name` at that revision of the knowledge."""
         for when, old, new in self.new_attributes:
             if when > revision and name == old:
                 name = new
         return name
 
     def current(self, observation: Observation) -> Observation:
+        """Returns the observation with its composites' symbols and attributes under their current names."""
         if not (self.new_symbols or self.new_attributes):
             return observation
 

@@ -1,4 +1,4 @@
-"""The network run backwards (4.3.6): pictures drawn from signed distance fields."""
+"""Renders observations from their primitives' signed distance fields: the capsule network run backwards (4.3.6)."""
 
 import cmath
 import math
@@ -13,13 +13,16 @@ from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.similarity import Similarity, pictured, seen_from, to_picture
 
+# The maximum side of a rendered picture in pixels. Larger views are scaled down, to bound the size of a reply.
 LONGEST_SIDE = 1280
-_UNVIEWED_SIDE = 640
+# The longer side in pixels at which to draw a scene that is in metres, or that no camera saw: a common camera's width.
+_DEFAULT_SIDE = 640
+# The grey levels of the background. The dark one is usual, and the light one keeps dark objects visible.
 _DARK, _LIGHT = 24, 232
 
 
 def patch(leaf: Instance, height: int, width: int, margin: float = 1.0) -> tuple[tuple[slice, slice], Array]:
-    """The window of a picture that a primitive touches, and the centres of its pixels."""
+    """Returns the rows and columns of a picture that cover a primitive, and those pixels' centres as complex points."""
     corners = geometry.outline(leaf)
 
     def span(values: Array, limit: int) -> slice:
@@ -32,7 +35,7 @@ def patch(leaf: Instance, height: int, width: int, margin: float = 1.0) -> tuple
 
 
 def coverage(distance: Array) -> Array:
-    """The share of each pixel that lies inside a surface."""
+    """Returns roughly the share of each pixel that lies inside a surface, from its signed distance in pixels."""
     return np.clip(0.5 - distance, 0, 1).astype(np.float32)
 
 
@@ -46,30 +49,33 @@ def paint(picture: Array, leaf: Instance) -> None:
 
 
 def back_to_front(observation: Observation) -> list[Instance]:
+    """Returns the primitives in drawing order: by layer, with marks after what they are printed on."""
     return sorted(observation.leaves(), key=lambda leaf: (leaf.layer, leaf.is_mark))
 
 
 def mask(observation: Observation, instance: Instance) -> Array:
-    """Which pixels of the frame show this instance: its own material and the print on that, less what lies over it.
+    """Returns a boolean picture of the pixels that show this instance.
 
-    In metres they are those of the surface seen from above, over the box around the view.
+    These are its material and the marks on it, without what lies over it. In metres, the picture is the top view of the
+    bounding box of the camera's view.
     """
     if not observation.view:
         raise VividNetError("a scene that no camera saw has no pixels to mask")
     if observation.unit == METRES:
         observation, instance = pictured(observation), to_picture(observation).instance(instance)
-    width, height = (round(own + 0.5) for own in polygons.as_pairs(np.array(observation.view)).max(axis=0).tolist())
+    width, height = (round(edge + 0.5) for edge in polygons.as_pairs(np.array(observation.view)).max(axis=0).tolist())
     shown = np.zeros((height, width), bool)
-    own = instance.leaves()
+    instance_leaves = instance.leaves()
     for leaf in back_to_front(observation):
-        if leaf.sighting in (Sighting.MEASURED, Sighting.IMAGINED) and (leaf in own or not leaf.is_mark):
+        if leaf.sighting in (Sighting.MEASURED, Sighting.IMAGINED) and (leaf in instance_leaves or not leaf.is_mark):
             window, points = patch(leaf, height, width)
             if points.size:
-                shown[window][geometry.surface_distance(leaf, points) < 0] = leaf in own
+                shown[window][geometry.surface_distance(leaf, points) < 0] = leaf in instance_leaves
     return shown
 
 
 def _viewed(scene: Observation, camera: Pose) -> Observation:
+    """Returns the scene as seen from `camera`. A scene in pixels that has no view gets a default one."""
     if scene.unit == METRES:
         # The axes are the surface's, so only the camera's change of pose counts.
         turn = camera.angle - scene.camera.angle
@@ -79,12 +85,15 @@ def _viewed(scene: Observation, camera: Pose) -> Observation:
     return (
         scene
         if scene.view or scene.unit != PIXELS
-        else replace(scene, view=frame_view(_UNVIEWED_SIDE, _UNVIEWED_SIDE * 3 // 4))
+        else replace(scene, view=frame_view(_DEFAULT_SIDE, _DEFAULT_SIDE * 3 // 4))
     )
 
 
 def extents(observations: Sequence[Observation]) -> list[Array]:
-    """Points that span what to show of each: its view, or all the scenes' objects where no camera saw it."""
+    """Returns points that span what to draw of each observation.
+
+    That is its view. Observations that no camera saw share one extent, a little larger than all their objects.
+    """
     unviewed = [leaf for observation in observations if not observation.view for leaf in observation.leaves()]
     corners = geometry.corners(unviewed) if unviewed else np.array([0, 1 + 1j])
     middle = complex(corners.real.min() + corners.real.max(), corners.imag.min() + corners.imag.max()) / 2
@@ -93,11 +102,12 @@ def extents(observations: Sequence[Observation]) -> list[Array]:
 
 
 def needs_light_table(leaves: Sequence[Instance]) -> bool:
+    """Whether the primitives are so dark on average that they need a light background."""
     return sum(max(leaf.colour) for leaf in leaves) < 0.4 * len(leaves)
 
 
 def draw(observations: Iterable[Observation], camera: Pose | None = None) -> Iterator[Array]:
-    """A BGR picture of each observation. `camera` moves the viewpoint to another pose in the episode."""
+    """Yields a BGR picture of each observation. `camera` moves the viewpoint to another pose in the episode."""
     observations = [_viewed(observation, camera) if camera else observation for observation in observations]
     for observation, extent in zip(observations, extents(observations), strict=True):
         upright = Similarity(flipped=observation.y_up)
@@ -105,7 +115,7 @@ def draw(observations: Iterable[Observation], camera: Pose | None = None) -> Ite
         origin = complex(extent.real.min(), extent.imag.min())
         width, height = float(np.ptp(extent.real)), float(np.ptp(extent.imag))
         in_pixels = observation.view and observation.unit == PIXELS
-        scale = min(1, LONGEST_SIDE / max(width, height)) if in_pixels else _UNVIEWED_SIDE / max(width, height)
+        scale = min(1, LONGEST_SIDE / max(width, height)) if in_pixels else _DEFAULT_SIDE / max(width, height)
         leaves = back_to_front(observation)
         table = _LIGHT if needs_light_table(leaves) else _DARK
         picture = np.full((max(round(height * scale), 1), max(round(width * scale), 1), 3), table, np.uint8)

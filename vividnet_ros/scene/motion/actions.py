@@ -11,14 +11,22 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.scene.model import Pose
 from vividnet_ros.scene.planar.polygons import Array
 
-EVERY_CANDIDATE, EVERY_TRACK = -1, 0
-MOST_CANDIDATES, MOST_ACTIONS = 4096, 200_000
+# The candidate number of an action that belongs to all candidates.
+EVERY_CANDIDATE = -1
+# The track of an action that applies to every object. No real track is 0.
+EVERY_TRACK = 0
+# The maximum number of candidates in a batch. Each is a copy of the scene, so this bounds a request's time and memory.
+MOST_CANDIDATES = 4096
+# The maximum number of action rows in a batch, which allows about 50 for each candidate of the largest batch.
+MOST_ACTIONS = 200_000
 
 
 @dataclass(frozen=True)
 class Force:
-    """Acts at the centre of mass of the body that holds `track`, for the whole prediction. With the track 0, it
-    acts so on every object."""
+    """A constant force and torque on the body that `track` belongs to, at its centre of mass.
+
+    It acts for the whole prediction. With the track 0, it acts on every object.
+    """
 
     track: int
     fx: float = 0.0
@@ -28,7 +36,7 @@ class Force:
 
 @dataclass(frozen=True)
 class Impulse:
-    """A blow at the centre of mass, `time` seconds after the start."""
+    """An impulse at a body's centre of mass, `time` seconds after the start."""
 
     track: int
     px: float = 0.0
@@ -39,7 +47,10 @@ class Impulse:
 
 @dataclass(frozen=True)
 class Drive:
-    """A body that nothing deflects. It runs straight between poses, reached so many seconds after the start."""
+    """Moves a body in straight lines through waypoints, and nothing deflects it.
+
+    Each waypoint is a time in seconds after the start, and the pose at that time.
+    """
 
     track: int
     waypoints: tuple[tuple[float, Pose], ...]
@@ -49,7 +60,7 @@ Action: TypeAlias = Force | Impulse | Drive
 
 
 class ActionKind(IntEnum):
-    """The numbers are those of `msg/Actions.msg`."""
+    """The kind of a row of `Actions`. The numbers are those of `msg/Actions.msg`."""
 
     FORCE = 0
     IMPULSE = 1
@@ -58,9 +69,10 @@ class ActionKind(IntEnum):
 
 @dataclass(frozen=True)
 class Actions:
-    """So many candidates, each rolled out on its own. A row is one force, impulse or waypoint of one of them.
+    """The actions of `count` candidates as packed arrays. Each candidate is rolled out separately.
 
-    `gravity` is an acceleration of everything, beside the world's own.
+    A row is one force, impulse or waypoint of one candidate, and `acts` holds its `ActionKind`. `gravity` accelerates
+    every body, in addition to the world's own gravity.
     """
 
     count: int = 1
@@ -72,7 +84,7 @@ class Actions:
     gravity: complex = 0j
 
     def including(self, shared: Sequence[Action], candidates: Sequence[Sequence[Action]] = ()) -> "Actions":
-        """With more actions in every candidate, and in each of the first ones."""
+        """Returns a copy with `shared` added to every candidate, and `candidates[i]` added to candidate i."""
         listed = enumerate((shared, *candidates), EVERY_CANDIDATE)
         rows = [(candidate, *row) for candidate, actions in listed for action in actions for row in _rows(action)]
         if not rows:
@@ -84,7 +96,7 @@ class Actions:
         return Actions(self.count, candidate, acts, tracks, times, values, self.gravity)
 
     def spread_over(self, tracks: Sequence[int]) -> "Actions":
-        """With a row for each of these in place of each row for `EVERY_TRACK`."""
+        """Returns a copy in which each row for `EVERY_TRACK` is replaced by one row for each of these tracks."""
         if not (everyone := self.tracks == EVERY_TRACK).any():
             return self
         if everyone.sum() * len(tracks) > MOST_ACTIONS:

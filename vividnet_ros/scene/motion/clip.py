@@ -1,4 +1,4 @@
-"""A stretch of one episode, packed track by track: what physics learns from."""
+"""Clips: consecutive frames of one episode, packed track by track for physics to fit and learn from."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -14,20 +14,28 @@ from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Pose, S
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import shape_of
 
+# The last axis of `Clip.values`. `noise` is the standard deviation of the position.
 COLUMNS = ("x", "y", "angle", "size", "noise")
-_CLEARLY_SEEN = 0.9
-# An outline whose sides differ from the track's own by more than this share was misread, and so was its angle.
-_SAME_SIDES = 0.2
-_LEAST_NOISE = 1e-3
+# The share of a primitive that must be visible for a sighting to count towards its typical look. Occlusion distorts an
+# outline's size.
+_MIN_VISIBLE = 0.9
+# A sighting whose aspect ratio differs from the track's typical one by this share was misread, so its angle is dropped.
+# A smaller share would drop angles for mere noise.
+_MAX_ASPECT_CHANGE = 0.2
+# The minimum noise of a position, as a share of the primitive's shorter side. Fits divide by the noise, which a
+# sighting may give as 0.
+_MIN_NOISE = 1e-3
 
 
 @dataclass(frozen=True)
 class Clip:
-    """`scene` holds each track's typical primitive, under the whole object that it was last part of. It has the
-    id of the last frame, the sequence number of the first, and the camera in whose frame the values lie.
+    """The poses of an episode's primitives over consecutive frames.
 
-    `values` is (frames, primitives, COLUMNS). All are NaN where a track was absent, the noise is
-    infinite where it was not measured, and the angle is NaN where it was misread.
+    `scene` holds each track's typical primitive, inside the object that it was last part of. The scene has the id of
+    the last frame, the sequence number of the first, and the camera pose in whose coordinates the values are.
+
+    `values` is (frames, primitives, COLUMNS). All columns are NaN where a track was absent. The noise is infinite where
+    the track was not measured, and the angle is NaN where it was misread.
     """
 
     scene: Observation
@@ -36,22 +44,27 @@ class Clip:
 
     @classmethod
     def of(cls, frames: Sequence[Observation], camera: Pose = Pose(), least_sightings: int = 1) -> "Clip":  # noqa: B008
+        """Packs frames into a clip in the coordinates of `camera`.
+
+        It leaves out marks, fixtures other than cushions, what lies on a belt, and tracks that were measured fewer than
+        `least_sightings` times.
+        """
         sightings: dict[int, list[tuple[int, Instance]]] = defaultdict(list)
-        wholes: dict[int, Instance] = {}
+        root_of: dict[int, Instance] = {}
         for index, frame in enumerate(frames):
             belts = list(filter(is_belt, frame.objects))
             # What is driven or carried says nothing of how bodies move by themselves.
             for root in (*unmarked(without_fixtures(frame)).objects, *filter(is_cushion, frame.objects)):
                 for leaf in () if any(lies_on(belt, root.centre) for belt in belts) else root.leaves():
                     sightings[leaf.track].append((index, leaf))
-                    wholes[leaf.track] = root
+                    root_of[leaf.track] = root
         members: dict[int, list[Instance]] = defaultdict(list)
         for track, seen in sightings.items():
             measured = [leaf for _, leaf in seen if leaf.sighting is Sighting.MEASURED]
             if len(measured) >= least_sightings:
-                members[wholes[track].track].append(_typical(measured))
+                members[root_of[track].track].append(_typical(measured))
         objects = tuple(
-            replace(whole, parts=tuple(leaves)) if (whole := wholes[leaves[0].track]).parts else leaves[0]
+            replace(composite, parts=tuple(leaves)) if (composite := root_of[leaves[0].track]).parts else leaves[0]
             for leaves in members.values()
         )
         scene = replace(frames[-1], objects=objects, sequence=frames[0].sequence, camera=camera, ended=())
@@ -78,11 +91,12 @@ class Clip:
 
     @cached_property
     def centres(self) -> Array:
+        """(frames, primitives) complex positions."""
         return self.values[..., 0] + 1j * self.values[..., 1]
 
     @cached_property
     def angles(self) -> Array:
-        """With the misread ones filled in from their neighbours."""
+        """(frames, primitives) angles, with the misread and missing ones interpolated from their neighbours."""
         angles = self.values[..., 2].copy()
         for column, leaf in zip(angles.T, self.leaves, strict=True):
             read = np.isfinite(column)
@@ -91,7 +105,7 @@ class Clip:
 
     @cached_property
     def noise(self) -> Array:
-        """The standard deviation of each centre, infinite where there is none."""
+        """(frames, primitives) standard deviations of the centres, infinite where there is no measurement."""
         return np.nan_to_num(self.values[..., 4], nan=np.inf, posinf=np.inf)
 
     @cached_property
@@ -99,16 +113,17 @@ class Clip:
         return np.isfinite(self.noise)
 
     def frames(self, first: int, end: int) -> "Clip":
+        """Returns the clip's frames from `first` up to, but not including, `end`."""
         return Clip(self.scene, self.stamps_ns[first:end], self.values[first:end])
 
     def scene_at(self, frame: int) -> Observation:
-        """The typical primitives, at rest where that frame has them."""
+        """Returns a scene of the typical primitives, at rest in that frame's poses. Absent tracks are left out."""
         placed = {
             leaf.track: replace(leaf, x=centre.real, y=centre.imag, angle=angle, vx=0.0, vy=0.0, spin=0.0)
             for leaf, centre, angle in zip(
                 self.leaves, self.centres[frame].tolist(), self.angles[frame].tolist(), strict=True
             )
-            if centre == centre
+            if centre == centre  # Not NaN.
         }
         roots = [
             (root, tuple(placed[leaf.track] for leaf in root.leaves() if leaf.track in placed))
@@ -120,12 +135,12 @@ class Clip:
 
 def _alike(leaf: Instance, other: Instance) -> bool:
     stretch = leaf.width / leaf.height * other.height / other.width
-    return leaf.symbol == other.symbol and abs(stretch - 1) < _SAME_SIDES
+    return leaf.symbol == other.symbol and abs(stretch - 1) < _MAX_ASPECT_CHANGE
 
 
 def _typical(sightings: Sequence[Instance]) -> Instance:
-    """One primitive with the median look of a track's sightings."""
-    clear = [leaf for leaf in sightings if leaf.visible >= _CLEARLY_SEEN] or sightings
+    """Returns one primitive with the commonest symbol and the median look of a track's sightings."""
+    clear = [leaf for leaf in sightings if leaf.visible >= _MIN_VISIBLE] or sightings
     ((symbol, _),) = Counter(leaf.symbol for leaf in reversed(clear)).most_common(1)
     named = sorted((leaf for leaf in clear if leaf.symbol == symbol), key=lambda leaf: leaf.width / leaf.height)
     middle = named[len(named) // 2]
@@ -140,7 +155,7 @@ def _typical(sightings: Sequence[Instance]) -> Instance:
 
 
 def measurement(leaf: Instance, typical: Instance) -> tuple[float, ...]:
-    """The COLUMNS of one sighting."""
-    noise = max(leaf.position_sigma, _LEAST_NOISE * min(leaf.width, leaf.height))
+    """Returns the `COLUMNS` of one sighting, given its track's typical primitive."""
+    noise = max(leaf.position_sigma, _MIN_NOISE * min(leaf.width, leaf.height))
     measured = leaf.sighting is Sighting.MEASURED
     return leaf.x, leaf.y, leaf.angle if _alike(leaf, typical) else np.nan, leaf.size, noise if measured else np.inf

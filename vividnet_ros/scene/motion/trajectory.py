@@ -1,4 +1,4 @@
-"""Roll-outs as packed arrays."""
+"""The results of roll-outs as packed arrays, and their conversion to observations."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,18 +10,20 @@ from vividnet_ros.scene.model import Instance, Kind, Observation, Sighting
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
 
+# The columns of a body's state. `STATE` in an array's shape means this axis.
 STATE = ("x", "y", "angle", "vx", "vy", "spin")
+# The standard deviations that follow `STATE` in a prediction with uncertainty.
 SIGMAS = ("position_sigma", "velocity_sigma", "angle_sigma")
-# Nine times in ten, a point lies within this many standard deviations of where it is expected in a plane.
+# The radius, in standard deviations, of the circle that holds 90% of a 2D normal distribution: √(-2 ln 0.1).
 REGION = 2.146
 
-# A scene so many seconds on, as far as it concerns the primitives with these tracks: each one's STATE.
-# Each track comes with the seconds by which its velocity is out of date.
+# Predicts where hidden tracks go. It takes a scene, the seconds to advance, and for each wanted track the seconds by
+# which its velocity is out of date. It returns the STATE of those tracks' primitives.
 HiddenTrackPredictor: TypeAlias = Callable[[Observation, float, Mapping[int, float]], Mapping[int, Sequence[float]]]
 
 
 class Contact(NamedTuple):
-    """Two objects met, at this place and closing speed."""
+    """A contact between two objects, with its time, place and closing speed."""
 
     tracks: tuple[int, int]
     stamp_ns: int
@@ -32,7 +34,7 @@ class Contact(NamedTuple):
 
 @dataclass(frozen=True)
 class ContactList:
-    """Contacts by candidate, and then by time."""
+    """The contacts of all candidates as packed arrays, sorted by candidate and then by time."""
 
     candidates: Array = field(default_factory=lambda: np.zeros(0, np.int64))
     stamps_ns: Array = field(default_factory=lambda: np.zeros(0, np.int64))
@@ -41,6 +43,7 @@ class ContactList:
     speeds: Array = field(default_factory=lambda: np.zeros(0))
 
     def of(self, candidate: int) -> list[Contact]:
+        """Returns one candidate's contacts in order of time."""
         columns = (self.tracks, self.stamps_ns, self.points, self.speeds)
         rows = zip(*(column[self.candidates == candidate].tolist() for column in columns), strict=True)
         return [Contact((a, b), stamp, point.real, point.imag, speed) for (a, b), stamp, point, speed in rows]
@@ -48,9 +51,9 @@ class ContactList:
 
 @dataclass(frozen=True)
 class Trajectory:
-    """The futures of `start.objects`, and then of the `parts` that move on joints, for each candidate action.
+    """The predicted states of `start.objects`, and then of the `parts` that move on joints, for each candidate.
 
-    The last three fields are set where memory holds it.
+    `first_id`, `timeline` and `episode` are set if the prediction is stored in memory.
     """
 
     start: Observation
@@ -64,10 +67,11 @@ class Trajectory:
 
     @property
     def tracks(self) -> tuple[int, ...]:
-        """What the third axis of `states` runs over."""
+        """The tracks along the third axis of `states`."""
         return (*(item.track for item in self.start.objects), *self.parts)
 
     def observations(self, candidate: int = 0) -> list[Observation]:
+        """Returns one candidate's prediction as an observation for each step."""
         return [
             replace(
                 at_state(self.start, stamp, states, self.parts),
@@ -81,7 +85,7 @@ class Trajectory:
 
 
 def imagined(item: Instance, position_sigma: float = 0.0, velocity_sigma: float = 0.0) -> Instance:
-    """The same instance, marked as resting on no sighting."""
+    """Returns the instance and its parts marked as imagined rather than seen, with these standard deviations."""
     parts = tuple(imagined(part, position_sigma, velocity_sigma) for part in item.parts)
     return replace(
         item, sighting=Sighting.IMAGINED, position_sigma=position_sigma, velocity_sigma=velocity_sigma, parts=parts
@@ -93,20 +97,21 @@ def _in_state(item: Instance, state: Sequence[float]) -> Instance:
     return imagined(item, *sigmas[:2]).moved(complex(x, y), angle - item.angle).moving(complex(vx, vy), spin)
 
 
-def _bent(item: Instance, states: Mapping[int, Sequence[float]]) -> Instance:
+def _with_part_states(item: Instance, states: Mapping[int, Sequence[float]]) -> Instance:
+    """Moves the parts of `item` that have an entry in `states`, and refits the bounding boxes around them."""
     if item.track in states:
         return _in_state(item, states[item.track])
     if not any(leaf.track in states for leaf in item.leaves()):
         return item
-    parts = tuple(_bent(part, states) for part in item.parts)
+    parts = tuple(_with_part_states(part, states) for part in item.parts)
     centre, width, height = geometry.box(parts, item.angle)
     return replace(item, parts=parts, x=centre.real, y=centre.imag, width=width, height=height)
 
 
 def at_state(start: Observation, stamp_ns: int, states: Array, parts: Sequence[int] = ()) -> Observation:
-    """The predicted observation in which `start.objects`, and then these parts, have these states."""
+    """Returns the predicted observation in which `start.objects`, and then these parts, have these states."""
     rows, count = states.tolist(), len(start.objects)
     objects = tuple(map(_in_state, start.objects, rows))
     if parts:
-        objects = tuple(_bent(item, dict(zip(parts, rows[count:], strict=True))) for item in objects)
+        objects = tuple(_with_part_states(item, dict(zip(parts, rows[count:], strict=True))) for item in objects)
     return replace(start, objects=objects, stamp_ns=stamp_ns, kind=Kind.PREDICTED, ended=(), id=None)

@@ -11,29 +11,34 @@ from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import HARMONICS, Array
 
-# Sides that differ by less than this share count as equal: a camera cannot tell them apart.
+# Sides that differ by less than this share count as equal, since a camera cannot tell them apart. With a smaller share,
+# noise would make discs and squares lose their symmetry.
 EQUAL_SIDES = 0.06
-# A harmonic weaker than this is outline noise, and breaks no symmetry.
+# A harmonic of an outline's signature that is weaker than this is noise, and breaks no symmetry. With a larger value,
+# slightly lopsided blobs would count as symmetric.
 FAINT_HARMONIC = 0.05
 
 
 class Shape(Protocol):
-    """A terminal symbol. Points are in the instance's own frame: centroid at 0, width along +x."""
+    """The geometry of a primitive (a terminal symbol).
+
+    Points are in the instance's own frame, with the centroid at 0 and the width along +x.
+    """
 
     symbol: str
     symbol_id: int
 
     def outline(self, item: Instance) -> Array:
-        """Corners of the outer outline, running from +x towards +y."""
+        """Returns the corners of the outer outline, running from +x towards +y."""
 
     def distance(self, item: Instance, points: Array) -> Array:
-        """Signed distance to the outer outline, negative inside."""
+        """Returns the signed distance from each point to the outer outline, negative inside."""
 
     def symmetry(self, item: Instance) -> int:
-        """Order of rotational symmetry, or 0 where every turn looks the same."""
+        """Returns the order of rotational symmetry, or 0 if every turn looks the same."""
 
     def continued(self, item: Instance, before: Instance) -> Instance:
-        """The same outline, described so that its angle follows on from `before`."""
+        """Returns the same outline, described by the equivalent angle that follows on best from `before`."""
 
 
 def _sides_equal(item: Instance) -> bool:
@@ -41,13 +46,14 @@ def _sides_equal(item: Instance) -> bool:
 
 
 def _nearest_quarter_turn(item: Instance, angle: float) -> Instance:
+    """Describes the same shape by the quarter turn nearest to `angle`, swapping width and height as needed."""
     quarters = round((angle - item.angle) / (math.pi / 2))
     width, height = (item.height, item.width) if quarters % 2 else (item.width, item.height)
     return replace(item, angle=item.angle + quarters * math.pi / 2, width=width, height=height)
 
 
 class Circle:
-    """Any ellipse."""
+    """The `circle` primitive, which covers any ellipse."""
 
     symbol = "circle"
     symbol_id = 1
@@ -79,7 +85,7 @@ class Circle:
 
 
 class Square:
-    """Any rectangle."""
+    """The `square` primitive, which covers any rectangle."""
 
     symbol = "square"
     symbol_id = 2
@@ -100,7 +106,10 @@ class Square:
 
 
 class Triangle:
-    """Any triangle: a base along the width axis, and an apex `skew` widths off its middle, towards -y."""
+    """The `triangle` primitive: any triangle.
+
+    Its base lies along the width axis. Its apex lies towards -y, `skew` widths off the base's middle.
+    """
 
     symbol = "triangle"
     symbol_id = 3
@@ -125,7 +134,7 @@ class Triangle:
         return replace(chosen, angle=before.angle + math.remainder(chosen.angle - before.angle, math.tau))
 
     def descriptions(self, item: Instance, corners: list[complex]) -> list[Instance]:
-        """The triangle with these corners on each usable base, the most even first."""
+        """Returns the triangle with these corners once for each side that can be its base, the least skewed first."""
         centre, found = sum(corners) / 3, []
         for index in range(3):
             right, left, apex = corners[index - 2], corners[index - 1], corners[index]
@@ -147,12 +156,13 @@ class Triangle:
 
 
 class Blob:
-    """Any other outline: our form of completeness (4.2.3)."""
+    """The `blob` primitive, which covers any other outline and so makes the set of primitives complete (4.2.3)."""
 
     symbol = "blob"
     symbol_id = 4
+    # The turns that `continued` tries, half a degree apart, and the factor by which each multiplies a signature.
     _TURNS = np.linspace(-np.pi, np.pi, 720, endpoint=False)
-    _SPINS = np.exp(1j * np.outer(_TURNS, HARMONICS))
+    _TURN_FACTORS = np.exp(1j * np.outer(_TURNS, HARMONICS))
 
     def outline(self, item: Instance) -> Array:
         contour = np.array(item.contour)
@@ -168,13 +178,13 @@ class Blob:
     def continued(self, item: Instance, before: Instance) -> Instance:
         corners = self.outline(item) * cmath.rect(1, item.angle)
         expected = polygons.signature(self.outline(before) * cmath.rect(1, before.angle))
-        match = (self._SPINS @ (expected * polygons.signature(corners).conj())).real
+        match = (self._TURN_FACTORS @ (expected * polygons.signature(corners).conj())).real
         # The slight pull towards no turn chooses between the poses of a symmetric outline.
         turn = self._TURNS[np.argmax(match - 0.02 * abs(match.max()) * self._TURNS**2)]
         return self.around(item, item.centre + corners, before.angle + float(turn))
 
     def around(self, item: Instance, corners: Array, angle: float | None = None) -> Instance:
-        """The blob with these corners. Without `angle`, its strongest harmonic sets the width axis."""
+        """Returns `item` as a blob with these corners. Without `angle`, a strong harmonic sets the width axis."""
         centre = polygons.centroid(corners)
         if angle is None:
             signature = polygons.signature(corners - centre)
@@ -188,7 +198,10 @@ class Blob:
 
 
 class Drawn(Blob):
-    """An added primitive. It carries its decoder's outline, so it can be drawn where that is not installed."""
+    """The shape of any primitive that a user has added.
+
+    The instance carries its decoder's outline, so it can be drawn where that decoder is not installed.
+    """
 
     def distance(self, item: Instance, points: Array) -> Array:
         corners = self.outline(item)
@@ -202,9 +215,12 @@ class Drawn(Blob):
         return self.around(item, item.centre + self.outline(item) * cmath.rect(1, item.angle), before.angle + turn)
 
 
+# The one instance of each shape, since shapes have no state.
 CIRCLE, SQUARE, TRIANGLE, BLOB, DRAWN = Circle(), Square(), Triangle(), Blob(), Drawn()
+# The built-in shapes by symbol.
 SHAPES: dict[str, Shape] = {shape.symbol: shape for shape in (CIRCLE, SQUARE, TRIANGLE, BLOB)}
 
 
 def shape_of(leaf: Instance) -> Shape:
+    """Returns the shape of a primitive, which is `DRAWN` for any that is not built in."""
     return SHAPES.get(leaf.symbol, DRAWN)

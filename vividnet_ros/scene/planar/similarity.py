@@ -1,4 +1,4 @@
-"""Changes of axes: between cameras' poses, and between pixels, which have y down, and metres, which have y up."""
+"""Converts scenes between coordinate frames: between camera poses, and between pixels (y down) and metres (y up)."""
 
 import cmath
 import math
@@ -16,21 +16,21 @@ Points = TypeVar("Points", complex, Array)
 
 @dataclass(frozen=True)
 class Similarity:
-    """Mirrors y if it is `flipped`, then scales and turns about 0, and then shifts."""
+    """A similarity transform. It mirrors y if `flipped`, then scales and turns about 0, and then shifts."""
 
     shift: complex = 0j
     turn: float = 0.0
     scale: float = 1.0
     flipped: bool = False
 
-    def vector(self, own: Points) -> Points:
-        return cmath.rect(self.scale, self.turn) * (own.conjugate() if self.flipped else own)
+    def vector(self, vectors: Points) -> Points:
+        return cmath.rect(self.scale, self.turn) * (vectors.conjugate() if self.flipped else vectors)
 
-    def point(self, own: Points) -> Points:
-        return self.shift + self.vector(own)
+    def point(self, points: Points) -> Points:
+        return self.shift + self.vector(points)
 
     def outline(self, corners: tuple[complex, ...]) -> tuple[complex, ...]:
-        """It still runs from +x towards +y."""
+        """Transforms an outline. A mirrored one is reversed, so that it still runs from +x towards +y."""
         return tuple(self.point(np.array(corners, complex))[:: -1 if self.flipped else 1].tolist())
 
     @property
@@ -39,6 +39,7 @@ class Similarity:
         return replace(unshifted, shift=-unshifted.vector(self.shift))
 
     def instance(self, item: Instance) -> Instance:
+        """Transforms an instance and its parts: pose, size, motion, uncertainty and geometric attributes."""
         if self == SAME:
             return item
         scale, way = self.scale, -1 if self.flipped else 1
@@ -62,7 +63,7 @@ class Similarity:
         )  # fmt: skip
 
     def scene(self, observation: Observation) -> Observation:
-        """Moves its objects, view and masks. The rest is the caller's to put right."""
+        """Transforms an observation's objects, view and masks. The caller must update its unit and other fields."""
         if self == SAME:
             return observation
         return replace(
@@ -73,11 +74,15 @@ class Similarity:
         )
 
 
+# The identity transform.
 SAME = Similarity()
 
 
 def to_picture(observation: Observation) -> Similarity:
-    """Into the pixels of the picture that covers the observation's view. Lessons are kept so, whatever the unit."""
+    """Returns the transform into the pixels of a picture that covers the observation's view.
+
+    Lessons are stored in such pixels, whatever the scene's unit.
+    """
     unshifted = Similarity(scale=1 / observation.pixel, flipped=observation.y_up)
     if not observation.view:
         return unshifted
@@ -86,14 +91,14 @@ def to_picture(observation: Observation) -> Similarity:
 
 
 def pictured(observation: Observation) -> Observation:
-    """The scene in those pixels."""
+    """Returns the observation converted to the pixels that `to_picture` defines."""
     if (mapping := to_picture(observation)) == SAME:
         return observation
     return replace(mapping.scene(observation), unit=PIXELS, resolution=0.0)
 
 
 def seen_from(observation: Observation, camera: Pose) -> Observation:
-    """The same scene as a camera at another pose of its episode would have it."""
+    """Returns the observation with its objects in the coordinates of another camera pose of the same episode."""
     axes = observation.axes
     shift, turn = axes.origin - camera.origin, axes.angle - camera.angle
     objects = (

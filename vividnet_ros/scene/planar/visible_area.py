@@ -1,4 +1,4 @@
-"""What a camera could see: its view, less what a hand or the robot's own body hid."""
+"""The area that a camera could see: its view, without what a hand or the robot's own body hid."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,21 +10,30 @@ from vividnet_ros.scene.planar.polygons import Array
 
 
 class VisibleArea(NamedTuple):
+    """The outline of a camera's `view`, and the outlines of the `masked` areas that hide parts of it."""
+
     view: Sequence[complex]
     masked: Sequence[Sequence[complex]] = ()
 
     def beyond_view(self, points: Array) -> Array:
-        """The signed distance of each point outside the view."""
+        """Returns each point's signed distance from the edge of the view, positive outside it."""
         return polygons.signed_distance(np.array(self.view), points)
 
     def under_mask(self, points: Array) -> Array:
-        """The signed distance of each point inside the nearest mask."""
+        """Returns each point's signed distance from the nearest mask's edge, positive under the mask."""
         depths = [-polygons.signed_distance(np.array(outline), points) for outline in self.masked]
         return np.max(depths, axis=0) if depths else np.full(points.shape, -np.inf)
 
     def unseen(self, points: Array) -> Array:
+        """Returns each point's signed distance from the visible area, positive where it cannot be seen."""
         return np.maximum(self.beyond_view(points), self.under_mask(points))
 
     def outline(self) -> list[complex]:
-        """One outline with a slit to each mask. It tells inside from outside, but gives no true distances."""
-        return [*self.view, *(own for mask in self.masked for own in (self.view[0], *mask, mask[0], self.view[0]))]
+        """Returns the area as one outline, with a slit leading to each mask.
+
+        This tells inside from outside, but the slits make distances to it wrong.
+        """
+        return [
+            *self.view,
+            *(corner for mask in self.masked for corner in (self.view[0], *mask, mask[0], self.view[0])),
+        ]
