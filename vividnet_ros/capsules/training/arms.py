@@ -1,4 +1,4 @@
-"""Hands, grippers and cues that reach in over a table."""
+"""Draws hands, grippers and billiard cues that reach over the table in a training picture."""
 
 import cmath
 
@@ -10,21 +10,28 @@ from vividnet_ros.capsules.training import shading, textures
 from vividnet_ros.capsules.training.textures import log_uniform
 from vividnet_ros.scene.planar.polygons import Array
 
+# The BGR ends of the range that skin colours are drawn from.
 _SKIN_DARK, _SKIN_PALE = np.array([35, 55, 95], np.float32), np.array([175, 190, 240], np.float32)
+# The BGR colour of a cue.
 _WOOD = np.array([130, 185, 215], np.float32)
-# Far enough to leave any picture.
+# How far an arm or a cue extends, in pixels: far enough to leave any training picture.
 _FAR = 400
+# Fractional bits in OpenCV's drawing coordinates. An eighth of a pixel keeps thin fingers and cues smooth.
 _SUBPIXEL_BITS = 3
 
 
 class _Figure:
-    """Limbs drawn in a frame whose origin is the wrist, and whose x axis points to the finger tips."""
+    """A drawing of limbs, in a frame whose origin is the wrist and whose x axis points to the finger tips.
+
+    `cover` is the coverage of each pixel, from 0 to 255, and `paint` is its unlit colour.
+    """
 
     def __init__(self, size: int, wrist: complex, heading: complex) -> None:
         self.cover, self.paint = np.zeros((size, size), np.uint8), np.zeros((size, size, 3), np.float32)
         self._wrist, self._heading = wrist, heading
 
     def limb(self, start: complex, end: complex, radii: tuple[float, float], colour: Array) -> None:
+        """Draws a tapered bar with round ends, whose radii at `start` and `end` are `radii`."""
         ring = np.exp(2j * np.pi * np.arange(12) / 12)
         points = self._wrist + self._heading * np.concatenate((start + radii[0] * ring, end + radii[1] * ring))
         fixed = (np.column_stack((points.real, points.imag)) * 2**_SUBPIXEL_BITS).astype(np.int32)
@@ -35,6 +42,7 @@ class _Figure:
 
 
 def _hand(rng: Generator, figure: _Figure, width: float) -> None:
+    """Draws a sleeve, a forearm and a bare or gloved hand that is about `width` pixels wide."""
     skin = _SKIN_DARK + (_SKIN_PALE - _SKIN_DARK) * rng.random() + rng.normal(0, 8, 3)
     glove = skin if rng.random() < 0.7 else textures.colour(rng) * rng.choice([0.2, 1])
     elbow, spread = -3.2 * width * cmath.rect(1, rng.normal(0, 0.2)), rng.uniform(0.03, 0.3)
@@ -52,6 +60,7 @@ def _hand(rng: Generator, figure: _Figure, width: float) -> None:
 
 
 def _gripper(rng: Generator, figure: _Figure, width: float) -> None:
+    """Draws a robot's arm with a two-fingered gripper."""
     body, jaws, opening = textures.colour(rng), textures.colour(rng) * 0.5, width * rng.uniform(0.15, 0.6)
     figure.limb(-width, -_FAR, (0.5 * width, 0.9 * width), body)
     figure.limb(0, -width, (0.35 * width, 0.4 * width), textures.colour(rng))
@@ -61,6 +70,7 @@ def _gripper(rng: Generator, figure: _Figure, width: float) -> None:
 
 
 def _cue(rng: Generator, figure: _Figure, width: float) -> None:
+    """Draws a billiard cue that passes through the place of the hand."""
     way, radius = cmath.rect(1, rng.normal(0, 0.35)), max(width * rng.uniform(0.04, 0.1), 0.4)
     grip = width * complex(1, rng.uniform(-0.4, 0.4))
     tip, colour = grip + way * width * rng.uniform(0.8, 5), _WOOD * rng.choice([0.15, rng.uniform(0.6, 1.15)])
@@ -68,9 +78,12 @@ def _cue(rng: Generator, figure: _Figure, width: float) -> None:
     figure.limb(tip, tip - way * 3 * radius, (radius, radius), np.array([230, 230, 230], np.float32))
 
 
-def reach_in(rng: Generator, picture: Array, light: shading.Lighting, thing_size: float, outwards: complex) -> Array:
-    """Draws one that comes from the direction `outwards`, and returns the pixels that it covers."""
-    size, width = len(picture), float(np.clip(thing_size * log_uniform(rng, 0.9, 2.6), 6, 55))
+def draw_arm(rng: Generator, picture: Array, light: shading.Lighting, object_size: float, outwards: complex) -> Array:
+    """Draws a random hand, gripper or cue into the picture, and returns the mask of the pixels that it covers.
+
+    `outwards` is the unit direction that it comes from, and `object_size` the size of a typical object in pixels.
+    """
+    size, width = len(picture), float(np.clip(object_size * log_uniform(rng, 0.9, 2.6), 6, 55))
     wrist = complex(size, size) / 2 + outwards * size * complex(rng.uniform(0, 0.48), rng.uniform(-0.35, 0.35))
     figure, kind = _Figure(size, wrist, -outwards * cmath.rect(1, rng.normal(0, 0.4))), rng.random()
     if kind > 0.25:
@@ -80,10 +93,10 @@ def reach_in(rng: Generator, picture: Array, light: shading.Lighting, thing_size
     alpha = figure.cover / np.float32(255)
     covered = alpha > 0.4
     depth = cv2.distanceTransform(covered.view(np.uint8), cv2.DIST_L2, 3)
-    facing = shading.normals(
+    normals = shading.normals(
         np.minimum(depth, size), max(0.3 * width, 1), textures.noise(rng, alpha.shape, width / 3)[..., 0]
     )
-    face = shading.lit(rng, light, figure.paint, facing, picture[::8, ::8].mean(axis=(0, 1)), rng.uniform(0, 0.3))
+    face = shading.lit(rng, light, figure.paint, normals, picture[::8, ::8].mean(axis=(0, 1)), rng.uniform(0, 0.3))
     picture *= shading.shadow(light, alpha, min(width * rng.uniform(0.3, 1.5), 25), rests_on_edge=False)[..., None]
     picture += (face - picture) * alpha[..., None]
     return covered

@@ -14,33 +14,41 @@ from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import SHAPES
 
-# A hollow deeper than this is labelled as table: the network cannot see its rim from the middle.
-_DEEPEST_HOLLOW = 42
-_SHADOW_ROOM = 14
-# The owner's number for whatever reaches in over the table. Objects count up from 1.
+# A hollow whose middle is more than this many pixels from its outline is labelled as table, since the network cannot
+# see the rim from there.
+_MAX_HOLLOW_DEPTH = 42
+# Pixels kept around an object for its shadow. That covers the largest offset of a shadow, and some of its blur.
+_SHADOW_MARGIN = 14
+# The number in `Canvas.owner` for an arm or a cue. Objects count up from 1, and `labels` uses 255 for the table.
 _ARM = 254
-_SEAM = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
-_OUTLINE = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+# A pixel is on a seam if this neighbourhood holds two objects, so objects that nearly touch have a seam too.
+_SEAM_KERNEL = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
+# The smallest neighbourhood, so that an outline's label is one pixel wide on each side of the edge.
+_OUTLINE_KERNEL = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 Window = tuple[slice, slice]
 
 
 @dataclass(frozen=True)
 class LabelledScene:
-    """A BGR picture and its truth. `symbols` holds symbol ids, and 0 on the table."""
+    """A BGR training picture, with its ground truth for each pixel."""
 
     picture: Array
     masks: Array  # (H, W, 3): silhouette, seam and outline
-    symbols: Array
-    hollow: Array
-    weight: Array
+    symbols: Array  # the symbol id of the object at each pixel, and 0 on the table
+    hollow: Array  # inside the hollow of a rim
+    weight: Array  # how much each pixel counts in the loss
     objects: tuple[Instance, ...]
     beyond: Array  # off the table: its rail, the floor and the room
     reaching: Array  # a hand, an arm or a cue
 
 
 class Canvas:
-    """A table that objects are laid on one by one, under one light."""
+    """A table that objects are laid on one by one, under one light.
+
+    `owner` holds the number of the object at each pixel, or 0, and `solid` is true there except in hollows. `table` is
+    the table's mean colour. `line_art` scenes have plain colours and no shadows.
+    """
 
     def __init__(self, rng: Generator, size: int, line_art: bool) -> None:
         self.rng, self.size, self.line_art = rng, size, line_art
@@ -61,7 +69,7 @@ class Canvas:
         self.shadow_blur = log_uniform(rng, 0.6, 4)
 
     def colour(self, contrast: float) -> Array:
-        """A colour that this stage's camera can tell from the table."""
+        """Returns a random colour that differs from the table's by `contrast`, and is grey if the camera is."""
         while True:
             colour = textures.colour(self.rng, self.table, contrast)
             if not self.grey:
@@ -70,27 +78,33 @@ class Canvas:
                 return np.full(3, colour.mean())
 
     def margin(self, item: Instance) -> int:
-        """How far beyond the object's outline `paint` may draw."""
-        return _SHADOW_ROOM if self.shadow else 2
+        """Returns how many pixels beyond the object's outline `paint` may draw."""
+        return _SHADOW_MARGIN if self.shadow else 2
 
     def lay(self, item: Instance, colour: Array) -> None:
-        """Adds the object, unless it would be mostly out of view, bury another or lie on one like print."""
+        """Paints and labels the object, or leaves it out if the result would be ambiguous.
+
+        It is left out if it barely shows, hides too much of another object, or lies on one like a printed mark.
+        """
         window, points = render.patch(item, self.size, self.size, self.margin(item))
         if min(points.shape) < 4:
             return
         depth = -geometry.outer_distance(item, points)
         alpha = render.coverage(np.maximum(-depth, depth - item.stroke) if item.stroke else -depth)
         body = (
-            (depth > 0) & (depth < max(item.stroke, 4)) if depth.max() > _DEEPEST_HOLLOW and item.stroke else depth > 0
+            (depth > 0) & (depth < max(item.stroke, 4))
+            if depth.max() > _MAX_HOLLOW_DEPTH and item.stroke
+            else depth > 0
         )
         area, owner = int(body.sum()), self.owner[window]
+        # For each earlier object: the pixels that show now, and those that the new object would cover.
         shown = np.bincount(self.owner[self.solid], minlength=len(self.areas) + 1)[1:]
         buried = np.bincount(owner[body & self.solid[window]], minlength=len(self.areas) + 1)[1:]
         if area < 24 or buried.sum() > 0.55 * area or (shown - buried < 0.55 * np.array(self.areas)).any():
             return
         if item.stroke and buried.sum() > 0.08 * area:
             return
-        # Two overlapping things of one colour would be one blob to any eye.
+        # Two overlapping objects of one colour cannot be told apart, so labelling them as two would mislead.
         for index in np.flatnonzero(buried > 0.015 * np.minimum(area, self.areas)):
             if not item.stroke and np.linalg.norm(colour - self.colours[index]) < 40:
                 return
@@ -112,17 +126,18 @@ class Canvas:
         under += (face - under) * alpha[..., None]
 
     def labels(self, picture: Array) -> LabelledScene:
+        """Returns the finished `picture` with the labels of everything that was laid on the canvas."""
         owner = np.where(self.reaching, _ARM, self.owner).astype(np.uint8)
         body = owner > 0
-        highest = cv2.dilate(owner, _SEAM)
-        # A seam runs on over the table at its ends, so that no sliver of silhouette gets round it.
-        seam = (highest > 0) & (highest != cv2.erode(np.where(body, owner, 255).astype(np.uint8), _SEAM))
-        outline = cv2.morphologyEx(owner, cv2.MORPH_GRADIENT, _OUTLINE) > 0
+        highest = cv2.dilate(owner, _SEAM_KERNEL)
+        # A seam extends onto the table at its ends, so that no sliver of silhouette still joins the two objects.
+        seam = (highest > 0) & (highest != cv2.erode(np.where(body, owner, 255).astype(np.uint8), _SEAM_KERNEL))
+        outline = cv2.morphologyEx(owner, cv2.MORPH_GRADIENT, _OUTLINE_KERNEL) > 0
         ids = np.zeros(256, np.uint8)
         ids[1 : len(self.objects) + 1] = [SHAPES[item.symbol].symbol_id for item in self.objects]
-        # A small object counts for more than its few pixels, and a seam for more still.
-        worth = np.concatenate(([1], np.clip(30 / np.sqrt(np.bincount(owner.ravel())[1:] + 1), 1, 4)))
-        weight = (worth[highest] + 2 * cv2.dilate(seam.astype(np.uint8), _SEAM)).astype(np.float32)
+        # Pixels of small objects and of seams are rare, so they get more weight.
+        owner_weights = np.concatenate(([1], np.clip(30 / np.sqrt(np.bincount(owner.ravel())[1:] + 1), 1, 4)))
+        weight = (owner_weights[highest] + 2 * cv2.dilate(seam.astype(np.uint8), _SEAM_KERNEL)).astype(np.float32)
         masks, hollow = np.stack((body, seam, outline), axis=-1), body & ~self.solid & ~self.reaching
         return LabelledScene(
             picture, masks, ids[owner], hollow, weight, tuple(self.objects), self.beyond, self.reaching
@@ -130,7 +145,10 @@ class Canvas:
 
 
 def photograph(rng: Generator, picture: Array, coarseness: float, clean: bool) -> Array:
-    """What a camera makes of the stage: uneven light, blur, few pixels, noise and compression."""
+    """Simulates a camera: adds uneven light, blur, low resolution, noise and JPEG compression.
+
+    `coarseness` is the factor by which the resolution falls. A `clean` picture gets only that loss.
+    """
     size = len(picture)
     if not clean:
         picture = picture * (1 + textures.noise(rng, picture.shape, rng.uniform(80, 300)) * rng.uniform(0, 0.2))

@@ -1,4 +1,4 @@
-"""Flat, drawn scenes from our own decoders under heavy randomisation: the data set of equation 5.1."""
+"""Flat scenes, drawn by the primitives' decoders under heavy randomisation: the data set of equation 5.1."""
 
 import cv2
 import numpy as np
@@ -9,25 +9,29 @@ from vividnet_ros.capsules.training.canvas import Canvas, LabelledScene, photogr
 from vividnet_ros.capsules.training.textures import log_uniform
 
 
-def _populate(stage: Canvas, coarseness: float) -> None:
-    rng, size = stage.rng, stage.size
-    typical = log_uniform(rng, max(10, 8 * coarseness), 48) if rng.random() < 0.84 else rng.uniform(50, 115)
-    count = rng.integers(1, max(3, int(min(26, 0.75 * (size / typical) ** 2))) + 1)
-    sociable, hollow = rng.uniform(0.1, 0.8), 0.9 if stage.line_art else rng.choice([0, 0, 0.1, 0.3, 0.9])
-    twins, contrast = (
-        rng.random() < (0.8 if stage.line_art else 0.2),
-        110 if stage.line_art else rng.choice([24, 45, 80]),
+def _populate(canvas: Canvas, coarseness: float) -> None:
+    """Lays random primitives on the canvas: scattered, next to each other, or inside a hollow one."""
+    rng, size = canvas.rng, canvas.size
+    typical_size = log_uniform(rng, max(10, 8 * coarseness), 48) if rng.random() < 0.84 else rng.uniform(50, 115)
+    count = rng.integers(1, max(3, int(min(26, 0.75 * (size / typical_size) ** 2))) + 1)
+    neighbour_chance, hollow_chance = (
+        rng.uniform(0.1, 0.8),
+        0.9 if canvas.line_art else rng.choice([0, 0, 0.1, 0.3, 0.9]),
     )
-    colour = stage.colour(contrast)
+    twins, contrast = (
+        rng.random() < (0.8 if canvas.line_art else 0.2),
+        110 if canvas.line_art else rng.choice([24, 45, 80]),
+    )
+    colour = canvas.colour(contrast)
     if rng.random() < 0.1:
         for wall in layout.walls(rng, size):
-            stage.lay(wall, colour)
+            canvas.lay(wall, colour)
     for _ in range(count):
-        item = layout.primitive(rng, max(typical * log_uniform(rng, 0.55, 1.7), 6.5 * coarseness, 7))
-        if rng.random() < hollow:
-            item = layout.hollowed(rng, item, 0.7 * coarseness if stage.line_art else 0.9)
-        if stage.objects and rng.random() < sociable:
-            other = stage.objects[rng.integers(len(stage.objects))]
+        item = layout.primitive(rng, max(typical_size * log_uniform(rng, 0.55, 1.7), 6.5 * coarseness, 7))
+        if rng.random() < hollow_chance:
+            item = layout.hollowed(rng, item, 0.7 * coarseness if canvas.line_art else 0.9)
+        if canvas.objects and rng.random() < neighbour_chance:
+            other = canvas.objects[rng.integers(len(canvas.objects))]
             item = other if twins and rng.random() < 0.4 else item
             overlap = max(item.stroke, 1) if twins or item.stroke else 0.45 * min(item.size, other.size)
             gap = rng.uniform(-overlap, 0) if rng.random() < 0.45 else rng.uniform(-0.5, 3.5)
@@ -39,19 +43,19 @@ def _populate(stage: Canvas, coarseness: float) -> None:
             )
         else:
             item = item.moved(complex(*rng.uniform(0, size, 2)))
-        colour = colour if twins else stage.colour(contrast)
-        faded = stage.line_art and rng.random() < 0.4
-        stage.lay(item, stage.table + (colour - stage.table) * (rng.uniform(0.5, 1) if faded else 1))
+        colour = colour if twins else canvas.colour(contrast)
+        faded = canvas.line_art and rng.random() < 0.4
+        canvas.lay(item, canvas.table + (colour - canvas.table) * (rng.uniform(0.5, 1) if faded else 1))
 
 
 def example(rng: Generator, size: int) -> LabelledScene:
-    """One random scene, `size` pixels square, at the scale that the encoder works at."""
+    """Returns a random flat scene, `size` pixels square, at the scale that the encoder works at."""
     line_art = rng.random() < 0.12
-    stage = Canvas(rng, size, line_art)
+    canvas = Canvas(rng, size, line_art)
     coarseness = rng.uniform(1.3, 3.2) if rng.random() < (0.7 if line_art else 0.1) else 1.0
     if rng.random() > 0.04:
-        _populate(stage, coarseness)
-    picture = photograph(rng, stage.picture, coarseness, clean=rng.random() < (0.75 if line_art else 0.06))
-    if stage.grey:
+        _populate(canvas, coarseness)
+    picture = photograph(rng, canvas.picture, coarseness, clean=rng.random() < (0.75 if line_art else 0.06))
+    if canvas.grey:
         picture = cv2.cvtColor(picture.mean(axis=2).astype(np.uint8), cv2.COLOR_GRAY2BGR)
-    return stage.labels(picture)
+    return canvas.labels(picture)

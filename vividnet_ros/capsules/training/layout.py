@@ -13,13 +13,14 @@ from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import BLOB
 
-_CANVAS = 96
+# The side, in pixels, of the bitmap that a tool's outline is traced from. It holds arms of about 32 pixels each way.
+_TOOL_RASTER_SIDE = 96
 
 
-def _limbs(rng: Generator) -> Array:
-    """The outline of a tool-like thing: bars and knobs joined into a tee, an ell, a cross or a hook."""
-    canvas = np.zeros((_CANVAS, _CANVAS), np.uint8)
-    joint, heading = complex(_CANVAS / 2, _CANVAS / 2), rng.uniform(0, 2 * np.pi)
+def _tool_outline(rng: Generator) -> Array:
+    """Returns the outline of a tool-like object: bars and knobs joined into a tee, an ell, a cross or a hook."""
+    canvas = np.zeros((_TOOL_RASTER_SIDE, _TOOL_RASTER_SIDE), np.uint8)
+    joint, heading = complex(_TOOL_RASTER_SIDE / 2, _TOOL_RASTER_SIDE / 2), rng.uniform(0, 2 * np.pi)
     square, thickness = rng.random() < 0.6, rng.uniform(3, 9)
     for _ in range(rng.integers(2, 5)):
         along = cmath.rect(1, heading)
@@ -36,7 +37,7 @@ def _limbs(rng: Generator) -> Array:
 
 
 def _notched(rng: Generator) -> Array:
-    """A rectangle with a bite out of a corner or a side."""
+    """Returns the corners of a rectangle with a notch in a corner or a side."""
     width, depth = rng.uniform(0.7, 1.4), rng.uniform(0.35, 0.75)
     right = width * rng.uniform(0.55, 0.8)
     left = right * rng.uniform(0.25, 0.5) if rng.random() < 0.6 else 0
@@ -45,9 +46,10 @@ def _notched(rng: Generator) -> Array:
 
 
 def _blob_corners(rng: Generator) -> Array:
+    """Returns the corners of a random tool, notched block, wavy blob, star, arrow, arc, pentagon or hexagon."""
     kind = rng.random()
     if kind < 0.3:
-        return _limbs(rng)
+        return _tool_outline(rng)
     if kind < 0.45:
         return _notched(rng)
     if kind < 0.62:
@@ -70,13 +72,13 @@ def _blob_corners(rng: Generator) -> Array:
 
 
 def blob(rng: Generator, size: float, angle: float) -> Instance:
-    """A random outline that is no circle, rectangle or triangle, centred at the origin."""
+    """Returns a blob with a random outline that is no circle, rectangle or triangle, centred at the origin."""
     item = BLOB.around(Instance("blob"), _blob_corners(rng))
     return item.moved(0, angle, size / item.size)
 
 
 def primitive(rng: Generator, size: float) -> Instance:
-    """A random filled primitive of about this size, centred at the origin."""
+    """Returns a random filled primitive of about this size in pixels, centred at the origin."""
     symbol = str(rng.choice(["circle", "square", "triangle", "blob"], p=[0.31, 0.26, 0.22, 0.21]))
     angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.8 else np.pi / 2 * rng.integers(4)
     if symbol == "blob" and size > 13:
@@ -94,27 +96,30 @@ def primitive(rng: Generator, size: float) -> Instance:
 
 
 def hollowed(rng: Generator, item: Instance, thinnest: float) -> Instance:
-    """The same primitive as a rim, where it is large enough to have a hollow."""
-    most = min(item.width, item.height) * {"triangle": 0.14, "blob": 0.06}.get(item.symbol, 0.22)
-    if most <= thinnest:
+    """Returns the primitive as a rim at least `thinnest` pixels wide, or unchanged if it is too small for that."""
+    thickest = min(item.width, item.height) * {"triangle": 0.14, "blob": 0.06}.get(item.symbol, 0.22)
+    if thickest <= thinnest:
         return item
-    return replace(item, attributes={**item.attributes, "stroke": log_uniform(rng, thinnest, most)})
+    return replace(item, attributes={**item.attributes, "stroke": log_uniform(rng, thinnest, thickest)})
 
 
 def beside(rng: Generator, item: Instance, other: Instance, gap: float) -> Instance:
-    """`item` slid towards `other` until about `gap` is left between them."""
+    """Returns `item` placed on a random side of `other`, with about `gap` pixels between them."""
     if rng.random() < 0.5:
         item = item.moved(0, other.angle + np.pi / 2 * rng.integers(4) - item.angle)
     square_on = rng.random() < 0.4
-    way = cmath.rect(1, other.angle + np.pi / 2 * rng.integers(4) if square_on else rng.uniform(0, 2 * np.pi))
-    own, theirs = (geometry.outline(item) - item.centre) / way, (geometry.outline(other) - other.centre) / way
-    item = item.moved(other.centre + way * (theirs.real.max() - own.real.min() + gap))
-    left = min(geometry.outer_distance(a, geometry.outline(b)).min() for a, b in ((item, other), (other, item)))
-    return item.moved(item.centre - way * max(float(left) - gap, 0))
+    direction = cmath.rect(1, other.angle + np.pi / 2 * rng.integers(4) if square_on else rng.uniform(0, 2 * np.pi))
+    item_outline, other_outline = (
+        (geometry.outline(item) - item.centre) / direction,
+        (geometry.outline(other) - other.centre) / direction,
+    )
+    item = item.moved(other.centre + direction * (other_outline.real.max() - item_outline.real.min() + gap))
+    remaining = min(geometry.outer_distance(a, geometry.outline(b)).min() for a, b in ((item, other), (other, item)))
+    return item.moved(item.centre - direction * max(float(remaining) - gap, 0))
 
 
 def walls(rng: Generator, size: int) -> list[Instance]:
-    """Bars along the sides of the picture, as round a game board."""
+    """Returns bars or one hollow square along the sides of the picture, like the walls of a game board."""
     thickness, inset = rng.uniform(3.5, 14), rng.uniform(0, 22)
     reach, middle = size / 2 - inset, complex(size, size) / 2
     if rng.random() < 0.3:

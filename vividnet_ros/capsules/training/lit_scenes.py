@@ -1,4 +1,4 @@
-"""Scenes as cameras see them: lit and glossy solids, sparse or packed, on tables that end."""
+"""Realistic training scenes: lit and glossy solids, sparse or packed, on tables whose edges may be in view."""
 
 import cmath
 from dataclasses import replace
@@ -14,23 +14,30 @@ from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
 
-# No shadow is cast from higher than this many pixels, which keeps an object's window small.
-_HIGHEST = 16
-_MOST_PACKED = 45
+# The maximum height, in pixels, that a shadow is cast from. It keeps the window that an object is drawn in small.
+_MAX_HEIGHT = 16
+# The maximum number of objects in a packed group. Each adds to the time that a scene takes to draw.
+_MAX_PACKED = 45
+# The kinds that can be packed as discs.
 _ROUND_KINDS = ("ball", "coin", "cap", "sweet", "nut")
-# Much of a room cannot be told from objects in so small a view, so mistakes there count for less.
+# The weight in the loss of pixels far off the table, where a table's pixel has 1. Much of a room cannot be told from
+# objects in so small a view, so mistakes there count for less.
 _ROOM_WEIGHT = 0.4
 
 
 class _LitCanvas(Canvas):
-    """`kind` and `metal` say what the next object is."""
+    """A canvas that paints objects as shaded solids with shadows, under a camera that may be tilted.
+
+    `kind` and `metal` describe the next object, and `moving` is the chance that it has motion blur. `clearance` is each
+    pixel's distance inside the table's edge or cushion.
+    """
 
     def __init__(self, rng: Generator, size: int) -> None:
         super().__init__(rng, size, line_art=False)
         self.light, self.kind, self.metal = shading.Lighting.random(rng), solids.random_kind(rng), False
         self.tilt = rng.choice([0, rng.uniform(0, 0.45), rng.uniform(0, 0.75)])
         self.moving = rng.choice([0, 0, 0.25])
-        self.room = np.full((size, size), np.inf, np.float32)
+        self.clearance = np.full((size, size), np.inf, np.float32)
         if rng.random() < 0.25:
             # Many real tables are paper, or pale wood.
             pale = rng.uniform(150, 245) * (
@@ -46,7 +53,9 @@ class _LitCanvas(Canvas):
 
     def margin(self, item: Instance) -> int:
         return int(
-            3 + (3.2 if self.light.low else 1.5) * min(self.kind.height[1] * min(item.width, item.height) / 2, _HIGHEST)
+            3
+            + (3.2 if self.light.low else 1.5)
+            * min(self.kind.height[1] * min(item.width, item.height) / 2, _MAX_HEIGHT)
         )
 
     def paint(self, item: Instance, window: Window, alpha: Array, depth: Array, colour: Array) -> None:
@@ -62,26 +71,31 @@ class _LitCanvas(Canvas):
             depth = np.minimum(depth, abs(complex(item.width, item.height)) * rng.uniform(0.42, 0.49) - np.abs(points))
             alpha = np.clip(depth + 0.5, 0, 1)
         alpha = alpha.astype(np.float32)
-        height = min(rng.uniform(*kind.height) * max(float(depth.max()), 1), _HIGHEST)
+        height = min(rng.uniform(*kind.height) * max(float(depth.max()), 1), _MAX_HEIGHT)
         along = (points * cmath.rect(1, -item.angle)).real / max(item.width, 1)
-        # A tilted camera sees the near side of whatever has upright sides.
+        # A tilted camera sees the near side of an object that has upright sides.
         side = min(height * self.tilt, 0.7 * float(depth.max())) if kind.bevel[1] < 0.5 else 0.0
         top = np.minimum(depth, shading.shifted(depth + 50, -1j * side) - 50) if side > 0.5 else depth
         face = solids.face(rng, kind, self.metal, self.light, colour, solids.Top(top, along, item.angle, under))
         if side > 0.5:
             face += (colour * rng.uniform(0.35, 0.9) - face) * np.clip(0.5 - top, 0, 1)[..., None]
         footprint = shading.shifted(alpha, 0.5j * height * self.tilt) if kind.name == "ball" else alpha
-        left = shading.shadow(self.light, footprint, height, rests_on_edge=kind.name != "ball")
+        light_left = shading.shadow(self.light, footprint, height, rests_on_edge=kind.name != "ball")
         face = face.clip(0, 270) * alpha[..., None]
         if rng.random() < self.moving:
-            by = cmath.rect(min(rng.uniform(0.15, 0.9) * min(item.width, item.height), 14), rng.uniform(0, 7))
-            face, alpha, left = (solids.streaked(layer.astype(np.float32), by) for layer in (face, alpha, left))
-        left = np.where(self.solid[window], 0.7 + 0.3 * left, left)[..., None]
-        under *= (left**self.light.tint if self.light.low else left) * (1 - alpha)[..., None]
+            movement = cmath.rect(min(rng.uniform(0.15, 0.9) * min(item.width, item.height), 14), rng.uniform(0, 7))
+            face, alpha, light_left = (
+                solids.motion_blurred(layer.astype(np.float32), movement) for layer in (face, alpha, light_left)
+            )
+        light_left = np.where(self.solid[window], 0.7 + 0.3 * light_left, light_left)[..., None]
+        under *= (light_left**self.light.tint if self.light.low else light_left) * (1 - alpha)[..., None]
         under += face
 
-    def paint_for(self, metal: bool) -> Array:
-        """A colour for the next object. Shading shows even a ball of the table's own colour."""
+    def next_colour(self, metal: bool) -> Array:
+        """Sets whether the next object is metal, and returns a colour for it.
+
+        A ball may be near the table's colour, since its shading still shows it.
+        """
         rng, self.metal = self.rng, metal
         if not metal:
             return self.colour(rng.choice([15, 45, 70]) if self.kind.name == "ball" else rng.choice([35, 60, 80]))
@@ -92,59 +106,60 @@ class _LitCanvas(Canvas):
         return np.asarray(colour + rng.normal(0, 5, 3), np.float32)
 
     def place(self, item: Instance, colour: Array) -> None:
-        """Lays it, unless it would be off the table."""
+        """Lays the object on the canvas, unless it would reach off the table."""
         x, y = np.rint(polygons.as_pairs(geometry.outline(item))).clip(0, self.size - 1).astype(int).T
-        if self.room[y, x].min() > -0.45 * min(item.width, item.height) * self.tilt - 1:
+        if self.clearance[y, x].min() > -0.45 * min(item.width, item.height) * self.tilt - 1:
             self.lay(item, colour)
 
 
-def _pack(stage: _LitCanvas, typical: float) -> None:
-    """Things of one kind that touch all round, so that little table shows between them."""
-    rng, kind = stage.rng, stage.kind
-    count = int(min((stage.size / typical) ** 2 * rng.uniform(0.3, 1.5) + 3, rng.uniform(8, _MOST_PACKED)))
-    sizes = typical * (rng.choice(rng.uniform(0.75, 1.25, 3), count) if kind.name == "coin" else np.ones(count))
-    squash, middle = 1 - 0.5 * stage.tilt, complex(*rng.uniform(0.35, 0.65, 2)) * stage.size
-    centres = solids.packed(rng, sizes / 2 * rng.uniform(0.98, 1.12), 0.55 * typical * count**0.5)
-    metal, alike = rng.random() < kind.metal, rng.random() < 0.4
-    colour = stage.paint_for(metal)
+def _pack(canvas: _LitCanvas, typical_size: float) -> None:
+    """Lays a group of objects of one kind that touch all round, so that little table shows between them."""
+    rng, kind = canvas.rng, canvas.kind
+    count = int(min((canvas.size / typical_size) ** 2 * rng.uniform(0.3, 1.5) + 3, rng.uniform(8, _MAX_PACKED)))
+    sizes = typical_size * (rng.choice(rng.uniform(0.75, 1.25, 3), count) if kind.name == "coin" else np.ones(count))
+    squash, middle = 1 - 0.5 * canvas.tilt, complex(*rng.uniform(0.35, 0.65, 2)) * canvas.size
+    centres = solids.packed(rng, sizes / 2 * rng.uniform(0.98, 1.12), 0.55 * typical_size * count**0.5)
+    metal, same_colour = rng.random() < kind.metal, rng.random() < 0.4
+    colour = canvas.next_colour(metal)
     for index in np.argsort(centres.imag):
         centre = middle + complex(centres[index].real, centres[index].imag * squash)
         item = solids.outline(rng, kind, sizes[index], squash)
-        stage.place(item.moved(centre, scale=sizes[index] / max(item.width, item.height)), colour)
-        colour = colour if alike else stage.paint_for(metal)
+        canvas.place(item.moved(centre, scale=sizes[index] / max(item.width, item.height)), colour)
+        colour = colour if same_colour else canvas.next_colour(metal)
 
 
-def _somewhere(stage: _LitCanvas, item: Instance, allowed: Array) -> Instance:
-    """The object on one of the allowed pixels, if there are any."""
+def _randomly_placed(canvas: _LitCanvas, item: Instance, allowed: Array) -> Instance:
+    """Returns the object moved to a random pixel of the mask `allowed`, or unmoved if the mask is empty."""
     if not len(places := np.flatnonzero(allowed)):
         return item
-    y, x = divmod(int(stage.rng.choice(places)), stage.size)
-    return item.moved(complex(x + stage.rng.random(), y + stage.rng.random()))
+    y, x = divmod(int(canvas.rng.choice(places)), canvas.size)
+    return item.moved(complex(x + canvas.rng.random(), y + canvas.rng.random()))
 
 
-def _scatter(stage: _LitCanvas, typical: float, smallest: float) -> None:
-    rng, size = stage.rng, stage.size
-    mixed, alike, sociable = rng.random() < 0.35, rng.random() < 0.3, rng.uniform(0, 0.6)
-    colour = stage.paint_for(rng.random() < stage.kind.metal)
-    for _ in range(rng.integers(2, max(3, int(min(16, 0.5 * (size / typical) ** 2))) + 1)):
-        stage.kind = solids.random_kind(rng) if mixed else stage.kind
-        if mixed or not alike:
-            colour = stage.paint_for(rng.random() < stage.kind.metal)
-        across = max(typical * (log_uniform(rng, 0.6, 1.6) if mixed else rng.uniform(0.85, 1.15)), smallest)
-        item = solids.outline(rng, stage.kind, across, 1 - 0.5 * stage.tilt)
-        item = _somewhere(stage, item, stage.room > 0.5 * across)
-        if stage.objects and rng.random() < sociable:
-            other = stage.objects[rng.integers(len(stage.objects))]
+def _scatter(canvas: _LitCanvas, typical_size: float, smallest: float) -> None:
+    """Lays objects at random places, some of them next to another object or to the table's edge."""
+    rng, size = canvas.rng, canvas.size
+    mixed, same_colour, neighbour_chance = rng.random() < 0.35, rng.random() < 0.3, rng.uniform(0, 0.6)
+    colour = canvas.next_colour(rng.random() < canvas.kind.metal)
+    for _ in range(rng.integers(2, max(3, int(min(16, 0.5 * (size / typical_size) ** 2))) + 1)):
+        canvas.kind = solids.random_kind(rng) if mixed else canvas.kind
+        if mixed or not same_colour:
+            colour = canvas.next_colour(rng.random() < canvas.kind.metal)
+        across = max(typical_size * (log_uniform(rng, 0.6, 1.6) if mixed else rng.uniform(0.85, 1.15)), smallest)
+        item = solids.outline(rng, canvas.kind, across, 1 - 0.5 * canvas.tilt)
+        item = _randomly_placed(canvas, item, canvas.clearance > 0.5 * across)
+        if canvas.objects and rng.random() < neighbour_chance:
+            other = canvas.objects[rng.integers(len(canvas.objects))]
             overlap = 0.4 * min(item.height, other.height) * (rng.random() < 0.3)
             item = layout.beside(rng, item, other, rng.uniform(-overlap - 0.3, 2))
-            item = replace(item, angle=0.0) if stage.kind.name in ("coin", "cap") else item
+            item = replace(item, angle=0.0) if canvas.kind.name in ("coin", "cap") else item
         elif rng.random() < 0.3:
-            item = _somewhere(stage, item, np.abs(stage.room - across * rng.uniform(0.1, 0.7)) < 1)
-        stage.place(item, colour)
+            item = _randomly_placed(canvas, item, np.abs(canvas.clearance - across * rng.uniform(0.1, 0.7)) < 1)
+        canvas.place(item, colour)
 
 
 def _exposed(rng: Generator, picture: Array) -> Array:
-    """The picture with a lamp's bright spot or dark corners, and the exposure that the camera chose."""
+    """Returns the picture with a random bright spot or vignette, sharpening and exposure."""
     size = len(picture)
     if rng.random() < 0.4:
         y, x = np.indices((size, size), np.float32) / size - rng.uniform(0, 1, (2, 1, 1)).astype(np.float32)
@@ -156,35 +171,35 @@ def _exposed(rng: Generator, picture: Array) -> Array:
 
 
 def example(rng: Generator, size: int, hard: bool = False) -> LabelledScene:
-    """One random scene, `size` pixels square, at the scale that the encoder works at.
+    """Returns a random lit scene, `size` pixels square, at the scale that the encoder works at.
 
-    A `hard` one more often has long shadows, an arm, and things whose parts differ in colour.
+    A `hard` scene more often has long shadows, an arm, and objects whose parts differ in colour.
     """
-    stage = _LitCanvas(rng, size)
+    canvas = _LitCanvas(rng, size)
     if hard and rng.random() < 0.45:
-        stage.light = stage.light.lowered(rng)
+        canvas.light = canvas.light.lowered(rng)
     if hard and rng.random() < 0.15:
-        stage.kind = solids.many_coloured(rng)
+        canvas.kind = solids.many_coloured(rng)
     coarseness = rng.uniform(1.2, 2.1) if rng.random() < 0.2 else 1.0
     smallest = 6.5 * coarseness
-    largest = 26 if stage.kind.name == "ball" and rng.random() < 0.8 else 50 if rng.random() < 0.75 else 110
-    typical = log_uniform(rng, max(smallest, largest / 4.5), largest) * (1.6 if stage.kind.name == "card" else 1)
-    if rng.random() < (0.6 if stage.kind.name == "ball" else 0.22):
-        stage.room, stage.beyond = rooms.end_table(rng, stage.picture, min(typical, 25))
+    largest = 26 if canvas.kind.name == "ball" and rng.random() < 0.8 else 50 if rng.random() < 0.75 else 110
+    typical_size = log_uniform(rng, max(smallest, largest / 4.5), largest) * (1.6 if canvas.kind.name == "card" else 1)
+    if rng.random() < (0.6 if canvas.kind.name == "ball" else 0.22):
+        canvas.clearance, canvas.beyond = rooms.draw_table_edge(rng, canvas.picture, min(typical_size, 25))
     elif rng.random() < 0.08:
-        rooms.caption(rng, stage.picture)
-    if stage.kind.name in _ROUND_KINDS and rng.random() < (0.45 if stage.kind.name == "coin" else 0.2):
-        _pack(stage, typical)
+        rooms.caption(rng, canvas.picture)
+    if canvas.kind.name in _ROUND_KINDS and rng.random() < (0.45 if canvas.kind.name == "coin" else 0.2):
+        _pack(canvas, typical_size)
     elif rng.random() > 0.04:
-        _scatter(stage, typical, smallest)
-    if rng.random() < (0.3 if stage.beyond.any() else 0.09) * (1.8 if hard else 1):
-        y, x = np.nonzero(stage.beyond)
+        _scatter(canvas, typical_size, smallest)
+    if rng.random() < (0.3 if canvas.beyond.any() else 0.09) * (1.8 if hard else 1):
+        y, x = np.nonzero(canvas.beyond)
         outwards = complex(x.mean() - size / 2, y.mean() - size / 2) if len(x) else complex(*rng.normal(0, 1, 2))
-        stage.reaching = arms.reach_in(rng, stage.picture, stage.light, typical, outwards / abs(outwards))
-        stage.reaching &= ~stage.beyond
-    picture = photograph(rng, _exposed(rng, stage.picture), coarseness, clean=False)
-    if stage.grey:
+        canvas.reaching = arms.draw_arm(rng, canvas.picture, canvas.light, typical_size, outwards / abs(outwards))
+        canvas.reaching &= ~canvas.beyond
+    picture = photograph(rng, _exposed(rng, canvas.picture), coarseness, clean=False)
+    if canvas.grey:
         picture = cv2.cvtColor(picture.mean(axis=2).astype(np.uint8), cv2.COLOR_GRAY2BGR)
-    labelled = stage.labels(picture)
-    far_off = stage.beyond & (stage.room < -typical)
+    labelled = canvas.labels(picture)
+    far_off = canvas.beyond & (canvas.clearance < -typical_size)
     return replace(labelled, weight=np.where(far_off, _ROOM_WEIGHT, labelled.weight).astype(np.float32))

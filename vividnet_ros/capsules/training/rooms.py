@@ -1,4 +1,4 @@
-"""Where a table ends: its cushion, rail and pockets, the room beyond, and captions over the picture."""
+"""Draws a table's surroundings: its cushion, rail and pockets, the room beyond, and captions over the picture."""
 
 import cmath
 
@@ -12,11 +12,12 @@ from vividnet_ros.scene.planar.polygons import Array
 
 
 def _blend(picture: Array, colour: Array | float, share: Array) -> None:
+    """Blends the colour into the picture in place, with `share` as each pixel's opacity."""
     picture += (colour - picture) * np.clip(share, 0, 1)[..., None]
 
 
 def _edges(rng: Generator, size: int) -> tuple[Array, Array]:
-    """Each pixel's distance inside the table's edge, and its place along that edge."""
+    """Chooses a round or straight-sided table, and returns each pixel's distance inside and along its edge."""
     y, x = np.indices((size, size), np.float32) - size / 2
     points = x + 1j * y
     if rng.random() < 0.12:
@@ -31,7 +32,7 @@ def _edges(rng: Generator, size: int) -> tuple[Array, Array]:
 
 
 def _room(rng: Generator, size: int, table: Array) -> Array:
-    """A floor unlike the table, with furniture, people and signs as random patches."""
+    """Returns a picture of a floor unlike the table, with random patches for furniture, people and signs."""
     room = textures.table(rng, size)
     room += textures.colour(rng, table, 60) * rng.choice([0.35, 1]) - room.mean(axis=(0, 1))
     for _ in range(rng.choice([0, 3, 10, 25])):
@@ -48,28 +49,33 @@ def _room(rng: Generator, size: int, table: Array) -> Array:
     return cv2.GaussianBlur(room, (0, 0), rng.uniform(0.5, 1.5))
 
 
-def end_table(rng: Generator, picture: Array, thing_size: float) -> tuple[Array, Array]:
-    """Draws the table's end. Returns each pixel's distance inside any cushion, and which pixels are off the table."""
+def draw_table_edge(rng: Generator, picture: Array, object_size: float) -> tuple[Array, Array]:
+    """Draws the table's edge and the room into the picture, at a scale that suits objects of `object_size` pixels.
+
+    Returns each pixel's distance inside the cushion, or the edge if there is none, and the mask of pixels off the
+    table.
+    """
     size, table = len(picture), picture[::8, ::8].mean(axis=(0, 1))
     inside, along = _edges(rng, size)
-    cushion = thing_size * rng.uniform(0.3, 1.3) * (rng.random() < 0.55)
+    cushion = object_size * rng.uniform(0.3, 1.3) * (rng.random() < 0.55)
     if cushion:
         nose = inside - cushion
         _blend(picture, picture * rng.uniform(0.7, 1.25) + rng.uniform(0, 15), 0.5 - nose)
-        shade = np.exp(-np.abs(nose) / log_uniform(rng, 0.5, 0.4 * thing_size + 1)) * np.clip(nose + 1.5, 0, 1)
+        shade = np.exp(-np.abs(nose) / log_uniform(rng, 0.5, 0.4 * object_size + 1)) * np.clip(nose + 1.5, 0, 1)
         _blend(picture, 0.0, shade * rng.uniform(0.1, 0.75))
     _blend(picture, _room(rng, size, table), 0.5 - inside)
     if cushion or rng.random() < 0.5:
-        width = thing_size * rng.uniform(0.8, 3.5) if cushion else log_uniform(rng, 2, 30)
+        width = object_size * rng.uniform(0.8, 3.5) if cushion else log_uniform(rng, 2, 30)
         rail = textures.colour(rng, table, 50) * rng.uniform(0.3, 1)
         sheen = 1 + 0.2 * np.sin(inside * rng.uniform(0.1, 1)) * rng.random()
         _blend(picture, rail * sheen[..., None], np.minimum(0.5 - inside, width + inside))
-        pitch = thing_size * rng.uniform(3, 7)
-        _blend(picture, 235.0, (0.5 + thing_size / 8 - np.hypot(inside + width / 2, along % pitch - pitch / 2)))
+        # White dots along the rail, like the sights of a pool table.
+        pitch = object_size * rng.uniform(3, 7)
+        _blend(picture, 235.0, (0.5 + object_size / 8 - np.hypot(inside + width / 2, along % pitch - pitch / 2)))
     beyond = inside < 0
     if cushion:
-        pitch = thing_size * rng.uniform(8, 25)
-        radius, offset = thing_size * rng.uniform(0.8, 1.4), rng.uniform(0, pitch)
+        pitch = object_size * rng.uniform(8, 25)
+        radius, offset = object_size * rng.uniform(0.8, 1.4), rng.uniform(0, pitch)
         pocket = radius - np.hypot(inside + radius * rng.uniform(-0.3, 0.6), (along + offset) % pitch - pitch / 2)
         _blend(picture, textures.colour(rng), np.minimum(pocket + 2, 0.5 - inside) * rng.random())
         _blend(picture, rng.uniform(5, 45), pocket + 0.5)

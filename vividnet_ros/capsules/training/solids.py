@@ -17,7 +17,10 @@ from vividnet_ros.scene.planar.shapes import BLOB
 
 @dataclass(frozen=True)
 class SolidKind:
-    """`bevel` and `height` are ranges, in half widths. `metal` and `printed` are chances."""
+    """A kind of everyday object, which is chosen with the probability `share`.
+
+    `bevel` and `height` are ranges, in half widths. `metal` and `printed` are probabilities.
+    """
 
     name: str
     share: float
@@ -34,9 +37,10 @@ class Top(NamedTuple):
     depth: Array  # the distance inside its edge
     along: Array  # from -0.5 to 0.5 over its length
     angle: float  # the direction of its length
-    under: Array  # what it covers
+    under: Array  # the picture that the object covers
 
 
+# The kinds of object in lit scenes. Their shares must add up to 1.
 KINDS = (
     SolidKind("ball", 0.24, (1, 1), (1.0, 2.0), metal=0.05),
     SolidKind("coin", 0.17, (0.04, 0.15), (0.08, 0.3), metal=0.95),
@@ -49,15 +53,17 @@ KINDS = (
     SolidKind("card", 0.05, (0.02, 0.04), (0.02, 0.1), printed=1.0),
     SolidKind("tool", 0.09, (0.2, 1), (0.3, 1.5), metal=0.4, printed=0.2),
 )
+# Points on a quarter of the unit circle, for a capsule's round ends.
 _QUARTER = np.exp(0.5j * np.pi * np.linspace(0, 1, 5))
 
 
 def random_kind(rng: Generator) -> SolidKind:
+    """Returns one of `KINDS`, chosen by their shares."""
     return KINDS[rng.choice(len(KINDS), p=[kind.share for kind in KINDS])]
 
 
 def many_coloured(rng: Generator) -> SolidKind:
-    """A kind with handles, heads or halves of other colours, which must not be cut into pieces."""
+    """Returns a kind with a handle, head or half of another colour, which the encoder must learn not to split."""
     return replace(rng.choice([kind for kind in KINDS if kind.name in ("capsule", "rod", "tool")]), sectioned=True)  # type: ignore[arg-type]
 
 
@@ -66,7 +72,7 @@ def _blob(corners: Array, angle: float) -> Instance:
 
 
 def _rod(rng: Generator, size: float) -> Array:
-    """A bolt, a screw, a pen or a screwdriver: a shaft, with a head or a handle at one end."""
+    """Returns the corners of a bolt, screw, pen or screwdriver: a shaft with a head or a handle at one end."""
     half = max(size * rng.uniform(0.12, 0.35), 1.8)
     length = half * log_uniform(rng, 5, 24)
     neck = length * rng.uniform(0.3, 0.5) if rng.random() < 0.3 else half * rng.uniform(0.7, 2)
@@ -78,7 +84,7 @@ def _rod(rng: Generator, size: float) -> Array:
 
 
 def _forked(rng: Generator, size: float) -> Array:
-    """Pliers, scissors or a spanner: two prongs that part from one stem."""
+    """Returns the corners of pliers, scissors or a spanner: two prongs that part from one stem."""
     half, prong, stem = rng.uniform(0.06, 0.11), rng.choice([rng.uniform(0.15, 0.3), rng.uniform(0.7, 1.3)]), 1.6
     opening = 0.04 + prong * rng.uniform(0.06, 0.25)
     inner = [0.1, 0.1 + 0.4 * prong + opening * 1j, 0.1 + prong + opening * 1j]
@@ -88,7 +94,10 @@ def _forked(rng: Generator, size: float) -> Array:
 
 
 def outline(rng: Generator, kind: SolidKind, size: float, squash: float) -> Instance:
-    """One of that kind at the origin. The camera's tilt leaves `squash` of a flat disc's height."""
+    """Returns a primitive at the origin with a random outline of this kind, about `size` pixels across.
+
+    `squash` is the factor by which the camera's tilt shortens a flat disc's height.
+    """
     angle = rng.uniform(0, 2 * np.pi)
     if kind.name == "ball":
         return Instance("circle", width=size, height=size)
@@ -118,15 +127,15 @@ def outline(rng: Generator, kind: SolidKind, size: float, squash: float) -> Inst
 
 
 def _sections(rng: Generator, paint: Array, along: Array, count: int) -> Array:
-    """Other colours from some points of its length on, as on a two-coloured capsule or a tool with a handle."""
+    """Changes the paint's colour at `count` places along the object, as on a capsule or a tool with a handle."""
     for start in np.sort(rng.uniform(-0.3, 0.3, count)):
         colour = shading.METALS[0] if rng.random() < 0.3 else textures.colour(rng)
         paint = paint + (colour - paint) * np.clip((along - start) * 40, 0, 1)[..., None]
     return paint
 
 
-def _labelled(rng: Generator, paint: Array, depth: Array, angle: float) -> Array:
-    """With a die's or a card's pips, or with a label that covers most of it."""
+def _with_pips_or_label(rng: Generator, paint: Array, depth: Array, angle: float) -> Array:
+    """Returns the paint with a die's or a card's pips, or with a label that covers most of it."""
     deepest, ink = float(depth.max()), textures.colour(rng, paint.mean(axis=(0, 1)), 110)
     if rng.random() < 0.35:
         label = ink + noise(rng, depth.shape, deepest * rng.uniform(0.1, 0.5) + 1, channels=3) * rng.uniform(0, 70)
@@ -140,7 +149,7 @@ def _labelled(rng: Generator, paint: Array, depth: Array, angle: float) -> Array
 
 
 def _relief(rng: Generator, kind: SolidKind, depth: Array, along: Array, metal: bool) -> Array | None:
-    """Heights in pixels: a coin's portrait and rim, a bolt's thread, a brick's studs, or a rough skin."""
+    """Returns a height map in pixels, or None: a coin's portrait, a bolt's thread, a brick's studs or roughness."""
     deepest = float(depth.max())
     if kind.name == "coin" or (kind.name == "cap" and rng.random() < 0.4):
         portrait = np.tanh(2 * noise(rng, depth.shape, max(deepest * rng.uniform(0.15, 0.5), 1))[..., 0])
@@ -159,45 +168,46 @@ def _relief(rng: Generator, kind: SolidKind, depth: Array, along: Array, metal: 
 
 
 def face(rng: Generator, kind: SolidKind, metal: bool, light: shading.Lighting, colour: Array, top: Top) -> Array:
-    """The top, painted and lit."""
+    """Returns the colours of the object's top face, painted and lit, for each pixel of its window."""
     depth, along, angle, under = top
     deepest, table = max(float(depth.max()), 1.0), under[::4, ::4].mean(axis=(0, 1))
     relief = None if kind.name == "ball" else _relief(rng, kind, depth, along, metal)
-    facing = shading.normals(depth, max(deepest * rng.uniform(*kind.bevel), 0.8), relief)
+    normals = shading.normals(depth, max(deepest * rng.uniform(*kind.bevel), 0.8), relief)
     paint = np.tile(colour, (*depth.shape, 1))
     if kind.name == "ball" and not metal:
-        paint = shading.ball_paint(rng, colour, facing)
+        paint = shading.ball_paint(rng, colour, normals)
     elif kind.name == "coin":
         if rng.random() < 0.2:
             paint += (shading.METALS[rng.integers(3)] - paint) * np.clip(depth - 0.3 * deepest, 0, 1)[..., None]
         paint *= 1 + noise(rng, depth.shape, deepest * rng.uniform(0.2, 1.5)) * rng.uniform(0.03, 0.2)
     elif kind.name in ("block", "card") and rng.random() < 0.5:
-        paint = _labelled(rng, paint, depth, angle)
+        paint = _with_pips_or_label(rng, paint, depth, angle)
     elif rng.random() < kind.printed:
         paint = textures.printed(rng, textures.finish(rng, colour, depth, under), depth)
-    sections = 1 if kind.sectioned else 0.2 if metal or kind.name == "tool" else 0.55
-    if kind.name in ("capsule", "rod", "tool") and rng.random() < sections:
+    section_chance = 1 if kind.sectioned else 0.2 if metal or kind.name == "tool" else 0.55
+    if kind.name in ("capsule", "rod", "tool") and rng.random() < section_chance:
         paint = _sections(rng, paint, along, 1 if kind.name == "capsule" else int(rng.integers(1, 3)))
     if metal:
-        paint = shading.mirrored(rng, paint, facing)
+        paint = shading.with_reflections(rng, paint, normals)
     gloss = rng.uniform(0.3, 1.5) * (
         rng.random() < (0.9 if kind.name == "ball" else 0.1 if kind.name == "card" else 0.6)
     )
-    return shading.lit(rng, light, paint, facing, table, gloss)
+    return shading.lit(rng, light, paint, normals, table, gloss)
 
 
 def packed(rng: Generator, radii: Array, extent: float) -> Array:
-    """Centres for discs of these radii, pushed together until they touch."""
+    """Returns complex centres for discs of these radii, scattered within `extent` and then packed to touch."""
     centres = extent * np.sqrt(rng.random(len(radii))) * np.exp(2j * np.pi * rng.random(len(radii)))
     wanted = radii[:, None] + radii - np.diag(2 * radii)
+    # The first rounds also pull the discs towards the origin. The rest only push overlapping discs apart.
     for pull in np.concatenate((np.full(12, 0.97), np.ones(18))):
         apart = centres[:, None] - centres
         centres = pull * centres + 0.45 * (polygons.unit(apart) * np.maximum(wanted - np.abs(apart), 0)).sum(axis=1)
     return np.asarray(centres)
 
 
-def streaked(layer: Array, by: complex) -> Array:
-    """The layer as it is blurred by moving that far during the exposure."""
+def motion_blurred(layer: Array, by: complex) -> Array:
+    """Returns the layer as it is blurred by moving `by` pixels during the exposure."""
     reach = int(abs(by) / 2) + 1
     kernel = np.zeros((2 * reach + 1, 2 * reach + 1), np.uint8)
     start, end = ((round(reach + way * by.real / 2), round(reach + way * by.imag / 2)) for way in (-1, 1))

@@ -1,4 +1,4 @@
-"""Random tables, and random finishes for the things on them. Pictures are float32 BGR, 0 to 255."""
+"""Random table tops, and random finishes for the objects on them. Pictures are float32 BGR, 0 to 255."""
 
 import colorsys
 
@@ -8,15 +8,17 @@ from numpy.random import Generator
 
 from vividnet_ros.scene.planar.polygons import Array
 
+# The characters of random words.
 _LETTERS = list("ABCDEFGHKMNOPRSTUWXZabcdeghkmnorsuy0123456789")
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
+    """Returns a random number between `low` and `high` whose logarithm is uniformly distributed."""
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
 def colour(rng: Generator, unlike: Array | None = None, contrast: float = 0.0) -> Array:
-    """A random colour, at least `contrast` away from `unlike`."""
+    """Returns a random colour, at least `contrast` away from `unlike`."""
     while True:
         kind = rng.random()
         if kind < 0.12:
@@ -29,7 +31,10 @@ def colour(rng: Generator, unlike: Array | None = None, contrast: float = 0.0) -
 
 
 def noise(rng: Generator, shape: tuple[int, ...], grain: float, stretch: float = 1.0, channels: int = 1) -> Array:
-    """Smooth noise of about unit spread, (H, W, channels), drawn out along a random direction."""
+    """Returns smooth noise, (H, W, channels), with a standard deviation of about 1.
+
+    Its features are `grain` pixels wide, and `stretch` times as long in a random direction.
+    """
     cells = rng.standard_normal((48, 48, channels), dtype=np.float32)
     turn = rng.uniform(0, np.pi) if rng.random() < 0.6 else np.pi / 2 * rng.integers(2)
     cos, sin = np.cos(turn) / grain, np.sin(turn) / grain
@@ -39,7 +44,7 @@ def noise(rng: Generator, shape: tuple[int, ...], grain: float, stretch: float =
 
 
 def _lattice(rng: Generator, size: int) -> tuple[Array, Array]:
-    """Two coordinates at right angles, often square to the picture and sometimes in perspective."""
+    """Returns each pixel's two coordinates in a random grid, which is often upright and sometimes in perspective."""
     turn = rng.uniform(0, np.pi) if rng.random() < 0.5 else rng.normal(0, 0.01) * rng.integers(2)
     y, x = np.mgrid[:size, :size].astype(np.float32)
     depth = 1 + y * float(rng.uniform(0, 0.4) / size if rng.random() < 0.25 else 0)
@@ -48,10 +53,12 @@ def _lattice(rng: Generator, size: int) -> tuple[Array, Array]:
 
 
 def _lines(coordinate: Array, pitch: float, width: float) -> Array:
+    """Returns the coverage, (H, W, 1), of parallel lines that repeat along the coordinate."""
     return np.clip(0.5 + width / 2 - np.abs(coordinate % pitch - pitch / 2), 0, min(width, 1))[..., None]
 
 
 def _pattern(rng: Generator, top: Array, base: Array) -> Array:
+    """Returns the table top with ruled lines, planks, a chequer or dots."""
     u, v = _lattice(rng, len(top))
     pitch, kind = (
         log_uniform(rng, 9, 70),
@@ -79,7 +86,7 @@ def _pattern(rng: Generator, top: Array, base: Array) -> Array:
 
 
 def table(rng: Generator, size: int) -> Array:
-    """An empty table top: plain, grained, speckled, stained, scratched or patterned."""
+    """Returns a random empty table top: plain, grained, speckled, stained, scratched or patterned."""
     base = colour(rng)
     top = np.tile(base, (size, size, 1))
     if rng.random() < 0.15:
@@ -106,11 +113,12 @@ def table(rng: Generator, size: int) -> Array:
 
 
 def word(rng: Generator) -> str:
+    """Returns one to eight random letters and digits."""
     return "".join(rng.choice(_LETTERS, rng.integers(1, 9)))
 
 
 def _print(rng: Generator, height: int, width: int) -> Array:
-    """Coverage of text, bars, spots or a code."""
+    """Returns the ink's coverage, (height, width, 1), for random text, bars, spots or a square code."""
     ink, side, kind = np.zeros((height, width), np.uint8), min(height, width), rng.random()
     if kind < 0.4:
         scale = side / 22 * log_uniform(rng, 0.07, 0.4)
@@ -138,15 +146,15 @@ def _print(rng: Generator, height: int, width: int) -> Array:
 
 
 def printed(rng: Generator, face: Array, depth: Array) -> Array:
-    """The face with print on it, clear of its edge. `depth` is each pixel's distance inside the outline."""
+    """Returns the face with print on it, clear of its edge. `depth` is each pixel's distance inside the outline."""
     margin = np.clip(depth - max(float(depth.max()), 1.0) * rng.uniform(0.05, 0.3) - 1, 0, 1)[..., None]
     return np.asarray(face + (colour(rng) - face) * _print(rng, *depth.shape) * margin)
 
 
 def finish(rng: Generator, base: Array, depth: Array, under: Array) -> Array:
-    """An object's face: shaded, textured, printed, rimmed, glassy or shiny.
+    """Returns an object's face in the colour `base`: randomly shaded, textured, printed, rimmed, glassy or shiny.
 
-    `depth` is each pixel's distance inside the outline, and `under` is what the object covers.
+    `depth` is each pixel's distance inside the outline, and `under` is the picture that the object covers.
     """
     height, width = depth.shape
     face, deepest = np.tile(base, (height, width, 1)), max(float(depth.max()), 1.0)
