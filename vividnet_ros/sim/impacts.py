@@ -8,13 +8,18 @@ from numpy.random import Generator
 
 from vividnet_ros.scene.planar.polygons import Array
 
+# The radius of the two circles that collide. It does not affect the impulse, which depends on the lever arms.
 _RADIUS = 1.0
-_INSTANT = 1e-7
+# The length of the one step that resolves an impact, in seconds: so short that the bodies do not move in it.
+_STEP_S = 1e-7
 
 
 @dataclass(frozen=True)
 class Impacts:
-    """N impacts at the origin, with the normal along +x. Columns are the sender and the receiver."""
+    """N impacts at the origin, with the normal along +x.
+
+    Vectors are complex numbers. Arrays with two columns hold the sender and then the receiver.
+    """
 
     inverse_mass: Array  # (N, 2)
     inverse_inertia: Array  # (N, 2)
@@ -22,10 +27,11 @@ class Impacts:
     velocity: Array  # (N,) of the receiver, against a sender at rest
     restitution: Array
     friction: Array
-    impulse: Array  # (N,) that the receiver took
+    impulse: Array  # (N,) on the receiver
 
 
 def impacts(rng: Generator, count: int) -> Impacts:
+    """Simulates `count` random impacts in pymunk, and returns their conditions and impulses."""
     mass = np.exp(rng.uniform(-3, 3, (count, 2)))
     inertia = mass * np.exp(rng.uniform(np.log(0.08), np.log(1.5), (count, 2)))
     lean = rng.uniform(-1.5, 1.5, (count, 2)) * (rng.random((count, 2)) < 0.65)
@@ -40,11 +46,12 @@ def impacts(rng: Generator, count: int) -> Impacts:
         for side, way in enumerate((-1, 1)):
             body = pymunk.Body(mass[i, side], inertia[i, side])
             body.position = (-arms[i, side].real, -arms[i, side].imag)
+            # Each body collides through a circle that just reaches past the origin, wherever its centre of mass is.
             rim = pymunk.Circle(body, _RADIUS + 1e-4, (arms[i, side].real + way * _RADIUS, arms[i, side].imag))
             # pymunk multiplies the two shapes' coefficients.
             rim.elasticity, rim.friction = restitution[i] ** 0.5, friction[i] ** 0.5
             space.add(body, rim)
         body.velocity = (velocity[i].real, velocity[i].imag)
-        space.step(_INSTANT)
+        space.step(_STEP_S)
         impulse[i] = (complex(*body.velocity) - velocity[i]) * body.mass
     return Impacts(1 / mass, 1 / inertia, arms, velocity, restitution, friction, impulse)

@@ -12,11 +12,16 @@ from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.sim.tabletop import FPS, Laws, Tabletop, Thing
 
+# Drag per second, and dry friction in pixels a second squared. A hard shot can rebound, and stops within seconds.
 LAWS = Laws(drag=0.4, table_friction=70.0)
-# Where each is in a layout.
+# The indices of the ring, the striker and the puck in a layout.
 TARGET, STRIKER, PUCK = range(3)
+# The minimum gap between things in a new layout, in pixels, so that each is seen as a separate object.
 _CLEARANCE = 24
-_KICK_EVERY, _KICK_SPEEDS = 3 * FPS // 2, (250, 650)
+# The frames between kicks while the table is `busy`. That leaves time for a collision and some free sliding.
+_KICK_EVERY = 3 * FPS // 2
+# The range of a kick's speed, in pixels a second. It is wide, since drag and friction differ only across speeds.
+_KICK_SPEEDS = (250, 650)
 
 
 def _part(symbol: str, colour: tuple[float, ...], width: float, height: float, stroke: float = 0.0) -> Instance:
@@ -24,10 +29,15 @@ def _part(symbol: str, colour: tuple[float, ...], width: float, height: float, s
     return Instance(symbol, width=width, height=height, attributes=attributes)
 
 
+# The target, which is only painted on the table.
 _RING = Thing((_part("circle", (0.15, 0.6, 0.3), 104, 104, 9),), static=True, solid=False)
+# The disc that a shot sets moving.
 _STRIKER = Thing((_part("circle", (0.15, 0.3, 0.85), 44, 44),), restitution=0.92, friction=0.05)
+# The disc that must end up in the ring.
 _PUCK = Thing((_part("circle", (0.88, 0.2, 0.15), 40, 40),), density=0.8, restitution=0.92, friction=0.05)
+# A fixed obstacle, which bounces less than a cushion.
 _BLOCK = Thing((_part("square", (0.95, 0.7, 0.1), 76, 36),), static=True, restitution=0.35)
+# Four fixed bars along the border of the 640×480 picture.
 _CUSHIONS = tuple(
     Thing((_part("square", (0.35, 0.2, 0.1), width, height).moved(place),), static=True, restitution=0.6)
     for width, height, place in (
@@ -44,7 +54,10 @@ def _at(thing: Thing, place: complex, angle: float = 0.0) -> Thing:
 
 
 def layout(rng: np.random.Generator) -> list[Thing]:
-    """One block lies between the puck and the ring. The striker is behind the puck, with a free way to it."""
+    """Returns a random layout, with one block between the puck and the ring.
+
+    The striker is behind the puck, and has a free way to it.
+    """
     while True:
         ring, puck, spare = (complex(rng.uniform(70, 570), rng.uniform(70, 410)) for _ in range(3))
         striker = puck + cmath.rect(rng.uniform(100, 170), cmath.phase(puck - ring) + rng.uniform(-1.3, 1.3))
@@ -56,7 +69,7 @@ def layout(rng: np.random.Generator) -> list[Thing]:
             30 < striker.real < 610
             and 30 < striker.imag < 450
             and all(
-                geometry.gap(own, other) > _CLEARANCE for at, own in enumerate(parts[:5]) for other in parts[at + 1 :]
+                geometry.gap(part, other) > _CLEARANCE for at, part in enumerate(parts[:5]) for other in parts[at + 1 :]
             )
             and all(geometry.gap(parts[STRIKER].moved((striker + puck) / 2), block.parts[0]) > 0 for block in blocks)
         ):
@@ -64,13 +77,16 @@ def layout(rng: np.random.Generator) -> list[Thing]:
 
 
 def scores(table: Tabletop) -> bool:
-    """Whether the puck's centre lies within the ring's inner edge."""
+    """Returns whether the puck's centre lies within the ring's inner edge."""
     truth = table.truth()
     return abs(truth[PUCK].centre - truth[TARGET].centre) < truth[TARGET].size / 2 - truth[TARGET].stroke
 
 
 class PuckTable:
-    """While `busy`, unseen players knock the striker and the puck about."""
+    """The showcase's simulated table and its camera picture.
+
+    While `busy` is set, the striker and the puck are kicked at random, which gives motion to learn from.
+    """
 
     def __init__(self, seed: int = 0) -> None:
         self._rng = rng = np.random.default_rng(seed)
@@ -80,33 +96,38 @@ class PuckTable:
         self.table, self.busy, self._frames = Tabletop(layout(rng), LAWS), False, 0
 
     def lay(self, things: list[Thing]) -> None:
+        """Replaces everything on the table with these things."""
         self.table = Tabletop(things, LAWS)
 
     def clear(self) -> None:
+        """Removes everything but the cushions."""
         self.lay([*_CUSHIONS])
 
     def strike(self, velocity: complex, index: int = STRIKER) -> None:
+        """Sets the velocity of the thing with this index, in pixels a second."""
         self.table.bodies[index].velocity = velocity.real, velocity.imag
 
     def step(self) -> None:
+        """Advances the table by one frame."""
         if self.busy and self._frames % _KICK_EVERY == 0:
             self._kick()
         self._frames += 1
         self.table.step()
 
     def drawing(self) -> Array:
+        """Renders the table as a BGR picture, with no sensor noise."""
         picture = self._floor.copy()
         for part in self.table.truth():
             paint(picture, part)
         return picture
 
     def picture(self) -> Array:
-        """The drawing, with a sensor's noise."""
+        """Renders the table as a BGR picture, with sensor noise."""
         return cv2.add(self.drawing(), self._noises[self._frames % len(self._noises)], dtype=cv2.CV_8U)
 
     def _kick(self) -> None:
-        """Mostly at the other disc, and else at the ring or a block."""
-        truth, (own, other) = self.table.truth(), self._rng.permutation((STRIKER, PUCK)).tolist()
-        line = truth[self._rng.choice((other, other, other, TARGET, 3, 4))].centre - truth[own].centre
+        """Kicks one of the discs, usually at the other disc, and otherwise at the ring or a block."""
+        truth, (kicked, other) = self.table.truth(), self._rng.permutation((STRIKER, PUCK)).tolist()
+        line = truth[self._rng.choice((other, other, other, TARGET, 3, 4))].centre - truth[kicked].centre
         aim = cmath.phase(line + complex(*self._rng.normal(0, 12, 2)))
-        self.strike(cmath.rect(self._rng.uniform(*_KICK_SPEEDS), aim), own)
+        self.strike(cmath.rect(self._rng.uniform(*_KICK_SPEEDS), aim), kicked)

@@ -1,4 +1,4 @@
-"""A table whose laws can be chosen, for trying out what is learnt of them."""
+"""A simulated table whose physical laws can be chosen, for testing how well they are learnt."""
 
 import cmath
 from collections.abc import Callable, Sequence
@@ -10,17 +10,20 @@ import pymunk
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar import geometry, polygons
 
+# The frames a second of every simulated world, as for a usual camera.
 FPS = 30
+# pymunk's steps in each frame. With fewer, fast bodies sink into each other or pass through thin walls.
 _SUBSTEPS = 16
-_STILL = 1e-6
+# A speed, in units a second, that allows only for rounding. Dry friction stops a body completely.
+_STILL_SPEED = 1e-6
 
 
 @dataclass(frozen=True)
 class Thing:
-    """Convex primitives that make one body, where they lie and as the first of them moves.
+    """A rigid body of convex primitives, which starts where they lie and with the motion of the first.
 
-    A `pivot` or a sliding `axis` holds it to the table, or to the thing with the index `holder`.
-    Charges of one sign repel.
+    A `pivot` or a sliding `axis` joins it to the table, or to the thing with the index `holder`. Charges of the same
+    sign repel.
     """
 
     parts: tuple[Instance, ...]
@@ -37,7 +40,11 @@ class Thing:
 
 @dataclass(frozen=True)
 class Laws:
-    """`field` gives a further acceleration at each place, and a force between charges falls with this `power`."""
+    """The forces that act on the things on a table.
+
+    `drag` is the rate per second at which velocity decays, and `table_friction` is a constant deceleration. `field`
+    gives a further acceleration at each place. The force between charges falls with this `power` of their distance.
+    """
 
     gravity: complex = 0j
     drag: float = 0.0
@@ -51,7 +58,11 @@ def _pair(point: complex) -> tuple[float, float]:
 
 
 class Tabletop:
-    """`torques` are those of motors, by the index of the thing that each turns."""
+    """A pymunk simulation of things under given laws.
+
+    `bodies` has a pymunk body for each thing. `torques` holds motors' torques, by the index of the thing that is
+    turned.
+    """
 
     def __init__(self, things: Sequence[Thing], laws: Laws) -> None:
         self.things, self._laws, self.space = things, laws, pymunk.Space()
@@ -61,25 +72,26 @@ class Tabletop:
         self.torques: dict[int, float] = {}
         self._starts = [complex(*body.position) for body in self.bodies]
         for thing, body in zip(things, self.bodies, strict=True):
-            self._mount(thing, body, self.space.static_body if thing.holder is None else self.bodies[thing.holder])
+            self._add_joints(thing, body, self.space.static_body if thing.holder is None else self.bodies[thing.holder])
         self._loose = [pair for pair in zip(things, self.bodies, strict=True) if not pair[0].static]
         self._charged = list(permutations([pair for pair in self._loose if pair[0].charge], 2))
         for _, body in self._loose if laws.table_friction else ():
-            self._rub(body)
+            self._add_table_friction(body)
 
     def step(self) -> None:
-        """Moves on by one frame."""
+        """Advances the simulation by one frame."""
         for _ in range(_SUBSTEPS):
             if self.torques or self._charged or self._laws.field:
-                self._push()
+                self._apply_forces()
             self.space.step(1 / FPS / _SUBSTEPS)
 
     @property
     def still(self) -> bool:
-        return all(body.velocity.length < _STILL for _, body in self._loose)
+        """Whether every body has stopped travelling. Spin does not count."""
+        return all(body.velocity.length < _STILL_SPEED for _, body in self._loose)
 
     def truth(self) -> list[Instance]:
-        """Every primitive, where it really is and as it really moves."""
+        """Returns every primitive with its true pose and velocity."""
         found = []
         for thing, body, start in zip(self.things, self.bodies, self._starts, strict=True):
             for part in thing.parts:
@@ -115,7 +127,7 @@ class Tabletop:
             body.angular_velocity = first.spin
         return body
 
-    def _mount(self, thing: Thing, body: pymunk.Body, holder: pymunk.Body) -> None:
+    def _add_joints(self, thing: Thing, body: pymunk.Body, holder: pymunk.Body) -> None:
         joints: list[pymunk.Constraint] = []
         if thing.pivot is not None:
             joints = [pymunk.PivotJoint(holder, body, _pair(thing.pivot))]
@@ -129,15 +141,16 @@ class Tabletop:
             joint.collide_bodies = holder is self.space.static_body
         self.space.add(*joints)
 
-    def _rub(self, body: pymunk.Body) -> None:
-        """Dry friction: joints to the table that give way at a fixed force and torque, and never pull back."""
+    def _add_table_friction(self, body: pymunk.Body) -> None:
+        """Adds dry friction, as joints to the table that slip at a fixed force and torque and never pull back."""
         table, slowing = self.space.static_body, self._laws.table_friction
         sliding, turning = pymunk.PivotJoint(table, body, (0, 0), (0, 0)), pymunk.GearJoint(table, body, 0, 1)
         sliding.max_force, turning.max_force = slowing * body.mass, slowing * (body.moment * body.mass) ** 0.5
         sliding.max_bias = turning.max_bias = 0
         self.space.add(sliding, turning)
 
-    def _push(self) -> None:
+    def _apply_forces(self) -> None:
+        """Applies the motors, the charges and the field, for one substep."""
         laws = self._laws
         for index, torque in self.torques.items():
             self.bodies[index].torque += torque
