@@ -1,4 +1,4 @@
-"""A camera's frames from a ROS 2 bag, in MCAP or SQLite, with no need of ROS."""
+"""Reads a camera's frames from a ROS 2 bag, in MCAP or SQLite, with no need of ROS."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,15 +11,18 @@ from vividnet_ros.perception.io.images import BitDepth, picture_in
 from vividnet_ros.scene.model import NANOSECONDS
 from vividnet_ros.scene.planar.polygons import Array
 
-_IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+# The message types that hold a camera's frames.
+_IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 
 
 def is_bag(path: Path) -> bool:
+    """Returns whether the path looks like a bag's file or folder."""
     return path.suffix.lower() in (".mcap", ".db3") or (path / "metadata.yaml").is_file()
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
+    """Opens the bag, and turns any error in reading it into a `VividNetError`."""
     from rosbags.highlevel import AnyReader
     from rosbags.typesys import Stores, get_typestore
 
@@ -28,21 +31,28 @@ def _opened(path: Path) -> Iterator[Any]:
             yield reader
     except VividNetError:
         raise
-    # Each of its storages and decompressors has errors of its own.
+    # Each storage format and decompressor in rosbags raises different errors.
     except Exception as error:
         raise VividNetError(f"{path} is not a readable bag: {error}") from error
 
 
 def camera_in(path: Path, topic: str | None) -> tuple[str, int, float]:
-    """The image topic that is named or else the only one, its number of frames, and the bag's length in seconds."""
+    """Returns the bag's image topic, its number of frames, and the bag's length in seconds.
+
+    The topic is the one named, or else the only one. A raw topic is preferred to its `/compressed` counterpart.
+    """
     with _opened(path) as reader:
-        counts = {name: own.msgcount for name, own in reader.topics.items() if own.msgtype in _IMAGES and own.msgcount}
+        counts = {
+            name: info.msgcount
+            for name, info in reader.topics.items()
+            if info.msgtype in _IMAGE_TYPES and info.msgcount
+        }
         seconds = reader.duration / NANOSECONDS
     if topic:
         named = "/" + topic.strip("/")
-        chosen = [own for own in (named, f"{named}/compressed") if own in counts][:1]
+        chosen = [name for name in (named, f"{named}/compressed") if name in counts][:1]
     else:
-        chosen = [own for own in counts if own.removesuffix("/compressed") not in counts.keys() - {own}]
+        chosen = [name for name in counts if name.removesuffix("/compressed") not in counts.keys() - {name}]
     if len(chosen) != 1:
         choices = f"Choose one with --topic: {', '.join(counts)}" if counts else "It has no image topic at all"
         raise VividNetError(f"{path} has {len(chosen) or 'no'} cameras{f' called {topic}' * bool(topic)}. {choices}")
@@ -50,11 +60,14 @@ def camera_in(path: Path, topic: str | None) -> tuple[str, int, float]:
 
 
 def frames_in(path: Path, topic: str, skipped: Counter[str]) -> Iterator[tuple[int, Array]]:
-    """With their own stamps, or where those are 0 the bag's. Bad ones are counted in `skipped`, by cause."""
+    """Yields each frame of the topic as a stamp in nanoseconds and a BGR picture.
+
+    The stamp is the header's, or the time of recording if that is 0. Bad frames are counted in `skipped`, by cause.
+    """
     depth, before = BitDepth(), None
     with _opened(path) as reader:
         for connection, logged_ns, content in reader.messages(
-            [own for own in reader.connections if own.topic == topic]
+            [candidate for candidate in reader.connections if candidate.topic == topic]
         ):
             image = reader.deserialize(content, connection.msgtype)
             stamp_ns = image.header.stamp.sec * NANOSECONDS + image.header.stamp.nanosec or logged_ns

@@ -9,22 +9,28 @@ from vividnet_ros.perception.camera.top_view import picture_of
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.planar.polygons import Array
 
-_MOST_BYTES = 64 << 20
-_LEAST_FRAMES, _MOST_FRAMES = 4, 600
+# The memory for pictures. It holds about 70 frames of 640×480, which is over two seconds at 30 frames a second.
+_MAX_BYTES = 64 << 20
+# This many frames are kept however large they are, since a request for a frame arrives after newer ones have.
+_MIN_FRAMES = 4
+# The maximum number of frames, however small: 20 s at 30 frames a second. It bounds the search in `at`.
+_MAX_FRAMES = 600
 
 
 class FrameBuffer:
+    """The newest frames of all cameras, which can be looked up by their observations' source and stamp."""
+
     def __init__(self) -> None:
         self._frames, self._bytes = deque[tuple[Observation, Array, Placement | None]](), 0
 
     def add(self, scene: Observation, picture: Array, placement: Placement | None) -> None:
         self._frames.append((replace(scene, objects=()), picture, placement))
         self._bytes += picture.nbytes
-        while len(self._frames) > (_LEAST_FRAMES if self._bytes > _MOST_BYTES else _MOST_FRAMES):
+        while len(self._frames) > (_MIN_FRAMES if self._bytes > _MAX_BYTES else _MAX_FRAMES):
             self._bytes -= self._frames.popleft()[1].nbytes
 
     def at(self, source: str, stamp_ns: int) -> Array:
-        """The picture that covers that observation's view. An empty source means any."""
+        """Returns the picture that covers the view of the observation with this stamp. An empty source means any."""
         for scene, picture, placement in reversed(self._frames.copy()):
             if scene.stamp_ns == stamp_ns and source in ("", scene.source):
                 return picture_of(scene, picture, placement)

@@ -1,4 +1,4 @@
-"""Pictures, folders of frames, videos, bags and webcams as streams of stamped frames."""
+"""Opens pictures, folders of frames, videos, bags and webcams as streams of stamped frames."""
 
 import math
 import re
@@ -18,18 +18,23 @@ from vividnet_ros.perception.io.images import BitDepth
 from vividnet_ros.scene.model import NANOSECONDS
 from vividnet_ros.scene.planar.polygons import Array
 
+# The frames a second that are assumed where a source states none. It is a usual camera's rate.
 DEFAULT_FPS = 30.0
+# The suffixes of files that are read as still pictures.
 PICTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
+# The picture formats that can have an alpha channel.
 _WITH_ALPHA = frozenset({".png", ".tif", ".tiff", ".webp"})
-# These state their number of frames. Other containers' is only an estimate.
-_COUNTED = frozenset({".avi", ".mp4", ".mov"})
+# The video containers that state their number of frames, so that a truncated file can be detected. For other containers
+# OpenCV only estimates that number.
+_WITH_FRAME_COUNT = frozenset({".avi", ".mp4", ".mov"})
 
 
 @dataclass(frozen=True)
 class FrameSource:
-    """Frames with their stamps in nanoseconds. `length` is None where it is not known.
+    """A stream of BGR frames, each with its stamp in nanoseconds.
 
-    `live` ones come at their own pace. `skipped` counts the bad frames so far, by cause.
+    `length` is the number of frames, or None if it is unknown. A `live` source delivers frames in real time. `skipped`
+    counts the bad frames so far, by cause.
     """
 
     frames: Iterator[tuple[int, Array]]
@@ -39,6 +44,7 @@ class FrameSource:
     skipped: Counter[str] = field(default_factory=Counter)
 
     def skips(self) -> str:
+        """Returns sentences for the user on the commonest causes of skipped frames, or "" if none was skipped."""
         return "".join(f" Skipped {count} of its frames: {cause}." for cause, count in self.skipped.most_common(5))
 
 
@@ -50,7 +56,7 @@ def _require_content(path: Path) -> None:
 
 
 def read_picture(path: Path) -> Array:
-    """A picture file as 8-bit BGR, turned as its EXIF tag says."""
+    """Reads a picture file as 8-bit BGR, rotated as its EXIF tag says."""
     _require_content(path)
     if path.is_dir():
         raise VividNetError(f"{path} is a folder, not a picture")
@@ -59,7 +65,7 @@ def read_picture(path: Path) -> Array:
         # Reading a picture unchanged keeps its alpha, but ignores its EXIF tag.
         picture = cv2.imdecode(content, cv2.IMREAD_UNCHANGED) if path.suffix.lower() in _WITH_ALPHA else None
         if picture is not None and picture.shape[2:] == (4,) and np.ptp(picture[..., 3]):
-            return _on_a_table(picture)
+            return _without_alpha(picture)
         picture = cv2.imdecode(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
     except cv2.error as error:
         raise VividNetError(f"{path} cannot be decoded: {error.err}") from error
@@ -70,16 +76,16 @@ def read_picture(path: Path) -> Array:
     return BitDepth().in_eight(picture)
 
 
-def _on_a_table(picture: Array) -> Array:
-    """A picture with alpha, laid on black or white, whichever it shows better against."""
+def _without_alpha(picture: Array) -> Array:
+    """Composites a BGRA picture over black or white, whichever it shows better against."""
     shares = picture.astype(np.float32) / (2 ** (8 * picture.itemsize) - 1)
     colours, alpha = shares[..., :3], shares[..., 3:]
-    table = (colours.mean(axis=2, keepdims=True) * alpha).sum() < 0.6 * alpha.sum()
-    return np.rint(255 * (colours * alpha + table * (1 - alpha))).astype(np.uint8)
+    background = (colours.mean(axis=2, keepdims=True) * alpha).sum() < 0.6 * alpha.sum()
+    return np.rint(255 * (colours * alpha + background * (1 - alpha))).astype(np.uint8)
 
 
 def video_name(path: Path) -> str:
-    """The path as OpenCV takes it. An absolute one cannot be mistaken for a URL or a pipeline."""
+    """Returns a video's path for OpenCV, made absolute so that it cannot be mistaken for a URL or a pipeline."""
     name = str(path.resolve())
     if re.search("[\ud800-\udfff]", name):
         raise VividNetError(f"OpenCV cannot open a video whose path is not valid UTF-8: {name!a}")
@@ -87,7 +93,7 @@ def video_name(path: Path) -> str:
 
 
 def counting_order(path: Path) -> list[tuple[Decimal, str]]:
-    """Frame 2 comes before frame 10, and a frame stamped 1.25 before one stamped 1.5."""
+    """Returns a key for natural sorting: frame 2 comes before frame 10, and 1.25 before 1.5."""
     stem = path.stem.casefold()
     pieces = re.split(r"([0-9]+(?:\.[0-9]+)?)" if stem.count(".") == 1 else "([0-9]+)", stem)
     return [(Decimal(piece), "") if index % 2 else (Decimal(0), piece) for index, piece in enumerate(pieces)]
@@ -100,9 +106,9 @@ def _stills(paths: list[Path], fps: float) -> FrameSource:
 
 
 def _captured(capture: cv2.VideoCapture, name: str, fps: float | None) -> Iterator[tuple[int, Array]]:
-    """A video's frames, or with no `fps` a live camera's, stamped by the clock."""
+    """Yields a video's frames, stamped by `fps`, or with no `fps` a live camera's, stamped by the clock."""
     count = 0
-    stated = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)) if Path(name).suffix.lower() in _COUNTED else 0
+    stated = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)) if Path(name).suffix.lower() in _WITH_FRAME_COUNT else 0
     try:
         while (frame := capture.read())[0]:
             yield (round(count * NANOSECONDS / fps) if fps else time.time_ns()), frame[1]
@@ -116,7 +122,10 @@ def _captured(capture: cv2.VideoCapture, name: str, fps: float | None) -> Iterat
 
 
 def open_source(source: str, fps: float | None = None, topic: str | None = None) -> FrameSource:
-    """`source` is a path, or a webcam's number. `fps` overrules a video's own rate, and `topic` is a bag's camera."""
+    """Opens a picture, a folder of pictures, a video or a bag by its path, or a webcam by its number or device.
+
+    `fps` overrules the source's frame rate, and `topic` chooses a bag's camera.
+    """
     if fps is not None and not 1e-3 <= fps <= 1e6:
         raise VividNetError(f"the frame rate is {fps}: it must lie between 0.001 and 1000000")
     path = Path(source)
@@ -143,8 +152,8 @@ def open_source(source: str, fps: float | None = None, topic: str | None = None)
     capture = cv2.VideoCapture(video_name(path))
     if not capture.isOpened():
         raise VividNetError(f"{path} is corrupt, or is not a video or a picture")
-    own_rate = capture.get(cv2.CAP_PROP_FPS)
-    rate = fps or (own_rate if 0 < own_rate < math.inf else DEFAULT_FPS)
+    video_rate = capture.get(cv2.CAP_PROP_FPS)
+    rate = fps or (video_rate if 0 < video_rate < math.inf else DEFAULT_FPS)
     return FrameSource(
         _captured(capture, source, rate), rate, max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0) or None
     )
