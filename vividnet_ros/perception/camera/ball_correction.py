@@ -1,4 +1,7 @@
-"""Balls under a tilted camera. A plan stretches each into an ellipse that points at the place beneath the camera."""
+"""Corrects the outline and position of a ball that a tilted camera sees.
+
+The top view stretches a ball into an ellipse that points at the place beneath the camera.
+"""
 
 import math
 from dataclasses import replace
@@ -9,23 +12,27 @@ from vividnet_ros.perception.segmenting.small_objects import stretched_ellipse
 from vividnet_ros.perception.segmenting.zoom_windows import stretched
 from vividnet_ros.scene.planar.shapes import CIRCLE
 
-# With the stretch undone, a ball's outline is no longer than this for its width, though blur or shadow add to it.
-_ROUND_ENOUGH = 1.4
+# The maximum ratio of length to width of a ball's outline, once the stretch is undone. It is well above 1 because blur
+# and shadow lengthen the outline.
+_MAX_ASPECT = 1.4
 
 
-def as_ball(found: Detection, plan: TopView) -> Detection:
-    """The ball's footprint, if the outline is rounder in the camera's picture than on the surface. Else as it is."""
-    item, stretch = found.instance, plan.stretch_at(found.instance.centre)
+def as_ball(found: Detection, top_view: TopView) -> Detection:
+    """Returns the detection as a ball's round footprint, or unchanged if it is not a ball.
+
+    An ellipse counts as a ball if it is rounder in the camera's picture than in the top view.
+    """
+    item, stretch = found.instance, top_view.stretch_at(found.instance.centre)
     if item.symbol != CIRCLE.symbol or item.stroke or stretch == 1:
         return found
     undone = stretch / abs(stretch) ** 2
     ball = stretched_ellipse(item, undone)
-    if ball.width / ball.height > min(max(item.width, item.height) / min(item.width, item.height), _ROUND_ENOUGH):
+    if ball.width / ball.height > min(max(item.width, item.height) / min(item.width, item.height), _MAX_ASPECT):
         return found
-    # Its middle is a radius above the surface, and so shows beyond its footprint. Cushions are calibrated at the
-    # height at which balls touch them, so there the middle is on the surface already.
-    lean = 0.0 if plan.placement.walls else ball.size / 2 * math.sqrt(abs(stretch) ** 2 - 1)
-    centre = item.centre - lean * stretch / abs(stretch)
+    # A ball's centre is one radius above the surface, so it appears beyond its footprint. Cushions are calibrated at
+    # the height at which balls touch them, so on a table with cushions the centre is on the calibrated plane already.
+    offset = 0.0 if top_view.placement.walls else ball.size / 2 * math.sqrt(abs(stretch) ** 2 - 1)
+    centre = item.centre - offset * stretch / abs(stretch)
     ball = replace(ball, x=centre.real, y=centre.imag, width=ball.size, height=ball.size, angle=0.0, symmetry=0)
     points = centre + stretched(found.points - item.centre, undone)
     return replace(found, instance=ball, points=points, area=found.area / abs(stretch))

@@ -1,4 +1,4 @@
-"""The camera's own motion (4.16), read from the texture of the table between the objects."""
+"""Estimates the camera's motion (4.16) from the texture of the table between the objects."""
 
 import cmath
 
@@ -10,30 +10,46 @@ from vividnet_ros.scene.model import Pose
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 
-_MOST_FEATURES, LEAST_FEATURES = 48, 10
+# The maximum number of corner features that are followed. More would cost time, and a rigid motion needs few.
+_MAX_FEATURES = 48
+# The minimum number of features that a motion is estimated from. Fewer could agree by chance.
+LEAST_FEATURES = 10
+# The side of the Lucas-Kanade window, in working pixels. A larger one is steadier, and needs more free table.
 PATCH = 15
-# Objects' shadows move with them, so features keep this far off, in working pixels.
-_CLEARANCE = np.ones((PATCH + 8, PATCH + 8), np.uint8)
-# Marks that agree do so to this many working pixels, and a smaller shift of them all is noise.
-_AGREEMENT, _STILL = 0.5, 0.15
+# Objects are dilated by this kernel, in working pixels, so that a feature's window stays 4 pixels clear of them. Their
+# shadows move with them, and would look like camera motion.
+_CLEARANCE_KERNEL = np.ones((PATCH + 8, PATCH + 8), np.uint8)
+# RANSAC's inlier threshold, in working pixels. It is above the flow's noise, and rejects features that move alone.
+_INLIER_DISTANCE = 0.5
+# A mean shift under this many working pixels is taken as noise, so that a fixed camera's pose stays exactly the same.
+_MIN_SHIFT = 0.15
+# A new key frame is taken after a shift of this many working pixels. Each new one adds drift, but an old one matches
+# less and less.
 _KEY_FRAME_SHIFT = 12.0
+# The frames to skip after too few features were found, so that a plain table costs little time.
 _RETRY_FRAMES = 15
-_ENOUGH = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.02)
+# The optical flow stops after 10 iterations, or at a change of 0.02 pixels, which is well under `_MIN_SHIFT`.
+_FLOW_CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.02)
 
 
 def free_table(regions: Regions) -> Array:
-    """1 where a working pixel is well clear of every object and mask."""
+    """Returns a uint8 mask that is 1 where a working pixel is well clear of every object and masked area."""
     taken = regions.labels if regions.blind is None else regions.labels | regions.blind
-    return (cv2.dilate(taken, _CLEARANCE) == 0).view(np.uint8)
+    return (cv2.dilate(taken, _CLEARANCE_KERNEL) == 0).view(np.uint8)
 
 
 def features_in(grey: Array, where: Array) -> Array:
-    corners = cv2.goodFeaturesToTrack(grey, _MOST_FEATURES, 0.03, 16, mask=where, blockSize=7)
+    """Returns Shi-Tomasi corners within the mask `where`, as complex pixels."""
+    corners = cv2.goodFeaturesToTrack(grey, _MAX_FEATURES, 0.03, 16, mask=where, blockSize=7)
     return np.zeros(0, np.complex64) if corners is None else corners.view(np.complex64).ravel()
 
 
 class CameraMotion:
-    """Follows features from a key frame, so that a fixed camera's pose does not drift."""
+    """Tracks the camera's planar pose by Lucas-Kanade optical flow and RANSAC.
+
+    Features are followed from a key frame and not from the previous frame, so that a fixed camera's pose does not
+    drift.
+    """
 
     def __init__(self, pose: Pose = Pose()) -> None:  # noqa: B008
         self.pose = pose
@@ -43,7 +59,7 @@ class CameraMotion:
         self._wait = 0
 
     def update(self, regions: Regions) -> Pose:
-        """The pose of this frame in the first. On a table with no texture it stays as it was."""
+        """Returns this frame's pose relative to the first. On a table with no texture the pose stays as it was."""
         if self._wait:
             self._wait -= 1
             return self.pose
@@ -55,16 +71,17 @@ class CameraMotion:
         return self.pose
 
     def _start(self, grey: Array, free: Array) -> None:
+        """Makes this frame the key frame, unless a wait has just begun."""
         self._features = self._found = features_in(grey, free)
         self._key, self._key_pose = (None if self._wait else grey), self.pose
 
     def _follow(self, key: Array, grey: Array, free: Array, regions: Regions) -> bool:
-        """Updates the pose, and says whether the key frame will serve again."""
+        """Updates the pose, and returns whether the key frame can be used again."""
         if len(self._features) < LEAST_FEATURES:
             return False
         found, status, _ = cv2.calcOpticalFlowPyrLK(
             key, grey, polygons.as_pairs(self._features), polygons.as_pairs(self._found).copy(), winSize=(PATCH, PATCH),
-            maxLevel=2, flags=cv2.OPTFLOW_USE_INITIAL_FLOW, criteria=_ENOUGH,
+            maxLevel=2, flags=cv2.OPTFLOW_USE_INITIAL_FLOW, criteria=_FLOW_CRITERIA,
         )  # fmt: skip
         now, then = regions.to_frame(found.view(np.complex64).ravel()), regions.to_frame(self._features)
         usable = (status.ravel() == 1) & (regions.label_at(now, free) == 1)
@@ -74,7 +91,7 @@ class CameraMotion:
         _, inliers = cv2.estimateAffinePartial2D(
             polygons.as_pairs(now),
             polygons.as_pairs(then),
-            ransacReprojThreshold=_AGREEMENT * pixel,
+            ransacReprojThreshold=_INLIER_DISTANCE * pixel,
             maxIters=60,
             refineIters=0,
         )
@@ -83,11 +100,12 @@ class CameraMotion:
             self._features = self._features[:0]
             return False
         now, then = now[agreed], then[agreed]
+        # The least-squares rotation and shift from this frame to the key frame.
         turn = cmath.phase(np.vdot(now - now.mean(), then - then.mean()))
         heading = cmath.rect(1, turn)
         shift = complex(then.mean() - heading * now.mean())
         moved = float(np.abs(shift + (heading - 1) * now).mean()) / pixel
-        if moved < _STILL:
+        if moved < _MIN_SHIFT:
             self.pose, self._found = self._key_pose, self._features
         else:
             origin = self._key_pose.origin + self._key_pose.heading * shift

@@ -1,4 +1,4 @@
-"""A camera's lens, and its place over the work surface."""
+"""The camera model: a lens with distortion, and its placement over the work surface."""
 
 import math
 from collections.abc import Sequence
@@ -14,18 +14,23 @@ from vividnet_ros.errors import VividNetError
 from vividnet_ros.scene.model import Pose
 from vividnet_ros.scene.planar.polygons import Array
 
-# ROS's names for the distortion models, and the most coefficients of each.
+# ROS's names for the distortion models, and the maximum number of coefficients of each.
 _MODELS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
-# The surface is read up to this many camera heights from the point beneath it. Farther off, it is seen too obliquely.
-FARTHEST = 3.0
-# A rectangle bounds the view by itself, so it may be seen more flatly.
+# The surface is read up to this many camera heights from the point beneath the camera. Farther off, it is seen too
+# obliquely.
+MAX_RANGE = 3.0
+# The same limit for a calibrated rectangle. That bounds the view by itself, so it may be seen more obliquely.
 FARTHEST_ON_RECTANGLE = 8.0
-_SIDES_M = (1e-3, 1e3)
+# The stated limits of a rectangle's side in metres. They are wide, and only catch a size that makes no sense.
+_SIDE_LIMITS_M = (1e-3, 1e3)
 
 
 @dataclass(frozen=True)
 class Lens:
-    """A ray is x + iy where it crosses z = 1 of the optical frame."""
+    """A camera's intrinsics and distortion, as in `sensor_msgs/CameraInfo`.
+
+    A pixel is a complex number. A ray is the point x + iy where it crosses z = 1 of the optical frame.
+    """
 
     width: int
     height: int
@@ -47,14 +52,14 @@ class Lens:
 
     @classmethod
     def of_info(cls, info: Any, rectified: bool) -> "Lens":
-        """From a `sensor_msgs/CameraInfo`, for its raw pictures or its rectified ones."""
+        """Returns the lens that a `sensor_msgs/CameraInfo` gives for its raw pictures or its rectified ones."""
         fx, cx, fy, cy = map(float, np.array(info.p)[[0, 2, 5, 6]] if rectified else np.array(info.k)[[0, 2, 4, 5]])
         roi, distortion = info.roi, () if rectified else tuple(map(float, info.d))
         size = (roi.width or info.width, roi.height or info.height)
         return cls(*size, fx, fy, cx - roi.x_offset, cy - roi.y_offset, info.distortion_model, distortion)
 
     def at_size(self, width: int, height: int) -> "Lens":
-        """For the same picture, scaled or binned."""
+        """Returns the lens for the same picture, scaled or binned to this size. Refuses another aspect ratio."""
         across, down = width / self.width, height / self.height
         if abs(across / down - 1) > 0.01:
             raise VividNetError(f"the frame is {width}x{height}, but the lens is that of {self.width}x{self.height}")
@@ -66,7 +71,7 @@ class Lens:
         return [*self.distortion, *[0.0] * 8][:8]
 
     def pixels(self, x: Array, y: Array) -> Array:
-        """Where these rays land."""
+        """Projects rays to complex pixels, with distortion."""
         k, square = self._coefficients, x * x + y * y
         if self.model == "equidistant":
             radius = np.sqrt(square) + 1e-12
@@ -79,17 +84,18 @@ class Lens:
         return self.fx * x + self.cx + 1j * (self.fy * y + self.cy)
 
     def rays(self, pixels: Array) -> Array:
+        """Returns the undistorted ray of each complex pixel. It is the inverse of `pixels`."""
         matrix, k = np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1.0]]), np.array(self._coefficients)
         pairs = np.array(pixels, complex).view(float).reshape(-1, 1, 2)
         if self.model == "equidistant":
             return cv2.fisheye.undistortPoints(pairs, matrix, k[:4]).view(complex).ravel()
         rays = cv2.undistortPoints(pairs, matrix, k).view(complex).ravel()
-        # OpenCV stops after five rounds, which leaves pixels of error in a wide lens's corners.
+        # OpenCV stops after five iterations, which leaves pixels of error in a wide lens's corners, so refine its rays.
         miss, step = pixels - self.pixels(rays.real, rays.imag), np.ones(len(rays))
         for _ in range(20 * any(k)):
             tried = rays + step * (miss.real / self.fx + 1j * miss.imag / self.fy)
             left = pixels - self.pixels(tried.real, tried.imag)
-            # A model that folds back before the corners has no ray for them, and gets the nearest.
+            # A distortion model that folds back before the corners has no ray for them, so keep the nearest ray.
             better = np.abs(left) < np.abs(miss)
             step = np.where(better & ((left * miss.conj()).real > 0), step, step / 2)
             rays, miss = np.where(better, tried, rays), np.where(better, left, miss)
@@ -97,41 +103,46 @@ class Lens:
 
 
 def is_rectified(camera: str) -> bool:
-    """By ROS's convention for a topic's name, as in image_rect and image_rect_color."""
+    """Returns whether a topic's name says that its pictures are rectified, as image_rect and image_rect_color do."""
     return "rect" in camera.removesuffix("/compressed").rpartition("/")[2].split("_")
 
 
 def _series(square: Array, *coefficients: float) -> Array | float:
-    """1 + a s + b s² and so on."""
+    """Returns 1 + a s + b s² + …, where s is `square` and a, b, … are the coefficients."""
     total: Array | float = 0.0
-    for own in reversed(coefficients) if any(coefficients) else ():
-        total = (total + own) * square
+    for coefficient in reversed(coefficients) if any(coefficients) else ():
+        total = (total + coefficient) * square
     return 1 + total
 
 
 def rotation_of(pose: Pose) -> Rotation:
+    """Returns the 3D rotation of a pose, whose `angle` is the yaw."""
     return Rotation.from_euler("xyz", (pose.roll, pose.pitch, pose.angle))
 
 
 def pose_at(position: Array, rotation: Rotation) -> Pose:
-    # scipy's own angles warn where the pitch is a quarter turn.
+    """Returns the `Pose` with this 3D position and rotation."""
+    # scipy's as_euler warns of gimbal lock where the pitch is a quarter turn.
     (a, _, _), (b, _, _), (c, d, e) = rotation.as_matrix().tolist()
     x, y, z = map(float, position)
     return Pose(x, y, math.atan2(b, a), z, math.atan2(d, e), math.atan2(-c, math.hypot(a, b)))
 
 
 def check_size(size: Sequence[float]) -> None:
-    low, high = _SIDES_M
+    """Refuses a rectangle's size unless it is two lengths in metres within the stated limits."""
+    low, high = _SIDE_LIMITS_M
     if len(size) != 2 or not all(low <= side <= high for side in size):
         raise VividNetError(f"the size is {list(size)}: it must be two lengths between {low:g} and {high:g} metres")
 
 
 @dataclass(frozen=True)
 class Placement:
-    """`pose` is that of the optical frame in `frame_id`, whose plane z = 0 is the work surface.
+    """A calibrated camera over the work surface, which converts between pixels and metres.
+
+    `pose` is that of the optical frame in `frame_id`, whose plane z = 0 is the work surface.
 
     With a `size`, the surface is only the rectangle from the origin to that x and y, and `walls` says that its edges
-    are cushions. Its corners may have been given clockwise. Then z points into the table, and the camera's is negative.
+    are cushions. If its corners were given clockwise, z points into the table and the camera's z is negative.
     """
 
     lens: Lens
@@ -151,7 +162,7 @@ class Placement:
             raise VividNetError(f"the work surface's frame is {self.frame_id!r}: it needs a name with no spaces")
         if self.pose.z == 0 or (self.pose.z < 0 and not self.size):
             raise VividNetError(f"the camera is at z = {self.pose.z:.3g} m in {self.frame_id!r}, and so not above it")
-        if self._downwards * math.hypot(1, self._farthest) < 1:
+        if self._downwards * math.hypot(1, self._max_range) < 1:
             raise VividNetError(
                 f"the camera does not look down at {self.frame_id!r}. Its pose must be that of its optical frame, "
                 "with z ahead, x right and y down"
@@ -164,7 +175,7 @@ class Placement:
 
     @property
     def height(self) -> float:
-        """The camera's, above the surface."""
+        """The camera's height above the surface, in metres."""
         return abs(self.pose.z)
 
     @property
@@ -179,19 +190,21 @@ class Placement:
 
     @property
     def _downwards(self) -> float:
+        """The cosine of the tilt."""
         return float(-self._up * self.axes[2, 2])
 
     @property
-    def _farthest(self) -> float:
-        return FARTHEST_ON_RECTANGLE if self.size else FARTHEST
+    def _max_range(self) -> float:
+        return FARTHEST_ON_RECTANGLE if self.size else MAX_RANGE
 
     def rectangle(self, margin: float = 0.0) -> Array:
-        """The corners of a surface that has a `size`, each side moved out by the margin."""
+        """Returns the four complex corners of a surface that has a `size`, with each side moved out by the margin."""
         assert self.size
         width, height = (side + 2 * margin for side in self.size)
         return np.array([0, width, complex(width, height), 1j * height]) - complex(margin, margin)
 
     def for_picture(self, picture: Array) -> "Placement":
+        """Returns this placement with its lens scaled to the picture's size."""
         return replace(self, lens=self.lens.at_size(*picture.shape[1::-1]))
 
     @property
@@ -200,16 +213,19 @@ class Placement:
         return self.height / self._downwards / self.lens.fx
 
     def pixels(self, places: Array, height: float = 0.0) -> Array:
-        """Where the picture shows these places of the surface, or those so high above them."""
+        """Projects points of the surface, or points `height` metres above them, to pixels. Both are complex."""
         offset, drop = places - self.pose.origin, self._up * height - self.pose.z
         x, y, z = (a * offset.real + b * offset.imag + c * drop for a, b, c in self.axes.T.tolist())
         z = np.maximum(z, 0.01 * self.height)
         return self.lens.pixels(x / z, y / z)
 
     def places(self, pixels: Array) -> Array:
-        """The places of the surface that these pixels show. Any past the farthest are brought in to it."""
+        """Returns the points of the surface that these pixels show, as complex metres.
+
+        Points beyond the maximum range, or above the horizon, are brought in to that range.
+        """
         rays = self.lens.rays(pixels)
         x, y, z = self.axes @ np.stack((rays.real, rays.imag, np.ones(len(rays))))
         return self.pose.origin + (x + 1j * y) * self.height / np.maximum(
-            -self._up * z, np.hypot(x, y) / self._farthest
+            -self._up * z, np.hypot(x, y) / self._max_range
         )

@@ -1,7 +1,8 @@
-"""Things that stand up from the surface. Seen from the side, their top faces are displaced and their sides show.
+"""Corrects for the parallax of tall objects, whose top faces are displaced and whose sides show.
 
-In a plan, a top face at some height is its footprint enlarged about the nadir, the point beneath the camera. So a
-face is believed to be a top as far as the sides and the foot that it would then have are there in the picture.
+In the top view, a top face at some height is its footprint enlarged about the nadir, the point beneath the camera. Each
+object is modelled as an upright prism. A face counts as a prism's top to the degree that the picture shows the sides
+and the foot which that prism would have.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -21,117 +22,147 @@ from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
 
-_POINTS = 32
-# A side shows if it is this many working pixels deep, and an edge if the colour changes by this many levels.
-_SHOWING, _EDGE_LEVELS = 1.2, 9.0
-_LEAST_EVIDENCE = 0.6
-# A blob draws any outline, so a plain shape is the better top.
+# The points around a top face at which its sides are checked: several for each side of a box, and cheap to sample.
+_RIM_POINTS = 32
+# The minimum depth of a visible side, in working pixels. A thinner side has no room for samples clear of its edges.
+_MIN_SIDE_DEPTH = 1.2
+# The distance between two 8-bit colours that counts as an edge. Less lets noise pass, and more misses faint sides.
+_EDGE_LEVELS = 9.0
+# The share of a prism's sides that the picture must confirm. Less lets flat objects pass as tops, and more loses prisms
+# whose sides are partly hidden.
+_MIN_EVIDENCE = 0.6
+# The factor on a blob's merit as a top. A blob fits any outline, so a plain shape that also fits should win.
 _BLOB_MERIT = 0.7
-# A prism with no crease must hold this share of the outline that it explains.
-_FILLING = 0.9
-# A shadow is darker than the table, and within this angle of its colour.
+# A prism that is inferred from a blob alone must contain this share of the blob's outline, or it explains only a piece.
+_MIN_FILL = 0.9
+# A shadow is darker than the table, and within this angle of its colour, in radians in BGR space. A wider angle would
+# take dark objects for shadows.
 _SHADOW_TINT = 0.06
 
 
 class _Prism(NamedTuple):
+    """A hypothesis of an upright object: its score, its top face, and the convex outline of its top and foot."""
+
     merit: float
     top: Detection
     silhouette: Array
 
 
-def with_tops(parse: FrameParse, plan: TopView, heights: Collection[float]) -> FrameParse:
-    """The parse with a top face, whose `depth` is one of these heights, in place of all that each prism showed as."""
-    heights = [height for height in heights if 0 < height < plan.placement.height]
+def with_tops(parse: FrameParse, top_view: TopView, heights: Collection[float]) -> FrameParse:
+    """Returns the parse with each tall object's detections (its top, sides and shadow) replaced by its top face.
+
+    `heights` are the heights to try, in metres. The one that fits becomes the face's `depth`, in the top view's pixels.
+    """
+    heights = [height for height in heights if 0 < height < top_view.placement.height]
     if not (heights and parse.detections):
         return parse
     table = parse.regions.table
-    tops = [own for own in (*faces(plan, parse.regions), *parse.detections) if not own.instance.stroke]
-    kept = _best([prism for height in heights for prism in _prisms(plan, tops, height, table)])
-    rest = [own for own in parse.detections if not any(_belongs(own, prism, plan, table) for prism in kept)]
-    if blobs := [own for own in rest if own.instance.contour and own.free.all()]:
-        more = _best([prism for height in heights for prism in _creaseless(plan, parse.regions, blobs, height)])
-        kept, rest = kept + more, [own for own in rest if not any(_belongs(own, prism, plan, table) for prism in more)]
+    tops = [top for top in (*faces(top_view, parse.regions), *parse.detections) if not top.instance.stroke]
+    kept = _without_overlaps([prism for height in heights for prism in _prisms(top_view, tops, height, table)])
+    rest = [found for found in parse.detections if not any(_belongs(found, prism, top_view, table) for prism in kept)]
+    if blobs := [blob for blob in rest if blob.instance.contour and blob.free.all()]:
+        more = _without_overlaps(
+            [prism for height in heights for prism in _prisms_in_blobs(top_view, parse.regions, blobs, height)]
+        )
+        kept, rest = (
+            kept + more,
+            [found for found in rest if not any(_belongs(found, prism, top_view, table) for prism in more)],
+        )
     return replace(parse, detections=[*(prism.top for prism in kept), *rest])
 
 
-def _prisms(plan: TopView, tops: Sequence[Detection], height: float, table: Array) -> Iterator[_Prism]:
-    """Those that are there, with these tops at this height."""
+def _prisms(top_view: TopView, tops: Sequence[Detection], height: float, table: Array) -> Iterator[_Prism]:
+    """Yields a prism of this height for each of the tops whose sides the picture confirms."""
     if not tops:
         return
-    nadir, share = _foot(plan, height)
-    rims = np.array([polygons.resample(geometry.outline(own.instance), _POINTS) for own in tops])
+    nadir, share = _footprint_scaling(top_view, height)
+    rims = np.array([polygons.resample(geometry.outline(face.instance), _RIM_POINTS) for face in tops])
     feet = nadir + share * (rims - nadir)
-    evidence = _evidence(plan, rims, feet, table, tops[0].pixel)
-    for index in np.flatnonzero(evidence > _LEAST_EVIDENCE).tolist():
+    evidence = _side_evidence(top_view, rims, feet, table, tops[0].pixel)
+    for index in np.flatnonzero(evidence > _MIN_EVIDENCE).tolist():
         top, corners = tops[index], np.append(rims[index], feet[index])
-        item = replace(top.instance, attributes={**top.instance.attributes, "depth": height / plan.outwards.scale})
+        item = replace(top.instance, attributes={**top.instance.attributes, "depth": height / top_view.outwards.scale})
         hull = corners[cv2.convexHull(polygons.as_pairs(corners), returnPoints=False).ravel()]
         merit = evidence[index] * item.p * top.free.mean() * (_BLOB_MERIT if item.contour else 1)
         yield _Prism(merit, replace(top, instance=item), hull)
 
 
-def _foot(plan: TopView, height: float) -> tuple[complex, float]:
-    """The nadir, and the share of its distance from there at which a top's footprint lies."""
-    return plan.outwards.inverse.point(plan.placement.pose.origin), 1 - height / plan.placement.height
+def _footprint_scaling(top_view: TopView, height: float) -> tuple[complex, float]:
+    """Returns the nadir in the top view, and the factor about it that shrinks a top at this height to its footprint."""
+    return top_view.outwards.inverse.point(top_view.placement.pose.origin), 1 - height / top_view.placement.height
 
 
-def _creaseless(plan: TopView, regions: Regions, blobs: Sequence[Detection], height: float) -> Iterator[_Prism]:
-    """A black or printed top shows no even face. It is then the part of a blob that has its foot in the blob too."""
-    (nadir, share), (down, across) = _foot(plan, height), regions.labels.shape
-    solid = np.any([plan.filled(blob.points, across, down) for blob in blobs], axis=0).view(np.uint8)
+def _prisms_in_blobs(
+    top_view: TopView, regions: Regions, blobs: Sequence[Detection], height: float
+) -> Iterator[_Prism]:
+    """Yields prisms whose tops show as no evenly coloured face, because they are black or printed.
+
+    Such a top is taken to be the part of a blob whose footprint also lies in the blob.
+    """
+    (nadir, share), (down, across) = _footprint_scaling(top_view, height), regions.labels.shape
+    solid = np.any([top_view.filled(blob.points, across, down) for blob in blobs], axis=0).view(np.uint8)
     x, y = (np.array([nadir.real / regions.pixel.real, nadir.imag / regions.pixel.imag]) - 0.5) * (1 - share)
     footed = cv2.warpAffine(solid, np.array([[share, 0, x], [0, share, y]]), (across, down), flags=cv2.WARP_INVERSE_MAP)
-    tops = patches(plan, regions, cv2.erode(solid & footed, np.ones((3, 3), np.uint8)).view(bool))
-    for prism in _prisms(plan, [own for own in tops if not own.instance.contour], height, regions.table):
-        if any(_inside(prism.silhouette, blob.points, blob.pixel).mean() > _FILLING for blob in blobs):
+    tops = patches(top_view, regions, cv2.erode(solid & footed, np.ones((3, 3), np.uint8)).view(bool))
+    for prism in _prisms(top_view, [top for top in tops if not top.instance.contour], height, regions.table):
+        if any(_inside(prism.silhouette, blob.points, blob.pixel).mean() > _MIN_FILL for blob in blobs):
             yield prism
 
 
-def _best(prisms: Sequence[_Prism]) -> list[_Prism]:
+def _without_overlaps(prisms: Sequence[_Prism]) -> list[_Prism]:
+    """Keeps the best of each set of prisms that describe the same object (non-maximum suppression)."""
     kept: list[_Prism] = []
-    for prism in sorted(prisms, key=lambda own: -own.merit):
+    for prism in sorted(prisms, key=lambda candidate: -candidate.merit):
         if not any(_is_same(prism, other) for other in kept):
             kept.append(prism)
     return kept
 
 
-def _evidence(plan: TopView, rims: Array, feet: Array, table: Array, pixel: float) -> Array:
-    """For each (tops, points) rim, the share of its sides that are there: even from top to foot, and ending there."""
+def _side_evidence(top_view: TopView, rims: Array, feet: Array, table: Array, pixel: float) -> Array:
+    """Returns, for each rim, the share of its visible sides that the picture confirms.
+
+    `rims` and `feet` are (tops, points). A side is confirmed if it has an even colour, unlike the table's, from the rim
+    to the foot, and ends in an edge there.
+    """
     normals = -1j * polygons.unit(polygons.following(rims) - np.roll(rims, 1, axis=1))
     depths = polygons.dot(feet - rims, normals)
-    weights = np.where(depths > _SHOWING * pixel, depths, 0)
+    weights = np.where(depths > _MIN_SIDE_DEPTH * pixel, depths, 0)
+    # Sample each side just below the rim, half way down, just above the foot, and just beyond the foot.
     step = 0.6 * pixel * normals
     places = np.stack((rims + step, (rims + feet) / 2, feet - step, feet + step), axis=1)
-    upper, middle, lower, beyond = plan.sample(places.reshape(len(rims), -1)).reshape(*places.shape, 3).swapaxes(0, 1)
+    upper, middle, lower, beyond = (
+        top_view.sample(places.reshape(len(rims), -1)).reshape(*places.shape, 3).swapaxes(0, 1)
+    )
 
     def apart(a: Array, b: Array) -> Array:
         return np.linalg.norm(a - b, axis=-1)
 
     edge = apart(lower, beyond)
-    there = (edge > _EDGE_LEVELS) & (apart(upper, lower) < np.maximum(0.6 * edge, _EDGE_LEVELS))
-    there &= apart(middle, table) > 2 * _EDGE_LEVELS
-    return (there * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), _POINTS * pixel / 4)
+    confirmed = (edge > _EDGE_LEVELS) & (apart(upper, lower) < np.maximum(0.6 * edge, _EDGE_LEVELS))
+    confirmed &= apart(middle, table) > 2 * _EDGE_LEVELS
+    return (confirmed * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), _RIM_POINTS * pixel / 4)
 
 
 def _inside(outline: Array, points: Array, margin: float = 0.0) -> Array:
+    """Returns which points lie inside the outline, or within `margin` of it."""
     if np.abs(points - outline.mean()).min() > np.abs(outline - outline.mean()).max() + margin:
         return np.zeros(len(points), bool)
     return polygons.signed_distance(outline, points) < margin
 
 
 def _is_same(prism: _Prism, other: _Prism) -> bool:
-    """Whether the centre of either's top lies within the other's silhouette."""
+    """Returns whether the centre of either prism's top lies within the other's silhouette."""
     pairs = ((prism, other), (other, prism))
     return any(_inside(a.silhouette, np.array([b.top.instance.centre]))[0] for a, b in pairs)
 
 
-def _belongs(found: Detection, prism: _Prism, plan: TopView, table: Array) -> bool:
-    """Whether it is the prism, a piece of it, or its shadow."""
+def _belongs(found: Detection, prism: _Prism, top_view: TopView, table: Array) -> bool:
+    """Returns whether the detection is the prism, a piece of it, or its shadow."""
     points = found.points[::2]
     inside = _inside(prism.silhouette, points, 1.5 * found.pixel)
     if not inside.any():
         return False
-    (colours,) = plan.sample((points + found.pixel * polygons.unit(points.mean() - points))[None])
+    (colours,) = top_view.sample((points + found.pixel * polygons.unit(points.mean() - points))[None])
     light, lit = np.linalg.norm(colours, axis=1), np.linalg.norm(table)
     shadow = (inside | (light < lit) & (colours @ table > np.cos(_SHADOW_TINT) * light * lit)).mean() > 0.75
     holds = geometry.surface_distance(found.instance, np.array([prism.top.instance.centre]))[0] < 0
@@ -139,14 +170,15 @@ def _belongs(found: Detection, prism: _Prism, plan: TopView, table: Array) -> bo
 
 
 def lowered(
-    roots: Sequence[Instance], heights: Mapping[str, float], plan: TopView, drift: complex = 0j
+    roots: Sequence[Instance], heights: Mapping[str, float], top_view: TopView, drift: complex = 0j
 ) -> tuple[Instance, ...]:
-    """Each top face on its own footprint. Its symbol's height holds, or else the one that its sides showed.
+    """Returns the objects moved and scaled from their top faces to their footprints, with velocities to match.
 
-    A mark goes with what it is printed on. `drift` is the nadir's velocity, which makes a top face seem to move.
+    An object's height is that of its symbol in `heights`, or else the one that its sides showed. A mark moves with the
+    object that it is printed on. `drift` is the nadir's velocity, which makes a top face seem to move.
     """
-    pose, inwards = plan.placement.pose, plan.outwards.inverse
-    nadir, above = inwards.point(pose.origin), plan.placement.height * inwards.scale
+    pose, inwards = top_view.placement.pose, top_view.outwards.inverse
+    nadir, camera_height = inwards.point(pose.origin), top_view.placement.height * inwards.scale
 
     owners, leaves = {id(leaf): root for root in roots for leaf in root.leaves()}, Observation(tuple(roots)).leaves()
 
@@ -154,9 +186,9 @@ def lowered(
         solid = owners[id(carrier)] if is_print(root) and (carrier := carrier_of(root.leaves()[0], leaves)) else root
         stated = (heights[item.symbol] * inwards.scale for item in solid.walk() if item.symbol in heights)
         depth = next(stated, max(leaf.attributes.get("depth", 0.0) for leaf in solid.leaves()))
-        if not (0 < depth < above or any("depth" in leaf.attributes for leaf in root.leaves())):
+        if not (0 < depth < camera_height or any("depth" in leaf.attributes for leaf in root.leaves())):
             return root
-        share = 1 - depth / above if depth < above else 1.0
+        share = 1 - depth / camera_height if depth < camera_height else 1.0
 
         def slowed(item: Instance) -> Instance:
             velocity, attributes = drift + share * (item.velocity - drift), {**item.attributes, "depth": depth}

@@ -1,4 +1,4 @@
-"""Poses that come at their own pace, read at a frame's stamp."""
+"""Buffers the poses of a camera or a driven body, and interpolates them at a frame's stamp."""
 
 from collections import deque
 from dataclasses import replace
@@ -13,11 +13,12 @@ from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import CIRCLE, SQUARE
 from vividnet_ros.scene.properties import DRIVEN
 
-_MOST_POSES = 500
-# A frame is placed only by poses within this time of it.
+# The number of poses kept. That is half a second even at 1 kHz, so a frame that arrives late still finds its pose.
+_MAX_POSES = 500
+# The maximum time in seconds between a frame and its nearest pose. Extrapolating further would misplace the frame.
 LONGEST_GAP_S = 0.25
-# A rate is taken over at least this time, since poses that come fast differ mostly by their noise.
-_SHORTEST_SPAN_NS = 20_000_000
+# The minimum time over which a velocity is measured, since poses closer together differ mostly by their noise.
+_MIN_SPAN_NS = 20_000_000
 
 
 class _Sample(NamedTuple):
@@ -27,7 +28,7 @@ class _Sample(NamedTuple):
 
 
 class Motion(NamedTuple):
-    """`turning` is a rotation vector for each second."""
+    """The 3D pose and velocity of a coordinate frame. `turning` is its angular velocity in radians a second."""
 
     position: Array
     rotation: Rotation
@@ -35,14 +36,17 @@ class Motion(NamedTuple):
     turning: Array
 
     def then(self, position: Array, rotation: Rotation) -> "Motion":
-        """That of a frame which is fixed at this pose in this one."""
+        """Returns the motion of a child frame that is rigidly attached to this frame at the given pose."""
         arm = self.rotation.apply(position)
         return Motion(
             self.position + arm, self.rotation * rotation, self.velocity + np.cross(self.turning, arm), self.turning
         )
 
     def within(self, outer: "Motion") -> "Motion":
-        """The same, in the frame in which its own frame has that pose."""
+        """Returns this motion in another frame, in which its parent frame has the pose `outer`.
+
+        The velocities of `outer` are not added.
+        """
         turned = outer.rotation.apply
         return Motion(
             outer.position + turned(self.position),
@@ -53,38 +57,41 @@ class Motion(NamedTuple):
 
 
 class PoseBuffer:
-    """One thread may add while another reads."""
+    """The newest stamped poses of one topic. One thread may add while another reads."""
 
     def __init__(self) -> None:
-        self._samples, self.frame_id = deque[_Sample](maxlen=_MOST_POSES), ""
+        self._samples, self.frame_id = deque[_Sample](maxlen=_MAX_POSES), ""
 
     @property
     def newest_ns(self) -> int | None:
         return self._samples[-1].stamp_ns if self._samples else None
 
     def add(self, stamp_ns: int, frame_id: str, position: tuple[float, ...], quaternion: tuple[float, ...]) -> None:
-        """A stamp that goes back, or another frame, starts the log afresh."""
+        """Adds a pose. An earlier stamp than the last, or another `frame_id`, empties the buffer first."""
         if not (np.isfinite((*position, *quaternion)).all() and any(quaternion)):
             raise VividNetError("a pose must be finite, and its quaternion must not be all 0")
         sample = _Sample(stamp_ns, position, quaternion)
         if self._samples and (stamp_ns < self._samples[-1].stamp_ns or frame_id != self.frame_id):
-            self._samples = deque([sample], _MOST_POSES)
+            self._samples = deque([sample], _MAX_POSES)
         else:
             self._samples.append(sample)
         self.frame_id = frame_id
 
     def at(self, stamp_ns: int | None) -> Motion:
-        """Between the two nearest poses, or a little beyond them. With None, the newest at rest."""
+        """Returns the motion at this stamp, interpolated between two near poses or extrapolated a little.
+
+        With None, returns the newest pose at rest. Raises an error if no pose is near enough.
+        """
         samples = list(self._samples.copy())
-        near = samples[-1] if stamp_ns is None else min(samples, key=lambda own: abs(own.stamp_ns - stamp_ns))
+        near = samples[-1] if stamp_ns is None else min(samples, key=lambda sample: abs(sample.stamp_ns - stamp_ns))
         position, rotation = np.array(near.position), Rotation.from_quat(near.quaternion)
         if stamp_ns is None:
             return Motion(position, rotation, np.zeros(3), np.zeros(3))
         if abs(ahead := (stamp_ns - near.stamp_ns) / NANOSECONDS) > LONGEST_GAP_S:
             raise VividNetError(f"no pose lies within {LONGEST_GAP_S:g} s of the frame's stamp", Status.STALE)
-        spans = (_SHORTEST_SPAN_NS, 2 * LONGEST_GAP_S * NANOSECONDS)
-        others = (own for own in samples if spans[0] <= abs(own.stamp_ns - near.stamp_ns) <= spans[1])
-        if not (other := min(others, key=lambda own: abs(own.stamp_ns - stamp_ns), default=None)):
+        spans = (_MIN_SPAN_NS, 2 * LONGEST_GAP_S * NANOSECONDS)
+        others = (sample for sample in samples if spans[0] <= abs(sample.stamp_ns - near.stamp_ns) <= spans[1])
+        if not (other := min(others, key=lambda sample: abs(sample.stamp_ns - stamp_ns), default=None)):
             return Motion(position, rotation, np.zeros(3), np.zeros(3))
         span = (other.stamp_ns - near.stamp_ns) / NANOSECONDS
         velocity = (np.array(other.position) - position) / span
@@ -93,7 +100,10 @@ class PoseBuffer:
 
 
 def driven_body(motion: Motion, size: tuple[float, ...], reach: float) -> Instance:
-    """A disc of this diameter or a plate of this length and width. Above `reach`, things pass beneath it."""
+    """Returns the instance for a body that the robot moves, such as a pusher.
+
+    `size` is a disc's diameter, or a plate's length and width. Above the height `reach`, the body touches nothing.
+    """
     shape, (x, y, z), (along, across, _) = (
         CIRCLE if len(size) == 1 else SQUARE,
         motion.position.tolist(),

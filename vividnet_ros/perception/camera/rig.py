@@ -1,4 +1,4 @@
-"""What is known of a frame besides its pixels."""
+"""The rig, which is what is known about a frame besides its pixels, and the checks of the settings that make it."""
 
 from cmath import phase
 from collections.abc import Mapping, Sequence
@@ -17,20 +17,26 @@ from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import SQUARE
 from vividnet_ros.scene.properties import BELT_SPEED, SMALLEST_VALUE, TABLE_EDGE
 
-MOST_HEIGHTS = 8
-TALLEST_M = 10.0
-# As a share of the rectangle's longer side.
+# The stated limit on different object heights. Each is tried on every face in every frame, so each costs time.
+MAX_HEIGHTS = 8
+# The stated limit on an object's height in metres. A larger number is probably in another unit.
+MAX_HEIGHT_M = 10.0
+# A cushion's thickness, as a share of the rectangle's longer side. Only its inner face matters, so it is thin.
 _CUSHION_THICKNESS = 0.02
+# The settings that each give a camera's placement. At most one of them may be set.
 PLACINGS = ("calibration", "corners", "camera_pose", "surface_frame")
 
 
 @dataclass(frozen=True, eq=False)
 class Rig:
-    """With a `placement` the unit is metres, and `resolution` is a plan's metres a pixel, or 0 for the frame's own.
+    """What is known about a frame besides its pixels: the camera's placement, and the equipment in view.
 
+    With a `placement` the unit is metres, and `resolution` is the top view's metres a pixel, or 0 to match the frame.
     `mask` is not 0 on the robot's body, and may have any size. `belt` and `driven` are in the observation's unit.
-    The belt's speed is estimated where it is None. `heights` are in metres, by symbol.
-    `mounting` is whatever was stated of the camera's place: when that changes, nothing has moved.
+    `belt_speed` is estimated if it is None. `heights` are in metres, by symbol.
+
+    `mounting` is any value that stands for the camera's stated placement. When it changes a new episode starts,
+    since the objects' positions change although they have not moved.
     """
 
     roi: Box | None = None
@@ -46,7 +52,7 @@ class Rig:
 
 
 def check_rectangle(corners: Sequence[float], size: Sequence[float], walls: bool) -> None:
-    """A size may be set before its corners are."""
+    """Refuses a calibrated rectangle's settings if they are invalid. A size may be set before its corners are."""
     if len(corners):
         check_corners(corners)
         if not len(size):
@@ -57,12 +63,16 @@ def check_rectangle(corners: Sequence[float], size: Sequence[float], walls: bool
 
 
 def placement_on(corners: Sequence[float], size: Sequence[float], walls: bool, picture: Array) -> Placement:
+    """Returns the placement of the camera that took this picture, from a rectangle's corners and size."""
     width, height = map(float, size)
     return placement_from(tuple(map(float, corners)), (width, height), picture.shape[1::-1], walls)
 
 
 def cushions_of(placement: Placement | None) -> list[Instance]:
-    """Four static bars, whose inner faces are the rectangle's sides. They overlap at the corners."""
+    """Returns four static bars whose inner faces are the rectangle's sides, or none if it has no walls.
+
+    The bars overlap at the corners.
+    """
     if not (placement and placement.size and placement.walls):
         return []
     corners, thickness = placement.rectangle(), _CUSHION_THICKNESS * max(placement.size)
@@ -76,23 +86,24 @@ def cushions_of(placement: Placement | None) -> list[Instance]:
     return bars
 
 
-def check_settings(own: Mapping[str, Any]) -> None:
+def check_settings(settings: Mapping[str, Any]) -> None:
     """Refuses a camera's settings that make no sense together."""
-    if sum(bool(own[name]) for name in PLACINGS) > 1:
+    if sum(bool(settings[name]) for name in PLACINGS) > 1:
         raise VividNetError("calibration, corners, camera_pose and surface_frame each place the camera. Set only one")
-    check_rectangle(own["corners"], own["size"], own["walls"])
-    metres = any(own[name] for name in PLACINGS)
-    if own["driven_pose"] and not (metres and own["driven_size"]):
+    check_rectangle(settings["corners"], settings["size"], settings["walls"])
+    metres = any(settings[name] for name in PLACINGS)
+    if settings["driven_pose"] and not (metres and settings["driven_size"]):
         raise VividNetError("driven_pose is in metres, so it needs a placed camera, and a driven_size")
-    if own["belt_speed"] and not own["belt"]:
+    if settings["belt_speed"] and not settings["belt"]:
         raise VividNetError("belt_speed needs belt, which says where the conveyor is")
-    if own["belt_speed"] and not metres:
+    if settings["belt_speed"] and not metres:
         raise VividNetError(
             "belt_speed is in metres a second, so it needs a placed camera. Without it, it is estimated"
         )
 
 
 def roi_of(corners: Sequence[float]) -> Box | None:
+    """Returns the region of interest from its left, top, right and bottom, or None if the setting is empty."""
     if not corners:
         return None
     left, top, right, bottom = map(round, corners)
@@ -102,7 +113,7 @@ def roi_of(corners: Sequence[float]) -> Box | None:
 
 
 def belt_of(numbers: Sequence[float]) -> Instance | None:
-    """From its centre's x and y, its length and width, and its heading."""
+    """Returns a conveyor's instance from its centre's x and y, length, width and heading, or None if not set."""
     if not numbers:
         return None
     x, y, length, width, angle = numbers
@@ -116,16 +127,19 @@ def belt_of(numbers: Sequence[float]) -> Instance | None:
 
 
 def checked_heights(heights: Mapping[str, float]) -> dict[str, float]:
+    """Returns the heights in metres by normalised symbol name. Refuses any that are over the stated limits."""
     for symbol, height in heights.items():
-        if not (isinstance(height, int | float) and 0 <= height <= TALLEST_M):
-            raise VividNetError(f"the height of {symbol} is {height!r}: it must lie between 0 and {TALLEST_M:g} metres")
-    if len(set(heights.values())) > MOST_HEIGHTS:
-        raise VividNetError(f"{len(set(heights.values()))} different heights are over the limit of {MOST_HEIGHTS}")
+        if not (isinstance(height, int | float) and 0 <= height <= MAX_HEIGHT_M):
+            raise VividNetError(
+                f"the height of {symbol} is {height!r}: it must lie between 0 and {MAX_HEIGHT_M:g} metres"
+            )
+    if len(set(heights.values())) > MAX_HEIGHTS:
+        raise VividNetError(f"{len(set(heights.values()))} different heights are over the limit of {MAX_HEIGHTS}")
     return {normal_name(symbol): float(height) for symbol, height in heights.items()}
 
 
 def heights_in(text: str) -> dict[str, float]:
-    """Reads "box=0.05, tall mug=0.12"."""
+    """Parses heights in metres by symbol, from text such as "box=0.05, tall mug=0.12"."""
     heights = {}
     for entry in filter(str.strip, text.split(",")):
         symbol, _, number = entry.partition("=")

@@ -1,4 +1,4 @@
-"""A frame laid out for the capsules: cropped as it is, or redrawn as the work surface looks from straight above."""
+"""Prepares a frame for the capsules: cropped, or redrawn as the work surface looks from straight above."""
 
 import cmath
 import math
@@ -20,16 +20,19 @@ from vividnet_ros.scene.planar.similarity import Similarity, to_picture
 
 # Left, top, right and bottom, in whole pixels. The last two lie just outside.
 Box: TypeAlias = tuple[int, int, int, int]
-LONGEST_SIDE = 8192
-_POINTS_A_SIDE = 8
-# Under this stretch, a ball cannot be told from a flat disc.
-_LEAST_STRETCH = 1.2
-# A plan shows this share of a rectangle's longer side around it, since what stands at its edge leans out of it.
+# The stated limit on a top view's side in pixels. It bounds the memory for drawing the view at full size.
+MAX_SIDE = 8192
+# The points on each side of the frame that are projected to outline the view, since distortion bends the sides.
+_POINTS_PER_SIDE = 8
+# A smaller stretch factor is ignored, since a ball then cannot be told from a flat disc.
+_MIN_STRETCH = 1.2
+# A top view shows this share of a rectangle's longer side around it, since a tall object at the edge appears to lean
+# out of the rectangle.
 _RECTANGLE_MARGIN = 0.05
 
 
 def box_in(picture: Array, roi: Box | None) -> Box:
-    """The part of the region of interest that lies in the picture, or all of that."""
+    """Returns the region of interest clipped to the picture, or the whole picture's box if there is no region."""
     height, width = picture.shape[:2]
     left, top, right, bottom = roi or (0, 0, width, height)
     if left >= min(right, width) or top >= min(bottom, height):
@@ -38,7 +41,10 @@ def box_in(picture: Array, roi: Box | None) -> Box:
 
 
 class Crop(FramePyramid):
-    """`outwards` takes its pixels to the observation's unit, and `view` is the outline of what it shows."""
+    """The frame pyramid of an uncalibrated camera: the frame, cropped to a box.
+
+    `outwards` takes the crop's pixels to the observation's unit, and `view` is the outline of what it shows.
+    """
 
     def __init__(self, picture: Array, mask: Array | None, box: Box) -> None:
         window = np.s_[box[1] : box[3], box[0] : box[2]]
@@ -47,7 +53,11 @@ class Crop(FramePyramid):
 
 
 class TopView(FramePyramid):
-    """Likewise. It is turned as the camera is, and is never drawn at full size: only its edges are looked up."""
+    """The frame pyramid of a calibrated camera: the work surface as it looks from straight above.
+
+    `outwards` takes its pixels to metres, and `view` is the outline of what it shows. Its x axis follows the camera's.
+    It is never drawn at full size: the colours along edges are looked up in the frame, through the lens.
+    """
 
     def __init__(self, picture: Array, mask: Array | None, box: Box, placement: Placement, resolution: float) -> None:
         super().__init__(picture, mask)
@@ -56,7 +66,7 @@ class TopView(FramePyramid):
         self._nadir = self.outwards.inverse.point(placement.pose.origin)
         self.most_stretch = max(abs(self.stretch_at(corner)) for corner in self.view)
         if placement.size:
-            # A rectangle may be seen so flatly that a ball is three times as long as wide.
+            # A rectangle may be seen so obliquely that a ball is three times as long as wide. `squash` offsets that.
             middle = self.stretch_at(complex(*self.size) / 2)
             self.squash = 1 + (abs(middle) - 1) * (middle.imag / abs(middle)) ** 2
             self.surface = self.outwards.inverse.outline(tuple(placement.rectangle()))
@@ -65,20 +75,23 @@ class TopView(FramePyramid):
         return super().pixels_at(self.placement.pixels(self.outwards.point(points)))
 
     def stretch_at(self, place: complex) -> complex:
+        """Returns a ball's stretch at this place, as a factor times the direction away from the camera."""
         away = place - self._nadir
         factor = math.hypot(1, abs(away) * self.outwards.scale / self.placement.height)
-        return factor * away / abs(away) if factor > _LEAST_STRETCH else 1 + 0j
+        return factor * away / abs(away) if factor > _MIN_STRETCH else 1 + 0j
 
     def _mask_at(self, across: int, down: int) -> Array:
         pixels = _pixels(self.placement, self.outwards, self.size, across, down)
         return self.filled(self.view, across, down) & (remapped(self.mask, pixels) > 0)  # type: ignore[arg-type]
 
     def _shrunk(self, across: int, down: int) -> tuple[Array, Array | None]:
+        """Draws the top view at this size. Also returns the mask of pixels that are out of view or masked."""
         pixels, picture = _pixels(self.placement, self.outwards, self.size, across, down), self.picture
         blind = ~self.filled(self.view, across, down)
         if self.mask is not None:
             blind |= self._mask_at(across, down)
         step = self.size[0] / across * self.outwards.scale / self.placement.resolution
+        # Halve the frame until it is sampled about once a pixel, to avoid aliasing.
         while step >= 2 and min(picture.shape[:2]) > 1:
             picture, pixels, step = halved(picture), (pixels - (0.5 + 0.5j)) * 0.5, step / 2
         return remapped(picture, pixels), blind
@@ -88,19 +101,21 @@ class TopView(FramePyramid):
 def _layout(
     placement: Placement, box: Box, resolution: float
 ) -> tuple[Similarity, tuple[complex, ...], tuple[int, int]]:
+    """Returns a top view's transform from pixels to metres, the outline of what it shows, and its size in pixels."""
     corners = np.array(frame_view(box[2] - box[0], box[3] - box[1])) + complex(*box[:2])
     border = (
-        corners[:, None] + np.outer(polygons.following(corners) - corners, np.arange(_POINTS_A_SIDE)) / _POINTS_A_SIDE
+        corners[:, None]
+        + np.outer(polygons.following(corners) - corners, np.arange(_POINTS_PER_SIDE)) / _POINTS_PER_SIDE
     )
     turned = Similarity(0j, cmath.phase(complex(*placement.axes[:2, 0])), resolution, flipped=placement.pose.z > 0)
     view = turned.inverse.point(placement.places(border.ravel()))
     if placement.size:
-        view = _within(view, turned.inverse.point(placement.rectangle(_RECTANGLE_MARGIN * max(placement.size))))
+        view = _intersection(view, turned.inverse.point(placement.rectangle(_RECTANGLE_MARGIN * max(placement.size))))
     corner = complex(view.real.min() + 0.5, view.imag.min() + 0.5)
     width, height = math.ceil(np.ptp(view.real)), math.ceil(np.ptp(view.imag))
-    if max(width, height) > LONGEST_SIDE:
+    if max(width, height) > MAX_SIDE:
         raise VividNetError(
-            f"at {resolution:.2g} m a pixel, the view is {width}x{height}: over the limit of {LONGEST_SIDE} a side",
+            f"at {resolution:.2g} m a pixel, the view is {width}x{height}: over the limit of {MAX_SIDE} a side",
             Status.OVER_LIMIT,
         )
     simple = polygons.simplified(polygons.as_pairs(view - corner), 0.5)
@@ -108,7 +123,8 @@ def _layout(
     return replace(turned, shift=turned.point(corner)), tuple(outline.tolist()), (width, height)
 
 
-def _within(view: Array, rectangle: Array) -> Array:
+def _intersection(view: Array, rectangle: Array) -> Array:
+    """Returns the outline of what the view's convex hull and the rectangle have in common."""
     area, shared = cv2.intersectConvexConvex(cv2.convexHull(polygons.as_pairs(view)), polygons.as_pairs(rectangle))
     if area < 1:
         raise VividNetError("the rectangle that was calibrated lies outside the region of interest")
@@ -117,22 +133,22 @@ def _within(view: Array, rectangle: Array) -> Array:
 
 @lru_cache(maxsize=8)
 def _pixels(placement: Placement, outwards: Similarity, size: tuple[int, int], across: int, down: int) -> Array:
-    """For each pixel of the plan at this size, its place in the frame."""
+    """Returns the position in the frame of each pixel of a top view that is scaled to `across` by `down`."""
     x, y = (
         (np.arange(count, dtype=np.float32) + 0.5) * (side / count) - 0.5
         for side, count in zip(size, (across, down), strict=True)
     )
-    # Counted from the camera, so that single precision will do far from the frame's origin.
+    # Positions are relative to the camera, so that single precision suffices far from the surface's origin.
     near = replace(placement, pose=replace(placement.pose, x=0.0, y=0.0))
     return near.pixels(outwards.vector(x + 1j * y[:, None]) + (outwards.shift - placement.pose.origin))
 
 
-# A full-size plan is large, so fewer of those are kept.
-_plan_pixels = lru_cache(maxsize=2)(_pixels.__wrapped__)
+# The same function with a smaller cache, since a map for a full-size top view is large.
+_full_size_pixels = lru_cache(maxsize=2)(_pixels.__wrapped__)
 
 
 def picture_of(observation: Observation, picture: Array, placement: Placement | None) -> Array:
-    """The picture that covers the observation's view, from the frame that it was read from."""
+    """Returns the crop or top view that covers the observation's view, from the frame that it was read from."""
     inwards = to_picture(observation)
     view = inwards.point(np.array(observation.view))
     width, height = max(round(np.ptp(view.real)), 1), max(round(np.ptp(view.imag)), 1)
@@ -140,12 +156,12 @@ def picture_of(observation: Observation, picture: Array, placement: Placement | 
         left, top = round(-inwards.shift.real), round(-inwards.shift.imag)
         return picture[top : top + height, left : left + width]
     placement = placement.for_picture(picture)
-    plan = remapped(picture, _plan_pixels(placement, inwards.inverse, (width, height), width, height))
-    return cv2.bitwise_and(plan, plan, mask=FramePyramid(plan).filled(view, width, height).view(np.uint8))
+    top_view = remapped(picture, _full_size_pixels(placement, inwards.inverse, (width, height), width, height))
+    return cv2.bitwise_and(top_view, top_view, mask=FramePyramid(top_view).filled(view, width, height).view(np.uint8))
 
 
 def annotated(observation: Observation, picture: Array, placement: Placement | None) -> Array:
-    """The frame itself, with what was read from it drawn over it."""
+    """Returns the camera's frame with the observation's objects drawn over it."""
     if not placement:
         return annotate(picture, observation.objects)
     return annotate(picture, observation.objects, placement.for_picture(picture).pixels)
