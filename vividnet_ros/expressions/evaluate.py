@@ -1,4 +1,7 @@
-"""Evaluates expressions, for many rows at once. Null stands for what is missing or undefined, and fails a test."""
+"""Evaluates expression trees with NumPy, for many rows at once.
+
+As in SQL, a missing or undefined value is null, and a test that gives null does not pass.
+"""
 
 import operator
 from collections.abc import Callable, Collection
@@ -14,6 +17,7 @@ from vividnet_ros.expressions.tree import Call, Constant, Field, Name, Node, Ref
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.planar.polygons import Array
 
+# The comparison operators.
 _COMPARISONS = {
     "=": operator.eq,
     "!=": operator.ne,
@@ -22,6 +26,7 @@ _COMPARISONS = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+# The numeric functions, by name and number of arguments. `round` takes halves away from zero, unlike NumPy's.
 _ARITHMETIC: dict[tuple[str, int], Callable[..., Array]] = {
     ("+", 2): np.add,
     ("-", 2): np.subtract,
@@ -40,35 +45,39 @@ _ARITHMETIC: dict[tuple[str, int], Callable[..., Array]] = {
     ("min", 2): np.minimum,
     ("max", 2): np.maximum,
 }
+# The functions that reduce a group of rows to one value, as (name, number of arguments).
 AGGREGATES = frozenset({("count", 0), *((name, 1) for name in ("count", "sum", "avg", "min", "max", "first", "last"))})
+# The functions whose arguments are objects, not values.
 GEOMETRY = frozenset({"distance", *RELATIONS})
-# Each function's name, with a number of arguments that it takes.
+# Every valid (function name, number of arguments). The parser checks calls against these.
 SIGNATURES = frozenset({*_ARITHMETIC, *AGGREGATES, ("if", 3), *((name, n) for name in GEOMETRY for n in (1, 2))})
 
 
 def is_aggregate(node: Node) -> bool:
+    """Returns whether the node is a call of an aggregate, such as `count()` or `avg(x)`."""
     return isinstance(node, Call) and (node.function, len(node.arguments)) in AGGREGATES
 
 
 def mistake(call: Call, cause: str) -> VividNetError:
+    """Returns an error that points at this call in the query text."""
     return NamedError(cause, call.function, at=call.at)
 
 
 def references(node: Node) -> list[Reference]:
-    """The objects that an expression names."""
+    """Returns the objects that an expression refers to by track, label or symbol."""
     found: list[Reference] = []
-    for own in nodes(node):
-        if isinstance(own, Field):
-            found.append(own.owner)
-        elif isinstance(own, Call) and own.function in GEOMETRY:
-            found += _objects_of(own)
+    for child in nodes(node):
+        if isinstance(child, Field):
+            found.append(child.owner)
+        elif isinstance(child, Call) and child.function in GEOMETRY:
+            found += _objects_of(child)
     return found
 
 
 class Evaluator:
-    """Serves one query. An object may be absent from some scenes, but `check` refuses one that is in none.
+    """Evaluates the expressions of one query, and records which of the objects that they name were found.
 
-    `taught` are the adjectives and verbs that may be named, and `now_ns` is the stamp whose `age` is 0.
+    `taught` lists the adjectives and verbs that may be named, and `now_ns` is the stamp whose `age` is 0.
     """
 
     def __init__(self, taught: Collection[str] = (), now_ns: int = 0) -> None:
@@ -77,14 +86,17 @@ class Evaluator:
         self._missed: dict[Reference, Callable[[], Observation]] = {}
 
     def check(self) -> None:
+        """Raises an error for a named object that was in none of the scenes. Being absent from some is allowed."""
         for reference, scene in self._missed.items():
             if reference not in self._found:
                 raise names.not_there(scene(), reference)
 
     def holds(self, node: Node, rows: Rows) -> Array:
+        """Returns a mask of the rows for which the test is true, and neither false nor null."""
         return self._truth(node, rows) == 1
 
     def values(self, node: Node, rows: Rows) -> Values:
+        """Returns the expression's value for each row."""
         match node:
             case Constant(value):
                 return Values(
@@ -103,13 +115,15 @@ class Evaluator:
             return self._call(node, rows)
 
     def _truth(self, node: Node, rows: Rows) -> Array:
+        """Returns 1, 0 or NaN (null) for each row. Raises an error if the expression is not a test."""
         values = self.values(node, rows)
         if values.kind is not bool:
-            cause = f"a test must be true or false, such as x > 3, but this gives {_sort(values)}"
+            cause = f"a test must be true or false, such as x > 3, but this gives {_type_name(values)}"
             raise mistake(node, cause) if isinstance(node, Call) else NamedError(cause, getattr(node, "name", ""))
         return values.data
 
     def _named(self, name: str, rows: Rows) -> Values:
+        """Returns a field of each row's observation or instance."""
         if name in names.OBSERVATION_NAMES:
             return rows.of_observation(name, self._now_ns)
         if name not in self._instance_names:
@@ -119,9 +133,12 @@ class Evaluator:
             raise NamedError(f"{name!r} belongs to an object. Say whose, as in circle.{name}, or replay a symbol", name)
         return rows.of_instance(name, rows.items)
 
-    def _object(self, reference: Reference, rows: Rows, own_counts: bool = True) -> Array:
-        """A symbol means the row's own instance, where that is one."""
-        if own_counts and rows.items is not None and isinstance(reference, str):
+    def _object(self, reference: Reference, rows: Rows, prefer_row_instance: bool = True) -> Array:
+        """Returns the item that the reference means in each row's frame, or `ABSENT`.
+
+        With `prefer_row_instance`, a symbol means the row's instance if that instance has the symbol.
+        """
+        if prefer_row_instance and rows.items is not None and isinstance(reference, str):
             items, others = rows.items.copy(), rows.table["symbol"][rows.items] != reference
             items[others] = rows.take(others).find(reference)
         else:
@@ -139,35 +156,39 @@ class Evaluator:
                 raise mistake(call, f"{function}() runs over many rows, so it belongs in MAP, HAVING or ORDER BY, once")
             return rows.given[call]
         if function in ("and", "or"):
-            return self._either(arguments, rows, float(function == "or"))
+            return self._and_or(arguments, rows, float(function == "or"))
         if function == "not":
             return Values(1 - self._truth(arguments[0], rows), bool)
         if function == "if":
-            return self._choice(call, rows)
+            return self._if(call, rows)
         if function in GEOMETRY:
             return self._geometry(call, rows)
         if function in _COMPARISONS:
             return self._comparison(call, rows)
         values = [self.values(argument, rows) for argument in arguments]
-        if any(own.kind is str for own in values):
+        if any(operand.kind is str for operand in values):
             raise mistake(call, f"{function!r} takes numbers, but was given text")
-        data = _ARITHMETIC[function, len(values)](*(own.data for own in values))
+        data = _ARITHMETIC[function, len(values)](*(operand.data for operand in values))
         # Adding 0 turns -0 into 0.
         return Values(np.where(np.isfinite(data), data + 0.0, np.nan), int if function in ("floor", "round") else float)
 
-    def _either(self, tests: tuple[Node, ...], rows: Rows, decisive: float) -> Values:
-        """A test is tried only on the rows that those before it left open."""
+    def _and_or(self, tests: tuple[Node, ...], rows: Rows, decisive: float) -> Values:
+        """Evaluates AND (`decisive` is 0) or OR (`decisive` is 1) in three-valued logic.
+
+        It short-circuits: each test runs only on the rows that the earlier tests left undecided.
+        """
         truth, undecided = np.full(len(rows), 1 - decisive), np.arange(len(rows))
         for test in tests:
-            own = self._truth(test, rows if len(undecided) == len(rows) else rows.take(undecided))
-            truth[undecided] = np.where(own == 1 - decisive, truth[undecided], own)
-            undecided = undecided[own != decisive]
+            outcome = self._truth(test, rows if len(undecided) == len(rows) else rows.take(undecided))
+            truth[undecided] = np.where(outcome == 1 - decisive, truth[undecided], outcome)
+            undecided = undecided[outcome != decisive]
         return Values(truth, bool)
 
-    def _choice(self, call: Call, rows: Rows) -> Values:
+    def _if(self, call: Call, rows: Rows) -> Values:
+        """Evaluates `if(test, a, b)`. Each branch runs only on the rows that take it."""
         test, *branches = call.arguments
         held = self.holds(test, rows)
-        yes, no = (self.values(branch, rows.take(own)) for branch, own in zip(branches, (held, ~held), strict=True))
+        yes, no = (self.values(branch, rows.take(mask)) for branch, mask in zip(branches, (held, ~held), strict=True))
         if (yes.kind is str) != (no.kind is str):
             raise mistake(call, "if() must give text either way, or neither way")
         values = Values.nulls(len(rows), yes.kind if yes.kind is no.kind else float)
@@ -175,7 +196,10 @@ class Evaluator:
         return values
 
     def _geometry(self, call: Call, rows: Rows, enough: Array | None = None) -> Values:
-        """With one argument it is about the row's own instance, and null where that is the one named."""
+        """Evaluates `distance` or a spatial relation. Distances above `enough` may be lower bounds, as in `gaps`.
+
+        With one argument, the first object is the row's instance, and the result is null if both are the same object.
+        """
         named = _objects_of(call)
         if len(named) == 2:
             a, b = (self._object(reference, rows) for reference in named)
@@ -183,7 +207,7 @@ class Evaluator:
         elif rows.items is None:
             raise mistake(call, f"{call.function}() needs two objects here, or else a replay of symbols or *")
         else:
-            a, b = rows.items, self._object(named[0], rows, own_counts=False)
+            a, b = rows.items, self._object(named[0], rows, prefer_row_instance=False)
             known = (b != ABSENT) & (a != b)
         values = Values.nulls(len(rows), float if call.function == "distance" else bool)
         if known.any():
@@ -195,30 +219,35 @@ class Evaluator:
     def _comparison(self, call: Call, rows: Rows) -> Values:
         first, second = call.arguments
         right = self.values(second, rows)
-        # Most gaps are plainly wider than what they are compared with, and need not be measured.
+        # Most gaps are far wider than the value that they are compared with, so a cheap lower bound decides them.
         bounded = isinstance(first, Call) and first.function == "distance" and right.kind is not str
         left = self._geometry(first, rows, right.data) if bounded else self.values(first, rows)  # type: ignore[arg-type]
         if (left.kind is str) != (right.kind is str):
             raise mistake(call, f"{call.function!r} compares text with a number")
         sides, null = [left.data, right.data], left.null | right.null
         if left.kind is str:
-            if any(isinstance(own, Name | Field) and own.name in ("symbol", "label") for own in call.arguments):
-                for side, own in enumerate(call.arguments):
-                    if isinstance(own, Constant):
-                        sides[side] = self.values(Constant(names.normal_name(str(own.value))), rows).data
+            # Symbols and labels ignore case, so normalise a literal that is compared with one.
+            if any(
+                isinstance(argument, Name | Field) and argument.name in ("symbol", "label")
+                for argument in call.arguments
+            ):
+                for side, argument in enumerate(call.arguments):
+                    if isinstance(argument, Constant):
+                        sides[side] = self.values(Constant(names.normal_name(str(argument.value))), rows).data
             sides = [np.where(null, "", side) for side in sides] if null.any() else sides
         return Values(np.where(null, np.nan, _COMPARISONS[call.function](*sides)), bool)
 
 
-def _sort(values: Values) -> str:
+def _type_name(values: Values) -> str:
     return "text" if values.kind is str else "a number"
 
 
 def _objects_of(call: Call) -> list[Reference]:
+    """Returns the objects that a geometry function's arguments name. Raises an error for any other argument."""
     named = [
-        own.number if isinstance(own, TrackNumber) else own.name
-        for own in call.arguments
-        if isinstance(own, TrackNumber | Name)
+        argument.number if isinstance(argument, TrackNumber) else argument.name
+        for argument in call.arguments
+        if isinstance(argument, TrackNumber | Name)
     ]
     if len(named) < len(call.arguments):
         raise mistake(call, f"{call.function}() takes objects, each a #track, a label or a symbol")

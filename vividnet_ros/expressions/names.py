@@ -1,4 +1,4 @@
-"""What the names in a query refer to."""
+"""The names that a query may use, the look-up of an object by name, and the errors for unknown names."""
 
 import difflib
 import unicodedata
@@ -11,25 +11,29 @@ from vividnet_ros.scene.model import COLOURS, NEAR_ARM, TABLE_BRIGHTNESS, Instan
 from vividnet_ros.scene.planar.shapes import SHAPES
 from vividnet_ros.scene.properties import PROPERTIES, TABLE_EDGE
 
+# The columns of an instance's row in a result. A row with mapped values lists only the first two.
 INSTANCE_FIELDS = ("track", "symbol", "p", "visible", "x", "y", "angle", "width", "height", "vx", "vy", "spin")
-# No taught or added symbol may have these.
+# Names with a built-in meaning, which no taught symbol or plugin may take.
 RESERVED = frozenset({*SHAPES, "scene", "world"})
-# Rows list the fields, and expressions may name the rest too.
+# The columns of an observation's row in a result.
 OBSERVATION_FIELDS = ("id", "time", "timeline", "episode", "kind", "source", "unit")
+# Everything that an expression may read from an observation.
 OBSERVATION_NAMES = (*OBSERVATION_FIELDS, "age", *CAMERA_COLUMNS)
+# The built-in attributes of an instance, as opposed to taught adjectives and verbs.
 ATTRIBUTES = (*COLOURS, "stroke", "skew", "depth", TABLE_BRIGHTNESS, NEAR_ARM, TABLE_EDGE, *PROPERTIES)
+# Everything built in that an expression may read from an instance.
 INSTANCE_NAMES = (
     *INSTANCE_FIELDS, "speed", "world_x", "world_y", "position_sigma", "label", "sighting", "value", *ATTRIBUTES
 )  # fmt: skip
 
 
 def normal_name(name: str) -> str:
-    """Names ignore case, as the answers that taught them do."""
+    """Returns the name in lower case, with Unicode and white space normalised, so that names ignore case."""
     return " ".join(unicodedata.normalize("NFKC", name).lower().split())
 
 
 def unknown(what: str, name: str, known: Iterable[str], status: Status = Status.INVALID) -> VividNetError:
-    """An error that offers the nearest valid word, or else the first few."""
+    """Returns an error for an unknown name. It suggests the closest known name, or else lists the first 30."""
     choices = sorted(set(known))
     nearest = difflib.get_close_matches(name, choices, n=1)
     listed = f" Known: {', '.join(choices[:30])}" if choices else ""
@@ -38,7 +42,10 @@ def unknown(what: str, name: str, known: Iterable[str], status: Status = Status.
 
 
 def find(observation: Observation, reference: Reference) -> Instance | None:
-    """The one instance with this track, label or symbol. A whole object counts before another's part."""
+    """Returns the instance with this track, label or symbol, or None. Raises an error if the name fits several.
+
+    A label takes precedence over a symbol, and a top-level object over a part of another object.
+    """
     if isinstance(reference, int):
         return next((item for item in observation.walk() if item.track == reference), None)
     found = (
@@ -52,11 +59,13 @@ def find(observation: Observation, reference: Reference) -> Instance | None:
 
 
 def ambiguous(name: str, tracks: list[int]) -> VividNetError:
+    """Returns the error for a name that fits several objects."""
     listed = ", ".join(f"#{track}" for track in tracks[:6])
     return NamedError(f"{name!r} could be any of {len(tracks)} objects. Name one by its track: {listed}", name)
 
 
 def not_there(observation: Observation, reference: Reference) -> VividNetError:
+    """Returns the error for an object that is not in the observation."""
     if isinstance(reference, int):
         return NamedError(f"there is no track #{reference} in the scene", f"#{reference}", Status.UNKNOWN_OBJECT)
     names = (name for item in observation.walk() for name in (item.label, item.symbol) if name)
@@ -64,6 +73,7 @@ def not_there(observation: Observation, reference: Reference) -> VividNetError:
 
 
 def require(observation: Observation, reference: Reference) -> Instance:
+    """Returns the instance that `find` finds, and raises an error if there is none."""
     if (item := find(observation, reference)) is None:
         raise not_there(observation, reference)
     return item

@@ -1,4 +1,4 @@
-"""The rows that an expression is evaluated for, all at once, and the values that it gives."""
+"""The batch of rows that an expression is evaluated for, and the column of values that results."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -12,17 +12,22 @@ from vividnet_ros.scene.columns import ATTRIBUTE, FRAME_COLUMNS, ITEM_COLUMNS, C
 from vividnet_ros.scene.model import METRES, NANOSECONDS, Instance, Observation
 from vividnet_ros.scene.planar.polygons import Array
 
+# The item index of an object that is not in a frame.
 ABSENT = -1
 
 
 class Values(NamedTuple):
-    """One for each row. Text is an array of objects, with None for null. All else is floats, with NaN."""
+    """A column with one value for each row. `kind` is its type in the query: str, float, int or bool.
+
+    `data` holds text as objects, with None for null. It holds every other type as floats, with NaN for null.
+    """
 
     data: Array
     kind: type
 
     @classmethod
     def of(cls, column: Array) -> "Values":
+        """Wraps a table's column, and takes the kind from its dtype."""
         kind = {"O": str, "f": float, "b": bool}.get(column.dtype.kind, int)
         return cls(column if kind is str else column.astype(float, copy=False), kind)
 
@@ -38,6 +43,7 @@ class Values(NamedTuple):
         return Values(self.data[index], self.kind)
 
     def listed(self) -> list[Value]:
+        """Returns the values as Python objects, with None for null."""
         if self.kind is str:
             return list(self.data)
         return [self.kind(value) if value == value else None for value in self.data.tolist()]
@@ -45,7 +51,11 @@ class Values(NamedTuple):
 
 @dataclass(frozen=True)
 class Rows:
-    """Each is a frame of the table, and with `items` an instance in it. `given` are maps and aggregates."""
+    """A batch of rows, each of which is an observation, or an instance in an observation.
+
+    `frames` has each row's frame index in `table`. `items` has its instance's index, or is None if the rows are whole
+    observations. `given` holds the columns that are already computed: MAP values and aggregates.
+    """
 
     table: ColumnTable
     frames: Array
@@ -54,13 +64,13 @@ class Rows:
 
     @classmethod
     def of(cls, scene: Observation, item: Instance | None = None) -> "Rows":
-        """The one row of a scene, or of an instance in it."""
-        places = [place for place, own in enumerate(scene.walk()) if own is item] if item else None
-        return cls(ObservationColumns([scene]), np.zeros(1, int), np.array(places[:1]) if places else None)
+        """Returns a single row, for the scene or for one instance in it."""
+        indices = [index for index, other in enumerate(scene.walk()) if other is item] if item else None
+        return cls(ObservationColumns([scene]), np.zeros(1, int), np.array(indices[:1]) if indices else None)
 
     @classmethod
     def none(cls, of_instances: bool) -> "Rows":
-        """Evaluating for these finds every mistake that does not depend on the data."""
+        """Returns an empty batch. Evaluating on it finds every mistake that does not depend on the data."""
         return cls(ObservationColumns([]), np.zeros(0, int), np.zeros(0, int) if of_instances else None)
 
     def __len__(self) -> int:
@@ -71,46 +81,52 @@ class Rows:
         return Rows(self.table, self.frames[index], None if self.items is None else self.items[index], given)
 
     def including(self, node: Node, values: Values) -> "Rows":
+        """Returns the rows with one more computed column."""
         return replace(self, given={**self.given, node: values})
 
     def of_observation(self, name: str, now_ns: int) -> Values:
+        """Returns a field of each row's observation. `age` is in seconds before `now_ns`."""
         if name in FRAME_COLUMNS:
             return Values.of(self.table[name][self.frames])
         stamps = self.table["stamp_ns"][self.frames]
         return Values(seconds(stamps) if name == "time" else (now_ns - stamps) / NANOSECONDS, float)
 
     def of_instance(self, name: str, items: Array) -> Values:
-        """A field or an attribute, which is null for an `ABSENT` item."""
-        table, there = self.table, items != ABSENT
-        if not there.all():
-            found = self.of_instance(name, items[there])
+        """Returns a field or attribute of each of the `items`, with null for an `ABSENT` item."""
+        table, present = self.table, items != ABSENT
+        if not present.all():
+            found = self.of_instance(name, items[present])
             values = Values.nulls(len(items), found.kind)
-            values.data[there] = found.data
+            values.data[present] = found.data
             return values
         if name == "speed":
             return Values(np.hypot(table["vx"][items], table["vy"][items]), float)
         if name in ("world_x", "world_y"):
+            # Metres are in the world frame already. Pixels are transformed by the pose of the camera.
             x, y, angle = (table[f"camera_{axis}"][table.frame_of[items]] for axis in ("x", "y", "angle"))
-            own = table["x"][items] + 1j * table["y"][items]
-            places = np.where(
-                table["unit"][table.frame_of[items]] == METRES, own, x + 1j * y + np.exp(1j * angle) * own
+            positions = table["x"][items] + 1j * table["y"][items]
+            in_world = np.where(
+                table["unit"][table.frame_of[items]] == METRES, positions, x + 1j * y + np.exp(1j * angle) * positions
             )
-            return Values(places.real if name == "world_x" else places.imag, float)
+            return Values(in_world.real if name == "world_x" else in_world.imag, float)
         return Values.of(
             table[name if name in ITEM_COLUMNS and name in names.INSTANCE_NAMES else ATTRIBUTE + name][items]
         )
 
     def find(self, reference: Reference) -> Array:
-        """For each row, the item with this track, label or symbol, or `ABSENT`. It chooses as `names.find` does."""
+        """Returns, for each row, the item in its frame that has this track, label or symbol, or else `ABSENT`.
+
+        This is the vectorised form of `names.find`, with the same precedence.
+        """
         table, found = self.table, np.full(len(self), ABSENT)
         if isinstance(reference, int):
-            choices = [table["track"] == reference]
+            masks = [table["track"] == reference]
         else:
             named = table["symbol"] == reference
-            choices = [table["label"] == reference, named & (table["parent"] < 0), named]
-        for items in (np.flatnonzero(chosen) for chosen in choices if chosen.any()):
-            owners = table.frame_of[items]
-            first, end = (np.searchsorted(owners, self.frames, side) for side in ("left", "right"))
+            masks = [table["label"] == reference, named & (table["parent"] < 0), named]
+        for items in (np.flatnonzero(mask) for mask in masks if mask.any()):
+            item_frames = table.frame_of[items]
+            first, end = (np.searchsorted(item_frames, self.frames, side) for side in ("left", "right"))
             counts = (end - first) * (found == ABSENT)
             if isinstance(reference, str) and (counts > 1).any():
                 row = counts.argmax()

@@ -1,9 +1,10 @@
-"""The tree of an expression."""
+"""The syntax tree of a query expression."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+# The value of an expression for one row. None is null.
 Value: TypeAlias = float | str | bool | None
 # An object is referred to by its track, or by a label or symbol.
 Reference: TypeAlias = int | str
@@ -11,24 +12,31 @@ Reference: TypeAlias = int | str
 
 @dataclass(frozen=True)
 class Constant:
+    """A literal number, text or truth value."""
+
     value: Value
 
 
 @dataclass(frozen=True)
 class Name:
-    """A mapped value, a field or an attribute. As the argument of `distance` or a relation, it is a label or symbol."""
+    """A bare name: a value from MAP, a field or an attribute.
+
+    As an argument of `distance` or of a spatial relation, it is an object's label or symbol.
+    """
 
     name: str
 
 
 @dataclass(frozen=True)
 class TrackNumber:
+    """A track number, written as `#7`."""
+
     number: int
 
 
 @dataclass(frozen=True)
 class Field:
-    """`object.name`."""
+    """A field or attribute of a named object, written as `object.name`."""
 
     owner: Reference
     name: str
@@ -36,7 +44,7 @@ class Field:
 
 @dataclass(frozen=True)
 class Call:
-    """A function or an operator. `at` is its place in the text."""
+    """A function or operator applied to arguments. `at` is its character offset in the query, for error messages."""
 
     function: str
     arguments: tuple["Node", ...]
@@ -48,14 +56,14 @@ Node: TypeAlias = Constant | Name | TrackNumber | Field | Call
 
 @dataclass(frozen=True)
 class Expression:
-    """A tree with the text that it was read from, which is the form in which it crosses between nodes."""
+    """A syntax tree with the text that it was parsed from. Only the text is sent between ROS nodes."""
 
     text: str
     tree: Node
 
 
 def nodes(node: Node) -> Iterator[Node]:
-    """The node and all beneath it."""
+    """Yields the node and all its descendants, parents first."""
     yield node
     for argument in node.arguments if isinstance(node, Call) else ():
         yield from nodes(argument)
