@@ -1,4 +1,4 @@
-"""The main time-line as clips of motion, for physics to learn from."""
+"""Cuts the main time-line into clips in which something moves, from which the physics is learnt."""
 
 from collections import Counter
 from dataclasses import replace
@@ -12,32 +12,44 @@ from vividnet_ros.scene.model import NEAR_ARM, Instance, Observation, Sighting
 from vividnet_ros.scene.motion.clip import Clip
 from vividnet_ros.scene.planar.polygons import Array
 
+# The length of a clip in frames, which is 3 s at 30 Hz. A shorter clip cuts more motions in two, and a longer one
+# includes more frames in which nothing moves.
 CLIP_FRAMES = 90
-# Learning takes the newest clips, up to this many frames, from about two hours of a camera.
-MOST_FRAMES, _FRAMES_SEARCHED = 3600, 200_000
-# A track that is measured less often is a flicker, and a frame with more primitives is clutter.
-_LEAST_SIGHTINGS, _MOST_PRIMITIVES = 5, 120
-# Something moves in a stretch if it has this many sizes, or radians, a second in so many of its frames.
-_MOVING, _MOVING_FRAMES = 0.3, 6
+# Clips are collected, newest first, until they hold this many frames (two minutes at 30 Hz). This bounds the time that
+# learning takes.
+MOST_FRAMES = 3600
+# How many of the newest observations are searched for motion: about two hours of one camera. This keeps the cost of the
+# search independent of the length of the history.
+_FRAMES_SEARCHED = 200_000
+# A track that is measured in fewer frames of a clip is left out, since it is probably a flicker of detection.
+_MIN_SIGHTINGS = 5
+# A clip with more primitives than this is left out, since it is probably clutter and would be slow to fit.
+_MAX_PRIMITIVES = 120
+# The speed above which an instance is moving, in its own sizes per second or in radians per second. A lower value would
+# take the jitter of a resting object for motion, and a higher one would miss slow motion.
+_MIN_SPEED = 0.3
+# A stretch becomes a clip only if something moves in this many of its frames (0.2 s at 30 Hz), so that a few noisy
+# frames do not count.
+_MIN_MOVING_FRAMES = 6
 
 
 def clips(store: Store, after_id: int = 0) -> list[Clip]:
-    """The newest clips in which something moves after that observation, the oldest first."""
+    """Returns the newest clips in which something moves after the observation `after_id`, in order of time."""
     found, frames = [], 0
     with store.reading():
-        for (episode, stretch), (stamp_ns, source) in _stretches(store, after_id).items():
+        for (episode, stretch), (stamp_ns, source) in _moving_stretches(store, after_id).items():
             past = store.past(Observation(stamp_ns=stamp_ns, source=source, episode=episode), CLIP_FRAMES)
-            observations = [_unhandled(frame) for frame in past if frame.sequence // CLIP_FRAMES == stretch]
-            clip = Clip.of(observations, least_sightings=_LEAST_SIGHTINGS)
-            if 0 < len(clip.leaves) <= _MOST_PRIMITIVES:
+            observations = [_ignoring_handled(frame) for frame in past if frame.sequence // CLIP_FRAMES == stretch]
+            clip = Clip.of(observations, least_sightings=_MIN_SIGHTINGS)
+            if 0 < len(clip.leaves) <= _MAX_PRIMITIVES:
                 found.append(clip)
                 if (frames := frames + len(observations)) >= MOST_FRAMES:
                     break
     return found[::-1]
 
 
-def _unhandled(frame: Observation) -> Observation:
-    """What a hand or a cue may have pushed counts as not measured, so that it teaches no law."""
+def _ignoring_handled(frame: Observation) -> Observation:
+    """Marks objects near an arm or a billiard cue as not measured, so that a push is not learnt as a law."""
 
     def unmeasured(item: Instance) -> Instance:
         return replace(item, sighting=Sighting.COASTED, parts=tuple(map(unmeasured, item.parts)))
@@ -49,26 +61,33 @@ def _unhandled(frame: Observation) -> Observation:
     )
 
 
-def _stretches(store: Store, after_id: int) -> dict[tuple[int, int], tuple[int, str]]:
-    """The stamp and source of the last frame of each episode's stretches of motion, the newest first."""
+def _moving_stretches(store: Store, after_id: int) -> dict[tuple[int, int], tuple[int, str]]:
+    """Finds the stretches of `CLIP_FRAMES` frames in which something moves, newest first.
+
+    Maps each (episode, index of the stretch) to the stamp and source of the stretch's last frame.
+    """
     newest, ends, moving = (
         store.newest(MemoryRange()),
         dict[tuple[int, int], tuple[int, str]](),
         Counter[tuple[int, int]](),
     )
-    reach = MemoryRange(ids=between(ANY, max(after_id, ((newest and newest.id) or 0) - _FRAMES_SEARCHED) + 1))
+    memory_range = MemoryRange(ids=between(ANY, max(after_id, ((newest and newest.id) or 0) - _FRAMES_SEARCHED) + 1))
     with store.reading() as reader:
-        for _, load in reader.pieces(reach, NEWEST_FIRST):
+        for _, load in reader.pieces(memory_range, NEWEST_FIRST):
             table = load()
             columns = (table["episode"], table["sequence"] // CLIP_FRAMES, table["stamp_ns"], table["source"])
-            rows = zip(*(own[reach.frames(table)][::-1].tolist() for own in (*columns, _moves(table))), strict=True)
+            rows = zip(
+                *(column[memory_range.frames(table)][::-1].tolist() for column in (*columns, _has_motion(table))),
+                strict=True,
+            )
             for episode, stretch, stamp_ns, source, moves in rows:
                 ends.setdefault((episode, stretch), (stamp_ns, source))
                 moving[episode, stretch] += moves
-    return {stretch: end for stretch, end in ends.items() if moving[stretch] >= _MOVING_FRAMES}
+    return {stretch: end for stretch, end in ends.items() if moving[stretch] >= _MIN_MOVING_FRAMES}
 
 
-def _moves(table: ColumnTable) -> Array:
+def _has_motion(table: ColumnTable) -> Array:
+    """Returns a mask of the frames in which some measured instance is moving."""
     areas = table["width"] * table["height"]
-    fast = table["vx"] ** 2 + table["vy"] ** 2 + table["spin"] ** 2 * areas > _MOVING**2 * areas
+    fast = table["vx"] ** 2 + table["vy"] ** 2 + table["spin"] ** 2 * areas > _MIN_SPEED**2 * areas
     return np.bincount(table.frame_of[fast & (table["sighting"] == Sighting.MEASURED.value)], minlength=len(table)) > 0

@@ -1,4 +1,4 @@
-"""Where a query starts (7.1.2)."""
+"""A query's origin: the part of memory that its FROM clause selects (7.1.2)."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -8,7 +8,7 @@ from vividnet_ros.scene.model import NANOSECONDS
 
 
 class From(IntEnum):
-    """The numbers are those of `msg/Origin.msg`."""
+    """The kinds of origin. The values match the constants in `msg/Origin.msg`."""
 
     LATEST = 0
     PERCEIVED = 1
@@ -19,7 +19,11 @@ class From(IntEnum):
 
 @dataclass(frozen=True)
 class Origin:
-    """`number` is the observation's or time-line's id. An empty `source` or a `max_age_ns` of 0 takes any."""
+    """The observations that a query reads or starts from.
+
+    `number` is the id of the observation or time-line. `source` selects a camera, and is empty for any camera.
+    `max_age_ns` limits the age of `latest`, and is 0 for no limit.
+    """
 
     kind: From = From.LATEST
     number: int = 0
@@ -27,6 +31,7 @@ class Origin:
     max_age_ns: int = 0
 
     def check_age(self, stamp_ns: int, now_ns: int, what: str = "the latest observation") -> None:
+        """Raises a STALE error if the origin is `latest` and the stamp is older than `max_age_ns`."""
         age = now_ns - stamp_ns
         if self.kind is From.LATEST and 0 < self.max_age_ns < age:
             allowed = self.max_age_ns / NANOSECONDS

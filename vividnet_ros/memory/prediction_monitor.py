@@ -1,4 +1,7 @@
-"""Holds forks against reality (7.1.1): one that comes true merges back, and one that does not is a surprise."""
+"""Compares imagined time-lines with the frames that are then perceived (7.1.1).
+
+A fork that comes true merges into the main time-line. A prediction that does not come true gives a `Surprise`.
+"""
 
 import math
 from collections import deque
@@ -17,23 +20,38 @@ from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.similarity import seen_from
 from vividnet_ros.scene.planar.visible_area import VisibleArea
 
-MOST_WATCHED = 256
-# A prediction is checked at no more than so many steps, this far apart, and a fabrication this often.
-_MOST_CHECKS, _CHECK_EVERY_NS = 32, NANOSECONDS // 10
-# A frame stands for a step if it was taken no more than this much before it, or after it.
-_EARLY_NS, _LATE_NS = NANOSECONDS // 200, NANOSECONDS // 4
-# Two sightings agree within this share of the size, so many radians, and this distance in colour.
-_SAME_PLACE, _SAME_HEADING, _SAME_SIZE, _SAME_COLOUR = 0.25, 0.35, 0.15, 0.25
-# Beyond so many standard deviations lies one true position in 3,000.
-_SIGMAS = 4.0
+# The maximum number of forks that are watched at once. Every recorded frame visits each of them, so this bounds the
+# cost of a frame. The oldest fork is dropped first, and kept ones last.
+MAX_WATCHED = 256
+# A long prediction is thinned to about this many steps, which bounds the memory and work for one fork.
+_MAX_CHECKS = 32
+# The minimum interval between two checks of one fork (0.1 s). A shorter one notices a divergence sooner, but slows
+# recording.
+_CHECK_EVERY_NS = NANOSECONDS // 10
+# A frame is compared with a predicted step if it was taken at most this long before the step (5 ms), which allows for
+# jitter in a camera's stamps.
+_EARLY_NS = NANOSECONDS // 200
+# A frame may also be this long after the step (0.25 s), which allows for dropped frames. The step is extrapolated in a
+# straight line, which gets worse with time. A track that was seen this recently is not yet missing.
+_LATE_NS = NANOSECONDS // 4
+# An imagined and a perceived primitive agree within this distance, as a fraction of the size, and this angle in
+# radians. Tighter tolerances give false surprises from small errors, and looser ones let wrong forks merge.
+_POSITION_TOLERANCE, _ANGLE_TOLERANCE = 0.25, 0.35
+# To match a fabrication, a primitive must also be within this fraction of the size and this distance in RGB (each
+# channel 0 to 1). These must allow for noise and lighting, yet tell different objects apart.
+_SIZE_TOLERANCE, _COLOUR_TOLERANCE = 0.15, 0.25
+# An error must also exceed this many standard deviations to be a surprise. In two dimensions, one true position in
+# 3,000 lies that far out.
+_SURPRISE_SIGMAS = 4.0
 
 
 @dataclass(frozen=True)
 class Surprise:
-    """An object is not where a time-line had it, by `distance` and by `turn` radians, or else it is `missing`.
+    """A report that an object is not where a predicted time-line had it.
 
-    `expected` and `seen` are the poses of its primitive that is furthest off, in the frame `observation_id`. A
-    `supposed` time-line rests on a fabrication or an action, which may never have happened.
+    The object is off by `distance` and by `turn` radians, or else it is `missing`. `expected` and `seen` are the poses
+    of its primitive that is furthest off, in the frame `observation_id`. `supposed` means that the time-line rests on a
+    fabrication or an action, which may never have happened.
     """
 
     timeline: int
@@ -51,7 +69,9 @@ class Surprise:
 
 
 @dataclass
-class _Fork:
+class _WatchedFork:
+    """An imagined time-line with the steps still to be checked. A `lasting` one was stored with KEEP."""
+
     steps: deque[Observation]
     supposed: bool
     lasting: bool
@@ -59,29 +79,34 @@ class _Fork:
 
 
 class PredictionMonitor:
+    """Watches the newest forks, records in the store which merge or diverge, and calls `on_surprise`."""
+
     def __init__(self, store: Store, on_surprise: Callable[[Surprise], None]) -> None:
         self._store, self._on_surprise = store, on_surprise
-        self._forks: dict[int, _Fork] = {}
+        self._forks: dict[int, _WatchedFork] = {}
 
     def watch(self, timeline: ColumnTable, supposed: bool, lasting: bool) -> None:
-        """Takes on a new time-line, and holds it against whatever of its future has been perceived already."""
+        """Starts watching a new time-line, and checks a prediction against any frames that are already recorded."""
         stamps, number, episode = timeline["stamp_ns"], int(timeline["timeline"][0]), int(timeline["episode"][0])
         predicted = timeline["kind"][0] == Kind.PREDICTED.value
+        # A prediction that stems from no camera has no frames to be compared with.
         if predicted and not timeline["source"][0]:
             return
-        apart = max(_CHECK_EVERY_NS, int(np.ptp(stamps)) // _MOST_CHECKS)
-        frames = np.flatnonzero(np.diff((stamps[-1] - stamps + apart - 1) // apart, append=-1)).tolist()
-        fork = self._forks[number] = _Fork(deque(map(timeline.observation, frames)), supposed, lasting)
-        if len(self._forks) > MOST_WATCHED:
-            del self._forks[min(self._forks, key=lambda own: self._forks[own].lasting)]
+        # Keep one step in each interval of `spacing_ns`, counted back from the last step.
+        spacing_ns = max(_CHECK_EVERY_NS, int(np.ptp(stamps)) // _MAX_CHECKS)
+        frames = np.flatnonzero(np.diff((stamps[-1] - stamps + spacing_ns - 1) // spacing_ns, append=-1)).tolist()
+        fork = self._forks[number] = _WatchedFork(deque(map(timeline.observation, frames)), supposed, lasting)
+        if len(self._forks) > MAX_WATCHED:
+            del self._forks[min(self._forks, key=lambda other: self._forks[other].lasting)]
         if not predicted:
             return
-        reach = MemoryRange(
+        memory_range = MemoryRange(
             episodes=(episode, episode), stamps_ns=(int(stamps[0]) - _EARLY_NS, int(stamps[-1]) + _LATE_NS)
         )
         with self._store.reading() as reader:
+            # Collect the first recorded frame at or after each step.
             due, past = deque(step.stamp_ns - _EARLY_NS for step in fork.steps), []
-            for table, frame in reader.frames(reach, Order("stamp_ns")):
+            for table, frame in reader.frames(memory_range, Order("stamp_ns")):
                 if due and table["stamp_ns"][frame] >= due[0]:
                     past.append(table.observation(frame))
                     due = deque(stamp for stamp in due if stamp > past[-1].stamp_ns)
@@ -89,11 +114,12 @@ class PredictionMonitor:
             if number in self._forks:
                 self._check_prediction(number, fork, real)
 
-    def hear(self, real: Observation) -> None:
-        """Takes a frame that has just been recorded."""
+    def check_frame(self, real: Observation) -> None:
+        """Checks every watched fork against a frame that has just been recorded."""
         for number, fork in list(self._forks.items()):
             imagined = fork.steps[0]
             if imagined.source and imagined.episode != real.episode:
+                # The fork's camera has begun a new episode, so the fork can no longer come true.
                 if imagined.source == real.source:
                     del self._forks[number]
             elif imagined.kind is Kind.PREDICTED:
@@ -103,82 +129,98 @@ class PredictionMonitor:
                 if _has_come_true(imagined, real):
                     self._close(number, real, agrees=True)
 
-    def _check_prediction(self, number: int, fork: _Fork, real: Observation) -> None:
+    def _check_prediction(self, number: int, fork: _WatchedFork, real: Observation) -> None:
+        """Compares the frame with the latest step that is due. Only the final step can merge, but any can diverge."""
         step = None
         while fork.steps and fork.steps[0].stamp_ns - _EARLY_NS <= real.stamp_ns:
             step = fork.steps.popleft()
         if step and real.stamp_ns - step.stamp_ns <= _LATE_NS:
-            pairs = list(_pairs(step, real, fork.supposed))
-            if surprises := [surprise for _, surprise in pairs if surprise]:
+            comparisons = list(_compare_objects(step, real, fork.supposed))
+            if surprises := [surprise for _, surprise in comparisons if surprise]:
                 for surprise in surprises if self._close(number, real, agrees=False) else ():
                     self._on_surprise(surprise)
-            elif not fork.steps and pairs and all(close for close, _ in pairs):
+            elif not fork.steps and comparisons and all(close for close, _ in comparisons):
                 self._close(number, real, agrees=True)
         if not fork.steps:
             self._forks.pop(number, None)
 
     def _close(self, number: int, real: Observation, agrees: bool) -> bool:
+        """Stops watching a fork and records its outcome. Returns False if the store no longer has the fork."""
         del self._forks[number]
         return self._store.judge(number, real.id or 0, agrees)
 
 
-def _turn(expected: Instance, seen: Instance, angle: float) -> float:
+def _angle_error(expected: Instance, seen: Instance, angle: float) -> float:
+    """Returns the seen angle minus `angle`, modulo the shape's symmetry, or 0 if the angles are not comparable."""
     comparable = expected.symmetry and seen.symmetry and expected.symbol == seen.symbol
     return math.remainder(seen.angle - angle, math.tau / expected.symmetry) if comparable else 0.0
 
 
 def _in_frame_of(real: Observation, imagined: Observation) -> Observation:
+    """Returns the imagined scene in the coordinates of the real one, since the camera may have moved."""
     return seen_from(imagined, real.axes) if imagined.source and imagined.axes != real.axes else imagined
 
 
-def _pairs(step: Observation, real: Observation, supposed: bool) -> Iterator[tuple[bool, Surprise | None]]:
-    """For each object that reality has a say on: whether it is close, and the surprise if it is beyond doubt."""
+def _compare_objects(step: Observation, real: Observation, supposed: bool) -> Iterator[tuple[bool, Surprise | None]]:
+    """Yields, for each predicted object, whether it is close to its prediction, and its `Surprise` if it has one.
+
+    An object that is neither measured nor plainly absent is skipped. An error that exceeds the tolerance but is within
+    the uncertainty is neither close nor a surprise.
+    """
     leaves = {leaf.track: leaf for leaf in real.leaves()}
-    late = (real.stamp_ns - step.stamp_ns) / NANOSECONDS
+    late_s = (real.stamp_ns - step.stamp_ns) / NANOSECONDS
     for root in unmarked(_in_frame_of(real, step)).objects:
         verdicts = []
         for leaf in root.leaves():
             place, angle, seen = (
-                leaf.centre + late * leaf.velocity,
-                leaf.angle + late * leaf.spin,
+                leaf.centre + late_s * leaf.velocity,
+                leaf.angle + late_s * leaf.spin,
                 leaves.get(leaf.track),
             )
             if seen and seen.sighting is Sighting.MEASURED:
-                distance, turn = abs(seen.centre - place), _turn(leaf, seen, angle)
-                # It may have bounced since the step.
-                room, swing = _SAME_PLACE * leaf.size + abs(late * leaf.velocity), _SAME_HEADING + abs(late * leaf.spin)
-                doubt = _SIGMAS * math.hypot(leaf.position_sigma, seen.position_sigma)
-                beyond = max(distance / max(room, doubt), abs(turn) / max(swing, 2 * doubt / leaf.size))
-                close = distance <= room and abs(turn) <= swing
-                verdicts.append((beyond, close, place, angle, Pose(seen.x, seen.y, seen.angle), distance, turn, False))
+                distance, turn = abs(seen.centre - place), _angle_error(leaf, seen, angle)
+                # The object may have bounced since the step, so the tolerances grow by the extrapolated motion.
+                max_distance, max_turn = (
+                    _POSITION_TOLERANCE * leaf.size + abs(late_s * leaf.velocity),
+                    _ANGLE_TOLERANCE + abs(late_s * leaf.spin),
+                )
+                uncertainty = _SURPRISE_SIGMAS * math.hypot(leaf.position_sigma, seen.position_sigma)
+                error_ratio = max(
+                    distance / max(max_distance, uncertainty), abs(turn) / max(max_turn, 2 * uncertainty / leaf.size)
+                )
+                close = distance <= max_distance and abs(turn) <= max_turn
+                verdicts.append(
+                    (error_ratio, close, place, angle, Pose(seen.x, seen.y, seen.angle), distance, turn, False)
+                )
             elif _is_plainly_absent(leaf, place, real):
                 flicker = seen and real.stamp_ns - seen.last_seen_ns < _LATE_NS
                 verdicts.append((0 if flicker else math.inf, False, place, angle, Pose(), 0.0, 0.0, True))
         if verdicts:
-            beyond, _, place, angle, pose, distance, turn, missing = max(verdicts, key=lambda verdict: verdict[0])
+            # The primitive that is furthest off stands for the object.
+            error_ratio, _, place, angle, pose, distance, turn, missing = max(verdicts, key=lambda verdict: verdict[0])
             surprise = Surprise(
                 step.timeline or 0, real.id or 0, real.stamp_ns, real.source, root.track, root.symbol,
                 Pose(place.real, place.imag, angle), pose, distance, turn, missing, supposed,
             )  # fmt: skip
-            yield all(verdict[1] for verdict in verdicts), surprise if beyond > 1 else None
+            yield all(verdict[1] for verdict in verdicts), surprise if error_ratio > 1 else None
 
 
 def _is_plainly_absent(leaf: Instance, place: complex, real: Observation) -> bool:
-    """It should be well within the view, with nothing over it."""
+    """Returns whether an unmeasured primitive should be visible at `place`: well within the view, and not covered."""
     others = (other for other in real.leaves() if other.sighting is Sighting.MEASURED and not is_belt(other))
     if len(real.view) < 3 or any(geometry.outer_distance(other, np.array([place]))[0] < 0 for other in others):
         return False
-    margin = leaf.size + _SIGMAS * leaf.position_sigma
+    margin = leaf.size + _SURPRISE_SIGMAS * leaf.position_sigma
     return bool(VisibleArea(real.view, real.masked).unseen(np.array([place]))[0] < -margin)
 
 
 def _has_come_true(imagined: Observation, real: Observation) -> bool:
-    """Whether the two scenes look the same, whatever their tracks and motion."""
+    """Returns whether the real scene looks like the fabricated one, ignoring tracks and velocities."""
     unmatched = [leaf for leaf in real.leaves() if leaf.sighting is not Sighting.FILLED]
     if imagined.unit != real.unit or len(unmatched) > len(imagined.leaves()):
         return False
     for leaf in _in_frame_of(real, imagined).leaves():
-        seen = next((own for own in unmatched if _looks_like(leaf, own)), None)
+        seen = next((other for other in unmatched if _looks_like(leaf, other)), None)
         if seen is None:
             return False
         unmatched.remove(seen)
@@ -187,9 +229,9 @@ def _has_come_true(imagined: Observation, real: Observation) -> bool:
 
 def _looks_like(leaf: Instance, seen: Instance) -> bool:
     return (
-        abs(leaf.centre - seen.centre) <= _SAME_PLACE * leaf.size
+        abs(leaf.centre - seen.centre) <= _POSITION_TOLERANCE * leaf.size
         and leaf.symbol == seen.symbol
-        and abs(leaf.size - seen.size) <= _SAME_SIZE * leaf.size
-        and math.dist(leaf.colour, seen.colour) <= _SAME_COLOUR
-        and abs(_turn(leaf, seen, leaf.angle)) <= _SAME_HEADING
+        and abs(leaf.size - seen.size) <= _SIZE_TOLERANCE * leaf.size
+        and math.dist(leaf.colour, seen.colour) <= _COLOUR_TOLERANCE
+        and abs(_angle_error(leaf, seen, leaf.angle)) <= _ANGLE_TOLERANCE
     )

@@ -1,4 +1,4 @@
-"""The graph of time-lines (figure 7.1), and how long each lasts."""
+"""Lists, keeps and forgets time-lines, whose forks and merges form a graph (figure 7.1)."""
 
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -7,7 +7,9 @@ from vividnet_ros.errors import NamedError, Status, VividNetError
 from vividnet_ros.memory.storage.database import LARGEST, Database, RetentionClass
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Kind
 
-MOST_LISTED = 10_000
+# The maximum number of time-lines in a listing, which has no pages. It equals the rows in a page of a replay, and
+# bounds the size of the reply. The oldest imagined time-lines are left out.
+MAX_LISTED = 10_000
 
 
 class TimelineAction(str, Enum):
@@ -20,10 +22,11 @@ class TimelineAction(str, Enum):
 
 @dataclass(frozen=True)
 class Timeline:
-    """It forks from the observation `forked_from` of the time-line `parent`, or starts from nothing.
+    """A summary of one time-line: its extent, where it forked, and whether it came true.
 
-    `merged_into` is the perceived observation that agreed with its end, and `diverged_at` the first that disagreed
-    with it. `expires_in` is in seconds, and None where it is kept.
+    It forks from the observation `forked_from` on the time-line `parent`. Both are None if it starts from nothing.
+    `merged_into` is the perceived observation that agreed with its end, and `diverged_at` is the first that disagreed
+    with it. `expires_in` is in seconds, and is None for a time-line that is kept.
     """
 
     number: int
@@ -40,38 +43,43 @@ class Timeline:
 
 
 def missing(name: str, word: str, lifetime_s: float) -> VividNetError:
+    """Returns the error for an observation or time-line that is not in memory. `word` is its text in the query."""
     cause = f"there is no {name} in memory. Imagined ones expire after {lifetime_s:g} s, unless they are kept"
     return NamedError(cause, word, Status.UNKNOWN_OBJECT)
 
 
 def listed(database: Database, now_ns: int, number: int = 0) -> list[Timeline]:
-    """This one, or else the main one and the newest others."""
+    """Returns the imagined time-line with this number. For 0, returns the main time-line and the newest others."""
     rows = database.run(
         "SELECT id, kind, parent, forked_from, first_id, last_id, first_ns, last_ns, merged_into, diverged_at, "
         "expires_ns FROM timelines JOIN blocks ON timeline = id WHERE id BETWEEN ? AND ? AND id > 1 "
         "ORDER BY id DESC LIMIT ?",
         *((min(number, LARGEST),) * 2 if number else (0, LARGEST)),
-        MOST_LISTED - 1,
+        MAX_LISTED - 1,
     )
     others = [
-        replace(Timeline(own, Kind(kind), *rest), expires_in=end and max(end - now_ns, 0) / NANOSECONDS)
-        for own, kind, *rest, end in reversed(rows)
+        replace(
+            Timeline(timeline_id, Kind(kind), *rest),
+            expires_in=expires_ns and max(expires_ns - now_ns, 0) / NANOSECONDS,
+        )
+        for timeline_id, kind, *rest, expires_ns in reversed(rows)
     ]
     return [_main(database), *others] if number <= MAIN_TIMELINE else others
 
 
 def _main(database: Database) -> Timeline:
+    """Describes the main time-line, whose first and last frames may each be in the tail or in a block."""
     ends = {}
-    for end, way, choose in (("first", "ASC", min), ("last", "DESC", max)):
-        found = database.run(f"SELECT id, stamp_ns FROM tail ORDER BY id {way} LIMIT 1") + database.run(
-            f"SELECT {end}_id, {end}_ns FROM blocks WHERE timeline = 1 ORDER BY {end}_id {way} LIMIT 1"
+    for end, direction, choose in (("first", "ASC", min), ("last", "DESC", max)):
+        found = database.run(f"SELECT id, stamp_ns FROM tail ORDER BY id {direction} LIMIT 1") + database.run(
+            f"SELECT {end}_id, {end}_ns FROM blocks WHERE timeline = 1 ORDER BY {end}_id {direction} LIMIT 1"
         )
         ends[f"{end}_id"], ends[f"{end}_stamp_ns"] = choose(found, default=(None, None))
     return Timeline(MAIN_TIMELINE, Kind.PERCEIVED, **ends)
 
 
 def settle(database: Database, action: TimelineAction, number: int) -> None:
-    """Keeps an imagined time-line for good, or deletes it. Its forks stay as they are."""
+    """Keeps an imagined time-line for good, or deletes it. Time-lines that fork from it are not affected."""
     if number <= MAIN_TIMELINE:
         raise VividNetError("only an imagined time-line can be kept or forgotten. Their numbers start at 2")
     if action is TimelineAction.FORGET:

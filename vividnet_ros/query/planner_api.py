@@ -1,4 +1,4 @@
-"""What a planner calls. The class that runs in one process and the client of the nodes both offer it."""
+"""The methods that a planner calls. `VividNet` (in one process) and `Client` (over ROS) both inherit them."""
 
 from abc import ABC, abstractmethod
 from collections import deque
@@ -24,14 +24,17 @@ from vividnet_ros.scene.model import NANOSECONDS, Kind, Observation
 from vividnet_ros.scene.motion.actions import Action, Actions
 from vividnet_ros.scene.motion.trajectory import Trajectory
 
+# The maximum number of unread surprises. The oldest are dropped, so that memory use stays bounded for a caller who
+# never reads them.
 MOST_SURPRISES = 1000
 
 
 class PlannerApi(ABC):
-    """An `origin` is an observation from memory, or is written as in a query: "latest", "@12", "TIMELINE 3".
+    """The planner's interface for querying, replaying, predicting and fabricating scenes.
 
-    `source` chooses a camera, and `max_age` is the greatest age of `latest` that will do. That and `timeout` are in
-    seconds. Every refusal is a `VividNetError`.
+    An `origin` is an observation from memory, or text as in a query: "latest", "@12" or "TIMELINE 3". `source` chooses
+    a camera, and `max_age` is the greatest acceptable age of `latest`. `max_age` and `timeout` are in seconds. Every
+    refusal is a `VividNetError`.
     """
 
     def __init__(self) -> None:
@@ -46,7 +49,7 @@ class PlannerApi(ABC):
             return self._query(text, source, _nanoseconds(max_age), page)
 
     def pages(self, text: str, *, source: str = "", timeout: float | None = None) -> Iterator[Result]:
-        """Every page of a query's result. The timeout is for each."""
+        """Yields every page of a query's result. The timeout applies to each page separately."""
         yield (result := self.query(text, source=source, timeout=timeout))
         while result.next_page:
             yield (result := self.query(text, source=source, page=result.next_page, timeout=timeout))
@@ -69,7 +72,11 @@ class PlannerApi(ABC):
         page: str = "",
         timeout: float | None = None,
     ) -> Result:
-        """A row for each instance of these symbols and tracks, or without any for each observation."""
+        """Searches memory, as a REPLAY query does. Expressions such as `where` are given as query text.
+
+        The result has a row for each instance of the `subjects`, which are symbols and tracks. With no subjects, it has
+        a row for each observation.
+        """
         request = Replay(
             _origin(origin or ("perceived" if last else "latest")),
             subjects,
@@ -103,18 +110,18 @@ class PlannerApi(ABC):
         max_age: float | None = None,
         timeout: float | None = None,
     ) -> Trajectory:
-        """The future of the origin, or of `start`, a scene that need not be in memory.
+        """Predicts the future of the origin, or of `start`, a scene that need not be in memory.
 
-        Each of the `candidates` is rolled out on its own, and `actions` act in all of them. The absolute `stamps_ns`
-        take the place of the duration and step.
+        Each of the `candidates` is a list of actions that is rolled out separately, and `actions` apply in all of them.
+        `duration` and `step` are in seconds. The absolute `stamps_ns`, if given, replace both.
         """
         if not candidates:
             raise VividNetError("there is no candidate to roll out")
         if not stamps_ns:
             listing(duration, step)
-        place = _origin(origin)
+        parsed_origin = _origin(origin)
         request = Predict(
-            Origin(place.kind, place.number, source, _nanoseconds(max_age)),
+            Origin(parsed_origin.kind, parsed_origin.number, source, _nanoseconds(max_age)),
             start,
             duration,
             step,
@@ -138,17 +145,17 @@ class PlannerApi(ABC):
         max_age: float | None = None,
         timeout: float | None = None,
     ) -> Observation:
-        """The origin with these changes, on a time-line of its own. With no origin, the scene starts empty."""
+        """Applies the changes to the origin, or to an empty scene, and stores the result on a new time-line."""
         text = fabricate_text(Fabricate(_origin(origin) if origin else None, changes, keep))
         return self.query(text, source=source, max_age=max_age, timeout=timeout).observations[0]
 
     def timelines(self, *, timeout: float | None = None) -> list[Timeline]:
-        """The main time-line, and then the imagined ones."""
+        """Returns the main time-line, followed by the imagined ones."""
         rows: list[dict[str, Any]] = self.query("TIMELINES", timeout=timeout).rows
         return [replace(Timeline(**row), kind=Kind(row["kind"])) for row in rows]
 
     def surprises(self) -> list[Surprise]:
-        """Those since the last call, the oldest first."""
+        """Returns the surprises since the last call, oldest first."""
         return [self._surprises.popleft() for _ in range(len(self._surprises))]
 
     @abstractmethod
@@ -159,6 +166,7 @@ class PlannerApi(ABC):
 
 
 def _nanoseconds(max_age: float | None) -> int:
+    """Converts `max_age` from seconds to nanoseconds. None becomes 0, which means no limit."""
     if max_age is not None and not 0 < max_age < 2**31:
         raise VividNetError(f"max_age must lie between 0 and {2**31} seconds, not {max_age}")
     return 0 if max_age is None else max(round(max_age * NANOSECONDS), 1)

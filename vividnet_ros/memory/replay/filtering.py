@@ -1,4 +1,4 @@
-"""The rows of memory that a replay is about, table by table."""
+"""Selects the rows that match a replay's subjects, LAST and WHERE, one table at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -15,7 +15,11 @@ from vividnet_ros.scene.model import Sighting
 
 
 class RowFilter:
-    """`pieces` reads a part of memory in some order."""
+    """Reads memory and yields the rows that match a replay.
+
+    `pieces` reads a range of memory in a given order, as `Reader.pieces` does. `exhausted` becomes True once a search
+    has run to its end without being stopped early.
+    """
 
     def __init__(
         self, plan: ReplayPlan, evaluator: Evaluator, pieces: Callable[[MemoryRange, Order], Iterator[Piece]]
@@ -24,49 +28,58 @@ class RowFilter:
         self.exhausted = False
 
     def __call__(
-        self, reach: MemoryRange, order: Order = OLDEST_FIRST, enough: Callable[[int], bool] = lambda rank: False
+        self, memory_range: MemoryRange, order: Order = OLDEST_FIRST, enough: Callable[[int], bool] = lambda rank: False
     ) -> Iterator[Rows]:
-        """It stops before a piece whose least rank is `enough`."""
+        """Yields batches of matching rows. Stops at the first piece whose lowest rank satisfies `enough`."""
         request = self._plan.request
         if request.last:
             yield from filter(
-                None, (self._last(reach, [own] if own else []) for own in dict.fromkeys(request.subjects or [""]))
+                None,
+                (
+                    self._last(memory_range, [subject] if subject else [])
+                    for subject in dict.fromkeys(request.subjects or [""])
+                ),
             )
         else:
-            for least, load in self._pieces(reach, order):
-                if enough(least):
+            for min_rank, load in self._pieces(memory_range, order):
+                if enough(min_rank):
                     return
-                if rows := self.passing(_candidates(load(), reach, request.subjects)):
+                if rows := self.passing(_candidates(load(), memory_range, request.subjects)):
                     yield rows
         self.exhausted = True
 
     def passing(self, rows: Rows) -> Rows:
+        """Returns the rows that pass WHERE."""
         if not (where := self._plan.request.where):
             return rows
-        # A row that the test leaves out is not mapped, unless the test needs that.
+        # MAP is normally evaluated later, on fewer rows. It runs first only if WHERE uses its names.
         if self._plan.reads_maps(where.tree):
             rows = self._plan.mapped(rows, self._evaluator)
         return rows.take(self._evaluator.holds(where.tree, rows))
 
-    def _last(self, reach: MemoryRange, subjects: Sequence[Reference]) -> Rows | None:
-        """The rows of the newest observation in which the subject passes, and is not merely supposed to be there."""
-        if reach.keys == self._plan.request.subjects:
-            reach = replace(reach, keys=tuple(subjects))
-        best, newest = None, 0
-        for least, load in self._pieces(reach, NEWEST_FIRST):
-            if -least <= newest:
+    def _last(self, memory_range: MemoryRange, subjects: Sequence[Reference]) -> Rows | None:
+        """Returns the rows of the newest observation in which the subject passes WHERE.
+
+        Coasted and filled instances do not count, since they were inferred and not seen.
+        """
+        if memory_range.keys == self._plan.request.subjects:
+            memory_range = replace(memory_range, keys=tuple(subjects))
+        best, best_id = None, 0
+        for min_rank, load in self._pieces(memory_range, NEWEST_FIRST):
+            if -min_rank <= best_id:
                 break
-            rows = _candidates(load(), reach, subjects)
+            rows = _candidates(load(), memory_range, subjects)
             if rows.items is not None:
                 sightings = rows.table["sighting"][rows.items]
                 rows = rows.take((sightings != Sighting.COASTED.value) & (sightings != Sighting.FILLED.value))
-            if (rows := self.passing(rows)) and (own := rows.table["id"][rows.frames[-1]]) > newest:
-                best, newest = rows.take(rows.frames == rows.frames[-1]), own
+            if (rows := self.passing(rows)) and (last_id := rows.table["id"][rows.frames[-1]]) > best_id:
+                best, best_id = rows.take(rows.frames == rows.frames[-1]), last_id
         return best
 
 
-def _candidates(table: ColumnTable, reach: MemoryRange, subjects: Sequence[Reference]) -> Rows:
-    within = reach.frames(table)
+def _candidates(table: ColumnTable, memory_range: MemoryRange, subjects: Sequence[Reference]) -> Rows:
+    """Returns a row for each instance of the subjects within the range, or without subjects for each frame."""
+    within = memory_range.frames(table)
     if not subjects:
         return Rows(table, np.flatnonzero(within))
     chosen = np.zeros(table.starts[-1], bool)

@@ -1,4 +1,4 @@
-"""One page of a replay: its rows, and the observations that they came from."""
+"""Builds one page of a replay: its rows, and the observations that they came from."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -14,13 +14,19 @@ from vividnet_ros.scene.flattening import outermost
 from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.planar.polygons import Array
 
-# A page ends at so many rows, or at so many instances in the observations that its rows need.
-PAGE_ROWS, PAGE_INSTANCES = 10_000, 20_000
+# The maximum number of rows on a page. It bounds the size of one reply, and a smaller value needs more requests.
+PAGE_ROWS = 10_000
+# A page that lists observations also ends before they hold more than this many instances, since a few rows of crowded
+# scenes can make a large reply. The first observation is listed whatever its size.
+PAGE_INSTANCES = 20_000
 
 
 class PageBuilder:
-    """Each run has rows of one table, and their places in the order. `ids` are the observations of all of those,
-    which may be more than the page has room for."""
+    """Turns sorted rows into one page of a `Result`.
+
+    Each of the `runs` holds rows of one table, with their positions in the sorted order. `ids` has the observation id
+    of every such row, which may be more than fit on the page. With `with_scenes`, the page lists the observations too.
+    """
 
     def __init__(self, runs: Sequence[tuple[Rows, Array]], with_scenes: bool) -> None:
         self._runs, self._with_scenes = runs, with_scenes
@@ -29,18 +35,19 @@ class PageBuilder:
             columns[:, places] = [rows.table[name][rows.frames] for name in ("id", "stamp_ns", "count")]
         self._length = min(len(self.ids), PAGE_ROWS)
         if with_scenes and counts.sum() > PAGE_INSTANCES:
+            # End the page at the first row whose observation takes the total over the limit.
             firsts = np.sort(np.unique(self.ids, return_index=True)[1])
             self._length = int(firsts[1:][counts[firsts].cumsum()[1:] > PAGE_INSTANCES].min(initial=self._length))
 
     def result(self, mapped: Callable[[Rows], Rows], groups_of: Callable[[Rows], Array]) -> tuple[Result, list[int]]:
-        """The page, and the group of each of its rows."""
+        """Returns the page, and the group number of each of its rows."""
         listed: dict[int, Row] = {}
         scenes: dict[int, Observation] = {}
         items: dict[int, Instance] = {}
         groups, ids = np.zeros(self._length, int), self.ids[: self._length].tolist()
-        for own, places in self._runs:
+        for run, places in self._runs:
             deadline.left()
-            rows, places = mapped(own.take(places < self._length)), places[places < self._length]
+            rows, places = mapped(run.take(places < self._length)), places[places < self._length]
             groups[places] = groups_of(rows)
             listed |= zip(places.tolist(), _rows(rows), strict=True)
             if self._with_scenes or not rows.given:
@@ -50,6 +57,7 @@ class PageBuilder:
                     if item is not None:
                         items[place] = list(scenes[ids[place]].walk())[item]
                         listed[place] |= {} if rows.given else items[place].attributes
+            # A page that spans many tables frees the unpacked columns of each in turn.
             if len(self._runs) > 8:
                 rows.table.shrink()
         members: dict[int, list[Instance]] = {number: [] for number in ids if self._with_scenes}
@@ -57,8 +65,8 @@ class PageBuilder:
             members[ids[place]].append(items[place])
         return Result(
             [
-                replace(scenes[number], objects=outermost(own)) if own else scenes[number]
-                for number, own in members.items()
+                replace(scenes[number], objects=outermost(instances)) if instances else scenes[number]
+                for number, instances in members.items()
             ],
             [listed[place] for place in range(self._length)],
             origin_id=ids[-1] if ids else None,
@@ -66,7 +74,7 @@ class PageBuilder:
         ), groups.tolist()
 
     def _by_frame(self, rows: Rows, places: Array) -> list[tuple[int, int, int | None]]:
-        """Each row's place on the page, its frame, and its instance's place in that."""
+        """Returns each row's position on the page, its frame index, and its instance's index within that frame."""
         frames, starts = rows.frames.tolist(), rows.table.starts
         if rows.items is None:
             return [
@@ -77,10 +85,10 @@ class PageBuilder:
 
 
 def _rows(rows: Rows) -> list[Row]:
-    """Mapped rows have only what identifies them, beside their maps."""
+    """Returns the rows as dictionaries. With MAP, a row has only its identifying fields and the mapped values."""
     brief, items = bool(rows.given), rows.items
-    own = ("id", "time") if brief or items is not None else names.OBSERVATION_FIELDS
-    columns = {name: rows.of_observation(name, 0).listed() for name in own}
+    field_names = ("id", "time") if brief or items is not None else names.OBSERVATION_FIELDS
+    columns = {name: rows.of_observation(name, 0).listed() for name in field_names}
     if items is not None:
         columns |= {name: rows.table[name][items].tolist() for name in names.INSTANCE_FIELDS[: 2 if brief else None]}
     columns |= {name.name: values.listed() for name, values in rows.given.items() if isinstance(name, Name)}

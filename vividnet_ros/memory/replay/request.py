@@ -1,4 +1,4 @@
-"""What a replay asks for, and what follows from that before any data is read."""
+"""A replay request, its page token, and the plan that is derived from it before any data is read."""
 
 import re
 from collections.abc import Iterator
@@ -15,18 +15,24 @@ from vividnet_ros.memory.origin import Origin
 from vividnet_ros.memory.storage.reader import MemoryRange, between
 from vividnet_ros.scene.model import NANOSECONDS, Observation, Pose
 
+# The subject that stands for every top-level object.
 EVERY_OBJECT = "*"
-MOST_SUBJECTS, MOST_MAPS = 100, 100
+# The maximum number of subjects in a replay, and of its maps and GROUP BY keys together. Each costs a pass over every
+# table that is read, so these bound the work while being far more than a written query needs.
+MAX_SUBJECTS, MAX_MAPS = 100, 100
+# Each comparison operator, and the operator that means the same with the two sides swapped.
 _MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
-# A time in seconds is a double, which may lie this far from its stamp.
+# The margin by which a range of times is widened. A Unix time in seconds, held as a double, is exact only to a few
+# hundred nanoseconds, so without it a frame on the boundary could be missed.
 _ROUNDING_NS = 1000
 
 
 @dataclass(frozen=True)
 class Replay:
-    """`subjects` are symbols, tracks or `EVERY_OBJECT`. With `last`, only each one's newest sighting counts.
+    """A REPLAY request, with a field for each clause.
 
-    `page` is the `next_page` of an earlier result, and `camera` the pose to render from.
+    `subjects` are symbols, tracks or `EVERY_OBJECT`. With `last`, only the newest sighting of each subject counts.
+    `page` is the `next_page` of an earlier result, and `camera` is the pose to render from.
     """
 
     origin: Origin = field(default_factory=Origin)
@@ -50,8 +56,11 @@ class Replay:
 
 @dataclass(frozen=True)
 class Page:
-    """The replay is of observations up to `last_id`, however many have come since. Its rows go on from the
-    observation `first_id`, after `skip` more, and `listed` have been given so far."""
+    """A cursor that says where the next page of a replay starts. Its text form is a result's `next_page`.
+
+    The replay covers observations up to `last_id`, however many have been recorded since. The page starts `skip` rows
+    after the start of the observation `first_id`. Earlier pages held `listed` rows.
+    """
 
     last_id: int
     first_id: int = 0
@@ -60,6 +69,7 @@ class Page:
 
     @classmethod
     def named(cls, token: str) -> "Page":
+        """Parses a `next_page` token."""
         if not re.fullmatch(r"[0-9]{1,18}(:[0-9]{1,18}){3}", token):
             raise VividNetError(f"{token!r:.60} is no page. Give the next_page of an earlier result")
         return cls(*map(int, token.split(":")))
@@ -69,18 +79,18 @@ class Page:
 
 
 class ReplayPlan:
-    """Parts a replay's expressions into those of each row and those of each group.
+    """Splits a replay's expressions into those evaluated for each row and those evaluated for each group.
 
-    An expression of a group is rewritten so that all it reads of rows is among the `aggregates`.
+    A group's expression is rewritten so that it reads rows only through the calls in `aggregates`.
     """
 
     def __init__(self, request: Replay) -> None:
-        for what, count, most in (
-            ("symbols and tracks", len(request.subjects), MOST_SUBJECTS),
-            ("maps and keys", len(request.maps) + len(request.group_by), MOST_MAPS),
+        for what, count, limit in (
+            ("symbols and tracks", len(request.subjects), MAX_SUBJECTS),
+            ("maps and keys", len(request.maps) + len(request.group_by), MAX_MAPS),
         ):
-            if count > most:
-                raise VividNetError(f"{count} {what} are over the limit of {most}", Status.OVER_LIMIT)
+            if count > limit:
+                raise VividNetError(f"{count} {what} are over the limit of {limit}", Status.OVER_LIMIT)
         if request.having and not request.group_by:
             raise VividNetError("HAVING needs GROUP BY")
         self.request, self.aggregates = request, dict[Call, None]()
@@ -88,69 +98,77 @@ class ReplayPlan:
         self.group_maps: dict[Name, Node] = {}
         for name, expression in request.maps:
             if self._is_of_group(expression.tree):
-                self.group_maps[Name(name)] = self._lifted(expression.tree)
+                self.group_maps[Name(name)] = self._for_groups(expression.tree)
             else:
                 self.row_maps.append((Name(name), expression.tree))
         # With an aggregate among the maps, each group becomes one row.
         self.summary = bool(self.group_maps)
-        self.columns = {name: self._lifted(Name(name)) for name, _ in request.maps if self.summary}
-        self.having = self._lifted(request.having.tree) if request.having else None
+        self.columns = {name: self._for_groups(Name(name)) for name, _ in request.maps if self.summary}
+        self.having = self._for_groups(request.having.tree) if request.having else None
         order = request.order_by.tree if request.order_by else None
-        self.group_order = self._lifted(order) if order and (self.summary or self._is_of_group(order)) else None
+        self.group_order = self._for_groups(order) if order and (self.summary or self._is_of_group(order)) else None
         self.row_order = None if self.group_order else order
         self.grouped = bool(request.group_by or self.aggregates)
         if self.summary and request.render:
             raise VividNetError("with an aggregate in MAP, each row stands for a group, and there is nothing to render")
 
     def reads_maps(self, *trees: Node | None) -> bool:
+        """Returns whether any of the trees uses a per-row name that MAP defines."""
         return any(node in self._mapped for tree in trees if tree for node in nodes(tree) if isinstance(node, Name))
 
     def mapped(self, rows: Rows, evaluator: Evaluator) -> Rows:
+        """Returns the rows with their MAP values, which are computed unless the rows have them already."""
         for name, tree in () if rows.given else self.row_maps:
             rows = rows.including(name, evaluator.values(tree, rows))
         return rows
 
-    def narrowed(self, reach: MemoryRange, newest: Observation) -> MemoryRange:
-        """The part of memory outside which WHERE cannot hold."""
+    def narrowed(self, memory_range: MemoryRange, newest: Observation) -> MemoryRange:
+        """Narrows the range to where the subjects and WHERE can match, so that the reader can skip blocks."""
         if EVERY_OBJECT not in self.request.subjects:
-            reach = replace(reach, keys=self.request.subjects)
+            memory_range = replace(memory_range, keys=self.request.subjects)
         for name, sign, value in self._bounds():
             low, high = -np.inf if "<" in sign else value, np.inf if ">" in sign else value
             if name in ("time", "age"):
                 ends = (low * NANOSECONDS, high * NANOSECONDS)
                 first, last = ends if name == "time" else (newest.stamp_ns - ends[1], newest.stamp_ns - ends[0])
-                reach = replace(reach, stamps_ns=between(reach.stamps_ns, first - _ROUNDING_NS, last + _ROUNDING_NS))
+                memory_range = replace(
+                    memory_range, stamps_ns=between(memory_range.stamps_ns, first - _ROUNDING_NS, last + _ROUNDING_NS)
+                )
             elif name in ("id", "episode"):
-                reach = replace(reach, **{f"{name}s": between(getattr(reach, f"{name}s"), low, high)})  # type: ignore[arg-type]
+                memory_range = replace(
+                    memory_range, **{f"{name}s": between(getattr(memory_range, f"{name}s"), low, high)}
+                )  # type: ignore[arg-type]
             elif name == "track" and sign == "=" and abs(value) < 2**53:
-                reach = replace(reach, keys=(int(value),))
-        return reach
+                memory_range = replace(memory_range, keys=(int(value),))
+        return memory_range
 
     @cached_property
     def _mapped(self) -> set[Name]:
         return {name for name, _ in self.row_maps}
 
     def _bounds(self) -> Iterator[tuple[str, str, float]]:
-        """The comparisons of a field with a fixed number that every row must pass."""
+        """Yields (field, operator, number) for each comparison with a constant that WHERE requires of every row."""
         tests = [self.request.where.tree] if self.request.where else []
         for test in (test for test in tests if isinstance(test, Call)):
             if test.function == "and":
                 tests += test.arguments
             elif test.function in _MIRRORED:
                 left, right = test.arguments
-                for own, sign, other in ((left, test.function, right), (right, _MIRRORED[test.function], left)):
+                for operand, sign, other in ((left, test.function, right), (right, _MIRRORED[test.function], left)):
                     fixed = all(isinstance(node, Constant | Call) for node in nodes(other)) or isinstance(
                         other, TrackNumber
                     )
-                    if fixed and isinstance(own, Name) and own not in self._mapped:
+                    if fixed and isinstance(operand, Name) and operand not in self._mapped:
                         (value,) = Evaluator().values(other, Rows.of(Observation())).listed()
                         if isinstance(value, int | float):
-                            yield own.name, sign, float(value)
+                            yield operand.name, sign, float(value)
 
     def _is_of_group(self, tree: Node) -> bool:
+        """Returns whether the tree uses an aggregate, directly or through a name from MAP."""
         return any(is_aggregate(node) or (isinstance(node, Name) and node in self.group_maps) for node in nodes(tree))
 
-    def _lifted(self, node: Node) -> Node:
+    def _for_groups(self, node: Node) -> Node:
+        """Rewrites a tree for evaluation per group: wraps per-row parts in `first()`, and registers the aggregates."""
         if isinstance(node, Constant):
             return node
         if not self._is_of_group(node):
@@ -158,5 +176,5 @@ class ReplayPlan:
         if isinstance(node, Call) and is_aggregate(node):
             self.aggregates[node] = None
         elif isinstance(node, Call):
-            return replace(node, arguments=tuple(map(self._lifted, node.arguments)))
+            return replace(node, arguments=tuple(map(self._for_groups, node.arguments)))
         return node

@@ -1,4 +1,4 @@
-"""What a query returns (7.1.2): trees, rows, and a graph of groups."""
+"""What a query returns (7.1.2): observations, rows, and a graph of groups."""
 
 import base64
 from collections.abc import Sequence
@@ -21,14 +21,17 @@ Row: TypeAlias = dict[str, Value]
 
 @dataclass(frozen=True)
 class Group:
-    """`rows` are indices into the result's rows."""
+    """The rows that share one GROUP BY `key`. `rows` holds indices into the rows of the result."""
 
     key: tuple[Value, ...]
     rows: tuple[int, ...]
 
 
 class Link(NamedTuple):
-    """The group with the index `later` came straight after the `earlier` one, so many times."""
+    """An edge between two groups: how many `times` the group `later` came straight after the group `earlier`.
+
+    Both are indices into the groups of the result.
+    """
 
     earlier: int
     later: int
@@ -37,10 +40,11 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True)
 class Result:
-    """`frames` are PNG files, and `contacts` are a prediction's. `next_page` is empty unless more rows follow.
+    """The answer to a query, or one page of it.
 
-    `origin_id` and `origin_stamp_ns` are those of the observation that a prediction or fabrication
-    started from, or of the last one that a replay matched.
+    `frames` are rendered PNG files, and `contacts` are those of a prediction. `next_page` is empty unless more rows
+    follow. `origin_id` and `origin_stamp_ns` identify the observation that a prediction or fabrication started from, or
+    the last observation that a replay matched.
     """
 
     observations: list[Observation] = field(default_factory=list)
@@ -54,17 +58,21 @@ class Result:
     origin_stamp_ns: int = 0
 
     def graph(self) -> "nx.DiGraph[tuple[Value, ...]]":
-        """The groups as nodes, named by their keys and holding their `rows`. Each link is an edge, with its `times`."""
+        """Returns the groups and links as a directed graph.
+
+        Each node is a group's key, and holds the group's `rows`. Each edge is a link, and holds its `times`.
+        """
         graph: nx.DiGraph[tuple[Value, ...]] = nx.DiGraph()
         graph.add_nodes_from((group.key, {"rows": [self.rows[row] for row in group.rows]}) for group in self.groups)
         graph.add_edges_from((self.groups[a].key, self.groups[b].key, {"times": n}) for a, b, n in self.links)
         return graph
 
     def pictures(self) -> list[Array]:
-        """The frames as BGR arrays."""
+        """Returns the rendered frames as BGR arrays."""
         return [cv2.imdecode(np.frombuffer(frame, np.uint8), cv2.IMREAD_COLOR) for frame in self.frames]
 
     def to_json(self) -> dict[str, Any]:
+        """Returns the result as JSON data, with the frames in base64."""
         return {
             "observations": [observation_to_json(observation) for observation in self.observations],
             "rows": self.rows,
@@ -74,7 +82,7 @@ class Result:
             ],
             "links": [{"from": a, "to": b, "times": times} for a, b, times in self.links],
             "frames": [base64.b64encode(frame).decode() for frame in self.frames],
-            "contacts": [{**own._asdict(), "time": own.stamp_ns / NANOSECONDS} for own in self.contacts],
+            "contacts": [{**contact._asdict(), "time": contact.stamp_ns / NANOSECONDS} for contact in self.contacts],
             "next_page": self.next_page,
             "origin_id": self.origin_id,
             "origin_stamp_ns": self.origin_stamp_ns,
@@ -82,24 +90,28 @@ class Result:
 
 
 def result_from_json(data: dict[str, Any]) -> Result:
+    """Rebuilds a result from the output of `Result.to_json`."""
     return Result(
         list(map(observation_from_json, data["observations"])),
         data["rows"],
         [Group(tuple(group["key"]), tuple(group["indices"])) for group in data["groups"]],
         [Link(link["from"], link["to"], link["times"]) for link in data["links"]],
         list(map(base64.b64decode, data["frames"])),
-        [Contact(tuple(own["tracks"]), *(own[name] for name in Contact._fields[1:])) for own in data["contacts"]],
+        [
+            Contact(tuple(contact["tracks"]), *(contact[name] for name in Contact._fields[1:]))
+            for contact in data["contacts"]
+        ],
         *(data[name] for name in ("next_page", "origin_id", "origin_stamp_ns")),
     )
 
 
 def of_timelines(timelines: Sequence[Timeline]) -> Result:
-    """A row and a group for each, with a link for each fork and each merge."""
-    places = {own.number: place for place, own in enumerate(timelines)}
-    forks = [(own.parent, own.number) for own in timelines]
-    merges = [(own.number, MAIN_TIMELINE) for own in timelines if own.merged_into]
+    """Returns the result of TIMELINES: a row and a group for each time-line, and a link for each fork and merge."""
+    indices = {timeline.number: index for index, timeline in enumerate(timelines)}
+    forks = [(timeline.parent, timeline.number) for timeline in timelines]
+    merges = [(timeline.number, MAIN_TIMELINE) for timeline in timelines if timeline.merged_into]
     return Result(
-        rows=[asdict(own) | {"kind": own.kind.value} for own in timelines],
-        groups=[Group((number,), (place,)) for number, place in places.items()],
-        links=sorted(Link(places[a], places[b]) for a, b in (*forks, *merges) if a in places and b in places),
+        rows=[asdict(timeline) | {"kind": timeline.kind.value} for timeline in timelines],
+        groups=[Group((number,), (index,)) for number, index in indices.items()],
+        links=sorted(Link(indices[a], indices[b]) for a, b in (*forks, *merges) if a in indices and b in indices),
     )

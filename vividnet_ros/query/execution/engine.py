@@ -1,4 +1,4 @@
-"""Runs queries over a memory and a predictor, wherever those are."""
+"""Runs queries against a memory and a predictor, each of which may be in this process or in another node."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -26,15 +26,18 @@ from vividnet_ros.scene.model import METRES, Kind, Observation, Pose
 from vividnet_ros.scene.motion.trajectory import Trajectory, imagined
 from vividnet_ros.scene.planar.shapes import SHAPES
 
+# The time limit for a query with all its inner queries, in seconds. It is twice the limit for one replay or prediction,
+# so that one of those can start from the result of another.
 LONGEST_QUERY_S = 30.0
-_LONGEST_GLANCE = 500
+# The maximum length, in characters, of a query that counts as quick. A longer one may be slow even to parse.
+_MAX_QUICK_QUERY_LENGTH = 500
 _within_limit = deadline.within(LONGEST_QUERY_S, "the query")
 
 
 @lru_cache(maxsize=128)
 def is_glance(text: str) -> bool:
-    """Whether it is a short replay of `latest` that measures no outline and draws nothing, and so is surely quick."""
-    if len(text) > _LONGEST_GLANCE or any(name in text.lower() for name in GEOMETRY):
+    """Returns whether a query is sure to be quick: a short replay of `latest`, with no geometry and no rendering."""
+    if len(text) > _MAX_QUICK_QUERY_LENGTH or any(name in text.lower() for name in GEOMETRY):
         return False
     try:
         query = parse_query(text)
@@ -45,6 +48,8 @@ def is_glance(text: str) -> bool:
 
 
 class QueryEngine:
+    """Parses queries and runs them, innermost first. Predictions and fabrications are stored as new time-lines."""
+
     def __init__(
         self, memory: Memory, predict: Callable[[Predict], Trajectory], timeline_writer: TimelineWriter
     ) -> None:
@@ -65,34 +70,36 @@ class QueryEngine:
 
     @_within_limit
     def replay(self, request: Replay) -> Result:
+        """Checks that the subjects are known symbols, has memory run the replay, and renders it if asked."""
         network = self._timeline_writer.network()
         families = {
-            name: own for name, own in network.knowledge.renames.families.items() if name not in network.capsules
+            name: marks for name, marks in network.knowledge.renames.families.items() if name not in network.capsules
         }
         known = (*SHAPES, *network.added, *network.knowledge.renames.symbols, *families, *chain(*families.values()))
         for subject in request.subjects:
             if isinstance(subject, str) and subject != EVERY_OBJECT and subject not in known:
                 raise names.unknown("symbol", subject, known, Status.UNKNOWN_OBJECT)
         # A trained primitive's name stands for all of its marks.
-        subjects = (one for own in request.subjects for one in (own, *families.get(str(own), ())))
+        subjects = (name for subject in request.subjects for name in (subject, *families.get(str(subject), ())))
         result = self._memory.replay(replace(request, subjects=tuple(subjects)))
         return replace(result, frames=rendered(result.observations, request.camera)) if request.render else result
 
     @_within_limit
     def fabricate(self, request: Fabricate) -> Result:
+        """Applies the changes to the origin, or to an empty scene, and stores the result on a new time-line."""
         check_rendering(1, request.camera)
-        start = self._memory.last(request.origin) if request.origin else self._blank()
+        start = self._memory.last(request.origin) if request.origin else self._empty_scene()
         scene = replace(start, kind=Kind.FABRICATED, objects=tuple(map(imagined, start.objects)), ended=(), sequence=0)
-        editor = SceneEditor(self._timeline_writer.network(), self._timeline_writer.numbers)
+        editor = SceneEditor(self._timeline_writer.network(), self._timeline_writer.new_track)
         for change in request.changes:
             deadline.left()
             scene = editor.apply(scene, change)
-        return _imagined(
+        return _imagined_result(
             [self._timeline_writer.fabrication(scene, start, request.keep)], start, request.render, request.camera
         )
 
-    def _blank(self) -> Observation:
-        """An empty scene, in metres if that is how the robot sees."""
+    def _empty_scene(self) -> Observation:
+        """Returns an empty scene, which is in metres if the latest observation is, and otherwise in pixels."""
         try:
             latest = self._memory.last(Origin())
         except VividNetError as error:
@@ -104,10 +111,11 @@ class QueryEngine:
         return Observation(unit=METRES, resolution=latest.resolution, frame_id=latest.frame_id)
 
     def _run(self, query: Query, source: str, max_age_ns: int) -> Result:
+        """Resolves the query's origin, and then runs its replay, fabrication or prediction."""
         request, origin = query.request, query.request.origin
         source = (origin and origin.source) or source
         if query.inner:
-            origin = self._outcome(query.inner, source, max_age_ns)
+            origin = self._inner_origin(query.inner, source, max_age_ns)
         elif origin:
             origin = replace(origin, source=source, max_age_ns=max_age_ns)
         if isinstance(request, Fabricate):
@@ -117,21 +125,23 @@ class QueryEngine:
             return self.replay(replace(request, origin=origin))
         request, taught = replace(request, origin=origin), self._timeline_writer.network().knowledge.renames.attributes
         check_until(request.until, taught)
-        if query.pushes:
+        if query.stated_actions:
             start = self._memory.last(origin)
-            request = replace(request, start=start, actions=actions_of(query.pushes, start, taught))
+            request = replace(request, start=start, actions=actions_of(query.stated_actions, start, taught))
+        # Store the prediction here and not in the predictor, and only once its rendering is known to be allowed.
         trajectory = self._predict(replace(request, store=False, keep=False, render=False))
         check_rendering(len(trajectory.stamps_ns) * request.render, request.camera)
         trajectory, steps = self._timeline_writer.prediction(trajectory, request)
-        result = _imagined(steps, trajectory.start, request.render, request.camera)
+        result = _imagined_result(steps, trajectory.start, request.render, request.camera)
         return replace(result, contacts=trajectory.contacts.of(0))
 
-    def _outcome(self, inner: Query, source: str, max_age_ns: int) -> Origin:
-        """A query as an origin stands for its last observation."""
+    def _inner_origin(self, inner: Query, source: str, max_age_ns: int) -> Origin:
+        """Runs the query in `FROM ( )`, and returns its last observation as an origin."""
         request = replace(inner.request, render=False)
         if isinstance(request, Replay):
             if ReplayPlan(request).summary:
                 raise VividNetError("the query in FROM ( ) sums its rows up, so it has no last observation")
+            # Only the last row matters, so ask for that row alone where this does not change the meaning.
             if not request.order_by and request.limit is None and not request.last and "id" not in dict(request.maps):
                 request = replace(request, order_by=Expression("id", Name("id")), descending=True, limit=1)
         result = self._run(replace(inner, request=request), source, max_age_ns)
@@ -146,6 +156,6 @@ class QueryEngine:
         return Origin(From.OBSERVATION, last)
 
 
-def _imagined(observations: list[Observation], start: Observation, render: bool, camera: Pose | None) -> Result:
+def _imagined_result(observations: list[Observation], start: Observation, render: bool, camera: Pose | None) -> Result:
     frames = rendered(observations, camera) if render else []
     return Result(observations, frames=frames, origin_id=start.id, origin_stamp_ns=start.stamp_ns)

@@ -1,4 +1,4 @@
-"""Fabrication (7.3): edits to a scene."""
+"""Fabrication (7.3): applies ADD, SET, REMOVE and COPY to a scene."""
 
 import cmath
 from collections.abc import Callable, Mapping
@@ -10,7 +10,7 @@ from vividnet_ros.errors import NamedError, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.expressions.tree import Expression
 from vividnet_ros.memory.replay.request import EVERY_OBJECT
-from vividnet_ros.query.execution.mark_attachment import MarkAttachments, reprinted
+from vividnet_ros.query.execution.mark_attachment import MarkAttachments, moved_mark
 from vividnet_ros.query.language.requests import Add, Change, Copy, Remove, Set
 from vividnet_ros.query.language.values import SCENE, number
 from vividnet_ros.scene.checks import check_instance, check_value
@@ -22,36 +22,42 @@ from vividnet_ros.scene.planar.shapes import SHAPES, shape_of
 from vividnet_ros.scene.planar.similarity import to_picture
 from vividnet_ros.scene.properties import MOUNTING, PROPERTIES
 
+# The size of an added primitive if none is stated, by unit: that of a small object on a table, and well above the 8
+# pixels that perception needs.
 DEFAULT_SIZE = {PIXELS: 40.0, METRES: 0.04}
-_OF_A_BODY = {"vx", "vy", "spin", *PROPERTIES} - MOUNTING.keys()
+# The values that belong to a whole rigid body, and so cannot be set on one of its parts or on a mark.
+_BODY_VALUES = {"vx", "vy", "spin", *PROPERTIES} - MOUNTING.keys()
+# The built-in values that ADD and SET accept.
 _SETTABLE = (*STATE, "width", "height", *names.ATTRIBUTES)
 
 
 class SceneEditor:
-    """`numbers` gives the tracks of what is added."""
+    """Applies the changes of one fabrication in turn. `new_track` returns an unused track number."""
 
-    def __init__(self, network: CapsuleNetwork, numbers: Callable[[], int]) -> None:
-        self._network, self._numbers, self._riders = network, numbers, MarkAttachments()
+    def __init__(self, network: CapsuleNetwork, new_track: Callable[[], int]) -> None:
+        self._network, self._new_track, self._attachments = network, new_track, MarkAttachments()
 
     def apply(self, scene: Observation, change: Change) -> Observation:
-        self._riders.look(scene)
+        """Returns the scene with one change applied."""
+        self._attachments.attach_loose(scene)
         if isinstance(change, Add):
             added, objects = self._added(scene, change), scene.objects
+            # A new mark replaces any marks that are on the primitive beneath it.
             if is_print(added) and (carrier := carrier_of(added.leaves()[0], scene.leaves())):
-                for mark, _ in self._riders.on(scene.objects, carrier):
+                for mark, _ in self._attachments.marks_on(scene.objects, carrier):
                     objects = _swapped(objects, mark, None)
             return replace(scene, objects=(*objects, added))
         target, new = names.require(scene, change.target), None
         if isinstance(change, Set):
             values, styles = self._values(change.values, scene, target, self._network.by_id.get(target.symbol_id))
             whole = next(root for root in scene.objects if any(item is target for item in root.walk()))
-            if len(whole.leaves()) > len(target.leaves()) and (bodily := values.keys() & _OF_A_BODY):
+            if len(whole.leaves()) > len(target.leaves()) and (body_values := values.keys() & _BODY_VALUES):
                 raise VividNetError(
                     f"that {target.symbol} is part of {whole.symbol} #{whole.track}, which moves as one body: "
-                    f"set its {min(bodily)}"
+                    f"set its {min(body_values)}"
                 )
-            if is_print(target) and (bodily := values.keys() & _OF_A_BODY):
-                raise VividNetError(f"that {target.symbol} is print: set the {min(bodily)} of what it lies on")
+            if is_print(target) and (body_values := values.keys() & _BODY_VALUES):
+                raise VividNetError(f"that {target.symbol} is print: set the {min(body_values)} of what it lies on")
             new = _with_values(self._restyled(scene, target, styles) if styles else target, values)
         elif isinstance(change, Copy) and change.style:
             new = self._in_the_style_of(scene, names.require(scene, change.source), target)
@@ -70,21 +76,25 @@ class SceneEditor:
     def _with_marks(
         self, scene: Observation, change: Change, target: Instance, new: Instance | None
     ) -> tuple[Instance, ...]:
-        """The objects with `new` in the target's place. Print stays on the primitives that stay, and is copied too."""
+        """Returns the scene's objects with the target replaced by `new`, or removed, and with their marks updated.
+
+        A mark follows its primitive if that remains, and is otherwise removed. COPY also copies the source's marks.
+        """
         objects, copies = _swapped(scene.objects, target, new), isinstance(change, Copy) and not change.style
         kept = {leaf.track: leaf for leaf in (new.leaves() if new and not copies else ())}
-        for mark, old in self._riders.on(scene.objects, target):
-            objects = _swapped(objects, mark, reprinted(mark, old, kept[old.track]) if old.track in kept else None)
+        for mark, old in self._attachments.marks_on(scene.objects, target):
+            objects = _swapped(objects, mark, moved_mark(mark, old, kept[old.track]) if old.track in kept else None)
         if is_print(target):
-            self._riders.let_go(target)
+            self._attachments.detach(target)
         if isinstance(change, Copy) and copies and new:
             source = names.require(scene, change.source)
-            twins = dict(zip(map(id, source.leaves()), new.leaves(), strict=True))
-            for mark, old in self._riders.on(scene.objects, source):
-                objects += (self._renumbered(reprinted(mark, old, twins[id(old)]), target.layer),)
+            copy_of = dict(zip(map(id, source.leaves()), new.leaves(), strict=True))
+            for mark, old in self._attachments.marks_on(scene.objects, source):
+                objects += (self._renumbered(moved_mark(mark, old, copy_of[id(old)]), target.layer),)
         return objects
 
     def _added(self, scene: Observation, change: Add) -> Instance:
+        """Builds the instance for an ADD, on the top layer: a built-in shape, an added primitive or a composite."""
         if change.label and any(item.label == change.label for item in scene.walk()):
             raise NamedError(f"the label {change.label!r} is already in use in this scene", change.label)
         if change.label in (SCENE, EVERY_OBJECT):
@@ -109,8 +119,11 @@ class SceneEditor:
         )
 
     def _in_the_style_of(self, scene: Observation, source: Instance, target: Instance) -> Instance:
-        """The adjectives that both have are set. Then each primitive takes the colour of the source's primitive
-        that has the nearest place in its own object's box (7.2.5)."""
+        """Returns the target in the style of the source, for COPY STYLE (7.2.5).
+
+        The target takes the adjectives that both objects have. Each of its primitives then takes the colour of the
+        source's primitive that is nearest, with positions measured relative to each object's box.
+        """
         capsule = self._network.by_id.get(target.symbol_id)
         shared = {
             name: source.attributes[name]
@@ -133,16 +146,19 @@ class SceneEditor:
         return painted(target)
 
     def _restyled(self, scene: Observation, item: Instance, styles: Mapping[str, float]) -> Instance:
-        """What the change leaves of the object keeps its tracks, and all of it moves as it did."""
-        tracks = {own.track for own in item.walk()}
+        """Redraws a composite with new values of its adjectives and verbs.
+
+        Parts that remain keep their tracks, and the object keeps its motion.
+        """
+        tracks = {part.track for part in item.walk()}
 
         def tracked(new: Instance) -> Instance:
-            track = new.track if new.track in tracks else self._numbers()
+            track = new.track if new.track in tracks else self._new_track()
             tracks.discard(track)
             return replace(new, track=track, parts=tuple(map(tracked, new.parts)))
 
-        inwards = to_picture(scene)
-        new = tracked(imagined(inwards.inverse.instance(self._network.restyled(inwards.instance(item), styles))))
+        to_pixels = to_picture(scene)
+        new = tracked(imagined(to_pixels.inverse.instance(self._network.restyled(to_pixels.instance(item), styles))))
         return new.moving(item.velocity + 1j * item.spin * (new.centre - item.centre), item.spin)
 
     def _values(
@@ -152,7 +168,7 @@ class SceneEditor:
         item: Instance | None,
         capsule: Capsule | None,
     ) -> tuple[dict[str, float], dict[str, float]]:
-        """The built-in values, and those of the capsule's adjectives and verbs."""
+        """Evaluates the settings. Returns the built-in values and, separately, the capsule's adjectives and verbs."""
         values: dict[str, float] = {}
         taught = capsule.verbs if capsule else {}
         for name, expression in settings.items():
@@ -164,21 +180,23 @@ class SceneEditor:
         styles = {name: values.pop(name) for name in taught if name in values}
         return values, styles
 
-    def _renumbered(self, item: Instance, lift: int) -> Instance:
-        parts = tuple(self._renumbered(part, lift) for part in item.parts)
+    def _renumbered(self, item: Instance, layer_offset: int) -> Instance:
+        """Returns the instance and its parts as new, fully visible ones, with new tracks and raised layers."""
+        parts = tuple(self._renumbered(part, layer_offset) for part in item.parts)
         return replace(
             item,
-            track=self._numbers(),
+            track=self._new_track(),
             label="",
             p=1.0,
             visible=1.0,
             last_seen_ns=0,
-            layer=item.layer + lift,
+            layer=item.layer + layer_offset,
             parts=parts,
         )
 
 
 def _with_values(item: Instance, values: Mapping[str, float]) -> Instance:
+    """Returns the instance with these built-in values. A composite is moved, scaled and coloured as a whole."""
     for name, value in values.items():
         check_value(item.symbol, name, value)
     x, y, angle, vx, vy, spin, width, height = (
@@ -194,17 +212,17 @@ def _with_values(item: Instance, values: Mapping[str, float]) -> Instance:
     scales = [values[name] / getattr(item, name) for name in ("width", "height") if name in values] or [1.0]
     if abs(scales[0] / scales[-1] - 1) > 0.01:
         raise VividNetError(f"{item.symbol} keeps its proportions: give its width or its height, not both")
-    if unfit := {"stroke", "skew"} & attributes.keys():
-        raise VividNetError(f"{unfit.pop()} belongs to a primitive, not to {item.symbol}")
+    if primitive_only := {"stroke", "skew"} & attributes.keys():
+        raise VividNetError(f"{primitive_only.pop()} belongs to a primitive, not to {item.symbol}")
     colours = {name: value for name, value in attributes.items() if name in COLOURS}
-    # Print would vanish in the colour of its ground.
+    # Marks keep their colour, since they would vanish if they had the colour of the part beneath them.
     parts = tuple(part if is_print(part) and not is_print(item) else _with_values(part, colours) for part in item.parts)
     item = replace(item, parts=parts).moved(complex(x, y), angle - item.angle, scales[0])
     return replace(item, attributes={**item.attributes, **attributes}).moving(complex(vx, vy), spin)
 
 
 def _swapped(items: tuple[Instance, ...], old: Instance, new: Instance | None) -> tuple[Instance, ...]:
-    """The trees with `old` replaced or removed, and the boxes of its ancestors made to fit."""
+    """Returns the trees with `old` replaced by `new` or removed, and with its ancestors' boxes refitted."""
     kept = []
     for item in items:
         if item is old:

@@ -7,27 +7,31 @@ from vividnet_ros.scene.model import Instance, Observation
 
 
 class MarkAttachments:
+    """Remembers, by track, which primitive carries each mark."""
+
     def __init__(self) -> None:
         self._carriers: dict[int, int | None] = {}
 
-    def look(self, scene: Observation) -> None:
-        """Binds each mark that is new, or has been let go, to what lies beneath it."""
+    def attach_loose(self, scene: Observation) -> None:
+        """Attaches each mark that has no carrier yet to the primitive that lies beneath it."""
         leaves = scene.leaves()
-        for mark in (own for own in leaves if own.is_mark and self._carriers.get(own.track) is None):
+        for mark in (leaf for leaf in leaves if leaf.is_mark and self._carriers.get(leaf.track) is None):
             self._carriers[mark.track] = carrier.track if (carrier := carrier_of(mark, leaves)) else None
 
-    def let_go(self, item: Instance) -> None:
+    def detach(self, item: Instance) -> None:
+        """Forgets the carriers of the item's marks, so that `attach_loose` looks for them again."""
         self._carriers |= dict.fromkeys(leaf.track for leaf in item.leaves())
 
-    def on(self, items: Sequence[Instance], target: Instance) -> Iterator[tuple[Instance, Instance]]:
-        """The print in these trees that lies on the target and is no part of it, with the primitive that carries it."""
-        own = {leaf.track: leaf for leaf in target.leaves()}
+    def marks_on(self, items: Sequence[Instance], target: Instance) -> Iterator[tuple[Instance, Instance]]:
+        """Yields (mark, carrier) for each mark in `items` that lies on the target but is not one of its parts."""
+        target_leaves = {leaf.track: leaf for leaf in target.leaves()}
         for item in (item for item in items if item is not target):
             if not is_print(item):
-                yield from self.on(item.parts, target)
-            elif carrier := own.get(self._carriers.get(item.leaves()[0].track) or 0):
+                yield from self.marks_on(item.parts, target)
+            elif carrier := target_leaves.get(self._carriers.get(item.leaves()[0].track) or 0):
                 yield item, carrier
 
 
-def reprinted(mark: Instance, before: Instance, after: Instance) -> Instance:
+def moved_mark(mark: Instance, before: Instance, after: Instance) -> Instance:
+    """Returns the mark moved, turned and scaled to follow its carrier from `before` to `after`."""
     return carried(mark, before, after, min(after.width, after.height) / min(before.width, before.height))

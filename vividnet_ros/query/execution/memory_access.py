@@ -1,4 +1,4 @@
-"""What queries need of memory, which may be in this process or another."""
+"""The interface through which queries use memory, and its implementation for a store in this process."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,7 +16,11 @@ from vividnet_ros.scene.model import Observation
 
 
 class Fork(NamedTuple):
-    """How a time-line comes about. A frame that memory has only just been sent is known by its source and stamp."""
+    """Where a new time-line forks from, and how it is to be kept.
+
+    The origin is `origin_id`, or else is found by `source` and `stamp_ns`, since the sender may not yet know the id of
+    a very recent frame. A `supposed` time-line rests on a fabrication or an action. A `lasting` one never expires.
+    """
 
     origin_id: int = 0
     source: str = ""
@@ -26,25 +30,36 @@ class Fork(NamedTuple):
 
 
 class Kept(NamedTuple):
+    """Memory's reply on storing a time-line: the id of its origin (0 for none), and where it was stored."""
+
     origin_id: int
     place: BlockLocation
 
 
 class Memory(Protocol):
-    def last(self, origin: Origin) -> Observation: ...
+    """What queries need of memory, which may be in this process or in another node."""
 
-    def past(self, scene: Observation, count: int) -> list[Observation]: ...
+    def last(self, origin: Origin) -> Observation:
+        """Returns the newest observation of the origin."""
+
+    def past(self, scene: Observation, count: int) -> list[Observation]:
+        """Returns up to `count` perceived frames, ending with the frame that the scene is or was made from."""
 
     def replay(self, request: Replay) -> Result:
-        """With `render` it lists the observations to draw, and leaves the drawing to the caller."""
+        """Runs a replay. With `render` it lists the observations to draw, and leaves the drawing to the caller."""
 
-    def keep(self, packed: bytes, fork: Fork) -> Kept: ...
+    def keep(self, packed: bytes, fork: Fork) -> Kept:
+        """Stores imagined scenes, packed as a block, as a new time-line."""
 
-    def timelines(self, action: TimelineAction, number: int) -> list[Timeline]: ...
+    def timelines(self, action: TimelineAction, number: int) -> list[Timeline]:
+        """Lists, keeps or forgets time-lines."""
 
 
 class LocalMemory:
-    """`on_imagined` hears of the last scene of each new time-line."""
+    """A `Memory` over a store in this process, which also checks forks against the frames that it records.
+
+    `on_imagined` is called with the last scene of each new time-line.
+    """
 
     def __init__(
         self,
@@ -55,8 +70,9 @@ class LocalMemory:
         self._store, self._monitor, self._on_imagined = store, PredictionMonitor(store, on_surprise), on_imagined
 
     def record(self, observation: Observation) -> Observation:
+        """Stores a perceived frame, checks the watched forks against it, and returns it with its id."""
         stored = self._store.record(observation)
-        self._monitor.hear(stored := replace(stored, masked=observation.masked))
+        self._monitor.check_frame(stored := replace(stored, masked=observation.masked))
         return stored
 
     def last(self, origin: Origin) -> Observation:

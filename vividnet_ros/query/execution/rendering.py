@@ -1,4 +1,4 @@
-"""The rendered frames that a query asks for."""
+"""Renders the pictures for a query's RENDER clause."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -11,18 +11,25 @@ from vividnet_ros.scene.checks import check_value
 from vividnet_ros.scene.drawing.render import draw
 from vividnet_ros.scene.model import Observation, Pose
 
-MOST_FRAMES = 600
+# The maximum number of pictures in one reply, which is 20 s at 30 Hz. It bounds the drawing time and the size of the
+# reply.
+MAX_RENDERED_FRAMES = 600
 
 
 def check_rendering(frames: int, camera: Pose | None) -> None:
-    """Comes before anything is stored, so that a refusal leaves nothing behind."""
+    """Raises an error if there are too many frames to render, or the camera's pose is invalid.
+
+    Call it before storing anything, so that a refused query leaves no time-line behind.
+    """
     for name, value in asdict(camera or Pose()).items():
         check_value("the camera", name, value)
-    if frames > MOST_FRAMES:
-        raise VividNetError(f"{frames} frames are over the limit of {MOST_FRAMES} for RENDER", Status.OVER_LIMIT)
+    if frames > MAX_RENDERED_FRAMES:
+        raise VividNetError(
+            f"{frames} frames are over the limit of {MAX_RENDERED_FRAMES} for RENDER", Status.OVER_LIMIT
+        )
 
 
 def rendered(observations: Sequence[Observation], camera: Pose | None = None) -> list[bytes]:
-    """A PNG file for each observation."""
+    """Returns the bytes of a PNG file for each observation."""
     check_rendering(len(observations), camera)
     return [cv2.imencode(".png", picture)[1].tobytes() for picture in draw(observations, camera) if deadline.left()]

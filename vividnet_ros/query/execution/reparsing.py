@@ -1,4 +1,4 @@
-"""Imagined scenes pass through the capsule network before they are stored (7.1)."""
+"""Passes imagined scenes through the capsule network before they are stored (7.1)."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -12,57 +12,62 @@ from vividnet_ros.scene.model import COLOURS, Instance, Kind, Observation
 from vividnet_ros.scene.planar.geometry import rigid_motion
 from vividnet_ros.scene.planar.similarity import to_picture
 
-# The encoder reads an attribute this finely, so a value that was stated stands within it.
-_READ_TO = 0.03
-# Parts are of one body if their velocities fit that within so many of their sizes a second.
-_AS_ONE = 0.2
+# About the precision with which the encoder reads an attribute, on its scale of 0 to 1. A fabricated value is kept if
+# the reading is this close, so that the user gets back the value that was set.
+_ATTRIBUTE_TOLERANCE = 0.03
+# Parts move as one body if no velocity differs from their common rigid motion by more than this, in sizes of the part
+# per second. A larger value would group objects that are only passing each other.
+_MAX_SLIP = 0.2
 
 
-def reread(network: CapsuleNetwork, scene: Observation, bent: Collection[int] | None = None) -> Observation:
-    """Each taught object gets the network's verdict: its activation, route, colour and attributes.
+def reread(network: CapsuleNetwork, scene: Observation, changed_tracks: Collection[int] | None = None) -> Observation:
+    """Recomputes each composite's activation, route, colour and attributes from its parts as they now are.
 
-    One that is not recognised keeps its name and its parts, with an activation of 0. With `bent`, only the objects
-    that hold these tracks are read, since moving rigidly changes no reading.
+    A composite that is no longer recognised keeps its name and parts, and gets an activation of 0. With
+    `changed_tracks`, only the objects that contain those tracks are read, since a rigid motion changes no reading.
     """
-    slack, inwards = _READ_TO * (scene.kind is Kind.FABRICATED), to_picture(scene)
+    tolerance, to_pixels = _ATTRIBUTE_TOLERANCE * (scene.kind is Kind.FABRICATED), to_picture(scene)
 
     def read(item: Instance) -> Instance:
-        if not item.parts or (bent is not None and not any(own.track in bent for own in item.walk())):
+        if not item.parts or (
+            changed_tracks is not None and not any(part.track in changed_tracks for part in item.walk())
+        ):
             return item
         deadline.left()
         item = replace(item, parts=tuple(map(read, item.parts)))
-        if not (reading := reading_of(drawn := inwards.instance(item), network.by_id)):
-            rival = roots[0] if is_one_whole(roots := network.parse_again([drawn])) else Instance("", p=0.0)
-            return replace(item, p=0.0, runner_up=rival.symbol, runner_up_p=rival.p)
+        if not (reading := reading_of(drawn := to_pixels.instance(item), network.by_id)):
+            runner_up = roots[0] if is_one_whole(roots := network.parse_again([drawn])) else Instance("", p=0.0)
+            return replace(item, p=0.0, runner_up=runner_up.symbol, runner_up_p=runner_up.p)
         new = reading[0].route.instance(*reading)
         values = {
             name: value
             for name, value in new.attributes.items()
-            if name in COLOURS or (name not in MEASURED and abs(value - item.attributes.get(name, -1.0)) > slack)
+            if name in COLOURS or (name not in MEASURED and abs(value - item.attributes.get(name, -1.0)) > tolerance)
         }
         return replace(item, p=new.p, route=new.route, attributes={**item.attributes, **values})
 
     return replace(scene, objects=tuple(map(read, scene.objects)), knowledge_revision=network.knowledge.revision)
 
 
-def regrouped(network: CapsuleNetwork, scene: Observation, numbers: Callable[[], int]) -> Observation:
-    """Objects that together make a known symbol, and move as one, become its parts."""
-    places = {item.track: place for place, item in enumerate(scene.objects)}
+def regrouped(network: CapsuleNetwork, scene: Observation, new_track: Callable[[], int]) -> Observation:
+    """Groups objects into a new composite wherever they form a known symbol and move as one rigid body."""
+    indices = {item.track: index for index, item in enumerate(scene.objects)}
 
     def adopted(item: Instance) -> list[Instance]:
-        if item.track in places:
-            return [scene.objects[places[item.track]]]
-        parts = [own for part in item.parts for own in adopted(part)]
+        """Returns a parsed tree built from the scene's objects, or its loose parts if they do not move as one."""
+        if item.track in indices:
+            return [scene.objects[indices[item.track]]]
+        parts = [child for part in item.parts for child in adopted(part)]
         velocity, spin = rigid_motion(item.centre, parts)
         slips = (abs(velocity + 1j * spin * (part.centre - item.centre) - part.velocity) / part.size for part in parts)
-        if len(parts) != len(item.parts) or max(slips) > _AS_ONE:
+        if len(parts) != len(item.parts) or max(slips) > _MAX_SLIP:
             return parts
         spin = spin if len(parts) > 1 else parts[0].spin
-        return [replace(item, track=numbers(), parts=tuple(parts), vx=velocity.real, vy=velocity.imag, spin=spin)]
+        return [replace(item, track=new_track(), parts=tuple(parts), vx=velocity.real, vy=velocity.imag, spin=spin)]
 
-    inwards = to_picture(scene)
-    found = network.parse(list(map(inwards.instance, without_fixtures(scene).objects)), None)
-    roots = [own for root in found for own in adopted(inwards.inverse.instance(root))]
+    to_pixels = to_picture(scene)
+    found = network.parse(list(map(to_pixels.instance, without_fixtures(scene).objects)), None)
+    roots = [item for root in found for item in adopted(to_pixels.inverse.instance(root))]
     roots += filter(is_fixture, scene.objects)
-    roots.sort(key=lambda root: min(places.get(item.track, len(places)) for item in root.walk()))
+    roots.sort(key=lambda root: min(indices.get(item.track, len(indices)) for item in root.walk()))
     return replace(scene, objects=tuple(roots))

@@ -1,4 +1,4 @@
-"""The actions that a query states, with the tracks and numbers that its starting scene gives them."""
+"""Turns the actions written in a PREDICT query into actions on the tracks of its starting scene."""
 
 from collections.abc import Collection, Sequence
 
@@ -9,25 +9,26 @@ from vividnet_ros.scene.model import Observation, Pose
 from vividnet_ros.scene.motion.actions import Action, ActionKind, Actions, Drive, Force, Impulse
 
 
-def actions_of(pushes: Sequence[StatedAction], start: Observation, taught: Collection[str]) -> Actions:
+def actions_of(stated_actions: Sequence[StatedAction], start: Observation, taught: Collection[str]) -> Actions:
+    """Resolves each action's target and evaluates its values in the scene `start`."""
     gravity, actions = 0j, list[Action]()
     headings: dict[int, float] = {}
-    for push in pushes:
-        if push.act is None:
-            gravity += complex(*(number(own or 0.0, start, None, taught) for own in push.values))
+    for stated in stated_actions:
+        if stated.kind is None:
+            gravity += complex(*(number(value or 0.0, start, None, taught) for value in stated.values))
             continue
-        for item in start.objects if push.target == SCENE else [names.require(start, push.target)]:
-            # A waypoint with no angle keeps the one before.
-            usual = headings.get(item.track, item.angle) if push.act is ActionKind.WAYPOINT else 0.0
-            x, y, turning = (
-                number(own or unstated, start, item, taught)
-                for own, unstated in zip(push.values, (0.0, 0.0, usual), strict=True)
+        for item in start.objects if stated.target == SCENE else [names.require(start, stated.target)]:
+            # A waypoint with no angle keeps the previous waypoint's angle, or else the object's.
+            default_angular = headings.get(item.track, item.angle) if stated.kind is ActionKind.WAYPOINT else 0.0
+            x, y, angular = (
+                number(value or default, start, item, taught)
+                for value, default in zip(stated.values, (0.0, 0.0, default_angular), strict=True)
             )
-            if push.act is ActionKind.WAYPOINT:
-                headings[item.track] = turning
-                actions.append(Drive(item.track, ((push.time, Pose(x, y, turning)),)))
-            elif push.act is ActionKind.IMPULSE:
-                actions.append(Impulse(item.track, x, y, turning, push.time))
+            if stated.kind is ActionKind.WAYPOINT:
+                headings[item.track] = angular
+                actions.append(Drive(item.track, ((stated.time, Pose(x, y, angular)),)))
+            elif stated.kind is ActionKind.IMPULSE:
+                actions.append(Impulse(item.track, x, y, angular, stated.time))
             else:
-                actions.append(Force(item.track, x, y, turning))
+                actions.append(Force(item.track, x, y, angular))
     return Actions(gravity=gravity).including(actions)

@@ -1,4 +1,4 @@
-"""Reads imagined scenes through the capsule network, and has memory store them."""
+"""Passes imagined scenes through the capsule network, and stores them in memory as new time-lines."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,18 +13,23 @@ from vividnet_ros.scene.motion.trajectory import Trajectory
 
 
 class TimelineWriter:
-    """`network` gives the capsules as they are now, and `numbers` new tracks."""
+    """Stores fabrications and predictions.
+
+    `network` returns the current capsule network, and `new_track` returns an unused track number.
+    """
 
     def __init__(
-        self, memory: Memory, network: Callable[[], CapsuleNetwork], numbers: Callable[[], int] = new_number
+        self, memory: Memory, network: Callable[[], CapsuleNetwork], new_track: Callable[[], int] = new_number
     ) -> None:
-        self._memory, self.network, self.numbers = memory, network, numbers
+        self._memory, self.network, self.new_track = memory, network, new_track
 
     def fabrication(self, scene: Observation, start: Observation, lasting: bool) -> Observation:
+        """Stores a scene as a fork of `start`, and returns it as stored. A `lasting` fork never expires."""
         network = self.network()
         return self._store([reread(network, scene)], network, start, True, lasting)[1][0]
 
     def prediction(self, trajectory: Trajectory, request: Predict) -> tuple[Trajectory, list[Observation]]:
+        """Stores a prediction's steps. Returns the trajectory with its ids in memory, and the steps as stored."""
         network, start, actions = self.network(), trajectory.start, request.actions
         steps = [reread(network, step, trajectory.parts) for step in trajectory.observations()]
         supposed = bool(request.start or len(actions.tracks) or actions.gravity or start.kind is not Kind.PERCEIVED)
@@ -34,9 +39,10 @@ class TimelineWriter:
     def _store(
         self, scenes: Sequence[Observation], network: CapsuleNetwork, start: Observation, supposed: bool, lasting: bool
     ) -> tuple[Kept, list[Observation]]:
-        scenes = [replace(own, id=None) for own in (*scenes[:-1], regrouped(network, scenes[-1], self.numbers))]
+        """Regroups the last scene and stores all the scenes. Returns the reply, and the scenes with their ids."""
+        scenes = [replace(scene, id=None) for scene in (*scenes[:-1], regrouped(network, scenes[-1], self.new_track))]
         kept = self._memory.keep(pack(scenes), Fork(start.id or 0, start.source, start.stamp_ns, supposed, lasting))
         first_id, timeline, episode = kept.place
         return kept, [
-            replace(own, id=id_, timeline=timeline, episode=episode) for id_, own in enumerate(scenes, first_id)
+            replace(scene, id=id_, timeline=timeline, episode=episode) for id_, scene in enumerate(scenes, first_id)
         ]

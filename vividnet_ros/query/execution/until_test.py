@@ -1,4 +1,4 @@
-"""The test that ends a prediction."""
+"""The UNTIL test, which ends a prediction early."""
 
 from collections.abc import Callable, Collection
 
@@ -12,21 +12,24 @@ from vividnet_ros.scene.model import Observation
 
 
 def check_until(test: Expression | None, taught: Collection[str]) -> None:
-    """Refuses what would be a mistake in any scene."""
+    """Raises an error for any mistake in the test that does not depend on the scene."""
     if test:
         Evaluator(taught).holds(test.tree, Rows.none(of_instances=False))
 
 
 def until(test: Expression, start: Observation, network: CapsuleNetwork) -> Callable[[Observation], bool]:
+    """Returns a function that evaluates the test on a predicted scene. The objects that it names must be in `start`."""
     taught = network.knowledge.renames.attributes
     check_until(test, taught)
     for reference in references(test.tree):
         names.require(start, reference)
     # A verb changes as the parts move, and only the capsule network can read it.
-    read = {
-        names.require(start, own.owner).track
-        for own in nodes(test.tree)
-        if isinstance(own, Field) and own.name in taught
+    tracks_to_reread = {
+        names.require(start, node.owner).track
+        for node in nodes(test.tree)
+        if isinstance(node, Field) and node.name in taught
     }
     evaluator = Evaluator(taught, start.stamp_ns)
-    return lambda scene: bool(evaluator.holds(test.tree, Rows.of(reread(network, scene, read) if read else scene))[0])
+    return lambda scene: bool(
+        evaluator.holds(test.tree, Rows.of(reread(network, scene, tracks_to_reread) if tracks_to_reread else scene))[0]
+    )

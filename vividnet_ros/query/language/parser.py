@@ -1,4 +1,4 @@
-"""Reads query text into requests."""
+"""Parses query text into requests, with the LALR grammar in `grammar.lark`."""
 
 import math
 import re
@@ -37,9 +37,14 @@ from vividnet_ros.query.language.values import number, once_each
 from vividnet_ros.scene.model import Observation, Pose
 from vividnet_ros.scene.motion.actions import ActionKind
 
-LONGEST_QUERY = 20_000
-DEEPEST_NESTING = 64
+# The maximum length of a query, in characters. It bounds the time spent parsing, and leaves room for a fabrication with
+# a few hundred changes.
+MAX_QUERY_LENGTH = 20_000
+# The maximum depth of the parse tree. Trees are built and evaluated recursively, so this keeps them well within
+# Python's recursion limit.
+MAX_NESTING = 64
 
+# Alternative spellings of operators.
 _SYNONYMS = {"==": "=", "<>": "!="}
 
 
@@ -55,45 +60,47 @@ def _grammar() -> Lark:
     )
 
 
-def _whole(token: Token) -> int:
+def _whole_number(token: Token) -> int:
+    """Parses a whole number of at most 18 digits, which always fits in 64 bits."""
     if not token.isdecimal() or len(token) > 18:
         raise NamedError(f"{token:.30} must be a whole number, of 18 digits at most", token, at=token.start_pos)
     return int(token)
 
 
-def _listed(_: object, *items: Any) -> tuple[Any, ...]:
+def _all_children(_: object, *items: Any) -> tuple[Any, ...]:
     return items
 
 
-def _only(_: object, item: Any) -> Any:
+def _only_child(_: object, item: Any) -> Any:
     return item
 
 
-def _split(origin: Origin | Query, source: str | None) -> tuple[Origin, Query | None]:
+def _split_origin(origin: Origin | Query, source: str | None) -> tuple[Origin, Query | None]:
+    """Splits a FROM clause into an `Origin` with this source, and the inner query if the clause has one."""
     if isinstance(origin, Query):
         return Origin(source=source or ""), origin
     return replace(origin, source=source or ""), None
 
 
 @v_args(inline=True)
-class _Builder(Transformer[Token, Any]):
-    """Each method builds the rule of its name in `grammar.lark`."""
+class _RequestBuilder(Transformer[Token, Any]):
+    """Turns a parse tree into requests. Each method handles the rule of the same name in `grammar.lark`."""
 
     def __init__(self, text: str) -> None:
         super().__init__()
         self._text = text
 
-    subjects = maps = keys = grouping = ordering = changes = settings = setting = pair = pose = waypoint = _listed
-    where = origin = _only
+    subjects = maps = keys = grouping = ordering = changes = settings = setting = pair = pose = waypoint = _all_children
+    where = origin = _only_child
 
     def timelines(self, action: Token | None = None, number: Token | None = None) -> Timelines:
-        return Timelines(TimelineAction[action.type], _whole(number)) if action and number else Timelines()
+        return Timelines(TimelineAction[action.type], _whole_number(number)) if action and number else Timelines()
 
     def replay(self, last: Any, subjects: Any, origin: Any, source: Any, where: Any, maps: Any, *rest: Any) -> Query:
         grouping, ordering, limit, render = rest
-        start, inner = _split(origin or Origin(From.PERCEIVED if last else From.LATEST), source)
-        (keys, having), (order_by, way) = grouping or ((), None), ordering or (None, None)
-        descending = way is not None and way.type == "DESC"
+        start, inner = _split_origin(origin or Origin(From.PERCEIVED if last else From.LATEST), source)
+        (keys, having), (order_by, direction) = grouping or ((), None), ordering or (None, None)
+        descending = direction is not None and direction.type == "DESC"
         request = Replay(
             start, subjects or (), where, maps or (), keys, having, order_by, descending, limit, bool(last)
         )
@@ -106,27 +113,28 @@ class _Builder(Transformer[Token, Any]):
         return name, expression
 
     def limit(self, count: Token) -> int:
-        return _whole(count)
+        return _whole_number(count)
 
     def source(self, token: Token) -> str:
         return str(self.text(token).value)
 
     def render(self, pose: Any) -> dict[str, Any]:
-        numbers = (number(own, Observation()) if own else 0.0 for own in pose or ())
+        numbers = (number(coordinate, Observation()) if coordinate else 0.0 for coordinate in pose or ())
         return {"render": True, "camera": Pose(*numbers) if pose else None}
 
-    def predict(self, origin: Any, source: Any, duration: float, step: float | None, pushes: Any, *rest: Any) -> Query:
-        (start, inner), (until, keep, render) = _split(origin or Origin(), source), rest
+    def predict(self, origin: Any, source: Any, duration: float, step: float | None, actions: Any, *rest: Any) -> Query:
+        (start, inner), (until, keep, render) = _split_origin(origin or Origin(), source), rest
         step = DEFAULT_STEP_S if step is None else step
         listing(duration, step)  # Refuses an endless prediction before its origin is computed.
         request = Predict(start, None, duration, step, until=until, store=True, keep=bool(keep), **render or {})
-        return Query(request, inner, pushes)
+        return Query(request, inner, actions)
 
     def duration(self, count: Token, unit: Token) -> float:
+        """Returns the duration in seconds."""
         return float(count) / (1000 if unit.type == "MS" else 1)
 
-    def pushes(self, *pushes: list[StatedAction]) -> tuple[StatedAction, ...]:
-        return tuple(push for own in pushes for push in own)
+    def pushes(self, *clauses: list[StatedAction]) -> tuple[StatedAction, ...]:
+        return tuple(action for clause in clauses for action in clause)
 
     def force(self, pair: Any, target: Reference) -> list[StatedAction]:
         return [StatedAction(ActionKind.FORCE, target, (*pair, None))]
@@ -144,7 +152,7 @@ class _Builder(Transformer[Token, Any]):
         return [StatedAction(ActionKind.WAYPOINT, target, pose, time) for pose, time in waypoints]
 
     def fabricate(self, origin: Any, source: Any, changes: Any, keep: Any, render: Any) -> Query:
-        start, inner = _split(origin or Origin(), source)
+        start, inner = _split_origin(origin or Origin(), source)
         return Query(Fabricate(start if origin or source else None, changes or (), bool(keep), **render or {}), inner)
 
     def add(self, symbol: str, values: Any, label: str | None) -> Add:
@@ -166,7 +174,7 @@ class _Builder(Transformer[Token, Any]):
         return Origin(From.OBSERVATION, int(token[1:]))
 
     def timeline_origin(self, token: Token) -> Origin:
-        return Origin(From.TIMELINE, _whole(token))
+        return Origin(From.TIMELINE, _whole_number(token))
 
     def object(self, reference: str) -> Reference:
         return int(reference[1:]) if isinstance(reference, Token) else reference
@@ -235,9 +243,10 @@ def _depth(tree: Tree[Token]) -> int:
 
 
 def _parse(text: str, start: str) -> Any:
-    if len(text) > LONGEST_QUERY:
+    """Parses text from the grammar's rule `start`, and enforces the limits on length and nesting."""
+    if len(text) > MAX_QUERY_LENGTH:
         raise VividNetError(
-            f"the query has {len(text)} characters, over the limit of {LONGEST_QUERY}", Status.OVER_LIMIT
+            f"the query has {len(text)} characters, over the limit of {MAX_QUERY_LENGTH}", Status.OVER_LIMIT
         )
     if re.search("[\ud800-\udfff]", text):
         raise VividNetError("the query is not valid UTF-8")
@@ -245,25 +254,28 @@ def _parse(text: str, start: str) -> Any:
         tree = _grammar().parse(text, start)
     except UnexpectedInput as error:
         raise unexpected(text, error, _grammar()) from None
-    if _depth(tree) > DEEPEST_NESTING:
-        raise VividNetError(f"the query is nested deeper than the limit of {DEEPEST_NESTING}", Status.OVER_LIMIT)
+    if _depth(tree) > MAX_NESTING:
+        raise VividNetError(f"the query is nested deeper than the limit of {MAX_NESTING}", Status.OVER_LIMIT)
     try:
-        return _Builder(text).transform(tree)
+        return _RequestBuilder(text).transform(tree)
     except VisitError as error:
         raise error.orig_exc from None
 
 
 @lru_cache(maxsize=128)
 def parse_query(text: str) -> Query | Timelines:
+    """Parses a whole query, which may end in a semicolon. Results are cached, since planners repeat their queries."""
     query: Query | Timelines = _parse(text.rstrip().removesuffix(";"), "statement")
     return query
 
 
 def parse_origin(text: str) -> Origin:
+    """Parses an origin such as `latest`, `@12` or `TIMELINE 3`."""
     origin: Origin = _parse(text, "place")
     return origin
 
 
 def parse_expression(text: str) -> Expression:
+    """Parses a single expression, such as `x > 3 AND near(square)`."""
     expression: Expression = _parse(text, "expression")
     return expression

@@ -1,4 +1,4 @@
-"""Writes requests as query text. Whatever a name holds, it stays a name."""
+"""Writes requests as query text. Names are always quoted, so that none can be read as part of the syntax."""
 
 import math
 
@@ -10,8 +10,8 @@ from vividnet_ros.query.language.requests import Add, Change, Copy, Fabricate, R
 
 
 def replay_text(request: Replay) -> str:
-    """Without its page, its rendering, and its origin's source and greatest age."""
-    subjects = ", ".join(EVERY_OBJECT if own == EVERY_OBJECT else _object(own) for own in request.subjects)
+    """Returns a replay as query text, without its page, its rendering, or its origin's source and maximum age."""
+    subjects = ", ".join(EVERY_OBJECT if subject == EVERY_OBJECT else _object(subject) for subject in request.subjects)
     clauses = {
         "REPLAY": f"{'LAST' * request.last} {subjects}",
         "FROM": _origin(request.origin),
@@ -26,6 +26,7 @@ def replay_text(request: Replay) -> str:
 
 
 def fabricate_text(request: Fabricate) -> str:
+    """Returns a fabrication as query text, without its rendering, or its origin's source and maximum age."""
     origin = f" FROM {_origin(request.origin)}" if request.origin else ""
     changes = ",\n".join(filter(None, map(_change, request.changes)))
     return f"FABRICATE{origin}\n{changes}{' KEEP' * request.keep}"
@@ -37,6 +38,7 @@ def _origin(origin: Origin) -> str:
 
 
 def _object(reference: Reference) -> str:
+    """Returns a track as `#7`, or a name in double quotes."""
     if not isinstance(reference, str):
         return f"#{reference:d}"
     if not reference or '"' in reference or "\n" in reference:

@@ -1,4 +1,4 @@
-"""Predictions and fabrications, as typed callers give them and as the parser reads them."""
+"""The requests other than a replay, as the parser and the Python interface build them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,14 +11,17 @@ from vividnet_ros.memory.timelines import TimelineAction
 from vividnet_ros.scene.model import Observation, Pose
 from vividnet_ros.scene.motion.actions import ActionKind, Actions
 
+# The default interval between a prediction's listed steps, in seconds: one frame of a 30 Hz camera. It sets what is
+# listed, not the accuracy.
 DEFAULT_STEP_S = 1 / 30
 
 
 @dataclass(frozen=True)
 class Predict:
-    """`start` takes the place of `origin`, and the absolute `stamps_ns` that of the duration and step.
+    """A PREDICT request.
 
-    It has an uncertainty where `uncertain` asks for one, or it is stored. What is stored expires, unless `keep`.
+    `start`, if given, replaces `origin`, and the absolute `stamps_ns` replace the duration and step. Uncertainty is
+    computed if `uncertain` is set or the prediction is stored. A stored prediction expires unless `keep` is set.
     """
 
     origin: Origin = field(default_factory=Origin)
@@ -37,6 +40,8 @@ class Predict:
 
 @dataclass(frozen=True)
 class Add:
+    """A change that adds an instance of `symbol` with these values. Later changes and queries can use its `label`."""
+
     symbol: str
     values: Mapping[str, float | Expression] = field(default_factory=dict)
     label: str = ""
@@ -44,18 +49,26 @@ class Add:
 
 @dataclass(frozen=True)
 class Set:
+    """A change that sets fields and attributes of an object, such as its position, colour or mass."""
+
     target: Reference
     values: Mapping[str, float | Expression]
 
 
 @dataclass(frozen=True)
 class Remove:
+    """A change that removes an object or a part from the scene."""
+
     target: Reference
 
 
 @dataclass(frozen=True)
 class Copy:
-    """With `style`, the target keeps its own parts, and takes only their look and the adjectives."""
+    """A change that gives the target the shape, parts and attributes of the source.
+
+    The target keeps its track, label, pose and motion. With `style` it also keeps its parts, and takes only the
+    source's colours and the adjectives that both have.
+    """
 
     source: Reference
     target: Reference
@@ -67,7 +80,7 @@ Change: TypeAlias = Add | Set | Remove | Copy
 
 @dataclass(frozen=True)
 class Fabricate:
-    """With no origin the scene starts empty."""
+    """A FABRICATE request: changes to apply to the origin, or to an empty scene if there is no origin."""
 
     origin: Origin | None = None
     changes: tuple[Change, ...] = ()
@@ -78,16 +91,21 @@ class Fabricate:
 
 @dataclass(frozen=True)
 class Timelines:
+    """A request to list the time-lines, or to keep or forget the one with this `number`."""
+
     action: TimelineAction = TimelineAction.LIST
     number: int = 0
 
 
 @dataclass(frozen=True)
 class StatedAction:
-    """An action as a query states it, before the starting scene gives it a track and numbers. With no `act`, it
-    is gravity."""
+    """An action as written in a PREDICT query, before its target and values are resolved in the starting scene.
 
-    act: ActionKind | None
+    A `kind` of None means gravity. `values` are the x, y and angular components, with None for any that is not stated.
+    `time` is in seconds after the start.
+    """
+
+    kind: ActionKind | None
     target: Reference
     values: tuple[Expression | None, ...]
     time: float = 0.0
@@ -95,8 +113,12 @@ class StatedAction:
 
 @dataclass(frozen=True)
 class Query:
-    """A request whose origin may be the outcome of `inner`."""
+    """A parsed query.
+
+    `inner` is the query in `FROM ( )`, if any, whose last observation is the origin of the request. `stated_actions`
+    are the actions of a prediction.
+    """
 
     request: Replay | Predict | Fabricate
     inner: "Query | None" = None
-    pushes: tuple[StatedAction, ...] = ()
+    stated_actions: tuple[StatedAction, ...] = ()

@@ -1,4 +1,4 @@
-"""The values that a request gives to changes and pushes."""
+"""Evaluates the values in a fabrication's changes and a prediction's actions."""
 
 from collections.abc import Collection, Iterable
 
@@ -8,13 +8,14 @@ from vividnet_ros.expressions.rows import Rows
 from vividnet_ros.expressions.tree import Constant, Expression
 from vividnet_ros.scene.model import Instance, Observation
 
+# The target that stands for every object, as in `FORCE (0, 1) ON scene`.
 SCENE = "scene"
 
 
 def number(
     value: float | Expression, scene: Observation, item: Instance | None = None, taught: Collection[str] = ()
 ) -> float:
-    """What the expression gives in this scene, where a bare field is one of `item`."""
+    """Evaluates a value in the scene, and raises an error unless it is a number. Bare fields belong to `item`."""
     if not isinstance(value, Expression):
         return float(value)
     if isinstance(value.tree, Constant) and isinstance(value.tree.value, float):
@@ -29,6 +30,7 @@ def number(
 
 
 def once_each(settings: Iterable[tuple[str, float | Expression]]) -> dict[str, float | Expression]:
+    """Returns the (name, value) pairs as a dictionary, and raises an error if a name is given twice."""
     values: dict[str, float | Expression] = {}
     for name, value in settings:
         if name in values:
