@@ -1,4 +1,4 @@
-"""A semantic capsule, built from its lessons (5.2.4), and the reading of a stored parse-tree by today's capsules."""
+"""Builds a semantic capsule from its lessons (5.2.4), and re-reads stored parse-trees with the current capsules."""
 
 import math
 from collections import defaultdict
@@ -19,38 +19,47 @@ from vividnet_ros.capsules.semantic.attributes.limbs import unjointed
 from vividnet_ros.capsules.semantic.attributes.morphing import morphed
 from vividnet_ros.capsules.semantic.hypotheses import HypothesisGenerator
 from vividnet_ros.capsules.semantic.parts import Parts
-from vividnet_ros.capsules.semantic.route import ACTIVE, Activation, Route
+from vividnet_ros.capsules.semantic.route import MIN_ACTIVATION, Activation, Route
 from vividnet_ros.scene.model import Instance
 
-# Two examples are of the same thing if no part differs by more than this share of a window.
+# Two examples show the same thing if no part differs by more than this share of the usual tolerances. It has to cover
+# camera noise, yet keep deliberately different examples apart.
 SAME_EXAMPLE = 0.3
-# The least change of size, as a logarithm, that an adjective can be about.
-_SIZED = 0.15
-# Another attribute is taken out of an example if it reads at least this there.
-_PRESENT = 0.15
-# A counter-example wins a draw. A route is left out if another's attributes explain it this well, for each part.
-_DRAW, _EXPLAINED = 0.03, 0.08
-_MOST_GUESSES = 8
+# The smallest change of overall size that an adjective can describe, as a logarithm: about 16%. A smaller change may
+# only be noise, or a different distance from the camera.
+_MIN_LOG_SIZE_CHANGE = 0.15
+# Another attribute is removed from an example if its value there differs from the rest pose's by more than this, on the
+# scale of 0 to 1. Removing a smaller value would only put the reading's noise into the example.
+_MIN_OTHER_VALUE = 0.15
+# A counter-example wins even if its misfit is this much greater than the route's, so that noise does not decide a tie.
+_DENIAL_MARGIN = 0.03
+# A route is dropped if another route's attributes reproduce it within this misfit for each part. That is close to
+# `SAME_EXAMPLE` squared, so only what would count as the same example is dropped.
+_EXPLAINED_MISFIT = 0.08
+# The hypotheses that are tested on the parts of one composite. Few are needed, since there is no clutter.
+_MAX_GUESSES = 8
+# An empty view outline, with which no part counts as outside the view.
 _NO_VIEW = np.zeros(0, complex)
 
 
 class Part(NamedTuple):
-    """An instance, and the same as a parent's route compares it."""
+    """An instance as it was seen (`item`), and as a parent's route compares it (see `Route.as_part`)."""
 
     item: Instance
     compared: Instance
 
 
 def table_of(parts: Sequence[Part]) -> Parts:
+    """Returns a table whose features are those of the compared instances, and whose items are the seen ones."""
     return replace(Parts.of([part.compared for part in parts]), items=tuple(part.item for part in parts))
 
 
 def read_again(
     items: Sequence[Instance], capsules: Mapping[int, "Capsule"], kept: Collection[int] | None = None
 ) -> list[Part]:
-    """The instances as these capsules read them, every primitive being taken as seen.
+    """Returns the instances as these capsules read them, with every primitive taken as fully seen.
 
-    A whole that they do not recognise, or whose symbol id is not among those `kept`, falls into its parts.
+    A composite is replaced by its parts if the capsules do not recognise it, or if its symbol id is not in `kept`.
     """
     found = []
     for item in items:
@@ -67,25 +76,32 @@ def read_again(
 
 
 def reading_of(item: Instance, capsules: Mapping[int, "Capsule"]) -> tuple[Activation, Parts] | None:
-    """How a whole's own capsule explains all of its parts, if it does."""
+    """Returns the best activation of a composite's own capsule on its parts, and those parts' table.
+
+    Returns None unless that activation is strong enough, uses every part and lacks none.
+    """
     if capsule := capsules.get(item.symbol_id):
         table = table_of(read_again(item.parts, capsules, capsule.part_ids))
-        best = max(_explanations(capsule.proposer, table), key=lambda own: own.p, default=None)
-        return (best, table) if best and best.p >= ACTIVE and min(best.rows) >= 0 else None
+        best = max(_explanations(capsule.generator, table), key=lambda activation: activation.p, default=None)
+        return (best, table) if best and best.p >= MIN_ACTIVATION and min(best.rows) >= 0 else None
     return None
 
 
-def _explanations(proposer: HypothesisGenerator, table: Parts) -> list[Activation]:
-    """The activations that leave no part of the table out."""
-    guesses = proposer(table, _NO_VIEW, absences=False)[:_MOST_GUESSES]
-    found = (own.route.activate(table, own.choice, own.origin, own.similarity, _NO_VIEW) for own in guesses)
-    return [own for own in found if own and set(own.rows) >= set(range(len(table.items)))]
+def _explanations(generator: HypothesisGenerator, table: Parts) -> list[Activation]:
+    """Returns the activations that use every part in the table."""
+    guesses = generator(table, _NO_VIEW, absences=False)[:_MAX_GUESSES]
+    found = (guess.route.activate(table, guess.choice, guess.origin, guess.similarity, _NO_VIEW) for guess in guesses)
+    return [activation for activation in found if activation and set(activation.rows) >= set(range(len(table.items)))]
 
 
 class Capsule:
-    """`lessons` teach its symbol or deny it, and `below` has the capsules that their parts may be of.
+    """The semantic capsule of one taught symbol: its routes, attributes and counter-examples.
 
-    Of a lesson and a counter-example about the same thing, the later holds. It may so be left with no route.
+    `lessons` teach the symbol or deny it, and `below` has the capsules of their parts, by symbol id. If a lesson and a
+    counter-example show the same thing, the later one holds, so a capsule may end up with no route.
+
+    `own` names the attributes that were taught for this symbol. `verbs` maps every attribute, including those inherited
+    from parts, to whether it is a verb. `circular` names the verbs that end where they began.
     """
 
     def __init__(self, symbol_id: int, lessons: Sequence[Lesson], below: Mapping[int, "Capsule"]) -> None:
@@ -101,9 +117,12 @@ class Capsule:
         self.own = tuple(dict.fromkeys(lesson.attribute for lesson in taught if lesson.attribute))
         for name in self.own:
             self._learn(name, [lesson for lesson in taught if lesson.attribute == name])
-        self.routes = [route for route in self.routes if not self._explained(route)]
+        self.routes = [route for route in self.routes if not self._is_redundant(route)]
         self.part_ids = {int(number) for route in self.routes for number in route.slots.symbols}
-        self.circular = frozenset(own.name for route in self.routes for own in route.space.attributes if own.circular)
+        self.circular = frozenset(
+            attribute.name for route in self.routes for attribute in route.space.attributes if attribute.circular
+        )
+        # A composite inherits the attributes of its parts.
         for child in (below[number] for number in sorted(self.part_ids) if number in below):
             self.verbs, self.circular = child.verbs | self.verbs, self.circular | child.circular
         for route in self.routes:
@@ -112,34 +131,39 @@ class Capsule:
         self._denials = HypothesisGenerator(denials) if denials else None
 
     @cached_property
-    def proposer(self) -> HypothesisGenerator:
+    def generator(self) -> HypothesisGenerator:
         return HypothesisGenerator(self.routes)
 
     def denies(self, activation: Activation, table: Parts) -> bool:
-        """Whether these parts are more like a counter-example than like the route that read them."""
+        """Returns whether the activation's parts are more like a counter-example than like its route."""
         if not self._denials:
             return False
-        own, claimed = activation.route.misfit(activation, table), table.take([r for r in activation.rows if r >= 0])
-        return any(other.route.misfit(other, claimed) < own + _DRAW for other in _explanations(self._denials, claimed))
+        misfit, claimed = activation.route.misfit(activation, table), table.take([r for r in activation.rows if r >= 0])
+        return any(
+            other.route.misfit(other, claimed) < misfit + _DENIAL_MARGIN
+            for other in _explanations(self._denials, claimed)
+        )
 
     def nearest(
         self, items: Sequence[Instance], routes: Sequence[Route], earlier: Mapping[Route, Sequence[Step]] | None = None
     ) -> tuple[Route, Alignment, Key] | None:
-        """Of the routes with the same parts, the one that needs least change, and the parts in its frame.
+        """Finds the route that has the same parts as `items`, and needs the least change to match them.
 
-        `earlier` has the steps to an attribute's other examples, on the routes to be preferred.
+        Returns that route, the alignment, and the parts in the route's frame, or None if no route has these parts.
+        `earlier` has the steps to an attribute's other examples, by route, and those routes are preferred.
         """
         found, earlier = list[tuple[float, tuple[Route, Alignment, Key]]](), earlier or {}
         for route in routes:
             seen = [part.compared for part in read_again(items, self.below, set(route.slots.symbols.tolist()))]
             if sorted(part.symbol_id for part in seen) == sorted(route.slots.symbols.tolist()):
-                alignment = align(route.slots, Parts.of(seen), earlier.get(route, ()), route.home)
+                alignment = align(route.slots, Parts.of(seen), earlier.get(route, ()), route.taught_centre)
                 if alignment.complete:
                     cost = alignment.cost - (route in earlier) + 0.3 * len(found)
                     found.append((cost, (route, alignment, alignment.key(seen))))
         return min(found, key=lambda entry: entry[0])[1] if found else None
 
     def _overrules(self, later: Lesson, lesson: Lesson) -> bool:
+        """Returns whether `later` is newer than `lesson`, and says the opposite about the same parts."""
         opposed = (later.denies == self.symbol_id) != (lesson.denies == self.symbol_id)
         return opposed and later.id > lesson.id and alike(lesson.parts, later.parts, SAME_EXAMPLE)
 
@@ -147,7 +171,11 @@ class Capsule:
         return Route(lesson, [part.compared for part in read_again(lesson.parts, self.below, kept)])
 
     def _learn(self, name: str, lessons: Sequence[Lesson]) -> None:
-        """An example that no route has the parts for founds one. A verb goes on from there, as from its first pose."""
+        """Adds an attribute to the routes that its examples match.
+
+        An example whose parts match no route becomes a new route, with a fixed value of the attribute. A verb's later
+        examples may then take that route as their rest pose.
+        """
         verb, steps = self.verbs[name], defaultdict[Route, list[Step]](list)
         examples: dict[Route, list[tuple[AttributeExample, float]]] = defaultdict(list)
         for lesson in lessons:
@@ -157,42 +185,60 @@ class Capsule:
                 self.routes[-1].fixed[name] = 1.0 if lesson.degree is None else lesson.degree
                 continue
             route, alignment, key = nearest
-            step = Step(route.slots.items, _without_others(route, key, verb), route.slots.room)
+            step = Step(route.slots.items, _without_other_attributes(route, key, verb), route.slots.room)
             examples[route].append((AttributeExample(step.end, lesson.degree), math.log(abs(alignment.similarity))))
             steps[route].append(step)
-        for route, own in examples.items():
+        for route, sized_examples in examples.items():
+            # If no part changed relative to the others, the attribute can only be about the overall size.
             if any(step.length for step in steps[route]):
                 route.fixed.pop(name, None)
-                route.learn(Attribute(name, verb, route.slots.items, route.slots.room, [example for example, _ in own]))
-            elif max(abs(size) for _, size in own) > _SIZED:
-                route.sizings[name] = DegreeScale([size for _, size in own], [example.degree for example, _ in own])
+                route.learn(
+                    Attribute(
+                        name, verb, route.slots.items, route.slots.room, [example for example, _ in sized_examples]
+                    )
+                )
+            elif max(abs(size) for _, size in sized_examples) > _MIN_LOG_SIZE_CHANGE:
+                route.size_adjectives[name] = DegreeScale(
+                    [size for _, size in sized_examples], [example.degree for example, _ in sized_examples]
+                )
 
-    def _explained(self, plain: Route) -> bool:
-        """Whether a route was only a pose or style of another, whose attribute has been named since."""
-        supple = [route for route in self.routes if route.space.free]
-        if not supple or plain.lesson.attribute or plain.space.free or plain.sizings:
+    def _is_redundant(self, plain: Route) -> bool:
+        """Returns whether a route is only a pose or style of another, which an attribute now covers."""
+        variable = [route for route in self.routes if route.space.free]
+        if not variable or plain.lesson.attribute or plain.space.free or plain.size_adjectives:
             return False
-        readings = (own for own in _explanations(HypothesisGenerator(supple), plain.slots) if min(own.rows) >= 0)
-        return any(own.route.misfit(own, plain.slots) < _EXPLAINED * len(own.rows) for own in readings)
+        readings = (
+            reading for reading in _explanations(HypothesisGenerator(variable), plain.slots) if min(reading.rows) >= 0
+        )
+        return any(
+            reading.route.misfit(reading, plain.slots) < _EXPLAINED_MISFIT * len(reading.rows) for reading in readings
+        )
 
 
 def _views(lesson: Lesson, taught: Sequence[Lesson]) -> tuple[Instance, ...]:
-    """Its further looks, each one primitive. Pieces that an attribute tells apart are no fragments."""
-    if fragments.groups_in(lesson.parts) != [list(range(len(lesson.parts)))] or any(own.attribute for own in taught):
+    """Returns the lesson's further appearances, each of which is a single primitive.
+
+    If its parts are touching fragments, their joint outline is one of these. That does not apply to a capsule with
+    attributes, which needs its parts kept apart.
+    """
+    if fragments.groups_in(lesson.parts) != [list(range(len(lesson.parts)))] or any(
+        other.attribute for other in taught
+    ):
         return lesson.views
     return (*lesson.views, fragments.joined(lesson.parts))
 
 
-def _without_others(route: Route, key: Key, verb: bool) -> Key:
-    """An adjective's example in the rest pose, or a verb's in the plain style."""
-    others = [own for own in route.space.free if own.verb != verb]
+def _without_other_attributes(route: Route, key: Key, verb: bool) -> Key:
+    """Returns a verb's example with the adjectives undone, or an adjective's example with the verbs undone."""
+    others = [attribute for attribute in route.space.free if attribute.verb != verb]
     if not others:
         return key
     space, slots = ConfigurationSpace(route.slots, route.reach, others), np.arange(len(key))
     choice = space.encode(space.at_rest, slots, Parts.of(key), slots, 1 + 0j)[0]
     frame = space.decode(
         tuple(
-            own if abs(a.values[own] - a.values[0]) > _PRESENT else 0 for a, own in zip(space.free, choice, strict=True)
+            index if abs(a.values[index] - a.values[0]) > _MIN_OTHER_VALUE else 0
+            for a, index in zip(space.free, choice, strict=True)
         )
     )
     seen = Step(frame.key, key, route.slots.room).end

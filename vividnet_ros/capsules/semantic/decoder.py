@@ -1,4 +1,4 @@
-"""The network run backwards (4.3.6): a taught object's parts, for any values of its adjectives and verbs."""
+"""Runs the network backwards (4.3.6): gives a composite's parts for any values of its adjectives and verbs."""
 
 import cmath
 import math
@@ -15,12 +15,19 @@ from vividnet_ros.scene.planar.shapes import shape_of
 
 
 def drawn(capsule: Capsule, values: Mapping[str, float]) -> Instance:
-    """At the origin and at its taught size, by the first route that can show these values."""
+    """Returns the capsule's composite with these attribute values, at the origin and at its taught size.
+
+    It uses the first route that can show the values, or else the route that comes closest.
+    """
     return _restyled(capsule, *_route_for(capsule, values, capsule.routes[0]).at_rest(), values)
 
 
 def restyled(capsule: Capsule, item: Instance, values: Mapping[str, float]) -> Instance:
-    """The object where it is, with these values. Where that takes another route, its parts have no tracks."""
+    """Returns the composite at its present pose, with these attribute values.
+
+    If the values need another route, the new parts have no tracks. Raises an error if the capsule no longer recognises
+    the composite.
+    """
     if not (reading := reading_of(item, {**capsule.below, capsule.symbol_id: capsule})):
         raise VividNetError(f"that {item.symbol} no longer looks like one, so its {min(values)} cannot be set")
     activation, table = reading
@@ -31,6 +38,8 @@ def restyled(capsule: Capsule, item: Instance, values: Mapping[str, float]) -> I
 
 
 def _route_for(capsule: Capsule, values: Mapping[str, float], usual: Route) -> Route:
+    """Returns the route that comes closest to showing these values. `usual` wins a tie."""
+
     def shortfall(route: Route) -> float:
         return sum(abs(value - route.fixed[name]) for name, value in values.items() if name not in route.varied)
 
@@ -38,14 +47,18 @@ def _route_for(capsule: Capsule, values: Mapping[str, float], usual: Route) -> R
 
 
 def _restyled(capsule: Capsule, activation: Activation, table: Parts, values: Mapping[str, float]) -> Instance:
+    """Morphs the activation's parts from their present attribute values to these, and reassembles the composite."""
     route = activation.route
     values = {name: value % 1 if name in capsule.circular else value for name, value in values.items()}
     before, after = route.space.decode(activation.choice), route.space.decode(activation.choice, values)
-    own = {*route.sizings, *(attribute.name for attribute in route.space.attributes)}
+    route_attributes = {*route.size_adjectives, *(attribute.name for attribute in route.space.attributes)}
     parts = []
     for slot, row in enumerate(activation.rows):
         part, old, new = table.items[row], activation.placed(before.key[slot]), activation.placed(after.key[slot])
-        handed = {name: value for name, value in values.items() if name not in own and name in part.attributes}
+        # Inherited attributes are set on the parts that they come from.
+        part_values = {
+            name: value for name, value in values.items() if name not in route_attributes and name in part.attributes
+        }
         if before.key[slot] is not after.key[slot]:
             if not part.parts and part.symbol == old.symbol:
                 part = shape_of(part).continued(part, old)
@@ -53,11 +66,11 @@ def _restyled(capsule: Capsule, activation: Activation, table: Parts, values: Ma
             changed = (
                 name for name in new.attributes.keys() - MEASURED if new.attributes[name] != old.attributes[name]
             )
-            handed = {name: new.attributes[name] for name in changed} | handed
-        parts.append(restyled(capsule.below[part.symbol_id], part, handed) if handed else part)
+            part_values = {name: new.attributes[name] for name in changed} | part_values
+        parts.append(restyled(capsule.below[part.symbol_id], part, part_values) if part_values else part)
     item = route.assembled(activation, parts, {name: value for name, value in values.items() if name in route.varied})
-    for name in values.keys() & route.sizings.keys():
-        scale = route.sizings[name]
+    for name in values.keys() & route.size_adjectives.keys():
+        scale = route.size_adjectives[name]
         item = item.moved(
             item.centre, 0, math.exp(scale.distance(values[name]) - cmath.log(activation.similarity).real)
         )

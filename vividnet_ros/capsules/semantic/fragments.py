@@ -1,6 +1,7 @@
-"""Pieces of one material that touch. Highlights cut a shiny part into other pieces in each frame.
+"""Finds touching pieces of one material, and joins them into one blob.
 
-So a lesson about such pieces also knows their joint outline, and pieces are joined where that outline is known.
+Highlights cut a shiny part into different pieces in each frame. So a lesson about such pieces also teaches their joint
+outline, and perception joins pieces wherever it recognises that outline.
 """
 
 import math
@@ -16,13 +17,23 @@ from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.shapes import BLOB, CIRCLE
 
-_MOST_PIECES, _RIM_POINTS = 6, 32
-# Pieces touch if the gap between them is under this share of the thicker one's thickness.
+# The maximum number of pieces in a group. A larger group is more likely a heap of objects than one part.
+_MAX_PIECES = 6
+# The points on a piece's outline at which a gap is measured. Fewer are cheaper, but may miss a short contact.
+_RIM_POINTS = 32
+# Two pieces touch if their gap is under this share of the thicker piece's thickness. It has to bridge the seam at which
+# they were cut apart, but not the space between neighbouring objects.
 _TOUCHING = 0.15
-# Colours of one material differ in brightness, and by less than this in direction. Dark ones are mostly noise.
-_SAME_TINT, _BLACK = 0.12, 0.1
-# The joint outline is traced on a canvas with this many pixels across the thickest piece.
-_CANVAS_PIXELS, _SUBPIXEL_BITS = 40, 4
+# The maximum distance between the unit RGB vectors of one material, whose pieces differ mostly in brightness. A larger
+# value would join touching objects of different hues.
+_SAME_TINT = 0.12
+# Added to each colour channel (0 to 1) before normalising, since the hue of a dark colour is mostly noise.
+_COLOUR_OFFSET = 0.1
+# The thickest piece's thickness in pixels, on the canvas where the joint outline is traced. The outline is then
+# accurate to a few per cent of that thickness, and the canvas stays small.
+_CANVAS_PIXELS = 40
+# The fractional bits of the coordinates that OpenCV draws, so that corners are not rounded to whole pixels.
+_SUBPIXEL_BITS = 4
 
 
 def _thickness(item: Instance) -> float:
@@ -30,11 +41,13 @@ def _thickness(item: Instance) -> float:
 
 
 def _tint(item: Instance) -> list[float]:
-    colour = [share + _BLACK for share in item.colour]
+    """Returns the instance's colour as a unit vector, which leaves out its brightness."""
+    colour = [share + _COLOUR_OFFSET for share in item.colour]
     return [share / math.hypot(*colour) for share in colour]
 
 
 def _belong_together(a: Instance, b: Instance) -> bool:
+    """Returns whether two primitives have the same tint and touch."""
     if abs(a.centre - b.centre) > 0.6 * (abs(complex(a.width, a.height)) + abs(complex(b.width, b.height))):
         return False
     if math.dist(_tint(a), _tint(b)) > _SAME_TINT:
@@ -45,16 +58,19 @@ def _belong_together(a: Instance, b: Instance) -> bool:
 
 
 def groups_in(items: Sequence[Instance]) -> list[list[int]]:
-    """By index, the sets that may each be one part. Discs that touch are each a thing of its own."""
+    """Returns the groups of touching primitives that may each be one part, as lists of indices into `items`.
+
+    Two discs are never linked directly, since discs that touch are separate objects.
+    """
     plain = [index for index, item in enumerate(items) if not (item.parts or item.stroke or item.is_mark)]
     pairs = (pair for pair in combinations(plain, 2) if any(items[index].symbol != CIRCLE.symbol for index in pair))
     if not (edges := [(a, b) for a, b in pairs if _belong_together(items[a], items[b])]):
         return []
-    return [sorted(group) for group in nx.connected_components(nx.Graph(edges)) if len(group) <= _MOST_PIECES]
+    return [sorted(group) for group in nx.connected_components(nx.Graph(edges)) if len(group) <= _MAX_PIECES]
 
 
 def joined(pieces: Sequence[Instance]) -> Instance:
-    """The blob that a group makes up, in its largest piece's colour."""
+    """Returns the blob that the pieces make up together, in the largest piece's colour."""
     scale = _CANVAS_PIXELS / max(map(_thickness, pieces))
     outlines, reach = [geometry.outline(piece) * scale for piece in pieces], int(_TOUCHING * _CANVAS_PIXELS) + 1
     corners = np.concatenate(outlines)
@@ -63,6 +79,7 @@ def joined(pieces: Sequence[Instance]) -> Instance:
     for outline in outlines:
         fixed = np.rint(polygons.as_pairs(outline - origin) * 2**_SUBPIXEL_BITS).astype(np.int32)
         cv2.fillPoly(canvas, [fixed], 1, shift=_SUBPIXEL_BITS)
+    # Morphological closing fills the gaps between the pieces.
     closed = cv2.morphologyEx(canvas, cv2.MORPH_CLOSE, np.ones((reach | 1, reach | 1), np.uint8))
     ring = max(cv2.findContours(closed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=cv2.contourArea)
     largest = max(pieces, key=lambda piece: piece.size)

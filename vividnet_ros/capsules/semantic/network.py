@@ -1,4 +1,4 @@
-"""The semantic capsules as one network: primitives in, parse-trees out (4.3.4), and back again (4.3.6)."""
+"""The network of semantic capsules: builds parse-trees from primitives (4.3.4), and draws symbols (4.3.6)."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -16,43 +16,54 @@ from vividnet_ros.capsules.semantic.capsule import Capsule, Part, read_again, ta
 from vividnet_ros.capsules.semantic.decoder import drawn, restyled
 from vividnet_ros.capsules.semantic.hypotheses import HypothesisGenerator
 from vividnet_ros.capsules.semantic.parts import Parts
-from vividnet_ros.capsules.semantic.route import ACTIVE, Route
+from vividnet_ros.capsules.semantic.route import MIN_ACTIVATION, Route
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.scene.model import FIRST_TAUGHT_ID, Instance, Sighting
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
 
-# A grid of identical things fits a small route in countless ways, so only the best guesses are tried.
-_MOST_HYPOTHESES = 120
-# A guess that cannot win its parts matters only as a runner-up.
-_MOST_RIVALS = 2
-# With attributes, the same parts may fit a route in several ways. So many are tried, unless one is this good.
-_MOST_TRIES, _CERTAIN = 3, 0.98
+# The maximum number of hypotheses tested in a frame, for each level of the hierarchy. A grid of identical objects fits
+# a small route in countless ways, so only the best are tried.
+_MAX_HYPOTHESES = 120
+# How many hypotheses are still tested on a part that a stronger reading holds. They matter only as runners-up.
+_MAX_RIVALS = 2
+# How often a route with attributes is tried on the same parts. The search for its values is local, so another start may
+# find a better fit, but each try costs a full search.
+_MAX_TRIES = 3
+# Above this activation a route is not tried on the same parts again, since there is almost nothing left to gain.
+_CERTAIN_ACTIVATION = 0.98
 
 
 @dataclass(frozen=True)
 class _Reading:
-    """A capsule's activation, and the indices of the inputs that it claims."""
+    """A capsule's activation `p`, and the indices of the input instances that it claims.
+
+    `composite` is None if the activation is too weak to be more than a runner-up.
+    """
 
     symbol: str
     p: float
     claims: frozenset[int]
     level: int
-    whole: Part | None
+    composite: Part | None
 
 
 class CapsuleNetwork:
-    """Those capsules of an `earlier` network are kept whose lessons have not changed."""
+    """All the semantic capsules and trained primitives that some knowledge defines.
+
+    Capsules whose lessons have not changed are reused from the `earlier` network. `capsules` holds them by symbol, and
+    `by_id` by symbol id.
+    """
 
     def __init__(self, knowledge: Knowledge | None = None, earlier: "CapsuleNetwork | None" = None) -> None:
         self.knowledge = knowledge or Knowledge()
         self.by_id: dict[int, Capsule] = _capsules(self.knowledge, earlier.by_id if earlier else {})
         self.capsules = {self.by_id[number].symbol: self.by_id[number] for number in sorted(self.by_id)}
-        if twice := [own.symbol for own in self.by_id.values() if self.capsules[own.symbol] is not own]:
+        if twice := [capsule.symbol for capsule in self.by_id.values() if self.capsules[capsule.symbol] is not capsule]:
             raise VividNetError(f"two symbols would be called {twice[0]!r}. Rename one of them first")
-        readers = {own.training.weights: own for own in earlier.readers} if earlier else {}
-        self.readers: list[MarkReader] = [_reader(own, readers) for own in self.knowledge.trainings]
-        trained = (name for own in self.knowledge.trainings for name in (own.name, *own.symbols))
+        readers = {reader.training.weights: reader for reader in earlier.readers} if earlier else {}
+        self.readers: list[MarkReader] = [_reader(training, readers) for training in self.knowledge.trainings]
+        trained = (name for training in self.knowledge.trainings for name in (training.name, *training.symbols))
         if twice := [name for name, count in Counter((*self.capsules, *trained)).items() if count > 1]:
             raise VividNetError(f"the name {twice[0]!r} is already in use, and one of the two is a trained primitive's")
         # An edge runs from each part's symbol to its parent's.
@@ -62,6 +73,7 @@ class CapsuleNetwork:
             for route in capsule.routes
             for part in route.slots.items
         )
+        # One generator for each level of the hierarchy, so that parts are recognised before their parents.
         self._levels = [
             HypothesisGenerator(routes)
             for symbols in map(set, nx.topological_generations(self.graph))
@@ -70,113 +82,119 @@ class CapsuleNetwork:
 
     @cached_property
     def primitives(self) -> tuple[Primitive, ...]:
-        """Those that were added: the plug-ins, and then the trained ones."""
+        """The primitives beyond the built-in ones: the plug-ins, and then the trained ones."""
         return (*installed(), *self.readers)
 
     @cached_property
     def added(self) -> dict[str, Instance]:
-        """A specimen of each of their symbols. A taught symbol hides that of a plug-in that was installed later."""
-        found = (pair for own in self.primitives for pair in specimens_of(own).items())
+        """A specimen of each symbol of `primitives`. A taught symbol hides a later plug-in's of the same name."""
+        found = (pair for primitive in self.primitives for pair in specimens_of(primitive).items())
         return {symbol: item for symbol, item in found if symbol not in self.capsules}
 
     @cached_property
     def knows_plain_outlines(self) -> bool:
-        """Whether any symbol can be one primitive that is no disc."""
+        """Whether any route consists of a single primitive that is not a disc."""
         lone = (route.slots.items for capsule in self.capsules.values() for route in capsule.routes)
         return any(len(items) == 1 and not items[0].parts and items[0].symmetry for items in lone)
 
     @property
     def reads_marks(self) -> bool:
-        return any(own.printed for own in self.primitives)
+        return any(primitive.printed for primitive in self.primitives)
 
     @property
     def in_use(self) -> set[str]:
         """The names that a new symbol or primitive cannot have, beside the built-in ones."""
-        return {*self.capsules, *self.added, *(own.name for own in self.knowledge.trainings)}
+        return {*self.capsules, *self.added, *(training.name for training in self.knowledge.trainings)}
 
     def decode(self, symbol: str, values: Mapping[str, float] | None = None) -> Instance:
-        """A taught symbol at the origin and at its taught size, with these values of its adjectives and verbs."""
+        """Returns a taught symbol at the origin and at its taught size, with these attribute values."""
         return drawn(self.capsules[symbol], values or {})
 
     def restyled(self, item: Instance, values: Mapping[str, float]) -> Instance:
+        """Returns the composite at its present pose, with these values of its adjectives and verbs."""
         return restyled(self.by_id[item.symbol_id], item, values)
 
     def parse_again(self, items: Sequence[Instance]) -> tuple[Instance, ...]:
-        """The roots over these instances' primitives, each of which is taken as seen, and none as hidden."""
+        """Parses these instances' primitives afresh. Each counts as fully seen, and no part may be missing."""
         return self.parse([part.item for part in read_again(_leaves_shown(items), {})], None)
 
     def parse(self, items: Sequence[Instance], view: Sequence[complex] | None = ()) -> tuple[Instance, ...]:
-        """The roots of the parse-trees over these instances. Each is claimed by one parent at most.
+        """Returns the roots of the parse-trees over these instances, each of which gets at most one parent.
 
-        A part may be hidden by another instance, or lie beyond the view. With None for that, no part may be missing.
+        A composite's part may be hidden by another instance, or lie outside `view`, the outline of what the camera
+        sees. If `view` is None, no part may be missing.
         """
         if not items or not self._levels:
             return tuple(items)
         readings = self._read(items, np.array(view or ()), view is None)
         roots, claimed = [], set[int]()
-        # The reading that explains most wins its parts, and a parent wins over its own only part.
+        # Greedy selection: the reading that explains most takes its parts. The bonus for the level lets a parent beat
+        # its only part.
         for reading in sorted(readings, key=lambda r: -(r.p + 0.1 * r.level) * len(r.claims)):
-            if reading.whole and claimed.isdisjoint(reading.claims):
+            if reading.composite and claimed.isdisjoint(reading.claims):
                 claimed |= reading.claims
-                roots.append(_with_runner_up(reading.whole.item, reading.claims, readings))
+                roots.append(_with_runner_up(reading.composite.item, reading.claims, readings))
         return (*roots, *(item for index, item in enumerate(items) if index not in claimed))
 
     def _read(self, items: Sequence[Instance], view: Array, complete: bool) -> list[_Reading]:
+        """Returns all readings, level by level, including rival ones. With `complete`, none may lack a part."""
         table, claims = Parts.of(items), [frozenset([index]) for index in range(len(items))]
         readings: list[_Reading] = []
-        for level, proposer in enumerate(self._levels):
+        for level, generator in enumerate(self._levels):
             best: dict[tuple[str, frozenset[int]], _Reading] = {}
             # How often each route has been tried on some rows.
             tried: dict[tuple[Route, frozenset[int]], int] = {}
-            # For each row, the weight of the best reading that holds it, and how many rivals that has had.
+            # For each row, the weight of the best reading that holds it, and how many weaker rivals have been tried.
             held: dict[int, float] = {}
             rivals: Counter[int] = Counter()
-            for guess in proposer(table, view):
+            for guess in generator(table, view):
                 route = guess.route
-                beaten = [row for row in guess.rows if held.get(row, 0) > guess.promise * len(guess.rows)]
-                if tried.get((route, guess.rows), 0) >= _MOST_TRIES or any(
-                    rivals[row] >= _MOST_RIVALS for row in beaten
-                ):
+                beaten = [row for row in guess.rows if held.get(row, 0) > guess.score * len(guess.rows)]
+                if tried.get((route, guess.rows), 0) >= _MAX_TRIES or any(rivals[row] >= _MAX_RIVALS for row in beaten):
                     continue
-                if len(tried) == _MOST_HYPOTHESES:
+                if len(tried) == _MAX_HYPOTHESES:
                     break
                 rivals.update(beaten)
                 activation = route.activate(table, guess.choice, guess.origin, guess.similarity, view)
-                final = not guess.choice or (activation and activation.p > _CERTAIN)
-                tried[route, guess.rows] = _MOST_TRIES if final else tried.get((route, guess.rows), 0) + 1
+                final = not guess.choice or (activation and activation.p > _CERTAIN_ACTIVATION)
+                tried[route, guess.rows] = _MAX_TRIES if final else tried.get((route, guess.rows), 0) + 1
                 if not activation or (complete and min(activation.rows) < 0):
                     continue
                 rows = {row for row in activation.rows if row >= 0}
                 claimed = frozenset[int]().union(*(claims[row] for row in rows))
                 key = (route.lesson.symbol, claimed)
+                # Skip a reading that uses an input twice, or is no better than an earlier one of the same inputs.
                 if len(claimed) < sum(len(claims[row]) for row in rows) or (
                     key in best and best[key].p >= activation.p
                 ):
                     continue
-                whole = None
-                if activation.p >= ACTIVE:
+                composite = None
+                if activation.p >= MIN_ACTIVATION:
                     if self.by_id[route.lesson.symbol_id].denies(activation, table):
                         continue
                     item = route.instance(activation, table)
-                    whole = Part(item, route.as_part(activation, item))
+                    composite = Part(item, route.as_part(activation, item))
                     held |= {row: max(held.get(row, 0), activation.p * len(rows)) for row in rows}
-                best[key] = _Reading(key[0], activation.p, claimed, level, whole)
+                best[key] = _Reading(key[0], activation.p, claimed, level, composite)
             readings += best.values()
-            wholes = [(r.whole, r.claims) for r in best.values() if r.whole]
-            if wholes and proposer is not self._levels[-1]:
-                table = parts.joined([table, table_of([whole for whole, _ in wholes])])
-                claims += [claimed for _, claimed in wholes]
+            composites = [(r.composite, r.claims) for r in best.values() if r.composite]
+            # The composites found at this level may be parts at the next.
+            if composites and generator is not self._levels[-1]:
+                table = parts.joined([table, table_of([composite for composite, _ in composites])])
+                claims += [claimed for _, claimed in composites]
         return readings
 
 
 def _reader(training: Training, earlier: Mapping[str, MarkReader]) -> MarkReader:
+    """Returns the reader of a trained primitive, reusing an earlier one if its training is unchanged."""
     reader = earlier.get(training.weights)
     return reader if reader and reader.training == training else MarkReader(training)
 
 
 def _with_runner_up(item: Instance, claims: frozenset[int], readings: Sequence[_Reading]) -> Instance:
-    own = {part.symbol for part in item.walk()}
-    rivals = [reading for reading in readings if reading.symbol not in own and reading.claims & claims]
+    """Returns the composite, annotated with the strongest other symbol that claimed any of its inputs."""
+    symbols = {part.symbol for part in item.walk()}
+    rivals = [reading for reading in readings if reading.symbol not in symbols and reading.claims & claims]
     if not rivals:
         return item
     rival = max(rivals, key=lambda reading: reading.p)
@@ -184,14 +202,14 @@ def _with_runner_up(item: Instance, claims: frozenset[int], readings: Sequence[_
 
 
 def _capsules(knowledge: Knowledge, earlier: Mapping[int, Capsule]) -> dict[int, Capsule]:
-    """By symbol id. Each is built after those of its parts."""
+    """Builds the capsules by symbol id, parts before parents, and reuses the earlier ones that are unchanged."""
     lessons, needs = defaultdict(list), nx.DiGraph()
     for lesson in knowledge.lessons:
         for number in {lesson.symbol_id, lesson.denies} - {0}:
             lessons[number].append(lesson)
             needs.add_node(number)
-            wholes = (item for part in lesson.parts for item in part.walk() if item.parts)
-            needs.add_edges_from((item.symbol_id, number) for item in wholes if number == lesson.symbol_id)
+            composites = (item for part in lesson.parts for item in part.walk() if item.parts)
+            needs.add_edges_from((item.symbol_id, number) for item in composites if number == lesson.symbol_id)
     if not nx.is_directed_acyclic_graph(needs):
         names = " and ".join(repr(knowledge.names[number]) for number, _ in nx.find_cycle(needs))
         raise VividNetError(f"{names} would be parts of each other, and a definition may not be recursive")
@@ -207,10 +225,10 @@ def _capsules(knowledge: Knowledge, earlier: Mapping[int, Capsule]) -> dict[int,
 
 
 def _leaves_shown(items: Sequence[Instance]) -> list[Instance]:
-    """The primitives, less any that was filled in under another of these instances, which has taken its place."""
+    """Returns the instances' primitives, except filled-in ones whose place another instance has taken."""
 
     def replaced(leaf: Instance, owner: Instance) -> bool:
-        covers = (own for item in items if item is not owner for own in item.leaves() if not own.is_mark)
+        covers = (other for item in items if item is not owner for other in item.leaves() if not other.is_mark)
         return any(geometry.outer_distance(cover, np.array([leaf.centre]))[0] < leaf.size / 3 for cover in covers)
 
     found = ((leaf, item) for item in items for leaf in item.leaves())
@@ -218,11 +236,13 @@ def _leaves_shown(items: Sequence[Instance]) -> list[Instance]:
 
 
 class Lookalikes:
-    """Tells when any of some arrangements is seen again."""
+    """A set of arrangements of primitives. `items in lookalikes` tests whether `items` look like any of them."""
 
     def __init__(self, *arrangements: Sequence[Instance]) -> None:
         leaves = (tuple(_leaves_shown(items)) for items in arrangements)
-        lessons = (Lesson(n, Remedy.NEW_ROUTE, "it", FIRST_TAUGHT_ID, "", own) for n, own in enumerate(leaves, 1))
+        lessons = (
+            Lesson(n, Remedy.NEW_ROUTE, "it", FIRST_TAUGHT_ID, "", primitives) for n, primitives in enumerate(leaves, 1)
+        )
         self._network = CapsuleNetwork(Knowledge(tuple(lessons)))
 
     def __contains__(self, items: Sequence[Instance]) -> bool:
@@ -230,4 +250,5 @@ class Lookalikes:
 
 
 def is_one_whole(roots: Sequence[Instance]) -> bool:
+    """Returns whether the roots are exactly one composite."""
     return len(roots) == 1 and bool(roots[0].parts)

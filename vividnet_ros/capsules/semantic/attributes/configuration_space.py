@@ -1,4 +1,4 @@
-"""A route's configuration space (5.2): the parts at any values of its attributes, and the values of any parts."""
+"""A route's configuration space (5.2): decodes attribute values into parts, and encodes parts into values."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -15,22 +15,38 @@ from vividnet_ros.capsules.semantic.misfit import Aspect, PartFeatures, fitted, 
 from vividnet_ros.capsules.semantic.parts import Parts, Slots
 from vividnet_ros.scene.planar.polygons import Array
 
-# One frame of each free attribute, by its index.
+# A point in a configuration space: for each free attribute, an index into its `frames`.
 Choice: TypeAlias = tuple[int, ...]
 
-# Every pose is within this misfit of one that hypotheses are grown from, unless that takes too many.
-_COVER, _MOST_FORMS = 0.36, 150
-# An attribute echoes another if all its frames are within this misfit of that one's.
-_ECHO = 0.2
-# Of two readings the one with fewer attributes wins, and values below this share are not told from 0.
-_FAINT, _MOST_PRICE = 0.03, 0.02
-_SWEEPS, _NEARBY = 4, 4
-# The misfit of a slot that no part is near.
-_LOST = 4.0
+# Every frame of an attribute lies within this squared misfit, or 0.6 tolerances, of a frame that hypotheses start from.
+# A larger value misses poses between those frames, and a smaller one gives more forms to screen.
+_COVER_MISFIT = 0.36
+# The maximum number of combined forms of one route. Combinations grow exponentially with the number of attributes, and
+# each is screened in every camera frame.
+_MAX_FORMS = 150
+# An attribute is redundant if each of its frames is within this squared misfit of a frame of another attribute. That is
+# under half a tolerance, so the encoder could hardly tell the two apart.
+_REDUNDANT_MISFIT = 0.2
+# Values below about this, on the scale of 0 to 1, read as 0. It is about one sample, so that noise does not move an
+# attribute off its rest pose, and of two equal readings the one with fewer attributes wins.
+_MIN_VALUE = 0.03
+# The cap on the misfit that is charged for that purpose, so that a long path's small but visible values are still read.
+_MAX_PENALTY = 0.02
+# The maximum number of passes of the encoder over all attributes. It bounds the time where the search does not settle.
+_MAX_SWEEPS = 4
+# Two attributes that are varied together each move by up to this many frames. That gives 81 combinations, where all
+# their frames would give over a thousand.
+_NEARBY_FRAMES = 4
+# The squared misfit of a slot that has no part within two tolerances. The cap keeps a missing part from dominating.
+_UNMATCHED_MISFIT = 4.0
 
 
 class _Changes(NamedTuple):
-    """(frames, slots) of what an attribute does: a place z goes to `spins` × z + `offsets`."""
+    """What an attribute does to the rest pose, as (frames, slots) arrays.
+
+    A position z goes to `spins` × z + `offsets`. Headings are multiplied by `turns` and sizes by `growth`, while
+    `shapes` and `traits` are added to the signatures and the traits.
+    """
 
     spins: Array
     offsets: Array
@@ -41,7 +57,10 @@ class _Changes(NamedTuple):
 
 
 class RedundantAttribute(NamedTuple):
-    """A redundant attribute (5.2.3): its value at each frame of the free one with this index."""
+    """An attribute that changes the parts as another one does (5.2.3), and so is read from that one.
+
+    `source` is the index of that free attribute, and `values` has this attribute's value at each of its frames.
+    """
 
     attribute: Attribute
     source: int
@@ -49,49 +68,62 @@ class RedundantAttribute(NamedTuple):
 
 
 class ConfigurationSpace:
-    """The attributes act one after another on the rest pose: adjectives first, and a wrist before its shoulder."""
+    """All the arrangements that a route's attributes can make of its rest pose.
+
+    The `free` attributes are independent, and the `redundant` ones follow from them. They act one after another:
+    adjectives before verbs, and those that move fewer parts first, such as a wrist before its shoulder. `slots(choice)`
+    gives the expected parts at a choice, and `moving` marks the slots that each attribute changes.
+    """
 
     def __init__(self, rest: Slots, reach: float, attributes: Sequence[Attribute] = ()) -> None:
         self.rest, self._reach = rest, reach
         self.slots = lru_cache(maxsize=256)(self._slots)
-        # The parts' own attributes count only where one of these changes them.
-        self._watched = sorted(
+        # The attributes of composite parts are compared only if one of this route's attributes changes them.
+        self._part_attributes = sorted(
             {
                 name
                 for attribute in attributes
-                for leg in attribute.legs
-                for before, after in zip(leg.step.start, leg.step.end, strict=True)
+                for segment in attribute.segments
+                for before, after in zip(segment.step.start, segment.step.end, strict=True)
                 for name, value in after.attributes.items()
                 if after.parts and name not in parts.MEASURED and value != before.attributes.get(name)
             }
         )
-        self._looks = PartFeatures.of(rest, self._watched)
+        self._rest_features = PartFeatures.of(rest, self._part_attributes)
         sampled = {attribute: self._sampled(attribute) for attribute in attributes}
-        self.moving = {own: np.any([leg.step.moved for leg in own.legs], axis=0) for own in attributes}
+        self.moving = {
+            attribute: np.any([segment.step.moved for segment in attribute.segments], axis=0)
+            for attribute in attributes
+        }
         sources: dict[Attribute, tuple[Attribute, Array]] = {}
         free: list[Attribute] = []
-        for attribute in sorted(attributes, key=lambda own: -own.length * 0.9 ** attributes.index(own)):
-            apart = ((other, self._apart(sampled[other], sampled[attribute])) for other in free)
-            if near := next((pair for pair in apart if pair[1].min(axis=0).max() < _ECHO), None):
+        # Longer and earlier attributes are kept as free first. One whose frames all lie on a free one is redundant.
+        for attribute in sorted(attributes, key=lambda entry: -entry.length * 0.9 ** attributes.index(entry)):
+            apart = ((other, self._frame_misfits(sampled[other], sampled[attribute])) for other in free)
+            if near := next((pair for pair in apart if pair[1].min(axis=0).max() < _REDUNDANT_MISFIT), None):
                 sources[attribute] = near[0], attribute.values[near[1].argmin(axis=1)]
             else:
                 free.append(attribute)
-        self.free = sorted(free, key=lambda own: (own.verb, self.moving[own].sum()))
-        self.echoes = [
-            RedundantAttribute(own, self.free.index(source), values) for own, (source, values) in sources.items()
+        self.free = sorted(free, key=lambda attribute: (attribute.verb, self.moving[attribute].sum()))
+        self.redundant = [
+            RedundantAttribute(attribute, self.free.index(source), values)
+            for attribute, (source, values) in sources.items()
         ]
         self._changes = [self._changes_of(attribute, sampled[attribute]) for attribute in self.free]
         self._covers = [self._cover(sampled[attribute]) for attribute in self.free]
-        self._prices = np.array([min((_FAINT * own.length) ** 2, _MOST_PRICE) for own in self.free])
+        self._penalties = np.array([min((_MIN_VALUE * attribute.length) ** 2, _MAX_PENALTY) for attribute in self.free])
         self.at_rest: Choice = (0,) * len(self.free)
 
     @property
     def attributes(self) -> list[Attribute]:
-        return [*self.free, *(echo.attribute for echo in self.echoes)]
+        return [*self.free, *(copy.attribute for copy in self.redundant)]
 
     def forms(self) -> list[Choice]:
-        """Choices that between them come close to every pose."""
-        if math.prod(map(len, self._covers)) <= _MOST_FORMS:
+        """Returns the choices from which hypotheses start, such that every arrangement is close to one.
+
+        If there are too many combinations, it returns those that vary one attribute alone, and a fixed random sample.
+        """
+        if math.prod(map(len, self._covers)) <= _MAX_FORMS:
             return list(product(*self._covers))
         alone = [
             (*self.at_rest[:index], frame, *self.at_rest[index + 1 :])
@@ -99,37 +131,50 @@ class ConfigurationSpace:
             for frame in cover
         ]
         rng = np.random.default_rng(0)
-        mixed = zip(*(rng.choice(cover, _MOST_FORMS).tolist() for cover in self._covers), strict=True)
-        return list(dict.fromkeys((*alone, *mixed)))[: max(_MOST_FORMS, len(alone))]
+        mixed = zip(*(rng.choice(cover, _MAX_FORMS).tolist() for cover in self._covers), strict=True)
+        return list(dict.fromkeys((*alone, *mixed)))[: max(_MAX_FORMS, len(alone))]
 
     def values(self, choice: Choice) -> dict[str, float]:
-        found = {own.name: float(own.values[frame]) for own, frame in zip(self.free, choice, strict=True)}
-        return found | {echo.attribute.name: float(echo.values[choice[echo.source]]) for echo in self.echoes}
+        """Returns every attribute's value at this choice, by name."""
+        found = {
+            attribute.name: float(attribute.values[frame]) for attribute, frame in zip(self.free, choice, strict=True)
+        }
+        return found | {copy.attribute.name: float(copy.values[choice[copy.source]]) for copy in self.redundant}
 
     def decode(self, choice: Choice, values: Mapping[str, float] | None = None) -> KeyFrame:
-        """The decoder g: the parts at this choice, except for the attributes that are given values."""
+        """Returns the parts at this choice: the decoder g. `values` overrule the choice for those attributes."""
         values = values or {}
-        frames = [own.frames[frame] for own, frame in zip(self.free, choice, strict=True)]
-        for index, own in (*((echo.source, echo.attribute) for echo in self.echoes), *enumerate(self.free)):
-            if own.name in values:
-                frames[index] = own.at(values[own.name])
+        frames = [attribute.frames[frame] for attribute, frame in zip(self.free, choice, strict=True)]
+        for index, attribute in (*((copy.source, copy.attribute) for copy in self.redundant), *enumerate(self.free)):
+            if attribute.name in values:
+                frames[index] = attribute.at(values[attribute.name])
         key = self.rest.items
         for frame in frames:
             key = tuple(map(morphed, key, self.rest.items, frame.key, frame.swings.tolist()))
         return KeyFrame(key, sum((frame.swings for frame in frames), np.zeros(len(key))))
 
     def search(self, choice: Choice, table: Parts, origin: complex, similarity: complex) -> Choice:
-        """The choice that puts most slots on some part, with the object at this pose."""
+        """Returns a choice that puts as many slots as it can on observed parts, at a fixed pose.
+
+        It varies each attribute once. Unlike `encode`, it needs no pairing of slots with rows.
+        """
         near = np.flatnonzero(np.abs(table.centres - origin) < 4 * self._reach * abs(similarity))
-        seen, other = (
-            PartFeatures.of(table, self._watched).take(near),
+        seen, other_symbol = (
+            PartFeatures.of(table, self._part_attributes).take(near),
             self.rest.symbols[:, None] != table.symbols[near],
         )
         for index in reversed(range(len(choice))):
             choices = self._varied(choice, (index,))
-            own = self._looks_at(choices).take(np.s_[:, :, None])
-            found = misfits(own, seen, self.rest.room[:, None], origin, similarity)[..., : Aspect.LOOK].sum(axis=-1)
-            costs = np.minimum(found + 2 * other, _LOST).min(axis=2, initial=_LOST).sum(axis=1)
+            expected = self._features_at(choices).take(np.s_[:, :, None])
+            found = misfits(expected, seen, self.rest.room[:, None], origin, similarity)[..., : Aspect.LOOK].sum(
+                axis=-1
+            )
+            costs = (
+                np.minimum(found + 2 * other_symbol, _UNMATCHED_MISFIT)
+                .min(axis=2, initial=_UNMATCHED_MISFIT)
+                .sum(axis=1)
+            )
+            # Keep the present frame unless another is clearly better.
             costs[choice[index]] -= 0.5
             choice = tuple(choices[costs.argmin()].tolist())
         return choice
@@ -137,24 +182,25 @@ class ConfigurationSpace:
     def encode(
         self, choice: Choice, slots: Array, table: Parts, rows: Array, similarity: complex
     ) -> tuple[Choice, complex, complex]:
-        """The encoder γ: the choice, origin and similarity that best explain these rows in these slots.
+        """Returns the choice, origin and similarity that best explain these rows in these slots: the encoder γ.
 
-        It varies each attribute in turn, and also each two that move the same part and so stand in for each other.
+        It is a coordinate descent over the attributes' frames. Two attributes that move the same part can compensate
+        for each other, so they are also varied together.
         """
-        seen, room, settled = PartFeatures.of(table, self._watched).take(rows), self.rest.room[slots], 0
-        moving = [self.moving[own][slots] for own in self.free]
+        seen, tolerances, settled = PartFeatures.of(table, self._part_attributes).take(rows), self.rest.room[slots], 0
+        moving = [self.moving[attribute][slots] for attribute in self.free]
         shown = [index for index in reversed(range(len(choice))) if moving[index].any()]
         pairs = [(a, b) for a, b in combinations(shown, 2) if (moving[a] & moving[b]).any()]
-        turns = [*((index,) for index in shown), *pairs] or [()]
-        for varied in turns * _SWEEPS:
+        groups = [*((index,) for index in shown), *pairs] or [()]
+        for varied in groups * _MAX_SWEEPS:
             choices = self._varied(choice, varied)
-            own = self._looks_at(choices).take(np.s_[:, slots])
-            origins, similarities = fitted(own, seen, room, similarity)
-            costs = np.log1p(misfits(own, seen, room, origins, similarities)).sum(axis=(1, 2))
-            best = int((costs + (choices > 0) @ self._prices).argmin())
+            expected = self._features_at(choices).take(np.s_[:, slots])
+            origins, similarities = fitted(expected, seen, tolerances, similarity)
+            costs = np.log1p(misfits(expected, seen, tolerances, origins, similarities)).sum(axis=(1, 2))
+            best = int((costs + (choices > 0) @ self._penalties).argmin())
             settled = settled + 1 if choices[best].tolist() == list(choice) else 1
             choice, origin, similarity = tuple(choices[best].tolist()), origins[best, 0], similarities[best, 0]
-            if settled == len(turns):
+            if settled == len(groups):
                 break
         return choice, complex(origin), complex(similarity)
 
@@ -162,18 +208,21 @@ class ConfigurationSpace:
         return Slots.within(self.decode(choice).key, self._reach) if any(choice) else self.rest
 
     def _varied(self, choice: Choice, indices: tuple[int, ...]) -> Array:
-        """(B, attributes) of choices: with every frame of one attribute, or with the nearby frames of two."""
+        """Returns (B, attributes) choices, with every frame of one attribute or the nearby frames of two."""
         frames = [np.arange(len(self.free[index].frames)) for index in indices]
         if len(indices) > 1:
-            frames = [own[np.abs(own - choice[index]) <= _NEARBY] for own, index in zip(frames, indices, strict=True)]
+            frames = [
+                numbers[np.abs(numbers - choice[index]) <= _NEARBY_FRAMES]
+                for numbers, index in zip(frames, indices, strict=True)
+            ]
         choices = np.tile(choice, (math.prod(map(len, frames)), 1))
         for index, grid in zip(indices, np.meshgrid(*frames), strict=True):
             choices[:, index] = grid.ravel()
         return choices
 
-    def _looks_at(self, choices: Array) -> PartFeatures:
-        """(B, slots) of the parts."""
-        (centres, sizes, shapes, traits), turns = self._looks, np.ones(1)
+    def _features_at(self, choices: Array) -> PartFeatures:
+        """Returns the (B, slots) features of the parts at B choices, without building instances."""
+        (centres, sizes, shapes, traits), turns = self._rest_features, np.ones(1)
         for changes, frames in zip(self._changes, choices.T, strict=True):
             change = _Changes(*(column[frames] for column in changes))
             centres, turns, sizes = change.spins * centres + change.offsets, turns * change.turns, sizes * change.growth
@@ -181,37 +230,38 @@ class ConfigurationSpace:
         return PartFeatures(centres, sizes, parts.turned(shapes, turns), traits)
 
     def _sampled(self, attribute: Attribute) -> PartFeatures:
-        """(frames, slots) of its frames."""
+        """Returns the (frames, slots) features of the parts in each of an attribute's frames."""
         items = [part for frame in attribute.frames for part in frame.key]
         distinct = {id(part): part for part in items}
         rows = {number: row for row, number in enumerate(distinct)}
         index = np.reshape([rows[id(part)] for part in items], (len(attribute.frames), -1))
-        return PartFeatures.of(Parts.of(list(distinct.values())), self._watched).take(index)
+        return PartFeatures.of(Parts.of(list(distinct.values())), self._part_attributes).take(index)
 
     def _changes_of(self, attribute: Attribute, sampled: PartFeatures) -> _Changes:
-        rest, spins = self._looks, np.exp(1j * np.array([frame.swings for frame in attribute.frames]))
+        rest, spins = self._rest_features, np.exp(1j * np.array([frame.swings for frame in attribute.frames]))
         angles = np.array([[part.angle for part in frame.key] for frame in attribute.frames])
         turns = np.exp(1j * (angles - angles[0]))
         shapes = parts.turned(sampled.signatures, turns.conj()) - rest.signatures
         offsets = sampled.centres - spins * rest.centres
         return _Changes(spins, offsets, turns, sampled.sizes / rest.sizes, shapes, sampled.traits - rest.traits)
 
-    def _apart(self, first: PartFeatures, second: PartFeatures, look: Array | float = 1.0) -> Array:
-        """The worst part's misfit between each frame of the first and each of the second."""
+    def _frame_misfits(self, first: PartFeatures, second: PartFeatures, look_weight: Array | float = 1.0) -> Array:
+        """Returns the worst part's misfit between each frame of `first` and each frame of `second`."""
         found = misfits(first.take(np.s_[:, None]), second, self.rest.room, 0j, 1 + 0j)
-        return (found[..., : Aspect.LOOK].sum(axis=-1) + look * found[..., Aspect.LOOK]).max(axis=-1)
+        return (found[..., : Aspect.LOOK].sum(axis=-1) + look_weight * found[..., Aspect.LOOK]).max(axis=-1)
 
     def _cover(self, sampled: PartFeatures) -> list[int]:
-        apart, cover = self._apart(sampled, sampled, self.rest.colour_weights**2), [0]
-        # A hypothesis takes its pose from two centres, which magnifies a small move of parts that lie close.
+        """Picks frames by farthest-point sampling, until every frame is within `_COVER_MISFIT` of a picked one."""
+        apart, cover = self._frame_misfits(sampled, sampled, self.rest.colour_weights**2), [0]
+        # A hypothesis takes its pose from two centres, which magnifies a small move of parts that lie close together.
         by_pairs = []
         for pair in combinations(np.argsort(-self.rest.sizes, kind="stable")[:3], 2):
-            own = sampled.take(np.s_[:, list(pair)])
-            baselines = np.diff(own.centres) + 1e-6 * self._reach
-            found = misfits(own.take(np.s_[:, None]), own, np.ones(2), 0j, baselines / baselines[:, None])
-            usable = np.abs(baselines) > 0.5 * own.sizes[:, :1]
+            features = sampled.take(np.s_[:, list(pair)])
+            baselines = np.diff(features.centres) + 1e-6 * self._reach
+            found = misfits(features.take(np.s_[:, None]), features, np.ones(2), 0j, baselines / baselines[:, None])
+            usable = np.abs(baselines) > 0.5 * features.sizes[:, :1]
             by_pairs.append(found[..., Aspect.SIZE : Aspect.LOOK].sum(axis=(2, 3)) * usable.T)
         apart = np.maximum(apart, np.min(by_pairs, axis=0) / 2 if by_pairs else 0)
-        while (gaps := apart[cover].min(axis=0)).max() > _COVER:
+        while (gaps := apart[cover].min(axis=0)).max() > _COVER_MISFIT:
             cover.append(int(gaps.argmax()))
         return cover

@@ -1,4 +1,4 @@
-"""One part, changed as a part of a key-frame changes."""
+"""Applies the change between two key-frames, or a share of it, to a single part."""
 
 import cmath
 from dataclasses import replace
@@ -10,35 +10,43 @@ from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import TRIANGLE, shape_of
 
+# Contours are resampled to this many points to be blended. Fewer would round off corners, and the cost of matching two
+# contours grows with the square of the number.
 _CONTOUR_POINTS = 64
+# Every cyclic shift of a contour's indices, one in each row.
 _SHIFTS = (np.arange(_CONTOUR_POINTS)[:, None] + np.arange(_CONTOUR_POINTS)) % _CONTOUR_POINTS
+# The ranges of the attributes that do not run from 0 to 1.
 _LIMITS = {"skew": (-TRIANGLE.MOST_SKEW, TRIANGLE.MOST_SKEW), "stroke": (0.0, np.inf)}
-_SMALLEST_SHARE = 0.05
+# The smallest factor on a part's width or height, so that extrapolating a change never makes them zero or negative.
+_MIN_SCALE = 0.05
 
 
 def arc(swing: float, share: float) -> complex:
-    """The way gone after this share of an arc that turns by `swing`, as a factor on its whole chord."""
+    """Returns the displacement after this share of an arc, as a complex factor on the arc's chord.
+
+    The whole arc turns by `swing` radians.
+    """
     return (cmath.rect(1, swing * share) - 1) / (cmath.rect(1, swing) - 1) if abs(swing) > 1e-6 else share
 
 
 def contour_like(item: Instance, model: Instance) -> Array:
-    """A blob's contour, point for point with another's."""
-    own, wanted = (polygons.resample(np.array(blob.contour), _CONTOUR_POINTS) for blob in (item, model))
-    return own[_SHIFTS[np.abs(own[_SHIFTS] - wanted).sum(axis=1).argmin()]]
+    """Returns a blob's contour, resampled and cyclically shifted to match the model's point for point."""
+    points, wanted = (polygons.resample(np.array(blob.contour), _CONTOUR_POINTS) for blob in (item, model))
+    return points[_SHIFTS[np.abs(points[_SHIFTS] - wanted).sum(axis=1).argmin()]]
 
 
 def morphed(part: Instance, before: Instance, after: Instance, swing: float, share: float = 1.0) -> Instance:
-    """The part, once it has gone through this share of the change from `before` to `after`.
+    """Returns the part after this share of the change from `before` to `after`, in pose, size, look and contour.
 
-    That change carries what lies near it along an arc that turns by `swing`.
+    The motion is rigid, along an arc that turns by `swing` radians, so it also carries a part that is not at `before`.
     """
     if before is after or not share:
         return part
-    way = arc(swing, share) * (after.centre - before.centre) if share != 1 else after.centre - before.centre
-    centre = before.centre + way + cmath.rect(1, swing * share) * (part.centre - before.centre)
+    shift = arc(swing, share) * (after.centre - before.centre) if share != 1 else after.centre - before.centre
+    centre = before.centre + shift + cmath.rect(1, swing * share) * (part.centre - before.centre)
     turn = share * (after.angle - before.angle)
     width, height = (
-        max(1 + share * (new / old - 1), _SMALLEST_SHARE)
+        max(1 + share * (new / old - 1), _MIN_SCALE)
         for new, old in ((after.width, before.width), (after.height, before.height))
     )
     changes = {
@@ -61,7 +69,7 @@ def morphed(part: Instance, before: Instance, after: Instance, swing: float, sha
 
 
 def _with_changes(item: Instance, changes: dict[str, float]) -> Instance:
-    """A whole hands a change of colour down to its parts."""
+    """Adds the changes to the instance's attributes, within their ranges. Its parts change colour with it."""
     if not changes:
         return item
     attributes = dict(item.attributes)
