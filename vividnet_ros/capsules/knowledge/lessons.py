@@ -1,4 +1,4 @@
-"""What the operator has taught, as a log. Its lessons are the stored truth, and capsules are rebuilt from them."""
+"""The log of what the operator has taught. Only this log is stored, and the capsules are rebuilt from it."""
 
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -8,8 +8,10 @@ from typing import TypeAlias
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.renames import Renames
 
+# The maximum number of parts in one lesson. The cost of pairing a route's parts with observed ones grows faster than
+# their number, and a larger object can be taught as several composites.
 MOST_PARTS = 24
-# Each view in a lesson is a route that every frame must try.
+# The maximum number of further views in one lesson. Each view becomes a route that every frame must try.
 MOST_VIEWS = 5
 
 
@@ -26,6 +28,8 @@ class Remedy(str, Enum):
 
 
 class Action(str, Enum):
+    """The kinds of edit that can be made to the knowledge."""
+
     RENAME = "rename"
     FORGET = "forget"
     UNDO = "undo"
@@ -34,11 +38,13 @@ class Action(str, Enum):
 
 @dataclass(frozen=True)
 class Lesson:
-    """One answer, with the parts that it was about as they were seen. Its id is the revision that it made.
+    """One answer of the operator, with the parts that it was about, as they were seen.
 
-    `degree` is how much of the attribute they have, where that was said. `denies` is the id of a symbol
-    that they are not. `features` are the numbers of those in table 5.1 that held, and `alone` marks a
-    decision that no operator made. Where the parts are one primitive, `views` are other looks that its track had.
+    `id` is the revision of the knowledge that the lesson made. `degree` is the attribute's value in these parts, from 0
+    to 1, if it was stated. `denies` is the id of a symbol that the parts are not, or 0. `features` are the numbers of
+    the features of table 5.1 that held, and `question` is the id of the question that was answered, or 0. `alone` marks
+    a decision that was made without the operator. If the parts are a single primitive, `views` are other appearances
+    that its track had.
     """
 
     id: int
@@ -59,9 +65,10 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Edit:
-    """A change to the entries before it. `targets` are the ids of those that it forgets, undoes or brought in.
+    """A change to earlier entries of the log: a rename, a forgetting, an undo or an import.
 
-    With `new`, the symbol with this id, or else the attribute, is no longer called `old`.
+    `targets` are the ids of the entries that it forgets, undoes or imported. A rename changes `old` to `new`, for the
+    symbol with `symbol_id`, or for an attribute if that id is 0.
     """
 
     id: int
@@ -75,7 +82,7 @@ class Edit:
 
 @dataclass(frozen=True)
 class Training:
-    """A trained primitive. `specimens` has a typical mark of each class, and `text` says how well it reads them."""
+    """A trained primitive. `specimens` has a typical mark of each class, and `text` reports its accuracy."""
 
     id: int
     name: str
@@ -93,10 +100,13 @@ Entry: TypeAlias = Lesson | Edit | Training
 
 @dataclass(frozen=True)
 class Knowledge:
+    """An immutable log of lessons, edits and trained primitives, oldest first, and what follows from it."""
+
     entries: tuple[Entry, ...] = ()
 
     @property
     def revision(self) -> int:
+        """The id of the newest entry, or 0 if the log is empty."""
         return self.entries[-1].id if self.entries else 0
 
     @cached_property
@@ -105,16 +115,18 @@ class Knowledge:
 
     @cached_property
     def undone(self) -> frozenset[int]:
+        """The ids of the entries that have been undone."""
         return frozenset(target for edit in self.edits if edit.action is Action.UNDO for target in edit.targets)
 
     @cached_property
     def names(self) -> dict[int, str]:
-        """Today's name for every symbol id that there has been."""
+        """The current name of every symbol id that has ever been taught."""
         taught = {e.symbol_id: e.symbol for e in reversed(self.entries) if isinstance(e, Lesson) and e.symbol}
         return taught | {edit.symbol_id: edit.new for edit in self.edits if edit.symbol_id}
 
     @cached_property
     def renames(self) -> Renames:
+        """The mapping from earlier names of symbols and attributes to their current names."""
         renamings = [edit for edit in self.edits if edit.new]
         renames = Renames(
             frozenset(self.names.values()),
@@ -123,8 +135,8 @@ class Knowledge:
         )
         taught = (e for e in self.entries if isinstance(e, Lesson) and e.attribute)
         families: dict[str, tuple[str, ...]] = {}
-        for own in (e for e in self.entries if isinstance(e, Training)):
-            families[own.name] = tuple(dict.fromkeys((*families.get(own.name, ()), *own.symbols)))
+        for training in (e for e in self.entries if isinstance(e, Training)):
+            families[training.name] = tuple(dict.fromkeys((*families.get(training.name, ()), *training.symbols)))
         attributes = frozenset(renames.attribute(e.attribute, e.id) for e in taught)
         return replace(renames, attributes=attributes, families=families)
 
@@ -136,12 +148,12 @@ class Knowledge:
 
     @cached_property
     def trainings(self) -> tuple[Training, ...]:
-        """Those that stand."""
+        """The trained primitives that are neither undone nor forgotten."""
         return tuple(e for e in self.entries if isinstance(e, Training) and e.id not in self.gone)
 
     @cached_property
     def lessons(self) -> tuple[Lesson, ...]:
-        """Those that stand, with today's names."""
+        """The lessons that are neither undone nor forgotten, with the current names of symbols and attributes."""
         return tuple(
             replace(e, symbol=self.names.get(e.symbol_id, ""), attribute=self.renames.attribute(e.attribute, e.id))
             for e in self.entries
@@ -149,4 +161,5 @@ class Knowledge:
         )
 
     def including(self, *entries: Entry) -> "Knowledge":
+        """Returns a copy with these entries appended."""
         return Knowledge((*self.entries, *entries))
