@@ -1,4 +1,4 @@
-"""Bodies laid out for the engine, in a form that can be copied many times with other laws."""
+"""Converts a scene's bodies to the simulator's tables, which can then be copied with varied model parameters."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ from vividnet_ros.physics.planar.world import (
     KNOTS,
     Bodies,
     Joints,
-    Links,
     Pairs,
+    PiecePairs,
     Pulls,
     TimedActions,
     Trait,
@@ -28,40 +28,45 @@ from vividnet_ros.physics.planar.world import (
 )
 from vividnet_ros.scene.planar.polygons import Array
 
-MOST_PIECES = 1500
-# Surfaces may sink in by this share of the smallest body's size.
+# The limit on a scene's outline pieces. Any two pieces may form a pair, so time and memory grow with its square.
+MAX_PIECES = 1500
+# The depth to which surfaces may overlap, as a share of the smallest primitive's size. Some overlap keeps resting
+# contacts from opening and closing at every step, and this much is too small to see.
 _SLOP = 1e-3
 
 
 @dataclass
-class Sources(Pairs):
-    """Each primitive's part in its body, the receiver: the places of its kind's traits, and the weight of each."""
+class TraitSources(Pairs):
+    """How the bodies' traits depend on the model's numbers. Each row is a primitive, and its receiver is its body."""
 
-    places: Array
-    weights: Array
-    growth: Array
+    places: Array  # (N, Trait): the indices of its kind's traits among the model's numbers.
+    weights: Array  # (N, Trait): its share of the body's mass, or 0 for a trait that is stated.
+    growth: Array  # The logarithm of its area over the area of its kind's look.
 
 
 @dataclass
-class Strengths(Pairs):
-    """Each pull's places among the model's numbers, and the factor on them."""
+class PullSources(Pairs):
+    """How the pulls' force curves depend on the model's numbers, with one row for each pull."""
 
-    places: Array
-    factor: Array
-    growth: Array
+    places: Array  # (N, KNOTS): the indices of its curve among the model's numbers.
+    factor: Array  # The factor from those numbers to the curve for this pair of bodies.
+    growth: Array  # The sum of the two primitives' `TraitSources.growth`.
 
 
 @dataclass
 class BodyBatch:
-    """Scenes at rest, and how their properties follow from the model's numbers."""
+    """Scenes with their bodies at rest, and a record of how the bodies' properties depend on the model's numbers."""
 
     world: World
-    sources: Sources
-    strengths: Strengths
-    down: Array  # (bodies, 2): what a unit of the model's gravity along x, and along y, is to each.
+    sources: TraitSources
+    strengths: PullSources
+    unit_gravity: Array  # (bodies, 2): the acceleration per unit of the model's gravity in x and in y. 0 if stated.
 
     def copies(self, scenes: Array, changes: Array | None = None) -> World:
-        """A world of these scenes, in each of which the numbers differ from the model's by a row of `changes`."""
+        """Returns a world with copies of the given scenes, which may repeat.
+
+        `changes` is (copies, numbers): each row is added to the model's numbers for one copy.
+        """
         world = self.world.take(scenes)
         if changes is None:
             return world
@@ -73,7 +78,7 @@ class BodyBatch:
         owners = sources.receiver + (starts(counts[scenes]) - starts(counts)[scenes])[copy]
         np.add.at(bodies.traits, owners, change * sources.weights)
         pulled = changes[bodies.scene[:, None], (GRAVITY_X, GRAVITY_Y)]
-        bodies.gravity += (self.down[self.world.rows(scenes)[1]] * pulled).sum(axis=1)
+        bodies.gravity += (self.unit_gravity[self.world.rows(scenes)[1]] * pulled).sum(axis=1)
         if len(world.pulls):
             copy, rows = self.world.rows(scenes, self.strengths)
             strengths = self.strengths.take(rows)
@@ -82,24 +87,28 @@ class BodyBatch:
         return world
 
     def places(self) -> Array:
-        """The places among the model's numbers that anything here depends on."""
-        own = (self.sources.places[self.sources.weights > 0], self.strengths.places.ravel())
+        """Returns the indices of the model's numbers on which these scenes depend."""
+        specific = (self.sources.places[self.sources.weights > 0], self.strengths.places.ravel())
         shared = (GRAVITY_X, GRAVITY_Y, MASS_GROWTH, PULL_GROWTH)[: 3 + (len(self.strengths) > 0)]
-        return np.unique(np.concatenate((shared, *own)))
+        return np.unique(np.concatenate((shared, *specific)))
 
 
-def together(stages: Sequence[BodyBatch]) -> BodyBatch:
-    firsts = starts(np.array([len(body_batch.world.bodies) for body_batch in stages])).tolist()
+def together(batches: Sequence[BodyBatch]) -> BodyBatch:
+    """Joins several batches into one batch of all their scenes."""
+    firsts = starts(np.array([len(body_batch.world.bodies) for body_batch in batches])).tolist()
     return BodyBatch(
-        side_by_side([body_batch.world for body_batch in stages]),
-        stacked([shifted(body_batch.sources, first) for body_batch, first in zip(stages, firsts, strict=True)]),
-        stacked([shifted(body_batch.strengths, first) for body_batch, first in zip(stages, firsts, strict=True)]),
-        np.concatenate([body_batch.down for body_batch in stages]),
+        side_by_side([body_batch.world for body_batch in batches]),
+        stacked([shifted(body_batch.sources, first) for body_batch, first in zip(batches, firsts, strict=True)]),
+        stacked([shifted(body_batch.strengths, first) for body_batch, first in zip(batches, firsts, strict=True)]),
+        np.concatenate([body_batch.unit_gravity for body_batch in batches]),
     )
 
 
 def body_batch_of(assembly: Assembly, chosen: Sequence[int] | None = None) -> BodyBatch:
-    """One scene of these bodies in this order, or of all. If a joint needs the ground, that is one body more."""
+    """Builds a batch of one scene from the `chosen` bodies of the assembly, in that order, or from all of them.
+
+    If a joint attaches a body to the ground, the ground is added as a last, immobile body.
+    """
     chosen = range(len(assembly.bodies)) if chosen is None else chosen
     model, camera, bodies = assembly.model, assembly.scene.axes, [assembly.bodies[index] for index in chosen]
     slots = np.full(len(assembly.bodies), -1)
@@ -111,6 +120,7 @@ def body_batch_of(assembly: Assembly, chosen: Sequence[int] | None = None) -> Bo
     count = len(bodies) + ground
 
     def column(values: Sequence[object]) -> Array:
+        """Returns the values as an array, with a zero for the ground if that is a body."""
         return np.array([*values, *[values[0] * False] * ground])  # type: ignore[operator]
 
     table = Bodies(
@@ -128,34 +138,37 @@ def body_batch_of(assembly: Assembly, chosen: Sequence[int] | None = None) -> Bo
         force=np.zeros(count, complex),
         torque=np.zeros(count),
         travel=np.zeros(count),
-        rattle=np.zeros(count),
+        recent_impacts=np.zeros(count),
     )
     hull = Hull.joined([body.hull for body in bodies])
     pieces = np.arange(len(bodies)).repeat([len(body.hull.pieces) for body in bodies])
-    links = _links(hull, pieces, table, _colliding(assembly, owners, joints, count))
+    piece_pairs = _piece_pairs(hull, pieces, table, _colliding(assembly, owners, joints, count))
     pulls, strengths = _pulls(assembly, owners, table.moves)
     timed_actions = TimedActions(*(np.zeros(0, kind) for kind in (int, int, float, complex, float, bool)))
     world = World(
-        1, table, links, joints, pulls, timed_actions, hull, slope_function(model.slope, camera), assembly.belts
+        1, table, piece_pairs, joints, pulls, timed_actions, hull, slope_function(model.slope, camera), assembly.belts
     )
     weights = np.concatenate([np.outer(body.shares, body.learnt) for body in bodies])
     places = model.trait_places()[assembly.rows[leaves]]
-    sources = Sources(owners[leaves], owners[leaves], places, weights, assembly.growth[leaves])
+    sources = TraitSources(owners[leaves], owners[leaves], places, weights, assembly.growth[leaves])
     stated = statements.of_world(model)
-    down = np.array([("gravity_x" not in stated) * 1, ("gravity_y" not in stated) * 1j]) / camera.heading
-    return BodyBatch(world, sources, strengths, np.tile(down, (count, 1)))
+    unit_gravity = np.array([("gravity_x" not in stated) * 1, ("gravity_y" not in stated) * 1j]) / camera.heading
+    return BodyBatch(world, sources, strengths, np.tile(unit_gravity, (count, 1)))
 
 
 def _joints(assembly: Assembly, owners: Array, centres: Array) -> Joints:
-    """The last of the `centres` is the ground's."""
+    """Builds the table of the joints between the chosen bodies.
+
+    `owners` gives each primitive's body, or -1 if that is not chosen. The last of the `centres` is the ground's.
+    """
     rows = [
         (
-            len(centres) - 1 if mount.holder == NOBODY else owners[mount.holder],
-            owners[mount.held[0]],
-            mount.place,
-            mount.axis,
+            len(centres) - 1 if joint.holder == NOBODY else owners[joint.holder],
+            owners[joint.held[0]],
+            joint.place,
+            joint.axis,
         )
-        for mount in assembly.joints
+        for joint in assembly.joints
     ]
     rows = [row for row in rows if min(row[:2]) >= 0]
     sides = np.array([row[:2] for row in rows], int).reshape(-1, 2)
@@ -164,7 +177,7 @@ def _joints(assembly: Assembly, owners: Array, centres: Array) -> Joints:
 
 
 def _colliding(assembly: Assembly, owners: Array, joints: Joints, count: int) -> Array:
-    """(bodies, bodies): those that are solid, not joined, and not lying on each other."""
+    """Returns a (bodies, bodies) mask of the pairs that can collide: solid, not joined, and not stacked."""
     here = np.flatnonzero(owners >= 0)
     solid = np.bincount(owners[here], assembly.solid[here], count) > 0
     colliding = np.outer(solid, solid) & ~np.eye(count, dtype=bool)
@@ -177,24 +190,27 @@ def _colliding(assembly: Assembly, owners: Array, joints: Joints, count: int) ->
     return colliding
 
 
-def _links(hull: Hull, owner: Array, bodies: Bodies, colliding: Array) -> Links:
+def _piece_pairs(hull: Hull, owner: Array, bodies: Bodies, colliding: Array) -> PiecePairs:
+    """Lists the pairs of outline pieces that collision detection must check. `owner` gives each piece's body."""
     pieces = hull.pieces
-    if len(pieces) > MOST_PIECES:
+    if len(pieces) > MAX_PIECES:
         raise VividNetError(
-            f"the outlines have {len(pieces)} stretches, over the limit of {MOST_PIECES} for a prediction",
+            f"the outlines have {len(pieces)} stretches, over the limit of {MAX_PIECES} for a prediction",
             Status.OVER_LIMIT,
         )
-    # A disc probes everything, so nothing but a smaller disc need probe it, unless it is hollow.
+    # A disc is a probe against every face. So a disc's own faces need testing only against smaller discs and, if it is
+    # a ring, against corners.
     rank = np.argsort(np.argsort(pieces.disc, kind="stable"))
     disc = pieces.disc > 0
     needed = np.where(disc[:, None], np.where(disc, rank[:, None] > rank, pieces.hollow[:, None]), True)
     s, r = np.nonzero(needed & colliding[np.ix_(owner, owner)] & (pieces.probes > 0))
     centres = bodies.position[owner] + pieces.centre
     due = np.abs(centres[s] - centres[r]) - pieces.reach[s] - pieces.reach[r]
-    return Links(owner[s], owner[r], s, r, due)
+    return PiecePairs(owner[s], owner[r], s, r, due)
 
 
-def _pulls(assembly: Assembly, owners: Array, moves: Array) -> tuple[Pulls, Strengths]:
+def _pulls(assembly: Assembly, owners: Array, moves: Array) -> tuple[Pulls, PullSources]:
+    """Lists the forces at a distance between the chosen bodies, and how each depends on the model's numbers."""
     model, found = assembly.model, [np.zeros((3, 0), int)]
     for index, pull in enumerate(model.pulls):
         first, second = ((assembly.rows == model.row(kind)) & (owners >= 0) for kind in pull.kinds)
@@ -207,5 +223,5 @@ def _pulls(assembly: Assembly, owners: Array, moves: Array) -> tuple[Pulls, Stre
     spans = np.array([pull.span for pull in model.pulls])[which]
     return (
         Pulls(owners[a], owners[b], spans, model.numbers[places] * factor[:, None]),
-        Strengths(owners[a], owners[b], places, factor, growth),
+        PullSources(owners[a], owners[b], places, factor, growth),
     )

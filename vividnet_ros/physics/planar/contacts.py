@@ -1,4 +1,4 @@
-"""Distances and normals between bodies (6.2), and the times at which they will touch."""
+"""Collision detection (6.2): the gaps and normals between bodies, and the times at which they will touch."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,29 +10,30 @@ from vividnet_ros.physics.planar.world import Pairs, Trait, World
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 
-LONGEST_STEP_S = 0.2
+# The maximum length of a step, in seconds. Bodies that move freely need few steps, but a longer step brings more pairs
+# within reach of each other, and each of those must be tested.
+MAX_STEP_S = 0.2
 
 
 class Acceleration(NamedTuple):
+    """A linear and an angular value for each body: usually an acceleration, but also a velocity or a displacement."""
+
     linear: Array
     angular: Array
 
 
 class MotionBounds(NamedTuple):
-    """What each body may do in a step: go straight by `shift`, `stray` from that line, and `turn`.
+    """Bounds on each body's motion during one step."""
 
-    No point of its outline moves by more than `room`.
-    """
-
-    shift: Array
-    stray: Array
-    turn: Array
-    room: Array
+    shift: Array  # Its displacement at constant velocity.
+    stray: Array  # How far it may deviate from that straight line.
+    turn: Array  # The maximum angle through which it turns.
+    max_travel: Array  # The maximum distance that any point of its outline moves.
 
 
 @dataclass
 class Features(Pairs):
-    """One of the receiver's probes, against one of the sender's faces."""
+    """Pairs of one of the receiver's probes and one of the sender's faces, as rows of the hull's tables."""
 
     probe: Array
     face: Array
@@ -40,43 +41,50 @@ class Features(Pairs):
 
 @dataclass
 class Contacts(Features):
-    """The arms run from each centre of mass to the probe's centre, and the normal points at the receiver."""
+    """The geometry of pairs of a probe and a face that touch, or may soon touch.
+
+    The arms run from each body's centre of mass to the probe's centre, and the normal points towards the receiver.
+    """
 
     sender_arm: Array
     receiver_arm: Array
     normal: Array
-    gap: Array
-    distance: Array  # From the probe's centre to a round face's, and 0 on a side.
-    firm: Array  # False where a corner is only passing another or looks away, and must be watched but not pushed.
+    gap: Array  # The distance between the surfaces, which is negative where they overlap.
+    distance: Array  # From the probe's centre to a round face's centre, and 0 for a side.
+    firm: Array  # Whether it can take an impulse. Not so for a corner that is beyond the side or points away.
 
     def surface_arms(self, world: World) -> tuple[Array, Array]:
-        """From each centre of mass to where the two touch."""
+        """Returns the vectors from the sender's and the receiver's centre of mass to the point of contact."""
         inwards = self.normal * world.hull.probes.radius[self.probe]
         return self.sender_arm - inwards, self.receiver_arm - inwards
 
 
 class Approach(NamedTuple):
-    """Each gap's first two derivatives, and how soon and how fast it closes. `time` is infinite for never."""
+    """How each contact's gap is changing, and when it will close."""
 
-    rate: Array
-    curve: Array
-    time: Array
-    speed: Array
+    rate: Array  # The gap's first derivative.
+    curve: Array  # The gap's second derivative.
+    time: Array  # The seconds until the gap closes, and infinity if it never does.
+    speed: Array  # The closing speed at that time.
 
 
-def _located(world: World, pair: Features, places: Array, sender: Array, receiver: Array) -> tuple[Array, ...]:
-    """`places` run from the senders to the receivers, and the other two are their headings."""
+def _locate_probes(world: World, pair: Features, places: Array, sender: Array, receiver: Array) -> tuple[Array, ...]:
+    """Returns both arms to each probe, the probe's offset from the face, and the two headings unchanged.
+
+    `places` run from the senders' centres to the receivers', and `sender` and `receiver` are the bodies' headings. The
+    offset is in the face's frame, from the nearest point of a side or from the centre of a round face.
+    """
     faces = world.hull.faces
     receiver_arm = receiver * world.hull.probes.place[pair.probe]
     sender_arm = places + receiver_arm
-    # In the face's frame, which runs along +x and looks towards -y.
+    # In the face's frame, the face runs along +x and its outward normal is -y.
     beside = (sender_arm * sender.conj() - faces.start[pair.face]) * faces.along[pair.face].conj()
     beside.real -= np.minimum(np.maximum(beside.real, 0), faces.length[pair.face])
     return sender_arm, receiver_arm, beside, sender, receiver
 
 
 def _contacts(world: World, pair: Features, located: tuple[Array, ...]) -> tuple[Contacts, Array]:
-    """The contacts, and which of them face each other."""
+    """Returns the contacts, and a mask of the valid ones: those whose probe is not behind the face."""
     sender_arm, receiver_arm, beside, sender, receiver = located
     bodies, faces, probes = world.bodies, world.hull.faces, world.hull.probes
     sign, radius, is_round = faces.sign[pair.face], probes.radius[pair.probe], faces.length[pair.face] == 0
@@ -97,54 +105,79 @@ def _contacts(world: World, pair: Features, located: tuple[Array, ...]) -> tuple
     return Contacts(pair.sender, pair.receiver, pair.probe, pair.face, *columns), valid
 
 
-def _close_links(world: World, headings: Array, leeway: MotionBounds) -> Array:
-    """The links that are due, and whose smaller piece's circle could reach the larger one's box."""
-    bodies, links, pieces = world.bodies, world.links, world.hull.pieces
-    reach = bodies.travel + leeway.room
-    due = (reach[links.sender] + reach[links.receiver] >= links.due).nonzero()[0]
-    s, r, faced, probing = links.sender[due], links.receiver[due], links.faced[due], links.probing[due]
-    larger = pieces.reach[faced] >= pieces.reach[probing]
-    box, boxed = np.where(larger, faced, probing), np.where(larger, s, r)
-    ball, balled = faced + probing - box, s + r - boxed
-    inverse, (orbit, corner) = (headings[boxed] * pieces.axis[box]).conj(), world.hull.swings
-    centre = bodies.position[balled] + headings[balled] * pieces.centre[ball] - bodies.position[boxed]
-    local, half = ((centre - headings[boxed] * pieces.centre[box]) * inverse).view(float), pieces.half[box].view(float)
+def _broad_phase(world: World, headings: Array, bounds: MotionBounds) -> Array:
+    """Returns the rows of the piece pairs that could touch within `bounds`, and updates when each is next due.
+
+    It tests only the pairs that are due, by the smaller piece's bounding circle against the larger piece's box.
+    """
+    bodies, piece_pairs, pieces = world.bodies, world.links, world.hull.pieces
+    reach = bodies.travel + bounds.max_travel
+    due = (reach[piece_pairs.sender] + reach[piece_pairs.receiver] >= piece_pairs.due).nonzero()[0]
+    s, r, face_piece, probe_piece = (
+        piece_pairs.sender[due],
+        piece_pairs.receiver[due],
+        piece_pairs.face_piece[due],
+        piece_pairs.probe_piece[due],
+    )
+    larger = pieces.reach[face_piece] >= pieces.reach[probe_piece]
+    box, box_body = np.where(larger, face_piece, probe_piece), np.where(larger, s, r)
+    circle, circle_body = face_piece + probe_piece - box, s + r - box_body
+    inverse, (orbit, corner) = (headings[box_body] * pieces.axis[box]).conj(), world.hull.turning_radii
+    centre = bodies.position[circle_body] + headings[circle_body] * pieces.centre[circle] - bodies.position[box_body]
+    local, half = (
+        ((centre - headings[box_body] * pieces.centre[box]) * inverse).view(float),
+        pieces.half[box].view(float),
+    )
+    # The vector to the circle's centre from the nearest point of the box.
     outside = (local - np.minimum(np.maximum(local, -half), half)).view(complex)
     distance = np.abs(outside)
-    clear = distance - pieces.disc[box] - pieces.reach[ball]
-    links.due[due] = clear + bodies.travel[s] + bodies.travel[r]
-    parting = ((leeway.shift[balled] - leeway.shift[boxed]) * inverse * outside.conj()).real / (distance + 1e-30)
-    swing = leeway.turn[balled] * orbit[ball] + (turn := leeway.turn[boxed]) * orbit[box]
+    clear = distance - pieces.disc[box] - pieces.reach[circle]
+    piece_pairs.due[due] = clear + bodies.travel[s] + bodies.travel[r]
+    # A pair is kept if the bodies' translation, turning and straying could together use up the clearance.
+    parting = ((bounds.shift[circle_body] - bounds.shift[box_body]) * inverse * outside.conj()).real / (
+        distance + 1e-30
+    )
+    swing = bounds.turn[circle_body] * orbit[circle] + (turn := bounds.turn[box_body]) * orbit[box]
     swing += np.minimum(turn * pieces.reach[box], corner[box])
-    return due[clear + np.minimum(parting, 0) < swing + leeway.stray[s] + leeway.stray[r]]
+    return due[clear + np.minimum(parting, 0) < swing + bounds.stray[s] + bounds.stray[r]]
 
 
-def near(world: World, headings: Array, leeway: MotionBounds) -> Contacts | None:
-    """The contacts that could close within the bodies' leeway. None where none could."""
-    bodies, links, hull, room = world.bodies, world.links, world.hull, leeway.room
-    if not len(due := _close_links(world, headings, leeway)):
+def near_contacts(world: World, headings: Array, bounds: MotionBounds) -> Contacts | None:
+    """Returns the contacts that could close while the bodies move within `bounds`, or None if there are none."""
+    bodies, piece_pairs, hull, max_travel = world.bodies, world.links, world.hull, bounds.max_travel
+    if not len(due := _broad_phase(world, headings, bounds)):
         return None
-    senders, receivers, faced, probing = links.sender[due], links.receiver[due], links.faced[due], links.probing[due]
-    faces, (first_probe, first_face) = hull.pieces.faces[faced], hull.firsts
-    counts = hull.pieces.probes[probing] * faces
-    link, place = runs(counts)
-    probe, face = np.divmod(place, faces[link])
-    s, r = senders[link], receivers[link]
-    pair = Features(s, r, first_probe[probing][link] + probe, first_face[faced][link] + face)
-    located = _located(world, pair, bodies.position[r] - bodies.position[s], headings[s], headings[r])
+    senders, receivers, face_piece, probe_piece = (
+        piece_pairs.sender[due],
+        piece_pairs.receiver[due],
+        piece_pairs.face_piece[due],
+        piece_pairs.probe_piece[due],
+    )
+    faces, (first_probe, first_face) = hull.pieces.faces[face_piece], hull.first_features
+    counts = hull.pieces.probes[probe_piece] * faces
+    # Narrow phase: test every probe of one piece against every face of the other.
+    pair_row, place = runs(counts)
+    probe, face = np.divmod(place, faces[pair_row])
+    s, r = senders[pair_row], receivers[pair_row]
+    pair = Features(s, r, first_probe[probe_piece][pair_row] + probe, first_face[face_piece][pair_row] + face)
+    located = _locate_probes(world, pair, bodies.position[r] - bodies.position[s], headings[s], headings[r])
     clear = np.abs(np.abs(located[2]) - hull.faces.radius[pair.face]) - hull.probes.radius[pair.probe]
-    links.due[due] = np.minimum.reduceat(clear, starts(counts)) + bodies.travel[senders] + bodies.travel[receivers]
-    close = (clear < room[s] + room[r]).nonzero()[0]
+    piece_pairs.due[due] = (
+        np.minimum.reduceat(clear, starts(counts)) + bodies.travel[senders] + bodies.travel[receivers]
+    )
+    close = (clear < max_travel[s] + max_travel[r]).nonzero()[0]
     if not len(close):
         return None
     contacts, valid = _contacts(world, pair.take(close), tuple(column[close] for column in located))
     return contacts if valid.all() else contacts.take(np.flatnonzero(valid)) if valid.any() else None
 
 
-def measured(world: World, pair: Features, ahead: Array, acceleration: Acceleration) -> tuple[Contacts, Array, Array]:
-    """The contacts so many seconds from now, which of them face each other, and their surfaces' velocity then.
+def contacts_at(
+    world: World, pair: Features, ahead: Array, acceleration: Acceleration
+) -> tuple[Contacts, Array, Array]:
+    """Returns the contacts as they are `ahead` seconds from now, a mask of the valid ones, and their velocities.
 
-    That is the receiver's against the sender's, with the normal as +x.
+    A velocity is that of the receiver's surface relative to the sender's, in a frame whose +x is the normal.
     """
     bodies, s, r = world.bodies, pair.sender, pair.receiver
     gained = (acceleration.linear[r] - acceleration.linear[s]) * ahead
@@ -152,16 +185,19 @@ def measured(world: World, pair: Features, ahead: Array, acceleration: Accelerat
     places = bodies.position[r] - bodies.position[s] + (velocity - gained / 2) * ahead
     spins = [bodies.spin[side] + acceleration.angular[side] * ahead for side in (s, r)]
     headings = [np.exp(1j * (bodies.turn[side] + spin * ahead)) for side, spin in zip((s, r), spins, strict=True)]
-    contacts, valid = _contacts(world, pair, _located(world, pair, places, *headings))
+    contacts, valid = _contacts(world, pair, _locate_probes(world, pair, places, *headings))
     sender_arm, receiver_arm = contacts.surface_arms(world)
     return contacts, valid, (velocity + 1j * (spins[1] * receiver_arm - spins[0] * sender_arm)) * contacts.normal.conj()
 
 
 def approach(world: World, contacts: Contacts, acceleration: Acceleration) -> Approach:
-    """Follows each probe to second order in its face's own frame. For two discs that coast, this is exact."""
+    """Predicts when and how fast each gap closes, by following the probe to second order in its face's frame.
+
+    This is exact for two discs at constant velocity.
+    """
     bodies, s, r, (linear, angular) = world.bodies, contacts.sender, contacts.receiver, acceleration
     velocity, change = bodies.velocity[r] - bodies.velocity[s], linear[r] - linear[s]
-    # A disc's spin moves no outline, so its frame is taken to stand still.
+    # Spinning does not move a disc's outline, so a disc's frame is taken not to turn.
     shaped = bodies.sweep > 0
     spin, angular = bodies.spin * shaped, angular * shaped
     if spin.any() or angular.any():
@@ -173,24 +209,22 @@ def approach(world: World, contacts: Contacts, acceleration: Acceleration) -> Ap
     change *= inverse
     is_round = contacts.distance > 0
     bend = world.hull.faces.sign[contacts.face] * is_round / (contacts.distance + ~is_round)
-    # Between round things it is the square of the distance that is a parabola in time, if the path is straight.
-    # So the path is taken to be its own chord, up to where the two would meet or be nearest.
+    # Between round features on a straight path, the squared distance is a parabola in time. So a curved path is
+    # replaced by its chord, up to the time at which the two would meet or be nearest.
     height, rate = np.maximum(contacts.gap * (1 - bend * contacts.gap / 2), 0), velocity.real
-    time, speed = _closing(height, rate, change.real + bend * polygons.dot(velocity, velocity))
+    time, speed = _first_root(height, rate, change.real + bend * polygons.dot(velocity, velocity))
     if len(bent := np.flatnonzero(is_round & (change != 0))):
         steady = velocity[bent]
         nearest = np.abs(rate[bent]) * contacts.distance[bent] / (polygons.dot(steady, steady) + 1e-30)
-        chord = steady + change[bent] * (
-            np.minimum(np.where(time[bent] < np.inf, time[bent], nearest), LONGEST_STEP_S) / 2
-        )
-        time[bent], speed[bent] = _closing(
+        chord = steady + change[bent] * (np.minimum(np.where(time[bent] < np.inf, time[bent], nearest), MAX_STEP_S) / 2)
+        time[bent], speed[bent] = _first_root(
             height[bent], rate[bent], change.real[bent] + bend[bent] * polygons.dot(chord, chord)
         )
     return Approach(rate, change.real + bend * velocity.imag**2, time, speed)
 
 
-def _closing(height: Array, rate: Array, curve: Array) -> tuple[Array, Array]:
-    """When a parabola first comes down through 0, and how steeply."""
+def _first_root(height: Array, rate: Array, curve: Array) -> tuple[Array, Array]:
+    """Returns when height + rate × t + curve × t² / 2 first falls through 0, or infinity, and its speed there."""
     square, falling = rate**2 - 2 * curve * height, rate < 0
     speed = np.sqrt(np.abs(square))
     time = np.where(falling, 2 * height, rate + speed) / (np.where(falling, speed - rate, np.abs(curve)) + 1e-30)

@@ -1,4 +1,4 @@
-"""The object model φ_O (6.2): each body's response to what pulls it, and to the table that it slides on."""
+"""The object model φ_O (6.2): each body's acceleration from gravity, applied forces, pulls, the table and drag."""
 
 import numpy as np
 
@@ -7,20 +7,30 @@ from vividnet_ros.physics.planar.mobility import Mobility
 from vividnet_ros.physics.planar.world import KNOTS, Trait, World
 from vividnet_ros.scene.planar.polygons import Array
 
-# A step is exact to second order, which holds while drag takes no more than this share of the speed.
-_MOST_SLOWING = 0.08
+# The share of a body's speed that drag may remove in one step. Integration is accurate to second order, so a larger
+# share gives larger errors, and a smaller one needs more steps.
+_MAX_SLOWING = 0.08
 
 
 def knot_weights(span: Array, distance: Array) -> tuple[Array, Array, Array]:
-    """The knot below each distance, and the weights of that knot and the next."""
+    """Returns the index of the lower knot around each distance, and the weights of that knot and the next.
+
+    The weights interpolate linearly and include a factor of span / distance, so a constant curve falls off as 1 /
+    distance.
+    """
     nearness = np.minimum(span / np.maximum(distance, 1e-30), 1)
     place = np.interp(nearness, KNOTS, np.arange(len(KNOTS)))
     below = np.minimum(place.astype(int), len(KNOTS) - 2)
     return below, nearness * (below + 1 - place), nearness * (place - below)
 
 
-def _slowed(speed: Array, push: Array, time: Array, drag: Array, air: Array | None, friction: Array | None) -> Array:
-    """The mean acceleration over `time`. Friction stops a body, and holds it against a weaker push."""
+def _resisted_acceleration(
+    speed: Array, push: Array, time: Array, drag: Array, air: Array | None, friction: Array | None
+) -> Array:
+    """Returns the mean acceleration over `time` under the acceleration `push`, drag, air drag and dry friction.
+
+    Dry friction stops a body without reversing it, and holds it still against a weaker push.
+    """
     half = drag * time / 2
     if air is None and friction is None:
         return (push - drag * speed) * (1 / (1 + half))
@@ -31,12 +41,16 @@ def _slowed(speed: Array, push: Array, time: Array, drag: Array, air: Array | No
 
 
 class Forces:
-    """`varied` marks the bodies whose acceleration depends on where they are."""
+    """Computes the bodies' accelerations from everything except contacts and joints.
+
+    `field` is each body's acceleration before drag and friction. `varied` marks the bodies whose acceleration depends
+    on their position.
+    """
 
     def __init__(self, world: World, mobility: Mobility) -> None:
         self._world, self._inverse_mass, bodies = world, mobility.inverse_mass, world.bodies
         self._steady = bodies.gravity * bodies.moves + bodies.force * mobility.inverse_mass
-        self._twist = bodies.torque * mobility.inverse_inertia
+        self._angular_push = bodies.torque * mobility.inverse_inertia
         traits = np.maximum(bodies.traits, 0).T
         self._drag, air, friction = traits[[Trait.DRAG, Trait.AIR_DRAG, Trait.TABLE_FRICTION]] * bodies.moves
         self._spin_drag, spin_friction = traits[[Trait.SPIN_DRAG, Trait.SPIN_FRICTION]] * bodies.turns
@@ -49,12 +63,13 @@ class Forces:
         self.field = self._field()
 
     def moved(self, time: Array) -> None:
-        """Takes in where the bodies are after `time`, and corrects their velocities for the change (Verlet)."""
+        """Updates `field` after the bodies have moved for `time`, and corrects their velocities (velocity Verlet)."""
         if self._varies:
             before, self.field = self.field, self._field()
             self._world.bodies.velocity += (self.field - before) * (time / 2)
 
     def acceleration(self, time: Array) -> Acceleration:
+        """Returns each body's mean acceleration over its next `time` seconds, including drag, friction and belts."""
         bodies = self._world.bodies
         slip, friction = bodies.velocity, self._friction
         for belt in self._world.belts:
@@ -63,22 +78,26 @@ class Forces:
             slip = np.where(on, bodies.velocity - belt.speed * belt.heading, slip)
             friction = np.maximum(on * belt.grip, 0 if friction is None else friction)
         return Acceleration(
-            _slowed(slip, self.field, time, self._drag, self._air, friction),
-            _slowed(bodies.spin, self._twist, time, self._spin_drag, None, self._spin_friction),
+            _resisted_acceleration(slip, self.field, time, self._drag, self._air, friction),
+            _resisted_acceleration(bodies.spin, self._angular_push, time, self._spin_drag, None, self._spin_friction),
         )
 
-    def longest_step(self, speed: Array, shortest: float) -> Array:
-        """How long each body's acceleration holds. A step ends where friction brings a body to rest."""
+    def max_step(self, speed: Array, min_step: float) -> Array:
+        """Returns the time for which each body's acceleration may be taken as constant, but at least `min_step`.
+
+        A step ends where friction brings a body to rest.
+        """
         rate = np.maximum(self._drag, self._spin_drag) + (0 if self._air is None else 2 * self._air * speed)
-        step = _MOST_SLOWING / (rate + 1e-30)
+        step = _MAX_SLOWING / (rate + 1e-30)
         if self._friction is not None:
             sliding = (speed > 1e-9 * self._friction) & (self._friction > 0)
-            # Friction turns with a path that something bends.
-            share = np.where(self.field == 0, 1, _MOST_SLOWING)
+            # On a path that another force bends, friction keeps changing direction, so the steps must be shorter.
+            share = np.where(self.field == 0, 1, _MAX_SLOWING)
             step = np.where(sliding, np.minimum(step, share * speed / (self._friction + 1e-30)), step)
-        return np.maximum(step, shortest)
+        return np.maximum(step, min_step)
 
     def _field(self) -> Array:
+        """Returns each body's acceleration from gravity, applied forces, pulls and the table's slope."""
         world, field = self._world, self._steady
         position, pulls = world.bodies.position, world.pulls
         if len(pulls):

@@ -1,56 +1,71 @@
-"""Moves a batch of scenes through time. Each has a clock of its own, and steps from one impact to the next."""
+"""Advances a batch of scenes through time. Each scene has its own clock, and steps from one impact to the next."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from vividnet_ros.physics.planar.array_table import lowered
+from vividnet_ros.physics.planar.array_table import group_minimum
 from vividnet_ros.physics.planar.contacts import (
-    LONGEST_STEP_S,
+    MAX_STEP_S,
     Acceleration,
     Approach,
     Contacts,
     MotionBounds,
     approach,
-    near,
+    near_contacts,
 )
 from vividnet_ros.physics.planar.forces import Forces
-from vividnet_ros.physics.planar.impacts import ImpactEvents, strike
+from vividnet_ros.physics.planar.impacts import ImpactEvents, resolve_impacts
 from vividnet_ros.physics.planar.mobility import Mobility
 from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
 from vividnet_ros.physics.planar.resting_contacts import RestingContactSolver
 from vividnet_ros.physics.planar.world import Bodies, Trait, World
 from vividnet_ros.scene.planar.polygons import Array
 
-# The fine step is for joints, lasting contacts and forces that vary from place to place.
-FINE_STEP_S, _SHORTEST_STEP_S = 1 / 60, 1e-6
-# Gaps are followed to second order, which holds for this much turning. Joints allow less.
-_MOST_TURN, _MOST_JOINT_TURN = 0.5, 0.06
-# A crowd's impacts share steps: each may overrun by this share of its depth, and is then dated back.
-_CROWD, _OVERRUN = 12, 0.3
-# A body's count of recent impacts fades this fast. One that has had so many is wedged, and its contacts last.
-_RATTLE_S, _WEDGED = 0.002, 12
+# The maximum step, in seconds, in a scene with joints, lasting contacts or forces that vary with position. Their forces
+# are held constant within a step, so a longer step is less accurate, and a shorter one is slower.
+FINE_STEP_S = 1 / 60
+# The minimum step, in seconds. It makes the clock advance even if impacts follow each other without a pause.
+_MIN_STEP_S = 1e-6
+# The maximum angle, in radians, through which a body may turn in one step when it could touch another. Gaps are
+# predicted to second order, which fails for larger turns.
+_MAX_TURN = 0.5
+# The maximum angle, in radians, through which a jointed body may turn in one step. It is much smaller, since the joints
+# are linearised once for each step.
+_MAX_JOINT_TURN = 0.06
+# In a scene with more mobile bodies than this, several impacts share a step, since a step for each would be too slow.
+_CROWDED_BODIES = 12
+# In such a scene a step may run past an impact, until the overlap is this share of the thinner feature's `depth`. The
+# impact is then applied as from its true instant. The share must stay well below 1, where the contact would be lost.
+_OVERRUN = 0.3
+# The time constant, in seconds, with which a body's count of recent impacts decays. It is short, so that only a rapid
+# series of impacts adds up, and ordinary bounces do not.
+_IMPACT_DECAY_S = 0.002
+# A body with more recent impacts than this is wedged, and its contacts are treated as lasting. It is above the count at
+# which a body stops bouncing, so that this gentler measure is tried first.
+_WEDGED_IMPACTS = 12
 
 
 @dataclass(frozen=True)
 class TimeStep:
-    """One step of the scenes that are not yet done. `scenes` and `rows` place them and their bodies in the batch.
+    """One step of the scenes that are still running, during which every acceleration is constant.
 
-    It holds until the next is asked for. `touches` gains this step's impacts only then.
+    It is valid only until the next step is requested, since `bodies` then changes in place. The impacts that end this
+    step are added to `impacts` only at that point.
     """
 
-    scenes: Array
-    rows: Array
+    scenes: Array  # The running scenes' indices in the original batch.
+    rows: Array  # Their bodies' rows in the original batch.
     start: Array
     end: Array
     bodies: Bodies
     acceleration: Acceleration
-    touches: list[ImpactEvents]
-    closing: float  # The speed of the slowest impact that it ends in, or infinity.
+    impacts: list[ImpactEvents]
+    closing: float  # The closing speed of the slowest impact that ends the step, or infinity if there is none.
 
     def at(self, body: Array, time: Array) -> Array:
-        """The (N, STATE) states of these bodies, so many seconds after their scenes' starts."""
+        """Returns the (N, STATE) states of the given bodies, each `time` seconds after the start of its step."""
         bodies, states = self.bodies, np.empty((len(body), 6))
         gained, spun = self.acceleration.linear[body] * time, self.acceleration.angular[body] * time
         velocity, spin = bodies.velocity[body] + gained, bodies.spin[body] + spun
@@ -65,32 +80,37 @@ class TimeStep:
 
 
 def time_steps(network: InteractionNetwork, world: World, durations: Array) -> Iterator[TimeStep]:
-    """Runs each scene for its duration, and uses `world` up."""
+    """Runs each scene for its duration, and yields each step just before taking it.
+
+    It changes `world`, which cannot be used again.
+    """
     scenes, rows, clock = np.arange(world.scenes), np.arange(len(world.bodies)), np.zeros(world.scenes)
-    ends = np.maximum(durations, _SHORTEST_STEP_S)
+    ends = np.maximum(durations, _MIN_STEP_S)
     while len(scenes):
         stepper = _Stepper(network, world, clock, ends)
-        while 2 * np.count_nonzero(going := stepper.clock < ends) > len(scenes):
-            step = stepper.plan(going)
+        while 2 * np.count_nonzero(running := stepper.clock < ends) > len(scenes):
+            step = stepper.plan(running)
             yield TimeStep(
-                scenes, rows, stepper.clock, step.end, world.bodies, step.acceleration, step.touches, step.closing
+                scenes, rows, stepper.clock, step.end, world.bodies, step.acceleration, step.impacts, step.closing
             )
             stepper.take(step)
-        # Finished scenes are dropped, so that a few slow ones do not carry all the rest along.
-        kept = np.flatnonzero(going)
-        scenes, rows, clock, ends = scenes[kept], rows[going[world.bodies.scene]], stepper.clock[kept], ends[kept]
+        # Once half of the scenes have finished they are dropped, so that a few slow scenes do not keep the batch large.
+        kept = np.flatnonzero(running)
+        scenes, rows, clock, ends = scenes[kept], rows[running[world.bodies.scene]], stepper.clock[kept], ends[kept]
         world = world.take(kept)
 
 
 @dataclass
 class _Step:
+    """A step that has been planned, but not yet taken."""
+
     end: Array
     acceleration: Acceleration
-    touches: list[ImpactEvents]
+    impacts: list[ImpactEvents]
     closing: float = np.inf
-    holding: Acceleration | None = None
-    shift: Acceleration | None = None
-    expected: tuple[Contacts, Array] | None = None  # The impacts in it, and the seconds until each.
+    joint_acceleration: Acceleration | None = None  # The part of `acceleration` that the joints cause.
+    shift: Acceleration | None = None  # The position correction that separates overlapping bodies.
+    expected: tuple[Contacts, Array] | None = None  # The impacts within the step, and the seconds until each.
 
 
 def _sum(a: Acceleration, b: Acceleration | None) -> Acceleration:
@@ -98,47 +118,57 @@ def _sum(a: Acceleration, b: Acceleration | None) -> Acceleration:
 
 
 class _Stepper:
+    """Plans and takes the steps of one world. `clock` holds each scene's current time."""
+
     def __init__(self, network: InteractionNetwork, world: World, clock: Array, ends: Array) -> None:
         self._network, self._world, self.clock, self._ends = network, world, clock, ends
         self._mobility = Mobility(world)
-        self._forces, self._supports = Forces(world, self._mobility), RestingContactSolver(world, self._mobility)
-        bodies, links = world.bodies, world.links
-        links.due[~(self._mobility.mobile[links.sender] | self._mobility.mobile[links.receiver])] = np.inf
+        self._forces, self._resting_solver = Forces(world, self._mobility), RestingContactSolver(world, self._mobility)
+        bodies, piece_pairs = world.bodies, world.links
+        piece_pairs.due[~(self._mobility.mobile[piece_pairs.sender] | self._mobility.mobile[piece_pairs.receiver])] = (
+            np.inf
+        )
         fine = np.append(bodies.scene[self._forces.varied], bodies.scene[world.joints.receiver])
-        self._longest = np.where(np.bincount(fine, minlength=world.scenes), FINE_STEP_S, LONGEST_STEP_S)
-        self._crowded = np.bincount(bodies.scene[self._mobility.mobile], minlength=world.scenes) > _CROWD
+        self._max_step = np.where(np.bincount(fine, minlength=world.scenes), FINE_STEP_S, MAX_STEP_S)
+        self._crowded = np.bincount(bodies.scene[self._mobility.mobile], minlength=world.scenes) > _CROWDED_BODIES
         self._skin = np.maximum(bodies.traits[:, Trait.MARGIN], 0) + 2 * bodies.slop
-        self._shaped, self._firsts = bodies.sweep > 0, np.searchsorted(bodies.scene, np.arange(world.scenes))
+        self._shaped, self._first_bodies = bodies.sweep > 0, np.searchsorted(bodies.scene, np.arange(world.scenes))
 
-    def plan(self, going: Array) -> _Step:
+    def plan(self, running: Array) -> _Step:
+        """Chooses the end of each scene's next step and the accelerations during it, and finds its impacts."""
         world, bodies, scene = self._world, self._world.bodies, self._world.bodies.scene
-        limit = self._cue()
+        limit = self._apply_due_actions()
         speed = np.abs(bodies.velocity)
-        length = np.minimum(self._horizon(speed), np.maximum(limit - self.clock, _SHORTEST_STEP_S))
+        length = np.minimum(self._horizon(speed), np.maximum(limit - self.clock, _MIN_STEP_S))
         time = length[scene]
         free = self._forces.acceleration(time)
         if self._mobility.jointed:
-            free = _sum(free, self._mobility.holding(free, np.maximum(time, FINE_STEP_S / 8)))
+            free = _sum(free, self._mobility.joint_acceleration(free, np.maximum(time, FINE_STEP_S / 8)))
+        # Bound each body's motion during the step, to find the contacts that could close.
         gained, spin = np.abs(free.linear) * time, (np.abs(bodies.spin) + np.abs(free.angular) * time) * self._shaped
-        pace = speed + gained + spin * bodies.sweep
-        room = np.where(going[scene], pace * time + self._skin, -np.inf)
-        leeway = MotionBounds(bodies.velocity * time, gained * time / 2 + self._skin, spin * time, room)
+        outline_speed = speed + gained + spin * bodies.sweep
+        max_travel = np.where(running[scene], outline_speed * time + self._skin, -np.inf)
+        bounds = MotionBounds(bodies.velocity * time, gained * time / 2 + self._skin, spin * time, max_travel)
         step, support = _Step(limit, free, []), None
-        if contacts := near(world, np.exp(1j * bodies.turn), leeway):
+        if contacts := near_contacts(world, np.exp(1j * bodies.turn), bounds):
             coming = approach(world, contacts, free)
-            if support := self._support(contacts, coming, step, length):
+            if support := self._solve_resting(contacts, coming, step, length):
                 coming = approach(world, contacts, free := _sum(free, support))
                 spin = (np.abs(bodies.spin) + np.abs(free.angular) * time) * self._shaped
-            length = self._until_impact(contacts, coming, step, pace, spin, length)
-        step.end = np.where(self.clock + length > limit - _SHORTEST_STEP_S, limit, self.clock + length)
-        time = np.maximum(step.end - self.clock, _SHORTEST_STEP_S)[scene]
+            length = self._until_impact(contacts, coming, step, outline_speed, spin, length)
+        step.end = np.where(self.clock + length > limit - _MIN_STEP_S, limit, self.clock + length)
+        # Now that the step's length is known, compute the accelerations for that length.
+        time = np.maximum(step.end - self.clock, _MIN_STEP_S)[scene]
         step.acceleration = _sum(self._forces.acceleration(time), support)
         if self._mobility.jointed:
-            step.holding = self._mobility.holding(step.acceleration, np.maximum(time, FINE_STEP_S / 8))
-            step.acceleration = _sum(step.acceleration, step.holding)
+            step.joint_acceleration = self._mobility.joint_acceleration(
+                step.acceleration, np.maximum(time, FINE_STEP_S / 8)
+            )
+            step.acceleration = _sum(step.acceleration, step.joint_acceleration)
         return step
 
     def take(self, step: _Step) -> None:
+        """Moves the bodies to the end of the planned step, and resolves its impacts."""
         world, bodies, (linear, angular) = self._world, self._world.bodies, step.acceleration
         length, self.clock = step.end - self.clock, step.end
         time = length[bodies.scene]
@@ -151,24 +181,24 @@ class _Stepper:
         bodies.velocity += gained
         bodies.spin += spun
         bodies.travel += np.abs(shift) + np.abs(turn) * bodies.sweep
-        bodies.rattle /= 1 + time / _RATTLE_S
+        bodies.recent_impacts /= 1 + time / _IMPACT_DECAY_S
         self._forces.moved(time)
-        if step.holding:
-            # RATTLE: the joints' second half-kick is taken in their new pose, which keeps a swing's energy.
-            bodies.velocity -= step.holding.linear * (time / 2)
-            bodies.spin -= step.holding.angular * (time / 2)
-            self._mobility.pose()
+        if step.joint_acceleration:
+            # RATTLE integration: half of the joints' impulse is applied in the new pose, which keeps a swing's energy.
+            bodies.velocity -= step.joint_acceleration.linear * (time / 2)
+            bodies.spin -= step.joint_acceleration.angular * (time / 2)
+            self._mobility.update_pose()
         if step.expected:
             contacts, due = step.expected
             scene = bodies.scene[contacts.sender]
             earliest = -np.minimum(self.clock[scene], FINE_STEP_S)
-            touches = strike(
+            impacts = resolve_impacts(
                 self._network, world, self._mobility, contacts, due - length[scene], earliest, step.acceleration
             )
-            step.touches += [touches] if touches else []
+            step.impacts += [impacts] if impacts else []
 
-    def _cue(self) -> Array:
-        """Does what is due, and returns the time at which each scene must next stop."""
+    def _apply_due_actions(self) -> Array:
+        """Applies the timed actions that are due, and returns the time of each scene's next action or its end."""
         bodies, timed_actions, mobility = self._world.bodies, self._world.timed_actions, self._mobility
         if not len(timed_actions):
             return self._ends
@@ -176,62 +206,74 @@ class _Stepper:
         if due.any():
             now, self._world.timed_actions = timed_actions.take(due), timed_actions.take(~due)
             bodies.velocity[now.receiver[now.driven]], bodies.spin[now.receiver[now.driven]] = 0, 0
-            for motion, change, yielding in (
+            for motion, change, inverse_mass in (
                 (bodies.velocity, now.linear, mobility.inverse_mass),
                 (bodies.spin, now.angular, mobility.inverse_inertia),
             ):
-                np.add.at(motion, now.receiver, change * np.where(now.driven, 1, yielding[now.receiver]))
-            mobility.restrain()
-        return lowered(self._ends, bodies.scene[self._world.timed_actions.receiver], self._world.timed_actions.time)
+                np.add.at(motion, now.receiver, change * np.where(now.driven, 1, inverse_mass[now.receiver]))
+            mobility.project_velocities()
+        return group_minimum(
+            self._ends, bodies.scene[self._world.timed_actions.receiver], self._world.timed_actions.time
+        )
 
     def _horizon(self, speed: Array) -> Array:
-        """How far each scene could step if nothing touched."""
+        """Returns the maximum length of each scene's step if no bodies were to touch."""
         bodies, joints = self._world.bodies, self._world.joints
         horizon = np.minimum(
-            self._longest, np.minimum.reduceat(self._forces.longest_step(speed, FINE_STEP_S / 4), self._firsts)
+            self._max_step, np.minimum.reduceat(self._forces.max_step(speed, FINE_STEP_S / 4), self._first_bodies)
         )
         if len(joints):
             spin = np.maximum(np.abs(bodies.spin[joints.sender]), np.abs(bodies.spin[joints.receiver]))
-            horizon = lowered(horizon, bodies.scene[joints.receiver], _MOST_JOINT_TURN / (spin + 1e-30))
+            horizon = group_minimum(horizon, bodies.scene[joints.receiver], _MAX_JOINT_TURN / (spin + 1e-30))
         return horizon
 
-    def _support(self, contacts: Contacts, coming: Approach, step: _Step, length: Array) -> Acceleration | None:
-        """Solves the contacts that last, and shortens `length` for their scenes. They are then no longer `firm`."""
+    def _solve_resting(self, contacts: Contacts, coming: Approach, step: _Step, length: Array) -> Acceleration | None:
+        """Solves the lasting contacts, and returns the acceleration that they cause, or None if there are none.
+
+        It shortens `length` to the fine step in their scenes, and clears their `firm` flags so that they are not also
+        treated as impacts.
+        """
         world, bodies = self._world, self._world.bodies
         slop = bodies.slop[contacts.sender]
-        strongest = np.maximum.reduceat(np.abs(self._forces.field), self._firsts)
-        # A bounce slower than this would be over within a few steps.
+        strongest = np.maximum.reduceat(np.abs(self._forces.field), self._first_bodies)
+        # A bounce slower than this would be over within a few steps, so it is treated as a lasting contact.
         slow = 1.5 * FINE_STEP_S * strongest[bodies.scene[contacts.sender]] + 0.5 * slop / FINE_STEP_S
-        wedged = np.maximum(bodies.rattle[contacts.sender], bodies.rattle[contacts.receiver]) > _WEDGED
+        wedged = (
+            np.maximum(bodies.recent_impacts[contacts.sender], bodies.recent_impacts[contacts.receiver])
+            > _WEDGED_IMPACTS
+        )
         lasts = contacts.firm & (contacts.gap < 2 * slop + slow * FINE_STEP_S) & ((np.abs(coming.rate) < slow) | wedged)
         if not lasts.any():
-            self._supports.forget()
+            self._resting_solver.forget()
             return None
         lasting, wedged = contacts.take(lasts), wedged[lasts]
         contacts.firm[lasts], contacts.gap[lasts] = False, 0
-        support, step.shift, begun = self._supports.solve(lasting, coming.curve[lasts], step.acceleration, FINE_STEP_S)
+        support, step.shift, begun = self._resting_solver.solve(
+            lasting, coming.curve[lasts], step.acceleration, FINE_STEP_S
+        )
         scenes = bodies.scene[lasting.sender]
         length[scenes] = np.minimum(length[scenes], FINE_STEP_S)
         if begun.any():
             new = lasting.take(begun)
             point = bodies.position[new.receiver] + new.surface_arms(world)[1]
             speed = np.maximum(-coming.rate[lasts][begun], 0)
-            step.touches.append(ImpactEvents(new.sender, new.receiver, np.zeros(len(new)), point, speed))
+            step.impacts.append(ImpactEvents(new.sender, new.receiver, np.zeros(len(new)), point, speed))
         if wedged.any():
-            # What is wedged is stopped at once, since it would sink in if it were slowed over a step.
+            # A wedged body is stopped at once, since it would sink in if it were slowed over a whole step.
             sudden = np.isin(bodies.scene, bodies.scene[lasting.sender[wedged]])
             bodies.velocity += support.linear * (sudden * FINE_STEP_S)
             bodies.spin += support.angular * (sudden * FINE_STEP_S)
-            bodies.rattle[sudden] = np.minimum(bodies.rattle[sudden], _WEDGED)
+            bodies.recent_impacts[sudden] = np.minimum(bodies.recent_impacts[sudden], _WEDGED_IMPACTS)
             return Acceleration(support.linear * ~sudden, support.angular * ~sudden)
         return support
 
     def _until_impact(
-        self, contacts: Contacts, coming: Approach, step: _Step, pace: Array, spin: Array, length: Array
+        self, contacts: Contacts, coming: Approach, step: _Step, outline_speed: Array, spin: Array, length: Array
     ) -> Array:
-        """Shortens each scene's step to end just past its next impact, and notes the impacts in it.
+        """Returns each scene's step length, shortened to end just past its next impact.
 
-        `pace` bounds the speed of each body's outline, and `spin` how fast that turns.
+        The impacts within the step are recorded in `step`. `outline_speed` and `spin` are upper bounds for each body's
+        outline.
         """
         world, bodies, s, r = self._world, self._world.bodies, contacts.sender, contacts.receiver
         scene, slop = bodies.scene[s], bodies.slop[s]
@@ -243,16 +285,19 @@ class _Stepper:
             overrun = np.where(self._crowded[scene], _OVERRUN * depth, slop)
         stop = time + np.minimum(overrun / (speed + 1e-30), FINE_STEP_S / 2)
         if spin.any():
-            sure = np.maximum(contacts.gap / (pace[s] + pace[r] + 1e-30), self._clear_for(contacts, coming, step, spin))
+            sure = np.maximum(
+                contacts.gap / (outline_speed[s] + outline_speed[r] + 1e-30),
+                self._clear_for(contacts, coming, step, spin),
+            )
             stop = np.maximum(stop, sure)
-            stop = np.minimum(stop, np.maximum(sure, _MOST_TURN / (np.maximum(spin[s], spin[r]) + 1e-30)))
-        length = np.maximum(lowered(length, scene, stop), _SHORTEST_STEP_S)
+            stop = np.minimum(stop, np.maximum(sure, _MAX_TURN / (np.maximum(spin[s], spin[r]) + 1e-30)))
+        length = np.maximum(group_minimum(length, scene, stop), _MIN_STEP_S)
         if len(due := (time <= length[scene]).nonzero()[0]):
             step.expected, step.closing = (contacts.take(due), time[due]), speed[due].min()
         return length
 
     def _clear_for(self, contacts: Contacts, coming: Approach, step: _Step, spin: Array) -> Array:
-        """How long each probe surely stays before its face, if its path there bends as sharply as it can."""
+        """Returns a time for which each probe cannot reach its face, even if its path bends as sharply as possible."""
         bodies, s, r, (linear, angular) = self._world.bodies, contacts.sender, contacts.receiver, step.acceleration
         arm, apart = np.abs(contacts.receiver_arm), np.abs(bodies.position[r] - bodies.position[s])
         speed, angular, turning = (

@@ -1,4 +1,4 @@
-"""The learnt part of φ_O (6.2): what the table itself does to a body at each place, if it is warped or draughty."""
+"""The learnt part of φ_O (6.2): the acceleration that a warped or draughty table causes at each position."""
 
 from collections.abc import Callable, Mapping
 
@@ -9,11 +9,17 @@ from torch import Tensor, nn
 from vividnet_ros.scene.model import Pose
 from vividnet_ros.scene.planar.polygons import Array
 
+# The units in each hidden layer. A small network stays smooth where little motion was seen. The width is part of the
+# stored format, and must match `SLOPE_SHAPES`.
 _WIDTH = 16
 
 
 class SlopeModel(nn.Module):
-    """Places, as (N, 2), to accelerations. Outside the `low` and `high` corners of what was seen, the edge's holds."""
+    """A multilayer perceptron that maps (N, 2) positions to (N, 2) accelerations, scaled by `strength`.
+
+    `low` and `high` are the corners of the area in which motion was seen. A position outside it gets the value at the
+    nearest edge.
+    """
 
     low: Tensor
     high: Tensor
@@ -35,7 +41,7 @@ _latest: list[tuple[Mapping[str, Array], SlopeModel]] = []
 
 
 def _network(weights: Mapping[str, Array]) -> SlopeModel:
-    """Building a network takes longer than a prediction, so the last one is kept."""
+    """Returns a network with these weights. The last is cached, since building it takes longer than a prediction."""
     for known, network in _latest:
         if known is weights:
             return network
@@ -46,7 +52,7 @@ def _network(weights: Mapping[str, Array]) -> SlopeModel:
 
 
 def slope_function(weights: Mapping[str, Array], camera: Pose) -> Callable[[Array], Array] | None:
-    """Accelerations at places in this camera's frame, or None for a model that has no weights."""
+    """Returns a function from positions to accelerations, both in the camera's frame, or None without weights."""
     if not weights:
         return None
     network = _network(weights)

@@ -9,43 +9,55 @@ import torch
 from torch.nn import functional
 
 from vividnet_ros import checkpoints
-from vividnet_ros.physics.planar.networks.interaction_network import RelationModel, Relations, give
+from vividnet_ros.physics.planar.networks.interaction_network import RelationModel, Relations, compliance
 from vividnet_ros.sim.impacts import Impacts, impacts
 
+# The default number of training steps. Fewer steps finish sooner, and leave larger errors in the impulses.
 STEPS = 30_000
-_IMPACTS_A_STEP = 4
-_BATCH = 512
-_RATE = 4e-3
-_LEAST_PUSH = 0.2
+# The size of the training set, in impacts for each training step. pymunk simulates impacts one at a time, so they are
+# made once and reused in many batches.
+_IMPACTS_PER_STEP = 4
+# The impacts in one training step. The network is tiny, so a large batch costs little and steadies the gradient.
+_BATCH_SIZE = 512
+# Adam's initial learning rate. It falls to 0 along a cosine, so it can start high and still end with a precise fit.
+_LEARNING_RATE = 4e-3
+# An example is dropped as a failure of pymunk's solver if its normal impulse is below this share of the impulse that
+# would just stop the approach. A larger share would also drop real impacts with high friction.
+_MIN_PUSH = 0.2
+# The training steps between checkpoints, which is the most work that an interruption can lose.
 _SAVE_EVERY = 2000
 
 
-def relations(seen: Impacts) -> Relations:
-    yielding = give(seen.inverse_mass, seen.inverse_inertia, seen.arms)
-    return Relations(*yielding, seen.velocity, seen.restitution, seen.friction)
+def relations(simulated: Impacts) -> Relations:
+    """Converts simulated impacts to the relation model's description of contacts."""
+    compliances = compliance(simulated.inverse_mass, simulated.inverse_inertia, simulated.arms)
+    return Relations(*compliances, simulated.velocity, simulated.restitution, simulated.friction)
 
 
 def train(output: Path, steps: int = STEPS, seed: int = 0, device: str = "cpu") -> Iterator[tuple[int, float]]:
-    """Writes weights to `output`, and yields each finished step's number and loss."""
+    """Trains the relation model and writes its weights to `output`. Yields each finished step's number and loss.
+
+    An interrupted run resumes from its last checkpoint.
+    """
     torch.manual_seed(seed)
     model = RelationModel().to(device)
-    run = checkpoints.Run(output, model, torch.optim.Adam(model.parameters(), _RATE), steps=steps, seed=seed)
+    run = checkpoints.Run(output, model, torch.optim.Adam(model.parameters(), _LEARNING_RATE), steps=steps, seed=seed)
     first = run.resume()
     if first == steps:
         return
-    seen = impacts(np.random.default_rng(seed), _BATCH + _IMPACTS_A_STEP * steps)
-    features, scale, friction = relations(seen).features()
-    columns = (features, friction, seen.impulse.real / scale, seen.impulse.imag / scale)
-    # In about one grazing, high-friction impact in a thousand, pymunk's solver swings to no impulse at all.
-    solved = seen.impulse.real > _LEAST_PUSH * scale
+    simulated = impacts(np.random.default_rng(seed), _BATCH_SIZE + _IMPACTS_PER_STEP * steps)
+    features, scale, friction = relations(simulated).features()
+    columns = (features, friction, simulated.impulse.real / scale, simulated.impulse.imag / scale)
+    # In about one grazing, high-friction impact in a thousand, pymunk's solver ends with no impulse at all.
+    solved = simulated.impulse.real > _MIN_PUSH * scale
     examples = [torch.tensor(column[solved], dtype=torch.float32, device=device) for column in columns]
     for step in range(first, steps):
-        chosen = torch.from_numpy(np.random.default_rng((seed, step)).integers(solved.sum(), size=_BATCH))
+        chosen = torch.from_numpy(np.random.default_rng((seed, step)).integers(solved.sum(), size=_BATCH_SIZE))
         inputs, cone, normal, tangent = (column[chosen] for column in examples)
         push, share = model(inputs)
         errors = torch.stack((push - normal, push * cone * share - tangent)) / normal
         loss = functional.smooth_l1_loss(errors, torch.zeros_like(errors), beta=0.01)
-        run.descend(loss, _RATE * (0.5 + 0.5 * math.cos(math.pi * step / steps)))
+        run.descend(loss, _LEARNING_RATE * (0.5 + 0.5 * math.cos(math.pi * step / steps)))
         if (step + 1) % _SAVE_EVERY == 0 or step + 1 == steps:
             run.save(step + 1)
         yield step + 1, loss.item()
