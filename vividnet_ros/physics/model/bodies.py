@@ -1,4 +1,4 @@
-"""A scene's primitives as rigid bodies (6.3), with the properties that are learnt or stated of them."""
+"""Groups a scene's primitives into rigid bodies (6.3), and gives each its learnt or stated properties."""
 
 import cmath
 import math
@@ -11,7 +11,7 @@ import numpy as np
 
 from vividnet_ros.physics.model import proximity, statements
 from vividnet_ros.physics.model.cushion_defaults import model_for
-from vividnet_ros.physics.model.joint_matching import NOBODY, SceneJoint, mounts
+from vividnet_ros.physics.model.joint_matching import NOBODY, SceneJoint, scene_joints
 from vividnet_ros.physics.model.kind_matching import unlikeness
 from vividnet_ros.physics.model.physics_model import (
     DENSITY,
@@ -31,16 +31,19 @@ from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import SQUARE
 from vividnet_ros.scene.properties import BELT_SPEED, DRIVEN
 
-# A primitive is of the nearest kind, up to a little further off than those that made the kind.
-_RECOGNISED = 1.4
-# A pivot within this share of a body's size from its centre of mass is taken to be at it.
+# A primitive is of the most similar kind if their `unlikeness` is below this. It is a little above the 1 that separates
+# kinds in learning, so that a noisy sighting keeps its kind. A larger value would give unknown things a wrong kind's
+# traits.
+_MAX_UNLIKENESS = 1.4
+# A pivot within this share of a body's size from its centre of mass is taken to be at that centre. The body then needs
+# no joint, and a small error in the pivot does not make it swing like a pendulum.
 _BALANCED = 0.03
-# A belt's hold on what lies on it, in m/s²: that of a coefficient of friction of 0.4.
-_GRIP = 4.0
+# The maximum acceleration that a belt gives to a body on it, in m/s². It corresponds to a friction coefficient of 0.4.
+_BELT_GRIP = 4.0
 
 
 class MassDistribution(NamedTuple):
-    """Material in the plane: its area, its centre, and its mean squared distance from that."""
+    """A uniform plate's area, its centroid, and its squared radius of gyration about that centroid."""
 
     area: float
     centre: complex
@@ -48,6 +51,7 @@ class MassDistribution(NamedTuple):
 
 
 def spread(leaf: Instance) -> MassDistribution:
+    """Returns a primitive's mass distribution, taking it as a uniform plate without its hollow."""
     if leaf.symmetry == 0:
         outer, inner = leaf.size / 2, max(leaf.size / 2 - leaf.stroke, 0) * (leaf.stroke > 0)
         return MassDistribution(math.pi * (outer**2 - inner**2), leaf.centre, (outer**2 + inner**2) / 2)
@@ -55,22 +59,25 @@ def spread(leaf: Instance) -> MassDistribution:
     for sign, corners in ((1, geometry.outline(leaf)), (-1, geometry.inner_outline(leaf))):
         if corners is not None:
             local = corners - leaf.centre
-            own = sign * polygons.area(local)
-            area, first = area + own, first + own * polygons.centroid(local)
+            loop_area = sign * polygons.area(local)
+            area, first = area + loop_area, first + loop_area * polygons.centroid(local)
             second += sign * polygons.polar_moment(local)
     return MassDistribution(area, leaf.centre + first / area, second / area - abs(first / area) ** 2)
 
 
 def kind_rows(model: PhysicsModel, leaves: Sequence[Instance]) -> Array:
-    """Each primitive's row of the model's traits, which is 0 where it is of no known kind."""
+    """Returns each primitive's row of the model's traits: that of the most similar kind, or 0 if none is similar."""
     if not (model.kinds and leaves):
         return np.zeros(len(leaves), int)
     apart = unlikeness(leaves, [kind.look for kind in model.kinds])
-    return np.where(apart.min(axis=1) < _RECOGNISED, 1 + apart.argmin(axis=1), 0)
+    return np.where(apart.min(axis=1) < _MAX_UNLIKENESS, 1 + apart.argmin(axis=1), 0)
 
 
 def learnt_masses(model: PhysicsModel, leaves: Sequence[Instance], rows: Array, areas: Array) -> tuple[Array, Array]:
-    """The primitives' masses on the default scale, and the logarithm of each one's area over that of its kind."""
+    """Returns the primitives' masses, and the logarithm of each primitive's area over that of its kind's look.
+
+    The masses are on the scale of `DENSITY`, before any stated mass is taken into account.
+    """
     typical = {row: spread(model.kinds[row - 1].look).area for row in set(rows.tolist()) - {0}}
     growth = np.log(areas / [typical.get(row, area) for row, area in zip(rows.tolist(), areas, strict=True)])
     density = model.numbers[model.trait_places()[rows, Trait.MASS]] + (model.numbers[MASS_GROWTH] - 1) * growth
@@ -78,54 +85,61 @@ def learnt_masses(model: PhysicsModel, leaves: Sequence[Instance], rows: Array, 
 
 
 def look_masses(model: PhysicsModel) -> Array:
-    """Those of the kinds' looks, on the default scale."""
+    """Returns the mass of each kind's look, on the scale of `DENSITY`."""
     areas = np.array([spread(kind.look).area for kind in model.kinds])
     return DENSITY[model.unit] * areas * np.exp(model.numbers[model.trait_places()[1:, Trait.MASS]])
 
 
 def stated_masses(model: PhysicsModel, pixel: float = 0.0) -> list[tuple[float, float]]:
-    """Each mass that the model has been told, and what it would otherwise take that body to weigh.
+    """Returns each mass in the model's statements, paired with the mass that the body would otherwise have.
 
-    A symbol's example is in pixels, each of which is so long in the model's unit.
+    A symbol's example is drawn in pixels, and `pixel` is the length of one pixel in the model's unit.
     """
     pairs = []
-    for said in (said for said in model.statements if "mass" in said.values):
-        looks = [kind.look for kind in model.kinds if said.kind == kind.id or said.symbol_id == kind.look.symbol_id]
-        for example in [said.example] if said.example else looks:
-            scaled = example.moved(0j, scale=(pixel or PIXEL[model.unit]) if said.example else 1.0)
+    for statement in (statement for statement in model.statements if "mass" in statement.values):
+        looks = [
+            kind.look for kind in model.kinds if statement.kind == kind.id or statement.symbol_id == kind.look.symbol_id
+        ]
+        for example in [statement.example] if statement.example else looks:
+            scaled = example.moved(0j, scale=(pixel or PIXEL[model.unit]) if statement.example else 1.0)
             leaves = unmarked(Observation((scaled,))).leaves()
             areas = np.array([spread(leaf).area for leaf in leaves])
-            pairs.append((said.values["mass"], learnt_masses(model, leaves, kind_rows(model, leaves), areas)[0].sum()))
+            pairs.append(
+                (statement.values["mass"], learnt_masses(model, leaves, kind_rows(model, leaves), areas)[0].sum())
+            )
     return pairs
 
 
 def mass_scale(pairs: Sequence[tuple[float, float]]) -> float:
-    """The factor by which masses that nobody stated follow those that somebody did."""
+    """Returns the factor that brings learnt masses to the scale of the stated ones, from (stated, learnt) pairs."""
     return sum(stated for stated, _ in pairs) / sum(learnt for _, learnt in pairs) if pairs else 1.0
 
 
 @dataclass(frozen=True)
 class Body:
-    """`members` are indices among the scene's primitives, and `shares` their parts of its mass."""
+    """A rigid body that consists of one or more of a scene's primitives."""
 
-    members: Array
-    shares: Array
-    centre: complex
+    members: Array  # Indices into the assembly's `leaves`.
+    shares: Array  # Each member's share of the mass.
+    centre: complex  # The centre of mass.
     hull: Hull
     traits: Array
-    learnt: Array  # Which traits follow the model's numbers, and are not stated.
+    learnt: Array  # A mask of the traits that follow the model's numbers, because they are not stated.
     stated: Mapping[str, float]
     moves: bool = True
     turns: bool = True
 
 
 def _belt(leaf: Instance, speed: float, unit: str) -> Belt:
-    grip = _GRIP * PIXEL[unit] / PIXEL[METRES]
+    grip = _BELT_GRIP * PIXEL[unit] / PIXEL[METRES]
     return Belt(leaf.centre, cmath.rect(1, leaf.angle), complex(leaf.width, leaf.height) / 2, speed, grip)
 
 
 def _without_marks(scene: Observation) -> tuple[Observation, dict[int, Instance]]:
-    """Also what carries each mark, by its `id`. One that lies on nothing gets a carrier that touches nothing."""
+    """Returns the scene without its marks, and the primitive that carries each mark, by the mark's `id()`.
+
+    A mark that lies on nothing gets a new carrier that is not solid.
+    """
     bare, carriers = unmarked(scene), {}
     leaves = bare.leaves()
     for mark in (leaf for leaf in scene.leaves() if leaf.is_mark):
@@ -137,29 +151,33 @@ def _without_marks(scene: Observation) -> tuple[Observation, dict[int, Instance]
 
 
 class Assembly:
-    """The bodies of one scene, and which of them are `driven`. The other arrays have an entry for each of `leaves`.
+    """The rigid bodies, joints, belts and gravity of one scene, according to a physics model.
 
-    Those are its primitives, less the marks, which go with what they are printed on.
+    `leaves` are the scene's primitives without the marks, which move with what they are printed on. `driven` has an
+    entry for each of the `bodies`, and the other arrays have one for each of the `leaves`. Among those, `rows` gives a
+    primitive's row of the model's traits, and `body_of` its body.
     """
 
     def __init__(self, scene: Observation, model: PhysicsModel) -> None:
         self.scene, self.model = scene, (model := model_for(scene, model))
-        self._bare, carriers = _without_marks(scene)
-        scene = self._bare
+        self._unmarked, carriers = _without_marks(scene)
+        scene = self._unmarked
         self.leaves = leaves = scene.leaves()
         self.rows = kind_rows(model, leaves)
         kinds = [model.kinds[row - 1] if row else None for row in self.rows.tolist()]
         kind_ids = [kind.id if kind else GROUND for kind in kinds]
-        said = list(statements.about(model, scene.objects, dict(zip(map(id, leaves), kind_ids, strict=True))))
+        stated_properties = list(
+            statements.about(model, scene.objects, dict(zip(map(id, leaves), kind_ids, strict=True)))
+        )
         centres, angles = (np.array([[getattr(leaf, name) for leaf in leaves]]) for name in ("centre", "angle"))
         self.sizes = np.array([leaf.size for leaf in leaves])
         self.gaps = proximity.gaps(leaves, centres, angles, float(self.sizes.max()) if model.joints else 0.0)[0]
         self._index = {id(leaf): index for index, leaf in enumerate(leaves)}
         self._index |= {mark: self._index[id(carrier)] for mark, carrier in carriers.items()}
         self._stated: list[dict[str, float]] = [{} for _ in leaves]
-        for word in said:
-            for leaf in self._under(word.item):
-                self._stated[leaf] |= word.values
+        for statement in stated_properties:
+            for leaf in self._leaf_indices(statement.item):
+                self._stated[leaf] |= statement.values
         self.solid, self.elastic = (
             np.array([stated.get(name, learnt(kind)) >= 0.5 for stated, kind in zip(self._stated, kinds, strict=True)])
             for name, learnt in (("solid", lambda k: not k or k.solid), ("elastic", lambda k: bool(k and k.stretch)))
@@ -171,9 +189,9 @@ class Assembly:
         )
         self.solid &= np.array([BELT_SPEED not in stated for stated in self._stated], bool)
         self.pull = np.array([stated.get("pull", 1.0) for stated in self._stated])
-        self._spreads = [spread(leaf) for leaf in leaves]
-        self._weigh(said)
-        found = mounts(model, scene, kind_ids, said, self.gaps)
+        self._distributions = [spread(leaf) for leaf in leaves]
+        self._assign_masses(stated_properties)
+        found = scene_joints(model, scene, kind_ids, stated_properties, self.gaps)
         self.bodies = [self._body(np.array(sorted(members))) for members in self._rigid_groups(found)]
         self.body_of = np.zeros(len(leaves), int)
         for index, body in enumerate(self.bodies):
@@ -182,60 +200,75 @@ class Assembly:
         for index, body in enumerate(self.bodies):
             if self.driven[index] or BELT_SPEED in body.stated:
                 self.hold_still(index)
-        self.joints = [mount for mount in found if self._still_needed(mount)]
+        self.joints = [joint for joint in found if self._fix_or_keep(joint)]
         stated = statements.of_world(model)
         self.gravity = complex(
             stated.get("gravity_x", model.numbers[GRAVITY_X]), stated.get("gravity_y", model.numbers[GRAVITY_Y])
         )
 
     def main_body(self, item: Instance) -> int:
-        """The heaviest body of one of the scene's instances, which that instance moves with."""
-        owners: list[int] = self.body_of[self._under(item)].tolist()
+        """Returns the index of an instance's heaviest body, which is the body that the instance moves with."""
+        owners: list[int] = self.body_of[self._leaf_indices(item)].tolist()
         return max(owners, key=lambda body: self._masses[self.bodies[body].members].sum())
 
     def body_under(self, leaf: Instance) -> int:
-        """The body that one of the scene's primitives belongs to, or is printed on."""
+        """Returns the index of the body that a primitive belongs to, or is printed on."""
         return int(self.body_of[self._index[id(leaf)]])
 
     def hold_still(self, body: int) -> None:
+        """Makes a body immobile, so that no force or impact moves or turns it."""
         self.bodies[body] = replace(self.bodies[body], moves=False, turns=False)
 
-    def _under(self, item: Instance) -> list[int]:
+    def _leaf_indices(self, item: Instance) -> list[int]:
         return [self._index[id(leaf)] for leaf in item.leaves()]
 
-    def _weigh(self, said: Sequence[statements.StatedProperties]) -> None:
-        areas = np.array([own.area for own in self._spreads])
+    def _assign_masses(self, stated_properties: Sequence[statements.StatedProperties]) -> None:
+        """Sets each primitive's mass. A stated mass is divided among its primitives as their learnt masses are."""
+        areas = np.array([distribution.area for distribution in self._distributions])
         learnt, self.growth = learnt_masses(self.model, self.leaves, self.rows, areas)
         stated = np.zeros(len(areas))
-        for word in (word for word in said if "mass" in word.values):
-            under = self._under(word.item)
-            stated[under] = word.values["mass"] * learnt[under] / learnt[under].sum()
+        for statement in (statement for statement in stated_properties if "mass" in statement.values):
+            under = self._leaf_indices(statement.item)
+            stated[under] = statement.values["mass"] * learnt[under] / learnt[under].sum()
         here = list(zip(stated[stated > 0].tolist(), learnt[stated > 0].tolist(), strict=True))
         self.mass_scale = mass_scale(stated_masses(self.model, self.scene.pixel) or here)
         self._masses = np.where(stated > 0, stated, learnt * self.mass_scale)
 
     def _rigid_groups(self, found: Sequence[SceneJoint]) -> list[set[int]]:
-        """A taught object is one body but for its joints, and so are primitives that hold each other fast."""
+        """Returns the sets of primitives that move as one body.
+
+        A composite is one body except for its jointed parts, and primitives that a static joint connects are one body
+        too.
+        """
         graph = nx.empty_graph(len(self.leaves))
-        welds = [(m.held[0], m.holder) for m in found if m.hold is JointType.STATIC and m.holder != NOBODY]
+        welds = [
+            (joint.held[0], joint.holder)
+            for joint in found
+            if joint.hold is JointType.STATIC and joint.holder != NOBODY
+        ]
         graph.add_edges_from(welds)
-        for root in (root for root in self._bare.objects if root.parts):
-            under = self._under(root)
+        for root in (root for root in self._unmarked.objects if root.parts):
+            under = self._leaf_indices(root)
             loose = [
-                m.held for m in found if m.hold is not JointType.STATIC and m.holder in under and m.held[0] in under
+                joint.held
+                for joint in found
+                if joint.hold is not JointType.STATIC and joint.holder in under and joint.held[0] in under
             ]
             for held in loose:
                 nx.add_path(graph, held)
-            # What is welded to a jointed part goes with that, and not with the rest of the whole.
+            # A primitive that is welded to a jointed part moves with that part, and not with the rest of the composite.
             gone = set().union(*(nx.node_connected_component(graph, held[0]) for held in loose))
             nx.add_path(graph, [leaf for leaf in under if leaf not in gone])
         return sorted(nx.connected_components(graph), key=min)
 
     def _body(self, members: Array) -> Body:
-        spreads, mass = [self._spreads[leaf] for leaf in members], self._masses[members].sum()
+        """Combines primitives into one body, whose traits are their mass-weighted mean unless they are stated."""
+        distributions, mass = [self._distributions[leaf] for leaf in members], self._masses[members].sum()
         shares = self._masses[members] / mass
-        centre = complex(shares @ [own.centre for own in spreads]) if len(members) > 1 else spreads[0].centre
-        gyration = shares @ [own.gyration + abs(own.centre - centre) ** 2 for own in spreads]
+        centre = (
+            complex(shares @ [part.centre for part in distributions]) if len(members) > 1 else distributions[0].centre
+        )
+        gyration = shares @ [part.gyration + abs(part.centre - centre) ** 2 for part in distributions]
         stated = {name: value for leaf in members for name, value in self._stated[leaf].items()}
         traits = shares @ self.model.numbers[self.model.trait_places()[self.rows[members]]]
         learnt = np.array([trait.name.lower() not in stated for trait in Trait])
@@ -246,17 +279,21 @@ class Assembly:
         hull = Hull.of([self.leaves[leaf] for leaf in members], centre)
         return Body(members, shares, centre, hull, traits, learnt, stated)
 
-    def _still_needed(self, mount: SceneJoint) -> bool:
-        """Fixes a body that the ground holds fast, or pins at its balance point. Other mounts become joints."""
-        index = int(self.body_of[mount.held[0]])
+    def _fix_or_keep(self, joint: SceneJoint) -> bool:
+        """Returns whether the simulator needs this joint, and restricts the body directly where that is enough.
+
+        A body that is static on the ground becomes immobile, and one that is pinned to it at its centre of mass can
+        only turn. A joint within one body is dropped.
+        """
+        index = int(self.body_of[joint.held[0]])
         body = self.bodies[index]
-        if mount.holder != NOBODY:
-            return bool(self.body_of[mount.holder] != index)
-        if mount.hold is JointType.STATIC:
+        if joint.holder != NOBODY:
+            return bool(self.body_of[joint.holder] != index)
+        if joint.hold is JointType.STATIC:
             self.hold_still(index)
         elif (
-            mount.hold is JointType.PINNED
-            and abs(mount.place - body.centre) < _BALANCED * self.sizes[body.members].max()
+            joint.hold is JointType.PINNED
+            and abs(joint.place - body.centre) < _BALANCED * self.sizes[body.members].max()
         ):
             self.bodies[index] = replace(body, moves=False)
         else:

@@ -1,4 +1,4 @@
-"""What is assumed of a table with cushions until it has been watched: values that are usual for pool."""
+"""Default physics for a table with cushions, used until something has been learnt: the usual values for pool."""
 
 from dataclasses import replace
 
@@ -7,8 +7,10 @@ from vividnet_ros.physics.planar.world import Trait
 from vividnet_ros.scene.fixtures import is_cushion
 from vividnet_ros.scene.model import METRES, Observation
 
-# Rolling resistance in m/s², the rebound and grip of a cushion, and how fast the cloth stops a spin in rad/s².
+# The usual values for a pool table: the rolling resistance in m/s², a cushion's restitution and friction, and the rate
+# at which the cloth stops a spin in rad/s². Without them, an unlearnt model would let balls roll for ever.
 USUAL = {Trait.TABLE_FRICTION: 0.1, Trait.RESTITUTION: 0.75, Trait.FRICTION: 0.1, Trait.SPIN_FRICTION: 10.0}
+# Tells the user which defaults apply when there was too little motion to learn from.
 ASSUMED = (
     f"Until there is more, predictions assume a usual table: a rolling resistance of {USUAL[Trait.TABLE_FRICTION]:g} "
     f"m/s², and cushions with a restitution of {USUAL[Trait.RESTITUTION]:g} and a friction of {USUAL[Trait.FRICTION]:g}"
@@ -16,11 +18,12 @@ ASSUMED = (
 
 
 def has_cushions(scene: Observation) -> bool:
+    """Returns whether the scene is in metres and contains a cushion."""
     return scene.unit == METRES and any(map(is_cushion, scene.objects))
 
 
 def model_for(scene: Observation, model: PhysicsModel) -> PhysicsModel:
-    """The model in the scene's unit. One that has learnt nothing gets the usual values where there are cushions."""
+    """Returns the model in the scene's unit, with pool's defaults if it has learnt nothing and there are cushions."""
     model = model.in_unit(scene.unit)
     if model.has_learnt or not has_cushions(scene):
         return model

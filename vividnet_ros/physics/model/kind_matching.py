@@ -1,4 +1,4 @@
-"""Which kind a primitive is of, judged by its look alone, so that naming it changes nothing."""
+"""Compares primitives with the kinds' looks. Only appearance counts, so teaching a name never changes a kind."""
 
 import math
 from collections.abc import Sequence
@@ -12,16 +12,36 @@ from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import HARMONICS, Array
 from vividnet_ros.scene.properties import PROPERTIES
 
-# Each of these differences alone makes another kind. Light varies across a table, and hue does not.
-_HUE, _BRIGHTNESS, _SIZE, _SLENDERNESS, _HOLLOWNESS = 0.09, math.log(1.5), math.log(1.7), math.log(1.6), 0.3
-# A camera's noise is a large share of a dark colour.
+# The distance between RGB colours, scaled to length 1, that separates two kinds. It is tight, since hue hardly varies
+# with the light.
+_HUE = 0.09
+# The logarithm of the ratio of brightness that separates two kinds. It is loose, since the light varies across a table.
+_BRIGHTNESS = math.log(1.5)
+# The logarithm of the ratio of sizes that separates two kinds. It is loose, since mass and pulls scale with area within
+# a kind.
+_SIZE = math.log(1.7)
+# The logarithm of the factor between aspect ratios that separates two kinds, such as a bar from a square. A tighter one
+# would split a kind whose outline is measured roughly.
+_SLENDERNESS = math.log(1.6)
+# Scales a hollow primitive's stroke, as a share of its size. At this value a hollow and a filled primitive are always
+# of different kinds, while the stroke's width matters little.
+_HOLLOWNESS = 0.3
+# Added to each colour channel, on a scale of 0 to 1. Otherwise the camera's noise would decide a dark colour's hue.
 _BLACK = 0.05
+# The column of `_features` that holds the brightness.
 _BRIGHTNESS_COLUMN = 3
+# The rotations, in radians, at which outlines are compared. One for each degree is close enough for a Newton step to
+# refine.
 _TURNS = np.linspace(-np.pi, np.pi, 360, endpoint=False)
-_SPINS = np.exp(1j * np.outer(_TURNS, HARMONICS))
+# The (turns, harmonics) factors by which each of those rotations multiplies an outline's angular harmonics.
+_PHASE_FACTORS = np.exp(1j * np.outer(_TURNS, HARMONICS))
 
 
 def _features(leaves: Sequence[Instance]) -> Array:
+    """Returns (leaves, 7) features of colour, brightness, size, aspect ratio and hollowness.
+
+    They are scaled so that a distance of 1 separates two kinds.
+    """
     colours = np.array([leaf.colour for leaf in leaves]).reshape(-1, 3) + _BLACK
     brightness = np.linalg.norm(colours, axis=1, keepdims=True)
     shapes = [
@@ -36,39 +56,45 @@ def _features(leaves: Sequence[Instance]) -> Array:
 
 
 def unlikeness(leaves: Sequence[Instance], looks: Sequence[Instance]) -> Array:
-    """(leaves, looks), under 1 for two of one kind."""
+    """Returns the (leaves, looks) distances in appearance, which are below 1 for two of the same kind.
+
+    A different primitive symbol, such as a square against a circle, adds 1.
+    """
     gaps = np.abs(differences := _features(leaves)[:, None] - _features(looks))
-    # A thing that has become brighter or darker together with the table is under another exposure.
+    # A change of brightness that the table shares comes from the camera's exposure, and is not counted.
     change = np.log(exposure_change(table_brightness(looks), table_brightness(leaves)[:, None])) / _BRIGHTNESS
     gaps[..., _BRIGHTNESS_COLUMN] = np.minimum(
         gaps[..., _BRIGHTNESS_COLUMN], np.abs(differences[..., _BRIGHTNESS_COLUMN] - change)
     )
     apart = np.linalg.norm(gaps, axis=2)
-    renamed = np.not_equal.outer([leaf.symbol_id for leaf in leaves], [look.symbol_id for look in looks])
-    return apart + renamed.reshape(apart.shape)
+    other_symbol = np.not_equal.outer([leaf.symbol_id for leaf in leaves], [look.symbol_id for look in looks])
+    return apart + other_symbol.reshape(apart.shape)
 
 
 def look_of(leaf: Instance) -> Instance:
-    """The primitive's shape and colour, and nothing else."""
+    """Returns the primitive's shape and colour, without its pose, track or physical properties."""
     kept = {name: getattr(leaf, name) for name in ("width", "height", "contour", "symmetry")}
     attributes = {name: value for name, value in leaf.attributes.items() if name not in (*PROPERTIES, NEAR_ARM)}
     return Instance(leaf.symbol, leaf.symbol_id, attributes=attributes, **kept)
 
 
 def placings(look: Instance, leaf: Instance) -> Array:
-    """The turns and scalings, as complex factors, that lay the look on the primitive. The best comes first.
+    """Returns the rotations and scalings, as complex factors, that align the look with the primitive, best first.
 
-    There are several for a symmetric outline. A disc has no heading, and gets its scaling alone.
+    A symmetric outline has several. A disc has no heading, and gets only its scaling.
     """
     scale = leaf.size / look.size
     if look.symmetry == 0:
         return np.array([scale + 0j])
-    own, wanted = (polygons.signature(geometry.outline(replace(item, x=0.0, y=0.0))) for item in (look, leaf))
-    terms = own * wanted.conj()
-    match = (_SPINS @ terms).real
+    look_signature, leaf_signature = (
+        polygons.signature(geometry.outline(replace(item, x=0.0, y=0.0))) for item in (look, leaf)
+    )
+    # Correlate the outlines' angular harmonics over all rotations, and keep the peaks that are nearly the highest.
+    terms = look_signature * leaf_signature.conj()
+    match = (_PHASE_FACTORS @ terms).real
     peaks = (match >= np.roll(match, 1)) & (match > np.roll(match, -1)) & (match >= match.max() - 0.05 * np.ptp(match))
     turns = _TURNS[peaks][np.argsort(-match[peaks])] if peaks.any() else np.array([leaf.angle])
     waves = np.exp(1j * np.outer(turns, HARMONICS)) * terms
-    # One Newton step takes each peak off the grid.
+    # One Newton step refines each peak between the sampled rotations.
     turns = turns - waves.imag @ HARMONICS / np.maximum(waves.real @ HARMONICS**2, 1e-9)
     return scale * np.exp(1j * turns)

@@ -1,4 +1,4 @@
-"""The physics model: all that has been learnt or stated of this world's laws."""
+"""The physics model: everything that has been learnt or stated about this world's laws."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,12 +11,16 @@ from vividnet_ros.scene.model import METRES, PIXELS, Instance
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.properties import MOUNTING
 
-# Mass for each square unit, where no mass is stated.
+# The mass per unit of area where no mass is stated. Watching shows only ratios of masses, so this just sets a
+# convenient scale: a mass of about 1 for a square of 32 pixels, and in metres the kilograms of a plate 1 cm thick and
+# as dense as water.
 DENSITY = {PIXELS: 1e-3, METRES: 10.0}
-# The holder of what is fixed to the table or the room.
+# The `holder` of a joint to the table or the room. No kind has this id.
 GROUND = 0
+# The number of error samples that a model keeps. Each costs two roll-outs in a prediction with uncertainty, and fewer
+# would make that uncertainty noisier. It is part of the stored format.
 DRAWS = 16
-# The slope network's arrays, by their names in torch. They are part of the stored format.
+# The shapes of the slope network's arrays, by their names in torch. They are part of the stored format.
 SLOPE_SHAPES = {
     "low": (2,), "high": (2,), "strength": (1,),
     "layers.0.weight": (16, 2), "layers.0.bias": (16,),
@@ -24,19 +28,21 @@ SLOPE_SHAPES = {
     "layers.4.weight": (2, 16), "layers.4.bias": (2,),
 }  # fmt: skip
 
-# The first places among the model's numbers. A mass, and a pull, grow with a body's area to the powers given.
+# The first indices into a model's `numbers`. The two growths are the powers of a body's area by which its mass and its
+# pulls grow within a kind.
 GRAVITY_X, GRAVITY_Y, MASS_GROWTH, PULL_GROWTH, _FIRST_TRAIT = range(5)
+# The `numbers` before any learning: no gravity or drag, mass in proportion to area, restitution 0.8 and friction 0.2.
 _UNLEARNT = np.zeros(_FIRST_TRAIT + len(Trait))
 _UNLEARNT[[MASS_GROWTH, _FIRST_TRAIT + Trait.RESTITUTION, _FIRST_TRAIT + Trait.FRICTION]] = 1, 0.8**0.5, 0.2**0.5
 
 
 def spreads(size: float) -> Array:
-    """How far the traits of a body of this size may lie from the usual ones, as standard deviations."""
+    """Returns the prior standard deviation of each `Trait` around its usual value, for a body of this size."""
     return np.array([1.0, 0.15, 0.12, 0.2, 0.01 * size, 0.4, 0.02 / size, size, 0.4, 1.0])
 
 
 class JointType(str, Enum):
-    """How a joint holds. Each leaves one degree of freedom, but for the first, which leaves none."""
+    """The type of a joint. `STATIC` leaves no degree of freedom, and the others leave one."""
 
     STATIC = "static"
     PINNED = "pinned"
@@ -45,11 +51,11 @@ class JointType(str, Enum):
 
 @dataclass(frozen=True)
 class BodyKind:
-    """Primitives that look alike. `look` is a typical one, at the origin and unturned.
+    """A group of primitives that look alike, and so share their physical properties.
 
-    `stretch` is the share by which an elastic one's size varies, and 0 for a rigid one. The counts
-    are the evidence: frames in which it was seen and in which it moved, impacts, and times that something
-    passed through it.
+    `look` is a typical member, at the origin and unturned. `stretch` is the share by which an elastic kind's size
+    varies, and 0 for a rigid kind. The counts are the evidence: the frames in which the kind was seen and in which it
+    was moving, its impacts, and the times that something passed through it.
     """
 
     id: int
@@ -64,11 +70,12 @@ class BodyKind:
 
 @dataclass(frozen=True)
 class Joint:
-    """Bodies of one kind are held by those of another, or by the ground.
+    """A learnt joint, by which bodies of one `kind` are held by bodies of the kind `holder`, or by the ground.
 
-    `arm` is the joint's place on the body, in the frame of its kind's look. `anchor` and a slider's
-    `axis` lie likewise on the holder, or in the picture. Unless it holds `everywhere`, it holds only
-    bodies that are at the anchor. `clips` and `impacts` are those through which it was seen to hold.
+    `arm` is the joint's position on the held body, in the frame of its kind's look. `anchor` and a slider's `axis` are
+    in the frame of the holder's look or, for the ground, of the episode's first picture. Unless `everywhere` is set,
+    the joint holds only bodies that are at the anchor. `clips` and `impacts` count those through which it was seen to
+    hold.
     """
 
     hold: JointType
@@ -84,7 +91,7 @@ class Joint:
 
 @dataclass(frozen=True)
 class Pull:
-    """Two kinds act on each other at a distance. `span` is the distance at which their looks touch."""
+    """A force at a distance between two kinds. `span` is the distance at which their looks touch."""
 
     kinds: tuple[int, int]
     span: float
@@ -93,9 +100,10 @@ class Pull:
 
 @dataclass(frozen=True)
 class Statement:
-    """Properties that the user gave to a kind, to a symbol, or with neither to the world and all in it.
+    """Properties that the user stated for a kind or a symbol or, if neither is set, for the world and all its bodies.
 
-    `example` is a taught symbol as it is drawn, by which its stated mass sets the scale of all others.
+    `example` is a drawing of a taught symbol. Comparing its stated mass with its default mass gives the scale of all
+    other masses.
     """
 
     values: Mapping[str, float]
@@ -106,12 +114,14 @@ class Statement:
 
 @dataclass(frozen=True, eq=False)
 class PhysicsModel:
-    """`numbers` are the world's own, then the traits of a body of no known kind, then those of each kind, and then
-    each pull's curve. `sigmas` are their standard deviations, and `draws` are (DRAWS, numbers) errors that they
-    might have together.
+    """The kinds of body, their joints and pulls, the fitted parameters, and the user's statements.
 
-    `slope` holds the weights of the network that gives the table's own acceleration at each place, if it has any.
-    `calibration` pairs seconds ahead with the factor by which real errors exceeded the drawn ones.
+    `numbers` is the vector of fitted parameters: the world's four, then the traits of a body of no known kind, then the
+    traits of each kind, and then each pull's curve. `sigmas` are their standard deviations, and `draws` are (DRAWS,
+    numbers) samples of their correlated errors.
+
+    `slope` holds the weights of the network for the table's acceleration at each position, or is empty. `calibration`
+    pairs a time ahead, in seconds, with the factor by which real prediction errors exceeded the sampled ones.
     """
 
     revision: int = 0
@@ -128,23 +138,26 @@ class PhysicsModel:
 
     @property
     def has_learnt(self) -> bool:
-        """Whether watching has given it any kind or any number."""
+        """Whether any kind or any number has been learnt from watching."""
         return bool(self.kinds or self.sigmas.any())
 
     def trait_places(self) -> Array:
-        """Where each trait lies among the numbers: (1 + kinds, Trait), with a body of no known kind first."""
+        """Returns the traits' (1 + kinds, Trait) indices into `numbers`. Row 0 is for a body of no known kind."""
         return _FIRST_TRAIT + np.arange((1 + len(self.kinds)) * len(Trait)).reshape(-1, len(Trait))
 
     def curve_places(self) -> Array:
-        """Likewise (pulls, KNOTS)."""
+        """Returns the (pulls, KNOTS) indices of the pulls' curves into `numbers`."""
         return self.trait_places().max() + 1 + np.arange(len(self.pulls) * len(KNOTS)).reshape(-1, len(KNOTS))
 
     def row(self, kind_id: int) -> int:
-        """A kind's row of `trait_places`, or 0 if there is no such kind."""
+        """Returns a kind's row of `trait_places`, or 0 if there is no such kind."""
         return next((row for row, kind in enumerate(self.kinds, 1) if kind.id == kind_id), 0)
 
     def rearranged(self, kinds: tuple[BodyKind, ...], pulls: tuple[Pull, ...]) -> "PhysicsModel":
-        """The model with these kinds and pulls. A new kind has the usual traits, and a new pull no strength."""
+        """Returns the model with these kinds and pulls, keeping the numbers of those that it already has.
+
+        A new kind gets the traits of a body of no known kind, and a new pull has no strength.
+        """
         curves = dict(zip((pull.kinds for pull in self.pulls), self.curve_places(), strict=True))
         places = np.concatenate(
             (
@@ -153,9 +166,9 @@ class PhysicsModel:
                 *(curves.get(pull.kinds, np.full(len(KNOTS), -1)) for pull in pulls),
             )
         )
-        # A place that was there before keeps its errors. One that is copied from the usual traits has none yet.
-        own = np.zeros(len(places), bool)
-        own[np.unique(places, return_index=True)[1]] = True
+        # A number that existed before keeps its errors. One that is copied from the default traits has none yet.
+        first_use = np.zeros(len(places), bool)
+        first_use[np.unique(places, return_index=True)[1]] = True
         known = places >= 0
         ids = {GROUND, *(kind.id for kind in kinds)}
         return replace(
@@ -164,19 +177,23 @@ class PhysicsModel:
             pulls=pulls,
             joints=tuple(joint for joint in self.joints if {joint.kind, joint.holder} <= ids),
             numbers=self.numbers[places] * known,
-            sigmas=self.sigmas[places] * (own & known),
-            draws=self.draws[:, places] * (own & known),
+            sigmas=self.sigmas[places] * (first_use & known),
+            draws=self.draws[:, places] * (first_use & known),
         )
 
     def in_unit(self, unit: str) -> "PhysicsModel":
-        """What holds for scenes in this unit. No kind that was learnt in another does, nor any joint to one."""
+        """Returns the model for scenes in `unit`.
+
+        If that is another unit, everything learnt is dropped, along with statements about kinds and stated joints to a
+        kind.
+        """
         if unit == self.unit:
             return self
         statements = tuple(
-            replace(said, values={name: own for name, own in said.values.items() if name not in MOUNTING})
-            if said.values.get("holder")
-            else said
-            for said in self.statements
-            if not said.kind
+            replace(statement, values={name: value for name, value in statement.values.items() if name not in MOUNTING})
+            if statement.values.get("holder")
+            else statement
+            for statement in self.statements
+            if not statement.kind
         )
         return PhysicsModel(self.revision, unit, statements=statements)

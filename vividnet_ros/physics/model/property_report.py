@@ -1,4 +1,4 @@
-"""What the model knows, property by property, with the evidence for each."""
+"""Lists the physics model's properties for the user, each with its value, its basis and the evidence for it."""
 
 import cmath
 import colorsys
@@ -24,16 +24,20 @@ from vividnet_ros.physics.planar.world import KNOTS, Trait
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.properties import PROPERTIES
 
+# The values of `Property.basis`.
 DEFAULT, LEARNT, STATED = "default", "learnt", "stated"
+# Colour names for hues in steps of 30 degrees, starting from red.
 _HUES = ("red", "orange", "yellow", "lime", "green", "green", "cyan", "blue", "blue", "violet", "magenta", "pink")
-_HOLDS = {JointType.STATIC: "stayed put", JointType.PINNED: "only turned", JointType.SLIDING: "only slid"}
+# What a body with each type of joint was seen to do.
+_JOINT_EVIDENCE = {JointType.STATIC: "stayed put", JointType.PINNED: "only turned", JointType.SLIDING: "only slid"}
 
 
 @dataclass(frozen=True)
 class Property:
-    """`subject` is `world`, a kind's number or a symbol, and `description` says what that is.
+    """One physical property of the world, a kind or a symbol, as it is listed for the user.
 
-    `basis` is `default`, `learnt` or `stated`. `sigma` is a learnt value's standard deviation, and else 0.
+    `subject` is `world`, a kind's number or a symbol, and `description` describes that subject. `basis` is `default`,
+    `learnt` or `stated`. `sigma` is a learnt value's standard deviation, and otherwise 0.
     """
 
     subject: str
@@ -46,51 +50,61 @@ class Property:
 
 
 def properties(model: PhysicsModel, symbols: Mapping[str, Instance]) -> list[Property]:
-    """The world's, then each kind's, then what is stated of symbols. `symbols` has a drawing of each."""
+    """Lists the world's properties, then each kind's, and then those stated for symbols.
+
+    `symbols` has a drawing of each known symbol.
+    """
     found = _overruled(list(_of_world(model)), of_world(model))
     scale, names = mass_scale(stated_masses(model)), {item.symbol_id: name for name, item in symbols.items()}
     for row, (kind, mass) in enumerate(zip(model.kinds, look_masses(model), strict=True), 1):
-        wholes = [name for name, item in symbols.items() if item.parts and row in kind_rows(model, item.leaves())]
+        composites = [name for name, item in symbols.items() if item.parts and row in kind_rows(model, item.leaves())]
         base = Property(
-            str(kind.id), _described(kind.look, model.unit) + "".join(f", in {name}" for name in wholes), "", 0
+            str(kind.id), _described(kind.look, model.unit) + "".join(f", in {name}" for name in composites), "", 0
         )
-        own = [
+        of_kind = [
             *_of_motion(model, kind, base),
             *_of_material(model, row, mass * scale, base),
             *_of_pulls(model, kind, scale, base),
         ]
         stated = {name: value for name, value in of_world(model).items() if name in PROPERTIES}
-        for said in sorted(model.statements, key=lambda said: said.kind):
-            stated |= said.values if said.kind == kind.id or said.symbol_id == kind.look.symbol_id else {}
-        found += _overruled(own, stated)
-    for said in (said for said in model.statements if said.symbol_id in names):
-        name = names[said.symbol_id]
-        found += [Property(name, f"every {name}", key, value, basis=STATED) for key, value in said.values.items()]
+        for statement in sorted(model.statements, key=lambda statement: statement.kind):
+            stated |= (
+                statement.values if statement.kind == kind.id or statement.symbol_id == kind.look.symbol_id else {}
+            )
+        found += _overruled(of_kind, stated)
+    for statement in (statement for statement in model.statements if statement.symbol_id in names):
+        name = names[statement.symbol_id]
+        found += [Property(name, f"every {name}", key, value, basis=STATED) for key, value in statement.values.items()]
     return found
 
 
 def concerning(item: Instance, found: list[Property], model: PhysicsModel) -> list[Property]:
-    """Those of the kinds that it is made of and of its symbols. A primitive of no known kind has the world's."""
+    """Selects from `found` the properties that apply to `item`: those of its primitives' kinds and of its symbols.
+
+    A primitive of no known kind gets the world's properties.
+    """
     subjects = {str(model.kinds[row - 1].id) if row else WORLD for row in kind_rows(model, item.leaves()).tolist()}
-    return [own for own in found if own.subject in subjects | {part.symbol for part in item.walk()}]
+    return [entry for entry in found if entry.subject in subjects | {part.symbol for part in item.walk()}]
 
 
 def _overruled(found: list[Property], stated: Mapping[str, float]) -> list[Property]:
-    values = {own.name: own.value for own in found if own.basis == LEARNT}
-    if any(stated.get(hold.value, 0) >= 0.5 for hold in JointType):
-        stated = {**{hold.value: 0.0 for hold in JointType if hold.value in values}, **stated}
-    kept = [own for own in found if own.name not in stated]
+    """Returns one subject's properties with the stated values in place of the others, and `freedom` to match."""
+    values = {entry.name: entry.value for entry in found if entry.basis == LEARNT}
+    if any(stated.get(joint_type.value, 0) >= 0.5 for joint_type in JointType):
+        stated = {**{joint_type.value: 0.0 for joint_type in JointType if joint_type.value in values}, **stated}
+    kept = [entry for entry in found if entry.name not in stated]
     for name, value in stated.items():
         learnt = f"watching gave {values[name]:.3g}" if name in values else ""
         kept.append(Property(found[0].subject, found[0].description, name, value, 0, STATED, learnt))
-    if held := [own.name for own in kept if own.name in tuple(JointType) and own.value >= 0.5]:
+    if held := [entry.name for entry in kept if entry.name in tuple(JointType) and entry.value >= 0.5]:
         freedom = 0 if JointType.STATIC in held else 1
     else:
         freedom = 3
-    return [replace(own, value=freedom) if own.name == "freedom" else own for own in kept]
+    return [replace(entry, value=freedom) if entry.name == "freedom" else entry for entry in kept]
 
 
 def _described(look: Instance, unit: str) -> str:
+    """Describes a look in words, such as "hollow red circle, 40 px"."""
     hue, saturation, value = colorsys.rgb_to_hsv(*look.colour)
     colour = _HUES[round(hue * len(_HUES)) % len(_HUES)] if saturation > 0.2 else "white" if value > 0.8 else "grey"
     colour = "brown" if colour == "orange" and value < 0.6 else colour
@@ -99,6 +113,7 @@ def _described(look: Instance, unit: str) -> str:
 
 
 def _of_world(model: PhysicsModel) -> Iterator[Property]:
+    """Yields gravity, mass growth, the table's slope, and the traits of a body of no known kind."""
     base, moving = (
         Property(WORLD, "the world, and any body of no known kind", "", 0),
         sum(k.moving for k in model.kinds),
@@ -116,7 +131,7 @@ def _of_world(model: PhysicsModel) -> Iterator[Property]:
 
 
 def _trait(model: PhysicsModel, row: int, trait: Trait, base: Property) -> Iterator[Property]:
-    """Nothing for a force that there is no sign of."""
+    """Yields one trait in the form in which users state it, or nothing for an optional trait whose value is 0."""
     value, sigma = (float(column[model.trait_places()[row, trait]]) for column in (model.numbers, model.sigmas))
     if value or trait <= Trait.FRICTION or trait is Trait.DRAG:
         stated = trait.stated(value)
@@ -124,6 +139,7 @@ def _trait(model: PhysicsModel, row: int, trait: Trait, base: Property) -> Itera
 
 
 def _of_motion(model: PhysicsModel, kind: BodyKind, base: Property) -> Iterator[Property]:
+    """Yields whether a kind is solid and elastic, its degrees of freedom, and its joints."""
     joints = [joint for joint in model.joints if joint.kind == kind.id]
     learnt, met = replace(base, basis=LEARNT), f"{kind.impacts} impacts, and {kind.passes} times passed through"
     yield replace(learnt if kind.impacts or kind.passes else base, name="solid", value=float(kind.solid), evidence=met)
@@ -131,12 +147,13 @@ def _of_motion(model: PhysicsModel, kind: BodyKind, base: Property) -> Iterator[
     yield replace(learnt, name="elastic", value=float(kind.stretch > 0), evidence=sizes)
     moved = f"moving in {kind.moving} of {kind.frames} sightings"
     yield replace(learnt if joints or kind.moving else base, name="freedom", value=3.0, evidence=moved)
-    for hold in JointType:
-        if own := [joint for joint in joints if joint.hold is hold]:
-            yield replace(learnt, name=hold.value, value=1.0, evidence="; ".join(map(_held, own)))
+    for joint_type in JointType:
+        if of_type := [joint for joint in joints if joint.hold is joint_type]:
+            yield replace(learnt, name=joint_type.value, value=1.0, evidence="; ".join(map(_joint_evidence, of_type)))
 
 
-def _held(joint: Joint) -> str:
+def _joint_evidence(joint: Joint) -> str:
+    """Describes where a joint was seen to hold, and through how many impacts and clips."""
     where = (
         f"on kind {joint.holder}"
         if joint.holder != GROUND
@@ -144,16 +161,18 @@ def _held(joint: Joint) -> str:
     )
     way = f", along {math.degrees(cmath.phase(joint.axis)):.0f} deg" if joint.axis and joint.holder == GROUND else ""
     only = ", and is held only there" if joint.holder == GROUND and not joint.everywhere else ""
-    return f"{_HOLDS[joint.hold]} {where}{way} through {joint.impacts} impacts in {joint.clips} clips{only}"
+    return f"{_JOINT_EVIDENCE[joint.hold]} {where}{way} through {joint.impacts} impacts in {joint.clips} clips{only}"
 
 
 def _of_material(model: PhysicsModel, row: int, mass: float, base: Property) -> Iterator[Property]:
+    """Yields a kind's mass and its other traits. `row` is the kind's row of `trait_places`."""
     kind = model.kinds[row - 1]
     struck = replace(base, basis=LEARNT, evidence=f"{kind.impacts} impacts") if kind.impacts else base
     watched = replace(base, basis=LEARNT, evidence=f"{kind.moving} sightings in motion")
     if kind.moving:
-        # Only ratios of masses can be seen, so a mass is as sure as its ratio to those of the other moving kinds.
-        others = [other for other, own in enumerate(model.kinds, 1) if own.moving and other != row]
+        # Only ratios of masses are observable, so a mass's uncertainty is that of its best known ratio to another
+        # moving kind.
+        others = [other for other, other_kind in enumerate(model.kinds, 1) if other_kind.moving and other != row]
         errors = model.draws[:, model.trait_places()[:, Trait.MASS]]
         sigma = mass * float(np.sqrt(((errors[:, others] - errors[:, [row]]) ** 2).mean(axis=0)).min()) if others else 0
         yield replace(struck, name="mass", value=float(mass), sigma=sigma)
@@ -167,11 +186,11 @@ def _of_material(model: PhysicsModel, row: int, mass: float, base: Property) -> 
 
 
 def _of_pulls(model: PhysicsModel, kind: BodyKind, scale: float, base: Property) -> Iterator[Property]:
-    """Each as its force at twice the distance at which the two touch."""
+    """Yields each of a kind's pulls, as its force at twice the distance at which the two bodies touch."""
     for pull, places in zip(model.pulls, model.curve_places(), strict=True):
         if kind.id in pull.kinds:
             force, sigma = (
-                scale / 2 * float(np.interp(0.5, KNOTS, own[places])) for own in (model.numbers, model.sigmas)
+                scale / 2 * float(np.interp(0.5, KNOTS, column[places])) for column in (model.numbers, model.sigmas)
             )
             other, way = sum(pull.kinds) - kind.id, "attracts" if force > 0 else "repels"
             evidence = f"{way} kind {other} so at {2 * pull.span:.3g} {model.unit}, from {pull.frames} sightings"

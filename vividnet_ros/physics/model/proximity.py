@@ -1,4 +1,4 @@
-"""Rough gaps between all the primitives of a scene, over many frames at once (6.7)."""
+"""Estimates the gaps between all the primitives of a scene, for many frames at once (6.7)."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,8 +10,10 @@ from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
 
-# Things that overlap by more than this share of the thinner one lie on each other, and do not collide.
+# Two primitives lie on each other, and do not collide, if they overlap by more than this share of the thinner one's
+# thickness or radius. A smaller share would mistake the measured overlap of touching bodies for stacking.
 _STACKED = 0.25
+# The number of points that are spaced along an outline to measure gaps from. More would be more precise, and slower.
 _RIM_POINTS = 24
 
 
@@ -21,8 +23,13 @@ def _at_origin(leaf: Instance) -> Instance:
 
 
 def gaps(leaves: Sequence[Instance], centres: Array, angles: Array, within: float) -> Array:
-    """(frames, leaves, leaves) for (frames, leaves) poses. One over `within`, or to what is absent, may be inf."""
+    """Returns the approximate (frames, leaves, leaves) gaps between primitives at these (frames, leaves) poses.
+
+    A gap is negative where two primitives overlap. It may be infinite if it is larger than `within`, or if a primitive
+    is absent from the frame.
+    """
     shapes, points, radii, reaches = [_at_origin(leaf) for leaf in leaves], [], [], []
+    # Each outline is sampled at some corners and evenly spaced points. A solid disc is just its centre and a radius.
     for shape in shapes:
         corners = geometry.outline(shape)
         rim = np.append(corners[:: -(-len(corners) // 8)], polygons.resample(corners, _RIM_POINTS))[: _RIM_POINTS + 3]
@@ -45,6 +52,6 @@ def gaps(leaves: Sequence[Instance], centres: Array, angles: Array, within: floa
 
 
 def stacking_depths(leaves: Sequence[Instance]) -> Array:
-    """(leaves, leaves) overlaps past which one lies on the other."""
+    """Returns the (leaves, leaves) depths of overlap beyond which one primitive is taken to lie on the other."""
     depth = _STACKED * np.array([min(leaf.size / 2, 2 * thickness(leaf)) for leaf in leaves])
     return np.minimum.outer(depth, depth)
