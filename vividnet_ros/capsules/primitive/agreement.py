@@ -1,43 +1,49 @@
-"""The primitives' agreement function (4.3.2): how far a drawn outline matches the one in the pixels."""
+"""The primitives' agreement function (4.3.2), which scores how well a fitted shape matches a measured outline."""
 
 import numpy as np
 
 from vividnet_ros.scene.planar.polygons import Array
 
-# A real object strays from an ideal outline by this share of its radius...
+# How far a real object may depart from its ideal shape, as a share of its radius. A larger value tolerates rounded
+# corners and dents, but lets a many-sided polygon pass for a circle.
 _IRREGULARITY = 0.025
-# ...and a measured edge strays from the real one by this many working pixels, or this many of the frame's.
-_WORKING_NOISE, _FRAME_NOISE = 0.3, 0.3
-_FAR_OFF = 2.5
+# The error of a measured edge point, in working pixels. It is below one because edges are located between pixels. Too
+# small a value turns noisy shapes into blobs, and too large a value makes all small shapes agree alike.
+_EDGE_NOISE_WORKING_PX = 0.3
+# The minimum of that error, in frame pixels. Enlarging a small frame does not make its edges more precise.
+_MIN_EDGE_NOISE_PX = 0.3
+# A point more than this many tolerances from the shape counts against it. By then `window` gives it almost no support.
+_PENALTY_START = 2.5
 
 
 def window(difference: Array) -> Array:
-    """1 for no difference, a half for a difference of 1, and flat on top so that noise costs nothing."""
+    """Returns a bell-shaped score of a difference: 1 at 0 and a half at 1, with a flat top so that noise is free."""
     return 1 / (1 + np.square(np.square(difference)))
 
 
 def edge_noise(pixel: float) -> float:
-    """How well an edge is measured, in the frame's pixels, where a working pixel is this large."""
-    return max(_WORKING_NOISE * pixel, _FRAME_NOISE)
+    """Returns the error of a measured edge, in frame pixels. `pixel` is a working pixel's size in frame pixels."""
+    return max(_EDGE_NOISE_WORKING_PX * pixel, _MIN_EDGE_NOISE_PX)
 
 
 def tolerance(radius: Array | float, pixel: float) -> Array:
+    """Returns the `allowance` for a shape of this radius, given a working pixel's size. All are in frame pixels."""
     return allowance(radius, edge_noise(pixel))
 
 
 def allowance(radius: Array | float, noise: Array | float) -> Array:
-    """How far an edge that is measured with this noise may lie from the drawn one."""
+    """Returns how far a measured edge may lie from a fitted shape, given the shape's radius and the edge's noise."""
     return np.asarray(np.hypot(_IRREGULARITY * radius, noise))
 
 
 def outline_agreement(distances: Array, free: Array, allowed: Array) -> Array:
-    """Agreement, 0 to 1, from the signed distances of measured points (last axis) to the drawn outline.
+    """Returns the agreement, 0 to 1, from the signed distances of measured points (last axis) to a fitted shape.
 
-    Where another object or the border meets the outline, the shape may go on beneath it, so such
-    a point is no evidence unless it lies on the drawn outline or outside it.
+    `allowed` is the tolerance, and `free` marks the points that are surely the object's own edge. At the other points
+    the shape may continue beneath another object or beyond the border, so they are ignored if they lie inside it.
     """
-    counts = free | (distances > -allowed)
+    counted = free | (distances > -allowed)
     misfit = np.abs(distances) / allowed
-    # A point a little off is no support, and one far off, as in a notch, speaks against the shape.
-    support = window(misfit / 1.5) - np.clip(misfit / _FAR_OFF - 1, 0, 1)
-    return np.asarray(np.maximum((support * counts).sum(axis=-1), 0) / np.maximum(counts.sum(axis=-1), 1))
+    # A point slightly off the shape gives no support. A point far off, as in a notch, counts against it.
+    support = window(misfit / 1.5) - np.clip(misfit / _PENALTY_START - 1, 0, 1)
+    return np.asarray(np.maximum((support * counted).sum(axis=-1), 0) / np.maximum(counted.sum(axis=-1), 1))

@@ -1,4 +1,4 @@
-"""The interface through which primitives are added (5.1): by training, or by another package's entry point."""
+"""The interface for added primitives (5.1), which are trained by the user or installed as another package's plug-in."""
 
 import zlib
 from collections.abc import Callable, Sequence
@@ -17,16 +17,18 @@ from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import BLOB, SHAPES
 
+# The entry point group in which other packages register their primitives.
 GROUP = "vividnet_ros.primitives"
 
 
 @dataclass(frozen=True)
 class Patch:
-    """An object that was found. Points are complex numbers, x + iy, in the pixels of the picture that is being read.
+    """A detected object, as it is given to an added primitive to read.
 
-    `instance` is how the built-in primitives read it. `edge` has 64 measured points of its outline, and `free` says
-    which are surely its own. Such a point is good to `noise` pixels. For a printed primitive they are instead points
-    of the outline as it is drawn. `sample` takes an array of points to their BGR colours, from 0 to 255.
+    Points are complex numbers, x + iy, in the pixels of the picture that is being read. `instance` is the built-in
+    primitives' reading of the object. `edge` has 64 measured points of its outline, and `free` marks those that are
+    surely its own edge, which are accurate to `noise` pixels. A printed primitive gets points of the fitted outline
+    instead. `sample` returns the BGR colours, from 0 to 255, at an array of points.
     """
 
     instance: Instance
@@ -38,10 +40,11 @@ class Patch:
 
 @dataclass(frozen=True)
 class Reading:
-    """A symbol, as its primitive draws it: an `outline` of complex corners, with its width axis at `angle`.
+    """An added primitive's result for one patch: a symbol, and its `outline` as complex corners.
 
-    `p` is how well that drawing agrees with the picture. `colour` is red, green and blue from 0 to 1, or None for
-    the object's own, and `value` is the number that the symbol stands for. The rest is as in `Instance`.
+    `angle` is the direction of its width axis, and `p` is how well the outline agrees with the picture. `colour` is
+    red, green and blue from 0 to 1, or None for the object's own colour. `value` is the number that the symbol stands
+    for. The other fields are as in `Instance`.
     """
 
     symbol: str
@@ -57,32 +60,40 @@ class Reading:
 
 @runtime_checkable
 class Primitive(Protocol):
-    """A `printed` one reads marks on objects. Any other competes with the built-in shapes for the object itself."""
+    """The interface that an added primitive implements.
+
+    If `printed` is true, it reads marks on objects. Otherwise it competes with the built-in shapes for the object.
+    """
 
     printed: bool
 
     def specimens(self) -> Sequence[Reading]:
-        """A typical drawing of each symbol that it reads, at any place and size, with y down."""
+        """Returns a typical drawing of each symbol that this primitive reads, at any place and size, with y down."""
 
     def read(self, patches: Sequence[Patch]) -> Sequence[Reading | None]:
-        """Its best reading of each patch, or None."""
+        """Returns the best reading of each patch, or None for a patch in which it recognises nothing."""
 
 
 def added_id(symbol: str, printed: bool) -> int:
-    """It follows from the name, so that robots agree on it whatever they have installed or trained."""
+    """Returns an added symbol's id. It is a hash of the name, so robots agree on it whatever else they have added."""
     return (FIRST_MARK_ID if printed else FIRST_ADDED_ID) + zlib.crc32(symbol.encode()) % FIRST_ADDED_ID
 
 
 def leaf_id(leaf: Instance) -> int:
+    """Returns the symbol id that a primitive instance should have, whether it is built in or added."""
     return SHAPES[leaf.symbol].symbol_id if leaf.symbol in SHAPES else added_id(leaf.symbol, leaf.is_mark)
 
 
 def instance_of(reading: Reading, printed: bool, colour: Sequence[float] = (0.5, 0.5, 0.5)) -> Instance:
+    """Converts a reading to an instance, and raises `VividNetError` if the reading is invalid.
+
+    `colour` is used if the reading has none.
+    """
     corners = np.asarray(reading.outline, complex)
     if corners.ndim != 1 or not 0 < abs(area := polygons.area(corners)) < np.inf:
         raise VividNetError(f"the outline of {reading.symbol!r} must be complex corners that go round an area")
-    own = map(float, colour if reading.colour is None else reading.colour)
-    attributes = dict(zip(COLOURS, own, strict=True), stroke=0.0)
+    channels = map(float, colour if reading.colour is None else reading.colour)
+    attributes = dict(zip(COLOURS, channels, strict=True), stroke=0.0)
     item = Instance(
         reading.symbol, added_id(reading.symbol, printed), p=float(reading.p), symmetry=int(reading.symmetry),
         attributes=attributes if reading.value is None else attributes | {"value": float(reading.value)},
@@ -96,15 +107,16 @@ def instance_of(reading: Reading, printed: bool, colour: Sequence[float] = (0.5,
 
 
 def specimens_of(primitive: Primitive) -> dict[str, Instance]:
-    """Upright at the origin."""
+    """Returns the primitive's typical instance of each symbol, by name, upright at the origin."""
     items = (instance_of(reading, primitive.printed) for reading in primitive.specimens())
     return {item.symbol: replace(item, x=0.0, y=0.0, angle=0.0) for item in items}
 
 
 @cache
 def installed() -> tuple[Primitive, ...]:
+    """Loads and checks the installed plug-ins, once. Raises `VividNetError`, naming any that cannot be used."""
     found, taken = [], {*RESERVED}
-    for point in sorted(entry_points(group=GROUP), key=lambda own: own.name):
+    for point in sorted(entry_points(group=GROUP), key=lambda entry: entry.name):
         try:
             if not isinstance(primitive := point.load(), Primitive) or isinstance(primitive, type):
                 raise TypeError("it must be an object with `printed`, `specimens` and `read`")

@@ -1,4 +1,4 @@
-"""The primitives' rival readings of each outline, and the choice between them."""
+"""Fits every built-in shape to each outline, and chooses one by its agreement and the network's vote."""
 
 import cmath
 from dataclasses import replace
@@ -14,37 +14,54 @@ from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import BLOB, CIRCLE, SQUARE, TRIANGLE
 
+# The competing shapes, in the order of the network's vote channels.
 RIVALS = (CIRCLE, SQUARE, TRIANGLE, BLOB)
-# A blob draws any outline, so it competes with this fixed agreement.
+# A blob matches any outline exactly, so it competes with this fixed agreement. A higher value turns imperfect circles
+# and squares into blobs, and a lower one forces those shapes on irregular objects.
 _BLOB_AGREEMENT = 0.6
-# What a factor of e in the network's vote is worth in agreement, by radius in working pixels.
-# A small outline has too few pixels to fit well, and a large one is more than the network can see.
-_VOTE_WORTH = ((6, 12, 40), (0.22, 0.13, 0.05))
-# The network is sometimes sure and wrong, so no vote counts as less than this.
+# The weight of the logarithm of the network's vote against agreement: (radii in working pixels, weights). A small
+# outline has too few pixels to fit well, and a large one is more than the network can see at once.
+_VOTE_WEIGHT_BY_RADIUS = ((6, 12, 40), (0.22, 0.13, 0.05))
+# Added to every vote before its logarithm is taken. The network is sometimes sure and wrong, and this limits its say to
+# about three times the weight above.
 _VOTE_FLOOR = 0.05
-# An outline partly hidden is taken for a circle unless an ellipse agrees this much better.
+# A partly hidden outline is a circle unless an ellipse's agreement is higher by this much. An ellipse has two more
+# parameters, so it always fits an arc slightly better.
 _ELLIPSE_MARGIN = 0.04
-# A fit that has less than this share in sight is a guess, not a measurement.
-_LEAST_VISIBLE = 0.35
+# A fit with less than this share of its area visible is mostly a guess. Its score falls to 0 at half this share. A
+# higher value refuses shapes that really are mostly hidden.
+_MIN_VISIBLE = 0.35
+# The weight in a fit of a point that may be another object's edge, where a clear free point has 1. It is too small to
+# bend the fit, yet keeps the fit defined for an outline with no free points.
 _HIDDEN_EDGE_WEIGHT = 0.03
-# A reading that explains an edge is better than one that must take it for something lying on top.
-_HIDING_COST = 0.35
+# The merit that a shape loses, times the share of the outline that it must put down to something lying on top. This
+# favours a shape that explains the whole edge. A higher value turns partly hidden shapes into blobs.
+_OCCLUSION_COST = 0.35
+# The share of its score that a fit loses for each share of its outline over bare table. With half there, none is left.
 _BARE_PENALTY = 2.0
-# The network rounds corners off, so a drawing may pass this far beyond a region.
-_MARGIN = np.ones((7, 7), np.uint8)
-# A disc on top has this share of its outline against other things, and this share of it on one circle. Under this
-# radius in working pixels, anything looks round.
-_MUCH_SHARED, _ON_CIRCLE, _LEAST_DISC = 0.25, 0.75, 5.0
+# Regions are dilated by this, 3 working pixels each way, before that test, since the network rounds corners off.
+_CORNER_MARGIN = np.ones((7, 7), np.uint8)
+# An outline is tested for being a disc on top if more than this share of it touches other regions. With less, its free
+# points are enough to fit it correctly anyway.
+_MIN_TOUCHING_SHARE = 0.25
+# The share of all its points, and of the touching ones, that must lie on one circle. It allows for some badly snapped
+# points. A lower value would let a partly hidden disc pass.
+_MIN_ON_CIRCLE = 0.75
+# The minimum radius of such a disc, in working pixels. Anything smaller looks round.
+_MIN_DISC_RADIUS = 5.0
 
 
 def with_discs_on_top(outlines: Outlines) -> Outlines:
-    """An outline that runs on round one circle where it meets other things lies over them, so all its edge is its own.
+    """Returns the outlines, with the whole edge marked as free for each disc that lies on top of its neighbours.
 
-    Otherwise its few free points would be completed to some larger shape beneath them.
+    Such a disc's outline stays on one circle even where it meets other regions. Without this step, its few free points
+    would be completed to some larger shape beneath the neighbours.
     """
     shared = outlines.beyond > 0
     radii = np.sqrt(outlines.area / np.pi)[:, None]
-    rows = np.flatnonzero((shared.mean(axis=1) > _MUCH_SHARED) & (radii[:, 0] > _LEAST_DISC * outlines.pixel))
+    rows = np.flatnonzero(
+        (shared.mean(axis=1) > _MIN_TOUCHING_SHARE) & (radii[:, 0] > _MIN_DISC_RADIUS * outlines.pixel)
+    )
     if not len(rows):
         return outlines
     points, radii, shared = outlines.points[rows], radii[rows], shared[rows]
@@ -52,15 +69,19 @@ def with_discs_on_top(outlines: Outlines) -> Outlines:
     _, circles = shape_fitting.ellipses(
         (points - points.mean(axis=1, keepdims=True)) / radii, np.ones(points.shape), allowed
     )
-    on = np.abs(circles.residuals) < 1.5 * allowed
-    round_ = np.minimum(on.mean(axis=1), (on & shared).sum(axis=1) / shared.sum(axis=1)) > _ON_CIRCLE
+    on_circle = np.abs(circles.residuals) < 1.5 * allowed
+    is_disc = np.minimum(on_circle.mean(axis=1), (on_circle & shared).sum(axis=1) / shared.sum(axis=1)) > _MIN_ON_CIRCLE
     beyond = outlines.beyond.copy()
-    beyond[rows[round_]] = np.minimum(beyond[rows[round_]], 0)
+    beyond[rows[is_disc]] = np.minimum(beyond[rows[is_disc]], 0)
     return replace(outlines, beyond=beyond)
 
 
 class PrimitiveSelection:
-    """Every primitive's reading of every outline. Rows are the first three rivals, and columns are regions."""
+    """The fit of every built-in shape to each of R outlines, and the shapes' ranking for each outline.
+
+    `agreement` is (4, R), with rows in the order of `RIVALS`. `ranking` is (4, R) indices into `RIVALS`, best first.
+    `overlaid`, `roughness` and `visible` describe each outline's winning shape.
+    """
 
     def __init__(self, regions: Regions, outlines: Outlines) -> None:
         free = outlines.free
@@ -80,9 +101,9 @@ class PrimitiveSelection:
         residuals, rims, areas = (
             np.stack([getattr(fit, name) for fit in candidates]) for name in ("residuals", "rim", "area")
         )
-        covered = cv2.dilate(regions.labels, _MARGIN)
+        covered = cv2.dilate(regions.labels, _CORNER_MARGIN)
         under = regions.label_at(self.origin + self.scale * rims, covered)
-        # A drawing may not run over bare table, nor leave the frame unless the region does.
+        # A fitted shape is penalised for running over bare table, or for leaving the frame when the region does not.
         bare = ((under == 0) | ((under < 0) & (outlines.beyond >= 0).all(axis=1, keepdims=True))).mean(axis=-1)
         visible = np.pi / np.maximum(areas, 1e-9)
         scores = (
@@ -90,29 +111,33 @@ class PrimitiveSelection:
             * np.maximum(1 - _BARE_PENALTY * bare, 0)
             * (areas > 0)
         )
-        scores *= np.clip(2 * visible / _LEAST_VISIBLE - 1, 0, 1)
+        scores *= np.clip(2 * visible / _MIN_VISIBLE - 1, 0, 1)
 
-        rounded = ~free.all(axis=1) & (scores[3] > scores[0] - _ELLIPSE_MARGIN * (free.mean(axis=1) < 0.9))
+        # For a partly hidden outline, the circle (row 3) replaces the ellipse (row 0) if it fits about as well.
+        use_circle = ~free.all(axis=1) & (scores[3] > scores[0] - _ELLIPSE_MARGIN * (free.mean(axis=1) < 0.9))
         for column in (scores, residuals, visible):
-            column[0, rounded] = column[3, rounded]
-        ovals = np.where(rounded[:, None], circles.handles, ellipses.handles)
+            column[0, use_circle] = column[3, use_circle]
+        ovals = np.where(use_circle[:, None], circles.handles, ellipses.handles)
         self.handles = (ovals, candidates[1].handles, candidates[2].handles)
         self.agreement = np.vstack((scores[:3], np.full(len(points), _BLOB_AGREEMENT)))
-        worth = np.interp(self.scale[:, 0] / outlines.pixel, *_VOTE_WORTH)
-        merit = self.agreement + worth * np.log(regions.votes.T + _VOTE_FLOOR)
-        merit[:3] -= _HIDING_COST * (~free & (residuals[:3] < -allowed)).mean(axis=-1)
+        vote_weight = np.interp(self.scale[:, 0] / outlines.pixel, *_VOTE_WEIGHT_BY_RADIUS)
+        merit = self.agreement + vote_weight * np.log(regions.votes.T + _VOTE_FLOOR)
+        merit[:3] -= _OCCLUSION_COST * (~free & (residuals[:3] < -allowed)).mean(axis=-1)
         self.ranking = np.argsort(-np.where(self.agreement > 0, merit, -np.inf), axis=0)
         winners = (np.minimum(self.ranking[0], 2), np.arange(len(points)))
         # Points inside the winner's outline are the edge of something that lies over it.
         self.overlaid = ~free & (residuals[winners] < -2 * allowed) & (self.ranking[0] < 3)[:, None]
-        # How far the measured edge strays from the winner's, in the frame's pixels. A blob follows it exactly.
-        strays = np.minimum(np.abs(residuals[winners]), 3 * allowed) ** 2 * free
+        # Roughness is the RMS distance of the free points from the winner, in frame pixels. It is 0 for a blob.
+        squared_errors = np.minimum(np.abs(residuals[winners]), 3 * allowed) ** 2 * free
         self.roughness = (
-            self.scale[:, 0] * np.sqrt(strays.sum(axis=1) / np.maximum(free.sum(axis=1), 1)) * (self.ranking[0] < 3)
+            self.scale[:, 0]
+            * np.sqrt(squared_errors.sum(axis=1) / np.maximum(free.sum(axis=1), 1))
+            * (self.ranking[0] < 3)
         )
         self.visible = np.where(self.overlaid.any(axis=1), np.minimum(visible[winners], 1), 1)
 
     def winner(self, index: int, outline: Array, pixel: float) -> Instance:
+        """Returns the winning shape of region `index` as an instance in frame pixels, with only its geometry set."""
         best = int(self.ranking[0, index])
         shape = RIVALS[best]
         item = Instance(shape.symbol, shape.symbol_id)

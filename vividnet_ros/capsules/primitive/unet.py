@@ -1,4 +1,7 @@
-"""The encoder's network: the thesis's sliding filter, run once over the whole frame."""
+"""The U-Net that is the primitive capsules' shared encoder, and the preparation of its input.
+
+One fully convolutional pass over the frame takes the place of the thesis's sliding filter.
+"""
 
 from typing import Any, cast
 
@@ -11,18 +14,22 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from vividnet_ros.scene.planar.polygons import Array
 
-# Each side of the input must be a multiple of this.
+# Each side of the input must be a multiple of this many pixels, so that the first four halvings are exact.
 STRIDE = 16
-# The side of a window in which one small thing is read again, in the network's pixels.
+# The side of a zoom window, in the network's pixels. It is a multiple of `STRIDE` that holds an object 16 pixels thick
+# with as much again on either side.
 WINDOW = 48
-# The channels of the votes, after those on the four symbols.
+# The vote channels after the four shapes': hollow, part of an arm that reaches in, and beyond the table.
 HOLLOW, REACHING, BEYOND = 4, 5, 6
+# The channels at each level, from fine to coarse. The fine levels have most pixels, so they are kept narrow for speed
+# on a CPU. The shipped weights have these sizes.
 _WIDTHS = (16, 24, 48, 64, 64)
+# Every value of a byte, for building look-up tables.
 _LEVELS = np.arange(256, dtype=np.float32)
 
 
 def table_colour(picture: Array, where: Array | None = None) -> Array:
-    """The median colour of these pixels, or of all where there are none."""
+    """Estimates the table's colour as the median of every eighth pixel within `where`, or of all if that is empty."""
     colours = picture[::8, ::8]
     chosen = colours[where[::8, ::8]] if where is not None and where[::8, ::8].any() else colours.reshape(-1, 3)
     # Sorting bytes is several times quicker than NumPy's median.
@@ -31,14 +38,15 @@ def table_colour(picture: Array, where: Array | None = None) -> Array:
 
 
 def edge_feature(levels: Array) -> Array:
+    """Returns the network's input value for an edge of this many grey levels."""
     return np.arcsinh(levels / 12) * 0.6
 
 
 def features(picture: Array, table: Array | None = None) -> Array:
-    """The network's input, (H, W, 4), from a BGR picture.
+    """Returns the network's (H, W, 4) input for a BGR picture.
 
-    Colours are taken relative to the table's, and compressed so that faint contrast still counts.
-    The fourth channel is the strength of the local edge.
+    Three channels are the colour relative to the table's, compressed so that faint contrast still counts. The fourth is
+    the strength of the local edge.
     """
     curves = np.empty((256, 1, 4), np.float32)
     curves[:, 0, :3] = np.arcsinh((_LEVELS[:, None] - (table_colour(picture) if table is None else table)) / 24) * 0.6
@@ -49,6 +57,8 @@ def features(picture: Array, table: Array | None = None) -> Array:
 
 
 class _Layer(nn.Module):
+    """A convolution, a batch norm and a ReLU."""
+
     def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> None:
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
@@ -59,9 +69,9 @@ class _Layer(nn.Module):
 
 
 class UNet(nn.Module):
-    """Marks silhouettes and the seams where two objects meet, and votes on primitives and on hollowness.
+    """Segments objects' silhouettes and the seams where two objects meet, and votes on what lies at each place.
 
-    In training it also marks every outline. Seams are rare, and that teaches it what one looks like.
+    In training it also predicts every outline. Seams are rare, and outlines teach it what a seam looks like.
     """
 
     def __init__(self) -> None:
@@ -85,15 +95,17 @@ class UNet(nn.Module):
         self.setting = nn.Conv2d(b, 2, 1)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits. Masks are silhouette and seam, packed as for `pixel_shuffle`: (B, 2 × 4, H/2, W/2).
+        """Returns the logits of the masks and of the votes.
 
-        Votes are (B, 7, H/4, W/4): on four symbols, on hollowness, on reaching in, and on lying beyond the table.
+        Masks are silhouette and seam, packed as for `pixel_shuffle`: (B, 2 × 4, H/2, W/2). Training appends outlines.
+
+        Votes are (B, 7, H/4, W/4): the four shapes, then `HOLLOW`, `REACHING` and `BEYOND`.
         """
         skips = []
         for stage in self.down:
             x = stage(x)
             skips.append(x)
-        # What the whole frame looks like tells a chequered table from a row of squares.
+        # Global context, pooled over the whole frame, tells a chequered table from a row of squares.
         x = x + self.context(x.mean((2, 3), keepdim=True))
         for level in (3, 2, 1, 0):
             if level == 0:
@@ -103,14 +115,14 @@ class UNet(nn.Module):
         return masks, votes
 
     def _pointwise(self, x: Tensor, *layers: Any) -> Tensor:
-        """The outputs of these 1x1 convolutions, one after the other. One matrix product is quicker for inference."""
+        """Applies the 1x1 convolutions and concatenates their outputs. Inference uses one quicker matrix product."""
         if self.training:
             return torch.cat([layer(x) for layer in layers], dim=1) if len(layers) > 1 else cast(Tensor, layers[0](x))
         weight, bias = torch.cat([layer.weight for layer in layers]), torch.cat([layer.bias for layer in layers])
         return functional.linear(x.permute(0, 2, 3, 1), weight.flatten(1), bias).permute(0, 3, 1, 2)
 
     def _merged(self, coarse: Tensor, fine: Tensor) -> Tensor:
-        """The sum of two maps, at the finer one's size."""
+        """Returns the sum of the upsampled coarse map and the fine map. Inference may overwrite `fine`."""
         height, width = coarse.shape[2:]
         if self.training or fine.shape[2:] != (2 * height, 2 * width):
             return functional.interpolate(coarse, size=fine.shape[2:]).add_(fine)
