@@ -7,23 +7,26 @@ from torch import Tensor, nn
 
 from vividnet_ros.capsules.marks.ink import SIDE
 
+# The dimensions of a primary capsule and of a class's capsule, as in the paper.
 PRIMARY_DIMENSIONS, DIMENSIONS = 8, 16
-# A class's capsule should be longer than the first of these where it is present, and shorter than the second where not.
-_PRESENT, _ABSENT, _ABSENT_WEIGHT = 0.9, 0.1, 0.5
+# The paper's margins: a capsule should be longer than the first if its class is present, and else under the second.
+_PRESENT, _ABSENT = 0.9, 0.1
+# The paper's weight on the loss of absent classes. They are the majority, and would otherwise shrink every capsule.
+_ABSENT_WEIGHT = 0.5
 
 
 def squash(vectors: Tensor) -> Tensor:
-    """Keeps each direction along the last axis, and takes a length n to n² / (1 + n²)."""
+    """Scales each vector along the last axis from length n to n² / (1 + n²), keeping its direction."""
     squared = vectors.square().sum(-1, keepdim=True)
     return vectors * (squared + 1e-12).sqrt() / (1 + squared)
 
 
 def route(predictions: Tensor, rounds: int) -> tuple[Tensor, Tensor]:
-    """Routing by agreement, of (parts, batch, classes, dimensions) predictions.
+    """Runs routing-by-agreement on (parts, batch, classes, dimensions) predictions.
 
-    Returns the (batch, classes, dimensions) capsules, and the (parts, batch, classes) coupling that made them.
+    Returns the (batch, classes, dimensions) capsules, and the (parts, batch, classes) coupling coefficients.
     """
-    # Only the last round is learnt through, which halves a step's cost.
+    # The gradient flows through the last round only, which halves the cost of a training step.
     fixed, logits = predictions.detach(), predictions.new_zeros(predictions.shape[:3])
     for _ in range(rounds - 1):
         capsules = squash((logits.softmax(-1)[..., None] * fixed).sum(0))
@@ -33,13 +36,13 @@ def route(predictions: Tensor, rounds: int) -> tuple[Tensor, Tensor]:
 
 
 def margin_loss(lengths: Tensor, present: Tensor) -> Tensor:
-    """Of (batch, classes) lengths, where `present` is 1 or 0."""
+    """Returns the paper's margin loss for (batch, classes) capsule lengths. `present` is 1 or 0 for each."""
     short, long = (_PRESENT - lengths).relu().square(), (lengths - _ABSENT).relu().square()
     return (present * short + _ABSENT_WEIGHT * (1 - present) * long).sum(1).mean()
 
 
 def convolutions(size: str) -> nn.Sequential:
-    """The layers up to the primary capsules, each of which is eight of the last one's channels at one place."""
+    """Builds the convolutional layers. Each primary capsule is eight of their output channels at one place."""
     if size == "published":
         return nn.Sequential(nn.Conv2d(1, 256, 9), nn.ReLU(), nn.Conv2d(256, 256, 9, 2))
     layers: list[nn.Module] = []
@@ -49,7 +52,10 @@ def convolutions(size: str) -> nn.Sequential:
 
 
 class CapsNet(nn.Module):
-    """Pictures are (batch, 1, side, side), with ink 1 and the ground 0."""
+    """A capsule network with one output capsule for each class, and a decoder that draws a capsule's picture.
+
+    Pictures are (batch, 1, side, side), with ink 1 and background 0. `rounds` is the number of routing iterations.
+    """
 
     dimensions = DIMENSIONS
 
@@ -59,7 +65,7 @@ class CapsNet(nn.Module):
         self.convolutions = convolutions(size).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         with torch.no_grad():
             parts = self.convolutions.eval()(torch.zeros(1, 1, side, side)).numel() // PRIMARY_DIMENSIONS
-        # So scaled, an evenly coupled capsule starts with a length that neither vanishes nor saturates.
+        # At this scale, an evenly coupled capsule starts with a length that neither vanishes nor saturates.
         spread = 0.15 * classes / parts**0.5
         self.matrices = nn.Parameter(spread * torch.randn(parts, PRIMARY_DIMENSIONS, classes * DIMENSIONS))
         widths = (classes * DIMENSIONS, *((512, 1024) if size == "published" else (128, 256)))
@@ -68,13 +74,13 @@ class CapsNet(nn.Module):
         self.train()
 
     def forward(self, pictures: Tensor) -> Tensor:
-        """The encoder γ: a (batch, classes, dimensions) capsule for each class."""
+        """Returns the (batch, classes, dimensions) capsules of the pictures. This is the thesis's encoder γ."""
         features = self.convolutions(pictures.contiguous(memory_format=torch.channels_last))
         primary = squash(features.permute(0, 2, 3, 1).reshape(len(pictures), -1, PRIMARY_DIMENSIONS))
         predictions = torch.bmm(primary.transpose(0, 1), self.matrices).unflatten(-1, (self.classes, DIMENSIONS))
         return route(predictions, self.rounds)[0]
 
     def decode(self, capsules: Tensor, classes: Tensor) -> Tensor:
-        """The decoder g: the picture of each of (batch, dimensions) capsules, which are of these classes."""
+        """Draws a picture from each of (batch, dimensions) capsules of these classes. This is the decoder g."""
         masked = nn.functional.one_hot(classes, self.classes)[..., None] * capsules[:, None]
         return self.decoder(masked.flatten(1)).reshape(-1, 1, self.side, self.side)

@@ -1,4 +1,4 @@
-"""The pictures that a primitive is trained on, framed as its network takes them."""
+"""The labelled pictures that a primitive is trained on, and their split into training and held-out sets."""
 
 from dataclasses import dataclass
 
@@ -6,15 +6,17 @@ import numpy as np
 
 from vividnet_ros.scene.planar.polygons import Array
 
-# One picture in so many of each class is held out, and one from this many on.
-_HELD_OUT, FEWEST_TO_SPARE = 10, 5
+# One in this many pictures of each class is held out. More would measure accuracy better, but leave less to train on.
+_HOLD_OUT_ONE_IN = 10
+# A class with at least this many pictures has at least one held out. A smaller class needs them all for training.
+FEWEST_TO_SPARE = 5
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Upright (N, SIDE, SIDE) `pictures` of ink from 0 to 255. `classes` are places among the `names`.
+    """A labelled set of upright (N, SIDE, SIDE) `pictures` of ink, from 0 to 255.
 
-    `held_out` marks those that measure the accuracy, and are not trained on.
+    `classes` are indices into `names`. `held_out` marks the pictures that measure accuracy and are not trained on.
     """
 
     names: tuple[str, ...]
@@ -24,9 +26,9 @@ class Examples:
 
 
 def spared(classes: Array, seed: int) -> Array:
-    """Which to hold out."""
+    """Returns a mask of the examples to hold out, chosen at random within each class."""
     rng, held_out = np.random.default_rng(seed), np.zeros(len(classes), bool)
     for kind in np.unique(classes):
-        own = rng.permutation(np.flatnonzero(classes == kind))
-        held_out[own[: max(len(own) // _HELD_OUT, len(own) >= FEWEST_TO_SPARE)]] = True
+        members = rng.permutation(np.flatnonzero(classes == kind))
+        held_out[members[: max(len(members) // _HOLD_OUT_ONE_IN, len(members) >= FEWEST_TO_SPARE)]] = True
     return held_out

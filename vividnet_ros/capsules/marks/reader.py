@@ -1,4 +1,4 @@
-"""A trained primitive, behind the same interface as any other that is added."""
+"""Presents a trained mark classifier through the `Primitive` interface that plug-ins use."""
 
 import cmath
 from collections.abc import Sequence
@@ -12,47 +12,53 @@ from vividnet_ros.capsules.marks.weights import unpacked
 from vividnet_ros.capsules.primitive.plugins import Patch, Reading
 from vividnet_ros.scene.planar import geometry
 
-# It imports torch, which only perception needs.
+# The classifier imports torch, which only perception needs, so it is imported on first use.
 if TYPE_CHECKING:
     from vividnet_ros.capsules.marks.classifier import MarkClassifier
 
 
 class MarkReader:
+    """A trained primitive, which reads the marks printed on objects. Its network is loaded on first use."""
+
     printed = True
 
     def __init__(self, training: Training) -> None:
         self.training = training
 
     def specimens(self) -> list[Reading]:
+        """Returns the typical drawing of each class, as stored in training."""
         return [
-            Reading(own.symbol, geometry.outline(own), 1, 0, own.symmetry, own.colour, own.attributes.get("value"))
-            for own in self.training.specimens
+            Reading(mark.symbol, geometry.outline(mark), 1, 0, mark.symmetry, mark.colour, mark.attributes.get("value"))
+            for mark in self.training.specimens
         ]
 
     def read(self, patches: Sequence[Patch]) -> list[Reading | None]:
+        """Returns the best reading of the print on each patch, in frame pixels, or None where there is no print."""
         readings: list[Reading | None] = [None] * len(patches)
-        faces = {index: face for index, own in enumerate(patches) if (face := face_of(own.instance, own.sample))}
+        faces = {index: face for index, patch in enumerate(patches) if (face := face_of(patch.instance, patch.sample))}
         if not faces:
             return readings
-        verdicts = self._judge([own.ink for own in faces.values()], [cmath.phase(own.step) for own in faces.values()])
-        for (index, (ink, corner, step)), verdict in zip(faces.items(), verdicts, strict=True):
-            if (outline := traced(verdict.picture)) is not None:
-                specimen, rival = (self.training.specimens[kind] for kind in (verdict.kind, verdict.rival))
+        results = self._classifier(
+            [found.ink for found in faces.values()], [cmath.phase(found.step) for found in faces.values()]
+        )
+        for (index, (ink, corner, step)), result in zip(faces.items(), results, strict=True):
+            if (outline := traced(result.picture)) is not None:
+                specimen, rival = (self.training.specimens[kind] for kind in (result.kind, result.rival))
                 readings[index] = Reading(
                     specimen.symbol,
-                    corner + step * (ink.centre + cmath.rect(ink.scale, verdict.turn) * (outline - MIDDLE)),
-                    verdict.p,
-                    geometry.wrapped(cmath.phase(step) + self._judge.heading(ink, verdict)),
+                    corner + step * (ink.centre + cmath.rect(ink.scale, result.turn) * (outline - MIDDLE)),
+                    result.p,
+                    geometry.wrapped(cmath.phase(step) + self._classifier.heading(ink, result)),
                     specimen.symmetry,
                     (ink.colour[::-1] / 255).tolist(),
                     specimen.attributes.get("value"),
-                    rival.symbol if verdict.rival_p else "",
-                    verdict.rival_p,
+                    rival.symbol if result.rival_p else "",
+                    result.rival_p,
                 )
         return readings
 
     @cached_property
-    def _judge(self) -> "MarkClassifier":
+    def _classifier(self) -> "MarkClassifier":
         from vividnet_ros.capsules.marks.classifier import MarkClassifier
 
         return MarkClassifier.of(unpacked(self.training.weights, len(self.training.specimens)))

@@ -1,4 +1,4 @@
-"""A decoder's picture as one outline, so that a mark is drawn and stored like any other primitive."""
+"""Traces a decoder's picture as one outline, so that a mark is drawn and stored like any other primitive."""
 
 import cv2
 import numpy as np
@@ -6,22 +6,31 @@ import numpy as np
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 
+# The picture is enlarged by this factor before tracing, since OpenCV's contours have whole-pixel corners. A third of a
+# pixel matches the tolerance below.
 _ENLARGEMENT = 3
-# In the picture's pixels: how closely the outline follows the ink, and the area of a speck or a pinhole.
-_FINENESS, _SPECK = 0.35, 1.5
+# How closely the outline follows the ink, in the picture's pixels. A smaller value stores more corners with each mark,
+# and a larger one distorts strokes that are only two or three pixels wide.
+_OUTLINE_TOLERANCE = 0.35
+# Pieces and holes of up to this area, in the picture's pixels, are dropped as noise. A larger value would close small
+# loops.
+_SPECK_AREA = 1.5
 
 
 def traced(picture: Array) -> Array | None:
-    """The corners, in the picture's pixels. A slit of no width leads to each hole and each further piece."""
+    """Returns the ink's outline as complex corners in the picture's pixels, or None if there is no ink.
+
+    Holes and separate pieces are joined to the outline by slits of no width, which makes it a single polygon.
+    """
     large = cv2.resize(picture, None, fx=_ENLARGEMENT, fy=_ENLARGEMENT, interpolation=cv2.INTER_LINEAR)
     # OpenCV's contours run through the ink's outermost pixels, so the threshold is a little under a half.
     inked = np.asarray(large > 0.42 * large.max()).view(np.uint8)
     contours, nesting = cv2.findContours(inked, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
     rings = []
     for contour, (*_, parent) in zip(contours, nesting[0] if contours else (), strict=True):
-        corners = polygons.simplified(contour, _FINENESS * _ENLARGEMENT)
+        corners = polygons.simplified(contour, _OUTLINE_TOLERANCE * _ENLARGEMENT)
         ring = (corners + 0.5 + 0.5j) / _ENLARGEMENT - (0.5 + 0.5j)
-        if abs(area := polygons.area(ring)) > _SPECK:
+        if abs(area := polygons.area(ring)) > _SPECK_AREA:
             rings.append(ring if (area > 0) == (parent < 0) else ring[::-1])
     if not rings:
         return None
