@@ -1,4 +1,7 @@
-"""Hands, grippers and cues. They reach in from beyond the surface or the picture, and are not objects on it."""
+"""Detects hands, grippers and cues, which reach in from beyond the surface or the picture and are not objects.
+
+All of them are called arms. A region's arm vote is the network's probability that it is part of one.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,37 +16,51 @@ from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import CIRCLE
 from vividnet_ros.scene.planar.visible_area import VisibleArea
 
-# The network's vote that a region needs. An object's is seldom over 0.05. It needs most where it crosses the picture's
-# border, since objects come and go there too, and less at the surface's edge or beside another part of an arm.
-_OVER_BORDER, _OVER_EDGE, _BESIDE_ARM = 0.25, 0.1, 0.1
-_TOUCHING = np.ones((5, 5), np.uint8)
-# An arm has more than so many working pixels well inside the surface.
-_WELL_INSIDE, _LEAST_INSIDE = np.ones((13, 13), np.uint8), 10
-# The seam that cuts a finger off is up to so many of the network's pixels wide.
+# The arm vote needed by a region that touches the picture's border or a blind area. An object's vote is seldom over
+# 0.05, but objects come and go at the border too, so this threshold is the strictest.
+_MIN_VOTE_AT_BORDER = 0.25
+# The arm vote needed by a region at the surface's edge. Objects seldom cross that edge, so less is enough.
+_MIN_VOTE_AT_EDGE = 0.1
+# The arm vote needed by a region of another colour that touches a known part of an arm. A lower value would swallow the
+# objects that a hand holds, and a higher one would leave sleeves as objects.
+_MIN_VOTE_BESIDE_ARM = 0.1
+# Regions touch if they are within 2 working pixels, which bridges the gap that a seam may leave.
+_TOUCH_KERNEL = np.ones((5, 5), np.uint8)
+# Erodes the surface by 6 working pixels, to leave out the band into which rails and pockets reach.
+_INTERIOR_KERNEL = np.ones((13, 13), np.uint8)
+# An arm must cover more than this many working pixels of that interior: more than a speck, and less than a finger tip.
+_MIN_INTERIOR_AREA = 10
+# A detection within this many of its working pixels of an arm may be a finger that a seam cut off. A larger value casts
+# suspicion on more of the real objects near a hand.
 _FINGER_GAP = 8
-_MOST_OUTLINES = 8
+# The maximum number of arm outlines, keeping the largest. It allows for several people's hands, and bounds the cost.
+_MAX_OUTLINES = 8
 
 
 def _touching(labels: Array, pixels: Array) -> Array:
-    """Whether each label has a pixel on or next to one of these."""
-    return np.bincount(labels[cv2.dilate(pixels.view(np.uint8), _TOUCHING) > 0], minlength=labels.max() + 1) > 0
+    """Returns, for each label, whether it has a pixel on or near the mask `pixels`."""
+    return np.bincount(labels[cv2.dilate(pixels.view(np.uint8), _TOUCH_KERNEL) > 0], minlength=labels.max() + 1) > 0
 
 
 def arms_in(regions: Regions) -> Array:
-    """Which regions are parts of an arm."""
-    if not (regions.reaching > _OVER_EDGE).any():
+    """Returns an (R,) mask of the regions that are parts of an arm.
+
+    It starts from regions with a high arm vote at the border or the surface's edge. It then spreads to touching regions
+    that have a similar colour or a high vote.
+    """
+    if not (regions.reaching > _MIN_VOTE_AT_EDGE).any():
         return np.zeros(len(regions.reaching), bool)
     labels, votes = regions.labels, np.append(0, regions.reaching)
     unseen = np.zeros(labels.shape, bool) if regions.blind is None else regions.blind.copy()
     unseen[[0, -1]] = unseen[:, [0, -1]] = True
-    arms = _touching(labels, unseen) & (votes > _OVER_BORDER)
+    arms = _touching(labels, unseen) & (votes > _MIN_VOTE_AT_BORDER)
     if regions.on_surface is not None:
-        arms |= _touching(labels, ~regions.on_surface) & (votes > _OVER_EDGE)
+        arms |= _touching(labels, ~regions.on_surface) & (votes > _MIN_VOTE_AT_EDGE)
     # No part of a hand is a disc, but a ball beside one may be taken for its fingers.
-    angular, colours = np.append(False, regions.votes[:, 0] < 0.5), np.vstack((np.zeros(3), regions.colours))
+    not_round, colours = np.append(False, regions.votes[:, 0] < 0.5), np.vstack((np.zeros(3), regions.colours))
     while arms.any():
         alike = np.linalg.norm(colours[:, None] - colours[arms], axis=2).min(axis=1) < UNLIKE_COLOURS
-        more = _touching(labels, arms.take(labels)) & ~arms & angular & (alike | (votes > _BESIDE_ARM))
+        more = _touching(labels, arms.take(labels)) & ~arms & not_round & (alike | (votes > _MIN_VOTE_BESIDE_ARM))
         if not more.any():
             break
         arms |= more
@@ -51,7 +68,7 @@ def arms_in(regions: Regions) -> Array:
 
 
 def suspected(found: Detection, outlines: Sequence[tuple[complex, ...]]) -> Detection:
-    """Marked if it is no disc and touches one of these arms, and so may be a finger or a sleeve."""
+    """Returns the detection with `may_be_arm` set if it is not a disc and lies close to one of the arms' outlines."""
     if not outlines or found.instance.symbol == CIRCLE.symbol:
         return found
     gap = -VisibleArea((), outlines).under_mask(found.points[::4]).max()
@@ -59,15 +76,15 @@ def suspected(found: Detection, outlines: Sequence[tuple[complex, ...]]) -> Dete
 
 
 def outlines_of(regions: Regions, arms: Array) -> list[tuple[complex, ...]]:
-    """Those of the largest arms, in the frame's pixels."""
+    """Returns the outlines of the largest arms, in frame pixels. `arms` is the mask from `arms_in`."""
     if not arms.any():
         return []
     covered = np.append(False, arms).take(regions.labels).view(np.uint8)
     if regions.on_surface is not None:
         # A strip of the rail or a pocket also crosses the surface's edge, but does not reach in.
-        inner = cv2.erode(regions.on_surface.view(np.uint8), _WELL_INSIDE)
+        inner = cv2.erode(regions.on_surface.view(np.uint8), _INTERIOR_KERNEL)
         _, pieces = cv2.connectedComponents(covered)
-        covered &= (np.bincount(pieces[inner > 0], minlength=pieces.max() + 1) > _LEAST_INSIDE).take(pieces)
+        covered &= (np.bincount(pieces[inner > 0], minlength=pieces.max() + 1) > _MIN_INTERIOR_AREA).take(pieces)
     rings = sorted(cv2.findContours(covered, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea)
-    corners = (polygons.simplified(ring, 0.8) for ring in rings[-_MOST_OUTLINES:])
+    corners = (polygons.simplified(ring, 0.8) for ring in rings[-_MAX_OUTLINES:])
     return [tuple(regions.to_frame(outline).tolist()) for outline in corners if len(outline) > 2]

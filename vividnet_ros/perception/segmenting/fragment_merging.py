@@ -1,4 +1,4 @@
-"""Joins touching pieces into one, where they have the outline of a part that has been taught."""
+"""Merges touching detections into one, if together they have the outline of a taught object."""
 
 from dataclasses import replace
 
@@ -10,19 +10,24 @@ from vividnet_ros.capsules.semantic import fragments
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork, is_one_whole
 from vividnet_ros.scene.planar import geometry, polygons
 
-# Looking for pieces costs the square of their number, and a crowd of this many is no one part.
-_MOST_DETECTIONS = 60
+# Merging is skipped in a frame with more detections than this. The search tests every pair, so its cost grows with the
+# square of their number.
+_MAX_DETECTIONS = 60
 
 
 def with_parts_joined(network: CapsuleNetwork, detections: list[Detection]) -> list[Detection]:
-    if not network.knows_plain_outlines or len(detections) > _MOST_DETECTIONS:
+    """Returns the detections, with each group of touching fragments replaced by one blob where that helps.
+
+    A group is merged if the capsule network recognises the blob as a taught object, but not the separate fragments.
+    """
+    if not network.knows_plain_outlines or len(detections) > _MAX_DETECTIONS:
         return detections
     found, items = dict(enumerate(detections)), [detection.instance for detection in detections]
     for group in fragments.groups_in(items):
         pieces = [items[index] for index in group]
         if is_one_whole(network.parse([blob := fragments.joined(pieces)])) and not is_one_whole(network.parse(pieces)):
             largest, outline = (
-                max((found.pop(index) for index in group), key=lambda own: own.area),
+                max((found.pop(index) for index in group), key=lambda piece: piece.area),
                 geometry.outline(blob),
             )
             points, area = polygons.resample(outline, POINTS), polygons.area(outline)

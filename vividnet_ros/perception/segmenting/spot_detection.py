@@ -1,6 +1,7 @@
-"""Spots: pixels of the working picture that differ from everything on a ring round them, and that no region explains.
+"""Finds spots, the traces in the working picture of objects that are too small for the network to segment.
 
-A thing that is too small for the network makes one. A line or an edge does not, since it runs on through the ring.
+A spot is a pixel that differs from every pixel on a ring round it, and lies in no region. A line or an edge makes no
+spot, since it continues through the ring.
 """
 
 import cv2
@@ -9,40 +10,52 @@ import numpy as np
 from vividnet_ros.capsules.primitive.regions import MOST_REGIONS, Regions
 from vividnet_ros.scene.planar.polygons import Array
 
-# The ring's radius in working pixels. The network finds what is too large to fit inside.
+# The ring's radius, in working pixels. The network itself finds objects that are too large to fit inside.
 _RADIUS = 4
+# The offsets of the ring's pixels. There are about as many as its circumference, so that a thin line cannot slip
+# through.
 _RING = np.unique(np.rint(_RADIUS * np.exp(2j * np.pi * np.arange(24) / 24)))
-# Half of the eight directions that are tried at every pixel. The other half are their opposites.
-_STEPS = ((0, 4), (3, 3), (4, 0), (3, -3))
-# A spot differs from all of the ring by this sum of levels over the three colours, and by this many times the table's
-# roughness. That is the mean difference over so many pixels square, in the direction in which it is least.
-_LEAST_LEVELS, _OVER_ROUGHNESS, _SURROUNDINGS = 42, 3.2, 21
-_SUM = np.ones(3, np.float32)
-# A spot this close to a region is a corner of that, or its shadow.
-_CLEARANCE = np.ones((5, 5), np.uint8)
+# The (down, across) offsets of four ring pixels. With their opposites they give a quick first test of every pixel.
+_QUICK_OFFSETS = ((0, 4), (3, 3), (4, 0), (3, -3))
+# A spot's minimum difference from the ring, in grey levels summed over the three channels. A lower value spends zoom
+# windows on noise, and a higher one misses faint objects.
+_MIN_CONTRAST = 42
+# The difference must also be this many times the table's roughness, so that grain and weave make no spots. A higher
+# value misses real objects on a rough table.
+_ROUGHNESS_FACTOR = 3.2
+# Roughness is the mean difference, in the smoothest direction, over a square of this many working pixels a side. The
+# square is much larger than a spot, so that the spot itself adds little.
+_ROUGHNESS_SIDE = 21
+# Sums the three channels as a matrix product.
+_CHANNEL_SUM = np.ones(3, np.float32)
+# A spot within 2 working pixels of a region is ignored, since it is probably that object's corner or shadow.
+_CLEARANCE_KERNEL = np.ones((5, 5), np.uint8)
 
 
-def _least_contrast(picture: Array) -> tuple[Array, list[Array]]:
-    """Each pixel's least difference from the eight on the ring, or 0 along the border, and the four differences."""
+def _quick_contrast(picture: Array) -> tuple[Array, list[Array]]:
+    """Returns each pixel's minimum difference from eight ring pixels, and the difference image for each offset.
+
+    The minimum is 0 along the border, where the ring does not fit.
+    """
     differences = []
     height, width = picture.shape[:2]
-    least, inner = np.zeros((height, width), np.uint8), np.s_[_RADIUS:-_RADIUS, _RADIUS:-_RADIUS]
-    least[inner] = 255
-    for down, across in _STEPS:
+    minimum, inner = np.zeros((height, width), np.uint8), np.s_[_RADIUS:-_RADIUS, _RADIUS:-_RADIUS]
+    minimum[inner] = 255
+    for down, across in _QUICK_OFFSETS:
         left, right = max(-across, 0), width - max(across, 0)
         here, there = np.s_[: height - down, left:right], np.s_[down:, left + across : right + across]
         blue, green, red = cv2.split(cv2.absdiff(picture[here], picture[there]))
         difference = cv2.add(cv2.add(blue, green), red)
         differences.append(difference)
         for side in (here, there):
-            np.minimum(least[side], difference, out=least[side])
-    return least, differences
+            np.minimum(minimum[side], difference, out=minimum[side])
+    return minimum, differences
 
 
 def spots_in(regions: Regions) -> list[tuple[complex, float]]:
-    """Each one's centre and rough diameter, in working pixels. The strongest come first."""
-    contrast, differences = _least_contrast(regions.picture)
-    marked = (contrast > _LEAST_LEVELS) & (cv2.dilate(regions.labels, _CLEARANCE) == 0)
+    """Returns each spot's centre and rough diameter, in working pixels, strongest first."""
+    contrast, differences = _quick_contrast(regions.picture)
+    marked = (contrast > _MIN_CONTRAST) & (cv2.dilate(regions.labels, _CLEARANCE_KERNEL) == 0)
     if regions.on_surface is not None:
         marked &= regions.on_surface
     if regions.blind is not None:
@@ -51,14 +64,16 @@ def spots_in(regions: Regions) -> list[tuple[complex, float]]:
         return []
     width, pixels = marked.shape[1], regions.picture.reshape(-1, 3)
     y, x = np.divmod(places, width)
-    means = (cv2.blur(difference, (_SURROUNDINGS, _SURROUNDINGS)) for difference in differences)
+    means = (cv2.blur(difference, (_ROUGHNESS_SIDE, _ROUGHNESS_SIDE)) for difference in differences)
     roughness = np.min([mean[y - 2, x - 2] for mean in means], axis=0)
-    needed = np.maximum(_OVER_ROUGHNESS * roughness.astype(float), _LEAST_LEVELS)
+    needed = np.maximum(_ROUGHNESS_FACTOR * roughness.astype(float), _MIN_CONTRAST)
     places, needed = places[strong := contrast.take(places) > needed], needed[strong]
+    # Only the pixels that passed the quick test are compared with the whole ring.
     ring = pixels.take(places[:, None] + (_RING.imag * width + _RING.real).astype(int), axis=0).astype(np.float32)
-    least = (np.abs(ring - pixels[places, None]) @ _SUM).min(axis=1)
-    y, x = np.divmod(places[least > needed][np.argsort(-least[least > needed], kind="stable")], width)
+    minimum = (np.abs(ring - pixels[places, None]) @ _CHANNEL_SUM).min(axis=1)
+    y, x = np.divmod(places[minimum > needed][np.argsort(-minimum[minimum > needed], kind="stable")], width)
     points, spots = x + 1j * y, list[tuple[complex, float]]()
+    # Non-maximum suppression: the strongest remaining pixel absorbs all others within the ring's radius.
     while len(points) and len(spots) < MOST_REGIONS:
         together = np.abs(points - points[0]) <= _RADIUS
         spots.append((complex(points[together].mean()), 2 * float(together.sum() / np.pi) ** 0.5))
