@@ -1,6 +1,7 @@
-"""Decides when a running system learns, and from which clips."""
+"""Decides when a running system learns its physics, and from which clips."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 
 from vividnet_ros.memory.clips import MOST_FRAMES
@@ -9,30 +10,65 @@ from vividnet_ros.physics.identification.worker import learn_in_subprocess
 from vividnet_ros.physics.model.model_store import ModelStore
 from vividnet_ros.scene.motion.clip import Clip
 
-# Unasked, it learns after this many new frames of motion, and after twice as many each time that brings nothing.
+# Unasked, it learns after this many new frames of motion: 20 s at 30 Hz. The number doubles after each attempt that
+# brings no better model, so that a settled model costs little CPU time.
 _FRESH_FRAMES = 600
+# The period is read again this often, in seconds, so that a change to it takes effect soon.
+_POLL_S = 1.0
 
 
 class LearningSchedule:
-    """`recall` gives the clips in which something moves after an observation."""
+    """Gathers clips of motion, and learns from them when asked or when enough are new.
+
+    `recall` takes an observation's id, and returns the clips in which something moves after it.
+    """
 
     def __init__(self, model_store: ModelStore, recall: Callable[[int], Sequence[Clip]]) -> None:
-        self._model_store, self._recall, self._turn = model_store, recall, threading.Lock()
+        self._model_store, self._recall, self._learning = model_store, recall, threading.Lock()
         self._clips: dict[tuple[int | None, int], Clip] = {}
         self._fresh, self._wanted = 0, _FRESH_FRAMES
+        self._stopped = threading.Event()
 
     def study(self) -> Study:
         """Learns now, or as soon as an attempt that is under way has ended."""
-        with self._turn:
+        with self._learning:
             self._gather()
             return self._learn()
 
     def study_if_due(self) -> Study | None:
-        with self._turn:
+        """Learns if enough new motion has been seen since the last attempt."""
+        with self._learning:
             self._gather()
             return self._learn() if self._fresh >= self._wanted else None
 
+    def start(
+        self,
+        period_s: Callable[[], float],
+        on_study: Callable[[Study], object],
+        on_error: Callable[[Exception], object],
+    ) -> None:
+        """Calls `study_if_due` on a thread of its own every `period_s()` seconds, or never while that is 0."""
+
+        def repeat() -> None:
+            checked = time.monotonic()
+            while not self._stopped.wait(_POLL_S):
+                if not 0 < period_s() <= time.monotonic() - checked:
+                    continue
+                try:
+                    if study := self.study_if_due():
+                        on_study(study)
+                except Exception as error:
+                    on_error(error)
+                checked = time.monotonic()
+
+        threading.Thread(target=repeat, daemon=True).start()
+
+    def stop(self) -> None:
+        """Ends what `start` began. It does not wait for an attempt that is under way."""
+        self._stopped.set()
+
     def _gather(self) -> None:
+        """Adds the new clips, and drops the oldest beyond the limit. A clip that has grown replaces its old copy."""
         for clip in self._recall(max((clip.scene.id or 0 for clip in self._clips.values()), default=0)):
             known = self._clips.pop(key := (clip.scene.episode, clip.scene.sequence), None)
             self._clips[key] = clip

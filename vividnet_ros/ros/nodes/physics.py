@@ -1,7 +1,5 @@
 """Serves predictions from its own copy of the newest observations, and owns the physics model."""
 
-import threading
-import time
 from typing import Any
 
 from vividnet_ros import msg, srv
@@ -10,6 +8,7 @@ from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.compute import tune_process
 from vividnet_ros.physics.estimation.belief import PAST_FRAMES
 from vividnet_ros.physics.identification.learning_schedule import LearningSchedule
+from vividnet_ros.physics.identification.study import Study
 from vividnet_ros.physics.model import model_codec
 from vividnet_ros.physics.model.model_store import ModelStore
 from vividnet_ros.physics.model.physics_model import PhysicsModel
@@ -47,9 +46,13 @@ class PhysicsNode(BaseNode):
         self.follow_knowledge(self._adopt)
         self.serve_apart(srv.Predict, "predict", self._predict)
         self.serve_apart(srv.LearnPhysics, "physics/learn", lambda _: physics.to_study_reply(self._schedule.study()))
-        self.serve_apart(srv.ListProperties, "physics/properties", self._list)
-        self.serve_apart(srv.SetProperties, "physics/set", self._set)
-        threading.Thread(target=self._keep_learning, daemon=True).start()
+        self.serve_apart(srv.ListProperties, "physics/properties", self._list_properties)
+        self.serve_apart(srv.SetProperties, "physics/set", self._set_properties)
+        self._schedule.start(lambda: self.settings["learn_period"], self._log_study, self._log_failure)
+
+    def destroy_node(self) -> None:
+        self._schedule.stop()
+        super().destroy_node()
 
     def reports(self) -> list[Report]:
         return [Report("model", {"revision": self._model_store.model.revision, "unit": self._model_store.model.unit})]
@@ -61,29 +64,22 @@ class PhysicsNode(BaseNode):
     def _adopt(self, knowledge: Knowledge) -> None:
         self._network = CapsuleNetwork(knowledge, self._network)
 
-    def _keep_learning(self) -> None:
-        looked = time.monotonic()
-        while True:
-            time.sleep(1.0)
-            if not 0 < self.settings["learn_period"] <= time.monotonic() - looked:
-                continue
-            try:
-                if study := self._schedule.study_if_due():
-                    self.get_logger().info(f"after {study.frames} frames of motion, {study.message}")
-            except Exception as error:
-                self.get_logger().warning(f"could not learn: {self.refusal(error)}", throttle_duration_sec=600.0)
-            looked = time.monotonic()
+    def _log_study(self, study: Study) -> None:
+        self.get_logger().info(f"after {study.frames} frames of motion, {study.message}")
+
+    def _log_failure(self, error: Exception) -> None:
+        self.get_logger().warning(f"could not learn: {self.refusal(error)}", throttle_duration_sec=600.0)
 
     def _predict(self, message: Any) -> Any:
         trajectory = self._forecast(request := requests.from_predict(message))
         frames = rendered(trajectory.observations(), request.camera) if request.render else []
         return results.to_predict_reply(trajectory, frames)
 
-    def _list(self, _: Any) -> Any:
+    def _list_properties(self, _: Any) -> Any:
         found = [physics.to_property(own) for own in self._model_store.properties(self._network)]
         return srv.ListProperties.Response(revision=self._model_store.model.revision, properties=found)
 
-    def _set(self, request: Any) -> Any:
+    def _set_properties(self, request: Any) -> Any:
         self._model_store.restate(request.subject, physics.from_settings(request), self._network)
         return srv.SetProperties.Response(revision=self._model_store.model.revision)
 
