@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 import pytest
-from helpers import ROOT
+from helpers import FIRST_RELEASE, ROOT
 from helpers.tilted_camera import camera
 from run_all import commands
 from support.instance_learner import InstanceLearner
@@ -18,7 +18,6 @@ import vividnet_ros
 from vividnet_ros import VividNet, VividNetError
 from vividnet_ros.perception.camera import calibration_file
 
-FIRST = ROOT / "test/stored/0.1.0"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 COMMAND = re.compile(r'^vividnet (?:query|export) [^"\n]*"(.*?)"', re.M)
 QUERIES = {query for page in PAGES for query in COMMAND.findall(page.read_text())}
@@ -26,7 +25,7 @@ QUERIES = {query for page in PAGES for query in COMMAND.findall(page.read_text()
 
 @pytest.fixture
 def state(tmp_path):
-    return shutil.copytree(FIRST / "state", tmp_path / "state")
+    return shutil.copytree(FIRST_RELEASE / "state", tmp_path / "state")
 
 
 @pytest.fixture
@@ -36,7 +35,7 @@ def robot(state):
 
 
 def test_lessons_edits_and_trained_primitives_still_recognise(robot):
-    seen = robot.see(cv2.imread(str(FIRST / "frame.webp"))).objects
+    seen = robot.see(cv2.imread(str(FIRST_RELEASE / "frame.webp"))).objects
     assert sorted(item.symbol for item in seen) == ["circle", "digit_3", "mug", "puck", "ship", "square"]
     assert next(own.verbs for own in robot.knowledge.symbols() if own.name == "door") == ("opening",)
     assert len(robot.knowledge.history()) == 7
@@ -64,7 +63,7 @@ def test_an_open_question_can_still_be_answered(state):
 
 
 def test_a_calibration_places_the_same_camera():
-    placement, real = calibration_file.load(FIRST / "calibration.json"), camera(0.12 + 0.09j, yaw=0.4)
+    placement, real = calibration_file.load(FIRST_RELEASE / "calibration.json"), camera(0.12 + 0.09j, yaw=0.4)
     assert placement.lens == real.lens
     assert placement.axes == pytest.approx(real.axes)
 

@@ -57,7 +57,7 @@ def test_no_field_of_an_instance_is_left_out_of_either_form():
     others = {str: "other", int: 7, float: 0.123}
     item = Instance(**{own.name: others[own.type] for own in fields(Instance) if own.type in others})
     scene = Observation((item,), id=1, timeline=1, episode=1)
-    assert tail_codec.read(tail_codec.write(scene)) == scene
+    assert tail_codec.read(tail_codec.write(scene), "it") == scene
     assert Block(pack([scene]), BlockLocation(1, 1, 1), Renames(), "").observation(0) == scene
 
 
@@ -152,19 +152,6 @@ def test_a_budget_thins_the_oldest_first_and_spares_what_is_kept(tmp_path, monke
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 0.4e6 + 0.3e6
 
 
-def test_a_corrupt_block_does_not_stand_in_the_budget_s_way(tmp_path, monkeypatch):
-    monkeypatch.setattr("vividnet_ros.memory.storage.retention.SMALLEST_BUDGET", 0.1)
-    monkeypatch.setattr("vividnet_ros.memory.store._BLOCK_FRAMES", 60)
-    with closing(Store(tmp_path, retention=Retention(0.2))) as store:
-        for frame in history(900, 10, noise=20):
-            store.record(frame)
-            if frame.sequence == 100:
-                with closing(sqlite3.connect(tmp_path / "memory.sqlite", isolation_level=None)) as database:
-                    database.execute("UPDATE contents SET data = zeroblob(length(data))")
-        frames = [scene.sequence for scene in held(store, 1)]
-    assert (frames[0] >= 60, frames[-1]) == (True, 899)
-
-
 def test_a_busy_planner_does_not_crowd_history_out(tmp_path):
     store = Store(tmp_path, retention=Retention(2))
     frames = [store.record(frame) for frame in history(310, 10)]
@@ -181,7 +168,7 @@ def test_track_numbers_are_never_given_twice(tmp_path):
 
 RECORDER = """
 import sys, pathlib
-from histories import history
+from support.histories import history
 from vividnet_ros.memory import store
 store._BLOCK_FRAMES = 3
 memory = store.Store(pathlib.Path(sys.argv[1]))
@@ -229,10 +216,9 @@ def test_a_disk_that_takes_no_more_is_named_and_recording_resumes_after_it(tmp_p
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        ("PRAGMA user_version = 9", "format 9"),
+        ("PRAGMA user_version = 9", "format 9.* newer release"),
         ("PRAGMA application_id = 5", "another program"),
-        ("UPDATE contents SET data = substr(data, 1, 900)", "block that ends at @300, is corrupt"),
-        ("UPDATE tail SET scene = x'0102'", "is corrupt"),
+        ("PRAGMA user_version = 2", "format 2"),
         (b"not SQLite" * 100, "not a database"),
         (slice(30000), "malformed"),
     ],

@@ -4,18 +4,20 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
+
+import numpy as np
 
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.memory import timelines
 from vividnet_ros.memory.origin import From, Origin
-from vividnet_ros.memory.storage import block_rows
-from vividnet_ros.memory.storage.block_codec import Block, BlockLocation
-from vividnet_ros.memory.storage.database import LARGEST, Database, RetentionClass
+from vividnet_ros.memory.storage import block_rows, quarantine
+from vividnet_ros.memory.storage.block_codec import Block, BlockLocation, UnreadableError
+from vividnet_ros.memory.storage.database import LARGEST, Database
 from vividnet_ros.memory.storage.reader import ANY, NEWEST_FIRST, MemoryRange, Order, Reader, between
 from vividnet_ros.memory.storage.retention import Retention, make_room
+from vividnet_ros.memory.storage.schema import RetentionClass
 from vividnet_ros.memory.timelines import Timeline, TimelineAction
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Kind, Observation
 from vividnet_ros.scene.renames import Renames
@@ -39,7 +41,8 @@ class Store:
         self.retention, self.renames, self.latest_text = retention or Retention(), Renames(), ""
         self._previous: dict[str, Observation] = {}
         self._decoded: dict[int, Observation] = {}
-        self._untidy = True
+        self._tail: dict[int, list[Observation]] = {}  # the frames that are in no block yet, by episode
+        self._recording, self._untidy = False, True
 
     def close(self) -> None:
         self._database.close()
@@ -52,12 +55,34 @@ class Store:
 
     @contextmanager
     def reading(self) -> Iterator[Reader]:
-        with self._database.reading():
+        """Gives a reader of one consistent state. Data that it cannot read fails this reading, and is set aside."""
+        with self._setting_aside(), self._database.reading():
             yield Reader(self._database, self.renames, self._decoded)
+
+    def start_recording(self) -> None:
+        """Restores what was set aside and can now be read, and loads the tail. Only the one recorder may call it."""
+        tail: dict[int, list[Observation]] = {}
+        with (database := self._database).writing():
+            quarantine.restore_readable(database)
+            for frame_id, episode, scene in database.run("SELECT id, episode, scene FROM tail ORDER BY id"):
+                try:
+                    frame = block_rows.from_tail(database, frame_id, scene)
+                except UnreadableError as error:
+                    quarantine.set_aside_and_warn(database, error)
+                else:
+                    tail.setdefault(episode, []).append(frame)
+        self._tail, self._recording = tail, True
+
+    def unreadable(self) -> str:
+        """Returns a warning about the data that has been set aside, or "" if there is none."""
+        with self._database.reading():
+            return quarantine.summary(self._database)
 
     def record(self, observation: Observation) -> Observation:
         """Adds a perceived observation to the main time-line, and returns it with its id and episode."""
         _check_perceived(observation)
+        if not self._recording:
+            self.start_recording()
         before, database, tail = self._previous.get(observation.source), self._database, self._tail
         episode = before.episode if before and _follows(before, observation) else None
         # A new episode may mean that any of the others has ended.
@@ -97,9 +122,11 @@ class Store:
         (block := Block(packed, BlockLocation(), Renames(), "the imagined time-line")).check()
         if (kinds := set(block["kind"].tolist())) not in ({Kind.PREDICTED.value}, {Kind.FABRICATED.value}):
             raise VividNetError("only perception makes perceived observations, and a time-line is of one kind")
+        if (np.diff(block["id"]) != 1).any():
+            raise VividNetError("the observations of an imagined time-line must have consecutive ids")
         self.tidy()
         expires_ns = None if lasting else time.time_ns() + round(self.retention.imagined_lifetime * NANOSECONDS)
-        with (database := self._database).writing(), self.reading() as reader:
+        with self._setting_aside(), (database := self._database).writing(), self.reading() as reader:
             start = forked_from and next(
                 reader.frames(MemoryRange(None, ids=between(ANY, forked_from, forked_from))), None
             )
@@ -178,14 +205,17 @@ class Store:
             earlier = reader.frames(MemoryRange(episodes=(last.episode,) * 2, stamps_ns=stamps), Order("stamp_ns", -1))
             return [table.observation(frame) for table, frame in islice(earlier, count)][::-1]
 
-    @cached_property
-    def _tail(self) -> dict[int, list[Observation]]:
-        """By episode. Only the one process that records changes it."""
-        tail: dict[int, list[Observation]] = {}
-        with self._database.reading():
-            for episode, scene in self._database.run("SELECT episode, scene FROM tail ORDER BY id"):
-                tail.setdefault(episode, []).append(block_rows.from_tail(self._database, scene))
-        return tail
+    @contextmanager
+    def _setting_aside(self) -> Iterator[None]:
+        """Sets aside what could not be read, once the outermost transaction has ended, and says so in the error."""
+        try:
+            yield
+        except UnreadableError as error:
+            if self._database.in_transaction or not error.last_id:
+                raise
+            with self._database.writing():
+                message = quarantine.set_aside(self._database, error)
+            raise VividNetError(f"{message}. Ask again for the rest", Status.FAILED) from error
 
     def _nothing(self, origin: Origin) -> VividNetError:
         camera, number = f" from {origin.source!r}" if origin.source else "", origin.number

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from vividnet_ros.errors import NamedError, Status, VividNetError
-from vividnet_ros.memory.storage.database import LARGEST, Database, RetentionClass
+from vividnet_ros.memory.storage.database import LARGEST, Database
+from vividnet_ros.memory.storage.schema import RetentionClass
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Kind
 
 # The maximum number of time-lines in a listing, which has no pages. It equals the rows in a page of a replay, and

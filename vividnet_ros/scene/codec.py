@@ -66,4 +66,5 @@ def observation_from_json(data: dict[str, Any]) -> Observation:
         "ended": tuple((end["track"], Ending(end["reason"])) for end in data["ended"]),
         "objects": tuple(map(instance_from_json, data["objects"])),
     }
-    return Observation(**{field.name: data[field.name] for field in fields(Observation)} | converted)
+    given = {field.name: data[field.name] for field in fields(Observation) if field.name in data}
+    return Observation(**given | converted)

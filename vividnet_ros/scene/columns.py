@@ -10,22 +10,23 @@ from typing import Any
 import numpy as np
 
 from vividnet_ros.scene.flattening import flatten
-from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Pose
+from vividnet_ros.scene.model import NANOSECONDS, SCALAR_FIELDS, Instance, Observation, Pose
 from vividnet_ros.scene.planar.polygons import Array
 
 CAMERA_COLUMNS = tuple(f"camera_{name}" for name in Pose.__slots__)
-# `count` is the number of a frame's instances, and `parent` a place among them, or -1.
+# The type of each column that has a row for each frame. `count` is the number of the frame's instances.
 FRAME_COLUMNS: dict[str, type] = {
     **dict.fromkeys(("id", "timeline", "episode", "stamp_ns", "sequence", "knowledge_revision"), int),
     **dict.fromkeys(("truncated", "count"), int),
     **dict.fromkeys((*CAMERA_COLUMNS, "resolution"), float),
     **dict.fromkeys(("kind", "source", "frame_id", "unit", "view", "ended"), object),
 }
+# The type of each column that has a row for each instance. `parent` is an index within the frame, or -1.
 ITEM_COLUMNS: dict[str, type] = {
-    **dict.fromkeys(("track", "parent", "symbol_id", "symmetry", "layer", "route", "last_seen_ns"), int),
-    **dict.fromkeys(("p", "visible", "x", "y", "angle", "width", "height", "vx", "vy", "spin"), float),
-    **dict.fromkeys(("position_sigma", "velocity_sigma", "agreement", "runner_up_p"), float),
-    **dict.fromkeys(("symbol", "label", "sighting", "runner_up", "contour"), object),
+    **{name: object if kind is str else kind for name, kind in SCALAR_FIELDS.items()},
+    "parent": int,
+    "sighting": object,
+    "contour": object,
 }
 # An attribute's column has its name after this mark, and is NaN where an instance lacks it.
 ATTRIBUTE = "."

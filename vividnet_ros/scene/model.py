@@ -3,8 +3,9 @@
 import cmath
 import random
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from enum import Enum
+from typing import Any
 
 NANOSECONDS = 1_000_000_000
 MAIN_TIMELINE = 1
@@ -68,46 +69,59 @@ class Pose:
         return cmath.rect(1, self.angle)
 
 
+def _length(default: float, step: float) -> Any:
+    """Declares a float field that scales with the unit. Memory rounds perceived values to `step` pixels."""
+    return field(default=default, metadata={"step": step, "is_length": True})
+
+
+def _ratio(default: float, step: float) -> Any:
+    """Declares a float field that is the same in any unit of length. Memory rounds perceived values to `step`."""
+    return field(default=default, metadata={"step": step, "is_length": False})
+
+
 @dataclass(frozen=True, slots=True)
 class Instance:
-    """One activated capsule. Lengths are in its observation's unit and rates are per second.
+    """One activated capsule: an object, or a part of one. Lengths are in its observation's unit, and rates per second.
 
     `contour` is a blob's or an added primitive's outline in its own frame, with width and height scaled to 1.
     `symmetry` is the order of rotational symmetry, or 0 where every turn looks the same. The sigmas are standard
     deviations, or 0 where unknown. `label` is the name that a query gave the instance. A primitive
     lies over those of a lower `layer`.
 
-    The last four fields say why it was recognised: the lesson behind its `route`, its `agreement`
-    with what its parent expected, and the best rival reading of the same pixels or parts.
+    Four fields say why it was recognised: the lesson behind its `route`, its `agreement` with what its parent
+    expected, and the symbol and activation of the `runner_up` for the same pixels or parts.
     """
 
+    # This is the only list of the fields. A str, int or float that is added at its end reaches the JSON, the message
+    # and memory with no other change, and older data reads as its default. A float with no step is stored exactly.
+    # The steps lie well below a camera's noise, and are powers of two so that round numbers stay exact.
     symbol: str
     symbol_id: int = 0
     track: int = 0
-    p: float = 1.0
-    visible: float = 1.0
-    x: float = 0.0
-    y: float = 0.0
-    angle: float = 0.0
-    width: float = 1.0
-    height: float = 1.0
-    vx: float = 0.0
-    vy: float = 0.0
-    spin: float = 0.0
+    p: float = _ratio(1.0, step=2**-8)
+    visible: float = _ratio(1.0, step=2**-8)
+    x: float = _length(0.0, step=2**-6)
+    y: float = _length(0.0, step=2**-6)
+    angle: float = _ratio(0.0, step=2**-12)
+    width: float = _length(1.0, step=2**-6)
+    height: float = _length(1.0, step=2**-6)
+    vx: float = _length(0.0, step=2**-3)
+    vy: float = _length(0.0, step=2**-3)
+    spin: float = _ratio(0.0, step=2**-9)
     attributes: Mapping[str, float] = field(default_factory=dict)
     parts: "tuple[Instance, ...]" = ()
     contour: tuple[complex, ...] = ()
     symmetry: int = 1
     sighting: Sighting = Sighting.MEASURED
     last_seen_ns: int = 0
-    position_sigma: float = 0.0
-    velocity_sigma: float = 0.0
+    position_sigma: float = _length(0.0, step=2**-10)
+    velocity_sigma: float = _length(0.0, step=2**-6)
     label: str = ""
     layer: int = 0
     route: int = 0
-    agreement: float = 1.0
+    agreement: float = _ratio(1.0, step=2**-8)
     runner_up: str = ""
-    runner_up_p: float = 0.0
+    runner_up_p: float = _ratio(0.0, step=2**-8)
 
     @property
     def centre(self) -> complex:
@@ -168,6 +182,16 @@ class Instance:
         """The same instance, with all its parts in this rigid motion."""
         parts = (part.moving(velocity + 1j * spin * (part.centre - self.centre), spin) for part in self.parts)
         return replace(self, vx=velocity.real, vy=velocity.imag, spin=spin, parts=tuple(parts))
+
+
+# The type of each field of an instance that holds one text or number. The codecs handle these all alike.
+SCALAR_FIELDS: dict[str, Any] = {
+    entry.name: entry.type for entry in fields(Instance) if entry.type in (str, int, float)
+}
+# The fields that scale with the unit.
+LENGTH_FIELDS = tuple(entry.name for entry in fields(Instance) if entry.metadata.get("is_length"))
+# The step that memory rounds each field to, in pixels for a length. 0 keeps it exact.
+FIELD_STEPS: dict[str, float] = {entry.name: entry.metadata.get("step", 0.0) for entry in fields(Instance)}
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """The library's front door."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -189,6 +190,8 @@ class VividNet(PlannerApi):
         self._state.mkdir(parents=True, exist_ok=True)
         store = Store(self._state, retention=self._retention)
         self._held.callback(store.close)
+        if warning := store.unreadable():
+            logging.getLogger("vividnet_ros").warning(warning)
         return store
 
     @cached_property

@@ -7,18 +7,29 @@ from vividnet_ros.capsules.knowledge.lessons import MOST_VIEWS, Action, Edit, En
 from vividnet_ros.capsules.marks.weights import unpacked
 from vividnet_ros.capsules.primitive.plugins import leaf_id
 from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.formats import Document, JsonFormat, NewerFormatError
 from vividnet_ros.scene.checks import check_instance, check_types
 from vividnet_ros.scene.codec import instance_from_json, instance_to_json
 from vividnet_ros.scene.model import FIRST_ADDED_ID, FIRST_TAUGHT_ID, Instance
 
-# The lessons of format 1 have no `views`.
-FORMAT = 2
+# The limit on a file or message of knowledge. It is far above real use, and keeps a wrong file from being parsed.
 MOST_BYTES = 64 << 20
+
+
+def _add_views(document: Document) -> Document:
+    """The lessons of format 1 have no further views."""
+    return document | {
+        "entries": [entry | {"views": []} if "remedy" in entry else entry for entry in document["entries"]]
+    }
+
+
+# The versions of `knowledge.json`, of an export, and of the `knowledge` topic's JSON.
+FORMAT = JsonFormat([_add_views])
 
 
 def to_json(knowledge: Knowledge) -> str:
     entries = list(map(vars, knowledge.entries))
-    return json.dumps({"format": FORMAT, "entries": entries}, separators=(",", ":"), default=instance_to_json)
+    return json.dumps({"format": FORMAT.version, "entries": entries}, separators=(",", ":"), default=instance_to_json)
 
 
 def from_json(text: str | bytes, origin: str) -> Knowledge:
@@ -26,12 +37,12 @@ def from_json(text: str | bytes, origin: str) -> Knowledge:
     if len(text) > MOST_BYTES:
         raise VividNetError(f"{origin} is over the limit of {MOST_BYTES >> 20} MB for knowledge", Status.OVER_LIMIT)
     try:
-        data = json.loads(text)
-        if data["format"] not in range(1, FORMAT + 1):
-            raise VividNetError(f"it has format {data['format']!r}, and this version reads formats 1 to {FORMAT}")
+        data = FORMAT.migrated(json.loads(text), origin)
         entries = tuple(map(_entry, data["entries"]))
         if [entry.id for entry in entries] != list(range(1, len(entries) + 1)):
             raise VividNetError("its entries are not numbered in order from 1")
+    except NewerFormatError:
+        raise
     except VividNetError as error:
         raise VividNetError(f"{origin} is not readable knowledge: {error}") from error
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
@@ -74,7 +85,7 @@ def _lesson(data: dict[str, Any]) -> Lesson:
     converted: dict[str, Any] = {
         "remedy": Remedy(data["remedy"]),
         "parts": parts_from_json(data["parts"]),
-        "views": parts_from_json(data.get("views", [])),
+        "views": parts_from_json(data["views"]),
         "features": tuple(map(int, data["features"])),
     }
     lesson = Lesson(**data | converted)

@@ -8,12 +8,14 @@ from typing import Any
 from vividnet_ros.capsules.knowledge.knowledge_codec import parts_from_json
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.files import replace_file
+from vividnet_ros.formats import JsonFormat, NewerFormatError
 from vividnet_ros.learning.questions.question import Question
 from vividnet_ros.learning.questions.situation import Situation
 from vividnet_ros.scene.checks import check_types
 from vividnet_ros.scene.codec import instance_to_json
 
-FORMAT = 1
+# The versions of `questions.json`.
+FORMAT = JsonFormat()
 MOST_CLOSED = 100
 
 
@@ -27,10 +29,10 @@ class QuestionStore:
         if not self._path.exists():
             return
         try:
-            data = json.loads(self._path.read_bytes())
-            if data["format"] != FORMAT:
-                raise VividNetError(f"it has format {data['format']!r}, and this version reads format {FORMAT}")
+            data = FORMAT.migrated(json.loads(self._path.read_bytes()), str(self._path))
             self.open, self.closed = ({q.id: q for q in map(_from_json, data[name])} for name in ("open", "closed"))
+        except NewerFormatError:
+            raise
         except (VividNetError, ValueError, KeyError, TypeError, AttributeError) as error:
             cause = error if isinstance(error, VividNetError) else repr(error)
             raise VividNetError(f"{self._path} is not readable: {cause}. Without it, I would ask anew") from error
@@ -41,7 +43,7 @@ class QuestionStore:
 
     def save(self) -> None:
         lists = {name: list(map(_to_json, getattr(self, name).values())) for name in ("open", "closed")}
-        replace_file(self._path, json.dumps({"format": FORMAT, **lists}, separators=(",", ":")).encode())
+        replace_file(self._path, json.dumps({"format": FORMAT.version, **lists}, separators=(",", ":")).encode())
         kept = {self.picture(number) for number in (*self.open, *self.closed)}
         for path in set(self._pictures.glob("*.jpg")) - kept:
             path.unlink()

@@ -1,22 +1,27 @@
-"""A run of observations as compressed columns, each of which unpacks on its own.
+"""Packs a run of observations into a block of compressed columns, each of which unpacks on its own.
 
 A block is the length of its header as four little-endian bytes, the header, and the columns. The header is
-zlib-compressed JSON: {"format", "frames", "items", "columns": {name: [start, end, step, words]}}. A column is
-one zlib stream, of `words` bytes of JSON and then integers. Those are indices into the JSON list if there is one,
-or twice a multiple of `step` plus 1 for absent, or with a step of 0 a double's bits. Items' integers are put in
-order of track. All are stored as zigzag-coded differences, byte plane by byte plane.
+zlib-compressed JSON: {"format", "frames", "items", "columns": {name: [start, end, step, words]}}.
+
+A column is one zlib stream, of `words` bytes of JSON and then integers. If there is JSON, the integers are indices into
+its list. A float is stored as twice its multiple of `step`, plus 1 if it is absent, or with a step of 0 as its 64 bits.
+The instances' integers are sorted by track. All are stored as zigzag-coded differences, one byte plane after another.
+
+The header names the columns. A column that a block lacks reads as its field's default, and a column that this version
+does not know is skipped. So a new field needs no new format.
 """
 
 import json
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.formats import JsonFormat, NewerFormatError
 from vividnet_ros.memory.storage.rounding import steadied_contours, step_of
 from vividnet_ros.scene.columns import (
     ATTRIBUTE,
@@ -32,13 +37,20 @@ from vividnet_ros.scene.model import Ending, Instance, Kind, Observation, Pose, 
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.renames import Renames
 
-FORMAT = 1
-_MOST_BYTES = 256 << 20
-_OWN_FIELDS = tuple(name for name in ITEM_COLUMNS if name not in ("parent", "sighting"))
+# A new version is needed only if the layout or the coding of a column changes.
+FORMAT = JsonFormat()
+# The limit on an unpacked column, far above any real one, so that damaged bytes cannot fill the memory.
+_MAX_COLUMN_BYTES = 256 << 20
+# The columns that are passed to `Instance` as they are.
+_DIRECT_FIELDS = tuple(name for name in ITEM_COLUMNS if name not in ("parent", "sighting"))
+# Without these a block means nothing, so they have no default.
+_REQUIRED_COLUMNS = ("id", "count", "stamp_ns", "kind", "parent", "symbol", "track")
+# One frame of one instance, whose columns hold every other default.
+_DEFAULTS = ObservationColumns([Observation((Instance(""),))])
 
 
 class BlockLocation(NamedTuple):
-    """Where a block lies in memory. Its own ids count from the first."""
+    """Where a block lies in memory. The ids inside the block count from `first_id`."""
 
     first_id: int = 0
     timeline: int = 0
@@ -74,7 +86,7 @@ def pack(observations: Sequence[Observation], rounded: bool = False) -> bytes:
         packer = zlib.compressobj(strategy=zlib.Z_RLE if values is None else zlib.Z_DEFAULT_STRATEGY)
         streams.append(packer.compress(words + numbers) + packer.flush())
         columns[name] = [start, start := start + len(streams[-1]), step, len(words)]
-    about = {"format": FORMAT, "frames": len(table), "items": len(codes), "columns": columns}
+    about = {"format": FORMAT.version, "frames": len(table), "items": len(codes), "columns": columns}
     header = zlib.compress(json.dumps(about, separators=(",", ":")).encode())
     return b"".join((len(header).to_bytes(4, "little"), header, *streams))
 
@@ -121,37 +133,54 @@ def _numbers(planes: bytes, count: int) -> Array:
 
 def _inflated(stream: bytes) -> bytes:
     unpacker = zlib.decompressobj()
-    content = unpacker.decompress(stream, _MOST_BYTES)
+    content = unpacker.decompress(stream, _MAX_COLUMN_BYTES)
     if not unpacker.eof:
         raise zlib.error("a stream is cut short")
     return content
 
 
-class CorruptError(VividNetError):
-    """A block's bytes are damaged."""
+class UnreadableError(VividNetError):
+    """A block or a tail frame is damaged, or of a newer format. `last_id` is its key, or 0 if it is not stored."""
+
+    def __init__(self, message: str, last_id: int) -> None:
+        super().__init__(message, Status.FAILED)
+        self.last_id = last_id
+
+
+@contextmanager
+def decoding(origin: str, last_id: int) -> Iterator[None]:
+    """Turns the errors that bad bytes cause into an `UnreadableError` that names their `origin`."""
+    try:
+        yield
+    except UnreadableError:
+        raise
+    except NewerFormatError as error:
+        raise UnreadableError(str(error), last_id) from error
+    except (VividNetError, zlib.error, ValueError, LookupError, TypeError) as error:
+        raise UnreadableError(f"{origin} is corrupt: {error}", last_id) from error
 
 
 class Block(ColumnTable):
-    """What `pack` made, with today's names. `origin` says where it came from, in an error."""
+    """Reads what `pack` made, with symbols and attributes under their current names.
 
-    def __init__(self, data: bytes, place: BlockLocation, renames: Renames, origin: str) -> None:
+    `origin` says in an error where the block came from, and `last_id` is its key if it is stored.
+    """
+
+    def __init__(self, data: bytes, location: BlockLocation, renames: Renames, origin: str, last_id: int = 0) -> None:
         super().__init__()
-        self.place, self._renames, self._origin = place, renames, origin
+        self.location, self._renames, self._decoding = location, renames, partial(decoding, origin, last_id)
         self._recalled: tuple[int, Observation] | None = None
-        with self._explained():
+        with self._decoding():
             end = 4 + int.from_bytes(data[:4], "little")
-            self._about, self._data = json.loads(_inflated(data[4:end])), data[end:]
-            if self._about["format"] != FORMAT:
-                found = self._about["format"]
-                raise VividNetError(f"{origin} has format {found}, and this version reads {FORMAT}", Status.FAILED)
-            self._attributes = [name for name in self._about["columns"] if name.startswith(ATTRIBUTE)]
+            self._header, self._data = FORMAT.migrated(json.loads(_inflated(data[4:end])), origin), data[end:]
+            self._attributes = [name for name in self._header["columns"] if name.startswith(ATTRIBUTE)]
 
     def check(self) -> None:
-        """Unpacks every column, and so refuses a block that could not be read later."""
+        """Unpacks every column, and raises an `UnreadableError` if any is damaged."""
         for name in (*FRAME_COLUMNS, *ITEM_COLUMNS, *self._attributes):
             self._stored(name)
-        with self._explained():
-            if not len(self) or self.starts[-1] != self._about["items"] or (np.diff(self["id"]) != 1).any():
+        with self._decoding():
+            if not len(self) or self.starts[-1] != self._header["items"]:
                 raise ValueError("its frames do not add up")
 
     def shrink(self) -> None:
@@ -161,8 +190,7 @@ class Block(ColumnTable):
 
     def observation(self, frame: int) -> Observation:
         if not (self._recalled and self._recalled[0] == frame):
-            with self._explained():
-                self._recalled = frame, self._renames.current(self.as_stored(frame))
+            self._recalled = frame, self._renames.current(self.as_stored(frame))
         return self._recalled[1]
 
     def instance(self, item: int) -> Instance:
@@ -170,16 +198,20 @@ class Block(ColumnTable):
         return flatten(self.observation(frame).objects)[item - self.starts[frame]][1]
 
     def as_stored(self, frame: int) -> Observation:
-        """With the names that it was stored under."""
+        """Returns one frame with the names that it was stored under."""
+        with self._decoding():
+            return self._decoded(frame)
+
+    def _decoded(self, frame: int) -> Observation:
         rows = slice(self.starts[frame], self.starts[frame + 1])
         own = {name: self._stored(name)[frame : frame + 1].tolist()[0] for name in FRAME_COLUMNS if name != "count"}
         parents, sightings, *columns = (
-            self._stored(name)[rows].tolist() for name in ("parent", "sighting", *_OWN_FIELDS)
+            self._stored(name)[rows].tolist() for name in ("parent", "sighting", *_DIRECT_FIELDS)
         )
         attributes = [(name[1:], self._stored(name)[rows].tolist()) for name in self._attributes]
         items = [
             Instance(
-                **dict(zip(_OWN_FIELDS, fields, strict=True)),
+                **dict(zip(_DIRECT_FIELDS, fields, strict=True)),
                 sighting=Sighting(sightings[row]),
                 attributes={name: values[row] for name, values in attributes if values[row] == values[row]},
             )
@@ -204,7 +236,7 @@ class Block(ColumnTable):
             return symbols
         if not name.startswith(ATTRIBUTE):
             return self._stored(name)
-        column, revisions = np.full(self._about["items"], np.nan), self["knowledge_revision"]
+        column, revisions = np.full(self._header["items"], np.nan), self["knowledge_revision"]
         for old in self._attributes:
             if renames.new_attributes:
                 meant = [own for own in set(revisions.tolist()) if renames.attribute(old[1:], own) == name[1:]]
@@ -217,13 +249,15 @@ class Block(ColumnTable):
 
     def _stored(self, name: str) -> Array:
         if (key := f" {name}") not in self._columns:
-            with self._explained():
+            with self._decoding():
                 self._columns[key] = self._unpacked(name)
         return self._columns[key]
 
     def _unpacked(self, name: str) -> Array:
         if name in BlockLocation._fields:
-            return np.full(self._about["frames"], getattr(self.place, name), np.int64)
+            return np.full(self._header["frames"], getattr(self.location, name), np.int64)
+        if name not in self._header["columns"] and name not in _REQUIRED_COLUMNS:
+            return np.repeat(_DEFAULTS[name], self._header["frames" if name in FRAME_COLUMNS else "items"])
         if name == "track":
             return np.array(self._tracks[0], np.int64)[self._tracks[1]]
         values, numbers = self._read(name)
@@ -234,7 +268,7 @@ class Block(ColumnTable):
                 numbers
             ]
         if kind is float:
-            step = self._about["columns"][name][2]
+            step = self._header["columns"][name][2]
             if not step:
                 return numbers.view(float)
             column = numbers * (step / 2)
@@ -243,11 +277,11 @@ class Block(ColumnTable):
             return column
         if name == "last_seen_ns":
             return _unseen_for(self, numbers)
-        return numbers + self.place.first_id if name == "id" else numbers
+        return numbers + self.location.first_id if name == "id" else numbers
 
     def _read(self, name: str) -> tuple[Any, Array]:
-        start, end, _, words = self._about["columns"][name]
-        content, count = _inflated(self._data[start:end]), self._about["frames" if name in FRAME_COLUMNS else "items"]
+        start, end, _, words = self._header["columns"][name]
+        content, count = _inflated(self._data[start:end]), self._header["frames" if name in FRAME_COLUMNS else "items"]
         return json.loads(content[:words]) if words else None, _numbers(content[words:], count)
 
     @cached_property
@@ -262,10 +296,3 @@ class Block(ColumnTable):
         # Short integers sort in linear time.
         places[np.argsort(codes.astype(np.min_scalar_type(len(tracks))), kind="stable")] = np.arange(len(codes))
         return places
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (zlib.error, ValueError, LookupError, TypeError) as error:
-            raise CorruptError(f"{self._origin} is corrupt: {error}", Status.FAILED) from error

@@ -4,10 +4,10 @@ import json
 import zlib
 from collections.abc import Sequence
 
-from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.memory.storage import tail_codec
-from vividnet_ros.memory.storage.block_codec import Block, BlockLocation, pack
-from vividnet_ros.memory.storage.database import Database, RetentionClass
+from vividnet_ros.memory.storage.block_codec import Block, BlockLocation, decoding, pack
+from vividnet_ros.memory.storage.database import Database
+from vividnet_ros.memory.storage.schema import RetentionClass
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Observation
 from vividnet_ros.scene.renames import Renames
 
@@ -30,11 +30,11 @@ def append(database: Database, frame: Observation) -> str:
     return text
 
 
-def from_tail(database: Database, scene: bytes) -> Observation:
-    try:
-        return tail_codec.read(zlib.decompress(scene))
-    except (zlib.error, TypeError, ValueError) as error:
-        raise VividNetError(f"{database.path} is corrupt: {error}", Status.FAILED) from error
+def from_tail(database: Database, frame_id: int, scene: bytes) -> Observation:
+    """Decodes the `scene` column of a row of the tail."""
+    origin = f"{database.path}, in the frame @{frame_id},"
+    with decoding(origin, frame_id):
+        return tail_codec.read(zlib.decompress(scene), origin)
 
 
 def seal(
@@ -49,6 +49,8 @@ def seal(
         retention_class,
     )
     database.run("DELETE FROM tail WHERE episode = ? AND id <= ?", first.episode, frames[-1].id)
+    # Another process may have set a row of the tail aside while the recorder still had that frame whole.
+    database.run_each("DELETE FROM quarantine WHERE last_id = ?", [(frame.id,) for frame in frames])
 
 
 def insert(database: Database, data: bytes, place: BlockLocation, retention_class: RetentionClass) -> None:
@@ -59,13 +61,15 @@ def insert(database: Database, data: bytes, place: BlockLocation, retention_clas
     database.run("INSERT INTO contents VALUES (?, ?)", last_id, data)
     keys = {*block["symbol"].tolist(), *block["track"].tolist()}
     database.run_each("INSERT INTO holds VALUES (?, ?)", [(key, last_id) for key in keys])
-    database.run("UPDATE counters SET value = max(value, ?) WHERE name = 'ids'", last_id)
+    database.reserve_ids(last_id)
 
 
 def load(database: Database, last_id: int, renames: Renames) -> Block:
+    """Opens the block that ends with this observation. Its columns are unpacked when they are first read."""
     found = database.row(
         "SELECT first_id, timeline, episode, data FROM blocks LEFT JOIN contents ON block = last_id WHERE last_id = ?",
         last_id,
     )
-    *place, data = found or (b"",)
-    return Block(data or b"", BlockLocation(*place), renames, f"{database.path}, in the block that ends at @{last_id},")
+    *location, data = found or (b"",)
+    origin = f"{database.path}, in the block that ends at @{last_id},"
+    return Block(data or b"", BlockLocation(*location), renames, origin, last_id)

@@ -1,110 +1,44 @@
-"""The store's SQLite file: its tables, and a connection whose errors say what is wrong."""
+"""A connection to `memory.sqlite` that migrates the file when it opens, and whose errors say what is wrong."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
 from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.files import locked
+from vividnet_ros.formats import NewerFormatError
+from vividnet_ros.memory.storage.schema import APPLICATION_ID, MIGRATIONS
 
-FORMAT = 3
-APPLICATION_ID = int.from_bytes(b"VivN", "big")
+# The largest integer that SQLite holds.
 LARGEST = 2**63 - 1
-
-
-class RetentionClass(IntEnum):
-    """What a block holds, as far as the size budget is concerned."""
-
-    FULL_RATE = 0
-    THINNED = 1
-    EXPIRING = 2
-    KEPT = 3
-
-
-_TABLES = f"""
-PRAGMA auto_vacuum = INCREMENTAL;
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
-INSERT OR IGNORE INTO counters VALUES ('ids', 0), ('episodes', 0), ('tracks', 0);
-CREATE TABLE IF NOT EXISTS timelines (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    kind TEXT NOT NULL,
-    parent INTEGER, forked_from INTEGER,  -- a time-line and its observation; NULL for what starts from nothing
-    expires_ns INTEGER,                   -- wall-clock time; NULL for never
-    merged_into INTEGER, diverged_at INTEGER  -- the perceived observation that agreed, or did not
-);
-CREATE INDEX IF NOT EXISTS timelines_by_expiry ON timelines (expires_ns);
-INSERT OR IGNORE INTO timelines (id, kind) VALUES (1, 'perceived');
-
--- The newest perceived frames, one to a row, until there are enough for a block.
-CREATE TABLE IF NOT EXISTS tail (
-    id INTEGER PRIMARY KEY, episode INTEGER NOT NULL, source TEXT NOT NULL, stamp_ns INTEGER NOT NULL,
-    keys TEXT NOT NULL,  -- JSON: its symbols and tracks
-    scene BLOB NOT NULL  -- zlib-compressed shorthand
-);
--- A stretch of one episode, or a whole imagined time-line. The ids of two cameras' blocks interleave.
-CREATE TABLE IF NOT EXISTS blocks (
-    last_id INTEGER PRIMARY KEY, first_id INTEGER NOT NULL,
-    timeline INTEGER NOT NULL REFERENCES timelines ON DELETE CASCADE,
-    episode INTEGER NOT NULL, source TEXT NOT NULL, first_ns INTEGER NOT NULL, last_ns INTEGER NOT NULL,
-    grade INTEGER NOT NULL, bytes INTEGER NOT NULL
-);
-CREATE INDEX IF NOT EXISTS blocks_by_last_id ON blocks (timeline);
-CREATE INDEX IF NOT EXISTS blocks_by_first_id ON blocks (timeline, first_id);
-CREATE INDEX IF NOT EXISTS blocks_by_first_ns ON blocks (timeline, first_ns);
-CREATE INDEX IF NOT EXISTS blocks_by_last_ns ON blocks (timeline, last_ns);
-CREATE INDEX IF NOT EXISTS blocks_by_grade ON blocks (grade);
-CREATE TABLE IF NOT EXISTS contents (
-    block INTEGER PRIMARY KEY REFERENCES blocks ON DELETE CASCADE,
-    data BLOB NOT NULL  -- see packing.py
-);
-CREATE TABLE IF NOT EXISTS holds (
-    key NOT NULL,  -- a symbol or a track
-    block INTEGER NOT NULL REFERENCES blocks ON DELETE CASCADE,
-    PRIMARY KEY (key, block)
-) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS holds_by_block ON holds (block);
-
-CREATE TABLE IF NOT EXISTS usage (grade INTEGER PRIMARY KEY, bytes INTEGER NOT NULL);
-INSERT OR IGNORE INTO usage VALUES (0, 0), (1, 0), (2, 0), (3, 0);
-CREATE TRIGGER IF NOT EXISTS block_added AFTER INSERT ON blocks BEGIN
-    UPDATE usage SET bytes = bytes + new.bytes WHERE grade = new.grade;
-END;
-CREATE TRIGGER IF NOT EXISTS block_removed AFTER DELETE ON blocks BEGIN
-    UPDATE usage SET bytes = bytes - old.bytes WHERE grade = old.grade;
-END;
-CREATE TRIGGER IF NOT EXISTS block_regraded AFTER UPDATE OF grade ON blocks BEGIN
-    UPDATE usage SET bytes = bytes - old.bytes WHERE grade = old.grade;
-    UPDATE usage SET bytes = bytes + new.bytes WHERE grade = new.grade;
-END;
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
+# With a write-ahead log, queries run beside recording. NORMAL skips the sync after each frame, and still survives a
+# power cut. The log is cut back to 4 MB after a burst of writes.
 _SETTINGS = """
 PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 4194304;
 """
 
 
 class Database:
-    """One connection, which belongs to one thread at a time. All use of it lies within `reading` or `writing`."""
+    """One connection, which belongs to one thread at a time. Use it only within `reading` or `writing`."""
 
     def __init__(self, path: Path) -> None:
         self.path, self._cursors = path, ExitStack()
         with self._explained(), ExitStack() as unless_opened:
             self._connection = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
             unless_opened.callback(self.close)
-            application, version, tables = self.row(
-                "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-            )
-            if tables and application != APPLICATION_ID:
-                raise VividNetError(f"{path} is another program's database")
-            if tables and version != FORMAT:
-                raise VividNetError(f"{path} has memory format {version}, and this version reads format {FORMAT}")
-            self._connection.executescript(_SETTINGS if tables else _TABLES + _SETTINGS)
+            # Others wait here, however long a migration takes. SQLite's own lock would give up after five seconds,
+            # or at once while a new file is switched to its write-ahead log.
+            with locked(path.parent):
+                self._migrate()
+                self._connection.executescript(_SETTINGS)
             unless_opened.pop_all()
+
+    @property
+    def in_transaction(self) -> bool:
+        with self._explained():
+            return self._connection.in_transaction
 
     def close(self) -> None:
         self._connection.close()
@@ -139,11 +73,43 @@ class Database:
         self.run("UPDATE counters SET value = value + ? WHERE name = ?", more, counter)
         return int(self.row("SELECT value FROM counters WHERE name = ?", counter)[0]) - more + 1
 
+    def reserve_ids(self, last_id: int) -> None:
+        """Makes sure that no observation id up to this one is given out again."""
+        self.run("UPDATE counters SET value = max(value, ?) WHERE name = 'ids'", last_id)
+
+    def _migrate(self) -> None:
+        """Brings the file to the newest format, with one transaction for each step.
+
+        A step sets the format number as it commits. So a kill loses only the step under way, which the next
+        connection takes again.
+        """
+        found = self._format()
+        if not found:
+            # This works only before the first table exists.
+            self.run("PRAGMA auto_vacuum = INCREMENTAL")
+        for version in (version for version in MIGRATIONS if version > found):
+            with self.writing():
+                for statement in (*MIGRATIONS[version], f"PRAGMA user_version = {version}"):
+                    self.run(statement)
+
+    def _format(self) -> int:
+        """Returns the file's format, or 0 for an empty file. Refuses a file that this version cannot use."""
+        application, version, tables = self.row(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        )
+        if not tables:
+            return 0
+        if application != APPLICATION_ID:
+            raise VividNetError(f"{self.path} is another program's database")
+        if version > max(MIGRATIONS):
+            raise NewerFormatError(str(self.path), version, max(MIGRATIONS))
+        if version not in MIGRATIONS:
+            raise VividNetError(f"{self.path} has format {version}, which no release wrote")
+        return int(version)
+
     @contextmanager
     def _transaction(self, beginning: str) -> Iterator[None]:
-        with self._explained():
-            nested = self._connection.in_transaction
-        if nested:
+        if self.in_transaction:
             yield
             return
         with self._explained(), self._connection, self._cursors:

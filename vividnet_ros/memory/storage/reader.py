@@ -109,7 +109,7 @@ class Reader:
 
     def _scenes(self, rows: list[tuple[int, int, bytes]]) -> ColumnTable:
         database, decoded = self._database, self._decoded
-        frames = {own: decoded.get(own) or block_rows.from_tail(database, scene) for _, own, scene in rows}
+        frames = {key: decoded.get(key) or block_rows.from_tail(database, key, scene) for _, key, scene in rows}
         if not all(own in decoded for own in frames):
             decoded.update(frames)
             for sealed in set(decoded).difference(own for (own,) in database.run("SELECT id FROM tail")):

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.memory.storage import block_rows
-from vividnet_ros.memory.storage.block_codec import CorruptError
-from vividnet_ros.memory.storage.database import Database, RetentionClass
+from vividnet_ros.memory.storage import block_rows, quarantine
+from vividnet_ros.memory.storage.block_codec import UnreadableError
+from vividnet_ros.memory.storage.database import Database
+from vividnet_ros.memory.storage.schema import RetentionClass
 from vividnet_ros.scene.columns import ColumnTable, seconds
-from vividnet_ros.scene.model import Observation, Sighting
+from vividnet_ros.scene.model import Sighting
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.renames import Renames
 
@@ -42,7 +43,8 @@ class Retention:
 def make_room(database: Database, retention: Retention) -> bool:
     """Takes one small step towards the budget. Returns whether it took one."""
     pages, free, size = database.row("SELECT * FROM pragma_page_count, pragma_freelist_count, pragma_page_size")
-    budget = retention.budget * 1e6 or math.inf
+    # Counting what is set aside would delete healthy history to make room for it.
+    budget = retention.budget * 1e6 + quarantine.size(database) if retention.budget else math.inf
     if (pages - free) * size <= budget:
         if shrinking := pages * size > 1.1 * budget:
             for _ in range(min(free, 256)):
@@ -59,29 +61,31 @@ def make_room(database: Database, retention: Retention) -> bool:
         oldest[retention_class]
         for retention_class in (RetentionClass.FULL_RATE, RetentionClass.THINNED, RetentionClass.EXPIRING)
     )
-    if expiring and usage[RetentionClass.EXPIRING] > _EXPIRING_SHARE * budget:
+    if expiring and usage[RetentionClass.EXPIRING] > _EXPIRING_SHARE * retention.budget * 1e6:
         database.run("DELETE FROM timelines WHERE id = ?", expiring[1])
     elif thinned and usage[RetentionClass.THINNED] > _THINNED_SHARE * (
         usage[RetentionClass.THINNED] + usage[RetentionClass.FULL_RATE]
     ):
-        database.run("DELETE FROM blocks WHERE last_id = ?", thinned[0])
+        _thin(database, thinned[0], 0.0)
     elif full:
-        frames = _thinned(database, full[0], retention.thinned_rate) if retention.thinned_rate else []
-        database.run("DELETE FROM blocks WHERE last_id = ?", full[0])
-        if frames:
-            block_rows.seal(database, frames, RetentionClass.THINNED)
+        _thin(database, full[0], retention.thinned_rate)
     else:
         return False
     return True
 
 
-def _thinned(database: Database, last_id: int, rate: float) -> list[Observation]:
-    """Nothing is left of a corrupt block, which would otherwise stand in the way of all recording."""
+def _thin(database: Database, last_id: int, rate: float) -> None:
+    """Thins a block to `rate` frames a second, or with 0 deletes it. A block that cannot be read is set aside."""
     try:
         block = block_rows.load(database, last_id, Renames())
-        return [block.as_stored(frame) for frame in _worth_keeping(block, rate).tolist()]
-    except CorruptError:
-        return []
+        block.check()
+        frames = [block.as_stored(frame) for frame in _worth_keeping(block, rate).tolist()] if rate else []
+    except UnreadableError as error:
+        quarantine.set_aside_and_warn(database, error)
+        return
+    database.run("DELETE FROM blocks WHERE last_id = ?", last_id)
+    if frames:
+        block_rows.seal(database, frames, RetentionClass.THINNED)
 
 
 def _worth_keeping(table: ColumnTable, rate: float) -> Array:

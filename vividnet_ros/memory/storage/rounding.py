@@ -2,34 +2,34 @@
 
 import numpy as np
 
-from vividnet_ros.scene.columns import ColumnTable
-from vividnet_ros.scene.model import PIXEL
+from vividnet_ros.scene.columns import ATTRIBUTE, ColumnTable
+from vividnet_ros.scene.model import FIELD_STEPS, LENGTH_FIELDS, PIXEL
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 
-# Steps are powers of two, so that round numbers stay exact. Those of lengths are in pixels.
-_LENGTH_STEPS = {
-    **dict.fromkeys(("x", "y", "width", "height", "camera_x", "camera_y", "camera_z", "velocity_sigma"), 2.0**-6),
-    **dict.fromkeys((".stroke", ".pivot_x", ".pivot_y", ".depth"), 2.0**-6),
-    **dict.fromkeys(("vx", "vy", ".belt_speed"), 2.0**-3),
-    "position_sigma": 2.0**-10,
+# The steps of the camera's and the attributes' columns that are lengths, in pixels. They match an instance's own.
+_OTHER_LENGTH_STEPS = {
+    **dict.fromkeys(("camera_x", "camera_y", "camera_z", ".stroke", ".pivot_x", ".pivot_y", ".depth"), 2.0**-6),
+    ".belt_speed": 2.0**-3,
 }
-_OTHER_STEPS = {
-    **dict.fromkeys(("camera_angle", "camera_roll", "camera_pitch"), 2.0**-16),
-    "angle": 2.0**-12,
-    "spin": 2.0**-9,
-    **dict.fromkeys(("resolution", ".value"), 0.0),
-}
-_SHARE_STEP, _CONTOUR_STEP = 2.0**-8, 2.0**-10
+# A camera's angles get a finer step, since their error grows with distance. A mark's `value` is a number, kept exactly.
+_OTHER_STEPS = {**dict.fromkeys(("camera_angle", "camera_roll", "camera_pitch"), 2.0**-16), ".value": 0.0}
+# The step of any other attribute. Most are colours or degrees from 0 to 1, and a colour has 256 levels.
+_ATTRIBUTE_STEP = 2.0**-8
+# The step of a contour's corners, as a share of the blob's size: a tenth of a pixel on a blob of 100.
+_CONTOUR_STEP = 2.0**-10
 # A blob keeps its outline until a corner is this many pixels off it, or its length has changed by this share.
+# Tighter limits would store a new outline for the noise in every frame.
 _SAME_OUTLINE, _SAME_LENGTH = 0.75, 0.04
 
 
 def step_of(column: str, unit: str) -> float:
-    """The step of a column of floats, or 0 where it is kept exactly."""
-    if column in _LENGTH_STEPS:
-        return _LENGTH_STEPS[column] * PIXEL.get(unit, 0.0)
-    return _OTHER_STEPS.get(column, _SHARE_STEP)
+    """Returns the step that a column of floats is rounded to, or 0 where it is kept exactly."""
+    if column in FIELD_STEPS:
+        return FIELD_STEPS[column] * (PIXEL.get(unit, 0.0) if column in LENGTH_FIELDS else 1.0)
+    if column in _OTHER_LENGTH_STEPS:
+        return _OTHER_LENGTH_STEPS[column] * PIXEL.get(unit, 0.0)
+    return _OTHER_STEPS.get(column, _ATTRIBUTE_STEP if column.startswith(ATTRIBUTE) else 0.0)
 
 
 def rounded(value: float, column: str, unit: str) -> float:

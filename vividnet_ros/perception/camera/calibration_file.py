@@ -9,40 +9,49 @@ import yaml
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.files import replace_file
+from vividnet_ros.formats import Document, JsonFormat, NewerFormatError
 from vividnet_ros.perception.camera.lens import Lens, Placement
 from vividnet_ros.scene.checks import check_types
 from vividnet_ros.scene.model import Pose
 
-# Format 1 has no `size` and no `walls`.
-FORMAT = 2
-_MOST_BYTES = 1 << 20
+# The limit on a calibration or lens file. A real one has under 2 kB, so a larger one is some other file.
+_MAX_BYTES = 1 << 20
+
+
+def _add_rectangle(document: Document) -> Document:
+    """Format 1 has no rectangle of known size, and so no walls."""
+    return document | {"size": None, "walls": False}
+
+
+# The versions of a calibration file.
+FORMAT = JsonFormat([_add_rectangle])
 
 
 def _content(path: Path) -> bytes:
     if not path.is_file():
         raise VividNetError(f"{path} does not exist, or is not a file")
-    if path.stat().st_size > _MOST_BYTES:
-        raise VividNetError(f"{path} is over the limit of {_MOST_BYTES >> 20} MB for a calibration")
+    if path.stat().st_size > _MAX_BYTES:
+        raise VividNetError(f"{path} is over the limit of {_MAX_BYTES >> 20} MB for a calibration")
     return path.read_bytes()
 
 
 def save(placement: Placement, path: Path, rectified: bool | None = None) -> None:
     """`rectified` says which of a camera's pictures it is for, where that is known."""
-    data = {"format": FORMAT, **asdict(placement), "rectified": rectified}
+    data = {"format": FORMAT.version, **asdict(placement), "rectified": rectified}
     replace_file(path, (json.dumps(data, indent=2) + "\n").encode())
 
 
 def load(path: str | Path, rectified: bool | None = None) -> Placement:
     content = _content(path := Path(path).expanduser())
     try:
-        data = json.loads(content)
-        if data["format"] not in range(1, FORMAT + 1):
-            raise VividNetError(f"it has format {data['format']!r}, and this version reads formats 1 to {FORMAT}")
+        data = FORMAT.migrated(json.loads(content), str(path))
         lens = Lens(**data["lens"] | {"distortion": tuple(data["lens"]["distortion"])})
-        size = data.get("size") and tuple(data["size"])
-        placement = Placement(lens, Pose(**data["pose"]), data["frame_id"], size, data.get("walls", False))
+        size = data["size"] and tuple(data["size"])
+        placement = Placement(lens, Pose(**data["pose"]), data["frame_id"], size, data["walls"])
         for record in (lens, placement):
             check_types(record)
+    except NewerFormatError:
+        raise
     except (VividNetError, ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         cause = error if isinstance(error, VividNetError) else repr(error)
         raise VividNetError(f"{path} is not a calibration from `vividnet calibrate`: {cause}") from error

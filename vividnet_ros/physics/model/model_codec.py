@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from vividnet_ros.errors import VividNetError
+from vividnet_ros.formats import JsonFormat, NewerFormatError
 from vividnet_ros.physics.model.physics_model import (
     DENSITY,
     DRAWS,
@@ -22,7 +23,8 @@ from vividnet_ros.physics.planar.world import KNOTS
 from vividnet_ros.scene.checks import check_instance, check_value
 from vividnet_ros.scene.codec import instance_from_json, instance_to_json
 
-FORMAT = 1
+# The versions of `physics.json`, and of the `physics/model` topic's JSON.
+FORMAT = JsonFormat()
 _POINTS = ("arm", "anchor", "axis")
 
 
@@ -33,7 +35,7 @@ def to_json(model: PhysicsModel) -> str:
 
     return json.dumps(
         {
-            "format": FORMAT,
+            "format": FORMAT.version,
             "revision": model.revision,
             "unit": model.unit,
             "kinds": [vars(kind) | {"look": instance_to_json(kind.look)} for kind in model.kinds],
@@ -53,14 +55,11 @@ def to_json(model: PhysicsModel) -> str:
 def from_json(text: str | bytes, origin: str) -> PhysicsModel:
     """Reads what `to_json` wrote. `origin` names the file or topic in an error."""
     try:
-        data = json.loads(text)
-        found = data["format"]
-        model = _model(data) if found == FORMAT else None
+        return _model(FORMAT.migrated(json.loads(text), origin))
+    except NewerFormatError:
+        raise
     except (ValueError, KeyError, TypeError, AttributeError, VividNetError) as error:
         raise VividNetError(f"{origin} is not a readable physics model: {error!r}") from error
-    if model is None:
-        raise VividNetError(f"{origin} has physics format {found}, and this version reads format {FORMAT}")
-    return model
 
 
 def _model(data: dict[str, Any]) -> PhysicsModel:

@@ -91,7 +91,7 @@ class LocalMemory:
         self._monitor.watch(block, fork.supposed, fork.lasting)
         if self._on_imagined:
             self._on_imagined(block.observation(len(block) - 1))
-        return Kept(origin_id or 0, block.place)
+        return Kept(origin_id or 0, block.location)
 
     def timelines(self, action: TimelineAction, number: int) -> list[Timeline]:
         return self._store.timelines(action, number)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from builtin_interfaces.msg import Duration, Time
+from diagnostic_msgs.msg import KeyValue
 from geometry_msgs.msg import Point32, Polygon
 from geometry_msgs.msg import Pose as PoseMessage
 from scipy.spatial.transform import Rotation
@@ -17,7 +18,17 @@ from vividnet_ros import msg
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.perception.camera.lens import pose_at, rotation_of
 from vividnet_ros.scene.flattening import flatten, nest
-from vividnet_ros.scene.model import METRES, NANOSECONDS, Ending, Instance, Kind, Observation, Pose, Sighting
+from vividnet_ros.scene.model import (
+    METRES,
+    NANOSECONDS,
+    SCALAR_FIELDS,
+    Ending,
+    Instance,
+    Kind,
+    Observation,
+    Pose,
+    Sighting,
+)
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import Blob, shape_of
@@ -26,8 +37,27 @@ from vividnet_ros.scene.planar.shapes import Blob, shape_of
 KINDS = (Kind.PERCEIVED, Kind.PREDICTED, Kind.FABRICATED)
 _SIGHTINGS = (Sighting.MEASURED, Sighting.COASTED, Sighting.FILLED, Sighting.IMAGINED)
 _ENDINGS = (Ending.GONE, Ending.OUT_OF_VIEW, Ending.HIDDEN)
-_SHARED_FIELDS = ("symbol", "symbol_id", "track", "label", "symmetry", "layer", "route", "runner_up")
-_SHARED_FLOATS = ("p", "visible", "angle", "agreement", "runner_up_p")
+# The fields of an instance that the message holds in its pose, size, twist and the like.
+_CONVERTED_FIELDS = (
+    "x",
+    "y",
+    "width",
+    "height",
+    "vx",
+    "vy",
+    "spin",
+    "last_seen_ns",
+    "position_sigma",
+    "velocity_sigma",
+)
+# The fields that the message has under the same name, with their types.
+_SHARED_FIELDS = {
+    name: kind for name, kind in SCALAR_FIELDS.items() if name in msg.Instance.get_fields_and_field_types()
+}
+# A released message never changes, so any other field travels as text in its `extras`.
+_EXTRA_FIELDS = {
+    name: kind for name, kind in SCALAR_FIELDS.items() if name not in (*_CONVERTED_FIELDS, *_SHARED_FIELDS)
+}
 
 First = TypeVar("First")
 Second = TypeVar("Second")
@@ -102,8 +132,8 @@ def _from_points(numbers: Sequence[float]) -> Array:
 
 def _to_instance(parent: int, item: Instance) -> Any:
     message = msg.Instance(
-        **{name: getattr(item, name) for name in _SHARED_FIELDS},
-        **{name: float(getattr(item, name)) for name in _SHARED_FLOATS},
+        **{name: kind(getattr(item, name)) for name, kind in _SHARED_FIELDS.items()},
+        extras=[KeyValue(key=name, value=str(kind(getattr(item, name)))) for name, kind in _EXTRA_FIELDS.items()],
         parent=parent,
         sighting=_SIGHTINGS.index(item.sighting),
         last_seen=to_time(item.last_seen_ns),
@@ -125,7 +155,10 @@ def _to_instance(parent: int, item: Instance) -> Any:
 
 def _from_instance(message: Any) -> tuple[int, Instance]:
     pose = from_pose(message.pose)
-    fields = {name: getattr(message, name) for name in (*_SHARED_FIELDS, *_SHARED_FLOATS)}
+    fields = {name: getattr(message, name) for name in _SHARED_FIELDS}
+    for extra in message.extras:
+        if extra.key in _EXTRA_FIELDS:
+            fields[extra.key] = _EXTRA_FIELDS[extra.key](extra.value)
     # The pose says which way it points, and `angle` only how many turns it has made.
     if not math.isclose(math.cos(message.angle - pose.angle), 1, rel_tol=1e-15):
         fields["angle"] = pose.angle

@@ -42,6 +42,9 @@ class MemoryNode(BaseNode):
         state, retention = state_folder(self.settings["state"]), _retention(self.settings)
         self._recorded, self._missed, self._sequences = RateMeter(), 0, dict[str, int]()
         self._claim, self._store = claim(state, "memory"), Store(state, self.now_ns, retention)
+        self._store.start_recording()
+        if warning := self._store.unreadable():
+            self.get_logger().warning(warning)
         surprises = self.create_publisher(msg.Surprise, "surprise", qos.BACKLOG)
         self._imagined = self.create_publisher(msg.Observation, "imagined", qos.EVENTS)
         self._latest = self.create_publisher(String, "memory/latest", qos.LATCHED)
@@ -70,7 +73,8 @@ class MemoryNode(BaseNode):
 
     def reports(self) -> list[Report]:
         values = {"scenes in (Hz)": self._recorded.rate, **self._recorded.delays("stamp to store")}
-        return [Report("recording", {**values, "scenes stored": self._recorded.count, "scenes missed": self._missed})]
+        values |= {"scenes stored": self._recorded.count, "scenes missed": self._missed}
+        return [Report("recording", values, self._store.unreadable())]
 
     def _adopt(self, knowledge: Knowledge) -> None:
         self._store.renames = knowledge.renames

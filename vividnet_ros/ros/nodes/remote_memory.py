@@ -30,7 +30,7 @@ class _LazyLatest:
 
     @cached_property
     def observation(self) -> Observation | None:
-        return tail_codec.read(self._text) if self._text else None
+        return tail_codec.read(self._text, "the memory/latest topic") if self._text else None
 
 
 class RemoteMemory:

@@ -1,0 +1,71 @@
+"""Sets aside the blocks and tail frames that cannot be read, so that the rest of memory stays usable.
+
+Their bytes are moved unchanged to the `quarantine` table, where neither queries nor the size budget see them. The cause
+may be a fault in the reader and not in the data, so they are never deleted to make room, and are restored if they can
+be read later. Every function here runs inside the caller's transaction.
+"""
+
+import logging
+from contextlib import suppress
+
+from vividnet_ros.memory.storage import block_rows
+from vividnet_ros.memory.storage.block_codec import Block, BlockLocation, UnreadableError
+from vividnet_ros.memory.storage.database import Database
+from vividnet_ros.memory.storage.schema import RetentionClass
+from vividnet_ros.scene.model import MAIN_TIMELINE
+from vividnet_ros.scene.renames import Renames
+
+_log = logging.getLogger("vividnet_ros")
+
+
+def set_aside(database: Database, error: UnreadableError) -> str:
+    """Moves the block or tail frame that the error names to the quarantine. Returns a message for the user."""
+    reason, last_id = str(error), error.last_id
+    database.run(
+        "INSERT INTO quarantine SELECT last_id, first_id, timeline, episode, grade, ?, coalesce(data, x'') "
+        "FROM blocks LEFT JOIN contents ON block = last_id WHERE last_id = ? "
+        "UNION ALL SELECT id, id, ?, episode, NULL, ?, scene FROM tail WHERE id = ?",
+        *(reason, last_id, MAIN_TIMELINE, reason, last_id),
+    )
+    database.run("DELETE FROM blocks WHERE last_id = ?", last_id)
+    database.run("DELETE FROM tail WHERE id = ?", last_id)
+    database.reserve_ids(last_id)
+    return f"{reason}. It has been set aside, not deleted, and queries now leave it out"
+
+
+def set_aside_and_warn(database: Database, error: UnreadableError) -> None:
+    """Sets data aside where no caller is waiting for it, so that the report goes to the log."""
+    _log.warning(set_aside(database, error))
+
+
+def restore_readable(database: Database) -> None:
+    """Moves back whatever can now be read. Only the process that records may call this, since it adds to the tail."""
+    for (last_id,) in database.run("SELECT last_id FROM quarantine"):
+        *location, grade, data = database.row(
+            "SELECT first_id, timeline, episode, grade, data FROM quarantine WHERE last_id = ?", last_id
+        )
+        with suppress(UnreadableError):
+            if grade is None:
+                block_rows.append(database, block_rows.from_tail(database, last_id, data))
+            else:
+                block = Block(data, BlockLocation(*location), Renames(), "a block that was set aside")
+                for frame in range(len(block)):
+                    block.observation(frame)
+                block_rows.insert(database, data, block.location, RetentionClass(grade))
+            database.run("DELETE FROM quarantine WHERE last_id = ?", last_id)
+
+
+def size(database: Database) -> int:
+    """Returns the number of bytes in the quarantine."""
+    return int(database.row("SELECT total(length(data)) FROM quarantine")[0])
+
+
+def summary(database: Database) -> str:
+    """Returns a warning that says what has been set aside, or "" if nothing has."""
+    count, first, last = database.row("SELECT count(*), min(first_id), max(last_id) FROM quarantine")
+    if not count:
+        return ""
+    return (
+        f"{database.path} has unreadable data set aside, in {count} {'places' if count > 1 else 'place'} from "
+        f"@{first} to @{last}. Queries leave it out. The table `quarantine` has its bytes and the cause"
+    )
