@@ -1,3 +1,9 @@
+import os
+
+# Humble always checks the types of a message's fields, and later distributions only if asked. A message's module reads
+# this as it is imported, and the nodes that tests start inherit it.
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+
 import pytest
 from hypothesis import settings
 from support.instance_learner import InstanceLearner

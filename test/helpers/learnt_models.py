@@ -8,16 +8,12 @@ from support.worlds import WORLDS, played, tracked
 from helpers.predictions import PREDICTOR
 from vividnet_ros.memory.store import Store
 from vividnet_ros.physics.estimation.state_estimator import StateEstimator
-from vividnet_ros.physics.identification import learner
 from vividnet_ros.physics.identification.learner import learn
 from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.model.property_report import properties
 from vividnet_ros.physics.prediction.output_times import listing
 from vividnet_ros.physics.prediction.predictor import Predictor
 from vividnet_ros.scene.motion.clip import Clip
-
-# The trials that judge and calibrate a model take a third of the time, and fewer will do here.
-learner._MOST_MOMENTS = 24
 
 
 def episodes(world, count, frames=60, seed=0, noise=0.05, **rest):
@@ -40,7 +36,7 @@ def studied(world, count=8, model=None, **rest):
 
 @cache
 def learnt(name):
-    return studied(WORLDS[name], 8 if name in ("pucks", "tilted") else 6)[0]
+    return studied(WORLDS[name])[0]
 
 
 def said(model, words):
@@ -50,7 +46,7 @@ def said(model, words):
     return {own.name: own for own in found if own.subject == subject}
 
 
-def error(model, world, count=4):
+def error(model, world, count=6):
     """The median distance from the truth of what moves, a second ahead, in episodes that it has not seen."""
     predictor, believe, errors = Predictor(model, PREDICTOR.network), StateEstimator(PREDICTOR.network), []
     for frames in episodes(world, count, 40, seed=99):

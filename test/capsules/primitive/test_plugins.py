@@ -21,7 +21,7 @@ EXAMPLE = ROOT / "examples/hexagon"
 # A package of the tests' own: a shape with no symmetry, and a printed primitive that is no network.
 OTHERS = """
 import numpy as np
-from props import TEE
+from helpers.pictures import TEE
 from vividnet_ros import Reading, SignedDistanceShape
 from vividnet_ros.scene.polygons import signed_distance
 

@@ -55,14 +55,13 @@ def test_told_the_laws_the_planner_scores(system):
 
 
 @pytest.mark.slow
-def test_the_demo_learns_the_table_and_plays_a_shot(tmp_path):
-    short = "import sys, vividnet_ros.cli.demo.scenario as s; s.run_scenario(s.Path(sys.argv[1]), 10, 1)"
+def test_the_demo_learns_the_table_and_plays_as_it_imagined(tmp_path):
+    short = "import sys, vividnet_ros.cli.demo.scenario as s; s.run_scenario(s.Path(sys.argv[1]), 14, 1)"
     command = [sys.executable, "-c", short, tmp_path / "demo.gif"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=2.5 * PATIENCE_S, check=False)
     assert done.returncode == 0, done.stderr
     assert re.search(r"red circle, 40 px: loose, .*drag 0\.(39|4)\d*, table_friction (69|70)", done.stdout)
-    # So short a watch has not shown every kind of bounce, and the shot may miss.
-    assert re.search(r"It strikes at \d+ px/s. The puck stops", done.stdout)
+    assert float(re.search(r"([\d.]+) px from where it was imagined", done.stdout)[1]) < 30
     assert Image.open(tmp_path / "demo.gif").n_frames > 40
 
 

@@ -98,7 +98,7 @@ def exported(tmp_path_factory):
     return learner.knowledge.to_json()
 
 
-@settings(max_examples=70)
+@settings(max_examples=150)
 @given(st.data(), st.sampled_from([None, "x", -1, 0, 1e300, float("nan"), [], {}, 1003, True]))
 def test_a_damaged_export_is_refused_or_works(exported, tmp_path_factory, data, junk):
     damaged = holder = json.loads(exported)

@@ -29,7 +29,7 @@ BELT = belt_of((320, 240, 640, 200, 0))
 
 
 def film(pictures, rigs):
-    eyes = Perceiver(CapsuleNetwork(), foresight=partial(predict_hidden, Predictor()))
+    eyes = Perceiver(CapsuleNetwork(), predict_hidden=partial(predict_hidden, Predictor()))
     return [
         eyes.follow(picture, index * STEP_NS, "eye", rig=rigs if isinstance(rigs, Rig) else rigs[index])
         for index, picture in enumerate(pictures)

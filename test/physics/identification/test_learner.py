@@ -65,6 +65,18 @@ def test_one_kind_that_seems_to_speed_up_does_not_veto_a_resistance():
     assert found[Trait.DRAG][1] == 0
 
 
+def test_a_pull_has_no_strength_at_distances_that_were_never_seen():
+    times, other = np.arange(20) / 30, [(1, np.full(20, -150 + 0j))]
+    seen = [
+        free_flight._flight(1, 1, times, speed * times - 20 * times**2 + 0j, np.full(20, 10.0), other)
+        for speed in range(10, 200, 10)
+    ]
+    curve = free_flight.Regression(learnt("pucks"), seen).solve([Trait.DRAG, (1, 1)]).strengths[1, 1].reshape(2, -1)
+    assert curve[0, 2:4].all()
+    assert not curve[1].any()
+    assert not curve[0, 5:].any()
+
+
 def test_gravity_is_found_in_any_direction():
     world = said(learnt("tilted"), "world")
     assert (world["gravity_x"].value, world["gravity_y"].value) == pytest.approx((-130, 210), abs=1)

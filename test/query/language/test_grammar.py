@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+import pytest
 from fuzzing import Sentences, furnished, fuzz
 from hypothesis import given
 from hypothesis import strategies as st
@@ -81,6 +82,7 @@ def test_case_and_line_breaks_change_nothing():
         assert shape(parse_query("\r\n\t".join(words).upper() + ";\n")) == shape(query)
 
 
-def test_any_text_gives_a_result_or_a_refusal(tmp_path):
+@pytest.mark.parametrize("seed", [1, 2])
+def test_any_text_gives_a_result_or_a_refusal(tmp_path, seed):
     with furnished(tmp_path) as system:
-        assert fuzz(system, 1, 500)[Status.OK] > 50
+        assert fuzz(system, seed, 1000)[Status.OK] > 100

@@ -24,7 +24,7 @@ from vividnet_ros.ros.conversions import scenes
 WITHOUT_PHYSICS = ("perception", "memory", "meta_learning", "query")
 
 
-def test_the_whole_loop(tmp_path):
+def test_the_whole_loop_and_a_restart(tmp_path):
     state = tmp_path / "state: 1"
     with running(state, "/loop") as robot:
         robot.film_until(lambda: robot.link.questions)
@@ -47,9 +47,15 @@ def test_the_whole_loop(tmp_path):
                 console.communicate(timeout=PATIENCE_S)
         assert console.returncode == 0
         assert all(words in "".join(said) for words in (question.text, "names nothing"))
+        before = {item.track for item in robot.latest.walk()}
 
     with VividNet(state) as offline:
         assert offline.query("REPLAY house FROM perceived LIMIT 1").rows
+
+    with running(state, "/loop", stop=signal.SIGTERM) as robot:
+        robot.film_until(lambda: robot.sees("house"))
+        assert not before & {item.track for item in robot.latest.walk()}
+        robot.film_until(lambda: len(robot.link.query("REPLAY FROM perceived GROUP BY episode").groups) == 2)
 
 
 @pytest.mark.slow
@@ -212,7 +218,7 @@ def test_physics_learns_in_the_background_and_serves_meanwhile(tmp_path):
     remember(state, episodes(WORLDS["tilted"], 7, 90)).close()
     (tmp_path / "own.yaml").write_text("/**:\n  ros__parameters:\n    learn_period: 1.0\n")
     ball = scenes.to_observation(Observation((shape("circle", track=1),)))
-    with running(state, "/learning", "--params-file", tmp_path / "own.yaml", nodes=("physics", "memory")) as robot:
+    with running(state, "/learning", "--params-file", tmp_path / "own.yaml") as robot:
         models, falls = [], []
         robot.link.node.create_subscription(msg.PhysicsModel, "physics/model", models.append, qos.LATCHED)
 
@@ -222,8 +228,9 @@ def test_physics_learns_in_the_background_and_serves_meanwhile(tmp_path):
             )
             return falls[-1] and models and models[-1].revision == 1
 
-        assert wait_until(lambda: time.sleep(0.2) or learnt(), PATIENCE_S)
+        robot.film_until(learnt)
         assert (falls[0], falls[-1]) == pytest.approx((0, 105), abs=2)
+        assert robot.set_parameter("physics", "learn_period", 0.0).successful
         study = robot.link.learn_physics()
         assert (study.frames, study.revision) == (630, 1 + study.adopted)
         robot.link.set_physics("world", {"gravity_y": 20, "drag": None})
