@@ -14,7 +14,7 @@ from vividnet_ros.perception.camera.camera_motion import CameraMotion
 from vividnet_ros.perception.camera.parallax import lowered
 from vividnet_ros.perception.camera.rig import Rig, cushions_of
 from vividnet_ros.perception.camera.top_view import Crop, TopView
-from vividnet_ros.perception.segmenting.frame_parser import ExpectedTrack, FrameParse
+from vividnet_ros.perception.segmenting.segmenter import ExpectedTrack, Segmentation
 from vividnet_ros.perception.tracking.belt_speed import BeltSpeedEstimator
 from vividnet_ros.perception.tracking.composite_tracking import CompositeTracker
 from vividnet_ros.perception.tracking.mark_tracking import MarkTracker
@@ -33,7 +33,7 @@ def observed(
     roots: tuple[Instance, ...],
     pyramid: Crop | TopView,
     visible_area: VisibleArea,
-    parse: FrameParse,
+    segmentation: Segmentation,
     network: CapsuleNetwork,
 ) -> Observation:
     """The observation, in its own unit, of what was found on the sheet."""
@@ -42,7 +42,7 @@ def observed(
         view=tuple(visible_area.view),
         masked=tuple(map(tuple, visible_area.masked)),
         knowledge_revision=network.knowledge.revision,
-        truncated=parse.regions.truncated,
+        truncated=segmentation.regions.truncated,
     )
     if isinstance(pyramid, TopView):
         placement, resolution = pyramid.placement, pyramid.outwards.scale
@@ -60,7 +60,7 @@ class Episode:
         self._names = SymbolPersistence()
         self._camera, self._outwards = Pose(), SAME
         self._fixtures: dict[str, int] = defaultdict(numbers)
-        self.parse: FrameParse | None = None
+        self.segmentation: Segmentation | None = None
 
     def expected(self, stamp_ns: int) -> list[ExpectedTrack]:
         """The primitives in view where they should be by then, in the last sheet's pixels."""
@@ -69,16 +69,16 @@ class Episode:
     def follow(
         self,
         pyramid: Crop | TopView,
-        parse: FrameParse,
+        segmentation: Segmentation,
         visible_area: VisibleArea,
         network: CapsuleNetwork,
         rig: Rig,
         stamp_ns: int,
     ) -> Observation:
         elapsed, inwards = (stamp_ns - self.last.stamp_ns) / NANOSECONDS, pyramid.outwards.inverse
-        self.parse = parse
+        self.segmentation = segmentation
         self._foresee(elapsed)
-        camera = self._camera = self._locate(pyramid, parse, rig)
+        camera = self._camera = self._locate(pyramid, segmentation, rig)
         if isinstance(pyramid, TopView):
             # A turning camera's heading runs on past half a turn, and so do the angles of what it sees.
             pyramid.outwards = replace(
@@ -89,9 +89,13 @@ class Episode:
             if rig.belt_speed is not None:
                 self._gauge.speed = rig.belt_speed * inwards.scale
             self._primitives.carry(_running(belt, self._gauge.speed), camera)
-        detections = _apart_from(inwards.instance(rig.driven), parse.detections) if rig.driven else parse.detections
+        detections = (
+            _apart_from(inwards.instance(rig.driven), segmentation.detections)
+            if rig.driven
+            else segmentation.detections
+        )
         leaves, ended = self._primitives.update(
-            detections, stamp_ns, camera, visible_area, parse.regions.table[::-1] / 255
+            detections, stamp_ns, camera, visible_area, segmentation.regions.table[::-1] / 255
         )
         marks, ended_marks = self._marks.update(network, pyramid, visible_area, leaves, stamp_ns, ended)
         ended += ended_marks
@@ -101,8 +105,8 @@ class Episode:
             step = pyramid.placement.pose.origin - self.last.camera.origin if self.last.view else 0j
             roots = lowered(roots, rig.heights, pyramid, step and inwards.vector(step) / elapsed)
         if belt and rig.belt_speed is None:
-            self._gauge.update(belt, unmarked(Observation(roots)).leaves(), parse.regions, camera, elapsed)
-        seen = observed(roots, pyramid, visible_area, parse, network)
+            self._gauge.update(belt, unmarked(Observation(roots)).leaves(), segmentation.regions, camera, elapsed)
+        seen = observed(roots, pyramid, visible_area, segmentation, network)
         fixtures = list(self._numbered(rig, stamp_ns))
         ended += [
             (self._fixtures.pop(name), Ending.GONE) for name in self._fixtures.keys() - {f.label for f in fixtures}
@@ -129,7 +133,7 @@ class Episode:
                 expected[leaf.track] = [getattr(ahead, name) for name in STATE]
             self._primitives.expect(expected, self._camera, elapsed)
 
-    def _locate(self, pyramid: Crop | TopView, parse: FrameParse, rig: Rig) -> Pose:
+    def _locate(self, pyramid: Crop | TopView, segmentation: Segmentation, rig: Rig) -> Pose:
         if isinstance(pyramid, TopView):
             shift, turn, before = pyramid.outwards.shift, pyramid.outwards.turn, self._camera.angle
             origin, angle = (shift.conjugate(), -turn) if pyramid.outwards.flipped else (shift, turn)
@@ -139,7 +143,7 @@ class Episode:
         if rig.fixed or rig.belt:
             self._motion = CameraMotion(self._camera)
             return self._camera
-        return self._motion.update(parse.regions)
+        return self._motion.update(segmentation.regions)
 
     def _numbered(self, rig: Rig, stamp_ns: int) -> Iterator[Instance]:
         belt = rig.belt and _running(rig.belt, self._gauge.speed * self._outwards.scale)

@@ -15,7 +15,7 @@ from vividnet_ros.perception.camera.top_view import Crop, TopView, box_in
 from vividnet_ros.perception.episode import Episode, observed
 from vividnet_ros.perception.io.images import check_picture
 from vividnet_ros.perception.segmenting.fragment_merging import with_parts_joined
-from vividnet_ros.perception.segmenting.frame_parser import ExpectedTrack, FrameParse, FrameParser
+from vividnet_ros.perception.segmenting.segmenter import ExpectedTrack, Segmentation, Segmenter
 from vividnet_ros.perception.segmenting.unet_segmenter import UNetSegmenter
 from vividnet_ros.scene.model import Instance, Observation, new_number
 from vividnet_ros.scene.motion.trajectory import HiddenTrackPredictor
@@ -40,9 +40,10 @@ class Perceiver:
         device: str = "cpu",
         numbers: Callable[[], int] = new_number,
         predict_hidden: HiddenTrackPredictor = lambda scene, seconds, tracks: {},
+        segmenter: Segmenter | None = None,
     ) -> None:
         self.network, self._predict_hidden = network, predict_hidden
-        self._capsules = FrameParser(UNetSegmenter(device))
+        self._segmenter = segmenter or UNetSegmenter(device)
         self._numbers = numbers
         self._episodes: dict[str, tuple[object, Episode]] = {}
 
@@ -50,19 +51,19 @@ class Perceiver:
         """Parses a still on its own. Its instances are numbered from 1."""
         check_picture(picture)
         pyramid, numbers = _pyramid(picture, rig, rig.resolution), count(1)
-        parse, visible_area = self._parse(pyramid, rig)
+        segmentation, visible_area = self._segment(pyramid, rig)
 
         def numbered(item: Instance) -> Instance:
             return replace(item, track=next(numbers), parts=tuple(map(numbered, item.parts)))
 
-        leaves = [detection.instance for detection in parse.detections]
+        leaves = [detection.instance for detection in segmentation.detections]
         legible = [leaf for leaf in leaves if self.network.reads_marks and is_legible(leaf, visible_area)]
         roots = self.network.parse(
             [*leaves, *filter(None, marks_on(self.network, pyramid, legible))], visible_area.outline()
         )
         if isinstance(pyramid, TopView):
             roots = lowered(roots, rig.heights, pyramid)
-        seen = observed(tuple(map(numbered, roots)), pyramid, visible_area, parse, self.network)
+        seen = observed(tuple(map(numbered, roots)), pyramid, visible_area, segmentation, self.network)
         return replace(seen, objects=(*seen.objects, *map(numbered, cushions_of(rig.placement))))
 
     def follow(self, picture: Array, stamp_ns: int, source: str, frame_id: str = "", rig: Rig = _PLAIN) -> Observation:
@@ -76,29 +77,32 @@ class Perceiver:
         if was != kind or episode is None or stamp_ns <= episode.last.stamp_ns:
             episode = Episode(self._numbers, self._predict_hidden)
         pyramid = _pyramid(picture, rig, rig.resolution or episode.last.resolution)
-        parse, visible_area = self._parse(pyramid, rig, episode.parse, episode.expected(stamp_ns))
-        seen = episode.follow(pyramid, parse, visible_area, self.network, rig, stamp_ns)
+        segmentation, visible_area = self._segment(pyramid, rig, episode.segmentation, episode.expected(stamp_ns))
+        seen = episode.follow(pyramid, segmentation, visible_area, self.network, rig, stamp_ns)
         self._episodes.pop(source, None)
         self._episodes = dict([*self._episodes.items(), (source, (kind, episode))][-_MOST_SOURCES:])
         return replace(seen, source=source, frame_id=seen.frame_id or frame_id)
 
-    def _parse(
+    def _segment(
         self,
         pyramid: Crop | TopView,
         rig: Rig,
-        earlier: FrameParse | None = None,
+        earlier: Segmentation | None = None,
         expected: Sequence[ExpectedTrack] = (),
-    ) -> tuple[FrameParse, VisibleArea]:
-        parse = self._capsules.parse(pyramid, earlier, expected)
+    ) -> tuple[Segmentation, VisibleArea]:
+        segmentation = self._segmenter.segment(pyramid, expected, earlier)
         if isinstance(pyramid, TopView):
-            parse = with_tops(parse, pyramid, set(rig.heights.values()))
+            segmentation = with_tops(segmentation, pyramid, set(rig.heights.values()))
             # Stated heights place things by their tops, and would move a ball a second time.
             if not rig.heights:
-                parse = replace(parse, detections=[as_ball(found, pyramid) for found in parse.detections])
-        parse = replace(
-            parse, detections=with_parts_joined(self.network, reshaped(self.network, pyramid, parse.detections))
+                segmentation = replace(
+                    segmentation, detections=[as_ball(found, pyramid) for found in segmentation.detections]
+                )
+        segmentation = replace(
+            segmentation,
+            detections=with_parts_joined(self.network, reshaped(self.network, pyramid, segmentation.detections)),
         )
-        return parse, VisibleArea(pyramid.view, [*pyramid.masked(parse.regions), *parse.arms])
+        return segmentation, VisibleArea(pyramid.view, [*pyramid.masked(segmentation.regions), *segmentation.arms])
 
 
 def _pyramid(picture: Array, rig: Rig, resolution: float) -> Crop | TopView:

@@ -71,10 +71,11 @@ def test_a_pull_has_no_strength_at_distances_that_were_never_seen():
         free_flight._flight(1, 1, times, speed * times - 20 * times**2 + 0j, np.full(20, 10.0), other)
         for speed in range(10, 200, 10)
     ]
-    curve = free_flight.Regression(learnt("pucks"), seen).solve([Trait.DRAG, (1, 1)]).strengths[1, 1].reshape(2, -1)
-    assert curve[0, 2:4].all()
-    assert not curve[1].any()
-    assert not curve[0, 5:].any()
+    (kind, *_) = learnt("pucks").kinds
+    model = replace(learnt("pucks"), kinds=(replace(kind, look=replace(kind.look, width=36, height=36)),))
+    curve = free_flight.Regression(model, seen).solve([Trait.DRAG, (1, 1)]).strengths[1, 1].reshape(2, -1)
+    # At 150 to 262 pixels, 36 / distance lies between the knots at 0.08 and 0.28.
+    assert np.flatnonzero(curve).tolist() == [1, 2, 3]
 
 
 def test_gravity_is_found_in_any_direction():
@@ -186,3 +187,10 @@ def test_degrees_of_freedom_are_counted_through_noise(hold, seed, arm, heading, 
     assert (found and found.hold) is hold
     if hold is JointType.PINNED:
         assert found.anchor / unit == pytest.approx(anchor, abs=1)
+
+
+def test_a_track_that_appears_only_in_the_held_out_end_of_the_one_clip_does_no_harm():
+    (frames,) = episodes(WORLDS["pucks"], 1, 90)
+    late = next(item.track for item in frames[0].objects if item.symbol == "circle")
+    frames[:70] = [replace(f, objects=tuple(item for item in f.objects if item.track != late)) for f in frames[:70]]
+    assert learn(learnt("pucks"), [Clip.of(frames)], PREDICTOR.network)[1].frames == 90

@@ -135,9 +135,8 @@ class ReplayPlan:
                     memory_range, stamps_ns=between(memory_range.stamps_ns, first - _ROUNDING_NS, last + _ROUNDING_NS)
                 )
             elif name in ("id", "episode"):
-                memory_range = replace(
-                    memory_range, **{f"{name}s": between(getattr(memory_range, f"{name}s"), low, high)}
-                )  # type: ignore[arg-type]
+                bounds = {f"{name}s": between(getattr(memory_range, f"{name}s"), low, high)}
+                memory_range = replace(memory_range, **bounds)  # type: ignore[arg-type]
             elif name == "track" and sign == "=" and abs(value) < 2**53:
                 memory_range = replace(memory_range, keys=(int(value),))
         return memory_range

@@ -16,7 +16,7 @@ from vividnet_ros.capsules.primitive.detection import Detection
 from vividnet_ros.capsules.primitive.faces import faces, patches
 from vividnet_ros.capsules.primitive.regions import Regions
 from vividnet_ros.perception.camera.top_view import TopView
-from vividnet_ros.perception.segmenting.frame_parser import FrameParse
+from vividnet_ros.perception.segmenting.segmenter import Segmentation
 from vividnet_ros.scene.marks import carrier_of, is_print
 from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.planar import geometry, polygons
@@ -48,27 +48,31 @@ class _Prism(NamedTuple):
     silhouette: Array
 
 
-def with_tops(parse: FrameParse, top_view: TopView, heights: Collection[float]) -> FrameParse:
-    """Returns the parse with each tall object's detections (its top, sides and shadow) replaced by its top face.
+def with_tops(segmentation: Segmentation, top_view: TopView, heights: Collection[float]) -> Segmentation:
+    """Returns the segmentation with each tall object's detections (its top, sides and shadow) replaced by its top face.
 
     `heights` are the heights to try, in metres. The one that fits becomes the face's `depth`, in the top view's pixels.
     """
     heights = [height for height in heights if 0 < height < top_view.placement.height]
-    if not (heights and parse.detections):
-        return parse
-    table = parse.regions.table
-    tops = [top for top in (*faces(top_view, parse.regions), *parse.detections) if not top.instance.stroke]
+    if not (heights and segmentation.detections):
+        return segmentation
+    table = segmentation.regions.table
+    tops = [
+        top for top in (*faces(top_view, segmentation.regions), *segmentation.detections) if not top.instance.stroke
+    ]
     kept = _without_overlaps([prism for height in heights for prism in _prisms(top_view, tops, height, table)])
-    rest = [found for found in parse.detections if not any(_belongs(found, prism, top_view, table) for prism in kept)]
+    rest = [
+        found for found in segmentation.detections if not any(_belongs(found, prism, top_view, table) for prism in kept)
+    ]
     if blobs := [blob for blob in rest if blob.instance.contour and blob.free.all()]:
         more = _without_overlaps(
-            [prism for height in heights for prism in _prisms_in_blobs(top_view, parse.regions, blobs, height)]
+            [prism for height in heights for prism in _prisms_in_blobs(top_view, segmentation.regions, blobs, height)]
         )
         kept, rest = (
             kept + more,
             [found for found in rest if not any(_belongs(found, prism, top_view, table) for prism in more)],
         )
-    return replace(parse, detections=[*(prism.top for prism in kept), *rest])
+    return replace(segmentation, detections=[*(prism.top for prism in kept), *rest])
 
 
 def _prisms(top_view: TopView, tops: Sequence[Detection], height: float, table: Array) -> Iterator[_Prism]:

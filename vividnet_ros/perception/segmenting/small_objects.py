@@ -17,7 +17,7 @@ from vividnet_ros.capsules.primitive.outlines import snap
 from vividnet_ros.capsules.primitive.primitive_selection import with_discs_on_top
 from vividnet_ros.capsules.primitive.regions import MOST_REGIONS, Regions
 from vividnet_ros.capsules.primitive.unet import WINDOW
-from vividnet_ros.perception.segmenting.unet_segmenter import UNetSegmenter
+from vividnet_ros.perception.segmenting.unet_encoder import UNetEncoder
 from vividnet_ros.perception.segmenting.zoom_windows import (
     BEST_THICKNESS,
     SMALLEST_PX,
@@ -77,7 +77,7 @@ def _unchanged(
 
 
 def readings_of(
-    encoder: UNetSegmenter,
+    encoder: UNetEncoder,
     pyramid: FramePyramid,
     regions: Regions,
     candidates: Sequence[Candidate],
@@ -117,7 +117,7 @@ def _central(reading: WindowReading) -> list[Detection]:
 
 
 def _read(
-    encoder: UNetSegmenter, pyramid: FramePyramid, whole: Regions, windows: Sequence[ZoomWindow]
+    encoder: UNetEncoder, pyramid: FramePyramid, whole: Regions, windows: Sequence[ZoomWindow]
 ) -> list[WindowReading]:
     readings: list[WindowReading] = []
     for first in range(0, len(windows), _AT_A_TIME):

@@ -1,100 +1,176 @@
-"""The primitives' shared encoder: one pass of the network, cut into a region for each object."""
+"""The `Segmenter` for shapes. A U-Net reads the whole frame coarsely, and its small objects again in zoom windows.
 
-from dataclasses import replace
-from pathlib import Path
+In a video, the coarse pass is reused for a few frames while nothing changes but small objects that are being tracked.
+"""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-import torch
-from scipy.special import expit
 
-from vividnet_ros import checkpoints
+from vividnet_ros.capsules.primitive.detection import Detection, detect, least_change, without_print
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid, ReducedFrame
-from vividnet_ros.capsules.primitive.regions import Regions, cut, in_frame
-from vividnet_ros.capsules.primitive.unet import BEYOND, WINDOW, UNet, edge_feature, features, table_colour
-from vividnet_ros.compute import torch_device
-from vividnet_ros.perception.segmenting.surface_detection import find_surface
+from vividnet_ros.capsules.primitive.hollows import with_contents
+from vividnet_ros.capsules.primitive.outlines import snap
+from vividnet_ros.capsules.primitive.primitive_selection import with_discs_on_top
+from vividnet_ros.capsules.primitive.regions import MOST_REGIONS, Regions
+from vividnet_ros.perception.segmenting import arm_detection, small_objects, zoom_windows
+from vividnet_ros.perception.segmenting.segmenter import ExpectedTrack, Segmentation
+from vividnet_ros.perception.segmenting.unet_encoder import UNetEncoder
+from vividnet_ros.perception.segmenting.zoom_windows import Candidate
+from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 
-# Where most pixels lie on an edge this strong, there is more in the frame than can be told apart.
-_MOST_CLUTTER = edge_feature(np.array(90.0))
-# A surface that was found stands if the network takes this share of the rest for the room.
-_ROOM_VOTE = 0.3
-# Things lean out over the surface's edge, so regions may run on this many working pixels beyond it.
-_OVERHANG = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
+# While a video shows no edge of its surface, one is looked for once in so many frames. So are small things, while
+# there are none and large ones move.
+_SEARCH_EVERY, _SPOTS_EVERY = 10, 3
+# A window's reading is of a larger region if its centre is within this share of that one's size of that one's.
+_SAME_PLACE = 0.35
+# A coarse reading serves for at most so many further frames, and none before the tracks have settled.
+_MOST_REUSES, _FIRST_REUSE = 4, 4
+# A surface that is no longer found is kept for so many passes: a second of video, or more where little changes.
+_MOST_UNCONFIRMED = 30
+# A small track and its shadow explain the changes within this many of its sizes of its way from the last frame.
+_EXPLAINED_SIZES = 1.4
+
+
+@dataclass(frozen=True)
+class _Coarse:
+    """What the whole frame's pass found, `age` frames ago. `watched` marks the pixels in which a change is news."""
+
+    regions: Regions
+    large: Sequence[Detection]
+    candidates: Sequence[Candidate]
+    arms: Sequence[tuple[complex, ...]]
+    watched: Array
+    age: int = 0
+    unconfirmed: int = 0  # the passes since the surface was last found
+
+
+class _VideoState(NamedTuple):
+    """What is carried from one frame of a camera to the next. `frame_number` counts from 0 in each episode."""
+
+    coarse: _Coarse
+    readings: Sequence[small_objects.WindowReading]
+    frame_number: int
 
 
 class UNetSegmenter:
-    """Finds the regions of a frame, or of small windows on it."""
+    """Finds the circles, squares, triangles and blobs on the work surface."""
 
-    def __init__(self, device: str = "cpu", weights: Path = checkpoints.SHIPPED / "encoder.npz") -> None:
-        network = UNet()
-        checkpoints.load_weights(network, weights)
-        self._device = torch_device(device)
-        self._network = network.fused().to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    def __init__(self, device: str = "cpu") -> None:
+        self._encoder = UNetEncoder(device)
 
-    def __call__(self, pyramid: FramePyramid, reduced: ReducedFrame, search: bool) -> Regions:
-        """With `search`, it looks for the surface's outline, unless the sheet has one."""
-        stated = len(pyramid.surface) > 0
-        down, across = reduced.picture.shape[:2]
-        pixel, surface = complex(pyramid.size[0] / across, pyramid.size[1] / down), np.array(pyramid.surface, complex)
-        if found := search and not (stated or len(pyramid.belt)) and find_surface(reduced.picture):
-            surface = in_frame(found.corners, pixel)
-        if len(surface):
-            on = pyramid.filled(surface, across, down)
-            seen = on if reduced.blind is None else on & ~reduced.blind
-            bounded = reduced if len(pyramid.belt) else reduced._replace(table=table_colour(reduced.picture, seen))
-            regions, room = self._regions(bounded, pixel, on)
-            # On a plain background, an area with nothing on it is itself the object.
-            if not found or (room > _ROOM_VOTE and (not found.plain or _holds_something(regions, on))):
-                return replace(regions, surface=surface)
-        return self._regions(reduced, pixel, None)[0]
+    def segment(
+        self, pyramid: FramePyramid, expected: Sequence[ExpectedTrack], earlier: Segmentation | None
+    ) -> Segmentation:
+        """See `Segmenter.segment`."""
+        state: _VideoState | None = earlier.state if earlier else None
+        reduced, number = pyramid.reduced(), state.frame_number + 1 if state else 0
+        coarse = _kept(earlier, reduced, expected) if earlier and number >= _FIRST_REUSE else None
+        if not coarse:
+            search = not state or state.coarse.regions.surface is not None or number % _SEARCH_EVERY == 0
+            busy = state and not state.readings and any(track.moving for track in expected)
+            spotty = not busy or number % _SPOTS_EVERY == 0
+            coarse = self._coarse(pyramid, reduced, search, spotty)
+            if state and state.coarse.regions.surface is not None and coarse.regions.surface is None:
+                coarse = self._within_earlier(pyramid, reduced, state.coarse) or coarse
+        regions, large = replace(coarse.regions, picture=reduced.picture), coarse.large
 
-    def windows(self, pictures: Array, on_surface: Array, unseen: Array, table: Array) -> Regions:
-        """The regions of (N, WINDOW, WINDOW, 3) pictures, stacked into one column.
-
-        `unseen` marks the pixels that show nothing, and `table` is the whole surface's colour.
-        """
-        inputs = np.stack(
-            [features(picture, table_colour(picture, on)) for picture, on in zip(pictures, on_surface, strict=True)]
+        known = (own for own in (track.place for track in expected) if zoom_windows.needs_window(own, regions))
+        known = (own for own in known if not _is_at(own.centre, large) and _on_surface(own.centre, regions))
+        candidates, before = (
+            [] if regions.truncated else [*coarse.candidates, *known],
+            state.readings if state else (),
         )
-        silhouette, seam, votes = self._maps(inputs)
-        blind = unseen.copy()
-        # This keeps one window's regions out of the next.
-        blind[:, [0, -1]] = True
-        silhouette[blind := blind.reshape(-1, WINDOW)] = -1
-        return replace(cut(pictures.reshape(-1, WINDOW, 3), silhouette, seam, votes, 1 + 1j, table), blind=blind)
+        readings = small_objects.readings_of(self._encoder, pyramid, regions, candidates, before)
+        small = (own for own in small_objects.distinct(readings) if not _is_at(own.instance.centre, large))
+        small = (
+            arm_detection.suspected(own, coarse.arms) for own in small if _on_surface(own.instance.centre, regions)
+        )
+        found = without_print([*large, *(own for own in small if not own.may_be_arm or _is_known(own, expected))])
+        if max(len(found), len(coarse.candidates)) > MOST_REGIONS:
+            found, regions = found[:MOST_REGIONS], replace(regions, truncated=True)
+        return Segmentation(regions, found, coarse.arms, _VideoState(coarse, readings, number))
 
-    def _regions(self, reduced: ReducedFrame, pixel: complex, on: Array | None) -> tuple[Regions, float]:
-        """Also the share of what is not `on` the surface that the network takes for the room."""
-        inputs = features(reduced.levelled, reduced.table)
-        silhouette, seam, votes = self._maps(inputs[None])
-        room = 0.0
-        if reduced.blind is not None:
-            silhouette[reduced.blind] = -1
-        if on is not None:
-            off = cv2.dilate(on.view(np.uint8), _OVERHANG) == 0
-            silhouette[off] = -1
-            room = float(expit(votes[..., BEYOND][off[2::4, 2::4]]).sum() / (off[2::4, 2::4].sum() + 1))
-        if swamped := on is None and bool((inputs[::8, ::8, 3] > _MOST_CLUTTER).mean() > 0.5):
-            # The network takes noise for packed things, so only what is smoother than that is kept.
-            silhouette[cv2.blur(inputs[..., 3], (5, 5)) > _MOST_CLUTTER] = -1
-        regions = cut(reduced.picture, silhouette, seam, votes, pixel, reduced.table)
-        truncated = regions.truncated or swamped
-        return replace(regions, truncated=truncated, blind=reduced.blind, on_surface=on), room
+    def _within_earlier(self, pyramid: FramePyramid, reduced: ReducedFrame, earlier: _Coarse) -> _Coarse | None:
+        """For a while, a surface that is not found is taken to be where it was. Someone may be leaning over it."""
+        if earlier.unconfirmed >= _MOST_UNCONFIRMED:
+            return None
+        bounded = copy(pyramid)
+        bounded.surface = np.asarray(earlier.regions.surface).tolist()
+        return replace(self._coarse(bounded, reduced, False, True), unconfirmed=earlier.unconfirmed + 1)
 
-    def _maps(self, inputs: Array) -> tuple[Array, Array, Array]:
-        """Logits of silhouette, seam and votes for (N, H, W, 4) inputs, which are stacked into one column."""
-        count, height, width, _ = inputs.shape
-        with torch.inference_mode():
-            masks, votes = self._network(torch.from_numpy(inputs).to(self._device).permute(0, 3, 1, 2))
-            packed, votes = (own.permute(0, 2, 3, 1).flatten(0, 1).contiguous().cpu().numpy() for own in (masks, votes))
-        # A pixel shuffle that moves two neighbours at a time, since torch's own is slow on this layout.
-        pairs = packed.view(np.int64).reshape(*packed.shape[:2], 2, 2).transpose(2, 0, 3, 1)
-        silhouette, seam = np.ascontiguousarray(pairs).view(np.float32).reshape(2, count * height, width)
-        return silhouette, seam, votes
+    def _coarse(self, pyramid: FramePyramid, reduced: ReducedFrame, search: bool, spotty: bool) -> _Coarse:
+        regions = with_contents(self._encoder(pyramid, reduced, search))
+        reaching, small = arm_detection.arms_in(regions), zoom_windows.small_regions(pyramid, regions)
+        wanted, outlines = ~reaching, arm_detection.outlines_of(regions, reaching)
+        if regions.truncated:
+            # Windows on a frame that holds too much would only add to its cost.
+            small, spotty = {}, False
+        wanted[list(small)] = False
+        large = detect(pyramid, regions, with_discs_on_top(snap(pyramid, regions)), wanted) if wanted.any() else []
+        large = [arm_detection.suspected(own, outlines) if own.instance.contour else own for own in large]
+        return _Coarse(
+            regions,
+            [own for own in large if _on_surface(own.instance.centre, regions)],
+            [
+                own
+                for own in (*small.values(), *(zoom_windows.unexplained(regions) if spotty else ()))
+                if _on_surface(own.centre, regions)
+            ],
+            outlines,
+            np.ones(regions.labels.shape, np.uint8)
+            if regions.on_surface is None
+            else regions.on_surface.view(np.uint8),
+        )
 
 
-def _holds_something(regions: Regions, on: Array) -> bool:
-    """Whether any region lies wholly on the surface."""
-    return len(np.unique(regions.labels)) > len(np.unique(np.append(regions.labels[~on], 0)))
+def _kept(earlier: Segmentation, reduced: ReducedFrame, expected: Sequence[ExpectedTrack]) -> _Coarse | None:
+    """The earlier coarse reading, if it still holds."""
+    coarse: _Coarse = earlier.state.coarse
+    regions = coarse.regions
+    moving = [track.place for track in expected if track.moving]
+    if coarse.age >= _MOST_REUSES or regions.picture.shape != reduced.picture.shape:
+        return None
+    if not np.array_equal(reduced.blind, regions.blind):  # type: ignore[arg-type]
+        return None
+    if not all(zoom_windows.needs_window(item, regions) and not _is_at(item.centre, coarse.large) for item in moving):
+        return None
+    watched = coarse.watched.copy()
+    for item in moving:
+        before = min(
+            (own.instance.centre for own in earlier.detections),
+            key=lambda own: abs(own - item.centre),
+            default=item.centre,
+        )
+        ends = [
+            (round(end.real / regions.pixel.real), round(end.imag / regions.pixel.imag))
+            for end in (before, item.centre)
+        ]
+        cv2.line(watched, *ends, 0, round(2 * _EXPLAINED_SIZES * item.length / regions.pixel.real))
+    if cv2.norm(reduced.picture, regions.picture, cv2.NORM_INF, watched) > least_change(coarse.large, regions.table):
+        return None
+    # What has moved since is now only where its track expects it.
+    stayed = regions.label_at(np.array([own.centre for own in coarse.candidates], complex), watched) > 0
+    return replace(coarse, candidates=list(compress(coarse.candidates, stayed)), watched=watched, age=coarse.age + 1)
+
+
+def _on_surface(place: complex, regions: Regions) -> bool:
+    if regions.surface is None:
+        return True
+    return cv2.pointPolygonTest(polygons.as_pairs(regions.surface), (place.real, place.imag), False) >= 0
+
+
+def _is_at(place: complex, detections: Sequence[Detection]) -> bool:
+    """Whether one of them has its centre about there. A rim does not count, since a thing may lie in its middle."""
+    items = (found.instance for found in detections if not found.instance.stroke)
+    return any(abs(item.centre - place) < _SAME_PLACE * min(item.width, item.height) for item in items)
+
+
+def _is_known(found: Detection, expected: Sequence[ExpectedTrack]) -> bool:
+    return any(abs(item.centre - found.instance.centre) < _SAME_PLACE * item.length for item, _ in expected)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from statistics import median
 
 from vividnet_ros.capsules.primitive.detection import Detection
-from vividnet_ros.perception.segmenting.frame_parser import ExpectedTrack
+from vividnet_ros.perception.segmenting.segmenter import ExpectedTrack
 from vividnet_ros.perception.segmenting.zoom_windows import Candidate
 from vividnet_ros.perception.tracking.motion_noise import MotionNoise
 from vividnet_ros.perception.tracking.shape_evidence import ShapeClass, ShapeEvidence

@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 
 from vividnet_ros.capsules.primitive.detection import Detection
 from vividnet_ros.capsules.semantic.exposure import exposure_change, table_brightness
-from vividnet_ros.perception.segmenting.frame_parser import ExpectedTrack
+from vividnet_ros.perception.segmenting.segmenter import ExpectedTrack
 from vividnet_ros.perception.tracking.collision_prediction import after_collisions
 from vividnet_ros.perception.tracking.motion_noise import MotionNoise
 from vividnet_ros.perception.tracking.split_merge import match_segmentation

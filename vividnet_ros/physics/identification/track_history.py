@@ -59,7 +59,8 @@ class TrackHistory:
 
     @property
     def still(self) -> bool:
-        return bool(np.quantile(self.deviations(), 0.95) < self.tolerance)
+        """Whether the track stayed in place. One that was never measured in this clip counts as still."""
+        return not self.frames.any() or bool(np.quantile(self.deviations(), 0.95) < self.tolerance)
 
 
 def runs_of(flags: Array) -> Iterator[tuple[int, int]]:
