@@ -23,7 +23,7 @@ from vividnet_ros.capsules.marks.capsnet import DIMENSIONS, CapsNet, convolution
 from vividnet_ros.capsules.marks.classifier import misfits
 from vividnet_ros.capsules.marks.optimisation import BATCH, RATES, RECONSTRUCTION, MarkBatch, capsule_loss, descend
 from vividnet_ros.compute import tune_process
-from vividnet_ros.learning.editing.example_folders import labelled
+from vividnet_ros.learning.editing.example_folders import read_labelled_idx
 
 # The test error in percent that Sabour, Frosst and Hinton report for their network, by rounds and reconstruction.
 PUBLISHED = {(1, False): 0.34, (1, True): 0.29, (3, False): 0.35, (3, True): 0.25}
@@ -32,7 +32,7 @@ CROWDED_SIDE = 36
 
 @cache
 def data(folder, part, device):
-    pictures, classes = labelled(min(folder.glob(f"{part}-images*")))
+    pictures, classes = read_labelled_idx(min(folder.glob(f"{part}-images*")))
     return torch.tensor(pictures[:, None], device=device) / 255, torch.tensor(classes, device=device).long()
 
 

@@ -51,7 +51,7 @@ def printed_board():
 def homography_recipe(picture, placement, height):
     """The peer: contours, cast on to the plane at half the stated height, and the least rectangle around each."""
     for outline in outer_contours(picture):
-        eye, beneath = placement.pose, placement.places(outline[:, 0] @ np.array([1, 1j]))
+        eye, beneath = placement.pose, placement.surface_points(outline[:, 0] @ np.array([1, 1j]))
         places = eye.origin + (beneath - eye.origin) * (1 - height / 2 / eye.z)
         centre, _, degrees = cv2.minAreaRect(1000 * places.astype(np.complex64).view(np.float32).reshape(-1, 2))
         yield complex(*centre) / 1000, math.radians(degrees)

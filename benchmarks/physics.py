@@ -15,9 +15,9 @@ from support.report import report
 from support.worlds import BLUE, BROWN, part
 
 from vividnet_ros.physics.estimation.belief import Belief
-from vividnet_ros.physics.model.bodies import spread
+from vividnet_ros.physics.model.bodies import mass_distribution
 from vividnet_ros.physics.model.physics_model import PhysicsModel, Statement
-from vividnet_ros.physics.prediction.output_times import listing
+from vividnet_ros.physics.prediction.output_times import output_times
 from vividnet_ros.physics.prediction.predictor import Predictor
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.motion.actions import ActionKind, Actions
@@ -49,8 +49,8 @@ def blueprint(start):
             item.symbol == "circle",
             polygons.as_pairs(geometry.outline(item) - item.centre).tolist(),
             "static" in item.attributes,
-            1e-3 * spread(item).area,
-            spread(item).gyration,
+            1e-3 * mass_distribution(item).area,
+            mass_distribution(item).gyration,
             item,
         )
         for item in start.objects
@@ -107,7 +107,7 @@ def batches(rng, forms, steps):
         actions = Actions(CANDIDATES, rows, rows * 0 + ActionKind.IMPULSE, rows * 0 + 5, rows * 0.0, blows)
         plans, impulses = blueprint(start), blows[:, :2].tolist()
         yield (
-            lambda start=start, actions=actions: predictor.roll_out(Belief(start), listing(1, 1 / steps), actions),
+            lambda start=start, actions=actions: predictor.roll_out(Belief(start), output_times(1, 1 / steps), actions),
             lambda plans=plans, impulses=impulses: peer_roll_outs(plans, impulses, steps),
         )
 
@@ -116,7 +116,7 @@ def crowds(rng, scales):
     predictor = told(TABLE)
     for _ in range(SCENES // 2):
         starts = [scene(rng, count, list(FORMS), scale) for count, scale in zip((10, 100), scales, strict=True)]
-        ours = [lambda start=start: predictor.roll_out(Belief(start), listing(1, 1 / 30)) for start in starts]
+        ours = [lambda start=start: predictor.roll_out(Belief(start), output_times(1, 1 / 30)) for start in starts]
         yield (*ours, *(lambda plans=plans: peer_roll_outs(plans, [(0, 0)]) for plans in map(blueprint, starts)))
 
 
@@ -131,7 +131,10 @@ def energy(states, plans, gravity):
 def energy_gains(rng, gravity):
     """The greatest gain within a minute of perfect bounces, and the change by its end, for us and for the peer."""
     laws, start = {"restitution": 1.0, "friction": 0.0, "gravity_y": gravity}, scene(rng, 6, list(FORMS))
-    plans, ours = blueprint(start), told(laws).roll_out(Belief(start), listing(60, 0.5)).states[0][:, 4:, [1, 3, 4, 5]]
+    plans, ours = (
+        blueprint(start),
+        told(laws).roll_out(Belief(start), output_times(60, 0.5)).states[0][:, 4:, [1, 3, 4, 5]],
+    )
     (space, bodies), theirs = peer_space(plans, laws), []
     for _ in ours:
         for _ in range(PEER_RATE // 2):

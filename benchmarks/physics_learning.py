@@ -15,8 +15,8 @@ from support.report import report
 from support.worlds import WORLDS, Camera, played
 
 from vividnet_ros import VividNet
-from vividnet_ros.scene.motion.trajectory import REGION
-from vividnet_ros.sim.tabletop import FPS, Laws, Tabletop
+from vividnet_ros.scene.motion.trajectory import SIGMAS_FOR_90_PERCENT
+from vividnet_ros.sim.tabletop import FPS, Tabletop, TabletopLaws
 
 LESSONS, LESSON_FRAMES, TRIALS, TRIAL_FRAMES = 20, 90, 60, 10
 CHECKED = (FPS // 3, FPS)
@@ -41,7 +41,10 @@ def teach(system, camera, world, rng):
 def peer_end(things, laws, moment, rng, told):
     """The primitives a second after `moment`, a running table, by pymunk. Unless `told`, it knows only the joints."""
     if not told:
-        things, laws = [replace(one, density=1, restitution=0.8, friction=0.2, charge=0) for one in things], Laws()
+        things, laws = (
+            [replace(one, density=1, restitution=0.8, friction=0.2, charge=0) for one in things],
+            TabletopLaws(),
+        )
     table = Tabletop(things, laws)
     for thing, body, real in zip(things, table.bodies, moment.bodies, strict=True):
         if not thing.static:
@@ -78,7 +81,7 @@ def trial(system, camera, world, rng):
             errors.append(np.abs(ends - path[-1]))
             for n, guess in zip(CHECKED, ours, strict=True):
                 centre = path[n - 1] - arm * cmath.rect(1, own.angle + truths[n - 1][index].angle - item.angle)
-                held.append(abs(guess.centre - centre) <= REGION * guess.position_sigma)
+                held.append(abs(guess.centre - centre) <= SIGMAS_FOR_90_PERCENT * guess.position_sigma)
     return errors, held, elapsed
 
 

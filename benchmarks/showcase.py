@@ -14,15 +14,15 @@ from support.report import report
 
 from vividnet_ros import Observation
 from vividnet_ros.cli.demo import planner
-from vividnet_ros.cli.demo.game import NAMES, match
+from vividnet_ros.cli.demo.game import NAMES, running_game
 from vividnet_ros.sim import puck_table
-from vividnet_ros.sim.tabletop import FPS, Laws, Tabletop
+from vividnet_ros.sim.tabletop import FPS, Tabletop, TabletopLaws
 
 WATCH_S = 60
 # The peers start from the truth, measured to this many pixels.
 PLACE_NOISE = 0.1
 # What somebody might put in who had measured nothing. With no drag at all, no shot would ever end.
-GUESSED_LAWS, GUESSED_MATERIAL = Laws(drag=1.0), {"density": 1.0, "restitution": 0.8, "friction": 0.2}
+GUESSED_LAWS, GUESSED_MATERIAL = TabletopLaws(drag=1.0), {"density": 1.0, "restitution": 0.8, "friction": 0.2}
 
 
 def played(things, laws, velocity, seconds=planner.HORIZON_S):
@@ -56,20 +56,23 @@ class Pymunk:
 
 def own_shots(seed, layouts):
     """What the planner's node commands on each table, after it has watched another."""
-    with match(seed) as game:
-        game.rink.busy = True
+    with running_game(seed) as game:
+        game.world.busy = True
         game.studio.film(WATCH_S * FPS)
-        game.rink.busy = False
-        game.link.learn_physics()
+        game.world.busy = False
+        game.client.learn_physics()
         game.lay(layouts[0])
         list(game.tell_names())
         shots = []
         for things in layouts:
             game.lay(things)
-            shots.append(game.command())
+            shots.append(game.wait_for_shot())
         game.end()
-        scene, began = planner.weighed(game.link, game.link.replay().observations[0]), time.perf_counter()
-        planner.best_shot(game.link, scene)
+        scene, began = (
+            planner.with_unit_striker_mass(game.client, game.client.replay().observations[0]),
+            time.perf_counter(),
+        )
+        planner.best_shot(game.client, scene)
         return shots, time.perf_counter() - began
 
 

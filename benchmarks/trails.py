@@ -16,7 +16,7 @@ from vividnet_ros import VividNet
 from vividnet_ros.scene.drawing.annotate import caption, trace
 from vividnet_ros.scene.drawing.render import paint
 from vividnet_ros.scene.planar import geometry
-from vividnet_ros.sim.tabletop import FPS, Laws, Thing
+from vividnet_ros.sim.tabletop import FPS, TabletopBody, TabletopLaws
 
 AHEAD, GHOST_EVERY = 50, 5
 COLOURS = (RED, GREEN, BLUE)
@@ -26,19 +26,19 @@ def circles(rng):
     things = cushions()
     for colour in COLOURS:
         thrown(rng, things, [part("circle", colour, 70)])
-    return things, Laws()
+    return things, TabletopLaws()
 
 
 def three_circles():
     starts = ((120 + 200j, 170 + 10j), (330 + 250j, -20 - 10j), (500 + 370j, -70 - 40j))
     discs = [part("circle", c, 70, place=place).moving(v, 0) for c, (place, v) in zip(COLOURS, starts, strict=True)]
-    return [*cushions(), *(Thing((disc,)) for disc in discs)], Laws()
+    return [*cushions(), *(TabletopBody((disc,)) for disc in discs)], TabletopLaws()
 
 
 def windmill():
     eight = tuple(part("circle", GREEN, 100, place=MIDDLE + way * 44j) for way in (-1, 1))
     ball = part("circle", RED, 44, place=80 + 170j).moving(230, 0)
-    return [*cushions(), Thing(eight, density=0.4, pivot=MIDDLE), Thing((ball,))], Laws(drag=0.25)
+    return [*cushions(), TabletopBody(eight, density=0.4, pivot=MIDDLE), TabletopBody((ball,))], TabletopLaws(drag=0.25)
 
 
 def trails(title, steps, outlined=()):

@@ -1,9 +1,9 @@
 """Moving and fixing errors (7.2.6): find the torque that turns an arm to an angle, and then correct what is left."""
 
 import numpy as np
-from simulated_world import BLUE, FPS, Laws, Tabletop, Thing, film, new_robot, photo, shape
+from simulated_world import BLUE, FPS, film, new_robot, photo, shape
 
-from vividnet_ros import Force
+from vividnet_ros import Force, Tabletop, TabletopBody, TabletopLaws
 
 PUSH_S, SETTLE_S, TARGET = 0.5, 2.0, 1.2
 HINGE = 320 + 240j
@@ -11,7 +11,9 @@ HINGE = 320 + 240j
 
 def arm(angle=0.0, spin=0.0):
     bar = shape("square", BLUE, 0, 0, 160, 28).moved(HINGE + 66 * np.exp(1j * angle), angle)
-    return Tabletop([Thing((bar.moving(1j * spin * (bar.centre - HINGE), spin),), pivot=HINGE)], Laws(drag=2.0))
+    return Tabletop(
+        [TabletopBody((bar.moving(1j * spin * (bar.centre - HINGE), spin),), pivot=HINGE)], TabletopLaws(drag=2.0)
+    )
 
 
 def best_torque(robot, track, target):

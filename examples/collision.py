@@ -1,12 +1,14 @@
 """Will they collide (7.2.3)? Two balls are watched for a third of a second."""
 
-from simulated_world import BLUE, RED, Laws, Tabletop, Thing, film, new_robot, shape
+from simulated_world import BLUE, RED, film, new_robot, shape
+
+from vividnet_ros import Tabletop, TabletopBody, TabletopLaws
 
 
 def seconds_to_impact(robot, lane):
     """The blue ball runs `lane` pixels beside the red one's line. None means that they miss for the next second."""
     balls = [shape("circle", RED, 100, 200, 50, vx=200), shape("circle", BLUE, 550, 200 + lane, 50, vx=-200)]
-    now = film(robot, Tabletop([Thing((ball,)) for ball in balls], Laws()), 10)
+    now = film(robot, Tabletop([TabletopBody((ball,)) for ball in balls], TabletopLaws()), 10)
 
     a, b = (ball.track for ball in now.objects)
     future = robot.query(f"PREDICT FOR 1s STEP 5ms UNTIL distance(#{a}, #{b}) <= 0")

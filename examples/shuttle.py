@@ -5,9 +5,9 @@ It saves them, with trails, as shuttle.png.
 
 import cv2
 import numpy as np
-from simulated_world import BLUE, STEEL, WOOD, Laws, Tabletop, Thing, film, new_robot, photo, placed, shape
+from simulated_world import BLUE, STEEL, WOOD, film, new_robot, photo, placed, shape
 
-from vividnet_ros import Force, Set, draw
+from vividnet_ros import Force, Set, Tabletop, TabletopBody, TabletopLaws, draw
 
 SHUTTLE = [
     shape("triangle", BLUE, 0, -44, 44, 44),
@@ -26,7 +26,13 @@ THRUSTS = {"waits": (0, 0), "dodges": (-120, 50), "rams": (200, 50)}
 def launch(robot):
     """The scene that a game starts from."""
     robot.teach(photo(placed(SHUTTLE, 320, 240)), "this is a shuttle")
-    film(robot, Tabletop([Thing(tuple(placed(SHUTTLE, 340, 330))), *(Thing((rock,)) for rock in ROCKS)], Laws()), 2)
+    film(
+        robot,
+        Tabletop(
+            [TabletopBody(tuple(placed(SHUTTLE, 340, 330))), *(TabletopBody((rock,)) for rock in ROCKS)], TabletopLaws()
+        ),
+        2,
+    )
     return robot.fabricate(Set("shuttle", {"mass": 1}), origin="latest")
 
 

@@ -6,11 +6,9 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
-from vividnet_ros import Instance, VividNet
-from vividnet_ros.scene.drawing.render import paint
-from vividnet_ros.sim.tabletop import FPS, Laws, Tabletop, Thing
+from vividnet_ros import Instance, Tabletop, VividNet, paint
 
-__all__ = ["FPS", "Laws", "Tabletop", "Thing", "film", "floor", "new_robot", "photo", "placed", "shape"]
+FPS = Tabletop.FPS
 RED, GREEN, BLUE, YELLOW = (0.85, 0.15, 0.1), (0.3, 0.7, 0.15), (0.15, 0.3, 0.85), (0.95, 0.8, 0.1)
 WOOD, STEEL = (0.5, 0.28, 0.1), (0.2, 0.4, 0.55)
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from simulated_world import FPS, floor, new_robot, placed, shape
 
-from vividnet_ros.scene.drawing.render import paint
+from vividnet_ros import paint
 
 NUMBERS, IVORY = (7, 3, 0, 5, 2, 8, 4, 1), (0.96, 0.93, 0.8)
 FONTS = (cv2.FONT_HERSHEY_SIMPLEX, cv2.FONT_HERSHEY_DUPLEX, cv2.FONT_HERSHEY_COMPLEX, cv2.FONT_HERSHEY_TRIPLEX)

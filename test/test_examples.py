@@ -1,5 +1,6 @@
 """The seven applications of 7.2, and the three scenarios of 7.3."""
 
+import ast
 import math
 import os
 import pty
@@ -17,6 +18,9 @@ import pytest
 import shuttle
 import sorting
 import style
+from helpers import ROOT
+
+import vividnet_ros
 
 
 def test_sorting(system):
@@ -102,3 +106,16 @@ def test_the_game_is_played_in_a_terminal():
     assert math.isclose(x, 340, abs_tol=3)
     assert y < 320
     assert speed > 35
+
+
+@pytest.mark.parametrize(
+    "path",
+    [*sorted(ROOT.glob("examples/**/*.py")), ROOT / "vividnet_ros/cli/demo/planner.py"],
+    ids=lambda path: path.name,
+)
+def test_the_examples_and_the_demo_s_planner_import_only_public_names(path):
+    nodes = list(ast.walk(ast.parse(path.read_text())))
+    names = [f"{node.module}.{name.name}" for node in nodes if isinstance(node, ast.ImportFrom) for name in node.names]
+    names += [name.name for node in nodes if isinstance(node, ast.Import) for name in node.names]
+    public = {f"vividnet_ros.{name}" for name in (*vividnet_ros.__all__, "Client")}
+    assert {name for name in names if name.startswith("vividnet_ros.")} <= public

@@ -52,7 +52,7 @@ copies = {
 }
 found["new"] = {name: instance_to_json(copy.objects[0]) for name, copy in copies.items()}
 
-retention.SMALLEST_BUDGET = 0
+retention.MIN_BUDGET = 0
 store.retention = retention.Retention(0.001)
 store.tidy()
 with store.reading() as reader:

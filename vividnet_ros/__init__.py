@@ -1,6 +1,7 @@
 """A robot's imagination: scene graphs, episodic memory, intuitive physics and queries.
 
 `Client` and the names in `__all__` are the library's public surface. Everything in the submodules may change.
+docs/tour.md follows one frame and one query through the submodules, and docs/glossary.md defines their terms.
 """
 
 import pkgutil
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from vividnet_ros.ros.client.planner_client import Client as Client
     from vividnet_ros.scene.drawing.render import draw as draw
     from vividnet_ros.scene.drawing.render import mask as mask
+    from vividnet_ros.scene.drawing.render import paint as paint
     from vividnet_ros.scene.model import Instance as Instance
     from vividnet_ros.scene.model import Observation as Observation
     from vividnet_ros.scene.model import Pose as Pose
@@ -39,17 +41,22 @@ if TYPE_CHECKING:
     from vividnet_ros.scene.motion.actions import Force as Force
     from vividnet_ros.scene.motion.actions import Impulse as Impulse
     from vividnet_ros.scene.motion.trajectory import Trajectory as Trajectory
+    from vividnet_ros.sim.tabletop import Tabletop as Tabletop
+    from vividnet_ros.sim.tabletop import TabletopBody as TabletopBody
+    from vividnet_ros.sim.tabletop import TabletopLaws as TabletopLaws
     from vividnet_ros.system.vividnet import VividNet as VividNet
 
 # Run from a checkout, this folder hides the built package, and with it the generated `msg` and `srv`.
 __path__ = pkgutil.extend_path(__path__, __name__)
 __version__ = "0.1.0"
 
-# Each is imported on first use, so that a node or command pays only for what it needs.
+# The module that defines each public name. It is imported on first use, so that a program loads only what it needs.
 _HOMES = {
     **dict.fromkeys(("Add", "Copy", "Remove", "Set"), "query.language.requests"),
     **dict.fromkeys(("Drive", "Force", "Impulse"), "scene.motion.actions"),
     **dict.fromkeys(("Patch", "Primitive", "Reading"), "capsules.primitive.plugins"),
+    **dict.fromkeys(("draw", "mask", "paint"), "scene.drawing.render"),
+    **dict.fromkeys(("Tabletop", "TabletopBody", "TabletopLaws"), "sim.tabletop"),
     "SignedDistanceShape": "capsules.primitive.sdf_shape",
     "Client": "ros.client.planner_client",
     "Entry": "learning.editing.catalogue",
@@ -67,8 +74,6 @@ _HOMES = {
     "Symbol": "learning.editing.catalogue",
     "VividNet": "system.vividnet",
     "VividNetError": "errors",
-    "draw": "scene.drawing.render",
-    "mask": "scene.drawing.render",
 }
 # `Client` needs ROS, so `import *` leaves it out.
 __all__ = [name for name in _HOMES if name != "Client"]

@@ -8,7 +8,7 @@ import torch
 
 from vividnet_ros.errors import VividNetError
 
-MOST_THREADS = 256
+MAX_THREADS = 256
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -30,8 +30,8 @@ def tune_process(threads: int = 1) -> None:
     By default glibc returns a network's buffers to the system after every pass, and faulting them
     back in is more than a quarter of the next pass.
     """
-    if not 1 <= threads <= MOST_THREADS:
-        raise VividNetError(f"threads is {threads}: it must lie between 1 and {MOST_THREADS}")
+    if not 1 <= threads <= MAX_THREADS:
+        raise VividNetError(f"threads is {threads}: it must lie between 1 and {MAX_THREADS}")
     torch.set_num_threads(threads)
     cv2.setNumThreads(threads)
     if platform.libc_ver()[0] == "glibc":

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from support.worlds import WORLDS, Camera, played
-from vividnet_ros.ros.client.cli_node import room_for_frames
+from vividnet_ros.ros.client.cli_node import large_shared_memory
 from vividnet_ros.ros.client.operator_client import OperatorClient
 from vividnet_ros.ros.client.planner_client import wait_until
 from vividnet_ros.ros.launching.supervisor import Supervisor, isolate_network
@@ -28,7 +28,7 @@ def pucks(seed):
 
 
 def _link():
-    with room_for_frames():
+    with large_shared_memory():
         return OperatorClient()
 
 

@@ -10,7 +10,7 @@ from vividnet_ros.scene.drawing.render import paint
 from vividnet_ros.scene.model import COLOURS, Instance, Observation
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.shapes import SHAPES
-from vividnet_ros.sim.tabletop import FPS, Laws, Tabletop, Thing
+from vividnet_ros.sim.tabletop import FPS, Tabletop, TabletopBody, TabletopLaws
 
 RED, GREEN, BLUE, YELLOW = (0.85, 0.2, 0.15), (0.15, 0.6, 0.25), (0.15, 0.3, 0.85), (0.95, 0.8, 0.1)
 BROWN, VIOLET = (0.35, 0.2, 0.1), (0.55, 0.15, 0.65)
@@ -25,7 +25,7 @@ def part(symbol, colour, width, height=None, place=0j, angle=0.0):
 
 def cushions(**material):
     places = ((570, 18, 320 + 20j), (570, 18, 320 + 460j), (18, 410, 20 + 240j), (18, 410, 620 + 240j))
-    return [Thing((part("square", BROWN, *place),), static=True, **material) for place in places]
+    return [TabletopBody((part("square", BROWN, *place),), static=True, **material) for place in places]
 
 
 def thrown(rng, things, parts, speed=170.0, **material):
@@ -41,7 +41,7 @@ def thrown(rng, things, parts, speed=170.0, **material):
         len(parts) > 1 or parts[0].symmetry,
     )
     placed[0] = placed[0].moving(velocity, rng.normal(0, 1.5) * bool(turning))
-    things.append(Thing(tuple(placed), **material))
+    things.append(TabletopBody(tuple(placed), **material))
     return things
 
 
@@ -50,7 +50,7 @@ def pucks(rng):
     things = cushions(restitution=0.7)
     for colour, density in ((RED, 1), (RED, 1), (BLUE, 3), (BLUE, 3)):
         thrown(rng, things, [part("circle", colour, rng.uniform(42, 56))], 240, density=density, restitution=0.9)
-    return things, Laws(table_friction=55)
+    return things, TabletopLaws(table_friction=55)
 
 
 def shapes(rng):
@@ -61,7 +61,7 @@ def shapes(rng):
     thrown(rng, things, tee, **material)
     thrown(rng, things, [part("square", BLUE, 70, 42)], density=2, **material)
     thrown(rng, things, [part("triangle", YELLOW, 66, 56)], **material)
-    return thrown(rng, things, [part("circle", RED, 48)], **material), Laws(drag=0.35)
+    return thrown(rng, things, [part("circle", RED, 48)], **material), TabletopLaws(drag=0.35)
 
 
 def tilted(rng):
@@ -69,7 +69,7 @@ def tilted(rng):
     things = cushions(restitution=0.85, friction=0.0)
     for colour in (RED, GREEN, GREEN):
         thrown(rng, things, [part("circle", colour, 46)], restitution=0.85, friction=0.0)
-    return things, Laws(gravity=-130 + 210j)
+    return things, TabletopLaws(gravity=-130 + 210j)
 
 
 def charges(rng):
@@ -77,17 +77,17 @@ def charges(rng):
     things = cushions(friction=0.0)
     for colour, charge in ((RED, 1300), (RED, 1300), (BLUE, -700), (YELLOW, 0)):
         thrown(rng, things, [part("circle", colour, 48)], 120, friction=0.0, charge=charge)
-    return things, Laws(drag=0.2)
+    return things, TabletopLaws(drag=0.2)
 
 
 def figure_eight(rng):
     """The thesis's windmill."""
     arm = cmath.rect(44, rng.uniform(0, 7))
     eight = tuple(part("circle", GREEN, 100, place=MIDDLE + way * arm) for way in (-1, 1))
-    things = [*cushions(), Thing(eight, density=0.4, pivot=MIDDLE)]
+    things = [*cushions(), TabletopBody(eight, density=0.4, pivot=MIDDLE)]
     for _ in range(2):
         thrown(rng, things, [part("circle", RED, 44)], 220)
-    return things, Laws(drag=0.25)
+    return things, TabletopLaws(drag=0.25)
 
 
 def bowl(rng):
@@ -95,7 +95,9 @@ def bowl(rng):
     things = cushions(friction=0.0)
     for colour in (RED, BLUE):
         thrown(rng, things, [part("circle", colour, 46)], 130, friction=0.0)
-    return things, Laws(drag=0.2, field=lambda place: 90 * np.sin((350 - place.real) / 130) + 0.7j * (220 - place.imag))
+    return things, TabletopLaws(
+        drag=0.2, field=lambda place: 90 * np.sin((350 - place.real) / 130) + 0.7j * (220 - place.imag)
+    )
 
 
 def door(rng):
@@ -103,10 +105,10 @@ def door(rng):
     hinge, angle = 250 + 200j, rng.uniform(0, 7)
     bar = part("square", GREEN, 150, 24, hinge + cmath.rect(63, angle), angle)
     block = part("square", BLUE, 70, 46, complex(500, rng.uniform(140, 340)), np.pi / 2)
-    things = [*cushions(), Thing((bar,), pivot=hinge), Thing((block,), axis=1j)]
+    things = [*cushions(), TabletopBody((bar,), pivot=hinge), TabletopBody((block,), axis=1j)]
     for _ in range(3):
         thrown(rng, things, [part("circle", RED, 44)], 240)
-    return things, Laws(drag=0.3)
+    return things, TabletopLaws(drag=0.3)
 
 
 def flail(rng):
@@ -116,9 +118,9 @@ def flail(rng):
     for colour, length, angle, spin in zip((GREEN, BLUE), (110, 80), angles, rng.normal(0, 0.7, 2), strict=True):
         arm = cmath.rect(length / 2 + 6, angle)
         bars.append(part("square", colour, length, 24, place + arm, angle).moving(velocity + 1j * spin * arm, spin))
-    things = [*cushions(), Thing((bars[0],)), Thing((bars[1],), pivot=place, holder=4)]
+    things = [*cushions(), TabletopBody((bars[0],)), TabletopBody((bars[1],), pivot=place, holder=4)]
     thrown(rng, things, [part("square", VIOLET, 50, 36, -24), part("circle", YELLOW, 40, place=25)], 130)
-    return thrown(rng, things, [part("circle", RED, 44)], 200), Laws(drag=0.3)
+    return thrown(rng, things, [part("circle", RED, 44)], 200), TabletopLaws(drag=0.3)
 
 
 WORLDS = {world.__name__: world for world in (pucks, shapes, tilted, charges, figure_eight, bowl, door, flail)}

@@ -11,7 +11,7 @@ from vividnet_ros.physics.estimation.state_estimator import StateEstimator
 from vividnet_ros.physics.identification.learner import learn
 from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.model.property_report import properties
-from vividnet_ros.physics.prediction.output_times import listing
+from vividnet_ros.physics.prediction.output_times import output_times
 from vividnet_ros.physics.prediction.predictor import Predictor
 from vividnet_ros.scene.motion.clip import Clip
 
@@ -50,7 +50,7 @@ def error(model, world, count=6):
     """The median distance from the truth of what moves, a second ahead, in episodes that it has not seen."""
     predictor, believe, errors = Predictor(model, PREDICTOR.network), StateEstimator(PREDICTOR.network), []
     for frames in episodes(world, count, 40, seed=99):
-        end = predictor.roll_out(believe(model, frames[9], frames[:10]), listing(1, 1)).observations()[-1]
+        end = predictor.roll_out(believe(model, frames[9], frames[:10]), output_times(1, 1)).observations()[-1]
         for before, real, guess in zip(frames[9].objects, frames[-1].objects, end.objects, strict=True):
             errors += [abs(guess.centre - real.centre)] * (abs(real.centre - before.centre) > 1)
     return np.median(errors)

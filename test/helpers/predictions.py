@@ -9,7 +9,7 @@ from vividnet_ros import Observation
 from vividnet_ros.physics.estimation.belief import Belief
 from vividnet_ros.physics.model.physics_model import PhysicsModel, Statement
 from vividnet_ros.physics.planar.world import Trait
-from vividnet_ros.physics.prediction.output_times import listing
+from vividnet_ros.physics.prediction.output_times import output_times
 from vividnet_ros.physics.prediction.prediction_scene import PredictionScene
 from vividnet_ros.physics.prediction.predictor import Predictor
 from vividnet_ros.scene.motion.actions import Actions
@@ -32,7 +32,7 @@ def pen(width=400, height=300):
 def rolled(items, seconds=1.0, step=0.1, predictor=PREDICTOR, unit="px", forces=(), drives=(), actions=None, **rest):
     scene = Observation(tuple(replace(item, track=i + 1) for i, item in enumerate(items)), unit=unit)
     return predictor.roll_out(
-        Belief(scene), listing(seconds, step), (actions or Actions()).including([*forces, *drives]), **rest
+        Belief(scene), output_times(seconds, step), (actions or Actions()).including([*forces, *drives]), **rest
     )
 
 

@@ -136,7 +136,7 @@ def test_imagined_lines_expire_unless_kept_and_their_ids_are_not_reused(tmp_path
 
 @pytest.mark.parametrize("rate", [1, 0])
 def test_a_budget_thins_the_oldest_first_and_spares_what_is_kept(tmp_path, monkeypatch, rate):
-    monkeypatch.setattr("vividnet_ros.memory.storage.retention.SMALLEST_BUDGET", 0.1)
+    monkeypatch.setattr("vividnet_ros.memory.storage.retention.MIN_BUDGET", 0.1)
     monkeypatch.setattr("vividnet_ros.memory.store._BLOCK_FRAMES", 60)
     store = Store(tmp_path, retention=Retention(0.4, rate))
     store.imagine(pack([DREAM]), None, lasting=True)

@@ -6,7 +6,7 @@ import pytest
 from helpers.pictures import BLUE, HOUSE, photo, placed, shape
 
 from vividnet_ros import Add, Remove, Set, VividNetError
-from vividnet_ros.learning.agent import MOST_IMAGINED, Agent
+from vividnet_ros.learning.agent import MAX_IMAGINED, Agent
 from vividnet_ros.learning.answers.answer_parser import Answer
 from vividnet_ros.learning.answers.teacher import Teacher
 from vividnet_ros.learning.questions.question_store import QuestionStore
@@ -127,4 +127,4 @@ def test_a_planner_s_dreams_leave_room_for_real_questions(system, tmp_path):
     agent = Agent(Teacher(tmp_path / "state"), QuestionStore(tmp_path / "state"))
     for count in range(2, 9):
         agent.imagine(system.fabricate(*added(shape("square", 42 * n) for n in range(count))))
-    assert len(agent.questions) == MOST_IMAGINED
+    assert len(agent.questions) == MAX_IMAGINED

@@ -128,12 +128,12 @@ def play(source: str, camera: str, loop: bool, fps: float | None, topic: str | N
     """Publish a video, a folder of frames, a picture, a bag or a webcam as a camera, stamped by the clock."""
     require_ros()
     from vividnet_ros.perception.io.sources import open_source
-    from vividnet_ros.ros.client.cli_node import CameraPublisher, brief_node, room_for_frames
+    from vividnet_ros.ros.client.cli_node import CameraPublisher, large_shared_memory, temporary_node
     from vividnet_ros.ros.client.planner_client import wait_until
     from vividnet_ros.ros.launching.run_node import stop_on_signals
 
     frame_source, stopping, count = open_source(source, fps, topic), stop_on_signals(), 0
-    with room_for_frames(), brief_node() as node:
+    with large_shared_memory(), temporary_node() as node:
         camera_publisher = CameraPublisher(node, camera)
         if not wait_until(
             lambda: stopping() or camera_publisher.publisher.get_subscription_count(), _SUBSCRIBER_WAIT_S
@@ -159,4 +159,4 @@ def play(source: str, camera: str, loop: bool, fps: float | None, topic: str | N
                 break
             frame_source = open_source(source, fps, topic)
         camera_publisher.flush()
-    click.echo(f"Published {count} frames on {camera}.{frame_source.skips()}")
+    click.echo(f"Published {count} frames on {camera}.{frame_source.skip_report()}")

@@ -141,6 +141,6 @@ def import_file(editor: "KnowledgeEditor", file: Path) -> str:
     """Add the lessons of an exported file to these."""
     from vividnet_ros.capsules.knowledge import knowledge_codec
 
-    if file.stat().st_size > knowledge_codec.MOST_BYTES:
-        raise VividNetError(f"{file} is over the limit of {knowledge_codec.MOST_BYTES >> 20} MB", Status.OVER_LIMIT)
+    if file.stat().st_size > knowledge_codec.MAX_BYTES:
+        raise VividNetError(f"{file} is over the limit of {knowledge_codec.MAX_BYTES >> 20} MB", Status.OVER_LIMIT)
     return editor.add_json(knowledge_codec.to_json(knowledge_codec.from_json(file.read_bytes(), str(file))))

@@ -148,5 +148,7 @@ def demo(output: Path, web: Address | None) -> None:
         return
     stopping = stop_on_signals()
     with filming(DriftTable()) as simulation, _web_console(NAMESPACE, web):
-        simulation.wait("the nodes to start", lambda: stopping() or not simulation.link.missing_nodes(), filming=False)
+        simulation.wait(
+            "the nodes to start", lambda: stopping() or not simulation.client.missing_nodes(), filming=False
+        )
         _repeat_until(stopping, lambda: simulation.film())

@@ -14,7 +14,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn
 from vividnet_ros.expressions.names import INSTANCE_NAMES
 from vividnet_ros.memory.replay.result import Result
 from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Sighting
-from vividnet_ros.scene.motion.trajectory import REGION
+from vividnet_ros.scene.motion.trajectory import SIGMAS_FOR_90_PERCENT
 
 
 def emit(record: dict[str, Any], began: float, ended: float | None = None) -> None:
@@ -54,7 +54,7 @@ def _line(item: Instance, unit: str, why: bool, is_part: bool) -> str:
     if round(abs(item.velocity), digits - 1):
         words.append(f"moving ({item.vx:.{digits}f}, {item.vy:.{digits}f})/s")
     words.append(f"p {item.p:.2f}" if item.sighting is Sighting.MEASURED else item.sighting.value)
-    if item.sighting is Sighting.IMAGINED and round(radius := REGION * item.position_sigma, digits):
+    if item.sighting is Sighting.IMAGINED and round(radius := SIGMAS_FOR_90_PERCENT * item.position_sigma, digits):
         words.append(f"within {radius:.{digits}f}")
     if why:
         words += [f"route of lesson {item.route}"] if item.route else []

@@ -37,13 +37,13 @@ def _warm_system(
 
     from vividnet_ros.compute import tune_process
     from vividnet_ros.perception.camera.calibration_file import load
-    from vividnet_ros.perception.camera.rig import heights_in
+    from vividnet_ros.perception.camera.rig import parse_heights
     from vividnet_ros.perception.camera.top_view import annotated
     from vividnet_ros.system.vividnet import VividNet
 
     tune_process(threads)
     placement = load(calibration) if calibration else None
-    with VividNet(state, calibration=calibration, heights=heights_in(heights), **settings) as system:
+    with VividNet(state, calibration=calibration, heights=parse_heights(heights), **settings) as system:
         blank = np.zeros((placement.lens.height, placement.lens.width, 3) if placement else (480, 640, 3), np.uint8)
         system.see(blank)
         yield system, partial(annotated, placement=placement)
@@ -167,7 +167,7 @@ def watch(
                     raise VividNetError(f"{name} gave no frame that could be decoded")
             finally:
                 if frame_source.skipped:
-                    click.echo(f"{name}:{frame_source.skips()}", err=True)
+                    click.echo(f"{name}:{frame_source.skip_report()}", err=True)
                 if last and not as_json:
                     summary = f"{name}: episode {last.episode}, {last.sequence + 1} frames, {len(tracks)} tracks"
                     click.echo(output.tree(f"{summary}. The last frame:\n{output.heading(last)}", last))

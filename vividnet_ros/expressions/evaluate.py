@@ -108,7 +108,7 @@ class Evaluator:
                 return rows.given.get(node) or self._named(name, rows)
             case Field(owner, name):
                 if name not in self._instance_names:
-                    raise names.unknown("field", name, self._instance_names)
+                    raise names.unknown_name_error("field", name, self._instance_names)
                 return rows.of_instance(name, self._object(owner, rows))
         deadline.left()
         with np.errstate(all="ignore"):
@@ -128,7 +128,7 @@ class Evaluator:
             return rows.of_observation(name, self._now_ns)
         if name not in self._instance_names:
             mapped = (node.name for node in rows.given if isinstance(node, Name))
-            raise names.unknown("field", name, (*mapped, *names.OBSERVATION_NAMES, *self._instance_names))
+            raise names.unknown_name_error("field", name, (*mapped, *names.OBSERVATION_NAMES, *self._instance_names))
         if rows.items is None:
             raise NamedError(f"{name!r} belongs to an object. Say whose, as in circle.{name}, or replay a symbol", name)
         return rows.of_instance(name, rows.items)

@@ -32,7 +32,7 @@ def normal_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).lower().split())
 
 
-def unknown(what: str, name: str, known: Iterable[str], status: Status = Status.INVALID) -> VividNetError:
+def unknown_name_error(what: str, name: str, known: Iterable[str], status: Status = Status.INVALID) -> VividNetError:
     """Returns an error for an unknown name. It suggests the closest known name, or else lists the first 30."""
     choices = sorted(set(known))
     nearest = difflib.get_close_matches(name, choices, n=1)
@@ -69,7 +69,7 @@ def not_there(observation: Observation, reference: Reference) -> VividNetError:
     if isinstance(reference, int):
         return NamedError(f"there is no track #{reference} in the scene", f"#{reference}", Status.UNKNOWN_OBJECT)
     names = (name for item in observation.walk() for name in (item.label, item.symbol) if name)
-    return unknown("object", reference, names, Status.UNKNOWN_OBJECT)
+    return unknown_name_error("object", reference, names, Status.UNKNOWN_OBJECT)
 
 
 def require(observation: Observation, reference: Reference) -> Instance:

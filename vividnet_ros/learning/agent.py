@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vividnet_ros.capsules.knowledge.lessons import MOST_PARTS, Lesson, Remedy
-from vividnet_ros.capsules.semantic.network import Lookalikes, is_one_whole
+from vividnet_ros.capsules.knowledge.lessons import MAX_PARTS, Lesson, Remedy
+from vividnet_ros.capsules.semantic.network import Lookalikes, is_one_composite
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.answers.answer_parser import Answer
-from vividnet_ros.learning.answers.teacher import Teacher, chosen_in
+from vividnet_ros.learning.answers.teacher import Teacher, parts_by_track
 from vividnet_ros.learning.answers.track_views import TrackViews
 from vividnet_ros.learning.editing.edits import summary
 from vividnet_ros.learning.questions.decision_matrix import DecisionMatrix
@@ -18,13 +18,13 @@ from vividnet_ros.learning.questions.situation import Feature, is_denied, situat
 from vividnet_ros.scene.fixtures import without_fixtures
 from vividnet_ros.scene.flattening import outermost
 from vividnet_ros.scene.model import Instance, Kind, Observation, new_number
-from vividnet_ros.scene.planar.similarity import pictured
+from vividnet_ros.scene.planar.similarity import in_picture_pixels
 
 # The maximum number of open questions. It keeps the operator's list short, and bounds the comparisons for each group.
 MAX_QUESTIONS = 16
 # How many of them may be about imagined scenes. A planner imagines far more than a camera sees, and must not crowd out
 # the real questions.
-MOST_IMAGINED = 4
+MAX_IMAGINED = 4
 # The remedies that the agent may apply alone, since they need no new word.
 _WITHOUT_ASKING = (Remedy.NEW_ROUTE, Remedy.MORE_DATA)
 
@@ -63,9 +63,9 @@ class Agent:
 
     def observe(self, observation: Observation) -> list[tuple[Question, Learnt]]:
         """Raises and withdraws questions for a camera's observation. Returns any that it has answered itself."""
-        self._latest[observation.source] = observation = pictured(without_fixtures(observation))
+        self._latest[observation.source] = observation = in_picture_pixels(without_fixtures(observation))
         grouper = self._groupers.setdefault(observation.source, PartGrouper())
-        if observation.knowledge_revision != self._revision or not grouper.look(observation):
+        if observation.knowledge_revision != self._revision or not grouper.update(observation):
             return []
         self._track_views.add(observation)
         self._withdraw(observation, grouper)
@@ -102,14 +102,11 @@ class Agent:
         """Asks about the unknown objects in an imagined scene (7.1), and returns the new questions."""
         network, raised = self.teacher.network, []
         for group in unknown_groups(without_fixtures(scene)):
-            if (
-                len(self.questions) >= MAX_QUESTIONS
-                or sum(bool(q.imagined_in) for q in self.questions) >= MOST_IMAGINED
-            ):
+            if len(self.questions) >= MAX_QUESTIONS or sum(bool(q.imagined_in) for q in self.questions) >= MAX_IMAGINED:
                 break
-            parts = network.parse_again(chosen_in(scene, _tracks(group)))
-            known = is_one_whole(parts) or self.teacher.ignores(parts)
-            if not (known or len(parts) > MOST_PARTS or self._asked_about(parts)):
+            parts = network.parse_again(parts_by_track(scene, _tracks(group)))
+            known = is_one_composite(parts) or self.teacher.ignores(parts)
+            if not (known or len(parts) > MAX_PARTS or self._asked_about(parts)):
                 found = situation(network, parts, bool(group[0].parts))
                 asked = Question(new_number(), "", _tracks(group), scene.source, scene.stamp_ns, parts, found)
                 self.question_store.open[asked.id] = with_wording(
@@ -122,7 +119,7 @@ class Agent:
     def answer(self, answer: Answer) -> Learnt:
         """Learns from the answer, and closes every question that it settles."""
         if answer.scene or answer.tracks:
-            parts = chosen_in(answer.scene, answer.tracks) if answer.scene else self._parts_in_view(answer.tracks)
+            parts = parts_by_track(answer.scene, answer.tracks) if answer.scene else self._parts_in_view(answer.tracks)
             watched = not answer.scene or answer.scene.kind is Kind.PERCEIVED
             learnt = self.teacher.teach(parts, answer, self._track_views.of(parts) if watched else ())
         else:
@@ -147,7 +144,7 @@ class Agent:
         self._revision, self._skipped = knowledge.revision, set()
         for question in self.questions:
             roots = network.parse_again(question.parts)
-            if self._lesson_of(question) or is_one_whole(roots) or self.teacher.ignores(roots):
+            if self._lesson_of(question) or is_one_composite(roots) or self.teacher.ignores(roots):
                 question_store.close([question.id])
                 continue
             old = question.situation
@@ -200,7 +197,7 @@ class Agent:
                 "answer again",
                 Status.STALE,
             )
-        if question.id in self.question_store.closed and is_one_whole(
+        if question.id in self.question_store.closed and is_one_composite(
             roots := self.teacher.network.parse_again(question.parts)
         ):
             raise VividNetError(
@@ -239,7 +236,7 @@ class Agent:
         tracks = _tracks(group)
         if tracks in self._skipped or any(set(tracks) <= set(question.tracks) for question in self.questions):
             return False
-        if len(group) <= MOST_PARTS and not self.teacher.ignores(group):
+        if len(group) <= MAX_PARTS and not self.teacher.ignores(group):
             question = self._asked_about(group)
             if question and not in_view.issuperset(question.tracks):
                 self.question_store.open[question.id] = replace(question, tracks=tracks)

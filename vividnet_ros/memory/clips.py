@@ -17,7 +17,7 @@ from vividnet_ros.scene.planar.polygons import Array
 CLIP_FRAMES = 90
 # Clips are collected, newest first, until they hold this many frames (two minutes at 30 Hz). This bounds the time that
 # learning takes.
-MOST_FRAMES = 3600
+MAX_FRAMES = 3600
 # How many of the newest observations are searched for motion: about two hours of one camera. This keeps the cost of the
 # search independent of the length of the history.
 _FRAMES_SEARCHED = 200_000
@@ -43,7 +43,7 @@ def clips(store: Store, after_id: int = 0) -> list[Clip]:
             clip = Clip.of(observations, least_sightings=_MIN_SIGHTINGS)
             if 0 < len(clip.leaves) <= _MAX_PRIMITIVES:
                 found.append(clip)
-                if (frames := frames + len(observations)) >= MOST_FRAMES:
+                if (frames := frames + len(observations)) >= MAX_FRAMES:
                     break
     return found[::-1]
 

@@ -14,7 +14,7 @@ from vividnet_ros.memory import timelines
 from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.storage import block_rows, quarantine
 from vividnet_ros.memory.storage.block_codec import Block, BlockLocation, UnreadableError
-from vividnet_ros.memory.storage.database import LARGEST, Database
+from vividnet_ros.memory.storage.database import MAX_INTEGER, Database
 from vividnet_ros.memory.storage.reader import ANY, NEWEST_FIRST, MemoryRange, Order, Reader, between
 from vividnet_ros.memory.storage.retention import Retention, make_room
 from vividnet_ros.memory.storage.schema import RetentionClass
@@ -153,10 +153,10 @@ class Store:
         """Lists them all or this one, as it is after being kept or before being forgotten."""
         database = self._database
         with database.reading() if action is TimelineAction.LIST else database.writing():
-            if not (found := timelines.listed(database, time.time_ns(), number)):
+            if not (found := timelines.list_timelines(database, time.time_ns(), number)):
                 raise self._nothing(Origin(From.TIMELINE, number))
             if action is not TimelineAction.LIST:
-                timelines.settle(database, action, number)
+                timelines.keep_or_forget(database, action, number)
         return [replace(found[0], expires_in=None)] if action is TimelineAction.KEEP else found[: 1 if number else None]
 
     def judge(self, timeline: int, real_id: int, agrees: bool) -> bool:
@@ -174,7 +174,7 @@ class Store:
 
     def reach(self, origin: Origin) -> MemoryRange:
         """All of an origin, which for `latest` is all that it could be."""
-        number = min(origin.number, LARGEST)
+        number = min(origin.number, MAX_INTEGER)
         if origin.kind is From.OBSERVATION:
             return MemoryRange(None, origin.source, (number, number))
         return MemoryRange({From.ALL: None, From.TIMELINE: number}.get(origin.kind, MAIN_TIMELINE), origin.source)
@@ -201,7 +201,7 @@ class Store:
             last = self.original(scene.source, scene.stamp_ns, scene.episode)
             if not (last and last.episode):
                 return []
-            stamps = (last.stamp_ns - block_rows.LONGEST_BLOCK_NS, last.stamp_ns)
+            stamps = (last.stamp_ns - block_rows.MAX_BLOCK_NS, last.stamp_ns)
             earlier = reader.frames(MemoryRange(episodes=(last.episode,) * 2, stamps_ns=stamps), Order("stamp_ns", -1))
             return [table.observation(frame) for table, frame in islice(earlier, count)][::-1]
 
@@ -220,9 +220,13 @@ class Store:
     def _nothing(self, origin: Origin) -> VividNetError:
         camera, number = f" from {origin.source!r}" if origin.source else "", origin.number
         if origin.kind is From.OBSERVATION:
-            return timelines.missing(f"observation @{number}{camera}", f"@{number}", self.retention.imagined_lifetime)
+            return timelines.not_in_memory_error(
+                f"observation @{number}{camera}", f"@{number}", self.retention.imagined_lifetime
+            )
         if origin.kind is From.TIMELINE:
-            return timelines.missing(f"time-line {number}{camera}", str(number), self.retention.imagined_lifetime)
+            return timelines.not_in_memory_error(
+                f"time-line {number}{camera}", str(number), self.retention.imagined_lifetime
+            )
         return VividNetError(f"nothing has been perceived{camera} yet: watch something first", Status.STALE)
 
 
@@ -237,7 +241,7 @@ def _mark(observation: Observation) -> list[int]:
 
 def _is_full(frames: list[Observation], new: Observation) -> bool:
     crowded = len(frames) * sum(1 for _ in new.walk()) >= _BLOCK_INSTANCES
-    return len(frames) >= _BLOCK_FRAMES or crowded or new.stamp_ns - frames[0].stamp_ns > block_rows.LONGEST_BLOCK_NS
+    return len(frames) >= _BLOCK_FRAMES or crowded or new.stamp_ns - frames[0].stamp_ns > block_rows.MAX_BLOCK_NS
 
 
 def _check_perceived(observation: Observation) -> None:

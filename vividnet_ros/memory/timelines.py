@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from vividnet_ros.errors import NamedError, Status, VividNetError
-from vividnet_ros.memory.storage.database import LARGEST, Database
+from vividnet_ros.memory.storage.database import MAX_INTEGER, Database
 from vividnet_ros.memory.storage.schema import RetentionClass
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Kind
 
@@ -43,19 +43,19 @@ class Timeline:
     expires_in: float | None = None
 
 
-def missing(name: str, word: str, lifetime_s: float) -> VividNetError:
+def not_in_memory_error(name: str, word: str, lifetime_s: float) -> VividNetError:
     """Returns the error for an observation or time-line that is not in memory. `word` is its text in the query."""
     cause = f"there is no {name} in memory. Imagined ones expire after {lifetime_s:g} s, unless they are kept"
     return NamedError(cause, word, Status.UNKNOWN_OBJECT)
 
 
-def listed(database: Database, now_ns: int, number: int = 0) -> list[Timeline]:
+def list_timelines(database: Database, now_ns: int, number: int = 0) -> list[Timeline]:
     """Returns the imagined time-line with this number. For 0, returns the main time-line and the newest others."""
     rows = database.run(
         "SELECT id, kind, parent, forked_from, first_id, last_id, first_ns, last_ns, merged_into, diverged_at, "
         "expires_ns FROM timelines JOIN blocks ON timeline = id WHERE id BETWEEN ? AND ? AND id > 1 "
         "ORDER BY id DESC LIMIT ?",
-        *((min(number, LARGEST),) * 2 if number else (0, LARGEST)),
+        *((min(number, MAX_INTEGER),) * 2 if number else (0, MAX_INTEGER)),
         MAX_LISTED - 1,
     )
     others = [
@@ -79,7 +79,7 @@ def _main(database: Database) -> Timeline:
     return Timeline(MAIN_TIMELINE, Kind.PERCEIVED, **ends)
 
 
-def settle(database: Database, action: TimelineAction, number: int) -> None:
+def keep_or_forget(database: Database, action: TimelineAction, number: int) -> None:
     """Keeps an imagined time-line for good, or deletes it. Time-lines that fork from it are not affected."""
     if number <= MAIN_TIMELINE:
         raise VividNetError("only an imagined time-line can be kept or forgotten. Their numbers start at 2")

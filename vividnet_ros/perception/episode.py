@@ -11,7 +11,7 @@ import numpy as np
 from vividnet_ros.capsules.primitive.detection import Detection
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.perception.camera.camera_motion import CameraMotion
-from vividnet_ros.perception.camera.parallax import lowered
+from vividnet_ros.perception.camera.parallax import on_footprints
 from vividnet_ros.perception.camera.rig import Rig, cushions_of
 from vividnet_ros.perception.camera.top_view import Crop, TopView
 from vividnet_ros.perception.segmenting.segmenter import ExpectedTrack, Segmentation
@@ -24,7 +24,7 @@ from vividnet_ros.scene.marks import unmarked
 from vividnet_ros.scene.model import METRES, NANOSECONDS, Ending, Instance, Observation, Pose
 from vividnet_ros.scene.motion.trajectory import STATE, HiddenTrackPredictor
 from vividnet_ros.scene.planar import geometry
-from vividnet_ros.scene.planar.similarity import SAME
+from vividnet_ros.scene.planar.similarity import IDENTITY
 from vividnet_ros.scene.planar.visible_area import VisibleArea
 from vividnet_ros.scene.properties import BELT_SPEED
 
@@ -58,7 +58,7 @@ class Episode:
         self._motion, self._gauge = CameraMotion(), BeltSpeedEstimator()
         self._primitives, self._marks, self._wholes = Tracker(numbers), MarkTracker(numbers), CompositeTracker(numbers)
         self._names = SymbolPersistence()
-        self._camera, self._outwards = Pose(), SAME
+        self._camera, self._outwards = Pose(), IDENTITY
         self._fixtures: dict[str, int] = defaultdict(numbers)
         self.segmentation: Segmentation | None = None
 
@@ -88,7 +88,7 @@ class Episode:
         if belt:
             if rig.belt_speed is not None:
                 self._gauge.speed = rig.belt_speed * inwards.scale
-            self._primitives.carry(_running(belt, self._gauge.speed), camera)
+            self._primitives.move_with_belt(_running(belt, self._gauge.speed), camera)
         detections = (
             _apart_from(inwards.instance(rig.driven), segmentation.detections)
             if rig.driven
@@ -99,11 +99,11 @@ class Episode:
         )
         marks, ended_marks = self._marks.update(network, pyramid, visible_area, leaves, stamp_ns, ended)
         ended += ended_marks
-        parsed = self._names.kept(network.parse(leaves + marks, visible_area.outline()), network)
+        parsed = self._names.update(network.parse(leaves + marks, visible_area.outline()), network)
         roots, ended_wholes = self._wholes.update(parsed, stamp_ns, ended)
         if isinstance(pyramid, TopView):
             step = pyramid.placement.pose.origin - self.last.camera.origin if self.last.view else 0j
-            roots = lowered(roots, rig.heights, pyramid, step and inwards.vector(step) / elapsed)
+            roots = on_footprints(roots, rig.heights, pyramid, step and inwards.vector(step) / elapsed)
         if belt and rig.belt_speed is None:
             self._gauge.update(belt, unmarked(Observation(roots)).leaves(), segmentation.regions, camera, elapsed)
         seen = observed(roots, pyramid, visible_area, segmentation, network)
@@ -125,13 +125,13 @@ class Episode:
         return self.last
 
     def _foresee(self, elapsed: float) -> None:
-        if hidden := self._primitives.hidden():
+        if hidden := self._primitives.moving_hidden_tracks():
             states, inwards, expected = self._predict_hidden(self.last, elapsed, hidden), self._outwards.inverse, {}
             # A track follows a top face, and physics the footprint beneath it.
             for leaf in (own for own in self.last.leaves() if own.track in states and "depth" not in own.attributes):
                 ahead = inwards.instance(replace(leaf, **dict(zip(STATE, states[leaf.track], strict=True))))  # type: ignore[arg-type]
                 expected[leaf.track] = [getattr(ahead, name) for name in STATE]
-            self._primitives.expect(expected, self._camera, elapsed)
+            self._primitives.apply_predictions(expected, self._camera, elapsed)
 
     def _locate(self, pyramid: Crop | TopView, segmentation: Segmentation, rig: Rig) -> Pose:
         if isinstance(pyramid, TopView):

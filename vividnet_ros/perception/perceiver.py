@@ -6,10 +6,10 @@ from itertools import count
 
 import cv2
 
-from vividnet_ros.capsules.primitive.plugin_readings import is_legible, marks_on, reshaped
+from vividnet_ros.capsules.primitive.plugin_readings import is_legible, marks_on, with_added_shapes
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.perception.camera.ball_correction import as_ball
-from vividnet_ros.perception.camera.parallax import lowered, with_tops
+from vividnet_ros.perception.camera.parallax import on_footprints, with_top_faces
 from vividnet_ros.perception.camera.rig import Rig, cushions_of
 from vividnet_ros.perception.camera.top_view import Crop, TopView, box_in
 from vividnet_ros.perception.episode import Episode, observed
@@ -24,7 +24,7 @@ from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.visible_area import VisibleArea
 
 # The sources whose tracks are kept. The one that has been silent for longest makes room.
-_MOST_SOURCES = 8
+_MAX_SOURCES = 8
 _PLAIN = Rig()
 
 
@@ -62,7 +62,7 @@ class Perceiver:
             [*leaves, *filter(None, marks_on(self.network, pyramid, legible))], visible_area.outline()
         )
         if isinstance(pyramid, TopView):
-            roots = lowered(roots, rig.heights, pyramid)
+            roots = on_footprints(roots, rig.heights, pyramid)
         seen = observed(tuple(map(numbered, roots)), pyramid, visible_area, segmentation, self.network)
         return replace(seen, objects=(*seen.objects, *map(numbered, cushions_of(rig.placement))))
 
@@ -80,7 +80,7 @@ class Perceiver:
         segmentation, visible_area = self._segment(pyramid, rig, episode.segmentation, episode.expected(stamp_ns))
         seen = episode.follow(pyramid, segmentation, visible_area, self.network, rig, stamp_ns)
         self._episodes.pop(source, None)
-        self._episodes = dict([*self._episodes.items(), (source, (kind, episode))][-_MOST_SOURCES:])
+        self._episodes = dict([*self._episodes.items(), (source, (kind, episode))][-_MAX_SOURCES:])
         return replace(seen, source=source, frame_id=seen.frame_id or frame_id)
 
     def _segment(
@@ -92,7 +92,7 @@ class Perceiver:
     ) -> tuple[Segmentation, VisibleArea]:
         segmentation = self._segmenter.segment(pyramid, expected, earlier)
         if isinstance(pyramid, TopView):
-            segmentation = with_tops(segmentation, pyramid, set(rig.heights.values()))
+            segmentation = with_top_faces(segmentation, pyramid, set(rig.heights.values()))
             # Stated heights place things by their tops, and would move a ball a second time.
             if not rig.heights:
                 segmentation = replace(
@@ -100,7 +100,9 @@ class Perceiver:
                 )
         segmentation = replace(
             segmentation,
-            detections=with_parts_joined(self.network, reshaped(self.network, pyramid, segmentation.detections)),
+            detections=with_parts_joined(
+                self.network, with_added_shapes(self.network, pyramid, segmentation.detections)
+            ),
         )
         return segmentation, VisibleArea(pyramid.view, [*pyramid.masked(segmentation.regions), *segmentation.arms])
 

@@ -32,7 +32,7 @@ class _MismatchError(Exception):
     """Raised with the value that cannot be converted, and the type that was wanted."""
 
 
-def conformed(method: Method) -> Method:
+def converts_arguments(method: Method) -> Method:
     """Decorates a method so that each argument is converted to its annotated type.
 
     An argument of None is replaced by its default. A value that cannot be converted raises a `VividNetError`.

@@ -14,8 +14,8 @@ from vividnet_ros.memory.prediction_monitor import Surprise
 from vividnet_ros.memory.replay.request import Replay
 from vividnet_ros.memory.replay.result import Result
 from vividnet_ros.memory.timelines import Timeline
-from vividnet_ros.physics.prediction.output_times import listing
-from vividnet_ros.query.arguments import conformed
+from vividnet_ros.physics.prediction.output_times import output_times
+from vividnet_ros.query.arguments import converts_arguments
 from vividnet_ros.query.language.error_location import pointing_into
 from vividnet_ros.query.language.parser import parse_expression, parse_origin
 from vividnet_ros.query.language.query_writer import fabricate_text, replay_text
@@ -26,7 +26,7 @@ from vividnet_ros.scene.motion.trajectory import Trajectory
 
 # The maximum number of unread surprises. The oldest are dropped, so that memory use stays bounded for a caller who
 # never reads them.
-MOST_SURPRISES = 1000
+MAX_SURPRISES = 1000
 
 
 class PlannerApi(ABC):
@@ -38,9 +38,9 @@ class PlannerApi(ABC):
     """
 
     def __init__(self) -> None:
-        self._surprises = deque[Surprise](maxlen=MOST_SURPRISES)
+        self._surprises = deque[Surprise](maxlen=MAX_SURPRISES)
 
-    @conformed
+    @converts_arguments
     def query(
         self, text: str, *, source: str = "", max_age: float | None = None, page: str = "", timeout: float | None = None
     ) -> Result:
@@ -54,7 +54,7 @@ class PlannerApi(ABC):
         while result.next_page:
             yield (result := self.query(text, source=source, page=result.next_page, timeout=timeout))
 
-    @conformed
+    @converts_arguments
     def replay(
         self,
         *subjects: Reference,
@@ -91,7 +91,7 @@ class PlannerApi(ABC):
         )
         return self.query(replay_text(request), source=source, max_age=max_age, page=page, timeout=timeout)
 
-    @conformed
+    @converts_arguments
     def predict(
         self,
         duration: float = 0.0,
@@ -118,7 +118,7 @@ class PlannerApi(ABC):
         if not candidates:
             raise VividNetError("there is no candidate to roll out")
         if not stamps_ns:
-            listing(duration, step)
+            output_times(duration, step)
         parsed_origin = _origin(origin)
         request = Predict(
             Origin(parsed_origin.kind, parsed_origin.number, source, _nanoseconds(max_age)),
@@ -135,7 +135,7 @@ class PlannerApi(ABC):
         with deadline.within(timeout, "the call"), pointing_into(until):
             return self._predict(request)
 
-    @conformed
+    @converts_arguments
     def fabricate(
         self,
         *changes: Change,

@@ -11,9 +11,9 @@ from vividnet_ros.expressions import names
 from vividnet_ros.memory.storage.retention import IMAGINED_LIFETIME_S, THINNED_RATE
 
 # The maximum number of cameras. One thread reads them all in turn, so each further camera slows the others.
-MOST_CAMERAS = 4
+MAX_CAMERAS = 4
 # The prefix of each camera's parameter names: none for the first, then "camera2." and so on.
-CAMERA_PREFIXES = ("", *(f"camera{number}." for number in range(2, MOST_CAMERAS + 1)))
+CAMERA_PREFIXES = ("", *(f"camera{number}." for number in range(2, MAX_CAMERAS + 1)))
 # The nodes that keep files in the state folder.
 _STATEFUL = ("memory", "meta_learning", "physics")
 
@@ -113,7 +113,7 @@ CAMERA_PARAMETERS = (
 )
 # Every parameter that is always declared, which includes the first camera's.
 PARAMETERS = (
-    _perception("camera", "/camera/image_raw", f"The image topic, or up to {MOST_CAMERAS} with commas between them"),
+    _perception("camera", "/camera/image_raw", f"The image topic, or up to {MAX_CAMERAS} with commas between them"),
     _perception("device", "cpu", "Where the encoder runs: cpu, cuda, cuda:N, or auto for CUDA where there is one"),
     _perception("threads", 1, "Threads for the encoder", limits=(1, 256)),
     _perception("heights", "", "How tall symbols are in metres, such as box=0.05, mug=0.09", live=True),
@@ -143,7 +143,7 @@ BY_NAME = {declared.name: declared for declared in PARAMETERS} | {
 def parameter(name: str) -> Parameter:
     """Returns the declaration of the parameter with this full name, or raises if there is none."""
     if name not in BY_NAME:
-        raise names.unknown("parameter", name, BY_NAME)
+        raise names.unknown_name_error("parameter", name, BY_NAME)
     return BY_NAME[name]
 
 
@@ -163,6 +163,6 @@ def override(name: str, text: str) -> str | float | bool:
 def camera_topics(text: str) -> list[str]:
     """Splits the `camera` parameter into its topics, and checks their number."""
     topics = re.findall(r"[^\s,]+", text)
-    if not 1 <= len(topics) <= MOST_CAMERAS:
-        raise VividNetError(f"camera names {len(topics)} topics: it must name from 1 to {MOST_CAMERAS}")
+    if not 1 <= len(topics) <= MAX_CAMERAS:
+        raise VividNetError(f"camera names {len(topics)} topics: it must name from 1 to {MAX_CAMERAS}")
     return topics

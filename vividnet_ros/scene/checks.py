@@ -7,15 +7,15 @@ from vividnet_ros.errors import NamedError, VividNetError
 from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.shapes import BLOB, SHAPES, TRIANGLE, Blob, shape_of
-from vividnet_ros.scene.properties import LARGEST_VALUE, PROPERTIES, SMALLEST_VALUE
+from vividnet_ros.scene.properties import MAX_VALUE, MIN_VALUE, PROPERTIES
 
 _THINNEST_RIM = 1e-6
-_ANY = (-LARGEST_VALUE, LARGEST_VALUE)
+_ANY = (-MAX_VALUE, MAX_VALUE)
 _RANGES = {
-    **dict.fromkeys(("width", "height"), (SMALLEST_VALUE, LARGEST_VALUE)),
+    **dict.fromkeys(("width", "height"), (MIN_VALUE, MAX_VALUE)),
     **dict.fromkeys(COLOURS, (0.0, 1.0)),
-    **dict.fromkeys(("stroke", "depth"), (0.0, LARGEST_VALUE)),
-    "skew": (-TRIANGLE.MOST_SKEW, TRIANGLE.MOST_SKEW),
+    **dict.fromkeys(("stroke", "depth"), (0.0, MAX_VALUE)),
+    "skew": (-TRIANGLE.MAX_SKEW, TRIANGLE.MAX_SKEW),
     **PROPERTIES,
 }
 _PLAIN: dict[Any, Any] = {str: str, int: int, bool: bool, float: int | float, float | None: int | float | None}

@@ -10,7 +10,7 @@ from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.planar import geometry
 
 
-def is_print(item: Instance) -> bool:
+def is_only_marks(item: Instance) -> bool:
     """Whether the instance is a mark, or a composite made only of marks."""
     return all(leaf.is_mark for leaf in item.leaves())
 
@@ -38,7 +38,7 @@ def unmarked(scene: Observation) -> Observation:
 
     def bare(items: tuple[Instance, ...]) -> tuple[Instance, ...]:
         return tuple(
-            replace(item, parts=bare(item.parts)) if item.parts else item for item in items if not is_print(item)
+            replace(item, parts=bare(item.parts)) if item.parts else item for item in items if not is_only_marks(item)
         )
 
     return replace(scene, objects=bare(scene.objects)) if any(item.is_mark for item in scene.walk()) else scene

@@ -2,11 +2,11 @@
 
 # The limit on any position, speed, force or property, in its own unit. It is far beyond any real scene, yet products of
 # such values do not overflow.
-LARGEST_VALUE = 1e9
+MAX_VALUE = 1e9
 # The minimum of a size or a mass. Both are divided by, so neither may be 0.
-SMALLEST_VALUE = 1e-6
+MIN_VALUE = 1e-6
 # Ranges, as (minimum, maximum), that several properties share.
-_ZERO_TO_ONE, _ANY, _NOT_NEGATIVE = (0.0, 1.0), (-LARGEST_VALUE, LARGEST_VALUE), (0.0, LARGEST_VALUE)
+_ZERO_TO_ONE, _ANY, _NOT_NEGATIVE = (0.0, 1.0), (-MAX_VALUE, MAX_VALUE), (0.0, MAX_VALUE)
 # The range of a drag, per second. Above it, a body stops within one step.
 _RATE = (0.0, 100.0)
 
@@ -28,7 +28,7 @@ MOUNTING = {
 }
 # The range of every property of a body. docs/physics.md says what each means.
 PROPERTIES = {
-    "mass": (SMALLEST_VALUE, LARGEST_VALUE),
+    "mass": (MIN_VALUE, MAX_VALUE),
     "inertia": (0.01, 100.0),
     "restitution": _ZERO_TO_ONE,
     "friction": (0.0, 1.5),
@@ -46,4 +46,4 @@ PROPERTIES = {
     **MOUNTING,
 }
 # The ranges of the properties that belong to the world and not to a body.
-OF_THE_WORLD = {"gravity_x": _ANY, "gravity_y": _ANY}
+WORLD_PROPERTIES = {"gravity_x": _ANY, "gravity_y": _ANY}

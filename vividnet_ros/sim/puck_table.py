@@ -10,10 +10,10 @@ from vividnet_ros.scene.drawing.render import paint
 from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
-from vividnet_ros.sim.tabletop import FPS, Laws, Tabletop, Thing
+from vividnet_ros.sim.tabletop import FPS, Tabletop, TabletopBody, TabletopLaws
 
 # Drag per second, and dry friction in pixels a second squared. A hard shot can rebound, and stops within seconds.
-LAWS = Laws(drag=0.4, table_friction=70.0)
+LAWS = TabletopLaws(drag=0.4, table_friction=70.0)
 # The indices of the ring, the striker and the puck in a layout.
 TARGET, STRIKER, PUCK = range(3)
 # The minimum gap between things in a new layout, in pixels, so that each is seen as a separate object.
@@ -30,16 +30,16 @@ def _part(symbol: str, colour: tuple[float, ...], width: float, height: float, s
 
 
 # The target, which is only painted on the table.
-_RING = Thing((_part("circle", (0.15, 0.6, 0.3), 104, 104, 9),), static=True, solid=False)
+_RING = TabletopBody((_part("circle", (0.15, 0.6, 0.3), 104, 104, 9),), static=True, solid=False)
 # The disc that a shot sets moving.
-_STRIKER = Thing((_part("circle", (0.15, 0.3, 0.85), 44, 44),), restitution=0.92, friction=0.05)
+_STRIKER = TabletopBody((_part("circle", (0.15, 0.3, 0.85), 44, 44),), restitution=0.92, friction=0.05)
 # The disc that must end up in the ring.
-_PUCK = Thing((_part("circle", (0.88, 0.2, 0.15), 40, 40),), density=0.8, restitution=0.92, friction=0.05)
+_PUCK = TabletopBody((_part("circle", (0.88, 0.2, 0.15), 40, 40),), density=0.8, restitution=0.92, friction=0.05)
 # A fixed obstacle, which bounces less than a cushion.
-_BLOCK = Thing((_part("square", (0.95, 0.7, 0.1), 76, 36),), static=True, restitution=0.35)
+_BLOCK = TabletopBody((_part("square", (0.95, 0.7, 0.1), 76, 36),), static=True, restitution=0.35)
 # Four fixed bars along the border of the 640×480 picture.
 _CUSHIONS = tuple(
-    Thing((_part("square", (0.35, 0.2, 0.1), width, height).moved(place),), static=True, restitution=0.6)
+    TabletopBody((_part("square", (0.35, 0.2, 0.1), width, height).moved(place),), static=True, restitution=0.6)
     for width, height, place in (
         (570, 18, 320 + 20j),
         (570, 18, 320 + 460j),
@@ -49,11 +49,11 @@ _CUSHIONS = tuple(
 )
 
 
-def _at(thing: Thing, place: complex, angle: float = 0.0) -> Thing:
+def _at(thing: TabletopBody, place: complex, angle: float = 0.0) -> TabletopBody:
     return replace(thing, parts=(thing.parts[0].moved(place, angle),))
 
 
-def layout(rng: np.random.Generator) -> list[Thing]:
+def layout(rng: np.random.Generator) -> list[TabletopBody]:
     """Returns a random layout, with one block between the puck and the ring.
 
     The striker is behind the puck, and has a free way to it.
@@ -95,7 +95,7 @@ class PuckTable:
         self._floor, self._noises = floor.astype(np.uint8), rng.normal(0, 2, (5, *floor.shape)).round().astype(np.int16)
         self.table, self.busy, self._frames = Tabletop(layout(rng), LAWS), False, 0
 
-    def lay(self, things: list[Thing]) -> None:
+    def lay(self, things: list[TabletopBody]) -> None:
         """Replaces everything on the table with these things."""
         self.table = Tabletop(things, LAWS)
 

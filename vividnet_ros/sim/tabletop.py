@@ -19,7 +19,7 @@ _STILL_SPEED = 1e-6
 
 
 @dataclass(frozen=True)
-class Thing:
+class TabletopBody:
     """A rigid body of convex primitives, which starts where they lie and with the motion of the first.
 
     A `pivot` or a sliding `axis` joins it to the table, or to the thing with the index `holder`. Charges of the same
@@ -39,7 +39,7 @@ class Thing:
 
 
 @dataclass(frozen=True)
-class Laws:
+class TabletopLaws:
     """The forces that act on the things on a table.
 
     `drag` is the rate per second at which velocity decays, and `table_friction` is a constant deceleration. `field`
@@ -64,7 +64,9 @@ class Tabletop:
     turned.
     """
 
-    def __init__(self, things: Sequence[Thing], laws: Laws) -> None:
+    FPS = FPS
+
+    def __init__(self, things: Sequence[TabletopBody], laws: TabletopLaws) -> None:
         self.things, self._laws, self.space = things, laws, pymunk.Space()
         self.space.gravity, self.space.damping = _pair(laws.gravity), cmath.exp(-laws.drag).real
         self.space.collision_slop = 0.02
@@ -102,7 +104,7 @@ class Tabletop:
                 )
         return found
 
-    def _add(self, thing: Thing) -> pymunk.Body:
+    def _add(self, thing: TabletopBody) -> pymunk.Body:
         body, first = pymunk.Body(body_type=pymunk.Body.STATIC if thing.static else pymunk.Body.DYNAMIC), thing.parts[0]
         areas = [polygons.area(geometry.outline(part)) for part in thing.parts]
         centre = sum(area * part.centre for area, part in zip(areas, thing.parts, strict=True)) / sum(areas)
@@ -127,7 +129,7 @@ class Tabletop:
             body.angular_velocity = first.spin
         return body
 
-    def _add_joints(self, thing: Thing, body: pymunk.Body, holder: pymunk.Body) -> None:
+    def _add_joints(self, thing: TabletopBody, body: pymunk.Body, holder: pymunk.Body) -> None:
         joints: list[pymunk.Constraint] = []
         if thing.pivot is not None:
             joints = [pymunk.PivotJoint(holder, body, _pair(thing.pivot))]

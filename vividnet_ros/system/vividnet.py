@@ -14,8 +14,8 @@ import numpy as np
 
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.learning.answers.answer_parser import Answer, meaning_of
-from vividnet_ros.learning.answers.teacher import Teacher, chosen_in, shown_in
+from vividnet_ros.learning.answers.answer_parser import Answer, parse_answer
+from vividnet_ros.learning.answers.teacher import Teacher, parts_by_track, parts_in_box
 from vividnet_ros.learning.answers.track_views import TrackViews
 from vividnet_ros.learning.editing.edits import EditRequest
 from vividnet_ros.learning.editing.knowledge_editor import KnowledgeEditor
@@ -27,7 +27,7 @@ from vividnet_ros.memory.store import Store
 from vividnet_ros.physics.identification.study import Study
 from vividnet_ros.physics.model.model_store import ModelStore
 from vividnet_ros.physics.model.property_report import Property
-from vividnet_ros.query.arguments import conformed
+from vividnet_ros.query.arguments import converts_arguments
 from vividnet_ros.query.execution.engine import QueryEngine
 from vividnet_ros.query.execution.memory_access import LocalMemory
 from vividnet_ros.query.execution.timeline_writer import TimelineWriter
@@ -36,7 +36,7 @@ from vividnet_ros.query.planner_api import PlannerApi
 from vividnet_ros.scene.model import NANOSECONDS, Kind, Observation
 from vividnet_ros.scene.motion.trajectory import Trajectory
 from vividnet_ros.scene.planar.polygons import Array
-from vividnet_ros.scene.planar.similarity import pictured
+from vividnet_ros.scene.planar.similarity import in_picture_pixels
 from vividnet_ros.system.state import claim, state_folder
 
 # These import torch, which a replay does not need.
@@ -139,19 +139,19 @@ class VividNet(PlannerApi):
 
         The box is in the scene's own unit. With `marks`, the answer is about the print, whatever that is on.
         """
-        meaning_of(Answer(answer))
+        parse_answer(Answer(answer))
         with claim(self._state, "knowledge"):
-            return self._teacher.teach(shown_in(self.see(picture), box, marks), Answer(answer))
+            return self._teacher.teach(parts_in_box(self.see(picture), box, marks), Answer(answer))
 
-    @conformed
+    @converts_arguments
     def teach_scene(self, scene: Observation, answer: str, tracks: Sequence[int] = ()) -> Learnt:
         """Learns from an answer about a remembered or imagined scene: about these tracks, or else all of it."""
         with claim(self._state, "knowledge"):
             self._teacher.refresh()
-            parts, sightings = chosen_in(scene, tracks), TrackViews()
+            parts, sightings = parts_by_track(scene, tracks), TrackViews()
             if scene.kind is Kind.PERCEIVED and scene.episode:
                 for frame in self._store.past(scene, _FRAMES_OF_VIEWS):
-                    sightings.add(pictured(frame))
+                    sightings.add(in_picture_pixels(frame))
             return self._teacher.teach(parts, Answer(answer), sightings.of(parts))
 
     def learn_physics(self) -> Study:
@@ -168,7 +168,7 @@ class VividNet(PlannerApi):
         self._model_store.refresh()
         return self._model_store.properties(self._network())
 
-    @conformed
+    @converts_arguments
     def set_physics(self, subject: str | int, values: Mapping[str, float | None]) -> None:
         """States properties of `"world"`, a kind's number or a symbol. None takes a statement back."""
         with claim(self._state, "physics"):

@@ -179,7 +179,7 @@ def test_a_mark_is_a_second_route_to_a_symbol(robot):
 def test_a_marked_tile_raises_no_question(robot):
     scene, grouper = robot.see(photo_of([tile("4", 300, 200)])), PartGrouper()
     for second in range(4):
-        grouper.look(replace(scene, stamp_ns=second * 10**9))
+        grouper.update(replace(scene, stamp_ns=second * 10**9))
     assert (len(scene.objects), grouper.groups(scene)) == (2, [])
 
 

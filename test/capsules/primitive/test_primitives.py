@@ -6,7 +6,7 @@ import pytest
 from helpers.pictures import BLUE, ELL, GREEN, RED, TEE, YELLOW, blob, nearest, photo, shape, table
 
 from vividnet_ros import VividNetError
-from vividnet_ros.capsules.primitive.regions import MOST_REGIONS
+from vividnet_ros.capsules.primitive.regions import MAX_REGIONS
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.perception.perceiver import Perceiver
 from vividnet_ros.scene.planar import geometry
@@ -139,7 +139,7 @@ def test_too_many_shapes_are_cut_short_and_it_says_so(see):
     spots = [(x + rng.uniform(-4, 4), y + rng.uniform(-4, 4)) for x in range(20, 630, 28) for y in range(20, 470, 28)]
     scene = see(photo([shape("circle", x, y, 16, colour=rng.permutation(RED).tolist()) for x, y in spots]))
     assert scene.truncated
-    assert MOST_REGIONS * 0.9 < len(scene.objects) <= MOST_REGIONS
+    assert MAX_REGIONS * 0.9 < len(scene.objects) <= MAX_REGIONS
 
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 3000), (3000, 2), (17, 31), (480, 640)])

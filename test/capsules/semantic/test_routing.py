@@ -55,7 +55,7 @@ def test_a_hidden_part_is_filled_in_but_one_plainly_absent_is_not(network, lost)
     parts = placed(HOUSE, 300, 200, 1.0)
     missing = parts.pop(lost)
     assert "house" not in symbols(network.parse(parts, VIEW))
-    cover = shape("circle", missing.x, missing.y, 2 * geometry.reach(missing) + 30, colour=(0.1, 0.1, 0.1))
+    cover = shape("circle", missing.x, missing.y, 2 * geometry.bounding_radius(missing) + 30, colour=(0.1, 0.1, 0.1))
     house, rest = network.parse([*parts, cover], VIEW)
     filled = house.parts[lost]
     assert (rest, filled.sighting, filled.p, filled.symbol) == (cover, Sighting.FILLED, 0, missing.symbol)

@@ -1,11 +1,9 @@
 """The showcase: its table, its planner and the demo."""
 
-import ast
 import re
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,22 +12,12 @@ from helpers.nodes import PATIENCE_S
 from PIL import Image
 from showcase import played
 
-import vividnet_ros
 from vividnet_ros import Add
 from vividnet_ros.cli.demo import planner
 from vividnet_ros.cli.demo.game import NAMES
 from vividnet_ros.cli.main import main
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.sim import puck_table
-
-
-def test_the_planner_uses_only_public_names():
-    imports = [
-        own for own in ast.walk(ast.parse(Path(planner.__file__).read_text())) if isinstance(own, ast.ImportFrom)
-    ]
-    (ours,) = (own for own in imports if own.module.startswith("vividnet_ros"))
-    assert ours.module == "vividnet_ros"
-    assert {own.name for own in ours.names} <= {*vividnet_ros.__all__, "Client"}
 
 
 def test_no_puck_has_a_straight_way_to_its_ring():

@@ -51,7 +51,7 @@ def running_robot(tmp_path_factory):
         chromium() as browser,
     ):
         yield SimpleNamespace(
-            link=robot.link, sees=robot.sees, camera=camera, own=own, url=console.url, browser=browser
+            link=robot.link, sees=robot.sees, camera=camera, client=own, url=console.url, browser=browser
         )
 
 
@@ -288,9 +288,9 @@ def test_two_consoles_and_the_second_fits_a_tablet(web, page):
 
 def test_frames_are_fetched_only_for_a_page_that_shows_them(web, page):
     def fetched_during_ten_frames():
-        before, first = web.own.fetched, web.own.sightings("")[0].sequence
-        assert wait_until(lambda: web.own.sightings("")[0].sequence > first + 10, PATIENCE_S)
-        return web.own.fetched - before
+        before, first = web.client.fetched, web.client.recent_observations("")[0].sequence
+        assert wait_until(lambda: web.client.recent_observations("")[0].sequence > first + 10, PATIENCE_S)
+        return web.client.fetched - before
 
     assert wait_until(fetched_during_ten_frames, PATIENCE_S)
     view(page, "Query")

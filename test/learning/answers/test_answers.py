@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vividnet_ros import VividNetError
-from vividnet_ros.learning.answers.answer_parser import Answer, meaning_of, symbol_name
+from vividnet_ros.learning.answers.answer_parser import Answer, parse_answer, symbol_name
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ from vividnet_ros.learning.answers.answer_parser import Answer, meaning_of, symb
     ],
 )
 def test_names_as_people_type_them(text, name):
-    meaning = meaning_of(Answer(text))
+    meaning = parse_answer(Answer(text))
     assert (meaning.name, meaning.quality, meaning.denied) == (name, "", "")
 
 
@@ -63,7 +63,7 @@ def test_names_as_people_type_them(text, name):
     ],
 )
 def test_verdicts_denials_and_qualities(text, fields):
-    meaning = meaning_of(Answer(text))
+    meaning = parse_answer(Answer(text))
     assert meaning == replace(meaning, **fields)
 
 
@@ -82,7 +82,7 @@ def test_verdicts_denials_and_qualities(text, fields):
 )
 def test_nonsense_is_refused_with_its_cause(text, cause):
     with pytest.raises(VividNetError, match=cause):
-        meaning_of(Answer(text))
+        parse_answer(Answer(text))
 
 
 WORDS = st.sampled_from("this it is not a the ship , no yes but half open call called".split())  # noqa: SIM905
@@ -91,7 +91,7 @@ WORDS = st.sampled_from("this it is not a the ship , no yes but half open call c
 @given(st.text() | st.lists(WORDS, max_size=8).map(" ".join))
 def test_any_text_gives_stable_names_or_a_refusal(text):
     try:
-        meaning = meaning_of(Answer(text))
+        meaning = parse_answer(Answer(text))
     except VividNetError:
         return
     assert all(symbol_name(name) == name for name in (meaning.name, meaning.denied) if name)

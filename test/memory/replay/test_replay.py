@@ -144,7 +144,7 @@ def test_pages_hold_whole_observations_and_leave_out_what_came_later(tmp_path, m
 
 
 def test_the_limits_on_groups_and_running_time(world, monkeypatch):
-    monkeypatch.setattr(aggregation, "MOST_GROUPS", 50)
+    monkeypatch.setattr(aggregation, "MAX_GROUPS", 50)
     with pytest.raises(VividNetError, match="limit of 50") as many:
         world[0].query("REPLAY * FROM perceived GROUP BY x")
     with pytest.raises(VividNetError, match="ran past the limit of 1e-09 s") as slow:

@@ -20,7 +20,7 @@ COUNT = "REPLAY * FROM perceived WHERE track = 1 MAP count() AS frames, sum(x) A
 
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
-    monkeypatch.setattr("vividnet_ros.memory.storage.retention.SMALLEST_BUDGET", 0.1)
+    monkeypatch.setattr("vividnet_ros.memory.storage.retention.MIN_BUDGET", 0.1)
     monkeypatch.setattr("vividnet_ros.memory.store._BLOCK_FRAMES", 60)
 
 

@@ -51,7 +51,9 @@ def test_every_pixel_lands_where_the_corners_homography_puts_it(yaw, tilt, focal
     )
     pixels = cv2.perspectiveTransform(places, mapping)[0] @ (1, 1j)
     assert placement.pixels(places[0] @ (1, 1j)) == pytest.approx(pixels, abs=1)
-    assert placement.places(placement.pixels(places[0] @ (1, 1j))) == pytest.approx(places[0] @ (1, 1j), abs=1e-6)
+    assert placement.surface_points(placement.pixels(places[0] @ (1, 1j))) == pytest.approx(
+        places[0] @ (1, 1j), abs=1e-6
+    )
     assert (placement.pose.z < 0) == clockwise
 
 

@@ -60,7 +60,7 @@ def test_a_mapped_shape_has_the_mapped_outline(item, mapping):
 def test_places_land_where_opencv_projects_them_and_come_back(yaw, tilt, place, height):
     eye, places = camera(yaw=yaw, tilt=tilt), np.array([place])
     assert eye.pixels(places, height) == pytest.approx(projected(places, eye, height) @ (1, 1j), abs=1e-6)
-    assert eye.places(eye.pixels(places)) == pytest.approx(places, abs=1e-7)
+    assert eye.surface_points(eye.pixels(places)) == pytest.approx(places, abs=1e-7)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from vividnet_ros import VividNetError
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.perception.camera.pose_buffer import PoseBuffer, driven_body
-from vividnet_ros.perception.camera.rig import Rig, belt_of, heights_in
+from vividnet_ros.perception.camera.rig import Rig, belt_of, parse_heights
 from vividnet_ros.perception.io.throttle import Throttle
 from vividnet_ros.perception.perceiver import Perceiver
 from vividnet_ros.physics.prediction.hidden_tracks import predict_hidden
@@ -120,7 +120,7 @@ def test_poses_are_read_between_and_a_little_beyond_their_stamps(stamp_ns):
     for own in range(0, 10**8 + 1, 10**7):
         log.add(own, "table", (2 * own / 1e9, 0, 1), tuple(Rotation.from_euler("z", 3.1 + own / 1e9).as_quat()))
     motion = log.at(stamp_ns)
-    assert (*motion.position, motion.turning[2]) == pytest.approx((2 * stamp_ns / 1e9, 0, 1, 1))
+    assert (*motion.position, motion.angular_velocity[2]) == pytest.approx((2 * stamp_ns / 1e9, 0, 1, 1))
     assert (motion.rotation * Rotation.from_euler("z", -3.1 - stamp_ns / 1e9)).magnitude() < 1e-9
     with pytest.raises(VividNetError, match="no pose lies within"):
         log.at(10**9 + stamp_ns)
@@ -137,7 +137,7 @@ def test_a_top_rate_holds_on_jittery_stamps_and_after_they_turn_back(rate, admit
 
 
 def test_heights_are_read_as_people_type_them():
-    assert heights_in(" Tall Mug = 0.12,box=5e-2, ") == {"tall mug": 0.12, "box": 0.05}
+    assert parse_heights(" Tall Mug = 0.12,box=5e-2, ") == {"tall mug": 0.12, "box": 0.05}
     for text, cause in (("box", "such as box=0.05"), ("box=50", "between 0 and 10 metres"), ("box=nan", "between")):
         with pytest.raises(VividNetError, match=cause):
-            heights_in(text)
+            parse_heights(text)

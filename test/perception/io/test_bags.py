@@ -39,7 +39,7 @@ def test_a_bag_gives_its_frames_with_their_stamps_and_counts_the_bad(tmp_path, s
     stamps, pictures = zip(*footage.frames, strict=True)
     assert stamps == (7 * 10**9, 103 * 10**9)
     assert np.array_equal(pictures[0], PICTURE)
-    assert footage.skips().count("Skipped 1 of its frames") == 2
+    assert footage.skip_report().count("Skipped 1 of its frames") == 2
 
 
 def test_one_of_several_cameras_must_be_chosen(tmp_path):

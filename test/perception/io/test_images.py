@@ -6,7 +6,7 @@ import pytest
 from sensor_msgs.msg import CompressedImage, Image
 
 from vividnet_ros import VividNetError
-from vividnet_ros.perception.io.images import BitDepth, mask_in, picture_in
+from vividnet_ros.perception.io.images import BitDepth, decode_image, decode_mask
 from vividnet_ros.perception.io.sources import open_source, read_picture
 
 B, G, R = 40, 120, 200
@@ -14,7 +14,7 @@ Y, U, V = 128, 81, 169
 
 
 def decode(data, encoding, height, width, step, big_endian=False):
-    return picture_in(
+    return decode_image(
         Image(data=data, encoding=encoding, height=height, width=width, step=step, is_bigendian=big_endian)
     )
 
@@ -70,7 +70,7 @@ def test_sixteen_bits_are_not_black_however_many_the_camera_fills(bits):
 
 def test_a_dim_frame_is_scaled_as_a_bright_one_of_its_camera_was():
     depth = BitDepth()
-    assert [depth.in_eight(np.array([own, 160], np.uint16))[1] for own in (4095, 900)] == [10, 10]
+    assert [depth.to_uint8(np.array([own, 160], np.uint16))[1] for own in (4095, 900)] == [10, 10]
 
 
 @pytest.mark.parametrize(
@@ -85,14 +85,14 @@ def test_a_dim_frame_is_scaled_as_a_bright_one_of_its_camera_was():
     ],
 )
 def test_a_compressed_frame_gives_its_known_colour(tile, suffix, kind, colour):
-    picture = picture_in(compressed(np.tile(np.array(tile, np.uint8), (8, 8, 1)), suffix, kind))
+    picture = decode_image(compressed(np.tile(np.array(tile, np.uint8), (8, 8, 1)), suffix, kind))
     assert np.abs(picture.astype(int) - colour).max() <= 2
 
 
 @pytest.mark.parametrize("data", [b"", b"\xff\xd8 not a picture"])
 def test_a_bad_compressed_frame_names_its_format(data):
     with pytest.raises(VividNetError, match="'jpeg' data"):
-        picture_in(CompressedImage(format="jpeg", data=data))
+        decode_image(CompressedImage(format="jpeg", data=data))
 
 
 def test_a_mask_is_whatever_is_not_black():
@@ -106,7 +106,7 @@ def test_a_mask_is_whatever_is_not_black():
             data=np.dstack((128 + 0 * marked, 200 * marked)).tobytes(), encoding="uyvy", height=24, width=32, step=64
         ),
     ):
-        assert (mask_in(image) == 255 * marked).all()
+        assert (decode_mask(image) == 255 * marked).all()
 
 
 @pytest.mark.parametrize(("orientation", "quarter_turns"), [(3, 2), (6, -1), (8, 1)])

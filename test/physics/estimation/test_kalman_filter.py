@@ -18,7 +18,7 @@ from vividnet_ros.scene.planar.similarity import seen_from
 @pytest.fixture
 def fits(monkeypatch):
     made, fit = [], state_estimator.estimates
-    monkeypatch.setattr(state_estimator, "estimates", lambda *given: made.append(1) or fit(*given))
+    monkeypatch.setattr(state_estimator, "estimate_states", lambda *given: made.append(1) or fit(*given))
     return made
 
 

@@ -14,13 +14,13 @@ from support.worlds import BLUE, GREEN, RED, WORLDS, cushions, part, thrown
 
 from vividnet_ros.physics.estimation.state_estimator import StateEstimator
 from vividnet_ros.physics.identification import free_flight
-from vividnet_ros.physics.identification.joint_fitting import freedom
+from vividnet_ros.physics.identification.joint_fitting import fit_joint
 from vividnet_ros.physics.identification.learner import learn
 from vividnet_ros.physics.model import model_codec
 from vividnet_ros.physics.model.physics_model import JointType, PhysicsModel
 from vividnet_ros.physics.planar.world import Trait
 from vividnet_ros.scene.motion.clip import Clip
-from vividnet_ros.sim.tabletop import Laws, Thing
+from vividnet_ros.sim.tabletop import TabletopBody, TabletopLaws
 
 
 def worlds(names):
@@ -114,7 +114,10 @@ def test_what_things_pass_through_is_not_solid():
         things = cushions()
         for _ in range(3):
             thrown(rng, things, [part("circle", RED, 44)], 220)
-        return [*things, Thing((part("square", GREEN, 160, 140, 320 + 240j),), static=True, solid=False)], Laws()
+        return [
+            *things,
+            TabletopBody((part("square", GREEN, 160, 140, 320 + 240j),), static=True, solid=False),
+        ], TabletopLaws()
 
     model = studied(marked, 6)[0]
     assert (said(model, "green square")["solid"].value, said(model, "red circle")["solid"].value) == (0, 1)
@@ -148,7 +151,7 @@ def test_a_hands_pushes_corrupt_nothing():
 def test_a_model_is_kept_until_another_predicts_better():
     same, study = studied(WORLDS["tilted"], model=learnt("tilted"))
     assert (same, study.adopted, study.revision) == (learnt("tilted"), False, 1)
-    level, study = studied(lambda rng: (WORLDS["tilted"](rng)[0], Laws(drag=0.5)), model=learnt("tilted"))
+    level, study = studied(lambda rng: (WORLDS["tilted"](rng)[0], TabletopLaws(drag=0.5)), model=learnt("tilted"))
     assert (study.adopted, study.revision) == (True, 2)
     assert study.new_error < 0.1 * study.old_error
     assert [kind.id for kind in level.kinds] == [kind.id for kind in learnt("tilted").kinds]
@@ -183,7 +186,7 @@ def test_degrees_of_freedom_are_counted_through_noise(hold, seed, arm, heading, 
         hold is None
     )
     places = anchor - arm * np.exp(1j * angles) + drift + rng.normal(0, 0.1, (40, 2)) @ (1, 1j)
-    found = freedom(unit * places, angles + rng.normal(0, 0.003, 40), unit * 50, unit * 0.75)
+    found = fit_joint(unit * places, angles + rng.normal(0, 0.003, 40), unit * 50, unit * 0.75)
     assert (found and found.hold) is hold
     if hold is JointType.PINNED:
         assert found.anchor / unit == pytest.approx(anchor, abs=1)

@@ -17,7 +17,7 @@ from vividnet_ros.physics.prediction.predictor import Predictor
 from vividnet_ros.scene.motion.actions import Drive, Force
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.sim.impacts import impacts
-from vividnet_ros.sim.tabletop import Laws, Tabletop, Thing
+from vividnet_ros.sim.tabletop import Tabletop, TabletopBody, TabletopLaws
 
 
 def test_the_relation_model_matches_impacts_that_it_was_not_trained_on():
@@ -52,7 +52,10 @@ def test_scrambling_the_relation_model_ruins_a_collision():
 @given(primitives(), primitives(), st.floats(-3, 3), st.floats(100, 3000))
 def test_any_two_bodies_keep_momentum_gain_no_energy_and_never_cross(a, b, heading, speed):
     way = cmath.rect(1, heading)
-    items = [a.moved(-way * (geometry.reach(a) + geometry.reach(b) + 5)).moving(speed * way, 0), b.moved(0)]
+    items = [
+        a.moved(-way * (geometry.bounding_radius(a) + geometry.bounding_radius(b) + 5)).moving(speed * way, 0),
+        b.moved(0),
+    ]
     steps = future(items, 200 / speed, 10 / speed)
     before, after = momentum_and_energy(Observation(tuple(items))), momentum_and_energy(steps[-1])
     assert after[0] == pytest.approx(before[0], rel=1e-6)
@@ -137,7 +140,9 @@ def deepest_overlap(scene):
     items = scene.objects
     pairs = [(a, b) for i, a in enumerate(items) for b in items[:i] if not a.attributes.get("static")]
     return -min(
-        geometry.gap(a, b) for a, b in pairs if abs(a.centre - b.centre) < geometry.reach(a) + geometry.reach(b)
+        geometry.gap(a, b)
+        for a, b in pairs
+        if abs(a.centre - b.centre) < geometry.bounding_radius(a) + geometry.bounding_radius(b)
     )
 
 
@@ -148,7 +153,7 @@ def test_an_impact_of_spinning_polygons_agrees_with_an_engine(seed):
         shape("square", 0, 0, 70, 40, rng.uniform(0, 7)).moving(200, rng.normal(0, 2)),
         shape("triangle", 110, rng.uniform(-20, 20), 60, 50, rng.uniform(0, 7)).moving(-30, rng.normal(0, 2)),
     ]
-    table = Tabletop([Thing((item,), restitution=0.8, friction=0.2) for item in items], Laws())
+    table = Tabletop([TabletopBody((item,), restitution=0.8, friction=0.2) for item in items], TabletopLaws())
     for _ in range(10_000):
         table.space.step(1e-4)
     for ours, theirs in zip(future(items)[-1].objects, table.truth(), strict=True):

@@ -10,7 +10,7 @@ from helpers.predictions import pen, rolled, world
 
 from vividnet_ros import Pose, Status, VividNetError
 from vividnet_ros.scene.motion.actions import EVERY_CANDIDATE, ActionKind, Actions, Drive, Force
-from vividnet_ros.scene.motion.trajectory import REGION
+from vividnet_ros.scene.motion.trajectory import SIGMAS_FOR_90_PERCENT
 from vividnet_ros.scene.planar import geometry
 
 SCENE = [shape("circle", -120, 5), shape("square", 0, 0, 50, 30, 0.4), blob(TEE / 2, 110, -40), *pen()]
@@ -74,9 +74,9 @@ def test_until_sees_every_contact(target, margin):
 def test_doubt_grows_with_time_and_jumps_at_an_impact_of_unknown_bodies():
     ball = replace(shape("circle", vx=100, drag=0), position_sigma=0.1, velocity_sigma=2.0)
     alone = rolled([ball], uncertain=True).observations()
-    radii = [REGION * step.objects[0].position_sigma for step in alone]
+    radii = [SIGMAS_FOR_90_PERCENT * step.objects[0].position_sigma for step in alone]
     assert radii == sorted(radii)
-    assert radii[-1] == pytest.approx(REGION * 2, rel=0.4)
+    assert radii[-1] == pytest.approx(SIGMAS_FOR_90_PERCENT * 2, rel=0.4)
     struck = rolled([ball, shape("circle", 60)], uncertain=True).observations()[-1]
     assert struck.objects[0].position_sigma > 5 * alone[-1].objects[0].position_sigma
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from rclpy.serialization import deserialize_message, serialize_message
 
 from vividnet_ros import Instance, Observation, Pose, Result, Status, Surprise, Timeline, __version__, msg, srv
-from vividnet_ros.capsules.knowledge.lessons import Action, Remedy
+from vividnet_ros.capsules.knowledge.lessons import EditAction, Remedy
 from vividnet_ros.learning.answers.answer_parser import Answer
 from vividnet_ros.learning.editing.edits import EditRequest
 from vividnet_ros.learning.questions.question import Learnt, Question, Suggestion
@@ -88,7 +88,7 @@ def test_time_lines_and_surprises_survive_the_wire():
         assert timelines.from_timeline(sent(timelines.to_timeline(own))) == own
     surprise = Surprise(2, 3, 4, "/cam", 5, "ship", Pose(1, 2), Pose(3, 4), 2.5, 0.25, True, True)
     assert timelines.from_surprise(sent(timelines.to_surprise(surprise))) == surprise
-    assert [getattr(srv.Timelines.Request, action.name) for action in timelines.FATES] == [0, 1, 2]
+    assert [getattr(srv.Timelines.Request, action.name) for action in timelines.TIMELINE_ACTIONS] == [0, 1, 2]
 
 
 def test_a_roll_out_survives_the_wire():
@@ -109,7 +109,7 @@ def test_the_oracles_messages_survive_the_wire(remedy):
     assert oracle.from_result(sent(oracle.to_result(learnt))) == learnt
 
 
-@pytest.mark.parametrize("action", Action)
+@pytest.mark.parametrize("action", EditAction)
 def test_an_edit_survives_the_wire(action):
     request = sent(oracle.to_edit(change := EditRequest(action, "a", "b", 3, "{}")))
     assert (oracle.from_edit(request), request.action) == (change, getattr(srv.EditKnowledge.Request, action.name))

@@ -20,7 +20,7 @@ from rclpy.serialization import serialize_message
 from rclpy.signals import SignalHandlerOptions
 
 from vividnet_ros import Observation, Status, VividNetError, srv
-from vividnet_ros.ros.client.cli_node import CameraPublisher, brief_node
+from vividnet_ros.ros.client.cli_node import CameraPublisher, temporary_node
 from vividnet_ros.ros.client.planner_client import wait_until
 from vividnet_ros.ros.client.service_caller import ServiceCaller
 from vividnet_ros.ros.conversions import displays, scenes
@@ -53,7 +53,7 @@ def served():
     rclpy.shutdown()
 
 
-@pytest.mark.parametrize("how", ["serve", "serve_apart"])
+@pytest.mark.parametrize("how", ["serve", "serve_in_thread"])
 def test_an_exception_in_a_service_is_its_reply_and_the_node_lives(served, how):
     invert = served(how, "invert", lambda text: 1 / int(text))
     with pytest.raises(VividNetError, match="the trapped node failed: ZeroDivisionError") as refusal:
@@ -65,7 +65,7 @@ def test_an_exception_in_a_service_is_its_reply_and_the_node_lives(served, how):
 def test_one_executor_thread_serves_on_while_long_work_waits_and_calls_another_service(served):
     started, released = threading.Event(), threading.Event()
     quick = served("serve", "quick", str.upper)
-    slow = served("serve_apart", "slow", lambda text: started.set() or (released.wait(PATIENCE_S) and quick(text)))
+    slow = served("serve_in_thread", "slow", lambda text: started.set() or (released.wait(PATIENCE_S) and quick(text)))
     with ThreadPoolExecutor() as pool:
         reply = pool.submit(slow, "late")
         assert started.wait(PATIENCE_S)
@@ -77,7 +77,7 @@ def test_one_executor_thread_serves_on_while_long_work_waits_and_calls_another_s
 def test_a_call_that_is_never_answered_ends_at_its_deadline(served):
     released = threading.Event()
     with pytest.raises(VividNetError, match=r"the trapped node did not reply within 0\.2 s") as refusal:
-        served("serve_apart", "stuck", lambda _: released.wait(PATIENCE_S), 0.2)()
+        served("serve_in_thread", "stuck", lambda _: released.wait(PATIENCE_S), 0.2)()
     assert refusal.value.status is Status.TIMED_OUT
 
 
@@ -106,7 +106,7 @@ def test_any_kind_of_number_reaches_a_float_field_as_a_float(kind):
 
 
 def test_a_picture_s_bytes_never_pass_through_a_list():
-    with brief_node() as node:
+    with temporary_node() as node:
         publish = CameraPublisher(node, "/trapped/eye")
         for send in (lambda: publish(PICTURE, 1), lambda: scenes.to_image(PICTURE.tobytes(), "raw")):
             tracemalloc.start()

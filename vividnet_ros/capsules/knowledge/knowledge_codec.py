@@ -3,7 +3,16 @@
 import json
 from typing import Any
 
-from vividnet_ros.capsules.knowledge.lessons import MOST_VIEWS, Action, Edit, Entry, Knowledge, Lesson, Remedy, Training
+from vividnet_ros.capsules.knowledge.lessons import (
+    MAX_VIEWS,
+    Edit,
+    EditAction,
+    Entry,
+    Knowledge,
+    Lesson,
+    Remedy,
+    Training,
+)
 from vividnet_ros.capsules.marks.weights import unpacked
 from vividnet_ros.capsules.primitive.plugins import leaf_id
 from vividnet_ros.errors import Status, VividNetError
@@ -13,7 +22,7 @@ from vividnet_ros.scene.codec import instance_from_json, instance_to_json
 from vividnet_ros.scene.model import FIRST_ADDED_ID, FIRST_TAUGHT_ID, Instance
 
 # The limit on a file or message of knowledge. It is far above real use, and keeps a wrong file from being parsed.
-MOST_BYTES = 64 << 20
+MAX_BYTES = 64 << 20
 
 
 def _add_views(document: Document) -> Document:
@@ -34,8 +43,8 @@ def to_json(knowledge: Knowledge) -> str:
 
 def from_json(text: str | bytes, origin: str) -> Knowledge:
     """Reads what `to_json` wrote. `origin` names the file or topic in an error."""
-    if len(text) > MOST_BYTES:
-        raise VividNetError(f"{origin} is over the limit of {MOST_BYTES >> 20} MB for knowledge", Status.OVER_LIMIT)
+    if len(text) > MAX_BYTES:
+        raise VividNetError(f"{origin} is over the limit of {MAX_BYTES >> 20} MB for knowledge", Status.OVER_LIMIT)
     try:
         data = FORMAT.migrated(json.loads(text), origin)
         entries = tuple(map(_entry, data["entries"]))
@@ -75,7 +84,7 @@ def _training(data: dict[str, Any]) -> Training:
 
 
 def _edit(data: dict[str, Any]) -> Edit:
-    converted: dict[str, Any] = {"action": Action(data["action"]), "targets": tuple(map(int, data["targets"]))}
+    converted: dict[str, Any] = {"action": EditAction(data["action"]), "targets": tuple(map(int, data["targets"]))}
     edit = Edit(**data | converted)
     check_types(edit)
     return edit
@@ -92,8 +101,8 @@ def _lesson(data: dict[str, Any]) -> Lesson:
     check_types(lesson)
     if not lesson.parts or bool(lesson.symbol) != (lesson.symbol_id >= FIRST_TAUGHT_ID):
         raise VividNetError(f"lesson {lesson.id} lacks its parts, its symbol or that symbol's id")
-    if len(lesson.views) > MOST_VIEWS or any(view.parts for view in lesson.views):
-        raise VividNetError(f"the views in lesson {lesson.id} are not up to {MOST_VIEWS} primitives")
+    if len(lesson.views) > MAX_VIEWS or any(view.parts for view in lesson.views):
+        raise VividNetError(f"the views in lesson {lesson.id} are not up to {MAX_VIEWS} primitives")
     if not 0 <= (lesson.degree or 0) <= 1:
         raise VividNetError(f"the degree in lesson {lesson.id} is outside 0 to 1")
     return lesson

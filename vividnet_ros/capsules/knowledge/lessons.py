@@ -10,9 +10,9 @@ from vividnet_ros.scene.renames import Renames
 
 # The maximum number of parts in one lesson. The cost of pairing a route's parts with observed ones grows faster than
 # their number, and a larger object can be taught as several composites.
-MOST_PARTS = 24
+MAX_PARTS = 24
 # The maximum number of further views in one lesson. Each view becomes a route that every frame must try.
-MOST_VIEWS = 5
+MAX_VIEWS = 5
 
 
 class Remedy(str, Enum):
@@ -27,7 +27,7 @@ class Remedy(str, Enum):
     NONE = "none"
 
 
-class Action(str, Enum):
+class EditAction(str, Enum):
     """The kinds of edit that can be made to the knowledge."""
 
     RENAME = "rename"
@@ -72,7 +72,7 @@ class Edit:
     """
 
     id: int
-    action: Action
+    action: EditAction
     text: str
     targets: tuple[int, ...] = ()
     symbol_id: int = 0
@@ -116,7 +116,7 @@ class Knowledge:
     @cached_property
     def undone(self) -> frozenset[int]:
         """The ids of the entries that have been undone."""
-        return frozenset(target for edit in self.edits if edit.action is Action.UNDO for target in edit.targets)
+        return frozenset(target for edit in self.edits if edit.action is EditAction.UNDO for target in edit.targets)
 
     @cached_property
     def names(self) -> dict[int, str]:
@@ -141,15 +141,15 @@ class Knowledge:
         return replace(renames, attributes=attributes, families=families)
 
     @cached_property
-    def gone(self) -> frozenset[int]:
+    def removed_ids(self) -> frozenset[int]:
         """The ids of the entries that are undone or forgotten."""
-        forgetting = (edit for edit in self.edits if edit.action is Action.FORGET and edit.id not in self.undone)
+        forgetting = (edit for edit in self.edits if edit.action is EditAction.FORGET and edit.id not in self.undone)
         return self.undone.union(*(edit.targets for edit in forgetting))
 
     @cached_property
     def trainings(self) -> tuple[Training, ...]:
         """The trained primitives that are neither undone nor forgotten."""
-        return tuple(e for e in self.entries if isinstance(e, Training) and e.id not in self.gone)
+        return tuple(e for e in self.entries if isinstance(e, Training) and e.id not in self.removed_ids)
 
     @cached_property
     def lessons(self) -> tuple[Lesson, ...]:
@@ -157,7 +157,7 @@ class Knowledge:
         return tuple(
             replace(e, symbol=self.names.get(e.symbol_id, ""), attribute=self.renames.attribute(e.attribute, e.id))
             for e in self.entries
-            if isinstance(e, Lesson) and e.id not in self.gone
+            if isinstance(e, Lesson) and e.id not in self.removed_ids
         )
 
     def including(self, *entries: Entry) -> "Knowledge":

@@ -9,7 +9,7 @@ from vividnet_ros.scene.planar.polygons import Array
 # One in this many pictures of each class is held out. More would measure accuracy better, but leave less to train on.
 _HOLD_OUT_ONE_IN = 10
 # A class with at least this many pictures has at least one held out. A smaller class needs them all for training.
-FEWEST_TO_SPARE = 5
+MIN_PICTURES_TO_HOLD_OUT = 5
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,10 @@ class Examples:
     held_out: Array
 
 
-def spared(classes: Array, seed: int) -> Array:
+def choose_held_out(classes: Array, seed: int) -> Array:
     """Returns a mask of the examples to hold out, chosen at random within each class."""
     rng, held_out = np.random.default_rng(seed), np.zeros(len(classes), bool)
     for kind in np.unique(classes):
         members = rng.permutation(np.flatnonzero(classes == kind))
-        held_out[members[: max(len(members) // _HOLD_OUT_ONE_IN, len(members) >= FEWEST_TO_SPARE)]] = True
+        held_out[members[: max(len(members) // _HOLD_OUT_ONE_IN, len(members) >= MIN_PICTURES_TO_HOLD_OUT)]] = True
     return held_out

@@ -15,7 +15,7 @@ from vividnet_ros.capsules.marks.classifier import ANGLES, MarkClassifier, misfi
 from vividnet_ros.capsules.marks.dataset import Examples
 from vividnet_ros.capsules.marks.ink import MIDDLE, Ink
 from vividnet_ros.capsules.marks.optimisation import RATES, capsule_loss, descend
-from vividnet_ros.capsules.primitive.plugin_readings import LEAST_MARK
+from vividnet_ros.capsules.primitive.plugin_readings import MIN_MARK_ACTIVATION
 from vividnet_ros.scene.planar.polygons import Array
 
 # The pictures of each class used for calibration, repeated if there are fewer. About a dozen then lie above the
@@ -105,12 +105,12 @@ def symmetries(classifier: MarkClassifier, examples: Examples) -> list[int]:
     for kind in range(len(examples.names)):
         inks = map(_ink, examples.pictures[examples.classes == kind][:_SYMMETRY_SAMPLES])
         capsules = classifier.capsules(np.array([[ink.framed(angle) for angle in ANGLES.tolist()] for ink in inks]))
-        active = np.median(np.linalg.norm(capsules[:, :, kind], axis=-1), axis=0) > LEAST_MARK
+        active = np.median(np.linalg.norm(capsules[:, :, kind], axis=-1), axis=0) > MIN_MARK_ACTIVATION
         found.append(next((order for order in (TURNS, 6, 4, 3, 2) if active[:: TURNS // order].all()), 1) % TURNS)
     return found
 
 
-def verdicts_at_random_turns(classifier: MarkClassifier, pictures: Array, seed: int) -> tuple[Array, Array]:
+def classify_at_random_turns(classifier: MarkClassifier, pictures: Array, seed: int) -> tuple[Array, Array]:
     """Classifies each picture at a random rotation. Returns the classes, -1 if rejected, and the heading errors."""
     kinds, errors = [], []
     turns = np.random.default_rng(seed).uniform(-math.pi, math.pi, len(pictures)).tolist()
@@ -119,7 +119,7 @@ def verdicts_at_random_turns(classifier: MarkClassifier, pictures: Array, seed: 
         large = (cv2.resize(picture, None, fx=2, fy=2) for picture in pictures[start : start + 64])
         inks = [_turned(picture, turn) for picture, turn in zip(large, turns[start:], strict=False)]
         for ink, result, turn in zip(inks, classifier(inks, [0.0] * len(inks)), turns[start:], strict=False):
-            kinds.append(result.kind if result.p >= LEAST_MARK else -1)
+            kinds.append(result.kind if result.p >= MIN_MARK_ACTIVATION else -1)
             errors.append(math.remainder(classifier.heading(ink, result) - turn, math.tau))
     return np.array(kinds), np.array(errors)
 
@@ -138,7 +138,7 @@ def score(classifier: MarkClassifier, examples: Examples) -> Score | None:
         return None
     pictures, truth = examples.pictures[chosen], examples.classes[chosen]
     upright = np.linalg.norm(classifier.capsules(_floats(pictures)[:, 0].numpy()), axis=-1).argmax(axis=1)
-    kinds, _ = verdicts_at_random_turns(classifier, pictures, 0)
+    kinds, _ = classify_at_random_turns(classifier, pictures, 0)
     mistakes = Counter(pair for pair in zip(truth.tolist(), kinds.tolist(), strict=True) if pair[0] != pair[1] >= 0)
     named, read, rejected = (float(np.mean(outcomes)) for outcomes in (upright == truth, kinds == truth, kinds < 0))
     return Score(len(chosen), named, read, rejected, [(*pair, count) for pair, count in mistakes.most_common(3)])

@@ -14,9 +14,9 @@ from vividnet_ros.scene.planar.polygons import Array
 # The names of the network's sizes.
 SIZES = ("small", "published")
 # The maximum number of classes, a stated limit. The network's size and the cost of routing grow with each class.
-MOST_CLASSES = 64
+MAX_CLASSES = 64
 # The maximum number of routing iterations. The default is 3, and each one adds to the cost of every reading.
-MOST_ROUNDS = 10
+MAX_ROUNDS = 10
 
 
 def packed(arrays: Mapping[str, Array]) -> str:
@@ -31,7 +31,7 @@ def unpacked(text: str, classes: int) -> dict[str, Array]:
     try:
         with np.load(io.BytesIO(base64.b64decode(text, validate=True))) as archive:
             arrays = dict(archive)
-        valid = str(arrays["size"]) in SIZES and 1 <= arrays["rounds"] <= MOST_ROUNDS
+        valid = str(arrays["size"]) in SIZES and 1 <= arrays["rounds"] <= MAX_ROUNDS
         if not (valid and len(arrays["typical"]) == len(arrays["tolerances"]) == classes):
             raise ValueError(f"they are not those of a network with {classes} classes")
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:

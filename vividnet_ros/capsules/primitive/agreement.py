@@ -27,11 +27,11 @@ def edge_noise(pixel: float) -> float:
 
 
 def tolerance(radius: Array | float, pixel: float) -> Array:
-    """Returns the `allowance` for a shape of this radius, given a working pixel's size. All are in frame pixels."""
-    return allowance(radius, edge_noise(pixel))
+    """Returns the edge distance tolerated on a shape of this radius, given a working pixel's size, in frame pixels."""
+    return tolerance_for_noise(radius, edge_noise(pixel))
 
 
-def allowance(radius: Array | float, noise: Array | float) -> Array:
+def tolerance_for_noise(radius: Array | float, noise: Array | float) -> Array:
     """Returns how far a measured edge may lie from a fitted shape, given the shape's radius and the edge's noise."""
     return np.asarray(np.hypot(_IRREGULARITY * radius, noise))
 

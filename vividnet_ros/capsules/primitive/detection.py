@@ -9,8 +9,8 @@ import numpy as np
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid
 from vividnet_ros.capsules.primitive.hollows import measure_rim
 from vividnet_ros.capsules.primitive.outlines import Outlines
-from vividnet_ros.capsules.primitive.primitive_selection import RIVALS, PrimitiveSelection
-from vividnet_ros.capsules.primitive.regions import UNLIKE_COLOURS, Regions
+from vividnet_ros.capsules.primitive.primitive_selection import BUILT_IN_SHAPES, PrimitiveSelection
+from vividnet_ros.capsules.primitive.regions import MIN_COLOUR_DIFFERENCE, Regions
 from vividnet_ros.scene.model import COLOURS, TABLE_BRIGHTNESS, Instance
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
@@ -58,7 +58,7 @@ class Detection:
     area: float  # inside the outline, in frame pixels
     pixel: float  # the size of a working pixel, in frame pixels
     noise: float  # the standard deviation of the centre, estimated from the roughness of the edge
-    borrowed: bool = False  # the shape is a track's known shape, fitted to this outline
+    shape_from_track: bool = False  # the shape is a track's known shape, fitted to this outline
     may_be_arm: bool = False  # it touches an arm and is not a disc
 
     @property
@@ -92,14 +92,14 @@ def detect(pyramid: FramePyramid, regions: Regions, outlines: Outlines, wanted: 
     real = (support > _MIN_EVIDENCE) & (regions.certainty > np.interp(outlines.area / pixel**2, *_MIN_CERTAINTY))
     real &= wanted & (outlines.area > _MIN_AREA * pixel**2)
     # Snapping can collapse a false outline or turn it inside out, which the shoelace formula shows.
-    real &= polygons.cross(outlines.points, polygons.following(outlines.points)).sum(axis=1) > 0.5 * outlines.area
+    real &= polygons.cross(outlines.points, polygons.next_corners(outlines.points)).sum(axis=1) > 0.5 * outlines.area
     detections, lit = [], {TABLE_BRIGHTNESS: float(regions.table.mean()) / 255}
     for index in np.flatnonzero(real).tolist():
         points = outlines.points[index]
         item = selection.winner(index, points, pixel)
         rim = None
         if regions.hollow[index] > _RIM_SEARCH_VOTE or outlines.fill[index] < _RIM_SEARCH_FILL:
-            depth = 2 * outlines.area[index] / np.abs(polygons.following(points) - points).sum()
+            depth = 2 * outlines.area[index] / np.abs(polygons.next_corners(points) - points).sum()
             rim = measure_rim(
                 pyramid, points, outlines.normals[index], min(depth, item.width / 2, item.height / 2), pixel
             )
@@ -116,7 +116,7 @@ def detect(pyramid: FramePyramid, regions: Regions, outlines: Outlines, wanted: 
             attributes={**dict(zip(COLOURS, colour.tolist(), strict=True)), "stroke": stroke, **lit, **item.attributes},
             symmetry=shape_of(item).symmetry(item),
             layer=int(layers[index]),
-            runner_up=RIVALS[second].symbol,
+            runner_up=BUILT_IN_SHAPES[second].symbol,
             runner_up_p=float(selection.agreement[second, index]),
         )
         noise = _CENTRE_NOISE_SHARE * float(selection.roughness[index])
@@ -124,7 +124,7 @@ def detect(pyramid: FramePyramid, regions: Regions, outlines: Outlines, wanted: 
     return detections
 
 
-def least_change(detections: Sequence[Detection], table: Array) -> float:
+def change_threshold(detections: Sequence[Detection], table: Array) -> float:
     """Returns the change in a pixel, in grey levels, above which one of the detections may have moved.
 
     The threshold is lower if any detection has little contrast with `table`, the table's BGR colour.
@@ -161,5 +161,5 @@ def _part_of_another(detection: Detection, larger: list[Detection]) -> bool:
 
 def _lies_in_hollow(item: Instance, hollow: Instance, clear: Array) -> bool:
     """Returns whether `item` is a separate object inside `hollow`. `clear` marks its points that are off the rim."""
-    distinct = not item.contour and math.dist(item.colour, hollow.colour) > UNLIKE_COLOURS
+    distinct = not item.contour and math.dist(item.colour, hollow.colour) > MIN_COLOUR_DIFFERENCE
     return clear.mean() > (_MIN_CLEAR_SHARE if distinct else _ENCLOSED_SHARE)

@@ -8,7 +8,7 @@ import numpy as np
 from vividnet_ros.capsules.primitive.detection import Detection, detect
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid
 from vividnet_ros.capsules.primitive.outlines import snap
-from vividnet_ros.capsules.primitive.regions import MOST_REGIONS, Regions
+from vividnet_ros.capsules.primitive.regions import MAX_REGIONS, Regions
 from vividnet_ros.scene.planar.polygons import Array
 
 # A face ends where the colour changes by this many grey levels across three working pixels. A lower value lets noise
@@ -31,7 +31,7 @@ def faces(pyramid: FramePyramid, regions: Regions) -> list[Detection]:
 def patches(pyramid: FramePyramid, regions: Regions, marked: Array) -> list[Detection]:
     """Returns a detection for each connected component of the `marked` working pixels, grown by one pixel."""
     count, cores, stats, _ = cv2.connectedComponentsWithStats(marked.view(np.uint8), connectivity=4, ltype=cv2.CV_16U)
-    kept = 1 + np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= _MIN_CORE_AREA)[:MOST_REGIONS]
+    kept = 1 + np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= _MIN_CORE_AREA)[:MAX_REGIONS]
     if not len(kept):
         return []
     numbers = np.zeros(count, np.uint8)

@@ -47,7 +47,7 @@ class FramePyramid:
     """
 
     # The maximum magnitude of `stretch_at` over the frame.
-    most_stretch = 1.0
+    max_stretch = 1.0
     # The working picture's height is divided by this, so that objects keep the proportions that the camera saw.
     squash = 1.0
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid
-from vividnet_ros.capsules.primitive.regions import MOST_REGIONS, SMALLEST_REGION, UNLIKE_COLOURS, Regions
+from vividnet_ros.capsules.primitive.regions import MAX_REGIONS, MIN_COLOUR_DIFFERENCE, MIN_REGION_AREA, Regions
 from vividnet_ros.scene.planar.polygons import Array
 
 # A rim's colour profile starts this many working pixels outside the outline: past the edge's blur, so that it starts on
@@ -44,7 +44,7 @@ def with_contents(regions: Regions) -> Regions:
         for pixels, colour in _contents(
             regions.picture[window], regions.labels[window] == index + 1, regions.table / 255
         ):
-            if len(regions.boxes) < MOST_REGIONS:
+            if len(regions.boxes) < MAX_REGIONS:
                 labels = regions.labels.copy()
                 labels[window][pixels] = len(regions.boxes) + 1
                 # The network's vote there is for the hollow shape, so the fits alone decide.
@@ -59,7 +59,7 @@ def _contents(picture: Array, region: Array, table: Array) -> Iterator[tuple[Arr
     """Yields the pixel mask and the BGR colour, 0 to 1, of each object inside the hollow `region`."""
     inner = cv2.erode(region.view(np.uint8), _SQUARE)
     edge, colours = inner > cv2.erode(inner, _SQUARE), picture[region] / np.float32(255)
-    if not edge.any() or np.mean(np.linalg.norm(colours - table, axis=1) < UNLIKE_COLOURS) < _MIN_HOLLOW_SHARE:
+    if not edge.any() or np.mean(np.linalg.norm(colours - table, axis=1) < MIN_COLOUR_DIFFERENCE) < _MIN_HOLLOW_SHARE:
         return
     rim, distinct = np.median(picture[edge], axis=0) / 255, np.zeros(region.shape, np.uint8)
     distinct[region] = (
@@ -67,7 +67,7 @@ def _contents(picture: Array, region: Array, table: Array) -> Iterator[tuple[Arr
     )
     count, pieces = cv2.connectedComponents(cv2.morphologyEx(distinct, cv2.MORPH_OPEN, _SQUARE))
     for pixels in (pieces == piece for piece in range(1, count)):
-        if 2 * SMALLEST_REGION < pixels.sum() < len(colours) / 2:
+        if 2 * MIN_REGION_AREA < pixels.sum() < len(colours) / 2:
             yield pixels, np.median(picture[pixels], axis=0) / 255
 
 

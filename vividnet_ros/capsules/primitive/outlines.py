@@ -63,7 +63,7 @@ def _trace(regions: Regions, index: int) -> tuple[Array, Array, float, float]:
     corners = np.ascontiguousarray((simple if len(simple) > 2 else contour)[::-1, 0], np.float32).view(np.complex64)[
         :, 0
     ]
-    sides = polygons.following(corners) - corners
+    sides = polygons.next_corners(corners) - corners
     lengths = np.abs(sides)
     perimeter = float(lengths.sum())
     # The contour runs through pixel centres, so the strip of about half a pixel outside it is added.

@@ -23,7 +23,7 @@ from vividnet_ros.scene.planar.visible_area import VisibleArea
 _ROW_LENGTH = 256
 # The minimum activation of a mark. A lower value reads unknown print as a known class, and a higher one rejects more
 # real marks. It is midway between the capsule lengths that are trained for present and absent classes.
-LEAST_MARK = 0.5
+MIN_MARK_ACTIVATION = 0.5
 # The minimum agreement of an added shape. It is above the fixed 0.6 at which a blob competes with the built-in shapes,
 # so a loose fit leaves the blob in place.
 _MIN_SHAPE_AGREEMENT = 0.7
@@ -90,16 +90,16 @@ def marks_on(network: CapsuleNetwork, pyramid: FramePyramid, leaves: Sequence[In
         Patch(leaf, edge, np.ones(POINTS, bool), 0.0, _sampler(pyramid))
         for leaf, edge in zip(leaves, edges, strict=True)
     ]
-    marks = zip(leaves, _best_readings(printed, network.added, patches, LEAST_MARK), strict=True)
+    marks = zip(leaves, _best_readings(printed, network.added_specimens, patches, MIN_MARK_ACTIVATION), strict=True)
     return [mark and replace(mark, layer=leaf.layer, visible=leaf.visible) for leaf, mark in marks]
 
 
-def reshaped(network: CapsuleNetwork, pyramid: FramePyramid, found: list[Detection]) -> list[Detection]:
+def with_added_shapes(network: CapsuleNetwork, pyramid: FramePyramid, found: list[Detection]) -> list[Detection]:
     """Returns the detections, with each built-in shape replaced by an added shape if that agrees better."""
     if not (shapes := [primitive for primitive in network.primitives if not primitive.printed]):
         return found
     patches = [Patch(d.instance, d.points, d.free, agreement.edge_noise(d.pixel), _sampler(pyramid)) for d in found]
-    rivals = _best_readings(shapes, network.added, patches, _MIN_SHAPE_AGREEMENT)
+    rivals = _best_readings(shapes, network.added_specimens, patches, _MIN_SHAPE_AGREEMENT)
     return [_winner(detection, rival) if rival else detection for detection, rival in zip(found, rivals, strict=True)]
 
 

@@ -15,7 +15,7 @@ from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import BLOB, CIRCLE, SQUARE, TRIANGLE
 
 # The competing shapes, in the order of the network's vote channels.
-RIVALS = (CIRCLE, SQUARE, TRIANGLE, BLOB)
+BUILT_IN_SHAPES = (CIRCLE, SQUARE, TRIANGLE, BLOB)
 # A blob matches any outline exactly, so it competes with this fixed agreement. A higher value turns imperfect circles
 # and squares into blobs, and a lower one forces those shapes on irregular objects.
 _BLOB_AGREEMENT = 0.6
@@ -79,8 +79,8 @@ def with_discs_on_top(outlines: Outlines) -> Outlines:
 class PrimitiveSelection:
     """The fit of every built-in shape to each of R outlines, and the shapes' ranking for each outline.
 
-    `agreement` is (4, R), with rows in the order of `RIVALS`. `ranking` is (4, R) indices into `RIVALS`, best first.
-    `overlaid`, `roughness` and `visible` describe each outline's winning shape.
+    `agreement` is (4, R), with rows in the order of `BUILT_IN_SHAPES`. `ranking` is (4, R) indices into
+    `BUILT_IN_SHAPES`, best first. `overlaid`, `roughness` and `visible` describe each outline's winning shape.
     """
 
     def __init__(self, regions: Regions, outlines: Outlines) -> None:
@@ -139,7 +139,7 @@ class PrimitiveSelection:
     def winner(self, index: int, outline: Array, pixel: float) -> Instance:
         """Returns the winning shape of region `index` as an instance in frame pixels, with only its geometry set."""
         best = int(self.ranking[0, index])
-        shape = RIVALS[best]
+        shape = BUILT_IN_SHAPES[best]
         item = Instance(shape.symbol, shape.symbol_id)
         if shape is BLOB:
             simple = polygons.simplified(polygons.as_pairs(outline), 0.25 * pixel)

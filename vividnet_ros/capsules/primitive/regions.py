@@ -16,7 +16,7 @@ from vividnet_ros.capsules.primitive.unet import HOLLOW, REACHING
 from vividnet_ros.scene.planar.polygons import Array
 
 # The maximum number of regions in a frame, a stated limit. It bounds a frame's cost, and keeps labels within a byte.
-MOST_REGIONS = 200
+MAX_REGIONS = 200
 # The silhouette is cut where the probability of a seam is above this. It is low because a false cut can be merged
 # again, whereas a missed one cannot be made later.
 _SEAM_THRESHOLD = 0.17
@@ -32,14 +32,14 @@ _MAX_COLOUR_FEATURE = 0.4
 _SPLIT_THRESHOLD = 1.16
 # Two colours differ if they are this far apart, with channels from 0 to 1: about 30 grey levels. A lower value lets
 # shading count as another colour, and a higher one confuses similar colours.
-UNLIKE_COLOURS = 0.12
+MIN_COLOUR_DIFFERENCE = 0.12
 # The minimum area of a piece between seams before it is grown, in working pixels. Smaller ones are specks in a seam.
 _MIN_CORE_AREA = 6
 # The minimum area of a region, in working pixels. Less than 4×4 shows no shape, so it joins a neighbour or is dropped.
-SMALLEST_REGION = 16
+MIN_REGION_AREA = 16
 # Pieces grow by up to this many working pixels to fill the seams again, and their boxes are padded by as much. With
 # fewer, a blurred seam would leave unlabelled gaps.
-WIDEST_SEAM = 5
+MAX_SEAM_WIDTH = 5
 # The maximum number of pixels sampled for a piece's means. More would add time and hardly change the means.
 _MAX_SAMPLES = 200
 # The columns of a piece's totals that hold the votes: all four shapes', the circle's and the blob's.
@@ -81,7 +81,7 @@ class Regions:
 
     def looks_like_table(self, index: int) -> bool:
         """Returns whether the region's mean colour is close to the table's."""
-        return bool(np.linalg.norm(self.colours[index] - self.table[::-1] / 255) < UNLIKE_COLOURS)
+        return bool(np.linalg.norm(self.colours[index] - self.table[::-1] / 255) < MIN_COLOUR_DIFFERENCE)
 
     def to_frame(self, points: Array) -> Array:
         """Converts points from working pixels to frame pixels."""
@@ -104,18 +104,18 @@ def _pieces(solid: Array, seam: Array) -> tuple[Array, Array, bool]:
     cores = (solid & (seam < logit(_SEAM_THRESHOLD))).view(np.uint8)
     count, pieces, stats, _ = cv2.connectedComponentsWithStats(cores, connectivity=4, ltype=cv2.CV_16U)
     large = 1 + np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= _MIN_CORE_AREA)
-    kept = np.sort(large[np.argsort(-stats[large, cv2.CC_STAT_AREA], kind="stable")[:MOST_REGIONS]])
+    kept = np.sort(large[np.argsort(-stats[large, cv2.CC_STAT_AREA], kind="stable")[:MAX_REGIONS]])
     numbers = np.zeros(max(count, 256), np.uint8)
     numbers[kept] = np.arange(1, len(kept) + 1)
     labels: Array = cv2.LUT(pieces.astype(np.uint8), numbers) if count <= 256 else numbers.take(pieces)
     # Grow the pieces back over the seams. Alternating the two elements makes the growth roughly circular.
-    for step in range(WIDEST_SEAM):
+    for step in range(MAX_SEAM_WIDTH):
         if not (unlabelled := solid & (labels == 0)).any():
             break
         cv2.copyTo(cv2.dilate(labels, _SQUARE if step % 2 else _CROSS), unlabelled.view(np.uint8), labels)
     corner = stats[kept, :2]
-    boxes = np.hstack((np.maximum(corner - WIDEST_SEAM, 0), corner + stats[kept, 2:4] + WIDEST_SEAM))
-    return labels, boxes, len(large) > MOST_REGIONS
+    boxes = np.hstack((np.maximum(corner - MAX_SEAM_WIDTH, 0), corner + stats[kept, 2:4] + MAX_SEAM_WIDTH))
+    return labels, boxes, len(large) > MAX_REGIONS
 
 
 def _means(totals: Array) -> Array:
@@ -128,7 +128,7 @@ def _merged_groups(labels: Array, silhouette: Array, seam: Array, totals: Array)
     higher = cv2.dilate(labels, _CROSS)
     boundary = np.flatnonzero((higher != labels) & (labels > 0))
     if not len(boundary):
-        return [[label] for label in np.flatnonzero(areas >= SMALLEST_REGION).tolist()]
+        return [[label] for label in np.flatnonzero(areas >= MIN_REGION_AREA).tolist()]
     # Each pair of touching pieces is coded as one number: 256 times the lower label, plus the higher.
     pairs, pair = np.unique(labels.take(boundary).astype(np.intp) * 256 + higher.take(boundary), return_inverse=True)
     seam_probability = np.bincount(pair, expit(seam.take(boundary))) / (lengths := np.bincount(pair))
@@ -149,11 +149,11 @@ def _merged_groups(labels: Array, silhouette: Array, seam: Array, totals: Array)
     groups = DisjointSet(range(1, len(areas)))
     for strength, code in sorted(zip(strengths.tolist(), pairs.tolist(), strict=True)):
         a, b = divmod(code, 256)
-        if strength < 1 or min(areas[groups[a]], areas[groups[b]]) < SMALLEST_REGION:
+        if strength < 1 or min(areas[groups[a]], areas[groups[b]]) < MIN_REGION_AREA:
             total = areas[groups[a]] + areas[groups[b]]
             if groups.merge(a, b):
                 areas[groups[a]] = total
-    return [sorted(group) for group in groups.subsets() if areas[groups[min(group)]] >= SMALLEST_REGION]
+    return [sorted(group) for group in groups.subsets() if areas[groups[min(group)]] >= MIN_REGION_AREA]
 
 
 def _totals(picture: Array, pieces: Array, silhouette: Array, votes: Array, count: int) -> Array:

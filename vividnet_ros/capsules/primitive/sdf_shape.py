@@ -66,7 +66,7 @@ class SignedDistanceShape:
         edges, free = np.array([patch.edge for patch in patches]), np.array([patch.free for patch in patches])
         centres = np.array([polygons.centroid(edge) for edge in edges])[:, None]
         scales = np.sqrt([abs(polygons.area(edge)) / self._area for edge in edges])[:, None]
-        allowed = agreement.allowance(
+        allowed = agreement.tolerance_for_noise(
             scales * (self._area / np.pi) ** 0.5, np.array([[patch.noise] for patch in patches])
         )
         points = (edges - centres) / scales

@@ -98,11 +98,11 @@ def _polygons(points: Array, normals: Array, weights: Array, noise: Array, faces
             nearest = (distances == residuals[:, None]) * (facing > 0.7)
             fit_weights = nearest * (weights * _robust_weights(residuals, 1.5 * loosening * noise))[:, None] + anchor
     # The corners are where neighbouring lines meet. A degenerate polygon gets an area of 0.
-    after = polygons.following(faces)
+    after = polygons.next_corners(faces)
     sines = polygons.cross(faces, after)
     proper = (sines > np.sin(_MIN_CORNER_ANGLE)).all(axis=1)
-    corners = 1j * (polygons.following(offsets) * faces - offsets * after) / np.where(proper[:, None], sines, 1)
-    sides = polygons.following(corners) - corners
+    corners = 1j * (polygons.next_corners(offsets) * faces - offsets * after) / np.where(proper[:, None], sines, 1)
+    sides = polygons.next_corners(corners) - corners
     steps = np.arange(_RIM_POINTS // faces.shape[1]) + 0.5
     rim = (corners[..., None] + sides[..., None] * (steps / len(steps))).reshape(len(points), -1)
     proper &= (polygons.cross(after, sides) > 1e-3).all(axis=1)

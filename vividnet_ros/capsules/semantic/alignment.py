@@ -49,8 +49,8 @@ _CONVERGED = 0.002
 class Alignment:
     """A pairing of a route's `slots` with an example's `rows`, and the example's pose.
 
-    It is `complete` if every part on both sides has a partner of the same symbol. `unlike` is each pair's misfit in
-    shape regardless of heading, and `still` marks the pairs that have not moved. `style_cost` is the part of `cost`
+    It is `complete` if every part on both sides has a partner of the same symbol. `shape_misfits` is each pair's misfit
+    in shape regardless of heading, and `still` marks the pairs that have not moved. `style_cost` is the part of `cost`
     that comes from size, shape and look, and which no motion can explain.
     """
 
@@ -59,7 +59,7 @@ class Alignment:
     origin: complex
     similarity: complex
     misfits: Array  # (pairs, Aspect)
-    unlike: Array
+    shape_misfits: Array
     still: Array
     cost: float
     style_cost: float
@@ -81,7 +81,7 @@ class Alignment:
 
         Light varies, so colour may differ twice as much. With `scaled`, the overall size counts too.
         """
-        size = abs(math.log(abs(self.similarity))) / parts.LOG_SIZE / 2 if scaled else 0
+        size = abs(math.log(abs(self.similarity))) / parts.LOG_SIZE_TOLERANCE / 2 if scaled else 0
         return self.complete and max(size**2, (self.misfits * (1, 1, 1, 0.25)).max()) < tolerance**2
 
 
@@ -103,14 +103,16 @@ def align(expected: Slots, table: Parts, earlier: Sequence[Step] = (), taught_ce
     move_costs = 0.3 + 2 * steady + expected.sizes**2 / (expected.sizes**2).sum()
 
     def motion_cost(alignment: Alignment) -> float:
-        step = Step(expected.items, alignment.key(table.items), expected.room)
+        step = Step(expected.items, alignment.key(table.items), expected.tolerances)
         shows_heading = any(item.symmetry for item, moved in zip(expected.items, step.moved, strict=True) if not moved)
         same_heading = shows_heading and abs(cmath.phase(alignment.similarity)) < _SAME_HEADING
         cost = step.bodies + step.moved @ move_costs + math.log1p(step.length)
         cost += 2 * (bool(earlier) and is_new(step.vector, [other.vector for other in earlier]))
         implausibility = step.implausibility()
         credit = _SAME_HEADING_CREDIT * same_heading * (1 if step.bodies == 1 and implausibility < 0.25 else 0.45)
-        credit += _SAME_PLACE_CREDIT * (same_heading and abs(alignment.origin - taught_centre) < expected.room.min())
+        credit += _SAME_PLACE_CREDIT * (
+            same_heading and abs(alignment.origin - taught_centre) < expected.tolerances.min()
+        )
         return float(cost + 2 * implausibility + alignment.style_cost - credit)
 
     best = motion_cost(found[0]), found[0]
@@ -129,7 +131,9 @@ def _refined_alignments(expected: Slots, table: Parts, steady: Array) -> Iterato
     is refitted to the pairs that have not moved.
     """
     features, seen = PartFeatures.of(expected), PartFeatures.of(table)
-    unlike = (parts.difference(np.abs(expected.signatures)[:, None], np.abs(table.signatures)) / parts.SIGNATURE) ** 2
+    unlike = (
+        parts.difference(np.abs(expected.signatures)[:, None], np.abs(table.signatures)) / parts.SIGNATURE_TOLERANCE
+    ) ** 2
     other_symbol = expected.symbols[:, None] != table.symbols
     symbol_costs = (
         other_symbol * _OTHER_SYMBOL_COST * (1 + (np.maximum.outer(expected.symbols, table.symbols) >= FIRST_TAUGHT_ID))
@@ -140,7 +144,7 @@ def _refined_alignments(expected: Slots, table: Parts, steady: Array) -> Iterato
         found = misfits(
             features.take(np.s_[:, None]),
             seen,
-            expected.room[:, None],
+            expected.tolerances[:, None],
             origins[:, None, None],
             similarities[:, None, None],
         )
@@ -165,7 +169,7 @@ def _refined_alignments(expected: Slots, table: Parts, steady: Array) -> Iterato
             off = found[slots, rows, : Aspect.LOOK].sum(axis=1)
             still = off <= max(_STILL_MISFIT, 1.5 * off.min())
             pairs = features.take(np.s_[None, slots[still]]), seen.take(rows[still])
-            (new_origin,), (new,) = fitted(*pairs, expected.room[slots[still]], complex(similarity[0]))
+            (new_origin,), (new,) = fitted(*pairs, expected.tolerances[slots[still]], complex(similarity[0]))
             if (
                 not rounds_left
                 or abs(new / similarity - 1) + abs((new_origin - origin) / new) / expected.sizes.max() < _CONVERGED
@@ -173,9 +177,9 @@ def _refined_alignments(expected: Slots, table: Parts, steady: Array) -> Iterato
                 break
             origin, similarity = new_origin, new
         # Guesses close to the refined pose would only lead to it again.
-        near = (np.abs(places - origin - similarity * expected.centres) < 0.5 * np.abs(similarity) * expected.room).all(
-            axis=1
-        )
+        near = (
+            np.abs(places - origin - similarity * expected.centres) < 0.5 * np.abs(similarity) * expected.tolerances
+        ).all(axis=1)
         tried |= near & (np.abs(similarities / similarity - 1) < _SAME_HEADING)
         tried[guess] = True
         complete = len(expected.items) == len(table.items) and not other_symbol[slots, rows].any()
@@ -195,9 +199,9 @@ def _guesses(expected: Slots, table: Parts, unlike: Array) -> tuple[Array, Array
     lone, turns, _ = parts.best_turns(expected.signatures[slot], table.signatures[row])
     a, b = np.nonzero((slot[:, None] < slot) & (row[:, None] != row))
     baselines = expected.centres[slot[b]] - expected.centres[slot[a]]
-    a, b, baselines = (column[np.abs(baselines) > expected.room[slot[a]]] for column in (a, b, baselines))
+    a, b, baselines = (column[np.abs(baselines) > expected.tolerances[slot[a]]] for column in (a, b, baselines))
     by_pairs = (table.centres[row[b]] - table.centres[row[a]]) / baselines + 1e-9
-    stretch = sum((np.log(np.abs(by_pairs) / scales[end]) / parts.LOG_SIZE) ** 2 for end in (a, b))
+    stretch = sum((np.log(np.abs(by_pairs) / scales[end]) / parts.LOG_SIZE_TOLERANCE) ** 2 for end in (a, b))
     # The guesses, in order: shifted only, shifted and scaled, also rotated to match one part, and fixed by two parts.
     every = np.arange(len(slot))
     pair = np.concatenate((every, every, lone, a))

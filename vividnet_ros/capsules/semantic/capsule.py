@@ -100,8 +100,8 @@ class Capsule:
     `lessons` teach the symbol or deny it, and `below` has the capsules of their parts, by symbol id. If a lesson and a
     counter-example show the same thing, the later one holds, so a capsule may end up with no route.
 
-    `own` names the attributes that were taught for this symbol. `verbs` maps every attribute, including those inherited
-    from parts, to whether it is a verb. `circular` names the verbs that end where they began.
+    `taught_attributes` names the attributes that were taught for this symbol. `attribute_is_verb` maps every attribute,
+    including those inherited from parts, to whether it is a verb. `circular` names the verbs that end where they began.
     """
 
     def __init__(self, symbol_id: int, lessons: Sequence[Lesson], below: Mapping[int, "Capsule"]) -> None:
@@ -113,9 +113,9 @@ class Capsule:
         self.routes += [
             self._route(replace(lesson, parts=(view,))) for lesson in taught for view in _views(lesson, taught)
         ]
-        self.verbs = {lesson.attribute: lesson.verb for lesson in reversed(taught) if lesson.attribute}
-        self.own = tuple(dict.fromkeys(lesson.attribute for lesson in taught if lesson.attribute))
-        for name in self.own:
+        self.attribute_is_verb = {lesson.attribute: lesson.verb for lesson in reversed(taught) if lesson.attribute}
+        self.taught_attributes = tuple(dict.fromkeys(lesson.attribute for lesson in taught if lesson.attribute))
+        for name in self.taught_attributes:
             self._learn(name, [lesson for lesson in taught if lesson.attribute == name])
         self.routes = [route for route in self.routes if not self._is_redundant(route)]
         self.part_ids = {int(number) for route in self.routes for number in route.slots.symbols}
@@ -124,9 +124,12 @@ class Capsule:
         )
         # A composite inherits the attributes of its parts.
         for child in (below[number] for number in sorted(self.part_ids) if number in below):
-            self.verbs, self.circular = child.verbs | self.verbs, self.circular | child.circular
+            self.attribute_is_verb, self.circular = (
+                child.attribute_is_verb | self.attribute_is_verb,
+                self.circular | child.circular,
+            )
         for route in self.routes:
-            route.fixed, route.circular = dict.fromkeys(self.verbs, 0.0) | route.fixed, self.circular
+            route.fixed, route.circular = dict.fromkeys(self.attribute_is_verb, 0.0) | route.fixed, self.circular
         denials = [self._route(lesson, self.part_ids) for lesson in standing if lesson.denies == symbol_id]
         self._denials = HypothesisGenerator(denials) if denials else None
 
@@ -176,7 +179,7 @@ class Capsule:
         An example whose parts match no route becomes a new route, with a fixed value of the attribute. A verb's later
         examples may then take that route as their rest pose.
         """
-        verb, steps = self.verbs[name], defaultdict[Route, list[Step]](list)
+        verb, steps = self.attribute_is_verb[name], defaultdict[Route, list[Step]](list)
         examples: dict[Route, list[tuple[AttributeExample, float]]] = defaultdict(list)
         for lesson in lessons:
             routes = [route for route in self.routes if verb or name not in route.fixed]
@@ -185,7 +188,7 @@ class Capsule:
                 self.routes[-1].fixed[name] = 1.0 if lesson.degree is None else lesson.degree
                 continue
             route, alignment, key = nearest
-            step = Step(route.slots.items, _without_other_attributes(route, key, verb), route.slots.room)
+            step = Step(route.slots.items, _without_other_attributes(route, key, verb), route.slots.tolerances)
             examples[route].append((AttributeExample(step.end, lesson.degree), math.log(abs(alignment.similarity))))
             steps[route].append(step)
         for route, sized_examples in examples.items():
@@ -194,7 +197,11 @@ class Capsule:
                 route.fixed.pop(name, None)
                 route.learn(
                     Attribute(
-                        name, verb, route.slots.items, route.slots.room, [example for example, _ in sized_examples]
+                        name,
+                        verb,
+                        route.slots.items,
+                        route.slots.tolerances,
+                        [example for example, _ in sized_examples],
                     )
                 )
             elif max(abs(size) for _, size in sized_examples) > _MIN_LOG_SIZE_CHANGE:
@@ -241,5 +248,5 @@ def _without_other_attributes(route: Route, key: Key, verb: bool) -> Key:
             for a, index in zip(space.free, choice, strict=True)
         )
     )
-    seen = Step(frame.key, key, route.slots.room).end
+    seen = Step(frame.key, key, route.slots.tolerances).end
     return tuple(map(morphed, seen, frame.key, route.slots.items, (-frame.swings).tolist()))

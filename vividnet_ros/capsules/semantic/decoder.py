@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from vividnet_ros.capsules.semantic.attributes.morphing import morphed
 from vividnet_ros.capsules.semantic.capsule import Capsule, reading_of
-from vividnet_ros.capsules.semantic.parts import MEASURED, Parts
+from vividnet_ros.capsules.semantic.parts import MEASURED_ATTRIBUTES, Parts
 from vividnet_ros.capsules.semantic.route import Activation, Route
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.scene.model import Instance
@@ -64,7 +64,9 @@ def _restyled(capsule: Capsule, activation: Activation, table: Parts, values: Ma
                 part = shape_of(part).continued(part, old)
             part = morphed(part, old, new, after.swings[slot] - before.swings[slot])
             changed = (
-                name for name in new.attributes.keys() - MEASURED if new.attributes[name] != old.attributes[name]
+                name
+                for name in new.attributes.keys() - MEASURED_ATTRIBUTES
+                if new.attributes[name] != old.attributes[name]
             )
             part_values = {name: new.attributes[name] for name in changed} | part_values
         parts.append(restyled(capsule.below[part.symbol_id], part, part_values) if part_values else part)

@@ -104,8 +104,10 @@ class HypothesisGenerator:
             - 2 * self._magnitudes @ magnitudes.T
         )
         primitives = np.maximum.outer(expected.symbols, table.symbols) < FIRST_TAUGHT_ID
-        misnamed = primitives & (unlike < (0.35 * parts.SIGNATURE) ** 2)
-        alike = misnamed | ((expected.symbols[:, None] == table.symbols) & (unlike < (0.7 * parts.SIGNATURE) ** 2))
+        misnamed = primitives & (unlike < (0.35 * parts.SIGNATURE_TOLERANCE) ** 2)
+        alike = misnamed | (
+            (expected.symbols[:, None] == table.symbols) & (unlike < (0.7 * parts.SIGNATURE_TOLERANCE) ** 2)
+        )
         alike |= expected.lone_rods[:, None] & table.rods
         guesses = _Guesses(
             *map(np.concatenate, zip(self._from_pairs(table, alike), self._from_lone(table, alike), strict=True))
@@ -126,7 +128,7 @@ class HypothesisGenerator:
         similarities = (table.centres[j] - table.centres[i]) / (expected.centres[b] - expected.centres[a])
         scales = np.abs(similarities) + 1e-9
         misfits = sum(
-            (np.log(scales * expected.sizes[slot] / table.sizes[row]) / parts.LOG_SIZE) ** 2
+            (np.log(scales * expected.sizes[slot] / table.sizes[row]) / parts.LOG_SIZE_TOLERANCE) ** 2
             for slot, row in ((a, i), (b, j))
         )
         near = np.flatnonzero(misfits < 1.2)
@@ -134,7 +136,7 @@ class HypothesisGenerator:
         for slot, row in ((a, i), (b, j)):
             misfits += (
                 parts.difference(parts.turned(expected.signatures[slot], similarities), table.signatures[row])
-                / parts.SIGNATURE
+                / parts.SIGNATURE_TOLERANCE
             ) ** 2
         return _Guesses(*(column[misfits < 1.2] for column in (a, i, similarities, misfits)))
 

@@ -6,7 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vividnet_ros.capsules.semantic.parts import COLOUR, LOG_SIZE, SIGNATURE, Parts, difference, turned
+from vividnet_ros.capsules.semantic.parts import (
+    COLOUR_TOLERANCE,
+    LOG_SIZE_TOLERANCE,
+    SIGNATURE_TOLERANCE,
+    Parts,
+    difference,
+    turned,
+)
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import HARMONICS, Array
 
@@ -41,7 +48,7 @@ class PartFeatures(NamedTuple):
     @classmethod
     def of(cls, table: Parts, attributes: Sequence[str] = ()) -> "PartFeatures":
         values = [[item.attributes.get(name, 0.0) for name in attributes] for item in table.items]
-        traits = np.column_stack((table.colours, COLOUR * table.hollow, np.array(values)))
+        traits = np.column_stack((table.colours, COLOUR_TOLERANCE * table.hollow, np.array(values)))
         return cls(table.centres, table.sizes, table.signatures, traits)
 
     def take(self, index: Any) -> "PartFeatures":
@@ -58,9 +65,9 @@ def misfits(
     scale = np.abs(similarity)
     aspects = (
         np.abs(origin + similarity * expected.centres - seen.centres) / (scale * tolerances),
-        np.log(scale * expected.sizes / seen.sizes) / LOG_SIZE,
-        difference(turned(expected.signatures, np.asarray(similarity)), seen.signatures) / SIGNATURE,
-        difference(expected.traits, seen.traits) / COLOUR,
+        np.log(scale * expected.sizes / seen.sizes) / LOG_SIZE_TOLERANCE,
+        difference(turned(expected.signatures, np.asarray(similarity)), seen.signatures) / SIGNATURE_TOLERANCE,
+        difference(expected.traits, seen.traits) / COLOUR_TOLERANCE,
     )
     return np.stack(np.broadcast_arrays(*aspects), axis=-1) ** 2
 
@@ -78,10 +85,10 @@ def fitted(expected: PartFeatures, seen: PartFeatures, tolerances: Array, guess:
     # Positions, sizes and headings each suggest a correction to the guess, as a logarithm of scale or an angle. The
     # result is their weighted mean.
     by_places = np.log(((spread.conj() * (seen.centres - seen_middle)) @ weights / guess + _REGULARISER) / place_weight)
-    by_sizes = np.log(seen.sizes / (abs(guess) * expected.sizes)).sum(axis=1) / LOG_SIZE**2
-    scale = (place_weight * by_places.real + by_sizes) / (place_weight + len(tolerances) / LOG_SIZE**2)
-    signatures = turned(expected.signatures, np.asarray(guess)) / SIGNATURE
-    by_headings = polygons.cross(signatures, seen.signatures / SIGNATURE).sum(axis=1) @ HARMONICS
+    by_sizes = np.log(seen.sizes / (abs(guess) * expected.sizes)).sum(axis=1) / LOG_SIZE_TOLERANCE**2
+    scale = (place_weight * by_places.real + by_sizes) / (place_weight + len(tolerances) / LOG_SIZE_TOLERANCE**2)
+    signatures = turned(expected.signatures, np.asarray(guess)) / SIGNATURE_TOLERANCE
+    by_headings = polygons.cross(signatures, seen.signatures / SIGNATURE_TOLERANCE).sum(axis=1) @ HARMONICS
     heading_weight = polygons.dot(signatures, signatures).sum(axis=1) @ HARMONICS**2
     similarity = guess * np.exp(
         scale + 1j * (place_weight * by_places.imag + by_headings) / (place_weight + heading_weight)

@@ -86,7 +86,7 @@ class CapsuleNetwork:
         return (*installed(), *self.readers)
 
     @cached_property
-    def added(self) -> dict[str, Instance]:
+    def added_specimens(self) -> dict[str, Instance]:
         """A specimen of each symbol of `primitives`. A taught symbol hides a later plug-in's of the same name."""
         found = (pair for primitive in self.primitives for pair in specimens_of(primitive).items())
         return {symbol: item for symbol, item in found if symbol not in self.capsules}
@@ -102,9 +102,9 @@ class CapsuleNetwork:
         return any(primitive.printed for primitive in self.primitives)
 
     @property
-    def in_use(self) -> set[str]:
+    def names_in_use(self) -> set[str]:
         """The names that a new symbol or primitive cannot have, beside the built-in ones."""
-        return {*self.capsules, *self.added, *(training.name for training in self.knowledge.trainings)}
+        return {*self.capsules, *self.added_specimens, *(training.name for training in self.knowledge.trainings)}
 
     def decode(self, symbol: str, values: Mapping[str, float] | None = None) -> Instance:
         """Returns a taught symbol at the origin and at its taught size, with these attribute values."""
@@ -246,9 +246,9 @@ class Lookalikes:
         self._network = CapsuleNetwork(Knowledge(tuple(lessons)))
 
     def __contains__(self, items: Sequence[Instance]) -> bool:
-        return is_one_whole(self._network.parse_again(items))
+        return is_one_composite(self._network.parse_again(items))
 
 
-def is_one_whole(roots: Sequence[Instance]) -> bool:
+def is_one_composite(roots: Sequence[Instance]) -> bool:
     """Returns whether the roots are exactly one composite."""
     return len(roots) == 1 and bool(roots[0].parts)

@@ -16,7 +16,7 @@ from vividnet_ros.scene.planar.polygons import HARMONICS, Array
 from vividnet_ros.scene.planar.shapes import BLOB, SQUARE
 
 # The names of the attributes that perception measures, as opposed to the taught adjectives and verbs.
-MEASURED = frozenset({*ATTRIBUTES, "value"})
+MEASURED_ATTRIBUTES = frozenset({*ATTRIBUTES, "value"})
 
 # The tolerances below are the differences at which agreement falls to a half. Wider tolerances accept noisier
 # sightings, and narrower ones tell similar composites apart.
@@ -26,11 +26,11 @@ _PLACE_BY_PART = 0.17
 # ...plus this share of the composite's radius, since an error in the composite's pose moves all of its parts.
 _PLACE_BY_COMPOSITE = 0.07
 # The size tolerance, as the natural logarithm of a ratio: about a third larger, or a quarter smaller.
-LOG_SIZE = 0.28
+LOG_SIZE_TOLERANCE = 0.28
 # The tolerance of shape and heading together, as a distance between signatures.
-SIGNATURE = 0.36
+SIGNATURE_TOLERANCE = 0.36
 # The colour tolerance, as a distance between RGB colours whose channels run from 0 to 1.
-COLOUR = 0.22
+COLOUR_TOLERANCE = 0.22
 
 # The factor on agreement where a part is seen as another built-in primitive than expected. It is well above 0, since
 # small or half-hidden primitives are sometimes misclassified.
@@ -119,7 +119,7 @@ class Parts:
 class Slots(Parts):
     """A table of the parts that routes expect, each in its composite's own frame, with their tolerances."""
 
-    room: Array  # each slot's position tolerance, as a length
+    tolerances: Array  # each slot's position tolerance, as a length
     colour_weights: Array  # the share of each slot's agreement that depends on colour
 
     @classmethod
@@ -130,7 +130,7 @@ class Slots(Parts):
         # A mark means the same in any ink.
         weights[parts.symbols >= FIRST_MARK_ID] = _USUAL_COLOUR_WEIGHT
         return cls(
-            **vars(parts), room=_PLACE_BY_PART * parts.sizes + _PLACE_BY_COMPOSITE * reach, colour_weights=weights
+            **vars(parts), tolerances=_PLACE_BY_PART * parts.sizes + _PLACE_BY_COMPOSITE * reach, colour_weights=weights
         )
 
     @property
@@ -141,7 +141,7 @@ class Slots(Parts):
     def colour_misfit(self, slots: Array, table: Parts, rows: Array) -> Array:
         """Returns the colour distance between these slots and rows, in tolerances, allowing for exposure."""
         change = exposure_change(self.brightness[slots], table.brightness[rows])
-        return colour_gap(self.colours[slots], table.colours[rows], change) / COLOUR
+        return colour_gap(self.colours[slots], table.colours[rows], change) / COLOUR_TOLERANCE
 
     def agreement(self, slots: Array, origins: Array, similarities: Array, table: Parts, slack: float) -> Array:
         """Returns the (slots, rows) agreement, from 0 to 1, of each of these slots with every observed part.
@@ -151,7 +151,7 @@ class Slots(Parts):
         """
         scales = np.abs(similarities)
         expected = origins + similarities * self.centres[slots]
-        offsets = np.abs(expected[:, None] - table.centres) / (slack * scales * self.room[slots])[:, None]
+        offsets = np.abs(expected[:, None] - table.centres) / (slack * scales * self.tolerances[slots])[:, None]
         # Only pairs that lie close together are compared further. The others keep an agreement of 0.
         index, row = np.nonzero(offsets < 1.5)
         slot = slots[index]
@@ -163,8 +163,8 @@ class Slots(Parts):
         agreement = np.zeros(offsets.shape)
         agreement[index, row] = (
             window(offsets[index, row])
-            * window(np.log(scales[index] * self.sizes[slot] / table.sizes[row]) / (slack * LOG_SIZE))
-            * window(shape / (slack * SIGNATURE))
+            * window(np.log(scales[index] * self.sizes[slot] / table.sizes[row]) / (slack * LOG_SIZE_TOLERANCE))
+            * window(shape / (slack * SIGNATURE_TOLERANCE))
             * np.where(self.symbols[slot] == table.symbols[row], 1, misnamed)
             * np.where(self.hollow[slot] == table.hollow[row], 1, _OTHER_FILL_FACTOR ** (1 + weight))
             * (1 - weight * (1 - colour))

@@ -19,7 +19,7 @@ from vividnet_ros.capsules.semantic.attributes.attribute import Attribute, Degre
 from vividnet_ros.capsules.semantic.attributes.configuration_space import Choice, ConfigurationSpace
 from vividnet_ros.capsules.semantic.attributes.limbs import Limb, jointed, limbs
 from vividnet_ros.capsules.semantic.misfit import PartFeatures, misfits
-from vividnet_ros.capsules.semantic.parts import LOG_SIZE, MEASURED, Parts, Slots
+from vividnet_ros.capsules.semantic.parts import LOG_SIZE_TOLERANCE, MEASURED_ATTRIBUTES, Parts, Slots
 from vividnet_ros.scene.model import COLOURS, Instance, Sighting
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
@@ -97,13 +97,13 @@ class Route:
         )  # fmt: skip
         self.taught_centre = centre
         self._rest_instance = taught.moved(0, -angle).moving(0, 0)
-        self.reach = geometry.reach(self._rest_instance)
+        self.reach = geometry.bounding_radius(self._rest_instance)
         self.slots = Slots.within(self._rest_instance.parts, self.reach)
         self._area_shares = self.slots.sizes**2 / (self.slots.sizes**2).sum()
         self._symmetry = lru_cache(maxsize=256)(self._find_symmetry)
         self.size_adjectives: dict[str, DegreeScale] = {}
         self.fixed: dict[str, float] = {}
-        self.inherited = {name for part in parts if part.parts for name in part.attributes} - MEASURED
+        self.inherited = {name for part in parts if part.parts for name in part.attributes} - MEASURED_ATTRIBUTES
         self.circular: frozenset[str] = frozenset()
         self._limbs: list[Limb] = []
         self.space = ConfigurationSpace(self.slots, self.reach)
@@ -111,7 +111,7 @@ class Route:
     def learn(self, attribute: Attribute) -> None:
         """Adds an adjective or verb to the configuration space, and updates the limbs."""
         self.space = ConfigurationSpace(self.slots, self.reach, [*self.space.attributes, attribute])
-        self._limbs = limbs([free for free in self.space.free if free.verb], self.slots.room)
+        self._limbs = limbs([free for free in self.space.free if free.verb], self.slots.tolerances)
         self._symmetry.cache_clear()
 
     @property
@@ -176,7 +176,10 @@ class Route:
         rows, expected = np.array(activation.rows), self.space.slots(activation.choice)
         found, pose = rows >= 0, (activation.origin, activation.similarity)
         apart = misfits(
-            PartFeatures.of(expected).take(found), PartFeatures.of(table).take(rows[found]), expected.room[found], *pose
+            PartFeatures.of(expected).take(found),
+            PartFeatures.of(table).take(rows[found]),
+            expected.tolerances[found],
+            *pose,
         )
         return float(np.log1p(apart).sum() + math.log(abs(activation.similarity)) ** 2)
 
@@ -278,7 +281,7 @@ def _agreement(expected: Slots, table: Parts, origin: complex, similarity: compl
 
 def _as_drawn(part: Instance) -> Instance:
     """Undoes the box of `Route.as_part`: gives a composite part the bounding box of its own parts again."""
-    if not part.parts or part.attributes.keys() <= MEASURED:
+    if not part.parts or part.attributes.keys() <= MEASURED_ATTRIBUTES:
         return part
     centre, width, height = geometry.box(part.parts, part.angle)
     return replace(part, x=centre.real, y=centre.imag, width=width, height=height)
@@ -293,7 +296,7 @@ def _outline_agreement(expected: Instance, seen: Instance) -> float:
     scale = known.std() / points.std()
     gaps = geometry.outer_distance(expected, known.mean() + (points - points.mean()) * scale)
     allowed = _OUTLINE_TOLERANCE * max(seen.size, _ROD_SIZE * max(seen.width, seen.height))
-    return float(window(np.sqrt(np.mean(gaps**2)) / allowed) * window(np.log(scale) / LOG_SIZE))
+    return float(window(np.sqrt(np.mean(gaps**2)) / allowed) * window(np.log(scale) / LOG_SIZE_TOLERANCE))
 
 
 def _is_hidden(expected: Instance, table: Parts, used: Sequence[Instance], view: Array) -> bool:

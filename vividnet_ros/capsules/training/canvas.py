@@ -86,7 +86,7 @@ class Canvas:
 
         It is left out if it barely shows, hides too much of another object, or lies on one like a printed mark.
         """
-        window, points = render.patch(item, self.size, self.size, self.margin(item))
+        window, points = render.pixel_window(item, self.size, self.size, self.margin(item))
         if min(points.shape) < 4:
             return
         depth = -geometry.outer_distance(item, points)

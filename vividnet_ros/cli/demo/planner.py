@@ -75,7 +75,7 @@ def is_my_turn(scene: Observation) -> bool:
     )
 
 
-def weighed(robot: Client, scene: Observation) -> Observation:
+def with_unit_striker_mass(robot: Client, scene: Observation) -> Observation:
     """Returns the scene at rest, with the striker's mass set to 1. The other masses follow by their learnt ratios."""
     resting = [Set(item.track, {"vx": 0, "vy": 0, "spin": 0}) for item in scene.objects]
     return robot.fabricate(*resting, Set(STRIKER, {"mass": 1}), origin=scene)
@@ -102,4 +102,4 @@ def play(robot: Client, strike: Callable[[int, complex], None]) -> None:
     """Plays every turn. `strike` takes the stamp of the frame that was planned from, and the striker's velocity."""
     while True:
         scene = next_turn(robot)
-        strike(scene.stamp_ns, best_shot(robot, weighed(robot, scene)))
+        strike(scene.stamp_ns, best_shot(robot, with_unit_striker_mass(robot, scene)))

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from vividnet_ros import Client
 from vividnet_ros.cli.demo.planner import play
-from vividnet_ros.ros.client.cli_node import VectorPublisher, brief_node
+from vividnet_ros.ros.client.cli_node import VectorPublisher, temporary_node
 
 if __name__ == "__main__":
-    with suppress(KeyboardInterrupt), brief_node() as node, Client() as robot:
+    with suppress(KeyboardInterrupt), temporary_node() as node, Client() as robot:
         play(robot, VectorPublisher(node, "strike"))

@@ -8,7 +8,7 @@ import numpy as np
 from vividnet_ros.cli import output
 from vividnet_ros.cli.demo import planner
 from vividnet_ros.cli.demo.animation import PUCK_COLOUR, STRIKER_COLOUR, Animation, with_paths
-from vividnet_ros.cli.demo.game import Game, match
+from vividnet_ros.cli.demo.game import Game, running_game
 from vividnet_ros.scene.drawing.annotate import annotate
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.sim import puck_table
@@ -35,7 +35,7 @@ def _say(step: str, text: str) -> None:
 def _annotated_table(game: Game) -> Array:
     """Draws the table with what is seen on it, except the cushions, whose names would crowd the edge."""
     return annotate(
-        game.rink.drawing(), [item for item in game.simulation.catch_up().objects if item.width < _MIN_CUSHION_WIDTH]
+        game.world.drawing(), [item for item in game.simulation.catch_up().objects if item.width < _MIN_CUSHION_WIDTH]
     )
 
 
@@ -44,23 +44,23 @@ def _watch(game: Game, animation: Animation, seconds: int) -> None:
     _say("See.", "Perception turns each frame into a scene graph. So far it knows only shapes.")
     click.echo(output.tree("scene", game.simulation.catch_up()))
     _say("Watch.", f"Somebody knocks the discs about for {seconds} seconds. Nobody tells the robot the table's laws.")
-    game.rink.busy = True
+    game.world.busy = True
     for _ in range(_SHOWN_S * FPS // _FRAME_STEP):
         game.simulation.film(_FRAME_STEP)
         animation.add(_annotated_table(game), "It watches for a minute", _FRAME_STEP / FPS)
     with click.progressbar(range(seconds - _SHOWN_S), label=" ") as rest:
         for _ in rest:
             game.simulation.film(FPS)
-    game.rink.busy = False
+    game.world.busy = False
 
 
 def _learn(game: Game) -> None:
     """Has the robot learn the physics, and prints the result beside the simulation's true values."""
     _say("Learn.", "Physics fits its laws to what it remembers...")
-    study = game.link.learn_physics()
+    study = game.client.learn_physics()
     click.echo(f"  After {study.frames} frames of motion, {study.message}.")
     kinds: dict[str, dict[str, float]] = {}
-    for prop in game.link.physics():
+    for prop in game.client.physics():
         if prop.subject.isdecimal() and prop.basis == "learnt":
             kinds.setdefault(prop.description, {})[prop.name] = prop.value
     for description, values in kinds.items():
@@ -78,25 +78,25 @@ def _play(game: Game, animation: Animation) -> bool:
 
     The planner sends only its shot, so its predictions are repeated here for the animation.
     """
-    shot, picture = game.command(), game.rink.drawing()
-    scene = planner.weighed(game.link, game.link.replay().observations[0])
+    shot, picture = game.wait_for_shot(), game.world.drawing()
+    scene = planner.with_unit_striker_mass(game.client, game.client.replay().observations[0])
     striker, puck = (planner.named(scene, name).track for name in (planner.STRIKER, planner.PUCK))
-    many = planner.imagine(game.link, scene, planner.opening_shots(scene)[::_SHOT_STEP], 1 / FPS)
-    best = planner.imagine(game.link, scene, np.array([shot]), 1 / FPS)
+    many = planner.imagine(game.client, scene, planner.opening_shots(scene)[::_SHOT_STEP], 1 / FPS)
+    best = planner.imagine(game.client, scene, np.array([shot]), 1 / FPS)
     animation.add(_annotated_table(game), "Put the puck in the target", 1.0)
     animation.add(with_paths(picture, many, puck, PUCK_COLOUR, 0.4), "It imagines hundreds of shots", 1.5)
 
-    game.rink.strike(shot)
-    while not game.rink.table.still:
+    game.world.strike(shot)
+    while not game.world.table.still:
         planned = with_paths(
-            with_paths(game.rink.drawing(), best, striker, STRIKER_COLOUR, 1), best, puck, PUCK_COLOUR, 1
+            with_paths(game.world.drawing(), best, striker, STRIKER_COLOUR, 1), best, puck, PUCK_COLOUR, 1
         )
         animation.add(planned, "and plays the best", _FRAME_STEP / FPS)
         game.simulation.film(_FRAME_STEP)
-    scored = puck_table.scores(game.rink.table)
+    scored = puck_table.scores(game.world.table)
     animation.add(planned, "In the target" if scored else "A miss", 1.0)
     imagined = planner.named(best.observations()[-1], planner.PUCK).centre
-    error = abs(game.rink.table.truth()[puck_table.PUCK].centre - imagined)
+    error = abs(game.world.table.truth()[puck_table.PUCK].centre - imagined)
     where = "in the target" if scored else "outside the target"
     click.echo(
         f"  It strikes at {abs(shot):.0f} px/s. The puck stops {where}, {error:.1f} px from where it was imagined."
@@ -107,7 +107,7 @@ def _play(game: Game, animation: Animation) -> bool:
 def run_scenario(gif: Path, watch_s: int = 60, shots: int = 3) -> None:
     """Runs the demo, with `watch_s` seconds of watching and then the shots, and saves its animation to `gif`."""
     animation, rng = Animation(), np.random.default_rng(_SEED + 1)
-    with match(_SEED) as game:
+    with running_game(_SEED) as game:
         _watch(game, animation, watch_s)
         _learn(game)
         game.lay(puck_table.layout(rng))
@@ -126,6 +126,6 @@ def run_scenario(gif: Path, watch_s: int = 60, shots: int = 3) -> None:
             scored += _play(game, animation)
         _say("Remember.", "Memory has all of it.")
         click.echo(f"  > {_MEMORY_QUERY}")
-        click.echo(output.table(game.link.query(_MEMORY_QUERY).rows))
+        click.echo(output.table(game.client.query(_MEMORY_QUERY).rows))
     animation.save(gif)
     _say("Done.", f"It scored with {scored} of {shots} shots. {gif} shows them.")

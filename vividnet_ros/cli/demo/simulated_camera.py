@@ -9,7 +9,7 @@ from typing import IO, Protocol
 import click
 
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.ros.client.cli_node import room_for_frames
+from vividnet_ros.ros.client.cli_node import large_shared_memory
 from vividnet_ros.ros.client.operator_client import OperatorClient
 from vividnet_ros.ros.client.planner_client import wait_until
 from vividnet_ros.ros.launching.supervisor import Supervisor, isolate_network
@@ -38,7 +38,7 @@ class SimulatedCamera:
     """
 
     def __init__(self, link: OperatorClient, nodes: Supervisor, world: SimulatedWorld, log: IO[bytes]) -> None:
-        self.link, self.log, self.latest, self.stamp_ns = link, log, Observation(), time.time_ns()
+        self.client, self.log, self.latest, self.stamp_ns = link, log, Observation(), time.time_ns()
         self._world, self._nodes, self._publish = world, nodes, link.camera(_CAMERA_TOPIC)
         self._due = time.monotonic()
         link.on_observation(lambda observation: setattr(self, "latest", observation))
@@ -80,7 +80,7 @@ def filming(world: SimulatedWorld, **settings: float) -> Iterator[SimulatedCamer
     with tempfile.TemporaryDirectory(prefix="vividnet-") as state, tempfile.TemporaryFile() as log:
         try:
             with Supervisor({"camera": _CAMERA_TOPIC, "state": state, **settings}, log=log) as nodes:
-                with room_for_frames():
+                with large_shared_memory():
                     client = OperatorClient()
                 with client:
                     yield SimulatedCamera(client, nodes, world, log)

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from functools import lru_cache, partial
 from typing import Any
 
-from vividnet_ros.capsules.knowledge.lessons import Action
+from vividnet_ros.capsules.knowledge.lessons import EditAction
 from vividnet_ros.console.web import page_data
 from vividnet_ros.console.web.frame_feed import FrameFeed
 from vividnet_ros.console.web.history import History
@@ -17,28 +17,28 @@ from vividnet_ros.learning.answers.answer_parser import Answer
 from vividnet_ros.learning.editing import capsule_graph, catalogue
 from vividnet_ros.query.language.requests import Set
 from vividnet_ros.ros.client.operator_client import OperatorClient
-from vividnet_ros.ros.parameters import MOST_CAMERAS
+from vividnet_ros.ros.parameters import MAX_CAMERAS
 from vividnet_ros.scene.checks import check_instance
 from vividnet_ros.scene.codec import instance_from_json, observation_from_json
 from vividnet_ros.scene.model import Observation
 
 _PATH_S, _PATH_STEP_S = 2.0, 1 / 15
-_MOST_ENTRIES = 200
+_MAX_ENTRIES = 200
 
 
 class ConsoleApi:
     def __init__(self, link: OperatorClient) -> None:
         self._link, self._history = link, History(link)
-        self._feed = lru_cache(MOST_CAMERAS + 1)(partial(FrameFeed, link))
+        self._feed = lru_cache(MAX_CAMERAS + 1)(partial(FrameFeed, link))
         link.watch()
 
     def status(self) -> dict[str, Any]:
-        link, heard = self._link, self._link.sightings.heard
+        link, heard = self._link, self._link.recent_observations.received_at
         return {
             "namespace": link.node.get_namespace(),
             "missing": link.missing_nodes(),
             "silence": time.monotonic() - heard if heard else None,
-            "knowledge": link.knowledge_mark,
+            "knowledge": link.knowledge_hash,
             "questions": [
                 {"id": q.id, "text": q.text, "tracks": q.tracks, "suggestions": list(map(asdict, q.suggestions))}
                 | {"imagined": bool(q.imagined_in)}
@@ -87,8 +87,8 @@ class ConsoleApi:
     def lessons(self) -> list[dict[str, Any]]:
         """An undo is left out, since it shows in the entry that it took back."""
         knowledge = self._link.network().knowledge
-        undos = {edit.id for edit in knowledge.edits if edit.action is Action.UNDO}
-        return [asdict(own) for own in catalogue.history(knowledge) if own.number not in undos][-_MOST_ENTRIES:]
+        undos = {edit.id for edit in knowledge.edits if edit.action is EditAction.UNDO}
+        return [asdict(own) for own in catalogue.history(knowledge) if own.number not in undos][-_MAX_ENTRIES:]
 
     def undo(self, number: int) -> str:
         return self._link.knowledge.undo(number)
@@ -118,7 +118,7 @@ class ConsoleApi:
         if not (capsule := network.capsules.get(symbol)):
             raise VividNetError(f"there is no symbol called {symbol!r}", Status.UNKNOWN_OBJECT)
         for name, value in values.items():
-            if not (name in capsule.verbs and isinstance(value, int | float) and 0 <= value <= 1):
+            if not (name in capsule.attribute_is_verb and isinstance(value, int | float) and 0 <= value <= 1):
                 raise VividNetError(f"{symbol} has no attribute {name!r} that can be {value!r}")
         return page_data.scene(Observation((network.decode(symbol, values),)))
 

@@ -24,10 +24,12 @@ class FrameFeed:
 
     def after(self, heard: float) -> dict[str, Any] | None:
         """The newest frame, unless that is still the one with this `heard` a moment from now."""
-        if not wait_until(lambda: self._link.sightings.heard not in (0, heard), _PATIENCE_S):
+        if not wait_until(lambda: self._link.recent_observations.received_at not in (0, heard), _PATIENCE_S):
             return None
         with self._lock:
-            fresh = time.monotonic() < self._came + _PERIOD_S or self._heard == self._link.sightings.heard
+            fresh = (
+                time.monotonic() < self._came + _PERIOD_S or self._heard == self._link.recent_observations.received_at
+            )
             if self._heard == heard or not fresh:
                 time.sleep(max(self._asked + _PERIOD_S - time.monotonic(), 0))
                 self._fetch()
@@ -35,8 +37,8 @@ class FrameFeed:
             return self._frame
 
     def _fetch(self) -> None:
-        self._heard, self._asked = self._link.sightings.heard, time.monotonic()
-        newest = self._link.sightings.newest()
+        self._heard, self._asked = self._link.recent_observations.received_at, time.monotonic()
+        newest = self._link.recent_observations.newest()
         observation = newest.get(self._source) or newest[min(newest)]
         try:
             picture = page_data.data_url(self._link.frame(observation), "jpeg")

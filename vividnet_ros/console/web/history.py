@@ -10,16 +10,16 @@ from typing import Any
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.memory.prediction_monitor import Surprise
 from vividnet_ros.memory.timelines import Timeline
-from vividnet_ros.query.planner_api import MOST_SURPRISES
+from vividnet_ros.query.planner_api import MAX_SURPRISES
 from vividnet_ros.ros.client.operator_client import OperatorClient
 from vividnet_ros.scene.model import MAIN_TIMELINE, Kind, Observation
 
-MOST_FORKS = 60
+MAX_FORKS = 60
 
 
 class History:
     def __init__(self, link: OperatorClient) -> None:
-        self._link, self._surprises = link, deque[Surprise](maxlen=MOST_SURPRISES)
+        self._link, self._surprises = link, deque[Surprise](maxlen=MAX_SURPRISES)
 
     def at(self, number: int, backwards: bool = False) -> Observation:
         """The perceived observation with this id, or else the next that way, or else the last there is."""
@@ -48,12 +48,12 @@ class History:
         return {
             "ends": [{"id": own.id, "time": own.time} for own in (first, last)],
             "whole": main.last_id - main.first_id <= length,
-            "left_out": max(len(forks) - MOST_FORKS, 0),
+            "left_out": max(len(forks) - MAX_FORKS, 0),
             "forks": [
                 asdict(own)
                 | {"over": (own.last_stamp_ns or 0) < (main.last_stamp_ns or 0), "supposing": own.parent in premises}
                 | {"root": roots[own.number], "surprises": [asdict(s) for s in surprises if s.timeline == own.number]}
-                for own in forks[-MOST_FORKS:]
+                for own in forks[-MAX_FORKS:]
             ],
         }
 

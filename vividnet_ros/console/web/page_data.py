@@ -10,12 +10,12 @@ import numpy as np
 from vividnet_ros.scene.codec import observation_to_json
 from vividnet_ros.scene.drawing import render
 from vividnet_ros.scene.model import Instance, Observation
-from vividnet_ros.scene.motion.trajectory import REGION, Contact, Trajectory
+from vividnet_ros.scene.motion.trajectory import SIGMAS_FOR_90_PERCENT, Contact, Trajectory
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
 
 # A longer film is thinned to so many scenes.
-MOST_SCENES = 150
+MAX_SCENES = 150
 Item = TypeVar("Item")
 
 
@@ -25,7 +25,7 @@ def data_url(picture: bytes, kind: str) -> str:
 
 def thinned(items: Sequence[Item]) -> list[Item]:
     """Evenly, with the first and the last."""
-    return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(len(items), MOST_SCENES))]
+    return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(len(items), MAX_SCENES))]
 
 
 def scene(observation: Observation, extent: Array | None = None) -> dict[str, Any]:
@@ -51,7 +51,7 @@ def future(observations: Sequence[Observation], contacts: Iterable[Contact] = ()
     return {
         "times": [own.time for own in shown],
         "poses": [{item.track: _pose(item) for item in own.walk()} for own in shown],
-        "contacts": [[own.x, own.y] for own in contacts][:MOST_SCENES],
+        "contacts": [[own.x, own.y] for own in contacts][:MAX_SCENES],
     }
 
 
@@ -61,7 +61,7 @@ def prediction(ahead: Trajectory) -> dict[str, Any]:
 
 
 def _pose(item: Instance) -> list[float]:
-    return [round(value, 4) for value in (item.x, item.y, item.angle, REGION * item.position_sigma)]
+    return [round(value, 4) for value in (item.x, item.y, item.angle, SIGMAS_FOR_90_PERCENT * item.position_sigma)]
 
 
 def _path(leaf: Instance) -> str:

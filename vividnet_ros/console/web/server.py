@@ -21,7 +21,7 @@ from vividnet_ros.console.web.api import ConsoleApi
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.ros.client.operator_client import OperatorClient
 
-LARGEST_REQUEST = 8 << 20
+MAX_REQUEST = 8 << 20
 _PAGE = Path(__file__).with_name("page")
 # A call blocks its thread while a node works, and each open page has a few under way.
 _THREADS = 32
@@ -59,7 +59,7 @@ class WebConsole:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     async def _serve(self, host: str, port: int, listening: Future[int]) -> None:
-        application = web.Application(middlewares=[self._guarded], client_max_size=LARGEST_REQUEST)
+        application = web.Application(middlewares=[self._guarded], client_max_size=MAX_REQUEST)
         application.router.add_get("/{name:[^/]*}", self._file)
         application.router.add_post("/calls/{name:[a-z][a-z_]*}", self._call)
         runner = web.AppRunner(application, access_log=None)

@@ -145,7 +145,7 @@ def parse_quality(phrase: str) -> tuple[str, float | None] | None:
     return (found["word"], 0.5 if found["half"] else None) if found else None
 
 
-def meaning_of(answer: Answer) -> ParsedAnswer:
+def parse_answer(answer: Answer) -> ParsedAnswer:
     """Parses an answer, from its typed fields if they are set, and otherwise from its text."""
     if answer.remedy is Remedy.IGNORE:
         return ParsedAnswer(ignore=True)

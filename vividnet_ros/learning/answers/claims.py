@@ -59,7 +59,12 @@ class _ClaimResolver:
     ) -> None:
         self._meaning, self._roots, self._situation, self._capsules = meaning, roots, situation, network.capsules
         self._subject = self._capsules.get(situation.symbol)
-        self._known = [name for capsule in (self._subject, *self._capsules.values()) if capsule for name in capsule.own]
+        self._known = [
+            name
+            for capsule in (self._subject, *self._capsules.values())
+            if capsule
+            for name in capsule.taught_attributes
+        ]
 
     def claim(self) -> Claim:
         meaning, symbol = self._meaning, self._situation.symbol

@@ -39,7 +39,7 @@ def remedy_for(claim: Claim, roots: Sequence[Instance], network: CapsuleNetwork)
     instance = _instance_of(claim, roots)
     if claim.attribute and capsule and (known := _already_known(claim, capsule, instance, roots)):
         return known
-    if claim.degree == 0 and capsule and claim.attribute in capsule.verbs and not instance:
+    if claim.degree == 0 and capsule and claim.attribute in capsule.attribute_is_verb and not instance:
         claim = replace(claim, attribute="", degree=None)
     denied = next((whole for whole in wholes if whole.symbol == claim.denied), None)
     if instance and not claim.attribute:
@@ -58,7 +58,7 @@ def remedy_for(claim: Claim, roots: Sequence[Instance], network: CapsuleNetwork)
     )
     remedy = Remedy.NEW_ROUTE if capsule else Remedy.NEW_CAPSULE
     if claim.attribute and capsule:
-        remedy = Remedy.MORE_DATA if claim.attribute in capsule.verbs else Remedy.NEW_ATTRIBUTE
+        remedy = Remedy.MORE_DATA if claim.attribute in capsule.attribute_is_verb else Remedy.NEW_ATTRIBUTE
     return Lesson(
         number, remedy, claim.symbol, capsule.symbol_id if capsule else FIRST_TAUGHT_ID + number, "", parts,
         claim.attribute, bool(claim.attribute) and _is_verb(claim, capsule, parts),
@@ -70,7 +70,7 @@ def _counter_example(number: int, symbol: str, roots: Sequence[Instance], networ
     """Returns the lesson that the roots are not `symbol`, or a `Learnt` if no lesson is needed."""
     if not (capsule := network.capsules.get(symbol)):
         if symbol not in network.knowledge.renames.symbols:
-            raise names.unknown("symbol", symbol, network.capsules, Status.UNKNOWN_OBJECT)
+            raise names.unknown_name_error("symbol", symbol, network.capsules, Status.UNKNOWN_OBJECT)
         return Learnt(Remedy.NONE, "", f'I no longer see anything as "{symbol}".')
     found = [item for root in roots for item in root.walk() if item.symbol == symbol]
     if len(found) > 1:
@@ -113,7 +113,7 @@ def _already_known(
     if len(examples) >= MAX_EXAMPLES:
         limit = f"{name} of {claim.symbol} is at the limit of {MAX_EXAMPLES} examples. Undo some first"
         raise VividNetError(limit, Status.OVER_LIMIT)
-    if value is not None and (degree == 0 or name not in capsule.own):
+    if value is not None and (degree == 0 or name not in capsule.taught_attributes):
         return known if abs(value - (1 if degree is None else degree)) < _SAME_VALUE else None
     return None
 
@@ -149,8 +149,8 @@ def _is_verb(claim: Claim, capsule: Capsule | None, parts: Sequence[Instance]) -
 
     Otherwise any two of these make a verb: it ends in -ing, it is said as a state, and parts move without changing.
     """
-    if capsule and claim.attribute in capsule.verbs:
-        return capsule.verbs[claim.attribute]
+    if capsule and claim.attribute in capsule.attribute_is_verb:
+        return capsule.attribute_is_verb[claim.attribute]
     nearest = capsule.nearest(parts, capsule.routes) if capsule else None
-    rigid = bool(nearest and Step(nearest[0].slots.items, nearest[2], nearest[0].slots.room).rigid)
+    rigid = bool(nearest and Step(nearest[0].slots.items, nearest[2], nearest[0].slots.tolerances).rigid)
     return claim.verb or claim.attribute.endswith("ing") + claim.state + rigid >= 2

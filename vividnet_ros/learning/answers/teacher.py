@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from vividnet_ros.capsules.knowledge import knowledge_codec
-from vividnet_ros.capsules.knowledge.lessons import MOST_PARTS, Lesson, Remedy
+from vividnet_ros.capsules.knowledge.lessons import MAX_PARTS, Lesson, Remedy
 from vividnet_ros.capsules.primitive.plugins import installed, leaf_id, specimens_of
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork, Lookalikes
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.files import replace_file, version_of
-from vividnet_ros.learning.answers.answer_parser import Answer, meaning_of
+from vividnet_ros.learning.answers.answer_parser import Answer, parse_answer
 from vividnet_ros.learning.answers.claims import claim_in
 from vividnet_ros.learning.answers.remedies import remedy_for
 from vividnet_ros.learning.answers.track_views import further_views
@@ -22,7 +22,7 @@ from vividnet_ros.scene.checks import check_instance
 from vividnet_ros.scene.fixtures import without_fixtures
 from vividnet_ros.scene.flattening import outermost
 from vividnet_ros.scene.model import NEAR_ARM, Instance, Observation
-from vividnet_ros.scene.planar.similarity import pictured, to_picture
+from vividnet_ros.scene.planar.similarity import in_picture_pixels, to_picture
 from vividnet_ros.scene.properties import PROPERTIES
 
 
@@ -58,7 +58,7 @@ class Teacher:
 
     def lesson(self, parts: Sequence[Instance], answer: Answer, question: Question | None = None) -> Lesson | Learnt:
         """Returns the lesson that the answer amounts to, without learning it, or a `Learnt` if it holds nothing new."""
-        meaning, network = meaning_of(answer), self.network
+        meaning, network = parse_answer(answer), self.network
         if not parts:
             raise VividNetError("there is no object there to learn about")
         roots = network.parse_again(parts)
@@ -108,21 +108,21 @@ class Teacher:
         if taken := sorted(plugged_in & network.capsules.keys() - self.network.capsules.keys()):
             raise VividNetError(f"{taken[0]!r} is a plug-in's symbol. Give the object a name of its own")
         content = knowledge_codec.to_json(network.knowledge).encode()
-        if len(content) > knowledge_codec.MOST_BYTES:
-            limit = f"the knowledge would be over the limit of {knowledge_codec.MOST_BYTES >> 20} MB"
+        if len(content) > knowledge_codec.MAX_BYTES:
+            limit = f"the knowledge would be over the limit of {knowledge_codec.MAX_BYTES >> 20} MB"
             raise VividNetError(f"{limit}. An export, imported into a new state folder, is smaller", Status.OVER_LIMIT)
         replace_file(self._path, content)
         self.network, self._file_version = network, version_of(self._path)
 
 
-def chosen_in(scene: Observation, tracks: Sequence[int]) -> tuple[Instance, ...]:
+def parts_by_track(scene: Observation, tracks: Sequence[int]) -> tuple[Instance, ...]:
     """Returns the instances with these tracks in a caller's scene, or all its objects if no track is given.
 
     They are checked, converted to pixels, and stripped of labels and physical properties.
     """
     for item in scene.walk():
         check_instance(item)
-    scene = pictured(scene if tracks else without_fixtures(scene))
+    scene = in_picture_pixels(scene if tracks else without_fixtures(scene))
 
     def plain(item: Instance) -> Instance:
         attributes = {name: value for name, value in item.attributes.items() if name not in (*PROPERTIES, NEAR_ARM)}
@@ -134,7 +134,7 @@ def chosen_in(scene: Observation, tracks: Sequence[int]) -> tuple[Instance, ...]
     )
 
 
-def shown_in(scene: Observation, box: Sequence[float] | None, marks: bool) -> tuple[Instance, ...]:
+def parts_in_box(scene: Observation, box: Sequence[float] | None, marks: bool) -> tuple[Instance, ...]:
     """Returns a still's objects, or its marks, whose centres are in the box (x0, y0, x1, y1), converted to pixels."""
     parts = without_fixtures(scene).objects
     if marks and not (parts := tuple(leaf for leaf in scene.leaves() if leaf.is_mark)):
@@ -148,10 +148,10 @@ def shown_in(scene: Observation, box: Sequence[float] | None, marks: bool) -> tu
 
 
 def _check_count(parts: Sequence[Instance]) -> None:
-    if len(parts) > MOST_PARTS:
+    if len(parts) > MAX_PARTS:
         advice = "Choose fewer, or teach its pieces first"
         raise VividNetError(
-            f"{len(parts)} parts are over the limit of {MOST_PARTS} for one object. {advice}", Status.OVER_LIMIT
+            f"{len(parts)} parts are over the limit of {MAX_PARTS} for one object. {advice}", Status.OVER_LIMIT
         )
 
 

@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vividnet_ros.capsules.knowledge.lessons import MOST_VIEWS
+from vividnet_ros.capsules.knowledge.lessons import MAX_VIEWS
 from vividnet_ros.capsules.semantic.network import Lookalikes
 from vividnet_ros.scene.model import NEAR_ARM, Instance, Observation, Sighting
 from vividnet_ros.scene.planar import geometry
@@ -61,7 +61,7 @@ def further_views(taught: Instance, sightings: Sequence[Instance]) -> tuple[Inst
         for seen in sightings
         if 1 / _MAX_SIZE_RATIO < seen.size / taught.size < _MAX_SIZE_RATIO and [seen] not in known
     ]
-    while len(missed) >= _MIN_SUPPORT and len(views) < MOST_VIEWS:
+    while len(missed) >= _MIN_SUPPORT and len(views) < MAX_VIEWS:
         # Trying every sighting as the view would take the square of their number.
         choices = [(view, Lookalikes([view])) for view in missed[:: len(missed) // 6 + 1]]
         view, left = min(

@@ -28,7 +28,7 @@ _LETTERS = 18
 def levels(network: CapsuleNetwork) -> list[list[str]]:
     """Returns the symbols in topological levels, with each composite on a later level than its parts."""
     graph = network.graph.copy()
-    graph.add_nodes_from(network.added if network.capsules else (*SHAPES, *network.added))
+    graph.add_nodes_from(network.added_specimens if network.capsules else (*SHAPES, *network.added_specimens))
     return list(map(sorted, nx.topological_generations(graph)))
 
 
@@ -56,7 +56,11 @@ def chart(network: CapsuleNetwork) -> str:
         SubElement(card, "rect", size, fill="#dfe3e8", stroke="#8a94a0")
         capsule = network.capsules.get(symbol)
         _draw(card, specimen(network, symbol))
-        notes = [*capsule.verbs, *[f"{len(capsule.routes)} routes"] * (len(capsule.routes) > 1)] if capsule else []
+        notes = (
+            [*capsule.attribute_is_verb, *[f"{len(capsule.routes)} routes"] * (len(capsule.routes) > 1)]
+            if capsule
+            else []
+        )
         for text, y, points in ((symbol, _HEIGHT - 28, 15), (", ".join(notes), _HEIGHT - 11, 13)):
             font = {"y": str(y), "font-size": f"{points * min(1, _LETTERS / max(len(text), 1)):.1f}"}
             SubElement(card, "text", font).text = text
@@ -70,7 +74,7 @@ def specimen(network: CapsuleNetwork, symbol: str) -> Instance:
     if symbol not in SHAPES:
         # A lesson keeps its parts when their primitive is forgotten or uninstalled.
         taught = (leaf for lesson in network.knowledge.lessons for part in lesson.parts for leaf in part.leaves())
-        return network.added.get(symbol) or next(
+        return network.added_specimens.get(symbol) or next(
             leaf.moved(0j, -leaf.angle) for leaf in taught if leaf.symbol == symbol
         )
     item, turns = Instance(symbol, SHAPES[symbol].symbol_id), np.linspace(0, 2 * np.pi, 48, endpoint=False)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from vividnet_ros.capsules.knowledge.lessons import Knowledge, Lesson
 from vividnet_ros.capsules.primitive.plugins import added_id
-from vividnet_ros.capsules.semantic.attributes.dimension import balance, dimension
+from vividnet_ros.capsules.semantic.attributes.dimension import check_dimension, dimension
 from vividnet_ros.capsules.semantic.capsule import Capsule
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.learning.editing.edits import summary
@@ -15,8 +15,8 @@ class Symbol:
     """A taught capsule. `routes` lists the symbols of each route's parts.
 
     `adjectives` and `verbs` include those that are `inherited` from its parts. `dimension` is the number of ways
-    in which its examples differ, and `balance` says whether its own attributes are "too few", "too many" or "balanced".
-    A trained primitive is listed too, with no routes: `marks` has its symbols.
+    in which its examples differ, and `balance` says whether its own attributes are "too few", "too many" or
+    "balanced". A trained primitive is listed too, with no routes: `marks` has its symbols.
     """
 
     name: str
@@ -67,7 +67,7 @@ def symbols(network: CapsuleNetwork) -> list[Symbol]:
 
 def history(knowledge: Knowledge) -> list[Entry]:
     """Returns a record for each entry of the knowledge's log, the oldest first."""
-    standing = {entry.id for entry in knowledge.entries} - knowledge.gone
+    standing = {entry.id for entry in knowledge.entries} - knowledge.removed_ids
     return [
         Entry(
             entry.id, summary(entry, knowledge), entry.text if isinstance(entry, Lesson) else "", entry.id in standing
@@ -77,17 +77,17 @@ def history(knowledge: Knowledge) -> list[Entry]:
 
 
 def _symbol(capsule: Capsule, network: CapsuleNetwork) -> Symbol:
-    attributes = sorted(capsule.verbs)
+    attributes = sorted(capsule.attribute_is_verb)
     return Symbol(
         capsule.symbol,
         capsule.symbol_id,
         tuple(tuple(sorted(part.symbol for part in route.slots.items)) for route in capsule.routes),
-        tuple(name for name in attributes if not capsule.verbs[name]),
-        tuple(name for name in attributes if capsule.verbs[name]),
+        tuple(name for name in attributes if not capsule.attribute_is_verb[name]),
+        tuple(name for name in attributes if capsule.attribute_is_verb[name]),
         tuple(sorted(capsule.circular)),
-        tuple(name for name in attributes if name not in capsule.own),
+        tuple(name for name in attributes if name not in capsule.taught_attributes),
         network.decode(capsule.symbol).symmetry,
         dimension(capsule),
-        balance(capsule).value,
+        check_dimension(capsule).value,
         tuple(lesson.id for lesson in capsule.lessons),
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from vividnet_ros.capsules.knowledge import knowledge_codec
-from vividnet_ros.capsules.knowledge.lessons import MOST_PARTS, Action, Edit, Entry, Knowledge, Lesson, Training
+from vividnet_ros.capsules.knowledge.lessons import MAX_PARTS, Edit, EditAction, Entry, Knowledge, Lesson, Training
 from vividnet_ros.capsules.semantic.alignment import alike
 from vividnet_ros.capsules.semantic.capsule import Capsule
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
@@ -22,7 +22,7 @@ _IDENTICAL = 0.01
 class EditRequest:
     """A request for an edit. Each action reads the fields that it needs."""
 
-    action: Action
+    action: EditAction
     name: str = ""
     new_name: str = ""
     number: int = 0
@@ -31,13 +31,13 @@ class EditRequest:
 
 def entries_for(change: EditRequest, network: CapsuleNetwork) -> tuple[Entry, ...]:
     """Returns the entries to add to the log for this request. The last entry's text says what was done."""
-    if change.action is Action.IMPORT:
+    if change.action is EditAction.IMPORT:
         return _imported(network, knowledge_codec.from_json(change.json, "the import"))
-    if change.action is Action.UNDO:
+    if change.action is EditAction.UNDO:
         return (_undo(network.knowledge, change.number),)
     if training := _training_of(network.knowledge, change):
-        return (Edit(network.knowledge.revision + 1, Action.FORGET, f'Forgot "{training.name}".', (training.id,)),)
-    if change.action is Action.FORGET:
+        return (Edit(network.knowledge.revision + 1, EditAction.FORGET, f'Forgot "{training.name}".', (training.id,)),)
+    if change.action is EditAction.FORGET:
         return (_forget(network, change.name),)
     return (_rename(network, change.name, change.new_name),)
 
@@ -46,7 +46,7 @@ def _training_of(knowledge: Knowledge, change: EditRequest) -> Training | None:
     """Returns the trained primitive to forget, if the request names one. Refuses any other edit of it."""
     name = names.normal_name(change.name)
     for training in (training for training in knowledge.trainings if name in (training.name, *training.symbols)):
-        if change.action is Action.FORGET and name == training.name:
+        if change.action is EditAction.FORGET and name == training.name:
             return training
         raise VividNetError(
             f"the trained primitive {training.name!r} keeps its names, and is only forgotten as a whole"
@@ -57,15 +57,18 @@ def _training_of(knowledge: Knowledge, change: EditRequest) -> Training | None:
 def _resolve_name(network: CapsuleNetwork, name: str) -> tuple[Capsule | None, str]:
     """Returns the capsule and the attribute that a name such as `door`, `opening` or `door.opening` refers to."""
     symbol, dot, attribute = (part.strip() for part in names.normal_name(name).partition("."))
-    attributes = {known for capsule in network.capsules.values() for known in capsule.own}
+    attributes = {known for capsule in network.capsules.values() for known in capsule.taught_attributes}
     if symbol not in network.capsules:
         if dot or symbol not in attributes:
-            raise names.unknown(
-                "name", symbol, (*network.in_use - network.added.keys(), *attributes), Status.UNKNOWN_OBJECT
+            raise names.unknown_name_error(
+                "name",
+                symbol,
+                (*network.names_in_use - network.added_specimens.keys(), *attributes),
+                Status.UNKNOWN_OBJECT,
             )
         return None, symbol
-    if dot and attribute not in (taught := network.capsules[symbol].own):
-        raise names.unknown(f"attribute of {symbol}:", attribute, taught, Status.UNKNOWN_OBJECT)
+    if dot and attribute not in (taught := network.capsules[symbol].taught_attributes):
+        raise names.unknown_name_error(f"attribute of {symbol}:", attribute, taught, Status.UNKNOWN_OBJECT)
     return network.capsules[symbol], attribute
 
 
@@ -77,12 +80,12 @@ def _rename(network: CapsuleNetwork, name: str, new_name: str) -> Edit:
     (capsule, attribute), number = _resolve_name(network, name), network.knowledge.revision + 1
     if attribute:
         new = _free_attribute(network.knowledge, attribute_name(new_name))
-        return Edit(number, Action.RENAME, f'Renamed "{attribute}" to "{new}".', old=attribute, new=new)
+        return Edit(number, EditAction.RENAME, f'Renamed "{attribute}" to "{new}".', old=attribute, new=new)
     assert capsule
     if (new := symbol_name(new_name)) in network.capsules:
         raise VividNetError(f"there is a symbol called {new!r} already")
     text = f'Renamed "{capsule.symbol}" to "{new}".'
-    return Edit(number, Action.RENAME, text, (), capsule.symbol_id, capsule.symbol, new)
+    return Edit(number, EditAction.RENAME, text, (), capsule.symbol_id, capsule.symbol, new)
 
 
 def _free_attribute(knowledge: Knowledge, name: str) -> str:
@@ -108,12 +111,12 @@ def _forget(network: CapsuleNetwork, name: str) -> Edit:
     left = {lesson.symbol_id for lesson in lessons if lesson.id not in targets}
     gone = [known.symbol for known in network.by_id.values() if attribute and known.symbol_id not in left]
     said = "".join(f' There was no other example of "{symbol}", so that is gone too.' for symbol in gone)
-    return Edit(network.knowledge.revision + 1, Action.FORGET, f"Forgot {what}.{said}", targets)
+    return Edit(network.knowledge.revision + 1, EditAction.FORGET, f"Forgot {what}.{said}", targets)
 
 
 def _undo(knowledge: Knowledge, number: int = 0) -> Edit:
     """Returns the edit that undoes the entry with this number, or with 0 the last entry that still stands."""
-    undoings = {edit.id for edit in knowledge.edits if edit.action is Action.UNDO}
+    undoings = {edit.id for edit in knowledge.edits if edit.action is EditAction.UNDO}
     standing = {e.id: e for e in knowledge.entries if e.id not in knowledge.undone and e.id not in undoings}
     if not (entry := standing.get(number or max(standing, default=0))):
         cause = (
@@ -124,10 +127,10 @@ def _undo(knowledge: Knowledge, number: int = 0) -> Edit:
             else "does not exist"
         )
         raise VividNetError(f"entry {number} {cause}" if number else "there is nothing to undo", Status.UNKNOWN_OBJECT)
-    edit = Edit(knowledge.revision + 1, Action.UNDO, f"Undid {entry.id}: {summary(entry, knowledge)}", (entry.id,))
-    if not isinstance(entry, Edit) or entry.action is Action.FORGET:
+    edit = Edit(knowledge.revision + 1, EditAction.UNDO, f"Undid {entry.id}: {summary(entry, knowledge)}", (entry.id,))
+    if not isinstance(entry, Edit) or entry.action is EditAction.FORGET:
         return edit
-    if entry.action is Action.IMPORT:
+    if entry.action is EditAction.IMPORT:
         return replace(edit, targets=(entry.id, *entry.targets))
     if entry.symbol_id:
         return replace(edit, symbol_id=entry.symbol_id, old=knowledge.names[entry.symbol_id], new=entry.old)
@@ -159,8 +162,8 @@ def exported(knowledge: Knowledge) -> Knowledge:
 def _imported(network: CapsuleNetwork, other: Knowledge) -> tuple[Entry, ...]:
     """Checks the other knowledge, and returns the entries that import it, which can be undone as one."""
     for lesson in other.lessons:
-        if len(lesson.parts) > MOST_PARTS:
-            raise VividNetError(f"lesson {lesson.id} is over the limit of {MOST_PARTS} parts", Status.OVER_LIMIT)
+        if len(lesson.parts) > MAX_PARTS:
+            raise VividNetError(f"lesson {lesson.id} is over the limit of {MAX_PARTS} parts", Status.OVER_LIMIT)
         for name, normal in ((lesson.symbol, symbol_name), (lesson.attribute, attribute_name)):
             if name and normal(name) != name:
                 raise VividNetError(f"{name!r}, in lesson {lesson.id}, is not a name. It would be {normal(name)!r}")
@@ -173,7 +176,7 @@ def _imported(network: CapsuleNetwork, other: Knowledge) -> tuple[Entry, ...]:
         return tuple(entries)
     trained = "".join(f', and the primitive "{entry.name}"' for entry in entries if isinstance(entry, Training))
     text = f"Imported {sum(isinstance(entry, Lesson) for entry in entries)} of {len(other.lessons)} lessons{trained}."
-    return (*entries, Edit(entries[-1].id + 1, Action.IMPORT, text, tuple(entry.id for entry in entries)))
+    return (*entries, Edit(entries[-1].id + 1, EditAction.IMPORT, text, tuple(entry.id for entry in entries)))
 
 
 def _entries_to_add(other: Knowledge, network: CapsuleNetwork) -> list[Entry]:

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from vividnet_ros.capsules.marks.dataset import Examples, spared
+from vividnet_ros.capsules.marks.dataset import Examples, choose_held_out
 from vividnet_ros.capsules.marks.ink import Ink, ink_on
-from vividnet_ros.capsules.marks.weights import MOST_CLASSES
+from vividnet_ros.capsules.marks.weights import MAX_CLASSES
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.perception.io.sources import PICTURE_SUFFIXES, counting_order, read_picture
+from vividnet_ros.perception.io.sources import PICTURE_SUFFIXES, natural_sort_key, read_picture
 from vividnet_ros.scene.planar.polygons import Array
 
 # The maximum number of pictures, since all are held in memory: about 400 MB at 28×28 pixels.
@@ -56,7 +56,7 @@ def examples_in(folder: Path, seed: int = 0, find: Callable[[Array], Ink | None]
     _check_counts(len(classes), sum(map(len, classes.values())))
     pictures = [_framed(find(read_picture(path)), path) for paths in classes.values() for path in paths]
     kinds = np.repeat(np.arange(len(classes)), list(map(len, classes.values())))
-    return Examples(tuple(classes), np.array(pictures), kinds, spared(kinds, seed))
+    return Examples(tuple(classes), np.array(pictures), kinds, choose_held_out(kinds, seed))
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -64,7 +64,7 @@ def _entries(folder: Path) -> list[Path]:
     shown = (
         path for path in folder.iterdir() if not path.name.startswith(".") and path.name.lower() not in _IGNORED_NAMES
     )
-    return sorted(shown, key=lambda path: (counting_order(path), path.name))
+    return sorted(shown, key=lambda path: (natural_sort_key(path), path.name))
 
 
 def _pictures_in(folder: Path) -> list[Path]:
@@ -76,7 +76,7 @@ def _pictures_in(folder: Path) -> list[Path]:
 
 
 def _check_counts(classes: int, pictures: int) -> None:
-    for count, limit, what in ((classes, MOST_CLASSES, "classes"), (pictures, MAX_PICTURES, "pictures")):
+    for count, limit, what in ((classes, MAX_CLASSES, "classes"), (pictures, MAX_PICTURES, "pictures")):
         if count > limit:
             raise VividNetError(f"{count} {what} are over the limit of {limit} for a primitive", Status.OVER_LIMIT)
 
@@ -92,14 +92,14 @@ def _framed(ink: Ink | None, origin: Path | str) -> Array:
 
 def _from_idx(images: list[Path], seed: int) -> Examples:
     """Loads examples from IDX files. Files whose names say that they are for testing are held out."""
-    sets = [labelled(path) for path in images]
+    sets = [read_labelled_idx(path) for path in images]
     names, kinds = np.unique(np.concatenate([labels for _, labels in sets]), return_inverse=True)
     _check_counts(len(names), len(kinds))
     pictures = [picture for path, (stack, _) in zip(images, sets, strict=True) for picture in _all_framed(stack, path)]
     testing = np.repeat([bool(re.search("t10k|test", path.name)) for path in images], [len(stack) for stack, _ in sets])
     shown = np.array([picture is not None for picture in pictures], bool)
     kinds, testing = kinds[shown], testing[shown]
-    held_out = testing if testing.any() and not testing.all() else spared(kinds, seed)
+    held_out = testing if testing.any() and not testing.all() else choose_held_out(kinds, seed)
     if len(lacking := np.setdiff1d(np.arange(len(names)), kinds[~held_out])) or not len(kinds):
         what = f"the class {names[lacking[0]]} is empty" if len(kinds) else "every class is empty"
         raise VividNetError(f"{what}: {images[0].parent} has no picture of it to train on")
@@ -119,7 +119,7 @@ def _all_framed(pictures: Array, path: Path) -> Iterator[Array | None]:
             yield _framed(ink, f"picture {index} of {path}")
 
 
-def labelled(images: Path) -> tuple[Array, Array]:
+def read_labelled_idx(images: Path) -> tuple[Array, Array]:
     """Returns an IDX file's (N, height, width) pictures, and the labels from the file beside it."""
     labels = images.with_name(re.sub(r"images(?=.idx3)(.)idx3", r"labels\1idx1", images.name))
     if not labels.exists():

@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from vividnet_ros.capsules.knowledge import knowledge_codec
-from vividnet_ros.capsules.knowledge.lessons import Action, Knowledge
+from vividnet_ros.capsules.knowledge.lessons import EditAction, Knowledge
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.learning.editing import catalogue, edits
@@ -69,15 +69,15 @@ class KnowledgeEditor:
 
     def rename(self, name: str, new_name: str) -> str:
         """Renames a symbol or an attribute."""
-        return self._edit(EditRequest(Action.RENAME, name, new_name))
+        return self._edit(EditRequest(EditAction.RENAME, name, new_name))
 
     def forget(self, name: str) -> str:
         """Forgets a symbol, a trained primitive, an attribute, or one symbol's attribute, as in "door.opening"."""
-        return self._edit(EditRequest(Action.FORGET, name))
+        return self._edit(EditRequest(EditAction.FORGET, name))
 
     def undo(self, number: int = 0) -> str:
         """Takes back the lesson or edit with this number, or else the last."""
-        return self._edit(EditRequest(Action.UNDO, number=number))
+        return self._edit(EditRequest(EditAction.UNDO, number=number))
 
     def to_json(self) -> str:
         """Exports all lessons and trained primitives that still stand, for another robot."""
@@ -85,4 +85,4 @@ class KnowledgeEditor:
 
     def add_json(self, exported: str) -> str:
         """Imports what another robot's `to_json` exported. Symbols of the same name become one."""
-        return self._edit(EditRequest(Action.IMPORT, json=exported))
+        return self._edit(EditRequest(EditAction.IMPORT, json=exported))

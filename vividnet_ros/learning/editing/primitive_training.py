@@ -9,10 +9,10 @@ import numpy as np
 from vividnet_ros.capsules.knowledge.lessons import Training
 from vividnet_ros.capsules.marks import mark_training
 from vividnet_ros.capsules.marks.classifier import MarkClassifier
-from vividnet_ros.capsules.marks.dataset import FEWEST_TO_SPARE
+from vividnet_ros.capsules.marks.dataset import MIN_PICTURES_TO_HOLD_OUT
 from vividnet_ros.capsules.marks.ink import Ink, face_of
 from vividnet_ros.capsules.marks.tracing import traced
-from vividnet_ros.capsules.marks.weights import MOST_ROUNDS, SIZES, packed
+from vividnet_ros.capsules.marks.weights import MAX_ROUNDS, SIZES, packed
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid
 from vividnet_ros.capsules.primitive.plugins import Reading, instance_of
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
@@ -31,7 +31,7 @@ _INK_COLOUR = (0.1, 0.1, 0.1)
 
 def check_free(network: CapsuleNetwork, wanted: Sequence[str]) -> None:
     """Raises an error if any of the wanted names is already in use."""
-    if taken := [name for name in wanted if name in network.in_use]:
+    if taken := [name for name in wanted if name in network.names_in_use]:
         raise VividNetError(f"the name {taken[0]!r} is already in use. Choose another, or forget that first")
 
 
@@ -53,9 +53,9 @@ def trained_primitive(
     """
     name, device = symbol_name(name), str(torch_device(device))
     if size not in SIZES:
-        raise names.unknown("size", size, SIZES)
-    if not (1 <= rounds <= MOST_ROUNDS and steps >= 1):
-        raise VividNetError(f"it takes 1 to {MOST_ROUNDS} rounds and at least 1 step, not {rounds} and {steps}")
+        raise names.unknown_name_error("size", size, SIZES)
+    if not (1 <= rounds <= MAX_ROUNDS and steps >= 1):
+        raise VividNetError(f"it takes 1 to {MAX_ROUNDS} rounds and at least 1 step, not {rounds} and {steps}")
     check_free(network, [name])
     examples = examples_in(folder, seed, mark_finder() if objects else ink_in)
     check_free(network, symbols := _symbols(name, examples.names))
@@ -115,7 +115,8 @@ def _packed(classifier: MarkClassifier, size: str) -> str:
 
 def _score_text(score: mark_training.Score | None, symbols: Sequence[str]) -> str:
     if not score:
-        return f"No class has the {FEWEST_TO_SPARE} pictures that it takes to hold one out, so its accuracy is unknown."
+        needed = MIN_PICTURES_TO_HOLD_OUT
+        return f"No class has the {needed} pictures that it takes to hold one out, so its accuracy is unknown."
     mistakes = ", ".join(f"{symbols[truth]} as {symbols[read]} ({count})" for truth, read, count in score.confusions)
     return (
         f"Of {score.total} held out, it names {score.upright:.2%} upright. At random turns it reads {score.read:.2%} "

@@ -7,7 +7,7 @@ from itertools import combinations
 import networkx as nx
 import numpy as np
 
-from vividnet_ros.scene.marks import is_print
+from vividnet_ros.scene.marks import is_only_marks
 from vividnet_ros.scene.model import Instance, Kind, Observation, Sighting
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.shapes import BLOB
@@ -60,7 +60,7 @@ class PartGrouper:
         self._composite_of: dict[int, int] = {}
         self._updated_at = -float("inf")
 
-    def look(self, observation: Observation) -> bool:
+    def update(self, observation: Observation) -> bool:
         """Updates the pairs from the observation. Returns False, and does nothing, if the last update is too recent."""
         now = observation.time
         if now < self._updated_at:
@@ -78,7 +78,7 @@ class PartGrouper:
         for root in (root for root in observation.objects if len(root.parts) > 1):
             self._composite_of |= dict.fromkeys((leaf.track for leaf in root.leaves()), root.track)
         things = sorted(
-            track for track, item in roots.items() if not (_is_rim(item, observation.view) or is_print(item))
+            track for track, item in roots.items() if not (_is_rim(item, observation.view) or is_only_marks(item))
         )
         states = ((pair, self._updated_pair(pair, roots, now)) for pair in combinations(things, 2))
         self._pairs = {pair: state for pair, state in states if state}

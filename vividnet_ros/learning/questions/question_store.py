@@ -16,7 +16,7 @@ from vividnet_ros.scene.codec import instance_to_json
 
 # The versions of `questions.json`.
 FORMAT = JsonFormat()
-MOST_CLOSED = 100
+MAX_CLOSED = 100
 
 
 class QuestionStore:
@@ -39,7 +39,7 @@ class QuestionStore:
 
     def close(self, numbers: Iterable[int]) -> None:
         self.closed |= {number: self.open.pop(number) for number in list(numbers)}
-        self.closed = dict(list(self.closed.items())[-MOST_CLOSED:])
+        self.closed = dict(list(self.closed.items())[-MAX_CLOSED:])
 
     def save(self) -> None:
         lists = {name: list(map(_to_json, getattr(self, name).values())) for name in ("open", "closed")}

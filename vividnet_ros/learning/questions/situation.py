@@ -9,11 +9,11 @@ import numpy as np
 from vividnet_ros.capsules.primitive.agreement import window
 from vividnet_ros.capsules.semantic import parts
 from vividnet_ros.capsules.semantic.alignment import Alignment, align, alike
-from vividnet_ros.capsules.semantic.attributes.dimension import DimensionCheck, balance, directions
+from vividnet_ros.capsules.semantic.attributes.dimension import DimensionCheck, check_dimension, directions
 from vividnet_ros.capsules.semantic.attributes.interpolation import Step, is_new
 from vividnet_ros.capsules.semantic.capsule import SAME_EXAMPLE, Capsule, read_again
 from vividnet_ros.capsules.semantic.misfit import Aspect
-from vividnet_ros.capsules.semantic.network import CapsuleNetwork, is_one_whole
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork, is_one_composite
 from vividnet_ros.capsules.semantic.parts import Parts
 from vividnet_ros.capsules.semantic.route import Route
 from vividnet_ros.scene.model import Instance
@@ -74,7 +74,7 @@ class Situation:
 
 def enclosing_composites(roots: Sequence[Instance]) -> list[Instance]:
     """Returns the nested composites that each hold all of these parts, from the outermost in."""
-    return [roots[0], *enclosing_composites(roots[0].parts)] if is_one_whole(roots) else []
+    return [roots[0], *enclosing_composites(roots[0].parts)] if is_one_composite(roots) else []
 
 
 def is_denied(capsule: Capsule, roots: Sequence[Instance]) -> bool:
@@ -89,8 +89,12 @@ def situation(network: CapsuleNetwork, roots: Sequence[Instance], tracked: bool 
     if not (near := _nearest(network, roots)):
         return Situation((Feature.NO_SHARED_PARENT, *features))
     capsule, route, alignment, seen = near
-    step = Step(route.slots.items, alignment.key(seen), route.slots.room) if alignment.complete else None
-    along = (name for name in capsule.own if step and step.length and not is_new(step.vector, directions(route, name)))
+    step = Step(route.slots.items, alignment.key(seen), route.slots.tolerances) if alignment.complete else None
+    along = (
+        name
+        for name in capsule.taught_attributes
+        if step and step.length and not is_new(step.vector, directions(route, name))
+    )
     attribute = next(along, "")
     moved = alignment.misfits[:, : Aspect.LOOK].max() > _OTHER_GEOMETRY
     restyled = alignment.misfits[:, Aspect.LOOK].max() > _OTHER_LOOK
@@ -100,7 +104,7 @@ def situation(network: CapsuleNetwork, roots: Sequence[Instance], tracked: bool 
         features.append(Feature.POSE_ONLY)
     elif restyled and not attribute:
         features.append(Feature.UNUSED_ATTRIBUTE)
-    features.append(_BY_BALANCE[balance(capsule, (route, step) if step else None)])
+    features.append(_BY_BALANCE[check_dimension(capsule, (route, step) if step else None)])
     return Situation((Feature.SHARED_PARENT, *features), capsule.symbol, attribute)
 
 
@@ -152,8 +156,10 @@ def _rough_likeness(slots: Parts, table: Parts, count: int) -> float:
 
 def _resemblance(slots: Parts, table: Parts) -> Array:
     """Returns (slots, rows) scores: up to 1 for the same shape plus 1 for the same colour, wherever the parts lie."""
-    shapes = parts.difference(np.abs(slots.signatures)[:, None], np.abs(table.signatures)) / (parts.SIGNATURE / 2)
-    colours = parts.difference(slots.colours[:, None], table.colours) / parts.COLOUR
+    shapes = parts.difference(np.abs(slots.signatures)[:, None], np.abs(table.signatures)) / (
+        parts.SIGNATURE_TOLERANCE / 2
+    )
+    colours = parts.difference(slots.colours[:, None], table.colours) / parts.COLOUR_TOLERANCE
     return (slots.symbols[:, None] == table.symbols) * (window(shapes) + window(colours))
 
 
@@ -161,7 +167,7 @@ def _likeness(slots: Parts, table: Parts, alignment: Alignment) -> float:
     """Returns how well aligned parts match a route's, from 0 to 1. Missing and extra parts lower it."""
     found, count = alignment.misfits, max(len(slots.items), len(table.items))
     shapes = (slots.symbols[alignment.slots] == table.symbols[alignment.rows]) * window(
-        np.sqrt(found[:, Aspect.SIZE] + 4 * alignment.unlike)
+        np.sqrt(found[:, Aspect.SIZE] + 4 * alignment.shape_misfits)
     )
     places, looks = window(np.sqrt(found[:, [Aspect.PLACE, Aspect.LOOK]])).T
     # One part is in its place by construction, so that is no evidence.

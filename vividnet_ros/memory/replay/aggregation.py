@@ -13,7 +13,7 @@ from vividnet_ros.scene.planar.polygons import Array
 
 # The maximum number of groups in a replay. All groups stay in RAM until the end, so this stops a key such as a raw
 # coordinate from making one for every row in the history.
-MOST_GROUPS = 200_000
+MAX_GROUPS = 200_000
 # How each numeric aggregate combines two partial results. `avg` is a sum that is divided at the end.
 _UFUNCS: dict[str, np.ufunc] = {"count": np.add, "sum": np.add, "avg": np.add, "min": np.minimum, "max": np.maximum}
 
@@ -108,8 +108,8 @@ class Aggregator:
         by_first_row, numbers = np.argsort(firsts), np.empty(len(firsts), np.int64)
         keys = zip(*(column.take(firsts[by_first_row]).listed() for column in columns), strict=True)
         numbers[by_first_row] = [self.keys.setdefault(key, len(self.keys)) for key in keys]
-        if len(self.keys) > MOST_GROUPS:
-            raise VividNetError(f"there are more groups than the limit of {MOST_GROUPS}", Status.OVER_LIMIT)
+        if len(self.keys) > MAX_GROUPS:
+            raise VividNetError(f"there are more groups than the limit of {MAX_GROUPS}", Status.OVER_LIMIT)
         return numbers[codes]
 
     def add(self, rows: Rows) -> None:

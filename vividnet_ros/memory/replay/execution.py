@@ -52,7 +52,7 @@ def replay_scene(scene: Observation, request: Replay, taught: Collection[str]) -
         return _Replayer(request, taught, lambda *_: iter([(-(2**63), lambda: table)]), MemoryRange(), scene).result()
 
 
-def check(request: Replay, taught: Collection[str]) -> None:
+def check_replay(request: Replay, taught: Collection[str]) -> None:
     """Raises an error for any mistake in the request that does not depend on what memory holds."""
     _Replayer(request, taught, lambda *_: iter(()), MemoryRange(), Observation()).result()
 

@@ -12,7 +12,7 @@ from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Observation
 from vividnet_ros.scene.renames import Renames
 
 # No perceived block spans more, so a search by time knows where to stop.
-LONGEST_BLOCK_NS = 60 * NANOSECONDS
+MAX_BLOCK_NS = 60 * NANOSECONDS
 
 
 def next_id(database: Database) -> int:

@@ -12,7 +12,7 @@ from vividnet_ros.formats import NewerFormatError
 from vividnet_ros.memory.storage.schema import APPLICATION_ID, MIGRATIONS
 
 # The largest integer that SQLite holds.
-LARGEST = 2**63 - 1
+MAX_INTEGER = 2**63 - 1
 # With a write-ahead log, queries run beside recording. NORMAL skips the sync after each frame, and still survives a
 # power cut. The log is cut back to 4 MB after a burst of writes.
 _SETTINGS = """

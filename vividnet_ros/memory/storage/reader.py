@@ -12,13 +12,13 @@ import numpy as np
 
 from vividnet_ros import deadline
 from vividnet_ros.memory.storage import block_rows
-from vividnet_ros.memory.storage.database import LARGEST, Database
+from vividnet_ros.memory.storage.database import MAX_INTEGER, Database
 from vividnet_ros.scene.columns import ColumnTable, ObservationColumns
 from vividnet_ros.scene.model import MAIN_TIMELINE, Observation
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.renames import Renames
 
-ANY = (-LARGEST, LARGEST)
+ANY = (-MAX_INTEGER, MAX_INTEGER)
 # A rank that no frame in a table comes before, and the way to get that table.
 Piece: TypeAlias = tuple[int, Callable[[], ColumnTable]]
 
@@ -58,7 +58,7 @@ class MemoryRange:
 
 def between(bounds: tuple[int, int], low: float = -math.inf, high: float = math.inf) -> tuple[int, int]:
     """The part of a range that lies within these limits."""
-    return math.ceil(min(max(bounds[0], low), LARGEST)), math.floor(max(min(bounds[1], high), -LARGEST))
+    return math.ceil(min(max(bounds[0], low), MAX_INTEGER)), math.floor(max(min(bounds[1], high), -MAX_INTEGER))
 
 
 class Reader:
@@ -128,9 +128,9 @@ class Reader:
         source, sorted_by = "blocks", f"+{edge}" if reach.ids[0] > 0 and edge != "last_id" else edge
         if reach.stamps_ns != ANY:
             low, high = reach.stamps_ns
-            end = min(high + block_rows.LONGEST_BLOCK_NS, LARGEST) if reach.timeline == MAIN_TIMELINE else LARGEST
+            end = min(high + block_rows.MAX_BLOCK_NS, MAX_INTEGER) if reach.timeline == MAIN_TIMELINE else MAX_INTEGER
             tests["last_ns BETWEEN ? AND ? AND +first_ns <= ?"] = (low, end, high)
-            sorted_by = edge if edge == "last_ns" or low == -LARGEST else f"+{edge}"
+            sorted_by = edge if edge == "last_ns" or low == -MAX_INTEGER else f"+{edge}"
         if len(keys) == 1 and sorted_by == "last_id":
             source, sorted_by = "holds CROSS JOIN blocks ON last_id = block", "block"
             tests["key = ?"] = (keys[0],)

@@ -17,7 +17,7 @@ from vividnet_ros.scene.renames import Renames
 
 IMAGINED_LIFETIME_S, THINNED_RATE = 600.0, 1.0
 # The frames that are in no block yet take about this much, in MB, and cannot be thinned.
-SMALLEST_BUDGET = 2.0
+MIN_BUDGET = 2.0
 # The shares of the blocks' bytes that a busy planner's expiring time-lines, and thinned history, may take.
 _EXPIRING_SHARE, _THINNED_SHARE = 0.25, 0.5
 
@@ -32,8 +32,8 @@ class Retention:
     imagined_lifetime: float = IMAGINED_LIFETIME_S
 
     def __post_init__(self) -> None:
-        if not (self.budget == 0 or SMALLEST_BUDGET <= self.budget < math.inf):
-            raise VividNetError(f"the memory budget is {self.budget}: it must be 0, or at least {SMALLEST_BUDGET:g} MB")
+        if not (self.budget == 0 or MIN_BUDGET <= self.budget < math.inf):
+            raise VividNetError(f"the memory budget is {self.budget}: it must be 0, or at least {MIN_BUDGET:g} MB")
         if not 0 <= self.thinned_rate <= 30:
             raise VividNetError(f"thinned_rate is {self.thinned_rate}: it must lie between 0 and 30 frames a second")
         if not 1 <= self.imagined_lifetime <= 1e9:

@@ -61,9 +61,9 @@ def _run(outlines: Array, pixel: float) -> int:
     """How many of these (N, corners) outlines, from the first on, are the same as the first."""
     count = 1
     while len(ahead := outlines[count : 4 * count]):
-        lengths = np.abs(polygons.following(ahead) - ahead).sum(axis=1)
+        lengths = np.abs(polygons.next_corners(ahead) - ahead).sum(axis=1)
         same = np.abs(polygons.signed_distance(outlines[0], ahead)).max(axis=1) < _SAME_OUTLINE * pixel
-        same &= np.abs(lengths - (length := np.abs(polygons.following(outlines[0]) - outlines[0]).sum())) < (
+        same &= np.abs(lengths - (length := np.abs(polygons.next_corners(outlines[0]) - outlines[0]).sum())) < (
             _SAME_LENGTH * length
         )
         if not same.all():

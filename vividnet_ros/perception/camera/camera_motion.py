@@ -13,12 +13,12 @@ from vividnet_ros.scene.planar.polygons import Array
 # The maximum number of corner features that are followed. More would cost time, and a rigid motion needs few.
 _MAX_FEATURES = 48
 # The minimum number of features that a motion is estimated from. Fewer could agree by chance.
-LEAST_FEATURES = 10
+MIN_FEATURES = 10
 # The side of the Lucas-Kanade window, in working pixels. A larger one is steadier, and needs more free table.
-PATCH = 15
+FLOW_WINDOW = 15
 # Objects are dilated by this kernel, in working pixels, so that a feature's window stays 4 pixels clear of them. Their
 # shadows move with them, and would look like camera motion.
-_CLEARANCE_KERNEL = np.ones((PATCH + 8, PATCH + 8), np.uint8)
+_CLEARANCE_KERNEL = np.ones((FLOW_WINDOW + 8, FLOW_WINDOW + 8), np.uint8)
 # RANSAC's inlier threshold, in working pixels. It is above the flow's noise, and rejects features that move alone.
 _INLIER_DISTANCE = 0.5
 # A mean shift under this many working pixels is taken as noise, so that a fixed camera's pose stays exactly the same.
@@ -66,7 +66,7 @@ class CameraMotion:
         grey = cv2.cvtColor(regions.picture, cv2.COLOR_BGR2GRAY)
         free = free_table(regions)
         if self._key is None or not self._follow(self._key, grey, free, regions):
-            self._wait = _RETRY_FRAMES if self._key is not None and len(self._features) < LEAST_FEATURES else 0
+            self._wait = _RETRY_FRAMES if self._key is not None and len(self._features) < MIN_FEATURES else 0
             self._start(grey, free)
         return self.pose
 
@@ -77,16 +77,16 @@ class CameraMotion:
 
     def _follow(self, key: Array, grey: Array, free: Array, regions: Regions) -> bool:
         """Updates the pose, and returns whether the key frame can be used again."""
-        if len(self._features) < LEAST_FEATURES:
+        if len(self._features) < MIN_FEATURES:
             return False
         found, status, _ = cv2.calcOpticalFlowPyrLK(
-            key, grey, polygons.as_pairs(self._features), polygons.as_pairs(self._found).copy(), winSize=(PATCH, PATCH),
-            maxLevel=2, flags=cv2.OPTFLOW_USE_INITIAL_FLOW, criteria=_FLOW_CRITERIA,
+            key, grey, polygons.as_pairs(self._features), polygons.as_pairs(self._found).copy(), winSize=(FLOW_WINDOW,
+            FLOW_WINDOW), maxLevel=2, flags=cv2.OPTFLOW_USE_INITIAL_FLOW, criteria=_FLOW_CRITERIA,
         )  # fmt: skip
         now, then = regions.to_frame(found.view(np.complex64).ravel()), regions.to_frame(self._features)
         usable = (status.ravel() == 1) & (regions.label_at(now, free) == 1)
         now, then, pixel = now[usable], then[usable], regions.pixel.real
-        if len(now) < LEAST_FEATURES:
+        if len(now) < MIN_FEATURES:
             return False
         _, inliers = cv2.estimateAffinePartial2D(
             polygons.as_pairs(now),
@@ -96,7 +96,7 @@ class CameraMotion:
             refineIters=0,
         )
         agreed = inliers.ravel() == 1
-        if agreed.sum() < max(LEAST_FEATURES, 0.5 * len(now)):
+        if agreed.sum() < max(MIN_FEATURES, 0.5 * len(now)):
             self._features = self._features[:0]
             return False
         now, then = now[agreed], then[agreed]

@@ -11,7 +11,7 @@ from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.perception.camera.lens import FARTHEST_ON_RECTANGLE, Lens, Placement, check_size, pose_at
+from vividnet_ros.perception.camera.lens import MAX_RANGE_ON_RECTANGLE, Lens, Placement, check_size, pose_at
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 
@@ -48,10 +48,10 @@ def check_corners(numbers: Sequence[float]) -> Array:
     if not all(map(math.isfinite, numbers)):
         raise VividNetError("a corner has a number that is not finite")
     corners = np.array(numbers, float).view(complex)
-    sides = polygons.following(corners) - corners
+    sides = polygons.next_corners(corners) - corners
     if np.abs(corners[:, None] - corners)[np.triu_indices(4, 1)].min() < _MIN_SIDE_PX:
         raise VividNetError(f"two corners are under {_MIN_SIDE_PX} pixels apart. Give four different ones, in pixels")
-    turns = polygons.cross(polygons.unit(sides), polygons.unit(polygons.following(sides)))
+    turns = polygons.cross(polygons.unit(sides), polygons.unit(polygons.next_corners(sides)))
     if np.abs(turns).min() < math.sin(_MIN_TURN):
         raise VividNetError("three of the corners lie in a line, so they are not those of a rectangle")
     if (turns > 0).sum() == 2:
@@ -98,7 +98,7 @@ def placement_from(
             f"no camera sees a rectangle of {size[0]:g} by {size[1]:g} m with these corners. The first number is the "
             "side from the first corner to the second: are the two swapped?"
         )
-    if farthest > FARTHEST_ON_RECTANGLE * abs(pose.z):
+    if farthest > MAX_RANGE_ON_RECTANGLE * abs(pose.z):
         raise VividNetError(
             f"with these corners and a size of {size[0]:g} by {size[1]:g} m, the camera looks along the surface too "
             "flatly. Raise it, or see whether the two sides are swapped"

@@ -20,7 +20,7 @@ _MODELS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
 # obliquely.
 MAX_RANGE = 3.0
 # The same limit for a calibrated rectangle. That bounds the view by itself, so it may be seen more obliquely.
-FARTHEST_ON_RECTANGLE = 8.0
+MAX_RANGE_ON_RECTANGLE = 8.0
 # The stated limits of a rectangle's side in metres. They are wide, and only catch a size that makes no sense.
 _SIDE_LIMITS_M = (1e-3, 1e3)
 
@@ -195,7 +195,7 @@ class Placement:
 
     @property
     def _max_range(self) -> float:
-        return FARTHEST_ON_RECTANGLE if self.size else MAX_RANGE
+        return MAX_RANGE_ON_RECTANGLE if self.size else MAX_RANGE
 
     def rectangle(self, margin: float = 0.0) -> Array:
         """Returns the four complex corners of a surface that has a `size`, with each side moved out by the margin."""
@@ -219,7 +219,7 @@ class Placement:
         z = np.maximum(z, 0.01 * self.height)
         return self.lens.pixels(x / z, y / z)
 
-    def places(self, pixels: Array) -> Array:
+    def surface_points(self, pixels: Array) -> Array:
         """Returns the points of the surface that these pixels show, as complex metres.
 
         Points beyond the maximum range, or above the horizon, are brought in to that range.

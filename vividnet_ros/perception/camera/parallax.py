@@ -17,7 +17,7 @@ from vividnet_ros.capsules.primitive.faces import faces, patches
 from vividnet_ros.capsules.primitive.regions import Regions
 from vividnet_ros.perception.camera.top_view import TopView
 from vividnet_ros.perception.segmenting.segmenter import Segmentation
-from vividnet_ros.scene.marks import carrier_of, is_print
+from vividnet_ros.scene.marks import carrier_of, is_only_marks
 from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
@@ -48,7 +48,7 @@ class _Prism(NamedTuple):
     silhouette: Array
 
 
-def with_tops(segmentation: Segmentation, top_view: TopView, heights: Collection[float]) -> Segmentation:
+def with_top_faces(segmentation: Segmentation, top_view: TopView, heights: Collection[float]) -> Segmentation:
     """Returns the segmentation with each tall object's detections (its top, sides and shadow) replaced by its top face.
 
     `heights` are the heights to try, in metres. The one that fits becomes the face's `depth`, in the top view's pixels.
@@ -128,7 +128,7 @@ def _side_evidence(top_view: TopView, rims: Array, feet: Array, table: Array, pi
     `rims` and `feet` are (tops, points). A side is confirmed if it has an even colour, unlike the table's, from the rim
     to the foot, and ends in an edge there.
     """
-    normals = -1j * polygons.unit(polygons.following(rims) - np.roll(rims, 1, axis=1))
+    normals = -1j * polygons.unit(polygons.next_corners(rims) - np.roll(rims, 1, axis=1))
     depths = polygons.dot(feet - rims, normals)
     weights = np.where(depths > _MIN_SIDE_DEPTH * pixel, depths, 0)
     # Sample each side just below the rim, half way down, just above the foot, and just beyond the foot.
@@ -173,7 +173,7 @@ def _belongs(found: Detection, prism: _Prism, top_view: TopView, table: Array) -
     return bool(inside.mean() > 0.5 or shadow or (holds and inside.mean() > 0.2))
 
 
-def lowered(
+def on_footprints(
     roots: Sequence[Instance], heights: Mapping[str, float], top_view: TopView, drift: complex = 0j
 ) -> tuple[Instance, ...]:
     """Returns the objects moved and scaled from their top faces to their footprints, with velocities to match.
@@ -187,7 +187,9 @@ def lowered(
     owners, leaves = {id(leaf): root for root in roots for leaf in root.leaves()}, Observation(tuple(roots)).leaves()
 
     def on_footprint(root: Instance) -> Instance:
-        solid = owners[id(carrier)] if is_print(root) and (carrier := carrier_of(root.leaves()[0], leaves)) else root
+        solid = (
+            owners[id(carrier)] if is_only_marks(root) and (carrier := carrier_of(root.leaves()[0], leaves)) else root
+        )
         stated = (heights[item.symbol] * inwards.scale for item in solid.walk() if item.symbol in heights)
         depth = next(stated, max(leaf.attributes.get("depth", 0.0) for leaf in solid.leaves()))
         if not (0 < depth < camera_height or any("depth" in leaf.attributes for leaf in root.leaves())):

@@ -16,7 +16,7 @@ from vividnet_ros.scene.properties import DRIVEN
 # The number of poses kept. That is half a second even at 1 kHz, so a frame that arrives late still finds its pose.
 _MAX_POSES = 500
 # The maximum time in seconds between a frame and its nearest pose. Extrapolating further would misplace the frame.
-LONGEST_GAP_S = 0.25
+MAX_GAP_S = 0.25
 # The minimum time over which a velocity is measured, since poses closer together differ mostly by their noise.
 _MIN_SPAN_NS = 20_000_000
 
@@ -28,18 +28,21 @@ class _Sample(NamedTuple):
 
 
 class Motion(NamedTuple):
-    """The 3D pose and velocity of a coordinate frame. `turning` is its angular velocity in radians a second."""
+    """The 3D pose and velocity of a coordinate frame. `angular_velocity` is in radians a second."""
 
     position: Array
     rotation: Rotation
     velocity: Array
-    turning: Array
+    angular_velocity: Array
 
-    def then(self, position: Array, rotation: Rotation) -> "Motion":
+    def of_child(self, position: Array, rotation: Rotation) -> "Motion":
         """Returns the motion of a child frame that is rigidly attached to this frame at the given pose."""
         arm = self.rotation.apply(position)
         return Motion(
-            self.position + arm, self.rotation * rotation, self.velocity + np.cross(self.turning, arm), self.turning
+            self.position + arm,
+            self.rotation * rotation,
+            self.velocity + np.cross(self.angular_velocity, arm),
+            self.angular_velocity,
         )
 
     def within(self, outer: "Motion") -> "Motion":
@@ -52,7 +55,7 @@ class Motion(NamedTuple):
             outer.position + turned(self.position),
             outer.rotation * self.rotation,
             turned(self.velocity),
-            turned(self.turning),
+            turned(self.angular_velocity),
         )
 
 
@@ -87,9 +90,9 @@ class PoseBuffer:
         position, rotation = np.array(near.position), Rotation.from_quat(near.quaternion)
         if stamp_ns is None:
             return Motion(position, rotation, np.zeros(3), np.zeros(3))
-        if abs(ahead := (stamp_ns - near.stamp_ns) / NANOSECONDS) > LONGEST_GAP_S:
-            raise VividNetError(f"no pose lies within {LONGEST_GAP_S:g} s of the frame's stamp", Status.STALE)
-        spans = (_MIN_SPAN_NS, 2 * LONGEST_GAP_S * NANOSECONDS)
+        if abs(ahead := (stamp_ns - near.stamp_ns) / NANOSECONDS) > MAX_GAP_S:
+            raise VividNetError(f"no pose lies within {MAX_GAP_S:g} s of the frame's stamp", Status.STALE)
+        spans = (_MIN_SPAN_NS, 2 * MAX_GAP_S * NANOSECONDS)
         others = (sample for sample in samples if spans[0] <= abs(sample.stamp_ns - near.stamp_ns) <= spans[1])
         if not (other := min(others, key=lambda sample: abs(sample.stamp_ns - stamp_ns), default=None)):
             return Motion(position, rotation, np.zeros(3), np.zeros(3))
@@ -111,7 +114,7 @@ def driven_body(motion: Motion, size: tuple[float, ...], reach: float) -> Instan
     )
     item = Instance(
         shape.symbol, shape.symbol_id, x=x, y=y, angle=float(np.arctan2(across, along)), width=size[0], height=size[-1],
-        vx=float(motion.velocity[0]), vy=float(motion.velocity[1]), spin=float(motion.turning[2]),
+        vx=float(motion.velocity[0]), vy=float(motion.velocity[1]), spin=float(motion.angular_velocity[2]),
         label="pusher", layer=9,
         attributes={**dict.fromkeys(COLOURS, 0.9), "stroke": 0.0, DRIVEN: 1.0, "solid": float(z <= reach)},
     )  # fmt: skip

@@ -15,7 +15,7 @@ from vividnet_ros.perception.camera.top_view import Box
 from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import SQUARE
-from vividnet_ros.scene.properties import BELT_SPEED, SMALLEST_VALUE, TABLE_EDGE
+from vividnet_ros.scene.properties import BELT_SPEED, MIN_VALUE, TABLE_EDGE
 
 # The stated limit on different object heights. Each is tried on every face in every frame, so each costs time.
 MAX_HEIGHTS = 8
@@ -24,7 +24,7 @@ MAX_HEIGHT_M = 10.0
 # A cushion's thickness, as a share of the rectangle's longer side. Only its inner face matters, so it is thin.
 _CUSHION_THICKNESS = 0.02
 # The settings that each give a camera's placement. At most one of them may be set.
-PLACINGS = ("calibration", "corners", "camera_pose", "surface_frame")
+PLACEMENT_SETTINGS = ("calibration", "corners", "camera_pose", "surface_frame")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,10 +88,10 @@ def cushions_of(placement: Placement | None) -> list[Instance]:
 
 def check_settings(settings: Mapping[str, Any]) -> None:
     """Refuses a camera's settings that make no sense together."""
-    if sum(bool(settings[name]) for name in PLACINGS) > 1:
+    if sum(bool(settings[name]) for name in PLACEMENT_SETTINGS) > 1:
         raise VividNetError("calibration, corners, camera_pose and surface_frame each place the camera. Set only one")
     check_rectangle(settings["corners"], settings["size"], settings["walls"])
-    metres = any(settings[name] for name in PLACINGS)
+    metres = any(settings[name] for name in PLACEMENT_SETTINGS)
     if settings["driven_pose"] and not (metres and settings["driven_size"]):
         raise VividNetError("driven_pose is in metres, so it needs a placed camera, and a driven_size")
     if settings["belt_speed"] and not settings["belt"]:
@@ -117,7 +117,7 @@ def belt_of(numbers: Sequence[float]) -> Instance | None:
     if not numbers:
         return None
     x, y, length, width, angle = numbers
-    if min(length, width) < SMALLEST_VALUE:
+    if min(length, width) < MIN_VALUE:
         raise VividNetError(f"a belt of {length:g} by {width:g} has no length or no width")
     item = Instance(
         SQUARE.symbol, SQUARE.symbol_id, x=x, y=y, angle=angle, width=length, height=width, label="belt", layer=-2,
@@ -138,7 +138,7 @@ def checked_heights(heights: Mapping[str, float]) -> dict[str, float]:
     return {normal_name(symbol): float(height) for symbol, height in heights.items()}
 
 
-def heights_in(text: str) -> dict[str, float]:
+def parse_heights(text: str) -> dict[str, float]:
     """Parses heights in metres by symbol, from text such as "box=0.05, tall mug=0.12"."""
     heights = {}
     for entry in filter(str.strip, text.split(",")):

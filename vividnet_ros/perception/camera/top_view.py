@@ -64,7 +64,7 @@ class TopView(FramePyramid):
         self.placement = placement
         self.outwards, self.view, self.size = _layout(placement, box, resolution)
         self._nadir = self.outwards.inverse.point(placement.pose.origin)
-        self.most_stretch = max(abs(self.stretch_at(corner)) for corner in self.view)
+        self.max_stretch = max(abs(self.stretch_at(corner)) for corner in self.view)
         if placement.size:
             # A rectangle may be seen so obliquely that a ball is three times as long as wide. `squash` offsets that.
             middle = self.stretch_at(complex(*self.size) / 2)
@@ -105,10 +105,10 @@ def _layout(
     corners = np.array(frame_view(box[2] - box[0], box[3] - box[1])) + complex(*box[:2])
     border = (
         corners[:, None]
-        + np.outer(polygons.following(corners) - corners, np.arange(_POINTS_PER_SIDE)) / _POINTS_PER_SIDE
+        + np.outer(polygons.next_corners(corners) - corners, np.arange(_POINTS_PER_SIDE)) / _POINTS_PER_SIDE
     )
     turned = Similarity(0j, cmath.phase(complex(*placement.axes[:2, 0])), resolution, flipped=placement.pose.z > 0)
-    view = turned.inverse.point(placement.places(border.ravel()))
+    view = turned.inverse.point(placement.surface_points(border.ravel()))
     if placement.size:
         view = _intersection(view, turned.inverse.point(placement.rectangle(_RECTANGLE_MARGIN * max(placement.size))))
     corner = complex(view.real.min() + 0.5, view.imag.min() + 0.5)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.perception.io.images import BitDepth, picture_in
+from vividnet_ros.perception.io.images import BitDepth, decode_image
 from vividnet_ros.scene.model import NANOSECONDS
 from vividnet_ros.scene.planar.polygons import Array
 
@@ -74,7 +74,7 @@ def frames_in(path: Path, topic: str, skipped: Counter[str]) -> Iterator[tuple[i
             try:
                 if stamp_ns == before:
                     raise VividNetError("it has the same stamp as the frame before")
-                picture, before = picture_in(image, depth), stamp_ns
+                picture, before = decode_image(image, depth), stamp_ns
             except VividNetError as error:
                 skipped[str(error)] += 1
                 continue

@@ -61,7 +61,7 @@ class BitDepth:
     def __init__(self) -> None:
         self._bits = 8
 
-    def in_eight(self, pixels: Array) -> Array:
+    def to_uint8(self, pixels: Array) -> Array:
         """Returns the pixels as uint8, and updates the depth from them."""
         if pixels.dtype == np.uint8:
             return pixels
@@ -70,14 +70,14 @@ class BitDepth:
         return (pixels >> self._bits - 8).astype(np.uint8)
 
 
-def picture_in(image: Any, depth: BitDepth | None = None) -> Array:
+def decode_image(image: Any, depth: BitDepth | None = None) -> Array:
     """Returns the 8-bit BGR picture in an `Image` or a `CompressedImage`, from rclpy or from a bag."""
     pixels, conversion = _pixels(image)
-    pixels = np.ascontiguousarray((depth or BitDepth()).in_eight(pixels))
+    pixels = np.ascontiguousarray((depth or BitDepth()).to_uint8(pixels))
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
 
 
-def mask_in(image: Any) -> Array:
+def decode_mask(image: Any) -> Array:
     """Returns an image message as a uint8 mask: 255 where the image is not black, and 0 elsewhere."""
     pixels, conversion = _pixels(image)
     if conversion in (cv2.COLOR_YUV2BGR_UYVY, cv2.COLOR_YUV2BGR_YUY2):

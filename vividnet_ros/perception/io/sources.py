@@ -43,7 +43,7 @@ class FrameSource:
     live: bool = False
     skipped: Counter[str] = field(default_factory=Counter)
 
-    def skips(self) -> str:
+    def skip_report(self) -> str:
         """Returns sentences for the user on the commonest causes of skipped frames, or "" if none was skipped."""
         return "".join(f" Skipped {count} of its frames: {cause}." for cause, count in self.skipped.most_common(5))
 
@@ -73,7 +73,7 @@ def read_picture(path: Path) -> Array:
         raise VividNetError(f"{path} is corrupt, or is not a picture")
     if picture.dtype.kind != "u":
         raise VividNetError(f"{path} has pixels of type {picture.dtype}. Save it with 8 or 16 bits")
-    return BitDepth().in_eight(picture)
+    return BitDepth().to_uint8(picture)
 
 
 def _without_alpha(picture: Array) -> Array:
@@ -92,7 +92,7 @@ def video_name(path: Path) -> str:
     return name
 
 
-def counting_order(path: Path) -> list[tuple[Decimal, str]]:
+def natural_sort_key(path: Path) -> list[tuple[Decimal, str]]:
     """Returns a key for natural sorting: frame 2 comes before frame 10, and 1.25 before 1.5."""
     stem = path.stem.casefold()
     pieces = re.split(r"([0-9]+(?:\.[0-9]+)?)" if stem.count(".") == 1 else "([0-9]+)", stem)
@@ -146,7 +146,7 @@ def open_source(source: str, fps: float | None = None, topic: str | None = None)
         frames = [p for p in path.iterdir() if p.suffix.lower() in PICTURE_SUFFIXES and not p.name.startswith(".")]
         if not frames:
             raise VividNetError(f"{path} holds no pictures")
-        return _stills(sorted(frames, key=counting_order), fps or DEFAULT_FPS)
+        return _stills(sorted(frames, key=natural_sort_key), fps or DEFAULT_FPS)
     if path.suffix.lower() in PICTURE_SUFFIXES:
         return _stills([path], fps or DEFAULT_FPS)
     capture = cv2.VideoCapture(video_name(path))

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from vividnet_ros.capsules.primitive.detection import Detection
-from vividnet_ros.capsules.primitive.regions import UNLIKE_COLOURS, Regions
+from vividnet_ros.capsules.primitive.regions import MIN_COLOUR_DIFFERENCE, Regions
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import CIRCLE
@@ -59,7 +59,7 @@ def arms_in(regions: Regions) -> Array:
     # No part of a hand is a disc, but a ball beside one may be taken for its fingers.
     not_round, colours = np.append(False, regions.votes[:, 0] < 0.5), np.vstack((np.zeros(3), regions.colours))
     while arms.any():
-        alike = np.linalg.norm(colours[:, None] - colours[arms], axis=2).min(axis=1) < UNLIKE_COLOURS
+        alike = np.linalg.norm(colours[:, None] - colours[arms], axis=2).min(axis=1) < MIN_COLOUR_DIFFERENCE
         more = _touching(labels, arms.take(labels)) & ~arms & not_round & (alike | (votes > _MIN_VOTE_BESIDE_ARM))
         if not more.any():
             break
@@ -67,7 +67,7 @@ def arms_in(regions: Regions) -> Array:
     return arms[1:]
 
 
-def suspected(found: Detection, outlines: Sequence[tuple[complex, ...]]) -> Detection:
+def flagged_if_near_arm(found: Detection, outlines: Sequence[tuple[complex, ...]]) -> Detection:
     """Returns the detection with `may_be_arm` set if it is not a disc and lies close to one of the arms' outlines."""
     if not outlines or found.instance.symbol == CIRCLE.symbol:
         return found

@@ -7,7 +7,7 @@ import numpy as np
 from vividnet_ros.capsules.primitive.detection import Detection
 from vividnet_ros.capsules.primitive.outlines import POINTS
 from vividnet_ros.capsules.semantic import fragments
-from vividnet_ros.capsules.semantic.network import CapsuleNetwork, is_one_whole
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork, is_one_composite
 from vividnet_ros.scene.planar import geometry, polygons
 
 # Merging is skipped in a frame with more detections than this. The search tests every pair, so its cost grows with the
@@ -25,7 +25,9 @@ def with_parts_joined(network: CapsuleNetwork, detections: list[Detection]) -> l
     found, items = dict(enumerate(detections)), [detection.instance for detection in detections]
     for group in fragments.groups_in(items):
         pieces = [items[index] for index in group]
-        if is_one_whole(network.parse([blob := fragments.joined(pieces)])) and not is_one_whole(network.parse(pieces)):
+        if is_one_composite(network.parse([blob := fragments.joined(pieces)])) and not is_one_composite(
+            network.parse(pieces)
+        ):
             largest, outline = (
                 max((found.pop(index) for index in group), key=lambda piece: piece.area),
                 geometry.outline(blob),

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, Protocol
 from vividnet_ros.capsules.primitive.detection import Detection
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid
 from vividnet_ros.capsules.primitive.regions import Regions
-from vividnet_ros.perception.segmenting.zoom_windows import Candidate
+from vividnet_ros.perception.segmenting.zoom_windows import WindowTarget
 
 
 class ExpectedTrack(NamedTuple):
     """Where a track should be in this frame, with its size, and whether it was moving."""
 
-    place: Candidate
+    place: WindowTarget
     moving: bool
 
 

@@ -10,22 +10,22 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from vividnet_ros.capsules.primitive.detection import Detection, detect, least_change
+from vividnet_ros.capsules.primitive.detection import Detection, change_threshold, detect
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid, halved
 from vividnet_ros.capsules.primitive.hollows import with_contents
 from vividnet_ros.capsules.primitive.outlines import snap
 from vividnet_ros.capsules.primitive.primitive_selection import with_discs_on_top
-from vividnet_ros.capsules.primitive.regions import MOST_REGIONS, Regions
+from vividnet_ros.capsules.primitive.regions import MAX_REGIONS, Regions
 from vividnet_ros.capsules.primitive.unet import WINDOW
 from vividnet_ros.perception.segmenting.unet_encoder import UNetEncoder
 from vividnet_ros.perception.segmenting.zoom_windows import (
     BEST_THICKNESS,
-    SMALLEST_PX,
-    Candidate,
+    MIN_SIZE_PX,
+    WindowTarget,
     ZoomWindow,
-    covering,
-    holding,
+    coverage,
     stretched,
+    windows_covering,
 )
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar.polygons import Array
@@ -62,13 +62,13 @@ class WindowReading:
 
 
 def _unchanged(
-    pyramid: FramePyramid, earlier: Sequence[WindowReading], candidates: Sequence[Candidate]
+    pyramid: FramePyramid, earlier: Sequence[WindowReading], candidates: Sequence[WindowTarget]
 ) -> list[WindowReading]:
     oldest = max(earlier, key=lambda reading: reading.age, default=None)
     return [
         replace(reading, age=reading.age + 1)
         for reading, needed in zip(
-            earlier, holding([own.window for own in earlier], candidates).any(axis=1), strict=True
+            earlier, coverage([own.window for own in earlier], candidates).any(axis=1), strict=True
         )
         if needed
         and (reading is not oldest or reading.age < _OLDEST)
@@ -80,15 +80,17 @@ def readings_of(
     encoder: UNetEncoder,
     pyramid: FramePyramid,
     regions: Regions,
-    candidates: Sequence[Candidate],
+    candidates: Sequence[WindowTarget],
     earlier: Sequence[WindowReading],
 ) -> list[WindowReading]:
     """Readings whose windows hold all the candidates. `regions` are the whole frame's."""
     if not candidates:
         return []
     kept = _unchanged(pyramid, earlier, candidates)
-    held = holding([reading.window for reading in kept], candidates).any(axis=0)
-    windows = covering(pyramid, [own for own, known in zip(candidates, held, strict=True) if not known])[:MOST_REGIONS]
+    held = coverage([reading.window for reading in kept], candidates).any(axis=0)
+    windows = windows_covering(pyramid, [own for own, known in zip(candidates, held, strict=True) if not known])[
+        :MAX_REGIONS
+    ]
     new = _read(encoder, pyramid, regions, windows)
     # Only an ellipse is still one when it is stretched. Any other shape is read again as the sheet has it.
     again = [
@@ -137,7 +139,7 @@ def _read(
             places,
             map(halved, pictures),
             found,
-            (least_change(own, whole.table) for own in found),
+            (change_threshold(own, whole.table) for own in found),
         )
     return readings
 
@@ -187,7 +189,7 @@ def distinct(readings: Sequence[WindowReading]) -> Iterator[Detection]:
         (reading.window.off_centre(detection.instance.centre), reading.window, detection)
         for reading in readings
         for detection in reading.detections
-        if detection.instance.size > _SIZE_TOLERANCE * SMALLEST_PX * abs(reading.window.stretch) ** 0.5
+        if detection.instance.size > _SIZE_TOLERANCE * MIN_SIZE_PX * abs(reading.window.stretch) ** 0.5
     ]
     taken: list[tuple[ZoomWindow, Instance]] = []
     for _, window, detection in sorted(found, key=lambda entry: entry[0]):

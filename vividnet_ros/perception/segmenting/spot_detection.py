@@ -7,7 +7,7 @@ spot, since it continues through the ring.
 import cv2
 import numpy as np
 
-from vividnet_ros.capsules.primitive.regions import MOST_REGIONS, Regions
+from vividnet_ros.capsules.primitive.regions import MAX_REGIONS, Regions
 from vividnet_ros.scene.planar.polygons import Array
 
 # The ring's radius, in working pixels. The network itself finds objects that are too large to fit inside.
@@ -74,7 +74,7 @@ def spots_in(regions: Regions) -> list[tuple[complex, float]]:
     y, x = np.divmod(places[minimum > needed][np.argsort(-minimum[minimum > needed], kind="stable")], width)
     points, spots = x + 1j * y, list[tuple[complex, float]]()
     # Non-maximum suppression: the strongest remaining pixel absorbs all others within the ring's radius.
-    while len(points) and len(spots) < MOST_REGIONS:
+    while len(points) and len(spots) < MAX_REGIONS:
         together = np.abs(points - points[0]) <= _RADIUS
         spots.append((complex(points[together].mean()), 2 * float(together.sum() / np.pi) ** 0.5))
         points = points[~together]

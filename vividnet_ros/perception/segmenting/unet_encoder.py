@@ -17,7 +17,7 @@ from vividnet_ros.perception.segmenting.surface_detection import find_surface
 from vividnet_ros.scene.planar.polygons import Array
 
 # Where most pixels lie on an edge this strong, there is more in the frame than can be told apart.
-_MOST_CLUTTER = edge_feature(np.array(90.0))
+_MAX_CLUTTER = edge_feature(np.array(90.0))
 # A surface that was found stands if the network takes this share of the rest for the room.
 _ROOM_VOTE = 0.3
 # Things lean out over the surface's edge, so regions may run on this many working pixels beyond it.
@@ -76,9 +76,9 @@ class UNetEncoder:
             off = cv2.dilate(on.view(np.uint8), _OVERHANG) == 0
             silhouette[off] = -1
             room = float(expit(votes[..., BEYOND][off[2::4, 2::4]]).sum() / (off[2::4, 2::4].sum() + 1))
-        if swamped := on is None and bool((inputs[::8, ::8, 3] > _MOST_CLUTTER).mean() > 0.5):
+        if swamped := on is None and bool((inputs[::8, ::8, 3] > _MAX_CLUTTER).mean() > 0.5):
             # The network takes noise for packed things, so only what is smoother than that is kept.
-            silhouette[cv2.blur(inputs[..., 3], (5, 5)) > _MOST_CLUTTER] = -1
+            silhouette[cv2.blur(inputs[..., 3], (5, 5)) > _MAX_CLUTTER] = -1
         regions = cut(reduced.picture, silhouette, seam, votes, pixel, reduced.table)
         truncated = regions.truncated or swamped
         return replace(regions, truncated=truncated, blind=reduced.blind, on_surface=on), room

@@ -12,16 +12,16 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from vividnet_ros.capsules.primitive.detection import Detection, detect, least_change, without_print
+from vividnet_ros.capsules.primitive.detection import Detection, change_threshold, detect, without_print
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid, ReducedFrame
 from vividnet_ros.capsules.primitive.hollows import with_contents
 from vividnet_ros.capsules.primitive.outlines import snap
 from vividnet_ros.capsules.primitive.primitive_selection import with_discs_on_top
-from vividnet_ros.capsules.primitive.regions import MOST_REGIONS, Regions
+from vividnet_ros.capsules.primitive.regions import MAX_REGIONS, Regions
 from vividnet_ros.perception.segmenting import arm_detection, small_objects, zoom_windows
 from vividnet_ros.perception.segmenting.segmenter import ExpectedTrack, Segmentation
 from vividnet_ros.perception.segmenting.unet_encoder import UNetEncoder
-from vividnet_ros.perception.segmenting.zoom_windows import Candidate
+from vividnet_ros.perception.segmenting.zoom_windows import WindowTarget
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 
@@ -31,9 +31,9 @@ _SEARCH_EVERY, _SPOTS_EVERY = 10, 3
 # A window's reading is of a larger region if its centre is within this share of that one's size of that one's.
 _SAME_PLACE = 0.35
 # A coarse reading serves for at most so many further frames, and none before the tracks have settled.
-_MOST_REUSES, _FIRST_REUSE = 4, 4
+_MAX_REUSES, _FIRST_REUSE = 4, 4
 # A surface that is no longer found is kept for so many passes: a second of video, or more where little changes.
-_MOST_UNCONFIRMED = 30
+_MAX_UNCONFIRMED = 30
 # A small track and its shadow explain the changes within this many of its sizes of its way from the last frame.
 _EXPLAINED_SIZES = 1.4
 
@@ -44,7 +44,7 @@ class _Coarse:
 
     regions: Regions
     large: Sequence[Detection]
-    candidates: Sequence[Candidate]
+    candidates: Sequence[WindowTarget]
     arms: Sequence[tuple[complex, ...]]
     watched: Array
     age: int = 0
@@ -90,16 +90,18 @@ class UNetSegmenter:
         readings = small_objects.readings_of(self._encoder, pyramid, regions, candidates, before)
         small = (own for own in small_objects.distinct(readings) if not _is_at(own.instance.centre, large))
         small = (
-            arm_detection.suspected(own, coarse.arms) for own in small if _on_surface(own.instance.centre, regions)
+            arm_detection.flagged_if_near_arm(own, coarse.arms)
+            for own in small
+            if _on_surface(own.instance.centre, regions)
         )
         found = without_print([*large, *(own for own in small if not own.may_be_arm or _is_known(own, expected))])
-        if max(len(found), len(coarse.candidates)) > MOST_REGIONS:
-            found, regions = found[:MOST_REGIONS], replace(regions, truncated=True)
+        if max(len(found), len(coarse.candidates)) > MAX_REGIONS:
+            found, regions = found[:MAX_REGIONS], replace(regions, truncated=True)
         return Segmentation(regions, found, coarse.arms, _VideoState(coarse, readings, number))
 
     def _within_earlier(self, pyramid: FramePyramid, reduced: ReducedFrame, earlier: _Coarse) -> _Coarse | None:
         """For a while, a surface that is not found is taken to be where it was. Someone may be leaning over it."""
-        if earlier.unconfirmed >= _MOST_UNCONFIRMED:
+        if earlier.unconfirmed >= _MAX_UNCONFIRMED:
             return None
         bounded = copy(pyramid)
         bounded.surface = np.asarray(earlier.regions.surface).tolist()
@@ -114,13 +116,13 @@ class UNetSegmenter:
             small, spotty = {}, False
         wanted[list(small)] = False
         large = detect(pyramid, regions, with_discs_on_top(snap(pyramid, regions)), wanted) if wanted.any() else []
-        large = [arm_detection.suspected(own, outlines) if own.instance.contour else own for own in large]
+        large = [arm_detection.flagged_if_near_arm(own, outlines) if own.instance.contour else own for own in large]
         return _Coarse(
             regions,
             [own for own in large if _on_surface(own.instance.centre, regions)],
             [
                 own
-                for own in (*small.values(), *(zoom_windows.unexplained(regions) if spotty else ()))
+                for own in (*small.values(), *(zoom_windows.unexplained_spots(regions) if spotty else ()))
                 if _on_surface(own.centre, regions)
             ],
             outlines,
@@ -135,7 +137,7 @@ def _kept(earlier: Segmentation, reduced: ReducedFrame, expected: Sequence[Expec
     coarse: _Coarse = earlier.state.coarse
     regions = coarse.regions
     moving = [track.place for track in expected if track.moving]
-    if coarse.age >= _MOST_REUSES or regions.picture.shape != reduced.picture.shape:
+    if coarse.age >= _MAX_REUSES or regions.picture.shape != reduced.picture.shape:
         return None
     if not np.array_equal(reduced.blind, regions.blind):  # type: ignore[arg-type]
         return None
@@ -153,7 +155,9 @@ def _kept(earlier: Segmentation, reduced: ReducedFrame, expected: Sequence[Expec
             for end in (before, item.centre)
         ]
         cv2.line(watched, *ends, 0, round(2 * _EXPLAINED_SIZES * item.length / regions.pixel.real))
-    if cv2.norm(reduced.picture, regions.picture, cv2.NORM_INF, watched) > least_change(coarse.large, regions.table):
+    if cv2.norm(reduced.picture, regions.picture, cv2.NORM_INF, watched) > change_threshold(
+        coarse.large, regions.table
+    ):
         return None
     # What has moved since is now only where its track expects it.
     stayed = regions.label_at(np.array([own.centre for own in coarse.candidates], complex), watched) > 0

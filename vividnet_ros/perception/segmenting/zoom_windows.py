@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid
-from vividnet_ros.capsules.primitive.regions import WIDEST_SEAM, Regions
+from vividnet_ros.capsules.primitive.regions import MAX_SEAM_WIDTH, Regions
 from vividnet_ros.capsules.primitive.unet import WINDOW
 from vividnet_ros.perception.segmenting.spot_detection import spots_in
 from vividnet_ros.scene.planar import polygons
@@ -31,17 +31,17 @@ _USABLE_RADIUS = 20.0
 _MAX_LENGTH_RATIO = 2.6
 # Windows are used if the frame was shrunk by more than this factor. Otherwise they would recover almost no detail.
 _MIN_SHRINKAGE = 1.25
-# The maximum factor by which a window enlarges the frame. It brings an object of `SMALLEST_PX` to `BEST_THICKNESS`.
+# The maximum factor by which a window enlarges the frame. It brings an object of `MIN_SIZE_PX` to `BEST_THICKNESS`.
 _MAX_ENLARGEMENT = 2.0
 # A window also serves another object whose ideal scale differs by less than this factor. A higher value saves windows,
 # but shows objects further from their best size.
 _SIMILAR_SCALE = 1.45
 # The size of the smallest object that is reported, in frame pixels, a stated limit. Fewer pixels show no shape.
-SMALLEST_PX = 8.0
+MIN_SIZE_PX = 8.0
 # A spot may be only an object's highlight or stripe, so the object is assumed to be at least this many working pixels
 # across, a little under the thickness at which the whole frame's reading is used.
 _ASSUMED_SPOT_SIZE = 5.0
-# The cap on that assumed size, in frame pixels, so that an object of `SMALLEST_PX` is still large enough in its window.
+# The cap on that assumed size, in frame pixels, so that an object of `MIN_SIZE_PX` is still large enough in its window.
 _MAX_ASSUMED_SPOT_PX = 14.0
 # The centre of a window, as a complex pixel.
 _MIDDLE = (WINDOW - 1) / 2 * (1 + 1j)
@@ -55,7 +55,7 @@ def stretched(vectors: Array, stretch: complex) -> Array:
     return vectors + (abs(stretch) - 1) * direction * polygons.dot(vectors, np.asarray(direction))
 
 
-class Candidate(NamedTuple):
+class WindowTarget(NamedTuple):
     """A place where a small object may be, with its thickness and length, in frame pixels.
 
     The sizes are as the camera sees them, without the stretch of a top view.
@@ -91,7 +91,7 @@ class ZoomWindow:
         return math.hypot(along.real / abs(self.stretch), along.imag)
 
 
-def holding(windows: Sequence[ZoomWindow], candidates: Sequence[Candidate]) -> Array:
+def coverage(windows: Sequence[ZoomWindow], candidates: Sequence[WindowTarget]) -> Array:
     """Returns a (windows, candidates) mask of whether a window shows a candidate whole and at about the right size."""
     centres, scales, stretches = (
         np.array([getattr(window, name) for window in windows]).reshape(-1, 1)
@@ -103,7 +103,7 @@ def holding(windows: Sequence[ZoomWindow], candidates: Sequence[Candidate]) -> A
     return np.asarray(similar & (reach <= _USABLE_RADIUS * scales))
 
 
-def _scale_for(candidate: Candidate) -> float:
+def _scale_for(candidate: WindowTarget) -> float:
     """Returns the scale that shows the candidate at the best thickness, as far as its length and the limit allow."""
     return max(candidate.thickness / BEST_THICKNESS, candidate.length / (1.7 * _USABLE_RADIUS), 1 / _MAX_ENLARGEMENT)
 
@@ -118,19 +118,19 @@ def _thickness_threshold(regions: Regions) -> float:
     return _THIN_BY_PIXEL_SIZE[1][-1] if regions.surface is not None else float(np.interp(pixel, *_THIN_BY_PIXEL_SIZE))
 
 
-def needs_window(candidate: Candidate, regions: Regions) -> bool:
+def needs_window(candidate: WindowTarget, regions: Regions) -> bool:
     """Returns whether the candidate is too small for the pass that found `regions`, so a window would show more."""
     pixel, threshold = regions.pixel.real, _thickness_threshold(regions)
     return candidate.thickness < threshold * pixel and candidate.length < _MAX_LENGTH_RATIO * threshold * pixel
 
 
-def small_regions(pyramid: FramePyramid, regions: Regions) -> dict[int, Candidate]:
+def small_regions(pyramid: FramePyramid, regions: Regions) -> dict[int, WindowTarget]:
     """Returns a candidate for each region that needs a window, by the region's index."""
     found = {}
     # A quick filter by area. A region with the area of a thick disc is thin only if it is long, which its box shows.
-    longest = np.hypot(*(regions.boxes[:, 2:] - regions.boxes[:, :2] - 2 * WIDEST_SEAM).T)
+    longest = np.hypot(*(regions.boxes[:, 2:] - regions.boxes[:, :2] - 2 * MAX_SEAM_WIDTH).T)
     threshold = _thickness_threshold(regions)
-    may_be_thin = regions.areas < pyramid.most_stretch * threshold * np.clip(
+    may_be_thin = regions.areas < pyramid.max_stretch * threshold * np.clip(
         0.6 * longest, threshold, _MAX_LENGTH_RATIO * threshold
     )
     for index in np.flatnonzero(may_be_thin).tolist():
@@ -142,27 +142,27 @@ def small_regions(pyramid: FramePyramid, regions: Regions) -> dict[int, Candidat
         # Thickness and length are the axes of the ellipse that has the region's second moments.
         spread, elongation = float(np.mean(np.abs(seen) ** 2)), float(np.abs(np.mean(seen**2)))
         thickness, length = (math.sqrt(8 * max(spread + sign * elongation, 0)) for sign in (-1, 1))
-        if needs_window(candidate := Candidate(centre, thickness, length), regions):
+        if needs_window(candidate := WindowTarget(centre, thickness, length), regions):
             found[index] = candidate
     return found
 
 
-def unexplained(regions: Regions) -> Iterator[Candidate]:
+def unexplained_spots(regions: Regions) -> Iterator[WindowTarget]:
     """Yields a candidate for each spot of contrast outside the regions, if a window would show more of it."""
     if (pixel := regions.pixel.real) > _MIN_SHRINKAGE:
         for centre, diameter in spots_in(regions):
             size = max(diameter * pixel, min(_ASSUMED_SPOT_SIZE * pixel, _MAX_ASSUMED_SPOT_PX))
-            yield Candidate(complex(regions.to_frame(np.array(centre))), size, size)
+            yield WindowTarget(complex(regions.to_frame(np.array(centre))), size, size)
 
 
-def covering(pyramid: FramePyramid, candidates: Sequence[Candidate]) -> list[ZoomWindow]:
+def windows_covering(pyramid: FramePyramid, candidates: Sequence[WindowTarget]) -> list[ZoomWindow]:
     """Returns windows that together hold all the candidates. It chooses greedily, in the candidates' order."""
     windows = [
         ZoomWindow(candidate.centre, _scale_for(candidate), pyramid.stretch_at(candidate.centre))
         for candidate in candidates
     ]
     chosen, held = [], np.zeros(len(candidates), bool)
-    for index, holds in enumerate(holding(windows, candidates)):
+    for index, holds in enumerate(coverage(windows, candidates)):
         if not held[index]:
             chosen.append(windows[index])
             held |= holds

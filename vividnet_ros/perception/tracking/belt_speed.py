@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from vividnet_ros.capsules.primitive.regions import Regions
-from vividnet_ros.perception.camera.camera_motion import LEAST_FEATURES, PATCH, features_in, free_table
+from vividnet_ros.perception.camera.camera_motion import FLOW_WINDOW, MIN_FEATURES, features_in, free_table
 from vividnet_ros.scene.fixtures import lies_on
 from vividnet_ros.scene.model import Instance, Pose, Sighting
 from vividnet_ros.scene.planar import geometry, polygons
@@ -46,7 +46,7 @@ class BeltSpeedEstimator:
                 if len(steps)
                 else ()
             )
-            if len(inliers) >= max(LEAST_FEATURES, len(steps) / 2):
+            if len(inliers) >= max(MIN_FEATURES, len(steps) / 2):
                 self.speed = float(np.mean(np.real(inliers))) / elapsed
 
 
@@ -55,9 +55,11 @@ def _feature_steps(belt: Instance, earlier: Regions, earlier_camera: Pose, regio
     now, then = (cv2.cvtColor(frame.picture, cv2.COLOR_BGR2GRAY) for frame in (regions, earlier))
     corners = polygons.as_pairs(geometry.outline(belt)) / (regions.pixel.real, regions.pixel.imag)
     inside = cv2.fillPoly(np.zeros_like(now), [corners.clip(-1e6, 1e6).astype(np.int32)], 1)
-    features = features_in(now, free_table(regions) & cv2.erode(inside, np.ones((PATCH, PATCH), np.uint8)))
+    features = features_in(now, free_table(regions) & cv2.erode(inside, np.ones((FLOW_WINDOW, FLOW_WINDOW), np.uint8)))
     if not len(features):
         return features
-    found, status, _ = cv2.calcOpticalFlowPyrLK(now, then, polygons.as_pairs(features), None, winSize=(PATCH, PATCH))
+    found, status, _ = cv2.calcOpticalFlowPyrLK(
+        now, then, polygons.as_pairs(features), None, winSize=(FLOW_WINDOW, FLOW_WINDOW)
+    )
     started = earlier_camera.origin + earlier_camera.heading * earlier.to_frame(found.view(np.complex64).ravel())
     return (regions.to_frame(features) - (started - camera.origin) / camera.heading)[status.ravel() == 1]

@@ -83,7 +83,9 @@ class MarkTracker:
         """Returns the primitive's entry, with its mark moved to the new pose, or dropped if its symbol is forgotten."""
         entry = self._states.get(leaf.track) or _MarkState(leaf)
         entry.mark = (
-            carried(entry.mark, entry.carrier, leaf) if entry.mark and entry.mark.symbol in network.added else None
+            carried(entry.mark, entry.carrier, leaf)
+            if entry.mark and entry.mark.symbol in network.added_specimens
+            else None
         )
         entry.carrier = leaf
         return entry

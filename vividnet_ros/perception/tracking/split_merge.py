@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from vividnet_ros.capsules.primitive.detection import Detection
-from vividnet_ros.capsules.primitive.regions import UNLIKE_COLOURS
+from vividnet_ros.capsules.primitive.regions import MIN_COLOUR_DIFFERENCE
 from vividnet_ros.perception.tracking.shape_refit import refit
 from vividnet_ros.perception.tracking.track import Track
 from vividnet_ros.scene.model import Instance, Pose
@@ -63,7 +63,7 @@ def _blobs_with_pieces(wholes: Sequence[Instance], pieces: Sequence[Instance]) -
         if not blob.contour:
             continue
         near = np.flatnonzero(np.abs(centres - blob.centre) < max(blob.width, blob.height))
-        near = near[np.linalg.norm(colours[near] - blob.colour, axis=1) < UNLIKE_COLOURS]
+        near = near[np.linalg.norm(colours[near] - blob.colour, axis=1) < MIN_COLOUR_DIFFERENCE]
         if len(near) > 1 and len(inside := near[geometry.outer_distance(blob, centres[near]) < 0].tolist()) > 1:
             areas = [_area(pieces[piece]) / _area(blob) for piece in inside]
             if 1 / _MAX_AREA_RATIO < sum(areas) < _MAX_AREA_RATIO:
@@ -82,12 +82,12 @@ def _cut(blob: Detection, shapes: Sequence[Instance]) -> list[Detection]:
         share = replace(blob, points=blob.points[owners == index], free=blob.free[owners == index], area=_area(shape))
         if not (item := refit(shape, share)):
             return []
-        pieces.append(replace(share, instance=item, borrowed=True))
+        pieces.append(replace(share, instance=item, shape_from_track=True))
     return pieces
 
 
 def _joined(pieces: Sequence[Detection], shape: Instance) -> Detection | None:
     """Fits one shape to the pieces' outlines together. Returns it as one detection, or None if the fit fails."""
     points = np.concatenate([piece.points[piece.free] for piece in pieces])
-    whole = replace(pieces[0], points=points, free=np.ones(len(points), bool), area=_area(shape), borrowed=True)
+    whole = replace(pieces[0], points=points, free=np.ones(len(points), bool), area=_area(shape), shape_from_track=True)
     return replace(whole, instance=item) if (item := refit(shape, whole)) else None

@@ -8,7 +8,7 @@ import numpy as np
 
 from vividnet_ros.capsules.semantic.exposure import colour_gap, exposure_change, table_brightness
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
-from vividnet_ros.capsules.semantic.parts import COLOUR
+from vividnet_ros.capsules.semantic.parts import COLOUR_TOLERANCE
 from vividnet_ros.scene.model import COLOURS, Instance
 
 # Each frame in which an object is recognised keeps its symbol for this many further frames. So one false recognition
@@ -35,7 +35,7 @@ class SymbolPersistence:
         self._symbols: dict[int, _KeptSymbol] = {}
         self._revision = 0
 
-    def kept(self, roots: Sequence[Instance], network: CapsuleNetwork) -> list[Instance]:
+    def update(self, roots: Sequence[Instance], network: CapsuleNetwork) -> list[Instance]:
         """Returns the roots, with each unrecognised primitive wrapped in its track's recent symbol, if it has one."""
         if network.knowledge.revision != self._revision:
             self._symbols, self._revision = {}, network.knowledge.revision
@@ -61,7 +61,7 @@ class SymbolPersistence:
 
 def _same_colour(known: Instance, leaf: Instance) -> bool:
     change = exposure_change(*table_brightness([known, leaf]))
-    return bool(colour_gap(np.array(known.colour), np.array(leaf.colour), change) < _OTHER_COLOUR * COLOUR)
+    return bool(colour_gap(np.array(known.colour), np.array(leaf.colour), change) < _OTHER_COLOUR * COLOUR_TOLERANCE)
 
 
 def _fitted_around(composite: Instance, leaf: Instance) -> Instance:

@@ -8,7 +8,7 @@ from statistics import median
 
 from vividnet_ros.capsules.primitive.detection import Detection
 from vividnet_ros.perception.segmenting.segmenter import ExpectedTrack
-from vividnet_ros.perception.segmenting.zoom_windows import Candidate
+from vividnet_ros.perception.segmenting.zoom_windows import WindowTarget
 from vividnet_ros.perception.tracking.motion_noise import MotionNoise
 from vividnet_ros.perception.tracking.shape_evidence import ShapeClass, ShapeEvidence
 from vividnet_ros.perception.tracking.shape_refit import refit
@@ -103,7 +103,7 @@ class Track:
     def expected(self, camera: Pose, elapsed: float) -> ExpectedTrack:
         """Returns where the camera should see it after `elapsed` seconds at constant velocity."""
         centre, item = (self.centre + self.velocity * elapsed - camera.origin) / camera.heading, self.item
-        return ExpectedTrack(Candidate(centre, *sorted((item.width, item.height))), bool(self.velocity or self.spin))
+        return ExpectedTrack(WindowTarget(centre, *sorted((item.width, item.height))), bool(self.velocity or self.spin))
 
     def may_collide(self, stamp_ns: int, elapsed: float) -> bool:
         """Returns whether it was seen in the last frame, and is compact enough to collide like a disc."""
@@ -131,7 +131,7 @@ class Track:
             item = _in_colours_of(item, known) if clear else known
         elif whole and misread and (known := _loose_refit(self.placed(whole, camera, elapsed), detection)):
             noise = max(detection.noise, _MISREAD_NOISE * known.size)
-            item, detection = _in_colours_of(item, known), replace(detection, noise=noise, borrowed=True)
+            item, detection = _in_colours_of(item, known), replace(detection, noise=noise, shape_from_track=True)
         elif item.symbol == self.item.symbol and (item.symmetry or self.item.symmetry):
             # A wrong spin would otherwise pick the wrong one of a symmetric shape's poses, and confirm itself.
             expected = self.placed(self.item, camera, elapsed if abs(self.spin * elapsed) < math.pi / 8 else 0)
@@ -207,7 +207,11 @@ class Track:
         self.sightings += 1
         self._sightings_clear_of_arm += not detection.may_be_arm
         self.listed |= self._sightings_clear_of_arm >= _LISTING_SIGHTINGS
-        if clear >= _WHOLLY_SEEN and not detection.borrowed and ShapeClass.of(item) == self._evidence.shape_class:
+        if (
+            clear >= _WHOLLY_SEEN
+            and not detection.shape_from_track
+            and ShapeClass.of(item) == self._evidence.shape_class
+        ):
             self._whole = self.item
         return self.item
 

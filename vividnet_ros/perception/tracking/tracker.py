@@ -85,7 +85,7 @@ class Tracker:
         self._stamp_ns = self._frames = 0
         self._motion_noise = MotionNoise()
 
-    def hidden(self) -> dict[int, float]:
+    def moving_hidden_tracks(self) -> dict[int, float]:
         """Returns the tracks that move while hidden, each with the seconds by which its velocity is out of date."""
         return {track.number: track.lag for track in self._tracks if track.moving_hidden}
 
@@ -93,13 +93,13 @@ class Tracker:
         """Returns where the primitives that were in plain view should be after `elapsed` seconds."""
         return [track.expected(camera, elapsed) for track in self._tracks if track.in_plain_view]
 
-    def expect(self, states: Mapping[int, Sequence[float]], camera: Pose, elapsed: float) -> None:
+    def apply_predictions(self, states: Mapping[int, Sequence[float]], camera: Pose, elapsed: float) -> None:
         """Applies the states (see `STATE`) that physics predicts for some tracks, in this camera's coordinates."""
         for track in self._tracks:
             if track.number in states:
                 track.set_predicted_state(states[track.number], camera, elapsed)
 
-    def carry(self, belt: Instance, camera: Pose) -> None:
+    def move_with_belt(self, belt: Instance, camera: Pose) -> None:
         """Gives the belt's velocity to each track on it, unless the track's own was just measured in full view."""
         for track in self._tracks:
             measured = track.has_velocity and track.item.visible == 1 and track.item.last_seen_ns == self._stamp_ns

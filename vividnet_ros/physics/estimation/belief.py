@@ -44,12 +44,12 @@ _SHAPE_FIELDS = ("symbol", "symbol_id", "width", "height", "contour", "symmetry"
 class Belief:
     """The estimated state of a scene, from which a prediction starts.
 
-    `doubts` maps a track to (DRAWS, STATE) samples of its state's error. `held` lists the tracks that something unseen
-    keeps still.
+    `state_errors` maps a track to (DRAWS, STATE) samples of its state's error. `held` lists the tracks that something
+    unseen keeps still.
     """
 
     scene: Observation
-    doubts: Mapping[int, Array] = field(default_factory=dict)
+    state_errors: Mapping[int, Array] = field(default_factory=dict)
     held: frozenset[int] = frozenset()
 
 
@@ -84,7 +84,7 @@ class BodyEstimate(NamedTuple):
         return Belief(replace(assembly.scene, objects=objects), track_errors, frozenset(held))
 
 
-def estimates(network: InteractionNetwork, spans: Sequence[ClipSpan]) -> list[BodyEstimate]:
+def estimate_states(network: InteractionNetwork, spans: Sequence[ClipSpan]) -> list[BodyEstimate]:
     """Estimates the bodies' states in the last frame of each span. All spans are fitted in one batch."""
     states = [np.pad(span.rest, ((0, 0), (0, 3))) for span in spans]
     resting = ((span.still & span.covered() | ~span.mobile) & ~span.assembly.driven for span in spans)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import lsq_linear
 
 from vividnet_ros.physics.estimation.motion_windows import MotionWindow
-from vividnet_ros.physics.planar.body_batch import together
+from vividnet_ros.physics.planar.body_batch import join_batches
 from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
 from vividnet_ros.physics.planar.simulation import simulate
 from vividnet_ros.scene.planar.polygons import Array
@@ -82,12 +82,14 @@ class RolloutFit:
         self, network: InteractionNetwork, windows: Sequence[MotionWindow], prior: Prior | None = None, numbers: int = 0
     ) -> None:
         self._network, self.windows, self._prior, self._numbers = network, windows, prior, numbers
-        self._body_batch = together([window.body_batch for window in windows])
+        self._body_batch = join_batches([window.body_batch for window in windows])
         self.starts = [window.start.copy() for window in windows]
         self._free = [np.flatnonzero(window.start_sigmas) for window in windows]
         places = prior.places if prior else np.zeros(0, int)
         self._parameters_used = (
-            [np.flatnonzero(np.isin(places, window.body_batch.places())) for window in windows] if prior else []
+            [np.flatnonzero(np.isin(places, window.body_batch.parameter_indices())) for window in windows]
+            if prior
+            else []
         )
         self.change, self.precision = np.zeros(len(places)), np.zeros((len(places),) * 2)
         self.quadratics: dict[int, _Quadratic] = {}

@@ -8,7 +8,7 @@ import numpy as np
 
 from vividnet_ros.physics.model import proximity
 from vividnet_ros.physics.model.bodies import Assembly
-from vividnet_ros.physics.model.joint_matching import NOBODY
+from vividnet_ros.physics.model.joint_matching import GROUND_INDEX
 from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.planar.body_batch import BodyBatch, body_batch_of
 from vividnet_ros.scene.model import Instance
@@ -111,7 +111,7 @@ class ClipSpan:
     def connected_pairs(self) -> list[tuple[int, int]]:
         """Returns the pairs of bodies that a joint or a force at a distance connects."""
         assembly, model = self.assembly, self.assembly.model
-        pairs = [(joint.held[0], joint.holder) for joint in assembly.joints if joint.holder != NOBODY]
+        pairs = [(joint.held[0], joint.holder) for joint in assembly.joints if joint.holder != GROUND_INDEX]
         for pull in model.pulls:
             first, second = (assembly.rows == model.row(kind) for kind in pull.kinds)
             pairs += np.argwhere(np.outer(first, second)).tolist()

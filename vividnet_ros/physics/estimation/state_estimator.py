@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from vividnet_ros.memory.storage.rounding import rounded
-from vividnet_ros.physics.estimation.belief import MIN_PAST_FRAMES, Belief, estimates, with_leaves
+from vividnet_ros.physics.estimation.belief import MIN_PAST_FRAMES, Belief, estimate_states, with_leaves
 from vividnet_ros.physics.estimation.kalman_filter import KalmanFilter
 from vividnet_ros.physics.estimation.motion_windows import ClipSpan
 from vividnet_ros.physics.model.physics_model import PhysicsModel
@@ -47,10 +47,10 @@ class StateEstimator:
             for root in start.objects
             if start is past[-1] or all(_is_unedited(leaf, seen.get(leaf.track), start.unit) for leaf in root.leaves())
         ]
-        tracks = {leaf.track for root in unedited for leaf in root.leaves()} & fitted.doubts.keys()
+        tracks = {leaf.track for root in unedited for leaf in root.leaves()} & fitted.state_errors.keys()
         placed = {leaf.track: leaf for leaf in fitted.scene.leaves() if leaf.track in tracks}
         scene = replace(start, objects=tuple(with_leaves(root, placed) for root in start.objects))
-        return Belief(scene, {track: fitted.doubts[track] for track in tracks}, fitted.held & tracks)
+        return Belief(scene, {track: fitted.state_errors[track] for track in tracks}, fitted.held & tracks)
 
     def _latest_belief(self, model: PhysicsModel, past: Sequence[Observation]) -> Belief | None:
         """Returns the belief for the last frame of `past`, or None if that frame has no body to fit."""
@@ -64,7 +64,7 @@ class StateEstimator:
             if not clip.scene_at(-1).objects:
                 return None
             span = ClipSpan(clip, model)
-            kalman_filter = KalmanFilter.of(self._network, span, estimates(self._network, [span])[0], past[-1])
+            kalman_filter = KalmanFilter.of(self._network, span, estimate_states(self._network, [span])[0], past[-1])
         belief = kalman_filter.estimate.belief()
         if belief.scene.axes != past[-1].axes:
             belief = replace(belief, scene=seen_from(belief.scene, past[-1].axes))

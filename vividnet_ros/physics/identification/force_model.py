@@ -41,7 +41,7 @@ def with_forces(model: PhysicsModel, flights: Sequence[Flight]) -> tuple[Physics
         Pull(kinds, regression.span(rows), regression.pairs[rows]) for kinds, rows in seen.items() if rows in pairs
     ]
     model = model.rearranged(model.kinds, (*pulls, *(pull for pull in model.pulls if pull.kinds not in seen)))
-    numbers, places = model.numbers.copy(), model.trait_places()
+    numbers, places = model.numbers.copy(), model.trait_indices()
     numbers[[GRAVITY_X, GRAVITY_Y]] = found.strengths.get(GRAVITY, 0)
     unknown = [0, *(row for row, kind in enumerate(model.kinds, 1) if not model.sigmas[places[row]].any())]
     for trait in RESISTANCES:
@@ -53,7 +53,7 @@ def with_forces(model: PhysicsModel, flights: Sequence[Flight]) -> tuple[Physics
         numbers[places[unknown, spin_trait]] = numbers[places[unknown, trait]] / rims
     model = replace(model, numbers=numbers)
     masses = _balance_masses(model, pairs, set(unknown))
-    for pull, curve in zip(pulls, model.curve_places(), strict=False):
+    for pull, curve in zip(pulls, model.curve_indices(), strict=False):
         rows = seen[pull.kinds]
         sides = [side * masses[row] for side, row in zip(pairs[rows], rows, strict=True) if side.any()]
         numbers[curve] = np.mean(sides, axis=0)
@@ -78,7 +78,7 @@ def _balance_masses(model: PhysicsModel, pairs: dict[tuple[int, int], Array], un
             ratios.append(np.log([strengths[1] * masses[b] / (strengths[0] * masses[a])]).clip(-3, 3))
     free = np.isin(np.arange(len(masses)), list(unknown - {0}))
     change = np.linalg.lstsq(np.vstack(equations) * free, np.concatenate(ratios), rcond=None)[0]
-    model.numbers[model.trait_places()[:, Trait.MASS]] += change
+    model.numbers[model.trait_indices()[:, Trait.MASS]] += change
     return masses * np.exp(change)
 
 

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vividnet_ros.physics.identification.track_history import TrackHistory
-from vividnet_ros.physics.model.joint_matching import IN_PLACE
-from vividnet_ros.physics.model.kind_matching import placings
+from vividnet_ros.physics.model.joint_matching import JOINT_TOLERANCE
+from vividnet_ros.physics.model.kind_matching import alignments
 from vividnet_ros.physics.model.physics_model import GROUND, Joint, JointType, PhysicsModel
 from vividnet_ros.scene.planar.polygons import Array
 
@@ -46,7 +46,7 @@ class JointFit(NamedTuple):
     axis: complex = 0j
 
 
-def freedom(places: Array, angles: Array | None, size: float, tolerance: float) -> JointFit | None:
+def fit_joint(places: Array, angles: Array | None, size: float, tolerance: float) -> JointFit | None:
     """Returns the joint that explains these poses within `tolerance`, or None if the body is free.
 
     `places` and `angles` are the moving frame's poses in the fixed frame. `angles` is None for a disc.
@@ -97,7 +97,7 @@ def joints_in(model: PhysicsModel, histories: Sequence[TrackHistory]) -> tuple[J
     looks = {kind.id: kind.look for kind in model.kinds}
     # For each track, the turn and scaling from its kind's look to its own frame, as a complex factor.
     turns = {
-        id(history): complex(placings(looks[history.kind], history.leaf)[0]) / cmath.rect(1, history.leaf.angle)
+        id(history): complex(alignments(looks[history.kind], history.leaf)[0]) / cmath.rect(1, history.leaf.angle)
         for history in histories
     }
     lasting = [history for history in histories if history.frames.sum() >= _MIN_FRAMES]
@@ -121,7 +121,7 @@ def _ground_case(history: TrackHistory, turn: complex) -> _Case:
     """Returns the evidence for a joint between a track and the ground."""
     clip, leaf = history.clip, history.leaf
     places, angles = clip.centres[history.frames, history.column], clip.angles[history.frames, history.column]
-    found = freedom(places, angles if leaf.symmetry else None, leaf.size, history.tolerance)
+    found = fit_joint(places, angles if leaf.symmetry else None, leaf.size, history.tolerance)
     if found is None:
         return _Case(history, places, None)
     tests = [
@@ -155,7 +155,7 @@ def _holder_cases(
         return []
     angles = (clip.angles[:, history.column] - base)[both] if history.leaf.symmetry else None
     tolerance = history.tolerance + holder.tolerance
-    found = freedom(places[both], angles, history.leaf.size, tolerance)
+    found = fit_joint(places[both], angles, history.leaf.size, tolerance)
     if found is None:
         return [_Case(history, places[both] / holder_turn, None, symmetry=symmetry)]
     # Things that only lie side by side, as on a belt, keep their places too, but do not turn as one.
@@ -178,7 +178,7 @@ def _misses(joint: Joint, case: _Case) -> Array:
     """Returns how far the case is from obeying the joint in each frame, as a share of the allowed distance."""
     offsets = np.outer(np.exp(2j * np.pi * np.arange(case.symmetry) / case.symmetry), case.places) - joint.anchor
     misses = np.abs((offsets / joint.axis).imag if joint.axis else np.abs(offsets) - abs(joint.arm))
-    return misses[misses.mean(axis=1).argmin()] / (IN_PLACE * case.history.leaf.size)
+    return misses[misses.mean(axis=1).argmin()] / (JOINT_TOLERANCE * case.history.leaf.size)
 
 
 def _supported_joints(kind: int, holder: int, cases: Sequence[_Case], known: Sequence[Joint]) -> Iterator[Joint]:

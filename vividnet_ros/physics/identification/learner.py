@@ -17,7 +17,7 @@ from vividnet_ros.physics.identification.parameter_fitting import fitted
 from vividnet_ros.physics.identification.rolling_laws import table_laws
 from vividnet_ros.physics.identification.study import Study
 from vividnet_ros.physics.identification.track_history import histories_in, with_evidence
-from vividnet_ros.physics.model.cushion_defaults import ASSUMED, has_cushions, model_for
+from vividnet_ros.physics.model.cushion_defaults import POOL_DEFAULTS_NOTICE, has_cushions, model_for
 from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
 from vividnet_ros.scene.model import METRES
@@ -35,7 +35,7 @@ _BODY_BUDGET = 70_000
 # The maximum number of interacting bodies in a window. The cost grows with its square, and would use up the budget.
 _MAX_GROUP = 8
 # The maximum number of moments from which test predictions are made. More give a steadier error, but take longer.
-_MOST_MOMENTS = 90
+_MAX_MOMENTS = 90
 # Scenes with more primitives than this get fewer test moments in proportion, so that a test takes about as long.
 _CROWD_SIZE = 12
 # A flight whose residual variance is this many times the median was pushed by something unseen, and is left out of the
@@ -72,8 +72,8 @@ def _learn_table(network: InteractionNetwork, model: PhysicsModel, clips: Sequen
     The prior keeps these few values near the usual ones, so they are tested on all the motion and none is held out.
     """
     (new, rolls, bounces), frames = table_laws(clips), sum(len(clip.times) for clip in clips)
-    old, tests = model.in_unit(METRES), _subsample(validation.moments_in(clips, 6), _MOST_MOMENTS)
-    assumed = "" if old.has_learnt else f". {ASSUMED}"
+    old, tests = model.in_unit(METRES), _subsample(validation.moments_in(clips, 6), _MAX_MOMENTS)
+    assumed = "" if old.has_learnt else f". {POOL_DEFAULTS_NOTICE}"
     if not (tests and (rolls or bounces)):
         return model, Study(model.revision, frames, f"no disc has been seen to roll freely or to bounce{assumed}")
     new = replace(new, statements=old.statements)
@@ -95,7 +95,7 @@ def _learn_kinds(network: InteractionNetwork, model: PhysicsModel, clips: Sequen
     """Learns laws for each kind from most clips, and adopts them if they predict the held-out clips better."""
     training, held_out = _split(clips)
     tests, frames = (
-        _subsample(validation.moments_in(held_out, 6), _MOST_MOMENTS // 2),
+        _subsample(validation.moments_in(held_out, 6), _MAX_MOMENTS // 2),
         sum(len(clip.times) for clip in clips),
     )
     if not (training and tests):
@@ -182,7 +182,7 @@ def _calibration(
     if not undisturbed:
         return ()
     return validation.calibration(
-        validation.outcomes(network, model, _subsample(undisturbed, _MOST_MOMENTS), uncertain=True)
+        validation.outcomes(network, model, _subsample(undisturbed, _MAX_MOMENTS), uncertain=True)
     )
 
 
@@ -213,7 +213,7 @@ def _windows(model: PhysicsModel, ranges: Sequence[FrameRange]) -> list[MotionWi
             window = span.window(group, start)
             if window and (window.touching or spent[False] < _BODY_BUDGET / 3):
                 spent[window.touching] += (
-                    np.count_nonzero(window.start_sigmas) + len(window.body_batch.places())
+                    np.count_nonzero(window.start_sigmas) + len(window.body_batch.parameter_indices())
                 ) * len(window.start)
                 windows.append(window)
     return windows

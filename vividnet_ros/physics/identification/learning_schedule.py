@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-from vividnet_ros.memory.clips import MOST_FRAMES
+from vividnet_ros.memory.clips import MAX_FRAMES
 from vividnet_ros.physics.identification.study import Study
 from vividnet_ros.physics.identification.worker import learn_in_subprocess
 from vividnet_ros.physics.model.model_store import ModelStore
@@ -73,11 +73,11 @@ class LearningSchedule:
             known = self._clips.pop(key := (clip.scene.episode, clip.scene.sequence), None)
             self._clips[key] = clip
             self._fresh += len(clip.times) - (len(known.times) if known else 0)
-        while sum(len(clip.times) for clip in list(self._clips.values())[1:]) >= MOST_FRAMES:
+        while sum(len(clip.times) for clip in list(self._clips.values())[1:]) >= MAX_FRAMES:
             del self._clips[next(iter(self._clips))]
 
     def _learn(self) -> Study:
         self._fresh = 0
         study = self._model_store.adopt(*learn_in_subprocess(self._model_store.model, list(self._clips.values())))
-        self._wanted = _FRESH_FRAMES if study.adopted else min(2 * self._wanted, 4 * MOST_FRAMES)
+        self._wanted = _FRESH_FRAMES if study.adopted else min(2 * self._wanted, 4 * MAX_FRAMES)
         return study

@@ -17,17 +17,18 @@ from vividnet_ros.physics.model.physics_model import (
     PULL_GROWTH,
     JointType,
     PhysicsModel,
-    spreads,
+    trait_prior_sigmas,
 )
 from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
 from vividnet_ros.physics.planar.world import KNOTS, Trait
 from vividnet_ros.scene.planar.polygons import Array
 
-# For each `Trait`, the prior standard deviation of the value that all kinds share, in multiples of `spreads`. That of
-# mass is nearly 0, since watching shows only ratios of masses. Those of the resistances are wide, since tables differ
-# more than the bodies on one table do.
+# For each `Trait`, the prior standard deviation of the value that all kinds share, in multiples of
+# `trait_prior_sigmas`. That of mass is nearly 0, since watching shows only ratios of masses. Those of the resistances
+# are wide, since tables differ more than the bodies on one table do.
 _SHARED_SIGMAS = np.array([0.01, 0.3, 2.5, 1.5, 1, 3, 3, 5, 3, 5])
-# For each `Trait`, its finite-difference step in multiples of `spreads`: small enough to keep a roll-out near linear.
+# For each `Trait`, its finite-difference step in multiples of `trait_prior_sigmas`: small enough to keep a roll-out
+# near linear.
 _DIFFERENCE_STEPS = np.array([0.02, 0.1, 0.04, 0.04, 0.15, 0.02, 0.02, 0.02, 0.03, 0.03])
 # For each `Trait`, its lower bound in fitted form. Mass and inertia are logarithms, and no resistance is negative.
 _LOW = np.array([-8, -2, 0, 0, -np.inf, 0, 0, 0, 0, 0])
@@ -70,14 +71,14 @@ def fitted(
     draws[:, prior.places[better]] = (np.random.default_rng(0).standard_normal((DRAWS, len(root))) @ root)[:, better]
     gravity = [GRAVITY_X, GRAVITY_Y]
     numbers[gravity] *= np.abs(numbers[gravity]).max() > _MIN_GRAVITY_SIGMAS * sigmas[gravity].max()
-    absent = np.append(gravity, model.trait_places()[:, Trait.AIR_DRAG :])
+    absent = np.append(gravity, model.trait_indices()[:, Trait.AIR_DRAG :])
     draws[:, absent[numbers[absent] == 0]] = 0
     return replace(model, numbers=numbers, sigmas=sigmas, draws=draws)
 
 
 def _prior(model: PhysicsModel, before: PhysicsModel, windows: Sequence[MotionWindow], forces_known: bool) -> Prior:
     """Builds a hierarchical prior: each kind's traits lie near shared values, so a rare kind borrows from the rest."""
-    count, places = len(model.numbers), model.trait_places()
+    count, places = len(model.numbers), model.trait_indices()
     size = float(np.median([window.sizes[0] for window in windows]))
     low, high, steps, precision = (
         np.full(count, -np.inf),
@@ -99,7 +100,7 @@ def _prior(model: PhysicsModel, before: PhysicsModel, windows: Sequence[MotionWi
     ):
         expect({place: 1}, sigma)
         steps[place], (low[place], high[place]) = step, bounds
-    trait_sigmas = spreads(size)
+    trait_sigmas = trait_prior_sigmas(size)
     low[places], high[places], steps[places] = _LOW, _HIGH, _DIFFERENCE_STEPS * trait_sigmas
     low[places[:, Trait.MARGIN]], high[places[:, Trait.MARGIN]] = -0.1 * size, 0.1 * size
     for trait in Trait:
@@ -107,7 +108,7 @@ def _prior(model: PhysicsModel, before: PhysicsModel, windows: Sequence[MotionWi
         for place in places[1:, trait]:
             expect({place: 1, places[0, trait]: -1}, trait_sigmas[trait])
     masses = look_masses(model)
-    for pull, curve in zip(model.pulls, model.curve_places(), strict=True):
+    for pull, curve in zip(model.pulls, model.curve_indices(), strict=True):
         faint = size * min(masses[model.row(kind) - 1] for kind in pull.kinds)
         typical = float(np.abs(model.numbers[curve][2:-1]).mean()) + faint
         steps[curve] = 0.01 * typical
@@ -119,7 +120,7 @@ def _prior(model: PhysicsModel, before: PhysicsModel, windows: Sequence[MotionWi
                 expect({curve[knot - 1]: before_, place: -before_ - after, curve[knot + 1]: after}, 2 * typical)
     active = _active(model, windows, forces_known)
     mean = before.numbers - model.numbers
-    mean[model.curve_places()] = -model.numbers[model.curve_places()]
+    mean[model.curve_indices()] = -model.numbers[model.curve_indices()]
     mean[places[:, Trait.DRAG :]] = mean[[GRAVITY_X, GRAVITY_Y]] = 0
     down, up = np.minimum(low - model.numbers, 0)[active], np.maximum(high - model.numbers, 0)[active]
     return Prior(active, mean[active], precision[np.ix_(active, active)], down, up, steps[active])
@@ -127,7 +128,7 @@ def _prior(model: PhysicsModel, before: PhysicsModel, windows: Sequence[MotionWi
 
 def _active(model: PhysicsModel, windows: Sequence[MotionWindow], forces_known: bool) -> Array:
     """Returns the indices of the parameters to fit. A force that free flight has ruled out stays at 0."""
-    places, numbers = model.trait_places(), model.numbers
+    places, numbers = model.trait_indices(), model.numbers
     absent = [places[:, trait] for trait in RESISTANCES if not numbers[places[:, trait]].any()]
     if not forces_known:
         absent = [column for column in absent if column[0] != places[0, Trait.DRAG]]
@@ -137,5 +138,5 @@ def _active(model: PhysicsModel, windows: Sequence[MotionWindow], forces_known: 
         numbers[places[:, Trait.TABLE_FRICTION]].any() or any(joint.hold is JointType.PINNED for joint in model.joints)
     ):
         absent.append(places[:, Trait.SPIN_FRICTION])
-    used = np.concatenate([places[0], *(window.body_batch.places() for window in windows)])
+    used = np.concatenate([places[0], *(window.body_batch.parameter_indices() for window in windows)])
     return np.setdiff1d(used, np.concatenate([np.zeros(0, int), *absent]))

@@ -13,7 +13,7 @@ import numpy as np
 
 from vividnet_ros.physics.estimation.motion_windows import nearness
 from vividnet_ros.physics.identification.track_history import runs_of
-from vividnet_ros.physics.model.cushion_defaults import USUAL
+from vividnet_ros.physics.model.cushion_defaults import POOL_DEFAULTS
 from vividnet_ros.physics.model.physics_model import DRAWS, PhysicsModel
 from vividnet_ros.physics.planar.world import Trait
 from vividnet_ros.scene.fixtures import is_cushion
@@ -84,7 +84,7 @@ def table_laws(clips: Sequence[Clip]) -> TableLaws:
         for column, free, touches in _free_frames(clip):
             rolls += _rolls(clip, column, free)
             stretches.append((clip, column, free, touches))
-    found = {trait: (USUAL.get(trait, 0.0), 0.0) for trait in (*USUAL, Trait.MARGIN)}
+    found = {trait: (POOL_DEFAULTS.get(trait, 0.0), 0.0) for trait in (*POOL_DEFAULTS, Trait.MARGIN)}
     if rolls:
         slowings, sigmas = np.array(rolls).T
         found[Trait.TABLE_FRICTION] = _estimate(Trait.TABLE_FRICTION, 5 * _GRID**2, lambda a: (slowings - a) / sigmas)
@@ -92,7 +92,7 @@ def table_laws(clips: Sequence[Clip]) -> TableLaws:
     if bounces:
         found |= _cushions(bounces)
     model = PhysicsModel(unit=METRES)
-    numbers, deviations, places = model.numbers.copy(), model.sigmas.copy(), model.trait_places()[0]
+    numbers, deviations, places = model.numbers.copy(), model.sigmas.copy(), model.trait_indices()[0]
     for trait, (value, sigma) in found.items():
         numbers[places[trait]], deviations[places[trait]] = (
             trait.fitted(value),
@@ -109,7 +109,7 @@ def _estimate(trait: Trait, values: Array, errors: Callable[[Array], Array], sca
     tolerates outliers, and the prior is a Cauchy distribution about the usual value.
     """
     cost = 2 * np.log1p(errors(values[:, None]) ** 2 / 3).sum(axis=1)
-    cost += np.log1p(((values - USUAL.get(trait, 0.0)) / (scale * _PRIOR_WIDTHS[trait])) ** 2)
+    cost += np.log1p(((values - POOL_DEFAULTS.get(trait, 0.0)) / (scale * _PRIOR_WIDTHS[trait])) ** 2)
     weights = np.exp(cost.min() - cost) * np.gradient(values)
     mean = float(np.average(values, weights=weights))
     return mean, float(np.average((values - mean) ** 2, weights=weights) ** 0.5)
@@ -180,7 +180,8 @@ def _rolls(clip: Clip, column: int, free: Array) -> Iterator[_Roll]:
             slowing = -2 * (bend * abs(velocity) / velocity).real
             # Errors are correlated over frames, so the deviation is larger than the scatter suggests.
             yield _Roll(
-                slowing, float(np.hypot(4 * sigmas[2], _UNSEEN_SPIN * max(slowing, USUAL[Trait.TABLE_FRICTION])))
+                slowing,
+                float(np.hypot(4 * sigmas[2], _UNSEEN_SPIN * max(slowing, POOL_DEFAULTS[Trait.TABLE_FRICTION]))),
             )
 
 

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vividnet_ros.physics.estimation.belief import PAST_FRAMES, estimates
+from vividnet_ros.physics.estimation.belief import PAST_FRAMES, estimate_states
 from vividnet_ros.physics.estimation.motion_windows import ClipSpan
 from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
 from vividnet_ros.physics.planar.simulation import simulate
-from vividnet_ros.physics.planar.world import side_by_side
+from vividnet_ros.physics.planar.world import join_worlds
 from vividnet_ros.physics.prediction import ensemble
 from vividnet_ros.physics.prediction.prediction_scene import PredictionScene
 from vividnet_ros.scene.motion.clip import Clip
-from vividnet_ros.scene.motion.trajectory import REGION
+from vividnet_ros.scene.motion.trajectory import SIGMAS_FOR_90_PERCENT
 from vividnet_ros.scene.planar.polygons import Array
 
 # The horizons at which a prediction is checked, in frames. At 30 Hz they run from a tenth of a second to a second.
@@ -63,15 +63,15 @@ def moments_in(clips: Sequence[Clip], stride: int) -> list[Moment]:
 def outcomes(network: InteractionNetwork, model: PhysicsModel, moments: Sequence[Moment], uncertain: bool) -> Outcomes:
     """Predicts from each moment and measures the errors. The `sigmas` are 0 unless `uncertain` is set."""
     spans = [ClipSpan(clip.frames(frame + 1 - PAST_FRAMES, frame + 1), model) for clip, frame in moments]
-    beliefs = [estimate.belief() for estimate in estimates(network, spans)]
+    beliefs = [estimate.belief() for estimate in estimate_states(network, spans)]
     prediction_scenes = [PredictionScene(belief, model, parts=True) for belief in beliefs]
     draws = [ensemble.draws_for(prediction_scene.assembly) * uncertain for prediction_scene in prediction_scenes]
     worlds = [
-        ensemble.ensemble(scene.assembly, scene.body_batch, belief.doubts, count)
+        ensemble.ensemble(scene.assembly, scene.body_batch, belief.state_errors, count)
         for scene, belief, count in zip(prediction_scenes, beliefs, draws, strict=True)
     ]
     seconds = np.array([moment.clip.times[moment.ahead()] - moment.clip.times[moment.frame] for moment in moments])
-    states = simulate(network, side_by_side(worlds), seconds.repeat([world.scenes for world in worlds], axis=0)).states
+    states = simulate(network, join_worlds(worlds), seconds.repeat([world.scenes for world in worlds], axis=0)).states
     pieces, rows = np.split(states, np.cumsum([len(world.bodies) for world in worlds])[:-1]), []
     for moment, prediction_scene, world, piece, times in zip(
         moments, prediction_scenes, worlds, pieces, seconds, strict=True
@@ -104,6 +104,6 @@ def calibration(found: Outcomes) -> tuple[tuple[float, float], ...]:
     factors = []
     for seconds, errors, _, sigmas in zip(*(column.T for column in found), strict=True):
         if (known := np.isfinite(errors) & (sigmas > 0)).sum() >= _MIN_OUTCOMES:
-            ratios = errors[known] / (REGION * sigmas[known])
+            ratios = errors[known] / (SIGMAS_FOR_90_PERCENT * sigmas[known])
             factors.append((float(np.median(seconds[known])), float(np.quantile(ratios, _TARGET_COVERAGE))))
     return tuple(sorted(factors))

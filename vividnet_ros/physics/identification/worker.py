@@ -14,7 +14,7 @@ from vividnet_ros.scene.motion.clip import Clip
 
 # The time in seconds after which the worker is killed. It is generous, since on a busy host the worker gets only the
 # processor time that is left over.
-LONGEST_S = 600.0
+MAX_DURATION_S = 600.0
 
 
 def learn_in_subprocess(model: PhysicsModel, clips: Sequence[Clip]) -> tuple[PhysicsModel, Study]:
@@ -24,7 +24,7 @@ def learn_in_subprocess(model: PhysicsModel, clips: Sequence[Clip]) -> tuple[Phy
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as worker:
         assert worker.stdin
         assert worker.stdout
-        deadline = threading.Timer(LONGEST_S, worker.kill)
+        deadline = threading.Timer(MAX_DURATION_S, worker.kill)
         deadline.daemon = True
         deadline.start()
         try:
@@ -32,7 +32,7 @@ def learn_in_subprocess(model: PhysicsModel, clips: Sequence[Clip]) -> tuple[Phy
             worker.stdin.flush()
             outcome: tuple[PhysicsModel, Study] = pickle.load(worker.stdout)
         except (EOFError, BrokenPipeError):
-            cause = "failed: its log says why" if deadline.is_alive() else f"ran past the limit of {LONGEST_S:g} s"
+            cause = "failed: its log says why" if deadline.is_alive() else f"ran past the limit of {MAX_DURATION_S:g} s"
             raise VividNetError(
                 f"learning {cause}", Status.FAILED if deadline.is_alive() else Status.TIMED_OUT
             ) from None

@@ -11,7 +11,7 @@ import numpy as np
 
 from vividnet_ros.physics.model import proximity, statements
 from vividnet_ros.physics.model.cushion_defaults import model_for
-from vividnet_ros.physics.model.joint_matching import NOBODY, SceneJoint, scene_joints
+from vividnet_ros.physics.model.joint_matching import GROUND_INDEX, SceneJoint, scene_joints
 from vividnet_ros.physics.model.kind_matching import unlikeness
 from vividnet_ros.physics.model.physics_model import (
     DENSITY,
@@ -50,7 +50,7 @@ class MassDistribution(NamedTuple):
     gyration: float
 
 
-def spread(leaf: Instance) -> MassDistribution:
+def mass_distribution(leaf: Instance) -> MassDistribution:
     """Returns a primitive's mass distribution, taking it as a uniform plate without its hollow."""
     if leaf.symmetry == 0:
         outer, inner = leaf.size / 2, max(leaf.size / 2 - leaf.stroke, 0) * (leaf.stroke > 0)
@@ -78,16 +78,16 @@ def learnt_masses(model: PhysicsModel, leaves: Sequence[Instance], rows: Array, 
 
     The masses are on the scale of `DENSITY`, before any stated mass is taken into account.
     """
-    typical = {row: spread(model.kinds[row - 1].look).area for row in set(rows.tolist()) - {0}}
+    typical = {row: mass_distribution(model.kinds[row - 1].look).area for row in set(rows.tolist()) - {0}}
     growth = np.log(areas / [typical.get(row, area) for row, area in zip(rows.tolist(), areas, strict=True)])
-    density = model.numbers[model.trait_places()[rows, Trait.MASS]] + (model.numbers[MASS_GROWTH] - 1) * growth
+    density = model.numbers[model.trait_indices()[rows, Trait.MASS]] + (model.numbers[MASS_GROWTH] - 1) * growth
     return DENSITY[model.unit] * areas * np.exp(density), growth
 
 
 def look_masses(model: PhysicsModel) -> Array:
     """Returns the mass of each kind's look, on the scale of `DENSITY`."""
-    areas = np.array([spread(kind.look).area for kind in model.kinds])
-    return DENSITY[model.unit] * areas * np.exp(model.numbers[model.trait_places()[1:, Trait.MASS]])
+    areas = np.array([mass_distribution(kind.look).area for kind in model.kinds])
+    return DENSITY[model.unit] * areas * np.exp(model.numbers[model.trait_indices()[1:, Trait.MASS]])
 
 
 def stated_masses(model: PhysicsModel, pixel: float = 0.0) -> list[tuple[float, float]]:
@@ -103,7 +103,7 @@ def stated_masses(model: PhysicsModel, pixel: float = 0.0) -> list[tuple[float, 
         for example in [statement.example] if statement.example else looks:
             scaled = example.moved(0j, scale=(pixel or PIXEL[model.unit]) if statement.example else 1.0)
             leaves = unmarked(Observation((scaled,))).leaves()
-            areas = np.array([spread(leaf).area for leaf in leaves])
+            areas = np.array([mass_distribution(leaf).area for leaf in leaves])
             pairs.append(
                 (statement.values["mass"], learnt_masses(model, leaves, kind_rows(model, leaves), areas)[0].sum())
             )
@@ -189,7 +189,7 @@ class Assembly:
         )
         self.solid &= np.array([BELT_SPEED not in stated for stated in self._stated], bool)
         self.pull = np.array([stated.get("pull", 1.0) for stated in self._stated])
-        self._distributions = [spread(leaf) for leaf in leaves]
+        self._distributions = [mass_distribution(leaf) for leaf in leaves]
         self._assign_masses(stated_properties)
         found = scene_joints(model, scene, kind_ids, stated_properties, self.gaps)
         self.bodies = [self._body(np.array(sorted(members))) for members in self._rigid_groups(found)]
@@ -244,7 +244,7 @@ class Assembly:
         welds = [
             (joint.held[0], joint.holder)
             for joint in found
-            if joint.hold is JointType.STATIC and joint.holder != NOBODY
+            if joint.hold is JointType.STATIC and joint.holder != GROUND_INDEX
         ]
         graph.add_edges_from(welds)
         for root in (root for root in self._unmarked.objects if root.parts):
@@ -270,7 +270,7 @@ class Assembly:
         )
         gyration = shares @ [part.gyration + abs(part.centre - centre) ** 2 for part in distributions]
         stated = {name: value for leaf in members for name, value in self._stated[leaf].items()}
-        traits = shares @ self.model.numbers[self.model.trait_places()[self.rows[members]]]
+        traits = shares @ self.model.numbers[self.model.trait_indices()[self.rows[members]]]
         learnt = np.array([trait.name.lower() not in stated for trait in Trait])
         for trait in (trait for trait in Trait if not learnt[trait]):
             traits[trait] = trait.fitted(stated[trait.name.lower()])
@@ -287,7 +287,7 @@ class Assembly:
         """
         index = int(self.body_of[joint.held[0]])
         body = self.bodies[index]
-        if joint.holder != NOBODY:
+        if joint.holder != GROUND_INDEX:
             return bool(self.body_of[joint.holder] != index)
         if joint.hold is JointType.STATIC:
             self.hold_still(index)

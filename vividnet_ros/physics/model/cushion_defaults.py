@@ -9,11 +9,12 @@ from vividnet_ros.scene.model import METRES, Observation
 
 # The usual values for a pool table: the rolling resistance in m/s², a cushion's restitution and friction, and the rate
 # at which the cloth stops a spin in rad/s². Without them, an unlearnt model would let balls roll for ever.
-USUAL = {Trait.TABLE_FRICTION: 0.1, Trait.RESTITUTION: 0.75, Trait.FRICTION: 0.1, Trait.SPIN_FRICTION: 10.0}
+POOL_DEFAULTS = {Trait.TABLE_FRICTION: 0.1, Trait.RESTITUTION: 0.75, Trait.FRICTION: 0.1, Trait.SPIN_FRICTION: 10.0}
 # Tells the user which defaults apply when there was too little motion to learn from.
-ASSUMED = (
-    f"Until there is more, predictions assume a usual table: a rolling resistance of {USUAL[Trait.TABLE_FRICTION]:g} "
-    f"m/s², and cushions with a restitution of {USUAL[Trait.RESTITUTION]:g} and a friction of {USUAL[Trait.FRICTION]:g}"
+POOL_DEFAULTS_NOTICE = (
+    "Until there is more, predictions assume a usual table: a rolling resistance of "
+    f"{POOL_DEFAULTS[Trait.TABLE_FRICTION]:g} m/s², and cushions with a restitution of "
+    f"{POOL_DEFAULTS[Trait.RESTITUTION]:g} and a friction of {POOL_DEFAULTS[Trait.FRICTION]:g}"
 )
 
 
@@ -28,5 +29,7 @@ def model_for(scene: Observation, model: PhysicsModel) -> PhysicsModel:
     if model.has_learnt or not has_cushions(scene):
         return model
     numbers = model.numbers.copy()
-    numbers[model.trait_places()[0, list(USUAL)]] = [trait.fitted(value) for trait, value in USUAL.items()]
+    numbers[model.trait_indices()[0, list(POOL_DEFAULTS)]] = [
+        trait.fitted(value) for trait, value in POOL_DEFAULTS.items()
+    ]
     return replace(model, numbers=numbers)

@@ -8,7 +8,7 @@ import numpy as np
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.expressions import names
-from vividnet_ros.physics.model.kind_matching import placings
+from vividnet_ros.physics.model.kind_matching import alignments
 from vividnet_ros.physics.model.physics_model import GROUND, Joint, JointType, PhysicsModel
 from vividnet_ros.physics.model.statements import StatedProperties
 from vividnet_ros.scene.model import Instance, Observation
@@ -18,9 +18,9 @@ from vividnet_ros.scene.properties import LIMB
 
 # A body is at a joint if it is within this share of its size from the anchor. The share must cover the noise in a
 # measured pose, but a larger one would attach loose bodies that merely lie nearby.
-IN_PLACE = 0.12
+JOINT_TOLERANCE = 0.12
 # The `holder` of a joint to the ground, which has no index among the primitives.
-NOBODY = -1
+GROUND_INDEX = -1
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def _holder(
     gaps: Array,
     joint_type: JointType,
 ) -> int:
-    """Returns the index of the primitive that holds `item`, or `NOBODY` for the ground.
+    """Returns the index of the primitive that holds `item`, or `GROUND_INDEX` for the ground.
 
     It is the nearest primitive of the `named` holder, which is a kind if `kind_ids` is given and otherwise a track. If
     no holder is named, a pinned or sliding part is held by the rest of its composite.
@@ -129,7 +129,9 @@ def _holder(
     else:
         choices = []
     others = [i for i, leaf in enumerate(leaves) if i not in held and any(leaf is choice for choice in choices)]
-    return min(others, key=lambda i: (gaps[list(held), i].min(), abs(leaves[i].centre - item.centre)), default=NOBODY)
+    return min(
+        others, key=lambda i: (gaps[list(held), i].min(), abs(leaves[i].centre - item.centre)), default=GROUND_INDEX
+    )
 
 
 def _learnt_joints(
@@ -141,17 +143,17 @@ def _learnt_joints(
         leaf, best = leaves[index], dict[int, tuple[float, SceneJoint]]()
         for joint in (joint for joint in model.joints if joint.kind == kind_ids[index]):
             if joint.holder == GROUND:
-                sites = [(NOBODY, (joint.anchor - camera.origin) / camera.heading, joint.axis / camera.heading)]
+                sites = [(GROUND_INDEX, (joint.anchor - camera.origin) / camera.heading, joint.axis / camera.heading)]
             else:
                 holders = np.flatnonzero((kind_ids == joint.holder) & np.isfinite(gaps[index])).tolist()
                 sites = [site for i in holders for site in _sites(joint, i, leaves[i], looks[joint.holder], leaf)]
             for holder, anchor, axis in sites:
                 place = _place_on_body(joint, leaf, looks[joint.kind], anchor)
                 distance = _anchor_distance(place, anchor, axis)
-                fits = distance < IN_PLACE * leaf.size
+                fits = distance < JOINT_TOLERANCE * leaf.size
                 if (fits or joint.everywhere) and distance < best.get(holder, (np.inf,))[0]:
                     # Prefer the anchor, which was averaged over many frames, to a place found from one frame's heading.
-                    pivot = anchor if fits and joint.arm and holder == NOBODY and not axis else place
+                    pivot = anchor if fits and joint.arm and holder == GROUND_INDEX and not axis else place
                     best[holder] = distance, SceneJoint(joint.hold, (index,), holder, pivot, axis)
         yield from (scene_joint for _, scene_joint in best.values())
 
@@ -165,7 +167,7 @@ def _sites(
     joint: Joint, index: int, holder: Instance, look: Instance, leaf: Instance
 ) -> Iterator[tuple[int, complex, complex]]:
     """Yields the holder's index, the anchor and the axis for each way in which the joint could lie on the holder."""
-    factors = placings(look, holder)
+    factors = alignments(look, holder)
     if look.symmetry == 0 and joint.anchor:
         factors = factors * polygons.unit(np.array((leaf.centre - holder.centre) / joint.anchor))
     for factor in factors.tolist():
@@ -178,5 +180,5 @@ def _place_on_body(joint: Joint, leaf: Instance, look: Instance, anchor: complex
         return leaf.centre
     if look.symmetry == 0:
         return leaf.centre + cmath.rect(abs(joint.arm), cmath.phase(anchor - leaf.centre))
-    places = leaf.centre + placings(look, leaf) * joint.arm
+    places = leaf.centre + alignments(look, leaf) * joint.arm
     return complex(places[np.abs(places - anchor).argmin()])

@@ -78,7 +78,7 @@ def look_of(leaf: Instance) -> Instance:
     return Instance(leaf.symbol, leaf.symbol_id, attributes=attributes, **kept)
 
 
-def placings(look: Instance, leaf: Instance) -> Array:
+def alignments(look: Instance, leaf: Instance) -> Array:
     """Returns the rotations and scalings, as complex factors, that align the look with the primitive, best first.
 
     A symmetric outline has several. A disc has no heading, and gets only its scaling.

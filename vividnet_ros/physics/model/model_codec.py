@@ -82,7 +82,7 @@ def _model(data: dict[str, Any]) -> PhysicsModel:
         sigmas=np.array(data["sigmas"], float),
         draws=np.array(data["draws"], float),
     )
-    count, ids = model.trait_places().max() + 1 + len(model.pulls) * len(KNOTS), {kind.id for kind in model.kinds}
+    count, ids = model.trait_indices().max() + 1 + len(model.pulls) * len(KNOTS), {kind.id for kind in model.kinds}
     if (model.numbers.shape, model.sigmas.shape, model.draws.shape) != ((count,), (count,), (DRAWS, count)):
         raise ValueError(f"its kinds and pulls need {count} numbers")
     if model.slope and {name: weights.shape for name, weights in model.slope.items()} != SLOPE_SHAPES:

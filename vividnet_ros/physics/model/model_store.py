@@ -21,7 +21,12 @@ def _drawings(network: CapsuleNetwork, model: PhysicsModel) -> dict[str, Instanc
     primitives = {symbol: Instance(symbol, shape.symbol_id) for symbol, shape in SHAPES.items()}
     examples = (said.example for said in model.statements if said.example and said.symbol_id not in network.by_id)
     forgotten = {f"forgotten {example.symbol}": example for example in examples}
-    return forgotten | primitives | network.added | {symbol: network.decode(symbol) for symbol in network.capsules}
+    return (
+        forgotten
+        | primitives
+        | network.added_specimens
+        | {symbol: network.decode(symbol) for symbol in network.capsules}
+    )
 
 
 class ModelStore:

@@ -36,7 +36,7 @@ _UNLEARNT = np.zeros(_FIRST_TRAIT + len(Trait))
 _UNLEARNT[[MASS_GROWTH, _FIRST_TRAIT + Trait.RESTITUTION, _FIRST_TRAIT + Trait.FRICTION]] = 1, 0.8**0.5, 0.2**0.5
 
 
-def spreads(size: float) -> Array:
+def trait_prior_sigmas(size: float) -> Array:
     """Returns the prior standard deviation of each `Trait` around its usual value, for a body of this size."""
     return np.array([1.0, 0.15, 0.12, 0.2, 0.01 * size, 0.4, 0.02 / size, size, 0.4, 1.0])
 
@@ -141,16 +141,16 @@ class PhysicsModel:
         """Whether any kind or any number has been learnt from watching."""
         return bool(self.kinds or self.sigmas.any())
 
-    def trait_places(self) -> Array:
+    def trait_indices(self) -> Array:
         """Returns the traits' (1 + kinds, Trait) indices into `numbers`. Row 0 is for a body of no known kind."""
         return _FIRST_TRAIT + np.arange((1 + len(self.kinds)) * len(Trait)).reshape(-1, len(Trait))
 
-    def curve_places(self) -> Array:
+    def curve_indices(self) -> Array:
         """Returns the (pulls, KNOTS) indices of the pulls' curves into `numbers`."""
-        return self.trait_places().max() + 1 + np.arange(len(self.pulls) * len(KNOTS)).reshape(-1, len(KNOTS))
+        return self.trait_indices().max() + 1 + np.arange(len(self.pulls) * len(KNOTS)).reshape(-1, len(KNOTS))
 
     def row(self, kind_id: int) -> int:
-        """Returns a kind's row of `trait_places`, or 0 if there is no such kind."""
+        """Returns a kind's row of `trait_indices`, or 0 if there is no such kind."""
         return next((row for row, kind in enumerate(self.kinds, 1) if kind.id == kind_id), 0)
 
     def rearranged(self, kinds: tuple[BodyKind, ...], pulls: tuple[Pull, ...]) -> "PhysicsModel":
@@ -158,11 +158,11 @@ class PhysicsModel:
 
         A new kind gets the traits of a body of no known kind, and a new pull has no strength.
         """
-        curves = dict(zip((pull.kinds for pull in self.pulls), self.curve_places(), strict=True))
+        curves = dict(zip((pull.kinds for pull in self.pulls), self.curve_indices(), strict=True))
         places = np.concatenate(
             (
                 np.arange(_FIRST_TRAIT),
-                self.trait_places()[[0, *(self.row(kind.id) for kind in kinds)]].ravel(),
+                self.trait_indices()[[0, *(self.row(kind.id) for kind in kinds)]].ravel(),
                 *(curves.get(pull.kinds, np.full(len(KNOTS), -1)) for pull in pulls),
             )
         )

@@ -78,7 +78,7 @@ def properties(model: PhysicsModel, symbols: Mapping[str, Instance]) -> list[Pro
     return found
 
 
-def concerning(item: Instance, found: list[Property], model: PhysicsModel) -> list[Property]:
+def properties_of(item: Instance, found: list[Property], model: PhysicsModel) -> list[Property]:
     """Selects from `found` the properties that apply to `item`: those of its primitives' kinds and of its symbols.
 
     A primitive of no known kind gets the world's properties.
@@ -125,14 +125,14 @@ def _of_world(model: PhysicsModel) -> Iterator[Property]:
         yield replace(watched, name="slope", value=float(model.slope["strength"][0]))
     for trait in list(Trait)[Trait.RESTITUTION :]:
         usual = replace(watched, evidence="what the kinds have in common" * bool(moving))
-        if not model.kinds and model.sigmas[model.trait_places()[0, trait]]:
+        if not model.kinds and model.sigmas[model.trait_indices()[0, trait]]:
             usual = replace(base, basis=LEARNT, evidence="the discs that rolled and bounced on the table")
         yield from _trait(model, 0, trait, usual)
 
 
 def _trait(model: PhysicsModel, row: int, trait: Trait, base: Property) -> Iterator[Property]:
     """Yields one trait in the form in which users state it, or nothing for an optional trait whose value is 0."""
-    value, sigma = (float(column[model.trait_places()[row, trait]]) for column in (model.numbers, model.sigmas))
+    value, sigma = (float(column[model.trait_indices()[row, trait]]) for column in (model.numbers, model.sigmas))
     if value or trait <= Trait.FRICTION or trait is Trait.DRAG:
         stated = trait.stated(value)
         yield replace(base, name=trait.name.lower(), value=stated, sigma=trait.stated(value + sigma) - stated)
@@ -165,7 +165,7 @@ def _joint_evidence(joint: Joint) -> str:
 
 
 def _of_material(model: PhysicsModel, row: int, mass: float, base: Property) -> Iterator[Property]:
-    """Yields a kind's mass and its other traits. `row` is the kind's row of `trait_places`."""
+    """Yields a kind's mass and its other traits. `row` is the kind's row of `trait_indices`."""
     kind = model.kinds[row - 1]
     struck = replace(base, basis=LEARNT, evidence=f"{kind.impacts} impacts") if kind.impacts else base
     watched = replace(base, basis=LEARNT, evidence=f"{kind.moving} sightings in motion")
@@ -173,7 +173,7 @@ def _of_material(model: PhysicsModel, row: int, mass: float, base: Property) -> 
         # Only ratios of masses are observable, so a mass's uncertainty is that of its best known ratio to another
         # moving kind.
         others = [other for other, other_kind in enumerate(model.kinds, 1) if other_kind.moving and other != row]
-        errors = model.draws[:, model.trait_places()[:, Trait.MASS]]
+        errors = model.draws[:, model.trait_indices()[:, Trait.MASS]]
         sigma = mass * float(np.sqrt(((errors[:, others] - errors[:, [row]]) ** 2).mean(axis=0)).min()) if others else 0
         yield replace(struck, name="mass", value=float(mass), sigma=sigma)
     else:
@@ -187,7 +187,7 @@ def _of_material(model: PhysicsModel, row: int, mass: float, base: Property) -> 
 
 def _of_pulls(model: PhysicsModel, kind: BodyKind, scale: float, base: Property) -> Iterator[Property]:
     """Yields each of a kind's pulls, as its force at twice the distance at which the two bodies touch."""
-    for pull, places in zip(model.pulls, model.curve_places(), strict=True):
+    for pull, places in zip(model.pulls, model.curve_indices(), strict=True):
         if kind.id in pull.kinds:
             force, sigma = (
                 scale / 2 * float(np.interp(0.5, KNOTS, column[places])) for column in (model.numbers, model.sigmas)

@@ -7,9 +7,9 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.physics.model.physics_model import PhysicsModel, Statement
 from vividnet_ros.scene.checks import check_value
-from vividnet_ros.scene.marks import is_print
+from vividnet_ros.scene.marks import is_only_marks
 from vividnet_ros.scene.model import Instance
-from vividnet_ros.scene.properties import BELT_SPEED, DRIVEN, LIMB, MOUNTING, OF_THE_WORLD, PROPERTIES
+from vividnet_ros.scene.properties import BELT_SPEED, DRIVEN, LIMB, MOUNTING, PROPERTIES, WORLD_PROPERTIES
 
 # The subject of statements that apply to every body.
 WORLD = "world"
@@ -66,20 +66,20 @@ def restated(
     subject, allowed = names.normal_name(subject), {name: limits for name, limits in PROPERTIES.items() if name != LIMB}
     if subject == WORLD:
         target = Statement({})
-        allowed = {name: limits for name, limits in (allowed | OF_THE_WORLD).items() if name not in _NOT_FOR_WORLD}
+        allowed = {name: limits for name, limits in (allowed | WORLD_PROPERTIES).items() if name not in _NOT_FOR_WORLD}
     elif subject.isascii() and subject.isdecimal() and len(subject) < 10:
         target = Statement({}, kind=_require_kind(model, int(subject)))
     elif drawing := symbols.get(subject):
-        if is_print(drawing):
+        if is_only_marks(drawing):
             raise VividNetError(f"{subject} is print, which has no body. State that of what it lies on")
         target = Statement({}, symbol_id=drawing.symbol_id, example=drawing if drawing.parts else None)
     else:
-        raise names.unknown("subject", subject, (WORLD, *symbols), Status.UNKNOWN_OBJECT)
+        raise names.unknown_name_error("subject", subject, (WORLD, *symbols), Status.UNKNOWN_OBJECT)
     if not changes:
         raise VividNetError(f"no property of {subject} is given")
     for name, value in changes.items():
         if name not in allowed:
-            raise names.unknown(f"property of {subject}:", name, allowed)
+            raise names.unknown_name_error(f"property of {subject}:", name, allowed)
         if value is not None:
             check_value(subject, name, value)
         if name == "holder" and value:

@@ -8,7 +8,7 @@ import numpy as np
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.physics.model import proximity, statements
 from vividnet_ros.physics.model.bodies import Assembly
-from vividnet_ros.physics.model.joint_matching import NOBODY
+from vividnet_ros.physics.model.joint_matching import GROUND_INDEX
 from vividnet_ros.physics.model.physics_model import GRAVITY_X, GRAVITY_Y, MASS_GROWTH, PULL_GROWTH
 from vividnet_ros.physics.planar.array_table import stacked, starts
 from vividnet_ros.physics.planar.hull import Hull
@@ -23,8 +23,8 @@ from vividnet_ros.physics.planar.world import (
     TimedActions,
     Trait,
     World,
+    join_worlds,
     shifted,
-    side_by_side,
 )
 from vividnet_ros.scene.planar.polygons import Array
 
@@ -86,18 +86,18 @@ class BodyBatch:
             world.pulls.curve *= np.exp(changes[copy, PULL_GROWTH] * strengths.growth)[:, None]
         return world
 
-    def places(self) -> Array:
+    def parameter_indices(self) -> Array:
         """Returns the indices of the model's numbers on which these scenes depend."""
         specific = (self.sources.places[self.sources.weights > 0], self.strengths.places.ravel())
         shared = (GRAVITY_X, GRAVITY_Y, MASS_GROWTH, PULL_GROWTH)[: 3 + (len(self.strengths) > 0)]
         return np.unique(np.concatenate((shared, *specific)))
 
 
-def together(batches: Sequence[BodyBatch]) -> BodyBatch:
+def join_batches(batches: Sequence[BodyBatch]) -> BodyBatch:
     """Joins several batches into one batch of all their scenes."""
     firsts = starts(np.array([len(body_batch.world.bodies) for body_batch in batches])).tolist()
     return BodyBatch(
-        side_by_side([body_batch.world for body_batch in batches]),
+        join_worlds([body_batch.world for body_batch in batches]),
         stacked([shifted(body_batch.sources, first) for body_batch, first in zip(batches, firsts, strict=True)]),
         stacked([shifted(body_batch.strengths, first) for body_batch, first in zip(batches, firsts, strict=True)]),
         np.concatenate([body_batch.unit_gravity for body_batch in batches]),
@@ -149,7 +149,7 @@ def body_batch_of(assembly: Assembly, chosen: Sequence[int] | None = None) -> Bo
         1, table, piece_pairs, joints, pulls, timed_actions, hull, slope_function(model.slope, camera), assembly.belts
     )
     weights = np.concatenate([np.outer(body.shares, body.learnt) for body in bodies])
-    places = model.trait_places()[assembly.rows[leaves]]
+    places = model.trait_indices()[assembly.rows[leaves]]
     sources = TraitSources(owners[leaves], owners[leaves], places, weights, assembly.growth[leaves])
     stated = statements.of_world(model)
     unit_gravity = np.array([("gravity_x" not in stated) * 1, ("gravity_y" not in stated) * 1j]) / camera.heading
@@ -163,7 +163,7 @@ def _joints(assembly: Assembly, owners: Array, centres: Array) -> Joints:
     """
     rows = [
         (
-            len(centres) - 1 if joint.holder == NOBODY else owners[joint.holder],
+            len(centres) - 1 if joint.holder == GROUND_INDEX else owners[joint.holder],
             owners[joint.held[0]],
             joint.place,
             joint.axis,
@@ -218,7 +218,7 @@ def _pulls(assembly: Assembly, owners: Array, moves: Array) -> tuple[Pulls, Pull
         kept = (owners[a] < owners[b]) & (moves[owners[a]] | moves[owners[b]])
         found.append(np.stack((a[kept], b[kept], np.full(kept.sum(), index))))
     a, b, which = np.hstack(found)
-    growth, places = assembly.growth[a] + assembly.growth[b], model.curve_places()[which].reshape(-1, len(KNOTS))
+    growth, places = assembly.growth[a] + assembly.growth[b], model.curve_indices()[which].reshape(-1, len(KNOTS))
     factor = assembly.mass_scale * assembly.pull[a] * assembly.pull[b] * np.exp(model.numbers[PULL_GROWTH] * growth)
     spans = np.array([pull.span for pull in model.pulls])[which]
     return (

@@ -110,7 +110,7 @@ def _broad_phase(world: World, headings: Array, bounds: MotionBounds) -> Array:
 
     It tests only the pairs that are due, by the smaller piece's bounding circle against the larger piece's box.
     """
-    bodies, piece_pairs, pieces = world.bodies, world.links, world.hull.pieces
+    bodies, piece_pairs, pieces = world.bodies, world.piece_pairs, world.hull.pieces
     reach = bodies.travel + bounds.max_travel
     due = (reach[piece_pairs.sender] + reach[piece_pairs.receiver] >= piece_pairs.due).nonzero()[0]
     s, r, face_piece, probe_piece = (
@@ -144,7 +144,7 @@ def _broad_phase(world: World, headings: Array, bounds: MotionBounds) -> Array:
 
 def near_contacts(world: World, headings: Array, bounds: MotionBounds) -> Contacts | None:
     """Returns the contacts that could close while the bodies move within `bounds`, or None if there are none."""
-    bodies, piece_pairs, hull, max_travel = world.bodies, world.links, world.hull, bounds.max_travel
+    bodies, piece_pairs, hull, max_travel = world.bodies, world.piece_pairs, world.hull, bounds.max_travel
     if not len(due := _broad_phase(world, headings, bounds)):
         return None
     senders, receivers, face_piece, probe_piece = (

@@ -115,7 +115,7 @@ class Hull:
 def thickness(leaf: Instance) -> float:
     """Returns a hollow primitive's stroke, or else 2 × area / perimeter: about a bar's width, or a disc's radius."""
     corners = geometry.outline(leaf)
-    return leaf.stroke or 2 * polygons.area(corners) / float(np.abs(polygons.following(corners) - corners).sum())
+    return leaf.stroke or 2 * polygons.area(corners) / float(np.abs(polygons.next_corners(corners) - corners).sum())
 
 
 def _pieces(leaf: Instance, origin: complex) -> Iterator[Hull]:
@@ -150,7 +150,7 @@ def _simplified(corners: Array, leaf: Instance, depth: float) -> Array:
 
 def _sides(corners: Array, depth: float) -> Iterator[Hull]:
     """Splits a closed polygon into hulls of one piece each. Only convex corners become probes."""
-    ends = polygons.following(corners)
+    ends = polygons.next_corners(corners)
     along, ones = polygons.unit(ends - corners), np.ones(len(corners))
     bend = np.angle(along * np.roll(along, 1).conj())
     probes = Probes(corners, 0 * ones, -1j * along * np.exp(-0.5j * bend), np.cos(bend / 2 + _CONE_SLACK), depth * ones)

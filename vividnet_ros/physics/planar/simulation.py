@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
     """The result of a simulation: the bodies' states at the requested times, and their contact events."""
 
     states: Array  # (bodies, times, STATE)
-    meetings: ContactEvents
+    contact_events: ContactEvents
 
 
 def _take_events(step: TimeStep, times: Array) -> list[ContactEvents]:

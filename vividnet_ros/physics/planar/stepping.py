@@ -62,7 +62,7 @@ class TimeStep:
     bodies: Bodies
     acceleration: Acceleration
     impacts: list[ImpactEvents]
-    closing: float  # The closing speed of the slowest impact that ends the step, or infinity if there is none.
+    closing_speed: float  # The closing speed of the slowest impact that ends the step, or infinity if there is none.
 
     def at(self, body: Array, time: Array) -> Array:
         """Returns the (N, STATE) states of the given bodies, each `time` seconds after the start of its step."""
@@ -124,7 +124,7 @@ class _Stepper:
         self._network, self._world, self.clock, self._ends = network, world, clock, ends
         self._mobility = Mobility(world)
         self._forces, self._resting_solver = Forces(world, self._mobility), RestingContactSolver(world, self._mobility)
-        bodies, piece_pairs = world.bodies, world.links
+        bodies, piece_pairs = world.bodies, world.piece_pairs
         piece_pairs.due[~(self._mobility.mobile[piece_pairs.sender] | self._mobility.mobile[piece_pairs.receiver])] = (
             np.inf
         )

@@ -137,7 +137,7 @@ class World:
 
     scenes: int  # The number of scenes.
     bodies: Bodies
-    links: PiecePairs
+    piece_pairs: PiecePairs
     joints: Joints
     pulls: Pulls
     timed_actions: TimedActions
@@ -169,7 +169,7 @@ class World:
         copy, rows = self.rows(scenes)
         bodies = replace(self.bodies.take(rows), scene=copy)
         piece_pairs, joints, pulls, timed_actions = (
-            taken(self.links),
+            taken(self.piece_pairs),
             taken(self.joints),
             taken(self.pulls),
             taken(self.timed_actions),
@@ -186,7 +186,7 @@ class World:
         bodies.travel += np.abs(shift) + np.abs(change[:, 2]) * bodies.sweep
 
 
-def side_by_side(worlds: Sequence[World]) -> World:
+def join_worlds(worlds: Sequence[World]) -> World:
     """Joins several worlds into one batch of all their scenes. They must have the same slope and belts."""
     counts = np.array([(w.scenes, len(w.bodies), len(w.hull.pieces)) for w in worlds])
     scenes, bodies, pieces = (starts(column).tolist() for column in counts.T)
@@ -195,7 +195,9 @@ def side_by_side(worlds: Sequence[World]) -> World:
         return stacked([shifted(table, first) for table, first in zip(tables, bodies, strict=True)])
 
     piece_pairs = [
-        replace(w.links, face_piece=w.links.face_piece + first, probe_piece=w.links.probe_piece + first)
+        replace(
+            w.piece_pairs, face_piece=w.piece_pairs.face_piece + first, probe_piece=w.piece_pairs.probe_piece + first
+        )
         for w, first in zip(worlds, pieces, strict=True)
     ]
     return World(

@@ -8,18 +8,18 @@ from vividnet_ros.physics.model.bodies import Assembly
 from vividnet_ros.physics.planar.array_table import runs
 from vividnet_ros.physics.planar.world import TimedActions, World
 from vividnet_ros.scene.model import NANOSECONDS, Observation
-from vividnet_ros.scene.motion.actions import EVERY_CANDIDATE, MOST_ACTIONS, MOST_CANDIDATES, ActionKind, Actions
+from vividnet_ros.scene.motion.actions import EVERY_CANDIDATE, MAX_ACTIONS, MAX_CANDIDATES, ActionKind, Actions
 from vividnet_ros.scene.planar.polygons import Array
-from vividnet_ros.scene.properties import LARGEST_VALUE
+from vividnet_ros.scene.properties import MAX_VALUE
 
 
 def check_actions(actions: Actions, start: Observation) -> None:
-    if actions.count > MOST_CANDIDATES:
-        raise VividNetError(f"{actions.count} candidates are over the limit of {MOST_CANDIDATES}", Status.OVER_LIMIT)
-    if (rows := np.where(actions.candidates == EVERY_CANDIDATE, actions.count, 1).sum()) > MOST_ACTIONS:
-        raise VividNetError(f"{rows} actions in all are over the limit of {MOST_ACTIONS}", Status.OVER_LIMIT)
-    if not abs(actions.gravity) <= LARGEST_VALUE:
-        raise VividNetError(f"gravity must be finite, and within the limit of {LARGEST_VALUE:g}")
+    if actions.count > MAX_CANDIDATES:
+        raise VividNetError(f"{actions.count} candidates are over the limit of {MAX_CANDIDATES}", Status.OVER_LIMIT)
+    if (rows := np.where(actions.candidates == EVERY_CANDIDATE, actions.count, 1).sum()) > MAX_ACTIONS:
+        raise VividNetError(f"{rows} actions in all are over the limit of {MAX_ACTIONS}", Status.OVER_LIMIT)
+    if not abs(actions.gravity) <= MAX_VALUE:
+        raise VividNetError(f"gravity must be finite, and within the limit of {MAX_VALUE:g}")
     for track in set(actions.tracks.tolist()):
         names.require(start, track)
     numbers = np.column_stack((actions.times, actions.values))
@@ -27,7 +27,7 @@ def check_actions(actions: Actions, start: Observation) -> None:
     for wrong, cause in (
         (~np.isin(actions.acts, list(ActionKind)), "is no force, impulse or waypoint"),
         (outside, f"belongs to none of the {actions.count} candidates"),
-        (~(np.abs(numbers) <= LARGEST_VALUE).all(axis=1), f"must be finite, and within the limit of {LARGEST_VALUE:g}"),
+        (~(np.abs(numbers) <= MAX_VALUE).all(axis=1), f"must be finite, and within the limit of {MAX_VALUE:g}"),
         (actions.times < 0, "must not come before the start"),
         (
             (actions.acts == ActionKind.FORCE) & (actions.times != 0),
@@ -82,10 +82,8 @@ def _legs(world: World, body: Array, times: Array, places: Array, turns: Array, 
         )
     velocity = (places - before(places, world.bodies.position[body])) / (times - begins)
     spin = np.angle(np.exp(1j * (turns - before(turns, world.bodies.turn[body])))) / (times - begins)
-    if (fast := np.maximum(np.abs(velocity), np.abs(spin)) > LARGEST_VALUE).any():
-        raise VividNetError(
-            f"the waypoints of track #{tracks[fast][0]} need a speed over the limit of {LARGEST_VALUE:g}"
-        )
+    if (fast := np.maximum(np.abs(velocity), np.abs(spin)) > MAX_VALUE).any():
+        raise VividNetError(f"the waypoints of track #{tracks[fast][0]} need a speed over the limit of {MAX_VALUE:g}")
     rest, driven = np.zeros(last.sum()), np.ones(len(body) + last.sum(), bool)
     return (
         np.append(body, body[last]),

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from vividnet_ros.physics.model.bodies import Assembly
-from vividnet_ros.physics.model.physics_model import DRAWS, PhysicsModel, spreads
+from vividnet_ros.physics.model.physics_model import DRAWS, PhysicsModel, trait_prior_sigmas
 from vividnet_ros.physics.planar.body_batch import BodyBatch
 from vividnet_ros.physics.planar.world import Trait, World
 from vividnet_ros.scene.model import Instance
-from vividnet_ros.scene.motion.trajectory import REGION
+from vividnet_ros.scene.motion.trajectory import SIGMAS_FOR_90_PERCENT
 from vividnet_ros.scene.planar.polygons import Array
 
 # A crowd gets fewer copies, each of which costs more.
@@ -58,9 +58,9 @@ def ensemble(assembly: Assembly, body_batch: BodyBatch, doubts: Mapping[int, Arr
 
 def _unsure(model: PhysicsModel, row: int, size: float) -> Array:
     """The doubt in a body's traits that the model's own draws leave out: all of it, for a body of no known kind."""
-    usual = model.numbers[model.trait_places()[0]]
+    usual = model.numbers[model.trait_indices()[0]]
     counts = (np.arange(len(Trait)) <= Trait.DRAG) | (usual > 0)
-    return spreads(size) * counts * (row == 0)
+    return trait_prior_sigmas(size) * counts * (row == 0)
 
 
 def sigmas(states: Array, starts: Array, times: Array) -> Array:
@@ -70,11 +70,17 @@ def sigmas(states: Array, starts: Array, times: Array) -> Array:
     """
     errors = states[..., 1:, :, :, :] - states[..., :1, :, :, :]
     sizes = (np.hypot(errors[..., 0], errors[..., 1]), np.hypot(errors[..., 3], errors[..., 4]), np.abs(errors[..., 2]))
-    found = np.quantile(np.stack(sizes, axis=-1), 0.9, axis=-4) / (REGION, REGION, _ANGLE_REGION)
+    found = np.quantile(np.stack(sizes, axis=-1), 0.9, axis=-4) / (
+        SIGMAS_FOR_90_PERCENT,
+        SIGMAS_FOR_90_PERCENT,
+        _ANGLE_REGION,
+    )
     plain = states[..., 0, :, :, :]
     speed = np.hypot(plain[..., 3], plain[..., 4])
     travelled = np.maximum(np.abs(plain[..., 0] + 1j * plain[..., 1] - starts), speed * times[:, None])
-    found[..., :2] = np.hypot(found[..., :2], _UNMODELLED / REGION * np.stack((travelled, speed), axis=-1))
+    found[..., :2] = np.hypot(
+        found[..., :2], _UNMODELLED / SIGMAS_FOR_90_PERCENT * np.stack((travelled, speed), axis=-1)
+    )
     return found
 
 

@@ -15,7 +15,7 @@ from vividnet_ros.scene.marks import unmarked
 from vividnet_ros.scene.model import Instance, Observation
 
 # A frame must not wait for a crowd, a long gap between frames, or a pile that is slow to settle.
-_MOST_PRIMITIVES, _LONGEST_S, _MOST_STRIDES = 24, 0.5, 40
+_MAX_PRIMITIVES, _MAX_DURATION_S, _MAX_STRIDES = 24, 0.5, 40
 
 
 def predict_hidden(
@@ -31,11 +31,11 @@ def predict_hidden(
         return any(abs(item.centre - leaf.centre) < reach + max(leaf.width, leaf.height) for leaf in hidden)
 
     near = replace(scene, objects=tuple(item for item in scene.objects if predictor.model.pulls or matters(item)))
-    if seconds > _LONGEST_S or not 0 < len(near.leaves()) <= _MOST_PRIMITIVES:
+    if seconds > _MAX_DURATION_S or not 0 < len(near.leaves()) <= _MAX_PRIMITIVES:
         return {}
     prediction_scene, strides = (
         PredictionScene(Belief(near), predictor.model, parts=True),
-        iter(range(_MOST_STRIDES, 0, -1)),
+        iter(range(_MAX_STRIDES, 0, -1)),
     )
     world, behind = prediction_scene.body_batch.world, np.zeros(len(prediction_scene.tracks))
     behind[prediction_scene.assembly.body_of] = [lags.get(leaf.track, 0.0) for leaf in prediction_scene.assembly.leaves]

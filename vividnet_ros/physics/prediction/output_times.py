@@ -5,11 +5,11 @@ import math
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.scene.model import NANOSECONDS
 
-LONGEST_PREDICTION_S = 120.0
-MOST_STEPS = 10_000
+MAX_PREDICTION_S = 120.0
+MAX_STEPS = 10_000
 
 
-def listing(duration_s: float, step_s: float) -> list[int]:
+def output_times(duration_s: float, step_s: float) -> list[int]:
     """Nanoseconds from the start to each listed step. The last is the duration."""
     if not (duration_s * NANOSECONDS >= 1 and step_s * NANOSECONDS >= 1):
         raise VividNetError(f"the duration is {duration_s:g} s and the step {step_s:g} s: both must be above 0")
@@ -19,11 +19,11 @@ def listing(duration_s: float, step_s: float) -> list[int]:
 
 
 def check_length(duration_s: float, steps: float) -> None:
-    if duration_s > LONGEST_PREDICTION_S:
+    if duration_s > MAX_PREDICTION_S:
         raise VividNetError(
-            f"a prediction of {duration_s:g} s is over the limit of {LONGEST_PREDICTION_S:g} s", Status.OVER_LIMIT
+            f"a prediction of {duration_s:g} s is over the limit of {MAX_PREDICTION_S:g} s", Status.OVER_LIMIT
         )
-    if steps > MOST_STEPS:
+    if steps > MAX_STEPS:
         raise VividNetError(
-            f"{steps:.0f} steps are over the limit of {MOST_STEPS}. Use a longer step", Status.OVER_LIMIT
+            f"{steps:.0f} steps are over the limit of {MAX_STEPS}. Use a longer step", Status.OVER_LIMIT
         )

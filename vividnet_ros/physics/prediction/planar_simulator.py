@@ -24,9 +24,9 @@ from vividnet_ros.scene.motion.trajectory import ContactList, Trajectory, at_sta
 from vividnet_ros.scene.planar.polygons import Array
 
 # The limit on the states of all copies of the scene. Each is six doubles, so they take 340 MB.
-MOST_LISTED_STATES = 7_000_000
+MAX_LISTED_STATES = 7_000_000
 # The limit on the pairs of outline pieces in all copies, each of which is a row in the engine's tables.
-MOST_PAIRS = 10_000_000
+MAX_PAIRS = 10_000_000
 # Two bodies that touch again within this many seconds have not parted, so that a rattle is listed as one contact.
 _ONE_CONTACT_S = 0.05
 
@@ -51,14 +51,14 @@ class PlanarSimulator:
         draws = ensemble.draws_for(scene.assembly) if uncertain else 0
         copies, world = actions.count * (1 + 2 * draws), scene.body_batch.world
         listed = copies * len(world.bodies) * len(offsets_ns)
-        check_limit(listed, MOST_LISTED_STATES, "listed states", ". Use a longer step")
-        check_limit(copies * len(world.links), MOST_PAIRS, "pairs of outlines", ". Give fewer candidates")
+        check_limit(listed, MAX_LISTED_STATES, "listed states", ". Use a longer step")
+        check_limit(copies * len(world.piece_pairs), MAX_PAIRS, "pairs of outlines", ". Give fewer candidates")
 
         stopped = None
         if until:
             stopped, offsets_ns = self._run_until(scene, actions, offsets_ns, until)
         if draws:
-            varied_world = ensemble.ensemble(scene.assembly, scene.body_batch, belief.doubts, draws)
+            varied_world = ensemble.ensemble(scene.assembly, scene.body_batch, belief.state_errors, draws)
             varied = self._run(scene, varied_world, actions, offsets_ns)
         else:
             varied = stopped or self._run(scene, world, actions, offsets_ns)
@@ -71,7 +71,7 @@ class PlanarSimulator:
             sigmas = ensemble.calibrated(sigmas, seconds, scene.assembly.model, scene.items)
             states = np.concatenate((states, sigmas), axis=-1)
         end_ns = int(offsets_ns[-1])
-        contacts = _contacts(nominal.meetings, scene.tracks, nominal.states.shape[1], start.stamp_ns, end_ns)
+        contacts = _contacts(nominal.contact_events, scene.tracks, nominal.states.shape[1], start.stamp_ns, end_ns)
         return Trajectory(start, start.stamp_ns + offsets_ns, states, scene.parts, contacts)
 
     def _run(
@@ -116,7 +116,7 @@ class PlanarSimulator:
         offsets_ns = np.append(offsets_ns[offsets_ns < end_ns], end_ns)
         states = outcome.states[:, :, : len(offsets_ns)]
         states[0, 0, -1] = end_states
-        return Outcome(states, outcome.meetings), offsets_ns
+        return Outcome(states, outcome.contact_events), offsets_ns
 
 
 def _contacts(events: ContactEvents, tracks: Array, copies: int, start_ns: int, end_ns: int) -> ContactList:

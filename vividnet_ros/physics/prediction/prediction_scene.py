@@ -9,7 +9,7 @@ from vividnet_ros.physics.estimation.belief import Belief
 from vividnet_ros.physics.model.bodies import Assembly
 from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.planar.body_batch import body_batch_of
-from vividnet_ros.scene.marks import is_print
+from vividnet_ros.scene.marks import is_only_marks
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar.geometry import rigid_motion
 from vividnet_ros.scene.planar.polygons import Array
@@ -45,7 +45,7 @@ class PredictionScene:
             members[owner].append(item)
         self.tracks = np.zeros(len(bodies), np.int64)
         for index, every in members.items():
-            own = [item for item in every if not is_print(item)] or every
+            own = [item for item in every if not is_only_marks(item)] or every
             velocity, spin = _motion(own, assembly.bodies[index].centre)
             moves, turns = (own[index] | assembly.driven[index] for own in (bodies.moves, bodies.turns))
             bodies.velocity[index], bodies.spin[index] = velocity * moves, spin * turns

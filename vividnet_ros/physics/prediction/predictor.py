@@ -20,18 +20,18 @@ from vividnet_ros.scene.motion.actions import Actions
 from vividnet_ros.scene.motion.trajectory import SIGMAS, STATE, Trajectory
 
 # The limit on steps times instances. Each may become a Python object and a part of a reply, which takes time.
-MOST_LISTED_INSTANCES = 200_000
+MAX_LISTED_INSTANCES = 200_000
 # The limit on a scene's primitives. The pairs that may touch grow with its square.
-MOST_PRIMITIVES = 500
+MAX_PRIMITIVES = 500
 # One prediction may compute for this many seconds, so that a node is not held for long by one caller.
-LONGEST_RUN_S = 15.0
+MAX_RUN_S = 15.0
 
 
 def check_scene(start: Observation) -> None:
     """Refuses a scene that cannot be predicted from: an unknown unit, too many primitives, or a bad instance."""
     if start.unit not in DENSITY:
-        raise names.unknown("unit", start.unit, DENSITY)
-    check_limit(len(start.leaves()), MOST_PRIMITIVES, "primitives")
+        raise names.unknown_name_error("unit", start.unit, DENSITY)
+    check_limit(len(start.leaves()), MAX_PRIMITIVES, "primitives")
     for item in start.walk():
         check_instance(item)
 
@@ -48,7 +48,7 @@ class Predictor:
         self.model, self.network = model or PhysicsModel(), network or InteractionNetwork()
         self._simulator = simulator or PlanarSimulator(self.network)
 
-    @deadline.within(LONGEST_RUN_S, "computing the prediction")
+    @deadline.within(MAX_RUN_S, "computing the prediction")
     def roll_out(
         self,
         belief: Belief,
@@ -65,7 +65,7 @@ class Predictor:
         check_scene(start)
         check_actions(actions, start)
         listed = len(offsets_ns) * len(list(start.walk()))
-        check_limit(listed, MOST_LISTED_INSTANCES, "listed instances", ". Use a longer step")
+        check_limit(listed, MAX_LISTED_INSTANCES, "listed instances", ". Use a longer step")
         if until and actions.count > 1:
             raise VividNetError("UNTIL ends one prediction, not a batch. A batch lists each candidate's contacts")
         offsets = np.array(offsets_ns, np.int64)

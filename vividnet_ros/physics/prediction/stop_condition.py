@@ -8,7 +8,7 @@ import numpy as np
 from vividnet_ros.physics.planar.stepping import TimeStep
 from vividnet_ros.scene.planar.polygons import Array
 
-_LOOK_EVERY_S, _PRECISION_S, _LONGEST_OVERRUN_S = 1 / 120, 1e-5, 0.02
+_LOOK_EVERY_S, _PRECISION_S, _MAX_OVERRUN_S = 1 / 120, 1e-5, 0.02
 
 
 class StopCondition:
@@ -37,7 +37,7 @@ class StopCondition:
             return self._holds(time, states(time))
 
         looks = np.linspace(start, end, 1 + math.ceil((end - start) / _LOOK_EVERY_S))
-        overrun = min(end + min(self._clearance / stride.closing, _LONGEST_OVERRUN_S), self._listed[-1])
+        overrun = min(end + min(self._clearance / stride.closing_speed, _MAX_OVERRUN_S), self._listed[-1])
         early = start
         for late in np.unique((*looks, *self._listed[(start < self._listed) & (self._listed < end)], overrun)).tolist():
             if holds(late):

@@ -28,14 +28,14 @@ from vividnet_ros.scene.planar.shapes import SHAPES
 
 # The time limit for a query with all its inner queries, in seconds. It is twice the limit for one replay or prediction,
 # so that one of those can start from the result of another.
-LONGEST_QUERY_S = 30.0
+MAX_QUERY_S = 30.0
 # The maximum length, in characters, of a query that counts as quick. A longer one may be slow even to parse.
 _MAX_QUICK_QUERY_LENGTH = 500
-_within_limit = deadline.within(LONGEST_QUERY_S, "the query")
+_within_limit = deadline.within(MAX_QUERY_S, "the query")
 
 
 @lru_cache(maxsize=128)
-def is_glance(text: str) -> bool:
+def is_quick_query(text: str) -> bool:
     """Returns whether a query is sure to be quick: a short replay of `latest`, with no geometry and no rendering."""
     if len(text) > _MAX_QUICK_QUERY_LENGTH or any(name in text.lower() for name in GEOMETRY):
         return False
@@ -75,10 +75,16 @@ class QueryEngine:
         families = {
             name: marks for name, marks in network.knowledge.renames.families.items() if name not in network.capsules
         }
-        known = (*SHAPES, *network.added, *network.knowledge.renames.symbols, *families, *chain(*families.values()))
+        known = (
+            *SHAPES,
+            *network.added_specimens,
+            *network.knowledge.renames.symbols,
+            *families,
+            *chain(*families.values()),
+        )
         for subject in request.subjects:
             if isinstance(subject, str) and subject != EVERY_OBJECT and subject not in known:
-                raise names.unknown("symbol", subject, known, Status.UNKNOWN_OBJECT)
+                raise names.unknown_name_error("symbol", subject, known, Status.UNKNOWN_OBJECT)
         # A trained primitive's name stands for all of its marks.
         subjects = (name for subject in request.subjects for name in (subject, *families.get(str(subject), ())))
         result = self._memory.replay(replace(request, subjects=tuple(subjects)))

@@ -14,7 +14,7 @@ from vividnet_ros.query.execution.mark_attachment import MarkAttachments, moved_
 from vividnet_ros.query.language.requests import Add, Change, Copy, Remove, Set
 from vividnet_ros.query.language.values import SCENE, number
 from vividnet_ros.scene.checks import check_instance, check_value
-from vividnet_ros.scene.marks import carrier_of, is_print
+from vividnet_ros.scene.marks import carrier_of, is_only_marks
 from vividnet_ros.scene.model import COLOURS, METRES, PIXELS, Instance, Observation
 from vividnet_ros.scene.motion.trajectory import STATE, imagined
 from vividnet_ros.scene.planar import geometry
@@ -43,7 +43,7 @@ class SceneEditor:
         if isinstance(change, Add):
             added, objects = self._added(scene, change), scene.objects
             # A new mark replaces any marks that are on the primitive beneath it.
-            if is_print(added) and (carrier := carrier_of(added.leaves()[0], scene.leaves())):
+            if is_only_marks(added) and (carrier := carrier_of(added.leaves()[0], scene.leaves())):
                 for mark, _ in self._attachments.marks_on(scene.objects, carrier):
                     objects = _swapped(objects, mark, None)
             return replace(scene, objects=(*objects, added))
@@ -56,14 +56,14 @@ class SceneEditor:
                     f"that {target.symbol} is part of {whole.symbol} #{whole.track}, which moves as one body: "
                     f"set its {min(body_values)}"
                 )
-            if is_print(target) and (body_values := values.keys() & _BODY_VALUES):
+            if is_only_marks(target) and (body_values := values.keys() & _BODY_VALUES):
                 raise VividNetError(f"that {target.symbol} is print: set the {min(body_values)} of what it lies on")
             new = _with_values(self._restyled(scene, target, styles) if styles else target, values)
         elif isinstance(change, Copy) and change.style:
             new = self._in_the_style_of(scene, names.require(scene, change.source), target)
         elif isinstance(change, Copy):
             source = names.require(scene, change.source)
-            if is_print(source) and not is_print(target):
+            if is_only_marks(source) and not is_only_marks(target):
                 raise VividNetError(
                     f"that {source.symbol} is print, which cannot take an object's place. ADD one there"
                 )
@@ -84,7 +84,7 @@ class SceneEditor:
         kept = {leaf.track: leaf for leaf in (new.leaves() if new and not copies else ())}
         for mark, old in self._attachments.marks_on(scene.objects, target):
             objects = _swapped(objects, mark, moved_mark(mark, old, kept[old.track]) if old.track in kept else None)
-        if is_print(target):
+        if is_only_marks(target):
             self._attachments.detach(target)
         if isinstance(change, Copy) and copies and new:
             source = names.require(scene, change.source)
@@ -100,14 +100,14 @@ class SceneEditor:
         if change.label in (SCENE, EVERY_OBJECT):
             raise NamedError(f"{change.label!r} stands for every object, so it cannot be a label", change.label)
         capsule = self._network.capsules.get(change.symbol)
-        if change.symbol not in (known := (*SHAPES, *self._network.added, *self._network.capsules)):
-            raise names.unknown("symbol", change.symbol, known)
+        if change.symbol not in (known := (*SHAPES, *self._network.added_specimens, *self._network.capsules)):
+            raise names.unknown_name_error("symbol", change.symbol, known)
         values, styles = self._values(change.values, scene, None, capsule)
         if shape := SHAPES.get(change.symbol):
             side = values.get("width", values.get("height", DEFAULT_SIZE[scene.unit]))
             attributes = {**dict.fromkeys(COLOURS, 0.8), "stroke": 0.0}
             item = Instance(shape.symbol, shape.symbol_id, width=side, height=side, attributes=attributes)
-        elif specimen := self._network.added.get(change.symbol):
+        elif specimen := self._network.added_specimens.get(change.symbol):
             item = to_picture(scene).inverse.instance(specimen)
             scales = [values[name] / getattr(item, name) for name in ("width", "height") if name in values]
             item = item.moved(0j, 0, (*scales, DEFAULT_SIZE[scene.unit] / max(item.width, item.height))[0])
@@ -127,7 +127,7 @@ class SceneEditor:
         capsule = self._network.by_id.get(target.symbol_id)
         shared = {
             name: source.attributes[name]
-            for name, verb in (capsule.verbs if capsule else {}).items()
+            for name, verb in (capsule.attribute_is_verb if capsule else {}).items()
             if not verb and name in source.attributes
         }
         target = self._restyled(scene, target, shared) if shared else target
@@ -170,10 +170,10 @@ class SceneEditor:
     ) -> tuple[dict[str, float], dict[str, float]]:
         """Evaluates the settings. Returns the built-in values and, separately, the capsule's adjectives and verbs."""
         values: dict[str, float] = {}
-        taught = capsule.verbs if capsule else {}
+        taught = capsule.attribute_is_verb if capsule else {}
         for name, expression in settings.items():
             if name not in _SETTABLE and name not in taught:
-                raise names.unknown("attribute", name, (*_SETTABLE, *taught))
+                raise names.unknown_name_error("attribute", name, (*_SETTABLE, *taught))
             values[name] = value = number(expression, scene, item, self._network.knowledge.renames.attributes)
             if capsule and name in taught and not (0 <= value <= 1 or name in capsule.circular):
                 raise NamedError(f"{name} of {capsule.symbol} is {value:g}, outside the limits of 0 and 1", name)
@@ -216,7 +216,9 @@ def _with_values(item: Instance, values: Mapping[str, float]) -> Instance:
         raise VividNetError(f"{primitive_only.pop()} belongs to a primitive, not to {item.symbol}")
     colours = {name: value for name, value in attributes.items() if name in COLOURS}
     # Marks keep their colour, since they would vanish if they had the colour of the part beneath them.
-    parts = tuple(part if is_print(part) and not is_print(item) else _with_values(part, colours) for part in item.parts)
+    parts = tuple(
+        part if is_only_marks(part) and not is_only_marks(item) else _with_values(part, colours) for part in item.parts
+    )
     item = replace(item, parts=parts).moved(complex(x, y), angle - item.angle, scales[0])
     return replace(item, attributes={**item.attributes, **attributes}).moving(complex(vx, vy), spin)
 

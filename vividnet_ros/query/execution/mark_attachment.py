@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from vividnet_ros.scene.marks import carried, carrier_of, is_print
+from vividnet_ros.scene.marks import carried, carrier_of, is_only_marks
 from vividnet_ros.scene.model import Instance, Observation
 
 
@@ -26,7 +26,7 @@ class MarkAttachments:
         """Yields (mark, carrier) for each mark in `items` that lies on the target but is not one of its parts."""
         target_leaves = {leaf.track: leaf for leaf in target.leaves()}
         for item in (item for item in items if item is not target):
-            if not is_print(item):
+            if not is_only_marks(item):
                 yield from self.marks_on(item.parts, target)
             elif carrier := target_leaves.get(self._carriers.get(item.leaves()[0].track) or 0):
                 yield item, carrier

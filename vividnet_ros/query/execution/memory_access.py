@@ -29,7 +29,7 @@ class Fork(NamedTuple):
     lasting: bool = False
 
 
-class Kept(NamedTuple):
+class StoredTimeline(NamedTuple):
     """Memory's reply on storing a time-line: the id of its origin (0 for none), and where it was stored."""
 
     origin_id: int
@@ -48,7 +48,7 @@ class Memory(Protocol):
     def replay(self, request: Replay) -> Result:
         """Runs a replay. With `render` it lists the observations to draw, and leaves the drawing to the caller."""
 
-    def keep(self, packed: bytes, fork: Fork) -> Kept:
+    def keep(self, packed: bytes, fork: Fork) -> StoredTimeline:
         """Stores imagined scenes, packed as a block, as a new time-line."""
 
     def timelines(self, action: TimelineAction, number: int) -> list[Timeline]:
@@ -84,14 +84,14 @@ class LocalMemory:
     def replay(self, request: Replay) -> Result:
         return replay(self._store, request)
 
-    def keep(self, packed: bytes, fork: Fork) -> Kept:
+    def keep(self, packed: bytes, fork: Fork) -> StoredTimeline:
         frame = self._store.original(fork.source, fork.stamp_ns) if fork.source and not fork.origin_id else None
         origin_id = frame.id if frame else fork.origin_id
         block = self._store.imagine(packed, origin_id, fork.lasting)
         self._monitor.watch(block, fork.supposed, fork.lasting)
         if self._on_imagined:
             self._on_imagined(block.observation(len(block) - 1))
-        return Kept(origin_id or 0, block.location)
+        return StoredTimeline(origin_id or 0, block.location)
 
     def timelines(self, action: TimelineAction, number: int) -> list[Timeline]:
         return self._store.timelines(action, number)

@@ -7,7 +7,7 @@ from vividnet_ros.errors import VividNetError
 from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.physics.estimation.belief import PAST_FRAMES
 from vividnet_ros.physics.estimation.state_estimator import StateEstimator
-from vividnet_ros.physics.prediction.output_times import listing
+from vividnet_ros.physics.prediction.output_times import output_times
 from vividnet_ros.physics.prediction.predictor import Predictor, check_scene
 from vividnet_ros.query.execution.memory_access import Memory
 from vividnet_ros.query.execution.rendering import check_rendering
@@ -33,7 +33,7 @@ class PredictionRunner:
         self._timeline_writer, self._believe = timeline_writer, StateEstimator(predictor.network)
 
     def __call__(self, request: Predict) -> Trajectory:
-        offsets = [] if request.stamps_ns else listing(request.duration_s, request.step_s)
+        offsets = [] if request.stamps_ns else output_times(request.duration_s, request.step_s)
         if request.actions.count > 1 and (request.store or request.keep or request.render):
             raise VividNetError(
                 "a batch is neither stored nor rendered. Ask again with the one candidate that you want"

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from vividnet_ros import deadline
 from vividnet_ros.capsules.semantic.capsule import reading_of
-from vividnet_ros.capsules.semantic.network import CapsuleNetwork, is_one_whole
-from vividnet_ros.capsules.semantic.parts import MEASURED
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork, is_one_composite
+from vividnet_ros.capsules.semantic.parts import MEASURED_ATTRIBUTES
 from vividnet_ros.scene.fixtures import is_fixture, without_fixtures
 from vividnet_ros.scene.model import COLOURS, Instance, Kind, Observation
 from vividnet_ros.scene.planar.geometry import rigid_motion
@@ -36,13 +36,14 @@ def reread(network: CapsuleNetwork, scene: Observation, changed_tracks: Collecti
         deadline.left()
         item = replace(item, parts=tuple(map(read, item.parts)))
         if not (reading := reading_of(drawn := to_pixels.instance(item), network.by_id)):
-            runner_up = roots[0] if is_one_whole(roots := network.parse_again([drawn])) else Instance("", p=0.0)
+            runner_up = roots[0] if is_one_composite(roots := network.parse_again([drawn])) else Instance("", p=0.0)
             return replace(item, p=0.0, runner_up=runner_up.symbol, runner_up_p=runner_up.p)
         new = reading[0].route.instance(*reading)
         values = {
             name: value
             for name, value in new.attributes.items()
-            if name in COLOURS or (name not in MEASURED and abs(value - item.attributes.get(name, -1.0)) > tolerance)
+            if name in COLOURS
+            or (name not in MEASURED_ATTRIBUTES and abs(value - item.attributes.get(name, -1.0)) > tolerance)
         }
         return replace(item, p=new.p, route=new.route, attributes={**item.attributes, **values})
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.memory.storage.block_codec import pack
-from vividnet_ros.query.execution.memory_access import Fork, Kept, Memory
+from vividnet_ros.query.execution.memory_access import Fork, Memory, StoredTimeline
 from vividnet_ros.query.execution.reparsing import regrouped, reread
 from vividnet_ros.query.language.requests import Predict
 from vividnet_ros.scene.model import Kind, Observation, new_number
@@ -38,7 +38,7 @@ class TimelineWriter:
 
     def _store(
         self, scenes: Sequence[Observation], network: CapsuleNetwork, start: Observation, supposed: bool, lasting: bool
-    ) -> tuple[Kept, list[Observation]]:
+    ) -> tuple[StoredTimeline, list[Observation]]:
         """Regroups the last scene and stores all the scenes. Returns the reply, and the scenes with their ids."""
         scenes = [replace(scene, id=None) for scene in (*scenes[:-1], regrouped(network, scenes[-1], self.new_track))]
         kept = self._memory.keep(pack(scenes), Fork(start.id or 0, start.source, start.stamp_ns, supposed, lasting))

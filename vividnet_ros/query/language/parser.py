@@ -19,7 +19,7 @@ from vividnet_ros.expressions.tree import Call, Constant, Expression, Field, Nam
 from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.replay.request import EVERY_OBJECT, Replay
 from vividnet_ros.memory.timelines import TimelineAction
-from vividnet_ros.physics.prediction.output_times import listing
+from vividnet_ros.physics.prediction.output_times import output_times
 from vividnet_ros.query.language.error_location import unexpected
 from vividnet_ros.query.language.requests import (
     DEFAULT_STEP_S,
@@ -33,7 +33,7 @@ from vividnet_ros.query.language.requests import (
     StatedAction,
     Timelines,
 )
-from vividnet_ros.query.language.values import number, once_each
+from vividnet_ros.query.language.values import number, unique_settings
 from vividnet_ros.scene.model import Observation, Pose
 from vividnet_ros.scene.motion.actions import ActionKind
 
@@ -125,7 +125,7 @@ class _RequestBuilder(Transformer[Token, Any]):
     def predict(self, origin: Any, source: Any, duration: float, step: float | None, actions: Any, *rest: Any) -> Query:
         (start, inner), (until, keep, render) = _split_origin(origin or Origin(), source), rest
         step = DEFAULT_STEP_S if step is None else step
-        listing(duration, step)  # Refuses an endless prediction before its origin is computed.
+        output_times(duration, step)  # Refuses an endless prediction before its origin is computed.
         request = Predict(start, None, duration, step, until=until, store=True, keep=bool(keep), **render or {})
         return Query(request, inner, actions)
 
@@ -156,7 +156,7 @@ class _RequestBuilder(Transformer[Token, Any]):
         return Query(Fabricate(start if origin or source else None, changes or (), bool(keep), **render or {}), inner)
 
     def add(self, symbol: str, values: Any, label: str | None) -> Add:
-        return Add(symbol, once_each(values or ()), label or "")
+        return Add(symbol, unique_settings(values or ()), label or "")
 
     def set(self, target: Reference, name: str, value: Expression) -> Set:
         return Set(target, {name: value})
@@ -228,7 +228,9 @@ class _RequestBuilder(Transformer[Token, Any]):
         function = token.lower()
         counts = sorted(count for name, count in SIGNATURES if name == function)
         if not counts:
-            raise names.unknown("function", function, (name for name, _ in SIGNATURES if name.isidentifier()))
+            raise names.unknown_name_error(
+                "function", function, (name for name, _ in SIGNATURES if name.isidentifier())
+            )
         if len(arguments) not in counts:
             cause = f"{function}() takes {' or '.join(map(str, counts))} arguments, not {len(arguments)}"
             raise NamedError(cause, token, at=token.start_pos)

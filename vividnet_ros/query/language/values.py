@@ -29,7 +29,7 @@ def number(
     return float(found)
 
 
-def once_each(settings: Iterable[tuple[str, float | Expression]]) -> dict[str, float | Expression]:
+def unique_settings(settings: Iterable[tuple[str, float | Expression]]) -> dict[str, float | Expression]:
     """Returns the (name, value) pairs as a dictionary, and raises an error if a name is given twice."""
     values: dict[str, float | Expression] = {}
     for name, value in settings:

@@ -18,9 +18,9 @@ from std_msgs.msg import Float32, Float64
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.perception.camera import calibration_file
 from vividnet_ros.perception.camera.lens import Lens, Placement, is_rectified, pose_at
-from vividnet_ros.perception.camera.pose_buffer import LONGEST_GAP_S, Motion, PoseBuffer, driven_body
-from vividnet_ros.perception.camera.rig import Rig, belt_of, check_settings, heights_in, placement_on, roi_of
-from vividnet_ros.perception.io.images import mask_in
+from vividnet_ros.perception.camera.pose_buffer import MAX_GAP_S, Motion, PoseBuffer, driven_body
+from vividnet_ros.perception.camera.rig import Rig, belt_of, check_settings, parse_heights, placement_on, roi_of
+from vividnet_ros.perception.io.images import decode_mask
 from vividnet_ros.ros.camera.matching_subscription import IMAGES, MatchingSubscription, info_topic
 from vividnet_ros.ros.camera.tf_poses import TfPoses
 from vividnet_ros.ros.conversions import scenes
@@ -91,7 +91,7 @@ class CameraInputs:
             settings["fixed"],
             placement,
             settings["resolution"],
-            heights_in(settings["heights"]),
+            parse_heights(settings["heights"]),
         )
         mounting = (
             placement,
@@ -128,7 +128,7 @@ class CameraInputs:
             )
         newest = [buffer.newest_ns for buffer in self._poses.values()]
         newest += [scenes.from_time(mask.header.stamp) for mask in list(self._masks.copy())[-1:]]
-        return may_wait and any(other and 0 < stamp_ns - other < LONGEST_GAP_S * NANOSECONDS for other in newest)
+        return may_wait and any(other and 0 < stamp_ns - other < MAX_GAP_S * NANOSECONDS for other in newest)
 
     def rig(self, header: Any, stamp_ns: int, picture: Array) -> Rig:
         """Returns the rig for one frame. Raises if the camera's pose is missing, so pixels never pass for metres."""
@@ -151,7 +151,7 @@ class CameraInputs:
         elif settings["camera_pose"]:
             motion, frame_id = self._motion("camera_pose", when), self._poses["camera_pose"].frame_id
             if mount := settings["camera_mount"]:
-                motion = motion.then(np.array(mount[:3]), Rotation.from_euler("xyz", mount[3:]))
+                motion = motion.of_child(np.array(mount[:3]), Rotation.from_euler("xyz", mount[3:]))
         else:
             return None
         if not self._info:
@@ -187,7 +187,7 @@ class CameraInputs:
         if not (masks := self._masks.copy()):
             raise self._nothing_on("mask")
         nearest = min(reversed(masks), key=lambda message: abs(scenes.from_time(message.header.stamp) - stamp_ns))
-        mask = mask_in(nearest)
+        mask = decode_mask(nearest)
         side = 2 * math.ceil(margin * mask.shape[1] / picture.shape[1]) + 1
         return cv2.dilate(mask, np.ones((side, side), np.uint8))
 

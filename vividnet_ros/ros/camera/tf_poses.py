@@ -8,7 +8,7 @@ from rclpy.time import Time
 from scipy.spatial.transform import Rotation
 
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.perception.camera.pose_buffer import LONGEST_GAP_S, Motion
+from vividnet_ros.perception.camera.pose_buffer import MAX_GAP_S, Motion
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.scene.model import NANOSECONDS
 
@@ -30,7 +30,7 @@ class TfPoses:
         self._buffer, self._error = tf2_ros.Buffer(), tf2_ros.TransformException
         self._listener = tf2_ros.TransformListener(self._buffer, node)
         # A looping bag turns time back, and TF would take all that follows for old data.
-        earlier = JumpThreshold(min_forward=None, min_backward=Duration(seconds=-LONGEST_GAP_S))
+        earlier = JumpThreshold(min_forward=None, min_backward=Duration(seconds=-MAX_GAP_S))
         self._jumps = node.get_clock().create_jump_callback(earlier, post_callback=lambda _: self._buffer.clear())
 
     def catch_up(self) -> None:
@@ -58,7 +58,7 @@ class TfPoses:
             return False
         # Look as far back before the newest pose as the stamp is after it, and see whether `source` moved.
         earlier_ns = max(2 * newest_ns - stamp_ns, 1)
-        if stamp_ns - newest_ns > LONGEST_GAP_S * NANOSECONDS or not self.has(target, source, earlier_ns):
+        if stamp_ns - newest_ns > MAX_GAP_S * NANOSECONDS or not self.has(target, source, earlier_ns):
             return True
         now, *past = (
             self.motion(target, source, when_ns) for when_ns in (newest_ns, (newest_ns + earlier_ns) // 2, earlier_ns)
@@ -79,9 +79,9 @@ class TfPoses:
             found = self._buffer.lookup_transform(target, source, Time(nanoseconds=when))
         except self._error as error:
             raise VividNetError(f"TF does not place {source!r} in {target!r}: {error}", Status.STALE) from None
-        if stamp_ns and not when and abs(stamp_ns - scenes.from_time(found.header.stamp)) > LONGEST_GAP_S * NANOSECONDS:
+        if stamp_ns and not when and abs(stamp_ns - scenes.from_time(found.header.stamp)) > MAX_GAP_S * NANOSECONDS:
             raise VividNetError(
-                f"TF has no pose of {source!r} within {LONGEST_GAP_S:g} s of the frame's stamp", Status.STALE
+                f"TF has no pose of {source!r} within {MAX_GAP_S:g} s of the frame's stamp", Status.STALE
             )
         if stamp_ns and not when and self.lags(target, source, stamp_ns):
             raise VividNetError(f"{source!r} is moving, and TF has not caught up with the frame's stamp", Status.STALE)

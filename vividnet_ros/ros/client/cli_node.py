@@ -18,7 +18,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.perception.camera.lens import Lens, is_rectified
-from vividnet_ros.perception.io.images import picture_in
+from vividnet_ros.perception.io.images import decode_image
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.camera.matching_subscription import IMAGES, MatchingSubscription, check_topic, info_topic
 from vividnet_ros.ros.conversions import scenes
@@ -33,7 +33,7 @@ _PROFILES_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 
 
 @contextmanager
-def room_for_frames() -> Iterator[None]:
+def large_shared_memory() -> Iterator[None]:
     """Gives nodes that are created in this context a shared-memory segment large enough for raw frames.
 
     It does nothing if the user has configured Fast DDS.
@@ -50,7 +50,7 @@ def room_for_frames() -> Iterator[None]:
 
 
 @contextmanager
-def brief_node() -> Iterator[Node]:
+def temporary_node() -> Iterator[Node]:
     """Yields a uniquely named node in a ROS context of its own, and shuts both down afterwards."""
     context = rclpy.Context()
     rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
@@ -97,8 +97,8 @@ class VectorPublisher:
 
 def snapshot(camera: str, with_lens: bool) -> tuple[Array, Lens | None]:
     """Returns the camera's next frame, and with `with_lens` the lens from its `CameraInfo` topic."""
-    with brief_node() as node:
-        picture = picture_in(_next_message(node, camera, IMAGES))
+    with temporary_node() as node:
+        picture = decode_image(_next_message(node, camera, IMAGES))
         info = _next_message(node, info_topic(node.resolve_topic_name(camera)), (CameraInfo,)) if with_lens else None
     return picture, info and Lens.of_info(info, is_rectified(camera))
 

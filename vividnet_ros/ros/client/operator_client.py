@@ -18,9 +18,9 @@ from vividnet_ros.learning.editing.edits import EditRequest
 from vividnet_ros.learning.editing.knowledge_editor import KnowledgeEditor
 from vividnet_ros.learning.questions.question import Learnt, Question
 from vividnet_ros.physics.identification.study import Study
-from vividnet_ros.physics.identification.worker import LONGEST_S
+from vividnet_ros.physics.identification.worker import MAX_DURATION_S
 from vividnet_ros.physics.model import model_codec
-from vividnet_ros.physics.model.property_report import Property, concerning
+from vividnet_ros.physics.model.property_report import Property, properties_of
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.client.cli_node import CameraPublisher
 from vividnet_ros.ros.client.planner_client import ANSWER_DEADLINE_S, Client, wait_until
@@ -48,7 +48,7 @@ class OperatorClient(Client):
         self.decisions: list[Learnt] = []
         self.knowledge, self._knowledge, self._revision = KnowledgeEditor(self.network, self._edit), msg.Knowledge(), 0
         self._built, self._building = ("", CapsuleNetwork()), threading.Lock()
-        self.sightings, self._physics_model = RecentObservations(_OBSERVATIONS_PER_CAMERA), msg.PhysicsModel()
+        self.recent_observations, self._physics_model = RecentObservations(_OBSERVATIONS_PER_CAMERA), msg.PhysicsModel()
         super().__init__(namespace)
         self.node = self._node
         self._liveliness = {name: liveliness_of(self.node, name) for name in NODES}
@@ -61,19 +61,23 @@ class OperatorClient(Client):
         self._properties = ServiceCaller(self.node, srv.ListProperties, "physics/properties", "physics")
         self._set_properties = ServiceCaller(self.node, srv.SetProperties, "physics/set", "physics")
         # It may wait for an attempt that is under way.
-        self._learn = ServiceCaller(self.node, srv.LearnPhysics, "physics/learn", "physics", 2 * LONGEST_S + DEADLINE_S)
+        self._learn = ServiceCaller(
+            self.node, srv.LearnPhysics, "physics/learn", "physics", 2 * MAX_DURATION_S + DEADLINE_S
+        )
         self.node.create_subscription(msg.Knowledge, "knowledge", self._on_knowledge, qos.LATCHED)
         self.node.create_subscription(msg.OracleQuestionArray, "oracle/questions", self._on_questions, qos.LATCHED)
 
     def watch(self) -> None:
-        """Subscribes to observations, which then fill `sightings`, and to the physics model for `physics_of`."""
-        self.node.create_subscription(msg.Observation, "observations", self.sightings.hear, qos.RECENT, raw=True)
+        """Subscribes to observations for `recent_observations`, and to the physics model for `physics_of`."""
+        self.node.create_subscription(
+            msg.Observation, "observations", self.recent_observations.receive, qos.RECENT, raw=True
+        )
         self.node.create_subscription(
             msg.PhysicsModel, "physics/model", partial(setattr, self, "_physics_model"), qos.LATCHED
         )
 
     @property
-    def knowledge_mark(self) -> str:
+    def knowledge_hash(self) -> str:
         """A hash that changes whenever the knowledge does. It is empty until the knowledge has been received."""
         return self._knowledge.json and f"{hash(self._knowledge.json):x}"
 
@@ -97,7 +101,7 @@ class OperatorClient(Client):
         found = self.physics()
         if not wait_until(lambda: self._physics_model.json, ANSWER_DEADLINE_S):
             raise self._properties.missing()
-        return concerning(item, found, model_codec.from_json(self._physics_model.json, "the physics/model topic"))
+        return properties_of(item, found, model_codec.from_json(self._physics_model.json, "the physics/model topic"))
 
     def set_physics(self, subject: str, values: Mapping[str, float | None]) -> None:
         self._set_properties(physics.to_settings(subject, values))

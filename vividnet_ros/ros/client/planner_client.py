@@ -15,8 +15,8 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.answers.answer_parser import Answer
 from vividnet_ros.learning.questions.question import Learnt
 from vividnet_ros.memory.replay.result import Result
-from vividnet_ros.query.arguments import conformed
-from vividnet_ros.query.execution.engine import LONGEST_QUERY_S
+from vividnet_ros.query.arguments import converts_arguments
+from vividnet_ros.query.execution.engine import MAX_QUERY_S
 from vividnet_ros.query.language.requests import Predict
 from vividnet_ros.query.planner_api import PlannerApi
 from vividnet_ros.ros import qos
@@ -61,7 +61,7 @@ class Client(PlannerApi):
         self._node = node = rclpy.create_node(
             f"client_{new_number()}", namespace=namespace, context=self._context, start_parameter_services=False
         )
-        self._queries = ServiceCaller(node, srv.Query, "query", "query", LONGEST_QUERY_S + DEADLINE_S)
+        self._queries = ServiceCaller(node, srv.Query, "query", "query", MAX_QUERY_S + DEADLINE_S)
         self._physics = ServiceCaller(node, srv.Predict, "predict", "physics")
         self._memory = ServiceCaller(node, srv.Timelines, "timelines", "memory")
         self._pictures = ServiceCaller(node, srv.GetQuestionPicture, "oracle/picture", "meta_learning")
@@ -101,7 +101,7 @@ class Client(PlannerApi):
                 raise caller.missing()
             timeout -= time.monotonic() - began
 
-    @conformed
+    @converts_arguments
     def teach_scene(self, scene: Observation, answer: str, tracks: Sequence[int] = ()) -> Learnt:
         """Teaches from a remembered or imagined scene. The answer is about these tracks, or else the whole scene."""
         return self._answer(Answer(answer, tracks=tuple(tracks), scene=scene))

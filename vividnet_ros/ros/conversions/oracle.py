@@ -3,7 +3,7 @@
 from typing import Any
 
 from vividnet_ros import msg, srv
-from vividnet_ros.capsules.knowledge.lessons import Action, Remedy
+from vividnet_ros.capsules.knowledge.lessons import EditAction, Remedy
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.answers.answer_parser import Answer
 from vividnet_ros.learning.editing.edits import EditRequest
@@ -16,7 +16,7 @@ _REMEDIES = (
     *(Remedy.IGNORE, Remedy.COUNTER_EXAMPLE),
 )
 # The kinds of edit, indexed by their constants in `EditKnowledge`.
-_ACTIONS = (Action.RENAME, Action.FORGET, Action.UNDO, Action.IMPORT)
+_ACTIONS = (EditAction.RENAME, EditAction.FORGET, EditAction.UNDO, EditAction.IMPORT)
 # The value of `OracleAnswer.degree` when the answer gives no degree. A real degree is never negative.
 _NO_DEGREE = -1.0
 

@@ -13,7 +13,7 @@ from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.replay.request import Replay
 from vividnet_ros.query.language.parser import parse_expression
 from vividnet_ros.query.language.requests import DEFAULT_STEP_S, Add, Change, Copy, Fabricate, Predict, Remove, Set
-from vividnet_ros.query.language.values import once_each
+from vividnet_ros.query.language.values import unique_settings
 from vividnet_ros.ros.conversions import physics, scenes
 from vividnet_ros.ros.conversions.scenes import from_time, member, paired
 from vividnet_ros.scene.model import NANOSECONDS, Pose
@@ -126,7 +126,7 @@ def from_predict(message: Any) -> Predict:
 
 def _from_change(message: Any) -> Change:
     settings = paired(message.names, message.values, "a change's names and values")
-    values = once_each((normal_name(name), value) for name, value in settings)
+    values = unique_settings((normal_name(name), value) for name, value in settings)
     target = message.target_track or normal_name(message.target_name)
     source = message.source_track or normal_name(message.source_name)
     # Indexed by the operation's constant in the message.

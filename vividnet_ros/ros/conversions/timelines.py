@@ -7,12 +7,12 @@ from vividnet_ros import msg, srv
 from vividnet_ros.memory.prediction_monitor import Surprise
 from vividnet_ros.memory.storage.block_codec import BlockLocation
 from vividnet_ros.memory.timelines import Timeline, TimelineAction
-from vividnet_ros.query.execution.memory_access import Fork, Kept
+from vividnet_ros.query.execution.memory_access import Fork, StoredTimeline
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.scene.model import NANOSECONDS
 
 # The actions on a time-line, indexed by their constants in the `Timelines` request.
-FATES = (TimelineAction.LIST, TimelineAction.KEEP, TimelineAction.FORGET)
+TIMELINE_ACTIONS = (TimelineAction.LIST, TimelineAction.KEEP, TimelineAction.FORGET)
 # A time-line's optional ids. None is sent as 0.
 _ID_FIELDS = ("parent", "forked_from", "first_id", "last_id", "merged_into", "diverged_at")
 # The fields of a surprise that are copied to and from its message unchanged.
@@ -55,26 +55,26 @@ def from_timeline(message: Any) -> Timeline:
     )
 
 
-def to_keep(packed: bytes, fork: Fork) -> Any:
+def to_keep_request(packed: bytes, fork: Fork) -> Any:
     """Builds the `Keep` request that asks memory to store a packed block as a new time-line."""
     fields = fork._asdict()
     return srv.Keep.Request(block=array.array("B", packed), stamp=scenes.to_time(fields.pop("stamp_ns")), **fields)
 
 
-def from_keep(request: Any) -> tuple[bytes, Fork]:
+def from_keep_request(request: Any) -> tuple[bytes, Fork]:
     """Reads the packed block and the fork from a `Keep` request."""
     stamp_ns = scenes.from_time(request.stamp)
     return bytes(request.block), Fork(request.origin_id, request.source, stamp_ns, request.supposed, request.lasting)
 
 
-def to_kept(kept: Kept) -> Any:
+def to_keep_reply(kept: StoredTimeline) -> Any:
     """Builds the `Keep` response, which says where the new time-line was stored."""
     return srv.Keep.Response(origin_id=kept.origin_id, **kept.place._asdict())
 
 
-def from_kept(reply: Any) -> Kept:
+def from_keep_reply(reply: Any) -> StoredTimeline:
     """Reads a `Keep` response."""
-    return Kept(reply.origin_id, BlockLocation(reply.first_id, reply.timeline, reply.episode))
+    return StoredTimeline(reply.origin_id, BlockLocation(reply.first_id, reply.timeline, reply.episode))
 
 
 def to_surprise(surprise: Surprise) -> Any:

@@ -69,7 +69,7 @@ class BaseNode(Node):
         # ROS silently ignores an override with a misspelt name, so warn about it.
         for given in self._parameter_overrides.keys() - BY_NAME.keys() - {"use_sim_time"}:
             if not given.startswith(("qos_overrides.", "start_type_description_service")):
-                self.warn_once(str(names.unknown("parameter", given, BY_NAME)))
+                self.warn_once(str(names.unknown_name_error("parameter", given, BY_NAME)))
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", qos.RECENT)
         self.every(_DIAGNOSE_EVERY_S, self._diagnose, "diagnostics")
 
@@ -163,7 +163,7 @@ class BaseNode(Node):
         """Serves quick requests on the executor's own thread."""
         self.create_service(kind, name, lambda request, _: self._reply(kind, handle, request))
 
-    def serve_apart(
+    def serve_in_thread(
         self, kind: Any, name: str, handle: Callable[[Any], Any], is_quick: Callable[[Any], bool] = lambda _: False
     ) -> None:
         """Serves each request on a thread of its own, where it may take long or call other nodes.

@@ -57,12 +57,16 @@ class MemoryNode(BaseNode):
         self.follow_knowledge(self._adopt)
         self.listen(msg.Observation, "observations", self._record, qos.HISTORY)
         self.every(_TIDY_EVERY_S, self._store.tidy, "tidying")
-        self.serve(srv.Keep, "memory/keep", lambda own: timelines.to_kept(self._memory.keep(*timelines.from_keep(own))))
+        self.serve(
+            srv.Keep,
+            "memory/keep",
+            lambda own: timelines.to_keep_reply(self._memory.keep(*timelines.from_keep_request(own))),
+        )
         self.serve(srv.Recall, "memory/recall", self._recall)
         self.serve(srv.RecallPast, "memory/past", self._past)
         self.serve(srv.Timelines, "timelines", self._timelines)
-        self.serve_apart(srv.RecallClips, "memory/clips", self._clips)
-        self.serve_apart(srv.Query, "memory/query", self._replay)
+        self.serve_in_thread(srv.RecallClips, "memory/clips", self._clips)
+        self.serve_in_thread(srv.Query, "memory/query", self._replay)
 
     def destroy_node(self) -> None:
         self._store.close()
@@ -106,7 +110,7 @@ class MemoryNode(BaseNode):
 
     def _timelines(self, request: Any) -> Any:
         listed = self._store.timelines(
-            scenes.member(timelines.FATES, request.action, "Timelines.action"), request.number
+            scenes.member(timelines.TIMELINE_ACTIONS, request.action, "Timelines.action"), request.number
         )
         return srv.Timelines.Response(timelines=[timelines.to_timeline(own) for own in listed])
 

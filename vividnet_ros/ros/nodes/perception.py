@@ -18,10 +18,10 @@ from vividnet_ros.capsules.knowledge.lessons import Knowledge
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.compute import tune_process
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.perception.camera.rig import PLACINGS
+from vividnet_ros.perception.camera.rig import PLACEMENT_SETTINGS
 from vividnet_ros.perception.camera.top_view import annotated
 from vividnet_ros.perception.io.frame_buffer import FrameBuffer
-from vividnet_ros.perception.io.images import picture_in
+from vividnet_ros.perception.io.images import decode_image
 from vividnet_ros.perception.perceiver import Perceiver
 from vividnet_ros.physics.model import model_codec
 from vividnet_ros.physics.prediction.hidden_tracks import predict_hidden
@@ -81,7 +81,7 @@ class PerceptionNode(BaseNode):
         }
         self.follow_knowledge(self._adopt)
         self.listen(msg.PhysicsModel, "physics/model", self._adopt_physics, qos.LATCHED)
-        self.serve_apart(srv.GetFrame, "perception/frame", self._frame)
+        self.serve_in_thread(srv.GetFrame, "perception/frame", self._frame)
         self.create_service(SetBool, "perception/pause", self._pause)
         self.every(_REFRESH_EVERY_S, self._refresh_topics, "a look at the topics")
         self._reader = threading.Thread(target=self._read_frames, daemon=True)
@@ -117,7 +117,7 @@ class PerceptionNode(BaseNode):
     def _refresh_topics(self) -> None:
         for camera in self._cameras.values():
             camera.refresh()
-        placed = any(self.settings[prefix + name] for prefix in self._cameras for name in PLACINGS)
+        placed = any(self.settings[prefix + name] for prefix in self._cameras for name in PLACEMENT_SETTINGS)
         if self.settings["heights"] and not placed:
             self.warn_once("heights are in metres, so they do nothing until a camera is placed")
 
@@ -142,7 +142,7 @@ class PerceptionNode(BaseNode):
 
     def _perceive(self, prefix: str, camera: CameraSubscriber, frame: ReceivedFrame) -> None:
         """Parses one frame and publishes its observation, and each display that has a subscriber."""
-        began, header, picture = time.monotonic(), frame.image.header, picture_in(frame.image, camera.depth)
+        began, header, picture = time.monotonic(), frame.image.header, decode_image(frame.image, camera.depth)
         rig = camera.camera_inputs.rig(header, frame.stamp_ns, picture)
         scene = self._perceiver.follow(picture, frame.stamp_ns, camera.topic, header.frame_id, rig)
         self._recent.add(scene, picture, rig.placement)

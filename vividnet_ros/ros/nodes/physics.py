@@ -42,12 +42,14 @@ class PhysicsNode(BaseNode):
         self._forecast = PredictionRunner(
             memory, self._predictor, TimelineWriter(memory, lambda: self._network), recent, self.now_ns
         )
-        self.listen(msg.Observation, "observations", recent.hear, qos.EVENTS, raw=True)
+        self.listen(msg.Observation, "observations", recent.receive, qos.EVENTS, raw=True)
         self.follow_knowledge(self._adopt)
-        self.serve_apart(srv.Predict, "predict", self._predict)
-        self.serve_apart(srv.LearnPhysics, "physics/learn", lambda _: physics.to_study_reply(self._schedule.study()))
-        self.serve_apart(srv.ListProperties, "physics/properties", self._list_properties)
-        self.serve_apart(srv.SetProperties, "physics/set", self._set_properties)
+        self.serve_in_thread(srv.Predict, "predict", self._predict)
+        self.serve_in_thread(
+            srv.LearnPhysics, "physics/learn", lambda _: physics.to_study_reply(self._schedule.study())
+        )
+        self.serve_in_thread(srv.ListProperties, "physics/properties", self._list_properties)
+        self.serve_in_thread(srv.SetProperties, "physics/set", self._set_properties)
         self._schedule.start(lambda: self.settings["learn_period"], self._log_study, self._log_failure)
 
     def destroy_node(self) -> None:

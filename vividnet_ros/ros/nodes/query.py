@@ -6,7 +6,7 @@ from vividnet_ros import srv
 from vividnet_ros.capsules.knowledge.lessons import Knowledge
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.memory.origin import Origin
-from vividnet_ros.query.execution.engine import QueryEngine, is_glance
+from vividnet_ros.query.execution.engine import QueryEngine, is_quick_query
 from vividnet_ros.query.execution.timeline_writer import TimelineWriter
 from vividnet_ros.query.language.requests import Predict
 from vividnet_ros.ros.client.service_caller import ServiceCaller
@@ -25,9 +25,9 @@ class QueryNode(BaseNode):
         self._physics = ServiceCaller(self, srv.Predict, "predict", "physics")
         self._engine = QueryEngine(self._memory, self._predict, TimelineWriter(self._memory, lambda: self._network))
         self.follow_knowledge(self._adopt)
-        self.serve_apart(srv.Query, "query", self._query, self._is_quick)
-        self.serve_apart(srv.Replay, "replay", self._replay)
-        self.serve_apart(srv.Fabricate, "fabricate", self._fabricate)
+        self.serve_in_thread(srv.Query, "query", self._query, self._is_quick)
+        self.serve_in_thread(srv.Replay, "replay", self._replay)
+        self.serve_in_thread(srv.Fabricate, "fabricate", self._fabricate)
 
     def _adopt(self, knowledge: Knowledge) -> None:
         self._memory.renames, self._network = knowledge.renames, CapsuleNetwork(knowledge, self._network)
@@ -37,7 +37,7 @@ class QueryNode(BaseNode):
 
     def _is_quick(self, request: Any) -> bool:
         """Returns whether the query is a simple replay of `latest` that the local copy can answer."""
-        return is_glance(request.text) and bool(self._memory.cached_latest(Origin(source=request.source)))
+        return is_quick_query(request.text) and bool(self._memory.cached_latest(Origin(source=request.source)))
 
     def _query(self, request: Any) -> Any:
         max_age_ns = scenes.from_time(request.max_age)

@@ -9,7 +9,7 @@ from rclpy.serialization import deserialize_message
 
 from vividnet_ros import msg
 from vividnet_ros.ros.conversions import scenes
-from vividnet_ros.ros.parameters import MOST_CAMERAS
+from vividnet_ros.ros.parameters import MAX_CAMERAS
 from vividnet_ros.scene.model import Observation
 
 
@@ -28,14 +28,14 @@ class RecentObservations:
     """Keeps about `count` observations for each camera. Most are never read, so they stay serialised until then."""
 
     def __init__(self, count: int) -> None:
-        self._count, self._messages = count, deque[_LazyObservation](maxlen=MOST_CAMERAS * count)
+        self._count, self._messages = count, deque[_LazyObservation](maxlen=MAX_CAMERAS * count)
         # When the newest message arrived, in seconds on the monotonic clock, or 0 if none has.
-        self.heard = 0.0
+        self.received_at = 0.0
 
-    def hear(self, serialised: bytes) -> None:
+    def receive(self, serialised: bytes) -> None:
         """Stores a message from a raw subscription."""
         self._messages.append(_LazyObservation(serialised))
-        self.heard = time.monotonic()
+        self.received_at = time.monotonic()
 
     def newest(self) -> dict[str, Observation]:
         """Returns the newest buffered observation of each camera, by source."""

@@ -6,12 +6,12 @@ from std_msgs.msg import String
 
 from vividnet_ros import srv
 from vividnet_ros.memory.origin import From, Origin
-from vividnet_ros.memory.replay.execution import check, replay_scene
+from vividnet_ros.memory.replay.execution import check_replay, replay_scene
 from vividnet_ros.memory.replay.request import Replay
 from vividnet_ros.memory.replay.result import Result
 from vividnet_ros.memory.storage import tail_codec
 from vividnet_ros.memory.timelines import Timeline, TimelineAction
-from vividnet_ros.query.execution.memory_access import Fork, Kept
+from vividnet_ros.query.execution.memory_access import Fork, StoredTimeline
 from vividnet_ros.query.language.query_writer import replay_text
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.client.service_caller import ServiceCaller
@@ -86,17 +86,17 @@ class RemoteMemory:
         if self.cached_latest(origin):
             return replay_scene(self.last(origin), request, taught)
         # Check before sending: the query is rewritten, so an error from memory would not point into the user's text.
-        check(request, taught)
+        check_replay(request, taught)
         text = replay_text(request) + " RENDER" * request.render
         return results.from_query_reply(
             self._query(requests.to_query(text, origin.source, origin.max_age_ns, request.page))
         )
 
-    def keep(self, packed: bytes, fork: Fork) -> Kept:
-        return timelines.from_kept(self._keep(timelines.to_keep(packed, fork)))
+    def keep(self, packed: bytes, fork: Fork) -> StoredTimeline:
+        return timelines.from_keep_reply(self._keep(timelines.to_keep_request(packed, fork)))
 
     def timelines(self, action: TimelineAction, number: int) -> list[Timeline]:
-        reply = self._timelines(srv.Timelines.Request(action=timelines.FATES.index(action), number=number))
+        reply = self._timelines(srv.Timelines.Request(action=timelines.TIMELINE_ACTIONS.index(action), number=number))
         return [timelines.from_timeline(timeline) for timeline in reply.timelines]
 
     def _on_latest(self, message: String) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import cv2
 import numpy as np
 
-from vividnet_ros.scene.drawing.render import patch
+from vividnet_ros.scene.drawing.render import pixel_window
 from vividnet_ros.scene.model import Instance, Sighting
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
@@ -51,7 +51,7 @@ def spotlight(picture: Array, objects: Iterable[Instance]) -> Array:
     picture, items = _enlarged(picture, objects)
     leaves, marked = [leaf for item in items for leaf in item.leaves()], picture // 3
     for leaf in leaves:
-        window, points = patch(leaf, *picture.shape[:2])
+        window, points = pixel_window(leaf, *picture.shape[:2])
         if points.size:
             np.copyto(marked[window], picture[window], where=geometry.surface_distance(leaf, points)[..., None] < 0)
     for leaf in leaves:
@@ -73,7 +73,7 @@ def annotate(
         if not project:
             return corners
         # A lens bends straight sides, so project several points along each.
-        points = corners[:, None] + np.outer(polygons.following(corners) - corners, (0, 0.25, 0.5, 0.75))
+        points = corners[:, None] + np.outer(polygons.next_corners(corners) - corners, (0, 0.25, 0.5, 0.75))
         return project(points.ravel(), item.attributes.get("depth", 0.0))
 
     for item in items:

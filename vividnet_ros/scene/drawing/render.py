@@ -11,17 +11,17 @@ from vividnet_ros.errors import VividNetError
 from vividnet_ros.scene.model import METRES, PIXELS, Instance, Observation, Pose, Sighting, frame_view
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
-from vividnet_ros.scene.planar.similarity import Similarity, pictured, seen_from, to_picture
+from vividnet_ros.scene.planar.similarity import Similarity, in_picture_pixels, seen_from, to_picture
 
 # The maximum side of a rendered picture in pixels. Larger views are scaled down, to bound the size of a reply.
-LONGEST_SIDE = 1280
+MAX_SIDE = 1280
 # The longer side in pixels at which to draw a scene that is in metres, or that no camera saw: a common camera's width.
 _DEFAULT_SIDE = 640
 # The grey levels of the background. The dark one is usual, and the light one keeps dark objects visible.
 _DARK, _LIGHT = 24, 232
 
 
-def patch(leaf: Instance, height: int, width: int, margin: float = 1.0) -> tuple[tuple[slice, slice], Array]:
+def pixel_window(leaf: Instance, height: int, width: int, margin: float = 1.0) -> tuple[tuple[slice, slice], Array]:
     """Returns the rows and columns of a picture that cover a primitive, and those pixels' centres as complex points."""
     corners = geometry.outline(leaf)
 
@@ -41,7 +41,7 @@ def coverage(distance: Array) -> Array:
 
 def paint(picture: Array, leaf: Instance) -> None:
     """Draws one primitive onto a BGR picture."""
-    window, points = patch(leaf, picture.shape[0], picture.shape[1])
+    window, points = pixel_window(leaf, picture.shape[0], picture.shape[1])
     if points.size:
         alpha = coverage(geometry.surface_distance(leaf, points))[..., None]
         colour = 255 * np.array(leaf.colour[::-1]).clip(0, 1)
@@ -62,13 +62,13 @@ def mask(observation: Observation, instance: Instance) -> Array:
     if not observation.view:
         raise VividNetError("a scene that no camera saw has no pixels to mask")
     if observation.unit == METRES:
-        observation, instance = pictured(observation), to_picture(observation).instance(instance)
+        observation, instance = in_picture_pixels(observation), to_picture(observation).instance(instance)
     width, height = (round(edge + 0.5) for edge in polygons.as_pairs(np.array(observation.view)).max(axis=0).tolist())
     shown = np.zeros((height, width), bool)
     instance_leaves = instance.leaves()
     for leaf in back_to_front(observation):
         if leaf.sighting in (Sighting.MEASURED, Sighting.IMAGINED) and (leaf in instance_leaves or not leaf.is_mark):
-            window, points = patch(leaf, height, width)
+            window, points = pixel_window(leaf, height, width)
             if points.size:
                 shown[window][geometry.surface_distance(leaf, points) < 0] = leaf in instance_leaves
     return shown
@@ -115,7 +115,7 @@ def draw(observations: Iterable[Observation], camera: Pose | None = None) -> Ite
         origin = complex(extent.real.min(), extent.imag.min())
         width, height = float(np.ptp(extent.real)), float(np.ptp(extent.imag))
         in_pixels = observation.view and observation.unit == PIXELS
-        scale = min(1, LONGEST_SIDE / max(width, height)) if in_pixels else _DEFAULT_SIDE / max(width, height)
+        scale = min(1, MAX_SIDE / max(width, height)) if in_pixels else _DEFAULT_SIDE / max(width, height)
         leaves = back_to_front(observation)
         table = _LIGHT if needs_light_table(leaves) else _DARK
         picture = np.full((max(round(height * scale), 1), max(round(width * scale), 1), 3), table, np.uint8)

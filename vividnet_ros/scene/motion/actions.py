@@ -16,9 +16,9 @@ EVERY_CANDIDATE = -1
 # The track of an action that applies to every object. No real track is 0.
 EVERY_TRACK = 0
 # The maximum number of candidates in a batch. Each is a copy of the scene, so this bounds a request's time and memory.
-MOST_CANDIDATES = 4096
+MAX_CANDIDATES = 4096
 # The maximum number of action rows in a batch, which allows about 50 for each candidate of the largest batch.
-MOST_ACTIONS = 200_000
+MAX_ACTIONS = 200_000
 
 
 @dataclass(frozen=True)
@@ -99,8 +99,8 @@ class Actions:
         """Returns a copy in which each row for `EVERY_TRACK` is replaced by one row for each of these tracks."""
         if not (everyone := self.tracks == EVERY_TRACK).any():
             return self
-        if everyone.sum() * len(tracks) > MOST_ACTIONS:
-            raise VividNetError(f"the actions on every object are over the limit of {MOST_ACTIONS}", Status.OVER_LIMIT)
+        if everyone.sum() * len(tracks) > MAX_ACTIONS:
+            raise VividNetError(f"the actions on every object are over the limit of {MAX_ACTIONS}", Status.OVER_LIMIT)
         rows = np.repeat(np.arange(len(everyone)), np.where(everyone, len(tracks), 1))
         named = self.tracks[rows]
         named[everyone[rows]] = np.tile(tracks, everyone.sum())

@@ -15,7 +15,7 @@ STATE = ("x", "y", "angle", "vx", "vy", "spin")
 # The standard deviations that follow `STATE` in a prediction with uncertainty.
 SIGMAS = ("position_sigma", "velocity_sigma", "angle_sigma")
 # The radius, in standard deviations, of the circle that holds 90% of a 2D normal distribution: √(-2 ln 0.1).
-REGION = 2.146
+SIGMAS_FOR_90_PERCENT = 2.146
 
 # Predicts where hidden tracks go. It takes a scene, the seconds to advance, and for each wanted track the seconds by
 # which its velocity is out of date. It returns the STATE of those tracks' primitives.

@@ -25,11 +25,11 @@ def inner_outline(leaf: Instance) -> Array | None:
     if not leaf.stroke or leaf.contour:
         return None
     corners = outline(leaf)
-    sides = polygons.following(corners) - corners
+    sides = polygons.next_corners(corners) - corners
     after = -1j * polygons.unit(sides)
     before = np.roll(after, 1)
     inner = corners - leaf.stroke * (before + after) / (1 + polygons.dot(before, after))
-    still_open = polygons.dot(polygons.following(inner) - inner, sides) > 0
+    still_open = polygons.dot(polygons.next_corners(inner) - inner, sides) > 0
     return inner if still_open.mean() > 0.5 else None
 
 
@@ -54,7 +54,7 @@ def surface_distance(leaf: Instance, points: Array) -> Array:
     return np.maximum(distance, -distance - leaf.stroke) if leaf.stroke else distance
 
 
-def reach(item: Instance) -> float:
+def bounding_radius(item: Instance) -> float:
     """Returns the radius of the smallest circle about the instance's centre that contains it."""
     return float(np.abs(corners([item]) - item.centre).max())
 

@@ -13,7 +13,7 @@ Array: TypeAlias = NDArray[Any]
 HARMONICS = np.arange(1, 7)
 
 
-def following(corners: Array) -> Array:
+def next_corners(corners: Array) -> Array:
     """Returns each corner's successor along the last axis, with the first corner following the last."""
     return np.concatenate((corners[..., 1:], corners[..., :1]), axis=-1)
 
@@ -45,19 +45,19 @@ def simplified(pairs: Array, tolerance: float) -> Array:
 
 def area(corners: Array) -> float:
     """Returns the signed area, which is positive if the corners run from +x towards +y."""
-    return float(cross(corners, following(corners)).sum() / 2)
+    return float(cross(corners, next_corners(corners)).sum() / 2)
 
 
 def centroid(corners: Array) -> complex:
     """Returns the centre of the polygon's area."""
-    after = following(corners)
+    after = next_corners(corners)
     weights = cross(corners, after)
     return complex(((corners + after) * weights).sum() / (3 * weights.sum()))
 
 
 def polar_moment(corners: Array) -> float:
     """Returns the integral of r² over the polygon, about the origin."""
-    after = following(corners)
+    after = next_corners(corners)
     spread = dot(corners, corners) + dot(corners, after) + dot(after, after)
     return float((cross(corners, after) * spread).sum() / 12)
 
@@ -74,7 +74,7 @@ def true_edges(corners: Array) -> Array:
 
     A slit is a side that the outline runs along in both directions, to reach a hole or a separate piece.
     """
-    meets = corners[:, None] == following(corners)
+    meets = corners[:, None] == next_corners(corners)
     return ~(meets & meets.T).any(axis=1)
 
 

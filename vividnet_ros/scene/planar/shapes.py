@@ -114,7 +114,7 @@ class Triangle:
     symbol = "triangle"
     symbol_id = 3
     # Past 0.5 the apex overhangs the base, and `width` is no longer the outer size.
-    MOST_SKEW = 0.55
+    MAX_SKEW = 0.55
 
     def outline(self, item: Instance) -> Array:
         apex = complex(item.attributes.get("skew", 0.0) * item.width, -item.height)
@@ -140,7 +140,7 @@ class Triangle:
             right, left, apex = corners[index - 2], corners[index - 1], corners[index]
             base = right - left
             relative = (apex - (left + right) / 2) / base
-            if abs(relative.real) <= self.MOST_SKEW:
+            if abs(relative.real) <= self.MAX_SKEW:
                 found.append(
                     replace(
                         item,

@@ -7,11 +7,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from vividnet_ros.scene.model import LENGTHS, PIXELS, Instance, Observation, Pose
+from vividnet_ros.scene.model import LENGTH_FIELDS, LENGTHS, PIXELS, Instance, Observation, Pose
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import TRIANGLE
 
 Points = TypeVar("Points", complex, Array)
+# The lengths that only scale. The centre and the velocity also turn.
+_SIZE_FIELDS = tuple(name for name in LENGTH_FIELDS if name not in ("x", "y", "vx", "vy"))
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Similarity:
 
     def instance(self, item: Instance) -> Instance:
         """Transforms an instance and its parts: pose, size, motion, uncertainty and geometric attributes."""
-        if self == SAME:
+        if self == IDENTITY:
             return item
         scale, way = self.scale, -1 if self.flipped else 1
         centre, velocity, angle = self.point(item.centre), self.vector(item.velocity), way * item.angle + self.turn
@@ -55,16 +57,15 @@ class Similarity:
                 attributes[name] = -attributes[name]
         if "slide_angle" in attributes:
             attributes["slide_angle"] = way * attributes["slide_angle"] + self.turn
+        sizes = {name: getattr(item, name) * scale for name in _SIZE_FIELDS}
         return replace(
-            item, x=centre.real, y=centre.imag, angle=angle, width=item.width * scale, height=item.height * scale,
-            vx=velocity.real, vy=velocity.imag, spin=way * item.spin, attributes=attributes, contour=contour,
-            position_sigma=item.position_sigma * scale, velocity_sigma=item.velocity_sigma * scale,
-            parts=tuple(map(self.instance, item.parts)),
+            item, x=centre.real, y=centre.imag, angle=angle, vx=velocity.real, vy=velocity.imag, spin=way * item.spin,
+            attributes=attributes, contour=contour, parts=tuple(map(self.instance, item.parts)), **sizes,
         )  # fmt: skip
 
     def scene(self, observation: Observation) -> Observation:
         """Transforms an observation's objects, view and masks. The caller must update its unit and other fields."""
-        if self == SAME:
+        if self == IDENTITY:
             return observation
         return replace(
             observation,
@@ -75,7 +76,7 @@ class Similarity:
 
 
 # The identity transform.
-SAME = Similarity()
+IDENTITY = Similarity()
 
 
 def to_picture(observation: Observation) -> Similarity:
@@ -90,9 +91,9 @@ def to_picture(observation: Observation) -> Similarity:
     return replace(unshifted, shift=complex(-0.5 - view.real.min(), -0.5 - view.imag.min()))
 
 
-def pictured(observation: Observation) -> Observation:
+def in_picture_pixels(observation: Observation) -> Observation:
     """Returns the observation converted to the pixels that `to_picture` defines."""
-    if (mapping := to_picture(observation)) == SAME:
+    if (mapping := to_picture(observation)) == IDENTITY:
         return observation
     return replace(mapping.scene(observation), unit=PIXELS, resolution=0.0)
 

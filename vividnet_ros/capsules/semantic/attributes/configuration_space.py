@@ -86,7 +86,7 @@ class ConfigurationSpace:
                 for segment in attribute.segments
                 for before, after in zip(segment.step.start, segment.step.end, strict=True)
                 for name, value in after.attributes.items()
-                if after.parts and name not in parts.MEASURED and value != before.attributes.get(name)
+                if after.parts and name not in parts.MEASURED_ATTRIBUTES and value != before.attributes.get(name)
             }
         )
         self._rest_features = PartFeatures.of(rest, self._part_attributes)
@@ -166,7 +166,7 @@ class ConfigurationSpace:
         for index in reversed(range(len(choice))):
             choices = self._varied(choice, (index,))
             expected = self._features_at(choices).take(np.s_[:, :, None])
-            found = misfits(expected, seen, self.rest.room[:, None], origin, similarity)[..., : Aspect.LOOK].sum(
+            found = misfits(expected, seen, self.rest.tolerances[:, None], origin, similarity)[..., : Aspect.LOOK].sum(
                 axis=-1
             )
             costs = (
@@ -187,7 +187,11 @@ class ConfigurationSpace:
         It is a coordinate descent over the attributes' frames. Two attributes that move the same part can compensate
         for each other, so they are also varied together.
         """
-        seen, tolerances, settled = PartFeatures.of(table, self._part_attributes).take(rows), self.rest.room[slots], 0
+        seen, tolerances, settled = (
+            PartFeatures.of(table, self._part_attributes).take(rows),
+            self.rest.tolerances[slots],
+            0,
+        )
         moving = [self.moving[attribute][slots] for attribute in self.free]
         shown = [index for index in reversed(range(len(choice))) if moving[index].any()]
         pairs = [(a, b) for a, b in combinations(shown, 2) if (moving[a] & moving[b]).any()]
@@ -247,7 +251,7 @@ class ConfigurationSpace:
 
     def _frame_misfits(self, first: PartFeatures, second: PartFeatures, look_weight: Array | float = 1.0) -> Array:
         """Returns the worst part's misfit between each frame of `first` and each frame of `second`."""
-        found = misfits(first.take(np.s_[:, None]), second, self.rest.room, 0j, 1 + 0j)
+        found = misfits(first.take(np.s_[:, None]), second, self.rest.tolerances, 0j, 1 + 0j)
         return (found[..., : Aspect.LOOK].sum(axis=-1) + look_weight * found[..., Aspect.LOOK]).max(axis=-1)
 
     def _cover(self, sampled: PartFeatures) -> list[int]:

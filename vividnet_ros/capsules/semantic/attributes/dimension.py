@@ -49,17 +49,17 @@ def dimension(capsule: Capsule, further: tuple[Route, Step] | None = None) -> in
 
     routes = capsule.routes
     count = int(any(route.size_adjectives for route in routes))
-    for name in capsule.own:
+    for name in capsule.taught_attributes:
         count += max(max(gain(route, directions(route, name)), bool(route.fixed[name])) for route in routes)
     # A further route with the same parts as an earlier one is a difference that no attribute describes yet.
     for index, plain in enumerate(routes):
         if not plain.lesson.attribute and (nearest := capsule.nearest(plain.lesson.parts, routes[:index])):
             route, _, key = nearest
-            count += gain(route, [Step(route.slots.items, key, route.slots.room).vector])
+            count += gain(route, [Step(route.slots.items, key, route.slots.tolerances).vector])
     return count + (gain(further[0], [further[1].vector]) if further else 0)
 
 
-def balance(capsule: Capsule, further: tuple[Route, Step] | None = None) -> DimensionCheck:
+def check_dimension(capsule: Capsule, further: tuple[Route, Step] | None = None) -> DimensionCheck:
     """Compares the number of attributes that were taught for the capsule with its `dimension`."""
-    spare = len(capsule.own) - dimension(capsule, further)
+    spare = len(capsule.taught_attributes) - dimension(capsule, further)
     return DimensionCheck.TOO_MANY if spare > 0 else DimensionCheck.TOO_FEW if spare < 0 else DimensionCheck.BALANCED

@@ -137,9 +137,11 @@ class Step:
         gaps = {name: value - before.attributes.get(name, 0.0) for name, value in after.attributes.items()}
         return [
             *(speed.real, speed.imag, (after.angle - before.angle) / _TURN_UNIT * bool(before.symmetry)),
-            *np.divide((after.width - before.width, after.height - before.height), parts.LOG_SIZE * before.size),
-            *(gaps.pop(name, 0.0) / parts.COLOUR for name in COLOURS),
-            gaps.pop("stroke", 0.0) / (parts.LOG_SIZE * before.size),
+            *np.divide(
+                (after.width - before.width, after.height - before.height), parts.LOG_SIZE_TOLERANCE * before.size
+            ),
+            *(gaps.pop(name, 0.0) / parts.COLOUR_TOLERANCE for name in COLOURS),
+            gaps.pop("stroke", 0.0) / (parts.LOG_SIZE_TOLERANCE * before.size),
             math.hypot(*gaps.values()) / _VALUE_UNIT,
             _contour_gap(before, after) / _CONTOUR_UNIT,
         ]

@@ -16,7 +16,7 @@ _CONTOUR_POINTS = 64
 # Every cyclic shift of a contour's indices, one in each row.
 _SHIFTS = (np.arange(_CONTOUR_POINTS)[:, None] + np.arange(_CONTOUR_POINTS)) % _CONTOUR_POINTS
 # The ranges of the attributes that do not run from 0 to 1.
-_LIMITS = {"skew": (-TRIANGLE.MOST_SKEW, TRIANGLE.MOST_SKEW), "stroke": (0.0, np.inf)}
+_LIMITS = {"skew": (-TRIANGLE.MAX_SKEW, TRIANGLE.MAX_SKEW), "stroke": (0.0, np.inf)}
 # The smallest factor on a part's width or height, so that extrapolating a change never makes them zero or negative.
 _MIN_SCALE = 0.05
 
