@@ -1,4 +1,4 @@
-"""Network weights and resumable training runs, as NumPy archives that hold no pickles."""
+"""Saves and loads network weights and resumable training runs, as NumPy archives that hold no pickles."""
 
 import io
 from collections.abc import Mapping
@@ -11,7 +11,9 @@ from torch import Tensor, nn
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.files import replace_file
 
+# The folder of the pre-trained weights that come with the package.
 SHIPPED = Path(__file__).with_name("weights")
+# The version of the archives' layout. An archive of another version is refused, so that it cannot be misread.
 FORMAT = 1
 
 
@@ -30,11 +32,12 @@ def _read(path: Path) -> dict[str, Tensor]:
 
 
 def load_weights(network: nn.Module, path: Path) -> None:
+    """Loads the weights in an archive into the network, in place."""
     network.load_state_dict(_read(path))
 
 
 class Run:
-    """A training run that keeps its weights at `output` and its whole state beside them."""
+    """A resumable training run. It saves the weights at `output`, and a checkpoint with its whole state beside them."""
 
     def __init__(self, output: Path, network: nn.Module, optimiser: torch.optim.Optimizer, steps: int, seed: int):
         self._output, self._network, self._optimiser = output, network, optimiser
@@ -62,6 +65,7 @@ class Run:
         return int(done)
 
     def descend(self, loss: Tensor, rate: float) -> None:
+        """Takes one optimiser step on the loss at this learning rate, with the gradient's norm clipped to 1."""
         for group in self._optimiser.param_groups:
             group["lr"] = rate
         self._optimiser.zero_grad()
@@ -70,6 +74,7 @@ class Run:
         self._optimiser.step()
 
     def save(self, done: int) -> None:
+        """Writes the weights and the checkpoint. `done` is the number of finished steps."""
         weights = self._network.state_dict()
         _write(self._output, weights)
         tensors = {f"network/{name}": tensor for name, tensor in weights.items()}

@@ -1,4 +1,4 @@
-"""A limit on running time that holds for all the work done, and all the calls made, within it."""
+"""Cooperative time limits: `within` sets a deadline for a block, and slow code inside checks it with `left`."""
 
 import math
 import time
@@ -8,27 +8,31 @@ from contextvars import ContextVar
 
 from vividnet_ros.errors import Status, VividNetError
 
-_nearest = ContextVar("deadline", default=(math.inf, ""))
+# The earliest deadline in force in this thread: its time on the monotonic clock, and the message for missing it.
+_earliest = ContextVar("deadline", default=(math.inf, ""))
 
 
 @contextmanager
 def within(seconds: float | None, what: str) -> Iterator[None]:
-    """An earlier deadline that is already in force stays so."""
+    """Sets a deadline for the block, `seconds` from now. None sets no new limit.
+
+    An earlier deadline that is already in force still applies. `what` names the work in the error message.
+    """
     if seconds is not None and not seconds > 0:
         raise VividNetError(f"a timeout must be above 0, not {seconds}")
     seconds = seconds or math.inf
-    token = _nearest.set(
-        min(_nearest.get(), (time.monotonic() + seconds, f"{what} ran past the limit of {seconds:g} s"))
+    token = _earliest.set(
+        min(_earliest.get(), (time.monotonic() + seconds, f"{what} ran past the limit of {seconds:g} s"))
     )
     try:
         yield
     finally:
-        _nearest.reset(token)
+        _earliest.reset(token)
 
 
 def left() -> float:
-    """The seconds that remain. It raises where none do."""
-    end, message = _nearest.get()
+    """Returns the seconds left until the deadline, or raises a `TIMED_OUT` error if it has passed."""
+    end, message = _earliest.get()
     if (seconds := end - time.monotonic()) <= 0:
         raise VividNetError(message, Status.TIMED_OUT)
     return seconds

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 
 class Status(IntEnum):
-    """Why a request ended as it did. The numbers are those of `msg/Status.msg`."""
+    """The outcome of a request: success, or why it failed. The numbers are those of `msg/Status.msg`."""
 
     OK = 0
     INVALID = 1
@@ -20,7 +20,7 @@ class Status(IntEnum):
 
 
 class VividNetError(Exception):
-    """A refusal whose message is fit to show to the user."""
+    """An error whose message is fit to show to the user. `status` says what kind of failure it is."""
 
     def __init__(self, message: str, status: Status = Status.INVALID) -> None:
         super().__init__(message)
@@ -28,7 +28,7 @@ class VividNetError(Exception):
 
 
 class NamedError(VividNetError):
-    """A refusal that one `word` of a query caused. `at` is its place in the text, where that is known."""
+    """An error caused by one `word` of a query. `at` is the word's position in the query's text, if that is known."""
 
     def __init__(self, message: str, word: str, status: Status = Status.INVALID, at: int | None = None) -> None:
         super().__init__(message, status)

@@ -1,4 +1,4 @@
-"""Replaces files atomically, so that a crash leaves the old one or the new one. Also locks folders and sees changes."""
+"""File helpers: atomic replacement, folder locks and change detection."""
 
 import fcntl
 import os
@@ -11,13 +11,14 @@ from vividnet_ros.errors import VividNetError
 
 
 def replace_file(path: Path, content: bytes) -> None:
+    """Writes the file atomically, so that a crash leaves either the old content or the new."""
     with replacing(path) as file:
         file.write(content)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """What is written to this file is at `path`, and on disk, once the block has ended well."""
+    """Yields a temporary file, which is synced to disk and atomically replaces `path` if the block raises no error."""
     if not path.parent.is_dir():
         raise VividNetError(f"{path} cannot be written: there is no folder {path.parent}")
     draft = path.with_name(f".{path.name}.new")
@@ -29,6 +30,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+    # The rename survives a power cut only once the folder is synced too.
     with _opened(path.parent) as folder:
         os.fsync(folder)
 
@@ -43,6 +45,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _opened(folder: Path) -> Iterator[int]:
+    """Yields a file descriptor for the folder."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         yield descriptor
@@ -51,6 +54,6 @@ def _opened(folder: Path) -> Iterator[int]:
 
 
 def version_of(path: Path) -> tuple[int, ...]:
-    """Differs once the file has been replaced or edited."""
+    """Returns the file's inode, modification time and size, which change when the file is replaced or edited."""
     status = path.stat()
     return status.st_ino, status.st_mtime_ns, status.st_size
