@@ -1,4 +1,4 @@
-"""The state folder, and who may write what in it."""
+"""Finds the state folder, and locks its contents so that each has one writer at a time."""
 
 import fcntl
 import os
@@ -9,7 +9,7 @@ from vividnet_ros.errors import Status, VividNetError
 
 
 def state_folder(named: str | Path | None = None) -> Path:
-    """The folder named, or else `$VIVIDNET_STATE`, or else `vividnet` in the user's state folder."""
+    """Returns the state folder: `named`, or else `$VIVIDNET_STATE`, or else `vividnet` in the XDG state home."""
     home = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state")
     folder = Path(named or os.environ.get("VIVIDNET_STATE") or home / "vividnet").expanduser().absolute()
     if folder.exists() and not folder.is_dir():
@@ -18,7 +18,10 @@ def state_folder(named: str | Path | None = None) -> Path:
 
 
 def claim(folder: Path, what: str) -> IO[bytes]:
-    """Takes the sole right to write `what`, until the returned file is closed or the process ends."""
+    """Takes the exclusive lock for writing `what` ("knowledge", "memory" or "physics"), or raises a `BUSY` error.
+
+    The lock is held until the returned file is closed or the process ends.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     lock = (folder / f".{what}.lock").open("wb")
     try:

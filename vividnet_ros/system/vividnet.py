@@ -1,4 +1,4 @@
-"""The library's front door."""
+"""The `VividNet` class, which is the library's entry point for use without ROS."""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
@@ -46,13 +46,19 @@ if TYPE_CHECKING:
     from vividnet_ros.physics.prediction.predictor import Predictor
     from vividnet_ros.query.execution.prediction import PredictionRunner
 
-_TRACKS_AT_A_TIME = 100
-# A lesson on a remembered track looks back over so many frames for its other views.
-_FRAMES_OF_VIEWS = 150
+# Track numbers are reserved in the database this many at a time, so that a new track rarely costs a write. Numbers that
+# are still unused when the process ends are skipped.
+_TRACK_BATCH = 100
+# A lesson about a remembered track searches this many earlier frames (5 s at 30 Hz) for other views of the object. More
+# frames would find more views, but make teaching slower.
+_LESSON_LOOKBACK_FRAMES = 150
 
 
-def _rectangle(corners: Any, size: Any, walls: bool) -> tuple[list[float], list[float], bool] | None:
-    """The checked arguments, where any was given. Corners may be eight numbers or four pairs."""
+def _checked_rectangle(corners: Any, size: Any, walls: bool) -> tuple[list[float], list[float], bool] | None:
+    """Checks a corner calibration's arguments, and returns them as (corners, size, walls), or None if all are empty.
+
+    The corners may be eight numbers or four pairs.
+    """
     try:
         numbers, sides = (np.asarray(given, float).ravel().tolist() for given in (corners, size))
     except (TypeError, ValueError) as error:
@@ -68,11 +74,19 @@ def _rectangle(corners: Any, size: Any, walls: bool) -> tuple[list[float], list[
 
 
 class VividNet(PlannerApi):
-    """Sees, learns, remembers and imagines, in one state folder. Pictures are BGR arrays, as OpenCV reads them.
+    """The whole system in one process, with no ROS: it sees, learns, remembers, predicts and answers queries.
 
-    With a `calibration` file, scenes are in metres, and `heights` says how tall symbols are. In place of the file,
-    `corners`, `size` and `walls` may be given, as for `vividnet calibrate`.
-    The last three arguments are the memory node's parameters of the same names.
+    What it learns and remembers is stored in the folder `state`, by default `$VIVIDNET_STATE` or
+    `~/.local/state/vividnet`. Pictures are BGR arrays, as OpenCV reads them. `device` is `cpu`, `cuda`, `cuda:N` or
+    `auto`. The `knowledge` attribute lists and edits taught symbols. Use a `with` block, or call `close` at the end.
+
+    Scenes are in pixels, or in metres if a `calibration` file is given. In place of the file you may give a rectangle,
+    as for `vividnet calibrate`: its four `corners` in pixels, its `size` in metres, and whether its edges are `walls`.
+    With either calibration, `heights` maps symbols to their heights in metres.
+
+    `memory_budget` limits the memory on disk, in MB, or is 0 for no limit. To stay within it, old history is thinned to
+    `thinned_rate` frames a second, or deleted if that is 0. An imagined time-line expires after `imagined_lifetime`
+    seconds unless it is kept. The memory node has parameters of the same names.
     """
 
     def __init__(
@@ -92,7 +106,7 @@ class VividNet(PlannerApi):
         super().__init__()
         self._state, self._device = state_folder(state), device
         self._calibration, self._heights = calibration, heights or {}
-        self._rectangle = _rectangle(corners, size, walls)
+        self._rectangle = _checked_rectangle(corners, size, walls)
         if calibration and self._rectangle:
             raise VividNetError("calibration and corners each place the camera. Give only one")
         if heights and not (calibration or self._rectangle):
@@ -100,8 +114,8 @@ class VividNet(PlannerApi):
         self._retention = Retention(memory_budget, thinned_rate, imagined_lifetime)
         self._teacher = Teacher(self._state)
         self.knowledge = KnowledgeEditor(self._network, self._edit)
-        self._held = ExitStack()
-        self._tracks: Iterator[int] = iter(())
+        self._resources = ExitStack()
+        self._reserved_tracks: Iterator[int] = iter(())
         self._recording = False
 
     def __enter__(self) -> "VividNet":
@@ -111,22 +125,24 @@ class VividNet(PlannerApi):
         self.close()
 
     def close(self) -> None:
-        self._held.close()
+        """Closes the memory database, and releases the lock that `watch` took on it."""
+        self._resources.close()
 
     def see(self, picture: Array) -> Observation:
-        """Parses a still on its own, and stores nothing."""
+        """Returns the objects in one still picture. It does no tracking, and stores nothing."""
         self._perceiver.network = self._network()
         return self._perceiver.see(picture, self._rig_for(picture))
 
     def watch(self, picture: Array, time: float | Fraction, source: str = "camera") -> Observation:
-        """Tracks and remembers one frame, taken at `time` seconds.
+        """Tracks the objects in one video frame, taken at `time` seconds, and stores and returns the observation.
 
-        Each source has its own tracks. Another size, or a time that does not advance, starts a new episode.
+        Each `source` has its own tracks. A change of picture size, or a time that does not advance, starts a new
+        episode.
         """
         if not (isinstance(time, Real) and 0 <= float(time) < 2**31):
             raise VividNetError(f"a frame's time must lie between 0 and {2**31} seconds, not {time!r:.40}")
         if not self._recording:
-            self._held.enter_context(claim(self._state, "memory"))
+            self._resources.enter_context(claim(self._state, "memory"))
             self._recording = True
         self._perceiver.network, self._predictor.model = self._network(), self._model_store.refresh()
         rig = self._rig_for(picture)
@@ -135,9 +151,10 @@ class VividNet(PlannerApi):
     def teach(
         self, picture: Array, answer: str, box: tuple[float, float, float, float] | None = None, *, marks: bool = False
     ) -> Learnt:
-        """Learns from an answer about all in the picture, or all with its centre in the box (x0, y0, x1, y1).
+        """Teaches a lesson about the objects in a picture, from an answer such as "this is a ship".
 
-        The box is in the scene's own unit. With `marks`, the answer is about the print, whatever that is on.
+        With a `box` (x0, y0, x1, y1) in the scene's unit, only the objects whose centres are in the box count. With
+        `marks`, the answer is about the printed marks, and not about the objects that carry them.
         """
         parse_answer(Answer(answer))
         with claim(self._state, "knowledge"):
@@ -145,17 +162,20 @@ class VividNet(PlannerApi):
 
     @converts_arguments
     def teach_scene(self, scene: Observation, answer: str, tracks: Sequence[int] = ()) -> Learnt:
-        """Learns from an answer about a remembered or imagined scene: about these tracks, or else all of it."""
+        """Teaches a lesson about the given `tracks` of a remembered or imagined scene, by default all of them."""
         with claim(self._state, "knowledge"):
             self._teacher.refresh()
             parts, sightings = parts_by_track(scene, tracks), TrackViews()
             if scene.kind is Kind.PERCEIVED and scene.episode:
-                for frame in self._store.past(scene, _FRAMES_OF_VIEWS):
+                for frame in self._store.past(scene, _LESSON_LOOKBACK_FRAMES):
                     sightings.add(in_picture_pixels(frame))
             return self._teacher.teach(parts, Answer(answer), sightings.of(parts))
 
     def learn_physics(self) -> Study:
-        """Adapts the physics to the motion that is remembered, if that predicts held-out motion better."""
+        """Fits the physics model to the remembered motion, and returns a report of the attempt.
+
+        The new model replaces the old only if it predicts held-out motion better.
+        """
         from vividnet_ros.physics.identification.learner import learn
 
         with claim(self._state, "physics"):
@@ -164,13 +184,16 @@ class VividNet(PlannerApi):
             )
 
     def physics(self) -> list[Property]:
-        """What is known of the world and of each kind of body, with the evidence."""
+        """Returns the physical properties of the world and of each kind of body, with the evidence for each."""
         self._model_store.refresh()
         return self._model_store.properties(self._network())
 
     @converts_arguments
     def set_physics(self, subject: str | int, values: Mapping[str, float | None]) -> None:
-        """States properties of `"world"`, a kind's number or a symbol. None takes a statement back."""
+        """Sets physical properties by name. A value of None withdraws what was set earlier.
+
+        The `subject` is `"world"`, a kind's number or a symbol.
+        """
         with claim(self._state, "physics"):
             self._model_store.refresh()
             self._model_store.restate(str(subject), values, self._network())
@@ -189,7 +212,7 @@ class VividNet(PlannerApi):
     def _store(self) -> Store:
         self._state.mkdir(parents=True, exist_ok=True)
         store = Store(self._state, retention=self._retention)
-        self._held.callback(store.close)
+        self._resources.callback(store.close)
         if warning := store.unreadable():
             logging.getLogger("vividnet_ros").warning(warning)
         return store
@@ -210,7 +233,7 @@ class VividNet(PlannerApi):
         return Perceiver(self._teacher.network, self._device, self._new_track, partial(predict_hidden, self._predictor))
 
     @cached_property
-    def _forecaster(self) -> "PredictionRunner":
+    def _prediction_runner(self) -> "PredictionRunner":
         from vividnet_ros.query.execution.prediction import PredictionRunner
 
         return PredictionRunner(self._memory, self._predictor, self._timeline_writer)
@@ -228,6 +251,7 @@ class VividNet(PlannerApi):
         return TimelineWriter(self._memory, self._network, self._new_track)
 
     def _rig_for(self, picture: Array) -> "Rig":
+        """Returns the rig for a picture. A calibration from corners is solved here, as it needs the picture's size."""
         if not self._rectangle:
             return self._rig
         from vividnet_ros.perception.camera.rig import placement_on
@@ -237,7 +261,7 @@ class VividNet(PlannerApi):
         return replace(self._rig, placement=placement_on(*self._rectangle, picture))
 
     def _network(self) -> CapsuleNetwork:
-        """The capsules as they are now: another process may have taught since the last call."""
+        """Returns the capsule network, refreshed because another process may have taught since the last call."""
         self._teacher.refresh()
         return self._teacher.network
 
@@ -253,9 +277,10 @@ class VividNet(PlannerApi):
     def _predict(self, request: Predict) -> Trajectory:
         self._store.renames = self._network().knowledge.renames
         self._predictor.model = self._model_store.refresh()
-        return self._forecaster(request)
+        return self._prediction_runner(request)
 
     def _new_track(self) -> int:
-        while (track := next(self._tracks, None)) is None:
-            self._tracks = iter(self._store.reserve_tracks(_TRACKS_AT_A_TIME))
+        """Returns a track number that has never been used in this state folder."""
+        while (track := next(self._reserved_tracks, None)) is None:
+            self._reserved_tracks = iter(self._store.reserve_tracks(_TRACK_BATCH))
         return track
