@@ -1,4 +1,4 @@
-"""The terminal console: one question at a time, with no need of a display."""
+"""The terminal console, which asks the robot's questions one at a time and needs no display."""
 
 import select
 import sys
@@ -19,10 +19,16 @@ from vividnet_ros.learning.questions.question import BLANK, Question
 from vividnet_ros.ros.client.operator_client import OperatorClient
 from vividnet_ros.ros.client.planner_client import wait_until
 
+# The seconds between checks for input and for news from the nodes. It feels prompt, and costs almost no CPU.
 _POLL_S = 0.2
-_PATIENCE_S = 3.0
-_WIDEST_SKETCH = 72
+# The seconds to wait before saying that the meta_learning node is missing, since ROS discovery takes a moment.
+_DISCOVERY_S = 3.0
+# The maximum length of a sketch's longer side, in columns. It fits an 80-column terminal, and a larger sketch would
+# scroll the question out of view.
+_MAX_SKETCH_COLUMNS = 72
+# The words that leave the console.
 _QUIT = ("quit", "exit", "q")
+# Printed once, at the start.
 _HELP = (
     'Answer like "this is a ship", or give a suggestion\'s number. Enter skips a question, "undo" takes back the last '
     'lesson, and "quit" or Ctrl-C leaves.'
@@ -30,17 +36,18 @@ _HELP = (
 
 
 class TerminalConsole:
-    """`pictures` is a folder for the questions' marked pictures."""
+    """Prints each question, and sends the answer from standard input. It saves questions' pictures in `pictures`."""
 
-    def __init__(self, link: OperatorClient, pictures: Path) -> None:
-        self._link, self._pictures = link, pictures
+    def __init__(self, client: OperatorClient, pictures: Path) -> None:
+        self._client, self._pictures = client, pictures
         self._skipped: set[int] = set()
-        # What a script has given before its question came.
-        self._ahead: str | None = None
+        # An answer that was piped in before its question arrived.
+        self._piped_line: str | None = None
         # Unbuffered, so that `select` knows of every line that is waiting.
         self._input = open(sys.stdin.fileno(), "rb", buffering=0, closefd=False)  # noqa: SIM115
 
     def run(self) -> None:
+        """Asks questions until the operator quits or the input ends."""
         print(_HELP)
         try:
             while True:
@@ -48,10 +55,10 @@ class TerminalConsole:
         except (EOFError, KeyboardInterrupt):
             print()
 
-    def _typed(self) -> str | None:
-        """A line, if one comes within a moment."""
-        if self._ahead is not None:
-            text, self._ahead = self._ahead, None
+    def _read_line(self) -> str | None:
+        """Returns the next line, or None if none comes within `_POLL_S`. Raises `EOFError` on quit or end of input."""
+        if self._piped_line is not None:
+            text, self._piped_line = self._piped_line, None
             return text
         if not select.select([self._input], [], [], _POLL_S)[0]:
             return None
@@ -61,89 +68,103 @@ class TerminalConsole:
         return text
 
     def _next_question(self) -> Question:
-        began, said = time.monotonic(), ""
+        """Waits for a question, and meanwhile prints the robot's own decisions and accepts "undo"."""
+        began, last_notice = time.monotonic(), ""
         while True:
-            while self._link.decisions:
-                print(self._link.decisions.pop(0).message, flush=True)
+            while self._client.decisions:
+                print(self._client.decisions.pop(0).message, flush=True)
             if question := self._open_question():
                 return question
-            lost = "meta_learning" in self._link.missing_nodes() and time.monotonic() > began + _PATIENCE_S
-            news = "The meta_learning node is not running. Waiting for it..." if lost else "Waiting for a question..."
-            if news != said:
-                print(said := news, flush=True)
-            if self._ahead is not None:
+            node_missing = "meta_learning" in self._client.missing_nodes() and time.monotonic() > began + _DISCOVERY_S
+            notice = (
+                "The meta_learning node is not running. Waiting for it..."
+                if node_missing
+                else "Waiting for a question..."
+            )
+            if notice != last_notice:
+                print(last_notice := notice, flush=True)
+            if self._piped_line is not None:
                 time.sleep(_POLL_S)
-            elif (text := self._typed()) and text.lower() == "undo":
-                self._carry_out(self._link.knowledge.undo)
+            elif (text := self._read_line()) and text.lower() == "undo":
+                self._carry_out(self._client.knowledge.undo)
             elif not sys.stdin.isatty():
-                self._ahead = text
+                self._piped_line = text
             elif text:
                 print('No question is open. "undo" and "quit" still work.', flush=True)
 
     def _open_question(self) -> Question | None:
-        return next((own for own in self._link.questions if own.id not in self._skipped), None)
+        return next((question for question in self._client.questions if question.id not in self._skipped), None)
 
     def _ask(self, question: Question) -> None:
-        offers = {str(number): own.text for number, own in enumerate(question.suggestions, 1)}
+        """Shows a question, and prompts until it is answered, skipped or gone, or a lesson is undone."""
+        suggestions = {str(number): suggestion.text for number, suggestion in enumerate(question.suggestions, 1)}
         print(f"\n{question.text}")
         self._show_picture(question)
-        print(*(f"  {number}. {text}" for number, text in offers.items()), sep="\n")
+        print(*(f"  {number}. {text}" for number, text in suggestions.items()), sep="\n")
         while (text := self._prompt(question)).lower() not in ("", "skip"):
-            if text in offers and BLANK in (text := offers[text]):
-                text = (opening := text.removesuffix(BLANK)) + self._prompt(question, opening)
+            if text in suggestions and BLANK in (text := suggestions[text]):
+                text = (prefix := text.removesuffix(BLANK)) + self._prompt(question, prefix)
             if text.lower() == "undo":
-                done = self._carry_out(self._link.knowledge.undo) is Status.OK
+                done = self._carry_out(self._client.knowledge.undo) is Status.OK
             else:
-                status = self._carry_out(lambda: self._link.answer(Answer(text, question.id)).message)  # noqa: B023
+                status = self._carry_out(lambda: self._client.answer(Answer(text, question.id)).message)  # noqa: B023
                 done = status in (Status.OK, Status.UNKNOWN_OBJECT, Status.STALE)
             if done:
                 return
         if self._is_open(question):
             self._skipped.add(question.id)
 
-    def _prompt(self, question: Question, opening: str = "") -> str:
-        """Stays with a question that closes, since a half-typed answer must not go to the next one."""
-        print(f"> {opening}", end="", flush=True)
+    def _prompt(self, question: Question, prefix: str = "") -> str:
+        """Prompts for a line, showing `prefix` as its start.
+
+        It keeps waiting even if the question closes, since a half-typed answer must not go to the next question.
+        """
+        print(f"> {prefix}", end="", flush=True)
         told = False
-        while (text := self._typed()) is None:
+        while (text := self._read_line()) is None:
             if not (told or self._is_open(question)):
                 print("\nThis has been settled elsewhere. Enter goes on.\n> ", end="", flush=True)
                 told = True
         return text
 
     def _is_open(self, question: Question) -> bool:
-        return any(own.id == question.id for own in self._link.questions)
+        return any(other.id == question.id for other in self._client.questions)
 
     def _carry_out(self, act: Callable[[], str]) -> Status:
-        before, status = self._link.questions, Status.OK
+        """Runs an answer or an undo, prints its reply or error, and returns its status."""
+        before, status = self._client.questions, Status.OK
         try:
             print(act(), flush=True)
         except VividNetError as error:
             print(error, flush=True)
             status = error.status
-        # The questions come on a topic of their own, and may be a moment behind the reply.
-        wait_until(lambda: self._link.questions != before, _POLL_S)
+        # The list of questions arrives on a separate topic, and may lag a moment behind the reply.
+        wait_until(lambda: self._client.questions != before, _POLL_S)
         return status
 
     def _show_picture(self, question: Question) -> None:
+        """Saves the question's picture and prints its path, with a sketch if the terminal has colour."""
         path, began = self._pictures / f"question-{question.id}.jpg", time.monotonic()
         while True:
             try:
-                path.write_bytes(picture := self._link.picture(question.id))
+                path.write_bytes(picture := self._client.picture(question.id))
                 break
             except VividNetError as error:
-                # A new question's frame is still on its way.
+                # A new question's frame may not have arrived yet, so retry for up to a second.
                 if error.status is not Status.STALE or time.monotonic() > began + 1:
                     print(f"  picture: none ({error})")
                     return
                 time.sleep(_POLL_S)
         if (screen := Console()).color_system and not screen.no_color:
-            screen.print(sketch(picture, min(screen.width - 2, _WIDEST_SKETCH)))
+            screen.print(sketch(picture, min(screen.width - 2, _MAX_SKETCH_COLUMNS)))
         print(f"  picture: {path}")
 
 
 def sketch(jpeg: bytes, columns: int) -> Text:
-    """The picture in coloured half blocks, since a file on the robot cannot be opened over SSH."""
+    """Draws a JPEG in coloured half-block characters, since a file on the robot cannot be viewed over SSH.
+
+    The picture's longer side is scaled to `columns` pixels. Each character shows two pixels, one above the other.
+    """
     picture = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
     scale = columns / max(picture.shape[:2])
     size = max(round(picture.shape[1] * scale), 1), 2 * max(round(picture.shape[0] * scale / 2), 1)

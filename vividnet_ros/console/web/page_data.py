@@ -1,4 +1,4 @@
-"""Scenes and futures, in the form that the page draws."""
+"""Converts scenes and predictions to the JSON that the page draws."""
 
 import base64
 from collections.abc import Iterable, Sequence
@@ -14,22 +14,28 @@ from vividnet_ros.scene.motion.trajectory import SIGMAS_FOR_90_PERCENT, Contact,
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
 
-# A longer film is thinned to so many scenes.
+# The maximum scenes, rendered frames or contacts in one reply. It bounds the reply's size, and still animates ten
+# seconds at 15 frames a second.
 MAX_SCENES = 150
 Item = TypeVar("Item")
 
 
 def data_url(picture: bytes, kind: str) -> str:
+    """Returns an encoded picture as a data URL. `kind` is "jpeg" or "png"."""
     return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
 
 
 def thinned(items: Sequence[Item]) -> list[Item]:
-    """Evenly, with the first and the last."""
+    """Returns at most `MAX_SCENES` evenly spaced items, including the first and the last."""
     return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(len(items), MAX_SCENES))]
 
 
 def scene(observation: Observation, extent: Array | None = None) -> dict[str, Any]:
-    """`shapes` has each primitive's SVG path, in its own frame, in the order of `Observation.leaves`."""
+    """Returns an observation with what the page needs to draw it.
+
+    `shapes` has each primitive's SVG path, in the primitive's own frame and in the order of `Observation.leaves`. `box`
+    is the area to show, as (x, y, width, height), and `light` asks for a light background.
+    """
     extent = render.extents([observation])[0] if extent is None else extent
     return {
         "observation": observation_to_json(observation),
@@ -41,23 +47,27 @@ def scene(observation: Observation, extent: Array | None = None) -> dict[str, An
 
 
 def film(observations: Sequence[Observation]) -> list[dict[str, Any]]:
+    """Returns a sequence of observations as scenes, thinned to at most `MAX_SCENES`."""
     shown = thinned(observations)
     return list(map(scene, shown, render.extents(shown)))
 
 
 def future(observations: Sequence[Observation], contacts: Iterable[Contact] = ()) -> dict[str, Any]:
-    """At each time, every track's x, y, angle, and the radius that holds it nine times in ten."""
+    """Returns the motion in a sequence of observations: the times, every track's pose at each, and contact points.
+
+    A pose is x, y, angle, and the radius of the circle that holds the true position with 90% probability.
+    """
     shown = thinned(observations)
     return {
-        "times": [own.time for own in shown],
-        "poses": [{item.track: _pose(item) for item in own.walk()} for own in shown],
-        "contacts": [[own.x, own.y] for own in contacts][:MAX_SCENES],
+        "times": [observation.time for observation in shown],
+        "poses": [{item.track: _pose(item) for item in observation.walk()} for observation in shown],
+        "contacts": [[contact.x, contact.y] for contact in contacts][:MAX_SCENES],
     }
 
 
-def prediction(ahead: Trajectory) -> dict[str, Any]:
-    """Its future, from the start on."""
-    return future([ahead.start, *ahead.observations()], ahead.contacts.of(0))
+def prediction(trajectory: Trajectory) -> dict[str, Any]:
+    """Returns the `future` of a trajectory's first candidate, including its starting scene."""
+    return future([trajectory.start, *trajectory.observations()], trajectory.contacts.of(0))
 
 
 def _pose(item: Instance) -> list[float]:
@@ -65,5 +75,6 @@ def _pose(item: Instance) -> list[float]:
 
 
 def _path(leaf: Instance) -> str:
+    """Returns a primitive's outlines as an SVG path."""
     rims = geometry.rims(leaf)
     return "".join("M" + " ".join(f"{p.real:.4g},{p.imag:.4g}" for p in rim.tolist()) + "Z" for rim in rims)

@@ -1,7 +1,7 @@
-"""Serves the page and its calls.
+"""The web console's HTTP server, which serves the page's files and its calls.
 
-The page asks for everything, each frame too, and asks again only when it has dealt with the reply. So nothing queues
-for a slow browser, and nothing is done for one that is closed or hidden.
+The server pushes nothing. The page polls, even for frames, and asks again only when it has handled the last reply. So
+nothing queues for a slow browser, and no work is done for a page that is closed or hidden.
 """
 
 import asyncio
@@ -21,11 +21,15 @@ from vividnet_ros.console.web.api import ConsoleApi
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.ros.client.operator_client import OperatorClient
 
+# The maximum bytes in a request. The page sends whole observations, so it leaves room for a crowded scene.
 MAX_REQUEST = 8 << 20
+# The folder of the page's static files.
 _PAGE = Path(__file__).with_name("page")
-# A call blocks its thread while a node works, and each open page has a few under way.
+# The number of worker threads. A call blocks its thread while a node works, and each open page has a few calls under
+# way, so this serves several pages without queueing.
 _THREADS = 32
-_HEADERS = {
+# These stop the page from loading other sites' content or being framed, and the browser from using outdated files.
+_RESPONSE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
@@ -34,10 +38,10 @@ _HEADERS = {
 
 
 class WebConsole:
-    """Serves at `url`, from a thread of its own, until the `with` block ends. Port 0 takes any that is free."""
+    """Serves the console at `url` from a background thread, until the `with` block ends. Port 0 picks a free port."""
 
-    def __init__(self, link: OperatorClient, host: str, port: int) -> None:
-        self._guard, self._calls = AccessControl(host), dict(inspect.getmembers(ConsoleApi(link), inspect.ismethod))
+    def __init__(self, client: OperatorClient, host: str, port: int) -> None:
+        self._access, self._calls = AccessControl(host), dict(inspect.getmembers(ConsoleApi(client), inspect.ismethod))
         self._files = {path.name: path for path in _PAGE.iterdir()}
         self._pool, self._closing, listening = ThreadPoolExecutor(_THREADS), Future[None](), Future[int]()
         self._thread = threading.Thread(target=asyncio.run, args=(self._serve(host, port, listening),), daemon=True)
@@ -48,7 +52,7 @@ class WebConsole:
             raise VividNetError(f"the web console cannot listen on {host}, port {port}: {error}") from error
         name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         # A browser sends nothing after the #, so the token stays out of any proxy's log.
-        self.url = f"http://{name}:{port}/" + f"#token={self._guard.token}" * bool(self._guard.token)
+        self.url = f"http://{name}:{port}/" + f"#token={self._access.token}" * bool(self._access.token)
 
     def __enter__(self) -> "WebConsole":
         return self
@@ -59,7 +63,8 @@ class WebConsole:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     async def _serve(self, host: str, port: int, listening: Future[int]) -> None:
-        application = web.Application(middlewares=[self._guarded], client_max_size=MAX_REQUEST)
+        """Runs the server until it is closed. `listening` gets the port, or the error if the server cannot listen."""
+        application = web.Application(middlewares=[self._check_and_add_headers], client_max_size=MAX_REQUEST)
         application.router.add_get("/{name:[^/]*}", self._file)
         application.router.add_post("/calls/{name:[a-z][a-z_]*}", self._call)
         runner = web.AppRunner(application, access_log=None)
@@ -71,18 +76,18 @@ class WebConsole:
         else:
             listening.set_result(runner.addresses[0][1])
             await asyncio.wrap_future(self._closing)
-        # Stopping does not wait for a slow query, whose reply nobody will read.
+        # Cancel the calls under way, so that stopping does not wait for a slow query whose reply nobody will read.
         for task in asyncio.all_tasks() - {asyncio.current_task()}:
             task.cancel()
         await runner.cleanup()
 
     @web.middleware
-    async def _guarded(
+    async def _check_and_add_headers(
         self, request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
     ) -> web.StreamResponse:
-        self._guard.check_site(request)
+        self._access.check_site(request)
         response = await handler(request)
-        response.headers.update(_HEADERS)
+        response.headers.update(_RESPONSE_HEADERS)
         return response
 
     async def _file(self, request: web.Request) -> web.StreamResponse:
@@ -91,17 +96,19 @@ class WebConsole:
         return web.FileResponse(path)
 
     async def _call(self, request: web.Request) -> web.StreamResponse:
-        self._guard.check_token(request)
+        """Runs the `ConsoleApi` method that the URL names in a worker thread, with the JSON body as its arguments."""
+        self._access.check_token(request)
         if not (call := self._calls.get(request.match_info["name"])):
             raise web.HTTPNotFound
         try:
-            arguments = _checked(call, json.loads(await request.read()))
+            arguments = _checked_arguments(call, json.loads(await request.read()))
         except (TypeError, ValueError, RecursionError) as error:
             raise web.HTTPBadRequest(text=f"the call is malformed: {error}") from error
         return web.json_response(text=await asyncio.wrap_future(self._pool.submit(_reply, call, arguments)))
 
 
-def _checked(call: Callable[..., Any], arguments: Any) -> dict[str, Any]:
+def _checked_arguments(call: Callable[..., Any], arguments: Any) -> dict[str, Any]:
+    """Returns the arguments, or raises `TypeError` if their names or outer types do not fit the method's signature."""
     signature = inspect.signature(call)
     for name, value in signature.bind(**arguments).arguments.items():
         wanted = signature.parameters[name].annotation
@@ -111,6 +118,7 @@ def _checked(call: Callable[..., Any], arguments: Any) -> dict[str, Any]:
 
 
 def _reply(call: Callable[..., Any], arguments: dict[str, Any]) -> str:
+    """Runs a call, and returns JSON with its "value", or with the "refusal" and "status" of a `VividNetError`."""
     try:
         return json.dumps({"value": call(**arguments)}, separators=(",", ":"), allow_nan=False)
     except VividNetError as error:

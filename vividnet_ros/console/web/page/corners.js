@@ -1,10 +1,12 @@
-// Setting metres: the operator clicks a rectangle's four corners, and types its size.
+// The "Set metres" form, which calibrates a camera: the operator clicks a rectangle's four corners and types its size.
 
 import { $, attempt, onSubmit, press, pressed, say, svg, toast } from "./dom.js";
 import { call } from "./robot.js";
 
+// The radius of a corner's dot, in screen pixels. A larger dot would hide the corner that it marks.
 const DOT_PX = 5;
-const NEXT = [
+// What to do next, by the number of corners clicked so far.
+const INSTRUCTIONS = [
   "Click the first corner. It becomes the origin.",
   "Click the next corner along its edge. x runs to there.",
   "Click the corner opposite the first.",
@@ -13,6 +15,7 @@ const NEXT = [
 ];
 let corners = [], source = "", redraw = () => {};
 
+/** Returns whether the form is open, so that clicks on the picture place corners. */
 export const choosing = () => pressed($("metres"));
 
 export function close() {
@@ -21,7 +24,7 @@ export function close() {
   redraw();
 }
 
-/** `frame` gives the one that is shown, and `draw` shows it again. */
+/** Connects the form to the live view. `frame` returns the frame on show, and `draw` redraws it. */
 export function attach(frame, draw) {
   redraw = draw;
   $("metres").onclick = () => {
@@ -34,6 +37,7 @@ export function attach(frame, draw) {
   };
 }
 
+/** Adds a corner at a clicked point. If there are four already, it moves the nearest one there. */
 export function add({ x, y }) {
   const distances = corners.map((corner) => Math.hypot(corner[0] - x, corner[1] - y));
   corners[corners.length < 4 ? corners.length : distances.indexOf(Math.min(...distances))] = [x, y];
@@ -41,17 +45,20 @@ export function add({ x, y }) {
   redraw();
 }
 
-/** Draws the corners on the camera's stage. A picture in metres is the view from above, which cannot be clicked on. */
-export function show(stage) {
-  const { unit } = stage.scene.observation, clickable = unit === "px", pixel = stage.pixel;
-  source = stage.scene.observation.source;
-  say($("rectangle-step"), clickable ? NEXT[corners.length] : "This camera is in metres already. Go back to pixels to click new corners.");
+/**
+ * Updates the form, and draws the corners on the camera's view. Corners cannot be placed on a picture in metres, since
+ * that is a top view and not the camera's own frame.
+ */
+export function show(view) {
+  const { unit } = view.scene.observation, clickable = unit === "px", pixel = view.pixel;
+  source = view.scene.observation.source;
+  say($("rectangle-step"), clickable ? INSTRUCTIONS[corners.length] : "This camera is in metres already. Go back to pixels to click new corners.");
   [$("rectangle-fields").hidden, $("rectangle-clear").hidden] = [!clickable, clickable];
-  stage.layers.corners.replaceChildren(
+  view.layers.corners.replaceChildren(
     ...(corners.length ? [svg(corners.length < 4 ? "polyline" : "polygon", { points: corners.join(" ") })] : []),
-    ...corners.flatMap(([cx, cy], place) => [
+    ...corners.flatMap(([cx, cy], index) => [
       svg("circle", { cx, cy, r: DOT_PX * pixel }),
-      svg("text", { transform: `translate(${cx} ${cy - 2 * DOT_PX * pixel}) scale(${pixel})`, "font-size": 14 }, String(place + 1)),
+      svg("text", { transform: `translate(${cx} ${cy - 2 * DOT_PX * pixel}) scale(${pixel})`, "font-size": 14 }, String(index + 1)),
     ]));
 }
 

@@ -1,8 +1,10 @@
-// Building the page. Text only ever goes in as text nodes, so no name can become markup.
+// Helpers that build and update the DOM, and format numbers. Text only ever goes in as text nodes, so a taught name
+// cannot inject markup.
 
 export const $ = (id) => document.getElementById(id);
 
-function built(element, attributes, children) {
+/** Sets an element's attributes and "on…" listeners, and appends its children. It skips falsy children except 0. */
+function populate(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (value !== undefined) element.setAttribute(name, value);
@@ -11,20 +13,23 @@ function built(element, attributes, children) {
   return element;
 }
 
-export const html = (tag, attributes = {}, ...children) => built(document.createElement(tag), attributes, children);
+export const html = (tag, attributes = {}, ...children) => populate(document.createElement(tag), attributes, children);
 export const svg = (tag, attributes = {}, ...children) =>
-  built(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+  populate(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 export const button = (text, onclick, attributes = {}) => html("button", { type: "button", onclick, ...attributes }, text);
 export const press = (element, on) => element.setAttribute("aria-pressed", Boolean(on));
 export const pressed = (element) => element.getAttribute("aria-pressed") === "true";
 
-/** Leaves equal text alone, so that a screen reader does not repeat it. */
+/** Sets an element's text, but only if it differs, so that a screen reader does not repeat it. */
 export function say(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-/** Makes `parent` hold an element for each item. One whose item is unchanged stays, with its focus and any click. */
+/**
+ * Updates `parent` to hold one element for each item, and returns the elements. `make` builds an item's element, and
+ * `describe` gives its key. An element whose key is unchanged is reused, so it keeps its focus and any click under way.
+ */
 export function list(parent, items, make, describe = JSON.stringify) {
   const old = new Map([...parent.children].map((child) => [child.described, child]));
   const wanted = items.map((item) => {
@@ -33,32 +38,35 @@ export function list(parent, items, make, describe = JSON.stringify) {
   });
   const kept = new Set(wanted);
   for (const child of [...parent.children]) if (!kept.has(child)) child.remove();
-  wanted.forEach((child, place) => parent.children[place] === child || parent.insertBefore(child, parent.children[place] ?? null));
+  wanted.forEach((child, index) => parent.children[index] === child || parent.insertBefore(child, parent.children[index] ?? null));
   return wanted;
 }
 
-let fading;
+let toastTimer;
+/** Shows a passing message. A longer text stays for longer. */
 export function toast(text, bad = false) {
   $("toast").className = bad ? "refusal" : "good";
   $("toast").textContent = text;
-  clearTimeout(fading);
-  fading = setTimeout(() => say($("toast"), ""), 4000 + 40 * text.length);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => say($("toast"), ""), 4000 + 40 * text.length);
 }
 
-/** Runs what the operator asked for, and shows any refusal: in `place`, or else as a toast. Returns whether it worked. */
-export async function attempt(act, place) {
-  if (place) say(place, "");
+/**
+ * Runs an operator's action, and returns whether it worked. An error is shown in `errorElement`, or else as a toast.
+ */
+export async function attempt(act, errorElement) {
+  if (errorElement) say(errorElement, "");
   try {
     await act();
     return true;
   } catch (error) {
-    if (place) say(place, error.message);
+    if (errorElement) say(errorElement, error.message);
     else toast(error.message, true);
     return false;
   }
 }
 
-/** Handles a form's submissions, one at a time. */
+/** Handles a form's submissions, ignoring any that come while `act` is still running. */
 export function onSubmit(form, act) {
   let busy = false;
   form.addEventListener("submit", async (event) => {
@@ -69,12 +77,16 @@ export function onSubmit(form, act) {
   });
 }
 
+/** Formats a number to `digits` significant digits, without rounding away any digit before the decimal point. */
 export const number = (value, digits = 3) =>
   Number.isInteger(value) ? String(value) : Math.abs(value) >= 10 ** digits ? value.toFixed(0) : String(Number(value.toPrecision(digits)));
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
-/** A file's stamps count from 0, and a camera's from 1970. */
+/**
+ * Formats a time in seconds. A video file's times count from 0 and are shown as seconds. A camera's count from 1970 and
+ * are shown as a time of day.
+ */
 export const clock = (time) =>
   time < 1e8
     ? `${time.toFixed(2)} s`
@@ -83,5 +95,6 @@ export const clock = (time) =>
         hour: "2-digit", minute: "2-digit", second: "2-digit", fractionalSecondDigits: 1, hour12: false,
       });
 
+/** Builds a two-column table from rows of [name, ...value]. */
 export const facts = (rows) =>
   html("table", {}, html("tbody", {}, rows.map(([name, ...value]) => html("tr", {}, html("th", { scope: "row" }, name), html("td", {}, value)))));

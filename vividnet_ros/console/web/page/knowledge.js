@@ -1,18 +1,20 @@
-// The knowledge view: the capsule graph, and one symbol with its sliders.
+// The knowledge view, which shows the capsule graph, and draws the chosen symbol with a slider for each attribute.
 
 import { $, attempt, button, counted, html, list, onSubmit, press, say, svg, toast } from "./dom.js";
 import { edit } from "./lessons.js";
 import { call, followKnowledge, newestOnly } from "./robot.js";
-import { Stage } from "./stage.js";
+import { SceneView } from "./scene-view.js";
 
-const stage = new Stage($("symbol-drawing"), { names: "none" });
+const view = new SceneView($("symbol-drawing"), { names: "none" });
+// Each symbol's element in the graph, by name.
 const cards = new Map();
-// By its id, which survives a renaming.
-let chosenId = null, chosen = null, graph = { levels: [], edges: [] }, values = {}, frame = null;
+// The chosen symbol is remembered by its id, which survives a renaming.
+let chosenId = null, chosen = null, graph = { levels: [], edges: [] }, values = {}, viewBox = null;
 
+/** Builds a symbol's card for the graph. Only a taught symbol's card can be clicked. */
 function card(symbol) {
   const { name, taught, scene } = symbol, drawing = svg("svg", { "aria-hidden": "true" });
-  new Stage(drawing, { names: "none" }).show(scene);
+  new SceneView(drawing, { names: "none" }).show(scene);
   if (!taught) return html("div", { class: "symbol" }, drawing, name);
   const notes = [...taught.adjectives, ...taught.verbs, ...(taught.routes.length > 1 ? [counted(taught.routes.length, "form")] : [])];
   return button([drawing, name, html("small", {}, notes.join(", "))], () => choose(taught.symbol_id), { class: "symbol" });
@@ -27,11 +29,11 @@ function drawEdges() {
   }).sort((a, b) => a.classList.length - b.classList.length));
 }
 
-/** The frame only ever grows, so that a part that stays put is seen to. */
+/** Draws the chosen symbol. The view box only grows, so that a fixed part does not seem to move as a slider does. */
 function draw(scene) {
-  const [a, b] = [frame ?? scene.box, scene.box], low = [0, 1].map((axis) => Math.min(a[axis], b[axis]));
-  frame = [...low, ...[0, 1].map((axis) => Math.max(a[axis] + a[axis + 2], b[axis] + b[axis + 2]) - low[axis])];
-  stage.show({ ...scene, box: frame });
+  const [a, b] = [viewBox ?? scene.box, scene.box], low = [0, 1].map((axis) => Math.min(a[axis], b[axis]));
+  viewBox = [...low, ...[0, 1].map((axis) => Math.max(a[axis] + a[axis + 2], b[axis] + b[axis + 2]) - low[axis])];
+  view.show({ ...scene, box: viewBox });
 }
 
 const redraw = newestOnly(() => attempt(async () => {
@@ -49,36 +51,40 @@ function slider(name, kind) {
   return html("label", {}, html("span", {}, name, html("small", { class: "quiet" }, ` ${kind}`)), html("input", { type: "range", min: 0, max: 1, step: 0.01, value, oninput }), shown);
 }
 
-/** A symbol that has gone is not replaced by another, which a Rename or Forget that is under way would then hit. */
+/**
+ * Selects and shows the symbol with this id, or the first taught symbol if `id` is null. If the symbol has gone, none
+ * is selected, since a Rename or Forget under way would otherwise hit another symbol.
+ */
 function choose(id) {
-  const taught = graph.levels.flat().filter((own) => own.taught);
+  const taught = graph.levels.flat().filter((node) => node.taught);
   const same = id === chosenId, attribute = same ? $("edited").selectedOptions[0]?.dataset.attribute : undefined;
-  chosen = (id === null ? taught[0] : taught.find((own) => own.taught.symbol_id === id)) ?? null;
+  chosen = (id === null ? taught[0] : taught.find((node) => node.taught.symbol_id === id)) ?? null;
   chosenId = chosen?.taught.symbol_id ?? id;
-  if (!same) [values, frame] = [{}, null];
+  if (!same) [values, viewBox] = [{}, null];
   if (!same || !chosen) $("new-name").value = "";
   for (const [name, element] of cards) if (element.matches("button")) press(element, name === chosen?.name);
   $("symbol").hidden = !chosen;
   say($("graph-note"), taught.length ? "Each whole stands above its parts. Choose one to try its sliders, rename it or forget it." : "It knows only these primitives so far. Answer a question in the live view to teach it more.");
   drawEdges();
   if (!chosen) return;
-  const { name, adjectives, verbs, inherited, routes, symmetry } = chosen.taught, tally = (parts) => [...new Set(parts)].map((own) => `${parts.filter((part) => part === own).length} × ${own}`).join(", ");
+  const { name, adjectives, verbs, inherited, routes, symmetry } = chosen.taught, countParts = (parts) => [...new Set(parts)].map((partName) => `${parts.filter((part) => part === partName).length} × ${partName}`).join(", ");
   say($("symbol-name"), name);
-  values = Object.fromEntries(Object.entries(values).filter(([own]) => [...adjectives, ...verbs].includes(own)));
+  values = Object.fromEntries(Object.entries(values).filter(([key]) => [...adjectives, ...verbs].includes(key)));
   if (Object.keys(values).length) redraw();
   else draw(chosen.scene);
-  $("sliders").replaceChildren(...adjectives.map((own) => slider(own, "adjective")), ...verbs.map((own) => slider(own, "verb")));
+  $("sliders").replaceChildren(...adjectives.map((key) => slider(key, "adjective")), ...verbs.map((key) => slider(key, "verb")));
   $("symbol-facts").replaceChildren(...[
-    ...routes.map((parts) => `Made of ${tally(parts)}`),
+    ...routes.map((parts) => `Made of ${countParts(parts)}`),
     symmetry !== 1 && (symmetry ? `Looks the same at ${symmetry} turns` : "Looks the same at every turn"),
     inherited.length && `Has ${inherited.join(", ")} from its parts`,
     !adjectives.length && !verbs.length && `No sliders yet. Show it another, and say “this ${name} is …”`,
   ].filter(Boolean).map((text) => html("li", {}, text)));
-  const own = [...adjectives, ...verbs].filter((attribute) => !inherited.includes(attribute));
-  $("edited").replaceChildren(html("option", { value: name }, name), ...own.map((one) => html("option", { value: `${name}.${one}`, "data-attribute": one }, `${name}: ${one}`)));
+  const editable = [...adjectives, ...verbs].filter((attribute) => !inherited.includes(attribute));
+  $("edited").replaceChildren(html("option", { value: name }, name), ...editable.map((key) => html("option", { value: `${name}.${key}`, "data-attribute": key }, `${name}: ${key}`)));
   if (attribute) $("edited").value = `${name}.${attribute}`;
 }
 
+/** Makes the call `name` ("rename" or "forget") on the symbol or attribute that is selected in the form. */
 function change(name, more = {}) {
   if (!$("edited").value) return toast("Choose what to rename or forget.", true);
   return edit(name, { name: $("edited").value, ...more });
@@ -91,7 +97,7 @@ new ResizeObserver(drawEdges).observe($("graph"));
 followKnowledge(() => !$("knowledge").hidden, async () => {
   graph = await call("graph");
   cards.clear();
-  list($("levels"), graph.levels.map((_, place) => place), () => html("div")).forEach((row, place) =>
-    list(row, graph.levels[place], card).forEach((element, column) => cards.set(graph.levels[place][column].name, element)));
+  list($("levels"), graph.levels.map((_, level) => level), () => html("div")).forEach((row, level) =>
+    list(row, graph.levels[level], card).forEach((element, column) => cards.set(graph.levels[level][column].name, element)));
   choose(chosenId);
 }, (error) => say($("graph-note"), error.message));

@@ -1,20 +1,24 @@
-// What has been learnt, by any operator or by the robot alone, with undo.
+// Lists the lessons and edits, whether made by an operator or by the robot alone, each with an Undo button.
 
 import { $, attempt, button, html, list, toast } from "./dom.js";
 import { call, followKnowledge, refresh } from "./robot.js";
 
+// The number of entries under "Just learnt", which are all that Ctrl+Z can undo. More would crowd the questions.
 const RECENT = 4;
 let entries = [];
 
 export const lesson = (number) => entries.find((entry) => entry.number === number);
 
-/** Makes a change to the knowledge, and says what came of it. */
+/** Makes the call `name`, which edits the knowledge, and shows the reply as a toast. */
 export const edit = (name, values) => attempt(async () => {
   toast(await call(name, values));
   await refresh();
 });
 
-/** By number, so that it is one on the screen even if another console has just taught. */
+/**
+ * Undoes the newest recent entry that still stands. It goes by number, so that it undoes an entry on this screen even
+ * if another console has just taught something.
+ */
 export function undoLast() {
   const last = entries.slice(0, RECENT).find((entry) => entry.stands);
   if (last) edit("undo", { number: last.number });

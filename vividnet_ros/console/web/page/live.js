@@ -1,58 +1,64 @@
-// The live view: the two pictures, choosing objects in them, and teaching unasked.
+// The live view: the camera's picture beside the robot's drawing, where the operator inspects objects and teaches.
 
 import * as corners from "./corners.js";
 import { $, attempt, button, counted, list, onSubmit, press, pressed, say, svg, toast } from "./dom.js";
 import { inspect } from "./inspector.js";
 import { undoLast } from "./lessons.js";
 import * as questions from "./questions.js";
-import { call, news, refresh, repeat, sleep } from "./robot.js";
-import { Stage, leaves, rootOf, title } from "./stage.js";
+import { call, events, refresh, repeat, sleep } from "./robot.js";
+import { SceneView, leaves, rootOf, title } from "./scene-view.js";
 
+// The minimum pause between requests for predicted paths, which leaves the physics node time for planners.
 const PATHS_PAUSE_MS = 150;
-const stages = [new Stage($("camera")), new Stage($("mind"), { names: "taught" })];
+const views = [new SceneView($("camera")), new SceneView($("mind"), { names: "taught" })];
 const shown = () => !$("live").hidden;
 const teaching = () => pressed($("teach"));
+/** Returns whether the picture is frozen, which it is during a lesson and while "Hold picture" is pressed. */
 const held = () => teaching() || pressed($("pause"));
-let frame = null, future = null, futureOf = null, inspected = null, fault = "";
+// `future` holds the predicted paths, and `futureFrame` the frame that they were requested for.
+let frame = null, future = null, futureFrame = null, inspected = null, fault = "";
+// The tracks that are selected for the lesson.
 const chosen = new Set();
 
 function draw() {
   if (!frame || !shown()) return;
   const { scene, picture } = frame, { objects, truncated } = scene.observation;
   const marks = teaching() ? { chosen: [...chosen] } : { asked: questions.locate(scene), chosen: [inspected] };
-  stages.forEach((stage, place) => {
-    stage.show(scene, { picture: place ? "" : picture, marks });
-    stage.showFuture(future);
+  views.forEach((view, index) => {
+    view.show(scene, { picture: index ? "" : picture, marks });
+    view.showFuture(future);
   });
-  if (corners.choosing()) corners.show(stages[0]);
-  else stages[0].layers.corners.replaceChildren();
+  if (corners.choosing()) corners.show(views[0]);
+  else views[0].layers.corners.replaceChildren();
   const ordered = [...objects].sort((a, b) => !a.parts.length - !b.parts.length || a.track - b.track);
   list($("objects"), ordered, (item) => button(title(item), () => pick(item.track), { title: `Track ${item.track}` }), (item) => `${item.track} ${item.symbol}`)
-    .forEach((chip, place) => press(chip, marks.chosen.includes(ordered[place].track)));
+    .forEach((chip, index) => press(chip, marks.chosen.includes(ordered[index].track)));
   const legend = future ? "Dashes: the next 2 s. Rings: where it will be, 9 times in 10. ✕: a contact." : pressed($("show-paths")) ? "Predicting…" : counted(objects.length, "object");
   say($("live-note"), fault || (truncated ? "This frame holds more than perception takes." : legend));
   say($("chosen"), chosen.size ? `${counted(chosen.size, "part")} chosen. Say what this is.` : "Click its parts, or drag a box round them.");
-  inspect(scene, inspected, look);
+  inspect(scene, inspected, setInspected);
 }
 
-/** A camera stays on offer once it has been heard. */
-function offer(cameras) {
+/** Adds new cameras to the menu. A camera stays there even if it falls silent. */
+function offerCameras(cameras) {
   const known = [...$("source").options].map((option) => option.value);
   $("source").append(...cameras.filter((name) => !known.includes(name)).map((name) => new Option(name, name)));
   $("source").hidden = $("source").length < 2;
 }
 
-function look(track) {
+function setInspected(track) {
   inspected = track;
   draw();
 }
 
+/** Handles a click on a track: toggles its selection during a lesson, and otherwise toggles its inspection. */
 function pick(track) {
-  if (!teaching()) return look(track === inspected ? null : track);
+  if (!teaching()) return setInspected(track === inspected ? null : track);
   if (track && !chosen.delete(track)) chosen.add(track);
   draw();
 }
 
+/** Opens or closes the "Teach something" form. */
 function teach(on) {
   if (on && !frame) return toast("There is no picture to teach from yet.", true);
   if (on) corners.close();
@@ -61,19 +67,19 @@ function teach(on) {
   [$("lesson").hidden, $("questions").hidden] = [!on, on];
   $("lesson").reset();
   say($("lesson-reply"), "");
-  for (const { element } of stages) element.classList.toggle("draggable", on);
+  for (const { element } of views) element.classList.toggle("draggable", on);
   if (on) $("lesson-text").focus({ preventScroll: true });
   draw();
 }
 
-for (const stage of stages) {
-  stage.onPointer((track, touched) => {
-    if (corners.choosing()) return stage === stages[0] && stage.scene.observation.unit === "px" && { click: corners.add };
-    const root = rootOf(stage.scene, track)?.track ?? null;
+for (const view of views) {
+  view.onPointer((track, touched) => {
+    if (corners.choosing()) return view === views[0] && view.scene.observation.unit === "px" && { click: corners.add };
+    const root = rootOf(view.scene, track)?.track ?? null;
     const box = (a, b) => ({ x: Math.min(a.x, b.x), y: Math.min(a.y, b.y), width: Math.abs(a.x - b.x), height: Math.abs(a.y - b.y) });
-    const typeOn = () => teaching() && $("lesson-text").focus({ preventScroll: true });
-    const click = () => (pick(root), typeOn());
-    // A finger that moves is scrolling the page, until a lesson has begun.
+    const focusLessonText = () => teaching() && $("lesson-text").focus({ preventScroll: true });
+    const click = () => (pick(root), focusLessonText());
+    // Outside a lesson, a moving finger scrolls the page and does not drag a box.
     if (touched && !teaching()) return { click };
     return {
       click,
@@ -86,7 +92,7 @@ for (const stage of stages) {
         const inside = (leaf) => x <= leaf.x && leaf.x <= x + width && y <= leaf.y && leaf.y <= y + height;
         for (const item of frame.scene.observation.objects) if (leaves([item]).every(inside)) chosen.add(item.track);
         draw();
-        typeOn();
+        focusLessonText();
       },
     };
   });
@@ -102,10 +108,10 @@ corners.attach(() => frame, () => (corners.choosing() && teaching() ? teach(fals
 $("teach").onclick = () => teach(!teaching());
 $("lesson-cancel").onclick = () => teach(false);
 $("pause").onclick = () => press($("pause"), !pressed($("pause")));
-$("inspected-close").onclick = () => look(null);
+$("inspected-close").onclick = () => setInspected(null);
 $("show-paths").onclick = () => {
   press($("show-paths"), !pressed($("show-paths")));
-  [future, futureOf, fault] = [null, null, ""];
+  [future, futureFrame, fault] = [null, null, ""];
   draw();
 };
 
@@ -113,27 +119,27 @@ addEventListener("keydown", (event) => {
   if (!shown() || event.altKey || event.repeat) return;
   if (event.ctrlKey || event.metaKey) return event.key === "z" && !event.target.matches("input") && undoLast();
   if (corners.choosing()) return event.key === "Escape" && corners.close();
-  if (event.key === "Escape") return teaching() ? teach(false) : event.target.matches("input") ? event.target.blur() : look(null);
+  if (event.key === "Escape") return teaching() ? teach(false) : event.target.matches("input") ? event.target.blur() : setInspected(null);
   if (event.target.matches("input")) return;
   if (!teaching()) questions.onKey(event);
 });
 addEventListener("resize", draw);
-news.addEventListener("question", draw);
+events.addEventListener("question", draw);
 
 repeat(() => shown() && !held(), 0, async () => {
   const next = await call("frame", { heard: frame?.heard ?? 0, source: $("source").value });
   if (!next) return;
-  // The outlines must not run ahead of their picture.
+  // Decode the picture first, so that the outlines do not appear before it.
   if (next.picture) await Object.assign(new Image(), { src: next.picture }).decode();
   if (held()) return;
   frame = next;
-  offer(next.cameras);
+  offerCameras(next.cameras);
   draw();
 });
 
-repeat(() => shown() && pressed($("show-paths")) && frame && futureOf !== frame, PATHS_PAUSE_MS, async () => {
+repeat(() => shown() && pressed($("show-paths")) && frame && futureFrame !== frame, PATHS_PAUSE_MS, async () => {
   const from = frame, began = performance.now(), paths = await call("paths", { observation: held() ? from.scene.observation : {}, source: from.scene.observation.source });
-  if (pressed($("show-paths"))) [future, futureOf, fault] = [paths, from, ""];
+  if (pressed($("show-paths"))) [future, futureFrame, fault] = [paths, from, ""];
   draw();
   // Planners share the physics node, so a scene that is slow to predict is asked about less often.
   await sleep((performance.now() - began) / 2);

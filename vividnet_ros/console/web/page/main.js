@@ -1,15 +1,17 @@
-// Switches between the views, and says how the robot is.
+// The page's entry point. It loads the views, switches between them, and shows the robot's health.
 
 import { $, onSubmit, say, toast } from "./dom.js";
-import { followStatus, news, refresh, robot, useToken } from "./robot.js";
+import { followStatus, events, refresh, robot, useToken } from "./robot.js";
 import "./live.js";
 import "./lessons.js";
 import "./memory.js";
 import "./knowledge.js";
 import "./query.js";
 
+// The camera counts as stopped after this many seconds without a frame. A shorter time would warn about slow cameras.
 const SILENCE_S = 2;
-const WITHOUT = {
+// What stops working without each node.
+const EFFECT_IF_MISSING = {
   perception: "nothing is seen",
   memory: "nothing is remembered",
   physics: "nothing can be predicted",
@@ -17,6 +19,7 @@ const WITHOUT = {
   query: "no query can run",
 };
 
+/** Shows the view that the URL's fragment names. A token in the fragment is stored, and removed from the URL. */
 function route() {
   if (location.hash.startsWith("#token=")) {
     useToken(location.hash.slice("#token=".length));
@@ -32,12 +35,13 @@ function route() {
   scrollTo(0, 0);
 }
 
-function trouble() {
+/** Returns the warning banner's text, which is empty if all is well. */
+function describeFaults() {
   if (robot.link === "down") return "The console's server does not answer. Trying again…";
-  if (robot.missing.length === Object.keys(WITHOUT).length) {
+  if (robot.missing.length === Object.keys(EFFECT_IF_MISSING).length) {
     return `No nodes are running in ${robot.namespace}. If they should be, check the namespace and ROS_DOMAIN_ID. Waiting for them…`;
   }
-  const faults = robot.missing.map((name) => `The ${name} node is not running, so ${WITHOUT[name]}.`);
+  const faults = robot.missing.map((name) => `The ${name} node is not running, so ${EFFECT_IF_MISSING[name]}.`);
   if (!robot.missing.includes("perception")) {
     if (robot.silence === null) faults.push("No frame has come from the camera yet.");
     else if (robot.silence > SILENCE_S) faults.push("The camera has stopped sending frames.");
@@ -45,8 +49,8 @@ function trouble() {
   return faults.join(" ");
 }
 
-news.addEventListener("status", () => {
-  const locked = robot.link === "locked", text = locked ? "" : trouble(), count = robot.questions.length;
+events.addEventListener("status", () => {
+  const locked = robot.link === "locked", text = locked ? "" : describeFaults(), count = robot.questions.length;
   $("gate").hidden = !locked;
   $("trouble").hidden = !text;
   say($("trouble"), text && `⚠ ${text}`);

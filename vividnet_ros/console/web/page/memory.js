@@ -1,22 +1,34 @@
-// The memory view: a scrubber over the main time-line.
+// The memory view, whose scrubber moves through the remembered main time-line.
 
 import { $, attempt, clock, press, pressed, say } from "./dom.js";
 import { showForks } from "./forks.js";
-import { call, newestOnly, news, repeat, robot, sleep } from "./robot.js";
+import { call, newestOnly, events, repeat, robot, sleep } from "./robot.js";
 import * as whatIf from "./what-if.js";
 
+// An id above every real one. Recalling backwards from it gives the newest observation.
 const NEWEST = Number.MAX_SAFE_INTEGER;
-const FOLLOW_PAUSE_MS = 150, STRETCH_PAUSE_MS = 700;
-const PLAY_STEP = 2, LONGEST_GAP_S = 0.5;
-const SHORTEST = 100, ZOOM = 4;
+// The pause between requests for the newest scene while "Now" is pressed. Each is a replay that memory must run.
+const FOLLOW_PAUSE_MS = 150;
+// The pause between requests for the stretch and its forks. It is longer, since these cost more and change less.
+const STRETCH_PAUSE_MS = 700;
+// Playback advances by this many observation ids for each request. Skipping frames helps it keep up with real time.
+const PLAY_STEP = 2;
+// The maximum wait between two scenes in playback, so that a gap in the recording does not stall it.
+const MAX_GAP_S = 0.5;
+// The shortest stretch, in observation ids. At this zoom the scrubber already reaches every frame.
+const MIN_LENGTH = 100;
+// The factor by which a zoom button changes the stretch's length, so that a few clicks span a long history.
+const ZOOM = 4;
 const shown = () => !$("memory").hidden;
-// `around` is the id that the stretch is centred on, or 0 while it follows the newest.
-let length = 2000, around = 0, moment = null, stretch = null, scrubbing = false, lost = false;
-// Counts the operator's choices, so that a reply to an earlier one is dropped.
-let turn = 0;
+// The stretch is the part of the time-line that the scrubber covers. It is `length` ids long, and centred on the id
+// `around`, which is 0 while it follows the newest. `moment` is the observation on show.
+let length = 2000, around = 0, moment = null, stretch = null, scrubbing = false, faulted = false;
+// Increases with each of the operator's choices, so that a late reply to an earlier choice can be dropped.
+let generation = 0;
 
-function mode(name) {
-  turn += 1;
+/** Sets the mode: "now" follows the newest scene, "play" plays forwards, and null stays on one moment. */
+function setMode(name) {
+  generation += 1;
   for (const id of ["now", "play"]) press($(id), id === name);
   if (name === "now") around = 0;
   else around ||= stretch ? Math.round(stretch.ends[1].id - length / 2) || 1 : 0;
@@ -24,9 +36,10 @@ function mode(name) {
 
 const caption = () => say($("moment"), `${clock(moment.time)} · observation @${moment.id}`);
 
+/** Fetches and shows the observation with this id, or else the next one in the given direction. */
 async function recall(number, backwards) {
-  const asked = turn, scene = await call("recall", { number, backwards });
-  if (asked !== turn) return;
+  const requestGeneration = generation, scene = await call("recall", { number, backwards });
+  if (requestGeneration !== generation) return;
   moment = scene.observation;
   whatIf.remember(scene);
   caption();
@@ -35,33 +48,36 @@ async function recall(number, backwards) {
 }
 
 const seek = newestOnly((number, backwards) => attempt(() => recall(number, backwards)));
-const go = (number, backwards = false) => (mode(null), seek(number, backwards));
+const go = (number, backwards = false) => (setMode(null), seek(number, backwards));
 
-/** After a fault this may be another memory, in which the same id is another moment. */
-async function regain() {
+/**
+ * Checks after a fault that the moment on show still exists, and otherwise goes to "now". The nodes may have restarted
+ * on another state folder, where the same id is another moment.
+ */
+async function recover() {
   const found = stretch && moment && (await call("recall", { number: moment.id, backwards: false }));
-  lost = false;
+  faulted = false;
   if (found && found.observation.stamp_ns === moment.stamp_ns) caption();
-  else mode("now");
+  else setMode("now");
 }
 
-const survey = newestOnly(async () => {
+const loadStretch = newestOnly(async () => {
   stretch = await call("stretch", { length, around });
-  if (lost) await regain();
+  if (faulted) await recover();
   if (!stretch) return showForks(null);
   const [first, last] = stretch.ends;
   if (!scrubbing) Object.assign($("scrubber"), { min: first.id, max: last.id, value: moment?.id ?? last.id });
   say($("first-time"), clock(first.time));
   say($("last-time"), clock(last.time));
-  [$("wider").disabled, $("closer").disabled] = [stretch.whole, length <= SHORTEST];
-  showForks(stretch, go, () => attempt(survey));
+  [$("wider").disabled, $("closer").disabled] = [stretch.whole, length <= MIN_LENGTH];
+  showForks(stretch, go, () => attempt(loadStretch));
 });
 
 function zoom(factor) {
   const span = stretch ? Math.min(length, stretch.ends[1].id - stretch.ends[0].id) : length;
-  length = Math.max(Math.round((factor < 1 ? span : length) * factor), SHORTEST);
+  length = Math.max(Math.round((factor < 1 ? span : length) * factor), MIN_LENGTH);
   if (!pressed($("now")) && moment) around = moment.id;
-  attempt(survey);
+  attempt(loadStretch);
 }
 
 $("scrubber").addEventListener("pointerdown", () => (scrubbing = true));
@@ -69,34 +85,34 @@ for (const name of ["pointerup", "pointercancel"]) addEventListener(name, () => 
 $("scrubber").oninput = () => go($("scrubber").valueAsNumber, $("scrubber").valueAsNumber < moment?.id);
 $("earlier").onclick = () => moment && go(moment.id - 1, true);
 $("later").onclick = () => moment && go(moment.id + 1);
-$("play").onclick = () => mode(pressed($("play")) ? null : "play");
-$("now").onclick = () => mode(pressed($("now")) ? null : "now");
+$("play").onclick = () => setMode(pressed($("play")) ? null : "play");
+$("now").onclick = () => setMode(pressed($("now")) ? null : "now");
 $("wider").onclick = () => zoom(ZOOM);
 $("closer").onclick = () => zoom(1 / ZOOM);
 whatIf.connect({
   async go(number) {
-    mode(null);
+    setMode(null);
     await recall(number, false);
   },
   following: () => pressed($("now")),
-  // The stretch keeps following, so that a prediction's merge or surprise comes into view.
+  // Freezes the scene. The stretch keeps following, so that a prediction's merge or surprise comes into view.
   hold() {
-    turn += 1;
+    generation += 1;
     for (const id of ["now", "play"]) press($(id), false);
   },
 });
 
-function fault(error) {
-  lost = true;
+function onFault(error) {
+  faulted = true;
   say($("moment"), error.message);
 }
 
-news.addEventListener("status", () => (lost ||= robot.link !== "up" || robot.missing.includes("memory")));
-repeat(() => shown() && pressed($("now")), FOLLOW_PAUSE_MS, () => recall(NEWEST, true), fault);
-repeat(shown, STRETCH_PAUSE_MS, survey, fault);
+events.addEventListener("status", () => (faulted ||= robot.link !== "up" || robot.missing.includes("memory")));
+repeat(() => shown() && pressed($("now")), FOLLOW_PAUSE_MS, () => recall(NEWEST, true), onFault);
+repeat(shown, STRETCH_PAUSE_MS, loadStretch, onFault);
 repeat(() => shown() && pressed($("play")) && moment, 0, async () => {
   const before = moment, began = performance.now();
   await recall(moment.id + PLAY_STEP, false);
-  if (moment.id === before.id && pressed($("play"))) mode("now");
-  await sleep(1000 * Math.min(moment.time - before.time, LONGEST_GAP_S) - (performance.now() - began));
-}, fault);
+  if (moment.id === before.id && pressed($("play"))) setMode("now");
+  await sleep(1000 * Math.min(moment.time - before.time, MAX_GAP_S) - (performance.now() - began));
+}, onFault);

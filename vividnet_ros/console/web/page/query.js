@@ -1,13 +1,16 @@
-// The query box: examples, tables and frames.
+// The query view, which runs a typed or example query and shows its result as tables and frames.
 
 import { $, attempt, button, clock, counted, html, number, onSubmit, say, svg } from "./dom.js";
 import { call } from "./robot.js";
-import { Stage } from "./stage.js";
+import { SceneView } from "./scene-view.js";
 
+// The rows added to a table at a time. Building a very long table at once would freeze the page.
 const ROWS_AT_ONCE = 200;
-// A narrower time would lose a camera's fractions of a second.
-const DIGITS = 4, STAMP_S = 1e8;
-// These work on any scene.
+// The significant digits of a number in a table. More would mostly show noise.
+const DIGITS = 4;
+// A fractional number above this is taken for a camera's time, in seconds since 1970, and keeps its milliseconds.
+const STAMP_S = 1e8;
+// Example queries by their buttons' labels. They work on any scene.
 const EXAMPLES = {
   "What is in view?": "REPLAY * MAP symbol AS thing, x AS across, y AS down, speed AS moving",
   "How many of each?": "REPLAY * MAP count() AS many GROUP BY symbol",
@@ -38,30 +41,31 @@ function table(heading, rows) {
     html("div", { class: "scroll", tabindex: 0 }, html("table", {}, html("thead", {}, html("tr", {}, names.map((name) => html("th", { scope: "col" }, name)))), body), more));
 }
 
-/** The frames that the network rendered, or else drawings of the observations. */
+/** Builds a viewer with a slider, for a result's rendered frames or else for drawings of its observations. */
 function film({ scenes, frames, count }) {
   if (!scenes.length && !frames.length) return null;
   const picture = frames.length ? html("img", { alt: "The rendered frame" }) : svg("svg", { role: "img", "aria-label": "The observation" });
-  const stage = frames.length ? null : new Stage(picture), caption = html("p", { class: "quiet" }), last = (frames.length || scenes.length) - 1;
-  const show = (place) => {
-    if (stage) stage.show(scenes[place]);
-    else picture.src = frames[place];
-    const { kind, id, time } = scenes[place]?.observation ?? {};
+  const view = frames.length ? null : new SceneView(picture), caption = html("p", { class: "quiet" }), last = (frames.length || scenes.length) - 1;
+  const show = (index) => {
+    if (view) view.show(scenes[index]);
+    else picture.src = frames[index];
+    const { kind, id, time } = scenes[index]?.observation ?? {};
     say(caption, kind ? `${kind} · ${clock(time)} · @${id}` : "");
   };
-  // Names are sized once the drawing has its place on the page.
+  // Draw once the element is on the page, since the labels' size depends on its layout.
   requestAnimationFrame(() => show(last));
   return html("div", { class: "film" },
     html("h3", {}, `${frames.length ? "Rendered frames" : "Observations"} (${count > last + 1 ? `${last + 1} of ${count}` : last + 1})`), picture,
     last > 0 && html("input", { type: "range", max: last, value: last, "aria-label": "The frame to show", oninput: ({ target }) => show(target.valueAsNumber) }), caption);
 }
 
+/** Builds the elements that show a query's result. The query's `text` is needed to ask for the next page. */
 function result(found, text) {
-  const key = (place) => found.groups[place].key.map(cell).join(", ");
+  const key = (index) => found.groups[index].key.map(cell).join(", ");
   const parts = [
     film(found),
     table("Rows", found.rows),
-    table("Groups", found.groups.map(({ indices }, place) => ({ key: key(place), rows: indices.length }))),
+    table("Groups", found.groups.map(({ indices }, index) => ({ key: key(index), rows: indices.length }))),
     table("Links", found.links.map((link) => ({ from: key(link.from), to: key(link.to), times: link.times }))),
     table("Contacts", found.contacts.map(({ tracks, time, x, y, speed }) => ({ time: clock(time), tracks: tracks.join(", "), x, y, speed }))),
   ].filter(Boolean);

@@ -1,17 +1,22 @@
-// Calls to the console's server, and what it last said of the robot.
+// Makes calls to the console's server, polls it, and holds the robot's latest status.
 
+// The pause between status requests. It is about the longest that a new question takes to appear.
 const STATUS_EVERY_MS = 300;
+// The pause after a failed step of `repeat`, so that a failing node is not flooded with requests.
 const RETRY_MS = 700;
-// Longer than the nodes' own limits, except for the calls that are made all the time.
-const PATIENCE_MS = { status: 4000, frame: 8000, other: 60000 };
+// Each call's timeout. The default is above the nodes' own limits, so that their error arrives first. The calls that
+// are polled have shorter ones, so that a lost server is noticed soon.
+const TIMEOUT_MS = { status: 4000, frame: 8000, other: 60000 };
 
-export const news = new EventTarget();
-/** `link` is "up", "down" or "locked". The rest is the server's last status. */
+/** Dispatches "status" after each status request, and "question" when the question on show changes. */
+export const events = new EventTarget();
+/** The robot's state. `link` is "up", "down" or "locked" (a token is needed). The rest is the latest status reply. */
 export const robot = { link: "down", missing: [], questions: [], knowledge: "", silence: null };
 
 export const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
 export const useToken = (token) => localStorage.setItem("token", token.trim());
 
+/** Calls the `ConsoleApi` method `name` with named arguments. Returns its value, or throws its refusal as an Error. */
 export async function call(name, values = {}) {
   let reply, body;
   try {
@@ -19,7 +24,7 @@ export async function call(name, values = {}) {
       method: "POST",
       headers: { Authorization: `Bearer ${encodeURIComponent(localStorage.getItem("token") ?? "")}` },
       body: JSON.stringify(values),
-      signal: AbortSignal.timeout(PATIENCE_MS[name] ?? PATIENCE_MS.other),
+      signal: AbortSignal.timeout(TIMEOUT_MS[name] ?? TIMEOUT_MS.other),
     });
     body = await reply.text();
   } catch {
@@ -31,26 +36,30 @@ export async function call(name, values = {}) {
   return value;
 }
 
+/** Fetches the status into `robot`, and dispatches "status". */
 export async function refresh() {
   try {
     Object.assign(robot, await call("status"), { link: "up" });
   } catch (error) {
     robot.link = error.status === 401 ? "locked" : "down";
   }
-  news.dispatchEvent(new Event("status"));
+  events.dispatchEvent(new Event("status"));
 }
 
-/** Repeats a step while it is `wanted` and the page can be seen. The next starts only when the last has ended. */
+/**
+ * Runs `step` repeatedly, whenever `wanted()` holds, the server is up and the page is visible. Steps never overlap.
+ * `failed` is called with a step's error.
+ */
 export async function repeat(wanted, pauseMs, step, failed = () => {}) {
   for (;;) {
-    // A hidden page gets no animation frames.
+    // A hidden page gets no animation frames, so the loop waits here until the page is visible.
     await new Promise(requestAnimationFrame);
     if (robot.link !== "up" || !wanted()) await sleep(50);
     else await step().then(() => pauseMs && sleep(pauseMs), (error) => (failed(error), sleep(RETRY_MS)));
   }
 }
 
-/** A function that runs `act` for the newest of its calls, dropping those that come while it is busy. */
+/** Wraps `act` so that it runs one call at a time. Of the calls that come while it is busy, only the newest runs. */
 export function newestOnly(act) {
   let waiting, busy;
   return async (...values) => {
@@ -69,13 +78,13 @@ export function newestOnly(act) {
   };
 }
 
-/** Runs `load` whenever the knowledge is not what it last loaded. */
+/** Runs `load` whenever `wanted()` holds and the knowledge has changed since the last load. */
 export function followKnowledge(wanted, load, failed) {
   let loaded = "";
   repeat(() => wanted() && robot.knowledge !== loaded && robot.knowledge, 0, async () => {
-    const mark = robot.knowledge;
+    const hash = robot.knowledge;
     await load();
-    loaded = mark;
+    loaded = hash;
   }, failed);
 }
 

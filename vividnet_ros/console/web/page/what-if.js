@@ -1,22 +1,28 @@
-// The memory view's picture: a remembered scene, changes to it, and the future that follows.
+// The memory view's picture. It shows a remembered scene, lets the operator move or push objects, and plays the
+// predicted result.
 
 import { $, attempt, counted, html, list, number, onSubmit, say, svg } from "./dom.js";
 import { call } from "./robot.js";
-import { Stage, find, rootOf, title, walk } from "./stage.js";
+import { SceneView, find, rootOf, title, walk } from "./scene-view.js";
 
-// A push adds the speed that would cover the arrow in this time.
+// A push adds the speed that would cover its arrow in this many seconds. A shorter time makes the same drag push
+// harder.
 const ARROW_S = 0.5;
+// The seconds that playback rests on the last scene before it loops, so that the outcome can be seen.
 const REST_S = 0.8;
-const stage = new Stage($("past"));
-stage.element.classList.add("draggable");
-// Each track's {move, push}, as [x, y].
+const view = new SceneView($("past"));
+view.element.classList.add("draggable");
+// The operator's changes: for each track a {move, push}, both as [x, y].
 const changes = new Map();
-let scrubber, remembered = null, playing = null, turn = 0;
+// `generation` increases with each of the operator's actions, so that a late reply to an earlier one can be dropped.
+let scrubber, remembered = null, playing = null, generation = 0;
 
-export const connect = (own) => (scrubber = own);
+/** Receives the scrubber's controls from memory.js: `go`, `following` and `hold`. */
+export const connect = (controls) => (scrubber = controls);
 export const shownTimeline = () => playing?.timeline;
-const act = () => $("what-if").elements.act.value;
+const dragMode = () => $("what-if").elements.act.value;
 
+/** Shows a remembered scene as the start for what-ifs, and discards the changes so far. */
 export function remember(scene) {
   remembered = scene;
   reset();
@@ -24,15 +30,16 @@ export function remember(scene) {
 }
 
 function reset() {
-  turn += 1;
+  generation += 1;
   playing = null;
   changes.clear();
   describe();
   say($("imagined"), "");
-  if (remembered) stage.show(remembered);
-  stage.showFuture(null);
+  if (remembered) view.show(remembered);
+  view.showFuture(null);
 }
 
+/** Lists the operator's changes in words. */
 function describe() {
   const lines = [...changes].flatMap(([track, acts]) => Object.entries(acts).map(([name, by]) => {
     const { unit } = remembered.observation, amount = by.map((value) => number(value)).join(", ");
@@ -41,46 +48,48 @@ function describe() {
   list($("changes"), lines, (text) => html("li", {}, text));
 }
 
-/** Loops through an imagined time-line, gliding between its steps. */
+/** Plays an imagined time-line in a loop, interpolating linearly between its steps. */
 function play(film) {
   playing = film;
   const { times, poses, contacts } = film.future, start = film.scene.observation.time, span = times.at(-1) - start, began = performance.now();
   say($("imagined"), `Imagined time-line ${film.timeline}: ${span ? `${number(span)} s, with ${counted(contacts.length, "contact")}` : "one scene"}.`);
-  stage.show(film.scene);
-  stage.showFuture(film.future, { ghosts: true });
+  view.show(film.scene);
+  view.showFuture(film.future, { ghosts: true });
   const step = () => {
     if (playing !== film || !span) return;
     const time = start + Math.min(((performance.now() - began) / 1000) % (span + REST_S), span);
-    const next = Math.max(times.findIndex((own) => own >= time - 1e-4), 1), share = (time - times[next - 1]) / (times[next] - times[next - 1] || 1);
+    const next = Math.max(times.findIndex((stepTime) => stepTime >= time - 1e-4), 1), share = (time - times[next - 1]) / (times[next] - times[next - 1] || 1);
     const between = Object.entries(poses[next]).map(([track, pose]) => [track, pose.map((to, axis) => to + (1 - share) * ((poses[next - 1][track] ?? pose)[axis] - to))]);
-    if (!$("memory").hidden) stage.show(film.scene, { poses: Object.fromEntries(between) });
+    if (!$("memory").hidden) view.show(film.scene, { poses: Object.fromEntries(between) });
     requestAnimationFrame(step);
   };
   step();
 }
 
+/** Makes the call `name` ("imagine" or "timeline"), and plays the time-line that it returns. */
 function load(name, values) {
   scrubber.hold();
-  const asked = (turn += 1);
+  const requestGeneration = (generation += 1);
   say($("imagined"), "Imagining…");
   return attempt(async () => {
     try {
       const film = await call(name, values);
-      if (asked === turn) play(film);
+      if (requestGeneration === generation) play(film);
     } catch (error) {
-      if (asked === turn) reset();
+      if (requestGeneration === generation) reset();
       throw error;
     }
   });
 }
 
-/** Goes to the perceived moment that it forks from, so that any further what-if starts there. */
+/** Plays a stored time-line. It first goes to `root`, where the fork starts, so that further what-ifs start there. */
 export async function watch(timeline, root) {
   if (root) await attempt(() => scrubber.go(root));
   reset();
   load("timeline", { number: timeline });
 }
 
+/** Predicts from the scene on show, with the operator's changes applied. */
 function imagine() {
   const sets = [...changes].map(([track, { move, push }]) => {
     const { x, y, vx, vy } = find(remembered, track);
@@ -90,40 +99,41 @@ function imagine() {
   return load("imagine", { origin, changes: sets, seconds: Number($("ahead").value) });
 }
 
+/** Records a move or a push of a track by [x, y], and predicts again. Moves add up, and a push replaces the last. */
 function change(track, by) {
-  const before = changes.get(track) ?? {}, [x, y] = (act() === "move" && before.move) || [0, 0];
-  changes.set(track, { ...before, [act()]: [x + by[0], y + by[1]] });
+  const before = changes.get(track) ?? {}, [x, y] = (dragMode() === "move" && before.move) || [0, 0];
+  changes.set(track, { ...before, [dragMode()]: [x + by[0], y + by[1]] });
   describe();
   return imagine();
 }
 
-/** The remembered scene with the moves so far, and one more. */
+/** Draws the remembered scene with the moves so far, and `track` moved further by `more`. Returns that track's pose. */
 function showMoved(track, more) {
   const poses = remembered.observation.objects.flatMap((root) => {
     const [x, y] = changes.get(root.track)?.move ?? [0, 0], [dx, dy] = root.track === track ? more : [0, 0];
     return walk([root]).map((item) => [item.track, [item.x + x + dx, item.y + y + dy, item.angle]]);
   });
-  stage.show(remembered, { poses: Object.fromEntries(poses), marks: { chosen: [track] } });
+  view.show(remembered, { poses: Object.fromEntries(poses), marks: { chosen: [track] } });
   return Object.fromEntries(poses)[track];
 }
 
-stage.onPointer((under) => {
+view.onPointer((under) => {
   const track = rootOf(remembered, under)?.track;
   if (!track) return null;
   scrubber.hold();
-  turn += 1;
+  generation += 1;
   playing = null;
-  stage.showFuture(null);
+  view.showFuture(null);
   $("target").value = track;
   const [x, y] = showMoved(track, [0, 0]), by = (from, to) => [to.x - from.x, to.y - from.y];
   return {
     drag(from, to) {
-      const [dx, dy] = by(from, to), head = (10 * stage.pixel) / (Math.hypot(dx, dy) || 1);
-      if (act() === "move") return showMoved(track, [dx, dy]), [];
+      const [dx, dy] = by(from, to), head = (10 * view.pixel) / (Math.hypot(dx, dy) || 1);
+      if (dragMode() === "move") return showMoved(track, [dx, dy]), [];
       const barb = (way) => `M${x + dx} ${y + dy}l${head * (-dx + (way * dy) / 2)} ${head * (-dy - (way * dx) / 2)}`;
       return [svg("path", { d: `M${x} ${y}l${dx} ${dy}${barb(1)}${barb(-1)}` })];
     },
-    drop: (from, to) => change(track, by(from, to).map((value) => (act() === "move" ? value : value / ARROW_S))),
+    drop: (from, to) => change(track, by(from, to).map((value) => (dragMode() === "move" ? value : value / ARROW_S))),
   };
 });
 

@@ -1,25 +1,34 @@
-// A scene in an <svg>: the camera's picture or the robot's drawing, with names, marks and futures over it.
+// Draws a scene in an <svg>, as the camera's picture or the robot's drawing, with labels, highlights and predicted
+// paths. Also has helpers that search a scene's tree of objects.
 
 import { svg } from "./dom.js";
 
+// The labels' font size, in screen pixels. Larger labels would overlap more, and overlapping labels are left out.
 const TEXT_PX = 12;
+// A pointer that moves less than this many screen pixels is clicking, which allows for an unsteady hand. An object that
+// moves less gets no predicted path.
 const DRAG_PX = 6;
-const DOUBT_EVERY = 10;
+// A path gets an uncertainty circle once in this many steps, counted from its end. More circles would hide the path.
+const UNCERTAINTY_EVERY = 10;
 
+/** Returns the items and all their parts, depth first. */
 export const walk = (items) => items.flatMap((item) => [item, ...walk(item.parts)]);
 export const leaves = (items) => walk(items).filter((item) => !item.parts.length);
 export const find = (scene, track) => scene && walk(scene.observation.objects).find((item) => item.track === track);
+/** Returns the top-level object that is or contains the track. */
 export const rootOf = (scene, track) => scene?.observation.objects.find((root) => walk([root]).some((item) => item.track === track));
-/** Tracks run to sixteen digits, and the last few tell those in view apart. */
+/** Abbreviates a track number. It can have sixteen digits, but the last three tell apart the tracks in view. */
 export const shortTrack = (track) => (track < 1e5 ? `#${track}` : `…${String(track).slice(-3)}`);
 export const title = (item) => `${item.label || item.symbol} ${shortTrack(item.track)}`;
 export const colour = ({ attributes: { red = 0.5, green = 0.5, blue = 0.5 } }) => `rgb(${255 * red} ${255 * green} ${255 * blue})`;
 
+// Marks' symbol ids start at `FIRST_MARK_ID` in scene/model.py.
 const isMark = (leaf) => leaf.symbol_id >= 2 ** 30;
-const placed = ([x, y, angle]) => `translate(${x} ${y}) rotate(${(angle * 180) / Math.PI})`;
+const svgTransform = ([x, y, angle]) => `translate(${x} ${y}) rotate(${(angle * 180) / Math.PI})`;
 
-export class Stage {
-  /** `names` is "all", "taught" or "none". */
+/** Shows one scene at a time in an <svg> element, and reports pointer gestures in the scene's coordinates. */
+export class SceneView {
+  /** `names` says which objects get labels: "all", "taught" (composites only) or "none". */
   constructor(element, { names = "all" } = {}) {
     Object.assign(this, { element, names, scene: null });
     element.classList.add("stage");
@@ -29,18 +38,21 @@ export class Stage {
     element.append(this.table, this.picture, ...Object.values(this.layers));
   }
 
-  /** The scene's units in a pixel of the screen. */
+  /** The size of one screen pixel, in the scene's unit. */
   get pixel() {
     const { width, height } = this.element.getBoundingClientRect(), [, , across, down] = this.scene.box;
     return Math.max(across / (width || across), down / (height || down));
   }
 
-  /** `poses` move tracks from where the scene has them. `marks` lists tracks under "asked" and "chosen". */
+  /**
+   * Draws a scene, over `picture` if one is given. `poses` overrides tracks' [x, y, angle]. `marks` lists the tracks to
+   * highlight, under "asked" (in the current question) and "chosen" (selected).
+   */
   show(scene, { picture = "", poses = {}, marks = {} } = {}) {
     this.scene = scene;
-    // The screen has y down.
+    // The screen's y points down, so a scene whose y points up is flipped.
     this.down = scene.y_up ? -1 : 1;
-    const [x, least, width, height] = scene.box, y = this.down > 0 ? least : -least - height, { objects } = scene.observation;
+    const [x, minY, width, height] = scene.box, y = this.down > 0 ? minY : -minY - height, { objects } = scene.observation;
     this.box = [x, y, width, height];
     this.element.setAttribute("viewBox", this.box.join(" "));
     for (const name of ["leaves", "ahead", "marks", "gesture"]) this.layers[name].setAttribute("transform", `scale(1 ${this.down})`);
@@ -51,8 +63,8 @@ export class Stage {
     else if (this.picture.getAttribute("href") !== picture) this.picture.setAttribute("href", picture);
 
     const pose = (item) => poses[item.track] ?? [item.x, item.y, item.angle];
-    this.shapes = new Map(leaves(objects).map((leaf, place) => [leaf, scene.shapes[place]]));
-    const outline = (leaf, attributes) => svg("path", { d: this.shapes.get(leaf), transform: placed(pose(leaf)), ...attributes });
+    this.shapes = new Map(leaves(objects).map((leaf, index) => [leaf, scene.shapes[index]]));
+    const outline = (leaf, attributes) => svg("path", { d: this.shapes.get(leaf), transform: svgTransform(pose(leaf)), ...attributes });
     this.layers.leaves.replaceChildren(...leaves(objects).sort((a, b) => a.layer - b.layer || isMark(a) - isMark(b)).map((leaf) =>
       outline(leaf, { class: `leaf ${["coasted", "filled"].includes(leaf.sighting) ? "guessed" : ""}`, fill: colour(leaf), "data-track": leaf.track })));
     if (this.names === "none") return;
@@ -60,13 +72,16 @@ export class Stage {
     const marked = (kind) => walk(objects).filter((item) => marks[kind]?.includes(item.track));
     this.layers.marks.replaceChildren(
       ...objects.filter((item) => item.parts.length).map((item) =>
-        svg("rect", { class: "whole", x: -item.width / 2, y: -item.height / 2, width: item.width, height: item.height, transform: placed(pose(item)) })),
+        svg("rect", { class: "whole", x: -item.width / 2, y: -item.height / 2, width: item.width, height: item.height, transform: svgTransform(pose(item)) })),
       ...[["asked", "halo"], ["asked", "asked"], ["chosen", "chosen"]].flatMap(([kind, style]) => leaves(marked(kind)).map((leaf) => outline(leaf, { class: style }))));
-    this.#name(objects, pose, marked("asked"));
+    this.#drawLabels(objects, pose, marked("asked"));
   }
 
-  /** The parts in question share one sign. Other names give way to each other, and a primitive's to any shape. */
-  #name(objects, pose, asked) {
+  /**
+   * Labels the objects. The parts in the current question share one label. A label is left out if it would overlap an
+   * earlier one, and a primitive's also if it would cover another shape.
+   */
+  #drawLabels(objects, pose, asked) {
     const pixel = this.pixel, size = TEXT_PX * pixel, [left, top, width, height] = this.box, taken = [];
     const above = (item) => {
       const [x, y, angle] = pose(item), round = !item.parts.length && !item.symmetry;
@@ -94,19 +109,22 @@ export class Stage {
         .flatMap((item) => label(title(item), above(item), item.parts.length ? "whole" : "")));
   }
 
-  /** Each moving object's path from the scene's time on, with the regions that hold it nine times in ten. */
+  /**
+   * Draws each moving object's predicted path from the scene's time on, with circles that hold it with 90% probability,
+   * and crosses at contacts. `ghosts` also outlines where it starts. A null `future` clears the paths.
+   */
   showFuture(future, { ghosts = false } = {}) {
     const drawn = [];
     if (future && this.scene) {
       const pixel = this.pixel, { objects, time } = this.scene.observation;
-      const steps = future.poses.filter((_, place) => future.times[place] >= time - 1e-4);
+      const steps = future.poses.filter((_, index) => future.times[index] >= time - 1e-4);
       for (const item of objects) {
         const path = steps.map((poses) => poses[item.track]).filter(Boolean);
         if (!path.some(([x, y]) => Math.hypot(x - item.x, y - item.y) > DRAG_PX * pixel)) continue;
         drawn.push(svg("polyline", { class: "path", points: path.map(([x, y]) => `${x},${y}`).join(" ") }));
-        path.forEach(([cx, cy, , r], place) => place && (path.length - 1 - place) % DOUBT_EVERY === 0 && drawn.push(svg("circle", { class: "doubt", cx, cy, r })));
+        path.forEach(([cx, cy, , r], index) => index && (path.length - 1 - index) % UNCERTAINTY_EVERY === 0 && drawn.push(svg("circle", { class: "doubt", cx, cy, r })));
         for (const leaf of ghosts ? leaves([item]) : []) {
-          drawn.push(svg("path", { class: "ghost", d: this.shapes.get(leaf), transform: placed([leaf.x, leaf.y, leaf.angle]) }));
+          drawn.push(svg("path", { class: "ghost", d: this.shapes.get(leaf), transform: svgTransform([leaf.x, leaf.y, leaf.angle]) }));
         }
       }
       const arm = 4 * pixel;
@@ -117,15 +135,19 @@ export class Stage {
     this.layers.ahead.replaceChildren(...drawn);
   }
 
-  /** Calls `down` with the track under the pointer, and whether that is a finger. It may return `click`, `drag` and `drop` for the rest of the gesture. */
-  onPointer(down) {
+  /**
+   * Calls `onDown` on each press, with the track under the pointer and whether the pointer is a finger. `onDown` may
+   * return `click`, `drag` and `drop` handlers for the rest of the gesture. `drag` returns SVG elements to show
+   * meanwhile.
+   */
+  onPointer(onDown) {
     const at = (event) => new DOMPoint(event.clientX, event.clientY).matrixTransform(this.layers.gesture.getScreenCTM().inverse());
     this.element.addEventListener("pointerdown", (first) => {
-      const gesture = this.scene && first.isPrimary && !first.button && down(Number(first.target.dataset.track) || null, first.pointerType === "touch");
+      const gesture = this.scene && first.isPrimary && !first.button && onDown(Number(first.target.dataset.track) || null, first.pointerType === "touch");
       if (!gesture) return;
-      const from = at(first), over = new AbortController(), options = { signal: over.signal };
+      const from = at(first), listeners = new AbortController(), options = { signal: listeners.signal };
       let dragged = false;
-      const end = () => (over.abort(), this.layers.gesture.replaceChildren());
+      const end = () => (listeners.abort(), this.layers.gesture.replaceChildren());
       this.element.setPointerCapture(first.pointerId);
       this.element.addEventListener("pointermove", (event) => {
         dragged ||= Math.hypot(event.clientX - first.clientX, event.clientY - first.clientY) > DRAG_PX;
