@@ -1,3 +1,5 @@
+"""Settings and fixtures that all tests share."""
+
 import os
 
 # Humble always checks the types of a message's fields, and later distributions only if asked. A message's module reads

@@ -1,4 +1,4 @@
-"""The seven applications of 7.2, and the three scenarios of 7.3."""
+"""Tests the examples: the seven applications of the thesis's section 7.2, and the three scenarios of 7.3."""
 
 import ast
 import math
@@ -30,19 +30,19 @@ def test_sorting(system):
     assert [row["redness"] for row in rows] == pytest.approx(0.8 * np.sort(sorting.REDNESS) + 0.05, abs=0.03)
 
 
-def test_the_way_home_leaves_the_loop_out(system):
+def test_navigation_finds_a_way_home_without_the_loop(system):
     places = navigation.explore(system)
     assert set(places) == {(0, 0), (1, 0), (2, 0), (3, 0), (3, -1), (2, -1), (1, -1), (1, 1), (1, 2)}
     assert navigation.way_home(places) == [(1, 2), (1, 1), (1, 0), (0, 0)]
 
 
-def test_will_they_collide(system):
+def test_collision_predicts_the_time_to_impact(system):
     # They close at 400 px/s from 450 px apart, and touch at 40 px. A third of a second has passed.
     assert collision.seconds_to_impact(system, 30) == pytest.approx(410 / 400 - 1 / 3, abs=0.005)
     assert collision.seconds_to_impact(system, 60) is None
 
 
-def test_would_it_fit(system):
+def test_fit_finds_which_objects_fit_in_the_crate(system):
     fits = fit.best_fits(system)
     # The crate's hollow is 176 by 106.
     assert (fits["mug"][0], *fits["hammer"]) == pytest.approx((20, 12.5, 90), abs=1)
@@ -67,7 +67,7 @@ def test_the_shuttle_waits_dodges_and_rams(system):
     objects = futures["waits"].start.objects
     ship, rock = (np.argmin([abs(item.centre - place) for item in objects]) for place in (340 + 325j, 560 + 330j))
     hits = {
-        name: [own.stamp_ns for own in future.contacts.of(0) if objects[ship].track in own.tracks]
+        name: [contact.stamp_ns for contact in future.contacts.of(0) if objects[ship].track in contact.tracks]
         for name, future in futures.items()
     }
     ends = {name: future.states[0, -1] for name, future in futures.items()}

@@ -1,4 +1,4 @@
-"""Versions and migrations of the JSON formats."""
+"""Tests the versions and migrations of the JSON formats."""
 
 import json
 import shutil

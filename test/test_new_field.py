@@ -1,4 +1,4 @@
-"""A field that a later release adds to `Instance`, in one line, reaches every codec and breaks no stored data."""
+"""Tests that a field that a later release adds to `Instance` reaches every codec and breaks no stored data."""
 
 import json
 import os

@@ -1,3 +1,5 @@
+"""Tests that `./run` names a missing build tool before it installs anything."""
+
 import shutil
 import subprocess
 import sys

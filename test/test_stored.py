@@ -1,4 +1,4 @@
-"""What a release stored opens whole in this version, and the manual's queries run on it.
+"""Tests that the state that a release stored opens completely, and that the manual's queries run on it.
 
 A folder under `stored/` is never changed once its version is released. A new format gets a new folder.
 """
@@ -37,7 +37,7 @@ def robot(state):
 def test_lessons_edits_and_trained_primitives_still_recognise(robot):
     seen = robot.see(cv2.imread(str(FIRST_RELEASE / "frame.webp"))).objects
     assert sorted(item.symbol for item in seen) == ["circle", "digit_3", "mug", "puck", "ship", "square"]
-    assert next(own.verbs for own in robot.knowledge.symbols() if own.name == "door") == ("opening",)
+    assert next(symbol.verbs for symbol in robot.knowledge.symbols() if symbol.name == "door") == ("opening",)
     assert len(robot.knowledge.history()) == 7
 
 
@@ -45,13 +45,13 @@ def test_every_frame_and_time_line_is_there(robot):
     rows = robot.query("REPLAY puck FROM perceived MAP count() AS frames, first(x) AS x GROUP BY episode").rows
     assert [row["frames"] for row in rows] == [80] * 4
     assert [row["x"] for row in rows] == pytest.approx([80 + (170 + 20 * n) / 30 for n in range(4)], abs=0.3)
-    assert [own.kind for own in robot.timelines()] == ["perceived", "predicted", "fabricated"]
+    assert [timeline.kind for timeline in robot.timelines()] == ["perceived", "predicted", "fabricated"]
     (door,) = robot.query("REPLAY door FROM TIMELINE 3 MAP opening AS opening").rows
     assert door["opening"] == pytest.approx(0.5, abs=0.03)
 
 
 def test_what_was_learnt_and_stated_of_the_physics_holds(robot):
-    assert [own.value for own in robot.physics() if (own.subject, own.name) == ("ship", "mass")] == [2]
+    assert [entry.value for entry in robot.physics() if (entry.subject, entry.name) == ("ship", "mass")] == [2]
     text = "REPLAY puck FROM (PREDICT FROM (FABRICATE ADD puck(vx=100)) FOR 2s) MAP vx AS vx"
     assert robot.query(text).rows[0]["vx"] == pytest.approx(36.8, abs=1)
 
@@ -82,11 +82,11 @@ def test_each_query_in_the_manual_runs(robot, query):
 
 
 def test_the_benchmark_page_runs_every_script_that_has_a_target():
-    scripts = {own.name for own in ROOT.glob("benchmarks/*.py") if "sys.exit(report(" in own.read_text()}
+    scripts = {path.name for path in ROOT.glob("benchmarks/*.py") if "sys.exit(report(" in path.read_text()}
     assert scripts <= {script for script, *_ in commands()}
 
 
-def test_editors_see_every_public_name():
+def test_every_lazy_export_is_also_imported_for_type_checkers():
     source = Path(vividnet_ros.__file__).read_text()
     homes = {name: home for home, name in re.findall(r"from vividnet_ros\.(\S+) import (\w+) as", source)}
     assert homes == vividnet_ros._HOMES

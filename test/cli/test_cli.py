@@ -1,3 +1,5 @@
+"""Tests the `vividnet` commands that work on files and a state folder, with no running nodes."""
+
 import json
 import os
 import pty
@@ -129,7 +131,7 @@ def test_a_video_that_is_cut_short_says_so_and_keeps_what_it_had(run, tmp_path):
     assert run("query", "REPLAY circle FROM @1", "--json")[0]["rows"]
 
 
-def test_an_open_library_hears_of_another_processs_lesson(run):
+def test_an_open_library_picks_up_a_lesson_from_the_command_line(run):
     with VividNet("state") as robot:
         assert len(robot.see(cv2.imread("house.png")).objects) == 5
         run("teach", "house.png", "farm")
@@ -160,7 +162,7 @@ def test_export_writes_every_page_and_overwrites_nothing(run, tmp_path, monkeypa
     assert [scene["id"] for scene in second["observations"]] == [3, 4]
     assert "6 lines" in run("export", "all.jsonl")
     exported = [json.loads(line) for line in (tmp_path / "all.jsonl").read_text().splitlines()]
-    assert [own | {"elapsed_ms": 0} for own in exported] == [own | {"elapsed_ms": 0} for own in frames]
+    assert [scene | {"elapsed_ms": 0} for scene in exported] == [scene | {"elapsed_ms": 0} for scene in frames]
     assert "--force" in run("export", "all.jsonl", status=2)
     assert "unknown symbol" in run("export", "all.jsonl", "REPLAY cirle", "--force", status=2)
     assert [len(path.read_text().splitlines()) for path in tmp_path.glob("*all.jsonl*")] == [6]
@@ -173,7 +175,7 @@ def test_queries_are_read_from_a_file_as_an_editor_saves_it(tmp_path):
     assert [len(json.loads(line)["rows"]) for line in result.stdout.splitlines()] == [0, 1]
 
 
-def test_the_prompt_outlives_a_mistake_and_recalls_an_earlier_run_s_query(tmp_path):
+def test_the_prompt_survives_a_mistake_and_recalls_a_query_from_an_earlier_run(tmp_path):
     def typed(*lines):
         keyboard, terminal = pty.openpty()
         command, shown = ["vividnet", "--state", tmp_path, "query"], b""

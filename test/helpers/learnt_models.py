@@ -1,4 +1,4 @@
-"""What the physics learns of the benchmark's worlds from noisy tracks, with no pictures."""
+"""Helpers that learn physics models of the benchmark's worlds from noisy tracks, with no pictures."""
 
 from functools import cache
 
@@ -17,11 +17,13 @@ from vividnet_ros.scene.motion.clip import Clip
 
 
 def episodes(world, count, frames=60, seed=0, noise=0.05, **rest):
+    """Simulates `count` episodes of a world, and returns each as a list of noisy observations."""
     rng = np.random.default_rng(seed)
     return [tracked(rng, played(*world(rng), frames, **rest), episode, noise) for episode in range(1, count + 1)]
 
 
-def remember(state, watched):
+def record_episodes(state, watched):
+    """Records the episodes in the memory of the state folder, and returns the open store."""
     state.mkdir(exist_ok=True)
     store = Store(state)
     for frame in (frame for frames in watched for frame in frames):
@@ -29,28 +31,30 @@ def remember(state, watched):
     return store
 
 
-def studied(world, count=8, model=None, **rest):
+def learn_world(world, count=8, model=None, **rest):
+    """Learns from `count` simulated episodes of a world. Returns the model and the report of the study."""
     clips = [Clip.of(frames) for frames in episodes(world, count, **rest)]
     return learn(model or PhysicsModel(), clips, PREDICTOR.network)
 
 
 @cache
 def learnt(name):
-    return studied(WORLDS[name])[0]
+    """Returns the model learnt from the named world, which is computed once in each process."""
+    return learn_world(WORLDS[name])[0]
 
 
-def said(model, words):
-    """The properties, by name, of the first subject whose description has these words."""
+def properties_of(model, words):
+    """Returns the properties, by name, of the first subject whose description contains `words`."""
     found = properties(model, {})
-    subject = next(own.subject for own in found if words in own.description)
-    return {own.name: own for own in found if own.subject == subject}
+    subject = next(entry.subject for entry in found if words in entry.description)
+    return {entry.name: entry for entry in found if entry.subject == subject}
 
 
-def error(model, world, count=6):
-    """The median distance from the truth of what moves, a second ahead, in episodes that it has not seen."""
-    predictor, believe, errors = Predictor(model, PREDICTOR.network), StateEstimator(PREDICTOR.network), []
+def prediction_error(model, world, count=6):
+    """Returns the median position error of moving objects, one second ahead, on unseen episodes."""
+    predictor, estimator, errors = Predictor(model, PREDICTOR.network), StateEstimator(PREDICTOR.network), []
     for frames in episodes(world, count, 40, seed=99):
-        end = predictor.roll_out(believe(model, frames[9], frames[:10]), output_times(1, 1)).observations()[-1]
-        for before, real, guess in zip(frames[9].objects, frames[-1].objects, end.objects, strict=True):
-            errors += [abs(guess.centre - real.centre)] * (abs(real.centre - before.centre) > 1)
+        end = predictor.roll_out(estimator(model, frames[9], frames[:10]), output_times(1, 1)).observations()[-1]
+        for before, real, predicted in zip(frames[9].objects, frames[-1].objects, end.objects, strict=True):
+            errors += [abs(predicted.centre - real.centre)] * (abs(real.centre - before.centre) > 1)
     return np.median(errors)

@@ -1,4 +1,4 @@
-"""Starts the five processes with `vividnet up`, and plays their camera."""
+"""Helpers that start the nodes with `vividnet up`, publish camera frames to them, and call their services."""
 
 import signal
 import subprocess
@@ -25,8 +25,8 @@ PATIENCE_S = 90
 PICTURE = photo([*placed(HOUSE, 200, 240), shape("circle", 520, 100)])
 
 
-def works(call):
-    """The call, with None in place of a refusal that waiting may cure."""
+def none_until_ready(call):
+    """Wraps `call` so that it returns None instead of raising an error that waiting may cure."""
 
     def attempt():
         try:
@@ -38,43 +38,48 @@ def works(call):
 
 
 class Robot:
-    """Plays the camera, and holds the newest observation."""
+    """Stands in for the robot: publishes frames, and keeps the newest observations and diagnostics.
 
-    def __init__(self, link, namespace):
-        self.link, self.latest, self.camera = link, Observation(), f"{namespace}/eye"
-        self.publish = link.camera(self.camera)
+    `link` is the `OperatorClient` that talks to the nodes.
+    """
+
+    def __init__(self, client, namespace):
+        self.link, self.latest, self.camera = client, Observation(), f"{namespace}/eye"
+        self.publish = client.camera(self.camera)
         self.seen, self.diagnostics = defaultdict(Observation), defaultdict(dict)
-        link.on_observation(self._hear)
-        link.node.create_subscription(DiagnosticArray, "/diagnostics", self._hear_diagnostics, 20)
+        client.on_observation(self._on_observation)
+        client.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 20)
 
-    def _hear(self, observation):
+    def _on_observation(self, observation):
         self.latest = self.seen[observation.source] = observation
 
-    def _hear_diagnostics(self, array):
+    def _on_diagnostics(self, array):
         for status in array.status:
-            values = {own.key: yaml.safe_load(own.value) for own in status.values}
+            values = {pair.key: yaml.safe_load(pair.value) for pair in status.values}
             self.diagnostics[status.name] = {**values, "message": status.message}
 
-    def film_until(self, holds, send=None):
-        """`send` is given each frame's stamp."""
+    def film_until(self, condition, send=None):
+        """Publishes frames until `condition()` is true. `send(stamp_ns)` replaces the publishing of `PICTURE`."""
 
         def step():
             (send or partial(self.publish, PICTURE))(time.time_ns())
             time.sleep(0.05)
-            return holds()
+            return condition()
 
         assert wait_until(step, PATIENCE_S)
 
     def sees(self, symbol):
+        """Returns whether the newest observation has a top-level object with this symbol."""
         return any(item.symbol == symbol for item in self.latest.objects)
 
     def call(self, service, name, **fields):
+        """Calls one of the project's services and returns the reply. Raises `VividNetError` if it refuses."""
         caller = ServiceCaller(self.link.node, service, name, name)
         assert wait_until(caller.ready, PATIENCE_S)
         return caller(service.Request(**fields))
 
     def plain_call(self, service, name, **fields):
-        """For the standard services, whose replies have no status."""
+        """Calls a standard ROS service, whose reply has no status, and returns the reply."""
         client = self.link.node.create_client(service, name)
         assert client.wait_for_service(PATIENCE_S)
         future = client.call_async(service.Request(**fields))
@@ -82,10 +87,12 @@ class Robot:
         return future.result()
 
     def set_parameter(self, node, name, value):
+        """Sets a parameter of a running node, and returns the node's `SetParametersResult`."""
         change = Parameter(name, value=value).to_parameter_msg()
         return self.plain_call(SetParameters, f"{node}/set_parameters", parameters=[change]).results[0]
 
     def refusal(self, service, name, **fields):
+        """Calls a service that must refuse, and returns the error."""
         with pytest.raises(VividNetError) as caught:
             self.call(service, name, **fields)
         return caught.value
@@ -93,14 +100,18 @@ class Robot:
 
 @contextmanager
 def running(state, namespace, *more, stop=signal.SIGINT, nodes=NODES):
+    """Runs `vividnet up` with `more` as further arguments, and yields a `Robot` once the nodes are up.
+
+    On exit it sends the signal `stop`, and asserts that the nodes ended cleanly.
+    """
     log = state.with_suffix(".log")
     command = ["vividnet", "--state", state, "up", "--camera", f"{namespace}/eye", "--namespace", namespace]
     command += ["--nodes", ",".join(nodes), *more]
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:
-            with OperatorClient(namespace) as link:
-                assert wait_until(lambda: not {*nodes} & {*link.missing_nodes()}, PATIENCE_S), log.read_text()
-                yield Robot(link, namespace)
+            with OperatorClient(namespace) as client:
+                assert wait_until(lambda: not {*nodes} & {*client.missing_nodes()}, PATIENCE_S), log.read_text()
+                yield Robot(client, namespace)
         finally:
             # Impatient people, and launch, signal more than once.
             ended = wait_until(lambda: process.send_signal(stop) or process.poll() is not None, PATIENCE_S)
@@ -111,8 +122,8 @@ def running(state, namespace, *more, stop=signal.SIGINT, nodes=NODES):
 
 
 @contextmanager
-def remembering(state, namespace):
-    """The memory and query nodes alone, which start far sooner than all five."""
+def running_memory_and_query(state, namespace):
+    """Runs only the memory and query nodes, which start far sooner than all five."""
     arguments = ["--ros-args", "-r", f"__ns:={namespace}", "-p", f"state:={state}"]
     nodes = [
         subprocess.Popen([sys.executable, "-m", "vividnet_ros.ros.launching.run_node", name, *arguments])

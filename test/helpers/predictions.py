@@ -1,4 +1,4 @@
-"""Predictions of scenes that are given outright."""
+"""Helpers that predict scenes which a test builds directly, with no perception."""
 
 from dataclasses import replace
 
@@ -17,19 +17,21 @@ from vividnet_ros.scene.motion.actions import Actions
 PREDICTOR = Predictor()
 
 
-def world(**values):
-    """A predictor that has been told these of the world."""
+def predictor_with(**values):
+    """Returns a predictor for which these properties of the world have been stated."""
     return Predictor(PhysicsModel(statements=(Statement(values),)), PREDICTOR.network)
 
 
-def pen(width=400, height=300):
+def four_walls(width=400, height=300):
+    """Returns four static walls that enclose a rectangle about the origin."""
     sides = [(0, way * height / 2, width + 16, 16) for way in (-1, 1)]
     return [
         shape("square", *side, static=1) for side in sides + [(way * width / 2, 0, 16, height - 16) for way in (-1, 1)]
     ]
 
 
-def rolled(items, seconds=1.0, step=0.1, predictor=PREDICTOR, unit="px", forces=(), drives=(), actions=None, **rest):
+def roll_out(items, seconds=1.0, step=0.1, predictor=PREDICTOR, unit="px", forces=(), drives=(), actions=None, **rest):
+    """Predicts a scene of these items, whose tracks are numbered from 1, and returns the trajectory."""
     scene = Observation(tuple(replace(item, track=i + 1) for i, item in enumerate(items)), unit=unit)
     return predictor.roll_out(
         Belief(scene), output_times(seconds, step), (actions or Actions()).including([*forces, *drives]), **rest
@@ -37,11 +39,12 @@ def rolled(items, seconds=1.0, step=0.1, predictor=PREDICTOR, unit="px", forces=
 
 
 def future(*arguments, **named):
-    return rolled(*arguments, **named).observations()
+    """Returns the predicted observations of `roll_out`, which takes the same arguments."""
+    return roll_out(*arguments, **named).observations()
 
 
 def momentum_and_energy(scene, gravity=0.0):
-    """With gravity along +y."""
+    """Returns the scene's total momentum (a complex number) and energy, with gravity along +y."""
     bodies = PredictionScene(Belief(scene), PhysicsModel()).body_batch.world.bodies
     mass, velocity = np.exp(bodies.traits[:, Trait.MASS]) * bodies.turns, bodies.velocity
     turning = mass * np.exp(bodies.traits[:, Trait.INERTIA]) @ bodies.spin**2

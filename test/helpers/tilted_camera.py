@@ -1,4 +1,4 @@
-"""A table in metres under a tilted camera. OpenCV does the projecting, so the product's own lens is not its judge."""
+"""Helpers that draw a table in metres under a tilted camera. They project with OpenCV, not with the code under test."""
 
 import math
 
@@ -17,16 +17,19 @@ _FINE = 4
 
 
 def camera(target=0j, yaw=0.0, tilt=0.6, distance=0.8):
+    """Returns the placement of a camera that looks at the table point `target`. Units are metres and radians."""
     rotation = Rotation.from_euler("xz", (math.pi + tilt, yaw))
     position = np.array([target.real, target.imag, 0]) - distance * rotation.as_matrix()[:, 2]
     return Placement(LENS, pose_at(position, rotation), "table")
 
 
 def thing(symbol, x, y, width=0.06, height=None, **rest):
+    """Returns a primitive whose default size suits a table in metres."""
     return shape(symbol, x, y, width, height, **rest)
 
 
 def projected(places, placement, height=0.0):
+    """Returns the pixels, of shape (n, 2), of table points (complex, in metres) at `height` above the table."""
     pose, turn = placement.pose, placement.axes.T
     points = np.column_stack((places.real - pose.x, places.imag - pose.y, np.full(len(places), height - pose.z)))
     pixels, _ = cv2.projectPoints(points @ turn.T, np.zeros(3), np.zeros(3), MATRIX, np.array(LENS.distortion))
@@ -34,17 +37,19 @@ def projected(places, placement, height=0.0):
 
 
 def _fill(canvas, pixels, colour):
+    """Fills a polygon, given in the pixels of the final picture, on the supersampled canvas."""
     cv2.fillPoly(canvas, [np.rint(16 * (_FINE * (pixels + 0.5) - 0.5)).astype(np.int32)], colour, shift=4)
 
 
 def _finished(canvas, seed):
+    """Shrinks the supersampled canvas to the lens's size, and adds noise."""
     picture = cv2.resize(canvas, (LENS.width, LENS.height), interpolation=cv2.INTER_AREA)
     noise = np.random.default_rng(seed).standard_normal(picture.shape, dtype=np.float32)
     return (picture + 2 * noise).clip(0, 255).astype(np.uint8)
 
 
 def shot(items, placement, seed=0):
-    """A thing with a `depth` stands so high, and has darker sides."""
+    """Returns the camera's picture of the items. An item with a `depth` is that tall, and has darker sides."""
     canvas = np.full((_FINE * LENS.height, _FINE * LENS.width, 3), 175, np.uint8)
     for item in items:
         outline, colour = geometry.outline(item), 255 * np.array(item.colour[::-1])
@@ -57,6 +62,7 @@ def shot(items, placement, seed=0):
 
 
 def board_shot(placement):
+    """Returns the camera's picture of the ChArUco calibration board, which lies at the table's origin."""
     cells = charuco.cells()
     side, canvas = charuco.SQUARE_M * charuco.ROWS / len(cells), np.full((_FINE * 480, _FINE * 640, 3), 235, np.uint8)
     for row, column in np.argwhere(cells == 0):

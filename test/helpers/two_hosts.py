@@ -1,4 +1,4 @@
-"""The story that test_hosts.py runs. It must start in a network namespace of its own, which is the base station."""
+"""The scenario that test_hosts.py runs. It must start in a new network namespace, which acts as the base station."""
 
 import os
 import subprocess
@@ -10,24 +10,26 @@ from pathlib import Path
 import cv2
 import pytest
 
-from helpers.nodes import PATIENCE_S, PICTURE, running, works
+from helpers.nodes import PATIENCE_S, PICTURE, none_until_ready, running
 from vividnet_ros import VividNetError
 from vividnet_ros.learning.answers.answer_parser import Answer
 from vividnet_ros.ros.client.planner_client import wait_until
 
 
 def ip(words, inside=()):
+    """Runs an `ip` command. `inside` is a command prefix that selects another network namespace."""
     subprocess.run([*inside, "ip", *words.split()], check=True)
 
 
 def start(stack, *command):
+    """Starts a process that is terminated when `stack` closes."""
     process = stack.enter_context(subprocess.Popen(command))
     stack.callback(process.terminate)
     return process
 
 
 def second_host(stack):
-    """The command prefix that runs a program at the far end of a cable."""
+    """Makes a second network namespace, joined by a virtual cable. Returns the prefix that runs a command there."""
     holder = start(stack, "unshare", "--net", "sleep", "infinity")
     assert wait_until(lambda: not Path(f"/proc/{holder.pid}/ns/net").samefile("/proc/self/ns/net"), PATIENCE_S)
     far = ("nsenter", "--target", str(holder.pid), "--net")
@@ -39,6 +41,7 @@ def second_host(stack):
 
 
 def main(folder):
+    """Runs perception on the second host, cuts and restores the cable, and asserts that no frame is lost."""
     # Shared memory would carry on where the cable is cut.
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="SUBNET", FASTDDS_BUILTIN_TRANSPORTS="UDPv4")
     os.environ.pop("ROS_LOCALHOST_ONLY", None)
@@ -48,24 +51,28 @@ def main(folder):
         start(stack, *far, "up", "--nodes", "perception", "--namespace", "/hosts")
         start(stack, *far, "play", folder / "table.png", "--loop", "--fps", "5")
         robot = stack.enter_context(running(folder / "base", "/hosts", nodes=("memory", "meta_learning", "query")))
-        link = robot.link
-        assert wait_until(lambda: link.questions, PATIENCE_S)
-        assert wait_until(works(lambda: link.picture(link.questions[0].id).startswith(b"\xff\xd8")), PATIENCE_S)
+        client = robot.link
+        assert wait_until(lambda: client.questions, PATIENCE_S)
+        assert wait_until(
+            none_until_ready(lambda: client.picture(client.questions[0].id).startswith(b"\xff\xd8")), PATIENCE_S
+        )
         before = robot.latest
 
         ip("link set cable down")
         with pytest.raises(VividNetError, match="the perception node is not running"):
-            link.frame(before)
-        link.answer(Answer("house", link.questions[0].id))
-        assert link.query("REPLAY").observations
+            client.frame(before)
+        client.answer(Answer("house", client.questions[0].id))
+        assert client.query("REPLAY").observations
         time.sleep(1)
         assert not robot.sees("house")
 
         ip("link set cable up")
-        assert wait_until(lambda: link.query("REPLAY house").rows, PATIENCE_S)
-        (newest,) = link.query("REPLAY").observations
-        assert len(link.query(f"REPLAY FROM perceived WHERE id <= {newest.id} MAP id AS n").rows) == newest.sequence + 1
-        assert link.frame(robot.latest)
+        assert wait_until(lambda: client.query("REPLAY house").rows, PATIENCE_S)
+        (newest,) = client.query("REPLAY").observations
+        assert (
+            len(client.query(f"REPLAY FROM perceived WHERE id <= {newest.id} MAP id AS n").rows) == newest.sequence + 1
+        )
+        assert client.frame(robot.latest)
     assert not (folder / "robot").exists()
 
 

@@ -1,4 +1,4 @@
-"""The store: what goes in comes out, within a budget, and whatever happens to the process or the disk."""
+"""Tests the memory store: round trips, time-lines, the disk budget, killed processes and damaged files."""
 
 import resource
 import signal
@@ -28,11 +28,11 @@ from vividnet_ros.scene.model import Ending, Kind, frame_view
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.renames import Renames
 
-DREAM = Observation(HOUSE, kind=Kind.FABRICATED)
+FABRICATED_SCENE = Observation(HOUSE, kind=Kind.FABRICATED)
 TEXT = st.text(st.characters(codec="utf-8"))
 
 
-def held(store, timeline=None):
+def stored_frames(store, timeline=None):
     with store.reading() as reader:
         return [table.observation(frame) for table, frame in reader.frames(MemoryRange(timeline))]
 
@@ -53,9 +53,9 @@ def test_what_is_recorded_comes_back_whole_after_reopening(tmp_path_factory, ite
         assert store.last(Origin()) == replace(scene, id=1, timeline=1, episode=1)
 
 
-def test_no_field_of_an_instance_is_left_out_of_either_form():
+def test_the_tail_and_block_codecs_keep_every_field_of_an_instance():
     others = {str: "other", int: 7, float: 0.123}
-    item = Instance(**{own.name: others[own.type] for own in fields(Instance) if own.type in others})
+    item = Instance(**{field.name: others[field.type] for field in fields(Instance) if field.type in others})
     scene = Observation((item,), id=1, timeline=1, episode=1)
     assert tail_codec.read(tail_codec.write(scene), "it") == scene
     assert Block(pack([scene]), BlockLocation(1, 1, 1), Renames(), "").observation(0) == scene
@@ -85,16 +85,21 @@ def test_a_perceived_block_is_within_the_stated_rounding(items, units):
         assert np.abs(polygons.signed_distance(geometry.outline(item), geometry.outline(got))).max() < pixel
 
 
-def test_only_perception_writes_the_main_line_and_forks_fork(tmp_path):
+def test_only_perception_writes_the_main_time_line_and_a_fork_can_be_forked(tmp_path):
     store = Store(tmp_path)
     real = store.record(Observation(HOUSE))
     for forked_from in (real.id, None, 2):
-        store.imagine(pack([DREAM]), forked_from)
-    assert [(scene.timeline, scene.episode) for scene in held(store)] == [(1, 1), (2, 1), (3, 2), (4, 1)]
-    assert [(own.parent, own.forked_from) for own in store.timelines()] == [(None, None), (1, 1), (None, None), (2, 2)]
+        store.imagine(pack([FABRICATED_SCENE]), forked_from)
+    assert [(scene.timeline, scene.episode) for scene in stored_frames(store)] == [(1, 1), (2, 1), (3, 2), (4, 1)]
+    assert [(timeline.parent, timeline.forked_from) for timeline in store.timelines()] == [
+        (None, None),
+        (1, 1),
+        (None, None),
+        (2, 2),
+    ]
     assert (store.last(Origin()), store.last(Origin(From.TIMELINE, 2)).id) == (real, 2)
     with pytest.raises(VividNetError, match="main time-line"):
-        store.record(DREAM)
+        store.record(FABRICATED_SCENE)
     with pytest.raises(VividNetError, match="only perception"):
         store.imagine(pack([real]), None)
 
@@ -104,10 +109,10 @@ def test_each_camera_has_its_own_episodes_and_latest(tmp_path):
     frames = [("a", 0), ("b", 0), ("a", 1), ("b", 5), ("a", 0)]
     stored = [store.record(Observation(source=source, sequence=n, stamp_ns=n)) for source, n in frames]
     assert [scene.episode for scene in stored] == [1, 2, 1, 2, 3]
-    assert (store.last(Origin(source="b")), held(store)) == (stored[3], stored)
+    assert (store.last(Origin(source="b")), stored_frames(store)) == (stored[3], stored)
 
 
-def test_an_old_latest_is_stale(tmp_path):
+def test_a_latest_frame_older_than_max_age_is_refused_as_stale(tmp_path):
     store = Store(tmp_path, clock=lambda: 1000)
     store.record(Observation(stamp_ns=400))
     assert store.last(Origin(max_age_ns=600)).id == 1
@@ -120,14 +125,26 @@ def test_imagined_lines_expire_unless_kept_and_their_ids_are_not_reused(tmp_path
     store = Store(tmp_path)
     store.record(Observation(HOUSE))
     for lasting in (True, False, False, False):
-        store.imagine(pack([DREAM] * 2), 1, lasting)
+        store.imagine(pack([FABRICATED_SCENE] * 2), 1, lasting)
     store.timelines(TimelineAction.KEEP, 3)
     store.timelines(TimelineAction.FORGET, 4)
-    assert [own.expires_in and round(own.expires_in, -2) for own in store.timelines()] == [None, None, None, 600]
+    assert [timeline.expires_in and round(timeline.expires_in, -2) for timeline in store.timelines()] == [
+        None,
+        None,
+        None,
+        600,
+    ]
     later = time.time_ns() + 601 * 10**9
     monkeypatch.setattr(time, "time_ns", lambda: later)
-    store.imagine(pack([DREAM]), 1)
-    assert [(scene.timeline, scene.id) for scene in held(store)] == [(1, 1), (2, 2), (2, 3), (3, 4), (3, 5), (6, 10)]
+    store.imagine(pack([FABRICATED_SCENE]), 1)
+    assert [(scene.timeline, scene.id) for scene in stored_frames(store)] == [
+        (1, 1),
+        (2, 2),
+        (2, 3),
+        (3, 4),
+        (3, 5),
+        (6, 10),
+    ]
     with pytest.raises(VividNetError, match="no time-line 5 in memory"):
         store.timelines(TimelineAction.KEEP, 5)
     with pytest.raises(VividNetError, match="only an imagined"):
@@ -139,12 +156,12 @@ def test_a_budget_thins_the_oldest_first_and_spares_what_is_kept(tmp_path, monke
     monkeypatch.setattr("vividnet_ros.memory.storage.retention.MIN_BUDGET", 0.1)
     monkeypatch.setattr("vividnet_ros.memory.store._BLOCK_FRAMES", 60)
     store = Store(tmp_path, retention=Retention(0.4, rate))
-    store.imagine(pack([DREAM]), None, lasting=True)
+    store.imagine(pack([FABRICATED_SCENE]), None, lasting=True)
     for frame in history(2400, 10, noise=20):
         store.record(frame)
-    frames = [scene.sequence for scene in held(store, 1)]
+    frames = [scene.sequence for scene in stored_frames(store, 1)]
     gaps = np.diff(frames)
-    assert (frames[-300:], len(held(store, 2))) == (list(range(2100, 2400)), 1)
+    assert (frames[-300:], len(stored_frames(store, 2))) == (list(range(2100, 2400)), 1)
     assert len(frames) < 1200
     assert (frames[0] == 0, gaps.max()) == ((True, 30) if rate else (False, 1))
     store.close()
@@ -155,10 +172,10 @@ def test_a_budget_thins_the_oldest_first_and_spares_what_is_kept(tmp_path, monke
 def test_a_busy_planner_does_not_crowd_history_out(tmp_path):
     store = Store(tmp_path, retention=Retention(2))
     frames = [store.record(frame) for frame in history(310, 10)]
-    dream = pack([replace(frame, kind=Kind.PREDICTED, id=None) for frame in frames[:100]])
+    predicted_block = pack([replace(frame, kind=Kind.PREDICTED, id=None) for frame in frames[:100]])
     for _ in range(100):
-        store.imagine(dream, 1)
-    assert len(held(store, 1)) == 310
+        store.imagine(predicted_block, 1)
+    assert len(stored_frames(store, 1)) == 310
     assert 10 < len(store.timelines()) < 60
 
 
@@ -186,12 +203,12 @@ def test_after_kill_9_it_opens_with_every_frame_that_was_recorded(tmp_path):
             recorder.kill()
             last = int((first + recorder.stdout.read()).split()[-1])
         with closing(Store(tmp_path)) as store:
-            ids = [scene.id for scene in held(store) if len(scene.objects) == 3]
+            ids = [scene.id for scene in stored_frames(store) if len(scene.objects) == 3]
         assert ids in (list(range(1, last + 1)), list(range(1, last + 2)))
 
 
 @contextmanager
-def disk_of(size):
+def file_size_limit(size):
     limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:
@@ -202,15 +219,15 @@ def disk_of(size):
 
 
 @pytest.mark.parametrize("recorded", [10, 300])
-def test_a_disk_that_takes_no_more_is_named_and_recording_resumes_after_it(tmp_path, recorded):
+def test_a_full_disk_is_reported_and_recording_resumes_afterwards(tmp_path, recorded):
     store, frames = Store(tmp_path), list(history(recorded + 2, 3))
     for frame in frames[:-2]:
         store.record(frame)
-    with pytest.raises(VividNetError, match=r"memory\.sqlite: .*disk") as refusal, disk_of(1):
+    with pytest.raises(VividNetError, match=r"memory\.sqlite: .*disk") as refusal, file_size_limit(1):
         store.record(frames[-2])
     store.record(frames[-1])
     assert refusal.value.status is Status.FAILED
-    assert [scene.sequence for scene in held(store)] == [*range(recorded), recorded + 1]
+    assert [scene.sequence for scene in stored_frames(store)] == [*range(recorded), recorded + 1]
 
 
 @pytest.mark.parametrize(
@@ -235,13 +252,13 @@ def test_a_file_that_it_cannot_read_is_refused_and_left_alone(tmp_path, edit, ca
         path.write_bytes(edit if isinstance(edit, bytes) else path.read_bytes()[edit])
     before = path.read_bytes()
     with pytest.raises(VividNetError, match=cause), closing(Store(tmp_path)) as store:
-        held(store)
+        stored_frames(store)
     assert path.read_bytes() == before
 
 
 @given(st.integers(0, 2000), st.integers(1, 255))
 def test_a_damaged_block_is_refused_or_reads_the_same(place, flip):
-    data = bytearray(whole := pack([DREAM] * 2))
+    data = bytearray(whole := pack([FABRICATED_SCENE] * 2))
     data[place % len(data)] ^= flip
     try:
         (block := Block(bytes(data), BlockLocation(), Renames(), "it")).check()

@@ -1,3 +1,5 @@
+"""Tests the scene package: the shapes' geometry, JSON and flat lists, drawing and masks."""
+
 import cmath
 import json
 import math
@@ -35,7 +37,7 @@ def test_a_primitive_is_centred_on_its_centroid_and_has_its_stated_size(item):
 
 
 @given(primitives(), primitives(), places, st.floats(-3, 3))
-def test_a_gap_is_mutual_and_moves_with_the_pair(a, b, shift, turn):
+def test_a_gap_is_symmetric_and_unchanged_by_a_rigid_motion(a, b, shift, turn):
     moved = [item.moved(shift + item.centre * cmath.rect(1, turn), turn) for item in (b, a)]
     # Below 0 a gap says only that they overlap.
     assert max(geometry.gap(a, b), 0) == pytest.approx(max(geometry.gap(*moved), 0), abs=0.05)

@@ -1,4 +1,4 @@
-"""The classical capsule network, and the pictures that go in and come out of it."""
+"""Tests the classical capsule network, the framing of its input, and the tracing of its output."""
 
 import cv2
 import numpy as np
@@ -24,7 +24,7 @@ def test_the_margin_loss_of_known_lengths():
     assert loss.item() == pytest.approx((0.4**2 + 0.5 * 0.2**2) / 2)
 
 
-def test_routing_sends_parts_to_the_whole_that_they_agree_on():
+def test_routing_sends_parts_to_the_parent_that_they_agree_on():
     """A rectangle and a triangle predict the same boat, and opposite houses."""
     predictions = torch.tensor([[[[2.0, 0.0], [0.0, 2.0]]], [[[2.0, 0.0], [0.0, -2.0]]]])
     (once, even), (twice, coupling) = route(predictions, 1), route(predictions, 2)
@@ -37,7 +37,7 @@ def test_routing_sends_parts_to_the_whole_that_they_agree_on():
 def test_the_published_size_has_the_published_weights():
     network = CapsNet(10, "published")
     assert network.matrices.shape == (1152, 8, 160)
-    assert sum(own.numel() for own in network.parameters()) == 8_215_568
+    assert sum(weights.numel() for weights in network.parameters()) == 8_215_568
     assert network(torch.zeros(1, 1, 28, 28)).shape == (1, 10, 16)
 
 

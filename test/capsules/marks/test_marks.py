@@ -1,4 +1,4 @@
-"""Trained primitives: marks on objects, from training to queries."""
+"""Tests trained primitives (marks printed on objects): training, reading, tracking, queries and editing."""
 
 import json
 import math
@@ -30,7 +30,7 @@ DIGITS = "023457"
 
 
 @pytest.fixture(scope="module")
-def school(tmp_path_factory):
+def training_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("school")
     examples = tiles.write_examples(folder / "examples", DIGITS)
     command = ["--state", folder / "state", "train-primitive", "Digit", examples, "--steps", 500]
@@ -41,8 +41,8 @@ def school(tmp_path_factory):
 
 
 @pytest.fixture
-def robot(school, tmp_path):
-    with VividNet(shutil.copytree(school / "state", tmp_path / "trained")) as opened:
+def robot(training_folder, tmp_path):
+    with VividNet(shutil.copytree(training_folder / "state", tmp_path / "trained")) as opened:
         yield opened
 
 
@@ -76,7 +76,7 @@ def test_the_decoder_draws_what_was_read(robot):
     scene = robot.see(picture)
     (square, mark), (drawn,) = scene.objects, draw([scene])
     face = mask(scene, square)
-    seen, imagined = (face & (own[..., 2] < 128) for own in (picture, drawn))
+    seen, imagined = (face & (image[..., 2] < 128) for image in (picture, drawn))
     assert (seen & imagined).sum() > 0.65 * (seen | imagined).sum()
     assert (face.sum(), mask(scene, mark).sum()) == pytest.approx((120**2, imagined.sum()), rel=0.05)
     sent = scenes.from_observation(scenes.to_observation(scene))
@@ -89,7 +89,7 @@ def test_the_example_sorts_tiles(robot, monkeypatch):
     assert [(row["number"], row["bin"]) for row in rows] == [(int(n), "low" if n < "5" else "high") for n in DIGITS]
 
 
-def test_a_mark_rides_under_a_cover_and_ends_with_its_tile(robot):
+def test_a_mark_is_tracked_while_hidden_and_ends_with_its_tile(robot):
     cover, seen = (shape("square", 320, 240, 130, colour=BLUE), None), []
     for frame in range(48):
         seen.append(robot.watch(photo_of([tile("3", 100 + 14 * frame, 240, 0.05 * frame), cover]), frame / 30))
@@ -120,7 +120,10 @@ def test_marks_go_with_their_tiles_in_predictions_and_edits(robot):
     def offsets(scene):
         squares = [leaf for leaf in scene.leaves() if not leaf.is_mark]
         pairs = ((mark, nearest(squares, mark.centre)) for mark in marks_in(scene))
-        return {(m.symbol, own.track): (m.centre - own.centre) * np.exp(-1j * own.angle) / own.size for m, own in pairs}
+        return {
+            (m.symbol, carrier.track): (m.centre - carrier.centre) * np.exp(-1j * carrier.angle) / carrier.size
+            for m, carrier in pairs
+        }
 
     ahead, before = robot.query("PREDICT FOR 1s STEP 1s"), offsets(scene)
     assert {frozenset(contact.tracks) for contact in ahead.contacts} == {frozenset((three, seven))}
@@ -138,7 +141,7 @@ def test_marks_go_with_their_tiles_in_predictions_and_edits(robot):
     )
     assert edited("ADD digit_4(x=330, y=215)").keys() == {("digit_3", three), ("digit_4", seven)}
     grown = robot.query(f"FABRICATE FROM latest SET #{three}.width = 140, SET #{three}.height = 140").observations[0]
-    sizes = [{mark.symbol: mark.size for mark in marks_in(own)}["digit_3"] for own in (scene, grown)]
+    sizes = [{mark.symbol: mark.size for mark in marks_in(observation)}["digit_3"] for observation in (scene, grown)]
     assert sizes[1] == pytest.approx(2 * sizes[0], rel=0.02)
     for refused in (lambda: edited("SET digit_3.vx = 1"), lambda: robot.set_physics("digit_3", {"static": 1})):
         with pytest.raises(VividNetError, match="digit_3 is print"):
@@ -152,7 +155,7 @@ def test_marks_go_with_their_tiles_in_predictions_and_edits(robot):
 def test_a_mark_is_a_part_that_tells_like_objects_apart(robot):
     def crate(text, *place):
         handles = [shape("circle", side * 62, 0, 36, colour=BLUE) for side in (-1, 1)]
-        return [tile(text, *place), *((own, None) for own in placed(handles, *place))]
+        return [tile(text, *place), *((handle, None) for handle in placed(handles, *place))]
 
     robot.teach(photo_of(crate("3", 300, 200, 0)), "this is a light crate")
     scene = robot.see(photo_of([*crate("3", 130, 130, 1), *crate("7", 450, 130, 0), *crate(None, 300, 370, 0)]))
@@ -184,30 +187,30 @@ def test_a_marked_tile_raises_no_question(robot):
 
 
 def test_a_mark_on_a_tall_box_is_placed_in_metres(robot, tmp_path):
-    eye, box = camera(), thing("square", 0.06, 0.03, 0.13, angle=0.7, colour=IVORY, depth=0.05)
+    placement, box = camera(), thing("square", 0.06, 0.03, 0.13, angle=0.7, colour=IVORY, depth=0.05)
     corners = box.centre + 0.065 * np.exp(0.7j) * np.array([-1 + 1j, 1 + 1j, 1 - 1j, -1 - 1j])
     frame = np.float32([[0, 0], [127, 0], [127, 127], [0, 127]])
-    matrix = cv2.getPerspectiveTransform(frame, projected(corners, eye, 0.05).astype(np.float32))
+    matrix = cv2.getPerspectiveTransform(frame, projected(corners, placement, 0.05).astype(np.float32))
     ink = cv2.warpPerspective(written("7"), matrix, (LENS.width, LENS.height))
-    calibration_file.save(eye, tmp_path / "eye.json")
+    calibration_file.save(placement, tmp_path / "eye.json")
     with VividNet(tmp_path / "trained", calibration=tmp_path / "eye.json", heights={"square": 0.05}) as placing:
-        scene = placing.see(np.rint(shot([box], eye) * (1 - ink[..., None] / 300)).astype(np.uint8))
+        scene = placing.see(np.rint(shot([box], placement) * (1 - ink[..., None] / 300)).astype(np.uint8))
     (mark,), rows, columns = marks_in(scene), *np.nonzero(written("7") > 127)
     centre = box.centre + 0.13 / 127 * np.exp(0.7j) * complex(columns.mean() - 63.5, 63.5 - rows.mean())
     assert (mark.symbol, mark.centre) == ("digit_7", pytest.approx(centre, abs=0.004))
     assert geometry.wrapped(mark.angle - 0.7) == pytest.approx(0, abs=0.15)
 
 
-def test_it_is_listed_exported_forgotten_and_undone(robot, system, school):
+def test_a_trained_primitive_is_listed_exported_forgotten_and_restored(robot, system, training_folder):
     picture = photo_of([tile("2", 300, 200)])
     robot.teach(picture, "this is a pair")
-    assert [(own.name, len(own.marks)) for own in robot.knowledge.symbols()] == [("digit", 6), ("pair", 0)]
+    assert [(symbol.name, len(symbol.marks)) for symbol in robot.knowledge.symbols()] == [("digit", 6), ("pair", 0)]
     assert system.knowledge.add_json(robot.knowledge.to_json()) == 'Imported 1 of 1 lessons, and the primitive "digit".'
     assert system.knowledge.add_json(robot.knowledge.to_json()) == "That holds nothing new."
     assert system.watch(picture, 0).objects[0].symbol == "pair"
     for refused in (
-        lambda: system.knowledge.train_primitive("digit", school / "examples"),
-        lambda: system.knowledge.train_primitive("pair", school / "examples"),
+        lambda: system.knowledge.train_primitive("digit", training_folder / "examples"),
+        lambda: system.knowledge.train_primitive("pair", training_folder / "examples"),
         lambda: system.knowledge.rename("pair", "digit_3"),
         lambda: system.teach(photo(placed(HOUSE, 300, 240)), "call it a digit"),
     ):
@@ -232,23 +235,23 @@ def test_corrupt_weights_are_refused(robot, system):
             system.knowledge.add_json(json.dumps(exported))
 
 
-def test_an_interrupted_run_leaves_the_knowledge_whole(robot, school, tmp_path):
+def test_an_interrupted_run_leaves_the_knowledge_whole(robot, training_folder, tmp_path):
     def interrupt(step, loss):
         if step == 3:
             os.kill(os.getpid(), signal.SIGINT)
 
     before = (path := tmp_path / "trained/knowledge.json").read_bytes()
     with pytest.raises(KeyboardInterrupt):
-        robot.knowledge.train_primitive("number", school / "examples", progress=interrupt)
+        robot.knowledge.train_primitive("number", training_folder / "examples", progress=interrupt)
     assert path.read_bytes() == before
     assert len(knowledge_codec.from_json(before, "it").trainings) == 1
 
 
 @pytest.mark.slow
-def test_the_running_nodes_take_it_up(robot, school, tmp_path):
+def test_the_running_nodes_use_an_imported_primitive(robot, training_folder, tmp_path):
     picture = photo_of([tile("7", 300, 200, 1)])
     with running(tmp_path / "live", "/marks", nodes=("perception", "meta_learning")) as live:
-        command = ["vividnet", "--state", tmp_path / "live", "train-primitive", "digit", school / "examples"]
+        command = ["vividnet", "--state", tmp_path / "live", "train-primitive", "digit", training_folder / "examples"]
         refused = subprocess.run(command, capture_output=True, text=True, check=False)
         assert (refused.returncode, "--live" in refused.stderr, "step" in refused.stderr) == (2, True, False)
         live.link.knowledge.add_json(robot.knowledge.to_json())

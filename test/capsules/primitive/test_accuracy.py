@@ -1,3 +1,5 @@
+"""Tests that primitive detection keeps its F1 score on held-out scenes."""
+
 import accuracy
 
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork

@@ -1,4 +1,4 @@
-"""Primitives that other packages add through the entry point."""
+"""Tests primitives that other packages add through the entry point."""
 
 import math
 
@@ -35,12 +35,14 @@ class Pips:
         return [Reading("pip", RING, symmetry=0)]
 
     def read(self, patches):
-        dark = (own.sample(np.array([[own.instance.centre]])).max() < 40 for own in patches)
-        return [Reading("pip", own.instance.centre + 6 * RING, symmetry=0, value=1) if pip else None
-                for own, pip in zip(patches, dark)]
+        dark = (patch.sample(np.array([[patch.instance.centre]])).max() < 40 for patch in patches)
+        return [Reading("pip", patch.instance.centre + 6 * RING, symmetry=0, value=1) if pip else None
+                for patch, pip in zip(patches, dark)]
 
 PIPS, LOUD, MUTE = Pips(), Pips(), Pips()
-LOUD.read = lambda patches: [Reading("pip", own.edge, colour=own.sample(own.edge).max(axis=0)) for own in patches]
+LOUD.read = lambda patches: [
+    Reading("pip", patch.edge, colour=patch.sample(patch.edge).max(axis=0)) for patch in patches
+]
 MUTE.read = lambda patches: []
 TWIN = SignedDistanceShape("circle", lambda points: abs(points) - 1)
 """
@@ -148,7 +150,7 @@ def test_a_broken_plug_in_is_named(install, system, point, cause):
         system.see(photo([shape("circle", 99, 99)]))
 
 
-def test_a_field_that_is_no_shape_is_refused():
+def test_an_unbounded_distance_field_is_refused():
     with pytest.raises(VividNetError, match="negative in one piece, within 2 of the origin"):
         SignedDistanceShape("wall", lambda points: points.real)
 

@@ -1,3 +1,5 @@
+"""Tests the detection of primitive shapes in single pictures: their attributes, occlusion, clutter and bad input."""
+
 import math
 
 import cv2
@@ -26,7 +28,7 @@ def see():
     return Perceiver(CapsuleNetwork()).see
 
 
-def misfit(seen, real):
+def outline_error(seen, real):
     return np.abs(geometry.outer_distance(real, geometry.outline(seen))).max()
 
 
@@ -37,7 +39,7 @@ def test_each_primitive_is_read_with_its_attributes(see):
         seen = nearest(found, real.centre)
         assert (seen.symbol, seen.stroke, seen.visible) == (real.symbol, 0, 1)
         assert abs(seen.centre - real.centre) < (1 if real.contour else 0.15)
-        assert misfit(seen, real) < (2 if real.contour else 0.6)
+        assert outline_error(seen, real) < (2 if real.contour else 0.6)
         assert seen.colour == pytest.approx(real.colour, abs=0.03)
         assert seen.p > 0.9
         assert seen.runner_up not in ("", seen.symbol)
@@ -59,7 +61,7 @@ def test_a_thing_inside_a_hollow_is_an_object_too(see):
 
 
 @pytest.mark.parametrize("away", [0, 15, 24, 27, 30])
-def test_so_is_one_in_a_small_ring_or_partly_on_its_rim(see, away):
+def test_a_disc_in_a_small_ring_or_partly_on_its_rim_is_an_object(see, away):
     ring, disc = shape("circle", 320, 240, 104, colour=BLUE, stroke=9), shape("circle", 320 + away, 240, 44)
     found = sorted(see(photo([ring, disc])).objects, key=lambda item: item.size)
     assert [item.centre for item in found] == pytest.approx([disc.centre, ring.centre], abs=1)
@@ -81,25 +83,25 @@ def test_a_partly_covered_shape_keeps_its_whole_outline_and_lies_underneath(see)
     found = see(photo([under, over])).objects
     circle, square = nearest(found, under.centre), nearest(found, over.centre)
     assert (len(found), circle.symbol, square.symbol) == (2, "circle", "square")
-    assert misfit(circle, under) < 1
+    assert outline_error(circle, under) < 1
     assert circle.visible < 0.85 < square.visible
     assert circle.layer < square.layer
 
 
-def test_twins_that_touch_stay_two(see):
+def test_identical_discs_that_touch_are_two_objects(see):
     found = see(photo([shape("circle", 300, 240, 60), shape("circle", 359.5, 240, 60)])).objects
     assert sorted(round(item.x) for item in found if item.symbol == "circle") == pytest.approx([300, 359.5], abs=1)
 
 
-def test_a_disc_over_the_border_and_a_long_bar(see):
+def test_a_disc_over_the_border_and_a_long_bar_are_fitted(see):
     disc, bar = shape("circle", 10, 200, 90), shape("square", 350, 300, 480, 9, 0.4, BLUE)
     found = see(photo([disc, bar])).objects
     assert len(found) == 2
-    assert misfit(nearest(found, disc.centre), disc) < 1
-    assert misfit(nearest(found, bar.centre), bar) < 2
+    assert outline_error(nearest(found, disc.centre), disc) < 1
+    assert outline_error(nearest(found, bar.centre), bar) < 2
 
 
-def test_print_does_not_shatter_an_object(see):
+def test_print_does_not_split_an_object(see):
     picture = photo([shape("square", 320, 240, 260, 150, colour=YELLOW)])
     cv2.putText(picture, "FRAGILE", (215, 235), cv2.FONT_HERSHEY_DUPLEX, 1.5, (20, 20, 20), 3)
     cv2.circle(picture, (320, 280), 16, (20, 20, 200), -1)
@@ -129,12 +131,12 @@ def test_positions_are_in_the_frames_own_pixels(see, size):
         assert abs(nearest(found, expected).centre - expected) < 0.3 * max(scale, 1)
 
 
-def test_a_grey_picture(see):
+def test_shapes_are_found_in_a_grey_picture(see):
     grey = cv2.cvtColor(cv2.cvtColor(photo(SHAPES[:3]), cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
     assert sorted(item.symbol for item in see(grey).objects) == ["circle", "circle", "square"]
 
 
-def test_too_many_shapes_are_cut_short_and_it_says_so(see):
+def test_a_scene_with_too_many_shapes_is_marked_as_truncated(see):
     rng = np.random.default_rng(0)
     spots = [(x + rng.uniform(-4, 4), y + rng.uniform(-4, 4)) for x in range(20, 630, 28) for y in range(20, 470, 28)]
     scene = see(photo([shape("circle", x, y, 16, colour=rng.permutation(RED).tolist()) for x, y in spots]))
@@ -152,7 +154,7 @@ def test_noise_of_any_shape_gives_finite_results(see, size):
 
 
 @pytest.mark.parametrize("grain", [1, 4])
-def test_a_frame_of_noise_says_that_it_is_past_the_limit(see, grain):
+def test_a_frame_of_noise_is_marked_as_truncated(see, grain):
     noise = np.random.default_rng(2).integers(0, 256, (480 // grain, 640 // grain, 3), np.uint8)
     assert see(cv2.resize(noise, (640, 480), interpolation=cv2.INTER_NEAREST)).truncated
     assert not see(photo(SHAPES, patterned("chequered"))).truncated

@@ -1,4 +1,4 @@
-"""Adjectives, verbs and the configuration space."""
+"""Tests how adjectives and verbs are taught, read and drawn, and the configuration space behind them."""
 
 import math
 from dataclasses import replace
@@ -14,7 +14,7 @@ from support.taught_objects import arm, chair, crank, door, drawer, gate, grippe
 from vividnet_ros import VividNetError
 from vividnet_ros.scene.planar import geometry
 
-MOVERS = (door, gate, drawer, gripper)
+JOINTED_OBJECTS = (door, gate, drawer, gripper)
 
 
 def assert_drawn_as(item, truth, tolerance=0.5):
@@ -26,31 +26,31 @@ def assert_drawn_as(item, truth, tolerance=0.5):
 
 
 @pytest.fixture(scope="module")
-def movers(tmp_path_factory):
+def taught_learner(tmp_path_factory):
     learner = InstanceLearner(tmp_path_factory.mktemp("state"))
-    for thing in MOVERS:
+    for thing in JOINTED_OBJECTS:
         learner.tell(thing(0), thing.__name__)
         learner.tell(placed(thing(1), 40 + 90j), f"this {thing.__name__} is opening")
     return learner
 
 
-@given(st.sampled_from(MOVERS), st.floats(0, 1), st.floats(-3.1, 3.1), st.floats(0.5, 2), st.randoms())
-def test_two_poses_give_all_between(movers, thing, value, angle, scale, random):
+@given(st.sampled_from(JOINTED_OBJECTS), st.floats(0, 1), st.floats(-3.1, 3.1), st.floats(0.5, 2), st.randoms())
+def test_two_taught_poses_let_a_verb_be_read_at_any_value_between(taught_learner, thing, value, angle, scale, random):
     parts = placed(thing(value), 300 + 200j, angle, scale)
-    (item,) = movers.teacher.network.parse(random.sample(parts, len(parts)))
+    (item,) = taught_learner.teacher.network.parse(random.sample(parts, len(parts)))
     assert (item.symbol, item.attributes["opening"]) == (thing.__name__, pytest.approx(value, abs=0.04))
     assert item.centre == pytest.approx(geometry.box(parts, item.angle)[0])
 
 
-@given(st.sampled_from(MOVERS), st.floats(0, 1))
-def test_a_verb_is_drawn_at_any_value(movers, thing, value):
-    assert_drawn_as(movers.teacher.network.decode(thing.__name__, {"opening": value}), thing(value))
+@given(st.sampled_from(JOINTED_OBJECTS), st.floats(0, 1))
+def test_a_verb_is_drawn_at_any_value(taught_learner, thing, value):
+    assert_drawn_as(taught_learner.teacher.network.decode(thing.__name__, {"opening": value}), thing(value))
 
 
-def test_a_pose_off_the_path_is_not_the_object(movers):
+def test_a_pose_off_the_path_is_not_the_object(taught_learner):
     posts, leaf = door(0)[:2], door(0)[2]
     for moved in (leaf.moved(-50j), leaf.moved(0, math.pi / 2), door(-0.7)[2]):
-        assert "door" not in movers.names([*posts, moved])
+        assert "door" not in taught_learner.names([*posts, moved])
 
 
 @pytest.mark.parametrize("shown", [(0.3, 1), (1, 0.3), (0.6, 1, 0.2)])
@@ -86,7 +86,7 @@ def orbit(value):
 
 
 @pytest.mark.parametrize("thing", [crank, orbit])
-def test_a_verb_that_comes_round_wraps(learner, thing):
+def test_a_circular_verb_wraps_around(learner, thing):
     learner.tell(thing(0), "crank")
     for value in (1 / 3, 2 / 3):
         learner.tell(thing(value), "this crank is turning")
@@ -157,7 +157,7 @@ def test_adjectives_of_one_part(learner):
     assert learner.read(tee(30))["long"] == pytest.approx(0.5, abs=0.12)
 
 
-def test_another_build_is_a_route_of_its_own(learner):
+def test_an_adjective_may_name_a_variant_with_other_parts(learner):
     modern = [*chair()[:2], shape("triangle", 0, 45, 50)]
     learner.tell(chair(), "chair")
     assert learner.tell(modern, "yes, this is a modern chair").remedy.value == "new_attribute"
@@ -180,14 +180,14 @@ def test_ancestors_inherit_an_attribute(learner, hall_first):
     assert learner.knowledge.symbols()[1].inherited == ("opening",)
     assert_drawn_as(learner.teacher.network.decode("hall", {"opening": 0.5}), hall(0.5, 0.5))
     learner.tell(hall(1, 0), "this is a one-way hall")
-    assert [learner.read(hall(*own))["one-way"] for own in ((1, 0), (0, 1))] == pytest.approx([1, 0])
+    assert [learner.read(hall(*openings))["one-way"] for openings in ((1, 0), (0, 1))] == pytest.approx([1, 0])
     assert_drawn_as(learner.teacher.network.decode("hall", {"one-way": 0.5}), hall(0.5, 0))
 
 
 def test_a_capsule_says_whether_it_has_the_attributes_that_it_needs(learner):
     def report():
-        (own,) = learner.knowledge.symbols()
-        return own.dimension, own.balance, len(own.routes)
+        (symbol,) = learner.knowledge.symbols()
+        return symbol.dimension, symbol.balance, len(symbol.routes)
 
     learner.tell(door(0), "door")
     assert report() == (0, "balanced", 1)
@@ -202,7 +202,7 @@ def test_a_capsule_says_whether_it_has_the_attributes_that_it_needs(learner):
     assert_drawn_as(learner.teacher.network.decode("door", {"slamming": 0.5}), door(0.5))
 
 
-def test_symmetry_is_probed_for_the_pose(learner):
+def test_symmetry_depends_on_the_value_of_a_verb(learner):
     def bolt(value):
         return [
             *(shape("square", x, 0, 30, 50, colour=BLUE) for x in (-70, 70)),
@@ -244,7 +244,7 @@ class TestFromPictures:
             post, leaf = min(start.parts, key=lambda p: p.x), max(start.parts, key=lambda p: p.width)
             fixed = f"FABRICATE FROM latest SET #{post.track}.static = 1"
             end = robot.query(f"PREDICT FROM ({fixed}) FOR 0.5s TORQUE -5000 ON #{leaf.track}").observations[-1]
-            moved = next(own for own in end.leaves() if own.track == leaf.track)
+            moved = next(part for part in end.leaves() if part.track == leaf.track)
             hinge = placed([shape("circle", -48)], 320 + 240j, -0.3)[0].centre
             assert abs(moved.centre - hinge) == pytest.approx(48, abs=3)
             return moved.angle - leaf.angle

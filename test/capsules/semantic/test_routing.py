@@ -1,3 +1,5 @@
+"""Tests routing-by-agreement: how taught composites are recognised from their parts."""
+
 import math
 from dataclasses import replace
 
@@ -33,7 +35,7 @@ def symbols(roots):
 
 
 @given(st.floats(-3.1, 3.1), st.floats(0.3, 3), st.permutations(HOUSE))
-def test_one_example_gives_every_pose(network, angle, scale, parts):
+def test_one_example_is_recognised_at_any_angle_and_scale(network, angle, scale, parts):
     seen = placed(parts, 300, 200, angle, scale)
     (house,) = network.parse(seen)
     centre, width, height = geometry.box(seen, angle)
@@ -74,7 +76,7 @@ def test_two_houses_and_a_stray_share_no_part(network):
     assert len({leaf.centre for root in roots for leaf in root.leaves()}) == len(parts)
 
 
-def test_a_second_route_and_three_levels(teacher):
+def test_composites_nest_three_levels_deep_through_either_route(teacher):
     hut = HOUSE[:2]
     assert teacher.teach(hut, Answer("house")).remedy.value == "new_route"
 
@@ -115,7 +117,7 @@ def test_a_lone_part_is_known_by_outline_colour_and_size(teacher):
         assert symbols(teacher.network.parse([item])) == [symbol]
 
 
-def test_parts_with_one_centre(teacher):
+def test_concentric_parts_are_recognised(teacher):
     washer = [shape("square", width=80, stroke=6), shape("circle", width=30, colour=BLUE)]
     teacher.teach(washer, Answer("target"))
     assert symbols(teacher.network.parse(placed(washer, 50, 60, 0.4, 1.1))) == ["target"]

@@ -1,3 +1,5 @@
+"""Tests that an interrupted training run of the U-Net or the relation model resumes exactly."""
+
 from itertools import islice
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""The showcase: its table, its planner and the demo."""
+"""Tests the showcase: the layout of its table, its planner, and the demo command."""
 
 import re
 import subprocess
@@ -25,10 +25,10 @@ def test_no_puck_has_a_straight_way_to_its_ring():
     for _ in range(5):
         ring, _, puck, *others = (thing.parts[0] for thing in puck_table.layout(rng))
         way = np.linspace(puck.centre, ring.centre, 40)
-        assert min(geometry.outer_distance(own, way).min() for own in others) < 0
+        assert min(geometry.outer_distance(obstacle, way).min() for obstacle in others) < 0
 
 
-def test_told_the_laws_the_planner_scores(system):
+def test_the_planner_scores_when_given_the_true_laws(system):
     things = puck_table.layout(np.random.default_rng(1))
     changes = []
     for index, thing in enumerate(things):
@@ -38,7 +38,7 @@ def test_told_the_laws_the_planner_scores(system):
         values |= {"drag": puck_table.LAWS.drag, "table_friction": puck_table.LAWS.table_friction}
         changes.append(Add(part.symbol, values | {"mass": thing.density * (part.size / 44) ** 2}, NAMES.get(index, "")))
     scene = system.fabricate(*changes)
-    scene = replace(scene, objects=tuple(replace(own, symbol=own.label or own.symbol) for own in scene.objects))
+    scene = replace(scene, objects=tuple(replace(item, symbol=item.label or item.symbol) for item in scene.objects))
     assert puck_table.scores(played(things, puck_table.LAWS, planner.best_shot(system, scene), 60))
 
 

@@ -1,4 +1,4 @@
-"""The web console in headless Chromium, against the five nodes."""
+"""Tests the web console in headless Chromium, and the terminal console, against the five running nodes."""
 
 import os
 import pty
@@ -10,8 +10,8 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
-from helpers.browser import Camera, chromium, drag, on_screen, opened
-from helpers.nodes import PATIENCE_S, PICTURE, remembering, running
+from helpers.browser import Camera, chromium, drag, on_screen, open_page
+from helpers.nodes import PATIENCE_S, PICTURE, running, running_memory_and_query
 from helpers.pictures import BLUE, HOUSE, photo, placed, shape
 from playwright.sync_api import expect
 
@@ -22,11 +22,11 @@ from vividnet_ros.ros.client.operator_client import OperatorClient
 from vividnet_ros.ros.client.planner_client import wait_until
 
 DISC, WALL = 520 + 100j, 200 + 240j
-# The number of the edit by which the state has forgotten "<script>".
-FORGETTING = 2
+# The number of the edit that forgot the symbol "<script>".
+FORGET_EDIT = 2
 
 
-class CountingLink(OperatorClient):
+class CountingClient(OperatorClient):
     fetched = 0
 
     def frame(self, observation):
@@ -46,39 +46,39 @@ def running_robot(tmp_path_factory):
     with (
         running(folder / "state", "/web", "--params-file", folder / "own.yaml") as robot,
         Camera(robot.publish, PICTURE) as camera,
-        CountingLink("/web") as own,
-        WebConsole(own, "127.0.0.1", 0) as console,
+        CountingClient("/web") as client,
+        WebConsole(client, "127.0.0.1", 0) as console,
         chromium() as browser,
     ):
         yield SimpleNamespace(
-            link=robot.link, sees=robot.sees, camera=camera, client=own, url=console.url, browser=browser
+            link=robot.link, sees=robot.sees, camera=camera, client=client, url=console.url, browser=browser
         )
 
 
 @pytest.fixture
 def web(running_robot):
-    """With nothing taught, and so with the question about the house open."""
-    link, running_robot.camera.picture = running_robot.link, PICTURE
-    for entry in reversed(link.knowledge.history()):
-        current = link.knowledge.history()[entry.number - 1]
-        if current.stands and current.number != FORGETTING and not current.summary.startswith("Undid"):
-            link.knowledge.undo(current.number)
-    assert wait_until(lambda: link.questions and link.query("REPLAY *").rows[4:], PATIENCE_S)
+    """The running robot with every lesson undone, so that the question about the house is open."""
+    client, running_robot.camera.picture = running_robot.link, PICTURE
+    for entry in reversed(client.knowledge.history()):
+        current = client.knowledge.history()[entry.number - 1]
+        if current.stands and current.number != FORGET_EDIT and not current.summary.startswith("Undid"):
+            client.knowledge.undo(current.number)
+    assert wait_until(lambda: client.questions and client.query("REPLAY *").rows[4:], PATIENCE_S)
     return running_robot
 
 
 @pytest.fixture
 def page(web):
-    with opened(web.browser, web.url) as shown:
+    with open_page(web.browser, web.url) as shown:
         expect(shown.locator("#camera .asked").first).to_be_visible()
         yield shown
 
 
-def named(page, name):
+def button(page, name):
     return page.get_by_role("button", name=name)
 
 
-def view(page, name):
+def open_view(page, name):
     page.get_by_role("link", name=name).click()
 
 
@@ -88,7 +88,7 @@ def test_a_question_is_answered_undone_and_followed_by_a_prediction(web, page):
     expect(page.locator("#question-picture")).to_have_js_property("naturalWidth", 640)
     assert page.locator("#camera image").get_attribute("href").startswith("data:image/jpeg")
 
-    named(page, "this is a …").click()
+    button(page, "this is a …").click()
     page.keyboard.type("house\n")
     expect(page.locator("#camera text.whole")).to_contain_text("house")
     expect(page.locator("#no-question")).to_contain_text("Nothing to ask")
@@ -106,9 +106,9 @@ def test_a_question_is_answered_undone_and_followed_by_a_prediction(web, page):
     expect(page.locator("#question-text")).to_be_visible()
     assert not web.link.knowledge.symbols()
 
-    view(page, "Memory")
+    open_view(page, "Memory")
     expect(page.locator("#past .leaf")).to_have_count(5)
-    named(page, "Predict from here").click()
+    button(page, "Predict from here").click()
     expect(page.locator("#imagined")).to_contain_text("2 s, with")
     expect(page.locator("#forks li").first).to_contain_text("Merged")
     expect(page.locator("#lanes .good").last).to_be_visible()
@@ -118,9 +118,9 @@ def test_the_keyboard_alone_skips_ignores_undoes_and_answers(web, page):
     page.keyboard.press("ArrowRight")
     expect(page.locator("#no-question")).to_have_text("1 question skipped.")
     expect(page.locator("#camera .asked")).to_have_count(0)
-    named(page, "Show skipped").press("Enter")
+    button(page, "Show skipped").press("Enter")
     expect(page.locator("#question-picture")).to_be_visible()
-    # Keys are deaf for a moment after a question appears.
+    # Keys are ignored for a moment after a question appears.
     assert wait_until(lambda: page.keyboard.press("Delete") or not web.link.questions, PATIENCE_S)
     expect(page.locator("#recent li").first).to_contain_text("“ignore this”")
     page.keyboard.press("Control+z")
@@ -133,24 +133,24 @@ def test_the_keyboard_alone_skips_ignores_undoes_and_answers(web, page):
 
 
 def test_markup_stays_text_in_every_view(web, page):
-    web.link.knowledge.undo(FORGETTING)
+    web.link.knowledge.undo(FORGET_EDIT)
     expect(page.locator("#history")).to_contain_text("“this is a <script>”")
-    (name,) = (own.name for own in web.link.knowledge.symbols())
+    (name,) = (symbol.name for symbol in web.link.knowledge.symbols())
     assert name == "<script>"
-    named(page, re.compile("^<script> …")).click()
+    button(page, re.compile("^<script> …")).click()
     expect(page.locator("#inspected-name")).to_have_text(name)
-    view(page, "Knowledge")
+    open_view(page, "Knowledge")
     expect(page.locator("#symbol-name")).to_have_text(name)
-    view(page, "Memory")
+    open_view(page, "Memory")
     expect(page.locator("#past text.whole")).to_contain_text(name)
-    view(page, "Query")
+    open_view(page, "Query")
     page.locator("#query-text").fill("REPLAY \"<script>\" MAP symbol AS own, '<img src=x onerror=alert(1)>' AS bait")
     page.keyboard.press("Enter")
     expect(page.locator("#result tbody")).to_contain_text("<script><img src=x")
     assert (page.locator("body script").count(), page.locator("#result img").count()) == (0, 0)
 
 
-def test_a_box_and_clicks_choose_what_is_taught_even_once_it_has_left(web, page):
+def test_a_box_and_clicks_choose_parts_to_teach_even_after_they_leave_the_view(web, page):
     drag(page, "#camera", 100 + 150j, 600 + 20j)
     expect(page.locator("#chosen")).to_contain_text("1 part chosen")
     drag(page, "#mind", 120 + 160j, 300 + 300j)
@@ -160,16 +160,16 @@ def test_a_box_and_clicks_choose_what_is_taught_even_once_it_has_left(web, page)
     assert wait_until(lambda: not web.link.query("REPLAY *").rows, PATIENCE_S)
     page.keyboard.type("a barn\n")
     expect(page.locator("#toast")).to_contain_text("barn")
-    assert [own.routes for own in web.link.knowledge.symbols()] == [(("circle", "square", "square", "triangle"),)]
+    assert [symbol.routes for symbol in web.link.knowledge.symbols()] == [(("circle", "square", "square", "triangle"),)]
 
 
 def test_sliders_redraw_a_symbol_which_can_be_renamed_and_forgotten(web, page):
     for width, words in ((60, "this is a cart"), (110, "this is a long cart")):
         wheels = (shape("circle", way * 20, 26, 20, colour=BLUE, track=2 + way) for way in (-1, 1))
         web.link.teach_scene(Observation((shape("square", 0, 0, width, 30, track=2), *wheels)), words)
-    view(page, "Knowledge")
+    open_view(page, "Knowledge")
     expect(page.locator("#edges path")).to_have_count(2)
-    widest = "svg => Math.round(Math.max(...[...svg.querySelectorAll('.leaf')].map(own => own.getBBox().width)))"
+    widest = "svg => Math.round(Math.max(...[...svg.querySelectorAll('.leaf')].map(leaf => leaf.getBBox().width)))"
     for value, width in (("1", 110), ("0", 60)):
         page.get_by_role("slider", name="long").fill(value)
         assert wait_until(lambda: page.locator("#symbol-drawing").evaluate(widest) == width, PATIENCE_S)  # noqa: B023
@@ -188,11 +188,11 @@ def test_sliders_redraw_a_symbol_which_can_be_renamed_and_forgotten(web, page):
     expect(page.locator("#symbol-name")).to_have_text("wagon")
     page.locator("#forget").click()
     expect(page.locator("#symbol")).to_be_hidden()
-    assert [own.name for own in web.link.knowledge.symbols()] == ["house"]
+    assert [symbol.name for symbol in web.link.knowledge.symbols()] == ["house"]
 
 
-def test_a_push_a_move_a_surprise_and_the_scrubber(web, page):
-    view(page, "Memory")
+def test_the_memory_view_imagines_pushes_and_moves_shows_surprises_and_scrubs(web, page):
+    open_view(page, "Memory")
     expect(page.locator("#past .leaf")).to_have_count(5)
     drag(page, "#past", DISC, DISC + 40j)
     expect(page.locator("#past .path")).to_have_count(1)
@@ -203,7 +203,7 @@ def test_a_push_a_move_a_surprise_and_the_scrubber(web, page):
     assert "fabricated" not in page.locator("#forks").inner_text()
 
     page.get_by_label("move").check()
-    named(page, "Reset").click()
+    button(page, "Reset").click()
     drag(page, "#past", DISC, DISC - 100)
     expect(page.locator("#imagined")).to_contain_text("Imagined time-line")
     moved = web.link.replay("circle", origin=f"TIMELINE {web.link.timelines()[-1].number}", where="y < 150").rows
@@ -213,12 +213,12 @@ def test_a_push_a_move_a_surprise_and_the_scrubber(web, page):
     web.camera.picture = photo(placed(HOUSE, 200, 240))
     fork = page.locator("#forks li", has_text=f"{number}. predicted")
     expect(fork).to_contain_text(re.compile("Surprise: circle .* was missing"))
-    named(page, f"Go to where reality met time-line {number}").click()
-    diverged = next(own.diverged_at for own in web.link.timelines() if own.number == number)
+    button(page, f"Go to where reality met time-line {number}").click()
+    diverged = next(timeline.diverged_at for timeline in web.link.timelines() if timeline.number == number)
     expect(page.locator("#moment")).to_contain_text(f"@{diverged}")
-    named(page, f"Keep time-line {number}").click()
+    button(page, f"Keep time-line {number}").click()
     expect(fork).to_contain_text("kept")
-    named(page, f"Forget time-line {number}").click()
+    button(page, f"Forget time-line {number}").click()
     expect(fork).to_have_count(0)
 
     page.locator("#scrubber").press("Home")
@@ -226,23 +226,23 @@ def test_a_push_a_move_a_surprise_and_the_scrubber(web, page):
 
 
 @pytest.mark.slow
-def test_a_held_moment_is_let_go_when_another_memory_takes_over(web, tmp_path):
+def test_the_memory_view_drops_its_chosen_frame_when_the_memory_is_replaced(web, tmp_path):
     with VividNet(tmp_path / "other") as other:
         other.watch(photo([shape("circle", 99, 99)]), 1.0)
     with ExitStack() as later:
         with served("/web", "0") as url:
-            page = later.enter_context(opened(web.browser, url + "#memory"))
+            page = later.enter_context(open_page(web.browser, url + "#memory"))
             expect(page.locator("#past .leaf")).to_have_count(5)
             page.locator("#scrubber").press("Home")
-            expect(named(page, "Now")).to_have_attribute("aria-pressed", "false")
+            expect(button(page, "Now")).to_have_attribute("aria-pressed", "false")
         expect(page.locator("#trouble")).to_be_visible()
-        with remembering(tmp_path / "other", "/other"), served("/other", str(urlsplit(url).port)):
+        with running_memory_and_query(tmp_path / "other", "/other"), served("/other", str(urlsplit(url).port)):
             expect(page.locator("#past .leaf")).to_have_count(1)
             expect(page.locator("#moment")).to_contain_text("observation @1")
 
 
-def test_paths_lie_over_what_moves(web, page):
-    named(page, "Predicted paths").click()
+def test_predicted_paths_are_drawn_over_moving_objects(web, page):
+    button(page, "Predicted paths").click()
     frames = (photo([shape("circle", 60 + 5 * (step % 100), 240)]) for step in range(10**6))
 
     def has_a_path():
@@ -251,19 +251,19 @@ def test_paths_lie_over_what_moves(web, page):
         return page.locator("#mind .path").count() and page.locator("#camera .doubt").count()
 
     assert wait_until(has_a_path, PATIENCE_S)
-    named(page, "Predicted paths").click()
+    button(page, "Predicted paths").click()
     expect(page.locator("#camera .path")).to_have_count(0)
 
 
 def test_every_example_query_runs_and_a_mistake_is_pointed_at(page):
-    view(page, "Query")
+    open_view(page, "Query")
     examples = page.locator("#examples button").all()
     assert len(examples) > 5
     for example in examples:
         example.click()
         expect(page.locator("#result h3").first).to_be_visible()
         assert page.locator("#result pre").all_text_contents() == []
-    named(page, "With gravity").click()
+    button(page, "With gravity").click()
     expect(page.get_by_alt_text("The rendered frame")).to_have_js_property("naturalWidth", 640)
     page.locator("#query-text").fill("REPLAY circle FORM latest")
     page.keyboard.press("Enter")
@@ -271,17 +271,17 @@ def test_every_example_query_runs_and_a_mistake_is_pointed_at(page):
 
 
 @pytest.mark.slow
-def test_two_consoles_and_the_second_fits_a_tablet(web, page):
-    with opened(web.browser, web.url, 768, 1024, has_touch=True) as tablet:
+def test_two_consoles_share_a_question_and_the_page_fits_a_tablet(web, page):
+    with open_page(web.browser, web.url, 768, 1024, has_touch=True) as tablet:
         page.get_by_label("Your answer").fill("barn")
         tablet.get_by_label("Your answer").fill("house")
-        named(tablet, "Answer").tap()
+        button(tablet, "Answer").tap()
         expect(page.locator("#question-note")).to_contain_text("settled elsewhere")
         page.keyboard.press("Enter")
         expect(page.locator("#question-reply")).to_contain_text("conflicts with lesson")
         expect(page.locator("#objects")).to_contain_text("house")
         for name, ready in (("Memory", "#past .leaf"), ("Knowledge", ".symbol"), ("Query", "#run"), ("Live", "#mind")):
-            view(tablet, name)
+            open_view(tablet, name)
             expect(tablet.locator(ready).first).to_be_visible()
             assert tablet.evaluate("document.documentElement.scrollWidth") <= 768
 
@@ -293,7 +293,7 @@ def test_frames_are_fetched_only_for_a_page_that_shows_them(web, page):
         return web.client.fetched - before
 
     assert wait_until(fetched_during_ten_frames, PATIENCE_S)
-    view(page, "Query")
+    open_view(page, "Query")
     assert fetched_during_ten_frames() <= 1
     assert fetched_during_ten_frames() == 0
 
@@ -306,14 +306,14 @@ def served(namespace, port):
             yield process.stdout.readline().split()[-1]
         finally:
             process.send_signal(signal.SIGTERM)
-            said = process.communicate(timeout=PATIENCE_S)[0]
-    assert (process.returncode, said) == (0, "")
+            output = process.communicate(timeout=PATIENCE_S)[0]
+    assert (process.returncode, output) == (0, "")
 
 
 @pytest.mark.slow
-def test_the_page_asks_for_its_token_says_what_has_gone_and_recovers(web, monkeypatch):
+def test_the_page_asks_for_its_token_reports_outages_and_recovers(web, monkeypatch):
     monkeypatch.setenv("VIVIDNET_TOKEN", "a-token-for-this-test")
-    with opened(web.browser, web.url) as page:
+    with open_page(web.browser, web.url) as page:
         web.camera.picture = None
         expect(page.locator("#trouble")).to_contain_text("The camera has stopped")
         web.camera.picture = PICTURE
@@ -322,7 +322,7 @@ def test_the_page_asks_for_its_token_says_what_has_gone_and_recovers(web, monkey
     with ExitStack() as later:
         with served("/nobody", "0") as url:
             bare, port = re.fullmatch(r"(.*:(\d+)/)#token=a-token-for-this-test", url).groups()
-            page = later.enter_context(opened(web.browser, bare))
+            page = later.enter_context(open_page(web.browser, bare))
             for token, shown in (("wrong", "#toast"), (os.environ["VIVIDNET_TOKEN"], "#trouble")):
                 page.get_by_label("needs its token").fill(token)
                 page.keyboard.press("Enter")
@@ -331,21 +331,21 @@ def test_the_page_asks_for_its_token_says_what_has_gone_and_recovers(web, monkey
         with served("/web", port):
             expect(page.locator("#health")).to_contain_text("/web is running")
             expect(page.locator("#camera .leaf")).to_have_count(5)
-            with opened(web.browser, url) as linked:
+            with open_page(web.browser, url) as linked:
                 expect(linked.locator("#question-text")).to_be_visible()
                 assert "token" not in linked.url
 
 
-def test_the_terminal_shows_the_picture_undoes_while_waiting_and_hears_of_another_console(web):
+def test_the_terminal_shows_the_picture_undoes_while_waiting_and_notices_another_console(web):
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm-256color", "NO_COLOR": ""}
     command = ["vividnet", "console", "--namespace", "/web"]
 
     def read_until(words):
-        said = b""
-        while words.encode() not in said:
-            said += os.read(ours, 1 << 16)
-        return said.decode()
+        output = b""
+        while words.encode() not in output:
+            output += os.read(ours, 1 << 16)
+        return output.decode()
 
     with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment) as console:
         os.close(theirs)
@@ -353,7 +353,7 @@ def test_the_terminal_shows_the_picture_undoes_while_waiting_and_hears_of_anothe
             assert read_until("ignore this").count("▀") > 1000
             os.write(ours, b"1\nhouse\n")
             read_until("Waiting for a question")
-            assert wait_until(lambda: [own.name for own in web.link.knowledge.symbols()] == ["house"], PATIENCE_S)
+            assert wait_until(lambda: [symbol.name for symbol in web.link.knowledge.symbols()] == ["house"], PATIENCE_S)
             os.write(ours, b"undo\n")
             assert "Undid" in read_until("ignore this")
             web.link.answer(Answer("barn", web.link.questions[0].id))
@@ -375,25 +375,25 @@ def test_four_clicked_corners_put_the_running_nodes_in_metres_and_back(web, page
         for corner in corners:
             page.mouse.click(*on_screen(page, "#camera", corner))
 
-    named(page, "Set metres").click()
+    button(page, "Set metres").click()
     click(40 + 440j, 600 + 40j, 600 + 440j)
     page.locator("#rectangle-width").fill("0.56")
     page.locator("#rectangle-height").fill("0.4")
-    named(page, "Use these").click()
+    button(page, "Use these").click()
     expect(page.locator("#rectangle-reply")).to_contain_text("Four corners are needed")
     click(40 + 40j)
-    named(page, "Use these").click()
+    button(page, "Use these").click()
     expect(page.locator("#rectangle-reply")).to_contain_text("cross")
 
-    named(page, "Click again").click()
+    button(page, "Click again").click()
     click(40 + 440j, 600 + 440j, 600 + 40j, 40 + 40j)
     page.get_by_label("Things bounce off its edges").check()
     try:
-        named(page, "Use these").click()
+        button(page, "Use these").click()
         expect(page.locator("#objects")).to_contain_text("cushion4")
         assert wait_until(lambda: latest().unit == "m", PATIENCE_S)
         assert min(abs(item.centre - (0.48 + 0.34j)) for item in latest().objects) < 0.004
     finally:
-        named(page, "Set metres").click()
-        named(page, "Go back to pixels").click()
+        button(page, "Set metres").click()
+        button(page, "Go back to pixels").click()
         assert wait_until(lambda: latest().unit == "px", PATIENCE_S)

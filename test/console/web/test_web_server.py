@@ -1,4 +1,4 @@
-"""Whom the web console's server answers, and what it makes of bad calls."""
+"""Tests the web console's server: its access control, and its replies to bad calls."""
 
 import json
 import socket
@@ -17,14 +17,14 @@ from vividnet_ros.ros.client.operator_client import OperatorClient
 
 
 @pytest.fixture(scope="module")
-def link():
-    with OperatorClient("/alone") as own:
-        yield own
+def client():
+    with OperatorClient("/alone") as opened:
+        yield opened
 
 
 @pytest.fixture(scope="module")
-def address(link):
-    with WebConsole(link, "127.0.0.1", 0) as console:
+def address(client):
+    with WebConsole(client, "127.0.0.1", 0) as console:
         yield urlsplit(console.url).netloc
 
 
@@ -36,7 +36,7 @@ def ask(address, path, body=None, **headers):
         return reply.status, reply.read().decode()
 
 
-def test_only_its_own_page_under_its_own_name_is_answered(address):
+def test_a_foreign_origin_or_host_is_refused(address):
     status, text = ask(address, "/calls/status", "{}")
     assert (status, len(json.loads(text)["value"]["missing"])) == (200, 5)
     assert ask(address, "/calls/status", "{}", Host="localhost:9", Origin="http://localhost:9")[0] == 200
@@ -75,24 +75,24 @@ def test_a_bad_call_is_refused_with_the_cause(address, name, body, status, cause
     assert cause in text
 
 
-def test_a_port_in_use_is_named(link, address):
+def test_a_port_in_use_is_named(client, address):
     with pytest.raises(VividNetError, match="already in use"):
-        WebConsole(link, "127.0.0.1", int(address.split(":")[1]))
+        WebConsole(client, "127.0.0.1", int(address.split(":")[1]))
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "192.0.2.1", "robot.example"])
 def test_off_loopback_a_token_is_needed(host):
-    guard = AccessControl(host)
-    assert len(guard.token) > 20
-    assert guard.token != AccessControl(host).token
-    guard.check_token(make_mocked_request("POST", "/", {"Authorization": f"Bearer {guard.token}"}))
-    for given in ("", "Bearer ", f"Bearer {guard.token[:-1]}", "Bearer é"):
+    access_control = AccessControl(host)
+    assert len(access_control.token) > 20
+    assert access_control.token != AccessControl(host).token
+    access_control.check_token(make_mocked_request("POST", "/", {"Authorization": f"Bearer {access_control.token}"}))
+    for given in ("", "Bearer ", f"Bearer {access_control.token[:-1]}", "Bearer é"):
         with pytest.raises(web.HTTPUnauthorized):
-            guard.check_token(make_mocked_request("POST", "/", {"Authorization": given}))
+            access_control.check_token(make_mocked_request("POST", "/", {"Authorization": given}))
     for name in ("192.0.2.1:8470", "[2001:db8::1]:8470", socket.gethostname()):
-        guard.check_site(make_mocked_request("GET", "/", {"Host": name}))
+        access_control.check_site(make_mocked_request("GET", "/", {"Host": name}))
     with pytest.raises(web.HTTPForbidden):
-        guard.check_site(make_mocked_request("GET", "/", {"Host": "other.example"}))
+        access_control.check_site(make_mocked_request("GET", "/", {"Host": "other.example"}))
 
 
 def test_loopback_needs_no_token_and_a_weak_one_is_refused(monkeypatch):

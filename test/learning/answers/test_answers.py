@@ -1,3 +1,5 @@
+"""Tests the parsing of the operator's typed answers."""
+
 from dataclasses import replace
 
 import pytest
@@ -37,8 +39,8 @@ from vividnet_ros.learning.answers.answer_parser import Answer, parse_answer, sy
     ],
 )
 def test_names_as_people_type_them(text, name):
-    meaning = parse_answer(Answer(text))
-    assert (meaning.name, meaning.quality, meaning.denied) == (name, "", "")
+    parsed = parse_answer(Answer(text))
+    assert (parsed.name, parsed.quality, parsed.denied) == (name, "", "")
 
 
 @pytest.mark.parametrize(
@@ -62,9 +64,9 @@ def test_names_as_people_type_them(text, name):
         ("this chair is a bit tall", {"name": "chair", "quality": "tall"}),
     ],
 )
-def test_verdicts_denials_and_qualities(text, fields):
-    meaning = parse_answer(Answer(text))
-    assert meaning == replace(meaning, **fields)
+def test_agreements_denials_and_attributes_are_parsed(text, fields):
+    parsed = parse_answer(Answer(text))
+    assert parsed == replace(parsed, **fields)
 
 
 @pytest.mark.parametrize(
@@ -91,8 +93,8 @@ WORDS = st.sampled_from("this it is not a the ship , no yes but half open call c
 @given(st.text() | st.lists(WORDS, max_size=8).map(" ".join))
 def test_any_text_gives_stable_names_or_a_refusal(text):
     try:
-        meaning = parse_answer(Answer(text))
+        parsed = parse_answer(Answer(text))
     except VividNetError:
         return
-    assert all(symbol_name(name) == name for name in (meaning.name, meaning.denied) if name)
-    assert meaning.name or meaning.denied or meaning.ignore or meaning.agrees is not None
+    assert all(symbol_name(name) == name for name in (parsed.name, parsed.denied) if name)
+    assert parsed.name or parsed.denied or parsed.ignore or parsed.agrees is not None

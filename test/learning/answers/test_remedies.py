@@ -1,4 +1,4 @@
-"""What an answer teaches, given what is known."""
+"""Tests which remedy an answer leads to, given what has been taught already."""
 
 from dataclasses import replace
 
@@ -53,7 +53,7 @@ def test_the_remedy_follows_from_the_sentence_and_the_parts(learner, parts, text
         ([shape("circle", x) for x in (0, 50)], "these are pucks"),
     ],
 )
-def test_it_asks_back_and_each_sentence_that_it_offers_works(learner, parts, text):
+def test_an_ambiguous_answer_is_refused_and_each_offered_sentence_works(learner, parts, text):
     with pytest.raises(VividNetError, match="two things") as refusal:
         learner.tell(parts, text)
     assert (refusal.value.status, learner.teacher.network.knowledge.revision) == (Status.AMBIGUOUS, 1)
@@ -62,7 +62,7 @@ def test_it_asks_back_and_each_sentence_that_it_offers_works(learner, parts, tex
         learner.knowledge.undo()
 
 
-def test_a_part_that_has_grown_is_not_taken_for_a_cover_over_its_old_self(learner):
+def test_an_enlarged_part_is_not_taken_to_occlude_the_expected_part(learner):
     learner.tell(HOUSE, "house")
     grown = [*HOUSE[:2], HOUSE[2].moved(HOUSE[2].centre + 15, 0, 2), HOUSE[3]]
     assert learner.names(grown) == ["circle", "house"]
@@ -76,7 +76,7 @@ def test_a_form_with_fewer_parts_is_no_mere_pose_of_another(learner):
     assert learner.names(chair()[:3]) == ["chair"]
 
 
-def test_typed_fields_say_the_same(learner):
+def test_structured_fields_teach_as_a_sentence_does(learner):
     assert learner.tell(chair(0.5), symbol="Chair", attribute="Tall", remedy=Remedy.NEW_ATTRIBUTE).attribute == "tall"
     assert learner.tell(chair(1), attribute="tall", degree=0.8, remedy=Remedy.MORE_DATA).symbol == "chair"
     assert learner.read(chair(1))["tall"] == pytest.approx(0.8, abs=0.03)
@@ -106,7 +106,7 @@ def test_forms_of_one_verb_are_one_attribute_and_a_repeat_changes_nothing(learne
         learner.tell(door(0.6), "this door is not open")
 
 
-def test_a_counter_example_carves_out_its_own_look_alone(learner):
+def test_a_counter_example_excludes_only_what_looks_like_it(learner):
     other = chair(seat=BLUE)
     assert learner.names(other) == ["chair"]
     assert learner.tell(other, "this is not a chair").remedy is Remedy.COUNTER_EXAMPLE
@@ -121,12 +121,12 @@ def test_a_counter_example_carves_out_its_own_look_alone(learner):
         learner.tell(other, "this is not a chiar")
 
 
-def test_a_second_name_wraps_and_a_no_replaces(learner):
+def test_a_second_name_becomes_a_parent_and_a_correction_replaces_the_first(learner):
     assert 'still "chair"' in learner.tell(chair(), "this is a seat").message
     assert [item.symbol for item in learner.teacher.network.parse(chair())[0].walk()][:2] == ["seat", "chair"]
     learner.knowledge.undo()
     assert "symbol is gone" in learner.tell(chair(), "no, this is a throne").message
-    assert [own.name for own in learner.knowledge.symbols()] == ["throne"]
+    assert [symbol.name for symbol in learner.knowledge.symbols()] == ["throne"]
 
 
 def test_a_lookalike_with_another_name_keeps_both_apart(learner):

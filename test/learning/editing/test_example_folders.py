@@ -1,4 +1,4 @@
-"""The examples for a primitive, as users keep them."""
+"""Tests the reading of a primitive's training examples from folders of pictures and from IDX files."""
 
 import gzip
 
@@ -20,7 +20,7 @@ def write_idx(folder, name, texts, labels=None, opener=open, suffix=""):
             file.write(bytes((0, 0, 8, array.ndim)) + np.array(array.shape, ">u4").tobytes() + array.tobytes())
 
 
-def test_classes_come_in_counting_order_and_litter_is_passed_over(tmp_path):
+def test_classes_are_sorted_naturally_and_stray_files_are_skipped(tmp_path):
     write_examples(tmp_path, ["10", "2"])
     for litter in (".DS_Store", "2/Thumbs.db", "2/._0-5.png", "2/notes.txt", "README.txt"):
         (tmp_path / litter).write_text("x")
@@ -90,7 +90,7 @@ def test_what_is_wrong_with_a_folder_is_named(tmp_path, system, spoil, cause):
         ("digit", "", "neither a subfolder for each class nor IDX files"),
     ],
 )
-def test_names_that_will_not_do(tmp_path, system, name, classes, cause):
+def test_unusable_primitive_and_class_names_are_refused(tmp_path, system, name, classes, cause):
     (folder := tmp_path / "examples").mkdir()
     with pytest.raises(VividNetError, match=cause):
         system.knowledge.train_primitive(name, write_examples(folder, classes))

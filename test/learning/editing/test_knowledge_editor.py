@@ -1,4 +1,4 @@
-"""Listing, renaming, undoing, forgetting and sharing what was taught."""
+"""Tests listing, renaming, undoing, forgetting, exporting and importing what was taught."""
 
 import json
 from contextlib import suppress
@@ -81,9 +81,9 @@ def test_an_import_that_would_recurse_is_refused(learner, tmp_path):
     assert Teacher(tmp_path / "state").network.knowledge.revision == 4
 
 
-def places_in(value, path=()):
+def paths_in(value, path=()):
     inner = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    return [path, *(place for key, own in inner for place in places_in(own, (*path, key)))]
+    return [path, *(place for key, child in inner for place in paths_in(child, (*path, key)))]
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +102,7 @@ def exported(tmp_path_factory):
 @given(st.data(), st.sampled_from([None, "x", -1, 0, 1e300, float("nan"), [], {}, 1003, True]))
 def test_a_damaged_export_is_refused_or_works(exported, tmp_path_factory, data, junk):
     damaged = holder = json.loads(exported)
-    *path, last = data.draw(st.sampled_from(places_in(damaged)[1:]))
+    *path, last = data.draw(st.sampled_from(paths_in(damaged)[1:]))
     for key in path:
         holder = holder[key]
     holder[last] = junk
@@ -118,7 +118,10 @@ LESSONS = [
 ]
 NAMES = st.sampled_from(["door", "gate", "hall", "house", "opening"])
 STEPS = st.one_of(
-    *(st.sampled_from(some).map(lambda own: lambda learner: learner.tell(*own)) for some in (LESSONS[:4], LESSONS[4:])),
+    *(
+        st.sampled_from(some).map(lambda lesson: lambda learner: learner.tell(*lesson))
+        for some in (LESSONS[:4], LESSONS[4:])
+    ),
     st.tuples(NAMES, NAMES).map(lambda names: lambda learner: learner.knowledge.rename(*names)),
     NAMES.map(lambda name: lambda learner: learner.knowledge.forget(name)),
     st.integers(0, 6).map(lambda number: lambda learner: learner.knowledge.undo(number)),
@@ -147,7 +150,7 @@ def test_the_graph_is_svg_with_names_as_text(learner):
     assert len(svg.findall("{*}polyline")) == 6
 
 
-def test_memories_stay_readable(system):
+def test_stored_frames_stay_readable_after_renaming_and_forgetting(system):
     system.teach(photo(placed(door(0), 320 + 240j)), "door")
     system.watch(photo(placed(door(0), 320 + 240j)), 0)
     system.teach(photo(placed(door(1), 320 + 240j)), "this door is opening")

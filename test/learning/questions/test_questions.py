@@ -1,4 +1,4 @@
-"""When the agent asks, and what becomes of its questions."""
+"""Tests when the agent asks a question, and how questions are answered, dropped and stored."""
 
 import numpy as np
 import pytest
@@ -18,7 +18,7 @@ def wandering_house(time):
     return [*placed(HOUSE, 200 + 40 * time + 200j, time), shape("circle", 500, 400)]
 
 
-def test_it_asks_once_about_parts_that_stay_together(learner):
+def test_the_agent_asks_once_about_parts_that_stay_together(learner):
     assert not learner.show(wandering_house, 0.5)
     (question,) = learner.show(wandering_house, 5)
     assert question.tracks == (1, 2, 3, 4)
@@ -28,7 +28,7 @@ def test_it_asks_once_about_parts_that_stay_together(learner):
     assert len(learner.show([*placed(HOUSE, 150 + 150j), *placed(HOUSE, 450 + 300j, 1)], first_track=21)) == 1
 
 
-def test_it_does_not_ask_about_things_apart_passing_flickering_or_cut_off(learner):
+def test_the_agent_does_not_ask_about_things_apart_passing_flickering_or_cut_off(learner):
     assert not learner.show(lambda time: [shape("circle", 100 + 50 * time, y) for y in (100, 200, 300)], 4)
     assert not learner.show(lambda time: [shape("circle", 300, 200), shape("circle", 150 + 80 * time, 243)], 4, 11)
     assert not learner.show(lambda time: [blob(TEE, 300, 200) if time % 1 < 0.7 else shape("circle", 300, 200)], 6, 21)
@@ -53,7 +53,7 @@ def test_a_tray_is_no_part_of_what_lies_in_it(learner):
     assert question.tracks == (1, 2, 3, 4)
 
 
-def test_it_asks_about_a_blob(learner):
+def test_the_agent_asks_about_a_blob(learner):
     (question,) = learner.show(lambda time: [blob(TEE, 200 + 30 * time, 200, time), shape("circle", 500, 400)], 4)
     learner.answer(question, "tee")
     assert not learner.show([blob(TEE, 300, 300, 2.0)], 4, 11)
@@ -76,7 +76,7 @@ def test_an_answer_works_after_the_object_has_left_and_after_a_restart(learner, 
         with pytest.raises(VividNetError, match=r'conflicts with lesson 1.*"house"'):
             learner.answer(question, text)
     learner.knowledge.undo()
-    assert [own.id for own in learner.agent.questions] == [question.id]
+    assert [reopened.id for reopened in learner.agent.questions] == [question.id]
     assert learner.answer(question, "barn").symbol == "barn"
 
 
@@ -117,7 +117,7 @@ def test_a_near_miss_gets_a_guess_that_yes_accepts_and_no_drops(learner):
     assert learner.answer(question, "stool").remedy is Remedy.NEW_CAPSULE
 
 
-def test_every_feature_can_hold(learner):
+def test_lessons_record_the_features_of_their_situation(learner):
     def features(parts, text):
         learner.tell(parts, text)
         return set(learner.teacher.network.knowledge.lessons[-1].features)
@@ -130,26 +130,26 @@ def test_every_feature_can_hold(learner):
 
 
 @pytest.mark.parametrize("alone", [False, True])
-def test_it_decides_alone_only_when_allowed_and_sure_and_stops_after_an_undo(tmp_path, alone):
+def test_the_agent_decides_alone_only_when_allowed_and_sure_and_stops_after_an_undo(tmp_path, alone):
     learner, rng = InstanceLearner(tmp_path, decide_alone=alone), np.random.default_rng(0)
 
-    def meet(number):
+    def teach_and_show_variant(number):
         parts = assembly(rng)
         (question,) = learner.show(placed(parts, MIDDLE), first_track=100 * number + 1)
         learner.answer(question, f"thing {number}")
         return learner.show(placed(with_another(rng, parts, 120), MIDDLE), first_track=100 * number + 51)
 
     for number in range(5):
-        (question,) = meet(number)
+        (question,) = teach_and_show_variant(number)
         learner.answer(question, "yes")
-    assert (not meet(5), len(learner.decisions)) == (alone, alone)
+    assert (not teach_and_show_variant(5), len(learner.decisions)) == (alone, alone)
     if alone:
         ((question, learnt),) = learner.decisions
         assert learnt.message == "I decided alone that this is a thing 5. To take that back, undo 12."
         assert learner.agent.matrix.counts[0, 0] == 5
         learner.knowledge.undo(learnt.lesson)
         learner.answer(question, "ignore this")
-        assert (len(meet(6)), len(learner.decisions)) == (1, 1)
+        assert (len(teach_and_show_variant(6)), len(learner.decisions)) == (1, 1)
     best = learner.agent.questions[0].suggestions[0]
     assert (best.remedy, best.probability > 0.9) == (Remedy.NEW_ROUTE, True)
 

@@ -1,4 +1,4 @@
-"""Replays against plain Python, over two cameras whose frames lie in many blocks, and across pages."""
+"""Tests replays against the same queries in plain Python, over two cameras, many blocks and several pages."""
 
 from collections import Counter
 from dataclasses import replace
@@ -18,7 +18,7 @@ from vividnet_ros.scene.model import Sighting
 START = 1e9
 
 
-def remember(state, frames):
+def record_and_read_back(state, frames):
     memory = store.Store(state)
     for frame in frames:
         memory.record(frame)
@@ -31,7 +31,7 @@ def two_cameras():
     for n, (a, b) in enumerate(zip(left, right, strict=True)):
         yield replace(a, objects=(replace(a.objects[0], sighting=Sighting.COASTED), *a.objects[1:])) if n > 21 else a
         if n % 3:
-            yield replace(b, objects=tuple(replace(own, track=own.track + 100) for own in b.objects))
+            yield replace(b, objects=tuple(replace(item, track=item.track + 100) for item in b.objects))
     # A file that is watched again turns time back.
     yield from history(12, 2, seed=2, source="left")
 
@@ -43,7 +43,7 @@ def world(tmp_path_factory):
         patch.setattr(store, "_BLOCK_FRAMES", 7)
         for module in (pagination, execution):
             patch.setattr(module, "PAGE_ROWS", 23)
-        yield system, remember(state, two_cameras())
+        yield system, record_and_read_back(state, two_cameras())
 
 
 def rows_of(system, text):
@@ -110,18 +110,18 @@ def test_aggregates(world, subject, test, source):
 def test_links_count_each_track_s_steps(world, subject, test, source):
     text, pairs = matching(world[1], subject, test, source)
     graph, steps = world[0].query(f"REPLAY {text} MAP count() AS n GROUP BY floor(x / 150)").graph(), Counter()
-    for own in {(scene.episode, item.track) for scene, item in pairs}:
-        path = [(item.x // 150,) for scene, item in pairs if (scene.episode, item.track) == own]
+    for episode_and_track in {(scene.episode, item.track) for scene, item in pairs}:
+        path = [(item.x // 150,) for scene, item in pairs if (scene.episode, item.track) == episode_and_track]
         steps.update(step for step in pairwise(path) if step[0] != step[1])
     assert {(a, b): times for a, b, times in graph.edges(data="times")} == steps
 
 
 @given(st.sampled_from(["circle", "#105", "*"]), *CHOICES[1:])
-def test_last_seen_leaves_out_what_is_only_supposed_to_be_there(world, subject, test, source):
+def test_replay_last_counts_only_measured_sightings(world, subject, test, source):
     text, pairs = matching(world[1], subject, test, source)
     seen = [(scene.id, item.track) for scene, item in pairs if item.sighting is Sighting.MEASURED]
     rows = rows_of(world[0], f"REPLAY LAST {text}")
-    assert [(row["id"], row["track"]) for row in rows] == [own for own in seen if own[0] == seen[-1][0]]
+    assert [(row["id"], row["track"]) for row in rows] == [sighting for sighting in seen if sighting[0] == seen[-1][0]]
 
 
 def test_age_counts_back_from_the_newest_frame(world):
@@ -132,12 +132,12 @@ def test_age_counts_back_from_the_newest_frame(world):
 
 def test_pages_hold_whole_observations_and_leave_out_what_came_later(tmp_path, monkeypatch):
     monkeypatch.setattr(pagination, "PAGE_INSTANCES", 10)
-    remember(tmp_path, history(9, 3))
+    record_and_read_back(tmp_path, history(9, 3))
     with VividNet(tmp_path) as system:
         pages = system.pages("REPLAY FROM perceived")
         first = next(pages)
-        remember(tmp_path, [Observation()])
-        listed = [[(own.id, len(own.objects)) for own in page.observations] for page in (first, *pages)]
+        record_and_read_back(tmp_path, [Observation()])
+        listed = [[(scene.id, len(scene.objects)) for scene in page.observations] for page in (first, *pages)]
         assert listed == [[(number, 3) for number in range(start, start + 3)] for start in (1, 4, 7)]
         with pytest.raises(VividNetError, match="is no page"):
             system.query("REPLAY FROM perceived", page="2")

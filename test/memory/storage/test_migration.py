@@ -1,4 +1,4 @@
-"""The migration of `memory.sqlite` from the first release's format: whole, atomic, and resumable."""
+"""Tests that migrating `memory.sqlite` from the first release's format is complete, atomic and resumable."""
 
 import shutil
 import sqlite3

@@ -1,4 +1,4 @@
-"""Data that cannot be read is reported and set aside. It is never deleted, and it stands in nobody's way."""
+"""Tests that unreadable data is reported and set aside, is never deleted, and blocks neither queries nor recording."""
 
 import json
 import sqlite3
@@ -77,7 +77,7 @@ def test_a_query_reports_the_block_and_the_next_one_gives_the_rest(tmp_path, cap
 
 @pytest.mark.parametrize("rate", [1, 0])
 @pytest.mark.parametrize("fault", FAULTS)
-def test_the_budget_sets_it_aside_and_recording_goes_on(tmp_path, caplog, fault, rate):
+def test_retention_sets_an_unreadable_block_aside_and_recording_goes_on(tmp_path, caplog, fault, rate):
     frames = list(history(900, 10, noise=20))
     record(tmp_path, frames[:100])
     _, spoilt = spoil(tmp_path, 60, fault)

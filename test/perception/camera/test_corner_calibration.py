@@ -1,4 +1,4 @@
-"""Metres from the four corners of a rectangle."""
+"""Tests calibration in metres from the four corners of a rectangle."""
 
 import json
 
@@ -19,8 +19,8 @@ from vividnet_ros.perception.camera.corner_calibration import placement_from
 
 SIZE = (0.4, 0.3)
 RECTANGLE = np.array([0, 0.4, 0.4 + 0.3j, 0.3j])
-EYE = camera(0.2 + 0.15j, yaw=0.3, distance=0.9)
-CORNERS = projected(RECTANGLE, EYE)
+PLACEMENT = camera(0.2 + 0.15j, yaw=0.3, distance=0.9)
+CORNERS = projected(RECTANGLE, PLACEMENT)
 # The same rectangle from its last corner, so that y runs towards the camera.
 CLOCKWISE = CORNERS[::-1]
 
@@ -30,7 +30,7 @@ def text(corners):
 
 
 def calibrate(folder, *options):
-    cv2.imwrite(str(folder / "table.png"), shot([], EYE))
+    cv2.imwrite(str(folder / "table.png"), shot([], PLACEMENT))
     return CliRunner().invoke(
         main, ["calibrate", str(folder / "table.png"), "--output", str(folder / "table.json"), *options]
     )
@@ -39,10 +39,11 @@ def calibrate(folder, *options):
 @settings(max_examples=25)
 @given(st.floats(-3.2, 3.2), st.floats(0, 1.15), st.floats(500, 2500), st.booleans(), st.integers(0, 99))
 def test_every_pixel_lands_where_the_corners_homography_puts_it(yaw, tilt, focal, clockwise, seed):
-    eye, rng = camera(0.2 + 0.15j, yaw, tilt, focal / 700), np.random.default_rng(seed)
+    true_placement, rng = camera(0.2 + 0.15j, yaw, tilt, focal / 700), np.random.default_rng(seed)
     rays = (
-        np.column_stack((RECTANGLE.real, RECTANGLE.imag, np.zeros(4))) - (eye.pose.x, eye.pose.y, eye.pose.z)
-    ) @ eye.axes
+        np.column_stack((RECTANGLE.real, RECTANGLE.imag, np.zeros(4)))
+        - (true_placement.pose.x, true_placement.pose.y, true_placement.pose.z)
+    ) @ true_placement.axes
     corners = (focal * rays[:, :2] / rays[:, 2:] + (320, 240) + rng.normal(0, 0.5, (4, 2)))[:: -1 if clockwise else 1]
     placement = placement_from(tuple(corners.flat), SIZE, (640, 480))
     places = rng.uniform(0, SIZE, (1, 20, 2))
@@ -73,7 +74,7 @@ def test_every_pixel_lands_where_the_corners_homography_puts_it(yaw, tilt, focal
         (("--walls",), "go together"),
     ],
 )
-def test_corners_that_are_no_rectangle_s_are_refused_with_the_cause(tmp_path, options, cause):
+def test_corners_that_cannot_be_a_rectangle_are_refused_with_the_cause(tmp_path, options, cause):
     result = calibrate(tmp_path, *options)
     assert result.exit_code == 2
     assert cause in " ".join(result.output.split())
@@ -85,7 +86,7 @@ def test_only_what_lies_on_the_rectangle_is_read_in_its_own_axes(tmp_path, corne
     assert calibrate(tmp_path, "--corners", text(corners), "--size", "0.4,0.3").exit_code == 0
     assert json.loads((tmp_path / "table.json").read_text())["format"] == 2
     picture = shot(
-        [thing("square", 0.1, 0.08, 0.07, 0.04), thing("circle", 0.2, 0.37), thing("circle", 0.45, 0.1)], EYE
+        [thing("square", 0.1, 0.08, 0.07, 0.04), thing("circle", 0.2, 0.37), thing("circle", 0.45, 0.1)], PLACEMENT
     )
     with (
         VividNet(tmp_path / "a", calibration=tmp_path / "table.json") as from_file,
@@ -106,7 +107,7 @@ def test_neither_order_of_corners_mirrors_a_lesson_a_velocity_or_up_and_down(tmp
     with VividNet(tmp_path, corners=corners, size=SIZE) as system:
         for step in range(5):
             disc = thing("circle", 0.15 + 0.006 * step, 0.05 + 0.003 * step, 0.04, colour=BLUE)
-            scene = system.watch(shot([ell, disc], EYE, step), step / 30)
+            scene = system.watch(shot([ell, disc], PLACEMENT, step), step / 30)
         assert sorted(item.symbol for item in scene.objects) == ["circle", "ell"]
         moving = next(item for item in scene.objects if item.symbol == "circle")
         assert moving.velocity == pytest.approx(0.18 + 0.09j * (1 if corners is CORNERS else -1), abs=0.01)
@@ -115,7 +116,7 @@ def test_neither_order_of_corners_mirrors_a_lesson_a_velocity_or_up_and_down(tmp
 
 def test_walls_are_four_static_cushions_that_are_not_taught(tmp_path):
     with VividNet(tmp_path, corners=CORNERS, size=SIZE, walls=True) as system:
-        picture = shot([thing("triangle", 0.2, 0.15)], EYE)
+        picture = shot([thing("triangle", 0.2, 0.15)], PLACEMENT)
         cushions = [item for item in system.see(picture).objects if item.label]
         assert [item.label for item in cushions] == ["cushion1", "cushion2", "cushion3", "cushion4"]
         faces = [item.centre + 0.5j * item.height * np.exp(1j * item.angle) for item in cushions]
@@ -127,13 +128,21 @@ def test_walls_are_four_static_cushions_that_are_not_taught(tmp_path):
 
 @pytest.mark.parametrize("walls", [False, True])
 def test_a_ball_under_a_flat_camera_is_round_and_of_its_real_size(tmp_path, walls):
-    eye, radius, places = camera(0.2 + 0.15j, tilt=1.05, distance=0.9), 0.014, np.array([0.1 + 0.1j, 0.3 + 0.2j])
+    true_placement, radius, places = (
+        camera(0.2 + 0.15j, tilt=1.05, distance=0.9),
+        0.014,
+        np.array([0.1 + 0.1j, 0.3 + 0.2j]),
+    )
     picture = np.full((480, 640, 3), pool_table.CLOTH)
-    for place, (x, y), colour in zip(places, projected(places, eye, radius), pool_table.BALLS[::2], strict=False):
-        distance = np.hypot(abs(place - eye.pose.origin), eye.pose.z - radius)
-        pool_table.ball(picture, complex(x, y), 2 * radius * eye.lens.fx / distance, colour)
+    for place, (x, y), colour in zip(
+        places, projected(places, true_placement, radius), pool_table.BALLS[::2], strict=False
+    ):
+        distance = np.hypot(abs(place - true_placement.pose.origin), true_placement.pose.z - radius)
+        pool_table.ball(picture, complex(x, y), 2 * radius * true_placement.lens.fx / distance, colour)
     # Cushions are clicked at the height at which a ball touches them.
-    with VividNet(tmp_path, corners=projected(RECTANGLE, eye, radius * walls), size=SIZE, walls=walls) as system:
+    with VividNet(
+        tmp_path, corners=projected(RECTANGLE, true_placement, radius * walls), size=SIZE, walls=walls
+    ) as system:
         seen = system.see(pool_table.filmed(picture)).objects
     for place in places:
         ball = nearest(seen, place)
@@ -151,7 +160,7 @@ def test_a_ball_under_a_flat_camera_is_round_and_of_its_real_size(tmp_path, wall
         ({"corners": CORNERS, "size": SIZE, "calibration": "table.json"}, "only one"),
     ],
 )
-def test_the_library_refuses_half_a_rectangle(tmp_path, arguments, cause):
+def test_the_library_refuses_incomplete_or_conflicting_corner_arguments(tmp_path, arguments, cause):
     with pytest.raises(VividNetError, match=cause):
         VividNet(tmp_path, **arguments)
 

@@ -1,4 +1,4 @@
-"""A tilted, distorting camera gives metres on the work surface."""
+"""Tests that a tilted camera with lens distortion gives positions in metres on the work surface."""
 
 import cmath
 import json
@@ -25,7 +25,7 @@ from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.similarity import Similarity
 
 MM = 1e-3
-EYE = camera(0.12 + 0.09j, yaw=0.4)
+PLACEMENT = camera(0.12 + 0.09j, yaw=0.4)
 LENS_FILE = f"""image_width: 640
 image_height: 480
 camera_matrix: {{rows: 3, cols: 3, data: [{LENS.fx}, 0, {LENS.cx}, 0, {LENS.fy}, {LENS.cy}, 0, 0, 1]}}
@@ -39,7 +39,7 @@ similarities = st.builds(
 
 @pytest.fixture
 def calibrated(tmp_path):
-    calibration_file.save(EYE, tmp_path / "eye.json")
+    calibration_file.save(PLACEMENT, tmp_path / "eye.json")
     with VividNet(tmp_path / "state", calibration=tmp_path / "eye.json") as opened:
         yield opened
 
@@ -58,9 +58,9 @@ def test_a_mapped_shape_has_the_mapped_outline(item, mapping):
 
 @given(st.floats(-7, 7), st.floats(0, 0.8), st.complex_numbers(max_magnitude=0.25), st.floats(0, 0.2))
 def test_places_land_where_opencv_projects_them_and_come_back(yaw, tilt, place, height):
-    eye, places = camera(yaw=yaw, tilt=tilt), np.array([place])
-    assert eye.pixels(places, height) == pytest.approx(projected(places, eye, height) @ (1, 1j), abs=1e-6)
-    assert eye.surface_points(eye.pixels(places)) == pytest.approx(places, abs=1e-7)
+    placement, places = camera(yaw=yaw, tilt=tilt), np.array([place])
+    assert placement.pixels(places, height) == pytest.approx(projected(places, placement, height) @ (1, 1j), abs=1e-6)
+    assert placement.surface_points(placement.pixels(places)) == pytest.approx(places, abs=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_strong_distortion_is_undone_and_a_model_that_folds_stays_finite():
 
 
 def test_a_drawing_follows_its_viewpoint(calibrated):
-    scene = calibrated.see(shot([thing("circle", 0.12 + 0.09j, 0.08)], EYE))
+    scene = calibrated.see(shot([thing("circle", 0.12 + 0.09j, 0.08)], PLACEMENT))
     plain, same, moved = (
         np.argwhere(next(draw([scene], pose))[..., 2] > 128).mean(axis=0)
         for pose in (None, scene.camera, replace(scene.camera, x=scene.camera.x + 0.1))
@@ -105,8 +105,8 @@ def test_a_drawing_follows_its_viewpoint(calibrated):
 
 def test_flat_things_are_placed_sized_and_turned_in_metres(calibrated):
     items = [thing("square", -0.1, 0.2, 0.09, 0.05, angle=0.5), thing("circle", 0.3, 0.05, colour=BLUE)]
-    scene = calibrated.see(shot(items, EYE))
-    assert (scene.unit, scene.frame_id, scene.camera, len(scene.objects)) == ("m", "table", EYE.pose, 2)
+    scene = calibrated.see(shot(items, PLACEMENT))
+    assert (scene.unit, scene.frame_id, scene.camera, len(scene.objects)) == ("m", "table", PLACEMENT.pose, 2)
     for item in items:
         found = nearest(scene.objects, item.centre)
         assert found.symbol == item.symbol
@@ -116,10 +116,12 @@ def test_flat_things_are_placed_sized_and_turned_in_metres(calibrated):
 
 
 def test_a_stated_height_puts_a_box_on_its_footprint():
-    box, eyes = thing("square", 0.25, 0.25, 0.07, angle=0.3, depth=0.05), Perceiver(CapsuleNetwork())
-    picture = shot([box], EYE)
-    assert abs(nearest(eyes.see(picture, Rig(placement=EYE)).objects, box.centre).centre - box.centre) > 10 * MM
-    (found,) = eyes.see(picture, Rig(placement=EYE, heights={"square": 0.05})).objects
+    box, perceiver = thing("square", 0.25, 0.25, 0.07, angle=0.3, depth=0.05), Perceiver(CapsuleNetwork())
+    picture = shot([box], PLACEMENT)
+    assert (
+        abs(nearest(perceiver.see(picture, Rig(placement=PLACEMENT)).objects, box.centre).centre - box.centre) > 10 * MM
+    )
+    (found,) = perceiver.see(picture, Rig(placement=PLACEMENT, heights={"square": 0.05})).objects
     assert (found.centre, found.width, found.attributes["depth"]) == pytest.approx((box.centre, 0.07, 0.05), abs=MM)
     assert turned_by(found.angle, 0.3, 4) < 1
 
@@ -128,10 +130,10 @@ def test_a_stated_height_puts_a_box_on_its_footprint():
 def test_a_lesson_holds_in_the_other_unit_and_is_not_mirrored(tmp_path, calibrated, first):
     def on_table(scale):
         mapping = Similarity(0.1 + 0.1j, 2.0, scale, flipped=True)
-        return shot(list(map(mapping.instance, HOUSE)), EYE)
+        return shot(list(map(mapping.instance, HOUSE)), PLACEMENT)
 
     with VividNet(tmp_path / "state") as plain:
-        views = [(plain, photo(placed(HOUSE, 300, 200))), (calibrated, on_table(EYE.resolution))]
+        views = [(plain, photo(placed(HOUSE, 300, 200))), (calibrated, on_table(PLACEMENT.resolution))]
         (teacher, lesson), (learner, test) = views if first == "pixels" else views[::-1]
         teacher.teach(lesson, "house")
         (house,) = learner.see(test).objects
@@ -141,10 +143,10 @@ def test_a_lesson_holds_in_the_other_unit_and_is_not_mirrored(tmp_path, calibrat
 
 def test_what_is_watched_in_metres_is_remembered_and_predicted_in_metres(calibrated):
     for index in range(8):
-        seen = calibrated.watch(shot([thing("circle", 0.01 * index, 0.1)], EYE, index), index / 30)
+        seen = calibrated.watch(shot([thing("circle", 0.01 * index, 0.1)], PLACEMENT, index), index / 30)
     assert seen.objects[0].velocity == pytest.approx(0.3, abs=0.01)
     (stored,) = calibrated.query("REPLAY").observations
-    assert (stored.unit, stored.camera.z) == ("m", pytest.approx(EYE.pose.z, abs=1e-4))
+    assert (stored.unit, stored.camera.z) == ("m", pytest.approx(PLACEMENT.pose.z, abs=1e-4))
     assert stored.objects[0].centre == pytest.approx(seen.objects[0].centre, abs=1e-4)
     ahead = calibrated.query("PREDICT FROM (FABRICATE FROM latest ADD circle(x=0.25, y=0.1) AS other) FOR 1s")
     struck = next(item for item in ahead.observations[-1].objects if item.label == "other")
@@ -153,10 +155,12 @@ def test_what_is_watched_in_metres_is_remembered_and_predicted_in_metres(calibra
 
 
 def test_a_known_pose_keeps_a_still_thing_still_under_a_moving_camera():
-    eyes, items = Perceiver(CapsuleNetwork()), [thing("square", 0.05, 0.05, 0.09, 0.05)]
+    perceiver, items = Perceiver(CapsuleNetwork()), [thing("square", 0.05, 0.05, 0.09, 0.05)]
     for index in range(8):
-        eye = camera(0.01 * index + 0j, yaw=3.0 + 0.04 * index)
-        (seen,) = eyes.follow(shot(items, eye, index), 1 + index * 10**8, "arm", rig=Rig(placement=eye)).objects
+        placement = camera(0.01 * index + 0j, yaw=3.0 + 0.04 * index)
+        (seen,) = perceiver.follow(
+            shot(items, placement, index), 1 + index * 10**8, "arm", rig=Rig(placement=placement)
+        ).objects
         assert seen.centre == pytest.approx(items[0].centre, abs=MM)
     assert (abs(seen.velocity), seen.spin) == pytest.approx((0, 0), abs=0.02)
 
@@ -167,35 +171,35 @@ def test_a_known_pose_keeps_a_still_thing_still_under_a_moving_camera():
 )
 def test_a_pose_that_cannot_see_the_table_is_refused(change, cause):
     with pytest.raises(VividNetError, match=cause):
-        replace(EYE, pose=replace(EYE.pose, **change))
+        replace(PLACEMENT, pose=replace(PLACEMENT.pose, **change))
 
 
-def test_a_surface_needs_a_frame():
+def test_a_placement_needs_a_frame_id():
     with pytest.raises(VividNetError, match="needs a name"):
-        replace(EYE, frame_id="")
+        replace(PLACEMENT, frame_id="")
 
 
 def test_a_camera_that_is_placed_anew_starts_an_episode_and_moves_nothing():
-    eyes, picture = Perceiver(CapsuleNetwork()), shot([thing("circle", 0.1, 0.1)], EYE)
-    shifted = replace(EYE, pose=replace(EYE.pose, x=EYE.pose.x + 0.01))
+    perceiver, picture = Perceiver(CapsuleNetwork()), shot([thing("circle", 0.1, 0.1)], PLACEMENT)
+    shifted = replace(PLACEMENT, pose=replace(PLACEMENT.pose, x=PLACEMENT.pose.x + 0.01))
     first, second, third = (
-        eyes.follow(picture, 1 + index * 10**8, "eye", rig=Rig(placement=own, mounting=own))
-        for index, own in enumerate((EYE, EYE, shifted))
+        perceiver.follow(picture, 1 + index * 10**8, "eye", rig=Rig(placement=placement, mounting=placement))
+        for index, placement in enumerate((PLACEMENT, PLACEMENT, shifted))
     )
-    assert [own.sequence for own in (first, second, third)] == [0, 1, 0]
+    assert [scene.sequence for scene in (first, second, third)] == [0, 1, 0]
     assert third.objects[0].velocity == 0
 
 
 @pytest.mark.parametrize("rectified", [False, True])
 def test_a_calibration_is_refused_on_the_other_sort_of_picture(tmp_path, rectified):
-    calibration_file.save(EYE, path := tmp_path / "eye.json", rectified)
-    assert calibration_file.load(path, rectified) == calibration_file.load(path) == EYE
+    calibration_file.save(PLACEMENT, path := tmp_path / "eye.json", rectified)
+    assert calibration_file.load(path, rectified) == calibration_file.load(path) == PLACEMENT
     with pytest.raises(VividNetError, match=f"is for {'rectified' if rectified else 'raw'} pictures"):
         calibration_file.load(path, not rectified)
 
 
-def test_a_smaller_stream_of_the_same_camera_will_do_but_not_another_shape(calibrated):
-    picture = shot([thing("circle", 0.2, 0.1)], EYE)
+def test_a_calibration_accepts_scaled_frames_but_not_another_aspect_ratio(calibrated):
+    picture = shot([thing("circle", 0.2, 0.1)], PLACEMENT)
     (found,) = calibrated.see(cv2.resize(picture, (320, 240), interpolation=cv2.INTER_AREA)).objects
     assert found.centre == pytest.approx(0.2 + 0.1j, abs=MM)
     with pytest.raises(VividNetError, match="the frame is 640x360, but the lens is that of 640x480"):
@@ -207,8 +211,8 @@ class TestCalibrate:
     def run(self, tmp_path, monkeypatch):
         monkeypatch.chdir(tmp_path)
         (tmp_path / "lens.yaml").write_text(LENS_FILE)
-        cv2.imwrite("board.png", board_shot(EYE))
-        cv2.imwrite("disc.png", shot([thing("circle", 0.3, -0.05)], EYE))
+        cv2.imwrite("board.png", board_shot(PLACEMENT))
+        cv2.imwrite("disc.png", shot([thing("circle", 0.3, -0.05)], PLACEMENT))
 
         def invoke(*arguments, status=0):
             result = CliRunner().invoke(main, arguments, catch_exceptions=False)
@@ -239,7 +243,7 @@ class TestCalibrate:
         assert 'width="253.75mm"' in (tmp_path / "board.svg").read_text()
 
     def test_a_failure_names_its_cause_and_keeps_the_old_calibration(self, run, tmp_path):
-        calibration_file.save(EYE, tmp_path / "calibration.json")
+        calibration_file.save(PLACEMENT, tmp_path / "calibration.json")
         for arguments, cause in (
             (["disc.png", "--lens", "lens.yaml"], "disc.png shows 0 of the board's corners"),
             (["board.png"], "the lens is not known"),
@@ -247,5 +251,5 @@ class TestCalibrate:
             (["board.png", "--lens", "calibration.json"], "not a ROS camera calibration"),
         ):
             assert cause in run("calibrate", *arguments, status=2)
-        assert calibration_file.load("calibration.json") == EYE
+        assert calibration_file.load("calibration.json") == PLACEMENT
         assert "not a calibration from" in run("see", "disc.png", "--calibration", "lens.yaml", status=2)

@@ -1,4 +1,4 @@
-"""What the robot knows besides the pixels: its own body, a conveyor, a pusher, and which part of the frame counts."""
+"""Tests the rig: the robot's mask, a conveyor belt, a pusher, the region of interest, and the rate limit."""
 
 from functools import partial
 
@@ -29,9 +29,9 @@ BELT = belt_of((320, 240, 640, 200, 0))
 
 
 def film(pictures, rigs):
-    eyes = Perceiver(CapsuleNetwork(), predict_hidden=partial(predict_hidden, Predictor()))
+    perceiver = Perceiver(CapsuleNetwork(), predict_hidden=partial(predict_hidden, Predictor()))
     return [
-        eyes.follow(picture, index * STEP_NS, "eye", rig=rigs if isinstance(rigs, Rig) else rigs[index])
+        perceiver.follow(picture, index * STEP_NS, "eye", rig=rigs if isinstance(rigs, Rig) else rigs[index])
         for index, picture in enumerate(pictures)
     ]
 
@@ -40,7 +40,7 @@ def belt_speed(scene):
     return next(item for item in scene.objects if item.label == "belt").attributes["belt_speed"]
 
 
-def test_only_the_region_of_interest_is_read_and_places_stay_the_frame_s():
+def test_only_the_region_of_interest_is_read_and_positions_stay_in_frame_pixels():
     picture = photo([shape("circle", 400, 300), shape("circle", 100, 100)])
     (scene,) = film([picture], Rig(roi=(300, 200, 9999, 400)))
     assert [item.centre for item in scene.objects] == pytest.approx([400 + 300j], abs=0.2)
@@ -62,7 +62,7 @@ def test_the_robot_s_body_is_no_object_and_hides_what_passes_beneath():
     assert out.sighting is Sighting.MEASURED
 
 
-def test_a_fixed_camera_overrules_a_sliding_table():
+def test_a_camera_stated_as_fixed_ignores_a_sliding_background():
     top = table((900, 480), grain=12)
     pictures = [photo([shape("circle", 300, 200)], top[:, 5 * i : 5 * i + 640], i) for i in range(8)]
     assert film(pictures, Rig())[-1].objects[0].vx == pytest.approx(150, abs=10)
@@ -97,14 +97,14 @@ def test_a_prediction_lets_the_belt_carry_only_what_lies_on_it(system):
     assert (on.x, on.vx, off.x) == pytest.approx((200, 100, 100), abs=4)
 
 
-def test_a_pose_topic_s_pusher_stands_in_for_its_own_picture_and_pushes(system):
-    eye, log = camera(), PoseBuffer()
+def test_a_pusher_from_a_pose_topic_replaces_its_detection_and_pushes(system):
+    placement, poses = camera(), PoseBuffer()
     for index in range(3):
-        log.add(index * STEP_NS, "table", (-0.1 + 0.01 * (index - 2), 0, 0.01), (0, 0, 0, 1))
+        poses.add(index * STEP_NS, "table", (-0.1 + 0.01 * (index - 2), 0, 0.01), (0, 0, 0, 1))
 
     def pushed(reach, *in_view):
-        picture = shot([thing("circle", 0, 0), *in_view], eye)
-        (scene,) = film([picture], Rig(placement=eye, driven=driven_body(log.at(2 * STEP_NS), (0.03,), reach)))
+        picture = shot([thing("circle", 0, 0), *in_view], placement)
+        (scene,) = film([picture], Rig(placement=placement, driven=driven_body(poses.at(2 * STEP_NS), (0.03,), reach)))
         assert [item.label for item in scene.objects] == ["", "pusher"]
         return system.predict(0.5, start=scene).observations()[-1].objects
 
@@ -116,18 +116,23 @@ def test_a_pose_topic_s_pusher_stands_in_for_its_own_picture_and_pushes(system):
 
 @given(st.integers(0, 11 * 10**7))
 def test_poses_are_read_between_and_a_little_beyond_their_stamps(stamp_ns):
-    log = PoseBuffer()
-    for own in range(0, 10**8 + 1, 10**7):
-        log.add(own, "table", (2 * own / 1e9, 0, 1), tuple(Rotation.from_euler("z", 3.1 + own / 1e9).as_quat()))
-    motion = log.at(stamp_ns)
+    poses = PoseBuffer()
+    for pose_stamp_ns in range(0, 10**8 + 1, 10**7):
+        poses.add(
+            pose_stamp_ns,
+            "table",
+            (2 * pose_stamp_ns / 1e9, 0, 1),
+            tuple(Rotation.from_euler("z", 3.1 + pose_stamp_ns / 1e9).as_quat()),
+        )
+    motion = poses.at(stamp_ns)
     assert (*motion.position, motion.angular_velocity[2]) == pytest.approx((2 * stamp_ns / 1e9, 0, 1, 1))
     assert (motion.rotation * Rotation.from_euler("z", -3.1 - stamp_ns / 1e9)).magnitude() < 1e-9
     with pytest.raises(VividNetError, match="no pose lies within"):
-        log.at(10**9 + stamp_ns)
+        poses.at(10**9 + stamp_ns)
 
 
 @pytest.mark.parametrize(("rate", "admitted"), [(0, 300), (30, 300), (12, 120), (7.5, 75)])
-def test_a_top_rate_holds_on_jittery_stamps_and_after_they_turn_back(rate, admitted):
+def test_the_maximum_rate_holds_on_jittery_stamps_and_after_they_jump_back(rate, admitted):
     throttle, stamps = (
         Throttle(rate),
         10**12 + STEP_NS * np.arange(300) + np.random.default_rng(0).integers(0, 10**6, 300),

@@ -1,4 +1,4 @@
-"""Bags in both of ROS 2's storages, as `watch` reads them."""
+"""Tests the reading of frames from bags, in both of ROS 2's storage formats."""
 
 import cv2
 import numpy as np
@@ -26,20 +26,20 @@ def record(path, topics, storage=StoragePlugin.MCAP):
         for topic, frames in topics.items():
             kind = frames[0].__msgtype__
             connection = bag.add_connection(topic, kind, typestore=TYPES)
-            for index, own in enumerate(frames):
-                bag.write(connection, (100 + index) * 10**9, TYPES.serialize_cdr(own, kind))
+            for index, message in enumerate(frames):
+                bag.write(connection, (100 + index) * 10**9, TYPES.serialize_cdr(message, kind))
     return path
 
 
 @pytest.mark.parametrize("storage", StoragePlugin)
 @pytest.mark.parametrize("bare", [False, True])
-def test_a_bag_gives_its_frames_with_their_stamps_and_counts_the_bad(tmp_path, storage, bare):
+def test_a_bag_gives_its_frames_with_their_stamps_and_counts_skipped_frames(tmp_path, storage, bare):
     bag = record(tmp_path / "run 1", {"/eye": [frame(7), frame(7), frame(8, cut=9), frame(0)]}, storage)
-    footage = open_source(str(next(own for own in bag.iterdir() if own.suffix != ".yaml") if bare else bag))
-    stamps, pictures = zip(*footage.frames, strict=True)
+    source = open_source(str(next(path for path in bag.iterdir() if path.suffix != ".yaml") if bare else bag))
+    stamps, pictures = zip(*source.frames, strict=True)
     assert stamps == (7 * 10**9, 103 * 10**9)
     assert np.array_equal(pictures[0], PICTURE)
-    assert footage.skip_report().count("Skipped 1 of its frames") == 2
+    assert source.skip_report().count("Skipped 1 of its frames") == 2
 
 
 def test_one_of_several_cameras_must_be_chosen(tmp_path):

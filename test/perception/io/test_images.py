@@ -1,3 +1,5 @@
+"""Tests the decoding of image messages, masks, picture files and folders of frames."""
+
 import struct
 
 import cv2
@@ -70,7 +72,7 @@ def test_sixteen_bits_are_not_black_however_many_the_camera_fills(bits):
 
 def test_a_dim_frame_is_scaled_as_a_bright_one_of_its_camera_was():
     depth = BitDepth()
-    assert [depth.to_uint8(np.array([own, 160], np.uint16))[1] for own in (4095, 900)] == [10, 10]
+    assert [depth.to_uint8(np.array([brightest, 160], np.uint16))[1] for brightest in (4095, 900)] == [10, 10]
 
 
 @pytest.mark.parametrize(
@@ -126,7 +128,7 @@ def test_a_sixteen_bit_file_is_not_black_however_many_bits_its_camera_filled(tmp
     assert read_picture(path)[0].tolist() == [pytest.approx([level] * 3, abs=1) for level in (0, 128, 255)]
 
 
-def test_frames_in_a_folder_come_in_counting_order(tmp_path):
+def test_frames_in_a_folder_are_sorted_naturally(tmp_path):
     for number in (10, 2, 1):
         cv2.imwrite(str(tmp_path / f"shot {number}.PNG"), np.full((4, 4), number, np.uint8))
     (tmp_path / "notes.txt").write_text("not a frame")
@@ -135,7 +137,7 @@ def test_frames_in_a_folder_come_in_counting_order(tmp_path):
     assert frames == [(0, 1), (100_000_000, 2), (200_000_000, 10)]
 
 
-def test_frames_named_by_time_come_in_its_order(tmp_path):
+def test_frames_named_by_time_are_sorted_by_time(tmp_path):
     for level, stamp in enumerate(("1", "1.033", "1.25", "1.5", "10.0")):
         cv2.imwrite(str(tmp_path / f"{stamp}.png"), np.full((4, 4), level, np.uint8))
     assert [picture[0, 0, 0] for _, picture in open_source(str(tmp_path)).frames] == [0, 1, 2, 3, 4]

@@ -1,4 +1,4 @@
-"""Another segmenter plugs in behind the `Segmenter` protocol."""
+"""Tests that another segmenter can be plugged in behind the `Segmenter` protocol."""
 
 import numpy as np
 import pytest
@@ -30,7 +30,7 @@ class LeftHalf:
         return Segmentation(regions, detections, state=earlier.state + 1 if earlier else 1)
 
 
-def test_its_regions_are_read_and_tracked_and_each_camera_has_its_own_state():
+def test_a_custom_segmenter_s_regions_are_tracked_and_each_camera_has_its_own_state():
     perceiver = Perceiver(CapsuleNetwork(), segmenter=(segmenter := LeftHalf()))
     frames = [photo([shape("square", 100 + 3 * n, 240), shape("circle", 500, 240)]) for n in range(8)]
     seen = [perceiver.follow(frame, n * 10**8, "a") for n, frame in enumerate(frames)]

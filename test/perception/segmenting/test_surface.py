@@ -1,4 +1,4 @@
-"""What lies on the work surface is reported, at any size, and the room, shadows and hands are not."""
+"""Tests that objects of any size on the work surface are reported, and that the room, shadows and hands are not."""
 
 import cv2
 import numpy as np
@@ -69,7 +69,9 @@ def test_things_of_eight_pixels_are_found_beside_large_ones(system, size):
         for y in (0.1, 0.5, 0.9)
     ]
     large = shape("square", 0.6 * size[0], size[1] / 2, size[1] / 4, colour=BLUE)
-    seen = system.see(photo([large, *(shape("circle", own.real, own.imag, 8) for own in places)], table(size))).objects
+    seen = system.see(
+        photo([large, *(shape("circle", place.real, place.imag, 8) for place in places)], table(size))
+    ).objects
     assert len(seen) == 10
     assert [nearest(seen, place).centre for place in places] == pytest.approx(places, abs=0.5)
 
@@ -97,10 +99,10 @@ def test_a_hand_hides_a_ball_and_is_no_object(system):
         seen.append(system.watch(pool_table.filmed(picture, step), step / 30))
     first = nearest(seen[0].objects, PLACES[0]).track
     assert {item.track for scene in seen for item in scene.objects} == {item.track for item in seen[0].objects}
-    own = [next(item for item in scene.objects if item.track == first) for scene in seen]
-    assert (own[20].sighting, own[-1].sighting) == (Sighting.COASTED, Sighting.MEASURED)
-    assert any(NEAR_ARM in item.attributes for item in own)
-    assert NEAR_ARM not in own[-1].attributes
+    sightings = [next(item for item in scene.objects if item.track == first) for scene in seen]
+    assert (sightings[20].sighting, sightings[-1].sighting) == (Sighting.COASTED, Sighting.MEASURED)
+    assert any(NEAR_ARM in item.attributes for item in sightings)
+    assert NEAR_ARM not in sightings[-1].attributes
 
 
 def test_a_hand_over_the_picture_s_border_is_no_object_either(system):

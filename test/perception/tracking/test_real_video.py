@@ -1,4 +1,4 @@
-"""Tracks and names under what real cameras do: highlights, blur, auto-exposure and uneven stamps."""
+"""Tests that tracks and symbols survive what real cameras add: highlights, blur, auto-exposure and uneven stamps."""
 
 import json
 
@@ -28,7 +28,7 @@ def test_rolling_balls_keep_their_tracks_and_still_ones_have_no_speed(system):
         assert not any(item.spin for item in scene.objects)
 
 
-def test_a_hard_clack_sends_each_ball_on_with_its_own_number(system):
+def test_each_ball_keeps_its_track_through_a_hard_collision(system):
     seen, empty = [], pool_table.room()[0]
     for step in range(14):
         picture, struck = empty.copy(), step - 7
@@ -37,7 +37,7 @@ def test_a_hard_clack_sends_each_ball_on_with_its_own_number(system):
         pool_table.ball(picture, white + 300j, 20, pool_table.BALLS[-1], streak=14 * (struck <= 0))
         seen.append(system.watch(pool_table.filmed(picture, step), step / FPS))
     orders = {
-        tuple((item.track, item.symbol) for item in sorted(scene.objects, key=lambda own: own.x)) for scene in seen
+        tuple((item.track, item.symbol) for item in sorted(scene.objects, key=lambda ball: ball.x)) for scene in seen
     }
     assert [[symbol for _, symbol in order] for order in orders] == [["circle", "circle"]]
 
@@ -63,7 +63,7 @@ def test_a_darker_thing_on_the_same_table_is_not_taken_for_a_change_of_exposure(
     assert system.see(photo([blob(TEE, 300, 200, colour=(0.45, 0.45, 0.45))], top)).objects[0].symbol == "blob"
 
 
-def test_a_lesson_on_a_track_knows_the_other_looks_that_it_had(tmp_path):
+def test_a_lesson_on_a_track_includes_its_earlier_views(tmp_path):
     looks = [
         blob(ELL, colour=colour) for colour in ((0.25, 0.3, 0.75), (0.45, 0.4, 0.6), (0.6, 0.45, 0.4), (0.7, 0.45, 0.2))
     ]
@@ -135,7 +135,7 @@ def test_a_small_thing_that_comes_into_a_still_scene_is_listed_within_three_fram
     assert [len(system.watch(picture, step / FPS).objects) for step, picture in enumerate(frames)][-1] == 1
 
 
-def test_a_taught_rod_is_not_any_other_rod(system):
+def test_a_taught_bolt_is_not_confused_with_plain_bars(system):
     bolt = np.array([0, 20, 20 + 9j, 200 + 9j, 200 + 29j, 20 + 29j, 20 + 38j, 38j])
     system.teach(photo([blob(bolt, 300, 200)]), "this is a bolt")
     others = [blob(bolt, 200, 100, angle=0.3), shape("square", 300, 260, 290, 15), shape("square", 300, 380, 130, 36)]

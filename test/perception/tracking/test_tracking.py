@@ -1,3 +1,5 @@
+"""Tests tracking on drawn video: identity, velocity, occlusion, camera motion and episodes."""
+
 import math
 from itertools import pairwise
 
@@ -16,7 +18,7 @@ def film(system, scenes, top=None):
     return [system.watch(photo(items, top, seed), seed / FPS) for seed, items in enumerate(scenes)]
 
 
-def test_twins_that_pass_keep_their_tracks_and_velocities(system):
+def test_identical_discs_that_pass_keep_their_tracks_and_velocities(system):
     seen = film(system, ([shape("circle", 200 + 12 * i, 210), shape("circle", 440 - 12 * i, 260)] for i in range(20)))
     assert {(item.track, round(item.y)) for scene in seen for item in scene.objects} == {(1, 210), (2, 260)}
     assert nearest(seen[-1].objects, 430 + 210j).velocity == pytest.approx(360, abs=1)
@@ -43,7 +45,7 @@ def test_angles_run_on_through_symmetric_poses(system, item):
     assert seen[-1].spin == pytest.approx(7.5, abs=0.4)
 
 
-def test_a_disc_is_the_same_disc_after_a_cover(system):
+def test_a_disc_keeps_its_track_through_an_occlusion(system):
     cover = shape("square", 320, 240, 110, 220, colour=BLUE)
     seen = film(system, ([shape("circle", 180 + 8 * i, 240), cover] for i in range(36)))
     discs = [next(item for item in scene.objects if item.symbol == "circle") for scene in seen]
@@ -52,7 +54,7 @@ def test_a_disc_is_the_same_disc_after_a_cover(system):
     assert [disc.x for disc in discs] == pytest.approx([180 + 8 * i for i in range(36)], abs=4)
 
 
-def test_a_covered_thing_is_still_there_and_gone_once_the_cover_shows_it_is(system):
+def test_a_hidden_track_lasts_until_its_place_is_seen_to_be_empty(system):
     covers = [
         shape("square", x, 240, 120, colour=BLUE) for x in (*range(150, 300, 25), *[300] * 20, *range(300, 560, 20))
     ]

@@ -1,4 +1,4 @@
-"""A planner that asks on every frame gets a belief that is carried along."""
+"""Tests the Kalman filter, which updates the belief when a planner asks for a prediction on every frame."""
 
 from dataclasses import replace
 
@@ -23,8 +23,8 @@ def fits(monkeypatch):
 
 
 def on_every_frame(frames, model=None):
-    believe, model = StateEstimator(PREDICTOR.network), model or PhysicsModel()
-    return {n: believe(model, frames[n], frames[n - 9 : n + 1]).scene for n in range(9, len(frames))}
+    estimator, model = StateEstimator(PREDICTOR.network), model or PhysicsModel()
+    return {n: estimator(model, frames[n], frames[n - 9 : n + 1]).scene for n in range(9, len(frames))}
 
 
 def filmed(path, count=40):
@@ -33,19 +33,19 @@ def filmed(path, count=40):
     return tracked(np.random.default_rng(0), truths, 1)
 
 
-def test_it_is_as_near_the_truth_as_a_fit_of_each_frame(fits):
-    rng, model, own, fresh = np.random.default_rng(3), learnt("pucks"), [], []
+def test_the_filter_is_about_as_accurate_as_a_fresh_fit_on_each_frame(fits):
+    rng, model, filter_errors, fit_errors = np.random.default_rng(3), learnt("pucks"), [], []
     truths = played(*WORLDS["pucks"](rng), 55)
     frames = tracked(rng, truths, 1)
     fits.clear()
-    followed = on_every_frame(frames, model)
+    filtered = on_every_frame(frames, model)
     assert len(fits) <= 3
     for n in range(15, 55, 3):
         fitted = StateEstimator(PREDICTOR.network)(model, frames[n], frames[n - 9 : n + 1]).scene
-        for errors, scene in ((own, followed[n]), (fresh, fitted)):
+        for errors, scene in ((filter_errors, filtered[n]), (fit_errors, fitted)):
             errors += [abs(a.velocity - b.velocity) for a, b in zip(scene.objects[4:], truths[n][4:], strict=True)]
-    assert np.median(own) < 1.5 * np.median(fresh) < 1.5
-    assert np.mean(own) < 1.5 * np.mean(fresh)
+    assert np.median(filter_errors) < 1.5 * np.median(fit_errors) < 1.5
+    assert np.mean(filter_errors) < 1.5 * np.mean(fit_errors)
 
 
 def test_a_push_that_no_law_explains_is_followed_within_two_frames(fits):
@@ -56,12 +56,12 @@ def test_a_push_that_no_law_explains_is_followed_within_two_frames(fits):
     assert len(fits) == 1
 
 
-def test_a_body_that_starts_is_seen_to_and_one_that_stops_is_at_rest():
+def test_the_filter_follows_a_body_that_starts_and_stops():
     scenes = on_every_frame(filmed(lambda n: 4 * min(max(n - 15, 0), 10), 50))
     assert [scenes[n].objects[0].velocity for n in (15, 20, 49)] == [0, pytest.approx(120, abs=6), 0]
 
 
-def test_it_keeps_to_a_moving_cameras_axes():
+def test_the_belief_is_in_the_axes_of_a_moving_camera():
     frames = filmed(lambda n: 3.0 * n)
     moved = [seen_from(frame, Pose(2.0 * n, 1.0 * n, 0.01 * n)) for n, frame in enumerate(frames)]
     scene = on_every_frame(moved)[39]
@@ -70,7 +70,7 @@ def test_it_keeps_to_a_moving_cameras_axes():
     assert scene.objects[0].velocity * scene.camera.heading == pytest.approx(90, abs=3)
 
 
-def test_what_is_hidden_keeps_the_trackers_own_motion():
+def test_a_hidden_object_keeps_the_motion_that_the_tracker_gave_it():
     frames = filmed(lambda n: 3.0 * n, 22)
     disc, box = frames[21].objects
     frames[21] = replace(frames[21], objects=(replace(disc, sighting=Sighting.COASTED, vx=7.0), box))
@@ -78,8 +78,8 @@ def test_what_is_hidden_keeps_the_trackers_own_motion():
 
 
 def test_another_camera_or_a_long_gap_gets_a_fit_of_its_own(fits):
-    frames, believe, model = filmed(lambda n: 3.0 * n), StateEstimator(PREDICTOR.network), PhysicsModel()
+    frames, estimator, model = filmed(lambda n: 3.0 * n), StateEstimator(PREDICTOR.network), PhysicsModel()
     other = [replace(frame, source="other") for frame in frames]
-    for film, n, count in ((frames, 9, 1), (frames, 12, 1), (other, 13, 2), (other, 30, 3)):
-        believe(model, film[n], film[n - 9 : n + 1])
+    for stream, n, count in ((frames, 9, 1), (frames, 12, 1), (other, 13, 2), (other, 30, 3)):
+        estimator(model, stream[n], stream[n - 9 : n + 1])
         assert len(fits) == count

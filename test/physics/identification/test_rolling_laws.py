@@ -1,4 +1,4 @@
-"""Rolling resistance and cushions, learnt from a few seconds of video of a table that is not the usual one."""
+"""Tests that rolling resistance and cushions unlike the defaults are learnt from a few seconds of video."""
 
 import numpy as np
 import pytest
@@ -55,14 +55,16 @@ def test_two_shots_give_the_laws_and_a_prediction_through_a_bounce(table):
     watch(table, rolled((1.0, 0.5), (-0.75, -0.7), 60))
     study = table.learn_physics()
     assert study.adopted
-    learnt = {own.name: own.value for own in table.physics() if own.subject == "world" and own.basis == "learnt"}
+    learnt = {
+        entry.name: entry.value for entry in table.physics() if entry.subject == "world" and entry.basis == "learnt"
+    }
     assert learnt["table_friction"] == pytest.approx(SLOWING, rel=0.15)
     assert (learnt["restitution"], learnt["friction"]) == pytest.approx((REBOUND, GRIP), abs=0.05)
     path = rolled((0.2, 0.5), (0.7, -0.65), 42)
     assert ahead(table, watch(table, path[:12])) == pytest.approx(path[-1], abs=0.03)
 
 
-def test_with_nothing_to_learn_from_it_assumes_a_usual_table_and_says_so(table):
+def test_with_nothing_to_learn_from_the_default_table_is_assumed_and_reported(table):
     scene = watch(table, [complex(0.2 + 0.01 * step, 0.3) for step in range(9)])
     study = table.learn_physics()
     assert not study.adopted

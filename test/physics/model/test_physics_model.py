@@ -1,4 +1,4 @@
-"""The physics model in a state folder: stating, listing, storing and using it."""
+"""Tests the physics model in a state folder: stating, listing, storing and using its properties."""
 
 import json
 import shutil
@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from helpers.learnt_models import episodes, remember
+from helpers.learnt_models import episodes, record_episodes
 from helpers.pictures import GREEN, HOUSE, photo, placed, shape
 from support.worlds import WORLDS, Camera, played
 
@@ -22,7 +22,7 @@ from vividnet_ros.system.state import claim
 
 
 def listed(system, words):
-    return {own.name: own for own in system.physics() if words in own.description}
+    return {entry.name: entry for entry in system.physics() if words in entry.description}
 
 
 def end(system, changes, seconds=1):
@@ -81,9 +81,11 @@ def test_a_primitive_s_stated_mass_sets_the_scale_where_it_is_absent(restarted):
     assert listed(restarted, "square")["mass"].value > 10 * before
 
 
-def test_a_joint_to_a_kind_goes_with_the_kinds(restarted, tmp_path):
+def test_a_change_of_unit_drops_a_stated_joint_to_a_kind(restarted, tmp_path):
     restarted.set_physics("circle", {"pinned": 1, "holder": 1, "drag": 2})
-    assert [own.values for own in ModelStore(tmp_path / "copy").model.in_unit("m").statements] == [{"drag": 2}]
+    assert [statement.values for statement in ModelStore(tmp_path / "copy").model.in_unit("m").statements] == [
+        {"drag": 2}
+    ]
 
 
 def test_what_was_stated_of_a_forgotten_symbol_can_be_taken_back(system):
@@ -167,11 +169,11 @@ def test_the_commands_learn_list_and_state(tmp_path):
         return [json.loads(line) for line in result.stdout.splitlines()] if "--json" in arguments else result.output
 
     assert "too little motion" in run("learn-physics")
-    remember(tmp_path, episodes(WORLDS["tilted"], 3)).close()
+    record_episodes(tmp_path, episodes(WORLDS["tilted"], 3)).close()
     (study,) = run("learn-physics", "--json")
     assert (study["adopted"], study["frames"], study["elapsed_ms"] > 0) == (True, 180, True)
     assert all(words in run("physics") for words in ("green circle", "stayed put", "gravity_x"))
-    stated = {own["name"]: own for own in run("set-physics", "world", "Drag=0.5", "solid = no", "--json")}
+    stated = {entry["name"]: entry for entry in run("set-physics", "world", "Drag=0.5", "solid = no", "--json")}
     assert [(stated[name]["value"], stated[name]["basis"]) for name in ("drag", "solid")] == [
         (0.5, "stated"),
         (0, "stated"),
@@ -187,7 +189,7 @@ def test_only_stretches_of_motion_become_clips(tmp_path):
         things, laws = WORLDS["pucks"](rng)
         return things[:4], laws
 
-    store = remember(tmp_path, [*episodes(WORLDS["tilted"], 1, 200), *episodes(still, 1)])
+    store = record_episodes(tmp_path, [*episodes(WORLDS["tilted"], 1, 200), *episodes(still, 1)])
     found = clips(store)
     assert [(clip.scene.sequence, len(clip.times)) for clip in found] == [(0, 90), (90, 90), (180, 20)]
     assert [clip.scene.sequence for clip in clips(store, after_id=100)] == [90, 180]
@@ -195,10 +197,10 @@ def test_only_stretches_of_motion_become_clips(tmp_path):
 
 def test_a_running_system_learns_when_enough_is_new_and_keeps_what_was_stated(tmp_path):
     watched, model_store = episodes(WORLDS["tilted"], 7, 90), ModelStore(tmp_path)
-    store = remember(tmp_path, watched[:3])
+    store = record_episodes(tmp_path, watched[:3])
     schedule = LearningSchedule(model_store, lambda after: clips(store, after))
     assert schedule.study_if_due() is None
-    remember(tmp_path, watched[3:])
+    record_episodes(tmp_path, watched[3:])
     model_store.restate("world", {"friction": 0}, CapsuleNetwork())
     study = schedule.study_if_due()
     assert (study.adopted, study.frames, study.revision) == (True, 630, 2)

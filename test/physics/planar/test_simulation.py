@@ -1,3 +1,5 @@
+"""Tests the planar simulator against textbook results, conservation laws and pymunk."""
+
 import cmath
 import math
 from dataclasses import replace
@@ -6,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from helpers.pictures import ELL, HOUSE, TEE, blob, placed, primitives, shape
-from helpers.predictions import future, momentum_and_energy, pen, rolled, world
+from helpers.predictions import four_walls, future, momentum_and_energy, predictor_with, roll_out
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -64,7 +66,7 @@ def test_any_two_bodies_keep_momentum_gain_no_energy_and_never_cross(a, b, headi
     assert abs(steps[-1].objects[1].velocity) > 0
 
 
-def test_the_result_is_the_same_turned_in_metres_and_at_any_listing():
+def test_the_result_does_not_depend_on_rotation_unit_or_output_step():
     items = [shape("circle", 0, 14, vx=150), shape("square", 90, 0, 30, 70, 0.3)]
     plain = future(items)[-1].objects
     turned = [item.moving(item.velocity * 0.001j, 0) for item in placed(items, 0, 0, math.pi / 2, 0.001)]
@@ -81,9 +83,9 @@ def test_flat_faces_meet_without_spin():
 
 
 @pytest.mark.parametrize("hollow", ["square", "circle", "triangle"])
-@pytest.mark.parametrize("pet", ["circle", "square"])
-def test_a_fast_body_stays_in_a_hollow(hollow, pet):
-    items = [shape(hollow, width=300, stroke=3, static=1), shape(pet, width=20, vx=2000, vy=1300)]
+@pytest.mark.parametrize("inner", ["circle", "square"])
+def test_a_fast_body_stays_in_a_hollow(hollow, inner):
+    items = [shape(hollow, width=300, stroke=3, static=1), shape(inner, width=20, vx=2000, vy=1300)]
     steps = future(items, 2, 0.05)
     assert all(geometry.outer_distance(items[0], np.array([step.objects[1].centre])) < -10 for step in steps)
     assert steps[-1].objects[0].centre == 0
@@ -147,7 +149,7 @@ def deepest_overlap(scene):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_an_impact_of_spinning_polygons_agrees_with_an_engine(seed):
+def test_an_impact_of_spinning_polygons_agrees_with_pymunk(seed):
     rng = np.random.default_rng(seed)
     items = [
         shape("square", 0, 0, 70, 40, rng.uniform(0, 7)).moving(200, rng.normal(0, 2)),
@@ -161,15 +163,15 @@ def test_an_impact_of_spinning_polygons_agrees_with_an_engine(seed):
 
 
 @pytest.mark.parametrize(("seed", "count", "speed"), [(0, 6, 1500), (1, 20, 200)])
-def test_a_jumble_stays_in_its_pen_and_out_of_itself(seed, count, speed):
-    steps = future(pen() + jumble(np.random.default_rng(seed), count, speed), 1.5, 0.25)
+def test_mixed_bodies_stay_inside_the_walls_and_do_not_overlap(seed, count, speed):
+    steps = future(four_walls() + jumble(np.random.default_rng(seed), count, speed), 1.5, 0.25)
     assert all(abs(item.x) < 192 and abs(item.y) < 142 for item in steps[-1].objects[4:])
     assert max(map(deepest_overlap, steps)) < 3
 
 
-def test_under_gravity_a_jumble_settles_and_stays():
-    heavy = world(gravity_y=600, restitution=0.3, friction=0.6, spin_friction=3)
-    settled, later = future(pen() + jumble(np.random.default_rng(2), 7), 10, 5, heavy)
+def test_under_gravity_mixed_bodies_settle_and_stay_at_rest():
+    heavy = predictor_with(gravity_y=600, restitution=0.3, friction=0.6, spin_friction=3)
+    settled, later = future(four_walls() + jumble(np.random.default_rng(2), 7), 10, 5, heavy)
     assert [item.centre for item in later.objects] == pytest.approx([item.centre for item in settled.objects], abs=0.5)
     assert all(80 < item.y < 142 and abs(item.velocity) < 0.5 for item in later.objects[4:])
     assert deepest_overlap(later) < 0.5
@@ -177,21 +179,21 @@ def test_under_gravity_a_jumble_settles_and_stays():
 
 def test_a_stack_stands():
     boxes = [shape("square", 3 * level, 122 - 40 * level, 60, 40) for level in range(4)]
-    after = future(pen() + boxes, 10, 10, world(gravity_y=600, friction=0.5))[-1].objects[4:]
+    after = future(four_walls() + boxes, 10, 10, predictor_with(gravity_y=600, friction=0.5))[-1].objects[4:]
     assert [item.centre for item in after] == pytest.approx([item.centre for item in boxes], abs=1)
 
 
 @pytest.mark.parametrize(("slope", "slides"), [(0.25, False), (0.4, True)])
 def test_a_box_slides_only_down_a_slope_that_beats_its_friction(slope, slides):
     items = placed([shape("square", 0, 30, 2000, 20, static=1), shape("square", width=60, height=40)], 0, 0, slope)
-    box = future(items, predictor=world(gravity_y=500, friction=0.3))[-1].objects[1]
+    box = future(items, predictor=predictor_with(gravity_y=500, friction=0.3))[-1].objects[1]
     assert abs(box.centre) == pytest.approx(slides * 250 * (math.sin(slope) - 0.3 * math.cos(slope)), abs=0.5)
 
 
 @pytest.mark.parametrize("gravity", [0, 300])
 def test_perfect_bounces_gain_no_energy(gravity):
-    items = pen() + jumble(np.random.default_rng(3), 3)
-    steps = future(items, 15, 1, world(gravity_y=gravity, restitution=1, friction=0))
+    items = four_walls() + jumble(np.random.default_rng(3), 3)
+    steps = future(items, 15, 1, predictor_with(gravity_y=gravity, restitution=1, friction=0))
     rest = momentum_and_energy(Observation(tuple(item.moved(142j).moving(0, 0) for item in items)), gravity)[1]
     energies = (
         np.array([momentum_and_energy(scene, gravity)[1] for scene in (Observation(tuple(items)), *steps)]) - rest
@@ -210,7 +212,7 @@ def test_perfect_bounces_gain_no_energy(gravity):
     ],
 )
 def test_resistance_follows_the_textbook(law, reached):
-    (puck,) = future([shape("circle", vx=200)], 2, 2, world(**law))[-1].objects
+    (puck,) = future([shape("circle", vx=200)], 2, 2, predictor_with(**law))[-1].objects
     assert puck.centre == pytest.approx(reached, abs=0.25)
 
 
@@ -222,8 +224,11 @@ def test_what_a_driven_body_wedges_against_a_wall_stays_finite_and_calm():
 
 
 def test_a_slow_push_moves_a_body_as_far_as_the_pusher_goes():
-    items, rough = [shape("square", -41, 0, 40, 60), shape("square")], world(table_friction=3000, restitution=0.1)
-    trajectory = rolled(items, 3, 3, rough, drives=[Drive(1, ((2.0, Pose(59, 0, 0)),))])
+    items, rough = (
+        [shape("square", -41, 0, 40, 60), shape("square")],
+        predictor_with(table_friction=3000, restitution=0.1),
+    )
+    trajectory = roll_out(items, 3, 3, rough, drives=[Drive(1, ((2.0, Pose(59, 0, 0)),))])
     assert trajectory.states[0, -1, 1, :3] == pytest.approx((99, 0, 0), abs=0.6)
 
 
@@ -238,7 +243,7 @@ def test_a_pendulum_keeps_its_period_its_pivot_and_its_swing():
         pivot_y=-100 * math.cos(0.2),
     )
     period = math.tau * math.sqrt(100.5 / 900) * (1 + 0.2**2 / 16)
-    steps = future([bob], 5 * period, period / 2, world(gravity_y=900))
+    steps = future([bob], 5 * period, period / 2, predictor_with(gravity_y=900))
     assert [step.objects[0].x for step in steps] == pytest.approx([-bob.x, bob.x] * 5, abs=0.2)
     assert [abs(step.objects[0].centre) for step in steps] == pytest.approx([100] * 10, abs=0.02)
 
@@ -266,7 +271,7 @@ def test_hinged_bodies_stay_joined_and_keep_their_momentum_and_energy():
         shape("square", 50, 0, 96, 12, pinned=1, pivot_x=-50, holder=1),
     ]
     items = [*bars, shape("circle", 80, -60, 20, vy=150, restitution=1, friction=0)]
-    after = future(items, 2, 2, world(restitution=1))[-1]
+    after = future(items, 2, 2, predictor_with(restitution=1))[-1]
     first, second, _ = after.objects
     assert first.centre + cmath.rect(50, first.angle) == pytest.approx(
         second.centre - cmath.rect(50, second.angle), abs=0.05
@@ -276,10 +281,10 @@ def test_hinged_bodies_stay_joined_and_keep_their_momentum_and_energy():
     assert (momentum, energy) == (pytest.approx(before[0], rel=1e-6), pytest.approx(before[1], rel=0.02))
 
 
-def test_a_pinned_part_swings_on_its_whole():
+def test_a_pinned_part_swings_on_its_composite():
     frame, leaf = shape("square", width=60, track=11), shape("square", 70, 0, 76, 10, track=12, pinned=1, pivot_x=-38)
     gate = Instance("gate", parts=(frame, leaf), x=39, width=138, height=60, attributes={"static": 1})
-    trajectory = rolled([gate], forces=[Force(12, torque=500)])
+    trajectory = roll_out([gate], forces=[Force(12, torque=500)])
     frame_after, leaf_after = trajectory.observations()[-1].objects[0].parts
     assert (trajectory.parts, frame_after.centre) == ((12,), 0)
     assert leaf_after.centre == pytest.approx(32 + cmath.rect(38, leaf_after.angle), abs=0.02)

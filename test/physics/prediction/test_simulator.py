@@ -1,4 +1,4 @@
-"""Another simulator plugs in behind the `Simulator` protocol."""
+"""Tests that another simulator can be plugged in behind the `Simulator` protocol."""
 
 import numpy as np
 import pytest

@@ -1,3 +1,5 @@
+"""Tests the results and the error messages of REPLAY, PREDICT and FABRICATE queries."""
+
 import re
 
 import cv2
@@ -79,7 +81,7 @@ def test_what_is_inside_near_and_touching(system):
         assert column(system, f"REPLAY * FROM @{scene.id} WHERE {test}(tray) MAP label AS own", "own") == labels
 
 
-def test_what_touched_it_although_no_frame_shows_them_touch(tmp_path):
+def test_touching_finds_a_contact_between_two_frames(tmp_path):
     store = Store(tmp_path)
     for n, (x, vx) in enumerate([(-63, 300), (-53, 300), (-43, 300), (-47, -300), (-57, -300)]):
         items = (shape("square", track=1), shape("circle", x, track=2, vx=vx), shape("circle", 45, track=3))
@@ -111,7 +113,7 @@ def test_rendering_from_a_chosen_pose(system):
     assert usual[20:, 100:].std() > 5
 
 
-def test_the_typed_calls_say_what_the_text_does(system):
+def test_the_typed_calls_match_the_text_queries(system):
     typed = system.replay(
         "circle", 904, origin="perceived", where="x > 150", maps={"far": "x > 300"}, group_by="far", limit=6
     )
@@ -162,7 +164,7 @@ def test_a_stated_mass_sets_the_scale_for_the_others(system):
     assert (a.y, b.y, a.spin) == pytest.approx((0, 25, 0.5), abs=0.01)
 
 
-def test_each_change(system):
+def test_fabricate_sets_removes_copies_and_adds(system):
     text = "FABRICATE FROM latest SET #901.x = x + #902.x, REMOVE #902, COPY square TO #903, ADD triangle(y=9) AS t"
     moved, copied, square, added = system.query(text).observations[0].objects
     assert (moved.x, copied.track, copied.symbol, copied.centre) == (550, 903, "square", 200 + 200j)

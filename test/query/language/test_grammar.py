@@ -1,4 +1,4 @@
-"""Properties of the grammar, and a short run of the fuzzer."""
+"""Tests properties of the query grammar, and runs the fuzzer briefly."""
 
 import re
 from dataclasses import replace
@@ -26,10 +26,12 @@ def joined(inner, signs):
     return st.builds("{} {} {}".format, inner, st.sampled_from(signs), inner) | inner.map("({})".format)
 
 
-SUMS = st.recursive(st.integers(0, 9).map(str), lambda own: joined(own, "+-*") | own.map("-{}".format), max_leaves=8)
+SUMS = st.recursive(
+    st.integers(0, 9).map(str), lambda inner: joined(inner, "+-*") | inner.map("-{}".format), max_leaves=8
+)
 TESTS = st.recursive(
     st.builds("{} {} {}".format, SUMS, st.sampled_from(["<", "<=", "==", "!=", ">"]), SUMS),
-    lambda own: joined(own, ["and", "or"]) | own.map("not {}".format),
+    lambda inner: joined(inner, ["and", "or"]) | inner.map("not {}".format),
     max_leaves=5,
 )
 
@@ -40,18 +42,18 @@ def test_operators_bind_as_in_python(text):
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\n")))
-def test_text_stays_text(text):
+def test_any_quoted_text_parses_back_to_itself(text):
     assert value("'" + text.replace("'", "''") + "'") == text
 
 
 @given(st.text(st.characters(codec="utf-8"), min_size=1), st.floats(allow_nan=False, allow_infinity=False))
-def test_a_name_stays_a_name(name, number):
+def test_any_name_is_written_and_parsed_back_or_refused(name, number):
     try:
         text = fabricate_text(Fabricate(None, (Add(name, {name: number}, name),)))
     except VividNetError:
         assert set(name) & set('"\n')
     else:
-        ((symbol, values, label),) = (vars(own).values() for own in parse_query(text).request.changes)
+        ((symbol, values, label),) = (vars(change).values() for change in parse_query(text).request.changes)
         assert (symbol, label, value(values[symbol].text)) == (normal_name(name), normal_name(name), number)
 
 

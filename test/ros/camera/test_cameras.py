@@ -1,4 +1,4 @@
-"""One perception node with four cameras, each as troublesome as real ones are."""
+"""Tests one perception node with four cameras: bad frames, QoS, parameters, poses and masks."""
 
 import subprocess
 import time
@@ -26,7 +26,7 @@ from vividnet_ros.ros.client.planner_client import wait_until
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.ros.parameters import PARAMETERS
 
-EYE, WEBCAM, ARM, MASKED = (f"/cameras/{name}" for name in ("eye", "webcam", "arm/image_raw", "masked"))
+MAIN_CAMERA, WEBCAM, ARM, MASKED = (f"/cameras/{name}" for name in ("eye", "webcam", "arm/image_raw", "masked"))
 SETTINGS = """/**:
   ros__parameters:
     max_rat: 5
@@ -59,14 +59,14 @@ def robot(state):
 
 @pytest.fixture
 def node(robot):
-    """What a test publishes or subscribes to ends with it."""
+    """The client's node. Publishers and subscriptions that a test makes on it are destroyed afterwards."""
     node = robot.link.node
     before = {*node.publishers, *node.subscriptions}
     yield node
-    for own in {*node.publishers} - before:
-        node.destroy_publisher(own)
-    for own in {*node.subscriptions} - before:
-        node.destroy_subscription(own)
+    for endpoint in {*node.publishers} - before:
+        node.destroy_publisher(endpoint)
+    for endpoint in {*node.subscriptions} - before:
+        node.destroy_subscription(endpoint)
 
 
 def header(stamp_ns, frame_id=""):
@@ -82,7 +82,7 @@ def fresh(robot, topic, holds=lambda scene: True):
     return lambda: robot.seen[topic].stamp_ns > began and holds(robot.seen[topic])
 
 
-def test_silence_is_explained(robot, node, state):
+def test_diagnostics_say_why_a_camera_gives_no_frames(robot, node, state):
     node.create_publisher(String, WEBCAM, 1)
     node.create_publisher(Image, MASKED, 1)
     for topic, cause in (
@@ -95,7 +95,9 @@ def test_silence_is_explained(robot, node, state):
 
 
 def test_a_misspelt_parameter_is_pointed_out(robot, state):
-    assert "max_rate" in next(own for own in state.with_suffix(".log").read_text().splitlines() if "'max_rat'" in own)
+    assert "max_rate" in next(
+        line for line in state.with_suffix(".log").read_text().splitlines() if "'max_rat'" in line
+    )
 
 
 @pytest.mark.parametrize("profile", [qos_profile_sensor_data, qos.NEWEST])
@@ -110,7 +112,7 @@ def test_either_reliability_is_matched_and_a_bad_frame_is_reported_once(robot, n
     robot.film_until(fresh(robot, WEBCAM, lambda _: report(robot, WEBCAM).get("frames skipped", 0) > skipped + 2), send)
     # Its stamps are 0, so the clock's stand in.
     assert abs(robot.seen[WEBCAM].time - time.time()) < PATIENCE_S
-    assert [own.qos_profile.reliability for own in node.get_subscriptions_info_by_topic(WEBCAM)] == [
+    assert [subscription.qos_profile.reliability for subscription in node.get_subscriptions_info_by_topic(WEBCAM)] == [
         ReliabilityPolicy(profile.reliability)
     ]
     assert state.with_suffix(".log").read_text().count(f"skipped a frame of {WEBCAM}") == 1
@@ -123,10 +125,10 @@ def test_a_compressed_camera_keeps_its_own_tracks_and_episodes_in_the_one_memory
         robot.publish(PICTURE, stamp_ns)
         other(PICTURE, stamp_ns)
 
-    for topic in (EYE, WEBCAM):
+    for topic in (MAIN_CAMERA, WEBCAM):
         robot.film_until(fresh(robot, topic, lambda scene: len(scene.objects) == 5), send)
     robot.film_until(lambda: len(robot.link.query("REPLAY circle", source=WEBCAM).rows) == 2, send)
-    first, second = (robot.link.query("REPLAY", source=topic).observations[0] for topic in (EYE, WEBCAM))
+    first, second = (robot.link.query("REPLAY", source=topic).observations[0] for topic in (MAIN_CAMERA, WEBCAM))
     assert first.episode != second.episode
     assert not {item.track for item in first.objects} & {item.track for item in second.objects}
 
@@ -136,30 +138,30 @@ def test_another_size_or_a_looping_bag_starts_a_new_episode(robot):
         began = time.time_ns()
 
         def stored():
-            scene = robot.link.query("REPLAY", source=EYE).observations[0]
+            scene = robot.link.query("REPLAY", source=MAIN_CAMERA).observations[0]
             return scene.episode if 0 < scene.stamp_ns + back_ns - began < 10**11 else 0
 
         robot.film_until(stored, lambda stamp_ns: robot.publish(picture, stamp_ns - back_ns))
         return stored()
 
-    robot.film_until(fresh(robot, EYE))
+    robot.film_until(fresh(robot, MAIN_CAMERA))
     small = PICTURE[:400]
     assert episode_after(PICTURE, 0) < episode_after(small, 0) < episode_after(small, 10**12)
 
 
 def test_a_burst_is_cut_to_its_newest_frame_which_keeps_its_stamp(robot):
-    robot.film_until(fresh(robot, EYE))
-    before, start = robot.seen[EYE].sequence, time.time_ns()
+    robot.film_until(fresh(robot, MAIN_CAMERA))
+    before, start = robot.seen[MAIN_CAMERA].sequence, time.time_ns()
     for index in range(1, 61):
         robot.publish(PICTURE, start + index * 1000)
-    assert wait_until(lambda: robot.seen[EYE].stamp_ns == start + 60_000, PATIENCE_S)
-    assert robot.seen[EYE].sequence - before < 60
+    assert wait_until(lambda: robot.seen[MAIN_CAMERA].stamp_ns == start + 60_000, PATIENCE_S)
+    assert robot.seen[MAIN_CAMERA].sequence - before < 60
 
 
 def test_parameters_are_described_and_changed_while_running_where_that_is_safe(robot):
-    names = [own.name for own in PARAMETERS if "perception" in own.nodes]
+    names = [parameter.name for parameter in PARAMETERS if "perception" in parameter.nodes]
     described = robot.plain_call(DescribeParameters, "perception/describe_parameters", names=names).descriptors
-    assert all(own.description for own in described)
+    assert all(descriptor.description for descriptor in described)
     assert described[names.index("max_rate")].floating_point_range[0].to_value == 1000
     for name, value, cause in (
         ("roi", [1, 2, 3], "4 numbers"),
@@ -171,17 +173,19 @@ def test_parameters_are_described_and_changed_while_running_where_that_is_safe(r
         assert cause in robot.set_parameter("perception", name, value).reason
     for name, value in (("roi", [400, 0, 640, 200]), ("max_rate", 5)):
         assert robot.set_parameter("perception", name, value).successful
-    robot.film_until(fresh(robot, EYE, lambda scene: len(scene.objects) == 1))
-    robot.film_until(lambda: report(robot, EYE).get("frames over max_rate"))
+    robot.film_until(fresh(robot, MAIN_CAMERA, lambda scene: len(scene.objects) == 1))
+    robot.film_until(lambda: report(robot, MAIN_CAMERA).get("frames over max_rate"))
     for name, value in (("roi", ""), ("max_rate", 0.0)):
         assert robot.set_parameter("perception", name, value).successful
 
 
-def test_a_pause_lets_go_of_the_camera(robot, node):
+def test_a_pause_unsubscribes_from_the_camera(robot, node):
     assert robot.plain_call(SetBool, "perception/pause", data=True).success
-    robot.film_until(lambda: report(robot, EYE).get("message") == "paused" and not node.count_subscribers(EYE))
+    robot.film_until(
+        lambda: report(robot, MAIN_CAMERA).get("message") == "paused" and not node.count_subscribers(MAIN_CAMERA)
+    )
     robot.plain_call(SetBool, "perception/pause", data=False)
-    robot.film_until(fresh(robot, EYE))
+    robot.film_until(fresh(robot, MAIN_CAMERA))
 
 
 def test_pixels_reach_the_annotated_picture_but_never_poses_or_markers(robot, node):
@@ -194,11 +198,11 @@ def test_pixels_reach_the_annotated_picture_but_never_poses_or_markers(robot, no
 
 
 def test_odometry_and_camera_info_give_metres_poses_markers_a_pusher_and_a_belt(robot, node):
-    eye, poses, markers = camera(yaw=1.0), [], []
-    picture, where = shot([thing("square", 0.1, -0.05, 0.09, 0.05)], eye), Pose()
-    where.position.x, where.position.y, where.position.z = eye.pose.x, eye.pose.y, eye.pose.z
+    placement, poses, markers = camera(yaw=1.0), [], []
+    picture, where = shot([thing("square", 0.1, -0.05, 0.09, 0.05)], placement), Pose()
+    where.position.x, where.position.y, where.position.z = placement.pose.x, placement.pose.y, placement.pose.z
     turn = where.orientation
-    turn.x, turn.y, turn.z, turn.w = rotation_of(eye.pose).as_quat().tolist()
+    turn.x, turn.y, turn.z, turn.w = rotation_of(placement.pose).as_quat().tolist()
     frames, odometry = robot.link.camera(ARM), node.create_publisher(Odometry, "arm/odometry", 10)
     pusher, belt = node.create_publisher(PoseStamped, "pusher", 10), node.create_publisher(Float64, "belt", 10)
     node.create_subscription(PoseArray, "camera3/poses", poses.append, 1)
@@ -223,10 +227,10 @@ def test_odometry_and_camera_info_give_metres_poses_markers_a_pusher_and_a_belt(
     robot.film_until(lambda: len(poses) > 2 and markers and len(scenes_seen) > 2, send)
     scene, place = scenes_seen[-1], poses[-1].poses[0].position
     assert (scene.unit, scene.frame_id, poses[-1].header.frame_id) == ("m", "bench", "bench")
-    assert (place.x, place.y, scene.camera.z) == pytest.approx((0.1, -0.05, eye.pose.z), abs=1e-3)
+    assert (place.x, place.y, scene.camera.z) == pytest.approx((0.1, -0.05, placement.pose.z), abs=1e-3)
     assert [item.label for item in scene.objects] == ["", "belt", "pusher"]
     assert scene.objects[1].attributes["belt_speed"] == pytest.approx(0.25)
-    cube = next(own for own in markers[-1].markers if own.type == Marker.CUBE)
+    cube = next(marker for marker in markers[-1].markers if marker.type == Marker.CUBE)
     assert sorted((cube.scale.x, cube.scale.y)) == pytest.approx((0.05, 0.09), abs=1e-3)
 
 

@@ -1,4 +1,4 @@
-"""The planner's client, against the real nodes. The test itself plays perception."""
+"""Tests the planner's client against the running nodes. The tests supply the observations themselves."""
 
 import subprocess
 import sys
@@ -45,27 +45,27 @@ def client(robot):
 @pytest.mark.parametrize(
     "ask",
     [
-        lambda own: own.replay("circle", 2),
-        lambda own: own.replay(np.float64(2), source=None, page=None, last=np.True_, limit=np.int32(3), group_by=""),
-        lambda own: (
-            own.predict(
+        lambda api: api.replay("circle", 2),
+        lambda api: api.replay(np.float64(2), source=None, page=None, last=np.True_, limit=np.int32(3), group_by=""),
+        lambda api: (
+            api.predict(
                 origin=None,
-                stamps_ns=own.query("REPLAY").origin_stamp_ns + np.arange(1, 3) * 10**8,
+                stamps_ns=api.query("REPLAY").origin_stamp_ns + np.arange(1, 3) * 10**8,
                 uncertain=np.True_,
                 keep=0,
             )
             .states.round(3)
             .tolist()
         ),
-        lambda own: own.replay("triangle", last=True, where="x > 300"),
-        lambda own: own.replay("*", origin="perceived", maps={"n": "count()"}, group_by=["floor(x / 200)", "symbol"]),
-        lambda own: own.query("REPLAY square FROM perceived WHERE id < 3 RENDER FROM (9, 9)"),
-        lambda own: [(len(page.rows), page.rows[-1]) for page in own.pages("REPLAY * FROM perceived MAP x AS a")],
-        lambda own: own.timelines()[0],
-        lambda own: own.predict(1, start=Observation((shape("circle", track=1),)), gravity=(0, 8)).states.tolist(),
+        lambda api: api.replay("triangle", last=True, where="x > 300"),
+        lambda api: api.replay("*", origin="perceived", maps={"n": "count()"}, group_by=["floor(x / 200)", "symbol"]),
+        lambda api: api.query("REPLAY square FROM perceived WHERE id < 3 RENDER FROM (9, 9)"),
+        lambda api: [(len(page.rows), page.rows[-1]) for page in api.pages("REPLAY * FROM perceived MAP x AS a")],
+        lambda api: api.timelines()[0],
+        lambda api: api.predict(1, start=Observation((shape("circle", track=1),)), gravity=(0, 8)).states.tolist(),
     ],
 )
-def test_it_answers_as_one_process_does(client, state, ask):
+def test_the_client_answers_as_the_in_process_library_does(client, state, ask):
     with VividNet(state) as local:
         assert ask(client) == ask(local)
 
@@ -79,7 +79,7 @@ def test_it_answers_as_one_process_does(client, state, ask):
         "PREDICT FOR 1s UNTIL sqare.x > 1",
     ],
 )
-def test_a_mistake_is_pointed_at_whichever_node_finds_it(client, state, text):
+def test_a_query_error_gives_its_position_whichever_node_finds_it(client, state, text):
     with pytest.raises(VividNetError, match=r"line \d, column") as remote:
         client.query(text)
     with VividNet(state) as local, pytest.raises(VividNetError) as refusal:
@@ -90,15 +90,15 @@ def test_a_mistake_is_pointed_at_whichever_node_finds_it(client, state, text):
 @pytest.mark.parametrize(
     ("ask", "cause"),
     [
-        (lambda own: own.query(None), "in text, None must be of type str"),
-        (lambda own: own.replay(origin=12), "12 must be of type str or Observation"),
-        (lambda own: own.replay(["a", "b"]), "in subjects"),
-        (lambda own: own.predict(1, Impulse(0.5, 1)), "0.5 must be of type int"),
-        (lambda own: own.predict(1, candidates=[Impulse(2)]), "in candidates"),
-        (lambda own: own.predict(1, Drive(2, ((1.0, (3, 4)),))), "must be of type Pose"),
-        (lambda own: own.predict(1, store="yes"), "must be of type bool"),
-        (lambda own: own.fabricate(Add("square", {"x": None})), "in changes, None"),
-        (lambda own: own.teach_scene(Observation(source=7), "a cart"), "in scene, 7"),
+        (lambda api: api.query(None), "in text, None must be of type str"),
+        (lambda api: api.replay(origin=12), "12 must be of type str or Observation"),
+        (lambda api: api.replay(["a", "b"]), "in subjects"),
+        (lambda api: api.predict(1, Impulse(0.5, 1)), "0.5 must be of type int"),
+        (lambda api: api.predict(1, candidates=[Impulse(2)]), "in candidates"),
+        (lambda api: api.predict(1, Drive(2, ((1.0, (3, 4)),))), "must be of type Pose"),
+        (lambda api: api.predict(1, store="yes"), "must be of type bool"),
+        (lambda api: api.fabricate(Add("square", {"x": None})), "in changes, None"),
+        (lambda api: api.teach_scene(Observation(source=7), "a cart"), "in scene, 7"),
     ],
 )
 def test_an_argument_of_the_wrong_type_is_refused_by_name(client, system, ask, cause):
@@ -116,7 +116,7 @@ def test_typed_pages_and_time_lines(robot, client):
     }
     first = robot.call(srv.Replay, "replay", **fields)
     second = robot.call(srv.Replay, "replay", page=first.next_page, **fields)
-    assert [(own.status, len(own.columns[0].numbers)) for own in (first, second)] == [
+    assert [(reply.status, len(reply.columns[0].numbers)) for reply in (first, second)] == [
         (Status.TRUNCATED, 10000),
         (0, 1000),
     ]
@@ -137,7 +137,7 @@ def test_a_planner_asks_from_inside_its_own_callback(client):
 
     def plan():
         scene = client.fabricate(Add("circle", {"mass": 2}))
-        shots = [[Impulse(scene.objects[0].track, own)] for own in (2, 4)]
+        shots = [[Impulse(scene.objects[0].track, strength)] for strength in (2, 4)]
         ends.extend(client.predict(1, Force(0, fy=4), origin=scene, candidates=shots).states[:, -1, 0, :2].ravel())
 
     node.create_timer(0.01, plan)
@@ -149,13 +149,13 @@ def test_a_planner_asks_from_inside_its_own_callback(client):
 
 
 def test_an_imagined_thing_is_asked_about_with_its_picture_and_a_planner_teaches_it(robot, client):
-    parts = [Add(own.symbol, {name: getattr(own, name) for name in ("x", "y", "width", "height")}) for own in HOUSE]
-    dream = client.fabricate(*parts)
+    parts = [Add(part.symbol, {name: getattr(part, name) for name in ("x", "y", "width", "height")}) for part in HOUSE]
+    imagined = client.fabricate(*parts)
     assert wait_until(lambda: robot.link.questions, PATIENCE_S)
     (question,) = robot.link.questions
-    assert question.imagined_in == dream.id
+    assert question.imagined_in == imagined.id
     assert cv2.imdecode(np.frombuffer(robot.link.picture(question.id), np.uint8), 1).std() > 30
-    assert client.teach_scene(dream, "this is a house").symbol == "house"
+    assert client.teach_scene(imagined, "this is a house").symbol == "house"
     assert wait_until(lambda: not robot.link.questions and client.fabricate(*parts).objects[0].parts, PATIENCE_S)
 
 
@@ -164,9 +164,9 @@ def test_a_surprise_comes_while_a_slow_query_runs_and_its_caller_has_given_up(ro
     with pytest.raises(VividNetError, match="ran past the limit") as refusal:
         client.query(slow, timeout=0.2)
     assert refusal.value.status is Status.TIMED_OUT
-    hog = robot.link.node.create_client(srv.Query, "query")
-    assert hog.wait_for_service(PATIENCE_S)
-    answer = hog.call_async(srv.Query.Request(text=slow))
+    slow_client = robot.link.node.create_client(srv.Query, "query")
+    assert slow_client.wait_for_service(PATIENCE_S)
+    answer = slow_client.call_async(srv.Query.Request(text=slow))
     publisher = robot.link.node.create_publisher(msg.Observation, "observations", qos.HISTORY)
     assert wait_until(lambda: publisher.get_subscription_count() >= 4, PATIENCE_S)
 
@@ -174,7 +174,7 @@ def test_a_surprise_comes_while_a_slow_query_runs_and_its_caller_has_given_up(ro
         frame = Observation((shape("circle", 0, y, track=5000),), n * 10**8, source="other", sequence=n)
         publisher.publish(scenes.to_observation(frame))
         assert wait_until(
-            lambda: [own.stamp_ns for own in client.replay().observations] == [frame.stamp_ns], PATIENCE_S
+            lambda: [scene.stamp_ns for scene in client.replay().observations] == [frame.stamp_ns], PATIENCE_S
         )
 
     show(1, 0)
@@ -183,11 +183,11 @@ def test_a_surprise_comes_while_a_slow_query_runs_and_its_caller_has_given_up(ro
     show(2, 99)
     surprises = []
     assert wait_until(lambda: surprises.extend(client.surprises()) or surprises, PATIENCE_S)
-    assert [(own.timeline, own.track, own.distance) for own in surprises] == [
+    assert [(surprise.timeline, surprise.track, surprise.distance) for surprise in surprises] == [
         (future.timeline, 5000, pytest.approx(99))
     ]
     assert (
-        next(own for own in client.timelines() if own.number == goal.timeline).merged_into
+        next(timeline for timeline in client.timelines() if timeline.number == goal.timeline).merged_into
         == surprises[0].observation_id
     )
     assert not answer.done()

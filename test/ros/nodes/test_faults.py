@@ -1,10 +1,10 @@
-"""Nodes that start late, die, or run on another host."""
+"""Tests nodes that start late, are killed, or run on a simulation's clock."""
 
 import subprocess
 import time
 
 import pytest
-from helpers.nodes import PATIENCE_S, PICTURE, Robot, running, works
+from helpers.nodes import PATIENCE_S, PICTURE, Robot, none_until_ready, running
 from rosgraph_msgs.msg import Clock
 
 from vividnet_ros import Status, VividNetError
@@ -17,21 +17,21 @@ from vividnet_ros.ros.launching.supervisor import Supervisor
 
 def test_any_node_may_start_late_or_be_killed_and_nothing_is_lost(tmp_path):
     settings = {"state": str(tmp_path / "state"), "camera": "/faults/eye"}
-    with Supervisor(settings, "/faults", nodes=["perception", "query"]) as early, OperatorClient("/faults") as link:
-        robot = Robot(link, "/faults")
+    with Supervisor(settings, "/faults", nodes=["perception", "query"]) as early, OperatorClient("/faults") as client:
+        robot = Robot(client, "/faults")
         robot.film_until(lambda: robot.latest.sequence > 3)
         with Supervisor(settings, "/faults", nodes=["memory", "meta_learning", "physics"]) as late:
-            robot.film_until(lambda: link.questions and not link.missing_nodes())
-            link.answer(Answer("house", link.questions[0].id))
-            link.set_physics("world", {"gravity_y": 20})
-            robot.film_until(works(lambda: link.query("REPLAY house").rows))
-            kept = link.fabricate(origin="latest", keep=True)
+            robot.film_until(lambda: client.questions and not client.missing_nodes())
+            client.answer(Answer("house", client.questions[0].id))
+            client.set_physics("world", {"gravity_y": 20})
+            robot.film_until(none_until_ready(lambda: client.query("REPLAY house").rows))
+            kept = client.fabricate(origin="latest", keep=True)
             calls = {
-                "memory": lambda: link.query("REPLAY FROM perceived LIMIT 1"),
-                "query": lambda: link.query("REPLAY"),
-                "physics": lambda: link.predict(0.1),
-                "meta_learning": lambda: link.answer(Answer("disc", tracks=(1,), scene=kept)),
-                "perception": lambda: link.frame(robot.latest),
+                "memory": lambda: client.query("REPLAY FROM perceived LIMIT 1"),
+                "query": lambda: client.query("REPLAY"),
+                "physics": lambda: client.predict(0.1),
+                "meta_learning": lambda: client.answer(Answer("disc", tracks=(1,), scene=kept)),
+                "perception": lambda: client.frame(robot.latest),
             }
             for name, call in calls.items():
                 nodes, last = early if name in early.processes else late, robot.latest
@@ -43,16 +43,16 @@ def test_any_node_may_start_late_or_be_killed_and_nothing_is_lost(tmp_path):
                 if name != "perception":
                     robot.film_until(lambda: robot.latest.sequence > last.sequence + 3)  # noqa: B023
                 assert wait_until(nodes.check, PATIENCE_S)
-                robot.film_until(lambda: not link.missing_nodes())
+                robot.film_until(lambda: not client.missing_nodes())
             robot.film_until(lambda: robot.sees("house") and robot.latest.sequence < last.sequence)
 
-            (oldest,) = link.query("REPLAY FROM perceived LIMIT 1").observations
-            first = link.query(f"REPLAY FROM perceived WHERE episode = {oldest.episode}").observations
+            (oldest,) = client.query("REPLAY FROM perceived LIMIT 1").observations
+            first = client.query(f"REPLAY FROM perceived WHERE episode = {oldest.episode}").observations
             # Another frame may have been on its way when `last` was taken.
-            assert [own.sequence for own in first] == list(range(max(len(first), last.sequence + 1)))
-            assert link.query(f"REPLAY FROM @{kept.id}").observations[0].objects
-            assert [own.value for own in link.physics() if own.name == "gravity_y"] == [20]
-            assert link.predict(1.0).observations()[-1].objects
+            assert [scene.sequence for scene in first] == list(range(max(len(first), last.sequence + 1)))
+            assert client.query(f"REPLAY FROM @{kept.id}").observations[0].objects
+            assert [entry.value for entry in client.physics() if entry.name == "gravity_y"] == [20]
+            assert client.predict(1.0).observations()[-1].objects
 
             second = ["vividnet", "--state", settings["state"], "up", "--namespace", "/second", "--nodes", "memory"]
             refused = subprocess.run(second, capture_output=True, text=True, timeout=PATIENCE_S, check=False)
@@ -68,5 +68,5 @@ def test_a_simulation_s_clock_stamps_frames_and_ages_scenes(tmp_path):
             clock.publish(Clock(clock=scenes.to_time(stamp_ns - began)))
             robot.publish(PICTURE, 0)
 
-        robot.film_until(works(lambda: robot.link.query("REPLAY", max_age=PATIENCE_S).observations), send)
+        robot.film_until(none_until_ready(lambda: robot.link.query("REPLAY", max_age=PATIENCE_S).observations), send)
         assert 0 < robot.latest.time < PATIENCE_S

@@ -1,4 +1,4 @@
-"""Perception on one host and the rest on another, each a network namespace, through a cut and its healing."""
+"""Tests nodes on two hosts (network namespaces) whose cable is cut and restored, and clients without torch."""
 
 import subprocess
 import sys
@@ -11,7 +11,7 @@ _OWN_NETWORK = ["unshare", "--map-root-user", "--net"]
 
 
 @pytest.mark.slow
-def test_two_hosts_lose_nothing_to_a_short_cut(tmp_path):
+def test_two_hosts_lose_nothing_in_a_short_network_outage(tmp_path):
     if subprocess.run(
         [*_OWN_NETWORK, "ip", "link", "add", "type", "veth"], capture_output=True, check=False
     ).returncode:

@@ -1,4 +1,4 @@
-"""The five processes, started by `vividnet up`, talking over DDS."""
+"""Tests the five nodes end to end, as `vividnet up` starts them, over DDS."""
 
 import json
 import signal
@@ -10,7 +10,7 @@ from itertools import takewhile
 import cv2
 import numpy as np
 import pytest
-from helpers.learnt_models import episodes, remember
+from helpers.learnt_models import episodes, record_episodes
 from helpers.nodes import PATIENCE_S, PICTURE, running
 from helpers.pictures import shape
 from support.worlds import WORLDS
@@ -24,7 +24,7 @@ from vividnet_ros.ros.conversions import scenes
 WITHOUT_PHYSICS = ("perception", "memory", "meta_learning", "query")
 
 
-def test_the_whole_loop_and_a_restart(tmp_path):
+def test_an_object_is_asked_about_taught_and_still_known_after_a_restart(tmp_path):
     state = tmp_path / "state: 1"
     with running(state, "/loop") as robot:
         robot.film_until(lambda: robot.link.questions)
@@ -41,12 +41,12 @@ def test_the_whole_loop_and_a_restart(tmp_path):
             console.stdin.flush()
             try:
                 robot.film_until(lambda: robot.sees("house") and not robot.link.questions)
-                said = list(takewhile(lambda line: "I learnt" not in line, console.stdout))
+                output = list(takewhile(lambda line: "I learnt" not in line, console.stdout))
             finally:
                 console.send_signal(signal.SIGINT)
                 console.communicate(timeout=PATIENCE_S)
         assert console.returncode == 0
-        assert all(words in "".join(said) for words in (question.text, "names nothing"))
+        assert all(words in "".join(output) for words in (question.text, "names nothing"))
         before = {item.track for item in robot.latest.walk()}
 
     with VividNet(state) as offline:
@@ -72,7 +72,7 @@ def test_a_question_outlives_its_node_and_knowledge_is_edited_live(tmp_path):
     with running(state, "/kept", "--web", "--port", "0", nodes=WITHOUT_PHYSICS) as robot:
         assert wait_until(lambda: robot.link.questions == (asked,), PATIENCE_S)
         assert wait_until(lambda: "web console is at http://127.0.0.1:" in state.with_suffix(".log").read_text(), 60)
-        assert [own.text for own in asked.suggestions] == ["this is a ...", "ignore this"]
+        assert [suggestion.text for suggestion in asked.suggestions] == ["this is a ...", "ignore this"]
         assert robot.link.picture(asked.id).startswith(b"\xff\xd8")
         lesson = robot.link.answer(Answer(question_id=asked.id, symbol="house")).lesson
         assert robot.link.answer(Answer("a house", asked.id)).lesson == 0
@@ -85,7 +85,9 @@ def test_a_question_outlives_its_node_and_knowledge_is_edited_live(tmp_path):
         robot.film_until(lambda: robot.sees("villa"))
         robot.film_until(lambda: robot.link.query("REPLAY villa FROM perceived LIMIT 1").rows)
         robot.link.knowledge.undo(lesson)
-        robot.film_until(lambda: not robot.sees("villa") and [own.id for own in robot.link.questions] == [asked.id])
+        robot.film_until(
+            lambda: not robot.sees("villa") and [question.id for question in robot.link.questions] == [asked.id]
+        )
         assert robot.link.query("REPLAY villa FROM perceived LIMIT 1").rows
         assert "Nothing has been taught" in command("list")
         assert robot.refusal(srv.EditKnowledge, "knowledge/edit", action=9).status is Status.INVALID
@@ -166,7 +168,7 @@ class TestServices:
         assert x[1] == pytest.approx(520, abs=1)
         assert (set(roll_out.contacts.candidates), set(roll_out.contacts.tracks)) == ({2}, set(tracks.values()))
 
-    def test_refusals_carry_a_status_and_kill_nobody(self, robot):
+    def test_refusals_carry_a_status_and_leave_the_nodes_running(self, robot):
         second, instant = scenes.to_duration(10**9), scenes.to_duration(1)
         for status, service, name, fields in (
             (Status.INVALID, srv.Query, "query", {"text": "REPLAY circle FORM latest"}),
@@ -195,7 +197,7 @@ class TestServices:
             robot.link.answer(Answer("this is a ship", 1))
         assert robot.link.query("REPLAY house").rows
 
-    def test_callers_are_served_side_by_side(self, robot):
+    def test_concurrent_callers_each_get_their_own_answer(self, robot):
         answers = []
 
         def ask(n):
@@ -215,7 +217,7 @@ class TestServices:
 @pytest.mark.slow
 def test_physics_learns_in_the_background_and_serves_meanwhile(tmp_path):
     state, second = tmp_path / "state", scenes.to_duration(10**9)
-    remember(state, episodes(WORLDS["tilted"], 7, 90)).close()
+    record_episodes(state, episodes(WORLDS["tilted"], 7, 90)).close()
     (tmp_path / "own.yaml").write_text("/**:\n  ros__parameters:\n    learn_period: 1.0\n")
     ball = scenes.to_observation(Observation((shape("circle", track=1),)))
     with running(state, "/learning", "--params-file", tmp_path / "own.yaml") as robot:
@@ -234,7 +236,9 @@ def test_physics_learns_in_the_background_and_serves_meanwhile(tmp_path):
         study = robot.link.learn_physics()
         assert (study.frames, study.revision) == (630, 1 + study.adopted)
         robot.link.set_physics("world", {"gravity_y": 20, "drag": None})
-        assert {own.name: own.basis for own in robot.link.physics() if own.subject == "world"}["gravity_y"] == "stated"
+        assert {entry.name: entry.basis for entry in robot.link.physics() if entry.subject == "world"}[
+            "gravity_y"
+        ] == "stated"
         assert wait_until(lambda: models[-1].revision == study.revision + 1, PATIENCE_S)
         with VividNet(state) as beside, pytest.raises(VividNetError, match="--live"):
             beside.learn_physics()

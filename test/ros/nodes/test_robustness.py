@@ -1,4 +1,4 @@
-"""Ways in which Python nodes are known to stall or die. test_cameras.py and test_images.py have those of cameras."""
+"""Tests the ways in which Python nodes are known to stall or die. test_cameras.py and test_images.py cover cameras."""
 
 import os
 import subprocess
@@ -81,7 +81,7 @@ def test_a_call_that_is_never_answered_ends_at_its_deadline(served):
     assert refusal.value.status is Status.TIMED_OUT
 
 
-def test_an_installed_node_runs_the_first_python_on_the_path_and_says_what_that_lacks(tmp_path):
+def test_an_installed_node_runs_the_first_python_on_the_path_and_names_a_missing_module(tmp_path):
     (tmp_path / "torch.py").write_text("raise ModuleNotFoundError(name='torch')")
     (tmp_path / "python3").write_text(f'#!/bin/sh\nPYTHONPATH="{tmp_path}:$PYTHONPATH" exec "{sys.executable}" "$@"\n')
     (tmp_path / "python3").chmod(0o755)
@@ -97,7 +97,7 @@ def test_an_installed_node_runs_the_first_python_on_the_path_and_says_what_that_
 @pytest.mark.parametrize("kind", [int, np.float32, np.float64])
 def test_any_kind_of_number_reaches_a_float_field_as_a_float(kind):
     plain = shape("square", 3.0, 4.0, 2.0, colour=(1.0, 0.0, 0.0), vx=5.0, depth=1.0)
-    numbers = {own.name: kind(value) for own in fields(plain) if type(value := getattr(plain, own.name)) is float}
+    numbers = {field.name: kind(value) for field in fields(plain) if type(value := getattr(plain, field.name)) is float}
     odd = replace(plain, **numbers, attributes={name: kind(value) for name, value in plain.attributes.items()})
     for convert in (scenes.to_observation, displays.to_poses, displays.to_markers):
         message, expected = (convert(Observation((item,), unit="m", resolution=1.0)) for item in (odd, plain))
