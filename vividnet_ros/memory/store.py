@@ -1,4 +1,4 @@
-"""The time-line store. A `Store` belongs to one thread at a time."""
+"""Records perceived and imagined observations on time-lines, and looks them up (7.1.1)."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -22,16 +22,20 @@ from vividnet_ros.memory.timelines import Timeline, TimelineAction
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Kind, Observation
 from vividnet_ros.scene.renames import Renames
 
-# Ten seconds of a camera make a block, or fewer of a crowd. Longer ones are no smaller, and slower to look into.
-_BLOCK_FRAMES, _BLOCK_INSTANCES = 300, 8000
-# So many time-lines expire at a time, which keeps a frame's wait short.
+# The maximum number of frames in a perceived block, which is ten seconds of a camera. Longer blocks compress no better,
+# and make a lookup slower.
+_BLOCK_FRAMES = 300
+# A block also ends at about this many instances, so that a crowded scene does not make it slow to pack and unpack.
+_BLOCK_INSTANCES = 8000
+# The maximum number of expired time-lines that one call of `tidy` deletes. More would delay the next frame.
 _EXPIRING_AT_ONCE = 100
 
 
 class Store:
-    """`clock` gives the time, in nanoseconds, that the age of `latest` is judged by.
+    """The time-lines of one state folder. A `Store` belongs to one thread at a time.
 
-    What is read has the names that `glossary` gives it. `latest_text` is the last recorded frame, in shorthand.
+    `clock` gives the time, in nanoseconds, against which the age of `latest` is checked. Observations are read with
+    their current names, which `renames` gives. `latest_text` is the last recorded frame, as `tail_codec` wrote it.
     """
 
     def __init__(
@@ -42,21 +46,21 @@ class Store:
         self._previous: dict[str, Observation] = {}
         self._decoded: dict[int, Observation] = {}
         self._tail: dict[int, list[Observation]] = {}  # the frames that are in no block yet, by episode
-        self._recording, self._untidy = False, True
+        self._recording, self._needs_tidying = False, True
 
     def close(self) -> None:
         self._database.close()
 
     def beside(self) -> "Store":
-        """The same store, for another thread to read and then close."""
+        """Opens another connection to the same store, for another thread to read and then close."""
         other = Store(self._database.path.parent, self._clock, self.retention)
         other.renames, other._decoded = self.renames, self._decoded
         return other
 
     @contextmanager
     def reading(self) -> Iterator[Reader]:
-        """Gives a reader of one consistent state. Data that it cannot read fails this reading, and is set aside."""
-        with self._setting_aside(), self._database.reading():
+        """Yields a reader of one consistent snapshot. Unreadable data raises an error, and is then set aside."""
+        with self._quarantining(), self._database.reading():
             yield Reader(self._database, self.renames, self._decoded)
 
     def start_recording(self) -> None:
@@ -85,40 +89,52 @@ class Store:
             self.start_recording()
         before, database, tail = self._previous.get(observation.source), self._database, self._tail
         episode = before.episode if before and _follows(before, observation) else None
-        # A new episode may mean that any of the others has ended.
-        full = [own for own in tail if episode is None or (own == episode and _is_full(tail[own], observation))]
-        if self._untidy:
+        # A full tail becomes a block. A new episode seals every tail, since any of the other episodes may have ended.
+        to_seal = [
+            number for number in tail if episode is None or (number == episode and _is_full(tail[number], observation))
+        ]
+        if self._needs_tidying:
             self.tidy()
         with database.writing():
-            for own in full:
-                block_rows.seal(database, tail[own])
+            for number in to_seal:
+                block_rows.seal(database, tail[number])
             episode = episode or database.count("episodes", 1)
             stored = replace(
                 observation, id=block_rows.next_id(database), timeline=MAIN_TIMELINE, episode=episode, masked=()
             )
             text = block_rows.append(database, stored)
-        for own in full:
-            for frame in tail.pop(own):
+        for number in to_seal:
+            for frame in tail.pop(number):
                 self._decoded.pop(frame.id or 0, None)
         self._decoded[stored.id or 0] = stored
         tail.setdefault(episode, []).append(stored)
-        self._previous[stored.source], self.latest_text, self._untidy = stored, text, self._untidy or bool(full)
+        self._previous[stored.source], self.latest_text, self._needs_tidying = (
+            stored,
+            text,
+            self._needs_tidying or bool(to_seal),
+        )
         return stored
 
     def holds(self, observation: Observation) -> bool:
-        """Whether a frame that is sent again has been recorded. If it was its camera's last, that episode goes on."""
+        """Returns whether this frame is already recorded, as it may be if it is sent again after a restart.
+
+        If it is its camera's newest frame, the next frame continues its episode.
+        """
         if (before := self._previous.get(observation.source)) and _follows(before, observation):
             return False
         stored = self.original(observation.source, observation.stamp_ns)
         # A looping bag brings the same stamps again, with new tracks.
-        if not stored or _mark(stored) != _mark(observation):
+        if not stored or _fingerprint(stored) != _fingerprint(observation):
             return False
         if (newest := self.newest(MemoryRange(source=observation.source))) and newest.id == stored.id:
             self._previous[observation.source] = stored
         return True
 
     def imagine(self, packed: bytes, forked_from: int | None, lasting: bool = False) -> Block:
-        """Stores a new time-line that forks from an observation, or starts from nothing. Its ids are consecutive."""
+        """Stores a packed block as a new imagined time-line, and returns the block with its consecutive ids.
+
+        The time-line forks from the observation with the id `forked_from`, if that exists. It expires unless `lasting`.
+        """
         (block := Block(packed, BlockLocation(), Renames(), "the imagined time-line")).check()
         if (kinds := set(block["kind"].tolist())) not in ({Kind.PREDICTED.value}, {Kind.FABRICATED.value}):
             raise VividNetError("only perception makes perceived observations, and a time-line is of one kind")
@@ -126,7 +142,7 @@ class Store:
             raise VividNetError("the observations of an imagined time-line must have consecutive ids")
         self.tidy()
         expires_ns = None if lasting else time.time_ns() + round(self.retention.imagined_lifetime * NANOSECONDS)
-        with self._setting_aside(), (database := self._database).writing(), self.reading() as reader:
+        with self._quarantining(), (database := self._database).writing(), self.reading() as reader:
             start = forked_from and next(
                 reader.frames(MemoryRange(None, ids=between(ANY, forked_from, forked_from))), None
             )
@@ -136,67 +152,77 @@ class Store:
                 *(kinds.pop(), parent, forked_from if start else None, expires_ns),
             )
             (timeline,) = database.row("SELECT last_insert_rowid()")
-            place = BlockLocation(block_rows.next_id(database), timeline, episode or database.count("episodes", 1))
-            block_rows.insert(database, packed, place, RetentionClass.KEPT if lasting else RetentionClass.EXPIRING)
-        return Block(packed, place, self.renames, "the imagined time-line")
+            location = BlockLocation(block_rows.next_id(database), timeline, episode or database.count("episodes", 1))
+            block_rows.insert(database, packed, location, RetentionClass.KEPT if lasting else RetentionClass.EXPIRING)
+        return Block(packed, location, self.renames, "the imagined time-line")
 
     def tidy(self) -> None:
-        """Does a little of the expiring and thinning that is due. Recording carries on with the rest."""
+        """Deletes some expired time-lines, or takes a few steps towards the size budget.
+
+        Each call is short. While work remains, `record` calls it again with each frame.
+        """
         with (database := self._database).writing():
             due = "SELECT id FROM timelines WHERE expires_ns < ? LIMIT ?"
             expired = database.run(due, time.time_ns(), _EXPIRING_AT_ONCE)
             database.run_each("DELETE FROM timelines WHERE id = ?", expired)
-            # An imagined time-line adds one block, so more than one must go with each.
-            self._untidy = bool(expired) or all(make_room(database, self.retention) for _ in range(3))
+            # Each imagined time-line adds a block and calls this once, so several steps are needed to catch up.
+            self._needs_tidying = bool(expired) or all(make_room(database, self.retention) for _ in range(3))
 
     def timelines(self, action: TimelineAction = TimelineAction.LIST, number: int = 0) -> list[Timeline]:
-        """Lists them all or this one, as it is after being kept or before being forgotten."""
+        """Lists all time-lines, or lists, keeps or forgets the one with this `number`.
+
+        A kept time-line is returned as it is afterwards, and a forgotten one as it was before.
+        """
         database = self._database
         with database.reading() if action is TimelineAction.LIST else database.writing():
             if not (found := timelines.list_timelines(database, time.time_ns(), number)):
-                raise self._nothing(Origin(From.TIMELINE, number))
+                raise self._not_found_error(Origin(From.TIMELINE, number))
             if action is not TimelineAction.LIST:
                 timelines.keep_or_forget(database, action, number)
         return [replace(found[0], expires_in=None)] if action is TimelineAction.KEEP else found[: 1 if number else None]
 
     def judge(self, timeline: int, real_id: int, agrees: bool) -> bool:
-        """Notes the perceived observation that a fork has merged into, or diverged at. False if the fork is gone."""
+        """Records which perceived observation a fork merged into or diverged at. Returns False if the fork is gone."""
         with self._database.writing():
             column = "merged_into" if agrees else "diverged_at"
             self._database.run(f"UPDATE timelines SET {column} = ? WHERE id = ?", real_id, timeline)
             return bool(self._database.row("SELECT changes()")[0])
 
     def reserve_tracks(self, count: int) -> range:
-        """Track numbers that this state has never given out."""
+        """Returns `count` track numbers that this state folder has never given out."""
         with self._database.writing():
             first = self._database.count("tracks", count)
         return range(first, first + count)
 
     def reach(self, origin: Origin) -> MemoryRange:
-        """All of an origin, which for `latest` is all that it could be."""
+        """Returns the range of memory that an origin selects. For `latest`, that is the main time-line."""
         number = min(origin.number, MAX_INTEGER)
         if origin.kind is From.OBSERVATION:
             return MemoryRange(None, origin.source, (number, number))
         return MemoryRange({From.ALL: None, From.TIMELINE: number}.get(origin.kind, MAIN_TIMELINE), origin.source)
 
-    def newest(self, reach: MemoryRange) -> Observation | None:
+    def newest(self, memory_range: MemoryRange) -> Observation | None:
+        """Returns the observation with the highest id in the range, or None if the range is empty."""
         with self.reading() as reader:
-            return next((table.observation(frame) for table, frame in reader.frames(reach, NEWEST_FIRST)), None)
+            return next((table.observation(frame) for table, frame in reader.frames(memory_range, NEWEST_FIRST)), None)
 
     def last(self, origin: Origin) -> Observation:
-        """The newest observation of the origin."""
+        """Returns the origin's newest observation. Raises an error if there is none, or if it is too old."""
         if (found := self.newest(self.reach(origin))) is None:
-            raise self._nothing(origin)
+            raise self._not_found_error(origin)
         origin.check_age(found.stamp_ns, self._clock())
         return found
 
     def original(self, source: str, stamp_ns: int, episode: int | None = None) -> Observation | None:
-        """The perceived frame with this source and stamp. Of several, the newest is meant."""
+        """Returns the newest perceived frame with this source and stamp, or None."""
         episodes = between(ANY, episode, episode) if episode else ANY
         return self.newest(MemoryRange(source=source, episodes=episodes, stamps_ns=(stamp_ns, stamp_ns)))
 
     def past(self, scene: Observation, count: int) -> list[Observation]:
-        """Up to so many perceived frames of one episode, ending with the one that this scene is or was made from."""
+        """Returns up to `count` perceived frames of one episode, oldest first.
+
+        The last is `scene` itself, or the frame that `scene` was made from.
+        """
         with self.reading() as reader:
             last = self.original(scene.source, scene.stamp_ns, scene.episode)
             if not (last and last.episode):
@@ -206,7 +232,7 @@ class Store:
             return [table.observation(frame) for table, frame in islice(earlier, count)][::-1]
 
     @contextmanager
-    def _setting_aside(self) -> Iterator[None]:
+    def _quarantining(self) -> Iterator[None]:
         """Sets aside what could not be read, once the outermost transaction has ended, and says so in the error."""
         try:
             yield
@@ -217,7 +243,8 @@ class Store:
                 message = quarantine.set_aside(self._database, error)
             raise VividNetError(f"{message}. Ask again for the rest", Status.FAILED) from error
 
-    def _nothing(self, origin: Origin) -> VividNetError:
+    def _not_found_error(self, origin: Origin) -> VividNetError:
+        """Returns the error for an origin that holds no observation."""
         camera, number = f" from {origin.source!r}" if origin.source else "", origin.number
         if origin.kind is From.OBSERVATION:
             return timelines.not_in_memory_error(
@@ -231,20 +258,24 @@ class Store:
 
 
 def _follows(before: Observation, after: Observation) -> bool:
+    """Returns whether `after` continues the episode of `before`."""
     same = (before.unit, before.frame_id) == (after.unit, after.frame_id)
     return same and before.sequence < after.sequence and before.stamp_ns < after.stamp_ns
 
 
-def _mark(observation: Observation) -> list[int]:
+def _fingerprint(observation: Observation) -> list[int]:
+    """Returns the sequence number and tracks, which tell apart two frames with the same source and stamp."""
     return [observation.sequence, *(item.track for item in observation.walk())]
 
 
 def _is_full(frames: list[Observation], new: Observation) -> bool:
+    """Returns whether these frames of the tail should become a block before `new` is added."""
     crowded = len(frames) * sum(1 for _ in new.walk()) >= _BLOCK_INSTANCES
     return len(frames) >= _BLOCK_FRAMES or crowded or new.stamp_ns - frames[0].stamp_ns > block_rows.MAX_BLOCK_NS
 
 
 def _check_perceived(observation: Observation) -> None:
+    """Refuses an observation that is not perceived, or whose integers would not be exact as doubles."""
     if observation.kind is not Kind.PERCEIVED:
         raise VividNetError(f"a {observation.kind.value} observation may not join the main time-line")
     numbers = (max(item.track, item.symbol_id, item.route) for item in observation.walk())

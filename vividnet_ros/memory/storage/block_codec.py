@@ -58,7 +58,10 @@ class BlockLocation(NamedTuple):
 
 
 def pack(observations: Sequence[Observation], rounded: bool = False) -> bytes:
-    """The observations are of one time-line and episode. Those with no ids get consecutive ones."""
+    """Packs observations of one time-line and episode into a block. If they have no ids, they get consecutive ones.
+
+    With `rounded`, floats and contours are stored only as finely as `rounding` says.
+    """
     table, streams, columns, start = ObservationColumns(observations), [], {}, 0
     tracks, codes = np.unique(table["track"], return_inverse=True)
     by_track = np.argsort(codes, kind="stable")
@@ -77,61 +80,68 @@ def pack(observations: Sequence[Observation], rounded: bool = False) -> bytes:
         if name == "track":
             values, column = tracks.tolist(), codes
         elif column.dtype == object:
-            values, column = _coded(column)
+            values, column = _dictionary_encoded(column)
         elif column.dtype == float:
-            step, column = _stepped(column, step_of(name, observations[0].unit) * rounded)
-        words = b"" if values is None else json.dumps(values, separators=(",", ":"), default=_pair).encode()
-        numbers = _planes(column if name in FRAME_COLUMNS or name == "track" else column[by_track])
-        # Noise has no repeats to find, and looking for them makes it larger.
-        packer = zlib.compressobj(strategy=zlib.Z_RLE if values is None else zlib.Z_DEFAULT_STRATEGY)
-        streams.append(packer.compress(words + numbers) + packer.flush())
-        columns[name] = [start, start := start + len(streams[-1]), step, len(words)]
-    about = {"format": FORMAT.version, "frames": len(table), "items": len(codes), "columns": columns}
-    header = zlib.compress(json.dumps(about, separators=(",", ":")).encode())
+            step, column = _quantised(column, step_of(name, observations[0].unit) * rounded)
+        json_part = b"" if values is None else json.dumps(values, separators=(",", ":"), default=_as_pair).encode()
+        numbers = _to_byte_planes(column if name in FRAME_COLUMNS or name == "track" else column[by_track])
+        # Numeric columns get run-length coding only. Their noise has no repeats, and a search for them enlarges it.
+        compressor = zlib.compressobj(strategy=zlib.Z_RLE if values is None else zlib.Z_DEFAULT_STRATEGY)
+        streams.append(compressor.compress(json_part + numbers) + compressor.flush())
+        columns[name] = [start, start := start + len(streams[-1]), step, len(json_part)]
+    description = {"format": FORMAT.version, "frames": len(table), "items": len(codes), "columns": columns}
+    header = zlib.compress(json.dumps(description, separators=(",", ":")).encode())
     return b"".join((len(header).to_bytes(4, "little"), header, *streams))
 
 
-def _pair(point: complex) -> tuple[float, float]:
+def _as_pair(point: complex) -> tuple[float, float]:
     return point.real, point.imag
 
 
 def _unseen_for(table: ColumnTable, last_seen_ns: Array) -> Array:
-    """Nearly always 0 for what is perceived. Applied twice, it gives the stamps back."""
+    """Returns how long each instance has been unseen, in nanoseconds. Applied to its result, it gives the stamps back.
+
+    That is nearly always 0 in perceived frames, and so compresses well. Imagined frames count from a stamp of 0.
+    """
     return (table["stamp_ns"] * (table["kind"] == Kind.PERCEIVED.value))[table.frame_of] - last_seen_ns
 
 
-def _coded(column: Array) -> tuple[list[Any], Array]:
+def _dictionary_encoded(column: Array) -> tuple[list[Any], Array]:
+    """Returns a column's distinct values, and each row's index into them."""
     codes: dict[Any, int] = {}
     listed = [codes.setdefault(value, len(codes)) for value in column.tolist()]
     return list(codes), np.array(listed, np.int64)
 
 
-def _stepped(column: Array, step: float) -> tuple[float, Array]:
+def _quantised(column: Array, step: float) -> tuple[float, Array]:
+    """Returns the step that was used, and the floats as integers. The step is 0 if they are stored as their bits."""
     if not step or (np.abs(column) > step * 2**52).any():
         return 0.0, column.view(np.int64)
     return step, 2 * np.rint(np.nan_to_num(column) / step).astype(np.int64) + np.isnan(column)
 
 
-def _planes(numbers: Array) -> bytes:
+def _to_byte_planes(numbers: Array) -> bytes:
+    """Encodes integers as zigzag-coded differences: all lowest bytes, then all second bytes, as far as are needed."""
     changes = np.diff(numbers.astype(np.int64), prepend=0)
     zigzag = ((changes << 1) ^ (changes >> 63)).view(np.uint64).astype("<u8")
     return zigzag.view(np.uint8).reshape(-1, 8).T[: (int(zigzag.max(initial=0)).bit_length() + 7) // 8].tobytes()
 
 
-def _numbers(planes: bytes, count: int) -> Array:
+def _from_byte_planes(planes: bytes, count: int) -> Array:
+    """Decodes the `count` integers that `_to_byte_planes` encoded."""
     if not planes:
         return np.zeros(count, np.int64)
     rows = np.frombuffer(planes, np.uint8).reshape(-1, count)
     # Most columns have one or two planes, and narrow integers are quicker.
     width = 1 << (len(rows) - 1).bit_length()
     joined = np.zeros((count, width), np.uint8)
-    for place, plane in enumerate(rows):
-        joined[:, place] = plane
+    for index, plane in enumerate(rows):
+        joined[:, index] = plane
     zigzag = joined.ravel().view(f"<u{width}")
     return ((zigzag >> 1).view(f"i{width}") ^ -(joined[:, 0] & 1).view(np.int8)).astype(np.int64).cumsum()
 
 
-def _inflated(stream: bytes) -> bytes:
+def _decompressed(stream: bytes) -> bytes:
     unpacker = zlib.decompressobj()
     content = unpacker.decompress(stream, _MAX_COLUMN_BYTES)
     if not unpacker.eof:
@@ -161,7 +171,7 @@ def decoding(origin: str, last_id: int) -> Iterator[None]:
 
 
 class Block(ColumnTable):
-    """Reads what `pack` made, with symbols and attributes under their current names.
+    """A `ColumnTable` over the bytes that `pack` made, with symbols and attributes under their current names.
 
     `origin` says in an error where the block came from, and `last_id` is its key if it is stored.
     """
@@ -169,10 +179,10 @@ class Block(ColumnTable):
     def __init__(self, data: bytes, location: BlockLocation, renames: Renames, origin: str, last_id: int = 0) -> None:
         super().__init__()
         self.location, self._renames, self._decoding = location, renames, partial(decoding, origin, last_id)
-        self._recalled: tuple[int, Observation] | None = None
+        self._last_observation: tuple[int, Observation] | None = None
         with self._decoding():
             end = 4 + int.from_bytes(data[:4], "little")
-            self._header, self._data = FORMAT.migrated(json.loads(_inflated(data[4:end])), origin), data[end:]
+            self._header, self._data = FORMAT.migrated(json.loads(_decompressed(data[4:end])), origin), data[end:]
             self._attributes = [name for name in self._header["columns"] if name.startswith(ATTRIBUTE)]
 
     def check(self) -> None:
@@ -189,9 +199,9 @@ class Block(ColumnTable):
             vars(self).pop(name, None)
 
     def observation(self, frame: int) -> Observation:
-        if not (self._recalled and self._recalled[0] == frame):
-            self._recalled = frame, self._renames.current(self.as_stored(frame))
-        return self._recalled[1]
+        if not (self._last_observation and self._last_observation[0] == frame):
+            self._last_observation = frame, self._renames.current(self.as_stored(frame))
+        return self._last_observation[1]
 
     def instance(self, item: int) -> Instance:
         frame = int(self.frame_of[item])
@@ -204,7 +214,9 @@ class Block(ColumnTable):
 
     def _decoded(self, frame: int) -> Observation:
         rows = slice(self.starts[frame], self.starts[frame + 1])
-        own = {name: self._stored(name)[frame : frame + 1].tolist()[0] for name in FRAME_COLUMNS if name != "count"}
+        frame_fields = {
+            name: self._stored(name)[frame : frame + 1].tolist()[0] for name in FRAME_COLUMNS if name != "count"
+        }
         parents, sightings, *columns = (
             self._stored(name)[rows].tolist() for name in ("parent", "sighting", *_DIRECT_FIELDS)
         )
@@ -219,14 +231,15 @@ class Block(ColumnTable):
         ]
         converted: dict[str, Any] = {
             "objects": nest(list(zip(parents, items, strict=True))),
-            "camera": Pose(*map(own.pop, CAMERA_COLUMNS)),
-            "kind": Kind(own["kind"]),
-            "truncated": bool(own["truncated"]),
-            "ended": tuple((track, Ending(reason)) for track, reason in json.loads(own["ended"] or "[]")),
+            "camera": Pose(*map(frame_fields.pop, CAMERA_COLUMNS)),
+            "kind": Kind(frame_fields["kind"]),
+            "truncated": bool(frame_fields["truncated"]),
+            "ended": tuple((track, Ending(reason)) for track, reason in json.loads(frame_fields["ended"] or "[]")),
         }
-        return Observation(**own | converted)
+        return Observation(**frame_fields | converted)
 
     def _column(self, name: str) -> Array:
+        """Returns a column with the renames of symbols and attributes applied."""
         renames = self._renames
         if name == "symbol" and renames.new_symbols:
             symbols = self._stored(name).copy()
@@ -236,24 +249,31 @@ class Block(ColumnTable):
             return symbols
         if not name.startswith(ATTRIBUTE):
             return self._stored(name)
+        # What an attribute's stored name now means depends on the revision of the knowledge in each frame.
         column, revisions = np.full(self._header["items"], np.nan), self["knowledge_revision"]
         for old in self._attributes:
             if renames.new_attributes:
-                meant = [own for own in set(revisions.tolist()) if renames.attribute(old[1:], own) == name[1:]]
+                matching = [
+                    revision for revision in set(revisions.tolist()) if renames.attribute(old[1:], revision) == name[1:]
+                ]
                 column = (
-                    np.where(np.isin(revisions, meant)[self.frame_of], self._stored(old), column) if meant else column
+                    np.where(np.isin(revisions, matching)[self.frame_of], self._stored(old), column)
+                    if matching
+                    else column
                 )
             elif old == name:
                 return self._stored(name)
         return column
 
     def _stored(self, name: str) -> Array:
+        """Returns a column with no renames applied. It is cached under its name with a leading space."""
         if (key := f" {name}") not in self._columns:
             with self._decoding():
                 self._columns[key] = self._unpacked(name)
         return self._columns[key]
 
     def _unpacked(self, name: str) -> Array:
+        """Decodes a column to its type, with its rows in the order of the frames."""
         if name in BlockLocation._fields:
             return np.full(self._header["frames"], getattr(self.location, name), np.int64)
         if name not in self._header["columns"] and name not in _REQUIRED_COLUMNS:
@@ -264,9 +284,9 @@ class Block(ColumnTable):
         if name not in FRAME_COLUMNS:
             numbers = numbers[self._places]
         if (kind := FRAME_COLUMNS.get(name) or ITEM_COLUMNS.get(name, float)) is object:
-            return objects([own if isinstance(own, str) else tuple(complex(*p) for p in own) for own in values])[
-                numbers
-            ]
+            return objects(
+                [value if isinstance(value, str) else tuple(complex(*p) for p in value) for value in values]
+            )[numbers]
         if kind is float:
             step = self._header["columns"][name][2]
             if not step:
@@ -280,19 +300,24 @@ class Block(ColumnTable):
         return numbers + self.location.first_id if name == "id" else numbers
 
     def _read(self, name: str) -> tuple[Any, Array]:
-        start, end, _, words = self._header["columns"][name]
-        content, count = _inflated(self._data[start:end]), self._header["frames" if name in FRAME_COLUMNS else "items"]
-        return json.loads(content[:words]) if words else None, _numbers(content[words:], count)
+        """Returns a column's JSON list, or None if it has none, and its integers in their stored order."""
+        start, end, _, json_bytes = self._header["columns"][name]
+        content, count = (
+            _decompressed(self._data[start:end]),
+            self._header["frames" if name in FRAME_COLUMNS else "items"],
+        )
+        return json.loads(content[:json_bytes]) if json_bytes else None, _from_byte_planes(content[json_bytes:], count)
 
     @cached_property
     def _tracks(self) -> tuple[Any, Array]:
+        """The distinct tracks, and each instance's index into them."""
         return self._read("track")
 
     @cached_property
     def _places(self) -> Array:
-        """Each item's place in the order of track."""
+        """Each instance's row in the stored columns, which are sorted by track."""
         tracks, codes = self._tracks
-        places = np.empty_like(codes)
+        positions = np.empty_like(codes)
         # Short integers sort in linear time.
-        places[np.argsort(codes.astype(np.min_scalar_type(len(tracks))), kind="stable")] = np.arange(len(codes))
-        return places
+        positions[np.argsort(codes.astype(np.min_scalar_type(len(tracks))), kind="stable")] = np.arange(len(codes))
+        return positions

@@ -1,4 +1,4 @@
-"""Writes and reads the rows that hold observations: blocks, and the tail of frames that are in none yet."""
+"""Writes and reads the rows that hold observations: blocks, and the tail of frames that are not yet in a block."""
 
 import json
 import zlib
@@ -11,18 +11,22 @@ from vividnet_ros.memory.storage.schema import RetentionClass
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Observation
 from vividnet_ros.scene.renames import Renames
 
-# No perceived block spans more, so a search by time knows where to stop.
+# The maximum time that a perceived block spans, in nanoseconds. It tells a search by time where to stop. A longer span
+# would widen each search, and a shorter one would give a slow camera many small blocks.
 MAX_BLOCK_NS = 60 * NANOSECONDS
 
 
 def next_id(database: Database) -> int:
-    """Frames in the tail leave the counter alone, which saves a page's write for each."""
+    """Returns the id for the next observation.
+
+    Frames in the tail do not advance the counter, which saves writing a page for each, so the tail is checked too.
+    """
     last = "SELECT max(value, coalesce((SELECT max(id) FROM tail), 0)) FROM counters WHERE name = 'ids'"
     return int(database.row(last)[0]) + 1
 
 
 def append(database: Database, frame: Observation) -> str:
-    """Returns the frame in shorthand."""
+    """Adds a frame to the tail, and returns its text in the format of `tail_codec`."""
     text = tail_codec.write(frame)
     keys = json.dumps(list({key: 0 for item in frame.walk() for key in (item.symbol, item.track)}))
     row = (frame.id, frame.episode, frame.source, frame.stamp_ns, keys, zlib.compress(text.encode(), 1))
@@ -40,7 +44,7 @@ def from_tail(database: Database, frame_id: int, scene: bytes) -> Observation:
 def seal(
     database: Database, frames: Sequence[Observation], retention_class: RetentionClass = RetentionClass.FULL_RATE
 ) -> None:
-    """Makes one block of these perceived frames of one episode."""
+    """Packs perceived frames of one episode into a block, and removes them from the tail."""
     first = frames[0]
     insert(
         database,
@@ -53,10 +57,19 @@ def seal(
     database.run_each("DELETE FROM quarantine WHERE last_id = ?", [(frame.id,) for frame in frames])
 
 
-def insert(database: Database, data: bytes, place: BlockLocation, retention_class: RetentionClass) -> None:
-    block = Block(data, place, Renames(), "a new block")
+def insert(database: Database, data: bytes, location: BlockLocation, retention_class: RetentionClass) -> None:
+    """Stores a packed block, and indexes it by the symbols and tracks that it holds."""
+    block = Block(data, location, Renames(), "a new block")
     last_id, stamps = int(block["id"][-1]), block["stamp_ns"]
-    row = (last_id, *place, block["source"][0], int(stamps.min()), int(stamps.max()), int(retention_class), len(data))
+    row = (
+        last_id,
+        *location,
+        block["source"][0],
+        int(stamps.min()),
+        int(stamps.max()),
+        int(retention_class),
+        len(data),
+    )
     database.run("INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
     database.run("INSERT INTO contents VALUES (?, ?)", last_id, data)
     keys = {*block["symbol"].tolist(), *block["track"].tolist()}

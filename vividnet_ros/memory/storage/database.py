@@ -25,7 +25,7 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path, self._cursors = path, ExitStack()
-        with self._explained(), ExitStack() as unless_opened:
+        with self._translating_errors(), ExitStack() as unless_opened:
             self._connection = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
             unless_opened.callback(self.close)
             # Others wait here, however long a migration takes. SQLite's own lock would give up after five seconds,
@@ -37,7 +37,7 @@ class Database:
 
     @property
     def in_transaction(self) -> bool:
-        with self._explained():
+        with self._translating_errors():
             return self._connection.in_transaction
 
     def close(self) -> None:
@@ -45,31 +45,33 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """All that is read within it is of one instant."""
+        """Opens a read transaction, which sees one consistent snapshot. Inside another, it joins that one."""
         with self._transaction("BEGIN"):
             yield
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """All that is written within it is kept, or none."""
+        """Opens a write transaction, which commits all its changes or none. Inside another, it joins that one."""
         with self._transaction("BEGIN IMMEDIATE"):
             yield
 
     def run(self, statement: str, *values: Any) -> list[Any]:
+        """Executes a statement, and returns all its rows."""
         return self._connection.execute(statement, values).fetchall()
 
     def run_each(self, statement: str, rows: Sequence[Sequence[Any]]) -> None:
         self._connection.executemany(statement, rows)
 
     def row(self, statement: str, *values: Any) -> Any:
+        """Executes a statement, and returns its first row or None."""
         return next(iter(self.run(statement, *values)), None)
 
     def cursor(self, statement: str, *values: Any) -> sqlite3.Cursor:
-        """Rows as they are asked for, until the transaction ends."""
+        """Executes a statement, and returns a cursor that fetches rows on demand until the transaction ends."""
         return self._cursors.enter_context(closing(self._connection.execute(statement, values)))
 
     def count(self, counter: str, more: int) -> int:
-        """Takes so many of a counter's numbers, and returns the first."""
+        """Reserves the next `more` numbers of a counter, and returns the first."""
         self.run("UPDATE counters SET value = value + ? WHERE name = ?", more, counter)
         return int(self.row("SELECT value FROM counters WHERE name = ?", counter)[0]) - more + 1
 
@@ -112,12 +114,13 @@ class Database:
         if self.in_transaction:
             yield
             return
-        with self._explained(), self._connection, self._cursors:
+        with self._translating_errors(), self._connection, self._cursors:
             self._connection.execute(beginning)
             yield
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
+        """Turns SQLite's errors into a `VividNetError` that names the file."""
         try:
             yield
         except sqlite3.DatabaseError as error:

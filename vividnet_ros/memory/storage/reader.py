@@ -1,4 +1,4 @@
-"""Finds observations by time-line, camera, id, time and what they hold, opening only the blocks that it must."""
+"""Finds observations by time-line, camera, id, time, symbol and track, and opens only the blocks that may match."""
 
 import heapq
 import math
@@ -18,26 +18,29 @@ from vividnet_ros.scene.model import MAIN_TIMELINE, Observation
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.renames import Renames
 
+# The bounds that admit every integer.
 ANY = (-MAX_INTEGER, MAX_INTEGER)
-# A rank that no frame in a table comes before, and the way to get that table.
+# A block or a batch of tail frames that is not yet loaded: a lower bound on its frames' ranks (see `Order`), and a
+# function that loads it.
 Piece: TypeAlias = tuple[int, Callable[[], ColumnTable]]
 
 
 class Order(NamedTuple):
-    """By the column `id` or `stamp_ns`. A frame's rank is that times the `sign`."""
+    """A sort order for frames, by the column `id` or `stamp_ns`. A frame's rank is that column times `sign`."""
 
     column: str = "id"
     sign: int = 1
 
 
+# The order in which frames were stored, and its reverse.
 OLDEST_FIRST, NEWEST_FIRST = Order("id", 1), Order("id", -1)
 
 
 @dataclass(frozen=True)
 class MemoryRange:
-    """A part of memory. Ranges include both ends, and None is any time-line.
+    """Selects a part of memory. Bounds include both ends, and a `timeline` of None means any.
 
-    With `keys`, frames that hold none of these symbols and tracks may be left out.
+    `keys` are symbols and tracks. They are a hint: frames that hold none of them may be left out.
     """
 
     timeline: int | None = MAIN_TIMELINE
@@ -48,7 +51,7 @@ class MemoryRange:
     keys: tuple[str | int, ...] = ()
 
     def frames(self, table: ColumnTable) -> Array:
-        """Which of a piece's frames lie within it."""
+        """Returns a mask of the table's frames whose ids and stamps lie within the bounds."""
         within = np.ones(len(table), bool)
         for name, (low, high) in (("id", self.ids), ("stamp_ns", self.stamps_ns)):
             if (low, high) != ANY:
@@ -57,95 +60,107 @@ class MemoryRange:
 
 
 def between(bounds: tuple[int, int], low: float = -math.inf, high: float = math.inf) -> tuple[int, int]:
-    """The part of a range that lies within these limits."""
+    """Returns the integer `bounds` narrowed to lie between `low` and `high`."""
     return math.ceil(min(max(bounds[0], low), MAX_INTEGER)), math.floor(max(min(bounds[1], high), -MAX_INTEGER))
 
 
 class Reader:
-    """What it reads has the names that `glossary` gives it. It is used within one of the database's transactions.
+    """Reads ranges of memory within one transaction, with symbols and attributes under their current names.
 
-    `decoded` keeps the tail's frames by id from one reader to the next, since they are slow to decode.
+    `decoded` caches the tail's frames by id from one reader to the next, since they are slow to decode.
     """
 
     def __init__(self, database: Database, renames: Renames, decoded: dict[int, Observation]) -> None:
         self._database, self._renames, self._decoded = database, renames, decoded
 
-    def pieces(self, reach: MemoryRange, order: Order = OLDEST_FIRST) -> Iterator[Piece]:
-        """By their least ranks. Their frames' ranks may interleave."""
-        keys: list[Any] = [*self._renames.stored_as(k for k in reach.keys if isinstance(k, str))]
-        keys += [key for key in reach.keys if isinstance(key, int)]
-        tail = self._tail(reach, order, keys) if reach.timeline in (None, MAIN_TIMELINE) else ()
-        for piece in heapq.merge(tail, self._blocks(reach, order, keys), key=itemgetter(0)):
+    def pieces(self, memory_range: MemoryRange, order: Order = OLDEST_FIRST) -> Iterator[Piece]:
+        """Yields the pieces that may hold frames of the range, by lowest rank. Their frames' ranks may interleave."""
+        keys: list[Any] = [*self._renames.stored_as(k for k in memory_range.keys if isinstance(k, str))]
+        keys += [key for key in memory_range.keys if isinstance(key, int)]
+        tail = self._tail(memory_range, order, keys) if memory_range.timeline in (None, MAIN_TIMELINE) else ()
+        for piece in heapq.merge(tail, self._blocks(memory_range, order, keys), key=itemgetter(0)):
             deadline.left()
             yield piece
 
-    def frames(self, reach: MemoryRange, order: Order = OLDEST_FIRST) -> Iterator[tuple[ColumnTable, int]]:
-        """Each frame, strictly in order, as a table and a place in that."""
+    def frames(self, memory_range: MemoryRange, order: Order = OLDEST_FIRST) -> Iterator[tuple[ColumnTable, int]]:
+        """Yields each frame of the range, strictly in order, as a table and the frame's index in it."""
         waiting: list[tuple[int, int, ColumnTable, int]] = []
-        for least, load in self.pieces(reach, order):
-            while waiting and waiting[0][0] <= least:
+        for min_rank, load in self.pieces(memory_range, order):
+            # A frame waits in the heap until no later piece can hold a frame that comes before it.
+            while waiting and waiting[0][0] <= min_rank:
                 yield heapq.heappop(waiting)[2:]
             table = load()
-            chosen = np.flatnonzero(reach.frames(table))
+            chosen = np.flatnonzero(memory_range.frames(table))
             ranks, ids = ((order.sign * table[name][chosen]).tolist() for name in (order.column, "id"))
             waiting += zip(ranks, ids, [table] * len(ids), chosen.tolist(), strict=True)
             heapq.heapify(waiting)
         while waiting:
             yield heapq.heappop(waiting)[2:]
 
-    def _tail(self, reach: MemoryRange, order: Order, keys: list[Any]) -> Iterator[Piece]:
+    def _tail(self, memory_range: MemoryRange, order: Order, keys: list[Any]) -> Iterator[Piece]:
+        """Yields the matching frames of the tail, in batches that grow."""
         tests = ["id BETWEEN ? AND ?", "episode BETWEEN ? AND ?", "stamp_ns BETWEEN ? AND ?", "? IN ('', source)"]
-        tests += [f"EXISTS (SELECT 1 FROM json_each(keys) WHERE value IN ({_marks(keys)}))"] * bool(keys)
+        tests += [f"EXISTS (SELECT 1 FROM json_each(keys) WHERE value IN ({_placeholders(keys)}))"] * bool(keys)
         rows = self._database.cursor(
             f"SELECT {order.column}, id, scene FROM tail WHERE {' AND '.join(tests)} "
-            f"ORDER BY {_way(order.column, order)}",
-            *(*reach.ids, *reach.episodes, *reach.stamps_ns, reach.source, *keys),
+            f"ORDER BY {_order_by(order.column, order)}",
+            *(*memory_range.ids, *memory_range.episodes, *memory_range.stamps_ns, memory_range.source, *keys),
         )
-        # Most searches end at the first frame, and the others are quicker on larger tables.
+        # Most searches end at the first frame, so the first batch is small. Longer ones are quicker in large batches.
         count = 1
         while batch := rows.fetchmany(count):
-            yield order.sign * batch[0][0], partial(self._scenes, batch[:: order.sign])
+            yield order.sign * batch[0][0], partial(self._load_tail, batch[:: order.sign])
             count *= 4
 
-    def _scenes(self, rows: list[tuple[int, int, bytes]]) -> ColumnTable:
+    def _load_tail(self, rows: list[tuple[int, int, bytes]]) -> ColumnTable:
+        """Decodes rows of the tail through the cache, and drops cached frames that have since gone into a block."""
         database, decoded = self._database, self._decoded
         frames = {key: decoded.get(key) or block_rows.from_tail(database, key, scene) for _, key, scene in rows}
-        if not all(own in decoded for own in frames):
+        if not all(key in decoded for key in frames):
             decoded.update(frames)
-            for sealed in set(decoded).difference(own for (own,) in database.run("SELECT id FROM tail")):
+            for sealed in set(decoded).difference(key for (key,) in database.run("SELECT id FROM tail")):
                 decoded.pop(sealed, None)
         return ObservationColumns(list(map(self._renames.current, frames.values())))
 
-    def _blocks(self, reach: MemoryRange, order: Order, keys: list[Any]) -> Iterator[Piece]:
+    def _blocks(self, memory_range: MemoryRange, order: Order, keys: list[Any]) -> Iterator[Piece]:
+        """Yields the matching blocks, with a statement that is shaped so that SQLite uses the best index."""
         edge = ("first_" if order.sign > 0 else "last_") + ("id" if order.column == "id" else "ns")
-        tests: dict[str, tuple[Any, ...]] = {"? IN ('', source)": (reach.source,)}
-        tests["episode BETWEEN ? AND ?"] = reach.episodes
-        if reach.timeline is not None:
-            tests["timeline = ?"] = (reach.timeline,)
-        if reach.ids != ANY:
-            tests["last_id >= ? AND +first_id <= ?"] = reach.ids
+        tests: dict[str, tuple[Any, ...]] = {"? IN ('', source)": (memory_range.source,)}
+        tests["episode BETWEEN ? AND ?"] = memory_range.episodes
+        if memory_range.timeline is not None:
+            tests["timeline = ?"] = (memory_range.timeline,)
+        if memory_range.ids != ANY:
+            tests["last_id >= ? AND +first_id <= ?"] = memory_range.ids
         # A unary plus keeps SQLite from walking all of an index only to save itself a small sort.
-        source, sorted_by = "blocks", f"+{edge}" if reach.ids[0] > 0 and edge != "last_id" else edge
-        if reach.stamps_ns != ANY:
-            low, high = reach.stamps_ns
-            end = min(high + block_rows.MAX_BLOCK_NS, MAX_INTEGER) if reach.timeline == MAIN_TIMELINE else MAX_INTEGER
+        source, sorted_by = "blocks", f"+{edge}" if memory_range.ids[0] > 0 and edge != "last_id" else edge
+        if memory_range.stamps_ns != ANY:
+            low, high = memory_range.stamps_ns
+            end = (
+                min(high + block_rows.MAX_BLOCK_NS, MAX_INTEGER)
+                if memory_range.timeline == MAIN_TIMELINE
+                else MAX_INTEGER
+            )
             tests["last_ns BETWEEN ? AND ? AND +first_ns <= ?"] = (low, end, high)
             sorted_by = edge if edge == "last_ns" or low == -MAX_INTEGER else f"+{edge}"
         if len(keys) == 1 and sorted_by == "last_id":
             source, sorted_by = "holds CROSS JOIN blocks ON last_id = block", "block"
             tests["key = ?"] = (keys[0],)
         elif keys:
-            tests[f"EXISTS (SELECT 1 FROM holds WHERE block = last_id AND key IN ({_marks(keys)}))"] = tuple(keys)
+            tests[f"EXISTS (SELECT 1 FROM holds WHERE block = last_id AND key IN ({_placeholders(keys)}))"] = tuple(
+                keys
+            )
         statement = (
-            f"SELECT {edge}, last_id FROM {source} WHERE {' AND '.join(tests)} ORDER BY {_way(sorted_by, order)}"
+            f"SELECT {edge}, last_id FROM {source} WHERE {' AND '.join(tests)} ORDER BY {_order_by(sorted_by, order)}"
         )
-        for least, number in self._database.cursor(statement, *(own for values in tests.values() for own in values)):
-            yield order.sign * least, partial(block_rows.load, self._database, number, self._renames)
+        for edge_value, last_id in self._database.cursor(
+            statement, *(value for values in tests.values() for value in values)
+        ):
+            yield order.sign * edge_value, partial(block_rows.load, self._database, last_id, self._renames)
 
 
-def _marks(values: list[Any]) -> str:
+def _placeholders(values: list[Any]) -> str:
     return ", ".join("?" * len(values))
 
 
-def _way(column: str, order: Order) -> str:
+def _order_by(column: str, order: Order) -> str:
     return column if order.sign > 0 else f"{column} DESC"

@@ -15,17 +15,29 @@ from vividnet_ros.scene.model import Sighting
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.renames import Renames
 
-IMAGINED_LIFETIME_S, THINNED_RATE = 600.0, 1.0
-# The frames that are in no block yet take about this much, in MB, and cannot be thinned.
+# The default lifetime of an imagined time-line, in seconds. It leaves time to query a prediction afterwards, while a
+# planner's many predictions do not pile up.
+IMAGINED_LIFETIME_S = 600.0
+# The default rate that old history is thinned to, in frames a second. It still shows where things were, with a
+# thirtieth of a camera's frames.
+THINNED_RATE = 1.0
+# The smallest budget allowed, in MB. The tail takes about this much, and cannot be thinned.
 MIN_BUDGET = 2.0
-# The shares of the blocks' bytes that a busy planner's expiring time-lines, and thinned history, may take.
-_EXPIRING_SHARE, _THINNED_SHARE = 0.25, 0.5
+# When memory is full, expiring time-lines are deleted early while they take more than this share of the budget. That
+# keeps a busy planner from crowding out what was perceived.
+_EXPIRING_SHARE = 0.25
+# The maximum share of perceived history's bytes that thinned blocks may take. A larger share reaches further back, but
+# leaves less history at the full rate.
+_THINNED_SHARE = 0.5
 
 
 @dataclass(frozen=True)
 class Retention:
-    """`budget` is in MB, or 0 for none. Perceived history is thinned to `thinned_rate` frames a second, or with 0
-    deleted outright. An imagined time-line lasts `imagined_lifetime` seconds."""
+    """Settings for how much memory keeps, and for how long.
+
+    `budget` is in MB, or 0 for none. To meet it, perceived history is thinned to `thinned_rate` frames a second, or
+    with 0 deleted outright. An imagined time-line lasts `imagined_lifetime` seconds.
+    """
 
     budget: float = 0.0
     thinned_rate: float = THINNED_RATE
@@ -41,7 +53,10 @@ class Retention:
 
 
 def make_room(database: Database, retention: Retention) -> bool:
-    """Takes one small step towards the budget. Returns whether it took one."""
+    """Takes one small step towards the size budget, and returns whether it took one.
+
+    A step deletes an expiring time-line, deletes or thins the oldest block of a class, or shrinks the file.
+    """
     pages, free, size = database.row("SELECT * FROM pragma_page_count, pragma_freelist_count, pragma_page_size")
     # Counting what is set aside would delete healthy history to make room for it.
     budget = retention.budget * 1e6 + quarantine.size(database) if retention.budget else math.inf
@@ -89,7 +104,10 @@ def _thin(database: Database, last_id: int, rate: float) -> None:
 
 
 def _worth_keeping(table: ColumnTable, rate: float) -> Array:
-    """Frames at this rate, and those with a track's first or last sighting or its end."""
+    """Returns the indices of the frames that thinning keeps.
+
+    These are `rate` frames a second, the last frame, and those with a track's first or last sighting or its end.
+    """
     kept = (np.diff(np.floor(seconds(table["stamp_ns"]) * rate), prepend=np.nan) != 0) | (table["ended"] != "")
     kept[-1] = True
     seen = np.flatnonzero(table["sighting"] == Sighting.MEASURED.value)

@@ -1,4 +1,4 @@
-"""How finely perceived scenes are kept. A camera's noise does not compress, so what lies well below it is dropped."""
+"""Sets how finely perceived values are stored. Noise does not compress, so digits well below it are dropped."""
 
 import numpy as np
 
@@ -18,9 +18,12 @@ _OTHER_STEPS = {**dict.fromkeys(("camera_angle", "camera_roll", "camera_pitch"),
 _ATTRIBUTE_STEP = 2.0**-8
 # The step of a contour's corners, as a share of the blob's size: a tenth of a pixel on a blob of 100.
 _CONTOUR_STEP = 2.0**-10
-# A blob keeps its outline until a corner is this many pixels off it, or its length has changed by this share.
-# Tighter limits would store a new outline for the noise in every frame.
-_SAME_OUTLINE, _SAME_LENGTH = 0.75, 0.04
+# A blob keeps its stored outline until a measured corner is this many pixels off it. A tighter limit would store a new
+# outline for the noise in every frame.
+_MAX_CORNER_OFFSET = 0.75
+# It also gets a new outline once its perimeter has changed by this share. That catches a part that has vanished, which
+# leaves the remaining corners on the old outline.
+_MAX_PERIMETER_CHANGE = 0.04
 
 
 def step_of(column: str, unit: str) -> float:
@@ -33,22 +36,25 @@ def step_of(column: str, unit: str) -> float:
 
 
 def rounded(value: float, column: str, unit: str) -> float:
-    """The value as memory gives it back."""
+    """Returns the value rounded as a block would store it in this column."""
     return round(value / step) * step if (step := step_of(column, unit)) else value
 
 
 def steadied_contours(table: ColumnTable) -> Array:
-    """The `contour` column, in which each blob has an earlier frame's for as long as that fits."""
+    """Returns the `contour` column, with each blob repeating an earlier frame's contour for as long as that fits.
+
+    A repeated contour is stored only once.
+    """
     contours, pixel = table["contour"].copy(), PIXEL.get(table["unit"][0], 0.0)
     blobs = np.flatnonzero([len(contour) > 2 for contour in contours])
     for track in np.unique(table["track"][blobs]):
         rows = blobs[table["track"][blobs] == track]
-        most = max(map(len, contours[rows]))
-        corners = np.array([own + own[-1:] * (most - len(own)) for own in contours[rows]])
+        max_corners = max(map(len, contours[rows]))
+        corners = np.array([points + points[-1:] * (max_corners - len(points)) for points in contours[rows]])
         outlines = corners.real * table["width"][rows, None] + 1j * corners.imag * table["height"][rows, None]
         first = 0
         while first < len(rows):
-            end = first + _run(outlines[first:].astype(np.complex64), pixel)
+            end = first + _run_length(outlines[first:].astype(np.complex64), pixel)
             stepped = np.round(corners[first, : len(contours[rows[first]])] / _CONTOUR_STEP) * _CONTOUR_STEP
             contour = tuple(stepped.tolist())
             for row in rows[first:end]:
@@ -57,14 +63,14 @@ def steadied_contours(table: ColumnTable) -> Array:
     return contours
 
 
-def _run(outlines: Array, pixel: float) -> int:
-    """How many of these (N, corners) outlines, from the first on, are the same as the first."""
+def _run_length(outlines: Array, pixel: float) -> int:
+    """Returns how many of these (N, corners) outlines in a row match the first, counting the first itself."""
     count = 1
     while len(ahead := outlines[count : 4 * count]):
         lengths = np.abs(polygons.next_corners(ahead) - ahead).sum(axis=1)
-        same = np.abs(polygons.signed_distance(outlines[0], ahead)).max(axis=1) < _SAME_OUTLINE * pixel
+        same = np.abs(polygons.signed_distance(outlines[0], ahead)).max(axis=1) < _MAX_CORNER_OFFSET * pixel
         same &= np.abs(lengths - (length := np.abs(polygons.next_corners(outlines[0]) - outlines[0]).sum())) < (
-            _SAME_LENGTH * length
+            _MAX_PERIMETER_CHANGE * length
         )
         if not same.all():
             return count + int(same.argmin())

@@ -26,14 +26,15 @@ from vividnet_ros.scene.codec import observation_from_json, observation_to_json
 from vividnet_ros.scene.flattening import flatten, nest
 from vividnet_ros.scene.model import SCALAR_FIELDS, Instance, Observation, Sighting
 
-# The fields that are written as JSON, and those that are written as doubles.
+# The fields of an instance that are written as JSON.
 _PLAIN_FIELDS = tuple(name for name, kind in SCALAR_FIELDS.items() if kind is not float)
+# The fields of an instance that are written as doubles.
 _FLOAT_FIELDS = tuple(name for name, kind in SCALAR_FIELDS.items() if kind is float)
 _plain_of, _floats_of = attrgetter(*_PLAIN_FIELDS), attrgetter(*_FLOAT_FIELDS)
 
 
 def _name_the_fields(frame: Document) -> Document:
-    """Format 1 has no `format` key, and always these fields."""
+    """Migrates format 1, which has no `format` key and always has these fields."""
     plain = "symbol symbol_id track symmetry last_seen_ns label layer route runner_up"
     floats = "p visible x y angle width height vx vy spin position_sigma velocity_sigma agreement runner_up_p"
     return frame | {"plain_fields": plain.split(), "float_fields": floats.split()}
