@@ -1,10 +1,11 @@
-"""Observations and instances as the JSON that users read and that lessons are stored in."""
+"""Converts observations and instances to and from the JSON that users read and that lessons are stored in."""
 
 from dataclasses import asdict, fields
 from typing import Any
 
 from vividnet_ros.scene.model import Ending, Instance, Kind, Observation, Pose, Sighting
 
+# The keys of an instance's JSON.
 _INSTANCE_FIELDS = tuple(field.name for field in fields(Instance))
 
 
@@ -17,6 +18,7 @@ def _points(pairs: list[list[float]]) -> tuple[complex, ...]:
 
 
 def instance_to_json(item: Instance) -> dict[str, Any]:
+    """Returns the instance as JSON data, with its parts nested and its contour as [x, y] pairs."""
     return {name: getattr(item, name) for name in _INSTANCE_FIELDS} | {
         "attributes": dict(item.attributes),
         "parts": [instance_to_json(part) for part in item.parts],
@@ -26,6 +28,7 @@ def instance_to_json(item: Instance) -> dict[str, Any]:
 
 
 def instance_from_json(data: dict[str, Any]) -> Instance:
+    """Reads what `instance_to_json` wrote. The values are not validated: see `checks`."""
     converted: dict[str, Any] = {
         "parts": tuple(instance_from_json(part) for part in data["parts"]),
         "contour": _points(data["contour"]),
@@ -35,6 +38,7 @@ def instance_from_json(data: dict[str, Any]) -> Instance:
 
 
 def observation_to_json(observation: Observation) -> dict[str, Any]:
+    """Returns the observation as JSON data. Beside its fields, that has `time` in seconds."""
     return {
         "id": observation.id,
         "timeline": observation.timeline,
@@ -58,6 +62,7 @@ def observation_to_json(observation: Observation) -> dict[str, Any]:
 
 
 def observation_from_json(data: dict[str, Any]) -> Observation:
+    """Reads what `observation_to_json` wrote, and ignores keys that are not fields of an observation."""
     converted: dict[str, Any] = {
         "kind": Kind(data["kind"]),
         "camera": Pose(**data["camera"]),

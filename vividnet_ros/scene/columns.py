@@ -1,4 +1,4 @@
-"""Observations as columns: the form in which they are filtered, and in which they are packed."""
+"""Presents observations as NumPy columns, which queries filter and memory packs into blocks."""
 
 import json
 from abc import ABC, abstractmethod
@@ -13,6 +13,7 @@ from vividnet_ros.scene.flattening import flatten
 from vividnet_ros.scene.model import NANOSECONDS, SCALAR_FIELDS, Instance, Observation, Pose
 from vividnet_ros.scene.planar.polygons import Array
 
+# A column for each field of the camera's pose.
 CAMERA_COLUMNS = tuple(f"camera_{name}" for name in Pose.__slots__)
 # The type of each column that has a row for each frame. `count` is the number of the frame's instances.
 FRAME_COLUMNS: dict[str, type] = {
@@ -28,13 +29,16 @@ ITEM_COLUMNS: dict[str, type] = {
     "sighting": object,
     "contour": object,
 }
-# An attribute's column has its name after this mark, and is NaN where an instance lacks it.
+# The prefix of an attribute's column, as in ".red". Such a column is NaN where an instance lacks the attribute.
 ATTRIBUTE = "."
-_PATHS = {"kind": "kind.value", "sighting": "sighting.value"} | {own: own.replace("_", ".") for own in CAMERA_COLUMNS}
+# The `attrgetter` path of each column that is not read from a field of the same name.
+_PATHS = {"kind": "kind.value", "sighting": "sighting.value"} | {
+    name: name.replace("_", ".") for name in CAMERA_COLUMNS
+}
 
 
 def objects(values: Sequence[Any]) -> Array:
-    """An array with one entry for each value, also where those are tuples."""
+    """Returns a one-dimensional object array of the values. `np.array` would turn tuples into a second axis."""
     column = np.empty(len(values), object)
     for index, value in enumerate(values):
         column[index] = value
@@ -42,13 +46,16 @@ def objects(values: Sequence[Any]) -> Array:
 
 
 def seconds(stamps_ns: Array) -> Array:
-    """The very numbers that `Observation.time` gives, so that a test for one of those finds its frame."""
+    """Converts stamps to seconds exactly as `Observation.time` does, so that a test for equality finds its frame."""
     whole, rest = np.divmod(stamps_ns, NANOSECONDS)
     return np.where(np.abs(stamps_ns) < 2**53, stamps_ns / NANOSECONDS, whole + rest / NANOSECONDS)
 
 
 class ColumnTable(ABC):
-    """Its items are the frames' instances in turn, parents first. A column is made when it is first asked for."""
+    """A run of observations as named columns, each of which is built when it is first asked for.
+
+    A column has a row for each frame or for each item. The items are the frames' instances in turn, parents first.
+    """
 
     def __init__(self) -> None:
         self._columns: dict[str, Array] = {}
@@ -63,16 +70,16 @@ class ColumnTable(ABC):
 
     @cached_property
     def frame_of(self) -> Array:
-        """Each item's frame."""
+        """The index of each item's frame."""
         return np.repeat(np.arange(len(self)), self["count"])
 
     @cached_property
     def starts(self) -> list[int]:
-        """Each frame's first item, and then the number of all."""
+        """The index of each frame's first item, followed by the total number of items."""
         return [0, *self["count"].cumsum().tolist()]
 
     def shrink(self) -> None:
-        """Lets go of the columns made so far."""
+        """Frees the cached columns. They are built again if needed."""
         self._columns = {}
 
     @abstractmethod
@@ -86,10 +93,12 @@ class ColumnTable(ABC):
 
 
 class ObservationColumns(ColumnTable):
+    """A `ColumnTable` over `Observation` objects."""
+
     def __init__(self, observations: Sequence[Observation]) -> None:
         super().__init__()
-        self._observations, self._listed = observations, [flatten(own.objects) for own in observations]
-        self._items = [item for listed in self._listed for _, item in listed]
+        self._observations, self._flattened = observations, [flatten(frame.objects) for frame in observations]
+        self._items = [item for flat in self._flattened for _, item in flat]
 
     @property
     def attributes(self) -> list[str]:
@@ -108,13 +117,13 @@ class ObservationColumns(ColumnTable):
             name = name.removeprefix(ATTRIBUTE)
             return np.array([item.attributes.get(name, np.nan) for item in self._items], float)
         if name == "count":
-            values = list(map(len, self._listed))
+            values = list(map(len, self._flattened))
         elif name == "parent":
-            values = [parent for listed in self._listed for parent, _ in listed]
+            values = [parent for flat in self._flattened for parent, _ in flat]
         elif name == "ended":
-            values = [json.dumps(own.ended) if own.ended else "" for own in self._observations]
+            values = [json.dumps(frame.ended) if frame.ended else "" for frame in self._observations]
         elif name in ("id", "timeline", "episode"):
-            values = [getattr(own, name) or 0 for own in self._observations]
+            values = [getattr(frame, name) or 0 for frame in self._observations]
         else:
             owners = self._observations if name in FRAME_COLUMNS else self._items
             values = list(map(attrgetter(_PATHS.get(name, name)), owners))

@@ -1,4 +1,4 @@
-"""The observed parse-tree (4.3.4): what every other layer passes around."""
+"""Defines `Observation` and `Instance`, the observed parse-tree (4.3.4) that every other package passes around."""
 
 import cmath
 import random
@@ -7,20 +7,32 @@ from dataclasses import dataclass, field, fields, replace
 from enum import Enum
 from typing import Any
 
+# Nanoseconds in a second.
 NANOSECONDS = 1_000_000_000
+# The number of the time-line that holds everything perceived.
 MAIN_TIMELINE = 1
-# Numbers below this are counted up by a process that holds the state itself, so that they stay short.
+# Track numbers below this are counted up from 1 by a process that holds the state folder itself, so that they stay
+# short. Random numbers from `new_number` start here, so the two never clash.
 COUNTED_TRACKS = 2**32
-# Symbol ids are the built-in primitives', then from these on those of taught symbols, added shapes, and marks.
-FIRST_TAUGHT_ID, FIRST_ADDED_ID, FIRST_MARK_ID = 1000, 2**29, 2**30
+# The first id of a taught symbol. Lower ids are reserved for the built-in primitives.
+FIRST_TAUGHT_ID = 1000
+# The first id of a shape that a plugin adds. Such ids are hashes of names, so the range is wide to make clashes rare.
+FIRST_ADDED_ID = 2**29
+# The first id of a mark. These ids are hashes too, in an equally wide range above the added shapes'.
+FIRST_MARK_ID = 2**30
+# The attributes that hold an instance's colour, each from 0 to 1.
 COLOURS = ("red", "green", "blue")
-# Perception adds these to a primitive's attributes: how bright the table was, from 0 to 1, which shows a change of
-# exposure, and 1 while a hand or a cue is close enough to push it.
-TABLE_BRIGHTNESS, NEAR_ARM = "table_brightness", "near_arm"
+# The attribute in which perception notes the table's brightness on a primitive, from 0 to 1. It reveals a change of
+# exposure.
+TABLE_BRIGHTNESS = "table_brightness"
+# The attribute that perception sets to 1 on a primitive while a hand or a cue is close enough to push it.
+NEAR_ARM = "near_arm"
 # The attributes that scale with the unit.
 LENGTHS = ("stroke", "pivot_x", "pivot_y", "depth", "belt_speed")
+# The two units of length that an observation may have.
 PIXELS, METRES = "px", "m"
-# What stands for a pixel in each unit, where no camera says. A power of two keeps round numbers exact.
+# The nominal length of a pixel in each unit, for use where no camera gives one. In metres it is about a millimetre, as
+# a power of two so that round numbers stay exact.
 PIXEL = {PIXELS: 1.0, METRES: 2.0**-10}
 
 
@@ -33,12 +45,12 @@ class Kind(str, Enum):
 
 
 class Sighting(str, Enum):
-    """What an instance's pose rests on."""
+    """How an instance's pose was obtained."""
 
-    MEASURED = "measured"
-    COASTED = "coasted"
-    FILLED = "filled"
-    IMAGINED = "imagined"
+    MEASURED = "measured"  # seen in this frame
+    COASTED = "coasted"  # not seen, and carried on from earlier frames
+    FILLED = "filled"  # not seen, and placed by its parent
+    IMAGINED = "imagined"  # predicted or fabricated
 
 
 class Ending(str, Enum):
@@ -51,7 +63,7 @@ class Ending(str, Enum):
 
 @dataclass(frozen=True, slots=True)
 class Pose:
-    """A place and a heading in the plane. A camera over the work surface also has a height, a roll and a pitch."""
+    """A position and a heading in the plane. A camera over the work surface also has a height, a roll and a pitch."""
 
     x: float = 0.0
     y: float = 0.0
@@ -83,13 +95,14 @@ def _ratio(default: float, step: float) -> Any:
 class Instance:
     """One activated capsule: an object, or a part of one. Lengths are in its observation's unit, and rates per second.
 
-    `contour` is a blob's or an added primitive's outline in its own frame, with width and height scaled to 1.
-    `symmetry` is the order of rotational symmetry, or 0 where every turn looks the same. The sigmas are standard
-    deviations, or 0 where unknown. `label` is the name that a query gave the instance. A primitive
-    lies over those of a lower `layer`.
+    `p` is the activation and `visible` the share that is in sight, both from 0 to 1. `contour` is a blob's or an added
+    primitive's outline in its own frame, with width and height scaled to 1. `symmetry` is the order of rotational
+    symmetry, or 0 where every turn looks the same. The sigmas are standard deviations, or 0 where unknown. `label` is
+    the name that a query gave the instance. A primitive lies over those of a lower `layer`.
 
-    Four fields say why it was recognised: the lesson behind its `route`, its `agreement` with what its parent
-    expected, and the symbol and activation of the `runner_up` for the same pixels or parts.
+    Four fields say why it was recognised. `route` is the lesson that taught its route, and `agreement` is how well it
+    matches what its parent expected. `runner_up` and `runner_up_p` are the symbol and activation of the next best
+    reading of the same pixels or parts.
     """
 
     # This is the only list of the fields. A str, int or float that is added at its end reaches the JSON, the message
@@ -143,25 +156,26 @@ class Instance:
 
     @property
     def stroke(self) -> float:
+        """The thickness of a hollow shape's rim, or 0 for a filled shape."""
         return self.attributes.get("stroke", 0.0)
 
     @property
     def colour(self) -> tuple[float, ...]:
-        """Red, green and blue."""
+        """Red, green and blue, from 0 to 1."""
         return tuple(self.attributes.get(name, 0.5) for name in COLOURS)
 
     def walk(self) -> Iterator["Instance"]:
-        """This instance and all below it, parents first."""
+        """Yields this instance and its parts at every depth, parents first."""
         yield self
         for part in self.parts:
             yield from part.walk()
 
     def leaves(self) -> list["Instance"]:
-        """The primitives that it is drawn from."""
+        """Returns the primitives that the instance is made of. A primitive returns itself."""
         return [item for item in self.walk() if not item.parts]
 
     def moved(self, centre: complex, turn: float = 0.0, scale: float = 1.0) -> "Instance":
-        """The same rigid arrangement at `centre`, turned and scaled about it."""
+        """Returns a copy at `centre`, turned by `turn` radians and scaled about that point, with all its parts."""
         similarity, attributes = cmath.rect(scale, turn), self.attributes
         if scale != 1 and (lengths := {name: attributes[name] * scale for name in LENGTHS if attributes.get(name)}):
             attributes = {**attributes, **lengths}
@@ -179,7 +193,7 @@ class Instance:
         )
 
     def moving(self, velocity: complex, spin: float) -> "Instance":
-        """The same instance, with all its parts in this rigid motion."""
+        """Returns a copy with this velocity and spin, whose parts move rigidly with it."""
         parts = (part.moving(velocity + 1j * spin * (part.centre - self.centre), spin) for part in self.parts)
         return replace(self, vx=velocity.real, vy=velocity.imag, spin=spin, parts=tuple(parts))
 
@@ -196,15 +210,14 @@ FIELD_STEPS: dict[str, float] = {entry.name: entry.metadata.get("step", 0.0) for
 
 @dataclass(frozen=True, slots=True)
 class Observation:
-    """A scene at one instant. `objects` are the children of the open `scene` root.
+    """A scene at one instant. `objects` are its top-level instances, the children of the parse-tree's `scene` root.
 
-    `id`, `timeline` and `episode` are None until memory stores it. `view` is the outline of what
-    the camera saw, and `masked` those of what a hand or the robot's own body hid. `sequence` counts frames from 0 in
-    each episode. `truncated` says that the frame held more than perception takes, and `ended` lists the tracks that
-    stop here.
+    `id`, `timeline` and `episode` are None until memory stores it. `view` is the outline of what the camera saw, and
+    `masked` has the outlines of what a hand or the robot's own body hid. `sequence` counts frames from 0 in each
+    episode. `truncated` says that the frame exceeded perception's limits, and `ended` lists the tracks that end here.
 
-    In pixels, `camera` places this frame in the episode's first. In metres it is the pose of the camera's optical
-    frame in `frame_id`, and `resolution` is the length of a pixel of the picture that was read.
+    In pixels, `camera` is this frame's pose in the episode's first frame. In metres it is the pose of the camera's
+    optical frame in `frame_id`, and `resolution` is the length of a pixel of the picture that was read.
     """
 
     objects: tuple[Instance, ...] = ()
@@ -227,11 +240,12 @@ class Observation:
 
     @property
     def time(self) -> float:
+        """The stamp in seconds."""
         return self.stamp_ns / NANOSECONDS
 
     @property
     def pixel(self) -> float:
-        """The length of a pixel in its unit."""
+        """The length of a pixel in the observation's unit."""
         return self.resolution if self.unit == METRES and self.resolution > 0 else PIXEL.get(self.unit, 1.0)
 
     @property
@@ -241,24 +255,25 @@ class Observation:
 
     @property
     def axes(self) -> Pose:
-        """Places its coordinates in those of its whole episode. Metres are in those already."""
+        """The pose of this observation's axes in its episode's. In metres the two are the same."""
         return Pose() if self.unit == METRES else self.camera
 
     def walk(self) -> Iterator[Instance]:
-        """Every instance at every depth, parents first."""
+        """Yields every instance at every depth, parents first."""
         for item in self.objects:
             yield from item.walk()
 
     def leaves(self) -> list[Instance]:
+        """Returns every primitive, including the parts of composites."""
         return [item for item in self.walk() if not item.parts]
 
 
 def frame_view(width: int, height: int) -> tuple[complex, ...]:
-    """The outline of a frame whose pixel centres lie at whole numbers."""
+    """Returns the outline of a frame whose pixel centres lie at whole numbers."""
     right, bottom = width - 0.5, height - 0.5
     return (complex(-0.5, -0.5), complex(right, -0.5), complex(right, bottom), complex(-0.5, bottom))
 
 
 def new_number() -> int:
-    """A track or question number that needs no agreement between nodes, and is exact as a double."""
+    """Returns a random track or question number. It needs no coordination between nodes, and is exact as a double."""
     return random.SystemRandom().randrange(COUNTED_TRACKS, 2**53)
