@@ -1,4 +1,4 @@
-"""The physics model as the JSON that is stored and published."""
+"""Converts the physics model to and from the JSON that is stored and published."""
 
 import json
 from typing import Any
@@ -25,13 +25,16 @@ from vividnet_ros.scene.codec import instance_from_json, instance_to_json
 
 # The versions of `physics.json`, and of the `physics/model` topic's JSON.
 FORMAT = JsonFormat()
-_POINTS = ("arm", "anchor", "axis")
+# The fields of a joint that are complex numbers, which are written as [x, y].
+_JOINT_POINTS = ("arm", "anchor", "axis")
 
 
 def to_json(model: PhysicsModel) -> str:
-    def joint(own: Joint) -> dict[str, Any]:
-        points = {name: [getattr(own, name).real, getattr(own, name).imag] for name in _POINTS}
-        return vars(own) | points | {"hold": own.hold.value}
+    """Returns the model as JSON text in the current format."""
+
+    def joint_to_json(joint: Joint) -> dict[str, Any]:
+        points = {name: [getattr(joint, name).real, getattr(joint, name).imag] for name in _JOINT_POINTS}
+        return vars(joint) | points | {"hold": joint.hold.value}
 
     return json.dumps(
         {
@@ -39,10 +42,11 @@ def to_json(model: PhysicsModel) -> str:
             "revision": model.revision,
             "unit": model.unit,
             "kinds": [vars(kind) | {"look": instance_to_json(kind.look)} for kind in model.kinds],
-            "joints": [joint(own) for own in model.joints],
+            "joints": [joint_to_json(joint) for joint in model.joints],
             "pulls": [vars(pull) for pull in model.pulls],
             "statements": [
-                vars(said) | {"example": said.example and instance_to_json(said.example)} for said in model.statements
+                vars(statement) | {"example": statement.example and instance_to_json(statement.example)}
+                for statement in model.statements
             ],
             "calibration": model.calibration,
             "slope": {name: weights.tolist() for name, weights in model.slope.items()},
@@ -63,18 +67,21 @@ def from_json(text: str | bytes, origin: str) -> PhysicsModel:
 
 
 def _model(data: dict[str, Any]) -> PhysicsModel:
+    """Builds a model from JSON data, and checks that its shapes, values and references to kinds are valid."""
     model = PhysicsModel(
         revision=int(data["revision"]),
         unit=data["unit"],
         kinds=tuple(BodyKind(**kind | {"look": instance_from_json(kind["look"])}) for kind in data["kinds"]),
         joints=tuple(
-            Joint(**joint | {name: complex(*joint[name]) for name in _POINTS} | {"hold": JointType(joint["hold"])})
+            Joint(
+                **joint | {name: complex(*joint[name]) for name in _JOINT_POINTS} | {"hold": JointType(joint["hold"])}
+            )
             for joint in data["joints"]
         ),
         pulls=tuple(Pull(**pull | {"kinds": tuple(pull["kinds"])}) for pull in data["pulls"]),
         statements=tuple(
-            Statement(**said | {"example": said["example"] and instance_from_json(said["example"])})
-            for said in data["statements"]
+            Statement(**statement | {"example": statement["example"] and instance_from_json(statement["example"])})
+            for statement in data["statements"]
         ),
         calibration=tuple((float(seconds), float(factor)) for seconds, factor in data["calibration"]),
         slope={name: np.array(weights, float) for name, weights in data["slope"].items()},
@@ -95,7 +102,7 @@ def _model(data: dict[str, Any]) -> PhysicsModel:
         raise ValueError("a joint or a pull is of a kind that is not listed")
     for kind in model.kinds:
         check_instance(kind.look)
-    for said in model.statements:
-        for name, value in said.values.items():
+    for statement in model.statements:
+        for name, value in statement.values.items():
             check_value("a statement", name, value)
     return model

@@ -17,9 +17,16 @@ from vividnet_ros.scene.planar.shapes import SHAPES
 
 
 def _drawings(network: CapsuleNetwork, model: PhysicsModel) -> dict[str, Instance]:
-    """What was stated of a forgotten symbol stands, in case of an undo, so it must be within reach."""
+    """Returns an example instance of each symbol that properties can be stated for.
+
+    Statements about a forgotten symbol are kept in case of an undo, so it is listed too, as "forgotten NAME".
+    """
     primitives = {symbol: Instance(symbol, shape.symbol_id) for symbol, shape in SHAPES.items()}
-    examples = (said.example for said in model.statements if said.example and said.symbol_id not in network.by_id)
+    examples = (
+        statement.example
+        for statement in model.statements
+        if statement.example and statement.symbol_id not in network.by_id
+    )
     forgotten = {f"forgotten {example.symbol}": example for example in examples}
     return (
         forgotten
@@ -30,36 +37,41 @@ def _drawings(network: CapsuleNetwork, model: PhysicsModel) -> dict[str, Instanc
 
 
 class ModelStore:
-    """The one owner of the model. A change is on disk before `model` shows it, and `announce` hears of it."""
+    """Owns the physics model. Each change is written to disk, then shown in `model`, and then passed to `announce`."""
 
     def __init__(self, state: Path, announce: Callable[[PhysicsModel], None] = lambda model: None) -> None:
-        self._path, self._announce, self._changing = state / "physics.json", announce, threading.Lock()
-        self._read: tuple[int, ...] | None = None
+        self._path, self._announce, self._lock = state / "physics.json", announce, threading.Lock()
+        self._file_version: tuple[int, ...] | None = None
         self.model = PhysicsModel()
         self.refresh()
 
     def refresh(self) -> PhysicsModel:
-        """Reads the model, if the file has changed since it was last read."""
-        if self._path.exists() and (version := version_of(self._path)) != self._read:
-            self.model, self._read = model_codec.from_json(self._path.read_bytes(), str(self._path)), version
+        """Returns the model, after reading it again if the file has changed."""
+        if self._path.exists() and (version := version_of(self._path)) != self._file_version:
+            self.model, self._file_version = model_codec.from_json(self._path.read_bytes(), str(self._path)), version
         return self.model
 
     def properties(self, network: CapsuleNetwork) -> list[Property]:
+        """Lists the learnt and stated properties for the user."""
         return properties(self.model, _drawings(network, self.model))
 
     def restate(self, subject: str, changes: Mapping[str, float | None], network: CapsuleNetwork) -> None:
-        with self._changing:
-            self._keep(restated(self.model, subject, changes, _drawings(network, self.model)))
+        """States properties of the world, a kind or a symbol. A value of None withdraws a statement."""
+        with self._lock:
+            self._save(restated(self.model, subject, changes, _drawings(network, self.model)))
 
     def adopt(self, learnt: PhysicsModel, study: Study) -> Study:
-        """Takes the outcome of learning. What was stated in the meantime stands."""
-        with self._changing:
+        """Saves a learnt model if its study adopted it, and returns the study with the current revision.
+
+        The current statements are kept, including any that were made while learning ran.
+        """
+        with self._lock:
             if study.adopted:
                 statements = self.model.in_unit(learnt.unit).statements
-                self._keep(replace(learnt, statements=statements, revision=self.model.revision + 1))
+                self._save(replace(learnt, statements=statements, revision=self.model.revision + 1))
             return replace(study, revision=self.model.revision)
 
-    def _keep(self, model: PhysicsModel) -> None:
+    def _save(self, model: PhysicsModel) -> None:
         replace_file(self._path, model_codec.to_json(model).encode())
-        self.model, self._read = model, version_of(self._path)
+        self.model, self._file_version = model, version_of(self._path)
         self._announce(model)

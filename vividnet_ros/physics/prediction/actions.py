@@ -1,4 +1,4 @@
-"""A planner's actions, checked and put to the engine."""
+"""Validates a planner's actions, and applies them to a simulated world."""
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from vividnet_ros.scene.properties import MAX_VALUE
 
 
 def check_actions(actions: Actions, start: Observation) -> None:
+    """Refuses actions that are over the limits, are malformed, or name a track that `start` lacks."""
     if actions.count > MAX_CANDIDATES:
         raise VividNetError(f"{actions.count} candidates are over the limit of {MAX_CANDIDATES}", Status.OVER_LIMIT)
     if (rows := np.where(actions.candidates == EVERY_CANDIDATE, actions.count, 1).sum()) > MAX_ACTIONS:
@@ -39,37 +40,55 @@ def check_actions(actions: Actions, start: Observation) -> None:
 
 
 def apply_actions(world: World, assembly: Assembly, actions: Actions) -> None:
-    """Puts the actions to a world that holds equally many copies of the assembly for each candidate in turn."""
+    """Adds the actions to a world, in place.
+
+    The world holds the first candidate's copies of the assembly, then equally many for the second, and so on.
+    """
     world.bodies.gravity += actions.gravity
     if not len(actions.tracks):
         return
     bodies, copies = world.bodies, world.scenes // actions.count
+    # Repeat each action for every scene that it applies to, and find its body's row in that scene.
     shared = actions.candidates == EVERY_CANDIDATE
-    row, place = runs(np.where(shared, world.scenes, copies))
-    scene = np.where(shared, 0, actions.candidates * copies)[row] + place
-    tracks, which = np.unique(actions.tracks, return_inverse=True)
+    row, copy_index = runs(np.where(shared, world.scenes, copies))
+    scene = np.where(shared, 0, actions.candidates * copies)[row] + copy_index
+    tracks, track_index = np.unique(actions.tracks, return_inverse=True)
     items = [names.require(assembly.scene, track) for track in tracks.tolist()]
     owners = np.array([assembly.main_body(item) for item in items])
-    body = scene * (len(bodies) // world.scenes) + owners[which[row]]
-    acts, times, angular = actions.acts[row], actions.times[row], actions.values[row, 2]
+    body = scene * (len(bodies) // world.scenes) + owners[track_index[row]]
+    kinds, times, angular = actions.acts[row], actions.times[row], actions.values[row, 2]
     linear = actions.values[row, 0] + 1j * actions.values[row, 1]
 
-    pushed, struck, led = (np.flatnonzero(acts == kind) for kind in ActionKind)
-    np.add.at(bodies.force, body[pushed], linear[pushed])
-    np.add.at(bodies.torque, body[pushed], angular[pushed])
-    led = led[np.argsort(body[led], kind="stable")]
-    named = which[row[led]]
+    forces, impulses, waypoints = (np.flatnonzero(kinds == kind) for kind in ActionKind)
+    np.add.at(bodies.force, body[forces], linear[forces])
+    np.add.at(bodies.torque, body[forces], angular[forces])
+    # A waypoint gives an instance's pose. Convert it to the position of the body's centre, and the body's turn.
+    waypoints = waypoints[np.argsort(body[waypoints], kind="stable")]
+    waypoint_items = track_index[row[waypoints]]
     offsets = np.array([item.centre - assembly.bodies[owner].centre for item, owner in zip(items, owners, strict=True)])
-    turns = angular[led] - np.array([item.angle for item in items])[named]
-    legs = _legs(world, body[led], times[led], linear[led] - offsets[named] * np.exp(1j * turns), turns, tracks[named])
-    bodies.moves[body[led]] = bodies.turns[body[led]] = False
-    blows = (body[struck], times[struck], linear[struck], angular[struck], np.zeros(len(struck), bool))
-    columns = [np.concatenate(pair) for pair in zip(blows, legs, strict=True)]
+    turns = angular[waypoints] - np.array([item.angle for item in items])[waypoint_items]
+    velocity_rows = _waypoint_velocities(
+        world,
+        body[waypoints],
+        times[waypoints],
+        linear[waypoints] - offsets[waypoint_items] * np.exp(1j * turns),
+        turns,
+        tracks[waypoint_items],
+    )
+    bodies.moves[body[waypoints]] = bodies.turns[body[waypoints]] = False
+    impulse_rows = (body[impulses], times[impulses], linear[impulses], angular[impulses], np.zeros(len(impulses), bool))
+    columns = [np.concatenate(pair) for pair in zip(impulse_rows, velocity_rows, strict=True)]
     world.timed_actions = TimedActions(columns[0], *columns).take(np.argsort(columns[0], kind="stable"))
 
 
-def _legs(world: World, body: Array, times: Array, places: Array, turns: Array, tracks: Array) -> tuple[Array, ...]:
-    """The cues that take driven bodies straight from waypoint to waypoint, and stop them at the last."""
+def _waypoint_velocities(
+    world: World, body: Array, times: Array, places: Array, turns: Array, tracks: Array
+) -> tuple[Array, ...]:
+    """Returns timed actions that take driven bodies straight from waypoint to waypoint, and stop them at the last.
+
+    The arguments have a row for each waypoint, sorted by body. The columns returned are body, time, velocity, spin and
+    `driven`.
+    """
     first, last = np.diff(body, prepend=-1) != 0, np.diff(body, append=-1) != 0
 
     def before(values: Array, start: Array | float) -> Array:

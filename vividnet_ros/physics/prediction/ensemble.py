@@ -1,4 +1,4 @@
-"""A prediction's uncertainty, from copies of its scene that differ as much as the start and the laws are in doubt."""
+"""Estimates a prediction's uncertainty by Monte Carlo, from copies of the scene with varied states and parameters."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,81 +12,104 @@ from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.motion.trajectory import SIGMAS_FOR_90_PERCENT
 from vividnet_ros.scene.planar.polygons import Array
 
-# A crowd gets fewer copies, each of which costs more.
-_CROWD, _FEWER_DRAWS = 24, 4
-# Nine times in ten, an angle lies within this many standard deviations.
-_ANGLE_REGION = 1.645
-# What no copy shows, such as an outline that is slightly off, as a share of the way travelled.
-_UNMODELLED = 0.004
-# A blob's outline is one frame's measurement, and is off by about this share of its size.
-_ROUGH_OUTLINE = 0.015
-# This share of a sighting's error is the same in every frame, so no fit removes it and no trial shows it.
-_BIAS = 0.5
+# A scene with more bodies that can turn than this gets fewer draws, since each of its copies costs more.
+_MAX_BODIES_FOR_ALL_DRAWS = 24
+# The number of draws for such a scene. It costs about a quarter as much, but gives a noisier estimate.
+_FEWER_DRAWS = 4
+# 90% of a one-dimensional normal distribution lies within this many standard deviations of its mean.
+_ANGLE_SIGMAS_FOR_90_PERCENT = 1.645
+# The 90% bound on errors that no copy shows, such as a slightly wrong outline, as a share of the distance travelled or
+# of the speed. Without it, copies that agree would claim an exact prediction.
+_UNMODELLED_ERROR = 0.004
+# The standard deviation of a blob's outline, as a share of its size. The outline is one frame's measurement, so its
+# contacts are less certain than a fitted shape's.
+_OUTLINE_SIGMA = 0.015
+# The share of a sighting's position error that is taken to be the same in every frame. No fit removes such a bias and
+# no validation shows it, so it is added at the end.
+_BIAS_SHARE = 0.5
 
 
 def draws_for(assembly: Assembly) -> int:
-    return DRAWS if sum(body.turns for body in assembly.bodies) <= _CROWD else _FEWER_DRAWS
+    """Returns the number of random draws for this scene's ensemble. Each draw gives two copies."""
+    return DRAWS if sum(body.turns for body in assembly.bodies) <= _MAX_BODIES_FOR_ALL_DRAWS else _FEWER_DRAWS
 
 
 def _mirrored(draws: Array) -> Array:
-    """No change, then the draws, then their opposites."""
+    """Returns a row of zeros, then the draws, then their negatives (antithetic sampling)."""
     return np.concatenate((np.zeros((1, *draws.shape[1:])), draws, -draws))
 
 
-def ensemble(assembly: Assembly, body_batch: BodyBatch, doubts: Mapping[int, Array], draws: int) -> World:
-    """The staged scene, and then twice `draws` varied copies. `doubts` are (DRAWS, STATE) errors of tracks' states."""
+def ensemble(assembly: Assembly, body_batch: BodyBatch, state_errors: Mapping[int, Array], draws: int) -> World:
+    """Returns a world with the unchanged scene, followed by twice `draws` varied copies of it.
+
+    `state_errors` maps a track to (DRAWS, STATE) samples of its state's error. Other tracks' errors are drawn from the
+    tracker's standard deviations.
+    """
     model, rng, count = assembly.model, np.random.default_rng(0), len(body_batch.world.bodies)
     world = body_batch.copies(np.zeros(1 + 2 * draws, int), _mirrored(model.draws[:draws]))
     states, traits = np.zeros((draws, count, 6)), np.zeros((draws, count, len(Trait)))
     for index, body in enumerate(assembly.bodies):
         main = body.members[body.shares.argmax()]
         leaf, row = assembly.leaves[main], assembly.rows[main]
-        place, pace = leaf.position_sigma, leaf.velocity_sigma
-        sigmas = (place, place, 2.5 * place / leaf.size, pace, pace, 2.5 * pace / leaf.size)
-        errors = doubts[leaf.track][:draws] if leaf.track in doubts else rng.normal(0, sigmas, (draws, 6))
+        position_sigma, velocity_sigma = leaf.position_sigma, leaf.velocity_sigma
+        sigmas = (
+            position_sigma,
+            position_sigma,
+            2.5 * position_sigma / leaf.size,
+            velocity_sigma,
+            velocity_sigma,
+            2.5 * velocity_sigma / leaf.size,
+        )
+        errors = state_errors[leaf.track][:draws] if leaf.track in state_errors else rng.normal(0, sigmas, (draws, 6))
         states[:, index] = errors * (1, 1, 1, body.moves, body.moves, body.turns)
-        unsure = _unsure(model, row, leaf.size) * body.learnt
+        trait_sigmas = _extra_trait_sigmas(model, row, leaf.size) * body.learnt
         if leaf.contour:
-            unsure[Trait.MARGIN] += _ROUGH_OUTLINE * leaf.size
+            trait_sigmas[Trait.MARGIN] += _OUTLINE_SIGMA * leaf.size
         if assembly.elastic[main]:
-            unsure[Trait.MARGIN] = leaf.size / 2 * max(model.kinds[row - 1].stretch if row else 0, 0.05)
-        traits[:, index] = rng.normal(0, unsure, (draws, len(Trait)))
+            trait_sigmas[Trait.MARGIN] = leaf.size / 2 * max(model.kinds[row - 1].stretch if row else 0, 0.05)
+        traits[:, index] = rng.normal(0, trait_sigmas, (draws, len(Trait)))
     world.nudge(_mirrored(states).reshape(-1, 6))
     world.bodies.traits += _mirrored(traits).reshape(-1, len(Trait))
     return world
 
 
-def _unsure(model: PhysicsModel, row: int, size: float) -> Array:
-    """The doubt in a body's traits that the model's own draws leave out: all of it, for a body of no known kind."""
+def _extra_trait_sigmas(model: PhysicsModel, row: int, size: float) -> Array:
+    """Returns the standard deviations of a body's traits that the model's draws leave out.
+
+    They are the priors for a body of no known kind, whose `row` is 0, and zero for any other body.
+    """
     usual = model.numbers[model.trait_indices()[0]]
-    counts = (np.arange(len(Trait)) <= Trait.DRAG) | (usual > 0)
-    return trait_prior_sigmas(size) * counts * (row == 0)
+    applies = (np.arange(len(Trait)) <= Trait.DRAG) | (usual > 0)
+    return trait_prior_sigmas(size) * applies * (row == 0)
 
 
 def sigmas(states: Array, starts: Array, times: Array) -> Array:
-    """(…, T, objects, SIGMAS) from an ensemble's (…, copies, T, objects, STATE) states and the objects' first places.
+    """Returns (…, T, objects, SIGMAS) standard deviations from an ensemble's (…, copies, T, objects, STATE) states.
 
-    Each is a standard deviation whose 90% region holds nine tenths of the copies.
+    Each is chosen so that its 90% region holds nine tenths of the copies. `starts` are the objects' first positions.
     """
     errors = states[..., 1:, :, :, :] - states[..., :1, :, :, :]
     sizes = (np.hypot(errors[..., 0], errors[..., 1]), np.hypot(errors[..., 3], errors[..., 4]), np.abs(errors[..., 2]))
     found = np.quantile(np.stack(sizes, axis=-1), 0.9, axis=-4) / (
         SIGMAS_FOR_90_PERCENT,
         SIGMAS_FOR_90_PERCENT,
-        _ANGLE_REGION,
+        _ANGLE_SIGMAS_FOR_90_PERCENT,
     )
-    plain = states[..., 0, :, :, :]
-    speed = np.hypot(plain[..., 3], plain[..., 4])
-    travelled = np.maximum(np.abs(plain[..., 0] + 1j * plain[..., 1] - starts), speed * times[:, None])
+    nominal = states[..., 0, :, :, :]
+    speed = np.hypot(nominal[..., 3], nominal[..., 4])
+    travelled = np.maximum(np.abs(nominal[..., 0] + 1j * nominal[..., 1] - starts), speed * times[:, None])
     found[..., :2] = np.hypot(
-        found[..., :2], _UNMODELLED / SIGMAS_FOR_90_PERCENT * np.stack((travelled, speed), axis=-1)
+        found[..., :2], _UNMODELLED_ERROR / SIGMAS_FOR_90_PERCENT * np.stack((travelled, speed), axis=-1)
     )
     return found
 
 
 def calibrated(found: Array, times: Array, model: PhysicsModel, items: Sequence[Instance]) -> Array:
-    """These items' sigmas, widened or narrowed by how the model's predictions of what it had watched turned out."""
+    """Returns the items' sigmas scaled by the model's calibration, with the sightings' bias added.
+
+    The calibration has a factor for each time ahead, measured by predicting motion that was watched.
+    """
     seconds, factors = np.array(model.calibration or [(0, 1)]).T
     found = found * np.interp(times, seconds, factors)[:, None, None]
-    found[..., 0] = np.hypot(found[..., 0], [_BIAS * item.position_sigma for item in items])
+    found[..., 0] = np.hypot(found[..., 0], [_BIAS_SHARE * item.position_sigma for item in items])
     return found

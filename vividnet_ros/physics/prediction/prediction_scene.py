@@ -1,4 +1,4 @@
-"""A believed scene set in motion, and the way back from its bodies to its objects."""
+"""Turns a belief into bodies for the engine, and the bodies' states back into the states of the scene's instances."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,8 +16,11 @@ from vividnet_ros.scene.planar.polygons import Array
 
 
 class PredictionScene:
-    """`items` are the instances whose states are listed: the scene's objects, and then the parts that move on
-    joints, or with `parts` all of them. `tracks` name the bodies."""
+    """The bodies of a belief, with their starting velocities, and the mapping from bodies to instances.
+
+    `items` are the instances whose states are listed: the scene's objects, and then the parts that move on joints, or
+    with `parts` every primitive of a composite. `tracks` has a track for each body, by which contacts are reported.
+    """
 
     def __init__(self, belief: Belief, model: PhysicsModel, parts: bool = False) -> None:
         self.assembly = assembly = Assembly(belief.scene, model)
@@ -26,15 +29,15 @@ class PredictionScene:
                 assembly.hold_still(body)
         roots = belief.scene.objects
         owners = list(map(assembly.main_body, roots))
-        loose = [
+        listed_parts = [
             leaf
             for root, owner in zip(roots, owners, strict=True)
             for leaf in root.leaves()
             if root.parts and (parts or assembly.body_under(leaf) != owner)
         ]
-        self.items = [*roots, *loose]
+        self.items = [*roots, *listed_parts]
         self.parts = tuple(item.track for item in self.items[len(roots) :])
-        self._owners = owners + list(map(assembly.body_under, loose))
+        self._owners = owners + list(map(assembly.body_under, listed_parts))
         self.body_batch = body_batch_of(assembly)
         bodies = self.body_batch.world.bodies
         self.centres = np.array([item.centre for item in self.items])
@@ -44,27 +47,27 @@ class PredictionScene:
         for item, owner in zip(self.items, self._owners, strict=True):
             members[owner].append(item)
         self.tracks = np.zeros(len(bodies), np.int64)
-        for index, every in members.items():
-            own = [item for item in every if not is_only_marks(item)] or every
-            velocity, spin = _motion(own, assembly.bodies[index].centre)
-            moves, turns = (own[index] | assembly.driven[index] for own in (bodies.moves, bodies.turns))
+        for index, body_items in members.items():
+            solid_items = [item for item in body_items if not is_only_marks(item)] or body_items
+            velocity, spin = _motion(solid_items, assembly.bodies[index].centre)
+            moves, turns = (free[index] | assembly.driven[index] for free in (bodies.moves, bodies.turns))
             bodies.velocity[index], bodies.spin[index] = velocity * moves, spin * turns
-            self.tracks[index] = own[0].track
+            self.tracks[index] = solid_items[0].track
 
     def listed(self, states: Array) -> Array:
-        """The items' (…, items, STATE) states, from the bodies' own."""
+        """Converts the bodies' (…, bodies, STATE) states to the items' (…, items, STATE) states."""
         states = states[..., self._owners, :]
-        if len(off := np.flatnonzero(self._offsets)):
-            arms = self._offsets[off] * np.exp(1j * states[..., off, 2])
-            swept = 1j * states[..., off, 5] * arms
+        if len(off_centre := np.flatnonzero(self._offsets)):
+            arms = self._offsets[off_centre] * np.exp(1j * states[..., off_centre, 2])
+            swept = 1j * states[..., off_centre, 5] * arms
             for column, change in zip((0, 1, 3, 4), (arms.real, arms.imag, swept.real, swept.imag), strict=True):
-                states[..., off, column] += change
+                states[..., off_centre, column] += change
         states[..., 2] += self._angles
         return states
 
 
 def _motion(items: Sequence[Instance], centre: complex) -> tuple[complex, float]:
-    """The velocity at `centre` and the spin of the body that these make up."""
+    """Returns the velocity at `centre`, and the spin, of the rigid body that the items make up."""
     if len(items) > 1:
         return rigid_motion(centre, items)
     return items[0].velocity + 1j * items[0].spin * (centre - items[0].centre), items[0].spin
