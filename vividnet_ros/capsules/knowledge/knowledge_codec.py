@@ -1,4 +1,4 @@
-"""Knowledge as versioned JSON: in the state folder, on its topic, and in an export."""
+"""Converts knowledge to and from the versioned JSON of the state folder, the `knowledge` topic and exports."""
 
 import json
 from typing import Any
@@ -26,7 +26,7 @@ MAX_BYTES = 64 << 20
 
 
 def _add_views(document: Document) -> Document:
-    """The lessons of format 1 have no further views."""
+    """Migrates format 1, whose lessons have no `views`."""
     return document | {
         "entries": [entry | {"views": []} if "remedy" in entry else entry for entry in document["entries"]]
     }
@@ -37,6 +37,7 @@ FORMAT = JsonFormat([_add_views])
 
 
 def to_json(knowledge: Knowledge) -> str:
+    """Returns the knowledge as compact JSON text in the current format."""
     entries = list(map(vars, knowledge.entries))
     return json.dumps({"format": FORMAT.version, "entries": entries}, separators=(",", ":"), default=instance_to_json)
 
@@ -60,6 +61,7 @@ def from_json(text: str | bytes, origin: str) -> Knowledge:
 
 
 def parts_from_json(data: list[dict[str, Any]]) -> tuple[Instance, ...]:
+    """Reads a list of instances, and checks the types, values and symbol id of each at every depth."""
     parts = tuple(map(instance_from_json, data))
     for item in (item for part in parts for item in part.walk()):
         check_types(item)
@@ -70,6 +72,7 @@ def parts_from_json(data: list[dict[str, Any]]) -> tuple[Instance, ...]:
 
 
 def _entry(data: dict[str, Any]) -> Entry:
+    """Reads an edit, a training or a lesson, which are told apart by their keys."""
     return _edit(data) if "action" in data else _training(data) if "weights" in data else _lesson(data)
 
 

@@ -1,4 +1,4 @@
-"""The questions on disk, so that an answer still works after a restart, or comes late and does no harm."""
+"""Keeps questions on disk, so that an answer still works after a restart, and a late answer does no harm."""
 
 import json
 from collections.abc import Iterable
@@ -16,11 +16,13 @@ from vividnet_ros.scene.codec import instance_to_json
 
 # The versions of `questions.json`.
 FORMAT = JsonFormat()
+# The number of closed questions that still take a late answer, a stated limit. More would slow each save, which
+# rewrites the whole file.
 MAX_CLOSED = 100
 
 
 class QuestionStore:
-    """`open` and `closed` are by id, the oldest first."""
+    """The questions of a state folder, and their pictures. `open` and `closed` are keyed by id, oldest first."""
 
     def __init__(self, state: Path) -> None:
         self._path, self._pictures = state / "questions.json", state / "questions"
@@ -38,10 +40,12 @@ class QuestionStore:
             raise VividNetError(f"{self._path} is not readable: {cause}. Without it, I would ask anew") from error
 
     def close(self, numbers: Iterable[int]) -> None:
+        """Moves these questions to `closed`, and drops the oldest beyond the limit. It does not save."""
         self.closed |= {number: self.open.pop(number) for number in list(numbers)}
         self.closed = dict(list(self.closed.items())[-MAX_CLOSED:])
 
     def save(self) -> None:
+        """Writes the questions to disk, and deletes the pictures of questions that were dropped."""
         lists = {name: list(map(_to_json, getattr(self, name).values())) for name in ("open", "closed")}
         replace_file(self._path, json.dumps({"format": FORMAT.version, **lists}, separators=(",", ":")).encode())
         kept = {self.picture(number) for number in (*self.open, *self.closed)}
@@ -49,7 +53,7 @@ class QuestionStore:
             path.unlink()
 
     def picture(self, number: int) -> Path:
-        """Where a question's marked picture is, if it has one."""
+        """Returns the path of a question's annotated picture, which may not exist."""
         return self._pictures / f"{number}.jpg"
 
     def keep_picture(self, number: int, jpeg: bytes) -> None:

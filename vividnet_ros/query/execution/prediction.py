@@ -1,4 +1,4 @@
-"""A prediction from request to trajectory: finds its start, rolls it out, and stores it if asked."""
+"""Runs a PREDICT request: finds its starting scene, rolls that out, and stores the result if asked."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -19,7 +19,10 @@ from vividnet_ros.scene.motion.trajectory import Trajectory
 
 
 class PredictionRunner:
-    """`recent` gives a camera's last few observations without asking memory, or none where it has none."""
+    """Answers a `Predict` request with a trajectory.
+
+    `recent` returns a camera's last few observations without asking memory. If it returns none, memory is asked.
+    """
 
     def __init__(
         self,
@@ -30,7 +33,7 @@ class PredictionRunner:
         clock: Callable[[], int] = time.time_ns,
     ) -> None:
         self._memory, self._predictor, self._recent, self._clock = memory, predictor, recent, clock
-        self._timeline_writer, self._believe = timeline_writer, StateEstimator(predictor.network)
+        self._timeline_writer, self._estimate_state = timeline_writer, StateEstimator(predictor.network)
 
     def __call__(self, request: Predict) -> Trajectory:
         offsets = [] if request.stamps_ns else output_times(request.duration_s, request.step_s)
@@ -43,7 +46,7 @@ class PredictionRunner:
         self._check_sightings(start, request.origin, set(request.actions.tracks.tolist()))
         offsets = offsets or [stamp - start.stamp_ns for stamp in request.stamps_ns]
         trajectory = self._predictor.roll_out(
-            self._believe(self._predictor.model, start, past),
+            self._estimate_state(self._predictor.model, start, past),
             offsets,
             request.actions.spread_over([item.track for item in start.objects]),
             until(request.until, start, self._timeline_writer.network()) if request.until else None,
@@ -53,18 +56,18 @@ class PredictionRunner:
         return self._timeline_writer.prediction(trajectory, request)[0] if request.store or request.keep else trajectory
 
     def _check_sightings(self, start: Observation, origin: Origin, tracks: set[int]) -> None:
-        """A fresh frame says nothing new of a body that it does not show."""
+        """Refuses to act on a track that was last seen too long ago. A fresh frame may list a body that is hidden."""
         for item in start.walk():
             if item.track in tracks and start.kind is Kind.PERCEIVED:
                 seen_ns = max(leaf.last_seen_ns for leaf in item.leaves())
                 origin.check_age(seen_ns, self._clock(), f"the last sighting of track #{item.track}")
 
     def _start(self, request: Predict) -> tuple[Observation, Sequence[Observation]]:
-        """The scene, and the perceived frames that led up to it."""
+        """Returns the starting scene, and the perceived frames that led up to it."""
         origin = request.origin
         if not request.start and origin.kind is From.LATEST and (recent := self._recent(origin.source)):
             origin.check_age(recent[-1].stamp_ns, self._clock())
             return recent[-1], recent
         start = request.start or self._memory.last(origin)
-        seen = start.source and start.kind is not Kind.PREDICTED
-        return start, self._memory.past(start, PAST_FRAMES) if seen else ()
+        has_past = start.source and start.kind is not Kind.PREDICTED
+        return start, self._memory.past(start, PAST_FRAMES) if has_past else ()
