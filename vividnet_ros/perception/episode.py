@@ -1,4 +1,4 @@
-"""All that is carried from one frame of a camera to the next."""
+"""Holds the state that is carried from one frame of a camera to the next, and runs the trackers on each frame."""
 
 import math
 from collections import defaultdict
@@ -36,7 +36,7 @@ def observed(
     segmentation: Segmentation,
     network: CapsuleNetwork,
 ) -> Observation:
-    """The observation, in its own unit, of what was found on the sheet."""
+    """Returns an observation of `roots`, converted from the frame pyramid's pixels to the observation's unit."""
     found = Observation(
         roots,
         view=tuple(visible_area.view),
@@ -51,19 +51,26 @@ def observed(
 
 
 class Episode:
-    """Its trackers work in the sheets' pixels, with `camera` placing each sheet among the others."""
+    """One camera's trackers, over an unbroken run of frames. `last` is the newest observation.
+
+    The trackers work in the frame pyramid's pixels, and the camera's pose relates each frame to the others.
+    """
 
     def __init__(self, numbers: Callable[[], int], predict_hidden: HiddenTrackPredictor) -> None:
         self.last, self._predict_hidden, self._sequence = Observation(), predict_hidden, count()
-        self._motion, self._gauge = CameraMotion(), BeltSpeedEstimator()
-        self._primitives, self._marks, self._wholes = Tracker(numbers), MarkTracker(numbers), CompositeTracker(numbers)
-        self._names = SymbolPersistence()
+        self._motion, self._belt_speed = CameraMotion(), BeltSpeedEstimator()
+        self._primitives, self._marks, self._composites = (
+            Tracker(numbers),
+            MarkTracker(numbers),
+            CompositeTracker(numbers),
+        )
+        self._symbols = SymbolPersistence()
         self._camera, self._outwards = Pose(), IDENTITY
-        self._fixtures: dict[str, int] = defaultdict(numbers)
+        self._fixture_tracks: dict[str, int] = defaultdict(numbers)
         self.segmentation: Segmentation | None = None
 
     def expected(self, stamp_ns: int) -> list[ExpectedTrack]:
-        """The primitives in view where they should be by then, in the last sheet's pixels."""
+        """Returns where the primitives in view should be at this stamp, in the last frame's pixels."""
         return self._primitives.expected(self._camera, (stamp_ns - self.last.stamp_ns) / NANOSECONDS)
 
     def follow(
@@ -75,41 +82,44 @@ class Episode:
         rig: Rig,
         stamp_ns: int,
     ) -> Observation:
+        """Tracks a frame's detections, parses them into objects, adds the fixtures, and returns the observation."""
         elapsed, inwards = (stamp_ns - self.last.stamp_ns) / NANOSECONDS, pyramid.outwards.inverse
         self.segmentation = segmentation
-        self._foresee(elapsed)
-        camera = self._camera = self._locate(pyramid, segmentation, rig)
+        self._predict_hidden_tracks(elapsed)
+        camera = self._camera = self._camera_pose(pyramid, segmentation, rig)
         if isinstance(pyramid, TopView):
-            # A turning camera's heading runs on past half a turn, and so do the angles of what it sees.
+            # Use the unwrapped heading, so that objects' angles do not jump when the camera passes half a turn.
             pyramid.outwards = replace(
                 pyramid.outwards, turn=-camera.angle if pyramid.outwards.flipped else camera.angle
             )
         self._outwards, belt = pyramid.outwards, rig.belt and inwards.instance(rig.belt)
         if belt:
             if rig.belt_speed is not None:
-                self._gauge.speed = rig.belt_speed * inwards.scale
-            self._primitives.move_with_belt(_running(belt, self._gauge.speed), camera)
+                self._belt_speed.speed = rig.belt_speed * inwards.scale
+            self._primitives.move_with_belt(_with_speed(belt, self._belt_speed.speed), camera)
         detections = (
-            _apart_from(inwards.instance(rig.driven), segmentation.detections)
+            _without_driven_body(inwards.instance(rig.driven), segmentation.detections)
             if rig.driven
             else segmentation.detections
         )
+        # Track the primitives and their marks, then parse them into composites and track those.
         leaves, ended = self._primitives.update(
             detections, stamp_ns, camera, visible_area, segmentation.regions.table[::-1] / 255
         )
         marks, ended_marks = self._marks.update(network, pyramid, visible_area, leaves, stamp_ns, ended)
         ended += ended_marks
-        parsed = self._names.update(network.parse(leaves + marks, visible_area.outline()), network)
-        roots, ended_wholes = self._wholes.update(parsed, stamp_ns, ended)
+        parsed = self._symbols.update(network.parse(leaves + marks, visible_area.outline()), network)
+        roots, ended_composites = self._composites.update(parsed, stamp_ns, ended)
         if isinstance(pyramid, TopView):
             step = pyramid.placement.pose.origin - self.last.camera.origin if self.last.view else 0j
             roots = on_footprints(roots, rig.heights, pyramid, step and inwards.vector(step) / elapsed)
         if belt and rig.belt_speed is None:
-            self._gauge.update(belt, unmarked(Observation(roots)).leaves(), segmentation.regions, camera, elapsed)
+            self._belt_speed.update(belt, unmarked(Observation(roots)).leaves(), segmentation.regions, camera, elapsed)
         seen = observed(roots, pyramid, visible_area, segmentation, network)
-        fixtures = list(self._numbered(rig, stamp_ns))
+        fixtures = list(self._tracked_fixtures(rig, stamp_ns))
         ended += [
-            (self._fixtures.pop(name), Ending.GONE) for name in self._fixtures.keys() - {f.label for f in fixtures}
+            (self._fixture_tracks.pop(name), Ending.GONE)
+            for name in self._fixture_tracks.keys() - {f.label for f in fixtures}
         ]
         carried_on = {item.track for item in seen.walk()}
         if isinstance(pyramid, Crop):
@@ -120,20 +130,24 @@ class Episode:
             objects=(*seen.objects, *fixtures),
             stamp_ns=stamp_ns,
             sequence=next(self._sequence),
-            ended=tuple(end for end in ended + ended_wholes if end[0] not in carried_on),
+            ended=tuple(end for end in ended + ended_composites if end[0] not in carried_on),
         )
         return self.last
 
-    def _foresee(self, elapsed: float) -> None:
+    def _predict_hidden_tracks(self, elapsed: float) -> None:
+        """Gives the tracker the physics' predictions for the tracks that move while hidden."""
         if hidden := self._primitives.moving_hidden_tracks():
             states, inwards, expected = self._predict_hidden(self.last, elapsed, hidden), self._outwards.inverse, {}
-            # A track follows a top face, and physics the footprint beneath it.
-            for leaf in (own for own in self.last.leaves() if own.track in states and "depth" not in own.attributes):
+            # Objects with a depth are left out, since a track follows the top face and physics the footprint.
+            for leaf in (
+                item for item in self.last.leaves() if item.track in states and "depth" not in item.attributes
+            ):
                 ahead = inwards.instance(replace(leaf, **dict(zip(STATE, states[leaf.track], strict=True))))  # type: ignore[arg-type]
                 expected[leaf.track] = [getattr(ahead, name) for name in STATE]
             self._primitives.apply_predictions(expected, self._camera, elapsed)
 
-    def _locate(self, pyramid: Crop | TopView, segmentation: Segmentation, rig: Rig) -> Pose:
+    def _camera_pose(self, pyramid: Crop | TopView, segmentation: Segmentation, rig: Rig) -> Pose:
+        """Returns this frame's pose in the episode, from the calibration if there is one, or else from the picture."""
         if isinstance(pyramid, TopView):
             shift, turn, before = pyramid.outwards.shift, pyramid.outwards.turn, self._camera.angle
             origin, angle = (shift.conjugate(), -turn) if pyramid.outwards.flipped else (shift, turn)
@@ -145,19 +159,25 @@ class Episode:
             return self._camera
         return self._motion.update(segmentation.regions)
 
-    def _numbered(self, rig: Rig, stamp_ns: int) -> Iterator[Instance]:
-        belt = rig.belt and _running(rig.belt, self._gauge.speed * self._outwards.scale)
+    def _tracked_fixtures(self, rig: Rig, stamp_ns: int) -> Iterator[Instance]:
+        """Yields the rig's belt, driven body and cushions, each with a track number that lasts."""
+        belt = rig.belt and _with_speed(rig.belt, self._belt_speed.speed * self._outwards.scale)
         for item in filter(None, (belt, rig.driven, *cushions_of(rig.placement))):
-            yield replace(item, track=self._fixtures[item.label], last_seen_ns=stamp_ns)
+            yield replace(item, track=self._fixture_tracks[item.label], last_seen_ns=stamp_ns)
 
 
-def _running(belt: Instance, speed: float) -> Instance:
+def _with_speed(belt: Instance, speed: float) -> Instance:
     return replace(belt, attributes={**belt.attributes, BELT_SPEED: speed})
 
 
-def _apart_from(driven: Instance, detections: Sequence[Detection]) -> list[Detection]:
-    """Without the camera's own sighting of the driven body."""
+def _without_driven_body(driven: Instance, detections: Sequence[Detection]) -> list[Detection]:
+    """Returns the detections without those centred inside a solid driven body, which are taken to be that body.
+
+    Hollow detections are kept, since a rim may surround it.
+    """
     if not (detections and driven.attributes.get("solid", 1)):
         return list(detections)
-    depths = geometry.outer_distance(driven, np.array([own.instance.centre for own in detections]))
-    return [own for own, depth in zip(detections, depths, strict=True) if depth > 0 or own.instance.stroke]
+    distances = geometry.outer_distance(driven, np.array([found.instance.centre for found in detections]))
+    return [
+        found for found, distance in zip(detections, distances, strict=True) if distance > 0 or found.instance.stroke
+    ]

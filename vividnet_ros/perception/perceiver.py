@@ -1,4 +1,4 @@
-"""Cameras' frames as tracked observations."""
+"""The entry point of perception, which turns a still or a camera's next frame into an observation."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -23,15 +23,18 @@ from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.visible_area import VisibleArea
 
-# The sources whose tracks are kept. The one that has been silent for longest makes room.
+# The maximum number of sources whose tracks are kept, a stated limit. It bounds memory if source names keep changing.
+# The source that has been silent for longest is dropped first.
 _MAX_SOURCES = 8
-_PLAIN = Rig()
+# A rig with no calibration, mask or fixtures, which gives observations in pixels.
+_DEFAULT_RIG = Rig()
 
 
 class Perceiver:
-    """`network` may be replaced at any time. `numbers` gives each new track its number.
+    """Segments, parses and tracks the frames of one or more cameras.
 
-    `foresight` moves what is hidden. Where it says nothing, that goes straight on.
+    `network` may be replaced at any time. `numbers` gives each new track its number. `predict_hidden` predicts where
+    hidden objects go, and an object that it leaves out goes straight on.
     """
 
     def __init__(
@@ -47,8 +50,8 @@ class Perceiver:
         self._numbers = numbers
         self._episodes: dict[str, tuple[object, Episode]] = {}
 
-    def see(self, picture: Array, rig: Rig = _PLAIN) -> Observation:
-        """Parses a still on its own. Its instances are numbered from 1."""
+    def see(self, picture: Array, rig: Rig = _DEFAULT_RIG) -> Observation:
+        """Parses a single picture, with no tracking. Its instances are numbered from 1."""
         check_picture(picture)
         pyramid, numbers = _pyramid(picture, rig, rig.resolution), count(1)
         segmentation, visible_area = self._segment(pyramid, rig)
@@ -66,21 +69,25 @@ class Perceiver:
         seen = observed(tuple(map(numbered, roots)), pyramid, visible_area, segmentation, self.network)
         return replace(seen, objects=(*seen.objects, *map(numbered, cushions_of(rig.placement))))
 
-    def follow(self, picture: Array, stamp_ns: int, source: str, frame_id: str = "", rig: Rig = _PLAIN) -> Observation:
-        """Parses a source's next frame.
+    def follow(
+        self, picture: Array, stamp_ns: int, source: str, frame_id: str = "", rig: Rig = _DEFAULT_RIG
+    ) -> Observation:
+        """Parses a source's next frame, and continues that source's tracks.
 
-        Another size, region, mounting or frame of reference, or a stamp that does not advance, starts a new episode.
+        A new episode starts if the picture's size, the region of interest, the mounting or the frame of reference
+        changes, or if the stamp does not advance.
         """
         check_picture(picture)
-        kind = picture.shape, rig.roi, rig.mounting, rig.placement and (rig.placement.frame_id, rig.resolution)
-        was, episode = self._episodes.get(source, (None, None))
-        if was != kind or episode is None or stamp_ns <= episode.last.stamp_ns:
+        setup = picture.shape, rig.roi, rig.mounting, rig.placement and (rig.placement.frame_id, rig.resolution)
+        earlier_setup, episode = self._episodes.get(source, (None, None))
+        if earlier_setup != setup or episode is None or stamp_ns <= episode.last.stamp_ns:
             episode = Episode(self._numbers, self._predict_hidden)
         pyramid = _pyramid(picture, rig, rig.resolution or episode.last.resolution)
         segmentation, visible_area = self._segment(pyramid, rig, episode.segmentation, episode.expected(stamp_ns))
         seen = episode.follow(pyramid, segmentation, visible_area, self.network, rig, stamp_ns)
+        # Move this source to the end, so that the longest silent one is dropped first.
         self._episodes.pop(source, None)
-        self._episodes = dict([*self._episodes.items(), (source, (kind, episode))][-_MAX_SOURCES:])
+        self._episodes = dict([*self._episodes.items(), (source, (setup, episode))][-_MAX_SOURCES:])
         return replace(seen, source=source, frame_id=seen.frame_id or frame_id)
 
     def _segment(
@@ -90,10 +97,11 @@ class Perceiver:
         earlier: Segmentation | None = None,
         expected: Sequence[ExpectedTrack] = (),
     ) -> tuple[Segmentation, VisibleArea]:
+        """Returns the frame's refined detections, and the area that the camera can see."""
         segmentation = self._segmenter.segment(pyramid, expected, earlier)
         if isinstance(pyramid, TopView):
             segmentation = with_top_faces(segmentation, pyramid, set(rig.heights.values()))
-            # Stated heights place things by their tops, and would move a ball a second time.
+            # Stated heights already correct for parallax, so a ball would be corrected twice.
             if not rig.heights:
                 segmentation = replace(
                     segmentation, detections=[as_ball(found, pyramid) for found in segmentation.detections]
@@ -108,6 +116,7 @@ class Perceiver:
 
 
 def _pyramid(picture: Array, rig: Rig, resolution: float) -> Crop | TopView:
+    """Returns the frame pyramid to segment: a top view if the camera is calibrated, and otherwise a crop."""
     box, size, mask = box_in(picture, rig.roi), picture.shape[1::-1], rig.mask
     if mask is not None and mask.shape[::-1] != size:
         mask = cv2.resize(mask, size, interpolation=cv2.INTER_LINEAR)

@@ -1,4 +1,4 @@
-"""A fixed camera's lens and pose, as a file."""
+"""Saves and loads a fixed camera's lens and pose as JSON, and reads ROS's YAML lens files."""
 
 import json
 from dataclasses import asdict
@@ -19,7 +19,7 @@ _MAX_BYTES = 1 << 20
 
 
 def _add_rectangle(document: Document) -> Document:
-    """Format 1 has no rectangle of known size, and so no walls."""
+    """Migrates format 1, which has no rectangle of known size, and so no walls."""
     return document | {"size": None, "walls": False}
 
 
@@ -36,12 +36,13 @@ def _content(path: Path) -> bytes:
 
 
 def save(placement: Placement, path: Path, rectified: bool | None = None) -> None:
-    """`rectified` says which of a camera's pictures it is for, where that is known."""
+    """Writes a calibration file. `rectified` says whether it is for rectified pictures, or is None if unknown."""
     data = {"format": FORMAT.version, **asdict(placement), "rectified": rectified}
     replace_file(path, (json.dumps(data, indent=2) + "\n").encode())
 
 
 def load(path: str | Path, rectified: bool | None = None) -> Placement:
+    """Reads a calibration file. If `rectified` is given, it refuses a file made for the other kind of picture."""
     content = _content(path := Path(path).expanduser())
     try:
         data = FORMAT.migrated(json.loads(content), str(path))
@@ -64,7 +65,7 @@ def load(path: str | Path, rectified: bool | None = None) -> Placement:
 
 
 def load_lens(path: Path, rectified: bool = False) -> Lens:
-    """From the YAML file that ROS's camera drivers and camera_calibration use."""
+    """Reads a lens from the YAML file that ROS's camera drivers and camera_calibration use."""
     content = _content(path)
     try:
         data = yaml.safe_load(content)

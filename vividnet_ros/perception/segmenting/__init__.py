@@ -1,1 +1,7 @@
-"""To be described."""
+"""Cuts a frame into regions, and reads each region as a primitive.
+
+Start with `segmenter`, the interface, and `unet_segmenter`, which implements it. That runs `unet_encoder` on the whole
+frame, with `surface_detection` and `arm_detection` to leave out the room and hands. `small_objects` then reads small
+things again, in crops that `zoom_windows` chooses with the help of `spot_detection`. Afterwards, the perceiver uses
+`fragment_merging` to rejoin the pieces of taught objects.
+"""

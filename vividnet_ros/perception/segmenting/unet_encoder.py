@@ -1,4 +1,4 @@
-"""The primitives' shared encoder: one pass of the network, cut into a region for each object."""
+"""The primitive capsules' shared encoder: runs the U-Net, and cuts its output into a region for each object."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -16,11 +16,14 @@ from vividnet_ros.compute import torch_device
 from vividnet_ros.perception.segmenting.surface_detection import find_surface
 from vividnet_ros.scene.planar.polygons import Array
 
-# Where most pixels lie on an edge this strong, there is more in the frame than can be told apart.
+# The network's input for an edge of 90 grey levels. If most pixels lie on a stronger edge, the frame is too cluttered
+# or noisy to segment, and is marked as truncated. A lower value would do that to a textured table.
 _MAX_CLUTTER = edge_feature(np.array(90.0))
-# A surface that was found stands if the network takes this share of the rest for the room.
-_ROOM_VOTE = 0.3
-# Things lean out over the surface's edge, so regions may run on this many working pixels beyond it.
+# A proposed surface is accepted if the network takes more than this share of what lies outside it for the room. A lower
+# value would accept a large object as the surface, and a higher one would reject real tables.
+_MIN_ROOM_SHARE = 0.3
+# A dilation kernel that lets regions extend 3 working pixels beyond the surface, since objects lean out over its edge.
+# A larger one would let in more of the room.
 _OVERHANG = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
 
 
@@ -34,24 +37,26 @@ class UNetEncoder:
         self._network = network.fused().to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def __call__(self, pyramid: FramePyramid, reduced: ReducedFrame, search: bool) -> Regions:
-        """With `search`, it looks for the surface's outline, unless the sheet has one."""
+        """Returns the whole frame's regions. With `search` it looks for the surface, unless the pyramid gives one."""
         stated = len(pyramid.surface) > 0
-        down, across = reduced.picture.shape[:2]
-        pixel, surface = complex(pyramid.size[0] / across, pyramid.size[1] / down), np.array(pyramid.surface, complex)
+        height, width = reduced.picture.shape[:2]
+        pixel, surface = complex(pyramid.size[0] / width, pyramid.size[1] / height), np.array(pyramid.surface, complex)
         if found := search and not (stated or len(pyramid.belt)) and find_surface(reduced.picture):
             surface = in_frame(found.corners, pixel)
         if len(surface):
-            on = pyramid.filled(surface, across, down)
-            seen = on if reduced.blind is None else on & ~reduced.blind
+            on_surface = pyramid.filled(surface, width, height)
+            seen = on_surface if reduced.blind is None else on_surface & ~reduced.blind
             bounded = reduced if len(pyramid.belt) else reduced._replace(table=table_colour(reduced.picture, seen))
-            regions, room = self._regions(bounded, pixel, on)
+            regions, room_share = self._regions(bounded, pixel, on_surface)
             # On a plain background, an area with nothing on it is itself the object.
-            if not found or (room > _ROOM_VOTE and (not found.plain or _holds_something(regions, on))):
+            if not found or (
+                room_share > _MIN_ROOM_SHARE and (not found.plain or _holds_something(regions, on_surface))
+            ):
                 return replace(regions, surface=surface)
         return self._regions(reduced, pixel, None)[0]
 
     def windows(self, pictures: Array, on_surface: Array, unseen: Array, table: Array) -> Regions:
-        """The regions of (N, WINDOW, WINDOW, 3) pictures, stacked into one column.
+        """Returns the regions of (N, WINDOW, WINDOW, 3) pictures, which are stacked vertically into one picture.
 
         `unseen` marks the pixels that show nothing, and `table` is the whole surface's colour.
         """
@@ -65,36 +70,38 @@ class UNetEncoder:
         silhouette[blind := blind.reshape(-1, WINDOW)] = -1
         return replace(cut(pictures.reshape(-1, WINDOW, 3), silhouette, seam, votes, 1 + 1j, table), blind=blind)
 
-    def _regions(self, reduced: ReducedFrame, pixel: complex, on: Array | None) -> tuple[Regions, float]:
-        """Also the share of what is not `on` the surface that the network takes for the room."""
+    def _regions(self, reduced: ReducedFrame, pixel: complex, on_surface: Array | None) -> tuple[Regions, float]:
+        """Returns the regions, and the share of the area off the surface that the network takes for the room."""
         inputs = features(reduced.levelled, reduced.table)
         silhouette, seam, votes = self._maps(inputs[None])
-        room = 0.0
+        room_share = 0.0
         if reduced.blind is not None:
             silhouette[reduced.blind] = -1
-        if on is not None:
-            off = cv2.dilate(on.view(np.uint8), _OVERHANG) == 0
+        if on_surface is not None:
+            off = cv2.dilate(on_surface.view(np.uint8), _OVERHANG) == 0
             silhouette[off] = -1
-            room = float(expit(votes[..., BEYOND][off[2::4, 2::4]]).sum() / (off[2::4, 2::4].sum() + 1))
-        if swamped := on is None and bool((inputs[::8, ::8, 3] > _MAX_CLUTTER).mean() > 0.5):
+            room_share = float(expit(votes[..., BEYOND][off[2::4, 2::4]]).sum() / (off[2::4, 2::4].sum() + 1))
+        if cluttered := on_surface is None and bool((inputs[::8, ::8, 3] > _MAX_CLUTTER).mean() > 0.5):
             # The network takes noise for packed things, so only what is smoother than that is kept.
             silhouette[cv2.blur(inputs[..., 3], (5, 5)) > _MAX_CLUTTER] = -1
         regions = cut(reduced.picture, silhouette, seam, votes, pixel, reduced.table)
-        truncated = regions.truncated or swamped
-        return replace(regions, truncated=truncated, blind=reduced.blind, on_surface=on), room
+        truncated = regions.truncated or cluttered
+        return replace(regions, truncated=truncated, blind=reduced.blind, on_surface=on_surface), room_share
 
     def _maps(self, inputs: Array) -> tuple[Array, Array, Array]:
-        """Logits of silhouette, seam and votes for (N, H, W, 4) inputs, which are stacked into one column."""
+        """Returns the logits of silhouette, seam and votes for (N, H, W, 4) inputs, each stacked vertically."""
         count, height, width, _ = inputs.shape
         with torch.inference_mode():
             masks, votes = self._network(torch.from_numpy(inputs).to(self._device).permute(0, 3, 1, 2))
-            packed, votes = (own.permute(0, 2, 3, 1).flatten(0, 1).contiguous().cpu().numpy() for own in (masks, votes))
+            packed, votes = (
+                output.permute(0, 2, 3, 1).flatten(0, 1).contiguous().cpu().numpy() for output in (masks, votes)
+            )
         # A pixel shuffle that moves two neighbours at a time, since torch's own is slow on this layout.
         pairs = packed.view(np.int64).reshape(*packed.shape[:2], 2, 2).transpose(2, 0, 3, 1)
         silhouette, seam = np.ascontiguousarray(pairs).view(np.float32).reshape(2, count * height, width)
         return silhouette, seam, votes
 
 
-def _holds_something(regions: Regions, on: Array) -> bool:
-    """Whether any region lies wholly on the surface."""
-    return len(np.unique(regions.labels)) > len(np.unique(np.append(regions.labels[~on], 0)))
+def _holds_something(regions: Regions, on_surface: Array) -> bool:
+    """Returns whether any region lies wholly on the surface."""
+    return len(np.unique(regions.labels)) > len(np.unique(np.append(regions.labels[~on_surface], 0)))

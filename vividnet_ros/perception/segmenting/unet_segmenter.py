@@ -25,22 +25,35 @@ from vividnet_ros.perception.segmenting.zoom_windows import WindowTarget
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 
-# While a video shows no edge of its surface, one is looked for once in so many frames. So are small things, while
-# there are none and large ones move.
-_SEARCH_EVERY, _SPOTS_EVERY = 10, 3
-# A window's reading is of a larger region if its centre is within this share of that one's size of that one's.
+# While a video shows no edge of its surface, one is searched for once in this many frames. Searching more often costs
+# time, and searching less often lists the room as objects for longer.
+_SURFACE_SEARCH_EVERY = 10
+# While there are no small objects and large ones move, spots are searched for once in this many frames. That saves time
+# in busy frames, and delays a new small object only briefly.
+_SPOT_SEARCH_EVERY = 3
+# Two centres closer than this share of an object's size belong to the same object. It is under a half, so that a
+# neighbour that touches the object stays separate.
 _SAME_PLACE = 0.35
-# A coarse reading serves for at most so many further frames, and none before the tracks have settled.
-_MAX_REUSES, _FIRST_REUSE = 4, 4
-# A surface that is no longer found is kept for so many passes: a second of video, or more where little changes.
+# The maximum number of further frames that a coarse pass is reused for. More would save time, but delay finding a
+# change that is too faint for the comparison of pixels.
+_MAX_REUSES = 4
+# The first frame of an episode that may reuse a coarse pass. Before it, the tracks' velocities have not settled.
+_FIRST_REUSE = 4
+# A surface that is no longer found is kept for this many coarse passes: a second of video, or more where passes are
+# reused. That bridges someone leaning over it, but does not keep a stale outline for long.
 _MAX_UNCONFIRMED = 30
-# A small track and its shadow explain the changes within this many of its sizes of its way from the last frame.
+# Changed pixels within this many of a small track's lengths of its path since the last frame are put down to it and its
+# shadow. A wider margin would hide new objects nearby, and a narrower one would force more coarse passes.
 _EXPLAINED_SIZES = 1.4
 
 
 @dataclass(frozen=True)
-class _Coarse:
-    """What the whole frame's pass found, `age` frames ago. `watched` marks the pixels in which a change is news."""
+class _CoarsePass:
+    """The result of the pass over the whole frame, which was made `age` frames ago.
+
+    `large` are its detections, and `candidates` the places that need a zoom window. `watched` marks the pixels in which
+    a change calls for a new pass.
+    """
 
     regions: Regions
     large: Sequence[Detection]
@@ -54,7 +67,7 @@ class _Coarse:
 class _VideoState(NamedTuple):
     """What is carried from one frame of a camera to the next. `frame_number` counts from 0 in each episode."""
 
-    coarse: _Coarse
+    coarse: _CoarsePass
     readings: Sequence[small_objects.WindowReading]
     frame_number: int
 
@@ -71,59 +84,77 @@ class UNetSegmenter:
         """See `Segmenter.segment`."""
         state: _VideoState | None = earlier.state if earlier else None
         reduced, number = pyramid.reduced(), state.frame_number + 1 if state else 0
-        coarse = _kept(earlier, reduced, expected) if earlier and number >= _FIRST_REUSE else None
+        coarse = _reused_pass(earlier, reduced, expected) if earlier and number >= _FIRST_REUSE else None
         if not coarse:
-            search = not state or state.coarse.regions.surface is not None or number % _SEARCH_EVERY == 0
+            find_surface = not state or state.coarse.regions.surface is not None or number % _SURFACE_SEARCH_EVERY == 0
             busy = state and not state.readings and any(track.moving for track in expected)
-            spotty = not busy or number % _SPOTS_EVERY == 0
-            coarse = self._coarse(pyramid, reduced, search, spotty)
+            find_spots = not busy or number % _SPOT_SEARCH_EVERY == 0
+            coarse = self._coarse_pass(pyramid, reduced, find_surface, find_spots)
             if state and state.coarse.regions.surface is not None and coarse.regions.surface is None:
-                coarse = self._within_earlier(pyramid, reduced, state.coarse) or coarse
+                coarse = self._pass_with_earlier_surface(pyramid, reduced, state.coarse) or coarse
         regions, large = replace(coarse.regions, picture=reduced.picture), coarse.large
 
-        known = (own for own in (track.place for track in expected) if zoom_windows.needs_window(own, regions))
-        known = (own for own in known if not _is_at(own.centre, large) and _on_surface(own.centre, regions))
+        # Read small objects in zoom windows: those that the coarse pass proposes, and those that tracks expect.
+        tracked = (place for place in (track.place for track in expected) if zoom_windows.needs_window(place, regions))
+        tracked = (place for place in tracked if not _is_at(place.centre, large) and _on_surface(place.centre, regions))
         candidates, before = (
-            [] if regions.truncated else [*coarse.candidates, *known],
+            [] if regions.truncated else [*coarse.candidates, *tracked],
             state.readings if state else (),
         )
         readings = small_objects.readings_of(self._encoder, pyramid, regions, candidates, before)
-        small = (own for own in small_objects.distinct(readings) if not _is_at(own.instance.centre, large))
         small = (
-            arm_detection.flagged_if_near_arm(own, coarse.arms)
-            for own in small
-            if _on_surface(own.instance.centre, regions)
+            detection for detection in small_objects.distinct(readings) if not _is_at(detection.instance.centre, large)
         )
-        found = without_print([*large, *(own for own in small if not own.may_be_arm or _is_known(own, expected))])
+        small = (
+            arm_detection.flagged_if_near_arm(detection, coarse.arms)
+            for detection in small
+            if _on_surface(detection.instance.centre, regions)
+        )
+        found = without_print(
+            [
+                *large,
+                *(detection for detection in small if not detection.may_be_arm or _is_expected(detection, expected)),
+            ]
+        )
         if max(len(found), len(coarse.candidates)) > MAX_REGIONS:
             found, regions = found[:MAX_REGIONS], replace(regions, truncated=True)
         return Segmentation(regions, found, coarse.arms, _VideoState(coarse, readings, number))
 
-    def _within_earlier(self, pyramid: FramePyramid, reduced: ReducedFrame, earlier: _Coarse) -> _Coarse | None:
-        """For a while, a surface that is not found is taken to be where it was. Someone may be leaning over it."""
+    def _pass_with_earlier_surface(
+        self, pyramid: FramePyramid, reduced: ReducedFrame, earlier: _CoarsePass
+    ) -> _CoarsePass | None:
+        """Repeats the coarse pass with the earlier outline of a surface that was not found in this frame.
+
+        Someone may be leaning over it. Returns None once the surface has been missing for too long.
+        """
         if earlier.unconfirmed >= _MAX_UNCONFIRMED:
             return None
         bounded = copy(pyramid)
         bounded.surface = np.asarray(earlier.regions.surface).tolist()
-        return replace(self._coarse(bounded, reduced, False, True), unconfirmed=earlier.unconfirmed + 1)
+        return replace(self._coarse_pass(bounded, reduced, False, True), unconfirmed=earlier.unconfirmed + 1)
 
-    def _coarse(self, pyramid: FramePyramid, reduced: ReducedFrame, search: bool, spotty: bool) -> _Coarse:
-        regions = with_contents(self._encoder(pyramid, reduced, search))
+    def _coarse_pass(
+        self, pyramid: FramePyramid, reduced: ReducedFrame, find_surface: bool, find_spots: bool
+    ) -> _CoarsePass:
+        """Segments the whole frame, detects its large objects and arms, and lists the places that need a window."""
+        regions = with_contents(self._encoder(pyramid, reduced, find_surface))
         reaching, small = arm_detection.arms_in(regions), zoom_windows.small_regions(pyramid, regions)
         wanted, outlines = ~reaching, arm_detection.outlines_of(regions, reaching)
         if regions.truncated:
             # Windows on a frame that holds too much would only add to its cost.
-            small, spotty = {}, False
+            small, find_spots = {}, False
         wanted[list(small)] = False
         large = detect(pyramid, regions, with_discs_on_top(snap(pyramid, regions)), wanted) if wanted.any() else []
-        large = [arm_detection.flagged_if_near_arm(own, outlines) if own.instance.contour else own for own in large]
-        return _Coarse(
+        large = [
+            arm_detection.flagged_if_near_arm(found, outlines) if found.instance.contour else found for found in large
+        ]
+        return _CoarsePass(
             regions,
-            [own for own in large if _on_surface(own.instance.centre, regions)],
+            [found for found in large if _on_surface(found.instance.centre, regions)],
             [
-                own
-                for own in (*small.values(), *(zoom_windows.unexplained_spots(regions) if spotty else ()))
-                if _on_surface(own.centre, regions)
+                target
+                for target in (*small.values(), *(zoom_windows.unexplained_spots(regions) if find_spots else ()))
+                if _on_surface(target.centre, regions)
             ],
             outlines,
             np.ones(regions.labels.shape, np.uint8)
@@ -132,9 +163,9 @@ class UNetSegmenter:
         )
 
 
-def _kept(earlier: Segmentation, reduced: ReducedFrame, expected: Sequence[ExpectedTrack]) -> _Coarse | None:
-    """The earlier coarse reading, if it still holds."""
-    coarse: _Coarse = earlier.state.coarse
+def _reused_pass(earlier: Segmentation, reduced: ReducedFrame, expected: Sequence[ExpectedTrack]) -> _CoarsePass | None:
+    """Returns the earlier coarse pass, one frame older, if only small tracked objects have moved. Otherwise None."""
+    coarse: _CoarsePass = earlier.state.coarse
     regions = coarse.regions
     moving = [track.place for track in expected if track.moving]
     if coarse.age >= _MAX_REUSES or regions.picture.shape != reduced.picture.shape:
@@ -143,11 +174,12 @@ def _kept(earlier: Segmentation, reduced: ReducedFrame, expected: Sequence[Expec
         return None
     if not all(zoom_windows.needs_window(item, regions) and not _is_at(item.centre, coarse.large) for item in moving):
         return None
+    # Stop watching the pixels along each moving track's path, and then compare the rest with the earlier picture.
     watched = coarse.watched.copy()
     for item in moving:
         before = min(
-            (own.instance.centre for own in earlier.detections),
-            key=lambda own: abs(own - item.centre),
+            (found.instance.centre for found in earlier.detections),
+            key=lambda centre: abs(centre - item.centre),
             default=item.centre,
         )
         ends = [
@@ -159,8 +191,8 @@ def _kept(earlier: Segmentation, reduced: ReducedFrame, expected: Sequence[Expec
         coarse.large, regions.table
     ):
         return None
-    # What has moved since is now only where its track expects it.
-    stayed = regions.label_at(np.array([own.centre for own in coarse.candidates], complex), watched) > 0
+    # Drop the candidates on those paths. They have moved, and their tracks now say where to look.
+    stayed = regions.label_at(np.array([target.centre for target in coarse.candidates], complex), watched) > 0
     return replace(coarse, candidates=list(compress(coarse.candidates, stayed)), watched=watched, age=coarse.age + 1)
 
 
@@ -171,10 +203,11 @@ def _on_surface(place: complex, regions: Regions) -> bool:
 
 
 def _is_at(place: complex, detections: Sequence[Detection]) -> bool:
-    """Whether one of them has its centre about there. A rim does not count, since a thing may lie in its middle."""
+    """Returns whether a detection is centred near `place`. Rims do not count, since an object may lie inside one."""
     items = (found.instance for found in detections if not found.instance.stroke)
     return any(abs(item.centre - place) < _SAME_PLACE * min(item.width, item.height) for item in items)
 
 
-def _is_known(found: Detection, expected: Sequence[ExpectedTrack]) -> bool:
+def _is_expected(found: Detection, expected: Sequence[ExpectedTrack]) -> bool:
+    """Returns whether a track is expected where the detection is."""
     return any(abs(item.centre - found.instance.centre) < _SAME_PLACE * item.length for item, _ in expected)
