@@ -1,4 +1,4 @@
-"""Times, poses and observations."""
+"""Converts times, poses, pictures and observations to and from ROS messages."""
 
 import array
 import math
@@ -33,9 +33,11 @@ from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import Blob, shape_of
 
-# Each member's place is its constant's value in the message.
+# The kinds, in the order of their constants in `Observation.msg`.
 KINDS = (Kind.PERCEIVED, Kind.PREDICTED, Kind.FABRICATED)
+# The sightings, in the order of their constants in `Instance.msg`.
 _SIGHTINGS = (Sighting.MEASURED, Sighting.COASTED, Sighting.FILLED, Sighting.IMAGINED)
+# The endings, in the order of their constants in `EndedTrack.msg`.
 _ENDINGS = (Ending.GONE, Ending.OUT_OF_VIEW, Ending.HIDDEN)
 # The fields of an instance that the message holds in its pose, size, twist and the like.
 _CONVERTED_FIELDS = (
@@ -64,44 +66,53 @@ Second = TypeVar("Second")
 
 
 def member(members: Sequence[First], value: int, what: str) -> First:
+    """Returns the enum member that a message's constant stands for. `what` names the field in an error."""
     if value >= len(members):
         raise VividNetError(f"{value} is not a value of {what}")
     return members[value]
 
 
 def paired(first: Sequence[First], second: Sequence[Second], what: str) -> list[tuple[First, Second]]:
+    """Zips two arrays of a message, and refuses them if their lengths differ. `what` names them in the error."""
     if len(first) != len(second):
         raise VividNetError(f"{what} must be equally many, but are {len(first)} and {len(second)}")
     return list(zip(first, second, strict=True))
 
 
 def to_time(nanoseconds: int) -> Time:
+    """Converts nanoseconds to a `Time` message."""
     return Time(sec=nanoseconds // NANOSECONDS, nanosec=nanoseconds % NANOSECONDS)
 
 
 def to_duration(nanoseconds: int) -> Duration:
+    """Converts nanoseconds to a `Duration` message."""
     return Duration(sec=nanoseconds // NANOSECONDS, nanosec=nanoseconds % NANOSECONDS)
 
 
 def from_time(message: Time | Duration) -> int:
+    """Returns a `Time` or `Duration` message in nanoseconds."""
     return int(message.sec * NANOSECONDS + message.nanosec)
 
 
 def fill_pose(message: PoseMessage, pose: Pose | Instance) -> PoseMessage:
+    """Writes a planar position and heading into the message, and returns the message."""
     message.position.x, message.position.y = float(pose.x), float(pose.y)
     message.orientation.z, message.orientation.w = math.sin(pose.angle / 2), math.cos(pose.angle / 2)
     return message
 
 
 def from_pose(message: PoseMessage) -> Pose:
+    """Returns the message's x, y and heading. It assumes a rotation about z alone."""
     return Pose(message.position.x, message.position.y, 2 * math.atan2(message.orientation.z, message.orientation.w))
 
 
 def numbers_of(position: Any, orientation: Any) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Returns a position message as (x, y, z), and a quaternion message as (x, y, z, w)."""
     return (position.x, position.y, position.z), (orientation.x, orientation.y, orientation.z, orientation.w)
 
 
 def _to_camera(observation: Observation) -> PoseMessage:
+    """Returns the camera's pose, which is planar in pixels and three-dimensional in metres."""
     pose, message = observation.camera, fill_pose(PoseMessage(), observation.camera)
     if observation.unit == METRES:
         turn, message.position.z = message.orientation, float(pose.z)
@@ -117,6 +128,7 @@ def _from_camera(message: Any) -> Pose:
 
 
 def to_image(content: bytes, kind: str) -> CompressedImage:
+    """Wraps an encoded picture in a message. `kind` is its format, such as "jpeg"."""
     return CompressedImage(format=kind, data=array.array("B", content))
 
 
@@ -154,12 +166,13 @@ def _to_instance(parent: int, item: Instance) -> Any:
 
 
 def _from_instance(message: Any) -> tuple[int, Instance]:
+    """Returns the index of the instance's parent, and the instance without its parts."""
     pose = from_pose(message.pose)
     fields = {name: getattr(message, name) for name in _SHARED_FIELDS}
     for extra in message.extras:
         if extra.key in _EXTRA_FIELDS:
             fields[extra.key] = _EXTRA_FIELDS[extra.key](extra.value)
-    # The pose says which way it points, and `angle` only how many turns it has made.
+    # The pose decides the heading. `angle` adds the count of whole turns, and is used only if the two agree.
     if not math.isclose(math.cos(message.angle - pose.angle), 1, rel_tol=1e-15):
         fields["angle"] = pose.angle
     item = Instance(
@@ -184,6 +197,7 @@ def _from_instance(message: Any) -> tuple[int, Instance]:
 
 
 def to_observation(observation: Observation) -> Any:
+    """Converts an observation to a message, which lists its instances flat, parents first."""
     message = msg.Observation(
         kind=KINDS.index(observation.kind),
         source=observation.source,
@@ -195,7 +209,7 @@ def to_observation(observation: Observation) -> Any:
         camera=_to_camera(observation),
         resolution=float(observation.resolution),
         view=_to_points(observation.view),
-        masked=[Polygon(points=[Point32(x=own.real, y=own.imag) for own in mask]) for mask in observation.masked],
+        masked=[Polygon(points=[Point32(x=point.real, y=point.imag) for point in mask]) for mask in observation.masked],
         knowledge_revision=observation.knowledge_revision,
         truncated=observation.truncated,
         instances=[_to_instance(parent, item) for parent, item in flatten(observation.objects)],
@@ -206,6 +220,7 @@ def to_observation(observation: Observation) -> Any:
 
 
 def from_observation(message: Any) -> Observation:
+    """Converts a message to an observation, and nests its instances again."""
     return Observation(
         objects=nest([_from_instance(instance) for instance in message.instances]),
         stamp_ns=from_time(message.header.stamp),
@@ -216,7 +231,7 @@ def from_observation(message: Any) -> Observation:
         unit=message.unit,
         camera=_from_camera(message),
         resolution=message.resolution,
-        masked=tuple(tuple(complex(own.x, own.y) for own in mask.points) for mask in message.masked),
+        masked=tuple(tuple(complex(point.x, point.y) for point in mask.points) for mask in message.masked),
         view=tuple(_from_points(message.view).tolist()),
         knowledge_revision=message.knowledge_revision,
         truncated=message.truncated,

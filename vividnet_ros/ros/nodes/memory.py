@@ -1,4 +1,4 @@
-"""Records what is perceived, keeps what is imagined, and replays both."""
+"""The `memory` node, which records perceived observations, stores imagined ones, and answers replays of both."""
 
 from collections.abc import Mapping
 from contextlib import closing
@@ -27,6 +27,8 @@ from vividnet_ros.ros.nodes.diagnostics import RateMeter, Report
 from vividnet_ros.scene.model import NANOSECONDS, Observation
 from vividnet_ros.system.state import claim, state_folder
 
+# The seconds between calls of `Store.tidy`, so that time-lines expire even while no frames arrive. It matches the
+# shortest lifetime that can be set.
 _TIDY_EVERY_S = 1.0
 
 
@@ -35,7 +37,7 @@ def _retention(settings: Mapping[str, Any]) -> Retention:
 
 
 class MemoryNode(BaseNode):
-    """Only the executor's thread writes. A replay reads through a connection of its own, and holds nothing up."""
+    """Owns the store. Only the executor's thread writes, and each replay reads through its own connection beside it."""
 
     def __init__(self) -> None:
         super().__init__("memory")
@@ -48,19 +50,19 @@ class MemoryNode(BaseNode):
         surprises = self.create_publisher(msg.Surprise, "surprise", qos.BACKLOG)
         self._imagined = self.create_publisher(msg.Observation, "imagined", qos.EVENTS)
         self._latest = self.create_publisher(String, "memory/latest", qos.LATCHED)
-        # This also voids any copy of what an earlier memory node announced.
+        # Publishing even an empty text replaces the copy that other nodes may hold from an earlier memory node.
         newest = self._store.newest(MemoryRange())
         self._latest.publish(String(data=tail_codec.write(newest) if newest else ""))
         self._memory = LocalMemory(
-            self._store, lambda own: surprises.publish(timelines.to_surprise(own)), self._announce
+            self._store, lambda surprise: surprises.publish(timelines.to_surprise(surprise)), self._publish_imagined
         )
-        self.follow_knowledge(self._adopt)
+        self.follow_knowledge(self._use_knowledge)
         self.listen(msg.Observation, "observations", self._record, qos.HISTORY)
         self.every(_TIDY_EVERY_S, self._store.tidy, "tidying")
         self.serve(
             srv.Keep,
             "memory/keep",
-            lambda own: timelines.to_keep_reply(self._memory.keep(*timelines.from_keep_request(own))),
+            lambda request: timelines.to_keep_reply(self._memory.keep(*timelines.from_keep_request(request))),
         )
         self.serve(srv.Recall, "memory/recall", self._recall)
         self.serve(srv.RecallPast, "memory/past", self._past)
@@ -80,7 +82,7 @@ class MemoryNode(BaseNode):
         values |= {"scenes stored": self._recorded.count, "scenes missed": self._missed}
         return [Report("recording", values, self._store.unreadable())]
 
-    def _adopt(self, knowledge: Knowledge) -> None:
+    def _use_knowledge(self, knowledge: Knowledge) -> None:
         self._store.renames = knowledge.renames
 
     def _record(self, message: Any) -> None:
@@ -92,7 +94,7 @@ class MemoryNode(BaseNode):
         self._sequences[scene.source] = scene.sequence
         self._latest.publish(String(data=self._store.latest_text))
 
-    def _announce(self, scene: Observation) -> None:
+    def _publish_imagined(self, scene: Observation) -> None:
         if self._imagined.get_subscription_count():
             self._imagined.publish(scenes.to_observation(scene))
 
@@ -112,7 +114,7 @@ class MemoryNode(BaseNode):
         listed = self._store.timelines(
             scenes.member(timelines.TIMELINE_ACTIONS, request.action, "Timelines.action"), request.number
         )
-        return srv.Timelines.Response(timelines=[timelines.to_timeline(own) for own in listed])
+        return srv.Timelines.Response(timelines=[timelines.to_timeline(timeline) for timeline in listed])
 
     def _clips(self, request: Any) -> Any:
         with closing(self._store.beside()) as store:

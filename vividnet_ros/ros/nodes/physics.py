@@ -1,4 +1,4 @@
-"""Serves predictions from its own copy of the newest observations, and owns the physics model."""
+"""The `physics` node, which serves predictions, and learns and publishes the physics model."""
 
 from typing import Any
 
@@ -26,24 +26,26 @@ from vividnet_ros.system.state import claim, state_folder
 
 
 class PhysicsNode(BaseNode):
+    """Owns the physics model. It keeps the newest observations itself, so predicting from them needs no memory node."""
+
     def __init__(self) -> None:
         super().__init__("physics")
         tune_process()
         state = state_folder(self.settings["state"])
         self._claim, self._network, self._predictor = claim(state, "physics"), CapsuleNetwork(), Predictor()
-        self._models = self.create_publisher(msg.PhysicsModel, "physics/model", qos.LATCHED)
+        self._model_publisher = self.create_publisher(msg.PhysicsModel, "physics/model", qos.LATCHED)
         self._model_store, memory, recent = (
-            ModelStore(state, self._use),
+            ModelStore(state, self._use_model),
             RemoteMemory(self),
             RecentObservations(PAST_FRAMES),
         )
-        self._use(self._model_store.model)
+        self._use_model(self._model_store.model)
         self._schedule = LearningSchedule(self._model_store, memory.clips)
-        self._forecast = PredictionRunner(
+        self._run_prediction = PredictionRunner(
             memory, self._predictor, TimelineWriter(memory, lambda: self._network), recent, self.now_ns
         )
         self.listen(msg.Observation, "observations", recent.receive, qos.EVENTS, raw=True)
-        self.follow_knowledge(self._adopt)
+        self.follow_knowledge(self._use_knowledge)
         self.serve_in_thread(srv.Predict, "predict", self._predict)
         self.serve_in_thread(
             srv.LearnPhysics, "physics/learn", lambda _: physics.to_study_reply(self._schedule.study())
@@ -59,11 +61,11 @@ class PhysicsNode(BaseNode):
     def reports(self) -> list[Report]:
         return [Report("model", {"revision": self._model_store.model.revision, "unit": self._model_store.model.unit})]
 
-    def _use(self, model: PhysicsModel) -> None:
+    def _use_model(self, model: PhysicsModel) -> None:
         self._predictor.model = model
-        self._models.publish(msg.PhysicsModel(revision=model.revision, json=model_codec.to_json(model)))
+        self._model_publisher.publish(msg.PhysicsModel(revision=model.revision, json=model_codec.to_json(model)))
 
-    def _adopt(self, knowledge: Knowledge) -> None:
+    def _use_knowledge(self, knowledge: Knowledge) -> None:
         self._network = CapsuleNetwork(knowledge, self._network)
 
     def _log_study(self, study: Study) -> None:
@@ -73,12 +75,12 @@ class PhysicsNode(BaseNode):
         self.get_logger().warning(f"could not learn: {self.refusal(error)}", throttle_duration_sec=600.0)
 
     def _predict(self, message: Any) -> Any:
-        trajectory = self._forecast(request := requests.from_predict(message))
+        trajectory = self._run_prediction(request := requests.from_predict(message))
         frames = rendered(trajectory.observations(), request.camera) if request.render else []
         return results.to_predict_reply(trajectory, frames)
 
     def _list_properties(self, _: Any) -> Any:
-        found = [physics.to_property(own) for own in self._model_store.properties(self._network)]
+        found = [physics.to_property(entry) for entry in self._model_store.properties(self._network)]
         return srv.ListProperties.Response(revision=self._model_store.model.revision, properties=found)
 
     def _set_properties(self, request: Any) -> Any:
