@@ -1,6 +1,6 @@
-"""The game engine (7.2.7), in a terminal. The robot imagines every frame, and its capsules draw it.
+"""A terminal game whose engine is the robot, which predicts every frame and draws it with its capsules (thesis 7.2.7).
 
-W fires the engine, A and D turn, the space bar shoots, and Q ends it. The arrow keys work too.
+W fires the engine, A and D turn, the space bar shoots, and Q quits. The arrow keys work too.
 """
 
 import cmath
@@ -18,46 +18,59 @@ from simulated_world import new_robot
 
 from vividnet_ros import Add, Force, Remove, Set, draw
 
-FRAME_S, THRUST, TORQUE, SHOT = 1 / 15, 600, 15_000, 400
-WIDTH, HEIGHT, MARGIN = 640, 480, 50
+FRAME_S = 1 / 15
+# The engine's force and the steering torque. The shuttle's mass is 1, so THRUST is also its acceleration in px/s².
+THRUST, TORQUE = 600, 15_000
+# A bullet's speed relative to the shuttle, in px/s.
+SHOT = 400
+WIDTH, HEIGHT = 640, 480
+# An object that is this many pixels beyond an edge comes back in at the opposite edge.
+MARGIN = 50
+# The terminal's codes for the up, left and right arrow keys.
 ARROWS = {"\x1b[A": "w", "\x1b[D": "a", "\x1b[C": "d"}
 
 
 def step(robot, scene, keys):
-    """The next frame, as in algorithm 7: change the scene, and then predict it with the player's forces."""
+    """Returns the next scene: edits this one, and predicts a frame with the player's forces (thesis algorithm 7)."""
     shuttle = next(item for item in scene.objects if item.symbol == "shuttle")
     ahead, changes = -1j * cmath.rect(1, shuttle.angle), []
+    # An object that leaves the screen wraps round, unless it is a bullet (a small circle), which is removed.
     for item in scene.objects:
-        x, y = ((own + MARGIN) % (side + 2 * MARGIN) - MARGIN for own, side in ((item.x, WIDTH), (item.y, HEIGHT)))
+        x, y = ((value + MARGIN) % (side + 2 * MARGIN) - MARGIN for value, side in ((item.x, WIDTH), (item.y, HEIGHT)))
         if abs(complex(x, y) - item.centre) > 1:
             changes.append(
                 Remove(item.track) if item.symbol == "circle" and item.width < 20 else Set(item.track, {"x": x, "y": y})
             )
     if " " in keys:
-        place, speed = shuttle.centre + 70 * ahead, shuttle.velocity + SHOT * ahead
+        position, velocity = shuttle.centre + 70 * ahead, shuttle.velocity + SHOT * ahead
         changes.append(
-            Add("circle", {"x": place.real, "y": place.imag, "vx": speed.real, "vy": speed.imag, "width": 14})
+            Add(
+                "circle",
+                {"x": position.real, "y": position.imag, "vx": velocity.real, "vy": velocity.imag, "width": 14},
+            )
         )
     if changes:
         scene = robot.fabricate(*changes, origin=scene)
-    push, twist = THRUST * ahead * ("w" in keys), TORQUE * (("d" in keys) - ("a" in keys))
-    force = Force(shuttle.track, push.real, push.imag, twist)
+    thrust, torque = THRUST * ahead * ("w" in keys), TORQUE * (("d" in keys) - ("a" in keys))
+    force = Force(shuttle.track, thrust.real, thrust.imag, torque)
     return robot.predict(FRAME_S, force, origin=scene, step=FRAME_S, store=True).observations()[-1]
 
 
 def show(scene):
-    """Each character is two pixels, one above the other."""
+    """Draws the scene in the terminal. Each character shows two pixels, one above the other."""
     columns, lines = shutil.get_terminal_size()
     lines = min(lines - 1, columns * HEIGHT // WIDTH // 2)
     pixels = cv2.resize(next(draw([scene])), (2 * lines * WIDTH // HEIGHT, 2 * lines), interpolation=cv2.INTER_AREA)
     cell, cells = "\x1b[38;2;{2};{1};{0};48;2;{5};{4};{3}m▀", cv2.merge((pixels[::2], pixels[1::2])).tolist()
-    rows = ("".join(cell.format(*own) for own in row) + "\x1b[0m\n" for row in cells)
+    rows = ("".join(cell.format(*colours) for colours in row) + "\x1b[0m\n" for row in cells)
     print("\x1b[H", *rows, "W thrust   A D turn   space shoot   Q quit", sep="", end="", flush=True)
 
 
 def play(robot):
+    """Runs the game until the player presses Q, and returns the last scene."""
     scene, keys, settings = launch(robot), "", termios.tcgetattr(sys.stdin)
     tty.setcbreak(sys.stdin)
+    # Switch to the terminal's alternate screen and hide the cursor. The `finally` block undoes both.
     print("\x1b[?1049h\x1b[?25l", end="")
     try:
         while "q" not in keys:

@@ -1,4 +1,4 @@
-"""Mapping (7.2.2): the places that a moving camera has been to become a graph, and networkx finds a way through it."""
+"""Builds a graph of the places that a moving camera has visited, and finds the shortest way home (thesis 7.2.2)."""
 
 from itertools import pairwise
 
@@ -6,12 +6,14 @@ import networkx as nx
 import numpy as np
 from simulated_world import FPS, floor, new_robot
 
+# The side of a map cell in pixels. Each cell that the camera visits is one place.
 CELL = 100
-# The robot drives round a block, crosses its own path, and goes on.
+# The waypoints, in cells. The robot drives round a block, crosses its own path, and goes on.
 TOUR = [(0, 1), (3, 1), (3, 0), (1, 0), (1, 3)]
 
 
 def explore(robot):
+    """Moves the camera along the tour, and returns a networkx graph of the visited cells and the moves between them."""
     ground = floor(1000, 900)
     path = np.concatenate(
         [np.linspace(a, b, 8 * np.abs(np.subtract(b, a)).sum(), endpoint=False) for a, b in pairwise(TOUR)]
@@ -24,7 +26,7 @@ def explore(robot):
 
 
 def way_home(places):
-    """A step that was driven one way can be driven back. Cells count from where the camera started."""
+    """Returns the shortest path from the last cell to (0, 0), where the camera started. Any move can be reversed."""
     return nx.shortest_path(places.to_undirected(), list(places)[-1], (0, 0))
 
 

@@ -1,6 +1,6 @@
-"""The three scenarios of 7.3. From two frames, the robot imagines a shuttle that waits, dodges or rams.
+"""Predicts from two frames what happens if a shuttle waits, dodges or rams a rock (thesis 7.3).
 
-It saves them, with trails, as shuttle.png.
+The three predictions are drawn side by side, with motion trails, and saved as shuttle.png.
 """
 
 import cv2
@@ -20,11 +20,12 @@ ROCKS = [
     shape("circle", WOOD, 250, 60, 50, vx=-90, vy=45),
     shape("circle", WOOD, 570, 330, 60, vx=-130),
 ]
+# The engine's force along x and y in each scenario.
 THRUSTS = {"waits": (0, 0), "dodges": (-120, 50), "rams": (200, 50)}
 
 
 def launch(robot):
-    """The scene that a game starts from."""
+    """Teaches the shuttle and films it among the rocks. Returns that scene, with the shuttle's mass set to 1."""
     robot.teach(photo(placed(SHUTTLE, 320, 240)), "this is a shuttle")
     film(
         robot,
@@ -37,6 +38,7 @@ def launch(robot):
 
 
 def scenarios(robot):
+    """Returns the predicted trajectory for each scenario, by name."""
     start = launch(robot)
     shuttle = next(item.track for item in start.objects if item.symbol == "shuttle")
     return {
@@ -46,13 +48,14 @@ def scenarios(robot):
 
 
 def with_trails(future):
-    *past, last = draw(future.observations())
-    return np.max([*(own * (0.25 + 0.02 * n) for n, own in enumerate(past)), last], axis=0).astype(np.uint8)
+    """Draws all the steps of a trajectory in one picture, with the earlier steps fainter."""
+    *earlier, last = draw(future.observations())
+    return np.max([*(picture * (0.25 + 0.02 * n) for n, picture in enumerate(earlier)), last], axis=0).astype(np.uint8)
 
 
 if __name__ == "__main__":
     with new_robot() as robot:
         futures = scenarios(robot)
         for name, future in futures.items():
-            print(f"it {name}:", ", ".join("#{} hits #{}".format(*own.tracks) for own in future.contacts.of(0)))
+            print(f"it {name}:", ", ".join("#{} hits #{}".format(*contact.tracks) for contact in future.contacts.of(0)))
         cv2.imwrite("shuttle.png", np.hstack([with_trails(future) for future in futures.values()]))

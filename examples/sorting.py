@@ -1,11 +1,13 @@
-"""Sorting (7.2.1): which of the apples that came along the belt are red enough?"""
+"""Watches apples pass on a conveyor belt, and sorts them by how red they are (thesis 7.2.1)."""
 
 from simulated_world import FPS, WOOD, new_robot, photo, placed, shape
 
+# The red channel of each apple's colour, from 0 to 1.
 REDNESS = (0.9, 0.3, 0.75, 0.35, 0.8)
 
 
 def apple(red):
+    """Returns the parts of an apple: fruit, stalk and leaf. The fruit goes from green to red as `red` rises."""
     fruit, leaf = (red, 0.95 - red, 0.12), (0.05, 0.3, 0.3)
     return [
         shape("circle", fruit, 0, 0, 76),
@@ -15,6 +17,7 @@ def apple(red):
 
 
 def sort(robot):
+    """Teaches one apple and watches the belt. Returns a row for each apple, with its redness and the choice."""
     robot.teach(photo(placed(apple(0.9), 320, 240)), "this is an apple")
     for frame in range(60):
         on_belt = [placed(apple(red), 500 - 190 * n + 10 * frame, 240, n) for n, red in enumerate(REDNESS)]
