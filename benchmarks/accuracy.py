@@ -1,4 +1,4 @@
-"""F1 on held-out scenes of the project's own generator. The tests hold a floor under it."""
+"""Measures detection's F1 score on held-out scenes from the training generator. The tests require a minimum."""
 
 import cv2
 import numpy as np
@@ -6,17 +6,17 @@ import numpy as np
 from vividnet_ros.capsules.training.flat_scenes import example
 from vividnet_ros.scene.planar import geometry
 
-# The generator draws at the encoder's scale, and this side has the area of its input.
+# Scenes are drawn at the U-Net's scale, as squares with about the area of its input, and are then enlarged.
 _SIDE, _ENLARGEMENT = 272, 2
-# Training draws its flat scenes from stream 0. It uses this stream too, but for other draws and at another size.
-_HELD_OUT = 2
-SMALLEST_PX = 20
+# Training draws its flat scenes from random stream 0. It uses this stream too, but for other draws and at another size.
+_HELD_OUT_STREAM = 2
+MIN_SIZE_PX = 20
 
 
 def scenes(count):
-    """Pictures with their primitives: crowded, printed, shadowed, blurred, and on patterned tables."""
+    """Yields pictures with their true primitives: crowded, printed, shadowed, blurred, and on patterned tables."""
     for index in range(count):
-        drawn = example(np.random.default_rng((0, _HELD_OUT, index)), _SIDE)
+        drawn = example(np.random.default_rng((0, _HELD_OUT_STREAM, index)), _SIDE)
         picture = cv2.resize(drawn.picture, None, fx=_ENLARGEMENT, fy=_ENLARGEMENT, interpolation=cv2.INTER_CUBIC)
         yield (
             picture,
@@ -25,16 +25,18 @@ def scenes(count):
 
 
 def _required(item):
+    """Whether a detector must find the object: it is large enough, and lies wholly inside the picture."""
     corners, side = geometry.outline(item), _SIDE * _ENLARGEMENT
-    return item.size >= SMALLEST_PX and all(
+    return item.size >= MIN_SIZE_PX and all(
         axis.min() >= 0 and axis.max() < side for axis in (corners.real, corners.imag)
     )
 
 
 def f1(detect, labelled):
-    """A hit has the right symbol, and its centre within a quarter of the object's size.
+    """Returns the F1 score of `detect` on the labelled pictures.
 
-    Objects that are cut by the border, or smaller than SMALLEST_PX, count neither way.
+    A hit has the right symbol, and its centre within a quarter of the object's size. Objects that are cut by the
+    border, or smaller than `MIN_SIZE_PX`, count as neither hits nor misses.
     """
     hits = errors = 0
     for picture, truth in labelled:

@@ -1,6 +1,6 @@
-"""Memory over an hour of ten objects at 30 Hz, beside a plain SQL table of the same rows and an empty service call.
+"""Measures memory on an hour of ten objects at 30 Hz, against a plain SQL table and an empty service call.
 
-The frames are real perception's, of half a minute of noisy video, recorded over and over with new stamps and tracks.
+The observations are what perception makes of half a minute of noisy video, repeated with new stamps and tracks.
 """
 
 import sqlite3
@@ -16,12 +16,16 @@ from pathlib import Path
 import click
 import numpy as np
 from support.report import report
-from support.worlds import BLUE, FPS, GREEN, RED, YELLOW, Camera, Laws, cushions, part, played, thrown
+from support.worlds import BLUE, GREEN, RED, YELLOW, Camera, cushions, part, played, thrown
 
 from vividnet_ros import VividNet, VividNetError
 from vividnet_ros.memory.store import Store
+from vividnet_ros.sim.tabletop import FPS, TabletopLaws
 
-HOUR, LOOP, TRACKS = 3600 * FPS, 30 * FPS, 1000
+# The frames in the whole history, and in the video that is looped to make it.
+HOUR, LOOP = 3600 * FPS, 30 * FPS
+# Added to the track numbers at each repeat of the video, so that every repeat has new tracks.
+TRACK_OFFSET = 1000
 COLUMNS = ("track", "symbol", "p", "visible", "x", "y", "angle", "width", "height", "vx", "vy", "spin")
 # Each query, with the SQL that gives the same rows.
 GROUPINGS = {
@@ -34,6 +38,7 @@ GROUPINGS = {
         "SELECT symbol, count(*), avg(x) FROM seen WHERE red > 0.5 GROUP BY 1",
     ),
 }
+# A ROS service that does nothing, as the baseline for a call over DDS.
 EMPTY_SERVER = """
 import rclpy
 from std_srvs.srv import Empty
@@ -44,8 +49,8 @@ rclpy.spin(node)
 """
 
 
-def perceived(state, seed, speed):
-    """Ten objects, of which one is a blob, between cushions that are not drawn."""
+def perceive_video(state, seed, speed):
+    """Returns the observations of ten objects, one of them a blob, that bounce between invisible cushions."""
     rng, things = np.random.default_rng(seed), cushions(restitution=1.0)
     thrown(
         rng, things, [part("square", GREEN, 70, 22, -18j), part("square", GREEN, 22, 46, 14j)], speed, restitution=1.0
@@ -57,21 +62,22 @@ def perceived(state, seed, speed):
         things = [replace(thing, static=True) for thing in things]
     camera = Camera(rng)
     with VividNet(state) as robot:
-        return [robot.watch(camera(truth[4:]), n / FPS) for n, truth in enumerate(played(things, Laws(), LOOP))]
+        return [robot.watch(camera(truth[4:]), n / FPS) for n, truth in enumerate(played(things, TabletopLaws(), LOOP))]
 
 
 def looped(frames, count, renumber):
+    """Yields `count` observations by repeating the frames with new stamps, and with new tracks if `renumber` is set."""
     for number in range(count):
         frame, stamp_ns = frames[number % LOOP], 10**18 + number * 10**9 // FPS
-        later, shift = stamp_ns - frame.stamp_ns, number // LOOP * TRACKS * renumber
+        later, shift = stamp_ns - frame.stamp_ns, number // LOOP * TRACK_OFFSET * renumber
         objects = (
-            replace(own, track=own.track + shift, last_seen_ns=own.last_seen_ns + later) for own in frame.objects
+            replace(item, track=item.track + shift, last_seen_ns=item.last_seen_ns + later) for item in frame.objects
         )
         yield replace(frame, objects=tuple(objects), stamp_ns=stamp_ns, sequence=number)
 
 
-def recorded(state, frames):
-    """The seconds that recording took, and the MB on disk."""
+def record_all(state, frames):
+    """Records the frames in a new store. Returns the seconds that this took, and the MB on disk."""
     state.mkdir()
     spent = 0.0
     with closing(Store(state)) as store:
@@ -83,10 +89,12 @@ def recorded(state, frames):
 
 
 def plain_table(path, frames):
-    """A row for each instance, with its main fields alone."""
+    """Returns the peer: an indexed SQLite table with a row of the main fields for each instance."""
     database = sqlite3.connect(path)
     database.execute(f"CREATE TABLE seen (id, time, {', '.join(COLUMNS)}, red, green, blue)")
-    rows = ((f.sequence, f.time, *(getattr(own, n) for n in COLUMNS), *own.colour) for f in frames for own in f.objects)
+    rows = (
+        (f.sequence, f.time, *(getattr(item, n) for n in COLUMNS), *item.colour) for f in frames for item in f.objects
+    )
     database.executemany(f"INSERT INTO seen VALUES ({', '.join('?' * (len(COLUMNS) + 5))})", rows)
     for name in ("symbol", "track", "time"):
         database.execute(f"CREATE INDEX by_{name} ON seen ({name})")
@@ -94,8 +102,8 @@ def plain_table(path, frames):
     return database
 
 
-def in_turns(calls, rounds):
-    """The median milliseconds of each."""
+def median_ms(calls, rounds):
+    """Runs the calls in turn for a number of rounds, and returns each call's median time in milliseconds."""
     times = np.zeros((rounds, len(calls)))
     for turn, index in np.ndindex(times.shape):
         began = time.perf_counter()
@@ -105,6 +113,7 @@ def in_turns(calls, rounds):
 
 
 def over_dds(state, frames):
+    """Yields the figures for the running nodes, both while idle and while a slow query runs."""
     import rclpy
     from std_msgs.msg import String
     from std_srvs.srv import Empty
@@ -116,12 +125,12 @@ def over_dds(state, frames):
 
     isolate_network()
     rclpy.init()
-    node, heard = rclpy.create_node("benchmark", namespace="/vividnet"), []
+    node, announcements = rclpy.create_node("benchmark", namespace="/vividnet"), []
     executor = rclpy.executors.SingleThreadedExecutor()
     executor.add_node(node)
     empty, query = node.create_client(Empty, "/empty"), node.create_client(srv.Query, "query")
     publisher = node.create_publisher(msg.Observation, "observations", qos.HISTORY)
-    node.create_subscription(String, "memory/latest", heard.append, qos.NEWEST)
+    node.create_subscription(String, "memory/latest", announcements.append, qos.NEWEST)
     messages = map(scenes.to_observation, frames)
 
     def call(client, request):
@@ -132,21 +141,21 @@ def over_dds(state, frames):
         assert call(query, srv.Query.Request(text="REPLAY circle FROM latest")).success
 
     def record(message):
-        heard.clear()
+        announcements.clear()
         publisher.publish(message)
-        while not heard:
+        while not announcements:
             executor.spin_once()
 
     def frame_by_frame():
-        """The median milliseconds to record a frame, to make an empty call, and to replay that frame."""
+        """Returns the median milliseconds to record a frame, to make an empty call, and to replay that frame."""
         times = []
         for _ in range(150):
             time.sleep(1 / FPS)
-            calls = (lambda own=next(messages): record(own), lambda: call(empty, Empty.Request()), latest)  # noqa: B008
-            times.append(in_turns(calls, 1))
+            calls = (lambda message=next(messages): record(message), lambda: call(empty, Empty.Request()), latest)  # noqa: B008
+            times.append(median_ms(calls, 1))
         return np.median(times, axis=0)
 
-    def hog():
+    def run_slow_queries():
         while not done.is_set():
             with suppress(VividNetError):
                 client.query("REPLAY triangle FROM perceived MAP max(distance(blob)) AS furthest")
@@ -162,7 +171,7 @@ def over_dds(state, frames):
             client.wait_until_ready()
             time.sleep(10)
             idle = frame_by_frame()
-            (slow := threading.Thread(target=hog)).start()
+            (slow := threading.Thread(target=run_slow_queries)).start()
             busy = frame_by_frame()
             done.set()
             slow.join()
@@ -174,14 +183,14 @@ def over_dds(state, frames):
 
 
 def figures(folder, seed):
-    moving, still = perceived(folder / "a", seed, 150), perceived(folder / "b", seed, 0)
-    seconds, size = recorded(folder / "hour", looped(moving, HOUR, True))
+    moving, still = perceive_video(folder / "a", seed, 150), perceive_video(folder / "b", seed, 0)
+    seconds, size = record_all(folder / "hour", looped(moving, HOUR, True))
     objects = np.mean([len(frame.objects) for frame in moving])
     yield "recording an hour, s", seconds, 120, f"{3600 / seconds:.0f} times real time; {objects:.1f} objects a frame"
     table = plain_table(folder / "plain.sqlite", looped(moving, HOUR, True))
     yield "an hour on disk, MB", size, 150, f"the plain table {(folder / 'plain.sqlite').stat().st_size / 1e6:.0f}"
-    yield "a still hour on disk, MB", recorded(folder / "still", looped(still, HOUR, False))[1], 15, ""
-    recorded(folder / "short", looped(moving, HOUR // 10, True))
+    yield "a still hour on disk, MB", record_all(folder / "still", looped(still, HOUR, False))[1], 15, ""
+    record_all(folder / "short", looped(moving, HOUR // 10, True))
     with VividNet(folder / "hour") as hour, VividNet(folder / "short") as short:
         for name, text in {
             "latest": "REPLAY circle FROM latest",
@@ -190,13 +199,15 @@ def figures(folder, seed):
             "a one-second window": "REPLAY * FROM perceived WHERE time >= 1000000100 AND time < 1000000101",
         }.items():
             assert len(hour.query(text).rows) == len(short.query(text).rows) > 0
-            long, brief = in_turns([lambda own=own, text=text: own.query(text) for own in (hour, short)], 100)
+            long, brief = median_ms(
+                [lambda system=system, text=text: system.query(text) for system in (hour, short)], 100
+            )
             yield f"{name}: an hour / six minutes", long / brief, 1.5, f"{long:.2f} ms against {brief:.2f}"
         for name, (text, sql) in GROUPINGS.items():
             ours, theirs = sorted(tuple(row.values()) for row in hour.query(text).rows), table.execute(sql).fetchall()
             np.testing.assert_allclose(*(sum(row[1] for row in rows) for rows in (ours, theirs)), rtol=0.01)
-            own, peer = in_turns([lambda t=text: hour.query(t), lambda s=sql: table.execute(s).fetchall()], 5)
-            yield f"filter and group, {name} / SQL", own / peer, 3, f"{own:.0f} ms against {peer:.0f}"
+            ours_ms, sql_ms = median_ms([lambda t=text: hour.query(t), lambda s=sql: table.execute(s).fetchall()], 5)
+            yield f"filter and group, {name} / SQL", ours_ms / sql_ms, 3, f"{ours_ms:.0f} ms against {sql_ms:.0f}"
     yield from over_dds(folder / "hour", looped(moving, LOOP, False))
 
 

@@ -1,6 +1,6 @@
-"""Perception's accuracy, speed and memory, beside OpenCV's contour recipe: ./run exec python benchmarks/perception.py
+"""Measures perception's accuracy, speed and memory: ./run exec python benchmarks/perception.py
 
-It needs an idle machine, and exits 1 where a figure misses its target.
+The peer is OpenCV's contour recipe. It needs an idle machine, and exits 1 if a figure misses its target.
 """
 
 import statistics
@@ -31,12 +31,13 @@ FRAMES = 60
 
 
 def scattered(rng, count):
+    """Returns `count` random small primitives, spread over a grid so that they lie apart."""
     cells = rng.permutation([complex(x, y) for x in range(45, 620, 50) for y in range(40, 460, 50)])
     return [piece(rng, 26).moved(complex(cell) + complex(*rng.uniform(-4, 4, 2))) for cell in cells[:count]]
 
 
 def film(rng, items):
-    """640x480 frames of the items drifting over a grained table."""
+    """Returns 640x480 frames of the items drifting over a grained table."""
     table = TABLE + 5 * textures.noise(rng, (480, 640), 3, 6)
     frames = []
     for step in range(FRAMES):
@@ -48,7 +49,10 @@ def film(rng, items):
 
 
 def milliseconds(*jobs):
-    """The median time a frame for each (function, frames). They take turns, so that a slow spell is shared."""
+    """Returns the median time per frame for each job, which is a pair of a function and its frames.
+
+    The jobs take turns, so that a slow spell of the machine affects them all alike.
+    """
     times = [[] for _ in jobs]
     for step in range(FRAMES):
         for (function, frames), taken in zip(jobs, times, strict=True):
@@ -58,24 +62,24 @@ def milliseconds(*jobs):
     return [statistics.median(taken) for taken in times]
 
 
-def follower(lessons=()):
-    """A function that tracks the next frame, as the perception node does."""
+def tracking_function(lessons=()):
+    """Returns a function that tracks objects into the next frame, as the perception node does."""
     perceiver, stamps = Perceiver(CapsuleNetwork(Knowledge(tuple(lessons)))), iter(range(10**6))
     return lambda picture: perceiver.follow(picture, next(stamps) * 10**9 // 30, "benchmark")
 
 
 def node_megabytes(frames):
-    """The perception process's peak resident memory, once its buffer of frames is full."""
+    """Returns the perception process's peak resident memory, once its frame buffer is full."""
     isolate_network()
     stamps = []
     with (
         tempfile.TemporaryDirectory() as state,
         tempfile.TemporaryFile() as log,
         Supervisor({"camera": "/camera", "state": state}, log=log) as nodes,
-        OperatorClient() as link,
+        OperatorClient() as client,
     ):
-        publish = link.camera("/camera")
-        link.on_observation(lambda observation: stamps.append(observation.stamp_ns))
+        publish = client.camera("/camera")
+        client.on_observation(lambda observation: stamps.append(observation.stamp_ns))
 
         def step():
             publish(frames[len(stamps) % len(frames)], time.time_ns())
@@ -88,7 +92,7 @@ def node_megabytes(frames):
 
 
 def figures():
-    """Each figure's name, value and greatest allowed value, and what stands beside it."""
+    """Yields the figures, in the form that `report` takes."""
     rng, see = np.random.default_rng(0), Perceiver(CapsuleNetwork()).see
     labelled = list(accuracy.scenes(200))
     peer_f1 = accuracy.f1(contour_recipe, labelled)
@@ -96,16 +100,25 @@ def figures():
 
     ten, hundred = film(rng, scattered(rng, 10)), film(rng, scattered(rng, 100))
     still, peer, few, many, peer_many = milliseconds(
-        (see, ten), (contour_recipe, ten), (follower(), ten), (follower(), hundred), (contour_recipe, hundred)
+        (see, ten),
+        (contour_recipe, ten),
+        (tracking_function(), ten),
+        (tracking_function(), hundred),
+        (contour_recipe, hundred),
     )
     yield "a still of 10 objects / contours", still / peer, 4, f"{still:.1f} ms against {peer:.1f} ms"
     found = len(see(hundred[0]).objects)
-    beside = f"{many:.1f} ms against {few:.1f} ms, {found} found; contours {peer_many / peer:.2f}"
-    yield "tracking 100 objects / 10", many / few, 10, beside
+    note = f"{many:.1f} ms against {few:.1f} ms, {found} found; contours {peer_many / peer:.2f}"
+    yield "tracking 100 objects / 10", many / few, 10, note
 
     shot = list(pool_table.shot(FRAMES))
-    own, peer = milliseconds((follower(), shot), (contour_recipe, shot))
-    yield "tracking a 1024x576 pool frame, ms", own, 33, f"contours {peer:.1f}; {len(see(shot[0]).objects)} of 16 found"
+    ours, peer = milliseconds((tracking_function(), shot), (contour_recipe, shot))
+    yield (
+        "tracking a 1024x576 pool frame, ms",
+        ours,
+        33,
+        f"contours {peer:.1f}; {len(see(shot[0]).objects)} of 16 found",
+    )
 
     lessons = [
         Lesson(n + 1, Remedy.NEW_CAPSULE, f"thing {n}", FIRST_TAUGHT_ID + n, "", assembly(rng)) for n in range(200)
@@ -119,8 +132,10 @@ def figures():
             for p in lesson.parts
         ],
     )
-    small, large = milliseconds((follower(lessons[:8]), shown), (follower(lessons), shown))
-    named = sum(item.symbol in ("thing 0", "thing 1", "thing 2") for item in follower(lessons)(shown[0]).objects)
+    small, large = milliseconds((tracking_function(lessons[:8]), shown), (tracking_function(lessons), shown))
+    named = sum(
+        item.symbol in ("thing 0", "thing 1", "thing 2") for item in tracking_function(lessons)(shown[0]).objects
+    )
     yield "200 taught symbols / 8", large / small, 1.5, f"{large:.1f} ms against {small:.1f} ms, {named} of 3 named"
 
     noise = [
@@ -131,11 +146,11 @@ def figures():
     for x, y in rng.integers(0, (640, 480), (3000, 2)).tolist():
         cv2.circle(specks, (x, y), 4, rng.integers(0, 256, 3).tolist(), -1)
     for name, frames in (("noise", noise), ("3,000 specks", [specks])):
-        own, peer = milliseconds((follower(lessons), frames), (contour_recipe, frames))
+        ours, peer = milliseconds((tracking_function(lessons), frames), (contour_recipe, frames))
         scene = see(frames[0])
         yield (
             f"a frame of {name}, ms",
-            own,
+            ours,
             None,
             f"contours {peer:.1f}; {len(scene.objects)} objects, truncated {scene.truncated}",
         )

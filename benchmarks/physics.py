@@ -1,6 +1,6 @@
-"""The speed of roll-outs and their energy, beside pymunk: ./run exec python benchmarks/physics.py
+"""Compares roll-outs' speed and energy drift with pymunk's: ./run exec python benchmarks/physics.py
 
-It needs an idle machine, and exits 1 where a figure misses its target.
+It needs an idle machine, and exits 1 if a figure misses its target.
 """
 
 import math
@@ -23,13 +23,18 @@ from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.motion.actions import ActionKind, Actions
 from vividnet_ros.scene.planar import geometry, polygons
 
-SCENES, CANDIDATES, PEER_RATE = 20, 256, 240
-TABLE = {"restitution": 0.8, "friction": 0.2, "drag": 0.4, "spin_drag": 0.4}
+SCENES, CANDIDATES = 20, 256
+# pymunk's steps in each simulated second.
+PEER_RATE_HZ = 240
+TABLE_LAWS = {"restitution": 0.8, "friction": 0.2, "drag": 0.4, "spin_drag": 0.4}
 FORMS = {"disc": ("circle", BLUE, 40), "box": ("square", BLUE, 48, 32), "triangle": ("triangle", BLUE, 46, 40)}
 
 
 def scene(rng, count, forms, scale=1.0):
-    """Bodies at about 190 px/s inside four walls. `scale` widens the table."""
+    """Returns an observation of `count` bodies that move at about 190 px/s inside four walls.
+
+    `forms` lists keys of `FORMS`, and `scale` enlarges the table.
+    """
     width, height = 640 * scale, 480 * scale
     sides = [(width + 16, 16, complex(width / 2, y)) for y in (0, height)]
     sides += [(16, height - 16, complex(x, height / 2)) for x in (0, width)]
@@ -42,8 +47,11 @@ def scene(rng, count, forms, scale=1.0):
     return Observation(tuple(replace(item, track=track) for track, item in enumerate(items, 1)))
 
 
-def blueprint(start):
-    """All that the peer needs, worked out beforehand so that it is not timed."""
+def peer_specs(start):
+    """Returns what pymunk needs to build each body, computed beforehand so that it is not timed.
+
+    Each entry is (is a disc, corners, is static, mass, moment of inertia per unit mass, instance).
+    """
     return [
         (
             item.symbol == "circle",
@@ -57,10 +65,11 @@ def blueprint(start):
     ]
 
 
-def peer_space(plans, laws):
+def peer_space(specs, laws):
+    """Returns a pymunk space with these bodies and laws, and the bodies in it that can move."""
     space, bodies = pymunk.Space(), []
     space.damping, space.gravity = math.exp(-laws.get("drag", 0)), (0, laws.get("gravity_y", 0))
-    for disc, corners, static, mass, gyration, item in plans:
+    for disc, corners, static, mass, gyration, item in specs:
         body = pymunk.Body(body_type=pymunk.Body.STATIC) if static else pymunk.Body(mass, mass * gyration)
         body.position = (item.x, item.y)
         shape = pymunk.Circle(body, item.size / 2) if disc else pymunk.Poly(body, corners)
@@ -72,25 +81,26 @@ def peer_space(plans, laws):
     return space, bodies
 
 
-def peer_roll_outs(plans, impulses, steps=1):
-    """Builds a space for each impulse, steps it for a second, and reads its bodies' poses so many times."""
+def peer_roll_outs(specs, impulses, steps=1):
+    """Simulates a second in pymunk for each impulse on the first body, and reads all poses `steps` times."""
     poses = []
     for impulse in impulses:
-        space, bodies = peer_space(plans, TABLE)
+        space, bodies = peer_space(specs, TABLE_LAWS)
         bodies[0].apply_impulse_at_local_point(impulse)
         for _ in range(steps):
-            for _ in range(PEER_RATE // steps):
-                space.step(1 / PEER_RATE)
+            for _ in range(PEER_RATE_HZ // steps):
+                space.step(1 / PEER_RATE_HZ)
             poses.append([(body.position, body.angle) for body in bodies])
     return poses
 
 
-def told(laws):
+def predictor_for(laws):
+    """Returns a predictor that has been told these laws, and has learnt nothing."""
     return Predictor(PhysicsModel(statements=(Statement(laws),)))
 
 
 def milliseconds(cases):
-    """The mean time of each job over the cases. A case's jobs take turns, and each counts at its best of three."""
+    """Returns each job's mean time over the cases. A case's jobs take turns, and each counts at its best of three."""
 
     def timed(job):
         began = time.perf_counter()
@@ -100,48 +110,56 @@ def milliseconds(cases):
     return np.mean([np.min([[timed(job) for job in jobs] for _ in range(3)], axis=0) for jobs in cases], axis=0)
 
 
-def batches(rng, forms, steps):
-    predictor, rows = told(TABLE), np.arange(CANDIDATES)
+def batch_jobs(rng, forms, steps):
+    """Yields for each scene two jobs to time: our roll-outs of all the candidates, and pymunk's."""
+    predictor, rows = predictor_for(TABLE_LAWS), np.arange(CANDIDATES)
     for _ in range(SCENES):
-        start, blows = scene(rng, 6, forms), rng.normal(0, 200, (CANDIDATES, 3)) * (1, 1, 0)
-        actions = Actions(CANDIDATES, rows, rows * 0 + ActionKind.IMPULSE, rows * 0 + 5, rows * 0.0, blows)
-        plans, impulses = blueprint(start), blows[:, :2].tolist()
+        start, impulse_values = scene(rng, 6, forms), rng.normal(0, 200, (CANDIDATES, 3)) * (1, 1, 0)
+        actions = Actions(CANDIDATES, rows, rows * 0 + ActionKind.IMPULSE, rows * 0 + 5, rows * 0.0, impulse_values)
+        specs, impulses = peer_specs(start), impulse_values[:, :2].tolist()
         yield (
             lambda start=start, actions=actions: predictor.roll_out(Belief(start), output_times(1, 1 / steps), actions),
-            lambda plans=plans, impulses=impulses: peer_roll_outs(plans, impulses, steps),
+            lambda specs=specs, impulses=impulses: peer_roll_outs(specs, impulses, steps),
         )
 
 
-def crowds(rng, scales):
-    predictor = told(TABLE)
+def crowd_jobs(rng, scales):
+    """Yields for each case four jobs to time: our single roll-outs of 10 and of 100 bodies, and then pymunk's."""
+    predictor = predictor_for(TABLE_LAWS)
     for _ in range(SCENES // 2):
         starts = [scene(rng, count, list(FORMS), scale) for count, scale in zip((10, 100), scales, strict=True)]
         ours = [lambda start=start: predictor.roll_out(Belief(start), output_times(1, 1 / 30)) for start in starts]
-        yield (*ours, *(lambda plans=plans: peer_roll_outs(plans, [(0, 0)]) for plans in map(blueprint, starts)))
+        yield (*ours, *(lambda specs=specs: peer_roll_outs(specs, [(0, 0)]) for specs in map(peer_specs, starts)))
 
 
-def energy(states, plans, gravity):
-    """From (bodies, 4) of y, vx, vy and spin, with the floor as the level of none."""
-    mass, gyration = np.array([plan[3:5] for plan in plans if not plan[2]]).T
+def energy(states, specs, gravity):
+    """Returns the kinetic energy plus the potential energy above the floor.
+
+    `states` is (bodies, 4), and holds y, vx, vy and spin.
+    """
+    mass, gyration = np.array([spec[3:5] for spec in specs if not spec[2]]).T
     return mass @ (
         (states[:, 1] ** 2 + states[:, 2] ** 2 + gyration * states[:, 3] ** 2) / 2 + gravity * (472 - states[:, 0])
     )
 
 
 def energy_gains(rng, gravity):
-    """The greatest gain within a minute of perfect bounces, and the change by its end, for us and for the peer."""
+    """Simulates a minute of perfectly elastic bounces, with our engine and with pymunk.
+
+    Returns for each the greatest gain of energy and the change by the end, in percent.
+    """
     laws, start = {"restitution": 1.0, "friction": 0.0, "gravity_y": gravity}, scene(rng, 6, list(FORMS))
-    plans, ours = (
-        blueprint(start),
-        told(laws).roll_out(Belief(start), output_times(60, 0.5)).states[0][:, 4:, [1, 3, 4, 5]],
+    specs, ours = (
+        peer_specs(start),
+        predictor_for(laws).roll_out(Belief(start), output_times(60, 0.5)).states[0][:, 4:, [1, 3, 4, 5]],
     )
-    (space, bodies), theirs = peer_space(plans, laws), []
+    (space, bodies), theirs = peer_space(specs, laws), []
     for _ in ours:
-        for _ in range(PEER_RATE // 2):
-            space.step(1 / PEER_RATE)
+        for _ in range(PEER_RATE_HZ // 2):
+            space.step(1 / PEER_RATE_HZ)
         theirs.append([(body.position.y, *body.velocity, body.angular_velocity) for body in bodies])
-    first = energy(np.array([(item.y, item.vx, item.vy, item.spin) for item in start.objects[4:]]), plans, gravity)
-    changes = [[100 * (energy(np.array(step), plans, gravity) / first - 1) for step in run] for run in (ours, theirs)]
+    first = energy(np.array([(item.y, item.vx, item.vy, item.spin) for item in start.objects[4:]]), specs, gravity)
+    changes = [[100 * (energy(np.array(step), specs, gravity) / first - 1) for step in run] for run in (ours, theirs)]
     return [(max(0, *run), run[-1]) for run in changes]
 
 
@@ -152,16 +170,16 @@ def figures():
         ("mixed bodies", list(FORMS), 1),
         ("mixed, 30 steps", list(FORMS), 30),
     ):
-        ours, peer = milliseconds(batches(rng, forms, steps))
+        ours, peer = milliseconds(batch_jobs(rng, forms, steps))
         yield f"256 roll-outs of 6 {name} / pymunk", ours / peer, 1 / 3, f"{ours:.0f} ms against {peer:.0f} ms"
     for name, scales in (("as crowded", (1, 10**0.5)), ("on one table", (1.5, 1.5))):
-        few, many, peer_few, peer_many = milliseconds(crowds(rng, scales))
-        beside = f"{many:.0f} ms against {few:.0f} ms; pymunk {peer_many:.1f} against {peer_few:.1f}"
-        yield f"100 bodies / 10, {name}", many / few, 15, beside
+        few, many, peer_few, peer_many = milliseconds(crowd_jobs(rng, scales))
+        note = f"{many:.0f} ms against {few:.0f} ms; pymunk {peer_many:.1f} against {peer_few:.1f}"
+        yield f"100 bodies / 10, {name}", many / few, 15, note
     for gravity in (0, 400):
         runs = np.array([energy_gains(rng, gravity) for _ in range(3)])
-        beside = f"by the end {statistics.mean(runs[:, 0, 1]):+.1f}; pymunk gains {runs[:, 1, 0].max():.1f}"
-        yield f"greatest gain of energy in 60 s, gravity {gravity}, %", runs[:, 0, 0].max(), 2, beside
+        note = f"by the end {statistics.mean(runs[:, 0, 1]):+.1f}; pymunk gains {runs[:, 1, 0].max():.1f}"
+        yield f"greatest gain of energy in 60 s, gravity {gravity}, %", runs[:, 0, 0].max(), 2, note
 
 
 if __name__ == "__main__":

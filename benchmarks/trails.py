@@ -1,6 +1,6 @@
-"""The thesis's two experiments (6.5), as a picture with trails: ./run exec python benchmarks/trails.py PICTURE
+"""Draws the thesis's two experiments (6.5) with motion trails: ./run exec python benchmarks/trails.py PICTURE
 
-Each is predicted from ten frames, after a minute of watching its world.
+Each experiment is predicted from ten frames, after a minute of watching its world.
 """
 
 import sys
@@ -18,11 +18,13 @@ from vividnet_ros.scene.drawing.render import paint
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.sim.tabletop import FPS, TabletopBody, TabletopLaws
 
-AHEAD, GHOST_EVERY = 50, 5
+# The frames that are predicted, and the frames between two poses of a trail.
+AHEAD, TRAIL_INTERVAL = 50, 5
 COLOURS = (RED, GREEN, BLUE)
 
 
 def circles(rng):
+    """Returns a random arrangement of three discs, to learn from."""
     things = cushions()
     for colour in COLOURS:
         thrown(rng, things, [part("circle", colour, 70)])
@@ -30,21 +32,23 @@ def circles(rng):
 
 
 def three_circles():
+    """Returns the fixed arrangement of three discs that is predicted."""
     starts = ((120 + 200j, 170 + 10j), (330 + 250j, -20 - 10j), (500 + 370j, -70 - 40j))
     discs = [part("circle", c, 70, place=place).moving(v, 0) for c, (place, v) in zip(COLOURS, starts, strict=True)]
     return [*cushions(), *(TabletopBody((disc,)) for disc in discs)], TabletopLaws()
 
 
 def windmill():
+    """Returns the fixed arrangement of a pinned figure-eight and a ball that is predicted."""
     eight = tuple(part("circle", GREEN, 100, place=MIDDLE + way * 44j) for way in (-1, 1))
     ball = part("circle", RED, 44, place=80 + 170j).moving(230, 0)
     return [*cushions(), TabletopBody(eight, density=0.4, pivot=MIDDLE), TabletopBody((ball,))], TabletopLaws(drag=0.25)
 
 
 def trails(title, steps, outlined=()):
-    """Earlier poses are fainter."""
+    """Returns a picture of the steps, with earlier poses fainter, and the `outlined` items traced in black."""
     picture = np.full((480, 640, 3), 245, np.uint8)
-    for items in steps[(len(steps) - 1) % GHOST_EVERY :: GHOST_EVERY]:
+    for items in steps[(len(steps) - 1) % TRAIL_INTERVAL :: TRAIL_INTERVAL]:
         picture = cv2.addWeighted(picture, 0.72, np.full_like(picture, 245), 0.28, 0)
         for item in items:
             paint(picture, item)
@@ -56,9 +60,12 @@ def trails(title, steps, outlined=()):
 
 def figures(path):
     rows = []
-    for name, world, shot in (("Three circles", circles, three_circles), ("Figure-eight", figure_eight, windmill)):
+    for name, world, experiment in (
+        ("Three circles", circles, three_circles),
+        ("Figure-eight", figure_eight, windmill),
+    ):
         rng = np.random.default_rng(0)
-        camera, truths = Camera(rng), played(*shot(), TRIAL_FRAMES + AHEAD)
+        camera, truths = Camera(rng), played(*experiment(), TRIAL_FRAMES + AHEAD)
         with tempfile.TemporaryDirectory() as state, VividNet(state) as system:
             teach(system, camera, world, rng)
             film(system, camera, truths[:TRIAL_FRAMES])

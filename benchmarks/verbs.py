@@ -1,4 +1,7 @@
-"""A verb taught from two or three pictures, beside the thesis's trained encoder on the same detections."""
+"""Compares a verb that is taught from two or three pictures with the thesis's trained encoder.
+
+Both read the same detections. teaching.py runs this as one of its parts.
+"""
 
 import time
 from itertools import pairwise
@@ -10,27 +13,32 @@ from torch import nn
 
 from vividnet_ros.capsules.semantic.parts import Parts
 
+# The random poses at which each verb is tested.
 POSES = 40
-# Each thing, the poses that it is taught from after its plain one, and whether it comes round.
+# Each mechanism, the poses that teach its verb after the rest pose, and whether its motion is a closed cycle.
 LESSONS = ((door, (1,), 0), (gate, (0.4, 1), 0), (drawer, (1,), 0), (gripper, (1,), 0), (crank, (1 / 3, 2 / 3), 1))
 
 
 def anywhere(rng, parts):
+    """Returns the parts at a random position near the picture's middle, with a random angle and scale."""
     return placed(parts, complex(*rng.uniform((260, 210), (380, 270))), rng.uniform(0, 7), rng.uniform(0.85, 1.25))
 
 
-def vector(parts):
-    """Places and outlines about the parts' middle, free of scale."""
+def feature_vector(parts):
+    """Returns the encoder's input: the parts' outlines, and their positions about their middle, free of scale."""
     table = Parts.of(parts)
     places = (table.centres - table.centres.mean()) / table.sizes.mean()
     return np.concatenate((places, table.signatures.ravel())).view(float)
 
 
 def trained_encoder(rng, thing, circular):
-    """Four tanh layers (5.4). It is spared the key-frames and the pairing, and trains on true poses."""
+    """Trains the thesis's encoder of four layers with tanh (5.4). Returns a function from parts to the verb's value.
+
+    Its task is easier than ours: it trains on true poses, and need not find key-frames or pair the parts.
+    """
     torch.manual_seed(0)
     values = rng.uniform(size=2000)
-    inputs = np.array([vector(anywhere(rng, thing(value))) for value in values])
+    inputs = np.array([feature_vector(anywhere(rng, thing(value))) for value in values])
     targets = np.column_stack((np.cos(2 * np.pi * values), np.sin(2 * np.pi * values))) if circular else values[:, None]
     inputs, targets = torch.tensor(inputs).float(), torch.tensor(targets).float()
     widths = (inputs.shape[1], 64, 64, 64)
@@ -43,7 +51,7 @@ def trained_encoder(rng, thing, circular):
         optimiser.step()
 
     def read(parts):
-        output = model(torch.tensor(vector(parts)).float()).tolist()
+        output = model(torch.tensor(feature_vector(parts)).float()).tolist()
         return np.arctan2(output[1], output[0]) / (2 * np.pi) if circular else output[0]
 
     return read
@@ -61,15 +69,18 @@ def figures(rng, camera, new_system):
         for value in rng.uniform(size=POSES):
             scene = system.see(camera(truth := anywhere(rng, thing(value))))
             paired = [min(scene.leaves(), key=lambda leaf, real=real: abs(leaf.centre - real.centre)) for real in truth]
-            own = next((item.attributes["moving"] for item in scene.objects if item.parts), np.inf)
+            value_read = next((item.attributes["moving"] for item in scene.objects if item.parts), np.inf)
             errors.append(
-                [abs((e + 0.5) % 1 - 0.5 if circular and e < 9 else e) for e in (own - value, peer(paired) - value)]
+                [
+                    abs((e + 0.5) % 1 - 0.5 if circular and e < 9 else e)
+                    for e in (value_read - value, peer(paired) - value)
+                ]
             )
         ours, theirs = np.array(errors).T
-        beside = f"mean {ours.mean():.3f}, taught in {seconds[0]:.2f} s; trained encoder {theirs.max():.3f}, "
+        note = f"mean {ours.mean():.3f}, taught in {seconds[0]:.2f} s; trained encoder {theirs.max():.3f}, "
         yield (
             f"{name}: worst error of its verb",
             ours.max(),
             0.1,
-            beside + f"mean {theirs.mean():.3f}, {seconds[1]:.1f} s",
+            note + f"mean {theirs.mean():.3f}, {seconds[1]:.1f} s",
         )

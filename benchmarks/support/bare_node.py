@@ -1,4 +1,4 @@
-"""The peer of the running nodes: a bare rclpy node, which hands on each frame's header and serves an empty call."""
+"""A minimal rclpy node, as a baseline for the five nodes. It republishes frames' headers and serves an empty call."""
 
 import rclpy
 from sensor_msgs.msg import Image

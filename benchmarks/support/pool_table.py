@@ -1,16 +1,20 @@
-"""A drawn pool table in a room, with glossy balls and a hand. It shares no code with the encoder's training scenes."""
+"""Draws a pool table in a room, with glossy balls and a hand. It shares no code with the U-Net's training scenes."""
 
 import cv2
 import numpy as np
 
+# Colours are BGR, from 0 to 255.
 CLOTH = np.array([120, 140, 30], np.float32)
-# Blue, green and red.
 BALLS = [(40, 200, 240), (160, 50, 20), (30, 30, 200), (120, 40, 90), (30, 120, 240), (25, 25, 25), (225, 240, 245)]
+# The direction towards the lamp.
 _LAMP = np.array([-0.3, -0.4, 0.87])
 
 
 def room(size=(1024, 576), inset=0.15, seed=0):
-    """The picture, and the cloth's left, top, right and bottom. The carpet's dots are as large as balls."""
+    """Returns a picture of the empty table, and the cloth's left, top, right and bottom in pixels.
+
+    The carpet around the table has dots as large as balls, as distractors.
+    """
     rng, (width, height) = np.random.default_rng(seed), size
     picture = np.full((height, width, 3), (45, 35, 70), np.uint8)
     for x, y in rng.integers(0, size, (150, 2)).tolist():
@@ -24,7 +28,10 @@ def room(size=(1024, 576), inset=0.15, seed=0):
 
 
 def ball(picture, centre, diameter, colour, roll=None, streak=0j):
-    """Draws one with its shadow and highlight. With `roll` it has a stripe at that angle. `streak` is its blur."""
+    """Draws a ball with its shadow and highlight.
+
+    With `roll` it has a stripe at that angle. `streak` is its motion blur, as a vector in pixels.
+    """
     radius, reach = diameter / 2, int(1.2 * diameter + abs(streak)) + 2
     x, y = round(centre.real), round(centre.imag)
     window = picture[y - reach : y + reach, x - reach : x + reach]
@@ -45,11 +52,11 @@ def ball(picture, centre, diameter, colour, roll=None, streak=0j):
 
 
 def hand(picture, tip, width=46):
-    """A hand that comes in from the left, with its longest finger ending at `tip`."""
+    """Draws a hand that comes in from the left, with its longest finger ending at `tip`."""
     layer = np.zeros(picture.shape[:2], np.uint8)
 
     def limb(start, end, thickness):
-        ends = [(round((tip + width * own).real), round((tip + width * own).imag)) for own in (start, end)]
+        ends = [(round((tip + width * point).real), round((tip + width * point).imag)) for point in (start, end)]
         cv2.line(layer, *ends, 255, round(thickness * width), cv2.LINE_AA)
 
     limb(-40 + 6j, -1.9, 0.8)
@@ -64,14 +71,14 @@ def hand(picture, tip, width=46):
 
 
 def filmed(picture, seed=0, gain=1.0):
-    """As a camera gives it: a little blurred, noisy and compressed."""
+    """Returns the picture as a camera would give it: slightly blurred, noisy and JPEG-compressed."""
     noise = np.random.default_rng(seed).standard_normal(picture.shape, dtype=np.float32)
     raw = (gain * cv2.GaussianBlur(picture, (0, 0), 0.6) + 1.5 * noise).clip(0, 255).astype(np.uint8)
     return cv2.imdecode(cv2.imencode(".jpg", raw, (cv2.IMWRITE_JPEG_QUALITY, 88))[1], cv2.IMREAD_COLOR)
 
 
 def shot(frames):
-    """1024x576 frames of sixteen balls, two of which roll."""
+    """Yields 1024x576 frames of sixteen balls, two of which roll."""
     still, _ = room()
     for index in range(14):
         place = complex(230 + 85 * (index % 7) + 9 * (index % 3), 150 + 280 * (index // 7) + 11 * (index % 4))

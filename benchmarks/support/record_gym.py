@@ -1,7 +1,7 @@
-"""Records gym-pusht and Gymnasium's Acrobot, for foreign.py: python recording.py FOLDER SEED
+"""Records gym-pusht and Gymnasium's Acrobot for gym_worlds.py: python record_gym.py FOLDER SEED
 
-It runs in an environment of its own, since gym-pusht needs an older pymunk. Each episode is a folder of frames, with
-the simulator's own state for each in `truth.json`: the x, y and angle of each body's middle, in the frame's pixels.
+It runs in a separate environment, since gym-pusht needs an older pymunk. Each episode is a folder of frames, with the
+simulator's true state for each frame in `truth.json`: the x, y and angle of each body's middle, in pixels.
 """
 
 import cmath
@@ -23,7 +23,10 @@ def pose(place, angle):
 
 
 def pusht(rng, _):
-    """At its own 10 Hz. The pusher heads for the block, a little to one side or the other."""
+    """Yields the pictures and true poses of one Push-T episode, at that simulator's 10 Hz.
+
+    The pusher heads for the block, a little to one side or the other.
+    """
     size = {"observation_width": PUSHT_SIDE, "observation_height": PUSHT_SIDE}
     world = gymnasium.make("gym_pusht:gym_pusht/PushT-v0", obs_type="pixels", **size).unwrapped
     picture, _ = world.reset(seed=int(rng.integers(2**31)))
@@ -40,7 +43,10 @@ def pusht(rng, _):
 
 
 def acrobot(rng, episode):
-    """At a camera's 30 Hz, let go from a raised pose with its motor off. The first episode bends it most."""
+    """Yields the pictures and true poses of one Acrobot episode, at 30 Hz.
+
+    The arm is released from a raised pose with its motor off. The first episode bends the elbow most.
+    """
     world = gymnasium.make("Acrobot-v1", render_mode="rgb_array").unwrapped
     world.reset(seed=0)
     world.dt, world.state = 1 / 30, np.array([*(rng.uniform(-1.5, 1.5, 2) if episode else (0.3, 2.6)), 0, 0])
@@ -56,10 +62,10 @@ def acrobot(rng, episode):
 if __name__ == "__main__":
     os.environ["SDL_VIDEODRIVER"] = "dummy"
     rng = np.random.default_rng(int(sys.argv[2]))
-    for film in (pusht, acrobot):
+    for simulator in (pusht, acrobot):
         for episode in range(EPISODES):
-            (folder := Path(sys.argv[1], film.__name__, str(episode))).mkdir(parents=True, exist_ok=True)
-            pictures, truths = zip(*film(rng, episode), strict=True)
+            (folder := Path(sys.argv[1], simulator.__name__, str(episode))).mkdir(parents=True, exist_ok=True)
+            pictures, truths = zip(*simulator(rng, episode), strict=True)
             for frame, picture in enumerate(pictures):
                 cv2.imwrite(str(folder / f"{frame}.png"), picture[..., ::-1])
             (folder / "truth.json").write_text(json.dumps(truths))

@@ -1,4 +1,4 @@
-"""The five nodes in front of a camera that never stops, and what their processes take."""
+"""Runs the five nodes with a continuous camera feed, and measures their memory and CPU time."""
 
 import os
 import subprocess
@@ -21,37 +21,40 @@ FPS = 30
 
 
 def pucks(seed):
-    """Four pucks between four cushions, for three seconds over and over."""
+    """Returns an endless loop of three seconds of pictures, of four pucks between four cushions."""
     rng = np.random.default_rng(seed)
     pictures = list(map(Camera(rng), played(*WORLDS["pucks"](rng), 3 * FPS)))
     return cycle(pictures)
 
 
-def _link():
+def _client():
     with large_shared_memory():
         return OperatorClient()
 
 
 @contextmanager
 def five_nodes(state, **settings):
-    """The nodes, a link to them, and the bare node's process. Their log is `log` in the state folder."""
+    """Starts the nodes, and yields their supervisor, an `OperatorClient` and the bare node's process.
+
+    The nodes write their output to the file `log` in the state folder.
+    """
     isolate_network()
     with (
         (state / "log").open("wb") as log,
         subprocess.Popen([sys.executable, Path(__file__).with_name("bare_node.py")]) as bare,
         Supervisor({"state": str(state), "camera": "/eye", **settings}, log=log) as nodes,
-        _link() as link,
+        _client() as client,
     ):
         try:
-            assert wait_until(lambda: not link.missing_nodes(), 120), (state / "log").read_text()
-            yield nodes, link, bare
+            assert wait_until(lambda: not client.missing_nodes(), 120), (state / "log").read_text()
+            yield nodes, client, bare
         finally:
             bare.kill()
 
 
 @contextmanager
 def filming(publish, pictures):
-    """Publishes at 30 Hz meanwhile. The list that it gives holds each frame's stamp."""
+    """Publishes the pictures at 30 Hz from a thread. Yields a list that collects each frame's stamp."""
     done, stamps = threading.Event(), []
 
     def film():
@@ -71,11 +74,12 @@ def filming(publish, pictures):
 
 
 def megabytes(*processes):
-    """Resident memory, with what the processes share counted in each."""
-    pages = sum(int(Path(f"/proc/{own.pid}/statm").read_text().split()[1]) for own in processes)
+    """Returns the processes' total resident memory. Shared pages count once for each process."""
+    pages = sum(int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) for process in processes)
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 def cpu_seconds(*processes):
-    fields = [Path(f"/proc/{own.pid}/stat").read_text().rpartition(")")[2].split() for own in processes]
-    return sum(int(own[11]) + int(own[12]) for own in fields) / os.sysconf("SC_CLK_TCK")
+    """Returns the user and system CPU time that the processes have used so far."""
+    fields = [Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split() for process in processes]
+    return sum(int(stat[11]) + int(stat[12]) for stat in fields) / os.sysconf("SC_CLK_TCK")

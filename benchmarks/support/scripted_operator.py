@@ -1,4 +1,4 @@
-"""A scripted operator beside a line on which new kinds of object, and new forms of old ones, keep arriving."""
+"""A scripted operator who answers questions while new kinds of object, and new forms of old kinds, keep arriving."""
 
 import numpy as np
 from verbs import anywhere
@@ -8,13 +8,19 @@ from vividnet_ros import VividNetError
 from vividnet_ros.learning.questions.decision_matrix import REMEDIES
 from vividnet_ros.scene.planar import geometry
 
-KINDS, VISITS, STRETCH = 40, 1000, 50
-# A new kind comes every so many visits, until all have come.
-ARRIVING = 10
+# In a visit, one object of one of the kinds passes the camera.
+KINDS, VISITS = 40, 1000
+# Questions are counted in bins of this many visits.
+VISITS_PER_BIN = 50
+# The visits between the first appearances of two kinds.
+NEW_KIND_EVERY = 10
 
 
-def kind(rng, name):
-    """Its forms, the plain one first. Each is some parts, and what the operator says of them."""
+def random_forms(rng, name):
+    """Returns the forms of a new random kind of object, each as its parts and the operator's words for them.
+
+    The plain form comes first, and then another arrangement, two poses of a verb and two degrees of an adjective.
+    """
     while True:
         *rest, last = parts = assembly(rng)
         holder = min(rest, key=lambda other: geometry.gap(other, last))
@@ -32,19 +38,23 @@ def kind(rng, name):
 
 
 def visits(rng, camera, see):
-    """What the camera makes of each object that comes by, and the operator's words for it."""
-    kinds = [kind(rng, f"item {number}") for number in range(KINDS)]
+    """Yields for each visit the primitives that perception sees, and the operator's words for the object."""
+    kinds = [random_forms(rng, f"item {number}") for number in range(KINDS)]
     for visit in range(VISITS):
-        newest, wait = divmod(visit, ARRIVING)
+        newest, wait = divmod(visit, NEW_KIND_EVERY)
         forms = kinds[newest][:1] if newest < KINDS and not wait else kinds[rng.integers(min(newest + 1, KINDS))]
         parts, words = forms[rng.integers(len(forms))]
         yield see(camera(anywhere(rng, parts))).leaves(), words
 
 
-def shift(learner, seen):
-    """Questions in each stretch of visits; for each answer, whether the matrix and a sum of its rows foresaw it;
-    and for each decision made alone, whether the operator would have said the same."""
-    asked, foreseen, decided = np.zeros(len(seen) // STRETCH, int), [], []
+def run_visits(learner, seen):
+    """Shows the learner each visit, and answers its questions. Returns three results.
+
+    The first is the number of questions in each bin of visits. The second says for each answer whether the decision
+    matrix, and a plain sum of its rows, predicted the remedy. The third says for each decision that the agent made
+    alone whether the operator would have said the same.
+    """
+    asked, predicted, decided = np.zeros(len(seen) // VISITS_PER_BIN, int), [], []
     for visit, (leaves, words) in enumerate(seen):
         questions = learner.show(leaves, 1.6, 100 * visit + 1)
         while learner.decisions:
@@ -53,28 +63,31 @@ def shift(learner, seen):
                 set(words.split()) - {"this", "is", "a"} == set(f"{learnt.symbol} {learnt.attribute}".split())
             )
         for question in questions:
-            asked[visit // STRETCH] += 1
+            asked[visit // VISITS_PER_BIN] += 1
             counts = learner.agent.matrix.counts[[feature - 1 for feature in question.situation.features]].sum(axis=0)
-            summed = max(question.suggestions[:-1], key=lambda own, counts=counts: counts[REMEDIES.index(own.remedy)])
+            summed = max(
+                question.suggestions[:-1],
+                key=lambda suggestion, counts=counts: counts[REMEDIES.index(suggestion.remedy)],
+            )
             try:
                 remedy = learner.answer(question, f"yes, {words}").remedy
             except VividNetError:
                 remedy = learner.answer(question, "ignore this").remedy
-            foreseen.append((question.suggestions[0].remedy is remedy, summed.remedy is remedy))
-    return asked, np.array(foreseen), decided
+            predicted.append((question.suggestions[0].remedy is remedy, summed.remedy is remedy))
+    return asked, np.array(predicted), decided
 
 
-def curve(runs):
-    """An SVG chart of each named run's questions."""
+def questions_chart(runs):
+    """Returns an SVG chart of the questions in each bin of visits, with a line for each of two named runs."""
     top, lines = 5 * (1 + max(asked.max() for asked in runs.values()) // 5), []
     for row, ((name, asked), stroke) in enumerate(
         zip(runs.items(), ('"#1f5fbf"', '"#c2571a" stroke-dasharray="6 4"'), strict=True)
     ):
         points = " ".join(
-            f"{50 + 540 * (n + 0.5) / len(asked):.0f},{230 - 200 * own / top:.0f}" for n, own in enumerate(asked)
+            f"{50 + 540 * (n + 0.5) / len(asked):.0f},{230 - 200 * count / top:.0f}" for n, count in enumerate(asked)
         )
         key = f"400,{46 + 20 * row} 430,{46 + 20 * row}"
-        lines += [f'<polyline points="{own}" fill="none" stroke-width="2" stroke={stroke}/>' for own in (points, key)]
+        lines += [f'<polyline points="{line}" fill="none" stroke-width="2" stroke={stroke}/>' for line in (points, key)]
         lines.append(f'<text x="438" y="{50 + 20 * row}">{name}</text>')
     lines += [f'<text x="42" y="{234 - 200 * n / top:.0f}" text-anchor="end">{n}</text>' for n in range(0, top + 1, 5)]
     lines += [
@@ -83,8 +96,8 @@ def curve(runs):
     ]
     return (
         '<svg xmlns="http://www.w3.org/2000/svg" width="620" height="275" style="font:13px sans-serif;background:#fff">'
-        f'<text x="50" y="18">Questions in each {STRETCH} visits</text>'
+        f'<text x="50" y="18">Questions in each {VISITS_PER_BIN} visits</text>'
         '<text x="320" y="268" text-anchor="middle">Visits. '
-        f'New kinds stop coming at {KINDS * ARRIVING}</text><path d="M50 30V230H590" fill="none" stroke="#777"/>'
+        f'New kinds stop coming at {KINDS * NEW_KIND_EVERY}</text><path d="M50 30V230H590" fill="none" stroke="#777"/>'
         f"{''.join(lines)}</svg>\n"
     )

@@ -1,4 +1,4 @@
-"""Objects to teach: some with poses or styles from 0 to 1, and random ones."""
+"""Objects to teach, as lists of primitives. Some have a pose or style that goes from 0 to 1, and some are random."""
 
 import cmath
 import math
@@ -9,25 +9,28 @@ from support.worlds import BLUE, BROWN, GREEN, RED, YELLOW, part
 from vividnet_ros.capsules.training import layout, textures
 from vividnet_ros.scene.planar import geometry
 
+# The background's grey, from 0 to 255. Random parts get colours that differ from it.
 TABLE = np.full(3, 150.0)
 
 
 def placed(parts, place, angle=0.0, scale=1.0):
-    return [one.moved(place + cmath.rect(scale, angle) * one.centre, angle, scale) for one in parts]
+    """Returns the parts scaled and turned about the origin, and then moved by `place`."""
+    return [item.moved(place + cmath.rect(scale, angle) * item.centre, angle, scale) for item in parts]
 
 
 def swung(parts, pivot, angle):
+    """Returns the parts turned by `angle` radians about `pivot`."""
     return placed(placed(parts, -pivot), pivot, angle)
 
 
 def door(value, widest=math.pi / 2):
-    """A leaf between two posts."""
+    """Returns a door leaf between two posts. At a `value` of 1 it is open by `widest` radians."""
     posts = [part("square", BLUE, 30, 44, -76), part("square", GREEN, 30, 44, 76)]
     return [*posts, *swung([part("square", RED, 104, 18)], -48, -value * widest)]
 
 
 def gate(value):
-    """A leaf and one post, either of which could be what moves."""
+    """Returns a leaf and one post. With only two parts, either could be the one that moves."""
     return [part("square", BLUE, 34, 34, -74), *swung([part("square", RED, 100, 18)], -46, value * 1.7)]
 
 
@@ -44,7 +47,7 @@ def gripper(value):
 
 
 def crank(value):
-    """A whole turn."""
+    """Returns a crank on its base. It makes a whole turn as `value` goes from 0 to 1."""
     base = [part("circle", BLUE, 34), part("triangle", GREEN, 44, 38, -118)]
     return [*base, *swung([part("square", RED, 60, 16, 52)], 0, value * math.tau)]
 
@@ -60,12 +63,14 @@ def chair(tall=0.0, seat=YELLOW):
 
 
 def piece(rng, size):
+    """Returns a primitive of random shape, colour and angle, about `size` pixels wide."""
     symbol = str(rng.choice(["circle", "square", "triangle"]))
     colour = (textures.colour(rng, TABLE, 110) / 255).tolist()
     return part(symbol, colour, *(size * rng.uniform(0.8, 1.2, 2)).tolist(), angle=rng.uniform(0, 7))
 
 
 def with_another(rng, parts, reach=75):
+    """Returns the parts with a random new part beside one of them, within about `reach` pixels of the origin."""
     while True:
         reach += 0.1
         new = layout.beside(rng, piece(rng, rng.uniform(24, 38)), parts[rng.integers(len(parts))], 5)
@@ -74,7 +79,7 @@ def with_another(rng, parts, reach=75):
 
 
 def assembly(rng):
-    """Three to six parts."""
+    """Returns a random object of three to six parts."""
     parts = [piece(rng, 36)]
     for _ in range(rng.integers(2, 6)):
         parts = with_another(rng, parts)

@@ -1,4 +1,8 @@
-"""Tables with laws to learn. Each world draws a new arrangement from a generator."""
+"""Simulated tables with physical laws to learn, and a camera that films them.
+
+Each world in `WORLDS` is a function that takes a random generator, and returns a new arrangement of bodies and the
+table's laws. Lengths are in pixels, and positions are complex numbers.
+"""
 
 import cmath
 from dataclasses import replace
@@ -18,21 +22,23 @@ MIDDLE = 320 + 240j
 
 
 def part(symbol, colour, width, height=None, place=0j, angle=0.0):
+    """Returns a filled primitive with its centre at `place`."""
     attributes = {**dict(zip(COLOURS, colour, strict=True)), "stroke": 0.0}
     item = Instance(symbol, SHAPES[symbol].symbol_id, width=width, height=height or width, attributes=attributes)
     return replace(item, symmetry=SHAPES[symbol].symmetry(item)).moved(place, angle)
 
 
 def cushions(**material):
+    """Returns four static walls around a 640x480 table."""
     places = ((570, 18, 320 + 20j), (570, 18, 320 + 460j), (18, 410, 20 + 240j), (18, 410, 620 + 240j))
     return [TabletopBody((part("square", BROWN, *place),), static=True, **material) for place in places]
 
 
 def thrown(rng, things, parts, speed=170.0, **material):
-    """Adds a thing of these parts at a free place, with a random heading and motion."""
+    """Adds a body of these parts to `things`, at a random free place with a random motion. Returns `things`."""
     while True:
         place, turn = complex(rng.uniform(70, 570), rng.uniform(70, 410)), rng.uniform(0, 7)
-        placed = [one.moved(place + one.centre * cmath.rect(1, turn), turn) for one in parts]
+        placed = [item.moved(place + item.centre * cmath.rect(1, turn), turn) for item in parts]
         others = [old for thing in things for old in thing.parts]
         if all(geometry.gap(new, old) > 8 for new in placed for old in others):
             break
@@ -65,7 +71,7 @@ def shapes(rng):
 
 
 def tilted(rng):
-    """Gravity towards a corner."""
+    """Three discs on a tilted table, where gravity pulls towards a corner."""
     things = cushions(restitution=0.85, friction=0.0)
     for colour in (RED, GREEN, GREEN):
         thrown(rng, things, [part("circle", colour, 46)], restitution=0.85, friction=0.0)
@@ -73,7 +79,7 @@ def tilted(rng):
 
 
 def charges(rng):
-    """Red repels red and attracts blue. Yellow is neutral."""
+    """Charged discs. Red repels red and attracts blue, and yellow is neutral."""
     things = cushions(friction=0.0)
     for colour, charge in ((RED, 1300), (RED, 1300), (BLUE, -700), (YELLOW, 0)):
         thrown(rng, things, [part("circle", colour, 48)], 120, friction=0.0, charge=charge)
@@ -81,7 +87,7 @@ def charges(rng):
 
 
 def figure_eight(rng):
-    """The thesis's windmill."""
+    """The thesis's windmill: a figure-eight that is pinned at its middle, and two discs that strike it."""
     arm = cmath.rect(44, rng.uniform(0, 7))
     eight = tuple(part("circle", GREEN, 100, place=MIDDLE + way * arm) for way in (-1, 1))
     things = [*cushions(), TabletopBody(eight, density=0.4, pivot=MIDDLE)]
@@ -91,7 +97,7 @@ def figure_eight(rng):
 
 
 def bowl(rng):
-    """A warped table."""
+    """Two discs on a warped table, whose slope varies from place to place."""
     things = cushions(friction=0.0)
     for colour in (RED, BLUE):
         thrown(rng, things, [part("circle", colour, 46)], 130, friction=0.0)
@@ -127,7 +133,10 @@ WORLDS = {world.__name__: world for world in (pucks, shapes, tilted, charges, fi
 
 
 def played(things, laws, frames, meddle=lambda table, frame: None):
-    """The true primitives in each frame."""
+    """Simulates the world, and returns the true primitives in each frame.
+
+    `meddle(table, frame)` is called before each step, and may disturb the bodies.
+    """
     table, truths = Tabletop(things, laws), []
     for frame in range(frames):
         truths.append(table.truth())
@@ -152,7 +161,10 @@ class Camera:
 
 
 def tracked(rng, truths, episode, noise=0.05):
-    """Observations as a tracker with this much noise would make them, with no pictures and no spin for a disc."""
+    """Returns the observations that a tracker would make of the true frames, without rendering pictures.
+
+    Positions have `noise` px of noise. Discs have no angle or spin, since a camera cannot see those.
+    """
 
     def seen(item, track):
         turn = rng.normal(0, 2 * noise / item.size) if item.symmetry else -item.angle
