@@ -2,7 +2,7 @@
 
 import cmath
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from itertools import permutations
 
 import pymunk
@@ -27,6 +27,7 @@ class TabletopBody:
     """
 
     parts: tuple[Instance, ...]
+    _: KW_ONLY
     density: float = 1.0
     restitution: float = 0.9
     friction: float = 0.1
@@ -38,7 +39,7 @@ class TabletopBody:
     charge: float = 0.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TabletopLaws:
     """The forces that act on the things on a table.
 

@@ -23,7 +23,7 @@ OTHERS = """
 import numpy as np
 from helpers.pictures import TEE
 from vividnet_ros import Reading, SignedDistanceShape
-from vividnet_ros.scene.polygons import signed_distance
+from vividnet_ros.scene.planar.polygons import signed_distance
 
 SHAPE = SignedDistanceShape("tee", lambda points: signed_distance(TEE / 50, points))
 RING = np.exp(1j * np.arange(12) * np.pi / 6)

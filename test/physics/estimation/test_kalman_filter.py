@@ -17,7 +17,7 @@ from vividnet_ros.scene.planar.similarity import seen_from
 
 @pytest.fixture
 def fits(monkeypatch):
-    made, fit = [], state_estimator.estimates
+    made, fit = [], state_estimator.estimate_states
     monkeypatch.setattr(state_estimator, "estimate_states", lambda *given: made.append(1) or fit(*given))
     return made
 

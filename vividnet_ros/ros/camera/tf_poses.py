@@ -54,8 +54,10 @@ class TfPoses:
         except self._error:
             return False
         newest_ns = scenes.from_time(newest.header.stamp)
-        if not 0 < newest_ns < stamp_ns:
-            return False
+        return 0 < newest_ns < stamp_ns and self._may_have_moved(target, source, newest_ns, stamp_ns)
+
+    def _may_have_moved(self, target: str, source: str, newest_ns: int, stamp_ns: int) -> bool:
+        """Returns whether `source` may have moved between its pose at `newest_ns` and the later `stamp_ns`."""
         # Look as far back before the newest pose as the stamp is after it, and see whether `source` moved.
         earlier_ns = max(2 * newest_ns - stamp_ns, 1)
         if stamp_ns - newest_ns > MAX_GAP_S * NANOSECONDS or not self.has(target, source, earlier_ns):
@@ -79,11 +81,22 @@ class TfPoses:
             found = self._buffer.lookup_transform(target, source, Time(nanoseconds=when))
         except self._error as error:
             raise VividNetError(f"TF does not place {source!r} in {target!r}: {error}", Status.STALE) from None
-        if stamp_ns and not when and abs(stamp_ns - scenes.from_time(found.header.stamp)) > MAX_GAP_S * NANOSECONDS:
-            raise VividNetError(
-                f"TF has no pose of {source!r} within {MAX_GAP_S:g} s of the frame's stamp", Status.STALE
-            )
-        if stamp_ns and not when and self.lags(target, source, stamp_ns):
-            raise VividNetError(f"{source!r} is moving, and TF has not caught up with the frame's stamp", Status.STALE)
+        if stamp_ns and not when:
+            self._check_substitute(target, source, scenes.from_time(found.header.stamp), stamp_ns)
         position, quaternion = scenes.numbers_of(found.transform.translation, found.transform.rotation)
         return Motion(np.array(position), Rotation.from_quat(quaternion), np.zeros(3), np.zeros(3))
+
+    def _check_substitute(self, target: str, source: str, found_ns: int, stamp_ns: int) -> None:
+        """Refuses the pose at `found_ns` if it cannot stand in for the pose at `stamp_ns`.
+
+        It judges the pose that was found and not the newest, since another thread may have added one meanwhile.
+        """
+        if abs(stamp_ns - found_ns) > MAX_GAP_S * NANOSECONDS:
+            cause = f"TF has no pose of {source!r} within {MAX_GAP_S:g} s of the frame's stamp"
+        elif found_ns > stamp_ns:
+            cause = f"TF had no pose of {source!r} from before the frame's stamp"
+        elif found_ns < stamp_ns and self._may_have_moved(target, source, found_ns, stamp_ns):
+            cause = f"{source!r} is moving, and TF has not caught up with the frame's stamp"
+        else:
+            return
+        raise VividNetError(cause, Status.STALE)

@@ -37,7 +37,7 @@ def _retention(settings: Mapping[str, Any]) -> Retention:
 
 
 class MemoryNode(BaseNode):
-    """Owns the store. Only the executor's thread writes, and each replay reads through its own connection beside it."""
+    """Owns the store. The executor's thread records, and each replay has its own thread and connection."""
 
     def __init__(self) -> None:
         super().__init__("memory")
