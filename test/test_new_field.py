@@ -47,8 +47,8 @@ found["tail"] = tail_codec.write(scene)
 copies = {
     "json": observation_from_json(json.loads(json.dumps(observation_to_json(scene)))),
     "message": scenes.from_observation(scenes.to_observation(scene)),
-    "tail": Store(state).original("new", 300),
-    "block": Store(state).original("new", 0),
+    "tail": Store(state).perceived_frame("new", 300),
+    "block": Store(state).perceived_frame("new", 0),
 }
 found["new"] = {name: instance_to_json(copy.objects[0]) for name, copy in copies.items()}
 

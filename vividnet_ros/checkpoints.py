@@ -12,7 +12,7 @@ from vividnet_ros.errors import VividNetError
 from vividnet_ros.files import replace_file
 
 # The folder of the pre-trained weights that come with the package.
-SHIPPED = Path(__file__).with_name("weights")
+SHIPPED_WEIGHTS = Path(__file__).with_name("weights")
 # The version of the archives' layout. An archive of another version is refused, so that it cannot be misread.
 FORMAT = 1
 
@@ -64,7 +64,7 @@ class Run:
         self._optimiser.load_state_dict(state)
         return int(done)
 
-    def descend(self, loss: Tensor, rate: float) -> None:
+    def optimiser_step(self, loss: Tensor, rate: float) -> None:
         """Takes one optimiser step on the loss at this learning rate, with the gradient's norm clipped to 1."""
         for group in self._optimiser.param_groups:
             group["lr"] = rate

@@ -89,7 +89,7 @@ def test_only_perception_writes_the_main_time_line_and_a_fork_can_be_forked(tmp_
     store = Store(tmp_path)
     real = store.record(Observation(HOUSE))
     for forked_from in (real.id, None, 2):
-        store.imagine(pack([FABRICATED_SCENE]), forked_from)
+        store.store_imagined(pack([FABRICATED_SCENE]), forked_from)
     assert [(scene.timeline, scene.episode) for scene in stored_frames(store)] == [(1, 1), (2, 1), (3, 2), (4, 1)]
     assert [(timeline.parent, timeline.forked_from) for timeline in store.timelines()] == [
         (None, None),
@@ -101,7 +101,7 @@ def test_only_perception_writes_the_main_time_line_and_a_fork_can_be_forked(tmp_
     with pytest.raises(VividNetError, match="main time-line"):
         store.record(FABRICATED_SCENE)
     with pytest.raises(VividNetError, match="only perception"):
-        store.imagine(pack([real]), None)
+        store.store_imagined(pack([real]), None)
 
 
 def test_each_camera_has_its_own_episodes_and_latest(tmp_path):
@@ -125,7 +125,7 @@ def test_imagined_lines_expire_unless_kept_and_their_ids_are_not_reused(tmp_path
     store = Store(tmp_path)
     store.record(Observation(HOUSE))
     for lasting in (True, False, False, False):
-        store.imagine(pack([FABRICATED_SCENE] * 2), 1, lasting)
+        store.store_imagined(pack([FABRICATED_SCENE] * 2), 1, lasting)
     store.timelines(TimelineAction.KEEP, 3)
     store.timelines(TimelineAction.FORGET, 4)
     assert [timeline.expires_in and round(timeline.expires_in, -2) for timeline in store.timelines()] == [
@@ -136,7 +136,7 @@ def test_imagined_lines_expire_unless_kept_and_their_ids_are_not_reused(tmp_path
     ]
     later = time.time_ns() + 601 * 10**9
     monkeypatch.setattr(time, "time_ns", lambda: later)
-    store.imagine(pack([FABRICATED_SCENE]), 1)
+    store.store_imagined(pack([FABRICATED_SCENE]), 1)
     assert [(scene.timeline, scene.id) for scene in stored_frames(store)] == [
         (1, 1),
         (2, 2),
@@ -156,7 +156,7 @@ def test_a_budget_thins_the_oldest_first_and_spares_what_is_kept(tmp_path, monke
     monkeypatch.setattr("vividnet_ros.memory.storage.retention.MIN_BUDGET", 0.1)
     monkeypatch.setattr("vividnet_ros.memory.store._BLOCK_FRAMES", 60)
     store = Store(tmp_path, retention=Retention(0.4, rate))
-    store.imagine(pack([FABRICATED_SCENE]), None, lasting=True)
+    store.store_imagined(pack([FABRICATED_SCENE]), None, lasting=True)
     for frame in history(2400, 10, noise=20):
         store.record(frame)
     frames = [scene.sequence for scene in stored_frames(store, 1)]
@@ -174,7 +174,7 @@ def test_a_busy_planner_does_not_crowd_history_out(tmp_path):
     frames = [store.record(frame) for frame in history(310, 10)]
     predicted_block = pack([replace(frame, kind=Kind.PREDICTED, id=None) for frame in frames[:100]])
     for _ in range(100):
-        store.imagine(predicted_block, 1)
+        store.store_imagined(predicted_block, 1)
     assert len(stored_frames(store, 1)) == 310
     assert 10 < len(store.timelines()) < 60
 

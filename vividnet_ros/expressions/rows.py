@@ -8,7 +8,14 @@ import numpy as np
 
 from vividnet_ros.expressions import names
 from vividnet_ros.expressions.tree import Node, Reference, Value
-from vividnet_ros.scene.columns import ATTRIBUTE, FRAME_COLUMNS, ITEM_COLUMNS, ColumnTable, ObservationColumns, seconds
+from vividnet_ros.scene.columns import (
+    ATTRIBUTE_PREFIX,
+    FRAME_COLUMNS,
+    ITEM_COLUMNS,
+    ColumnTable,
+    ObservationColumns,
+    seconds,
+)
 from vividnet_ros.scene.model import METRES, NANOSECONDS, Instance, Observation
 from vividnet_ros.scene.planar.polygons import Array
 
@@ -110,7 +117,7 @@ class Rows:
             )
             return Values(in_world.real if name == "world_x" else in_world.imag, float)
         return Values.of(
-            table[name if name in ITEM_COLUMNS and name in names.INSTANCE_NAMES else ATTRIBUTE + name][items]
+            table[name if name in ITEM_COLUMNS and name in names.INSTANCE_NAMES else ATTRIBUTE_PREFIX + name][items]
         )
 
     def find(self, reference: Reference) -> Array:

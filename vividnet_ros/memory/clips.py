@@ -77,7 +77,7 @@ def _moving_stretches(store: Store, after_id: int) -> dict[tuple[int, int], tupl
             table = load()
             columns = (table["episode"], table["sequence"] // CLIP_FRAMES, table["stamp_ns"], table["source"])
             rows = zip(
-                *(column[memory_range.frames(table)][::-1].tolist() for column in (*columns, _has_motion(table))),
+                *(column[memory_range.frame_mask(table)][::-1].tolist() for column in (*columns, _has_motion(table))),
                 strict=True,
             )
             for episode, stretch, stamp_ns, source, moves in rows:

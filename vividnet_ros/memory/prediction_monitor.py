@@ -147,7 +147,7 @@ class PredictionMonitor:
     def _close(self, number: int, real: Observation, agrees: bool) -> bool:
         """Stops watching a fork and records its outcome. Returns False if the store no longer has the fork."""
         del self._forks[number]
-        return self._store.judge(number, real.id or 0, agrees)
+        return self._store.record_outcome(number, real.id or 0, agrees)
 
 
 def _angle_error(expected: Instance, seen: Instance, angle: float) -> float:

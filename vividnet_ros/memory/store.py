@@ -51,7 +51,7 @@ class Store:
     def close(self) -> None:
         self._database.close()
 
-    def beside(self) -> "Store":
+    def open_another(self) -> "Store":
         """Opens another connection to the same store, for another thread to read and then close."""
         other = Store(self._database.path.parent, self._clock, self.retention)
         other.renames, other._decoded = self.renames, self._decoded
@@ -115,14 +115,14 @@ class Store:
         )
         return stored
 
-    def holds(self, observation: Observation) -> bool:
+    def has_recorded(self, observation: Observation) -> bool:
         """Returns whether this frame is already recorded, as it may be if it is sent again after a restart.
 
         If it is its camera's newest frame, the next frame continues its episode.
         """
         if (before := self._previous.get(observation.source)) and _follows(before, observation):
             return False
-        stored = self.original(observation.source, observation.stamp_ns)
+        stored = self.perceived_frame(observation.source, observation.stamp_ns)
         # A looping bag brings the same stamps again, with new tracks.
         if not stored or _fingerprint(stored) != _fingerprint(observation):
             return False
@@ -130,7 +130,7 @@ class Store:
             self._previous[observation.source] = stored
         return True
 
-    def imagine(self, packed: bytes, forked_from: int | None, lasting: bool = False) -> Block:
+    def store_imagined(self, packed: bytes, forked_from: int | None, lasting: bool = False) -> Block:
         """Stores a packed block as a new imagined time-line, and returns the block with its consecutive ids.
 
         The time-line forks from the observation with the id `forked_from`, if that exists. It expires unless `lasting`.
@@ -181,7 +181,7 @@ class Store:
                 timelines.keep_or_forget(database, action, number)
         return [replace(found[0], expires_in=None)] if action is TimelineAction.KEEP else found[: 1 if number else None]
 
-    def judge(self, timeline: int, real_id: int, agrees: bool) -> bool:
+    def record_outcome(self, timeline: int, real_id: int, agrees: bool) -> bool:
         """Records which perceived observation a fork merged into or diverged at. Returns False if the fork is gone."""
         with self._database.writing():
             column = "merged_into" if agrees else "diverged_at"
@@ -194,7 +194,7 @@ class Store:
             first = self._database.count("tracks", count)
         return range(first, first + count)
 
-    def reach(self, origin: Origin) -> MemoryRange:
+    def range_of(self, origin: Origin) -> MemoryRange:
         """Returns the range of memory that an origin selects. For `latest`, that is the main time-line."""
         number = min(origin.number, MAX_INTEGER)
         if origin.kind is From.OBSERVATION:
@@ -208,12 +208,12 @@ class Store:
 
     def last(self, origin: Origin) -> Observation:
         """Returns the origin's newest observation. Raises an error if there is none, or if it is too old."""
-        if (found := self.newest(self.reach(origin))) is None:
+        if (found := self.newest(self.range_of(origin))) is None:
             raise self._not_found_error(origin)
         origin.check_age(found.stamp_ns, self._clock())
         return found
 
-    def original(self, source: str, stamp_ns: int, episode: int | None = None) -> Observation | None:
+    def perceived_frame(self, source: str, stamp_ns: int, episode: int | None = None) -> Observation | None:
         """Returns the newest perceived frame with this source and stamp, or None."""
         episodes = between(ANY, episode, episode) if episode else ANY
         return self.newest(MemoryRange(source=source, episodes=episodes, stamps_ns=(stamp_ns, stamp_ns)))
@@ -224,7 +224,7 @@ class Store:
         The last is `scene` itself, or the frame that `scene` was made from.
         """
         with self.reading() as reader:
-            last = self.original(scene.source, scene.stamp_ns, scene.episode)
+            last = self.perceived_frame(scene.source, scene.stamp_ns, scene.episode)
             if not (last and last.episode):
                 return []
             stamps = (last.stamp_ns - block_rows.MAX_BLOCK_NS, last.stamp_ns)

@@ -30,7 +30,7 @@ ITEM_COLUMNS: dict[str, type] = {
     "contour": object,
 }
 # The prefix of an attribute's column, as in ".red". Such a column is NaN where an instance lacks the attribute.
-ATTRIBUTE = "."
+ATTRIBUTE_PREFIX = "."
 # The `attrgetter` path of each column that is not read from a field of the same name.
 _PATHS = {"kind": "kind.value", "sighting": "sighting.value"} | {
     name: name.replace("_", ".") for name in CAMERA_COLUMNS
@@ -103,7 +103,9 @@ class ObservationColumns(ColumnTable):
     @property
     def attributes(self) -> list[str]:
         """The names of the attributes' columns."""
-        return [ATTRIBUTE + name for name in dict.fromkeys(name for item in self._items for name in item.attributes)]
+        return [
+            ATTRIBUTE_PREFIX + name for name in dict.fromkeys(name for item in self._items for name in item.attributes)
+        ]
 
     def observation(self, frame: int) -> Observation:
         return self._observations[frame]
@@ -113,8 +115,8 @@ class ObservationColumns(ColumnTable):
 
     def _column(self, name: str) -> Array:
         values: list[Any]
-        if name.startswith(ATTRIBUTE):
-            name = name.removeprefix(ATTRIBUTE)
+        if name.startswith(ATTRIBUTE_PREFIX):
+            name = name.removeprefix(ATTRIBUTE_PREFIX)
             return np.array([item.attributes.get(name, np.nan) for item in self._items], float)
         if name == "count":
             values = list(map(len, self._flattened))

@@ -13,7 +13,7 @@ NANOSECONDS = 1_000_000_000
 MAIN_TIMELINE = 1
 # Track numbers below this are counted up from 1 by a process that holds the state folder itself, so that they stay
 # short. Random numbers from `new_number` start here, so the two never clash.
-COUNTED_TRACKS = 2**32
+FIRST_RANDOM_NUMBER = 2**32
 # The first id of a taught symbol. Lower ids are reserved for the built-in primitives.
 FIRST_TAUGHT_ID = 1000
 # The first id of a shape that a plugin adds. Such ids are hashes of names, so the range is wide to make clashes rare.
@@ -28,7 +28,7 @@ TABLE_BRIGHTNESS = "table_brightness"
 # The attribute that perception sets to 1 on a primitive while a hand or a cue is close enough to push it.
 NEAR_ARM = "near_arm"
 # The attributes that scale with the unit.
-LENGTHS = ("stroke", "pivot_x", "pivot_y", "depth", "belt_speed")
+LENGTH_ATTRIBUTES = ("stroke", "pivot_x", "pivot_y", "depth", "belt_speed")
 # The two units of length that an observation may have.
 PIXELS, METRES = "px", "m"
 # The nominal length of a pixel in each unit, for use where no camera gives one. In metres it is about a millimetre, as
@@ -177,7 +177,9 @@ class Instance:
     def moved(self, centre: complex, turn: float = 0.0, scale: float = 1.0) -> "Instance":
         """Returns a copy at `centre`, turned by `turn` radians and scaled about that point, with all its parts."""
         similarity, attributes = cmath.rect(scale, turn), self.attributes
-        if scale != 1 and (lengths := {name: attributes[name] * scale for name in LENGTHS if attributes.get(name)}):
+        if scale != 1 and (
+            lengths := {name: attributes[name] * scale for name in LENGTH_ATTRIBUTES if attributes.get(name)}
+        ):
             attributes = {**attributes, **lengths}
         return replace(
             self,
@@ -276,4 +278,4 @@ def frame_view(width: int, height: int) -> tuple[complex, ...]:
 
 def new_number() -> int:
     """Returns a random track or question number. It needs no coordination between nodes, and is exact as a double."""
-    return random.SystemRandom().randrange(COUNTED_TRACKS, 2**53)
+    return random.SystemRandom().randrange(FIRST_RANDOM_NUMBER, 2**53)

@@ -12,7 +12,7 @@ from aiohttp.test_utils import make_mocked_request
 
 from vividnet_ros import VividNetError
 from vividnet_ros.console.web.access_control import AccessControl
-from vividnet_ros.console.web.server import MAX_REQUEST, WebConsole
+from vividnet_ros.console.web.server import MAX_REQUEST_BYTES, WebConsole
 from vividnet_ros.ros.client.operator_client import OperatorClient
 
 
@@ -62,7 +62,7 @@ def test_only_the_pages_files_are_served(address, path):
         ("undo", "{}", 400, "number"),
         ("undo", '{"number": "1"}', 400, "wrong type"),
         ("undo", "[" * 100_000, 400, "malformed"),
-        ("undo", " " * (MAX_REQUEST + 1), 413, "size"),
+        ("undo", " " * (MAX_REQUEST_BYTES + 1), 413, "size"),
         ("teach", '{"observation": {}, "tracks": [1], "text": "a"}', 200, "malformed"),
         ("imagine", '{"origin": "latest", "changes": [1], "seconds": 1}', 200, "malformed"),
         ("imagine", '{"origin": "latest FOR", "changes": [], "seconds": 1}', 200, "INVALID"),

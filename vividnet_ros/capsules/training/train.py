@@ -97,7 +97,7 @@ def train(output: Path, steps: int = STEPS, seed: int = 0, device: str = "cpu") 
                 module.training = not (fixed and isinstance(module, nn.BatchNorm2d))
             batch = batch_at(step - start)
             loss = _loss(network, SceneBatch(*(layer.to(device) for layer in batch)), bool(stage.lit_share))
-            run.descend(loss, stage.rate * _schedule(step - start, end - start))
+            run.optimiser_step(loss, stage.rate * _schedule(step - start, end - start))
             if (step + 1) % _SAVE_EVERY == 0 or step + 1 == steps:
                 run.save(step + 1)
             yield step + 1, loss.item()

@@ -22,7 +22,7 @@ from vividnet_ros.errors import VividNetError
 from vividnet_ros.ros.client.operator_client import OperatorClient
 
 # The maximum bytes in a request. The page sends whole observations, so it leaves room for a crowded scene.
-MAX_REQUEST = 8 << 20
+MAX_REQUEST_BYTES = 8 << 20
 # The folder of the page's static files.
 _PAGE = Path(__file__).with_name("page")
 # The number of worker threads. A call blocks its thread while a node works, and each open page has a few calls under
@@ -64,7 +64,7 @@ class WebConsole:
 
     async def _serve(self, host: str, port: int, listening: Future[int]) -> None:
         """Runs the server until it is closed. `listening` gets the port, or the error if the server cannot listen."""
-        application = web.Application(middlewares=[self._check_and_add_headers], client_max_size=MAX_REQUEST)
+        application = web.Application(middlewares=[self._check_and_add_headers], client_max_size=MAX_REQUEST_BYTES)
         application.router.add_get("/{name:[^/]*}", self._file)
         application.router.add_post("/calls/{name:[a-z][a-z_]*}", self._call)
         runner = web.AppRunner(application, access_log=None)

@@ -37,7 +37,7 @@ def replay(store: Store, request: Replay) -> Result:
     if origin.kind in (From.LATEST, From.OBSERVATION):
         return replay_scene(store.last(origin), request, taught)
     with store.reading() as reader, deadline.within(MAX_REPLAY_S, "the replay"):
-        memory_range = store.reach(origin)
+        memory_range = store.range_of(origin)
         if request.page:
             memory_range = replace(memory_range, ids=between(memory_range.ids, high=Page.named(request.page).last_id))
         imagined = origin.kind is From.TIMELINE and origin.number != MAIN_TIMELINE

@@ -79,7 +79,7 @@ class RowFilter:
 
 def _candidates(table: ColumnTable, memory_range: MemoryRange, subjects: Sequence[Reference]) -> Rows:
     """Returns a row for each instance of the subjects within the range, or without subjects for each frame."""
-    within = memory_range.frames(table)
+    within = memory_range.frame_mask(table)
     if not subjects:
         return Rows(table, np.flatnonzero(within))
     chosen = np.zeros(table.starts[-1], bool)

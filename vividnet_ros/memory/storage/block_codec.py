@@ -24,7 +24,7 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.formats import JsonFormat, NewerFormatError
 from vividnet_ros.memory.storage.rounding import steadied_contours, step_of
 from vividnet_ros.scene.columns import (
-    ATTRIBUTE,
+    ATTRIBUTE_PREFIX,
     CAMERA_COLUMNS,
     FRAME_COLUMNS,
     ITEM_COLUMNS,
@@ -183,7 +183,7 @@ class Block(ColumnTable):
         with self._decoding():
             end = 4 + int.from_bytes(data[:4], "little")
             self._header, self._data = FORMAT.migrated(json.loads(_decompressed(data[4:end])), origin), data[end:]
-            self._attributes = [name for name in self._header["columns"] if name.startswith(ATTRIBUTE)]
+            self._attributes = [name for name in self._header["columns"] if name.startswith(ATTRIBUTE_PREFIX)]
 
     def check(self) -> None:
         """Unpacks every column, and raises an `UnreadableError` if any is damaged."""
@@ -247,7 +247,7 @@ class Block(ColumnTable):
                 if len(rows := np.flatnonzero(self._stored("symbol_id") == number)):
                     symbols[rows[self._stored(name)[rows] == old]] = new
             return symbols
-        if not name.startswith(ATTRIBUTE):
+        if not name.startswith(ATTRIBUTE_PREFIX):
             return self._stored(name)
         # What an attribute's stored name now means depends on the revision of the knowledge in each frame.
         column, revisions = np.full(self._header["items"], np.nan), self["knowledge_revision"]

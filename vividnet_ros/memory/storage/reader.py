@@ -50,7 +50,7 @@ class MemoryRange:
     stamps_ns: tuple[int, int] = ANY
     keys: tuple[str | int, ...] = ()
 
-    def frames(self, table: ColumnTable) -> Array:
+    def frame_mask(self, table: ColumnTable) -> Array:
         """Returns a mask of the table's frames whose ids and stamps lie within the bounds."""
         within = np.ones(len(table), bool)
         for name, (low, high) in (("id", self.ids), ("stamp_ns", self.stamps_ns)):
@@ -90,7 +90,7 @@ class Reader:
             while waiting and waiting[0][0] <= min_rank:
                 yield heapq.heappop(waiting)[2:]
             table = load()
-            chosen = np.flatnonzero(memory_range.frames(table))
+            chosen = np.flatnonzero(memory_range.frame_mask(table))
             ranks, ids = ((order.sign * table[name][chosen]).tolist() for name in (order.column, "id"))
             waiting += zip(ranks, ids, [table] * len(ids), chosen.tolist(), strict=True)
             heapq.heapify(waiting)

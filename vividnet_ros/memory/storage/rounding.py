@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vividnet_ros.scene.columns import ATTRIBUTE, ColumnTable
+from vividnet_ros.scene.columns import ATTRIBUTE_PREFIX, ColumnTable
 from vividnet_ros.scene.model import FIELD_STEPS, LENGTH_FIELDS, PIXEL
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
@@ -32,7 +32,7 @@ def step_of(column: str, unit: str) -> float:
         return FIELD_STEPS[column] * (PIXEL.get(unit, 0.0) if column in LENGTH_FIELDS else 1.0)
     if column in _OTHER_LENGTH_STEPS:
         return _OTHER_LENGTH_STEPS[column] * PIXEL.get(unit, 0.0)
-    return _OTHER_STEPS.get(column, _ATTRIBUTE_STEP if column.startswith(ATTRIBUTE) else 0.0)
+    return _OTHER_STEPS.get(column, _ATTRIBUTE_STEP if column.startswith(ATTRIBUTE_PREFIX) else 0.0)
 
 
 def rounded(value: float, column: str, unit: str) -> float:

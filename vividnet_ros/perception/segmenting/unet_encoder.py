@@ -30,7 +30,7 @@ _OVERHANG = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
 class UNetEncoder:
     """Finds the regions of a frame, or of small windows on it."""
 
-    def __init__(self, device: str = "cpu", weights: Path = checkpoints.SHIPPED / "encoder.npz") -> None:
+    def __init__(self, device: str = "cpu", weights: Path = checkpoints.SHIPPED_WEIGHTS / "encoder.npz") -> None:
         network = UNet()
         checkpoints.load_weights(network, weights)
         self._device = torch_device(device)

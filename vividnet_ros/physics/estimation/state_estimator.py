@@ -12,7 +12,7 @@ from vividnet_ros.physics.estimation.kalman_filter import KalmanFilter
 from vividnet_ros.physics.estimation.motion_windows import ClipSpan
 from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
-from vividnet_ros.scene.columns import ATTRIBUTE
+from vividnet_ros.scene.columns import ATTRIBUTE_PREFIX
 from vividnet_ros.scene.marks import unmarked
 from vividnet_ros.scene.model import COLOURS, Instance, Observation
 from vividnet_ros.scene.motion.clip import Clip
@@ -85,5 +85,5 @@ def _is_unedited(leaf: Instance, seen: Instance | None, unit: str) -> bool:
 
 
 def _numbers(leaf: Instance) -> dict[str, float]:
-    attributes = {ATTRIBUTE + name: leaf.attributes.get(name, 0.0) for name in (*COLOURS, "stroke", "skew")}
+    attributes = {ATTRIBUTE_PREFIX + name: leaf.attributes.get(name, 0.0) for name in (*COLOURS, "stroke", "skew")}
     return {name: getattr(leaf, name) for name in (*STATE, "width", "height")} | attributes

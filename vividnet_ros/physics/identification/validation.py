@@ -77,7 +77,7 @@ def outcomes(network: InteractionNetwork, model: PhysicsModel, moments: Sequence
         moments, prediction_scenes, worlds, pieces, seconds, strict=True
     ):
         clip, ahead = moment.clip, moment.ahead()
-        listed = prediction_scene.listed(piece.reshape(world.scenes, -1, len(ahead), 6).swapaxes(1, 2))
+        listed = prediction_scene.item_states(piece.reshape(world.scenes, -1, len(ahead), 6).swapaxes(1, 2))
         sigmas = (
             ensemble.sigmas(listed, prediction_scene.centres, times)[..., 0] if uncertain else listed[0, ..., 0] * 0
         )

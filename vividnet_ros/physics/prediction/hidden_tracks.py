@@ -59,5 +59,5 @@ def predict_hidden(
     states = simulate(predictor.network, world, np.array([[seconds]]), lambda _: next(steps_left) == 1).states
     if next(steps_left, None) is None:
         return {}
-    listed = prediction_scene.listed(states[:, 0]).tolist()
+    listed = prediction_scene.item_states(states[:, 0]).tolist()
     return {item.track: state for item, state in zip(prediction_scene.items, listed, strict=True) if item.track in lags}

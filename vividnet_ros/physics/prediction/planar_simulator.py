@@ -64,10 +64,10 @@ class PlanarSimulator:
             varied = stopped or self._run(scene, world, actions, offsets_ns)
         # The first copy of an ensemble is the scene as it is believed to be.
         nominal = stopped or varied
-        states = scene.listed(nominal.states[:, 0])
+        states = scene.item_states(nominal.states[:, 0])
         if draws:
             seconds = offsets_ns / NANOSECONDS
-            sigmas = ensemble.sigmas(scene.listed(varied.states), scene.centres, seconds)
+            sigmas = ensemble.sigmas(scene.item_states(varied.states), scene.centres, seconds)
             sigmas = ensemble.calibrated(sigmas, seconds, scene.assembly.model, scene.items)
             states = np.concatenate((states, sigmas), axis=-1)
         end_ns = int(offsets_ns[-1])
@@ -102,7 +102,7 @@ class PlanarSimulator:
 
         def holds(seconds: float, states: Array) -> bool:
             stamp_ns = start.stamp_ns + round(seconds * NANOSECONDS)
-            return until(at_state(start, stamp_ns, scene.listed(states), scene.parts))
+            return until(at_state(start, stamp_ns, scene.item_states(states), scene.parts))
 
         margin = max(world.bodies.traits[:, Trait.MARGIN].max(), 0)
         condition = StopCondition(

@@ -54,7 +54,7 @@ class PredictionScene:
             bodies.velocity[index], bodies.spin[index] = velocity * moves, spin * turns
             self.tracks[index] = solid_items[0].track
 
-    def listed(self, states: Array) -> Array:
+    def item_states(self, states: Array) -> Array:
         """Converts the bodies' (…, bodies, STATE) states to the items' (…, items, STATE) states."""
         states = states[..., self._owners, :]
         if len(off_centre := np.flatnonzero(self._offsets)):

@@ -85,9 +85,9 @@ class LocalMemory:
         return replay(self._store, request)
 
     def keep(self, packed: bytes, fork: Fork) -> StoredTimeline:
-        frame = self._store.original(fork.source, fork.stamp_ns) if fork.source and not fork.origin_id else None
+        frame = self._store.perceived_frame(fork.source, fork.stamp_ns) if fork.source and not fork.origin_id else None
         origin_id = frame.id if frame else fork.origin_id
-        block = self._store.imagine(packed, origin_id, fork.lasting)
+        block = self._store.store_imagined(packed, origin_id, fork.lasting)
         self._monitor.watch(block, fork.supposed, fork.lasting)
         if self._on_imagined:
             self._on_imagined(block.observation(len(block) - 1))

@@ -86,7 +86,7 @@ class MemoryNode(BaseNode):
         self._store.renames = knowledge.renames
 
     def _record(self, message: Any) -> None:
-        if self._store.holds(scene := scenes.from_observation(message)):
+        if self._store.has_recorded(scene := scenes.from_observation(message)):
             return
         self._memory.record(scene)
         self._recorded.add((self.now_ns() - scene.stamp_ns) / NANOSECONDS)
@@ -117,7 +117,7 @@ class MemoryNode(BaseNode):
         return srv.Timelines.Response(timelines=[timelines.to_timeline(timeline) for timeline in listed])
 
     def _clips(self, request: Any) -> Any:
-        with closing(self._store.beside()) as store:
+        with closing(self._store.open_another()) as store:
             return srv.RecallClips.Response(clips=[physics.to_clip(clip) for clip in clips(store, request.after_id)])
 
     def _replay(self, request: Any) -> Any:
@@ -125,7 +125,7 @@ class MemoryNode(BaseNode):
         if not (isinstance(query, Query) and isinstance(query.request, Replay)) or query.inner:
             raise VividNetError("memory runs only plain replays. Ask the query service")
         origin = replace(query.request.origin, source=request.source, max_age_ns=scenes.from_time(request.max_age))
-        with closing(self._store.beside()) as store:
+        with closing(self._store.open_another()) as store:
             return results.to_query_reply(replay(store, replace(query.request, origin=origin, page=request.page)))
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from vividnet_ros.scene.model import LENGTH_FIELDS, LENGTHS, PIXELS, Instance, Observation, Pose
+from vividnet_ros.scene.model import LENGTH_ATTRIBUTES, LENGTH_FIELDS, PIXELS, Instance, Observation, Pose
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import TRIANGLE
 
@@ -46,7 +46,9 @@ class Similarity:
             return item
         scale, way = self.scale, -1 if self.flipped else 1
         centre, velocity, angle = self.point(item.centre), self.vector(item.velocity), way * item.angle + self.turn
-        attributes = {name: value * scale if name in LENGTHS else value for name, value in item.attributes.items()}
+        attributes = {
+            name: value * scale if name in LENGTH_ATTRIBUTES else value for name, value in item.attributes.items()
+        }
         contour = item.contour
         if self.flipped:
             contour = tuple(corner.conjugate() for corner in reversed(contour))

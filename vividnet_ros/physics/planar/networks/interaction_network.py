@@ -95,7 +95,7 @@ class RelationModel(nn.Module):
 class InteractionNetwork:
     """Computes the impulses of impacts with the pre-trained relation model, on the CPU."""
 
-    def __init__(self, weights: Path = checkpoints.SHIPPED / "relations.npz") -> None:
+    def __init__(self, weights: Path = checkpoints.SHIPPED_WEIGHTS / "relations.npz") -> None:
         self.relation_model = RelationModel()
         checkpoints.load_weights(self.relation_model, weights)
 

@@ -57,7 +57,7 @@ def train(output: Path, steps: int = STEPS, seed: int = 0, device: str = "cpu") 
         push, share = model(inputs)
         errors = torch.stack((push - normal, push * cone * share - tangent)) / normal
         loss = functional.smooth_l1_loss(errors, torch.zeros_like(errors), beta=0.01)
-        run.descend(loss, _LEARNING_RATE * (0.5 + 0.5 * math.cos(math.pi * step / steps)))
+        run.optimiser_step(loss, _LEARNING_RATE * (0.5 + 0.5 * math.cos(math.pi * step / steps)))
         if (step + 1) % _SAVE_EVERY == 0 or step + 1 == steps:
             run.save(step + 1)
         yield step + 1, loss.item()
