@@ -31,7 +31,7 @@ export class SceneView {
   /** `names` says which objects get labels: "all", "taught" (composites only) or "none". */
   constructor(element, { names = "all" } = {}) {
     Object.assign(this, { element, names, scene: null });
-    element.classList.add("stage");
+    element.classList.add("scene-view");
     this.table = svg("rect", { class: "table" });
     this.picture = svg("image", { preserveAspectRatio: "none" });
     this.layers = Object.fromEntries(["leaves", "ahead", "marks", "names", "corners", "gesture"].map((name) => [name, svg("g", { class: name })]));
