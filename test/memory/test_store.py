@@ -26,7 +26,7 @@ from vividnet_ros.memory.store import Store
 from vividnet_ros.memory.timelines import TimelineAction
 from vividnet_ros.scene.model import Ending, Kind, frame_view
 from vividnet_ros.scene.planar import geometry, polygons
-from vividnet_ros.scene.renames import Renames
+from vividnet_ros.scene.vocabulary import Vocabulary
 
 FABRICATED_SCENE = Observation(HOUSE, kind=Kind.FABRICATED)
 TEXT = st.text(st.characters(codec="utf-8"))
@@ -58,13 +58,13 @@ def test_the_tail_and_block_codecs_keep_every_field_of_an_instance():
     item = Instance(**{field.name: others[field.type] for field in fields(Instance) if field.type in others})
     scene = Observation((item,), id=1, timeline=1, episode=1)
     assert tail_codec.read(tail_codec.write(scene), "it") == scene
-    assert Block(pack([scene]), BlockLocation(1, 1, 1), Renames(), "").observation(0) == scene
+    assert Block(pack([scene]), BlockLocation(1, 1, 1), Vocabulary(), "").observation(0) == scene
 
 
 @given(st.lists(st.lists(primitives(), max_size=3), min_size=1, max_size=4), st.integers(0, 2**62), TEXT)
 def test_an_imagined_block_is_exact(frames, stamp, text):
     scenes = [replace(odd_scene(items, stamp + n, text), kind=Kind.PREDICTED) for n, items in enumerate(frames)]
-    block = Block(pack(scenes), BlockLocation(7, 2, 3), Renames(), "")
+    block = Block(pack(scenes), BlockLocation(7, 2, 3), Vocabulary(), "")
     assert [block.observation(n) for n in range(len(block))] == [
         replace(scene, id=7 + n, timeline=2, episode=3) for n, scene in enumerate(scenes)
     ]
@@ -75,7 +75,7 @@ def test_a_perceived_block_is_within_the_stated_rounding(items, units):
     unit, pixel = units
     items = [item.moved(item.centre * pixel, scale=pixel).moving(item.centre * pixel, 0.3) for item in items]
     back = Block(
-        pack([Observation(tuple(items), unit=unit)], rounded=True), BlockLocation(), Renames(), ""
+        pack([Observation(tuple(items), unit=unit)], rounded=True), BlockLocation(), Vocabulary(), ""
     ).observation(0)
     for got, item in zip(back.objects, items, strict=True):
         assert (got.track, got.symbol, got.symmetry) == (item.track, item.symbol, item.symmetry)
@@ -261,8 +261,8 @@ def test_a_damaged_block_is_refused_or_reads_the_same(place, flip):
     data = bytearray(whole := pack([FABRICATED_SCENE] * 2))
     data[place % len(data)] ^= flip
     try:
-        (block := Block(bytes(data), BlockLocation(), Renames(), "it")).check()
+        (block := Block(bytes(data), BlockLocation(), Vocabulary(), "it")).check()
     except VividNetError as error:
         assert "it is corrupt" in str(error)  # noqa: PT017
     else:
-        assert block.observation(1) == Block(whole, BlockLocation(), Renames(), "").observation(1)
+        assert block.observation(1) == Block(whole, BlockLocation(), Vocabulary(), "").observation(1)

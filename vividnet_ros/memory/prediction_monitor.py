@@ -7,6 +7,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -161,6 +162,18 @@ def _in_frame_of(real: Observation, imagined: Observation) -> Observation:
     return seen_from(imagined, real.axes) if imagined.source and imagined.axes != real.axes else imagined
 
 
+class _Comparison(NamedTuple):
+    """How one primitive differs from its prediction. An `error_ratio` above 1 is a surprise."""
+
+    error_ratio: float
+    close: bool
+    expected: Pose
+    seen: Pose = Pose()
+    distance: float = 0.0
+    turn: float = 0.0
+    missing: bool = False
+
+
 def _compare_objects(step: Observation, real: Observation, supposed: bool) -> Iterator[tuple[bool, Surprise | None]]:
     """Yields, for each predicted object, whether it is close to its prediction, and its `Surprise` if it has one.
 
@@ -170,13 +183,14 @@ def _compare_objects(step: Observation, real: Observation, supposed: bool) -> It
     leaves = {leaf.track: leaf for leaf in real.leaves()}
     late_s = (real.stamp_ns - step.stamp_ns) / NANOSECONDS
     for root in unmarked(_in_frame_of(real, step)).objects:
-        verdicts = []
+        comparisons = []
         for leaf in root.leaves():
             place, angle, seen = (
                 leaf.centre + late_s * leaf.velocity,
                 leaf.angle + late_s * leaf.spin,
                 leaves.get(leaf.track),
             )
+            expected = Pose(place.real, place.imag, angle)
             if seen and seen.sighting is Sighting.MEASURED:
                 distance, turn = abs(seen.centre - place), _angle_error(leaf, seen, angle)
                 # The object may have bounced since the step, so the tolerances grow by the extrapolated motion.
@@ -189,20 +203,19 @@ def _compare_objects(step: Observation, real: Observation, supposed: bool) -> It
                     distance / max(max_distance, uncertainty), abs(turn) / max(max_turn, 2 * uncertainty / leaf.size)
                 )
                 close = distance <= max_distance and abs(turn) <= max_turn
-                verdicts.append(
-                    (error_ratio, close, place, angle, Pose(seen.x, seen.y, seen.angle), distance, turn, False)
-                )
+                measured = Pose(seen.x, seen.y, seen.angle)
+                comparisons.append(_Comparison(error_ratio, close, expected, measured, distance, turn))
             elif _is_plainly_absent(leaf, place, real):
                 flicker = seen and real.stamp_ns - seen.last_seen_ns < _LATE_NS
-                verdicts.append((0 if flicker else math.inf, False, place, angle, Pose(), 0.0, 0.0, True))
-        if verdicts:
+                comparisons.append(_Comparison(0 if flicker else math.inf, False, expected, missing=True))
+        if comparisons:
             # The primitive that is furthest off stands for the object.
-            error_ratio, _, place, angle, pose, distance, turn, missing = max(verdicts, key=lambda verdict: verdict[0])
+            worst = max(comparisons, key=lambda comparison: comparison.error_ratio)
             surprise = Surprise(
                 step.timeline or 0, real.id or 0, real.stamp_ns, real.source, root.track, root.symbol,
-                Pose(place.real, place.imag, angle), pose, distance, turn, missing, supposed,
+                worst.expected, worst.seen, worst.distance, worst.turn, worst.missing, supposed,
             )  # fmt: skip
-            yield all(verdict[1] for verdict in verdicts), surprise if error_ratio > 1 else None
+            yield all(comparison.close for comparison in comparisons), surprise if worst.error_ratio > 1 else None
 
 
 def _is_plainly_absent(leaf: Instance, place: complex, real: Observation) -> bool:

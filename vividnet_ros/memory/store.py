@@ -20,7 +20,7 @@ from vividnet_ros.memory.storage.retention import Retention, make_room
 from vividnet_ros.memory.storage.schema import RetentionClass
 from vividnet_ros.memory.timelines import Timeline, TimelineAction
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Kind, Observation
-from vividnet_ros.scene.renames import Renames
+from vividnet_ros.scene.vocabulary import Vocabulary
 
 # The maximum number of frames in a perceived block, which is ten seconds of a camera. Longer blocks compress no better,
 # and make a lookup slower.
@@ -35,14 +35,14 @@ class Store:
     """The time-lines of one state folder. A `Store` belongs to one thread at a time.
 
     `clock` gives the time, in nanoseconds, against which the age of `latest` is checked. Observations are read with
-    their current names, which `renames` gives. `latest_text` is the last recorded frame, as `tail_codec` wrote it.
+    their current names, which `vocabulary` gives. `latest_text` is the last recorded frame, as `tail_codec` wrote it.
     """
 
     def __init__(
         self, state: Path, clock: Callable[[], int] = time.time_ns, retention: Retention | None = None
     ) -> None:
         self._database, self._clock = Database(state / "memory.sqlite"), clock
-        self.retention, self.renames, self.latest_text = retention or Retention(), Renames(), ""
+        self.retention, self.vocabulary, self.latest_text = retention or Retention(), Vocabulary(), ""
         self._previous: dict[str, Observation] = {}
         self._decoded: dict[int, Observation] = {}
         self._tail: dict[int, list[Observation]] = {}  # the frames that are in no block yet, by episode
@@ -54,28 +54,23 @@ class Store:
     def open_another(self) -> "Store":
         """Opens another connection to the same store, for another thread to read and then close."""
         other = Store(self._database.path.parent, self._clock, self.retention)
-        other.renames, other._decoded = self.renames, self._decoded
+        other.vocabulary, other._decoded = self.vocabulary, self._decoded
         return other
 
     @contextmanager
     def reading(self) -> Iterator[Reader]:
         """Yields a reader of one consistent snapshot. Unreadable data raises an error, and is then set aside."""
         with self._quarantining(), self._database.reading():
-            yield Reader(self._database, self.renames, self._decoded)
+            yield Reader(self._database, self.vocabulary, self._decoded)
 
     def start_recording(self) -> None:
         """Restores what was set aside and can now be read, and loads the tail. Only the one recorder may call it."""
-        tail: dict[int, list[Observation]] = {}
-        with (database := self._database).writing():
-            quarantine.restore_readable(database)
-            for frame_id, episode, scene in database.run("SELECT id, episode, scene FROM tail ORDER BY id"):
-                try:
-                    frame = block_rows.from_tail(database, frame_id, scene)
-                except UnreadableError as error:
-                    quarantine.set_aside_and_warn(database, error)
-                else:
-                    tail.setdefault(episode, []).append(frame)
-        self._tail, self._recording = tail, True
+        with self._database.writing():
+            quarantine.restore_readable(self._database)
+            frames = quarantine.readable_tail(self._database)
+        self._tail, self._recording = {}, True
+        for frame in frames:
+            self._tail.setdefault(frame.episode or 0, []).append(frame)
 
     def unreadable(self) -> str:
         """Returns a warning about the data that has been set aside, or "" if there is none."""
@@ -135,7 +130,7 @@ class Store:
 
         The time-line forks from the observation with the id `forked_from`, if that exists. It expires unless `lasting`.
         """
-        (block := Block(packed, BlockLocation(), Renames(), "the imagined time-line")).check()
+        (block := Block(packed, BlockLocation(), Vocabulary(), "the imagined time-line")).check()
         if (kinds := set(block["kind"].tolist())) not in ({Kind.PREDICTED.value}, {Kind.FABRICATED.value}):
             raise VividNetError("only perception makes perceived observations, and a time-line is of one kind")
         if (np.diff(block["id"]) != 1).any():
@@ -154,7 +149,7 @@ class Store:
             (timeline,) = database.row("SELECT last_insert_rowid()")
             location = BlockLocation(block_rows.next_id(database), timeline, episode or database.count("episodes", 1))
             block_rows.insert(database, packed, location, RetentionClass.KEPT if lasting else RetentionClass.EXPIRING)
-        return Block(packed, location, self.renames, "the imagined time-line")
+        return Block(packed, location, self.vocabulary, "the imagined time-line")
 
     def tidy(self) -> None:
         """Deletes some expired time-lines, or takes a few steps towards the size budget.
@@ -162,7 +157,10 @@ class Store:
         Each call is short. While work remains, `record` calls it again with each frame.
         """
         with (database := self._database).writing():
-            due = "SELECT id FROM timelines WHERE expires_ns < ? LIMIT ?"
+            # A time-line that is set aside does not expire, since that would delete its bytes too.
+            due = (
+                "SELECT id FROM timelines WHERE expires_ns < ? AND id NOT IN (SELECT timeline FROM quarantine) LIMIT ?"
+            )
             expired = database.run(due, time.time_ns(), _EXPIRING_AT_ONCE)
             database.run_each("DELETE FROM timelines WHERE id = ?", expired)
             # Each imagined time-line adds a block and calls this once, so several steps are needed to catch up.
@@ -241,11 +239,25 @@ class Store:
                 raise
             with self._database.writing():
                 message = quarantine.set_aside(self._database, error)
+                # Damage tends to take neighbouring rows too, and each would otherwise fail a query of its own.
+                quarantine.readable_tail(self._database)
             raise VividNetError(f"{message}. Ask again for the rest", Status.FAILED) from error
+
+    def _set_aside_cause(self, origin: Origin) -> str:
+        """Returns why the observation or imagined time-line that the origin names was set aside, or else ""."""
+        tests = {From.OBSERVATION: "? BETWEEN first_id AND last_id", From.TIMELINE: "timeline = ? AND timeline > 1"}
+        if origin.kind not in tests:
+            return ""
+        with self._database.reading():
+            statement = f"SELECT reason FROM quarantine WHERE {tests[origin.kind]}"
+            found = self._database.row(statement, min(origin.number, MAX_INTEGER))
+        return str(found[0]) if found else ""
 
     def _not_found_error(self, origin: Origin) -> VividNetError:
         """Returns the error for an origin that holds no observation."""
         camera, number = f" from {origin.source!r}" if origin.source else "", origin.number
+        if cause := self._set_aside_cause(origin):
+            return VividNetError(f"that has been set aside, since {cause}", Status.FAILED)
         if origin.kind is From.OBSERVATION:
             return timelines.not_in_memory_error(
                 f"observation @{number}{camera}", f"@{number}", self.retention.imagined_lifetime

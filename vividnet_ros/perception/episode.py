@@ -45,9 +45,9 @@ def observed(
         truncated=segmentation.regions.truncated,
     )
     if isinstance(pyramid, TopView):
-        placement, resolution = pyramid.placement, pyramid.outwards.scale
+        placement, resolution = pyramid.placement, pyramid.to_scene.scale
         found = replace(found, unit=METRES, resolution=resolution, camera=placement.pose, frame_id=placement.frame_id)
-    return pyramid.outwards.scene(found)
+    return pyramid.to_scene.scene(found)
 
 
 class Episode:
@@ -65,7 +65,7 @@ class Episode:
             CompositeTracker(numbers),
         )
         self._symbols = SymbolPersistence()
-        self._camera, self._outwards = Pose(), IDENTITY
+        self._camera, self._to_scene = Pose(), IDENTITY
         self._fixture_tracks: dict[str, int] = defaultdict(numbers)
         self.segmentation: Segmentation | None = None
 
@@ -83,22 +83,22 @@ class Episode:
         stamp_ns: int,
     ) -> Observation:
         """Tracks a frame's detections, parses them into objects, adds the fixtures, and returns the observation."""
-        elapsed, inwards = (stamp_ns - self.last.stamp_ns) / NANOSECONDS, pyramid.outwards.inverse
+        elapsed, to_pixels = (stamp_ns - self.last.stamp_ns) / NANOSECONDS, pyramid.to_scene.inverse
         self.segmentation = segmentation
         self._predict_hidden_tracks(elapsed)
         camera = self._camera = self._camera_pose(pyramid, segmentation, rig)
         if isinstance(pyramid, TopView):
             # Use the unwrapped heading, so that objects' angles do not jump when the camera passes half a turn.
-            pyramid.outwards = replace(
-                pyramid.outwards, turn=-camera.angle if pyramid.outwards.flipped else camera.angle
+            pyramid.to_scene = replace(
+                pyramid.to_scene, turn=-camera.angle if pyramid.to_scene.flipped else camera.angle
             )
-        self._outwards, belt = pyramid.outwards, rig.belt and inwards.instance(rig.belt)
+        self._to_scene, belt = pyramid.to_scene, rig.belt and to_pixels.instance(rig.belt)
         if belt:
             if rig.belt_speed is not None:
-                self._belt_speed.speed = rig.belt_speed * inwards.scale
+                self._belt_speed.speed = rig.belt_speed * to_pixels.scale
             self._primitives.move_with_belt(_with_speed(belt, self._belt_speed.speed), camera)
         detections = (
-            _without_driven_body(inwards.instance(rig.driven), segmentation.detections)
+            _without_driven_body(to_pixels.instance(rig.driven), segmentation.detections)
             if rig.driven
             else segmentation.detections
         )
@@ -111,8 +111,9 @@ class Episode:
         parsed = self._symbols.update(network.parse(leaves + marks, visible_area.outline()), network)
         roots, ended_composites = self._composites.update(parsed, stamp_ns, ended)
         if isinstance(pyramid, TopView):
-            step = pyramid.placement.pose.origin - self.last.camera.origin if self.last.view else 0j
-            roots = on_footprints(roots, rig.heights, pyramid, step and inwards.vector(step) / elapsed)
+            camera_shift = pyramid.placement.pose.origin - self.last.camera.origin if self.last.view else 0j
+            camera_velocity = to_pixels.vector(camera_shift) / elapsed if camera_shift else 0j
+            roots = on_footprints(roots, rig.heights, pyramid, camera_velocity)
         if belt and rig.belt_speed is None:
             self._belt_speed.update(belt, unmarked(Observation(roots)).leaves(), segmentation.regions, camera, elapsed)
         seen = observed(roots, pyramid, visible_area, segmentation, network)
@@ -123,7 +124,7 @@ class Episode:
         ]
         carried_on = {item.track for item in seen.walk()}
         if isinstance(pyramid, Crop):
-            origin = camera.origin + pyramid.outwards.shift * (1 - camera.heading)
+            origin = camera.origin + pyramid.to_scene.shift * (1 - camera.heading)
             seen = replace(seen, camera=Pose(origin.real, origin.imag, camera.angle))
         self.last = replace(
             seen,
@@ -137,21 +138,21 @@ class Episode:
     def _predict_hidden_tracks(self, elapsed: float) -> None:
         """Gives the tracker the physics' predictions for the tracks that move while hidden."""
         if hidden := self._primitives.moving_hidden_tracks():
-            states, inwards, expected = self._predict_hidden(self.last, elapsed, hidden), self._outwards.inverse, {}
+            states, to_pixels, expected = self._predict_hidden(self.last, elapsed, hidden), self._to_scene.inverse, {}
             # Objects with a depth are left out, since a track follows the top face and physics the footprint.
             for leaf in (
                 item for item in self.last.leaves() if item.track in states and "depth" not in item.attributes
             ):
-                ahead = inwards.instance(replace(leaf, **dict(zip(STATE, states[leaf.track], strict=True))))  # type: ignore[arg-type]
+                ahead = to_pixels.instance(replace(leaf, **dict(zip(STATE, states[leaf.track], strict=True))))  # type: ignore[arg-type]
                 expected[leaf.track] = [getattr(ahead, name) for name in STATE]
             self._primitives.apply_predictions(expected, self._camera, elapsed)
 
     def _camera_pose(self, pyramid: Crop | TopView, segmentation: Segmentation, rig: Rig) -> Pose:
         """Returns this frame's pose in the episode, from the calibration if there is one, or else from the picture."""
         if isinstance(pyramid, TopView):
-            shift, turn, before = pyramid.outwards.shift, pyramid.outwards.turn, self._camera.angle
-            origin, angle = (shift.conjugate(), -turn) if pyramid.outwards.flipped else (shift, turn)
-            origin /= pyramid.outwards.scale
+            shift, turn, before = pyramid.to_scene.shift, pyramid.to_scene.turn, self._camera.angle
+            origin, angle = (shift.conjugate(), -turn) if pyramid.to_scene.flipped else (shift, turn)
+            origin /= pyramid.to_scene.scale
             return Pose(origin.real, origin.imag, before + math.remainder(angle - before, math.tau))
         # A belt's texture would pass for the camera's motion.
         if rig.fixed or rig.belt:
@@ -161,7 +162,7 @@ class Episode:
 
     def _tracked_fixtures(self, rig: Rig, stamp_ns: int) -> Iterator[Instance]:
         """Yields the rig's belt, driven body and cushions, each with a track number that lasts."""
-        belt = rig.belt and _with_speed(rig.belt, self._belt_speed.speed * self._outwards.scale)
+        belt = rig.belt and _with_speed(rig.belt, self._belt_speed.speed * self._to_scene.scale)
         for item in filter(None, (belt, rig.driven, *cushions_of(rig.placement))):
             yield replace(item, track=self._fixture_tracks[item.label], last_seen_ns=stamp_ns)
 

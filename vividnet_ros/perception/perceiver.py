@@ -127,5 +127,5 @@ def _pyramid(picture: Array, rig: Rig, resolution: float) -> Crop | TopView:
     else:
         pyramid = Crop(picture, mask, box)
     if rig.belt:
-        pyramid.belt = geometry.outline(pyramid.outwards.inverse.instance(rig.belt)).tolist()
+        pyramid.belt = geometry.outline(pyramid.to_scene.inverse.instance(rig.belt)).tolist()
     return pyramid

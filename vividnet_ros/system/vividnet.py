@@ -271,11 +271,11 @@ class VividNet(PlannerApi):
             return self._teacher.edit(change)
 
     def _query(self, text: str, source: str, max_age_ns: int, page: str) -> Result:
-        self._store.renames = self._network().knowledge.renames
+        self._store.vocabulary = self._network().knowledge.vocabulary
         return self._engine.query(text, source, max_age_ns, page)
 
     def _predict(self, request: Predict) -> Trajectory:
-        self._store.renames = self._network().knowledge.renames
+        self._store.vocabulary = self._network().knowledge.vocabulary
         self._predictor.model = self._model_store.refresh()
         return self._prediction_runner(request)
 

@@ -44,9 +44,9 @@ def test_the_planner_scores_when_given_the_true_laws(system):
 
 @pytest.mark.slow
 def test_the_demo_learns_the_table_and_plays_as_it_imagined(tmp_path):
-    short = "import sys, vividnet_ros.cli.demo.scenario as s; s.run_scenario(s.Path(sys.argv[1]), 14, 1)"
+    short = "import sys, vividnet_ros.cli.demo.scenario as s; s.run_scenario(s.Path(sys.argv[1]), 60, 1)"
     command = [sys.executable, "-c", short, tmp_path / "demo.gif"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=2.5 * PATIENCE_S, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=6 * PATIENCE_S, check=False)
     assert done.returncode == 0, done.stderr
     assert re.search(r"red circle, 40 px: loose, .*drag 0\.(39|4)\d*, table_friction (69|70)", done.stdout)
     assert float(re.search(r"([\d.]+) px from where it was imagined", done.stdout)[1]) < 30

@@ -116,9 +116,9 @@ def test_what_can_be_read_again_is_restored_when_recording_starts(tmp_path):
     block, _ = spoil(tmp_path, 60, "zeros")
     ((frame,),) = sql(tmp_path, "SELECT scene FROM tail WHERE id = 125")
     sql(tmp_path, "UPDATE tail SET scene = x'00' WHERE id = 125")
-    for _ in range(2):
-        with pytest.raises(VividNetError, match="set aside"):
-            ids(tmp_path)
+    with pytest.raises(VividNetError, match="set aside"):
+        ids(tmp_path)
+    assert len(ids(tmp_path)) == 69
     sql(tmp_path, "UPDATE quarantine SET data = iif(grade IS NULL, ?, ?)", frame, block)
     with closing(Store(tmp_path)) as store:
         store.start_recording()
@@ -133,3 +133,30 @@ def test_a_column_that_this_version_does_not_know_is_skipped(tmp_path):
     added = with_header(data, lambda header: header["columns"].update(later=header["columns"]["x"]))
     sql(tmp_path, "UPDATE contents SET data = ?", added)
     assert ids(tmp_path) == list(range(1, 71))
+
+
+def test_one_query_sets_aside_every_unreadable_frame_of_the_tail(tmp_path):
+    record(tmp_path, history(20, 3))
+    sql(tmp_path, "UPDATE tail SET scene = CAST(x'ff' || scene AS TEXT) WHERE id BETWEEN 5 AND 14")
+    with pytest.raises(VividNetError, match="set aside"):
+        ids(tmp_path)
+    assert ids(tmp_path) == [*range(1, 5), *range(15, 21)]
+
+
+def test_a_frame_whose_index_of_symbols_is_damaged_is_still_found(tmp_path):
+    record(tmp_path, history(20, 3))
+    sql(tmp_path, "UPDATE tail SET keys = substr(keys, 1, 5) WHERE id = 7")
+    with VividNet(tmp_path) as robot:
+        assert robot.query("REPLAY #1 FROM perceived MAP count() AS frames").rows[0]["frames"] == 20
+
+
+def test_an_imagined_time_line_that_is_set_aside_says_so_and_does_not_expire(tmp_path):
+    with VividNet(tmp_path) as robot:
+        (scene,) = robot.query("FABRICATE ADD circle()").observations
+        _, spoilt = spoil(tmp_path, scene.id, "zeros")
+        for text in ("REPLAY FROM TIMELINE 2", "KEEP TIMELINE 2", f"REPLAY FROM @{scene.id}"):
+            with pytest.raises(VividNetError, match="set aside"):
+                robot.query(text)
+        sql(tmp_path, "UPDATE timelines SET expires_ns = 1 WHERE id = 2")
+        robot.query("FABRICATE ADD square()")
+    assert sql(tmp_path, "SELECT data FROM quarantine") == [(spoilt,)]

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from vividnet_ros.scene.model import Instance
-from vividnet_ros.scene.renames import Renames
+from vividnet_ros.scene.vocabulary import Vocabulary
 
 # The maximum number of parts in one lesson. The cost of pairing a route's parts with observed ones grows faster than
 # their number, and a larger object can be taught as several composites.
@@ -125,10 +125,10 @@ class Knowledge:
         return taught | {edit.symbol_id: edit.new for edit in self.edits if edit.symbol_id}
 
     @cached_property
-    def renames(self) -> Renames:
+    def vocabulary(self) -> Vocabulary:
         """The mapping from earlier names of symbols and attributes to their current names."""
         renamings = [edit for edit in self.edits if edit.new]
-        renames = Renames(
+        vocabulary = Vocabulary(
             frozenset(self.names.values()),
             new_symbols={(e.symbol_id, e.old): self.names[e.symbol_id] for e in renamings if e.symbol_id},
             new_attributes=tuple((e.id, e.old, e.new) for e in renamings if not e.symbol_id),
@@ -137,8 +137,8 @@ class Knowledge:
         families: dict[str, tuple[str, ...]] = {}
         for training in (e for e in self.entries if isinstance(e, Training)):
             families[training.name] = tuple(dict.fromkeys((*families.get(training.name, ()), *training.symbols)))
-        attributes = frozenset(renames.attribute(e.attribute, e.id) for e in taught)
-        return replace(renames, attributes=attributes, families=families)
+        attributes = frozenset(vocabulary.attribute(e.attribute, e.id) for e in taught)
+        return replace(vocabulary, attributes=attributes, families=families)
 
     @cached_property
     def removed_ids(self) -> frozenset[int]:
@@ -155,7 +155,7 @@ class Knowledge:
     def lessons(self) -> tuple[Lesson, ...]:
         """The lessons that are neither undone nor forgotten, with the current names of symbols and attributes."""
         return tuple(
-            replace(e, symbol=self.names.get(e.symbol_id, ""), attribute=self.renames.attribute(e.attribute, e.id))
+            replace(e, symbol=self.names.get(e.symbol_id, ""), attribute=self.vocabulary.attribute(e.attribute, e.id))
             for e in self.entries
             if isinstance(e, Lesson) and e.id not in self.removed_ids
         )

@@ -69,7 +69,7 @@ def remedy_for(claim: Claim, roots: Sequence[Instance], network: CapsuleNetwork)
 def _counter_example(number: int, symbol: str, roots: Sequence[Instance], network: CapsuleNetwork) -> Lesson | Learnt:
     """Returns the lesson that the roots are not `symbol`, or a `Learnt` if no lesson is needed."""
     if not (capsule := network.capsules.get(symbol)):
-        if symbol not in network.knowledge.renames.symbols:
+        if symbol not in network.knowledge.vocabulary.symbols:
             raise names.unknown_name_error("symbol", symbol, network.capsules, Status.UNKNOWN_OBJECT)
         return Learnt(Remedy.NONE, "", f'I no longer see anything as "{symbol}".')
     found = [item for root in roots for item in root.walk() if item.symbol == symbol]

@@ -135,7 +135,7 @@ def _undo(knowledge: Knowledge, number: int = 0) -> Edit:
     if entry.symbol_id:
         return replace(edit, symbol_id=entry.symbol_id, old=knowledge.names[entry.symbol_id], new=entry.old)
     return replace(
-        edit, old=knowledge.renames.attribute(entry.new, entry.id), new=_free_attribute(knowledge, entry.old)
+        edit, old=knowledge.vocabulary.attribute(entry.new, entry.id), new=_free_attribute(knowledge, entry.old)
     )
 
 
@@ -143,7 +143,7 @@ def summary(entry: Entry, knowledge: Knowledge) -> str:
     """Returns what the entry did. A lesson is described with the current names."""
     if not isinstance(entry, Lesson):
         return entry.text
-    attribute = knowledge.renames.attribute(entry.attribute, entry.id)
+    attribute = knowledge.vocabulary.attribute(entry.attribute, entry.id)
     said = [
         *[f'"{knowledge.names.get(entry.symbol_id)}"'] * bool(entry.symbol_id),
         *[attribute if entry.degree is None else f"{attribute} at {entry.degree:g}"] * bool(attribute),

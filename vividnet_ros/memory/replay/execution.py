@@ -33,7 +33,7 @@ MAX_REPLAY_S = 15.0
 
 def replay(store: Store, request: Replay) -> Result:
     """Runs a replay over the store, and returns one page of its result."""
-    origin, taught = request.origin, store.renames.attributes
+    origin, taught = request.origin, store.vocabulary.attributes
     if origin.kind in (From.LATEST, From.OBSERVATION):
         return replay_scene(store.last(origin), request, taught)
     with store.reading() as reader, deadline.within(MAX_REPLAY_S, "the replay"):

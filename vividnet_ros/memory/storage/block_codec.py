@@ -35,7 +35,7 @@ from vividnet_ros.scene.columns import (
 from vividnet_ros.scene.flattening import flatten, nest
 from vividnet_ros.scene.model import Ending, Instance, Kind, Observation, Pose, Sighting
 from vividnet_ros.scene.planar.polygons import Array
-from vividnet_ros.scene.renames import Renames
+from vividnet_ros.scene.vocabulary import Vocabulary
 
 # A new version is needed only if the layout or the coding of a column changes.
 FORMAT = JsonFormat()
@@ -176,9 +176,11 @@ class Block(ColumnTable):
     `origin` says in an error where the block came from, and `last_id` is its key if it is stored.
     """
 
-    def __init__(self, data: bytes, location: BlockLocation, renames: Renames, origin: str, last_id: int = 0) -> None:
+    def __init__(
+        self, data: bytes, location: BlockLocation, vocabulary: Vocabulary, origin: str, last_id: int = 0
+    ) -> None:
         super().__init__()
-        self.location, self._renames, self._decoding = location, renames, partial(decoding, origin, last_id)
+        self.location, self._vocabulary, self._decoding = location, vocabulary, partial(decoding, origin, last_id)
         self._last_observation: tuple[int, Observation] | None = None
         with self._decoding():
             end = 4 + int.from_bytes(data[:4], "little")
@@ -200,7 +202,7 @@ class Block(ColumnTable):
 
     def observation(self, frame: int) -> Observation:
         if not (self._last_observation and self._last_observation[0] == frame):
-            self._last_observation = frame, self._renames.current(self.as_stored(frame))
+            self._last_observation = frame, self._vocabulary.current(self.as_stored(frame))
         return self._last_observation[1]
 
     def instance(self, item: int) -> Instance:
@@ -240,10 +242,10 @@ class Block(ColumnTable):
 
     def _column(self, name: str) -> Array:
         """Returns a column with the renames of symbols and attributes applied."""
-        renames = self._renames
-        if name == "symbol" and renames.new_symbols:
+        vocabulary = self._vocabulary
+        if name == "symbol" and vocabulary.new_symbols:
             symbols = self._stored(name).copy()
-            for (number, old), new in renames.new_symbols.items():
+            for (number, old), new in vocabulary.new_symbols.items():
                 if len(rows := np.flatnonzero(self._stored("symbol_id") == number)):
                     symbols[rows[self._stored(name)[rows] == old]] = new
             return symbols
@@ -252,9 +254,11 @@ class Block(ColumnTable):
         # What an attribute's stored name now means depends on the revision of the knowledge in each frame.
         column, revisions = np.full(self._header["items"], np.nan), self["knowledge_revision"]
         for old in self._attributes:
-            if renames.new_attributes:
+            if vocabulary.new_attributes:
                 matching = [
-                    revision for revision in set(revisions.tolist()) if renames.attribute(old[1:], revision) == name[1:]
+                    revision
+                    for revision in set(revisions.tolist())
+                    if vocabulary.attribute(old[1:], revision) == name[1:]
                 ]
                 column = (
                     np.where(np.isin(revisions, matching)[self.frame_of], self._stored(old), column)

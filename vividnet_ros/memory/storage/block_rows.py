@@ -9,7 +9,7 @@ from vividnet_ros.memory.storage.block_codec import Block, BlockLocation, decodi
 from vividnet_ros.memory.storage.database import Database
 from vividnet_ros.memory.storage.schema import RetentionClass
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Observation
-from vividnet_ros.scene.renames import Renames
+from vividnet_ros.scene.vocabulary import Vocabulary
 
 # The maximum time that a perceived block spans, in nanoseconds. It tells a search by time where to stop. A longer span
 # would widen each search, and a shorter one would give a slow camera many small blocks.
@@ -59,7 +59,7 @@ def seal(
 
 def insert(database: Database, data: bytes, location: BlockLocation, retention_class: RetentionClass) -> None:
     """Stores a packed block, and indexes it by the symbols and tracks that it holds."""
-    block = Block(data, location, Renames(), "a new block")
+    block = Block(data, location, Vocabulary(), "a new block")
     last_id, stamps = int(block["id"][-1]), block["stamp_ns"]
     row = (
         last_id,
@@ -77,12 +77,13 @@ def insert(database: Database, data: bytes, location: BlockLocation, retention_c
     database.reserve_ids(last_id)
 
 
-def load(database: Database, last_id: int, renames: Renames) -> Block:
+def load(database: Database, last_id: int, vocabulary: Vocabulary) -> Block:
     """Opens the block that ends with this observation. Its columns are unpacked when they are first read."""
     found = database.row(
-        "SELECT first_id, timeline, episode, data FROM blocks LEFT JOIN contents ON block = last_id WHERE last_id = ?",
+        "SELECT first_id, timeline, episode, CAST(data AS BLOB) "
+        "FROM blocks LEFT JOIN contents ON block = last_id WHERE last_id = ?",
         last_id,
     )
     *location, data = found or (b"",)
     origin = f"{database.path}, in the block that ends at @{last_id},"
-    return Block(data or b"", BlockLocation(*location), renames, origin, last_id)
+    return Block(data or b"", BlockLocation(*location), vocabulary, origin, last_id)

@@ -12,8 +12,8 @@ from vividnet_ros.memory.storage import block_rows
 from vividnet_ros.memory.storage.block_codec import Block, BlockLocation, UnreadableError
 from vividnet_ros.memory.storage.database import Database
 from vividnet_ros.memory.storage.schema import RetentionClass
-from vividnet_ros.scene.model import MAIN_TIMELINE
-from vividnet_ros.scene.renames import Renames
+from vividnet_ros.scene.model import MAIN_TIMELINE, Observation
+from vividnet_ros.scene.vocabulary import Vocabulary
 
 _log = logging.getLogger("vividnet_ros")
 
@@ -22,9 +22,10 @@ def set_aside(database: Database, error: UnreadableError) -> str:
     """Moves the block or tail frame that the error names to the quarantine. Returns a message for the user."""
     reason, last_id = str(error), error.last_id
     database.run(
-        "INSERT INTO quarantine SELECT last_id, first_id, timeline, episode, grade, ?, coalesce(data, x'') "
+        "INSERT INTO quarantine "
+        "SELECT last_id, first_id, timeline, episode, grade, ?, CAST(coalesce(data, '') AS BLOB) "
         "FROM blocks LEFT JOIN contents ON block = last_id WHERE last_id = ? "
-        "UNION ALL SELECT id, id, ?, episode, NULL, ?, scene FROM tail WHERE id = ?",
+        "UNION ALL SELECT id, id, ?, episode, NULL, ?, CAST(scene AS BLOB) FROM tail WHERE id = ?",
         *(reason, last_id, MAIN_TIMELINE, reason, last_id),
     )
     database.run("DELETE FROM blocks WHERE last_id = ?", last_id)
@@ -38,6 +39,17 @@ def set_aside_and_warn(database: Database, error: UnreadableError) -> None:
     _log.warning(set_aside(database, error))
 
 
+def readable_tail(database: Database) -> list[Observation]:
+    """Returns the frames of the tail in order, and sets aside those that cannot be read."""
+    frames = []
+    for frame_id, scene in database.run("SELECT id, CAST(scene AS BLOB) FROM tail ORDER BY id"):
+        try:
+            frames.append(block_rows.from_tail(database, frame_id, scene))
+        except UnreadableError as error:
+            set_aside_and_warn(database, error)
+    return frames
+
+
 def restore_readable(database: Database) -> None:
     """Moves back whatever can now be read. Only the process that records may call this, since it adds to the tail."""
     for (last_id,) in database.run("SELECT last_id FROM quarantine"):
@@ -48,7 +60,7 @@ def restore_readable(database: Database) -> None:
             if grade is None:
                 block_rows.append(database, block_rows.from_tail(database, last_id, data))
             else:
-                block = Block(data, BlockLocation(*location), Renames(), "a block that was set aside")
+                block = Block(data, BlockLocation(*location), Vocabulary(), "a block that was set aside")
                 for frame in range(len(block)):
                     block.observation(frame)
                 block_rows.insert(database, data, block.location, RetentionClass(grade))

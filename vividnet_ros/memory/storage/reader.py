@@ -16,7 +16,7 @@ from vividnet_ros.memory.storage.database import MAX_INTEGER, Database
 from vividnet_ros.scene.columns import ColumnTable, ObservationColumns
 from vividnet_ros.scene.model import MAIN_TIMELINE, Observation
 from vividnet_ros.scene.planar.polygons import Array
-from vividnet_ros.scene.renames import Renames
+from vividnet_ros.scene.vocabulary import Vocabulary
 
 # The bounds that admit every integer.
 ANY = (-MAX_INTEGER, MAX_INTEGER)
@@ -70,12 +70,12 @@ class Reader:
     `decoded` caches the tail's frames by id from one reader to the next, since they are slow to decode.
     """
 
-    def __init__(self, database: Database, renames: Renames, decoded: dict[int, Observation]) -> None:
-        self._database, self._renames, self._decoded = database, renames, decoded
+    def __init__(self, database: Database, vocabulary: Vocabulary, decoded: dict[int, Observation]) -> None:
+        self._database, self._vocabulary, self._decoded = database, vocabulary, decoded
 
     def pieces(self, memory_range: MemoryRange, order: Order = OLDEST_FIRST) -> Iterator[Piece]:
         """Yields the pieces that may hold frames of the range, by lowest rank. Their frames' ranks may interleave."""
-        keys: list[Any] = [*self._renames.stored_as(k for k in memory_range.keys if isinstance(k, str))]
+        keys: list[Any] = [*self._vocabulary.stored_as(k for k in memory_range.keys if isinstance(k, str))]
         keys += [key for key in memory_range.keys if isinstance(key, int)]
         tail = self._tail(memory_range, order, keys) if memory_range.timeline in (None, MAIN_TIMELINE) else ()
         for piece in heapq.merge(tail, self._blocks(memory_range, order, keys), key=itemgetter(0)):
@@ -100,9 +100,12 @@ class Reader:
     def _tail(self, memory_range: MemoryRange, order: Order, keys: list[Any]) -> Iterator[Piece]:
         """Yields the matching frames of the tail, in batches that grow."""
         tests = ["id BETWEEN ? AND ?", "episode BETWEEN ? AND ?", "stamp_ns BETWEEN ? AND ?", "? IN ('', source)"]
-        tests += [f"EXISTS (SELECT 1 FROM json_each(keys) WHERE value IN ({_placeholders(keys)}))"] * bool(keys)
+        if keys:
+            # `keys` only saves decoding, so a row in which it is damaged is decoded anyway.
+            holds_key = f"EXISTS (SELECT 1 FROM json_each(keys) WHERE value IN ({_placeholders(keys)}))"
+            tests.append(f"CASE WHEN json_valid(keys) THEN {holds_key} ELSE 1 END")
         rows = self._database.cursor(
-            f"SELECT {order.column}, id, scene FROM tail WHERE {' AND '.join(tests)} "
+            f"SELECT {order.column}, id, CAST(scene AS BLOB) FROM tail WHERE {' AND '.join(tests)} "
             f"ORDER BY {_order_by(order.column, order)}",
             *(*memory_range.ids, *memory_range.episodes, *memory_range.stamps_ns, memory_range.source, *keys),
         )
@@ -120,7 +123,7 @@ class Reader:
             decoded.update(frames)
             for sealed in set(decoded).difference(key for (key,) in database.run("SELECT id FROM tail")):
                 decoded.pop(sealed, None)
-        return ObservationColumns(list(map(self._renames.current, frames.values())))
+        return ObservationColumns(list(map(self._vocabulary.current, frames.values())))
 
     def _blocks(self, memory_range: MemoryRange, order: Order, keys: list[Any]) -> Iterator[Piece]:
         """Yields the matching blocks, with a statement that is shaped so that SQLite uses the best index."""
@@ -155,7 +158,7 @@ class Reader:
         for edge_value, last_id in self._database.cursor(
             statement, *(value for values in tests.values() for value in values)
         ):
-            yield order.sign * edge_value, partial(block_rows.load, self._database, last_id, self._renames)
+            yield order.sign * edge_value, partial(block_rows.load, self._database, last_id, self._vocabulary)
 
 
 def _placeholders(values: list[Any]) -> str:

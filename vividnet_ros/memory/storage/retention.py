@@ -13,7 +13,7 @@ from vividnet_ros.memory.storage.schema import RetentionClass
 from vividnet_ros.scene.columns import ColumnTable, seconds
 from vividnet_ros.scene.model import Sighting
 from vividnet_ros.scene.planar.polygons import Array
-from vividnet_ros.scene.renames import Renames
+from vividnet_ros.scene.vocabulary import Vocabulary
 
 # The default lifetime of an imagined time-line, in seconds. It leaves time to query a prediction afterwards, while a
 # planner's many predictions do not pile up.
@@ -92,7 +92,7 @@ def make_room(database: Database, retention: Retention) -> bool:
 def _thin(database: Database, last_id: int, rate: float) -> None:
     """Thins a block to `rate` frames a second, or with 0 deletes it. A block that cannot be read is set aside."""
     try:
-        block = block_rows.load(database, last_id, Renames())
+        block = block_rows.load(database, last_id, Vocabulary())
         block.check()
         frames = [block.as_stored(frame) for frame in _worth_keeping(block, rate).tolist()] if rate else []
     except UnreadableError as error:

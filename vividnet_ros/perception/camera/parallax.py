@@ -85,7 +85,7 @@ def _prisms(top_view: TopView, tops: Sequence[Detection], height: float, table: 
     evidence = _side_evidence(top_view, rims, feet, table, tops[0].pixel)
     for index in np.flatnonzero(evidence > _MIN_EVIDENCE).tolist():
         top, corners = tops[index], np.append(rims[index], feet[index])
-        item = replace(top.instance, attributes={**top.instance.attributes, "depth": height / top_view.outwards.scale})
+        item = replace(top.instance, attributes={**top.instance.attributes, "depth": height / top_view.to_scene.scale})
         hull = corners[cv2.convexHull(polygons.as_pairs(corners), returnPoints=False).ravel()]
         merit = evidence[index] * item.p * top.free.mean() * (_BLOB_MERIT if item.contour else 1)
         yield _Prism(merit, replace(top, instance=item), hull)
@@ -93,7 +93,7 @@ def _prisms(top_view: TopView, tops: Sequence[Detection], height: float, table: 
 
 def _footprint_scaling(top_view: TopView, height: float) -> tuple[complex, float]:
     """Returns the nadir in the top view, and the factor about it that shrinks a top at this height to its footprint."""
-    return top_view.outwards.inverse.point(top_view.placement.pose.origin), 1 - height / top_view.placement.height
+    return top_view.to_scene.inverse.point(top_view.placement.pose.origin), 1 - height / top_view.placement.height
 
 
 def _prisms_in_blobs(
@@ -181,8 +181,8 @@ def on_footprints(
     An object's height is that of its symbol in `heights`, or else the one that its sides showed. A mark moves with the
     object that it is printed on. `drift` is the nadir's velocity, which makes a top face seem to move.
     """
-    pose, inwards = top_view.placement.pose, top_view.outwards.inverse
-    nadir, camera_height = inwards.point(pose.origin), top_view.placement.height * inwards.scale
+    pose, to_pixels = top_view.placement.pose, top_view.to_scene.inverse
+    nadir, camera_height = to_pixels.point(pose.origin), top_view.placement.height * to_pixels.scale
 
     owners, leaves = {id(leaf): root for root in roots for leaf in root.leaves()}, Observation(tuple(roots)).leaves()
 
@@ -190,7 +190,7 @@ def on_footprints(
         solid = (
             owners[id(carrier)] if is_only_marks(root) and (carrier := carrier_of(root.leaves()[0], leaves)) else root
         )
-        stated = (heights[item.symbol] * inwards.scale for item in solid.walk() if item.symbol in heights)
+        stated = (heights[item.symbol] * to_pixels.scale for item in solid.walk() if item.symbol in heights)
         depth = next(stated, max(leaf.attributes.get("depth", 0.0) for leaf in solid.leaves()))
         if not (0 < depth < camera_height or any("depth" in leaf.attributes for leaf in root.leaves())):
             return root

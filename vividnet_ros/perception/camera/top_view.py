@@ -43,54 +43,54 @@ def box_in(picture: Array, roi: Box | None) -> Box:
 class Crop(FramePyramid):
     """The frame pyramid of an uncalibrated camera: the frame, cropped to a box.
 
-    `outwards` takes the crop's pixels to the observation's unit, and `view` is the outline of what it shows.
+    `to_scene` takes the crop's pixels to the observation's unit, and `view` is the outline of what it shows.
     """
 
     def __init__(self, picture: Array, mask: Array | None, box: Box) -> None:
         window = np.s_[box[1] : box[3], box[0] : box[2]]
         super().__init__(np.ascontiguousarray(picture[window]), None if mask is None else mask[window])
-        self.outwards, self.view = Similarity(complex(*box[:2])), frame_view(*self.size)
+        self.to_scene, self.view = Similarity(complex(*box[:2])), frame_view(*self.size)
 
 
 class TopView(FramePyramid):
     """The frame pyramid of a calibrated camera: the work surface as it looks from straight above.
 
-    `outwards` takes its pixels to metres, and `view` is the outline of what it shows. Its x axis follows the camera's.
+    `to_scene` takes its pixels to metres, and `view` is the outline of what it shows. Its x axis follows the camera's.
     It is never drawn at full size: the colours along edges are looked up in the frame, through the lens.
     """
 
     def __init__(self, picture: Array, mask: Array | None, box: Box, placement: Placement, resolution: float) -> None:
         super().__init__(picture, mask)
         self.placement = placement
-        self.outwards, self.view, self.size = _layout(placement, box, resolution)
-        self._nadir = self.outwards.inverse.point(placement.pose.origin)
+        self.to_scene, self.view, self.size = _layout(placement, box, resolution)
+        self._nadir = self.to_scene.inverse.point(placement.pose.origin)
         self.max_stretch = max(abs(self.stretch_at(corner)) for corner in self.view)
         if placement.size:
             # A rectangle may be seen so obliquely that a ball is three times as long as wide. `squash` offsets that.
             middle = self.stretch_at(complex(*self.size) / 2)
             self.squash = 1 + (abs(middle) - 1) * (middle.imag / abs(middle)) ** 2
-            self.surface = self.outwards.inverse.outline(tuple(placement.rectangle()))
+            self.surface = self.to_scene.inverse.outline(tuple(placement.rectangle()))
 
     def pixels_at(self, points: Array) -> Array:
-        return super().pixels_at(self.placement.pixels(self.outwards.point(points)))
+        return super().pixels_at(self.placement.pixels(self.to_scene.point(points)))
 
     def stretch_at(self, place: complex) -> complex:
         """Returns a ball's stretch at this place, as a factor times the direction away from the camera."""
         away = place - self._nadir
-        factor = math.hypot(1, abs(away) * self.outwards.scale / self.placement.height)
+        factor = math.hypot(1, abs(away) * self.to_scene.scale / self.placement.height)
         return factor * away / abs(away) if factor > _MIN_STRETCH else 1 + 0j
 
     def _mask_at(self, across: int, down: int) -> Array:
-        pixels = _pixels(self.placement, self.outwards, self.size, across, down)
+        pixels = _pixels(self.placement, self.to_scene, self.size, across, down)
         return self.filled(self.view, across, down) & (remapped(self.mask, pixels) > 0)  # type: ignore[arg-type]
 
     def _shrunk(self, across: int, down: int) -> tuple[Array, Array | None]:
         """Draws the top view at this size. Also returns the mask of pixels that are out of view or masked."""
-        pixels, picture = _pixels(self.placement, self.outwards, self.size, across, down), self.picture
+        pixels, picture = _pixels(self.placement, self.to_scene, self.size, across, down), self.picture
         blind = ~self.filled(self.view, across, down)
         if self.mask is not None:
             blind |= self._mask_at(across, down)
-        step = self.size[0] / across * self.outwards.scale / self.placement.resolution
+        step = self.size[0] / across * self.to_scene.scale / self.placement.resolution
         # Halve the frame until it is sampled about once a pixel, to avoid aliasing.
         while step >= 2 and min(picture.shape[:2]) > 1:
             picture, pixels, step = halved(picture), (pixels - (0.5 + 0.5j)) * 0.5, step / 2
@@ -132,7 +132,7 @@ def _intersection(view: Array, rectangle: Array) -> Array:
 
 
 @lru_cache(maxsize=8)
-def _pixels(placement: Placement, outwards: Similarity, size: tuple[int, int], across: int, down: int) -> Array:
+def _pixels(placement: Placement, to_scene: Similarity, size: tuple[int, int], across: int, down: int) -> Array:
     """Returns the position in the frame of each pixel of a top view that is scaled to `across` by `down`."""
     x, y = (
         (np.arange(count, dtype=np.float32) + 0.5) * (side / count) - 0.5
@@ -140,7 +140,7 @@ def _pixels(placement: Placement, outwards: Similarity, size: tuple[int, int], a
     )
     # Positions are relative to the camera, so that single precision suffices far from the surface's origin.
     near = replace(placement, pose=replace(placement.pose, x=0.0, y=0.0))
-    return near.pixels(outwards.vector(x + 1j * y[:, None]) + (outwards.shift - placement.pose.origin))
+    return near.pixels(to_scene.vector(x + 1j * y[:, None]) + (to_scene.shift - placement.pose.origin))
 
 
 # The same function with a smaller cache, since a map for a full-size top view is large.
@@ -149,14 +149,14 @@ _full_size_pixels = lru_cache(maxsize=2)(_pixels.__wrapped__)
 
 def picture_of(observation: Observation, picture: Array, placement: Placement | None) -> Array:
     """Returns the crop or top view that covers the observation's view, from the frame that it was read from."""
-    inwards = to_picture(observation)
-    view = inwards.point(np.array(observation.view))
+    to_pixels = to_picture(observation)
+    view = to_pixels.point(np.array(observation.view))
     width, height = max(round(np.ptp(view.real)), 1), max(round(np.ptp(view.imag)), 1)
     if not placement:
-        left, top = round(-inwards.shift.real), round(-inwards.shift.imag)
+        left, top = round(-to_pixels.shift.real), round(-to_pixels.shift.imag)
         return picture[top : top + height, left : left + width]
     placement = placement.for_picture(picture)
-    top_view = remapped(picture, _full_size_pixels(placement, inwards.inverse, (width, height), width, height))
+    top_view = remapped(picture, _full_size_pixels(placement, to_pixels.inverse, (width, height), width, height))
     return cv2.bitwise_and(top_view, top_view, mask=FramePyramid(top_view).filled(view, width, height).view(np.uint8))
 
 

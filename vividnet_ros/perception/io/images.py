@@ -66,8 +66,8 @@ class BitDepth:
         if pixels.dtype == np.uint8:
             return pixels
         # Rounded up to an even number of bits.
-        self._bits = max(int(pixels.max()).bit_length() + 1 & ~1, self._bits)
-        return (pixels >> self._bits - 8).astype(np.uint8)
+        self._bits = max((int(pixels.max()).bit_length() + 1) // 2 * 2, self._bits)
+        return (pixels >> (self._bits - 8)).astype(np.uint8)
 
 
 def decode_image(image: Any, depth: BitDepth | None = None) -> Array:

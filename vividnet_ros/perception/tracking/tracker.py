@@ -225,7 +225,7 @@ class Tracker:
 
 def _is_misreading(cover: Track, lost: Track) -> bool:
     """Returns whether the apparent cover of a lost track is really that object, or what it was a piece of."""
-    # What moves along with it, as a flange does with its bolt, cannot have come over it.
+    # A cover must move relative to what it hides. One with the same velocity is part of the same object.
     if not lost.hidden and abs(cover.velocity - lost.velocity) < _SAME_VELOCITY * abs(lost.velocity):
         return True
     is_new = cover.born_ns > lost.item.last_seen_ns - _STRUCK_WITHIN_NS

@@ -63,7 +63,8 @@ def from_json(text: str | bytes, origin: str) -> PhysicsModel:
     except NewerFormatError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError, VividNetError) as error:
-        raise VividNetError(f"{origin} is not a readable physics model: {error!r}") from error
+        cause = error if isinstance(error, VividNetError) else repr(error)
+        raise VividNetError(f"{origin} is not a readable physics model: {cause}") from error
 
 
 def _model(data: dict[str, Any]) -> PhysicsModel:

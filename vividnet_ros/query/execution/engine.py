@@ -73,12 +73,12 @@ class QueryEngine:
         """Checks that the subjects are known symbols, has memory run the replay, and renders it if asked."""
         network = self._timeline_writer.network()
         families = {
-            name: marks for name, marks in network.knowledge.renames.families.items() if name not in network.capsules
+            name: marks for name, marks in network.knowledge.vocabulary.families.items() if name not in network.capsules
         }
         known = (
             *SHAPES,
             *network.added_specimens,
-            *network.knowledge.renames.symbols,
+            *network.knowledge.vocabulary.symbols,
             *families,
             *chain(*families.values()),
         )
@@ -129,7 +129,10 @@ class QueryEngine:
         assert origin is not None
         if isinstance(request, Replay):
             return self.replay(replace(request, origin=origin))
-        request, taught = replace(request, origin=origin), self._timeline_writer.network().knowledge.renames.attributes
+        request, taught = (
+            replace(request, origin=origin),
+            self._timeline_writer.network().knowledge.vocabulary.attributes,
+        )
         check_until(request.until, taught)
         if query.stated_actions:
             start = self._memory.last(origin)

@@ -174,7 +174,7 @@ class SceneEditor:
         for name, expression in settings.items():
             if name not in _SETTABLE and name not in taught:
                 raise names.unknown_name_error("attribute", name, (*_SETTABLE, *taught))
-            values[name] = value = number(expression, scene, item, self._network.knowledge.renames.attributes)
+            values[name] = value = number(expression, scene, item, self._network.knowledge.vocabulary.attributes)
             if capsule and name in taught and not (0 <= value <= 1 or name in capsule.circular):
                 raise NamedError(f"{name} of {capsule.symbol} is {value:g}, outside the limits of 0 and 1", name)
         styles = {name: values.pop(name) for name in taught if name in values}

@@ -48,7 +48,7 @@ class Memory(Protocol):
     def replay(self, request: Replay) -> Result:
         """Runs a replay. With `render` it lists the observations to draw, and leaves the drawing to the caller."""
 
-    def keep(self, packed: bytes, fork: Fork) -> StoredTimeline:
+    def store_imagined(self, packed: bytes, fork: Fork) -> StoredTimeline:
         """Stores imagined scenes, packed as a block, as a new time-line."""
 
     def timelines(self, action: TimelineAction, number: int) -> list[Timeline]:
@@ -84,7 +84,7 @@ class LocalMemory:
     def replay(self, request: Replay) -> Result:
         return replay(self._store, request)
 
-    def keep(self, packed: bytes, fork: Fork) -> StoredTimeline:
+    def store_imagined(self, packed: bytes, fork: Fork) -> StoredTimeline:
         frame = self._store.perceived_frame(fork.source, fork.stamp_ns) if fork.source and not fork.origin_id else None
         origin_id = frame.id if frame else fork.origin_id
         block = self._store.store_imagined(packed, origin_id, fork.lasting)

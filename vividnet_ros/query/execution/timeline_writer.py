@@ -41,7 +41,9 @@ class TimelineWriter:
     ) -> tuple[StoredTimeline, list[Observation]]:
         """Regroups the last scene and stores all the scenes. Returns the reply, and the scenes with their ids."""
         scenes = [replace(scene, id=None) for scene in (*scenes[:-1], regrouped(network, scenes[-1], self.new_track))]
-        kept = self._memory.keep(pack(scenes), Fork(start.id or 0, start.source, start.stamp_ns, supposed, lasting))
+        kept = self._memory.store_imagined(
+            pack(scenes), Fork(start.id or 0, start.source, start.stamp_ns, supposed, lasting)
+        )
         first_id, timeline, episode = kept.place
         return kept, [
             replace(scene, id=id_, timeline=timeline, episode=episode) for id_, scene in enumerate(scenes, first_id)

@@ -19,7 +19,7 @@ def check_until(test: Expression | None, taught: Collection[str]) -> None:
 
 def until(test: Expression, start: Observation, network: CapsuleNetwork) -> Callable[[Observation], bool]:
     """Returns a function that evaluates the test on a predicted scene. The objects that it names must be in `start`."""
-    taught = network.knowledge.renames.attributes
+    taught = network.knowledge.vocabulary.attributes
     check_until(test, taught)
     for reference in references(test.tree):
         names.require(start, reference)

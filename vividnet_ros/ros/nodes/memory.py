@@ -62,7 +62,7 @@ class MemoryNode(BaseNode):
         self.serve(
             srv.Keep,
             "memory/keep",
-            lambda request: timelines.to_keep_reply(self._memory.keep(*timelines.from_keep_request(request))),
+            lambda request: timelines.to_keep_reply(self._memory.store_imagined(*timelines.from_keep_request(request))),
         )
         self.serve(srv.Recall, "memory/recall", self._recall)
         self.serve(srv.RecallPast, "memory/past", self._past)
@@ -83,7 +83,7 @@ class MemoryNode(BaseNode):
         return [Report("recording", values, self._store.unreadable())]
 
     def _use_knowledge(self, knowledge: Knowledge) -> None:
-        self._store.renames = knowledge.renames
+        self._store.vocabulary = knowledge.vocabulary
 
     def _record(self, message: Any) -> None:
         if self._store.has_recorded(scene := scenes.from_observation(message)):

@@ -30,7 +30,7 @@ class QueryNode(BaseNode):
         self.serve_in_thread(srv.Fabricate, "fabricate", self._fabricate)
 
     def _adopt(self, knowledge: Knowledge) -> None:
-        self._memory.renames, self._network = knowledge.renames, CapsuleNetwork(knowledge, self._network)
+        self._memory.vocabulary, self._network = knowledge.vocabulary, CapsuleNetwork(knowledge, self._network)
 
     def _predict(self, request: Predict) -> Trajectory:
         return results.from_predict_reply(self._physics(requests.to_predict(request)))

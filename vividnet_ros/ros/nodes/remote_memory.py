@@ -19,7 +19,7 @@ from vividnet_ros.ros.conversions import physics, requests, results, scenes, tim
 from vividnet_ros.ros.nodes.base import BaseNode
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.motion.clip import Clip
-from vividnet_ros.scene.renames import Renames
+from vividnet_ros.scene.vocabulary import Vocabulary
 
 
 class _LazyLatest:
@@ -46,7 +46,7 @@ class RemoteMemory:
         self._clips = ServiceCaller(node, srv.RecallClips, "memory/clips", "memory")
         self._keep = ServiceCaller(node, srv.Keep, "memory/keep", "memory")
         self._timelines = ServiceCaller(node, srv.Timelines, "timelines", "memory")
-        self._clock, self._latest, self.renames = node.now_ns, _LazyLatest(), Renames()
+        self._clock, self._latest, self.vocabulary = node.now_ns, _LazyLatest(), Vocabulary()
         if follow:
             node.listen(String, "memory/latest", self._on_latest, qos.LATCHED)
 
@@ -59,7 +59,7 @@ class RemoteMemory:
         """Returns the last observation that `origin` selects."""
         if scene := self.cached_latest(origin):
             origin.check_age(scene.stamp_ns, self._clock())
-            return self.renames.current(scene)
+            return self.vocabulary.current(scene)
         return scenes.from_observation(self._recall(srv.Recall.Request(origin=requests.to_origin(origin))).observation)
 
     def past(self, scene: Observation, count: int) -> list[Observation]:
@@ -82,7 +82,7 @@ class RemoteMemory:
 
         The request travels as text and the result as JSON, which for many rows is far quicker than nested messages.
         """
-        origin, taught = request.origin, self.renames.attributes
+        origin, taught = request.origin, self.vocabulary.attributes
         if self.cached_latest(origin):
             return replay_scene(self.last(origin), request, taught)
         # Check before sending: the query is rewritten, so an error from memory would not point into the user's text.
@@ -92,7 +92,7 @@ class RemoteMemory:
             self._query(requests.to_query(text, origin.source, origin.max_age_ns, request.page))
         )
 
-    def keep(self, packed: bytes, fork: Fork) -> StoredTimeline:
+    def store_imagined(self, packed: bytes, fork: Fork) -> StoredTimeline:
         return timelines.from_keep_reply(self._keep(timelines.to_keep_request(packed, fork)))
 
     def timelines(self, action: TimelineAction, number: int) -> list[Timeline]:

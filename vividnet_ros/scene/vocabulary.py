@@ -7,7 +7,7 @@ from vividnet_ros.scene.model import Instance, Observation
 
 
 @dataclass(frozen=True)
-class Renames:
+class Vocabulary:
     """The taught names, and the history of their renaming.
 
     `symbols` and `attributes` hold every name that was taught and not renamed since, including forgotten ones.
