@@ -66,11 +66,9 @@ def _moving_stretches(store: Store, after_id: int) -> dict[tuple[int, int], tupl
 
     Maps each (episode, index of the stretch) to the stamp and source of the stretch's last frame.
     """
-    newest, ends, moving = (
-        store.newest(MemoryRange()),
-        dict[tuple[int, int], tuple[int, str]](),
-        Counter[tuple[int, int]](),
-    )
+    newest = store.newest(MemoryRange())
+    ends = dict[tuple[int, int], tuple[int, str]]()
+    moving = Counter[tuple[int, int]]()
     memory_range = MemoryRange(ids=between(ANY, max(after_id, ((newest and newest.id) or 0) - _FRAMES_SEARCHED) + 1))
     with store.reading() as reader:
         for _, load in reader.pieces(memory_range, NEWEST_FIRST):

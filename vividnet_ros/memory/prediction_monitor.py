@@ -185,19 +185,15 @@ def _compare_objects(step: Observation, real: Observation, supposed: bool) -> It
     for root in unmarked(_in_frame_of(real, step)).objects:
         comparisons = []
         for leaf in root.leaves():
-            place, angle, seen = (
-                leaf.centre + late_s * leaf.velocity,
-                leaf.angle + late_s * leaf.spin,
-                leaves.get(leaf.track),
-            )
+            place = leaf.centre + late_s * leaf.velocity
+            angle = leaf.angle + late_s * leaf.spin
+            seen = leaves.get(leaf.track)
             expected = Pose(place.real, place.imag, angle)
             if seen and seen.sighting is Sighting.MEASURED:
                 distance, turn = abs(seen.centre - place), _angle_error(leaf, seen, angle)
                 # The object may have bounced since the step, so the tolerances grow by the extrapolated motion.
-                max_distance, max_turn = (
-                    _POSITION_TOLERANCE * leaf.size + abs(late_s * leaf.velocity),
-                    _ANGLE_TOLERANCE + abs(late_s * leaf.spin),
-                )
+                max_distance = _POSITION_TOLERANCE * leaf.size + abs(late_s * leaf.velocity)
+                max_turn = _ANGLE_TOLERANCE + abs(late_s * leaf.spin)
                 uncertainty = _SURPRISE_SIGMAS * math.hypot(leaf.position_sigma, seen.position_sigma)
                 error_ratio = max(
                     distance / max(max_distance, uncertainty), abs(turn) / max(max_turn, 2 * uncertainty / leaf.size)

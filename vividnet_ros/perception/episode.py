@@ -59,11 +59,9 @@ class Episode:
     def __init__(self, numbers: Callable[[], int], predict_hidden: HiddenTrackPredictor) -> None:
         self.last, self._predict_hidden, self._sequence = Observation(), predict_hidden, count()
         self._motion, self._belt_speed = CameraMotion(), BeltSpeedEstimator()
-        self._primitives, self._marks, self._composites = (
-            Tracker(numbers),
-            MarkTracker(numbers),
-            CompositeTracker(numbers),
-        )
+        self._primitives = Tracker(numbers)
+        self._marks = MarkTracker(numbers)
+        self._composites = CompositeTracker(numbers)
         self._symbols = SymbolPersistence()
         self._camera, self._to_scene = Pose(), IDENTITY
         self._fixture_tracks: dict[str, int] = defaultdict(numbers)

@@ -99,10 +99,8 @@ def snap(pyramid: FramePyramid, regions: Regions, apart: bool = False) -> Outlin
     )
     colours = pyramid.sample(lines)
     middle = len(_SAMPLE_OFFSETS) // 2
-    inside, outside = (
-        (colours[:, middle - 2] + colours[:, middle - 3]) / 2,
-        (colours[:, middle + 3] + colours[:, middle + 4]) / 2,
-    )
+    inside = (colours[:, middle - 2] + colours[:, middle - 3]) / 2
+    outside = (colours[:, middle + 3] + colours[:, middle + 4]) / 2
     # Project on the change from the object's colour to its surroundings', so a thin rim's inner edge is ignored.
     inwards = (inside - outside) / (_length(inside - outside)[:, None] + 1e-6)
     profile = (colours @ inwards[..., None])[..., 0]

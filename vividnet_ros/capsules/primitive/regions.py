@@ -132,11 +132,9 @@ def _merged_groups(labels: Array, silhouette: Array, seam: Array, totals: Array)
     # Each pair of touching pieces is coded as one number: 256 times the lower label, plus the higher.
     pairs, pair = np.unique(labels.take(boundary).astype(np.intp) * 256 + higher.take(boundary), return_inverse=True)
     seam_probability = np.bincount(pair, expit(seam.take(boundary))) / (lengths := np.bincount(pair))
-    first, second, smaller = (
-        means[pairs // 256],
-        means[pairs % 256],
-        np.minimum(areas[pairs // 256], areas[pairs % 256]),
-    )
+    first = means[pairs // 256]
+    second = means[pairs % 256]
+    smaller = np.minimum(areas[pairs // 256], areas[pairs % 256])
     features = (
         np.bincount(pair, expit(-silhouette.take(boundary))) / lengths,
         np.minimum(np.linalg.norm((first - second)[:, _COLOUR], axis=1), _MAX_COLOUR_FEATURE),

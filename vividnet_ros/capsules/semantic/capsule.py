@@ -124,10 +124,8 @@ class Capsule:
         )
         # A composite inherits the attributes of its parts.
         for child in (below[number] for number in sorted(self.part_ids) if number in below):
-            self.attribute_is_verb, self.circular = (
-                child.attribute_is_verb | self.attribute_is_verb,
-                self.circular | child.circular,
-            )
+            self.attribute_is_verb = child.attribute_is_verb | self.attribute_is_verb
+            self.circular = self.circular | child.circular
         for route in self.routes:
             route.fixed, route.circular = dict.fromkeys(self.attribute_is_verb, 0.0) | route.fixed, self.circular
         denials = [self._route(lesson, self.part_ids) for lesson in standing if lesson.denies == symbol_id]

@@ -73,10 +73,8 @@ class HypothesisGenerator:
         self._forms = [(route, choice) for route in routes for choice in route.space.forms()]
         forms = [route.space.slots(choice) for route, choice in self._forms]
         self._slots, self._counts = parts.joined(forms), np.array([len(form.items) for form in forms])
-        self._starts, self._form_of_slot = (
-            self._counts.cumsum() - self._counts,
-            np.repeat(np.arange(len(forms)), self._counts),
-        )
+        self._starts = self._counts.cumsum() - self._counts
+        self._form_of_slot = np.repeat(np.arange(len(forms)), self._counts)
         self._magnitudes = np.abs(self._slots.signatures)
         # Each form's anchors: pairs of slots and, if those lie too close, one slot with a range of scales.
         pairs, lone, sizes = [], [], []
@@ -170,10 +168,8 @@ class HypothesisGenerator:
         found = best > MIN_PART_AGREEMENT
 
         # A missing part may be hidden if its place is within some part's bounding circle, or outside the view.
-        places, sizes = (
-            origins[guess] + similarities * expected.centres[slots],
-            np.abs(similarities) * expected.sizes[slots],
-        )
+        places = origins[guess] + similarities * expected.centres[slots]
+        sizes = np.abs(similarities) * expected.sizes[slots]
         radii = np.array([abs(complex(item.width, item.height)) / 2 for item in table.items])
         coverable = (np.abs(places[:, None] - table.centres) + 0.4 * sizes[:, None] < radii).any(axis=1)
         if len(view):

@@ -14,14 +14,10 @@ def _populate(canvas: Canvas, coarseness: float) -> None:
     rng, size = canvas.rng, canvas.size
     typical_size = log_uniform(rng, max(10, 8 * coarseness), 48) if rng.random() < 0.84 else rng.uniform(50, 115)
     count = rng.integers(1, max(3, int(min(26, 0.75 * (size / typical_size) ** 2))) + 1)
-    neighbour_chance, hollow_chance = (
-        rng.uniform(0.1, 0.8),
-        0.9 if canvas.line_art else rng.choice([0, 0, 0.1, 0.3, 0.9]),
-    )
-    twins, contrast = (
-        rng.random() < (0.8 if canvas.line_art else 0.2),
-        110 if canvas.line_art else rng.choice([24, 45, 80]),
-    )
+    neighbour_chance = rng.uniform(0.1, 0.8)
+    hollow_chance = 0.9 if canvas.line_art else rng.choice([0, 0, 0.1, 0.3, 0.9])
+    twins = rng.random() < (0.8 if canvas.line_art else 0.2)
+    contrast = 110 if canvas.line_art else rng.choice([24, 45, 80])
     colour = canvas.colour(contrast)
     if rng.random() < 0.1:
         for wall in layout.walls(rng, size):

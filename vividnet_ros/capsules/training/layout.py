@@ -109,10 +109,8 @@ def beside(rng: Generator, item: Instance, other: Instance, gap: float) -> Insta
         item = item.moved(0, other.angle + np.pi / 2 * rng.integers(4) - item.angle)
     square_on = rng.random() < 0.4
     direction = cmath.rect(1, other.angle + np.pi / 2 * rng.integers(4) if square_on else rng.uniform(0, 2 * np.pi))
-    item_outline, other_outline = (
-        (geometry.outline(item) - item.centre) / direction,
-        (geometry.outline(other) - other.centre) / direction,
-    )
+    item_outline = (geometry.outline(item) - item.centre) / direction
+    other_outline = (geometry.outline(other) - other.centre) / direction
     item = item.moved(other.centre + direction * (other_outline.real.max() - item_outline.real.min() + gap))
     remaining = min(geometry.outer_distance(a, geometry.outline(b)).min() for a, b in ((item, other), (other, item)))
     return item.moved(item.centre - direction * max(float(remaining) - gap, 0))

@@ -60,10 +60,8 @@ def _lines(coordinate: Array, pitch: float, width: float) -> Array:
 def _pattern(rng: Generator, top: Array, base: Array) -> Array:
     """Returns the table top with ruled lines, planks, a chequer or dots."""
     u, v = _lattice(rng, len(top))
-    pitch, kind = (
-        log_uniform(rng, 9, 70),
-        rng.choice(["ruled", "planks", "chequered", "dots"], p=[0.4, 0.27, 0.27, 0.06]),
-    )
+    pitch = log_uniform(rng, 9, 70)
+    kind = rng.choice(["ruled", "planks", "chequered", "dots"], p=[0.4, 0.27, 0.27, 0.06])
     ink = base * rng.uniform(0.4, 0.9) if rng.random() < 0.6 else base + (colour(rng) - base) * rng.uniform(0.2, 0.9)
     width = log_uniform(rng, 0.5, 2.2)
     if kind == "chequered":

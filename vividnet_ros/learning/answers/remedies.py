@@ -27,11 +27,9 @@ _SAME_VALUE = 0.1
 
 def remedy_for(claim: Claim, roots: Sequence[Instance], network: CapsuleNetwork) -> Lesson | Learnt:
     """Returns the lesson that teaches the claim, without its text, or a `Learnt` if the claim is already known."""
-    number, capsule, wholes = (
-        network.knowledge.revision + 1,
-        network.capsules.get(claim.symbol),
-        enclosing_composites(roots),
-    )
+    number = network.knowledge.revision + 1
+    capsule = network.capsules.get(claim.symbol)
+    wholes = enclosing_composites(roots)
     if claim.denied == claim.symbol:
         raise VividNetError(f"that says both that this is {with_article(claim.symbol)} and that it is not")
     if not claim.symbol:

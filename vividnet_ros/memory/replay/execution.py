@@ -82,10 +82,8 @@ class _Replayer:
         no_rows = plan.mapped(self._row_filter.passing(Rows.none(bool(request.subjects))), evaluator)
         for tree in filter(None, (*keys, plan.row_order)):
             evaluator.values(tree, no_rows)
-        self._aggregator, self._range = (
-            Aggregator(keys, plan.aggregates, evaluator, no_rows),
-            plan.narrowed(memory_range, newest),
-        )
+        self._aggregator = Aggregator(keys, plan.aggregates, evaluator, no_rows)
+        self._range = plan.narrowed(memory_range, newest)
         self._maps_early = plan.reads_maps(*keys, *plan.aggregates, plan.row_order)
 
     def result(self) -> Result:
@@ -152,10 +150,8 @@ class _Replayer:
 
     def _ranked(self, count: int, kept: Array | None, by_group: Values | None) -> Iterator[tuple[Rows, Array]]:
         """Returns the next `count` rows in sorted order, as `TopRows.runs` yields them."""
-        plan, memory_range = (
-            self._plan,
-            replace(self._range, ids=between(self._range.ids, self._page.first_id or -np.inf)),
-        )
+        plan = self._plan
+        memory_range = replace(self._range, ids=between(self._range.ids, self._page.first_id or -np.inf))
         descending = self._request.descending and bool(self._request.order_by)
         top_rows, tree = TopRows(self._page.skip + count, descending), plan.row_order
         # Memory can be read in order of id or time. Reading then stops once no later piece can hold a better row.

@@ -306,10 +306,8 @@ class Block(ColumnTable):
     def _read(self, name: str) -> tuple[Any, Array]:
         """Returns a column's JSON list, or None if it has none, and its integers in their stored order."""
         start, end, _, json_bytes = self._header["columns"][name]
-        content, count = (
-            _decompressed(self._data[start:end]),
-            self._header["frames" if name in FRAME_COLUMNS else "items"],
-        )
+        content = _decompressed(self._data[start:end])
+        count = self._header["frames" if name in FRAME_COLUMNS else "items"]
         return json.loads(content[:json_bytes]) if json_bytes else None, _from_byte_planes(content[json_bytes:], count)
 
     @cached_property

@@ -66,21 +66,13 @@ def make_room(database: Database, retention: Retention) -> bool:
                 database.run("PRAGMA incremental_vacuum(1)")
         return shrinking
     usage = dict(database.run("SELECT * FROM usage"))
-    oldest = {
-        retention_class: database.row(
-            "SELECT last_id, timeline FROM blocks WHERE grade = ? ORDER BY last_id LIMIT 1", retention_class
-        )
-        for retention_class in map(int, RetentionClass)
-    }
-    full, thinned, expiring = (
-        oldest[retention_class]
-        for retention_class in (RetentionClass.FULL_RATE, RetentionClass.THINNED, RetentionClass.EXPIRING)
-    )
-    if expiring and usage[RetentionClass.EXPIRING] > _EXPIRING_SHARE * retention.budget * 1e6:
+    classes = (RetentionClass.FULL_RATE, RetentionClass.THINNED, RetentionClass.EXPIRING)
+    oldest = "SELECT last_id, timeline FROM blocks WHERE grade = ? ORDER BY last_id LIMIT 1"
+    full, thinned, expiring = (database.row(oldest, int(grade)) for grade in classes)
+    full_bytes, thinned_bytes, expiring_bytes = (usage[grade] for grade in classes)
+    if expiring and expiring_bytes > _EXPIRING_SHARE * retention.budget * 1e6:
         database.run("DELETE FROM timelines WHERE id = ?", expiring[1])
-    elif thinned and usage[RetentionClass.THINNED] > _THINNED_SHARE * (
-        usage[RetentionClass.THINNED] + usage[RetentionClass.FULL_RATE]
-    ):
+    elif thinned and thinned_bytes > _THINNED_SHARE * (thinned_bytes + full_bytes):
         _thin(database, thinned[0], 0.0)
     elif full:
         _thin(database, full[0], retention.thinned_rate)

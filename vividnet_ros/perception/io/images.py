@@ -114,11 +114,9 @@ def _decompressed(content: Array, format_text: str) -> tuple[Array, int | None]:
         pixels = None
     if pixels is None or pixels.dtype.kind != "u" or min(pixels.shape[:2]) < 2:
         raise VividNetError(f"its {format_text!r:.60} data is not a picture that can be decoded")
-    pixels, original, stored = (
-        np.atleast_3d(pixels),
-        format_text.partition(";")[0].strip(),
-        format_text.rpartition("compressed ")[2],
-    )
+    pixels = np.atleast_3d(pixels)
+    original = format_text.partition(";")[0].strip()
+    stored = format_text.rpartition("compressed ")[2]
     if pixels.shape[2] == 1:
         return pixels, _ENCODINGS[original if original in _ENCODINGS and "bayer" in original else "mono8"][2]
     swapped = stored != format_text and stored.startswith("rgb")

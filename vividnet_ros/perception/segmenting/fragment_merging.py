@@ -28,10 +28,8 @@ def with_parts_joined(network: CapsuleNetwork, detections: list[Detection]) -> l
         if is_one_composite(network.parse([blob := fragments.joined(pieces)])) and not is_one_composite(
             network.parse(pieces)
         ):
-            largest, outline = (
-                max((found.pop(index) for index in group), key=lambda piece: piece.area),
-                geometry.outline(blob),
-            )
+            largest = max((found.pop(index) for index in group), key=lambda piece: piece.area)
+            outline = geometry.outline(blob)
             points, area = polygons.resample(outline, POINTS), polygons.area(outline)
             found[group[0]] = replace(largest, instance=blob, points=points, free=np.ones(POINTS, bool), area=area)
     return list(found.values())

@@ -97,25 +97,16 @@ class UNetSegmenter:
         # Read small objects in zoom windows: those that the coarse pass proposes, and those that tracks expect.
         tracked = (place for place in (track.place for track in expected) if zoom_windows.needs_window(place, regions))
         tracked = (place for place in tracked if not _is_at(place.centre, large) and _on_surface(place.centre, regions))
-        candidates, before = (
-            [] if regions.truncated else [*coarse.candidates, *tracked],
-            state.readings if state else (),
-        )
+        candidates = [] if regions.truncated else [*coarse.candidates, *tracked]
+        before = state.readings if state else ()
         readings = small_objects.readings_of(self._encoder, pyramid, regions, candidates, before)
-        small = (
-            detection for detection in small_objects.distinct(readings) if not _is_at(detection.instance.centre, large)
-        )
-        small = (
-            arm_detection.flagged_if_near_arm(detection, coarse.arms)
-            for detection in small
-            if _on_surface(detection.instance.centre, regions)
-        )
-        found = without_print(
-            [
-                *large,
-                *(detection for detection in small if not detection.may_be_arm or _is_expected(detection, expected)),
-            ]
-        )
+        small = []
+        for detection in small_objects.distinct(readings):
+            if not _is_at(detection.instance.centre, large) and _on_surface(detection.instance.centre, regions):
+                flagged = arm_detection.flagged_if_near_arm(detection, coarse.arms)
+                if not flagged.may_be_arm or _is_expected(flagged, expected):
+                    small.append(flagged)
+        found = without_print([*large, *small])
         if max(len(found), len(coarse.candidates)) > MAX_REGIONS:
             found, regions = found[:MAX_REGIONS], replace(regions, truncated=True)
         return Segmentation(regions, found, coarse.arms, _VideoState(coarse, readings, number))
@@ -187,9 +178,8 @@ def _reused_pass(earlier: Segmentation, reduced: ReducedFrame, expected: Sequenc
             for end in (before, item.centre)
         ]
         cv2.line(watched, *ends, 0, round(2 * _EXPLAINED_SIZES * item.length / regions.pixel.real))
-    if cv2.norm(reduced.picture, regions.picture, cv2.NORM_INF, watched) > change_threshold(
-        coarse.large, regions.table
-    ):
+    change = cv2.norm(reduced.picture, regions.picture, cv2.NORM_INF, watched)
+    if change > change_threshold(coarse.large, regions.table):
         return None
     # Drop the candidates on those paths. They have moved, and their tracks now say where to look.
     stayed = regions.label_at(np.array([target.centre for target in coarse.candidates], complex), watched) > 0

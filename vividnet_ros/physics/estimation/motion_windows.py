@@ -137,11 +137,9 @@ class ClipSpan:
         tied = {b for pair in self.connected_pairs() for a, b in (pair, pair[::-1]) if a in members}
         nearby = self._nearby[first:, members].any(axis=(0, 1)) | np.isin(np.arange(len(covered)), list(tied))
         bodies = members + np.flatnonzero(nearby & ~self.mobile).tolist()
-        body_batch, count, times = (
-            body_batch_of(self.assembly, bodies),
-            len(members),
-            self.times[first:] - self.times[first],
-        )
+        body_batch = body_batch_of(self.assembly, bodies)
+        count = len(members)
+        times = self.times[first:] - self.times[first]
         table = body_batch.world.bodies
         seen, weights = np.zeros((2, len(table), len(times), 3))
         seen[:count], weights[:count] = self.seen[members, first:], self.weights[members, first:]
@@ -195,10 +193,8 @@ def _path(clip: Clip, columns: Array, centre: complex) -> tuple[Array, Array]:
     shift = np.zeros(len(times), complex)
     if (known := total > 0).any():
         shift = np.interp(times, times[known], (place - arm * np.exp(1j * turn) - centre)[known])
-    seen, weights = (
-        np.stack((shift.real, shift.imag, turn), axis=1),
-        np.sqrt(np.stack((total, total, turn_precision), axis=1)),
-    )
+    seen = np.stack((shift.real, shift.imag, turn), axis=1)
+    weights = np.sqrt(np.stack((total, total, turn_precision), axis=1))
     if len(times) > 7:
         # A camera may be noisier than stated, so estimate the noise from third differences, where little else remains.
         # Their deviation is √20 times the noise, and the 0.3 quantile, at 0.385 deviations, ignores collisions.

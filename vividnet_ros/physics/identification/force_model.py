@@ -84,10 +84,8 @@ def _balance_masses(model: PhysicsModel, pairs: dict[tuple[int, int], Array], un
 
 def _train_slope(flights: Sequence[Flight], errors: Array) -> dict[str, Array]:
     """Trains the slope network so that its accelerations explain the flights' `errors`, and returns its weights."""
-    integrals, (places, wanted) = (
-        np.zeros((len(flights), MAX_FLIGHT_FRAMES, MAX_FLIGHT_FRAMES)),
-        np.zeros((2, len(flights), MAX_FLIGHT_FRAMES), complex),
-    )
+    integrals = np.zeros((len(flights), MAX_FLIGHT_FRAMES, MAX_FLIGHT_FRAMES))
+    (places, wanted) = np.zeros((2, len(flights), MAX_FLIGHT_FRAMES), complex)
     counts = [len(flight.places) for flight in flights]
     for index, (flight, count, flight_errors) in enumerate(
         zip(flights, counts, np.split(errors, np.cumsum(counts)[:-1]), strict=True)

@@ -175,10 +175,8 @@ class Regression:
         columns = np.hstack([self._columns[term] for term in terms] + [np.zeros((len(self._errors), 0))])
         # A knot that no flight came near has an empty column, and gets no strength.
         scale = columns.any(axis=0) / (np.linalg.norm(columns, axis=0) + 1e-300)
-        design, target = (
-            np.vstack((columns.real, columns.imag)) * scale,
-            np.append(self._errors.real, self._errors.imag),
-        )
+        design = np.vstack((columns.real, columns.imag)) * scale
+        target = np.append(self._errors.real, self._errors.imag)
         freedoms = 2 * (np.bincount(self._flight_of_frame) - 2)
         variances = near.variances if near else np.ones(len(freedoms))
         counts = np.array([self._columns[term].shape[1] for term in terms], int)

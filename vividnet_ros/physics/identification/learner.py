@@ -94,10 +94,8 @@ def _learn_table(network: InteractionNetwork, model: PhysicsModel, clips: Sequen
 def _learn_kinds(network: InteractionNetwork, model: PhysicsModel, clips: Sequence[Clip]) -> tuple[PhysicsModel, Study]:
     """Learns laws for each kind from most clips, and adopts them if they predict the held-out clips better."""
     training, held_out = _split(clips)
-    tests, frames = (
-        _subsample(validation.moments_in(held_out, 6), _MAX_MOMENTS // 2),
-        sum(len(clip.times) for clip in clips),
-    )
+    tests = _subsample(validation.moments_in(held_out, 6), _MAX_MOMENTS // 2)
+    frames = sum(len(clip.times) for clip in clips)
     if not (training and tests):
         message = "too little motion has been watched to learn from and to test on"
         if not model.has_learnt:

@@ -80,12 +80,10 @@ def _prior(model: PhysicsModel, before: PhysicsModel, windows: Sequence[MotionWi
     """Builds a hierarchical prior: each kind's traits lie near shared values, so a rare kind borrows from the rest."""
     count, places = len(model.numbers), model.trait_indices()
     size = float(np.median([window.sizes[0] for window in windows]))
-    low, high, steps, precision = (
-        np.full(count, -np.inf),
-        np.full(count, np.inf),
-        np.zeros(count),
-        np.zeros((count, count)),
-    )
+    low = np.full(count, -np.inf)
+    high = np.full(count, np.inf)
+    steps = np.zeros(count)
+    precision = np.zeros((count, count))
 
     def expect(weights: dict[int, float], sigma: float) -> None:
         """Adds the prior that this weighted sum of parameters has the standard deviation `sigma`."""

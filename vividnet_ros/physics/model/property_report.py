@@ -114,10 +114,8 @@ def _described(look: Instance, unit: str) -> str:
 
 def _of_world(model: PhysicsModel) -> Iterator[Property]:
     """Yields gravity, mass growth, the table's slope, and the traits of a body of no known kind."""
-    base, moving = (
-        Property(WORLD, "the world, and any body of no known kind", "", 0),
-        sum(k.moving for k in model.kinds),
-    )
+    base = Property(WORLD, "the world, and any body of no known kind", "", 0)
+    moving = sum(k.moving for k in model.kinds)
     watched = replace(base, basis=LEARNT, evidence=f"{moving} sightings in motion") if moving else base
     for name, place in (("gravity_x", GRAVITY_X), ("gravity_y", GRAVITY_Y), ("mass_growth", MASS_GROWTH)):
         yield replace(watched, name=name, value=float(model.numbers[place]), sigma=float(model.sigmas[place]))

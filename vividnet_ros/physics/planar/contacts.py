@@ -113,21 +113,17 @@ def _broad_phase(world: World, headings: Array, bounds: MotionBounds) -> Array:
     bodies, piece_pairs, pieces = world.bodies, world.piece_pairs, world.hull.pieces
     reach = bodies.travel + bounds.max_travel
     due = (reach[piece_pairs.sender] + reach[piece_pairs.receiver] >= piece_pairs.due).nonzero()[0]
-    s, r, face_piece, probe_piece = (
-        piece_pairs.sender[due],
-        piece_pairs.receiver[due],
-        piece_pairs.face_piece[due],
-        piece_pairs.probe_piece[due],
-    )
+    s = piece_pairs.sender[due]
+    r = piece_pairs.receiver[due]
+    face_piece = piece_pairs.face_piece[due]
+    probe_piece = piece_pairs.probe_piece[due]
     larger = pieces.reach[face_piece] >= pieces.reach[probe_piece]
     box, box_body = np.where(larger, face_piece, probe_piece), np.where(larger, s, r)
     circle, circle_body = face_piece + probe_piece - box, s + r - box_body
     inverse, (orbit, corner) = (headings[box_body] * pieces.axis[box]).conj(), world.hull.turning_radii
     centre = bodies.position[circle_body] + headings[circle_body] * pieces.centre[circle] - bodies.position[box_body]
-    local, half = (
-        ((centre - headings[box_body] * pieces.centre[box]) * inverse).view(float),
-        pieces.half[box].view(float),
-    )
+    local = ((centre - headings[box_body] * pieces.centre[box]) * inverse).view(float)
+    half = pieces.half[box].view(float)
     # The vector to the circle's centre from the nearest point of the box.
     outside = (local - np.minimum(np.maximum(local, -half), half)).view(complex)
     distance = np.abs(outside)
@@ -147,12 +143,10 @@ def near_contacts(world: World, headings: Array, bounds: MotionBounds) -> Contac
     bodies, piece_pairs, hull, max_travel = world.bodies, world.piece_pairs, world.hull, bounds.max_travel
     if not len(due := _broad_phase(world, headings, bounds)):
         return None
-    senders, receivers, face_piece, probe_piece = (
-        piece_pairs.sender[due],
-        piece_pairs.receiver[due],
-        piece_pairs.face_piece[due],
-        piece_pairs.probe_piece[due],
-    )
+    senders = piece_pairs.sender[due]
+    receivers = piece_pairs.receiver[due]
+    face_piece = piece_pairs.face_piece[due]
+    probe_piece = piece_pairs.probe_piece[due]
     faces, (first_probe, first_face) = hull.pieces.faces[face_piece], hull.first_features
     counts = hull.pieces.probes[probe_piece] * faces
     # Narrow phase: test every probe of one piece against every face of the other.

@@ -300,11 +300,9 @@ class _Stepper:
         """Returns a time for which each probe cannot reach its face, even if its path bends as sharply as possible."""
         bodies, s, r, (linear, angular) = self._world.bodies, contacts.sender, contacts.receiver, step.acceleration
         arm, apart = np.abs(contacts.receiver_arm), np.abs(bodies.position[r] - bodies.position[s])
-        speed, angular, turning = (
-            np.abs(bodies.velocity[r] - bodies.velocity[s]),
-            np.abs(angular) * self._shaped,
-            spin[s],
-        )
+        speed = np.abs(bodies.velocity[r] - bodies.velocity[s])
+        angular = np.abs(angular) * self._shaped
+        turning = spin[s]
         bend = np.abs(linear[r] - linear[s]) + ((turning + spin[r]) ** 2 + angular[s] + angular[r]) * arm
         bend += 3 * turning * speed + (turning**2 + angular[s]) * apart + 1e-30
         time = (coming.rate + np.sqrt(coming.rate**2 + 2 * bend * np.maximum(contacts.gap, 0))) / bend

@@ -168,12 +168,10 @@ class World:
 
         copy, rows = self.rows(scenes)
         bodies = replace(self.bodies.take(rows), scene=copy)
-        piece_pairs, joints, pulls, timed_actions = (
-            taken(self.piece_pairs),
-            taken(self.joints),
-            taken(self.pulls),
-            taken(self.timed_actions),
-        )
+        piece_pairs = taken(self.piece_pairs)
+        joints = taken(self.joints)
+        pulls = taken(self.pulls)
+        timed_actions = taken(self.timed_actions)
         return World(len(scenes), bodies, piece_pairs, joints, pulls, timed_actions, self.hull, self.slope, self.belts)
 
     def nudge(self, change: Array) -> None:

@@ -44,10 +44,8 @@ def predict_hidden(
     )
     if seconds > _MAX_DURATION_S or not 0 < len(near.leaves()) <= _MAX_PRIMITIVES:
         return {}
-    prediction_scene, steps_left = (
-        PredictionScene(Belief(near), predictor.model, parts=True),
-        iter(range(_MAX_TIME_STEPS, 0, -1)),
-    )
+    prediction_scene = PredictionScene(Belief(near), predictor.model, parts=True)
+    steps_left = iter(range(_MAX_TIME_STEPS, 0, -1))
     world, body_lags = prediction_scene.body_batch.world, np.zeros(len(prediction_scene.tracks))
     body_lags[prediction_scene.assembly.body_of] = [
         lags.get(leaf.track, 0.0) for leaf in prediction_scene.assembly.leaves

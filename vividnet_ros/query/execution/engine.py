@@ -129,10 +129,8 @@ class QueryEngine:
         assert origin is not None
         if isinstance(request, Replay):
             return self.replay(replace(request, origin=origin))
-        request, taught = (
-            replace(request, origin=origin),
-            self._timeline_writer.network().knowledge.vocabulary.attributes,
-        )
+        request = replace(request, origin=origin)
+        taught = self._timeline_writer.network().knowledge.vocabulary.attributes
         check_until(request.until, taught)
         if query.stated_actions:
             start = self._memory.last(origin)

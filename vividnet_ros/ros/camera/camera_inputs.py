@@ -45,10 +45,8 @@ class CameraInputs:
 
     def __init__(self, node: BaseNode, camera: str, settings: Mapping[str, Any], notify: Callable[[], None]) -> None:
         self._node, self._rectified, self._notify = node, is_rectified(camera), notify
-        self._poses, self._masks = (
-            {name: PoseBuffer() for name in ("camera_pose", "driven_pose")},
-            deque[Any](maxlen=_MAX_MASKS),
-        )
+        self._poses = {name: PoseBuffer() for name in ("camera_pose", "driven_pose")}
+        self._masks = deque[Any](maxlen=_MAX_MASKS)
         self._info: Any = None
         self._picture: Array | None = None
         self._speed: float | None = None

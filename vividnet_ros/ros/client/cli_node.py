@@ -106,10 +106,8 @@ def snapshot(camera: str, with_lens: bool) -> tuple[Array, Lens | None]:
 def _next_message(node: Node, topic: str, kinds: tuple[type, ...]) -> Any:
     """Waits for one message of any of these types, or raises an error that says why none came."""
     received: list[Any] = []
-    subscription, executor = (
-        MatchingSubscription(node, topic, kinds, received.append),
-        SingleThreadedExecutor(context=node.context),
-    )
+    subscription = MatchingSubscription(node, topic, kinds, received.append)
+    executor = SingleThreadedExecutor(context=node.context)
     end = time.monotonic() + _MESSAGE_TIMEOUT_S
     while not received:
         if time.monotonic() > end:

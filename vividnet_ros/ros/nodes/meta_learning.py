@@ -92,11 +92,9 @@ class MetaLearningNode(BaseNode):
 
     def _publish(self) -> None:
         """Publishes the knowledge and the open questions if they have changed, and both on the first call."""
-        knowledge, questions, starting = (
-            self._agent.teacher.network.knowledge,
-            self._agent.questions,
-            self._revision < 0,
-        )
+        knowledge = self._agent.teacher.network.knowledge
+        questions = self._agent.questions
+        starting = self._revision < 0
         if knowledge.revision != self._revision:
             self._revision = knowledge.revision
             self._knowledge.publish(msg.Knowledge(revision=knowledge.revision, json=knowledge_codec.to_json(knowledge)))

@@ -34,11 +34,9 @@ class PhysicsNode(BaseNode):
         state = state_folder(self.settings["state"])
         self._claim, self._network, self._predictor = claim(state, "physics"), CapsuleNetwork(), Predictor()
         self._model_publisher = self.create_publisher(msg.PhysicsModel, "physics/model", qos.LATCHED)
-        self._model_store, memory, recent = (
-            ModelStore(state, self._use_model),
-            RemoteMemory(self),
-            RecentObservations(PAST_FRAMES),
-        )
+        self._model_store = ModelStore(state, self._use_model)
+        memory = RemoteMemory(self)
+        recent = RecentObservations(PAST_FRAMES)
         self._use_model(self._model_store.model)
         self._schedule = LearningSchedule(self._model_store, memory.clips)
         self._run_prediction = PredictionRunner(

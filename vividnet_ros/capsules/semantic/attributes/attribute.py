@@ -170,10 +170,8 @@ class Attribute:
                 beyond = [keys[order[i]] for i in (place + sign, place - 2 * sign) if 0 <= i < len(order)]
                 step = Step(pose, keys[order[place]], tolerances, beyond[0] if beyond else None)
                 swings = segment.swings + segment.step.swings if segment else np.zeros(len(tolerances))
-                segment, pose = (
-                    PathSegment(step, float(segment.distance(1)) if segment else 0.0, sign, swings),
-                    step.end,
-                )
+                segment = PathSegment(step, float(segment.distance(1)) if segment else 0.0, sign, swings)
+                pose = step.end
                 segments.append(segment)
                 distances[order[place]] = float(segment.distance(1))
         return segments, distances[1:]

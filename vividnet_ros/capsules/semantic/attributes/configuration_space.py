@@ -159,10 +159,8 @@ class ConfigurationSpace:
         It varies each attribute once. Unlike `encode`, it needs no pairing of slots with rows.
         """
         near = np.flatnonzero(np.abs(table.centres - origin) < 4 * self._reach * abs(similarity))
-        seen, other_symbol = (
-            PartFeatures.of(table, self._part_attributes).take(near),
-            self.rest.symbols[:, None] != table.symbols[near],
-        )
+        seen = PartFeatures.of(table, self._part_attributes).take(near)
+        other_symbol = self.rest.symbols[:, None] != table.symbols[near]
         for index in reversed(range(len(choice))):
             choices = self._varied(choice, (index,))
             expected = self._features_at(choices).take(np.s_[:, :, None])
@@ -187,11 +185,9 @@ class ConfigurationSpace:
         It is a coordinate descent over the attributes' frames. Two attributes that move the same part can compensate
         for each other, so they are also varied together.
         """
-        seen, tolerances, settled = (
-            PartFeatures.of(table, self._part_attributes).take(rows),
-            self.rest.tolerances[slots],
-            0,
-        )
+        seen = PartFeatures.of(table, self._part_attributes).take(rows)
+        tolerances = self.rest.tolerances[slots]
+        settled = 0
         moving = [self.moving[attribute][slots] for attribute in self.free]
         shown = [index for index in reversed(range(len(choice))) if moving[index].any()]
         pairs = [(a, b) for a, b in combinations(shown, 2) if (moving[a] & moving[b]).any()]
