@@ -73,7 +73,7 @@ def with_another(rng, parts, reach=75):
     """Returns the parts with a random new part beside one of them, within about `reach` pixels of the origin."""
     while True:
         reach += 0.1
-        new = layout.open_another(rng, piece(rng, rng.uniform(24, 38)), parts[rng.integers(len(parts))], 5)
+        new = layout.beside(rng, piece(rng, rng.uniform(24, 38)), parts[rng.integers(len(parts))], 5)
         if all(geometry.gap(new, old) > 3 for old in parts) and abs(new.centre) < reach:
             return [*parts, new]
 

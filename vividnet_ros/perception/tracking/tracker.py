@@ -74,6 +74,12 @@ _SAME_VELOCITY = 0.15
 _FIRST_FRAMES = 2
 # A hand may push what is within this share of the view's diagonal, since its outline often lacks the fingers.
 _ARM_REACH = 0.03
+# A track counts as covered if its centre is within this share of its size of a mask, or of another primitive. It is
+# then too far hidden to be detected. A mask gets the wider margin, since its outline is rougher.
+_MASK_MARGIN, _COVER_MARGIN = 0.3, 0.1
+# A primitive can hide a track only if it has at least this share of the track's size. A smaller one would leave enough
+# of the outline to detect.
+_MIN_COVER_SIZE = 0.8
 
 
 class Tracker:
@@ -215,10 +221,10 @@ class Tracker:
     def _covered(self, item: Instance, others: Sequence[Instance]) -> bool:
         """Returns whether `item` lies under a mask, or under another primitive that is large enough to hide it."""
         centre = np.array([item.centre])
-        return self._visible_area.under_mask(centre)[0] > -0.3 * item.size or any(
-            other.size > 0.8 * item.size
+        return self._visible_area.under_mask(centre)[0] > -_MASK_MARGIN * item.size or any(
+            other.size > _MIN_COVER_SIZE * item.size
             and abs(other.centre - item.centre) < max(other.width, other.height)
-            and geometry.surface_distance(other, centre)[0] < 0.1 * item.size
+            and geometry.surface_distance(other, centre)[0] < _COVER_MARGIN * item.size
             for other in others
         )
 

@@ -1,5 +1,6 @@
 """A short-lived node for commands, which publishes as a camera or takes one frame from a real one."""
 
+import array
 import os
 import time
 from collections.abc import Iterator
@@ -8,7 +9,6 @@ from typing import Any
 
 import cv2
 import rclpy
-from cv_bridge import CvBridge
 from geometry_msgs.msg import Vector3Stamped
 from rclpy.duration import Duration
 from rclpy.executors import SingleThreadedExecutor
@@ -67,14 +67,16 @@ class CameraPublisher:
 
     def __init__(self, node: Node, topic: str, frame_id: str = "camera") -> None:
         check_topic(topic)
-        self._compressed, self._frame_id, self._bridge = topic.endswith("/compressed"), frame_id, CvBridge()
+        self._compressed, self._frame_id = topic.endswith("/compressed"), frame_id
         self.publisher = node.create_publisher(CompressedImage if self._compressed else Image, topic, qos.NEWEST)
 
     def __call__(self, picture: Array, stamp_ns: int) -> None:
         if self._compressed:
             image = scenes.to_image(cv2.imencode(".jpg", picture)[1].tobytes(), "bgr8; jpeg compressed bgr8")
         else:
-            image = self._bridge.cv2_to_imgmsg(picture, "bgr8")
+            # A message that checks its fields takes an array at once, but bytes one by one, which is far too slow.
+            (height, width), data = picture.shape[:2], array.array("B", picture.tobytes())
+            image = Image(height=height, width=width, encoding="bgr8", step=3 * width, data=data)
         image.header.stamp, image.header.frame_id = scenes.to_time(stamp_ns), self._frame_id
         self.publisher.publish(image)
 
