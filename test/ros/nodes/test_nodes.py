@@ -108,8 +108,11 @@ class TestServices:
         text = "PREDICT FROM (FABRICATE FROM latest ADD circle(x=20, y=240, vx=300) AS shot) "
         text += "FOR 1s STEP 0.5s FORCE (0, 1) ON shot RENDER"
         done = subprocess.run(
-            ["vividnet", "query", text, "--live", "--json", "--namespace", "/services"], capture_output=True, check=True
+            ["vividnet", "query", text, "--live", "--json", "--namespace", "/services"],
+            capture_output=True,
+            check=False,
         )
+        assert done.returncode == 0, done.stderr
         result = json.loads(done.stdout)
         house = next(item for item in result["observations"][-1]["objects"] if item["symbol"] == "house")
         assert house["vx"] > 30

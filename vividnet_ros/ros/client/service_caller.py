@@ -14,9 +14,11 @@ from vividnet_ros.ros.liveliness import liveliness_of
 # The default wait for a reply. It is longer than the 15 s limit on a replay or a prediction, so that the server's own
 # error arrives first.
 DEADLINE_S = 20.0
-# How long to wait for DDS to discover a service. Less would fail a new client, and more delays the error when the node
-# is not running.
+# How long a call waits for a service that is not there, as when its node is restarting. More delays the error when the
+# node is not running.
 _DISCOVERY_S = 3.0
+# A new client waits until it is this old. On a busy host DDS can take over three seconds to discover the other nodes.
+_FIRST_DISCOVERY_S = 7.0
 # How often a waiting call checks that the server is still alive. A reply ends the wait at once.
 _POLL_S = 0.05
 
@@ -27,6 +29,7 @@ class ServiceCaller:
     def __init__(self, node: Node, service: Any, name: str, owner: str, deadline_s: float = DEADLINE_S) -> None:
         self._client, self._owner, self._deadline_s = node.create_client(service, name), owner, deadline_s
         self._name, self._liveliness = node.resolve_service_name(name), liveliness_of(node, owner)
+        self._discovered_by = time.monotonic() + _FIRST_DISCOVERY_S
 
     def ready(self) -> bool:
         """Returns whether the service has been discovered and its node is alive."""
@@ -47,7 +50,7 @@ class ServiceCaller:
         """
         began = time.monotonic()
         while not self.ready():
-            if self._liveliness.dead or time.monotonic() > began + _DISCOVERY_S:
+            if self._liveliness.dead or time.monotonic() > max(began + _DISCOVERY_S, self._discovered_by):
                 raise self.missing()
             time.sleep(min(_POLL_S, deadline.left()))
         answered, deaths = threading.Event(), self._liveliness.deaths
