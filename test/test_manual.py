@@ -5,10 +5,9 @@ from importlib import import_module
 from operator import attrgetter
 
 import pytest
-from helpers import ROOT
+from helpers import PAGES, ROOT
 
 PACKAGE = ROOT / "vividnet_ros"
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def anchors(page):

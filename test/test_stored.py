@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 import pytest
-from helpers import FIRST_RELEASE, ROOT
+from helpers import FIRST_RELEASE, PAGES, ROOT
 from helpers.tilted_camera import camera
 from run_all import commands
 from support.instance_learner import InstanceLearner
@@ -18,7 +18,6 @@ import vividnet_ros
 from vividnet_ros import VividNet, VividNetError
 from vividnet_ros.perception.camera import calibration_file
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 COMMAND = re.compile(r'^vividnet (?:query|export) [^"\n]*"(.*?)"', re.M)
 QUERIES = {query for page in PAGES for query in COMMAND.findall(page.read_text())}
 

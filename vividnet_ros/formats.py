@@ -4,11 +4,12 @@ A document is migrated in memory each time it is read. Its file changes only at 
 `files.py`), so a kill at any moment leaves a whole file in the old format or in the new one.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.errors import VividNetError
 
 Document = dict[str, Any]
 
@@ -16,9 +17,9 @@ Document = dict[str, Any]
 class NewerFormatError(VividNetError):
     """The data was written by a later release, so it is not damaged and must be left as it is."""
 
-    def __init__(self, origin: str, found: int, newest: int, status: Status = Status.INVALID) -> None:
+    def __init__(self, origin: str, found: int, newest: int) -> None:
         advice = "A newer release wrote it: upgrade vividnet_ros to read it"
-        super().__init__(f"{origin} has format {found}, and this version reads up to format {newest}. {advice}", status)
+        super().__init__(f"{origin} has format {found}, and this version reads up to format {newest}. {advice}")
 
 
 @dataclass(frozen=True)
@@ -46,3 +47,18 @@ class JsonFormat:
         for migration in self.migrations[found - 1 :]:
             document = migration(document)
         return document | {"format": self.version}
+
+
+@contextmanager
+def reading_document(problem: str, advice: str = "") -> Iterator[None]:
+    """Turns the errors that a malformed document causes into one `VividNetError`: the problem, its cause, the advice.
+
+    A `NewerFormatError` passes unchanged, since that document is not malformed.
+    """
+    try:
+        yield
+    except NewerFormatError:
+        raise
+    except (VividNetError, ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        cause = error if isinstance(error, VividNetError) else repr(error)
+        raise VividNetError(f"{problem}: {cause}{advice}") from error

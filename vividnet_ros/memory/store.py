@@ -243,20 +243,12 @@ class Store:
                 quarantine.readable_tail(self._database)
             raise VividNetError(f"{message}. Ask again for the rest", Status.FAILED) from error
 
-    def _set_aside_cause(self, origin: Origin) -> str:
-        """Returns why the observation or imagined time-line that the origin names was set aside, or else ""."""
-        tests = {From.OBSERVATION: "? BETWEEN first_id AND last_id", From.TIMELINE: "timeline = ? AND timeline > 1"}
-        if origin.kind not in tests:
-            return ""
-        with self._database.reading():
-            statement = f"SELECT reason FROM quarantine WHERE {tests[origin.kind]}"
-            found = self._database.row(statement, min(origin.number, MAX_INTEGER))
-        return str(found[0]) if found else ""
-
     def _not_found_error(self, origin: Origin) -> VividNetError:
         """Returns the error for an origin that holds no observation."""
         camera, number = f" from {origin.source!r}" if origin.source else "", origin.number
-        if cause := self._set_aside_cause(origin):
+        with self._database.reading():
+            cause = quarantine.cause_for(self._database, origin)
+        if cause:
             return VividNetError(f"that has been set aside, since {cause}", Status.FAILED)
         if origin.kind is From.OBSERVATION:
             return timelines.not_in_memory_error(

@@ -16,7 +16,7 @@ from vividnet_ros.capsules.knowledge.lessons import (
 from vividnet_ros.capsules.marks.weights import unpacked
 from vividnet_ros.capsules.primitive.plugins import leaf_id
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.formats import Document, JsonFormat, NewerFormatError
+from vividnet_ros.formats import Document, JsonFormat, reading_document
 from vividnet_ros.scene.checks import check_instance, check_types
 from vividnet_ros.scene.codec import instance_from_json, instance_to_json
 from vividnet_ros.scene.model import FIRST_ADDED_ID, FIRST_TAUGHT_ID, Instance
@@ -46,17 +46,11 @@ def from_json(text: str | bytes, origin: str) -> Knowledge:
     """Reads what `to_json` wrote. `origin` names the file or topic in an error."""
     if len(text) > MAX_BYTES:
         raise VividNetError(f"{origin} is over the limit of {MAX_BYTES >> 20} MB for knowledge", Status.OVER_LIMIT)
-    try:
+    with reading_document(f"{origin} is not readable knowledge"):
         data = FORMAT.migrated(json.loads(text), origin)
         entries = tuple(map(_entry, data["entries"]))
         if [entry.id for entry in entries] != list(range(1, len(entries) + 1)):
             raise VividNetError("its entries are not numbered in order from 1")
-    except NewerFormatError:
-        raise
-    except VividNetError as error:
-        raise VividNetError(f"{origin} is not readable knowledge: {error}") from error
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise VividNetError(f"{origin} is not readable knowledge: {error!r}") from error
     return Knowledge(entries)
 
 

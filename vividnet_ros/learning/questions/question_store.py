@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from vividnet_ros.capsules.knowledge.knowledge_codec import parts_from_json
-from vividnet_ros.errors import VividNetError
 from vividnet_ros.files import replace_file
-from vividnet_ros.formats import JsonFormat, NewerFormatError
+from vividnet_ros.formats import JsonFormat, reading_document
 from vividnet_ros.learning.questions.question import Question
 from vividnet_ros.learning.questions.situation import Situation
 from vividnet_ros.scene.checks import check_types
@@ -30,14 +29,9 @@ class QuestionStore:
         self.closed: dict[int, Question] = {}
         if not self._path.exists():
             return
-        try:
+        with reading_document(f"{self._path} is not readable", ". Without it, I would ask anew"):
             data = FORMAT.migrated(json.loads(self._path.read_bytes()), str(self._path))
             self.open, self.closed = ({q.id: q for q in map(_from_json, data[name])} for name in ("open", "closed"))
-        except NewerFormatError:
-            raise
-        except (VividNetError, ValueError, KeyError, TypeError, AttributeError) as error:
-            cause = error if isinstance(error, VividNetError) else repr(error)
-            raise VividNetError(f"{self._path} is not readable: {cause}. Without it, I would ask anew") from error
 
     def close(self, numbers: Iterable[int]) -> None:
         """Moves these questions to `closed`, and drops the oldest beyond the limit. It does not save."""

@@ -8,9 +8,10 @@ be read later. Every function here runs inside the caller's transaction.
 import logging
 from contextlib import suppress
 
+from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.storage import block_rows
 from vividnet_ros.memory.storage.block_codec import Block, BlockLocation, UnreadableError
-from vividnet_ros.memory.storage.database import Database
+from vividnet_ros.memory.storage.database import MAX_INTEGER, Database
 from vividnet_ros.memory.storage.schema import RetentionClass
 from vividnet_ros.scene.model import MAIN_TIMELINE, Observation
 from vividnet_ros.scene.vocabulary import Vocabulary
@@ -65,6 +66,15 @@ def restore_readable(database: Database) -> None:
                     block.observation(frame)
                 block_rows.insert(database, data, block.location, RetentionClass(grade))
             database.run("DELETE FROM quarantine WHERE last_id = ?", last_id)
+
+
+def cause_for(database: Database, origin: Origin) -> str:
+    """Returns why the observation or imagined time-line that the origin names was set aside, or else ""."""
+    tests = {From.OBSERVATION: "? BETWEEN first_id AND last_id", From.TIMELINE: "timeline = ? AND timeline > 1"}
+    if origin.kind not in tests:
+        return ""
+    found = database.row(f"SELECT reason FROM quarantine WHERE {tests[origin.kind]}", min(origin.number, MAX_INTEGER))
+    return str(found[0]) if found else ""
 
 
 def size(database: Database) -> int:

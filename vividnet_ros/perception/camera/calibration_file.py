@@ -9,7 +9,7 @@ import yaml
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.files import replace_file
-from vividnet_ros.formats import Document, JsonFormat, NewerFormatError
+from vividnet_ros.formats import Document, JsonFormat, reading_document
 from vividnet_ros.perception.camera.lens import Lens, Placement
 from vividnet_ros.scene.checks import check_types
 from vividnet_ros.scene.model import Pose
@@ -44,18 +44,13 @@ def save(placement: Placement, path: Path, rectified: bool | None = None) -> Non
 def load(path: str | Path, rectified: bool | None = None) -> Placement:
     """Reads a calibration file. If `rectified` is given, it refuses a file made for the other kind of picture."""
     content = _content(path := Path(path).expanduser())
-    try:
+    with reading_document(f"{path} is not a calibration from `vividnet calibrate`"):
         data = FORMAT.migrated(json.loads(content), str(path))
         lens = Lens(**data["lens"] | {"distortion": tuple(data["lens"]["distortion"])})
         size = data["size"] and tuple(data["size"])
         placement = Placement(lens, Pose(**data["pose"]), data["frame_id"], size, data["walls"])
         for record in (lens, placement):
             check_types(record)
-    except NewerFormatError:
-        raise
-    except (VividNetError, ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
-        cause = error if isinstance(error, VividNetError) else repr(error)
-        raise VividNetError(f"{path} is not a calibration from `vividnet calibrate`: {cause}") from error
     if rectified is not None and data.get("rectified") == (not rectified):
         made, given = ("raw", "rectified") if rectified else ("rectified", "raw")
         raise VividNetError(

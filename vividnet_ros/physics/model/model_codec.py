@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vividnet_ros.errors import VividNetError
-from vividnet_ros.formats import JsonFormat, NewerFormatError
+from vividnet_ros.formats import JsonFormat, reading_document
 from vividnet_ros.physics.model.physics_model import (
     DENSITY,
     DRAWS,
@@ -58,13 +57,8 @@ def to_json(model: PhysicsModel) -> str:
 
 def from_json(text: str | bytes, origin: str) -> PhysicsModel:
     """Reads what `to_json` wrote. `origin` names the file or topic in an error."""
-    try:
+    with reading_document(f"{origin} is not a readable physics model"):
         return _model(FORMAT.migrated(json.loads(text), origin))
-    except NewerFormatError:
-        raise
-    except (ValueError, KeyError, TypeError, AttributeError, VividNetError) as error:
-        cause = error if isinstance(error, VividNetError) else repr(error)
-        raise VividNetError(f"{origin} is not a readable physics model: {cause}") from error
 
 
 def _model(data: dict[str, Any]) -> PhysicsModel:
