@@ -76,10 +76,7 @@ def _sampler(pyramid: FramePyramid) -> Callable[[Array], Array]:
 
 def is_legible(leaf: Instance, visible_area: VisibleArea) -> bool:
     """Returns whether the whole object is in view, so that its mark can be read. Part of an 8 would read as a 3."""
-    corners = geometry.outline(leaf)
-    return leaf.visible > _MIN_VISIBLE and bool(
-        visible_area.unseen(corners[:: len(corners) // 16 + 1]).max() < -_MIN_CLEARANCE_PX
-    )
+    return leaf.visible > _MIN_VISIBLE and visible_area.clearance(leaf) > _MIN_CLEARANCE_PX
 
 
 def marks_on(network: CapsuleNetwork, pyramid: FramePyramid, leaves: Sequence[Instance]) -> list[Instance | None]:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from vividnet_ros.capsules.knowledge.lessons import MAX_VIEWS
 from vividnet_ros.capsules.semantic.network import Lookalikes
 from vividnet_ros.scene.model import NEAR_ARM, Instance, Observation, Sighting
-from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.visible_area import VisibleArea
 
 # The maximum sightings kept for a track. Every second one is then dropped, so that some old ones remain. More would
@@ -49,8 +48,7 @@ def _is_clear(leaf: Instance, visible_area: VisibleArea) -> bool:
     """Returns whether the primitive is wholly visible, and away from the border, masks and arms."""
     if leaf.visible < 1 or NEAR_ARM in leaf.attributes:
         return False
-    corners = geometry.outline(leaf)
-    return not visible_area.view or bool(visible_area.unseen(corners[:: len(corners) // 16 + 1]).max() < -1)
+    return not visible_area.view or visible_area.clearance(leaf) > 1
 
 
 def further_views(taught: Instance, sightings: Sequence[Instance]) -> tuple[Instance, ...]:

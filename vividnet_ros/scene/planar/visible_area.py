@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vividnet_ros.scene.planar import polygons
+from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
 
 
@@ -27,6 +28,11 @@ class VisibleArea(NamedTuple):
     def unseen(self, points: Array) -> Array:
         """Returns each point's signed distance from the visible area, positive where it cannot be seen."""
         return np.maximum(self.beyond_view(points), self.under_mask(points))
+
+    def clearance(self, leaf: Instance) -> float:
+        """Returns how far inside the area a primitive's outline stays, judged at up to 16 of its corners."""
+        corners = geometry.outline(leaf)
+        return -float(self.unseen(corners[:: len(corners) // 16 + 1]).max())
 
     def outline(self) -> list[complex]:
         """Returns the area as one outline, with a slit leading to each mask.
