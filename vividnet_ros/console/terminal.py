@@ -3,7 +3,7 @@
 import select
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import cv2
@@ -23,11 +23,16 @@ from vividnet_ros.ros.client.planner_client import wait_until
 _POLL_S = 0.2
 # The seconds to wait before saying that the meta_learning node is missing, since ROS discovery takes a moment.
 _DISCOVERY_S = 3.0
+# The seconds to wait for the list of questions to follow a lesson or an undo. Some of those leave the list as it is,
+# and then cost the operator this long.
+_LIST_LAG_S = 2.0
 # The maximum length of a sketch's longer side, in columns. It fits an 80-column terminal, and a larger sketch would
 # scroll the question out of view.
 _MAX_SKETCH_COLUMNS = 72
 # The words that leave the console.
 _QUIT = ("quit", "exit", "q")
+# The lines that skip a question.
+_SKIP = ("", "skip")
 # Printed once, at the start.
 _HELP = (
     'Answer like "this is a ship", or give a suggestion\'s number. Enter skips a question, "undo" takes back the last '
@@ -41,6 +46,8 @@ class TerminalConsole:
     def __init__(self, client: OperatorClient, pictures: Path) -> None:
         self._client, self._pictures = client, pictures
         self._skipped: set[int] = set()
+        # The ids of the questions that the last undo brought back, which are asked before any other.
+        self._reopened: set[int] = set()
         # An answer that was piped in before its question arrived.
         self._piped_line: str | None = None
         # Unbuffered, so that `select` knows of every line that is waiting.
@@ -73,7 +80,9 @@ class TerminalConsole:
         while True:
             while self._client.decisions:
                 print(self._client.decisions.pop(0).message, flush=True)
-            if question := self._open_question():
+            question = self._open_question()
+            # A line that was typed before a question is shown was meant for another, unless it follows an undo.
+            if question and (question.id in self._reopened or not self._was_typed_ahead()):
                 return question
             node_missing = "meta_learning" in self._client.missing_nodes() and time.monotonic() > began + _DISCOVERY_S
             notice = (
@@ -81,19 +90,31 @@ class TerminalConsole:
                 if node_missing
                 else "Waiting for a question..."
             )
-            if notice != last_notice:
+            if not question and notice != last_notice:
                 print(last_notice := notice, flush=True)
             if self._piped_line is not None:
                 time.sleep(_POLL_S)
             elif (text := self._read_line()) and text.lower() == "undo":
-                self._carry_out(self._client.knowledge.undo)
+                self._undo()
             elif not sys.stdin.isatty():
                 self._piped_line = text
             elif text:
-                print('No question is open. "undo" and "quit" still work.', flush=True)
+                print(f'No question was shown, so "{text}" is not sent. "undo" and "quit" still work.', flush=True)
+
+    def _was_typed_ahead(self) -> bool:
+        return sys.stdin.isatty() and bool(select.select([self._input], [], [], 0)[0])
 
     def _open_question(self) -> Question | None:
-        return next((question for question in self._client.questions if question.id not in self._skipped), None)
+        waiting = (question for question in self._client.questions if question.id not in self._skipped)
+        return min(waiting, key=lambda question: question.id not in self._reopened, default=None)
+
+    def _undo(self) -> Status:
+        """Takes back the last lesson, and notes the questions that came back."""
+        before = {question.id for question in self._client.questions}
+        status = self._carry_out(self._client.knowledge.undo)
+        self._reopened = {question.id for question in self._client.questions} - before
+        self._skipped -= self._reopened
+        return status
 
     def _ask(self, question: Question) -> None:
         """Shows a question, and prompts until it is answered, skipped or gone, or a lesson is undone."""
@@ -101,18 +122,25 @@ class TerminalConsole:
         print(f"\n{question.text}")
         self._show_picture(question)
         print(*(f"  {number}. {text}" for number, text in suggestions.items()), sep="\n")
-        while (text := self._prompt(question)).lower() not in ("", "skip"):
-            if text in suggestions and BLANK in (text := suggestions[text]):
-                text = (prefix := text.removesuffix(BLANK)) + self._prompt(question, prefix)
+        while (text := self._reply(question, suggestions)).lower() not in _SKIP:
+            self._reopened = set()
             if text.lower() == "undo":
-                done = self._carry_out(self._client.knowledge.undo) is Status.OK
+                done = self._undo() is Status.OK
             else:
-                status = self._carry_out(lambda: self._client.answer(Answer(text, question.id)).message)  # noqa: B023
+                status = self._carry_out(lambda: self._client.answer(Answer(text, question.id)).message)
                 done = status in (Status.OK, Status.UNKNOWN_OBJECT, Status.STALE)
             if done:
                 return
         if self._is_open(question):
             self._skipped.add(question.id)
+
+    def _reply(self, question: Question, suggestions: Mapping[str, str]) -> str:
+        """Prompts for an answer or a command. A number stands for its suggestion, whose blank is prompted for."""
+        text = self._prompt(question)
+        if text in suggestions and BLANK in (text := suggestions[text]):
+            word = self._prompt(question, prefix := text.removesuffix(BLANK))
+            return word if word.lower() in (*_SKIP, "undo") else prefix + word
+        return text
 
     def _prompt(self, question: Question, prefix: str = "") -> str:
         """Prompts for a line, showing `prefix` as its start.
@@ -139,7 +167,7 @@ class TerminalConsole:
             print(error, flush=True)
             status = error.status
         # The list of questions arrives on a separate topic, and may lag a moment behind the reply.
-        wait_until(lambda: self._client.questions != before, _POLL_S)
+        wait_until(lambda: self._client.questions != before, _LIST_LAG_S if status is Status.OK else _POLL_S)
         return status
 
     def _show_picture(self, question: Question) -> None:

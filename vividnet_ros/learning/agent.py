@@ -90,7 +90,7 @@ class Agent:
                 asked = Question(
                     new_number(), "", _tracks(group), observation.source, observation.stamp_ns, parts, found
                 )
-                self.question_store.open[asked.id] = asked = with_wording(asked, self.matrix)
+                self.question_store.add(asked := with_wording(asked, self.matrix))
                 if not grouper.has_loose_neighbour(group, observation.objects) and (
                     learnt := self._try_deciding_alone(asked)
                 ):
@@ -105,13 +105,10 @@ class Agent:
             if len(self.questions) >= MAX_QUESTIONS or sum(bool(q.imagined_in) for q in self.questions) >= MAX_IMAGINED:
                 break
             parts = network.parse_again(parts_by_track(scene, _tracks(group)))
-            known = is_one_composite(parts) or self.teacher.ignores(parts)
-            if not (known or len(parts) > MAX_PARTS or self._asked_about(parts)):
+            if not (self._is_known(parts) or len(parts) > MAX_PARTS or self._asked_about(parts)):
                 found = situation(network, parts, bool(group[0].parts))
                 asked = Question(new_number(), "", _tracks(group), scene.source, scene.stamp_ns, parts, found)
-                self.question_store.open[asked.id] = with_wording(
-                    replace(asked, imagined_in=scene.id or 0), self.matrix
-                )
+                self.question_store.add(with_wording(replace(asked, imagined_in=scene.id or 0), self.matrix))
                 self.question_store.save()
                 raised.append(self.question_store.open[asked.id])
         return raised
@@ -123,30 +120,24 @@ class Agent:
             watched = not answer.scene or answer.scene.kind is Kind.PERCEIVED
             learnt = self.teacher.teach(parts, answer, self._track_views.of(parts) if watched else ())
         else:
-            learnt = self._learn_from_answer(question := self.question(answer.question_id), answer)
-            if (
-                question.id in self.question_store.open
-                and learnt.lesson
-                and learnt.remedy is not Remedy.COUNTER_EXAMPLE
-            ):
-                self.question_store.close([question.id])
+            learnt = self._learn_from_answer(self.question(answer.question_id), answer)
         self.review()
         return learnt
 
     def review(self) -> None:
-        """Brings the questions up to date with the knowledge, and reopens any whose answer has been undone."""
+        """Brings the questions up to date with the knowledge, and reopens any that it no longer settles."""
         network, question_store = self.teacher.network, self.question_store
         knowledge, self.matrix = network.knowledge, DecisionMatrix(network.knowledge)
-        undone = {target for edit in knowledge.edits if edit.id > self._revision for target in edit.targets}
-        for entry in (knowledge.entries[number - 1] for number in sorted(undone & knowledge.undone)):
-            if isinstance(entry, Lesson) and entry.question in question_store.closed:
-                question_store.open[entry.question] = question_store.closed.pop(entry.question)
         self._revision, self._skipped = knowledge.revision, set()
+        for question in (*question_store.closed.values(), *self.questions):
+            whole = question_store.settled.get(question.id)
+            if self._lesson_of(question) or (question.id in question_store.open and self._is_known(question.parts)):
+                question_store.settle(question.id)
+            elif whole in (0, *knowledge.removed_ids) and not self._is_known(question.parts):
+                question_store.reopen(replace(question, tracks=self._current_tracks(question)))
+        question_store.withdraw(list(question_store.open)[MAX_QUESTIONS:])
         for question in self.questions:
             roots = network.parse_again(question.parts)
-            if self._lesson_of(question) or is_one_composite(roots) or self.teacher.ignores(roots):
-                question_store.close([question.id])
-                continue
             old = question.situation
             new, guess = situation(network, roots, Feature.TRACKED in old.features), network.capsules.get(old.symbol)
             # A "yes" that is being typed must not come to mean another symbol.
@@ -160,22 +151,29 @@ class Agent:
         if question_store.open or question_store.closed:
             question_store.save()
 
+    def _is_known(self, parts: Sequence[Instance]) -> bool:
+        """Returns whether the parts make one known object, or are ignored."""
+        roots = self.teacher.network.parse_again(parts)
+        return is_one_composite(roots) or self.teacher.ignores(roots)
+
+    def _current_tracks(self, question: Question) -> tuple[int, ...]:
+        """Returns the question's tracks, or if they have ended, those of the parts of a composite that looks alike."""
+        in_view = [item for scene in self._latest.values() for item in scene.walk()]
+        if question.imagined_in or {item.track for item in in_view}.issuperset(question.tracks):
+            return question.tracks
+        lookalikes = Lookalikes(question.parts)
+        return next((_tracks(item.parts) for item in in_view if item.parts and [item] in lookalikes), question.tracks)
+
     def _withdraw(self, observation: Observation, grouper: PartGrouper) -> None:
         """Closes the questions whose parts have joined a larger composite, or have moved apart."""
-        wholes = [{item.track for item in root.walk()} - {root.track} for root in observation.objects if root.parts]
-        if settled := [
-            question.id
-            for question in self.questions
-            if not question.imagined_in
-            and (
-                any(tracks.issuperset(question.tracks) for tracks in wholes)
-                or (
-                    not self.strict_axiom
-                    and grouper.have_separated(question.tracks, question.parts, observation.objects)
-                )
-            )
-        ]:
-            self.question_store.close(settled)
+        wholes = [(root, {item.track for item in root.walk()} - {root.track}) for root in observation.objects]
+        before = len(self.questions)
+        for question in (question for question in self.questions if not question.imagined_in):
+            if whole := next((root for root, tracks in wholes if tracks.issuperset(question.tracks)), None):
+                self.question_store.settle(question.id, whole.route)
+            elif not self.strict_axiom and grouper.have_separated(question.tracks, question.parts, observation.objects):
+                self.question_store.withdraw([question.id])
+        if len(self.questions) < before:
             self.question_store.save()
 
     def _lesson_of(self, question: Question) -> Lesson | None:
@@ -257,9 +255,9 @@ class Agent:
         """Closes questions to make room for one about this group, and returns whether there is room."""
         # A question about some of these parts was asked too soon, and this one takes its place.
         tracks = set(_tracks(group))
-        self.question_store.close(q.id for q in self.questions if len(q.tracks) > 1 and set(q.tracks) < tracks)
+        self.question_store.withdraw(q.id for q in self.questions if len(q.tracks) > 1 and set(q.tracks) < tracks)
         if len(self.questions) >= MAX_QUESTIONS:
-            self.question_store.close([q.id for q in self.questions if in_view.isdisjoint(q.tracks)][:1])
+            self.question_store.withdraw([q.id for q in self.questions if in_view.isdisjoint(q.tracks)][:1])
         return len(self.questions) < MAX_QUESTIONS
 
     def _parts_in_view(self, tracks: Sequence[int]) -> tuple[Instance, ...]:

@@ -7,41 +7,77 @@ from typing import Any
 
 from vividnet_ros.capsules.knowledge.knowledge_codec import parts_from_json
 from vividnet_ros.files import replace_file
-from vividnet_ros.formats import JsonFormat, reading_document
+from vividnet_ros.formats import Document, JsonFormat, reading_document
 from vividnet_ros.learning.questions.question import Question
 from vividnet_ros.learning.questions.situation import Situation
 from vividnet_ros.scene.checks import check_types
 from vividnet_ros.scene.codec import instance_to_json
 
+
+def _with_order(data: Document) -> Document:
+    """Adds format 2's order of asking, and its list of the questions that lessons have closed."""
+    return data | {"order": [question["id"] for question in (*data["closed"], *data["open"])], "settled": []}
+
+
 # The versions of `questions.json`.
-FORMAT = JsonFormat()
-# The number of closed questions that still take a late answer, a stated limit. More would slow each save, which
+FORMAT = JsonFormat([_with_order])
+# How many settled questions are kept, and how many withdrawn ones, a stated limit. More would slow each save, which
 # rewrites the whole file.
 MAX_CLOSED = 100
 
 
 class QuestionStore:
-    """The questions of a state folder, and their pictures. `open` and `closed` are keyed by id, oldest first."""
+    """The questions of a state folder, and their pictures. `open` and `closed` are keyed by id, oldest first.
+
+    A closed question is either withdrawn, or settled by the knowledge, in which case it may open again. `settled` maps
+    the id of each of those to the lesson of the larger object that its parts joined, or else to 0.
+    """
 
     def __init__(self, state: Path) -> None:
         self._path, self._pictures = state / "questions.json", state / "questions"
         self.open: dict[int, Question] = {}
         self.closed: dict[int, Question] = {}
+        self.settled: dict[int, int] = {}
+        # The ids in the order of asking.
+        self._order: list[int] = []
         if not self._path.exists():
             return
         with reading_document(f"{self._path} is not readable", ". Without it, I would ask anew"):
             data = FORMAT.migrated(json.loads(self._path.read_bytes()), str(self._path))
             self.open, self.closed = ({q.id: q for q in map(_from_json, data[name])} for name in ("open", "closed"))
+            self.settled = {number: int(lesson) for number, lesson in data["settled"] if number in self.closed}
+            self._order = sorted((*self.open, *self.closed), key=data["order"].index)
 
-    def close(self, numbers: Iterable[int]) -> None:
-        """Moves these questions to `closed`, and drops the oldest beyond the limit. It does not save."""
+    def add(self, question: Question) -> None:
+        """Opens a new question, after all the others. Like the next three methods, it does not save."""
+        self.open[question.id] = question
+        self._order.append(question.id)
+
+    def withdraw(self, numbers: Iterable[int]) -> None:
+        """Closes these open questions for good, though they still take a late answer."""
         self.closed |= {number: self.open.pop(number) for number in list(numbers)}
-        self.closed = dict(list(self.closed.items())[-MAX_CLOSED:])
+
+    def settle(self, number: int, lesson: int = 0) -> None:
+        """Closes a question until the knowledge no longer accounts for it."""
+        self.withdraw(self.open.keys() & {number})
+        self.settled[number] = lesson
+
+    def reopen(self, question: Question) -> None:
+        """Opens a settled question again, at its old place in the order."""
+        del self.closed[question.id], self.settled[question.id]
+        self.open[question.id] = question
+        self.open = {number: self.open[number] for number in self._order if number in self.open}
 
     def save(self) -> None:
-        """Writes the questions to disk, and deletes the pictures of questions that were dropped."""
+        """Drops the oldest closed questions beyond the limit, with their pictures, and writes the rest to disk."""
+        withdrawn = [number for number in self.closed if number not in self.settled]
+        for number in (*withdrawn[:-MAX_CLOSED], *list(self.settled)[:-MAX_CLOSED]):
+            del self.closed[number]
+            self.settled.pop(number, None)
+            self._order.remove(number)
         lists = {name: list(map(_to_json, getattr(self, name).values())) for name in ("open", "closed")}
-        replace_file(self._path, json.dumps({"format": FORMAT.version, **lists}, separators=(",", ":")).encode())
+        data = {"format": FORMAT.version, **lists, "order": self._order, "settled": list(self.settled.items())}
+        replace_file(self._path, json.dumps(data, separators=(",", ":")).encode())
         kept = {self.picture(number) for number in (*self.open, *self.closed)}
         for path in set(self._pictures.glob("*.jpg")) - kept:
             path.unlink()
