@@ -11,14 +11,15 @@ class Vocabulary:
     """The taught names, and the history of their renaming.
 
     `symbols` and `attributes` hold every name that was taught and not renamed since, including forgotten ones.
-    `new_symbols` maps a symbol's id and a former name to its current name. `new_attributes` lists each renaming of an
-    attribute as (revision, old name, new name). `families` maps each trained primitive to the names of its marks.
+    `new_symbols` maps a symbol's id and a former name to its current name. `new_attributes` maps a former name to
+    (revision, current name) of each attribute that it came to mean, oldest first. `families` maps each trained
+    primitive to the names of its marks.
     """
 
     symbols: frozenset[str] = frozenset()
     attributes: frozenset[str] = frozenset()
     new_symbols: Mapping[tuple[int, str], str] = field(default_factory=dict)
-    new_attributes: tuple[tuple[int, str, str], ...] = ()
+    new_attributes: Mapping[str, tuple[tuple[int, str], ...]] = field(default_factory=dict)
     families: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def stored_as(self, symbols: Iterable[str]) -> list[str]:
@@ -28,10 +29,9 @@ class Vocabulary:
 
     def attribute(self, name: str, revision: int) -> str:
         """Returns the current name of the attribute that was called `name` at that revision of the knowledge."""
-        for when, old, new in self.new_attributes:
-            if when > revision and name == old:
-                name = new
-        return name
+        if not (meanings := self.new_attributes.get(name)):
+            return name
+        return next((new for since, new in reversed(meanings) if since <= revision), meanings[0][1])
 
     def current(self, observation: Observation) -> Observation:
         """Returns the observation with its composites' symbols and attributes under their current names."""

@@ -5,6 +5,7 @@ from enum import Enum
 from functools import cached_property
 from typing import TypeAlias
 
+from vividnet_ros.capsules.knowledge.attribute_history import AttributeHistory
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.vocabulary import Vocabulary
 
@@ -68,7 +69,7 @@ class Edit:
     """A change to earlier entries of the log: a rename, a forgetting, an undo or an import.
 
     `targets` are the ids of the entries that it forgets, undoes or imported. A rename changes `old` to `new`, for the
-    symbol with `symbol_id`, or for an attribute if that id is 0.
+    symbol with `symbol_id`, or for an attribute if that id is 0. So does the undo of a rename.
     """
 
     id: int
@@ -125,20 +126,35 @@ class Knowledge:
         return taught | {edit.symbol_id: edit.new for edit in self.edits if edit.symbol_id}
 
     @cached_property
+    def attribute_history(self) -> AttributeHistory:
+        """The taught attributes, followed through the whole log."""
+        history = AttributeHistory()
+        for entry in self.entries:
+            if isinstance(entry, Lesson) and entry.attribute:
+                history.teach(entry.id, entry.attribute)
+            elif not isinstance(entry, Edit) or entry.symbol_id:
+                continue
+            elif entry.action is EditAction.RENAME:
+                history.rename(entry.id, entry.old, entry.new)
+            elif entry.new:
+                history.undo_rename(entry.id, min(entry.targets, default=0), entry.new)
+            else:
+                history.remove(entry.id, Knowledge(tuple(e for e in self.edits if e.id <= entry.id)).removed_ids)
+        return history
+
+    @cached_property
     def vocabulary(self) -> Vocabulary:
         """The mapping from earlier names of symbols and attributes to their current names."""
-        renamings = [edit for edit in self.edits if edit.new]
-        vocabulary = Vocabulary(
-            frozenset(self.names.values()),
-            new_symbols={(e.symbol_id, e.old): self.names[e.symbol_id] for e in renamings if e.symbol_id},
-            new_attributes=tuple((e.id, e.old, e.new) for e in renamings if not e.symbol_id),
-        )
-        taught = (e for e in self.entries if isinstance(e, Lesson) and e.attribute)
         families: dict[str, tuple[str, ...]] = {}
         for training in (e for e in self.entries if isinstance(e, Training)):
             families[training.name] = tuple(dict.fromkeys((*families.get(training.name, ()), *training.symbols)))
-        attributes = frozenset(vocabulary.attribute(e.attribute, e.id) for e in taught)
-        return replace(vocabulary, attributes=attributes, families=families)
+        return Vocabulary(
+            frozenset(self.names.values()),
+            self.attribute_history.names,
+            {(e.symbol_id, e.old): self.names[e.symbol_id] for e in self.edits if e.symbol_id},
+            self.attribute_history.new_names,
+            families,
+        )
 
     @cached_property
     def removed_ids(self) -> frozenset[int]:

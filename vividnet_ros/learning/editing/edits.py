@@ -79,7 +79,9 @@ def _rename(network: CapsuleNetwork, name: str, new_name: str) -> Edit:
     """
     (capsule, attribute), number = _resolve_name(network, name), network.knowledge.revision + 1
     if attribute:
-        new = _free_attribute(network.knowledge, attribute_name(new_name))
+        new = attribute_name(new_name)
+        if any(lesson.attribute == new for lesson in network.knowledge.lessons):
+            raise VividNetError(f"there is an attribute called {new!r} already")
         return Edit(number, EditAction.RENAME, f'Renamed "{attribute}" to "{new}".', old=attribute, new=new)
     assert capsule
     if (new := symbol_name(new_name)) in network.capsules:
@@ -88,30 +90,26 @@ def _rename(network: CapsuleNetwork, name: str, new_name: str) -> Edit:
     return Edit(number, EditAction.RENAME, text, (), capsule.symbol_id, capsule.symbol, new)
 
 
-def _free_attribute(knowledge: Knowledge, name: str) -> str:
-    """Returns the name, or raises an error if an attribute already has it."""
-    if any(lesson.attribute == name for lesson in knowledge.lessons):
-        raise VividNetError(f"there is an attribute called {name!r} already")
-    return name
-
-
 def _forget(network: CapsuleNetwork, name: str) -> Edit:
     """Returns the edit that forgets a symbol's or an attribute's lessons.
 
-    A composite that had the forgotten symbol as a part is still recognised, by that symbol's own parts.
+    A composite that had the forgotten symbol as a part is still recognised, by that symbol's own parts. Lessons that
+    are forgotten already are included, so that they stay forgotten if only the earlier edit is undone.
     """
-    capsule, attribute = _resolve_name(network, name)
+    (capsule, attribute), knowledge = _resolve_name(network, name), network.knowledge
     targets = tuple(
-        lesson.id
-        for lesson in network.knowledge.lessons
-        if (not capsule or lesson.symbol_id == capsule.symbol_id) and attribute in ("", lesson.attribute)
+        entry.id
+        for entry in knowledge.entries
+        if isinstance(entry, Lesson)
+        and entry.id not in knowledge.undone
+        and (not capsule or knowledge.names.get(entry.symbol_id) == capsule.symbol)
+        and attribute in ("", knowledge.vocabulary.attribute(entry.attribute, entry.id))
     )
     what = " of ".join(f'"{word}"' for word in (attribute, capsule and capsule.symbol) if word)
-    lessons = network.knowledge.lessons
-    left = {lesson.symbol_id for lesson in lessons if lesson.id not in targets}
+    left = {lesson.symbol_id for lesson in knowledge.lessons if lesson.id not in targets}
     gone = [known.symbol for known in network.by_id.values() if attribute and known.symbol_id not in left]
     said = "".join(f' There was no other example of "{symbol}", so that is gone too.' for symbol in gone)
-    return Edit(network.knowledge.revision + 1, EditAction.FORGET, f"Forgot {what}.{said}", targets)
+    return Edit(knowledge.revision + 1, EditAction.FORGET, f"Forgot {what}.{said}", targets)
 
 
 def _undo(knowledge: Knowledge, number: int = 0) -> Edit:
@@ -128,15 +126,25 @@ def _undo(knowledge: Knowledge, number: int = 0) -> Edit:
         )
         raise VividNetError(f"entry {number} {cause}" if number else "there is nothing to undo", Status.UNKNOWN_OBJECT)
     edit = Edit(knowledge.revision + 1, EditAction.UNDO, f"Undid {entry.id}: {summary(entry, knowledge)}", (entry.id,))
-    if not isinstance(entry, Edit) or entry.action is EditAction.FORGET:
-        return edit
-    if entry.action is EditAction.IMPORT:
-        return replace(edit, targets=(entry.id, *entry.targets))
-    if entry.symbol_id:
-        return replace(edit, symbol_id=entry.symbol_id, old=knowledge.names[entry.symbol_id], new=entry.old)
-    return replace(
-        edit, old=knowledge.vocabulary.attribute(entry.new, entry.id), new=_free_attribute(knowledge, entry.old)
-    )
+    if isinstance(entry, Edit) and entry.action is EditAction.IMPORT:
+        edit = replace(edit, targets=(entry.id, *entry.targets))
+    elif isinstance(entry, Edit) and entry.action is EditAction.RENAME:
+        old, new = _names_around_undo(knowledge, entry)
+        edit = replace(edit, text=f'{edit.text} It is called "{new}".', symbol_id=entry.symbol_id, old=old, new=new)
+    # The capsule network refuses two symbols of one name in the same way.
+    if twice := knowledge.including(edit).attribute_history.shared_names - knowledge.attribute_history.shared_names:
+        raise VividNetError(f"two attributes would be called {min(twice)!r}. Rename the one in use first")
+    return edit
+
+
+def _names_around_undo(knowledge: Knowledge, rename: Edit) -> tuple[str, str]:
+    """Returns the present name of what was renamed, and the name that its last remaining rename or its lessons give."""
+    if not (symbol_id := rename.symbol_id):
+        present = knowledge.vocabulary.attribute(rename.new, rename.id)
+        return present, knowledge.attribute_history.name_without(rename.id) or rename.old
+    renames = [e for e in knowledge.edits if e.action is EditAction.RENAME and e.symbol_id == symbol_id]
+    remaining = (e.new for e in renames if e.id != rename.id and e.id not in knowledge.undone)
+    return knowledge.names[symbol_id], (renames[0].old, *remaining)[-1]
 
 
 def summary(entry: Entry, knowledge: Knowledge) -> str:
