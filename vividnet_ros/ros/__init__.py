@@ -2,5 +2,5 @@
 
 `nodes/` holds the nodes, and `nodes/base.py` is the place to start reading. `camera/` subscribes to the perception
 node's inputs, `conversions/` translates messages, `client/` calls the running nodes, and `launching/` starts them.
-`parameters.py`, `qos.py` and `liveliness.py` are shared.
+The modules beside them are shared.
 """

@@ -14,3 +14,5 @@ EVENTS = QoSProfile(depth=50)
 NEWEST = QoSProfile(depth=1)
 # For a subscriber that wants only fresh observations. It has room for two from each of four cameras.
 RECENT = QoSProfile(depth=8)
+# For heartbeats. A monitor gets the last one as soon as it joins, and has room for beats from two runs of a node.
+HEARTBEAT = QoSProfile(depth=4, durability=DurabilityPolicy.TRANSIENT_LOCAL)

@@ -26,8 +26,8 @@ from vividnet_ros.ros.client.cli_node import CameraPublisher
 from vividnet_ros.ros.client.planner_client import ANSWER_DEADLINE_S, Client, wait_until
 from vividnet_ros.ros.client.service_caller import DEADLINE_S, ServiceCaller
 from vividnet_ros.ros.conversions import oracle, physics, scenes
+from vividnet_ros.ros.heartbeat import monitor_of
 from vividnet_ros.ros.launching.node_list import NAMESPACE, NODES
-from vividnet_ros.ros.liveliness import liveliness_of
 from vividnet_ros.ros.nodes.recent_observations import RecentObservations
 from vividnet_ros.ros.parameters import CAMERA_PREFIXES, camera_topics
 from vividnet_ros.scene.model import Instance, Observation
@@ -51,7 +51,7 @@ class OperatorClient(Client):
         self.recent_observations, self._physics_model = RecentObservations(_OBSERVATIONS_PER_CAMERA), msg.PhysicsModel()
         super().__init__(namespace)
         self.node = self._node
-        self._liveliness = {name: liveliness_of(self.node, name) for name in NODES}
+        self._monitors = {name: monitor_of(self.node, name) for name in NODES}
         self._editor = ServiceCaller(self.node, srv.EditKnowledge, "knowledge/edit", "meta_learning")
         self._frames = ServiceCaller(self.node, srv.GetFrame, "perception/frame", "perception", _FRAME_DEADLINE_S)
         self._parameters = ServiceCaller(self.node, GetParameters, "perception/get_parameters", "perception")
@@ -88,7 +88,7 @@ class OperatorClient(Client):
             for name, namespace in self.node.get_node_names_and_namespaces()
             if namespace == self.node.get_namespace()
         }
-        return [name for name in NODES if name not in running or self._liveliness[name].dead]
+        return [name for name in NODES if name not in running or self._monitors[name].dead]
 
     def learn_physics(self) -> Study:
         return physics.from_study_reply(self._learn(srv.LearnPhysics.Request()))

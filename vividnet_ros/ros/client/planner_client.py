@@ -22,8 +22,8 @@ from vividnet_ros.query.planner_api import PlannerApi
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.client.service_caller import DEADLINE_S, ServiceCaller
 from vividnet_ros.ros.conversions import oracle, requests, results, timelines
+from vividnet_ros.ros.heartbeat import monitor_of
 from vividnet_ros.ros.launching.node_list import NAMESPACE, absolute_namespace
-from vividnet_ros.ros.liveliness import liveliness_of
 from vividnet_ros.scene.model import Observation, new_number
 from vividnet_ros.scene.motion.trajectory import Trajectory
 
@@ -114,16 +114,16 @@ class Client(PlannerApi):
 
     def _answer(self, answer: Answer) -> Learnt:
         """Publishes an answer on `oracle/answers`, and waits for the result with the same id."""
-        liveliness = liveliness_of(self._node, "meta_learning")
-        found = lambda: liveliness.dead or (self._pictures.ready() and self._answers.get_subscription_count())  # noqa: E731
-        if not wait_until(found, ANSWER_DEADLINE_S) or liveliness.dead:
+        monitor = monitor_of(self._node, "meta_learning")
+        found = lambda: monitor.dead or (self._pictures.ready() and self._answers.get_subscription_count())  # noqa: E731
+        if not wait_until(found, ANSWER_DEADLINE_S) or monitor.dead:
             raise self._pictures.missing()
-        number, deaths = new_number(), liveliness.deaths
+        number, deaths = new_number(), monitor.deaths
         self._outcomes[number] = None
         self._answers.publish(oracle.to_answer(answer, number))
-        wait_until(lambda: self._outcomes[number] or liveliness.deaths != deaths, ANSWER_DEADLINE_S)
+        wait_until(lambda: self._outcomes[number] or monitor.deaths != deaths, ANSWER_DEADLINE_S)
         timed_out = VividNetError("the meta_learning node did not reply", Status.TIMED_OUT)
-        outcome = self._outcomes.pop(number) or (timed_out if liveliness.deaths == deaths else self._pictures.missing())
+        outcome = self._outcomes.pop(number) or (timed_out if monitor.deaths == deaths else self._pictures.missing())
         if isinstance(outcome, VividNetError):
             raise outcome
         return outcome

@@ -9,7 +9,7 @@ from rclpy.node import Node
 from vividnet_ros import deadline
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.ros.conversions import results
-from vividnet_ros.ros.liveliness import liveliness_of
+from vividnet_ros.ros.heartbeat import monitor_of
 
 # The default wait for a reply. It is longer than the 15 s limit on a replay or a prediction, so that the server's own
 # error arrives first.
@@ -28,14 +28,14 @@ class ServiceCaller:
 
     def __init__(self, node: Node, service: Any, name: str, owner: str, deadline_s: float = DEADLINE_S) -> None:
         self._client, self._owner, self._deadline_s = node.create_client(service, name), owner, deadline_s
-        self._name, self._liveliness = node.resolve_service_name(name), liveliness_of(node, owner)
+        self._name, self._monitor = node.resolve_service_name(name), monitor_of(node, owner)
         self._discovered_by = time.monotonic() + _FIRST_DISCOVERY_S
 
     def ready(self) -> bool:
         """Returns whether the service has been discovered and its node is alive."""
         if not self._client.context.ok():
             raise VividNetError("this client has been closed")
-        return not self._liveliness.dead and bool(self._client.service_is_ready())
+        return not self._monitor.dead and bool(self._client.service_is_ready())
 
     def __call__(self, request: Any) -> Any:
         reply = self.reply_to(request)
@@ -50,15 +50,15 @@ class ServiceCaller:
         """
         began = time.monotonic()
         while not self.ready():
-            if self._liveliness.dead or time.monotonic() > max(began + _DISCOVERY_S, self._discovered_by):
+            if self._monitor.dead or time.monotonic() > max(began + _DISCOVERY_S, self._discovered_by):
                 raise self.missing()
             time.sleep(min(_POLL_S, deadline.left()))
-        answered, deaths = threading.Event(), self._liveliness.deaths
+        answered, deaths = threading.Event(), self._monitor.deaths
         future = self._client.call_async(request)
         future.add_done_callback(lambda _: answered.set())
         try:
             while not (future.done() or answered.wait(min(_POLL_S, deadline.left()))):
-                if not self.ready() or self._liveliness.deaths != deaths:
+                if not self.ready() or self._monitor.deaths != deaths:
                     raise self.missing()
                 if time.monotonic() > began + self._deadline_s:
                     raise VividNetError(

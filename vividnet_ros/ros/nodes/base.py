@@ -14,7 +14,9 @@ from rclpy.clock import Clock, ClockType
 from rclpy.executors import Executor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
+from rclpy.subscription import Subscription
 from rclpy.task import Future
+from rclpy.time_source import CLOCK_TOPIC
 
 from vividnet_ros import msg
 from vividnet_ros.capsules.knowledge import knowledge_codec
@@ -23,10 +25,11 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.conversions import results
+from vividnet_ros.ros.heartbeat import Heartbeat
 from vividnet_ros.ros.launching.node_list import NAMESPACE
-from vividnet_ros.ros.liveliness import assert_liveliness
 from vividnet_ros.ros.nodes.diagnostics import RateMeter, Report, to_diagnostics
 from vividnet_ros.ros.parameters import BY_NAME, PARAMETERS, Parameter
+from vividnet_ros.ros.polling import PolledGroup, poll
 
 # How many slow requests a node serves at once. Further ones get the status BUSY, since more threads would share the
 # same processor and only make every reply later.
@@ -60,6 +63,8 @@ class BaseNode(Node):
     """
 
     def __init__(self, name: str) -> None:
+        self._heartbeat: Heartbeat | None = None
+        self._clock_ticks: Subscription | None = None
         super().__init__(name, namespace=NAMESPACE)
         self._role, self._request_slots = name, threading.BoundedSemaphore(_MAX_CONCURRENT_REQUESTS)
         self._warned: set[str] = set()
@@ -76,7 +81,25 @@ class BaseNode(Node):
     def open(self) -> None:
         """Starts to accept parameter changes, and announces that the node is ready. Call it after construction."""
         self.add_on_set_parameters_callback(self._set)
-        assert_liveliness(self, self._role)
+        self._heartbeat = Heartbeat(self, self._role)
+
+    def destroy_node(self) -> None:
+        if self._heartbeat:
+            self._heartbeat.stop()
+        super().destroy_node()
+
+    def create_subscription(self, msg_type: Any, topic: str, *args: Any, **options: Any) -> Subscription:
+        """Subscribes as any node does, except that rclpy's subscription to `/clock` is left for `get_clock` to read."""
+        if topic != CLOCK_TOPIC:
+            return super().create_subscription(msg_type, topic, *args, **options)
+        self._clock_ticks = super().create_subscription(msg_type, topic, *args, callback_group=PolledGroup(), **options)
+        return self._clock_ticks
+
+    def get_clock(self) -> Clock:
+        """Returns the node's clock. With `use_sim_time`, only this call advances it, so do not keep the result."""
+        if self._clock_ticks:
+            poll(self._clock_ticks)
+        return super().get_clock()
 
     def declare(self, parameters: Sequence[Parameter], prefix: str = "") -> None:
         """Declares these parameters with a prefix to their names, and puts their checked values in `settings`."""
