@@ -1,5 +1,6 @@
 # Parameters of the five nodes, at their defaults. Each node reads those that it declares.
 # docs/ros.md says which node that is, and which may be changed while it runs.
+# The heading /** is for all five. A section headed with one node's name, such as memory:, overrules it for that node.
 /**:
   ros__parameters:
     # The image topic, or up to 4 with commas between them.

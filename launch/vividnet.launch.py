@@ -41,8 +41,6 @@ def _nodes(context: LaunchContext) -> list[Node]:
         Node(
             package=PACKAGE,
             executable=name,
-            # Naming the node makes the overrides specific to it, so they beat a parameter file's section for it.
-            name=name,
             namespace=given["namespace"],
             parameters=[given["params_file"], overrides],
             output="screen",

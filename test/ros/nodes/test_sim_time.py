@@ -7,7 +7,7 @@ import rclpy
 from helpers.nodes import PATIENCE_S
 from rclpy.clock import JumpThreshold
 from rclpy.duration import Duration
-from rclpy.executors import SingleThreadedExecutor, TimeoutException
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 from rosgraph_msgs.msg import Clock
@@ -45,14 +45,15 @@ def test_ticks_do_not_wake_the_executor_and_timers_run_while_the_clock_stands_st
     executor, woken_by, fired = SingleThreadedExecutor(), set(), []
     executor.add_node(node)
     node.every(0.05, lambda: fired.append(node.now_ns()), "a timer")
-    while fired.count(7) < 3:
+
+    def spin():
         ticks.publish(Clock(clock=scenes.to_time(7)))
-        try:
-            handler, entity, _ = executor.wait_for_ready_callbacks(timeout_sec=0.01)
-        except TimeoutException:
-            continue
+        handler, entity, _ = executor.wait_for_ready_callbacks()
         woken_by.add(type(entity).__name__)
         handler()
+        return fired.count(7) >= 3
+
+    assert wait_until(spin, 10)
     assert woken_by == {"Timer"}
 
 
@@ -68,6 +69,17 @@ def test_the_time_is_the_newest_tick_s_through_a_pause_and_a_jump_back(node, tic
         assert node.now_ns() == 100 * NANOSECONDS
         assert reaches(node, ticks, 2)
     assert jumps == [-98 * NANOSECONDS]
+
+
+def test_a_timer_notices_a_jump_back_though_nothing_asks_for_the_time(node, ticks):
+    assert reaches(node, ticks, 5)
+    jumps, back = [], JumpThreshold(min_forward=None, min_backward=Duration(seconds=-1))
+    node.every(0.05, lambda: None, "a timer")
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    with node.get_clock().create_jump_callback(back, post_callback=jumps.append):
+        ticks.publish(Clock(clock=scenes.to_time(NANOSECONDS)))
+        assert wait_until(lambda: executor.spin_once(0.1) or jumps, 10)
 
 
 def test_the_last_tick_of_a_simulation_that_has_ended_still_counts(node, ticks):

@@ -1,5 +1,6 @@
 """Converts a scene in metres to the standard messages that RViz, Foxglove and planners read."""
 
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,6 +18,8 @@ from vividnet_ros.scene.planar import geometry
 _SOLIDS = {"square": Marker.CUBE, "circle": Marker.CYLINDER}
 # The sizes of lines and labels. They are in pixels of the camera's picture, so they suit a scene of any scale.
 _LINE_WIDTH, _TEXT_HEIGHT = 2.0, 14.0
+# The width of a space, as a share of the text's height. RViz's own suits text a metre high, whatever the text's height.
+_SPACE_WIDTH = 0.5
 # A velocity arrow ends where the object would be after this time. Longer arrows would cross much of the scene.
 _ARROW_S = 0.5
 # An arrow shorter than this share of the object's size is left out, so that noise draws none on objects at rest.
@@ -47,6 +50,12 @@ def _point(place: complex, z: float) -> Point:
     return Point(x=place.real, y=place.imag, z=z)
 
 
+def _ascii(text: str) -> str:
+    """Drops accents, and puts ? for other characters outside ASCII. RViz looks up each byte of a text in its font."""
+    letters = (letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
+    return "".join(letters).encode("ascii", "replace").decode()
+
+
 def _markers(item: Instance, pixel: float) -> Iterator[Any]:
     """Yields one object's markers. `pixel` is the size of a camera pixel in metres."""
     top, line, white = item.attributes.get("depth", 0.0), _LINE_WIDTH * pixel, ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
@@ -69,9 +78,9 @@ def _markers(item: Instance, pixel: float) -> Iterator[Any]:
         ns="names",
         type=Marker.TEXT_VIEW_FACING,
         pose=above,
-        scale=Vector3(z=_TEXT_HEIGHT * pixel),
+        scale=Vector3(x=_SPACE_WIDTH * _TEXT_HEIGHT * pixel, z=_TEXT_HEIGHT * pixel),
         color=white,
-        text=text,
+        text=_ascii(text),
     )
     if abs(step := item.velocity * _ARROW_S) > _MIN_ARROW_SHARE * item.size:
         ends = [_point(item.centre + offset, top + line) for offset in (0, step)]

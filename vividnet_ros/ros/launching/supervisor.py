@@ -6,7 +6,6 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -26,12 +25,17 @@ _GRACE_S = 15.0
 _MIN_BACKOFF_S, _MAX_BACKOFF_S = 1.0, 30.0
 # A node that outlives its back-off by this long has got past start-up, so its back-off is reset.
 _HEALTHY_AFTER_S = 10.0
+# The environment variables through which a middleware may be told of other hosts.
+_PEER_VARIABLES = (
+    "ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE",
+    "CYCLONEDDS_URI", "ZENOH_SESSION_CONFIG_URI", "ZENOH_CONFIG_OVERRIDE",
+)  # fmt: skip
 
 
 def isolate_network() -> None:
     """Keeps this process and its children on loopback, in a ROS domain that other runs are unlikely to share."""
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(1 + os.getpid() % 59))
-    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
+    for name in _PEER_VARIABLES:
         os.environ.pop(name, None)
     if os.environ.get("ROS_DISTRO") == "humble":
         # Humble predates the discovery range.
@@ -69,13 +73,6 @@ class Supervisor:
         for name, value in overrides.items():
             # A quoted YAML string stays a string, whatever it looks like.
             arguments += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
-        # A parameter file's section for one node would overrule `-p`, so the overrides are also given as a last file.
-        # Sections apply in the order in which their names first appear, and no other file has one named `/**/**`.
-        self._overrides_file = tempfile.NamedTemporaryFile("w", prefix="vividnet-", suffix=".yaml", encoding="utf-8")  # noqa: SIM115
-        if overrides:
-            json.dump({"/**/**": {"ros__parameters": dict(overrides)}}, self._overrides_file, ensure_ascii=False)
-            self._overrides_file.flush()
-            arguments += ["--params-file", self._overrides_file.name]
         self._arguments, self._log = arguments + [word for rule in remappings for word in ("-r", rule)], log
         self._started: dict[str, float] = {}
         self._backoffs: dict[str, float] = {}
@@ -125,4 +122,3 @@ class Supervisor:
             except subprocess.TimeoutExpired:
                 process.kill()
                 process.wait()
-        self._overrides_file.close()

@@ -1,5 +1,6 @@
 """The base class of the five nodes: parameters, diagnostics, services that always reply, and guarded callbacks."""
 
+import sys
 import threading
 import time
 import traceback
@@ -11,6 +12,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
+from rclpy.exceptions import InvalidParameterTypeException
 from rclpy.executors import Executor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
@@ -28,6 +30,7 @@ from vividnet_ros.ros.conversions import results
 from vividnet_ros.ros.heartbeat import Heartbeat
 from vividnet_ros.ros.launching.node_list import NAMESPACE
 from vividnet_ros.ros.nodes.diagnostics import RateMeter, Report, to_diagnostics
+from vividnet_ros.ros.parameter_file import node_arguments
 from vividnet_ros.ros.parameters import BY_NAME, PARAMETERS, Parameter
 from vividnet_ros.ros.polling import PolledGroup, poll
 
@@ -40,6 +43,8 @@ _REPEAT_WARNING_S = 10.0
 _DIAGNOSE_EVERY_S = 1.0
 # `warn_once` falls silent after this many different warnings. Texts that vary would otherwise fill memory and the log.
 _MAX_WARNINGS = 100
+# The parameters that ROS itself may put in a file, as `ros2 param dump` does, though a node need not declare them.
+_ROS_PARAMETERS = ("qos_overrides.", "start_type_description_service")
 
 
 def _descriptor(parameter: Parameter) -> ParameterDescriptor:
@@ -65,21 +70,31 @@ class BaseNode(Node):
     def __init__(self, name: str) -> None:
         self._heartbeat: Heartbeat | None = None
         self._clock_ticks: Subscription | None = None
-        super().__init__(name, namespace=NAMESPACE)
+        with node_arguments(name, sys.argv) as (arguments, warnings):
+            try:
+                super().__init__(name, namespace=NAMESPACE, cli_args=arguments)
+            except InvalidParameterTypeException as error:
+                raise VividNetError(str(error)) from error
         self._role, self._request_slots = name, threading.BoundedSemaphore(_MAX_CONCURRENT_REQUESTS)
         self._warned: set[str] = set()
         self._requests, self._refused = RateMeter(), 0
         self.settings: dict[str, Any] = {}
         self.declare([parameter for parameter in PARAMETERS if name in parameter.nodes])
-        # ROS silently ignores an override with a misspelt name, so warn about it.
-        for given in self._parameter_overrides.keys() - BY_NAME.keys() - {"use_sim_time"}:
-            if not given.startswith(("qos_overrides.", "start_type_description_service")):
-                self.warn_once(str(names.unknown_name_error("parameter", given, BY_NAME)))
+        for warning in warnings:
+            self.warn_once(warning)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", qos.RECENT)
         self.every(_DIAGNOSE_EVERY_S, self._diagnose, "diagnostics")
 
     def open(self) -> None:
         """Starts to accept parameter changes, and announces that the node is ready. Call it after construction."""
+        # ROS silently ignores an override that the node has not declared, so warn about it.
+        for given in self._parameter_overrides:
+            if self.has_parameter(given) or given.startswith(_ROS_PARAMETERS):
+                continue
+            if given not in BY_NAME:
+                self.warn_once(str(names.unknown_name_error("parameter", given, BY_NAME)))
+            elif self._role in BY_NAME[given].nodes:
+                self.warn_once(f"{given} is ignored, since the parameter camera does not name so many topics")
         self.add_on_set_parameters_callback(self._set)
         self._heartbeat = Heartbeat(self, self._role)
 
@@ -119,7 +134,8 @@ class BaseNode(Node):
     def every(self, seconds: float, handle: Callable[[], object], what: str) -> None:
         """Calls `handle` periodically by the steady clock, since simulated time may stand still. `what` is for logs."""
         guarded = self.guarded(lambda _: handle(), what)
-        self.create_timer(seconds, lambda: guarded(None), clock=Clock(clock_type=ClockType.STEADY_TIME))
+        # Reading the ROS clock lets its jump callbacks run, even if nothing else asks for the time.
+        self.create_timer(seconds, lambda: guarded(self.get_clock()), clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def warn_once(self, text: str) -> None:
         if text not in self._warned and len(self._warned) < _MAX_WARNINGS:
