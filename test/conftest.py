@@ -19,6 +19,8 @@ settings.load_profile("seeded")
 tune_process()
 isolate_network()
 
+pytest_plugins = ["helpers.older_click", "helpers.without_ros"]
+
 
 @pytest.fixture(autouse=True)
 def _no_user_state(tmp_path, monkeypatch):

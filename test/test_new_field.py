@@ -64,6 +64,7 @@ print(json.dumps(found))
 
 @pytest.fixture(scope="module")
 def found(tmp_path_factory):
+    pytest.importorskip("rclpy")
     later = tmp_path_factory.mktemp("later")
     model = shutil.copytree(ROOT / "vividnet_ros", later / "vividnet_ros") / "scene/model.py"
     model.write_text(model.read_text().replace(LAST_FIELD, NEW_FIELDS + LAST_FIELD, 1))

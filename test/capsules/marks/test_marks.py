@@ -13,7 +13,6 @@ import numpy as np
 import pytest
 import tiles
 from click.testing import CliRunner
-from helpers.nodes import running
 from helpers.pictures import BLUE, HOUSE, nearest, photo, placed, shape
 from helpers.tilted_camera import LENS, camera, projected, shot, thing
 from tiles import IVORY, photo_of, written
@@ -23,7 +22,6 @@ from vividnet_ros.capsules.knowledge import knowledge_codec
 from vividnet_ros.cli.main import main
 from vividnet_ros.learning.questions.part_grouping import PartGrouper
 from vividnet_ros.perception.camera import calibration_file
-from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.scene.planar import geometry
 
 DIGITS = "023457"
@@ -79,8 +77,14 @@ def test_the_decoder_draws_what_was_read(robot):
     seen, imagined = (face & (image[..., 2] < 128) for image in (picture, drawn))
     assert (seen & imagined).sum() > 0.65 * (seen | imagined).sum()
     assert (face.sum(), mask(scene, mark).sum()) == pytest.approx((120**2, imagined.sum()), rel=0.05)
-    sent = scenes.from_observation(scenes.to_observation(scene))
-    assert np.abs(next(draw([sent])).astype(int) - drawn).max() <= 1
+
+
+def test_a_mark_is_drawn_the_same_from_a_message(robot):
+    from vividnet_ros.ros.conversions import scenes
+
+    scene = robot.see(photo_of([tile("5", 300, 200, 2.2, 120)]))
+    drawn, sent = draw([scene, scenes.from_observation(scenes.to_observation(scene))])
+    assert np.abs(sent.astype(int) - drawn).max() <= 1
 
 
 def test_the_example_sorts_tiles(robot, monkeypatch):
@@ -249,6 +253,8 @@ def test_an_interrupted_run_leaves_the_knowledge_whole(robot, training_folder, t
 
 @pytest.mark.slow
 def test_the_running_nodes_use_an_imported_primitive(robot, training_folder, tmp_path):
+    from helpers.nodes import running
+
     picture = photo_of([tile("7", 300, 200, 1)])
     with running(tmp_path / "live", "/marks", nodes=("perception", "meta_learning")) as live:
         command = ["vividnet", "--state", tmp_path / "live", "train-primitive", "digit", training_folder / "examples"]

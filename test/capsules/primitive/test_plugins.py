@@ -12,7 +12,6 @@ from vividnet_ros.capsules.primitive import plugin_readings, plugins
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid
 from vividnet_ros.expressions.relations import touching
 from vividnet_ros.expressions.rows import Rows
-from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.scene.model import FIRST_ADDED_ID
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.shapes import BLOB
@@ -103,8 +102,6 @@ def test_an_added_shape_is_tracked_imagined_and_taught_and_outlives_its_plug_in(
         ahead = robot.query("PREDICT FROM (FABRICATE FROM latest ADD hexagon(x=300, y=200, width=50)) FOR 1s")
         assert len(ahead.contacts) >= 1
         assert ahead.observations[0].objects[1].height == pytest.approx(50 / math.cos(math.pi / 6), rel=0.01)
-        (sent,) = scenes.from_observation(scenes.to_observation(robot.query("REPLAY").observations[0])).objects
-        assert polygons.area(geometry.outline(sent)) == pytest.approx(1.5 * 3**0.5 * 900, rel=0.04)
         robot.teach(photo([nut(200, 200), shape("square", 275, 200, 90, 24, colour=BLUE)]), "this is a bolt")
         assert (
             robot.see(photo([nut(300, 100, 30, math.pi / 2), shape("square", 300, 175, 24, 90, colour=BLUE)]))
@@ -120,6 +117,15 @@ def test_an_added_shape_is_tracked_imagined_and_taught_and_outlives_its_plug_in(
         assert picture[200, 154, 2] > 200
         assert "hexagon" in robot.knowledge.graph()
         assert robot.query("REPLAY * FROM perceived WHERE symbol = 'hexagon' MAP count() AS n").rows == [{"n": 10}]
+
+
+def test_a_remembered_added_shape_keeps_its_outline_in_a_message(install, system):
+    from vividnet_ros.ros.conversions import scenes
+
+    install("hexagon = hexagon:HEXAGON")
+    system.watch(photo([nut(154, 200, 30, 1.35)]), 0)
+    (sent,) = scenes.from_observation(scenes.to_observation(system.query("REPLAY").observations[0])).objects
+    assert polygons.area(geometry.outline(sent)) == pytest.approx(1.5 * 3**0.5 * 900, rel=0.04)
 
 
 def test_a_printed_plug_in_reads_marks(install, system):

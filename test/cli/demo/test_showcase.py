@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from helpers.nodes import PATIENCE_S
 from PIL import Image
 from showcase import played
 
@@ -44,6 +43,8 @@ def test_the_planner_scores_when_given_the_true_laws(system):
 
 @pytest.mark.slow
 def test_the_demo_learns_the_table_and_plays_as_it_imagined(tmp_path):
+    from helpers.nodes import PATIENCE_S
+
     short = "import sys, vividnet_ros.cli.demo.scenario as s; s.run_scenario(s.Path(sys.argv[1]), 60, 1)"
     command = [sys.executable, "-c", short, tmp_path / "demo.gif"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=6 * PATIENCE_S, check=False)
