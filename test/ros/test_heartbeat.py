@@ -1,5 +1,6 @@
 """A killed or frozen node is noticed by its heartbeat, and a node that is only busy is not taken for lost."""
 
+import json
 import signal
 import subprocess
 import sys
@@ -10,11 +11,13 @@ import pytest
 from helpers.nodes import PATIENCE_S
 from std_msgs.msg import UInt64
 
-from vividnet_ros import Status, VividNetError, srv
+from vividnet_ros import Observation, Status, VividNetError, srv
+from vividnet_ros.memory.replay.result import Result
 from vividnet_ros.ros import heartbeat, qos
 from vividnet_ros.ros.client.operator_client import OperatorClient
 from vividnet_ros.ros.client.planner_client import wait_until
 from vividnet_ros.ros.client.service_caller import ServiceCaller
+from vividnet_ros.ros.conversions.results import to_query_reply
 from vividnet_ros.ros.heartbeat import Heartbeat, monitor_of
 
 # A node on a simulated clock that never ticks. Its service keeps the executor busy for as long as it is asked to.
@@ -80,3 +83,15 @@ def test_a_watcher_with_a_busy_executor_blames_no_other_node(monkeypatch):
         # A node that was never heard, such as one of the first release, is not lost either.
         assert not monitor_of(client.node, "physics").dead
         beating.stop()
+
+
+def test_encoding_a_long_reply_lets_the_heartbeat_s_thread_run():
+    result, callers = Result([Observation(stamp_ns=step) for step in range(50)], [{"n": 1}]), []
+    # Python can switch threads only where the JSON encoder, which is written in C, calls back.
+    sys.setprofile(lambda frame, event, _: event == "call" and callers.append(frame.f_back.f_code.co_name))
+    try:
+        reply = to_query_reply(result)
+    finally:
+        sys.setprofile(None)
+    assert callers.count("iterencode") >= 50
+    assert reply.json == json.dumps(result.to_json(), separators=(",", ":"))

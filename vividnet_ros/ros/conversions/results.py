@@ -3,6 +3,7 @@
 import array
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from types import EllipsisType
 from typing import Any
 
@@ -13,6 +14,7 @@ from vividnet_ros.errors import NamedError, Status, VividNetError
 from vividnet_ros.expressions.tree import Value
 from vividnet_ros.memory.replay.result import Result, result_from_json
 from vividnet_ros.ros.conversions import physics, scenes
+from vividnet_ros.scene.codec import observation_to_json
 from vividnet_ros.scene.motion.trajectory import Trajectory
 
 # The types of a cell, indexed by their constants in `Column`. An absent value is `...`.
@@ -62,7 +64,9 @@ def to_replay_reply(result: Result) -> Any:
 
 def to_query_reply(result: Result) -> Any:
     """Builds a `Query` response, which holds the whole result as JSON."""
-    text = json.dumps(result.to_json(), separators=(",", ":"))
+    # The encoder keeps the GIL except while it calls `default`, and a long prediction would stop the node's heartbeat.
+    data = replace(result, observations=[]).to_json() | {"observations": result.observations}
+    text = json.dumps(data, separators=(",", ":"), default=observation_to_json)
     return srv.Query.Response(**outcome(result), next_page=result.next_page, json=text)
 
 
