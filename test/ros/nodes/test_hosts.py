@@ -10,17 +10,26 @@ from helpers.nodes import PATIENCE_S
 _OWN_NETWORK = ["unshare", "--map-root-user", "--net"]
 
 
-@pytest.mark.slow
-def test_two_hosts_lose_nothing_in_a_short_network_outage(tmp_path):
+def run_in_own_network(scenario, folder):
     if subprocess.run(
         [*_OWN_NETWORK, "ip", "link", "add", "type", "veth"], capture_output=True, check=False
     ).returncode:
         pytest.skip("this user may not make network namespaces")
-    command = [*_OWN_NETWORK, sys.executable, "-m", "helpers.two_hosts", tmp_path]
+    command = [*_OWN_NETWORK, sys.executable, "-m", scenario, folder]
     done = subprocess.run(
         command, cwd=ROOT / "test", capture_output=True, text=True, timeout=4 * PATIENCE_S, check=False
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.slow
+def test_two_hosts_lose_nothing_in_a_short_network_outage(tmp_path):
+    run_in_own_network("helpers.two_hosts", tmp_path)
+
+
+@pytest.mark.slow
+def test_the_profile_for_humble_joins_the_listed_hosts(tmp_path):
+    run_in_own_network("helpers.listed_hosts", tmp_path)
 
 
 def test_the_client_and_the_consoles_need_no_torch():
