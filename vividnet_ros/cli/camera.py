@@ -26,7 +26,7 @@ _MAX_GAP_S = 5.0
     "--board", "board_file", type=click.Path(dir_okay=False, path_type=Path), help="Only save the board, as SVG."
 )
 @click.option("--camera", metavar="TOPIC", help="Take the picture from this topic, and the lens from its CameraInfo.")
-@click.option("--lens", "lens_file", type=click.Path(path_type=Path), help="The camera's ROS calibration, as YAML.")
+@click.option("--lens", "lens_file", type=click.Path(path_type=Path), help="A lens's YAML, from ROS, OpenCV or Kalibr.")
 @click.option("--square", type=float, metavar="METRES", help="A square's side, as printed. [default: 0.035]")
 @click.option(
     "--corners", metavar="X,Y,X,Y,X,Y,X,Y", callback=options.numbers(8, "an x and a y for each of four corners"),
@@ -65,6 +65,7 @@ def calibrate(
     from vividnet_ros.files import replace_file
     from vividnet_ros.perception.camera import calibration_file, charuco, corner_calibration
     from vividnet_ros.perception.camera.lens import is_rectified
+    from vividnet_ros.perception.camera.lens_file import load_lens
     from vividnet_ros.perception.io.sources import read_picture
 
     if bool(pictures) + bool(camera) + bool(board_file) != 1:
@@ -82,7 +83,7 @@ def calibrate(
         click.echo(f"Print {board_file} at 100%, and check that a square is {1000 * charuco.SQUARE_M:g} mm.")
         return
     rectified = is_rectified(camera) if camera else False if lens_file else None
-    lens = calibration_file.load_lens(lens_file, bool(rectified)) if lens_file else None
+    lens = load_lens(lens_file, bool(rectified)) if lens_file else None
     frames = [(str(path), _first_frame(path) if corners else read_picture(path)) for path in pictures]
     if camera:
         require_ros()
@@ -111,9 +112,10 @@ def calibrate(
 def _first_frame(path: Path) -> "Array":
     from vividnet_ros.perception.io.sources import open_source
 
-    for _, picture in open_source(str(path), None, None).frames:
+    source = open_source(str(path))
+    for _, picture in source.frames:
         return picture
-    raise VividNetError(f"{path} gave no frame that could be decoded")
+    raise VividNetError(f"{path} gave no frame that could be decoded.{source.skip_report()}")
 
 
 @click.command()

@@ -1,11 +1,8 @@
-"""Saves and loads a fixed camera's lens and pose as JSON, and reads ROS's YAML lens files."""
+"""Saves and loads a fixed camera's lens and pose as JSON."""
 
 import json
 from dataclasses import asdict
 from pathlib import Path
-from types import SimpleNamespace
-
-import yaml
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.files import replace_file
@@ -27,7 +24,8 @@ def _add_rectangle(document: Document) -> Document:
 FORMAT = JsonFormat([_add_rectangle])
 
 
-def _content(path: Path) -> bytes:
+def read_limited(path: Path) -> bytes:
+    """Returns the content of a calibration or lens file, and refuses one that is missing or too large."""
     if not path.is_file():
         raise VividNetError(f"{path} does not exist, or is not a file")
     if path.stat().st_size > _MAX_BYTES:
@@ -43,7 +41,7 @@ def save(placement: Placement, path: Path, rectified: bool | None = None) -> Non
 
 def load(path: str | Path, rectified: bool | None = None) -> Placement:
     """Reads a calibration file. If `rectified` is given, it refuses a file made for the other kind of picture."""
-    content = _content(path := Path(path).expanduser())
+    content = read_limited(path := Path(path).expanduser())
     with reading_document(f"{path} is not a calibration from `vividnet calibrate`"):
         data = FORMAT.migrated(json.loads(content), str(path))
         lens = Lens(**data["lens"] | {"distortion": tuple(data["lens"]["distortion"])})
@@ -57,23 +55,3 @@ def load(path: str | Path, rectified: bool | None = None) -> Placement:
             f"{path} is for {made} pictures, and the camera's topic has {given} ones. Calibrate on that"
         )
     return placement
-
-
-def load_lens(path: Path, rectified: bool = False) -> Lens:
-    """Reads a lens from the YAML file that ROS's camera drivers and camera_calibration use."""
-    content = _content(path)
-    try:
-        data = yaml.safe_load(content)
-        info = SimpleNamespace(
-            width=int(data["image_width"]),
-            height=int(data["image_height"]),
-            k=list(map(float, data["camera_matrix"]["data"])),
-            p=list(map(float, data["projection_matrix"]["data"])) if rectified else [],
-            d=data["distortion_coefficients"]["data"],
-            distortion_model=data.get("distortion_model", "plumb_bob"),
-            roi=SimpleNamespace(x_offset=0, y_offset=0, width=0, height=0),
-        )
-        return Lens.of_info(info, rectified)
-    except (VividNetError, yaml.YAMLError, ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
-        cause = error if isinstance(error, VividNetError | yaml.YAMLError) else repr(error)
-        raise VividNetError(f"{path} is not a ROS camera calibration: {cause}") from error

@@ -16,6 +16,12 @@ from vividnet_ros.scene.planar.polygons import Array
 
 # ROS's names for the distortion models, and the maximum number of coefficients of each.
 _MODELS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
+# ROS's name of a distortion model, by each name that it has in ROS, OpenCV, Kalibr and other calibration tools.
+MODEL_NAMES = {
+    **{name: name for name in _MODELS},
+    **dict.fromkeys(("radtan", "radial_tangential", "brown_conrady"), "plumb_bob"),
+    **dict.fromkeys(("equi", "fisheye", "kannala_brandt"), "equidistant"),
+}
 # The surface is read up to this many camera heights from the point beneath the camera. Farther off, it is seen too
 # obliquely.
 MAX_RANGE = 3.0
@@ -56,7 +62,9 @@ class Lens:
         fx, cx, fy, cy = map(float, np.array(info.p)[[0, 2, 5, 6]] if rectified else np.array(info.k)[[0, 2, 4, 5]])
         roi, distortion = info.roi, () if rectified else tuple(map(float, info.d))
         size = (roi.width or info.width, roi.height or info.height)
-        return cls(*size, fx, fy, cx - roi.x_offset, cy - roi.y_offset, info.distortion_model, distortion)
+        # A rectified picture is a pinhole camera's, even if the lens is a fisheye.
+        model = "plumb_bob" if rectified else MODEL_NAMES.get(info.distortion_model, info.distortion_model)
+        return cls(*size, fx, fy, cx - roi.x_offset, cy - roi.y_offset, model, distortion)
 
     def at_size(self, width: int, height: int) -> "Lens":
         """Returns the lens for the same picture, scaled or binned to this size. Refuses another aspect ratio."""
