@@ -32,6 +32,10 @@ def compressed(pixels, suffix, kind):
         ("rgb8", [[R, G, B] * 2], (B, G, R)),
         ("bgra8", [[B, G, R, 255] * 2], (B, G, R)),
         ("rgba8", [[R, G, B, 255] * 2], (B, G, R)),
+        ("8UC4", [[B, G, R, 255] * 2], (B, G, R)),
+        ("8UC3", [[B, G, R] * 2], (B, G, R)),
+        ("16UC3", [[0, B, 0, G, 0, R] * 2], (B, G, R)),
+        ("16UC1", [[7, G] * 2], (G, G, G)),
         ("mono8", [[G, G]], (G, G, G)),
         ("mono16", [[7, G] * 2], (G, G, G)),
         ("rgb16", [[0, R, 0, G, 0, B] * 2], (B, G, R)),
@@ -52,12 +56,23 @@ def test_each_encoding_gives_its_known_colour(encoding, tile, colour, padding):
     assert np.abs(picture.astype(int) - colour).max() <= 1
 
 
+@pytest.mark.parametrize(("encoding", "pair", "every"), [("nv12", (U, V), 2), ("nv21", (V, U), 2), ("nv24", (U, V), 1)])
+@pytest.mark.parametrize(("stride", "step"), [(8, 8), (12, 12), (8, 16)])
+def test_a_semi_planar_frame_gives_its_known_colours(encoding, pair, every, stride, step):
+    luma, chroma = np.full((6, stride), Y, np.uint8), np.full((6 // every, stride // every, 2), 128, np.uint8)
+    chroma[: 2 // every, : 4 // every] = pair
+    expected = np.full((6, 8, 3), 130)
+    expected[:2, :4] = 36, 115, 196
+    assert np.abs(decode(luma.tobytes() + chroma.tobytes(), encoding, 6, 8, step) - expected).max() <= 1
+
+
 def test_byte_order_is_honoured():
     assert decode(bytes([G, 7] * 4), "mono16", 2, 2, 4, big_endian=True).min() == G
 
 
 @pytest.mark.parametrize(
-    ("data", "encoding", "cause"), [(b"\0" * 11, "bgr8", "do not make a 2x2 bgr8"), (b"\0" * 16, "32FC1", "32FC1")]
+    ("data", "encoding", "cause"),
+    [(b"\0" * 11, "bgr8", "do not make a 2x2 bgr8"), (b"\0" * 16, "32FC1", "32FC1"), (b"\0" * 12, "nv21", "2x2 nv21")],
 )
 def test_a_bad_frame_names_its_fault(data, encoding, cause):
     with pytest.raises(VividNetError, match=cause):
@@ -75,6 +90,12 @@ def test_a_dim_frame_is_scaled_as_a_bright_one_of_its_camera_was():
     assert [depth.to_uint8(np.array([brightest, 160], np.uint16))[1] for brightest in (4095, 900)] == [10, 10]
 
 
+def test_one_odd_frame_does_not_darken_the_rest_and_a_dim_spell_is_not_brightened():
+    depth, brightest = BitDepth(), [4095] * 5 + [65535] + [4095] * 2 + [900] * 9
+    levels = [depth.to_uint8(np.array([level, 800], np.uint16))[1] for level in brightest]
+    assert levels == [50] * 5 + [3] + [50] * 11
+
+
 @pytest.mark.parametrize(
     ("tile", "suffix", "kind", "colour"),
     [
@@ -84,11 +105,21 @@ def test_a_dim_frame_is_scaled_as_a_bright_one_of_its_camera_was():
         ([[(B, G, R, 255)]], ".png", "", (B, G, R)),
         ([[(G,)]], ".jpg", "mono8; jpeg compressed ", (G, G, G)),
         ([[(G,), (R,)], [(B,), (G,)]], ".png", "bayer_grbg8; png compressed ", (B, G, R)),
+        ([[(R, G, B)]], ".tiff", "rgb8; tiff compressed ", (B, G, R)),
+        ([[(B, G, R)]], ".tiff", "bgr8; tiff compressed ", (B, G, R)),
+        ([[(B, G, R)]], ".jpg", "nv21; jpeg compressed bgr8", (B, G, R)),
     ],
 )
 def test_a_compressed_frame_gives_its_known_colour(tile, suffix, kind, colour):
     picture = decode_image(compressed(np.tile(np.array(tile, np.uint8), (8, 8, 1)), suffix, kind))
     assert np.abs(picture.astype(int) - colour).max() <= 2
+
+
+@pytest.mark.parametrize("camera", ["bayer_rggb8", "bayer_gbrg16"])
+def test_a_bayer_frame_that_was_made_grey_is_not_demosaiced_again(camera):
+    stripes = np.tile(np.array([B, R], np.uint8), (16, 8))
+    picture = decode_image(compressed(stripes, ".jpg", f"{camera}; jpeg compressed mono8"))
+    assert np.abs(picture.astype(int) - stripes[..., None]).max() <= 3
 
 
 @pytest.mark.parametrize("data", [b"", b"\xff\xd8 not a picture"])
@@ -135,6 +166,21 @@ def test_frames_in_a_folder_are_sorted_naturally(tmp_path):
     (tmp_path / "._shot 1.PNG").write_bytes(b"left by another system")
     frames = [(stamp, picture[0, 0, 0]) for stamp, picture in open_source(str(tmp_path), 10).frames]
     assert frames == [(0, 1), (100_000_000, 2), (200_000_000, 10)]
+
+
+def test_a_bad_picture_in_a_folder_costs_one_frame(tmp_path):
+    for number in range(3):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), np.full((4, 4), number, np.uint8))
+    (tmp_path / "1.png").write_bytes(b"junk")
+    source = open_source(str(tmp_path), 10)
+    assert [(stamp, picture[0, 0, 0]) for stamp, picture in source.frames] == [(0, 0), (200_000_000, 2)]
+    assert "1.png is corrupt" in source.skip_report()
+
+
+def test_a_folder_has_one_bit_depth(tmp_path):
+    for number, brightest in enumerate((4095, 900)):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), np.array([[160, brightest]], np.uint16))
+    assert [picture[0, 0, 0] for _, picture in open_source(str(tmp_path)).frames] == [10, 10]
 
 
 def test_frames_named_by_time_are_sorted_by_time(tmp_path):

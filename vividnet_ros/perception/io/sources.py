@@ -4,7 +4,7 @@ import math
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
@@ -13,8 +13,9 @@ import cv2
 import numpy as np
 
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.perception.io import bags
-from vividnet_ros.perception.io.images import BitDepth
+from vividnet_ros.perception.io import bag_files, bags
+from vividnet_ros.perception.io.images import BitDepth, Frame, oriented
+from vividnet_ros.perception.io.picture_header import check_header
 from vividnet_ros.scene.model import NANOSECONDS
 from vividnet_ros.scene.planar.polygons import Array
 
@@ -24,6 +25,18 @@ DEFAULT_FPS = 30.0
 PICTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
 # The picture formats that can have an alpha channel.
 _WITH_ALPHA = frozenset({".png", ".tif", ".tiff", ".webp"})
+# Phones save photos in these. OpenCV cannot decode them, and a video decoder would give only one of their tiles.
+_HEIF = frozenset({".heic", ".heif"})
+# For each EXIF orientation after the first: whether to transpose the picture, and then which axes to reverse.
+_ORIENTATIONS = {
+    2: (False, (1,)),
+    3: (False, (0, 1)),
+    4: (False, (0,)),
+    5: (True, ()),
+    6: (True, (1,)),
+    7: (True, (0, 1)),
+    8: (True, (0,)),
+}
 # The video containers that state their number of frames, so that a truncated file can be detected. For other containers
 # OpenCV only estimates that number.
 _WITH_FRAME_COUNT = frozenset({".avi", ".mp4", ".mov"})
@@ -55,25 +68,32 @@ def _require_content(path: Path) -> None:
         raise VividNetError(f"{path} is empty")
 
 
-def read_picture(path: Path) -> Array:
-    """Reads a picture file as 8-bit BGR, rotated as its EXIF tag says."""
+def read_picture(path: Path, depth: BitDepth | None = None) -> Array:
+    """Reads a picture file as 8-bit BGR, rotated and mirrored as its EXIF tag says."""
     _require_content(path)
     if path.is_dir():
         raise VividNetError(f"{path} is a folder, not a picture")
+    if path.suffix.lower() in _HEIF:
+        raise VividNetError(f"{path} is a HEIF picture, which cannot be read. Save it as JPEG or PNG")
+    with path.open("rb") as file:
+        orientation = check_header(file, str(path))
+    return oriented(_decoded(path, depth or BitDepth()), *_ORIENTATIONS.get(orientation, (False, ())))
+
+
+def _decoded(path: Path, depth: BitDepth) -> Array:
     content = np.fromfile(path, np.uint8)
     try:
-        # Reading a picture unchanged keeps its alpha, but ignores its EXIF tag.
         picture = cv2.imdecode(content, cv2.IMREAD_UNCHANGED) if path.suffix.lower() in _WITH_ALPHA else None
         if picture is not None and picture.shape[2:] == (4,) and np.ptp(picture[..., 3]):
             return _without_alpha(picture)
-        picture = cv2.imdecode(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+        picture = cv2.imdecode(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION)
     except cv2.error as error:
         raise VividNetError(f"{path} cannot be decoded: {error.err}") from error
     if picture is None:
         raise VividNetError(f"{path} is corrupt, or is not a picture")
     if picture.dtype.kind != "u":
         raise VividNetError(f"{path} has pixels of type {picture.dtype}. Save it with 8 or 16 bits")
-    return BitDepth().to_uint8(picture)
+    return depth.to_uint8(picture)
 
 
 def _without_alpha(picture: Array) -> Array:
@@ -99,10 +119,36 @@ def natural_sort_key(path: Path) -> list[tuple[Decimal, str]]:
     return [(Decimal(piece), "") if index % 2 else (Decimal(0), piece) for index, piece in enumerate(pieces)]
 
 
-def _stills(paths: list[Path], fps: float) -> FrameSource:
-    return FrameSource(
-        ((round(i * NANOSECONDS / fps), read_picture(path)) for i, path in enumerate(paths)), fps, len(paths)
-    )
+def _source(frames: Iterable[Frame], rate: float, length: int | None, fps: float | None) -> FrameSource:
+    """Returns a source that skips and counts bad frames. `fps` overrules both the frames' stamps and their `rate`."""
+    skipped = Counter[str]()
+
+    def usable() -> Iterator[tuple[int, Array]]:
+        before = None
+        for index, frame in enumerate(frames):
+            if isinstance(frame, VividNetError):
+                skipped[str(frame)] += 1
+            elif fps:
+                yield round(index * NANOSECONDS / fps), frame[1]
+            elif frame[0] == before:
+                skipped["it has the same stamp as the frame before. To ignore the stamps, give --fps"] += 1
+            else:
+                before = frame[0]
+                yield frame
+
+    return FrameSource(usable(), fps or rate, length, skipped=skipped)
+
+
+def _stills(paths: list[Path]) -> Iterator[Frame]:
+    """Yields the pictures as frames at the default rate. A bad picture is an error if there is no other."""
+    depth = BitDepth()
+    for index, path in enumerate(paths):
+        try:
+            yield round(index * NANOSECONDS / DEFAULT_FPS), read_picture(path, depth)
+        except VividNetError as error:
+            if len(paths) == 1:
+                raise
+            yield error
 
 
 def _captured(capture: cv2.VideoCapture, name: str, fps: float | None) -> Iterator[tuple[int, Array]]:
@@ -135,20 +181,17 @@ def open_source(source: str, fps: float | None = None, topic: str | None = None)
             raise VividNetError(f"{source} is neither a file nor a webcam that can be opened")
         return FrameSource(_captured(capture, source, None), fps or DEFAULT_FPS, None, live=True)
     _require_content(path)
-    if bags.is_bag(path):
-        (topic, count, seconds), skipped = bags.camera_in(path, topic), Counter[str]()
-        rate = fps or (min((count - 1) / seconds, 1000.0) if count > 1 and seconds > 0 else DEFAULT_FPS)
-        stamped = bags.frames_in(path, topic, skipped)
-        if fps:
-            stamped = ((round(index * NANOSECONDS / fps), picture) for index, (_, picture) in enumerate(stamped))
-        return FrameSource(stamped, rate, count, skipped=skipped)
+    files = [path]
     if path.is_dir():
-        frames = [p for p in path.iterdir() if p.suffix.lower() in PICTURE_SUFFIXES and not p.name.startswith(".")]
-        if not frames:
-            raise VividNetError(f"{path} holds no pictures")
-        return _stills(sorted(frames, key=natural_sort_key), fps or DEFAULT_FPS)
-    if path.suffix.lower() in PICTURE_SUFFIXES:
-        return _stills([path], fps or DEFAULT_FPS)
+        files = sorted((file for file in path.iterdir() if not file.name.startswith(".")), key=natural_sort_key)
+    pictures = [file for file in files if file.suffix.lower() in PICTURE_SUFFIXES | _HEIF]
+    if (parts := bag_files.parts_among(files)) and (not pictures or (path / bag_files.METADATA).is_file()):
+        camera = bags.camera_in(path, parts, topic)
+        return _source(bags.frames_in(parts, camera.topic), camera.rate or DEFAULT_FPS, camera.length, fps)
+    if pictures:
+        return _source(_stills(pictures), DEFAULT_FPS, len(pictures), fps)
+    if path.is_dir():
+        raise VividNetError(f"{path} holds no pictures, and no bag")
     capture = cv2.VideoCapture(video_name(path))
     if not capture.isOpened():
         raise VividNetError(f"{path} is corrupt, or is not a video or a picture")
