@@ -28,8 +28,13 @@ class VividNetError(Exception):
 
 
 class NamedError(VividNetError):
-    """An error caused by one `word` of a query. `at` is the word's position in the query's text, if that is known."""
+    """An error caused by one `word` of a query. `at` is the word's position in the query's text, if that is known.
 
-    def __init__(self, message: str, word: str, status: Status = Status.INVALID, at: int | None = None) -> None:
-        super().__init__(message, status)
-        self.word, self.at = word, at
+    The message is the `cause`, followed by any `advice`.
+    """
+
+    def __init__(
+        self, cause: str, word: str, status: Status = Status.INVALID, at: int | None = None, advice: str = ""
+    ) -> None:
+        super().__init__(f"{cause}. {advice}" if advice else cause, status)
+        self.cause, self.word, self.at = cause, word, at

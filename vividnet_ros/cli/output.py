@@ -2,12 +2,14 @@
 
 import json
 import math
+import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import click
+from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeRemainingColumn
 
@@ -15,6 +17,9 @@ from vividnet_ros.expressions.names import INSTANCE_NAMES
 from vividnet_ros.memory.replay.result import Result
 from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Sighting
 from vividnet_ros.scene.motion.trajectory import SIGMAS_FOR_90_PERCENT
+
+# Control characters, overrides of the writing direction, and bytes that were not UTF-8.
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def emit(record: dict[str, Any], began: float, ended: float | None = None) -> None:
@@ -60,7 +65,12 @@ def _line(item: Instance, unit: str, why: bool, is_part: bool) -> str:
         words += [f"route of lesson {item.route}"] if item.route else []
         words += [f"agreement {item.agreement:.2f}"] if is_part else []
         words += [f"runner-up {item.runner_up} {item.runner_up_p:.2f}" if item.runner_up else "no runner-up"]
-    return "  ".join(words)
+    return _escaped("  ".join(words))
+
+
+def _escaped(text: str) -> str:
+    """Returns the text with its control characters written out, so that a terminal shows them and does not obey."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def _branches(items: Sequence[Instance], unit: str, why: bool, indent: str = "") -> Iterator[str]:
@@ -88,16 +98,21 @@ def cell(value: object) -> str:
         return "-"
     if isinstance(value, float):
         return f"{value:.3f}".rstrip("0").rstrip(".") if abs(value) >= 0.1 else f"{value:.3g}"
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    return str(value).lower() if isinstance(value, bool) else _escaped(str(value))
 
 
 def table(rows: Iterable[dict[str, Any]]) -> str:
     """Formats rows as aligned columns, under a header with every key that occurs."""
     rows = list(rows)
     names = list(dict.fromkeys(name for row in rows for name in row))
-    lines = [names, *([cell(row.get(name)) for name in names] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    lines = [list(map(_escaped, names)), *([cell(row.get(name)) for name in names] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(_padded, line, widths)).rstrip() for line in lines)
+
+
+def _padded(text: str, width: int) -> str:
+    """Pads text to a width in a terminal's columns, of which a Chinese character takes two and an accent none."""
+    return text + " " * (width - cell_len(text))
 
 
 def result(found: Result) -> str:

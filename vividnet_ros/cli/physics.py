@@ -87,6 +87,7 @@ def set_physics(
     For example: set-physics 3 mass=0.17 static=no. NAME= with no value takes a statement back.
     """
     from vividnet_ros.expressions.names import normal_name
+    from vividnet_ros.scene.vocabulary import Vocabulary
 
     values: dict[str, float | None] = {}
     for setting in settings:
@@ -99,4 +100,6 @@ def set_physics(
             raise click.UsageError(f"the value of {name} is {text!r}, which is not a number, yes or no") from None
     with options.system(state, live, namespace) as system:
         system.set_physics(subject, values)
-        _show([prop for prop in system.physics() if prop.subject == normal_name(subject)], as_json)
+        stated = system.physics()
+        subject = Vocabulary().look_up(normal_name(subject), {prop.subject for prop in stated})
+        _show([prop for prop in stated if prop.subject == subject], as_json)

@@ -4,18 +4,19 @@ As in SQL, a missing or undefined value is null, and a test that gives null does
 """
 
 import operator
-from collections.abc import Callable, Collection
+from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from vividnet_ros import deadline
-from vividnet_ros.errors import NamedError, VividNetError
-from vividnet_ros.expressions import names
+from vividnet_ros.errors import NamedError, Status, VividNetError
+from vividnet_ros.expressions import names, text_comparison
 from vividnet_ros.expressions.relations import RELATIONS, gaps
 from vividnet_ros.expressions.rows import ABSENT, Rows, Values
 from vividnet_ros.expressions.tree import Call, Constant, Field, Name, Node, Reference, TrackNumber, nodes
-from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.vocabulary import Vocabulary
 
 # The comparison operators.
 _COMPARISONS = {
@@ -77,19 +78,21 @@ def references(node: Node) -> list[Reference]:
 class Evaluator:
     """Evaluates the expressions of one query, and records which of the objects that they name were found.
 
-    `taught` lists the adjectives and verbs that may be named, and `now_ns` is the stamp whose `age` is 0.
+    `vocabulary` has the taught symbols, adjectives and verbs, and `now_ns` is the stamp whose `age` is 0.
     """
 
-    def __init__(self, taught: Collection[str] = (), now_ns: int = 0) -> None:
-        self._instance_names, self._now_ns = {*names.INSTANCE_NAMES, *taught}, now_ns
+    def __init__(self, vocabulary: Vocabulary | None = None, now_ns: int = 0) -> None:
+        self._vocabulary, self._now_ns = vocabulary or Vocabulary(), now_ns
+        self._instance_names = {*names.INSTANCE_NAMES, *self._vocabulary.attributes}
+        self._symbols: dict[str, str] = {}
         self._found: set[Reference] = set()
-        self._missed: dict[Reference, Callable[[], Observation]] = {}
+        self._missed: dict[Reference, Callable[[], VividNetError]] = {}
 
     def check(self) -> None:
-        """Raises an error for a named object that was in none of the scenes. Being absent from some is allowed."""
-        for reference, scene in self._missed.items():
+        """Raises an error for a named object or a mistyped symbol that was in none of the scenes."""
+        for reference, error in self._missed.items():
             if reference not in self._found:
-                raise names.not_there(scene(), reference)
+                raise error()
 
     def holds(self, node: Node, rows: Rows) -> Array:
         """Returns a mask of the rows for which the test is true, and neither false nor null."""
@@ -104,10 +107,10 @@ class Evaluator:
                 )
             case TrackNumber(number):
                 return Values(np.full(len(rows), number, float), int)
-            case Name(name):
-                return rows.given.get(node) or self._named(name, rows)
+            case Name():
+                return rows.given.get(node) or self._named(node, rows)
             case Field(owner, name):
-                if name not in self._instance_names:
+                if (name := self._vocabulary.look_up(name, self._instance_names)) not in self._instance_names:
                     raise names.unknown_name_error("field", name, self._instance_names)
                 return rows.of_instance(name, self._object(owner, rows))
         deadline.left()
@@ -122,13 +125,14 @@ class Evaluator:
             raise mistake(node, cause) if isinstance(node, Call) else NamedError(cause, getattr(node, "name", ""))
         return values.data
 
-    def _named(self, name: str, rows: Rows) -> Values:
+    def _named(self, node: Name, rows: Rows) -> Values:
         """Returns a field of each row's observation or instance."""
-        if name in names.OBSERVATION_NAMES:
-            return rows.of_observation(name, self._now_ns)
-        if name not in self._instance_names:
-            mapped = (node.name for node in rows.given if isinstance(node, Name))
-            raise names.unknown_name_error("field", name, (*mapped, *names.OBSERVATION_NAMES, *self._instance_names))
+        if node.name in names.OBSERVATION_NAMES:
+            return rows.of_observation(node.name, self._now_ns)
+        if (name := self._vocabulary.look_up(node.name, self._instance_names)) not in self._instance_names:
+            mapped = (other.name for other in rows.given if isinstance(other, Name))
+            known = (*mapped, *names.OBSERVATION_NAMES, *self._instance_names)
+            raise names.unknown_name_error("field", name, known, at=node.at)
         if rows.items is None:
             raise NamedError(f"{name!r} belongs to an object. Say whose, as in circle.{name}, or replay a symbol", name)
         return rows.of_instance(name, rows.items)
@@ -138,16 +142,27 @@ class Evaluator:
 
         With `prefer_row_instance`, a symbol means the row's instance if that instance has the symbol.
         """
+        symbol = reference if isinstance(reference, str) else ""
+        # A label keeps its meaning, though it may be spelt like one or more symbols without their punctuation.
+        if symbol and not (symbol in self._vocabulary.all_symbols or symbol in rows.table["label"]):
+            with suppress(NamedError):
+                symbol = self._symbol(symbol)
         if prefer_row_instance and rows.items is not None and isinstance(reference, str):
-            items, others = rows.items.copy(), rows.table["symbol"][rows.items] != reference
-            items[others] = rows.take(others).find(reference)
+            items, others = rows.items.copy(), rows.table["symbol"][rows.items] != symbol
+            items[others] = rows.take(others).find(reference, symbol)
         else:
-            items = rows.find(reference)
+            items = rows.find(reference, symbol)
         if (items != ABSENT).any():
             self._found.add(reference)
         elif len(rows):
-            self._missed[reference] = lambda: rows.table.observation(int(rows.frames[-1]))
+            self._missed[reference] = lambda: names.not_there(rows.table.observation(int(rows.frames[-1])), reference)
         return items
+
+    def _symbol(self, name: str) -> str:
+        """Returns the known symbol that the name spells, or else the name."""
+        if name not in self._symbols:
+            self._symbols[name] = self._vocabulary.look_up(name, self._vocabulary.all_symbols)
+        return self._symbols[name]
 
     def _call(self, call: Call, rows: Rows) -> Values:
         function, arguments = call.function, call.arguments
@@ -218,6 +233,7 @@ class Evaluator:
 
     def _comparison(self, call: Call, rows: Rows) -> Values:
         first, second = call.arguments
+        self._check_quotes(call, rows)
         right = self.values(second, rows)
         # Most gaps are far wider than the value that they are compared with, so a cheap lower bound decides them.
         bounded = isinstance(first, Call) and first.function == "distance" and right.kind is not str
@@ -226,16 +242,40 @@ class Evaluator:
             raise mistake(call, f"{call.function!r} compares text with a number")
         sides, null = [left.data, right.data], left.null | right.null
         if left.kind is str:
-            # Symbols and labels ignore case, so normalise a literal that is compared with one.
-            if any(
-                isinstance(argument, Name | Field) and argument.name in ("symbol", "label")
-                for argument in call.arguments
-            ):
-                for side, argument in enumerate(call.arguments):
-                    if isinstance(argument, Constant):
-                        sides[side] = self.values(Constant(names.normal_name(str(argument.value))), rows).data
+            for side, (argument, other) in enumerate(((first, right), (second, left))):
+                if isinstance(argument, Constant):
+                    sides[side] = np.array([self._spelt(str(argument.value), other, call)], object)
             sides = [np.where(null, "", side) for side in sides] if null.any() else sides
         return Values(np.where(null, np.nan, _COMPARISONS[call.function](*sides)), bool)
+
+    def _check_quotes(self, call: Call, rows: Rows) -> None:
+        """Raises an error if a field that holds text is compared with an unknown name, as in `symbol = ship`."""
+        for field, word in (call.arguments, call.arguments[::-1]):
+            if not (isinstance(field, Name | Field) and field.name in names.TEXT_FIELDS and isinstance(word, Name)):
+                continue
+            if word not in rows.given and word.name not in (*names.OBSERVATION_NAMES, *self._instance_names):
+                advice = f"Write it with quotes: {field.name} {call.function} '{word.name}'"
+                raise NamedError(f"unknown field {word.name!r}", word.name, at=word.at, advice=advice)
+
+    def _spelt(self, text: str, column: Values, call: Call) -> str:
+        """Returns the text as the column's field spells it. Symbols, labels and fixed values ignore case."""
+        name, is_equality = names.normal_name(text), call.function in ("=", "!=")
+        if column.field in text_comparison.CHOICES:
+            return text_comparison.choice(column.field, text) if is_equality else name
+        if column.field == "label":
+            return names.label_among(name, set(column.data.tolist()) - {"", None})
+        if column.field != "symbol":
+            return text
+        if not is_equality or (name := self._symbol(name)) in self._vocabulary.all_symbols:
+            return name
+        # A plug-in's symbol is known only from the scenes, so a typo is certain only once all have been read.
+        seen, key = set(column.data.tolist()) - {None}, f"'{name}'"
+        if name in seen:
+            self._found.add(key)
+        elif seen and key not in self._missed and (advice := text_comparison.advice_on(name, seen, self._vocabulary)):
+            error = NamedError(f"unknown symbol {name!r}", text, Status.UNKNOWN_OBJECT, advice=advice)
+            self._missed[key] = lambda: error
+        return name
 
 
 def _type_name(values: Values) -> str:
@@ -250,5 +290,9 @@ def _objects_of(call: Call) -> list[Reference]:
         if isinstance(argument, TrackNumber | Name)
     ]
     if len(named) < len(call.arguments):
-        raise mistake(call, f"{call.function}() takes objects, each a #track, a label or a symbol")
+        wrong = next(argument for argument in call.arguments if not isinstance(argument, TrackNumber | Name))
+        cause = f"{call.function}() takes objects, each a #track, a label or a symbol"
+        if isinstance(wrong, Constant) and isinstance(wrong.value, str):
+            raise NamedError(cause, wrong.value)
+        raise NamedError(cause, call.function, at=getattr(wrong, "at", None) or call.at)
     return named

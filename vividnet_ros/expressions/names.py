@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from vividnet_ros.errors import NamedError, Status, VividNetError
 from vividnet_ros.expressions.tree import Reference
@@ -10,6 +10,8 @@ from vividnet_ros.scene.columns import CAMERA_COLUMNS
 from vividnet_ros.scene.model import COLOURS, NEAR_ARM, TABLE_BRIGHTNESS, Instance, Observation
 from vividnet_ros.scene.planar.shapes import SHAPES
 from vividnet_ros.scene.properties import PROPERTIES, TABLE_EDGE
+from vividnet_ros.scene.spelling import caseless
+from vividnet_ros.scene.vocabulary import Vocabulary
 
 # The columns of an instance's row in a result. A row with mapped values lists only the first two.
 INSTANCE_FIELDS = ("track", "symbol", "p", "visible", "x", "y", "angle", "width", "height", "vx", "vy", "spin")
@@ -19,6 +21,8 @@ RESERVED = frozenset({*SHAPES, "scene", "world"})
 OBSERVATION_FIELDS = ("id", "time", "timeline", "episode", "kind", "source", "unit")
 # Everything that an expression may read from an observation.
 OBSERVATION_NAMES = (*OBSERVATION_FIELDS, "age", *CAMERA_COLUMNS)
+# The fields that hold text.
+TEXT_FIELDS = ("symbol", "label", "sighting", "kind", "unit", "source")
 # The built-in attributes of an instance, as opposed to taught adjectives and verbs.
 ATTRIBUTES = (*COLOURS, "stroke", "skew", "depth", TABLE_BRIGHTNESS, NEAR_ARM, TABLE_EDGE, *PROPERTIES)
 # Everything built in that an expression may read from an instance.
@@ -32,27 +36,38 @@ def normal_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).lower().split())
 
 
-def unknown_name_error(what: str, name: str, known: Iterable[str], status: Status = Status.INVALID) -> VividNetError:
+def unknown_name_error(
+    what: str, name: str, known: Iterable[str], status: Status = Status.INVALID, at: int | None = None
+) -> VividNetError:
     """Returns an error for an unknown name. It suggests the closest known name, or else lists the first 30."""
     choices = sorted(set(known))
     nearest = difflib.get_close_matches(name, choices, n=1)
-    listed = f" Known: {', '.join(choices[:30])}" if choices else ""
-    advice = f" Did you mean {nearest[0]!r}?" if nearest else listed
-    return NamedError(f"unknown {what} {name!r}.{advice}", name, status)
+    listed = f"Known: {', '.join(choices[:30])}" if choices else ""
+    advice = f"Did you mean {nearest[0]!r}?" if nearest else listed
+    return NamedError(f"unknown {what} {name!r}", name, status, at, advice)
 
 
-def find(observation: Observation, reference: Reference) -> Instance | None:
+def label_among(name: str, labels: Collection[str]) -> str:
+    """Returns the label that the name spells, or else the name."""
+    return (
+        name if name in labels else min((label for label in labels if caseless(label) == caseless(name)), default=name)
+    )
+
+
+def find(observation: Observation, reference: Reference, vocabulary: Vocabulary | None = None) -> Instance | None:
     """Returns the instance with this track, label or symbol, or None. Raises an error if the name fits several.
 
     A label takes precedence over a symbol, and a top-level object over a part of another object.
     """
     if isinstance(reference, int):
         return next((item for item in observation.walk() if item.track == reference), None)
-    found = (
-        [item for item in observation.walk() if item.label == reference]
-        or [item for item in observation.objects if item.symbol == reference]
-        or [item for item in observation.walk() if item.symbol == reference]
-    )
+    label = label_among(reference, {item.label for item in observation.walk()} - {""})
+    found = [item for item in observation.walk() if item.label == label]
+    if not found:
+        symbol = vocabulary.look_up(reference, vocabulary.all_symbols) if vocabulary else reference
+        found = [item for item in observation.objects if item.symbol == symbol] or [
+            item for item in observation.walk() if item.symbol == symbol
+        ]
     if len(found) > 1:
         raise ambiguous(reference, [item.track for item in found])
     return found[0] if found else None
@@ -72,8 +87,8 @@ def not_there(observation: Observation, reference: Reference) -> VividNetError:
     return unknown_name_error("object", reference, names, Status.UNKNOWN_OBJECT)
 
 
-def require(observation: Observation, reference: Reference) -> Instance:
+def require(observation: Observation, reference: Reference, vocabulary: Vocabulary | None = None) -> Instance:
     """Returns the instance that `find` finds, and raises an error if there is none."""
-    if (item := find(observation, reference)) is None:
+    if (item := find(observation, reference, vocabulary)) is None:
         raise not_there(observation, reference)
     return item

@@ -26,17 +26,19 @@ ABSENT = -1
 class Values(NamedTuple):
     """A column with one value for each row. `kind` is its type in the query: str, float, int or bool.
 
-    `data` holds text as objects, with None for null. It holds every other type as floats, with NaN for null.
+    `data` holds text as objects, with None for null. It holds every other type as floats, with NaN for null. `field`
+    names the field that the values were read from, if they are unchanged.
     """
 
     data: Array
     kind: type
+    field: str = ""
 
     @classmethod
-    def of(cls, column: Array) -> "Values":
+    def of(cls, column: Array, field: str = "") -> "Values":
         """Wraps a table's column, and takes the kind from its dtype."""
         kind = {"O": str, "f": float, "b": bool}.get(column.dtype.kind, int)
-        return cls(column if kind is str else column.astype(float, copy=False), kind)
+        return cls(column if kind is str else column.astype(float, copy=False), kind, field)
 
     @classmethod
     def nulls(cls, count: int, kind: type) -> "Values":
@@ -47,7 +49,7 @@ class Values(NamedTuple):
         return np.equal(self.data, np.array(None)) if self.kind is str else np.isnan(self.data)
 
     def take(self, index: Array) -> "Values":
-        return Values(self.data[index], self.kind)
+        return Values(self.data[index], self.kind, self.field)
 
     def listed(self) -> list[Value]:
         """Returns the values as Python objects, with None for null."""
@@ -94,7 +96,7 @@ class Rows:
     def of_observation(self, name: str, now_ns: int) -> Values:
         """Returns a field of each row's observation. `age` is in seconds before `now_ns`."""
         if name in FRAME_COLUMNS:
-            return Values.of(self.table[name][self.frames])
+            return Values.of(self.table[name][self.frames], name)
         stamps = self.table["stamp_ns"][self.frames]
         return Values(seconds(stamps) if name == "time" else (now_ns - stamps) / NANOSECONDS, float)
 
@@ -105,7 +107,7 @@ class Rows:
             found = self.of_instance(name, items[present])
             values = Values.nulls(len(items), found.kind)
             values.data[present] = found.data
-            return values
+            return values._replace(field=name)
         if name == "speed":
             return Values(np.hypot(table["vx"][items], table["vy"][items]), float)
         if name in ("world_x", "world_y"):
@@ -116,21 +118,20 @@ class Rows:
                 table["unit"][table.frame_of[items]] == METRES, positions, x + 1j * y + np.exp(1j * angle) * positions
             )
             return Values(in_world.real if name == "world_x" else in_world.imag, float)
-        return Values.of(
-            table[name if name in ITEM_COLUMNS and name in names.INSTANCE_NAMES else ATTRIBUTE_PREFIX + name][items]
-        )
+        column = name if name in ITEM_COLUMNS and name in names.INSTANCE_NAMES else ATTRIBUTE_PREFIX + name
+        return Values.of(table[column][items], name)
 
-    def find(self, reference: Reference) -> Array:
+    def find(self, reference: Reference, symbol: str) -> Array:
         """Returns, for each row, the item in its frame that has this track, label or symbol, or else `ABSENT`.
 
-        This is the vectorised form of `names.find`, with the same precedence.
+        This is the vectorised form of `names.find`, with the same precedence. `symbol` is the one that a name spells.
         """
         table, found = self.table, np.full(len(self), ABSENT)
         if isinstance(reference, int):
             masks = [table["track"] == reference]
         else:
-            named = table["symbol"] == reference
-            masks = [table["label"] == reference, named & (table["parent"] < 0), named]
+            named, label = table["symbol"] == symbol, names.label_among(reference, set(table["label"].tolist()) - {""})
+            masks = [table["label"] == label, named & (table["parent"] < 0), named]
         for items in (np.flatnonzero(mask) for mask in masks if mask.any()):
             item_frames = table.frame_of[items]
             first, end = (np.searchsorted(item_frames, self.frames, side) for side in ("left", "right"))

@@ -21,10 +21,11 @@ class Constant:
 class Name:
     """A bare name: a value from MAP, a field or an attribute.
 
-    As an argument of `distance` or of a spatial relation, it is an object's label or symbol.
+    As an argument of `distance` or of a spatial relation, it is an object's label or symbol. `at` is as in a `Call`.
     """
 
     name: str
+    at: int | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

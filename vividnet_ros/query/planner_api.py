@@ -8,7 +8,7 @@ from typing import Any
 
 from vividnet_ros import deadline
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.expressions.tree import Expression, Reference
+from vividnet_ros.expressions.tree import Reference
 from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.prediction_monitor import Surprise
 from vividnet_ros.memory.replay.request import Replay
@@ -80,11 +80,11 @@ class PlannerApi(ABC):
         request = Replay(
             _origin(origin or ("perceived" if last else "latest")),
             subjects,
-            _expression(where) if where else None,
-            tuple((name, _expression(text)) for name, text in (maps or {}).items()),
-            tuple(map(_expression, [group_by] * bool(group_by) if isinstance(group_by, str) else group_by)),
-            _expression(having) if having else None,
-            _expression(order_by) if order_by else None,
+            parse_expression(where) if where else None,
+            tuple((name, parse_expression(text)) for name, text in (maps or {}).items()),
+            tuple(map(parse_expression, [group_by] * bool(group_by) if isinstance(group_by, str) else group_by)),
+            parse_expression(having) if having else None,
+            parse_expression(order_by) if order_by else None,
             descending,
             limit,
             last,
@@ -128,11 +128,11 @@ class PlannerApi(ABC):
             tuple(map(int, stamps_ns)),
             Actions(len(candidates), gravity=complex(*gravity)).including(actions, candidates),
             uncertain,
-            _expression(until) if until else None,
+            parse_expression(until) if until else None,
             store or keep,
             keep,
         )
-        with deadline.within(timeout, "the call"), pointing_into(until):
+        with deadline.within(timeout, "the call"), pointing_into(until, "expression"):
             return self._predict(request)
 
     @converts_arguments
@@ -170,11 +170,6 @@ def _nanoseconds(max_age: float | None) -> int:
     if max_age is not None and not 0 < max_age < 2**31:
         raise VividNetError(f"max_age must lie between 0 and {2**31} seconds, not {max_age}")
     return 0 if max_age is None else max(round(max_age * NANOSECONDS), 1)
-
-
-def _expression(text: str) -> Expression:
-    with pointing_into(text):
-        return parse_expression(text)
 
 
 def _origin(origin: str | Observation) -> Origin:

@@ -25,15 +25,19 @@ from vividnet_ros.scene.model import FIRST_ADDED_ID, FIRST_TAUGHT_ID, Instance
 MAX_BYTES = 64 << 20
 
 
-def _add_views(document: Document) -> Document:
-    """Migrates format 1, whose lessons have no `views`."""
-    return document | {
-        "entries": [entry | {"views": []} if "remedy" in entry else entry for entry in document["entries"]]
-    }
+def _from_format_1(document: Document) -> Document:
+    """Migrates format 1, whose lessons have no `views`, and whose names have lost their punctuation."""
+
+    def migrated(entry: Document) -> Document:
+        if "weights" in entry:
+            return entry
+        return entry | {"unpunctuated": True} | ({"views": []} if "remedy" in entry else {})
+
+    return document | {"entries": list(map(migrated, document["entries"]))}
 
 
 # The versions of `knowledge.json`, of an export, and of the `knowledge` topic's JSON.
-FORMAT = JsonFormat([_add_views])
+FORMAT = JsonFormat([_from_format_1])
 
 
 def to_json(knowledge: Knowledge) -> str:

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from vividnet_ros.capsules.knowledge.attribute_history import AttributeHistory
 from vividnet_ros.scene.model import Instance
+from vividnet_ros.scene.spelling import unpunctuated
 from vividnet_ros.scene.vocabulary import Vocabulary
 
 # The maximum number of parts in one lesson. The cost of pairing a route's parts with observed ones grows faster than
@@ -45,7 +46,7 @@ class Lesson:
     to 1, if it was stated. `denies` is the id of a symbol that the parts are not, or 0. `features` are the numbers of
     the features of table 5.1 that held, and `question` is the id of the question that was answered, or 0. `alone` marks
     a decision that was made without the operator. If the parts are a single primitive, `views` are other appearances
-    that its track had.
+    that its track had. `unpunctuated` marks a lesson from format 1, which dropped the punctuation in names.
     """
 
     id: int
@@ -62,6 +63,7 @@ class Lesson:
     question: int = 0
     alone: bool = False
     views: tuple[Instance, ...] = ()
+    unpunctuated: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,8 @@ class Edit:
     """A change to earlier entries of the log: a rename, a forgetting, an undo or an import.
 
     `targets` are the ids of the entries that it forgets, undoes or imported. A rename changes `old` to `new`, for the
-    symbol with `symbol_id`, or for an attribute if that id is 0. So does the undo of a rename.
+    symbol with `symbol_id`, or for an attribute if that id is 0. So does the undo of a rename. `unpunctuated` is as
+    in a `Lesson`.
     """
 
     id: int
@@ -79,6 +82,7 @@ class Edit:
     symbol_id: int = 0
     old: str = ""
     new: str = ""
+    unpunctuated: bool = False
 
 
 @dataclass(frozen=True)
@@ -154,7 +158,19 @@ class Knowledge:
             {(e.symbol_id, e.old): self.names[e.symbol_id] for e in self.edits if e.symbol_id},
             self.attribute_history.new_names,
             families,
+            self._unpunctuated_names(),
         )
+
+    def _unpunctuated_names(self) -> dict[str, tuple[str, ...]]:
+        """Returns the names from format 1, each with the sentences of the lessons that show how it was typed."""
+        found = {edit.new: list[str]() for edit in self.edits if edit.unpunctuated and edit.new}
+        for lesson in (e for e in self.entries if isinstance(e, Lesson) and e.unpunctuated and e.id not in self.undone):
+            stored = list(filter(None, (lesson.attribute, lesson.symbol)))
+            # An answer in typed fields has only the stored names as its text.
+            typed = unpunctuated(lesson.text) if lesson.text != " ".join(stored) else ""
+            for name in stored:
+                found.setdefault(name, []).extend([lesson.text] * (f" {name} " in f" {typed} "))
+        return {name: tuple(sentences) for name, sentences in found.items()}
 
     @cached_property
     def removed_ids(self) -> frozenset[int]:

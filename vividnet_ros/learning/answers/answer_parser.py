@@ -1,16 +1,14 @@
 """Parses an operator's typed answer with regular expressions. It uses no knowledge: `claims` does that next."""
 
 import re
-import unicodedata
 from dataclasses import dataclass, replace
 
 from vividnet_ros.capsules.knowledge.lessons import Remedy
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions.names import INSTANCE_NAMES, OBSERVATION_NAMES, RESERVED
+from vividnet_ros.scene import spelling
 from vividnet_ros.scene.model import Observation
 
-# The maximum characters in an answer. It is ample for one sentence, and bounds the regular expressions' work.
-MAX_ANSWER_LENGTH = 200
 # The maximum words in a name. A longer one is more likely a sentence that was not understood.
 MAX_WORDS = 4
 # The advice at the end of an error about an answer's wording.
@@ -48,6 +46,8 @@ _GRADED = re.compile(
 )
 # A "please" or "thanks" at either end of an answer.
 _COURTESY = re.compile(r"^please |(,? ?\b(please|thanks|thank you))?[ ,]*$")
+# The end of a sentence whose name is still to come.
+_BEFORE_A_NAME = re.compile(rf"(^|\b({_ARTICLE}|called|named|(call|name) \w+)|^{_PRONOUN} (is|are)|^(it|that)'?s)$")
 # Contractions and their full forms. Most are also listed without the apostrophe.
 _CONTRACTIONS = {
     **{f"{word}{ending}": f"{word} is" for word in ("it", "that", "here") for ending in ("'s", "s")},
@@ -59,8 +59,11 @@ _NOT_IN_NAMES = frozenset(
     {"what", "who", "why", "how", "where", "which", "is", "are", "i", "you", "this", "that", "it", "or", ","}
     | {"yes", "no", "not", "don't", "know", "idea", "sure", "maybe", "dunno", "idk", "ignore", "never", "nevermind"}
 )
-# What people type at a prompt for other reasons, which is no name on its own. "This is a q" still teaches "q".
-_NOT_BARE_NAMES = re.compile(rf"{_FILLER}|[a-z]|quit|exit|cancel|stop|undo|help|skip|next|unknown|none|hm+")
+# What people type at a prompt for other reasons, such as a thumb up, which is no name on its own. "This is a q" still
+# teaches "q".
+_NOT_BARE_NAMES = re.compile(
+    rf"{_FILLER}|[a-z]|quit|exit|cancel|stop|undo|help|skip|next|unknown|none|hm+|[\U0001f44c-\U0001f44e].?"
+)
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,8 @@ class ParsedAnswer:
 
     Unless `exact`, `name` may still include a quality (an attribute), as "modern chair" does. `predicate` says that the
     words follow "it is" with no article, and so may be a name or a quality. `denied` is what the object is said not to
-    be. `verb` is None if the words leave that open, and `agrees` is True for a yes and False for a no.
+    be. `verb` is None if the words leave that open, and `agrees` is True for a yes and False for a no. `typed` has the
+    words in their own case.
     """
 
     name: str = ""
@@ -101,26 +105,26 @@ class ParsedAnswer:
     predicate: bool = False
     plural: bool = False
     ignore: bool = False
+    typed: str = ""
 
 
 def _words(text: str) -> list[str]:
-    """Splits the text into lower-case words and commas, without other punctuation."""
-    if len(text) > MAX_ANSWER_LENGTH:
+    """Splits the text into lower-case words and commas, or raises an error if it is too long."""
+    if len(text) > spelling.MAX_SENTENCE_LENGTH:
         raise VividNetError(
-            f"the answer has {len(text)} characters, over the limit of {MAX_ANSWER_LENGTH}", Status.OVER_LIMIT
+            f"the answer has {len(text)} characters, over the limit of {spelling.MAX_SENTENCE_LENGTH}",
+            Status.OVER_LIMIT,
         )
-    text = unicodedata.normalize("NFKC", text).lower().replace("\u2019", "'").replace(";", ",")
-    kept = "".join(c if unicodedata.category(c)[0] in "LMN" or c in "'-_," else " " for c in text)
-    return [stripped for word in kept.replace(",", " , ").split() if (stripped := word.strip("'-_"))]
+    return spelling.words(text)
 
 
 def _normalised_name(text: str, said: str) -> str:
     """Returns the text as a normalised name, or raises an error. `said` is the whole answer, for the message."""
     words = _words(text)
     name = " ".join(words)
-    if not any(character.isalpha() for character in name) or "," in words:
+    if not (any(map(str.isalpha, name)) or any(map(spelling.is_emoji, words))) or "," in words:
         raise VividNetError(f"{said!r} names nothing. {HINT}")
-    if len(words) > MAX_WORDS:
+    if sum(any(map(str.isalnum, word)) for word in words) > MAX_WORDS:
         raise VividNetError(f"{name!r} is over the limit of {MAX_WORDS} words for a name. {HINT}", Status.OVER_LIMIT)
     return name
 
@@ -158,13 +162,22 @@ def parse_answer(answer: Answer) -> ParsedAnswer:
     else:
         meaning = _parse_sentence(answer.text)
     if answer.remedy is Remedy.COUNTER_EXAMPLE and not meaning.denied:
-        return ParsedAnswer(denied=meaning.name, agrees=False)
-    return replace(meaning, exact=True) if answer.remedy is Remedy.NEW_CAPSULE else meaning
+        meaning = ParsedAnswer(denied=meaning.name, agrees=False)
+    typed = f"{answer.text} {answer.symbol} {answer.attribute}"
+    return replace(meaning, exact=meaning.exact or answer.remedy is Remedy.NEW_CAPSULE, typed=typed)
+
+
+def _sentence_words(said: str) -> list[str]:
+    """Returns the answer's words, without the emoji that end it unless they are the name or are in quotes."""
+    words = kept = _words(said)
+    while kept and spelling.is_emoji(kept[-1]) and not re.search(rf"{re.escape(kept[-1])}[\"'\u2019\u201d]", said):
+        kept = kept[:-1]
+    return words if _BEFORE_A_NAME.search(" ".join(kept)) else kept
 
 
 def _parse_sentence(said: str) -> ParsedAnswer:
     """Parses a whole answer: an optional yes or no, then one clause, or a claim and a denial in either order."""
-    sentence = _COURTESY.sub("", " ".join(_CONTRACTIONS.get(word, word) for word in _words(said)))
+    sentence = _COURTESY.sub("", " ".join(_CONTRACTIONS.get(word, word) for word in _sentence_words(said)))
     sentence = re.sub(r"\b(these|those|they) (form|make)\b", "this is", sentence)
     sentence = {"y": "yes", "n": "no"}.get(sentence, sentence)
     rest = _OPENING.sub("", sentence, count=1)

@@ -1,7 +1,7 @@
 """Resolves a parsed answer against the known symbols and attributes, into a claim about some parts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
@@ -10,6 +10,7 @@ from vividnet_ros.learning.answers.answer_parser import HINT, ParsedAnswer, attr
 from vividnet_ros.learning.questions.question import with_article
 from vividnet_ros.learning.questions.situation import Situation
 from vividnet_ros.scene.model import COLOURS, Instance
+from vividnet_ros.scene.spelling import caseless
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class _ClaimResolver:
         self, meaning: ParsedAnswer, roots: Sequence[Instance], situation: Situation, network: CapsuleNetwork
     ) -> None:
         self._meaning, self._roots, self._situation, self._capsules = meaning, roots, situation, network.capsules
+        self._vocabulary = network.knowledge.vocabulary
         self._subject = self._capsules.get(situation.symbol)
         self._known = [
             name
@@ -68,6 +70,8 @@ class _ClaimResolver:
 
     def claim(self) -> Claim:
         meaning, symbol = self._meaning, self._situation.symbol
+        name, denied = (self._as_known(word, self._capsules) for word in (meaning.name, meaning.denied))
+        meaning = replace(meaning, name=name, denied=denied)
         if meaning.quality:
             if not (meaning.name or symbol):
                 raise VividNetError(f"I do not know what is {meaning.quality}. Give its symbol too")
@@ -90,9 +94,18 @@ class _ClaimResolver:
 
     def spelling(self, word: str) -> str:
         """Returns the known attribute that this word is a form of, or else the word."""
+        word = self._as_known(word, self._known)
         return next(
             (name for name in (*self._known, word) if _stem(name) == _stem(word) and word not in self._known), word
         )
+
+    def _as_known(self, name: str, known: Collection[str]) -> str:
+        """Returns the name as it is known, if it is. STRASSE is Straße, but Masse in lower case is not Maße."""
+        if (same := self._vocabulary.same_name(name, known)) in known:
+            return same
+        alike = (other for other in known if caseless(other) == caseless(name))
+        typed = self._meaning.typed
+        return next((other for other in alike if other.upper() in typed or other.capitalize() in typed), name)
 
     def _is_known(self, word: str) -> bool:
         return self.spelling(word) in self._known
@@ -103,9 +116,9 @@ class _ClaimResolver:
         if meaning.exact or name in self._capsules:
             return Claim(name)
         words = name.split()
-        head = next((tail for at in range(1, len(words)) if (tail := " ".join(words[at:])) in self._capsules), "")
-        if head:
-            return self._qualified(name, name.removesuffix(head).strip(), head)
+        for at in range(1, len(words)):
+            if (head := self._as_known(" ".join(words[at:]), self._capsules)) in self._capsules:
+                return self._qualified(name, " ".join(words[:at]), head)
         if subject and (quality := parse_quality(name)):
             word, degree = quality
             if self._is_known(word) or degree or (meaning.predicate and word.endswith("ing")):

@@ -1,6 +1,6 @@
 """Builds the log entries that rename, forget, undo and import knowledge, and prepares knowledge for export."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from vividnet_ros.capsules.knowledge import knowledge_codec
@@ -12,6 +12,7 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.learning.answers.answer_parser import attribute_name, symbol_name
 from vividnet_ros.scene.model import FIRST_TAUGHT_ID, Instance
+from vividnet_ros.scene.spelling import MAX_SENTENCE_LENGTH, folded
 
 # Two lessons are duplicates if their parts differ by less than this share of the tolerance. A lesson that was exported
 # and comes back differs by rounding alone.
@@ -44,7 +45,8 @@ def entries_for(change: EditRequest, network: CapsuleNetwork) -> tuple[Entry, ..
 
 def _training_of(knowledge: Knowledge, change: EditRequest) -> Training | None:
     """Returns the trained primitive to forget, if the request names one. Refuses any other edit of it."""
-    name = names.normal_name(change.name)
+    known = knowledge.vocabulary.all_symbols | knowledge.vocabulary.attributes
+    name = knowledge.vocabulary.look_up(names.normal_name(change.name), known)
     for training in (training for training in knowledge.trainings if name in (training.name, *training.symbols)):
         if change.action is EditAction.FORGET and name == training.name:
             return training
@@ -56,20 +58,21 @@ def _training_of(knowledge: Knowledge, change: EditRequest) -> Training | None:
 
 def _resolve_name(network: CapsuleNetwork, name: str) -> tuple[Capsule | None, str]:
     """Returns the capsule and the attribute that a name such as `door`, `opening` or `door.opening` refers to."""
-    symbol, dot, attribute = (part.strip() for part in names.normal_name(name).partition("."))
+    name, vocabulary = names.normal_name(name), network.knowledge.vocabulary
     attributes = {known for capsule in network.capsules.values() for known in capsule.taught_attributes}
-    if symbol not in network.capsules:
-        if dot or symbol not in attributes:
-            raise names.unknown_name_error(
-                "name",
-                symbol,
-                (*network.names_in_use - network.added_specimens.keys(), *attributes),
-                Status.UNKNOWN_OBJECT,
-            )
-        return None, symbol
-    if dot and attribute not in (taught := network.capsules[symbol].taught_attributes):
-        raise names.unknown_name_error(f"attribute of {symbol}:", attribute, taught, Status.UNKNOWN_OBJECT)
-    return network.capsules[symbol], attribute
+    # A name may hold dots of its own, so the whole is tried first, and then each dot as the one before an attribute.
+    if (whole := vocabulary.look_up(name, vocabulary.symbols | attributes)) in network.capsules:
+        return network.capsules[whole], ""
+    if whole in attributes:
+        return None, whole
+    for dot in reversed([at for at, character in enumerate(name[:MAX_SENTENCE_LENGTH]) if character == "."]):
+        if capsule := network.capsules.get(vocabulary.look_up(name[:dot].strip(), vocabulary.symbols)):
+            taught = capsule.taught_attributes
+            if (attribute := vocabulary.look_up(name[dot + 1 :].strip(), taught)) in taught:
+                return capsule, attribute
+            raise names.unknown_name_error(f"attribute of {capsule.symbol}:", attribute, taught, Status.UNKNOWN_OBJECT)
+    known = (*network.names_in_use - network.added_specimens.keys(), *attributes)
+    raise names.unknown_name_error("name", name, known, Status.UNKNOWN_OBJECT)
 
 
 def _rename(network: CapsuleNetwork, name: str, new_name: str) -> Edit:
@@ -80,14 +83,18 @@ def _rename(network: CapsuleNetwork, name: str, new_name: str) -> Edit:
     (capsule, attribute), number = _resolve_name(network, name), network.knowledge.revision + 1
     if attribute:
         new = attribute_name(new_name)
-        if any(lesson.attribute == new for lesson in network.knowledge.lessons):
-            raise VividNetError(f"there is an attribute called {new!r} already")
+        _check_free("an attribute", attribute, new, {lesson.attribute for lesson in network.knowledge.lessons})
         return Edit(number, EditAction.RENAME, f'Renamed "{attribute}" to "{new}".', old=attribute, new=new)
     assert capsule
-    if (new := symbol_name(new_name)) in network.capsules:
-        raise VividNetError(f"there is a symbol called {new!r} already")
+    _check_free("a symbol", capsule.symbol, new := symbol_name(new_name), network.capsules)
     text = f'Renamed "{capsule.symbol}" to "{new}".'
     return Edit(number, EditAction.RENAME, text, (), capsule.symbol_id, capsule.symbol, new)
+
+
+def _check_free(what: str, old: str, new: str, taken: Collection[str]) -> None:
+    """Raises an error if the new name is taken. A name may be renamed to another spelling of itself."""
+    for name in (name for name in taken if name == new or (name != old and folded(name) == folded(new))):
+        raise VividNetError(f"there is {what} called {name!r} already")
 
 
 def _forget(network: CapsuleNetwork, name: str) -> Edit:
@@ -200,10 +207,17 @@ def _entries_to_add(other: Knowledge, network: CapsuleNetwork) -> list[Entry]:
     ]
     first = known.revision + len(entries) + 1
     capsules = CapsuleNetwork(other).by_id
-    ids = {number: local.symbol_id for number, new in capsules.items() if (local := network.capsules.get(new.symbol))}
+    # Either side may have stored a name without its punctuation.
+    theirs = {capsule.symbol for capsule in capsules.values()}
+    merged = {other.vocabulary.same_name(name, theirs): name for name in network.capsules} | {
+        name: same
+        for name in theirs
+        if (same := known.vocabulary.same_name(name, network.capsules)) in network.capsules
+    }
+    ids = {n: network.capsules[merged[new.symbol]].symbol_id for n, new in capsules.items() if new.symbol in merged}
     wanted = [
         lesson
-        for lesson in other.lessons
+        for lesson in (replace(lesson, symbol=merged.get(lesson.symbol, lesson.symbol)) for lesson in other.lessons)
         if ((lesson.symbol_id or lesson.denies) in capsules or not (lesson.symbol_id or lesson.denies))
         and not any(_same_lesson(lesson, existing, ids) for existing in known.lessons)
     ]

@@ -25,7 +25,8 @@ class _Accumulator:
     observation that the value came from. Either way, 0 means that the group has no value yet.
     """
 
-    def __init__(self, call: Call, kind: type) -> None:
+    def __init__(self, call: Call, argument: Values) -> None:
+        kind, self._field = argument.kind, argument.field
         if kind is str and call.function not in ("count", "first", "last"):
             raise mistake(call, f"{call.function}() takes numbers, but was given text")
         self._function = call.function
@@ -64,7 +65,7 @@ class _Accumulator:
         if self._function in ("sum", "avg"):
             values = np.where(counts, values, 0.0) if self._function == "sum" else values / np.maximum(counts, 1)
             values = np.where(np.isfinite(values), values, np.nan)
-        return Values(values, self._kind)
+        return Values(values, self._kind, self._field)
 
     def _grow(self, group_count: int) -> None:
         if group_count > len(self._counts_or_ids):
@@ -87,7 +88,7 @@ class Aggregator:
         self.keys: dict[tuple[Value, ...], int] = {} if group_by else {(): 0}
         self.links = Counter[tuple[int, int]]()
         self._latest_group: dict[tuple[int, ...], int] = {}
-        self._accumulators = {call: _Accumulator(call, self._argument(call, no_rows).kind) for call in aggregates}
+        self._accumulators = {call: _Accumulator(call, self._argument(call, no_rows)) for call in aggregates}
 
     def groups_of(self, rows: Rows) -> Array:
         """Returns each row's group number, and registers the keys that are new."""

@@ -1,6 +1,6 @@
 """Runs a replay (7.1): filters, maps, groups and sorts stored observations, and returns one page at a time."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +22,7 @@ from vividnet_ros.memory.store import Store
 from vividnet_ros.scene.columns import ObservationColumns
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Observation
 from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.vocabulary import Vocabulary
 
 # How many rows of a sorted replay can be paged through. Each page ranks all the earlier rows again and holds them in
 # RAM, so its cost grows with its depth.
@@ -33,28 +34,36 @@ MAX_REPLAY_S = 15.0
 
 def replay(store: Store, request: Replay) -> Result:
     """Runs a replay over the store, and returns one page of its result."""
-    origin, taught = request.origin, store.vocabulary.attributes
+    origin, vocabulary = request.origin, store.vocabulary
     if origin.kind in (From.LATEST, From.OBSERVATION):
-        return replay_scene(store.last(origin), request, taught)
+        try:
+            scene = store.last(origin)
+        except VividNetError:
+            # A mistake in the request is reported first, as it is by the nodes.
+            check_replay(request, vocabulary)
+            raise
+        return replay_scene(scene, request, vocabulary)
     with store.reading() as reader, deadline.within(MAX_REPLAY_S, "the replay"):
         memory_range = store.range_of(origin)
         if request.page:
             memory_range = replace(memory_range, ids=between(memory_range.ids, high=Page.named(request.page).last_id))
         imagined = origin.kind is From.TIMELINE and origin.number != MAIN_TIMELINE
         newest = store.last(origin) if imagined else store.newest(memory_range) or Observation()
-        return _Replayer(request, taught, reader.pieces, memory_range, newest).result()
+        return _Replayer(request, vocabulary, reader.pieces, memory_range, newest).result()
 
 
-def replay_scene(scene: Observation, request: Replay, taught: Collection[str]) -> Result:
+def replay_scene(scene: Observation, request: Replay, vocabulary: Vocabulary) -> Result:
     """Runs a replay over a single observation, which need not be in the store."""
     table = ObservationColumns([scene])
     with deadline.within(MAX_REPLAY_S, "the replay"):
-        return _Replayer(request, taught, lambda *_: iter([(-(2**63), lambda: table)]), MemoryRange(), scene).result()
+        return _Replayer(
+            request, vocabulary, lambda *_: iter([(-(2**63), lambda: table)]), MemoryRange(), scene
+        ).result()
 
 
-def check_replay(request: Replay, taught: Collection[str]) -> None:
+def check_replay(request: Replay, vocabulary: Vocabulary) -> None:
     """Raises an error for any mistake in the request that does not depend on what memory holds."""
-    _Replayer(request, taught, lambda *_: iter(()), MemoryRange(), Observation()).result()
+    _Replayer(request, vocabulary, lambda *_: iter(()), MemoryRange(), Observation()).result()
 
 
 class _Replayer:
@@ -67,13 +76,13 @@ class _Replayer:
     def __init__(
         self,
         request: Replay,
-        taught: Collection[str],
+        vocabulary: Vocabulary,
         pieces: Callable[[MemoryRange, Order], Iterator[Piece]],
         memory_range: MemoryRange,
         newest: Observation,
     ) -> None:
         self._request, self._plan = request, (plan := ReplayPlan(request))
-        self._evaluator = evaluator = Evaluator(taught, newest.stamp_ns)
+        self._evaluator = evaluator = Evaluator(vocabulary, newest.stamp_ns)
         self._row_filter = RowFilter(plan, evaluator, pieces)
         self._page = Page.named(request.page) if request.page else Page(newest.id or 0)
         self._rows_left = max(2**62 if request.limit is None else request.limit - self._page.listed, 0)

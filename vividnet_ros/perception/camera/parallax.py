@@ -21,6 +21,7 @@ from vividnet_ros.scene.marks import carrier_of, is_only_marks
 from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.spelling import unpunctuated
 
 # The points around a top face at which its sides are checked: several for each side of a box, and cheap to sample.
 _RIM_POINTS = 32
@@ -190,7 +191,8 @@ def on_footprints(
         solid = (
             owners[id(carrier)] if is_only_marks(root) and (carrier := carrier_of(root.leaves()[0], leaves)) else root
         )
-        stated = (heights[item.symbol] * to_pixels.scale for item in solid.walk() if item.symbol in heights)
+        spellings = (form(item.symbol) for item in solid.walk() if heights for form in (str, unpunctuated))
+        stated = (heights[name] * to_pixels.scale for name in spellings if name in heights)
         depth = next(stated, max(leaf.attributes.get("depth", 0.0) for leaf in solid.leaves()))
         if not (0 < depth < camera_height or any("depth" in leaf.attributes for leaf in root.leaves())):
             return root

@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
+from vividnet_ros.expressions.names import normal_name
 from vividnet_ros.files import replace_file, version_of
 from vividnet_ros.physics.identification.study import Study
 from vividnet_ros.physics.model import model_codec
 from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.model.property_report import Property, properties
-from vividnet_ros.physics.model.statements import restated
+from vividnet_ros.physics.model.statements import WORLD, restated
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar.shapes import SHAPES
 
@@ -57,6 +58,8 @@ class ModelStore:
 
     def restate(self, subject: str, changes: Mapping[str, float | None], network: CapsuleNetwork) -> None:
         """States properties of the world, a kind or a symbol. A value of None withdraws a statement."""
+        vocabulary = network.knowledge.vocabulary
+        subject = vocabulary.look_up(normal_name(subject), vocabulary.all_symbols | {WORLD})
         with self._lock:
             self._save(restated(self.model, subject, changes, _drawings(network, self.model)))
 

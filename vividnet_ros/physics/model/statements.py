@@ -63,7 +63,7 @@ def restated(
 
     A value of None withdraws a statement. `symbols` has a drawing of each known symbol.
     """
-    subject, allowed = names.normal_name(subject), {name: limits for name, limits in PROPERTIES.items() if name != LIMB}
+    allowed = {name: limits for name, limits in PROPERTIES.items() if name != LIMB}
     if subject == WORLD:
         target = Statement({})
         allowed = {name: limits for name, limits in (allowed | WORLD_PROPERTIES).items() if name not in _NOT_FOR_WORLD}

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain
 
 from vividnet_ros import deadline
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.expressions.evaluate import GEOMETRY
-from vividnet_ros.expressions.tree import Expression, Name
+from vividnet_ros.expressions.tree import Expression, Name, Reference
 from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.replay.request import EVERY_OBJECT, Replay, ReplayPlan
 from vividnet_ros.memory.replay.result import Result, of_timelines
@@ -24,7 +23,6 @@ from vividnet_ros.query.language.parser import parse_query
 from vividnet_ros.query.language.requests import Fabricate, Predict, Query, Timelines
 from vividnet_ros.scene.model import METRES, Kind, Observation, Pose
 from vividnet_ros.scene.motion.trajectory import Trajectory, imagined
-from vividnet_ros.scene.planar.shapes import SHAPES
 
 # The time limit for a query with all its inner queries, in seconds. It is twice the limit for one replay or prediction,
 # so that one of those can start from the result of another.
@@ -58,7 +56,8 @@ class QueryEngine:
     @_within_limit
     def query(self, text: str, source: str = "", max_age_ns: int = 0, page: str = "") -> Result:
         """Runs query text. `source` and `max_age_ns` narrow whichever origin it names."""
-        with pointing_into(text):
+        vocabulary = self._timeline_writer.network().knowledge.vocabulary
+        with pointing_into(text, "statement", vocabulary):
             query = parse_query(text)
             if page:
                 if not (isinstance(query, Query) and isinstance(query.request, Replay)):
@@ -72,21 +71,14 @@ class QueryEngine:
     def replay(self, request: Replay) -> Result:
         """Checks that the subjects are known symbols, has memory run the replay, and renders it if asked."""
         network = self._timeline_writer.network()
-        families = {
-            name: marks for name, marks in network.knowledge.vocabulary.families.items() if name not in network.capsules
-        }
-        known = (
-            *SHAPES,
-            *network.added_specimens,
-            *network.knowledge.vocabulary.symbols,
-            *families,
-            *chain(*families.values()),
-        )
+        vocabulary = network.knowledge.vocabulary
+        known, subjects = vocabulary.all_symbols.union(network.added_specimens), list[Reference]()
         for subject in request.subjects:
-            if isinstance(subject, str) and subject != EVERY_OBJECT and subject not in known:
-                raise names.unknown_name_error("symbol", subject, known, Status.UNKNOWN_OBJECT)
-        # A trained primitive's name stands for all of its marks.
-        subjects = (name for subject in request.subjects for name in (subject, *families.get(str(subject), ())))
+            is_symbol = isinstance(subject, str) and subject != EVERY_OBJECT
+            if is_symbol and (subject := vocabulary.look_up(str(subject), known)) not in known:
+                raise names.unknown_name_error("symbol", str(subject), known, Status.UNKNOWN_OBJECT)
+            # A trained primitive's name stands for all of its marks.
+            subjects += (subject, *(() if subject in network.capsules else vocabulary.families.get(str(subject), ())))
         result = self._memory.replay(replace(request, subjects=tuple(subjects)))
         return replace(result, frames=rendered(result.observations, request.camera)) if request.render else result
 
@@ -130,11 +122,11 @@ class QueryEngine:
         if isinstance(request, Replay):
             return self.replay(replace(request, origin=origin))
         request = replace(request, origin=origin)
-        taught = self._timeline_writer.network().knowledge.vocabulary.attributes
-        check_until(request.until, taught)
+        vocabulary = self._timeline_writer.network().knowledge.vocabulary
+        check_until(request.until, vocabulary)
         if query.stated_actions:
             start = self._memory.last(origin)
-            request = replace(request, start=start, actions=actions_of(query.stated_actions, start, taught))
+            request = replace(request, start=start, actions=actions_of(query.stated_actions, start, vocabulary))
         # Store the prediction here and not in the predictor, and only once its rendering is known to be allowed.
         trajectory = self._predict(replace(request, store=False, keep=False, render=False))
         check_rendering(len(trajectory.stamps_ns) * request.render, request.camera)

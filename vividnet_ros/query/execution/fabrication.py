@@ -36,6 +36,7 @@ class SceneEditor:
 
     def __init__(self, network: CapsuleNetwork, new_track: Callable[[], int]) -> None:
         self._network, self._new_track, self._attachments = network, new_track, MarkAttachments()
+        self._vocabulary = network.knowledge.vocabulary
 
     def apply(self, scene: Observation, change: Change) -> Observation:
         """Returns the scene with one change applied."""
@@ -47,7 +48,7 @@ class SceneEditor:
                 for mark, _ in self._attachments.marks_on(scene.objects, carrier):
                     objects = _swapped(objects, mark, None)
             return replace(scene, objects=(*objects, added))
-        target, new = names.require(scene, change.target), None
+        target, new = names.require(scene, change.target, self._vocabulary), None
         if isinstance(change, Set):
             values, styles = self._values(change.values, scene, target, self._network.by_id.get(target.symbol_id))
             whole = next(root for root in scene.objects if any(item is target for item in root.walk()))
@@ -60,9 +61,9 @@ class SceneEditor:
                 raise VividNetError(f"that {target.symbol} is print: set the {min(body_values)} of what it lies on")
             new = _with_values(self._restyled(scene, target, styles) if styles else target, values)
         elif isinstance(change, Copy) and change.style:
-            new = self._in_the_style_of(scene, names.require(scene, change.source), target)
+            new = self._in_the_style_of(scene, names.require(scene, change.source, self._vocabulary), target)
         elif isinstance(change, Copy):
-            source = names.require(scene, change.source)
+            source = names.require(scene, change.source, self._vocabulary)
             if is_only_marks(source) and not is_only_marks(target):
                 raise VividNetError(
                     f"that {source.symbol} is print, which cannot take an object's place. ADD one there"
@@ -87,7 +88,7 @@ class SceneEditor:
         if is_only_marks(target):
             self._attachments.detach(target)
         if isinstance(change, Copy) and copies and new:
-            source = names.require(scene, change.source)
+            source = names.require(scene, change.source, self._vocabulary)
             copy_of = dict(zip(map(id, source.leaves()), new.leaves(), strict=True))
             for mark, old in self._attachments.marks_on(scene.objects, source):
                 objects += (self._renumbered(moved_mark(mark, old, copy_of[id(old)]), target.layer),)
@@ -99,20 +100,21 @@ class SceneEditor:
             raise NamedError(f"the label {change.label!r} is already in use in this scene", change.label)
         if change.label in (SCENE, EVERY_OBJECT):
             raise NamedError(f"{change.label!r} stands for every object, so it cannot be a label", change.label)
-        capsule = self._network.capsules.get(change.symbol)
-        if change.symbol not in (known := (*SHAPES, *self._network.added_specimens, *self._network.capsules)):
+        known = (*SHAPES, *self._network.added_specimens, *self._network.capsules)
+        if (symbol := self._vocabulary.look_up(change.symbol, self._vocabulary.symbols.union(known))) not in known:
             raise names.unknown_name_error("symbol", change.symbol, known)
+        capsule = self._network.capsules.get(symbol)
         values, styles = self._values(change.values, scene, None, capsule)
-        if shape := SHAPES.get(change.symbol):
+        if shape := SHAPES.get(symbol):
             side = values.get("width", values.get("height", DEFAULT_SIZE[scene.unit]))
             attributes = {**dict.fromkeys(COLOURS, 0.8), "stroke": 0.0}
             item = Instance(shape.symbol, shape.symbol_id, width=side, height=side, attributes=attributes)
-        elif specimen := self._network.added_specimens.get(change.symbol):
+        elif specimen := self._network.added_specimens.get(symbol):
             item = to_picture(scene).inverse.instance(specimen)
             scales = [values[name] / getattr(item, name) for name in ("width", "height") if name in values]
             item = item.moved(0j, 0, (*scales, DEFAULT_SIZE[scene.unit] / max(item.width, item.height))[0])
         else:
-            item = to_picture(scene).inverse.instance(self._network.decode(change.symbol, styles)).moved(0j)
+            item = to_picture(scene).inverse.instance(self._network.decode(symbol, styles)).moved(0j)
         top = 1 + max((leaf.layer for leaf in scene.leaves()), default=-1)
         return replace(
             self._renumbered(_with_values(imagined(item), values), top + 1 if item.parts else top), label=change.label
@@ -171,10 +173,11 @@ class SceneEditor:
         """Evaluates the settings. Returns the built-in values and, separately, the capsule's adjectives and verbs."""
         values: dict[str, float] = {}
         taught = capsule.attribute_is_verb if capsule else {}
-        for name, expression in settings.items():
+        for typed, expression in settings.items():
+            name = self._vocabulary.look_up(typed, (*_SETTABLE, *taught))
             if name not in _SETTABLE and name not in taught:
                 raise names.unknown_name_error("attribute", name, (*_SETTABLE, *taught))
-            values[name] = value = number(expression, scene, item, self._network.knowledge.vocabulary.attributes)
+            values[name] = value = number(expression, scene, item, self._vocabulary)
             if capsule and name in taught and not (0 <= value <= 1 or name in capsule.circular):
                 raise NamedError(f"{name} of {capsule.symbol} is {value:g}, outside the limits of 0 and 1", name)
         styles = {name: values.pop(name) for name in taught if name in values}

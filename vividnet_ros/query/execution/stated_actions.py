@@ -1,27 +1,28 @@
 """Turns the actions written in a PREDICT query into actions on the tracks of its starting scene."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from vividnet_ros.expressions import names
 from vividnet_ros.query.language.requests import StatedAction
 from vividnet_ros.query.language.values import SCENE, number
 from vividnet_ros.scene.model import Observation, Pose
 from vividnet_ros.scene.motion.actions import Action, ActionKind, Actions, Drive, Force, Impulse
+from vividnet_ros.scene.vocabulary import Vocabulary
 
 
-def actions_of(stated_actions: Sequence[StatedAction], start: Observation, taught: Collection[str]) -> Actions:
+def actions_of(stated_actions: Sequence[StatedAction], start: Observation, vocabulary: Vocabulary) -> Actions:
     """Resolves each action's target and evaluates its values in the scene `start`."""
     gravity, actions = 0j, list[Action]()
     headings: dict[int, float] = {}
     for stated in stated_actions:
         if stated.kind is None:
-            gravity += complex(*(number(value or 0.0, start, None, taught) for value in stated.values))
+            gravity += complex(*(number(value or 0.0, start, None, vocabulary) for value in stated.values))
             continue
-        for item in start.objects if stated.target == SCENE else [names.require(start, stated.target)]:
+        for item in start.objects if stated.target == SCENE else [names.require(start, stated.target, vocabulary)]:
             # A waypoint with no angle keeps the previous waypoint's angle, or else the object's.
             default_angular = headings.get(item.track, item.angle) if stated.kind is ActionKind.WAYPOINT else 0.0
             x, y, angular = (
-                number(value or default, start, item, taught)
+                number(value or default, start, item, vocabulary)
                 for value, default in zip(stated.values, (0.0, 0.0, default_angular), strict=True)
             )
             if stated.kind is ActionKind.WAYPOINT:

@@ -4,11 +4,10 @@ import math
 import re
 import sys
 from dataclasses import replace
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import lru_cache
 from typing import Any
 
-from lark import Lark, Token, Transformer, Tree, UnexpectedInput, v_args
+from lark import Token, Transformer, Tree, UnexpectedInput, v_args
 from lark.exceptions import VisitError
 
 from vividnet_ros.errors import NamedError, Status, VividNetError
@@ -20,7 +19,7 @@ from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.replay.request import EVERY_OBJECT, Replay
 from vividnet_ros.memory.timelines import TimelineAction
 from vividnet_ros.physics.prediction.output_times import output_times
-from vividnet_ros.query.language.error_location import unexpected
+from vividnet_ros.query.language.error_location import pointing_into, unexpected
 from vividnet_ros.query.language.requests import (
     DEFAULT_STEP_S,
     Add,
@@ -33,6 +32,7 @@ from vividnet_ros.query.language.requests import (
     StatedAction,
     Timelines,
 )
+from vividnet_ros.query.language.syntax import straightened, syntax_tree
 from vividnet_ros.query.language.values import number, unique_settings
 from vividnet_ros.scene.model import Observation, Pose
 from vividnet_ros.scene.motion.actions import ActionKind
@@ -45,19 +45,7 @@ MAX_QUERY_LENGTH = 20_000
 MAX_NESTING = 64
 
 # Alternative spellings of operators.
-_SYNONYMS = {"==": "=", "<>": "!="}
-
-
-@cache
-def _grammar() -> Lark:
-    text = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    return Lark(
-        text,
-        start=["statement", "place", "expression"],
-        parser="lalr",
-        maybe_placeholders=True,
-        propagate_positions=True,
-    )
+_SYNONYMS = {"==": "=", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">="}
 
 
 def _whole_number(token: Token) -> int:
@@ -180,7 +168,7 @@ class _RequestBuilder(Transformer[Token, Any]):
         return int(reference[1:]) if isinstance(reference, Token) else reference
 
     def name(self, token: Token) -> str:
-        return normal_name(token.strip('"'))
+        return normal_name(token[1:-1].replace('""', '"') if token.type == "QUOTED_NAME" else token)
 
     @v_args(tree=True)
     def expression(self, tree: Any) -> Expression:
@@ -218,8 +206,9 @@ class _RequestBuilder(Transformer[Token, Any]):
     def track(self, token: Token) -> TrackNumber:
         return TrackNumber(int(token[1:]))
 
-    def variable(self, name: str) -> Name:
-        return Name(name)
+    @v_args(tree=True)
+    def variable(self, tree: Any) -> Name:
+        return Name(tree.children[0], tree.meta.start_pos)
 
     def field(self, owner: Reference, name: str) -> Field:
         return Field(owner, name)
@@ -253,9 +242,9 @@ def _parse(text: str, start: str) -> Any:
     if re.search("[\ud800-\udfff]", text):
         raise VividNetError("the query is not valid UTF-8")
     try:
-        tree = _grammar().parse(text, start)
+        tree = syntax_tree(text := straightened(text), start)
     except UnexpectedInput as error:
-        raise unexpected(text, error, _grammar()) from None
+        raise unexpected(text, error) from None
     if _depth(tree) > MAX_NESTING:
         raise VividNetError(f"the query is nested deeper than the limit of {MAX_NESTING}", Status.OVER_LIMIT)
     try:
@@ -266,18 +255,23 @@ def _parse(text: str, start: str) -> Any:
 
 @lru_cache(maxsize=128)
 def parse_query(text: str) -> Query | Timelines:
-    """Parses a whole query, which may end in a semicolon. Results are cached, since planners repeat their queries."""
-    query: Query | Timelines = _parse(text.rstrip().removesuffix(";"), "statement")
+    """Parses a whole query, which may end in a semicolon. Results are cached, since planners repeat their queries.
+
+    The caller, who knows the taught names, points into the text with `pointing_into`.
+    """
+    query: Query | Timelines = _parse(text, "statement")
     return query
 
 
 def parse_origin(text: str) -> Origin:
     """Parses an origin such as `latest`, `@12` or `TIMELINE 3`."""
-    origin: Origin = _parse(text, "place")
+    with pointing_into(text, "place"):
+        origin: Origin = _parse(text, "place")
     return origin
 
 
 def parse_expression(text: str) -> Expression:
     """Parses a single expression, such as `x > 3 AND near(square)`."""
-    expression: Expression = _parse(text, "expression")
+    with pointing_into(text, "expression"):
+        expression: Expression = _parse(text, "expression")
     return expression

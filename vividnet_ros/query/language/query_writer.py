@@ -7,6 +7,7 @@ from vividnet_ros.expressions.tree import Expression, Reference
 from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.replay.request import EVERY_OBJECT, Replay
 from vividnet_ros.query.language.requests import Add, Change, Copy, Fabricate, Remove
+from vividnet_ros.query.language.syntax import quoted
 
 
 def replay_text(request: Replay) -> str:
@@ -41,9 +42,9 @@ def _object(reference: Reference) -> str:
     """Returns a track as `#7`, or a name in double quotes."""
     if not isinstance(reference, str):
         return f"#{reference:d}"
-    if not reference or '"' in reference or "\n" in reference:
-        raise VividNetError(f"{reference!r} cannot be a name: it is empty, or holds a double quote or a line break")
-    return f'"{reference}"'
+    if not reference or "\n" in reference:
+        raise VividNetError(f"{reference!r} cannot be a name: it is empty, or holds a line break")
+    return quoted(reference)
 
 
 def _value(name: str, value: float | Expression) -> str:

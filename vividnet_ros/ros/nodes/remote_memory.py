@@ -82,11 +82,11 @@ class RemoteMemory:
 
         The request travels as text and the result as JSON, which for many rows is far quicker than nested messages.
         """
-        origin, taught = request.origin, self.vocabulary.attributes
+        origin, vocabulary = request.origin, self.vocabulary
         if self.cached_latest(origin):
-            return replay_scene(self.last(origin), request, taught)
+            return replay_scene(self.last(origin), request, vocabulary)
         # Check before sending: the query is rewritten, so an error from memory would not point into the user's text.
-        check_replay(request, taught)
+        check_replay(request, vocabulary)
         text = replay_text(request) + " RENDER" * request.render
         return results.from_query_reply(
             self._query(requests.to_query(text, origin.source, origin.max_age_ns, request.page))

@@ -1,5 +1,6 @@
 """Draws outlines and names over a camera picture, for people to look at."""
 
+import unicodedata
 from collections.abc import Callable, Iterable
 
 import cv2
@@ -37,6 +38,13 @@ def caption(picture: Array, text: str, place: complex, colour: tuple[int, int, i
     y = int(max(height + 2, min(place.imag, len(picture)) - below))
     cv2.rectangle(picture, (x - 2, y - height - 2), (x + width + 2, y + below - 1), (20, 20, 20), -1)
     cv2.putText(picture, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, size, colour, 1, cv2.LINE_AA)
+
+
+def _caption_of(item: Instance) -> str:
+    """Returns an object's name without accents. OpenCV's font has only ASCII, so any other name gives its track."""
+    letters = unicodedata.normalize("NFKD", item.label or item.symbol).casefold()
+    name = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return name if name.isascii() and name.isprintable() else f"#{item.track}"
 
 
 def _enlarged(picture: Array, objects: Iterable[Instance]) -> tuple[Array, list[Instance]]:
@@ -85,5 +93,5 @@ def annotate(
         if item.parts:
             trace(marked, corners, _HIGHLIGHT_COLOUR)
         place = complex(corners.real.min(), corners.imag.min() - 2)
-        caption(marked, item.label or item.symbol, place, _HIGHLIGHT_COLOUR if item.parts else _MEASURED_COLOUR)
+        caption(marked, _caption_of(item), place, _HIGHLIGHT_COLOUR if item.parts else _MEASURED_COLOUR)
     return marked
