@@ -10,11 +10,12 @@ from contextlib import suppress
 import numpy as np
 
 from vividnet_ros import deadline
-from vividnet_ros.errors import NamedError, Status, VividNetError
+from vividnet_ros.errors import NamedError, VividNetError
 from vividnet_ros.expressions import names, text_comparison
 from vividnet_ros.expressions.relations import RELATIONS, gaps
 from vividnet_ros.expressions.rows import ABSENT, Rows, Values
 from vividnet_ros.expressions.tree import Call, Constant, Field, Name, Node, Reference, TrackNumber, nodes
+from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.vocabulary import Vocabulary
 
@@ -86,13 +87,13 @@ class Evaluator:
         self._instance_names = {*names.INSTANCE_NAMES, *self._vocabulary.attributes}
         self._symbols: dict[str, str] = {}
         self._found: set[Reference] = set()
-        self._missed: dict[Reference, Callable[[], VividNetError]] = {}
+        self._missed: dict[Reference, Callable[[], Observation]] = {}
 
     def check(self) -> None:
-        """Raises an error for a named object or a mistyped symbol that was in none of the scenes."""
-        for reference, error in self._missed.items():
+        """Raises an error for a named object that was in none of the scenes. Being absent from some is allowed."""
+        for reference, scene in self._missed.items():
             if reference not in self._found:
-                raise error()
+                raise names.not_there(scene(), reference)
 
     def holds(self, node: Node, rows: Rows) -> Array:
         """Returns a mask of the rows for which the test is true, and neither false nor null."""
@@ -155,7 +156,7 @@ class Evaluator:
         if (items != ABSENT).any():
             self._found.add(reference)
         elif len(rows):
-            self._missed[reference] = lambda: names.not_there(rows.table.observation(int(rows.frames[-1])), reference)
+            self._missed[reference] = lambda: rows.table.observation(int(rows.frames[-1]))
         return items
 
     def _symbol(self, name: str) -> str:
@@ -268,14 +269,8 @@ class Evaluator:
             return text
         if not is_equality or (name := self._symbol(name)) in self._vocabulary.all_symbols:
             return name
-        # A plug-in's symbol is known only from the scenes, so a typo is certain only once all have been read.
-        seen, key = set(column.data.tolist()) - {None}, f"'{name}'"
-        if name in seen:
-            self._found.add(key)
-        elif seen and key not in self._missed and (advice := text_comparison.advice_on(name, seen, self._vocabulary)):
-            error = NamedError(f"unknown symbol {name!r}", text, Status.UNKNOWN_OBJECT, advice=advice)
-            self._missed[key] = lambda: error
-        return name
+        # An unknown symbol is no mistake, since it may be a plug-in's or be taught later.
+        return next((new for (_, old), new in self._vocabulary.new_symbols.items() if old == name), name)
 
 
 def _type_name(values: Values) -> str:

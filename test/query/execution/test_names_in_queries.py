@@ -64,9 +64,6 @@ def test_what_is_in_quotes_is_not_straightened(system):
         ("REPLAY * WHERE sighting = 'mesured'", "column 27: sighting is never 'mesured'. It is 'measured', 'coasted'"),
         ("REPLAY WHERE false AND kind != 'seen'", "It is 'perceived', 'predicted' or 'fabricated'"),
         ("PREDICT FOR 1s UNTIL unit = 'pixels'", "It is 'px' or 'm'"),
-        ("REPLAY * WHERE symbol = 'cirlce'", "column 25: unknown symbol 'cirlce'. Did you mean 'circle'?"),
-        ("REPLAY * FROM all WHERE symbol != 'tshirt'", "Did you mean 't-shirt'?"),
-        ("REPLAY * WHERE symbol = 'dinghy'", "renamed to 'yacht'"),
         ("REPLAY ship RENDR", "Did you mean RENDER?"),
         ("REPLAY ship circle", "Expected ,"),
         ("REPLAY ship WHERE speed > 3 px", "Expected"),
@@ -121,3 +118,11 @@ def test_an_error_shows_the_query_with_its_quotes(system, corrected):
 def test_quotes_are_suggested_before_anything_is_taught_or_seen(tmp_path, text, corrected):
     with VividNet(tmp_path) as system, pytest.raises(VividNetError, match=re.escape(f"quotes: {corrected}\n")):
         system.query(text)
+
+
+def test_a_former_name_matches_and_an_untaught_one_is_no_error_though_it_is_nearly_known(system):
+    def matching(name):
+        return system.query(f"REPLAY * FROM (FABRICATE ADD yacht(), ADD ship()) WHERE symbol = '{name}'").rows
+
+    assert [row["symbol"] for row in matching("dinghy")] == ["yacht"]
+    assert matching("chip") == []
