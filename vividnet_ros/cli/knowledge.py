@@ -11,7 +11,7 @@ import click
 
 from vividnet_ros.cli import options
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.files import replace_file
+from vividnet_ros.files import is_standard_output, replace_file
 
 if TYPE_CHECKING:
     from vividnet_ros.learning.editing.knowledge_editor import KnowledgeEditor
@@ -28,8 +28,8 @@ def knowledge() -> None:
 def _command(name: str) -> Callable[[Callable[..., Any]], click.Command]:
     """Returns a decorator that makes a function a subcommand of `knowledge`, with --live, --namespace and --json.
 
-    The function takes the `KnowledgeEditor`. It returns either a message, or pairs of a record for JSON and its row for
-    a table.
+    The function takes the `KnowledgeEditor`. It returns a message, or pairs of a record for JSON and its row for a
+    table, or None if there is nothing to print.
     """
 
     def decorate(function: Callable[..., Any]) -> click.Command:
@@ -40,6 +40,8 @@ def _command(name: str) -> Callable[[Callable[..., Any]], click.Command]:
 
             with options.system(state, live, namespace) as system:
                 outcome = function(system.knowledge, **arguments)
+            if outcome is None:
+                return
             if isinstance(outcome, str):
                 click.echo(json.dumps({"message": outcome}) if as_json else outcome)
             elif as_json:
@@ -50,6 +52,12 @@ def _command(name: str) -> Callable[[Callable[..., Any]], click.Command]:
         return knowledge.command(name)(options.live(options.namespace(options.as_json(run))))
 
     return decorate
+
+
+def _write(file: Path, text: str) -> str | None:
+    """Writes the file, and returns a message that says so, unless that would end up in the file."""
+    replace_file(file, text.encode())
+    return None if is_standard_output(file) else f"Wrote {click.format_filename(file)}."
 
 
 @_command("list")
@@ -95,12 +103,11 @@ def history(editor: "KnowledgeEditor") -> list[tuple[Any, dict[str, Any]]]:
 
 @_command("graph")
 @click.argument("picture", type=_OUTPUT_FILE)
-def graph(editor: "KnowledgeEditor", picture: Path) -> str:
+def graph(editor: "KnowledgeEditor", picture: Path) -> str | None:
     """Draw the capsule graph to an SVG file."""
     if picture.suffix.lower() != ".svg":
         raise VividNetError(f"the graph is drawn as SVG, so name a file that ends in .svg, and not {picture}")
-    picture.write_text(editor.graph(), encoding="utf-8")
-    return f"Wrote {click.format_filename(picture)}."
+    return _write(picture, editor.graph())
 
 
 @_command("rename")
@@ -128,11 +135,10 @@ def undo(editor: "KnowledgeEditor", number: int | None) -> str:
 @_command("export")
 @click.argument("file", type=_OUTPUT_FILE)
 @options.force
-def export(editor: "KnowledgeEditor", file: Path, force: bool) -> str:
+def export(editor: "KnowledgeEditor", file: Path, force: bool) -> str | None:
     """Write all lessons and trained primitives to one file, for another robot."""
     options.check_new(file, force)
-    replace_file(file, editor.to_json().encode())
-    return f"Wrote {click.format_filename(file)}."
+    return _write(file, editor.to_json())
 
 
 @_command("import")

@@ -3,8 +3,9 @@
 import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -19,20 +20,29 @@ _BAD_INPUT = 2
 class _Commands(click.Group):
     """A command group that prints expected errors as one line, without a traceback."""
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def main(self, *arguments: Any, **settings: Any) -> Any:
         try:
-            return super().invoke(ctx)
-        except BrokenPipeError:
-            raise
+            return super().main(*arguments, **settings)
         except (VividNetError, OSError) as error:
-            click.echo(f"vividnet: {error}", err=True)
-            sys.exit(_BAD_INPUT)
+            _fail(str(error))
         except ModuleNotFoundError as error:
             if error.name not in ("torch", "pymunk", "rosbags"):
                 raise
             # A colcon build installs none of these.
-            click.echo(f"vividnet: this command needs {error.name}: pip install {error.name}", err=True)
-            sys.exit(_BAD_INPUT)
+            _fail(f"this command needs {error.name}: pip install {error.name}")
+
+
+def _fail(message: str) -> NoReturn:
+    """Prints the message and exits, even if standard output or standard error is on a full disk."""
+    with suppress(OSError):
+        click.echo(f"vividnet: {message}", err=True)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            # Python would try again as it exits, and change the exit status.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(_BAD_INPUT)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from vividnet_ros.errors import VividNetError
+from vividnet_ros.files import is_stream
 from vividnet_ros.ros.launching.node_list import NAMESPACE, WEB_HOST, WEB_PORT, absolute_namespace, require_ros
 
 if TYPE_CHECKING:
@@ -52,8 +53,8 @@ def system(state: Path | None, live: bool, namespace: str) -> "VividNet | Operat
 
 
 def check_new(file: Path, force: bool) -> None:
-    """Raises if the file exists, unless `force` allows overwriting it."""
-    if file.exists() and not force:
+    """Raises if the file exists, unless `force` allows overwriting it. A pipe or a device loses nothing."""
+    if file.exists() and not (force or is_stream(file)):
         raise VividNetError(f"{file} exists. Add --force to overwrite it")
 
 

@@ -124,11 +124,12 @@ def export(state: Path | None, file: Path, text: str, force: bool, live: bool, n
     A line is an observation, or after MAP or GROUP BY a row. The file "-" is standard output.
     """
     from vividnet_ros.cli import output
-    from vividnet_ros.files import replacing
+    from vividnet_ros.files import is_standard_output, replacing
 
-    if str(file) == "-":
+    if str(file) == "-" or is_standard_output(file):
         with options.system(state, live, namespace) as system:
             sys.stdout.writelines(_lines(system.pages(text)))
+        sys.stdout.flush()
         return
     options.check_new(file, force)
     count = 0

@@ -2,6 +2,7 @@
 
 import readline
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -25,16 +26,18 @@ def run_prompt(run: Callable[[str, str], str], history: Path) -> None:
 
     `run` takes a query and a page token, and returns the next page's token, which is empty after the last page.
     """
-    history.parent.mkdir(parents=True, exist_ok=True)
-    history.touch()
     readline.set_history_length(_HISTORY_LENGTH)
-    readline.read_history_file(history)
+    # A state folder that is read-only or full can be queried without a history.
+    with suppress(OSError):
+        history.parent.mkdir(parents=True, exist_ok=True)
+        readline.read_history_file(history)
     click.echo('Type a query, "help" or "quit".', err=True)
     last, page = "", ""
     while True:
         try:
             word = (text := input("vividnet> ")).strip().lower()
-            readline.write_history_file(history)
+            with suppress(OSError):
+                readline.write_history_file(history)
             if word in ("quit", "exit"):
                 return
             if word == "help":

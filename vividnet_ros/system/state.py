@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.files import writing_to
 
 
 def state_folder(named: str | Path | None = None) -> Path:
@@ -22,8 +23,9 @@ def claim(folder: Path, what: str) -> IO[bytes]:
 
     The lock is held until the returned file is closed or the process ends.
     """
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = (folder / f".{what}.lock").open("wb")
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = (folder / f".{what}.lock").open("wb")
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from vividnet_ros.files import replacing
 from vividnet_ros.scene.drawing.annotate import caption, trace
 from vividnet_ros.scene.motion.trajectory import Trajectory
 from vividnet_ros.scene.planar.polygons import Array
@@ -48,7 +49,8 @@ class Animation:
         palette = _palette(frame for frame, _ in self._frames[::5])
         first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame, _ in self._frames)
         durations = [round(1000 * seconds) for _, seconds in self._frames]
-        first.save(path, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+        with replacing(path) as file:
+            first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
 
 
 def _palette(frames: Iterable[Image.Image]) -> Image.Image:

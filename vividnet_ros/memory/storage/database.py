@@ -1,5 +1,6 @@
 """A connection to `memory.sqlite` that migrates the file when it opens, and whose errors say what is wrong."""
 
+import logging
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -9,6 +10,7 @@ from typing import Any
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.files import locked
 from vividnet_ros.formats import NewerFormatError
+from vividnet_ros.memory.storage import read_only
 from vividnet_ros.memory.storage.schema import APPLICATION_ID, MIGRATIONS
 
 # The largest integer that SQLite holds.
@@ -21,19 +23,29 @@ PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON
 
 
 class Database:
-    """One connection, which belongs to one thread at a time. Use it only within `reading` or `writing`."""
+    """One connection, which belongs to one thread at a time. Use it only within `reading` or `writing`.
+
+    A file that cannot be written is read in place. A migration or a transient change then goes to a private copy.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path, self._cursors = path, ExitStack()
-        with self._translating_errors(), ExitStack() as unless_opened:
-            self._connection = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
-            unless_opened.callback(self.close)
-            # Others wait here, however long a migration takes. SQLite's own lock would give up after five seconds,
-            # or at once while a new file is switched to its write-ahead log.
-            with locked(path.parent):
-                self._migrate()
-                self._connection.executescript(_SETTINGS)
-            unless_opened.pop_all()
+        self._why_read_only, self._copied, self._warned = "", False, False
+        with self._translating_errors():
+            if read_only.is_protected(path):
+                self._why_read_only = read_only.why_unwritable(path.parent) or "the file is read-only"
+            else:
+                try:
+                    self._open()
+                except sqlite3.OperationalError as error:
+                    # A migration may need more room than there is, even if a small file still fits.
+                    self._why_read_only = (
+                        str(error) if "is full" in str(error) else read_only.why_unwritable(path.parent)
+                    )
+                    if not self._why_read_only:
+                        raise
+            if self._why_read_only:
+                self._open_read_only()
 
     @property
     def in_transaction(self) -> bool:
@@ -50,8 +62,19 @@ class Database:
             yield
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Opens a write transaction, which commits all its changes or none. Inside another, it joins that one."""
+    def writing(self, transient: bool = False) -> Iterator[None]:
+        """Opens a write transaction, which commits all its changes or none. Inside another, it joins that one.
+
+        If the file cannot be written, only `transient` changes are allowed, and they end with this connection.
+        """
+        if self._why_read_only and not self.in_transaction:
+            problem = f"{self.path} cannot be written: {self._why_read_only}"
+            if not transient:
+                raise VividNetError(f"{problem}. It can still be queried and exported", Status.FAILED)
+            if not self._warned:
+                logging.getLogger("vividnet_ros").warning("%s. What is imagined will not be remembered", problem)
+                self._warned = True
+            self._work_on_copy()
         with self._transaction("BEGIN IMMEDIATE"):
             yield
 
@@ -79,6 +102,26 @@ class Database:
         """Makes sure that no observation id up to this one is given out again."""
         self.run("UPDATE counters SET value = max(value, ?) WHERE name = 'ids'", last_id)
 
+    def _open(self) -> None:
+        self._connection = read_only.connect(self.path.absolute().as_uri())
+        # Others wait here, however long a migration takes. SQLite's own lock would give up after five seconds,
+        # or at once while a new file is switched to its write-ahead log.
+        with self._closing_on_error(), locked(self.path.parent):
+            self._migrate()
+            self._connection.executescript(_SETTINGS)
+
+    def _open_read_only(self) -> None:
+        self._connection = read_only.open_read_only(self.path)
+        with self._closing_on_error():
+            if self._format() < max(MIGRATIONS):
+                self._work_on_copy()
+                self._migrate()
+
+    def _work_on_copy(self) -> None:
+        if not self._copied:
+            with self._translating_errors():
+                self._connection, self._copied = read_only.private_copy(self._connection), True
+
     def _migrate(self) -> None:
         """Brings the file to the newest format, with one transaction for each step.
 
@@ -90,7 +133,7 @@ class Database:
             # This works only before the first table exists.
             self.run("PRAGMA auto_vacuum = INCREMENTAL")
         for version in (version for version in MIGRATIONS if version > found):
-            with self.writing():
+            with self._transaction("BEGIN IMMEDIATE"):
                 for statement in (*MIGRATIONS[version], f"PRAGMA user_version = {version}"):
                     self.run(statement)
 
@@ -110,6 +153,14 @@ class Database:
         return int(version)
 
     @contextmanager
+    def _closing_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
     def _transaction(self, beginning: str) -> Iterator[None]:
         if self.in_transaction:
             yield
@@ -124,4 +175,6 @@ class Database:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            raise VividNetError(f"{self.path}: {error}. What it holds is left as it is", Status.FAILED) from error
+            detail = read_only.why_unwritable(self.path.parent) if "I/O" in str(error) else ""
+            cause = f"{error} ({detail})" if detail else error
+            raise VividNetError(f"{self.path}: {cause}. What it holds is left as it is", Status.FAILED) from error
