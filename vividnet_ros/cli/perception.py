@@ -136,6 +136,7 @@ def watch(
     """
     from vividnet_ros.cli import output
     from vividnet_ros.cli.picture_output import PictureSaver
+    from vividnet_ros.perception.io.odd_frames import without_odd_frames
     from vividnet_ros.perception.io.sources import open_source
     from vividnet_ros.scene.codec import observation_to_json
     from vividnet_ros.scene.model import NANOSECONDS
@@ -152,12 +153,14 @@ def watch(
     ):
         for source in sources:
             frame_source, name = open_source(source, fps, topic), click.format_filename(source)
-            tracks, last = set[int](), None
+            tracks, episodes, last = set[int](), set[int | None](), None
             try:
                 with output.progress(quiet=as_json) as bar:
-                    for stamp_ns, picture in bar.track(frame_source.frames, frame_source.length, description=name):
+                    frames = bar.track(frame_source.frames, frame_source.length, description=name)
+                    for stamp_ns, picture in without_odd_frames(frames, frame_source.skipped):
                         began = time.perf_counter()
                         last = system.watch(picture, Fraction(stamp_ns, NANOSECONDS), name)
+                        episodes.add(last.episode)
                         tracks.update(item.track for item in last.objects)
                         if as_json:
                             output.emit(observation_to_json(last), began)
@@ -168,6 +171,10 @@ def watch(
             finally:
                 if frame_source.skipped:
                     click.echo(f"{name}:{frame_source.skip_report()}", err=True)
+                if len(episodes) > 1:
+                    click.echo(
+                        f"{name}: {len(episodes)} episodes, since its stamps go back or its size changes.", err=True
+                    )
                 if last and not as_json:
                     summary = f"{name}: episode {last.episode}, {last.sequence + 1} frames, {len(tracks)} tracks"
                     click.echo(output.tree(f"{summary}. The last frame:\n{output.heading(last)}", last))

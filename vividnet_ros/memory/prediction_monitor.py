@@ -71,12 +71,16 @@ class Surprise:
 
 @dataclass
 class _WatchedFork:
-    """An imagined time-line with the steps still to be checked. A `lasting` one was stored with KEEP."""
+    """An imagined time-line with the steps still to be checked. A `lasting` one was stored with KEEP.
+
+    It is `overtaken` if its camera's last frame was of another episode, or later than all its steps.
+    """
 
     steps: deque[Observation]
     supposed: bool
     lasting: bool
     checked_ns: int = 0
+    overtaken: bool = False
 
 
 class PredictionMonitor:
@@ -119,9 +123,14 @@ class PredictionMonitor:
         """Checks every watched fork against a frame that has just been recorded."""
         for number, fork in list(self._forks.items()):
             imagined = fork.steps[0]
-            if imagined.source and imagined.episode != real.episode:
-                # The fork's camera has begun a new episode, so the fork can no longer come true.
-                if imagined.source == real.source:
+            if imagined.source not in ("", real.source):
+                continue
+            too_late = imagined.kind is Kind.PREDICTED and real.stamp_ns - fork.steps[-1].stamp_ns > _LATE_NS
+            overtaken_before = fork.overtaken
+            fork.overtaken = too_late or bool(imagined.source and imagined.episode != real.episode)
+            if fork.overtaken:
+                # One such frame may be odd. After two, the fork can no longer come true.
+                if overtaken_before:
                     del self._forks[number]
             elif imagined.kind is Kind.PREDICTED:
                 self._check_prediction(number, fork, real)

@@ -3,8 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Episode:
     """
 
     def __init__(self, numbers: Callable[[], int], predict_hidden: HiddenTrackPredictor) -> None:
-        self.last, self._predict_hidden, self._sequence = Observation(), predict_hidden, count()
+        self.last, self._numbers, self._predict_hidden, self._sequence = Observation(), numbers, predict_hidden, 0
         self._motion, self._belt_speed = CameraMotion(), BeltSpeedEstimator()
         self._primitives = Tracker(numbers)
         self._marks = MarkTracker(numbers)
@@ -66,6 +66,11 @@ class Episode:
         self._camera, self._to_scene = Pose(), IDENTITY
         self._fixture_tracks: dict[str, int] = defaultdict(numbers)
         self.segmentation: Segmentation | None = None
+
+    def copy(self) -> "Episode":
+        """Returns a copy that later frames of this episode leave unchanged."""
+        shared = (self._numbers, self._predict_hidden, self.last, self.segmentation)
+        return deepcopy(self, {id(item): item for item in shared})
 
     def expected(self, stamp_ns: int) -> list[ExpectedTrack]:
         """Returns where the primitives in view should be at this stamp, in the last frame's pixels."""
@@ -128,9 +133,10 @@ class Episode:
             seen,
             objects=(*seen.objects, *fixtures),
             stamp_ns=stamp_ns,
-            sequence=next(self._sequence),
+            sequence=self._sequence,
             ended=tuple(end for end in ended + ended_composites if end[0] not in carried_on),
         )
+        self._sequence += 1
         return self.last
 
     def _predict_hidden_tracks(self, elapsed: float) -> None:

@@ -25,7 +25,7 @@ from vividnet_ros.scene.planar.visible_area import VisibleArea
 
 # The maximum number of sources whose tracks are kept, a stated limit. It bounds memory if source names keep changing.
 # The source that has been silent for longest is dropped first.
-_MAX_SOURCES = 8
+MAX_SOURCES = 8
 # A rig with no calibration, mask or fixtures, which gives observations in pixels.
 _DEFAULT_RIG = Rig()
 
@@ -87,8 +87,14 @@ class Perceiver:
         seen = episode.follow(pyramid, segmentation, visible_area, self.network, rig, stamp_ns)
         # Move this source to the end, so that the longest silent one is dropped first.
         self._episodes.pop(source, None)
-        self._episodes = dict([*self._episodes.items(), (source, (setup, episode))][-_MAX_SOURCES:])
+        self._episodes = dict([*self._episodes.items(), (source, (setup, episode))][-MAX_SOURCES:])
         return replace(seen, source=source, frame_id=seen.frame_id or frame_id)
+
+    def checkpoint(self, source: str) -> Callable[[], None]:
+        """Returns a function that puts this source's tracks back as they are at present."""
+        setup, episode = self._episodes.get(source, (None, None))
+        saved = {source: (setup, episode.copy())} if episode else {}
+        return lambda: self._episodes.update(saved)
 
     def _segment(
         self,

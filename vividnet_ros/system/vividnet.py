@@ -14,6 +14,7 @@ import numpy as np
 
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.errors import VividNetError
+from vividnet_ros.files import writing_to
 from vividnet_ros.learning.answers.answer_parser import Answer, parse_answer
 from vividnet_ros.learning.answers.teacher import Teacher, parts_by_track, parts_in_box
 from vividnet_ros.learning.answers.track_views import TrackViews
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from vividnet_ros.perception.perceiver import Perceiver
     from vividnet_ros.physics.prediction.predictor import Predictor
     from vividnet_ros.query.execution.prediction import PredictionRunner
+    from vividnet_ros.system.recorder import Recorder
 
 # Track numbers are reserved in the database this many at a time, so that a new track rarely costs a write. Numbers that
 # are still unused when the process ends are skipped.
@@ -136,8 +138,10 @@ class VividNet(PlannerApi):
     def watch(self, picture: Array, time: float | Fraction, source: str = "camera") -> Observation:
         """Tracks the objects in one video frame, taken at `time` seconds, and stores and returns the observation.
 
-        Each `source` has its own tracks. A change of picture size, or a time that does not advance, starts a new
-        episode.
+        Each `source` has its own tracks. A change of picture size, or a time that jumps back, starts a new episode.
+
+        One odd frame costs only itself, and logs a warning. A frame that is up to 0.25 s late returns the observation
+        before. Any other is taken back, from the tracks and from memory, once the next frame shows it to be odd.
         """
         if not (isinstance(time, Real) and 0 <= float(time) < 2**31):
             raise VividNetError(f"a frame's time must lie between 0 and {2**31} seconds, not {time!r:.40}")
@@ -145,8 +149,7 @@ class VividNet(PlannerApi):
             self._resources.enter_context(claim(self._state, "memory"))
             self._recording = True
         self._perceiver.network, self._predictor.model = self._network(), self._model_store.refresh()
-        rig = self._rig_for(picture)
-        return self._memory.record(self._perceiver.follow(picture, round(time * NANOSECONDS), source, rig=rig))
+        return self._recorder.record(picture, round(time * NANOSECONDS), source, self._rig_for(picture))
 
     def teach(
         self, picture: Array, answer: str, box: tuple[float, float, float, float] | None = None, *, marks: bool = False
@@ -210,7 +213,8 @@ class VividNet(PlannerApi):
 
     @cached_property
     def _store(self) -> Store:
-        self._state.mkdir(parents=True, exist_ok=True)
+        with writing_to(self._state):
+            self._state.mkdir(parents=True, exist_ok=True)
         store = Store(self._state, retention=self._retention)
         self._resources.callback(store.close)
         if warning := store.unreadable():
@@ -231,6 +235,12 @@ class VividNet(PlannerApi):
         from vividnet_ros.physics.prediction.hidden_tracks import predict_hidden
 
         return Perceiver(self._teacher.network, self._device, self._new_track, partial(predict_hidden, self._predictor))
+
+    @cached_property
+    def _recorder(self) -> "Recorder":
+        from vividnet_ros.system.recorder import Recorder
+
+        return Recorder(self._perceiver, self._memory, self._store)
 
     @cached_property
     def _prediction_runner(self) -> "PredictionRunner":

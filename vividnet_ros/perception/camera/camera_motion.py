@@ -1,6 +1,7 @@
 """Estimates the camera's motion (4.16) from the texture of the table between the objects."""
 
 import cmath
+from enum import Enum, auto
 
 import cv2
 import numpy as np
@@ -32,6 +33,15 @@ _RETRY_FRAMES = 15
 _FLOW_CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.02)
 
 
+class _Match(Enum):
+    """How a frame matched the key frame."""
+
+    GOOD = auto()
+    FAR = auto()  # well, but the camera has moved far enough for a new key frame
+    FEW_FEATURES = auto()  # most were lost or covered
+    NO_TEXTURE = auto()  # there were too few to begin with, or they do not move together
+
+
 def free_table(regions: Regions) -> Array:
     """Returns a uint8 mask that is 1 where a working pixel is well clear of every object and masked area."""
     taken = regions.labels if regions.blind is None else regions.labels | regions.blind
@@ -56,7 +66,8 @@ class CameraMotion:
         self._key: Array | None = None
         self._key_pose = self.pose
         self._features = self._found = np.zeros(0, np.complex64)
-        self._wait = 0
+        # `_misses` counts the frames in a row that matched the key frame badly. The first key frame gets no second try.
+        self._wait, self._misses = 0, 1
 
     def update(self, regions: Regions) -> Pose:
         """Returns this frame's pose relative to the first. On a table with no texture the pose stays as it was."""
@@ -65,8 +76,14 @@ class CameraMotion:
             return self.pose
         grey = cv2.cvtColor(regions.picture, cv2.COLOR_BGR2GRAY)
         free = free_table(regions)
-        if self._key is None or not self._follow(self._key, grey, free, regions):
-            self._wait = _RETRY_FRAMES if self._key is not None and len(self._features) < MIN_FEATURES else 0
+        if self._key is None:
+            self._start(grey, free)
+            return self.pose
+        match = self._follow(self._key, grey, free, regions)
+        self._misses = 0 if match in (_Match.GOOD, _Match.FAR) else self._misses + 1
+        # After one miss the fault may lie with this frame, after two with the key frame, and after more with the table.
+        if match is _Match.FAR or self._misses > 1:
+            self._wait = _RETRY_FRAMES if match is _Match.NO_TEXTURE and self._misses > 2 else 0
             self._start(grey, free)
         return self.pose
 
@@ -75,10 +92,10 @@ class CameraMotion:
         self._features = self._found = features_in(grey, free)
         self._key, self._key_pose = (None if self._wait else grey), self.pose
 
-    def _follow(self, key: Array, grey: Array, free: Array, regions: Regions) -> bool:
-        """Updates the pose, and returns whether the key frame can be used again."""
+    def _follow(self, key: Array, grey: Array, free: Array, regions: Regions) -> _Match:
+        """Updates the pose, if the frame allows it, and returns how well it matched the key frame."""
         if len(self._features) < MIN_FEATURES:
-            return False
+            return _Match.NO_TEXTURE
         found, status, _ = cv2.calcOpticalFlowPyrLK(
             key, grey, polygons.as_pairs(self._features), polygons.as_pairs(self._found).copy(), winSize=(FLOW_WINDOW,
             FLOW_WINDOW), maxLevel=2, flags=cv2.OPTFLOW_USE_INITIAL_FLOW, criteria=_FLOW_CRITERIA,
@@ -87,7 +104,7 @@ class CameraMotion:
         usable = (status.ravel() == 1) & (regions.label_at(now, free) == 1)
         now, then, pixel = now[usable], then[usable], regions.pixel.real
         if len(now) < MIN_FEATURES:
-            return False
+            return _Match.FEW_FEATURES
         _, inliers = cv2.estimateAffinePartial2D(
             polygons.as_pairs(now),
             polygons.as_pairs(then),
@@ -97,8 +114,7 @@ class CameraMotion:
         )
         agreed = inliers.ravel() == 1
         if agreed.sum() < max(MIN_FEATURES, 0.5 * len(now)):
-            self._features = self._features[:0]
-            return False
+            return _Match.NO_TEXTURE
         now, then = now[agreed], then[agreed]
         # The least-squares rotation and shift from this frame to the key frame.
         turn = cmath.phase(np.vdot(now - now.mean(), then - then.mean()))
@@ -111,4 +127,6 @@ class CameraMotion:
             origin = self._key_pose.origin + self._key_pose.heading * shift
             self.pose = Pose(origin.real, origin.imag, self._key_pose.angle + turn)
             self._found = (self._features - shift / pixel) / heading
-        return moved < _KEY_FRAME_SHIFT and 2 * len(now) > len(self._features)
+        if 2 * len(now) <= len(self._features):
+            return _Match.FEW_FEATURES
+        return _Match.GOOD if moved < _KEY_FRAME_SHIFT else _Match.FAR

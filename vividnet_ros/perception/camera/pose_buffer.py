@@ -1,6 +1,8 @@
 """Buffers the poses of a camera or a driven body, and interpolates them at a frame's stamp."""
 
+import math
 from collections import deque
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,6 +10,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.perception.io.odd_frames import OddFrameFilter, Traits
 from vividnet_ros.scene.model import COLOURS, NANOSECONDS, Instance
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import CIRCLE, SQUARE
@@ -19,10 +22,13 @@ _MAX_POSES = 500
 MAX_GAP_S = 0.25
 # The minimum time over which a velocity is measured, since poses closer together differ mostly by their noise.
 _MIN_SPAN_NS = 20_000_000
+# The lengths between which a quaternion is scaled to 1. One outside them is no rotation that was merely rounded.
+_QUATERNION_LENGTHS = (1e-6, 1e6)
 
 
 class _Sample(NamedTuple):
     stamp_ns: int
+    frame_id: str
     position: tuple[float, ...]
     quaternion: tuple[float, ...]
 
@@ -60,25 +66,50 @@ class Motion(NamedTuple):
 
 
 class PoseBuffer:
-    """The newest stamped poses of one topic. One thread may add while another reads."""
+    """The newest stamped poses of one topic. One thread may add while another reads.
 
-    def __init__(self) -> None:
+    One odd pose is left out, and `on_skip` is called with the cause. A real jump back in time, or to another
+    `frame_id`, empties the buffer.
+    """
+
+    def __init__(self, on_skip: Callable[[str], None] = lambda cause: None) -> None:
         self._samples, self.frame_id = deque[_Sample](maxlen=_MAX_POSES), ""
+        self._odd_pose_filter = OddFrameFilter[_Sample](on_skip)
 
     @property
     def newest_ns(self) -> int | None:
         return self._samples[-1].stamp_ns if self._samples else None
 
-    def add(self, stamp_ns: int, frame_id: str, position: tuple[float, ...], quaternion: tuple[float, ...]) -> None:
-        """Adds a pose. An earlier stamp than the last, or another `frame_id`, empties the buffer first."""
-        if not (np.isfinite((*position, *quaternion)).all() and any(quaternion)):
+    def add(
+        self,
+        stamp_ns: int,
+        frame_id: str,
+        position: tuple[float, ...],
+        quaternion: tuple[float, ...],
+        received_s: float = 0.0,
+    ) -> None:
+        """Adds a pose that arrived at `received_s` on the monotonic clock."""
+        shortest, longest = _QUATERNION_LENGTHS
+        if not (np.isfinite(position).all() and shortest < math.hypot(*quaternion) < longest):
             raise VividNetError("a pose must be finite, and its quaternion must not be all 0")
-        sample = _Sample(stamp_ns, position, quaternion)
-        if self._samples and (stamp_ns < self._samples[-1].stamp_ns or frame_id != self.frame_id):
-            self._samples = deque([sample], _MAX_POSES)
+        sample = _Sample(stamp_ns, frame_id, position, quaternion)
+        # A fixed camera's pose may be sent again and again with one stamp.
+        if (stamp_ns, frame_id) == (self.newest_ns, self.frame_id):
+            self._extend([sample])
         else:
-            self._samples.append(sample)
-        self.frame_id = frame_id
+            self._extend(self._odd_pose_filter.add(sample, Traits(stamp_ns, f"in {frame_id!r:.60}", "", received_s)))
+
+    def refresh(self, now_s: float) -> None:
+        """Adds a pose that was held back as possibly odd, if no other has followed. Call it on the thread that adds."""
+        self._extend(self._odd_pose_filter.overdue(now_s))
+
+    def _extend(self, samples: Iterable[_Sample]) -> None:
+        for sample in samples:
+            if self._samples and (sample.stamp_ns < self._samples[-1].stamp_ns or sample.frame_id != self.frame_id):
+                self._samples = deque([sample], _MAX_POSES)
+            else:
+                self._samples.append(sample)
+            self.frame_id = sample.frame_id
 
     def at(self, stamp_ns: int | None) -> Motion:
         """Returns the motion at this stamp, interpolated between two near poses or extrapolated a little.

@@ -1,6 +1,7 @@
 """Gathers the topics that accompany a camera, such as its pose and the robot's mask, into a `Rig` for each frame."""
 
 import math
+import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -45,23 +46,23 @@ class CameraInputs:
 
     def __init__(self, node: BaseNode, camera: str, settings: Mapping[str, Any], notify: Callable[[], None]) -> None:
         self._node, self._rectified, self._notify = node, is_rectified(camera), notify
-        self._poses = {name: PoseBuffer() for name in ("camera_pose", "driven_pose")}
-        self._masks = deque[Any](maxlen=_MAX_MASKS)
-        self._info: Any = None
+        self._poses = {name: PoseBuffer(partial(self._skip, name)) for name in ("camera_pose", "driven_pose")}
+        self._masks = deque[tuple[int, Array]](maxlen=_MAX_MASKS)
+        self._lens: Lens | None = None
+        # Why a message was last skipped, by the name of its topic's parameter.
+        self._skipped: dict[str, str] = {}
         self._picture: Array | None = None
         self._speed: float | None = None
         placed = settings["camera_pose"] or settings["surface_frame"]
         topics = {**settings, "camera_info": placed and (settings["camera_info"] or info_topic(camera))}
         handlers: dict[str, tuple[Any, Callable[[Any], None]]] = {
-            "camera_info": ((CameraInfo,), partial(setattr, self, "_info")),
-            "mask": (IMAGES, self._masks.append),
+            "camera_info": ((CameraInfo,), self._on_info),
+            "mask": (IMAGES, self._on_mask),
             "belt_speed": (_SPEED_TYPES, self._on_speed),
             **{name: (_POSE_TYPES, partial(self._on_pose, buffer)) for name, buffer in self._poses.items()},
         }
         self.subscriptions = {
-            name: MatchingSubscription(
-                node, topics[name], kinds, node.guarded(partial(self._receive, handle), f"a message on {topics[name]}")
-            )
+            name: MatchingSubscription(node, topics[name], kinds, partial(self._receive, name, handle))
             for name, (kinds, handle) in handlers.items()
             if topics[name]
         }
@@ -102,6 +103,13 @@ class CameraInputs:
         """Switches to a configuration from `prepare_config`."""
         self._config = config
 
+    def refresh(self) -> None:
+        """Matches the subscriptions to their publishers, and adds any pose that has been held back for too long."""
+        for subscription in self.subscriptions.values():
+            subscription.refresh()
+        for buffer in self._poses.values():
+            buffer.refresh(time.monotonic())
+
     def trouble(self) -> str:
         """Returns a warning about a problem that does not stop frames from being read, or an empty string."""
         for name in ("mask", "belt_speed"):
@@ -125,7 +133,7 @@ class CameraInputs:
                 not settings["fixed"] and self._transforms.lags(settings["surface_frame"], header.frame_id, stamp_ns)
             )
         newest = [buffer.newest_ns for buffer in self._poses.values()]
-        newest += [scenes.from_time(mask.header.stamp) for mask in list(self._masks.copy())[-1:]]
+        newest += [mask_ns for mask_ns, _ in list(self._masks.copy())[-1:]]
         return may_wait and any(other and 0 < stamp_ns - other < MAX_GAP_S * NANOSECONDS for other in newest)
 
     def rig(self, header: Any, stamp_ns: int, picture: Array) -> Rig:
@@ -152,9 +160,9 @@ class CameraInputs:
                 motion = motion.of_child(np.array(mount[:3]), Rotation.from_euler("xyz", mount[3:]))
         else:
             return None
-        if not self._info:
+        if not self._lens:
             raise self._nothing_on("camera_info")
-        return Placement(Lens.of_info(self._info, self._rectified), pose_at(motion.position, motion.rotation), frame_id)
+        return Placement(self._lens, pose_at(motion.position, motion.rotation), frame_id)
 
     def _driven(self, settings: Mapping[str, Any], frame_id: str, stamp_ns: int) -> Instance | None:
         """Returns the driven body at that time. Without a usable pose it warns and returns None."""
@@ -184,24 +192,40 @@ class CameraInputs:
         """Returns the mask nearest in time, dilated by `margin` pixels of the picture."""
         if not (masks := self._masks.copy()):
             raise self._nothing_on("mask")
-        nearest = min(reversed(masks), key=lambda message: abs(scenes.from_time(message.header.stamp) - stamp_ns))
-        mask = decode_mask(nearest)
+        _, mask = min(reversed(masks), key=lambda stamped: abs(stamped[0] - stamp_ns))
         side = 2 * math.ceil(margin * mask.shape[1] / picture.shape[1]) + 1
         return cv2.dilate(mask, np.ones((side, side), np.uint8))
 
     def _nothing_on(self, name: str) -> VividNetError:
-        """Returns the error that no message has arrived on the topic of the parameter `name`."""
+        """Returns the error that no usable message has arrived on the topic of the parameter `name`."""
         subscription = self.subscriptions[name]
+        if name in self._skipped:
+            return VividNetError(f"on {subscription.topic}, {self._skipped[name]}")
         return VividNetError(f"nothing has come on {subscription.topic}: {subscription.why_silent()}", Status.STALE)
 
-    def _receive(self, handle: Callable[[Any], None], message: Any) -> None:
-        handle(message)
+    def _receive(self, name: str, handle: Callable[[Any], None], message: Any) -> None:
+        """Handles a message on the topic of the parameter `name`. A bad one leaves the earlier ones in force."""
+        try:
+            handle(message)
+        except Exception as error:
+            self._skip(name, str(self._node.refusal(error)))
         self._notify()
+
+    def _skip(self, name: str, cause: str) -> None:
+        self._skipped[name] = cause
+        self._node.warn_once(f"skipped a message on {self.subscriptions[name].topic}: {cause}")
+
+    def _on_info(self, message: Any) -> None:
+        self._lens = Lens.of_info(message, self._rectified)
+
+    def _on_mask(self, message: Any) -> None:
+        self._masks.append((scenes.from_time(message.header.stamp), decode_mask(message)))
 
     def _on_pose(self, buffer: PoseBuffer, message: Any) -> None:
         pose = getattr(message.pose, "pose", message.pose)
         stamp_ns = scenes.from_time(message.header.stamp) or self._node.now_ns()
-        buffer.add(stamp_ns, message.header.frame_id, *scenes.numbers_of(pose.position, pose.orientation))
+        position, quaternion = scenes.numbers_of(pose.position, pose.orientation)
+        buffer.add(stamp_ns, message.header.frame_id, position, quaternion, time.monotonic())
 
     def _on_speed(self, message: Any) -> None:
         speed = message.data if hasattr(message, "data") else getattr(message, "twist", message).linear.x

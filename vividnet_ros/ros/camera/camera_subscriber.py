@@ -7,13 +7,15 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.perception.io.images import BitDepth
+from vividnet_ros.perception.io.images import BitDepth, decode_image
+from vividnet_ros.perception.io.odd_frames import OddFrameFilter, Traits
 from vividnet_ros.perception.io.throttle import Throttle
 from vividnet_ros.ros.camera.camera_inputs import CameraInputs
 from vividnet_ros.ros.camera.matching_subscription import IMAGES, MatchingSubscription
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.ros.nodes.base import BaseNode
 from vividnet_ros.ros.nodes.diagnostics import RateMeter, Report
+from vividnet_ros.scene.planar.polygons import Array
 
 # A warning is logged after this long without a frame. Less would warn during discovery, or about a slow camera.
 _SILENCE_WARNING_S = 5.0
@@ -24,10 +26,19 @@ INPUT_WAIT_S = 0.04
 _MAX_QUEUED_FRAMES = 16
 
 
-class ReceivedFrame(NamedTuple):
-    """An image message with its stamp, which is the time of arrival if the message had none."""
+class _QueuedImage(NamedTuple):
+    """An image message with its stamp, and when it arrived on the monotonic clock."""
 
     image: Any
+    stamp_ns: int
+    received_s: float
+
+
+class ReceivedFrame(NamedTuple):
+    """A decoded image with its header, and its stamp, which is the time of arrival if the header had none."""
+
+    picture: Array
+    header: Any
     stamp_ns: int
 
 
@@ -42,8 +53,9 @@ class CameraSubscriber:
         self._subscription = MatchingSubscription(node, topic, IMAGES, self._receive)
         self.topic, self.paused, self.throttle = self._subscription.topic, False, Throttle(settings["max_rate"])
         self.camera_inputs = CameraInputs(node, self.topic, settings, notify)
-        self._queue, self._waiting_since = deque[ReceivedFrame](maxlen=_MAX_QUEUED_FRAMES), 0.0
-        self._queue_lock, self.depth = threading.Lock(), BitDepth()
+        self._queue, self._waiting_since = deque[_QueuedImage](maxlen=_MAX_QUEUED_FRAMES), 0.0
+        self._queue_lock, self._depth = threading.Lock(), BitDepth()
+        self._odd_frame_filter = OddFrameFilter[ReceivedFrame](self.skip)
         self._received, self._delays, self._work = RateMeter(), RateMeter(), RateMeter()
         self._last_received, self._last_stamp_ns = time.monotonic(), 0
         self._throttled = self._dropped = self._skipped = 0
@@ -51,13 +63,12 @@ class CameraSubscriber:
 
     @property
     def waiting(self) -> bool:
-        """Whether any frame is queued."""
-        return bool(self._queue)
+        """Whether any frame is queued, or held back as possibly odd."""
+        return bool(self._queue or self._odd_frame_filter.held)
 
     def refresh(self) -> None:
         """Matches the subscriptions to their publishers, and warns if the camera is silent. Call it regularly."""
-        for subscription in self.camera_inputs.subscriptions.values():
-            subscription.refresh()
+        self.camera_inputs.refresh()
         if self.paused:
             self._subscription.unsubscribe()
             self._last_received, self._silence = time.monotonic(), ""
@@ -71,18 +82,16 @@ class CameraSubscriber:
             self._silence = silence
 
     def take(self) -> ReceivedFrame | None:
-        """Returns the newest frame that is not waiting for its pose or mask, or None, and drops the older frames."""
-        self.camera_inputs.catch_up()
-        may_wait = time.monotonic() < self._waiting_since + INPUT_WAIT_S
-        with self._queue_lock:
-            for index in reversed(range(len(self._queue))):
-                image, stamp_ns = self._queue[index]
-                last_chance = not index and len(self._queue) == _MAX_QUEUED_FRAMES
-                if last_chance or not self.camera_inputs.must_wait(image.header, stamp_ns, may_wait):
-                    # Overtaken frames are dropped, so that output never lags behind a queue.
-                    self._dropped += index
-                    return [self._queue.popleft() for _ in range(index + 1)][-1]
-        return None
+        """Returns the newest frame that is ready and is not odd, or None. Raises an error if it cannot be decoded."""
+        if queued := self._newest_ready():
+            image, stamp_ns, received_s = queued
+            frame = ReceivedFrame(decode_image(image, self._depth), image.header, stamp_ns)
+            details = f"{getattr(image, 'encoding', 'compressed')} in {image.header.frame_id!r:.60}"
+            passed = self._odd_frame_filter.add(frame, Traits.of(frame.picture, stamp_ns, details, received_s))
+        else:
+            passed = self._odd_frame_filter.overdue(time.monotonic())
+        self._dropped += len(passed[:-1])
+        return passed[-1] if passed else None
 
     def done(self, frame: ReceivedFrame, seconds: float) -> None:
         """Records that a frame was processed, which took this many seconds."""
@@ -90,9 +99,9 @@ class CameraSubscriber:
         self._work.add(seconds)
         self._delays.add((self._node.now_ns() - frame.stamp_ns) / 1e9)
 
-    def skip(self, error: VividNetError) -> None:
+    def skip(self, cause: VividNetError | str) -> None:
         """Counts a frame that could not be used, and logs the reason once."""
-        self._skipped, self._fault = self._skipped + 1, f"skipped a frame of {self.topic}: {error}"
+        self._skipped, self._fault = self._skipped + 1, f"skipped a frame of {self.topic}: {cause}"
         self._node.warn_once(self._fault)
 
     def report(self) -> Report:
@@ -110,15 +119,29 @@ class CameraSubscriber:
         trouble = self._silence or self._fault or self.camera_inputs.trouble()
         return Report(self.topic, values, trouble, "paused" if self.paused else "OK")
 
+    def _newest_ready(self) -> _QueuedImage | None:
+        """Returns the newest image that is not waiting for its pose or mask, or None, and drops the older ones."""
+        self.camera_inputs.catch_up()
+        may_wait = time.monotonic() < self._waiting_since + INPUT_WAIT_S
+        with self._queue_lock:
+            for index in reversed(range(len(self._queue))):
+                image, stamp_ns, _ = self._queue[index]
+                last_chance = not index and len(self._queue) == _MAX_QUEUED_FRAMES
+                if last_chance or not self.camera_inputs.must_wait(image.header, stamp_ns, may_wait):
+                    # Overtaken frames are dropped, so that output never lags behind a queue.
+                    self._dropped += index
+                    return [self._queue.popleft() for _ in range(index + 1)][-1]
+        return None
+
     def _receive(self, image: Any) -> None:
         self._received.add()
         self._last_received, self._silence = time.monotonic(), ""
         stamp_ns, before = scenes.from_time(image.header.stamp) or self._node.now_ns(), self._last_stamp_ns
         self._last_stamp_ns = stamp_ns
         if stamp_ns <= 0:
-            self.skip(VividNetError("it has no stamp after 0, and neither has the clock"))
+            self.skip("it has no stamp after 0, and neither has the clock")
         elif stamp_ns == before:
-            self.skip(VividNetError("it has the same stamp as the frame before"))
+            self.skip("it has the same stamp as the frame before")
         elif self.paused or not self.throttle.admits(stamp_ns):
             self._throttled += not self.paused
         else:
@@ -126,5 +149,5 @@ class CameraSubscriber:
                 self._dropped += len(self._queue) == _MAX_QUEUED_FRAMES
                 if not self._queue:
                     self._waiting_since = self._last_received
-                self._queue.append(ReceivedFrame(image, stamp_ns))
+                self._queue.append(_QueuedImage(image, stamp_ns, self._last_received))
             self._notify()

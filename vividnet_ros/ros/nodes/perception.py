@@ -21,7 +21,6 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.perception.camera.rig import PLACEMENT_SETTINGS
 from vividnet_ros.perception.camera.top_view import annotated
 from vividnet_ros.perception.io.frame_buffer import FrameBuffer
-from vividnet_ros.perception.io.images import decode_image
 from vividnet_ros.perception.perceiver import Perceiver
 from vividnet_ros.physics.model import model_codec
 from vividnet_ros.physics.prediction.hidden_tracks import predict_hidden
@@ -135,14 +134,15 @@ class PerceptionNode(BaseNode):
             self._wake_reader.clear()
             for prefix, camera in self._cameras.items():
                 try:
+                    began = time.monotonic()
                     if frame := camera.take():
-                        self._perceive(prefix, camera, frame)
+                        self._perceive(prefix, camera, frame, began)
                 except Exception as error:
                     camera.skip(self.refusal(error))
 
-    def _perceive(self, prefix: str, camera: CameraSubscriber, frame: ReceivedFrame) -> None:
+    def _perceive(self, prefix: str, camera: CameraSubscriber, frame: ReceivedFrame, began: float) -> None:
         """Parses one frame and publishes its observation, and each display that has a subscriber."""
-        began, header, picture = time.monotonic(), frame.image.header, decode_image(frame.image, camera.depth)
+        header, picture = frame.header, frame.picture
         rig = camera.camera_inputs.rig(header, frame.stamp_ns, picture)
         scene = self._perceiver.follow(picture, frame.stamp_ns, camera.topic, header.frame_id, rig)
         self._recent.add(scene, picture, rig.placement)
