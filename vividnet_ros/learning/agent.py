@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from vividnet_ros.capsules.knowledge.lessons import MAX_PARTS, Lesson, Remedy
-from vividnet_ros.capsules.semantic.network import Lookalikes, is_one_composite
+from vividnet_ros.capsules.semantic.network import is_one_composite
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.answers.answer_parser import Answer
 from vividnet_ros.learning.answers.teacher import Teacher, parts_by_track
 from vividnet_ros.learning.answers.track_views import TrackViews
 from vividnet_ros.learning.editing.edits import summary
+from vividnet_ros.learning.questions.attachment import TOGETHER_S
 from vividnet_ros.learning.questions.decision_matrix import DecisionMatrix
-from vividnet_ros.learning.questions.part_grouping import TOGETHER_S, PartGrouper, unknown_groups
+from vividnet_ros.learning.questions.part_grouping import PartGrouper, unknown_groups
 from vividnet_ros.learning.questions.question import Learnt, Question, with_wording
 from vividnet_ros.learning.questions.question_store import QuestionStore
+from vividnet_ros.learning.questions.question_tracking import QuestionTracker
 from vividnet_ros.learning.questions.situation import Feature, is_denied, situation, with_missing_parts
 from vividnet_ros.scene.fixtures import without_fixtures
 from vividnet_ros.scene.flattening import outermost
@@ -44,7 +46,7 @@ class Agent:
         self._groupers: dict[str, PartGrouper] = {}
         self._track_views = TrackViews()
         self._latest: dict[str, Observation] = {}
-        self._lookalikes: dict[int, Lookalikes] = {}
+        self._trackers: dict[int, QuestionTracker] = {}
         # The tracks of the groups that need no question, since they are ignored or too large.
         self._skipped: set[tuple[int, ...]] = set()
         self._revision = teacher.network.knowledge.revision
@@ -70,7 +72,7 @@ class Agent:
         self._track_views.add(observation)
         self._withdraw(observation, grouper)
         groups, here = grouper.groups(observation), {item.track for item in observation.objects}
-        in_view = {item.track for scene in self._latest.values() for item in scene.objects}
+        in_view = {item.track for scene in self._latest.values() for item in scene.walk()}
         current = {_tracks(group) for group in (*groups, observation.objects)}
         self._skipped = {tracks for tracks in self._skipped if tracks in current or (in_view - here).issuperset(tracks)}
         waiting = any(here.intersection(question.tracks) for question in self.questions)
@@ -82,9 +84,10 @@ class Agent:
         ):
             # No smaller group is left to ask about, so ask about the whole scene once it is steady.
             groups = [observation.objects] * grouper.is_steady(observation.objects, 2 * TOGETHER_S)
-        for seen in (group for group in groups if self._needs_question(group, in_view)):
+        for seen in (group for group in groups if self._needs_question(group, observation.source, in_view)):
             group = with_missing_parts(self.teacher.network, seen, observation.objects)
-            if (group == seen or self._needs_question(group, in_view)) and self._make_room(group, in_view):
+            needed = group == seen or self._needs_question(group, observation.source, in_view)
+            if needed and self._make_room(group, in_view):
                 parts = self.teacher.network.parse_again(group)
                 found = situation(self.teacher.network, parts, grouper.were_one_object(group))
                 asked = Question(
@@ -145,9 +148,7 @@ class Agent:
             question_store.open[question.id] = with_wording(
                 replace(question, parts=roots, situation=replace(old, attribute="") if kept else new), self.matrix
             )
-        self._lookalikes = {
-            number: matcher for number, matcher in self._lookalikes.items() if number in question_store.open
-        }
+        self._drop_closed_trackers()
         if question_store.open or question_store.closed:
             question_store.save()
 
@@ -161,18 +162,28 @@ class Agent:
         in_view = [item for scene in self._latest.values() for item in scene.walk()]
         if question.imagined_in or {item.track for item in in_view}.issuperset(question.tracks):
             return question.tracks
-        lookalikes = Lookalikes(question.parts)
-        return next((_tracks(item.parts) for item in in_view if item.parts and [item] in lookalikes), question.tracks)
+        alike = (item for item in in_view if item.parts and [item] in self._tracker(question).appearance)
+        return next((_tracks(item.parts) for item in alike), question.tracks)
+
+    def _tracker(self, question: Question) -> QuestionTracker:
+        if question.id not in self._trackers:
+            self._trackers[question.id] = QuestionTracker(question)
+        return self._trackers[question.id]
+
+    def _drop_closed_trackers(self) -> None:
+        self._trackers = {n: tracker for n, tracker in self._trackers.items() if n in self.question_store.open}
 
     def _withdraw(self, observation: Observation, grouper: PartGrouper) -> None:
-        """Closes the questions whose parts have joined a larger composite, or have moved apart."""
-        wholes = [(root, {item.track for item in root.walk()} - {root.track}) for root in observation.objects]
+        """Closes the questions whose parts have been recognised, alone or with others, or have parted."""
+        wholes = [root for root in observation.objects if root.parts and grouper.is_steady([root], TOGETHER_S)]
         before = len(self.questions)
         for question in (question for question in self.questions if not question.imagined_in):
-            if whole := next((root for root, tracks in wholes if tracks.issuperset(question.tracks)), None):
+            tracker = self._tracker(question)
+            if whole := next(filter(tracker.is_explained_by, wholes), None):
                 self.question_store.settle(question.id, whole.route)
-            elif not self.strict_axiom and grouper.have_separated(question.tracks, question.parts, observation.objects):
+            elif not self.strict_axiom and tracker.have_parted(observation):
                 self.question_store.withdraw([question.id])
+        self._drop_closed_trackers()
         if len(self.questions) < before:
             self.question_store.save()
 
@@ -226,36 +237,31 @@ class Agent:
         self.review()
         return replace(learnt, message=f"I decided alone that {best.text}. To take that back, undo {learnt.lesson}.")
 
-    def _needs_question(self, group: tuple[Instance, ...], in_view: set[int]) -> bool:
+    def _needs_question(self, group: tuple[Instance, ...], source: str, in_view: set[int]) -> bool:
         """Returns whether the group is neither ignored, too large, nor already asked about.
 
         If an open question's object has come back under new tracks, the question is pointed at those tracks.
         """
-        tracks = _tracks(group)
-        if tracks in self._skipped or any(set(tracks) <= set(question.tracks) for question in self.questions):
+        if (tracks := _tracks(group)) in self._skipped:
             return False
-        if len(group) <= MAX_PARTS and not self.teacher.ignores(group):
-            question = self._asked_about(group)
-            if question and not in_view.issuperset(question.tracks):
-                self.question_store.open[question.id] = replace(question, tracks=tracks)
-            return not question
-        self._skipped.add(tracks)
-        return False
+        question = next((q for q in self.questions if self._tracker(q).covers(group)), None)
+        if not question and (len(group) > MAX_PARTS or self.teacher.ignores(group)):
+            self._skipped.add(tracks)
+            return False
+        if (question := question or self._asked_about(group)) and self._tracker(question).follow(
+            group, source, in_view
+        ):
+            self.question_store.open[question.id] = replace(question, tracks=tracks)
+        return not question
 
     def _asked_about(self, group: Sequence[Instance]) -> Question | None:
         """Returns the open question whose parts look like this group, if any."""
-        for question in self.questions:
-            if question.id not in self._lookalikes:
-                self._lookalikes[question.id] = Lookalikes(question.parts)
-            if group in self._lookalikes[question.id]:
-                return question
-        return None
+        return next((question for question in self.questions if group in self._tracker(question).appearance), None)
 
     def _make_room(self, group: tuple[Instance, ...], in_view: set[int]) -> bool:
         """Closes questions to make room for one about this group, and returns whether there is room."""
         # A question about some of these parts was asked too soon, and this one takes its place.
-        tracks = set(_tracks(group))
-        self.question_store.withdraw(q.id for q in self.questions if len(q.tracks) > 1 and set(q.tracks) < tracks)
+        self.question_store.withdraw(q.id for q in self.questions if self._tracker(q).is_inside(group))
         if len(self.questions) >= MAX_QUESTIONS:
             self.question_store.withdraw([q.id for q in self.questions if in_view.isdisjoint(q.tracks)][:1])
         return len(self.questions) < MAX_QUESTIONS

@@ -7,7 +7,7 @@ from pathlib import Path
 from vividnet_ros.capsules.knowledge import knowledge_codec
 from vividnet_ros.capsules.knowledge.lessons import MAX_PARTS, Lesson, Remedy
 from vividnet_ros.capsules.primitive.plugins import installed, leaf_id, specimens_of
-from vividnet_ros.capsules.semantic.network import CapsuleNetwork, Lookalikes
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.files import replace_file, version_of
@@ -16,6 +16,7 @@ from vividnet_ros.learning.answers.claims import claim_in
 from vividnet_ros.learning.answers.remedies import remedy_for
 from vividnet_ros.learning.answers.track_views import further_views
 from vividnet_ros.learning.editing import edits
+from vividnet_ros.learning.questions.appearance import Appearance
 from vividnet_ros.learning.questions.question import Learnt, Question, describe, with_article
 from vividnet_ros.learning.questions.situation import situation
 from vividnet_ros.scene.checks import check_instance
@@ -32,7 +33,7 @@ class Teacher:
     def __init__(self, state: Path) -> None:
         self._path = state / "knowledge.json"
         self._file_version: tuple[int, ...] | None = None
-        self._ignored: tuple[list[Lesson], Lookalikes] = [], Lookalikes()
+        self._ignored: tuple[list[Lesson], list[Appearance]] = [], []
         self.network = CapsuleNetwork()
         self.refresh()
 
@@ -48,8 +49,8 @@ class Teacher:
         """Returns whether the operator has said to ignore parts like these."""
         lessons = [lesson for lesson in self.network.knowledge.lessons if lesson.remedy is Remedy.IGNORE]
         if lessons != self._ignored[0]:
-            self._ignored = lessons, Lookalikes(*(lesson.parts for lesson in lessons))
-        return parts in self._ignored[1]
+            self._ignored = lessons, [Appearance(lesson.parts) for lesson in lessons]
+        return any(parts in appearance for appearance in self._ignored[1])
 
     def teach(self, parts: Sequence[Instance], answer: Answer, sightings: Sequence[Instance] = ()) -> Learnt:
         """Learns what the answer says of these parts. `sightings` are earlier views, if the parts are one primitive."""
