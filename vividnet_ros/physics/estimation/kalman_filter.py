@@ -168,5 +168,7 @@ class KalmanFilter:
 def _draws(covariances: Array) -> Array:
     """Returns (bodies, DRAWS, STATE) error samples that have exactly these covariances."""
     variances, axes = np.linalg.eigh(covariances)
-    orthonormal = np.linalg.qr(np.random.default_rng(0).standard_normal((len(covariances), DRAWS, 6)))[0]
+    samples = np.random.default_rng(0).standard_normal((len(covariances), DRAWS, 6))
+    # NumPy 1.21 factors only one matrix at a time.
+    orthonormal = np.reshape([np.linalg.qr(matrix)[0] for matrix in samples], samples.shape)
     return orthonormal * np.sqrt(DRAWS * variances.clip(0))[:, None] @ axes.swapaxes(1, 2)

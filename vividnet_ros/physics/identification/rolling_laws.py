@@ -137,7 +137,7 @@ def _free_frames(clip: Clip) -> Iterator[tuple[int, Array, list[tuple[Instance, 
         if leaf.symmetry or seen.sum() < 2 * _MIN_FRAMES or np.abs(centres[seen] - centres[seen][0]).max() < leaf.size:
             continue
         free, touches = seen & ~near[:, column], []
-        step = np.nanmax(np.abs(np.diff(centres)), initial=0)
+        step = np.nan_to_num(np.abs(np.diff(centres))).max()
         for cushion in cushions:
             gaps = np.where(seen, _gaps(cushion, centres, leaf.size), np.inf)
             for first, end in runs_of(gaps < _NEAR_CUSHION * leaf.size + step / 2):
