@@ -77,7 +77,7 @@ def test_things_of_eight_pixels_are_found_beside_large_ones(system, size):
 
 
 def test_packed_coins_are_the_objects_and_the_gaps_are_not(system):
-    rng, picture = np.random.default_rng(0), np.full((480, 640, 3), 45, np.float32)
+    rng, picture = np.random.default_rng(0), np.full((480, 640, 3), 45, np.uint8)
     places = [complex(42 + 80 * column + 40 * (row % 2), 34 + 69.5 * row) for row in range(7) for column in range(8)]
     for place in places:
         centre, metal = (round(place.real), round(place.imag)), np.array([150, 170, 180]) * rng.uniform(0.8, 1.2)
