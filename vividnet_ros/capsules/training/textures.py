@@ -39,8 +39,12 @@ def noise(rng: Generator, shape: tuple[int, ...], grain: float, stretch: float =
     turn = rng.uniform(0, np.pi) if rng.random() < 0.6 else np.pi / 2 * rng.integers(2)
     cos, sin = np.cos(turn) / grain, np.sin(turn) / grain
     warp = np.array([[cos / stretch, sin / stretch, 0], [-sin, cos, 0]])
+    # OpenCV 5.1's BORDER_WRAP is wrong a few periods out, so the cells are repeated over all that the picture covers.
+    corners = warp[:, :2] @ np.array([[0, shape[1], 0, shape[1]], [0, 0, shape[0], shape[0]]])
+    first, last = (corners.min(axis=1) - 2) // len(cells), (corners.max(axis=1) + 2) // len(cells)
+    warp[:, 2], (across, down) = -first * len(cells), (last - first + 1).astype(int)
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-    return np.atleast_3d(cv2.warpAffine(cells, warp, (shape[1], shape[0]), flags=flags, borderMode=cv2.BORDER_WRAP))
+    return np.atleast_3d(cv2.warpAffine(np.tile(cells, (down, across, 1)), warp, (shape[1], shape[0]), flags=flags))
 
 
 def _lattice(rng: Generator, size: int) -> tuple[Array, Array]:
