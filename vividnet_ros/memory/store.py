@@ -20,6 +20,7 @@ from vividnet_ros.memory.storage.retention import Retention, make_room
 from vividnet_ros.memory.storage.schema import RetentionClass
 from vividnet_ros.memory.timelines import Timeline, TimelineAction
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Kind, Observation
+from vividnet_ros.scene.motion.trajectory import Contact
 from vividnet_ros.scene.vocabulary import Vocabulary
 
 # The maximum number of frames in a perceived block, which is ten seconds of a camera. Longer blocks compress no better,
@@ -110,6 +111,19 @@ class Store:
         )
         return stored
 
+    def retract(self, odd: Observation, before: Observation) -> None:
+        """Deletes a source's newest frame, so that its next one follows `before`. A frame that is in a block stays."""
+        episode = odd.episode or 0
+        if episode not in self._tail:
+            return
+        with self._database.writing():
+            self._database.run("DELETE FROM tail WHERE id = ?", odd.id)
+            self._database.reserve_ids(odd.id or 0)
+        self._decoded.pop(odd.id or 0, None)
+        self._previous[odd.source] = before
+        if others := self._tail.pop(episode)[:-1]:
+            self._tail[episode] = others
+
     def has_recorded(self, observation: Observation) -> bool:
         """Returns whether this frame is already recorded, as it may be if it is sent again after a restart.
 
@@ -137,7 +151,7 @@ class Store:
             raise VividNetError("the observations of an imagined time-line must have consecutive ids")
         self.tidy()
         expires_ns = None if lasting else time.time_ns() + round(self.retention.imagined_lifetime * NANOSECONDS)
-        with self._quarantining(), (database := self._database).writing(), self.reading() as reader:
+        with self._quarantining(), (database := self._database).writing(not lasting), self.reading() as reader:
             start = forked_from and next(
                 reader.frames(MemoryRange(None, ids=between(ANY, forked_from, forked_from))), None
             )
@@ -149,6 +163,8 @@ class Store:
             (timeline,) = database.row("SELECT last_insert_rowid()")
             location = BlockLocation(block_rows.next_id(database), timeline, episode or database.count("episodes", 1))
             block_rows.insert(database, packed, location, RetentionClass.KEPT if lasting else RetentionClass.EXPIRING)
+            if lasting:
+                timelines.keep_origins(database, parent)
         return Block(packed, location, self.vocabulary, "the imagined time-line")
 
     def tidy(self) -> None:
@@ -156,7 +172,7 @@ class Store:
 
         Each call is short. While work remains, `record` calls it again with each frame.
         """
-        with (database := self._database).writing():
+        with (database := self._database).writing(transient=True):
             # A time-line that is set aside does not expire, since that would delete its bytes too.
             due = (
                 "SELECT id FROM timelines WHERE expires_ns < ? AND id NOT IN (SELECT timeline FROM quarantine) LIMIT ?"
@@ -181,14 +197,24 @@ class Store:
 
     def record_outcome(self, timeline: int, real_id: int, agrees: bool) -> bool:
         """Records which perceived observation a fork merged into or diverged at. Returns False if the fork is gone."""
-        with self._database.writing():
+        with self._database.writing(transient=True):
             column = "merged_into" if agrees else "diverged_at"
             self._database.run(f"UPDATE timelines SET {column} = ? WHERE id = ?", real_id, timeline)
             return bool(self._database.row("SELECT changes()")[0])
 
+    def contacts(self, timeline: int) -> list[Contact]:
+        """Returns the contacts that were stored with an imagined time-line."""
+        with self.reading():
+            blocks = self._database.run("SELECT last_id FROM blocks WHERE timeline = ?", timeline)
+            return [
+                contact
+                for (last_id,) in blocks
+                for contact in block_rows.load(self._database, last_id, self.vocabulary).contacts()
+            ]
+
     def reserve_tracks(self, count: int) -> range:
         """Returns `count` track numbers that this state folder has never given out."""
-        with self._database.writing():
+        with self._database.writing(transient=True):
             first = self._database.count("tracks", count)
         return range(first, first + count)
 
@@ -237,7 +263,7 @@ class Store:
         except UnreadableError as error:
             if self._database.in_transaction or not error.last_id:
                 raise
-            with self._database.writing():
+            with self._database.writing(transient=True):
                 message = quarantine.set_aside(self._database, error)
                 # Damage tends to take neighbouring rows too, and each would otherwise fail a query of its own.
                 quarantine.readable_tail(self._database)

@@ -9,7 +9,7 @@ from vividnet_ros.memory.storage.schema import RetentionClass
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Kind
 
 # The maximum number of time-lines in a listing, which has no pages. It equals the rows in a page of a replay, and
-# bounds the size of the reply. The oldest imagined time-lines are left out.
+# bounds the size of the reply. The oldest of those that expire are left out first.
 MAX_LISTED = 10_000
 
 
@@ -50,11 +50,11 @@ def not_in_memory_error(name: str, word: str, lifetime_s: float) -> VividNetErro
 
 
 def list_timelines(database: Database, now_ns: int, number: int = 0) -> list[Timeline]:
-    """Returns the imagined time-line with this number. For 0, returns the main time-line and the newest others."""
+    """Returns the imagined time-line with this number. For 0, returns the main time-line and then the others."""
     rows = database.run(
         "SELECT id, kind, parent, forked_from, first_id, last_id, first_ns, last_ns, merged_into, diverged_at, "
         "expires_ns FROM timelines JOIN blocks ON timeline = id WHERE id BETWEEN ? AND ? AND id > 1 "
-        "ORDER BY id DESC LIMIT ?",
+        "ORDER BY expires_ns IS NULL DESC, id DESC LIMIT ?",
         *((min(number, MAX_INTEGER),) * 2 if number else (0, MAX_INTEGER)),
         MAX_LISTED - 1,
     )
@@ -63,7 +63,7 @@ def list_timelines(database: Database, now_ns: int, number: int = 0) -> list[Tim
             Timeline(timeline_id, Kind(kind), *rest),
             expires_in=expires_ns and max(expires_ns - now_ns, 0) / NANOSECONDS,
         )
-        for timeline_id, kind, *rest, expires_ns in reversed(rows)
+        for timeline_id, kind, *rest, expires_ns in sorted(rows)
     ]
     return [_main(database), *others] if number <= MAIN_TIMELINE else others
 
@@ -83,8 +83,45 @@ def keep_or_forget(database: Database, action: TimelineAction, number: int) -> N
     """Keeps an imagined time-line for good, or deletes it. Time-lines that fork from it are not affected."""
     if number <= MAIN_TIMELINE:
         raise VividNetError("only an imagined time-line can be kept or forgotten. Their numbers start at 2")
+    parent, forked_from = database.row("SELECT parent, forked_from FROM timelines WHERE id = ?", number)
     if action is TimelineAction.FORGET:
         database.run("DELETE FROM timelines WHERE id = ?", number)
+        _release_origins(database, parent, forked_from)
     else:
-        database.run("UPDATE timelines SET expires_ns = NULL WHERE id = ?", number)
-        database.run("UPDATE blocks SET grade = ? WHERE timeline = ?", int(RetentionClass.KEPT), number)
+        database.run("DELETE FROM deferred_expiry WHERE timeline = ?", number)
+        _set_expiry(database, number, None)
+        keep_origins(database, parent)
+
+
+def keep_origins(database: Database, parent: int | None) -> None:
+    """Stops the parent of a kept time-line from expiring, and its parent in turn, until `_release_origins`."""
+    expiring = "SELECT expires_ns, parent FROM timelines WHERE id = ? AND expires_ns NOT NULL"
+    while parent and (found := database.row(expiring, parent)):
+        database.run("INSERT INTO deferred_expiry VALUES (?, ?)", parent, found[0])
+        _set_expiry(database, parent, None)
+        parent = found[1]
+
+
+def _release_origins(database: Database, parent: int | None, forked_from: int | None) -> None:
+    """Lets the origins of a deleted time-line expire or be thinned again, unless they are kept for another reason."""
+    unneeded = (
+        "SELECT deferred_expiry.expires_ns, parent, forked_from FROM deferred_expiry JOIN timelines ON id = timeline "
+        "WHERE id = ? AND NOT EXISTS (SELECT 1 FROM timelines WHERE parent = ? AND expires_ns IS NULL)"
+    )
+    while parent and (found := database.row(unneeded, parent, parent)):
+        database.run("DELETE FROM deferred_expiry WHERE timeline = ?", parent)
+        _set_expiry(database, parent, found[0])
+        _, parent, forked_from = found
+    # The size budget spares the frame once more if another kept time-line forks from it.
+    database.run(
+        "UPDATE blocks SET grade = ? WHERE grade = ? AND +timeline = 1 AND ? BETWEEN first_id AND last_id",
+        *(int(RetentionClass.THINNED), int(RetentionClass.KEPT), forked_from),
+    )
+
+
+def _set_expiry(database: Database, number: int, expires_ns: int | None) -> None:
+    """Sets when an imagined time-line expires. None keeps it."""
+    database.run("UPDATE timelines SET expires_ns = ? WHERE id = ?", expires_ns, number)
+    grade = int(RetentionClass.KEPT if expires_ns is None else RetentionClass.EXPIRING)
+    for table in ("blocks", "quarantine"):
+        database.run(f"UPDATE {table} SET grade = ? WHERE timeline = ?", grade, number)

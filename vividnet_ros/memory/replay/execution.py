@@ -33,7 +33,10 @@ MAX_REPLAY_S = 15.0
 
 
 def replay(store: Store, request: Replay) -> Result:
-    """Runs a replay over the store, and returns one page of its result."""
+    """Runs a replay over the store, and returns one page of its result.
+
+    The first page of a whole predicted time-line also lists its contacts.
+    """
     origin, vocabulary = request.origin, store.vocabulary
     if origin.kind in (From.LATEST, From.OBSERVATION):
         try:
@@ -49,7 +52,9 @@ def replay(store: Store, request: Replay) -> Result:
             memory_range = replace(memory_range, ids=between(memory_range.ids, high=Page.named(request.page).last_id))
         imagined = origin.kind is From.TIMELINE and origin.number != MAIN_TIMELINE
         newest = store.last(origin) if imagined else store.newest(memory_range) or Observation()
-        return _Replayer(request, vocabulary, reader.pieces, memory_range, newest).result()
+        result = _Replayer(request, vocabulary, reader.pieces, memory_range, newest).result()
+        whole = imagined and replace(request, render=False, camera=None) == Replay(origin)
+        return replace(result, contacts=store.contacts(origin.number)) if whole else result
 
 
 def replay_scene(scene: Observation, request: Replay, vocabulary: Vocabulary) -> Result:

@@ -1,7 +1,8 @@
 """Packs a run of observations into a block of compressed columns, each of which unpacks on its own.
 
 A block is the length of its header as four little-endian bytes, the header, and the columns. The header is
-zlib-compressed JSON: {"format", "frames", "items", "columns": {name: [start, end, step, words]}}.
+zlib-compressed JSON: {"format", "frames", "items", "columns": {name: [start, end, step, words]}}. A prediction's
+header may also have "contacts", each as [tracks, stamp_ns, x, y, speed].
 
 A column is one zlib stream, of `words` bytes of JSON and then integers. If there is JSON, the integers are indices into
 its list. A float is stored as twice its multiple of `step`, plus 1 if it is absent, or with a step of 0 as its 64 bits.
@@ -34,6 +35,7 @@ from vividnet_ros.scene.columns import (
 )
 from vividnet_ros.scene.flattening import flatten, nest
 from vividnet_ros.scene.model import Ending, Instance, Kind, Observation, Pose, Sighting
+from vividnet_ros.scene.motion.trajectory import Contact
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.vocabulary import Vocabulary
 
@@ -57,7 +59,7 @@ class BlockLocation(NamedTuple):
     episode: int = 0
 
 
-def pack(observations: Sequence[Observation], rounded: bool = False) -> bytes:
+def pack(observations: Sequence[Observation], rounded: bool = False, contacts: Sequence[Contact] = ()) -> bytes:
     """Packs observations of one time-line and episode into a block. If they have no ids, they get consecutive ones.
 
     With `rounded`, floats and contours are stored only as finely as `rounding` says.
@@ -90,6 +92,7 @@ def pack(observations: Sequence[Observation], rounded: bool = False) -> bytes:
         streams.append(compressor.compress(json_part + numbers) + compressor.flush())
         columns[name] = [start, start := start + len(streams[-1]), step, len(json_part)]
     description = {"format": FORMAT.version, "frames": len(table), "items": len(codes), "columns": columns}
+    description |= {"contacts": contacts} if contacts else {}
     header = zlib.compress(json.dumps(description, separators=(",", ":")).encode())
     return b"".join((len(header).to_bytes(4, "little"), header, *streams))
 
@@ -194,6 +197,11 @@ class Block(ColumnTable):
         with self._decoding():
             if not len(self) or self.starts[-1] != self._header["items"]:
                 raise ValueError("its frames do not add up")
+
+    def contacts(self) -> list[Contact]:
+        """Returns the contacts of the prediction that the block holds."""
+        with self._decoding():
+            return [Contact((a, b), *rest) for (a, b), *rest in self._header.get("contacts", ())]
 
     def shrink(self) -> None:
         super().shrink()

@@ -82,21 +82,26 @@ def make_room(database: Database, retention: Retention) -> bool:
 
 
 def _thin(database: Database, last_id: int, rate: float) -> None:
-    """Thins a block to `rate` frames a second, or with 0 deletes it. A block that cannot be read is set aside."""
+    """Thins a block to `rate` frames a second, or with 0 deletes it. A block that cannot be read is set aside.
+
+    The frames that kept time-lines fork from always stay.
+    """
+    origins = "SELECT forked_from FROM timelines WHERE expires_ns IS NULL AND parent = 1 AND forked_from <= ?"
     try:
         block = block_rows.load(database, last_id, Vocabulary())
         block.check()
-        frames = [block.as_stored(frame) for frame in _worth_keeping(block, rate).tolist()] if rate else []
+        kept = np.isin(block["id"], database.run(origins, last_id)) | (_worth_keeping(block, rate) if rate else False)
+        frames = [block.as_stored(frame) for frame in np.flatnonzero(kept).tolist()]
     except UnreadableError as error:
         quarantine.set_aside_and_warn(database, error)
         return
     database.run("DELETE FROM blocks WHERE last_id = ?", last_id)
     if frames:
-        block_rows.seal(database, frames, RetentionClass.THINNED)
+        block_rows.seal(database, frames, RetentionClass.THINNED if rate else RetentionClass.KEPT)
 
 
 def _worth_keeping(table: ColumnTable, rate: float) -> Array:
-    """Returns the indices of the frames that thinning keeps.
+    """Returns a mask of the frames that thinning keeps.
 
     These are `rate` frames a second, the last frame, and those with a track's first or last sighting or its end.
     """
@@ -105,4 +110,4 @@ def _worth_keeping(table: ColumnTable, rate: float) -> Array:
     seen = np.flatnonzero(table["sighting"] == Sighting.MEASURED.value)
     for items in (seen, seen[::-1]):
         kept[table.frame_of[items[np.unique(table["track"][items], return_index=True)[1]]]] = True
-    return np.flatnonzero(kept)
+    return kept

@@ -15,7 +15,7 @@ class RetentionClass(IntEnum):
     FULL_RATE = 0  # perceived, with every frame
     THINNED = 1  # perceived, with only some frames left
     EXPIRING = 2  # imagined, and deleted after its lifetime
-    KEPT = 3  # imagined, and kept for good
+    KEPT = 3  # imagined and kept for good, or the perceived frames that kept time-lines fork from
 
 
 # The tables of the first release.
@@ -76,8 +76,9 @@ _FORMAT_3 = (
     f"PRAGMA application_id = {APPLICATION_ID}",
 )
 
-# Adds a place for blocks and tail frames that cannot be read. See quarantine.py.
+# Sets unreadable data aside, and keeps what a kept time-line came from.
 _FORMAT_4 = (
+    # The blocks and tail frames that cannot be read. See quarantine.py.
     """CREATE TABLE quarantine (
         last_id INTEGER PRIMARY KEY, first_id INTEGER NOT NULL,
         timeline INTEGER NOT NULL REFERENCES timelines ON DELETE CASCADE,
@@ -86,6 +87,17 @@ _FORMAT_4 = (
         reason TEXT NOT NULL,  -- the error that reading it gave
         data BLOB NOT NULL     -- its bytes, unchanged
     )""",
+    # The time-lines that are kept only for their forks. See timelines.py.
+    """CREATE TABLE deferred_expiry (
+        timeline INTEGER PRIMARY KEY REFERENCES timelines ON DELETE CASCADE,
+        expires_ns INTEGER NOT NULL  -- when it would have expired
+    )""",
+    """WITH RECURSIVE kept(id) AS (
+        SELECT id FROM timelines WHERE expires_ns IS NULL UNION SELECT parent FROM timelines JOIN kept USING (id)
+    )
+    INSERT INTO deferred_expiry SELECT id, expires_ns FROM timelines JOIN kept USING (id) WHERE expires_ns NOT NULL""",
+    "UPDATE timelines SET expires_ns = NULL WHERE id IN (SELECT timeline FROM deferred_expiry)",
+    "UPDATE blocks SET grade = 3 WHERE timeline IN (SELECT timeline FROM deferred_expiry)",
 )
 
 # The statements that lead to each format from the one before. Formats 1 and 2 were never released.

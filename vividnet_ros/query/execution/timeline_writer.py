@@ -9,7 +9,7 @@ from vividnet_ros.query.execution.memory_access import Fork, Memory, StoredTimel
 from vividnet_ros.query.execution.reparsing import regrouped, reread
 from vividnet_ros.query.language.requests import Predict
 from vividnet_ros.scene.model import Kind, Observation, new_number
-from vividnet_ros.scene.motion.trajectory import Trajectory
+from vividnet_ros.scene.motion.trajectory import Contact, Trajectory
 
 
 class TimelineWriter:
@@ -33,16 +33,22 @@ class TimelineWriter:
         network, start, actions = self.network(), trajectory.start, request.actions
         steps = [reread(network, step, trajectory.parts) for step in trajectory.observations()]
         supposed = bool(request.start or len(actions.tracks) or actions.gravity or start.kind is not Kind.PERCEIVED)
-        kept, steps = self._store(steps, network, start, supposed, request.keep)
+        kept, steps = self._store(steps, network, start, supposed, request.keep, trajectory.contacts.of(0))
         return replace(trajectory, start=replace(start, id=kept.origin_id or None), **kept.place._asdict()), steps
 
     def _store(
-        self, scenes: Sequence[Observation], network: CapsuleNetwork, start: Observation, supposed: bool, lasting: bool
+        self,
+        scenes: Sequence[Observation],
+        network: CapsuleNetwork,
+        start: Observation,
+        supposed: bool,
+        lasting: bool,
+        contacts: Sequence[Contact] = (),
     ) -> tuple[StoredTimeline, list[Observation]]:
         """Regroups the last scene and stores all the scenes. Returns the reply, and the scenes with their ids."""
         scenes = [replace(scene, id=None) for scene in (*scenes[:-1], regrouped(network, scenes[-1], self.new_track))]
         kept = self._memory.store_imagined(
-            pack(scenes), Fork(start.id or 0, start.source, start.stamp_ns, supposed, lasting)
+            pack(scenes, contacts=contacts), Fork(start.id or 0, start.source, start.stamp_ns, supposed, lasting)
         )
         first_id, timeline, episode = kept.place
         return kept, [
