@@ -156,8 +156,9 @@ class VividNet(PlannerApi):
     ) -> Learnt:
         """Teaches a lesson about the objects in a picture, from an answer such as "this is a ship".
 
-        With a `box` (x0, y0, x1, y1) in the scene's unit, only the objects whose centres are in the box count. With
-        `marks`, the answer is about the printed marks, and not about the objects that carry them.
+        With a `box` (x0, y0, x1, y1) in the scene's unit, only the objects whose centres are in the box count, without
+        any rim or tray around them. With `marks`, the answer is about the printed marks, and not about the objects
+        that carry them.
         """
         parse_answer(Answer(answer))
         with claim(self._state, "knowledge"):

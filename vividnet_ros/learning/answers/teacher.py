@@ -23,6 +23,7 @@ from vividnet_ros.scene.checks import check_instance
 from vividnet_ros.scene.fixtures import without_fixtures
 from vividnet_ros.scene.flattening import outermost
 from vividnet_ros.scene.model import NEAR_ARM, Instance, Observation
+from vividnet_ros.scene.planar.box_selection import centred_in, enclosed_by
 from vividnet_ros.scene.planar.similarity import in_picture_pixels, to_picture
 from vividnet_ros.scene.properties import PROPERTIES
 
@@ -136,15 +137,13 @@ def parts_by_track(scene: Observation, tracks: Sequence[int]) -> tuple[Instance,
 
 
 def parts_in_box(scene: Observation, box: Sequence[float] | None, marks: bool) -> tuple[Instance, ...]:
-    """Returns a still's objects, or its marks, whose centres are in the box (x0, y0, x1, y1), converted to pixels."""
+    """Returns a still's objects, or its marks, that are in the box (x0, y0, x1, y1), converted to pixels."""
     parts = without_fixtures(scene).objects
     if marks and not (parts := tuple(leaf for leaf in scene.leaves() if leaf.is_mark)):
         raise VividNetError("no mark is read in that picture. Is a primitive trained for it?")
     if box is not None:
-        if len(box) != 4:
-            raise VividNetError(f"a box is x0, y0, x1 and y1, but this one has {len(box)} numbers")
-        (left, right), (top, bottom) = sorted(box[::2]), sorted(box[1::2])
-        parts = tuple(item for item in parts if left <= item.x <= right and top <= item.y <= bottom)
+        # A small box on a large object's centre points at that object.
+        parts = enclosed_by(parts, box) or centred_in(parts, box)
     return tuple(map(to_picture(scene).instance, parts))
 
 
