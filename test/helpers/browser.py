@@ -8,6 +8,10 @@ from contextlib import contextmanager
 from playwright.sync_api import expect, sync_playwright
 
 PATIENCE_MS = 60_000
+# Where the disc and the house's wall are in the picture that the browser tests film.
+DISC, WALL = 520 + 100j, 200 + 240j
+# The number of the edit that forgot the symbol "<script>", in the state that those tests start from.
+FORGET_EDIT = 2
 # Without these flags Chromium contacts outside servers.
 FLAGS = ("--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 
@@ -34,6 +38,25 @@ def open_page(browser, url, width=1366, height=900, **options):
         page.goto(url)
         yield page
     assert not faults
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name)
+
+
+def open_view(page, name):
+    page.get_by_role("link", name=name).click()
+
+
+@contextmanager
+def delayed(page, call):
+    """Holds back the page's first call of this name until the block ends, as a slow robot would."""
+    held = []
+    page.route(f"**/calls/{call}", lambda route: route.continue_() if held else held.append(route))
+    yield
+    while not held:
+        page.wait_for_timeout(10)
+    held[0].continue_()
 
 
 def on_screen(page, selector, place):

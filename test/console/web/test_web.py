@@ -6,80 +6,17 @@ import re
 import signal
 import subprocess
 from contextlib import ExitStack, contextmanager
-from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
-from helpers.browser import Camera, chromium, drag, on_screen, open_page
-from helpers.nodes import PATIENCE_S, PICTURE, running, running_memory_and_query
+from helpers.browser import DISC, FORGET_EDIT, WALL, button, drag, on_screen, open_page, open_view
+from helpers.nodes import PATIENCE_S, PICTURE, running_memory_and_query
 from helpers.pictures import BLUE, HOUSE, photo, placed, shape
 from playwright.sync_api import expect
 
 from vividnet_ros import Observation, VividNet
-from vividnet_ros.console.web.server import WebConsole
 from vividnet_ros.learning.answers.answer_parser import Answer
-from vividnet_ros.ros.client.operator_client import OperatorClient
 from vividnet_ros.ros.client.planner_client import wait_until
-
-DISC, WALL = 520 + 100j, 200 + 240j
-# The number of the edit that forgot the symbol "<script>".
-FORGET_EDIT = 2
-
-
-class CountingClient(OperatorClient):
-    fetched = 0
-
-    def frame(self, observation):
-        self.fetched += 1
-        return super().frame(observation)
-
-
-@pytest.fixture(scope="module")
-def running_robot(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("web")
-    (folder / "own.yaml").write_text("/**:\n  ros__parameters:\n    learn_period: 0.0\n    ask_about_imagined: false\n")
-    # An answer loses its brackets, so only a file can give a symbol this name.
-    with VividNet(folder / "state") as system:
-        system.teach(PICTURE, "this is a bait", box=(100, 150, 320, 320))
-        system.knowledge.forget("bait")
-    (path := folder / "state/knowledge.json").write_text(path.read_text().replace("bait", "<script>"))
-    with (
-        running(folder / "state", "/web", "--params-file", folder / "own.yaml") as robot,
-        Camera(robot.publish, PICTURE) as camera,
-        CountingClient("/web") as client,
-        WebConsole(client, "127.0.0.1", 0) as console,
-        chromium() as browser,
-    ):
-        yield SimpleNamespace(
-            link=robot.link, sees=robot.sees, camera=camera, client=client, url=console.url, browser=browser
-        )
-
-
-@pytest.fixture
-def web(running_robot):
-    """The running robot with every lesson undone, so that the question about the house is open."""
-    client, running_robot.camera.picture = running_robot.link, PICTURE
-    for entry in reversed(client.knowledge.history()):
-        current = client.knowledge.history()[entry.number - 1]
-        if current.stands and current.number != FORGET_EDIT and not current.summary.startswith("Undid"):
-            client.knowledge.undo(current.number)
-    assert wait_until(lambda: client.questions and client.query("REPLAY *").rows[4:], PATIENCE_S)
-    return running_robot
-
-
-@pytest.fixture
-def page(web):
-    with open_page(web.browser, web.url) as shown:
-        expect(shown.locator("#camera .asked").first).to_be_visible()
-        yield shown
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name)
-
-
-def open_view(page, name):
-    page.get_by_role("link", name=name).click()
 
 
 def test_a_question_is_answered_undone_and_followed_by_a_prediction(web, page):
@@ -128,7 +65,11 @@ def test_the_keyboard_alone_skips_ignores_undoes_and_answers(web, page):
     page.keyboard.type("undo\n")
     expect(page.locator("#question-reply")).to_contain_text("undo")
     page.keyboard.press("Escape")
-    page.keyboard.type("1hut\n")
+    page.get_by_label("Your answer").fill("")
+    page.keyboard.press("Escape")
+    page.keyboard.press("1")
+    expect(page.get_by_label("Your answer")).to_have_value("this is a ")
+    page.keyboard.type("hut\n")
     expect(page.locator("#objects")).to_contain_text("hut")
 
 
@@ -202,7 +143,7 @@ def test_the_memory_view_imagines_pushes_and_moves_shows_surprises_and_scrubs(we
     expect(page.locator("#forks li").first).to_contain_text("what-if")
     assert "fabricated" not in page.locator("#forks").inner_text()
 
-    page.get_by_label("move").check()
+    page.get_by_role("radio", name="move").check()
     button(page, "Reset").click()
     drag(page, "#past", DISC, DISC - 100)
     expect(page.locator("#imagined")).to_contain_text("Imagined time-line")
@@ -219,6 +160,7 @@ def test_the_memory_view_imagines_pushes_and_moves_shows_surprises_and_scrubs(we
     button(page, f"Keep time-line {number}").click()
     expect(fork).to_contain_text("kept")
     button(page, f"Forget time-line {number}").click()
+    button(page, "Forget it").click()
     expect(fork).to_have_count(0)
 
     page.locator("#scrubber").press("Home")
@@ -267,7 +209,8 @@ def test_every_example_query_runs_and_a_mistake_is_pointed_at(page):
     expect(page.get_by_alt_text("The rendered frame")).to_have_js_property("naturalWidth", 640)
     page.locator("#query-text").fill("REPLAY circle FORM latest")
     page.keyboard.press("Enter")
-    expect(page.locator("#result pre")).to_contain_text(re.compile(r"FROM.*\^", re.DOTALL))
+    expect(page.locator("#result pre")).to_contain_text("FROM")
+    expect(page.locator("#result pre mark")).to_have_text("FORM")
 
 
 @pytest.mark.slow

@@ -64,8 +64,8 @@ def test_only_the_pages_files_are_served(address, path):
         ("undo", "[" * 100_000, 400, "malformed"),
         ("undo", " " * (MAX_REQUEST_BYTES + 1), 413, "size"),
         ("teach", '{"observation": {}, "tracks": [1], "text": "a"}', 200, "malformed"),
-        ("imagine", '{"origin": "latest", "changes": [1], "seconds": 1}', 200, "malformed"),
-        ("imagine", '{"origin": "latest FOR", "changes": [], "seconds": 1}', 200, "INVALID"),
+        ("imagine", '{"origin": "latest", "changes": [1], "seconds": 1, "source": ""}', 200, "malformed"),
+        ("imagine", '{"origin": "latest FOR", "changes": [], "seconds": 1, "source": ""}', 200, "INVALID"),
     ],
     ids=lambda value: str(value)[:20],
 )

@@ -9,18 +9,28 @@ from typing import Any
 
 from vividnet_ros.capsules.knowledge.lessons import EditAction
 from vividnet_ros.console.web import page_data
+from vividnet_ros.console.web.forks import Forks
 from vividnet_ros.console.web.frame_feed import FrameFeed
+from vividnet_ros.console.web.held_scene import with_current_names
 from vividnet_ros.console.web.history import History
 from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.expressions import names
 from vividnet_ros.expressions.tree import Value
 from vividnet_ros.learning.answers.answer_parser import Answer
 from vividnet_ros.learning.editing import capsule_graph, catalogue
+from vividnet_ros.physics.model.object_summary import summary_of
+from vividnet_ros.physics.model.property_report import properties_of
 from vividnet_ros.query.language.requests import Set
 from vividnet_ros.ros.client.operator_client import OperatorClient
+from vividnet_ros.ros.client.planner_client import wait_until
 from vividnet_ros.ros.parameters import MAX_CAMERAS
 from vividnet_ros.scene.checks import check_instance
-from vividnet_ros.scene.codec import instance_from_json, observation_from_json
+from vividnet_ros.scene.codec import observation_from_json
+from vividnet_ros.scene.drawing import render
+from vividnet_ros.scene.fixtures import is_fixture, without_fixtures
 from vividnet_ros.scene.model import Observation
+from vividnet_ros.scene.planar.box_selection import enclosed_by
+from vividnet_ros.scene.planar.shapes import SHAPES
 
 # The seconds of predicted path in the live view, whose legend states this number. Longer paths load physics more.
 _PATH_S = 2.0
@@ -28,6 +38,8 @@ _PATH_S = 2.0
 _PATH_STEP_S = 1 / 15
 # The number of newest lessons and edits that the page lists. It bounds a reply that is sent after each change.
 _MAX_ENTRIES = 200
+# The seconds to wait for a change of the knowledge to reach the other nodes and topics. It takes far less.
+_CATCH_UP_S = 1.0
 
 
 class ConsoleApi:
@@ -37,7 +49,7 @@ class ConsoleApi:
     """
 
     def __init__(self, client: OperatorClient) -> None:
-        self._client, self._history = client, History(client)
+        self._client, self._history, self._forks = client, History(client), Forks(client)
         # One feed for each camera, and one for a page that has not chosen a camera.
         self._feed = lru_cache(MAX_CAMERAS + 1)(partial(FrameFeed, client))
         client.watch()
@@ -52,10 +64,14 @@ class ConsoleApi:
             "knowledge": client.knowledge_hash,
             "questions": [
                 {"id": q.id, "text": q.text, "tracks": q.tracks, "suggestions": list(map(asdict, q.suggestions))}
-                | {"imagined": bool(q.imagined_in)}
+                | {"imagined": bool(q.imagined_in), "source": q.source}
                 for q in client.questions
             ],
         }
+
+    def cameras(self) -> dict[str, str]:
+        """Returns the unit of each camera that has sent a frame lately, by its topic."""
+        return {source: scene.unit for source, scene in sorted(self._client.recent_observations.newest().items())}
 
     def frame(self, heard: float, source: str) -> dict[str, Any] | None:
         """Waits briefly for a live frame newer than the one received at `heard`, and returns it, or else None."""
@@ -66,17 +82,37 @@ class ConsoleApi:
 
         If the observation is empty, it starts from the newest one of the camera `source`.
         """
-        with _refusing_malformed():
-            start = observation_from_json(observation) if observation else None
+        start = _scene_from(observation) if observation else None
         trajectory = self._client.predict(_PATH_S, start=start, step=_PATH_STEP_S, uncertain=True, source=source)
         return page_data.prediction(trajectory)
 
-    def physics(self, item: dict[str, Any]) -> list[dict[str, Any]]:
-        """Returns the physical properties that apply to one instance."""
+    def reread(self, observation: dict[str, Any]) -> dict[str, Any]:
+        """Returns a held scene with the names that the knowledge now gives it."""
+        return page_data.scene(with_current_names(self._client, _scene_from(observation)))
+
+    def boxed(self, observation: dict[str, Any], box: list[float]) -> list[int]:
+        """Returns the tracks of the objects that a dragged box (x0, y0, x1, y1) selects."""
         with _refusing_malformed():
-            instance = instance_from_json(item)
-            check_instance(instance)
-        return list(map(asdict, self._client.physics_of(instance)))
+            corners = list(map(float, box))
+        return [item.track for item in enclosed_by(without_fixtures(_scene_from(observation)).objects, corners)]
+
+    def physics(self, observation: dict[str, Any], track: int) -> dict[str, Any]:
+        """Returns the summary of a top-level object, and as `details` the properties of its parts' kinds."""
+        scene, model = _scene_from(observation), self._client.physics_model()
+        root = names.require(scene, track)
+        details = list(map(asdict, properties_of(root, self._client.physics(), model)))
+        return asdict(summary_of(root, scene, model)) | {"details": details, "fixture": is_fixture(root)}
+
+    def set_fixed(self, subject: str, fixed: bool) -> None:
+        """States that a symbol or a kind is fixed in place, or that it is not."""
+        deadline = time.monotonic() + _CATCH_UP_S
+        while True:
+            try:
+                return self._client.set_physics(subject, {"static": float(fixed)})
+            except VividNetError as error:
+                # The physics node may not yet have heard of a symbol that was taught a moment ago.
+                if error.status is not Status.UNKNOWN_OBJECT or time.monotonic() > deadline:
+                    raise
 
     def picture(self, question: int) -> str:
         """Returns a question's picture as a data URL."""
@@ -91,17 +127,17 @@ class ConsoleApi:
         The page sends the observation that the operator saw, since the live scene may have changed while they typed.
         """
         with _refusing_malformed():
-            scene, chosen = observation_from_json(observation), list(map(int, tracks))
+            chosen = list(map(int, tracks))
         if not chosen:
             raise VividNetError("choose the parts first")
-        return asdict(self._client.teach_scene(scene, text, chosen))
+        return asdict(self._client.teach_scene(_scene_from(observation), text, chosen))
 
     def set_rectangle(self, source: str, corners: list[float], size: list[float], walls: bool) -> str:
         """Calibrates a camera in metres from a rectangle, or returns it to pixels if there are no corners."""
         with _refusing_malformed():
             numbers, sides = [round(float(number), 1) for number in corners], list(map(float, size))
-        names = self._client.set_rectangle(source, numbers, sides, walls)
-        settings = ", ".join(f"{name}: {value}" for name, value in names.items() if value)
+        values = self._client.set_rectangle(source, numbers, sides, walls)
+        settings = ", ".join(f"{name}: {value}" for name, value in values.items() if value)
         return f"The camera is in metres until the nodes stop. To keep that, set these parameters: {settings}"
 
     def lessons(self) -> list[dict[str, Any]]:
@@ -110,8 +146,23 @@ class ConsoleApi:
         undos = {edit.id for edit in knowledge.edits if edit.action is EditAction.UNDO}
         return [asdict(entry) for entry in catalogue.history(knowledge) if entry.number not in undos][-_MAX_ENTRIES:]
 
-    def undo(self, number: int) -> str:
-        return self._client.knowledge.undo(number)
+    def undo(self, number: int) -> dict[str, Any]:
+        """Undoes a lesson or an edit. Returns the reply, and the ids of the questions that have opened again."""
+        client, before = self._client, {question.id for question in self._client.questions}
+        lesson = next((lesson for lesson in client.network().knowledge.lessons if lesson.id == number), None)
+        message = client.knowledge.undo(number)
+
+        def reopened() -> list[int]:
+            return [question.id for question in client.questions if question.id not in before]
+
+        if lesson:
+            # The questions are published straight after the knowledge.
+            client.network()
+            wait_until(lambda: lesson.question in reopened() if lesson.question else reopened(), _CATCH_UP_S)
+        return {
+            "message": message,
+            "reopened": sorted(reopened(), key=lambda id_: not lesson or id_ != lesson.question),
+        }
 
     def rename(self, name: str, new_name: str) -> str:
         return self._client.knowledge.rename(name, new_name)
@@ -134,39 +185,53 @@ class ConsoleApi:
         return {"levels": cards, "edges": list(network.graph.edges)}
 
     def drawing(self, symbol: str, values: dict[str, float]) -> dict[str, Any]:
-        """Returns a scene that shows a taught symbol with these values (0 to 1) of its adjectives and verbs."""
+        """Returns a scene that shows a taught symbol with these values (0 to 1) of its adjectives and verbs.
+
+        Its frame holds the symbol at both ends of every slider, so that a change of size or place can be seen.
+        """
         network = self._client.network()
         if not (capsule := network.capsules.get(symbol)):
             raise VividNetError(f"there is no symbol called {symbol!r}", Status.UNKNOWN_OBJECT)
         for name, value in values.items():
             if not (name in capsule.attribute_is_verb and isinstance(value, int | float) and 0 <= value <= 1):
                 raise VividNetError(f"{symbol} has no attribute {name!r} that can be {value!r}")
-        return page_data.scene(Observation((network.decode(symbol, values),)))
+        sliders = capsule.attribute_is_verb
+        ends = [dict.fromkeys(moved, end) for moved in (sliders, *zip(sliders)) for end in (0.0, 1.0)]
+        drawings = [network.decode(symbol, chosen) for chosen in (values, *ends)]
+        return page_data.scene(Observation((drawings[0],)), render.extents([Observation(tuple(drawings))])[0])
 
-    def stretch(self, length: int, around: int) -> dict[str, Any] | None:
-        """Returns a stretch of the main time-line with its forks, as `History.stretch` describes."""
-        return self._history.stretch(length, around)
+    def stretch(self, length: int, around: int, including: int) -> dict[str, Any]:
+        """Returns a `stretch` of the main time-line as `History.stretch` describes it, and the forks to list."""
+        timelines = self._client.timelines()
+        stretch = self._history.stretch(timelines[0], length, around, including)
+        first_id, last_id = (end["id"] for end in stretch["ends"]) if stretch else (0, 0)
+        return {"stretch": stretch} | self._forks.listed(timelines, first_id, last_id)
 
-    def recall(self, number: int, backwards: bool) -> dict[str, Any]:
+    def recall(self, number: int, backwards: bool, source: str) -> dict[str, Any]:
         """Returns the remembered scene with this observation id, or the next one in the given direction."""
-        return page_data.scene(self._history.at(number, backwards))
+        return page_data.scene(self._history.at(number, backwards, source))
 
-    def imagine(self, origin: str, changes: list[dict[str, Any]], seconds: float) -> dict[str, Any]:
+    def symbols(self) -> list[str]:
+        """Returns the names that memory can be searched for, with the taught ones first."""
+        network = self._client.network()
+        return [*sorted(network.capsules), *network.added_specimens, *SHAPES]
+
+    def sighting(self, symbol: str, seconds: float, source: str) -> dict[str, Any]:
+        """Returns the scene that shows where a symbol was `seconds` ago, and how much `earlier` than that it is."""
+        found, earlier = self._history.sighting(symbol, seconds, source)
+        return {"scene": page_data.scene(found), "earlier": earlier}
+
+    def imagine(self, origin: str, changes: list[dict[str, Any]], seconds: float, source: str) -> dict[str, Any]:
         """Runs a what-if: sets each change's `values` on its `track` in `origin`, and stores the prediction."""
         with _refusing_malformed():
             sets = [Set(int(change["track"]), {n: float(v) for n, v in change["values"].items()}) for change in changes]
-        start = self._client.fabricate(*sets, origin=origin) if sets else origin
-        trajectory = self._client.predict(seconds, origin=start, step=_PATH_STEP_S, store=True)
-        return {
-            "timeline": trajectory.timeline,
-            "scene": page_data.scene(trajectory.start),
-            "future": page_data.prediction(trajectory),
-        }
+        return self._forks.imagine(origin, sets, seconds, _PATH_STEP_S, source)
 
     def timeline(self, number: int) -> dict[str, Any]:
-        """Returns a stored time-line's first scene and its motion, in the same form as `imagine`."""
-        scenes = [scene for page in self._client.pages(f"REPLAY FROM TIMELINE {number}") for scene in page.observations]
-        return {"timeline": number, "scene": page_data.scene(scenes[0]), "future": page_data.future(scenes)}
+        return self._forks.stored(number)
+
+    def forget_fork(self, number: int) -> None:
+        self._forks.forget(number)
 
     def query(self, text: str, page: str) -> dict[str, Any]:
         """Runs a query, and returns one page of its result. `page` is empty, or the last result's `next_page`."""
@@ -177,6 +242,15 @@ class ConsoleApi:
             "scenes": page_data.film(result.observations),
             "frames": [page_data.data_url(frame, "png") for frame in page_data.thinned(result.frames)],
         }
+
+
+def _scene_from(observation: dict[str, Any]) -> Observation:
+    """Reads and checks an observation that the page sent."""
+    with _refusing_malformed():
+        scene = observation_from_json(observation)
+        for item in scene.walk():
+            check_instance(item)
+    return scene
 
 
 def _json_safe(value: Value) -> Value:

@@ -56,5 +56,4 @@ class FrameFeed:
             "heard": self._received_at,
             "scene": page_data.scene(observation),
             "picture": picture,
-            "cameras": sorted(newest),
         }

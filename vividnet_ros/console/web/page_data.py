@@ -1,7 +1,7 @@
 """Converts scenes and predictions to the JSON that the page draws."""
 
 import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -52,7 +52,7 @@ def film(observations: Sequence[Observation]) -> list[dict[str, Any]]:
     return list(map(scene, shown, render.extents(shown)))
 
 
-def future(observations: Sequence[Observation], contacts: Iterable[Contact] = ()) -> dict[str, Any]:
+def future(observations: Sequence[Observation], contacts: Sequence[Contact]) -> dict[str, Any]:
     """Returns the motion in a sequence of observations: the times, every track's pose at each, and contact points.
 
     A pose is x, y, angle, and the radius of the circle that holds the true position with 90% probability.
@@ -62,6 +62,7 @@ def future(observations: Sequence[Observation], contacts: Iterable[Contact] = ()
         "times": [observation.time for observation in shown],
         "poses": [{item.track: _pose(item) for item in observation.walk()} for observation in shown],
         "contacts": [[contact.x, contact.y] for contact in contacts][:MAX_SCENES],
+        "contact_count": len(contacts),
     }
 
 

@@ -191,5 +191,7 @@ def _of_pulls(model: PhysicsModel, kind: BodyKind, scale: float, base: Property)
                 scale / 2 * float(np.interp(0.5, KNOTS, column[places])) for column in (model.numbers, model.sigmas)
             )
             other, way = sum(pull.kinds) - kind.id, "attracts" if force > 0 else "repels"
-            evidence = f"{way} kind {other} so at {2 * pull.span:.3g} {model.unit}, from {pull.frames} sightings"
+            evidence = (
+                f"{way} kind {other} with this force at {2 * pull.span:.3g} {model.unit}, from {pull.frames} sightings"
+            )
             yield replace(base, name="attraction", value=force, sigma=sigma, basis=LEARNT, evidence=evidence)

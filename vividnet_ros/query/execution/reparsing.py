@@ -50,7 +50,9 @@ def reread(network: CapsuleNetwork, scene: Observation, changed_tracks: Collecti
     return replace(scene, objects=tuple(map(read, scene.objects)), knowledge_revision=network.knowledge.revision)
 
 
-def regrouped(network: CapsuleNetwork, scene: Observation, new_track: Callable[[], int]) -> Observation:
+def regrouped(
+    network: CapsuleNetwork, scene: Observation, new_track: Callable[[], int], max_slip: float = _MAX_SLIP
+) -> Observation:
     """Groups objects into a new composite wherever they form a known symbol and move as one rigid body."""
     indices = {item.track: index for index, item in enumerate(scene.objects)}
 
@@ -61,7 +63,7 @@ def regrouped(network: CapsuleNetwork, scene: Observation, new_track: Callable[[
         parts = [child for part in item.parts for child in adopted(part)]
         velocity, spin = rigid_motion(item.centre, parts)
         slips = (abs(velocity + 1j * spin * (part.centre - item.centre) - part.velocity) / part.size for part in parts)
-        if len(parts) != len(item.parts) or max(slips) > _MAX_SLIP:
+        if len(parts) != len(item.parts) or max(slips) > max_slip:
             return parts
         spin = spin if len(parts) > 1 else parts[0].spin
         return [replace(item, track=new_track(), parts=tuple(parts), vx=velocity.real, vy=velocity.imag, spin=spin)]

@@ -20,7 +20,8 @@ from vividnet_ros.learning.questions.question import Learnt, Question
 from vividnet_ros.physics.identification.study import Study
 from vividnet_ros.physics.identification.worker import MAX_DURATION_S
 from vividnet_ros.physics.model import model_codec
-from vividnet_ros.physics.model.property_report import Property, properties_of
+from vividnet_ros.physics.model.physics_model import PhysicsModel
+from vividnet_ros.physics.model.property_report import Property
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.client.cli_node import CameraPublisher
 from vividnet_ros.ros.client.planner_client import ANSWER_DEADLINE_S, Client, wait_until
@@ -30,7 +31,7 @@ from vividnet_ros.ros.heartbeat import monitor_of
 from vividnet_ros.ros.launching.node_list import NAMESPACE, NODES
 from vividnet_ros.ros.nodes.recent_observations import RecentObservations
 from vividnet_ros.ros.parameters import CAMERA_PREFIXES, camera_topics
-from vividnet_ros.scene.model import Instance, Observation
+from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.planar.polygons import Array
 
 # How long to wait for a camera frame. It is short, since a live view does better to move on to a newer frame.
@@ -68,7 +69,7 @@ class OperatorClient(Client):
         self.node.create_subscription(msg.OracleQuestionArray, "oracle/questions", self._on_questions, qos.LATCHED)
 
     def watch(self) -> None:
-        """Subscribes to observations for `recent_observations`, and to the physics model for `physics_of`."""
+        """Subscribes to observations for `recent_observations`, and to the topic behind `physics_model`."""
         self.node.create_subscription(
             msg.Observation, "observations", self.recent_observations.receive, qos.RECENT, raw=True
         )
@@ -96,12 +97,14 @@ class OperatorClient(Client):
     def physics(self) -> list[Property]:
         return list(map(physics.from_property, self._properties(srv.ListProperties.Request()).properties))
 
-    def physics_of(self, item: Instance) -> list[Property]:
-        """Returns the properties that apply to one instance. `watch` must have been called."""
-        found = self.physics()
-        if not wait_until(lambda: self._physics_model.json, ANSWER_DEADLINE_S):
+    def physics_model(self) -> PhysicsModel:
+        """Returns the physics model, as the physics node has it now. `watch` must have been called."""
+        revision = self._properties(srv.ListProperties.Request()).revision
+        if not wait_until(
+            lambda: self._physics_model.json and self._physics_model.revision >= revision, ANSWER_DEADLINE_S
+        ):
             raise self._properties.missing()
-        return properties_of(item, found, model_codec.from_json(self._physics_model.json, "the physics/model topic"))
+        return model_codec.from_json(self._physics_model.json, "the physics/model topic")
 
     def set_physics(self, subject: str, values: Mapping[str, float | None]) -> None:
         self._set_properties(physics.to_settings(subject, values))

@@ -1,6 +1,6 @@
 // The "Set metres" form, which calibrates a camera: the operator clicks a rectangle's four corners and types its size.
 
-import { $, attempt, onSubmit, press, pressed, say, svg, toast } from "./dom.js";
+import { $, attempt, onSubmit, press, pressed, reveal, say, svg, toast } from "./dom.js";
 import { call } from "./robot.js";
 
 // The radius of a corner's dot, in screen pixels. A larger dot would hide the corner that it marks.
@@ -34,6 +34,7 @@ export function attach(frame, draw) {
     $("rectangle").hidden = false;
     say($("rectangle-reply"), "");
     draw();
+    reveal($("rectangle"));
   };
 }
 

@@ -77,22 +77,68 @@ export function onSubmit(form, act) {
   });
 }
 
+/** Returns whether a key begins some text: any character but a space, an accent, or a key of an input method. */
+export const startsTyping = ({ key }) => /^(\S|Dead|Process)$/u.test(key);
+
+// A click this soon after the last one, and this near to it in pixels, is the second half of a double click or tap.
+const DOUBLE_CLICK_MS = 500, DOUBLE_CLICK_PX = 24;
+let lastClick = { clientX: 0, clientY: 0, timeStamp: -Infinity };
+
+/**
+ * Makes a click handler for an action that must not happen twice. It ignores clicks while `act` runs. It also ignores
+ * the second half of a double click, even if another button has moved under the pointer by then.
+ */
+export const once = (act) => async (event) => {
+  const { currentTarget: element, clientX, clientY, timeStamp } = event, last = lastClick;
+  lastClick = { clientX, clientY, timeStamp };
+  const doubled = timeStamp - last.timeStamp < DOUBLE_CLICK_MS && Math.hypot(clientX - last.clientX, clientY - last.clientY) < DOUBLE_CLICK_PX;
+  if (doubled || event.detail > 1 || element.hasAttribute("aria-disabled")) return;
+  element.setAttribute("aria-disabled", true);
+  try {
+    await act();
+  } finally {
+    element.removeAttribute("aria-disabled");
+  }
+};
+
+/** Asks the operator to confirm that something is to be forgotten, and returns whether they did. */
+export function confirmed(text) {
+  const dialog = $("confirm");
+  say($("confirm-text"), text);
+  $("confirm-yes").onclick = once(() => dialog.close("yes"));
+  $("confirm-no").onclick = once(() => dialog.close());
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
+
+/** Scrolls as little as needed to show an element, or its top if it is too tall. Its `scroll-margin` stays clear. */
+export function reveal(element) {
+  const { top, bottom } = element.getBoundingClientRect(), margin = parseFloat(getComputedStyle(element).scrollMarginTop);
+  scrollBy(0, Math.min(top - margin, Math.max(bottom - innerHeight, 0)));
+}
+
 /** Formats a number to `digits` significant digits, without rounding away any digit before the decimal point. */
 export const number = (value, digits = 3) =>
   Number.isInteger(value) ? String(value) : Math.abs(value) >= 10 ** digits ? value.toFixed(0) : String(Number(value.toPrecision(digits)));
 export const percent = (share) => `${Math.round(100 * share)}%`;
+/** Formats a length in the scene's unit, to the pixel or the millimetre. */
+export const distance = (value, unit) => value.toFixed(unit === "px" ? 0 : 3);
+export const place = ({ x, y }, unit) => `${distance(x, unit)}, ${distance(y, unit)} ${unit}`;
+export const duration = (seconds) =>
+  Math.abs(seconds) < 100 ? `${number(seconds)} s` : Math.abs(seconds) < 6000 ? `${number(seconds / 60, 2)} min` : `${number(seconds / 3600, 2)} h`;
 export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 /**
  * Formats a time in seconds. A video file's times count from 0 and are shown as seconds. A camera's count from 1970 and
- * are shown as a time of day.
+ * are shown as a time of day, with `digits` decimals.
  */
-export const clock = (time) =>
+export const clock = (time, digits = 1) =>
   time < 1e8
-    ? `${time.toFixed(2)} s`
+    ? `${time.toFixed(Math.max(digits, 2))} s`
     : new Date(1000 * time).toLocaleString([], {
         ...(Date.now() / 1000 - time > 12 * 3600 && { month: "short", day: "numeric" }),
-        hour: "2-digit", minute: "2-digit", second: "2-digit", fractionalSecondDigits: 1, hour12: false,
+        hour: "2-digit", minute: "2-digit", second: "2-digit", fractionalSecondDigits: digits, hour12: false,
       });
 
 /** Builds a two-column table from rows of [name, ...value]. */

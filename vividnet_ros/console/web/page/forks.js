@@ -1,6 +1,6 @@
 // Shows the forks that branch from the main time-line, as lanes above the scrubber and as a list.
 
-import { $, attempt, button, html, list, number, svg } from "./dom.js";
+import { $, attempt, button, clock, confirmed, html, list, number, once, svg } from "./dom.js";
 import { call } from "./robot.js";
 import { shortTrack } from "./scene-view.js";
 import * as whatIf from "./what-if.js";
@@ -15,11 +15,11 @@ const STUB_PX = 22;
 const THUMB_PX = 8;
 
 /** Draws each fork as a branch from where it starts to its merge or surprise, in the first lane that is free. */
-function drawLanes({ forks, ends: [first, last] }) {
+function drawLanes(forks, [first, last]) {
   const width = $("lanes").clientWidth - 2 * THUMB_PX, laneEnds = Array(LANES).fill(-Infinity), drawn = [];
   const xOf = (id) => THUMB_PX + width * Math.min(Math.max((id - first.id) / (last.id - first.id || 1), 0), 1);
   const forkEnds = new Map();
-  for (const fork of forks.filter((other) => other.root !== null)) {
+  for (const fork of forks.filter((other) => other.root !== null && other.root >= first.id && other.root <= last.id)) {
     const lane = laneEnds.findIndex((end) => end <= Math.max(xOf(fork.root), Math.min(...laneEnds)));
     const [x, from] = forkEnds.get(fork.parent) ?? [xOf(fork.root), BASE_PX - 8], y = BASE_PX - 8 - LANE_PX * (lane + 1);
     const outcomeId = fork.diverged_at ?? fork.merged_into, end = Math.max(outcomeId ? xOf(outcomeId) : x + STUB_PX, x + 12);
@@ -44,22 +44,28 @@ function outcome({ surprises, diverged_at, merged_into, kind, over }) {
   return ["", kind === "predicted" && over ? "○ Over, with no merge and no surprise" : "○ Open"];
 }
 
-/** Shows a stretch's forks. `go` moves the scrubber to an id, and `changed` is called after a keep or a forget. */
-export function showForks(stretch, go, changed) {
-  if (stretch) drawLanes(stretch);
-  const runCommand = (verb, timeline) => attempt(() => call("query", { text: `${verb} TIMELINE ${timeline}`, page: "" }).then(changed));
+/** Shows the forks of a stretch, and all kept ones. `go` moves the scrubber to an id, and `changed` is called after a keep or a forget. */
+export function showForks({ stretch, forks, left_out }, go, changed) {
+  if (stretch) drawLanes(forks, stretch.ends);
+  const keep = (fork) => attempt(() => call("query", { text: `KEEP TIMELINE ${fork.number}`, page: "" }).then(changed));
+  const forget = (fork) => attempt(async () => {
+    if (!fork.expires_in && !(await confirmed(`Time-line ${fork.number} was kept. Forget it for good? This cannot be undone.`))) return;
+    await call("forget_fork", { number: fork.number });
+    whatIf.stop(fork.number);
+    await changed();
+  });
   // The countdown to expiry becomes a flag, or else each row would be rebuilt at every update.
-  const rows = (stretch?.forks ?? []).map((fork) => ({ ...fork, expires_in: fork.expires_in !== null })).reverse();
-  const more = stretch?.left_out ? [`${stretch.left_out} older ones are left out. Show a shorter stretch.`] : [];
+  const rows = forks.map((fork) => ({ ...fork, expires_in: fork.expires_in !== null })).reverse();
+  const more = left_out ? [`${left_out} older ones are left out. Show a shorter stretch.`] : [];
   list($("forks"), rows.length ? [...rows, ...more] : ["No prediction or what-if leaves this stretch."], (fork) => {
     if (typeof fork === "string") return html("li", { class: "quiet" }, fork);
     const [kind, text] = outcome(fork), outcomeId = fork.diverged_at ?? fork.merged_into, name = `time-line ${fork.number}`;
     const what = fork.supposing ? "what-if" : fork.kind + (fork.parent > 1 ? ` from ${fork.parent}` : "");
     return html("li", { class: "fork" },
-      html("span", { class: "whole-row" }, `${fork.number}. ${what}`, html("small", { class: kind }, text)),
+      html("span", { class: "whole-row" }, `${fork.number}. ${what}`, fork.root && html("span", { class: "quiet" }, ` at ${clock(fork.first_stamp_ns / 1e9)}`), html("small", { class: kind }, text)),
       button("Watch", () => whatIf.watch(fork.number, fork.root), { "aria-label": `Watch ${name}` }),
       outcomeId && button("Go there", () => go(outcomeId), { "aria-label": `Go to where reality met ${name}` }),
-      fork.expires_in ? button("Keep", () => runCommand("KEEP", fork.number), { "aria-label": `Keep ${name}` }) : html("span", { class: "quiet" }, "kept"),
-      button("Forget", () => runCommand("FORGET", fork.number), { "aria-label": `Forget ${name}` }));
+      fork.expires_in ? button("Keep", once(() => keep(fork)), { "aria-label": `Keep ${name}` }) : html("span", { class: "quiet" }, "kept"),
+      button("Forget", once(() => forget(fork)), { "aria-label": `Forget ${name}` }));
   });
 }

@@ -1,9 +1,10 @@
-// The inspector, which shows one object's parts, attributes and physical properties, and why it was recognised.
+// The inspector, which shows how an object behaves, its attributes and parts, and why it was recognised. The operator
+// can mark it as fixed in place.
 
-import { $, button, facts, html, list, number, percent, say } from "./dom.js";
-import { lesson } from "./lessons.js";
+import { $, attempt, button, distance, facts, html, list, number, onSubmit, percent, place, reveal, say, toast } from "./dom.js";
+import { changeKnowledge, lesson } from "./lessons.js";
 import { call, repeat } from "./robot.js";
-import { find, title, walk } from "./scene-view.js";
+import { find, rootOf, title, walk } from "./scene-view.js";
 
 // The pause after a request for physical properties. It is short, so that a newly clicked object's appear promptly.
 const PHYSICS_PAUSE_MS = 100;
@@ -15,7 +16,10 @@ const SIGHTINGS = {
   coasted: "It is not seen now, and is carried on from earlier frames",
   filled: "It is not seen, and is placed where its whole expects it",
 };
-let item = null, lastRequest = { track: null, at: 0 };
+// `scene` is the last one that held the inspected `item`, and `root` is the whole object that the item belongs to.
+let item = null, root = null, scene = null, lastRequest = { track: null, at: 0 };
+// The symbol or kind that "Fixed in place" applies to.
+let subject = "";
 
 /** Returns sentences that explain why the inspected object was recognised. `parent` is its composite, if any. */
 function reasons(parent) {
@@ -32,9 +36,9 @@ function reasons(parent) {
 }
 
 function attributes(unit) {
-  const { red, green, blue, ...others } = item.attributes, fixed = (value) => value.toFixed(unit === "px" ? 0 : 3);
+  const { red, green, blue, ...others } = item.attributes, fixed = (value) => distance(value, unit);
   return [
-    ["position", `${fixed(item.x)}, ${fixed(item.y)} ${unit}`],
+    ["position", place(item, unit)],
     ["size", `${fixed(item.width)} × ${fixed(item.height)} ${unit}`],
     ["angle", `${(((((item.angle * 180) / Math.PI) % 360) + 360) % 360).toFixed(0)}°`],
     ["speed", `${fixed(Math.hypot(item.vx, item.vy))} ${unit}/s`],
@@ -48,14 +52,17 @@ function attributes(unit) {
  * Shows a track in the inspector, or hides the inspector if `track` is null. A track that has left the scene stays as
  * it was last seen. `onSelect` is called with the track of a part or parent that is clicked.
  */
-export function inspect(scene, track, onSelect) {
-  const found = find(scene, track);
+export function inspect(shown, track, onSelect) {
+  const found = find(shown, track);
+  if (found) [scene, root] = [shown, rootOf(shown, track)];
   if (found || track !== item?.track) item = found ?? null;
   [$("inspected").hidden, $("inspector-hint").hidden] = [!item, Boolean(item)];
+  $("inspector").classList.toggle("open", Boolean(item));
   if (!item) return;
   say($("inspected-name"), item.symbol);
   say($("inspected-note"), `track ${item.track}${found ? "" : ", no longer in view"}`);
   if (!found) return;
+  say($("behaviour-heading"), root === item ? "How it behaves" : `How the whole ${root.symbol} behaves`);
   const parent = walk(scene.observation.objects).find((other) => other.parts.includes(item));
   list($("why"), reasons(parent), (text) => html("li", {}, text));
   const related = [...(parent ? [[parent.track, `↑ part of ${title(parent)}`]] : []), ...item.parts.map((part) => [part.track, title(part)])];
@@ -63,8 +70,27 @@ export function inspect(scene, track, onSelect) {
   $("attributes").replaceChildren(facts(attributes(scene.observation.unit)));
 }
 
+/** Brings the inspector on screen: all of it under a picture that stays in place, and otherwise its heading. */
+export const revealInspector = () => reveal(parseFloat(getComputedStyle($("inspector")).scrollMarginTop) ? $("inspector") : $("behaviour-heading"));
+
+/** Shows the whole object's summary, and the control that marks it as fixed. */
+function showBehaviour(summary) {
+  subject = summary.subject;
+  list($("behaviour"), [summary.facts], (rows) => facts(rows.map(([name, text, basis]) => [name, text, html("span", { class: "quiet" }, ` (${basis})`)])));
+  [$("fixing").hidden, $("naming").hidden] = [summary.fixture || !subject, summary.fixture || Boolean(subject)];
+  $("fixed").checked = summary.fixed;
+  say($("fixed-note"), `Every ${root.parts.length ? root.symbol : `${root.symbol} that looks like this`} is fixed in place`);
+}
+
+/** States whether a symbol or kind is fixed. Replies that were asked for before then are out of date, and are dropped. */
+async function setFixed(named, fixed) {
+  lastRequest = { track: root.track, at: Infinity };
+  await call("set_fixed", { subject: named, fixed }).finally(() => (lastRequest = { ...lastRequest, at: -Infinity }));
+  toast(fixed ? "Predictions now hold it in place." : "Predictions now let it move.");
+}
+
 /** Shows the properties in a collapsible section for each subject, keeping open the sections that were open. */
-function showPhysics(properties) {
+function showDetails(properties) {
   const opened = new Map([...$("physical").querySelectorAll("details")].map((section) => [section.dataset.subject, section.open]));
   const subjects = [...new Set(properties.map((property) => property.subject))];
   list($("physical"), subjects.map((subject) => properties.filter((property) => property.subject === subject)), (group) => {
@@ -76,13 +102,25 @@ function showPhysics(properties) {
     ]);
     const evidence = [...new Set(group.map((property) => property.evidence).filter(Boolean))].join("; ");
     const details = html("details", { "data-subject": subject }, html("summary", {}, description), facts(rows), evidence && html("small", {}, `Evidence: ${evidence}.`));
-    return Object.assign(details, { open: opened.get(subject) ?? subject === subjects[0] });
+    return Object.assign(details, { open: opened.get(subject) ?? false });
   });
 }
 
-repeat(() => item && !$("live").hidden && (lastRequest.track !== item.track || performance.now() > lastRequest.at + PHYSICS_REFRESH_MS), PHYSICS_PAUSE_MS, async () => {
-  if (lastRequest.track !== item.track) $("physical").replaceChildren();
-  lastRequest = { track: item.track, at: performance.now() };
-  const properties = await call("physics", { item });
-  if (lastRequest.track === item?.track) showPhysics(properties);
-}, (error) => $("physical").replaceChildren(html("p", { class: "refusal" }, error.message)));
+$("fixed").onchange = () => attempt(() => setFixed(subject, $("fixed").checked));
+// A statement about a bare primitive would hold for every square or circle, so the object needs a name of its own.
+onSubmit($("naming"), () => attempt(() => changeKnowledge(async () => {
+  const learnt = await call("teach", { observation: scene.observation, tracks: [root.track], text: $("fixed-name").value });
+  await setFixed(learnt.symbol, true);
+})));
+
+repeat(() => item && !$("live").hidden && (lastRequest.track !== root.track || performance.now() > lastRequest.at + PHYSICS_REFRESH_MS), PHYSICS_PAUSE_MS, async () => {
+  const another = lastRequest.track !== root.track;
+  if (another) {
+    for (const id of ["behaviour", "physical"]) $(id).replaceChildren();
+    $("fixing").hidden = $("naming").hidden = true;
+  }
+  const request = (lastRequest = { track: root.track, at: performance.now() }), summary = await call("physics", { observation: scene.observation, track: root.track });
+  if (request !== lastRequest || request.track !== root.track) return;
+  showBehaviour(summary);
+  showDetails(summary.details);
+}, (error) => $("behaviour").replaceChildren(html("p", { class: "refusal" }, error.message)));

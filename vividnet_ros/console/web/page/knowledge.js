@@ -1,7 +1,7 @@
 // The knowledge view, which shows the capsule graph, and draws the chosen symbol with a slider for each attribute.
 
-import { $, attempt, button, counted, html, list, onSubmit, press, say, svg, toast } from "./dom.js";
-import { edit } from "./lessons.js";
+import { $, attempt, button, counted, html, list, onSubmit, once, press, reveal, say, svg, toast } from "./dom.js";
+import { changeKnowledge } from "./lessons.js";
 import { call, followKnowledge, newestOnly } from "./robot.js";
 import { SceneView } from "./scene-view.js";
 
@@ -9,7 +9,7 @@ const view = new SceneView($("symbol-drawing"), { names: "none" });
 // Each symbol's element in the graph, by name.
 const cards = new Map();
 // The chosen symbol is remembered by its id, which survives a renaming.
-let chosenId = null, chosen = null, graph = { levels: [], edges: [] }, values = {}, viewBox = null;
+let chosenId = null, chosen = null, graph = { levels: [], edges: [] }, values = {};
 
 /** Builds a symbol's card for the graph. Only a taught symbol's card can be clicked. */
 function card(symbol) {
@@ -17,7 +17,7 @@ function card(symbol) {
   new SceneView(drawing, { names: "none" }).show(scene);
   if (!taught) return html("div", { class: "symbol" }, drawing, name);
   const notes = [...taught.adjectives, ...taught.verbs, ...(taught.routes.length > 1 ? [counted(taught.routes.length, "form")] : [])];
-  return button([drawing, name, html("small", {}, notes.join(", "))], () => choose(taught.symbol_id), { class: "symbol" });
+  return button([drawing, name, html("small", {}, notes.join(", "))], () => (choose(taught.symbol_id), reveal($("symbol"))), { class: "symbol" });
 }
 
 function drawEdges() {
@@ -29,16 +29,10 @@ function drawEdges() {
   }).sort((a, b) => a.classList.length - b.classList.length));
 }
 
-/** Draws the chosen symbol. The view box only grows, so that a fixed part does not seem to move as a slider does. */
-function draw(scene) {
-  const [a, b] = [viewBox ?? scene.box, scene.box], low = [0, 1].map((axis) => Math.min(a[axis], b[axis]));
-  viewBox = [...low, ...[0, 1].map((axis) => Math.max(a[axis] + a[axis + 2], b[axis] + b[axis + 2]) - low[axis])];
-  view.show({ ...scene, box: viewBox });
-}
-
 const redraw = newestOnly(() => attempt(async () => {
+  if (!chosen) return;
   const symbol = chosen, scene = await call("drawing", { symbol: symbol.name, values });
-  if (symbol === chosen) draw(scene);
+  if (symbol === chosen) view.show(scene);
 }));
 
 function slider(name, kind) {
@@ -60,7 +54,7 @@ function choose(id) {
   const same = id === chosenId, attribute = same ? $("edited").selectedOptions[0]?.dataset.attribute : undefined;
   chosen = (id === null ? taught[0] : taught.find((node) => node.taught.symbol_id === id)) ?? null;
   chosenId = chosen?.taught.symbol_id ?? id;
-  if (!same) [values, viewBox] = [{}, null];
+  if (!same) values = {};
   if (!same || !chosen) $("new-name").value = "";
   for (const [name, element] of cards) if (element.matches("button")) press(element, name === chosen?.name);
   $("symbol").hidden = !chosen;
@@ -70,8 +64,8 @@ function choose(id) {
   const { name, adjectives, verbs, inherited, routes, symmetry } = chosen.taught, countParts = (parts) => [...new Set(parts)].map((partName) => `${parts.filter((part) => part === partName).length} × ${partName}`).join(", ");
   say($("symbol-name"), name);
   values = Object.fromEntries(Object.entries(values).filter(([key]) => [...adjectives, ...verbs].includes(key)));
-  if (Object.keys(values).length) redraw();
-  else draw(chosen.scene);
+  if (!same || !view.scene) view.show(chosen.scene);
+  redraw();
   $("sliders").replaceChildren(...adjectives.map((key) => slider(key, "adjective")), ...verbs.map((key) => slider(key, "verb")));
   $("symbol-facts").replaceChildren(...[
     ...routes.map((parts) => `Made of ${countParts(parts)}`),
@@ -87,11 +81,12 @@ function choose(id) {
 /** Makes the call `name` ("rename" or "forget") on the symbol or attribute that is selected in the form. */
 function change(name, more = {}) {
   if (!$("edited").value) return toast("Choose what to rename or forget.", true);
-  return edit(name, { name: $("edited").value, ...more });
+  const edited = $("edited").value;
+  return attempt(() => changeKnowledge(async () => toast(await call(name, { name: edited, ...more }))));
 }
 
 onSubmit($("rename"), async () => (await change("rename", { new_name: $("new-name").value })) && ($("new-name").value = ""));
-$("forget").onclick = () => change("forget");
+$("forget").onclick = once(() => change("forget"));
 new ResizeObserver(drawEdges).observe($("graph"));
 
 followKnowledge(() => !$("knowledge").hidden, async () => {

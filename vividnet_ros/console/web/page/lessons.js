@@ -1,39 +1,56 @@
 // Lists the lessons and edits, whether made by an operator or by the robot alone, each with an Undo button.
 
-import { $, attempt, button, html, list, toast } from "./dom.js";
-import { call, followKnowledge, refresh } from "./robot.js";
+import { $, attempt, button, html, list, once, toast } from "./dom.js";
+import { call, events, followKnowledge, refresh } from "./robot.js";
 
 // The number of entries under "Just learnt", which are all that Ctrl+Z can undo. More would crowd the questions.
 const RECENT = 4;
-let entries = [];
+let entries = [], queue = Promise.resolve();
 
 export const lesson = (number) => entries.find((entry) => entry.number === number);
 
-/** Makes the call `name`, which edits the knowledge, and shows the reply as a toast. */
-export const edit = (name, values) => attempt(async () => {
-  toast(await call(name, values));
-  await refresh();
-});
+/**
+ * Runs `act`, which changes the knowledge, after this page's earlier changes, and then brings the page up to date. So
+ * an undo straight after an answer undoes that answer.
+ */
+export function changeKnowledge(act) {
+  const done = queue.then(act).finally(() => Promise.allSettled([refresh(), load()]));
+  queue = done.catch(() => {});
+  return done;
+}
+
+/** Undoes the entry that `choose` returns once it is this change's turn, if any. */
+async function undo(choose) {
+  let reopened = [];
+  events.dispatchEvent(new Event("undoing"));
+  await attempt(() => changeKnowledge(async () => {
+    const entry = choose();
+    if (!entry) return;
+    const reply = await call("undo", { number: entry.number });
+    toast(reply.message);
+    reopened = reply.reopened;
+  }));
+  events.dispatchEvent(new CustomEvent("undone", { detail: reopened }));
+}
 
 /**
  * Undoes the newest recent entry that still stands. It goes by number, so that it undoes an entry on this screen even
  * if another console has just taught something.
  */
-export function undoLast() {
-  const last = entries.slice(0, RECENT).find((entry) => entry.stands);
-  if (last) edit("undo", { number: last.number });
-}
+export const undoLast = () => undo(() => entries.slice(0, RECENT).find((entry) => entry.stands));
 
 function row(entry) {
   if (!entry) return html("li", { class: "quiet" }, "Nothing has been taught yet.");
   const { number, summary, text, stands } = entry;
   return html("li", {},
     html("span", { class: `grow ${stands ? "" : "undone"}` }, `${number}. ${summary}`, text && html("small", {}, `“${text}”`)),
-    stands ? button("Undo", () => edit("undo", { number }), { "aria-label": `Undo ${number}` }) : html("span", { class: "quiet" }, "taken back"));
+    stands ? button("Undo", once(() => undo(() => entry)), { "aria-label": `Undo ${number}` }) : html("span", { class: "quiet" }, "taken back"));
 }
 
-followKnowledge(() => true, async () => {
+async function load() {
   entries = (await call("lessons")).reverse();
   list($("recent"), entries.length ? entries.slice(0, RECENT) : [null], row);
   list($("history"), entries.length ? entries : [null], row);
-});
+}
+
+followKnowledge(() => true, load);

@@ -1,15 +1,17 @@
 // The live view: the camera's picture beside the robot's drawing, where the operator inspects objects and teaches.
 
+import { source } from "./cameras.js";
 import * as corners from "./corners.js";
-import { $, attempt, button, counted, list, onSubmit, press, pressed, say, svg, toast } from "./dom.js";
-import { inspect } from "./inspector.js";
-import { undoLast } from "./lessons.js";
+import { $, attempt, button, counted, list, onSubmit, press, pressed, reveal, say, startsTyping, svg, toast } from "./dom.js";
+import { inspect, revealInspector } from "./inspector.js";
+import { changeKnowledge, undoLast } from "./lessons.js";
 import * as questions from "./questions.js";
-import { call, events, refresh, repeat, sleep } from "./robot.js";
-import { SceneView, leaves, rootOf, title } from "./scene-view.js";
+import { call, events, followKnowledge, repeat, sleep } from "./robot.js";
+import { SceneView, rootOf, title } from "./scene-view.js";
 
 // The minimum pause between requests for predicted paths, which leaves the physics node time for planners.
 const PATHS_PAUSE_MS = 150;
+const TEXT_FIELD = "input:not([type=checkbox])";
 const views = [new SceneView($("camera")), new SceneView($("mind"), { names: "taught" })];
 const shown = () => !$("live").hidden;
 const teaching = () => pressed($("teach"));
@@ -19,6 +21,8 @@ const held = () => teaching() || pressed($("pause"));
 let frame = null, future = null, futureFrame = null, inspected = null, fault = "";
 // The tracks that are selected for the lesson.
 const chosen = new Set();
+// Settles once the objects in the last dragged box have been selected.
+let boxing = Promise.resolve();
 
 function draw() {
   if (!frame || !shown()) return;
@@ -39,16 +43,10 @@ function draw() {
   inspect(scene, inspected, setInspected);
 }
 
-/** Adds new cameras to the menu. A camera stays there even if it falls silent. */
-function offerCameras(cameras) {
-  const known = [...$("source").options].map((option) => option.value);
-  $("source").append(...cameras.filter((name) => !known.includes(name)).map((name) => new Option(name, name)));
-  $("source").hidden = $("source").length < 2;
-}
-
 function setInspected(track) {
   inspected = track;
   draw();
+  if (track) revealInspector();
 }
 
 /** Handles a click on a track: toggles its selection during a lesson, and otherwise toggles its inspection. */
@@ -67,45 +65,53 @@ function teach(on) {
   [$("lesson").hidden, $("questions").hidden] = [!on, on];
   $("lesson").reset();
   say($("lesson-reply"), "");
-  for (const { element } of views) element.classList.toggle("draggable", on);
-  if (on) $("lesson-text").focus({ preventScroll: true });
   draw();
+  focusLessonText();
+}
+
+/** Puts the cursor in the lesson's field, except on a touch screen, whose keyboard would cover the picture. */
+const focusLessonText = () => teaching() && !matchMedia("(pointer: coarse)").matches && $("lesson-text").focus({ preventScroll: true });
+
+/** Selects the objects in a dragged box. A lesson that the box `began` ends again if the box is empty. */
+async function selectBox(from, to, began) {
+  const tracks = await call("boxed", { observation: frame.scene.observation, box: [from.x, from.y, to.x, to.y] });
+  if (!teaching()) return;
+  for (const track of tracks) chosen.add(track);
+  if (!tracks.length) toast("There is no object in that box.", true);
+  if (began && !chosen.size && !$("lesson-text").value) return teach(false);
+  draw();
+  reveal($("lesson"));
 }
 
 for (const view of views) {
   view.onPointer((track, touched) => {
     if (corners.choosing()) return view === views[0] && view.scene.observation.unit === "px" && { click: corners.add };
     const root = rootOf(view.scene, track)?.track ?? null;
-    const box = (a, b) => ({ x: Math.min(a.x, b.x), y: Math.min(a.y, b.y), width: Math.abs(a.x - b.x), height: Math.abs(a.y - b.y) });
-    const focusLessonText = () => teaching() && $("lesson-text").focus({ preventScroll: true });
-    const click = () => (pick(root), focusLessonText());
-    // Outside a lesson, a moving finger scrolls the page and does not drag a box.
-    if (touched && !teaching()) return { click };
+    const click = () => (pick(root), focusLessonText()), began = !teaching();
+    // A finger drags a box only on the camera's picture during a lesson, and otherwise scrolls the page.
+    if (touched && (began || view !== views[0])) return { click };
     return {
       click,
-      drag(from, to) {
+      drag(a, b) {
         if (!teaching()) teach(true);
-        return [svg("rect", box(from, to))];
+        return [svg("rect", { x: Math.min(a.x, b.x), y: Math.min(a.y, b.y), width: Math.abs(a.x - b.x), height: Math.abs(a.y - b.y) })];
       },
       drop(from, to) {
-        const { x, y, width, height } = box(from, to);
-        const inside = (leaf) => x <= leaf.x && leaf.x <= x + width && y <= leaf.y && leaf.y <= y + height;
-        for (const item of frame.scene.observation.objects) if (leaves([item]).every(inside)) chosen.add(item.track);
-        draw();
+        boxing = attempt(() => selectBox(from, to, began));
         focusLessonText();
       },
     };
   });
 }
 
-onSubmit($("lesson"), () => attempt(async () => {
-  const learnt = await call("teach", { observation: frame.scene.observation, tracks: [...chosen], text: $("lesson-text").value });
-  toast(learnt.message);
+onSubmit($("lesson"), () => attempt(() => changeKnowledge(async () => {
+  await boxing;
+  toast((await call("teach", { observation: frame.scene.observation, tracks: [...chosen], text: $("lesson-text").value })).message);
   teach(false);
-  await refresh();
-}, $("lesson-reply")));
+  $("lesson-text").blur();
+}), $("lesson-reply")));
 corners.attach(() => frame, () => (corners.choosing() && teaching() ? teach(false) : draw()));
-$("teach").onclick = () => teach(!teaching());
+$("teach").onclick = () => (teach(!teaching()), teaching() && reveal($("lesson")));
 $("lesson-cancel").onclick = () => teach(false);
 $("pause").onclick = () => press($("pause"), !pressed($("pause")));
 $("inspected-close").onclick = () => setInspected(null);
@@ -117,23 +123,37 @@ $("show-paths").onclick = () => {
 
 addEventListener("keydown", (event) => {
   if (!shown() || event.altKey || event.repeat) return;
-  if (event.ctrlKey || event.metaKey) return event.key === "z" && !event.target.matches("input") && undoLast();
+  if (event.ctrlKey || event.metaKey) return event.key === "z" && !(event.target.matches(TEXT_FIELD) && event.target.value) && (event.preventDefault(), undoLast());
   if (corners.choosing()) return event.key === "Escape" && corners.close();
   if (event.key === "Escape") return teaching() ? teach(false) : event.target.matches("input") ? event.target.blur() : setInspected(null);
-  if (event.target.matches("input")) return;
+  if (event.target.matches(`${TEXT_FIELD}, select`) && !event.target.closest("[inert]")) return;
   if (!teaching()) questions.onKey(event);
+  else if (startsTyping(event)) $("lesson-text").focus();
 });
 addEventListener("resize", draw);
 events.addEventListener("question", draw);
+events.addEventListener("camera", () => {
+  [future, inspected] = [null, null];
+  if (frame) frame.heard = 0;
+  press($("pause"), false);
+  corners.close();
+  teach(false);
+});
 
 repeat(() => shown() && !held(), 0, async () => {
-  const next = await call("frame", { heard: frame?.heard ?? 0, source: $("source").value });
+  const asked = source(), next = await call("frame", { heard: frame?.heard ?? 0, source: asked });
   if (!next) return;
   // Decode the picture first, so that the outlines do not appear before it.
   if (next.picture) await Object.assign(new Image(), { src: next.picture }).decode();
-  if (held()) return;
+  if (held() || asked !== source()) return;
   frame = next;
-  offerCameras(next.cameras);
+  draw();
+});
+
+// Perception never reads a held picture again, so the server gives it the new names.
+followKnowledge(() => shown() && held() && frame, async () => {
+  const from = frame, scene = await call("reread", { observation: from.scene.observation });
+  if (frame === from) frame = { ...from, scene };
   draw();
 });
 

@@ -5,6 +5,7 @@ import { followStatus, events, refresh, robot, useToken } from "./robot.js";
 import "./live.js";
 import "./lessons.js";
 import "./memory.js";
+import "./whereabouts.js";
 import "./knowledge.js";
 import "./query.js";
 
@@ -31,6 +32,7 @@ function route() {
     link.setAttribute("aria-current", link === current ? "page" : "false");
     $(link.hash.slice(1)).hidden = link !== current;
   }
+  document.body.dataset.view = current.hash.slice(1);
   // A view's name is also an element's id, which the browser has just scrolled to.
   scrollTo(0, 0);
 }

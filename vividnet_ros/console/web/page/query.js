@@ -1,30 +1,28 @@
 // The query view, which runs a typed or example query and shows its result as tables and frames.
 
-import { $, attempt, button, clock, counted, html, number, onSubmit, say, svg } from "./dom.js";
-import { call } from "./robot.js";
+import { unit } from "./cameras.js";
+import { $, button, clock, counted, duration, html, number, press, pressed, reveal, say, svg } from "./dom.js";
+import { EXAMPLES, SYNTAX } from "./query-help.js";
+import { call, sleep } from "./robot.js";
 import { SceneView } from "./scene-view.js";
 
 // The rows added to a table at a time. Building a very long table at once would freeze the page.
 const ROWS_AT_ONCE = 200;
 // The significant digits of a number in a table. More would mostly show noise.
 const DIGITS = 4;
-// A fractional number above this is taken for a camera's time, in seconds since 1970, and keeps its milliseconds.
-const STAMP_S = 1e8;
-// Example queries by their buttons' labels. They work on any scene.
-const EXAMPLES = {
-  "What is in view?": "REPLAY * MAP symbol AS thing, x AS across, y AS down, speed AS moving",
-  "How many of each?": "REPLAY * MAP count() AS many GROUP BY symbol",
-  "What moved fastest?": "REPLAY * FROM perceived WHERE age < 10s\nMAP max(speed) AS fastest GROUP BY track, symbol ORDER BY fastest DESC",
-  "The last two seconds": "REPLAY FROM perceived WHERE age < 2s",
-  "What happens next?": "PREDICT FOR 2s STEP 0.1s RENDER",
-  "With gravity": "PREDICT FOR 1s GRAVITY (0, 300) RENDER",
-  "Would it fit?": "REPLAY FROM (FABRICATE ADD square(width=100, stroke=5) AS box, ADD circle(width=60) AS ball)\nMAP distance(box, ball) AS room",
-  "Time-lines": "TIMELINES",
-};
+// A fractional number in this range is taken for a camera's time in seconds since 1970, whatever its column is called.
+const FIRST_STAMP_S = 1e9, LAST_STAMP_S = 4e9;
+// The longest wait between two frames of a film, so that a gap in the recording does not stall it.
+const MAX_GAP_S = 0.5;
+// Increases with each query, so that a late reply to an earlier one can be dropped.
+let generation = 0;
 
-function cell(value) {
-  if (typeof value !== "number") return value === null ? "null" : String(value);
-  return Math.abs(value) > STAMP_S && !Number.isInteger(value) ? value.toFixed(3) : number(value, DIGITS);
+/** Formats a value in the column `name`. Times are shown as times of day, and ages with their unit. */
+function cell(value, name = "") {
+  if (name.endsWith("stamp_ns") && value !== null) return clock(value / 1e9, 3);
+  if (typeof value !== "number") return String(value);
+  if (name === "time" || (value > FIRST_STAMP_S && value < LAST_STAMP_S && !Number.isInteger(value))) return clock(value, 3);
+  return ["age", "expires_in"].includes(name) ? duration(value) : number(value, DIGITS);
 }
 
 function table(heading, rows) {
@@ -32,7 +30,7 @@ function table(heading, rows) {
   const names = [...new Set(rows.flatMap(Object.keys))], body = html("tbody");
   const add = () => {
     const next = rows.slice(body.rows.length, body.rows.length + ROWS_AT_ONCE);
-    body.append(...next.map((row) => html("tr", {}, names.map((name) => html("td", {}, cell(row[name] ?? null))))));
+    body.append(...next.map((row) => html("tr", {}, names.map((name) => html("td", { title: row[name] ?? undefined }, cell(row[name] ?? null, name))))));
     more.hidden = body.rows.length === rows.length;
   };
   const more = button("More rows", add);
@@ -41,7 +39,7 @@ function table(heading, rows) {
     html("div", { class: "scroll", tabindex: 0 }, html("table", {}, html("thead", {}, html("tr", {}, names.map((name) => html("th", { scope: "col" }, name)))), body), more));
 }
 
-/** Builds a viewer with a slider, for a result's rendered frames or else for drawings of its observations. */
+/** Builds a viewer with a slider and a Play button, for a result's rendered frames or else for drawings of its observations. */
 function film({ scenes, frames, count }) {
   if (!scenes.length && !frames.length) return null;
   const picture = frames.length ? html("img", { alt: "The rendered frame" }) : svg("svg", { role: "img", "aria-label": "The observation" });
@@ -52,22 +50,35 @@ function film({ scenes, frames, count }) {
     const { kind, id, time } = scenes[index]?.observation ?? {};
     say(caption, kind ? `${kind} · ${clock(time)} · @${id}` : "");
   };
+  const slider = html("input", { type: "range", max: last, value: last, "aria-label": "The frame to show", oninput: () => (press(play, false), show(slider.valueAsNumber)) });
+  const timeOf = (index) => scenes[index]?.observation.time ?? 0;
+  let plays = 0;
+  const play = button("Play", async () => {
+    const thisPlay = (plays += 1), playing = () => pressed(play) && thisPlay === plays && play.isConnected;
+    press(play, !pressed(play));
+    for (let index = slider.valueAsNumber % last; index <= last && playing(); index += 1) {
+      show((slider.value = index));
+      if (index < last) await sleep(1000 * Math.min(Math.abs(timeOf(index + 1) - timeOf(index)), MAX_GAP_S));
+    }
+    if (playing()) press(play, false);
+  }, { "aria-pressed": false });
   // Draw once the element is on the page, since the labels' size depends on its layout.
   requestAnimationFrame(() => show(last));
   return html("div", { class: "film" },
     html("h3", {}, `${frames.length ? "Rendered frames" : "Observations"} (${count > last + 1 ? `${last + 1} of ${count}` : last + 1})`), picture,
-    last > 0 && html("input", { type: "range", max: last, value: last, "aria-label": "The frame to show", oninput: ({ target }) => show(target.valueAsNumber) }), caption);
+    last > 0 && html("div", { class: "row" }, play, slider), caption);
 }
 
 /** Builds the elements that show a query's result. The query's `text` is needed to ask for the next page. */
 function result(found, text) {
-  const key = (index) => found.groups[index].key.map(cell).join(", ");
+  const key = (index) => found.groups[index].key.map((value) => cell(value)).join(", ");
   const parts = [
     film(found),
     table("Rows", found.rows),
-    table("Groups", found.groups.map(({ indices }, index) => ({ key: key(index), rows: indices.length }))),
+    // Where each group is one row, its size would only contradict a count in that row.
+    found.groups.length < found.rows.length && table("Groups", found.groups.map(({ indices }, index) => ({ key: key(index), rows: indices.length }))),
     table("Links", found.links.map((link) => ({ from: key(link.from), to: key(link.to), times: link.times }))),
-    table("Contacts", found.contacts.map(({ tracks, time, x, y, speed }) => ({ time: clock(time), tracks: tracks.join(", "), x, y, speed }))),
+    table("Contacts", found.contacts.map(({ tracks, time, x, y, speed }) => ({ time, tracks: tracks.join(", "), x, y, speed }))),
   ].filter(Boolean);
   return [
     parts.length ? html("div", { class: "beside" }, parts) : html("p", { class: "quiet" }, "It ran, and there is nothing to list."),
@@ -75,21 +86,40 @@ function result(found, text) {
   ];
 }
 
-async function run(text, page = "") {
-  const fault = html("pre", { class: "bad", role: "alert" });
-  $("result").hidden = false;
-  $("result").replaceChildren(html("p", { class: "quiet" }, "Running…"));
-  await attempt(async () => $("result").replaceChildren(...result(await call("query", { text, page }), text)), fault);
-  if (fault.textContent) $("result").replaceChildren(html("h3", {}, "Refused"), fault);
+/** Returns the cells that a character takes in a terminal, which is how the server places a caret. */
+const cellsOf = (character) => (/\p{M}|\p{Cf}/u.test(character) ? 0 : /[\u1100-\u115f\u2e80-\ud7a3\uff01-\uff60]|\p{Emoji_Presentation}/u.test(character) ? 2 : 1);
+
+/** Builds a refusal. A caret under the query cannot follow it when it wraps, so the word there is highlighted. */
+function refusal(message) {
+  const [, cause, line = "", indent = ""] = message.match(/^(.*\n)([^\n]*)\n( *)\^$/s) ?? [];
+  let cells = 0;
+  const before = [...line].filter((character) => (cells += cellsOf(character)) <= indent.length).join("");
+  const [, word, after] = line.slice(before.length).match(/^(\S*)(.*)/);
+  const parts = cause ? [cause, before, html("mark", {}, word || " "), after] : [message];
+  return [html("h3", {}, "Refused"), html("pre", { class: "bad", role: "alert" }, parts)];
 }
 
-onSubmit($("asking"), () => run($("query-text").value));
+/** Runs a query, and shows its result under its own text, unless another query has been sent meanwhile. */
+async function run(text, page = "") {
+  const requestGeneration = (generation += 1), show = (...parts) => $("result").replaceChildren(html("code", { class: "quiet" }, text), ...parts);
+  $("result").hidden = false;
+  show(html("p", { class: "quiet" }, "Running…"));
+  const build = await call("query", { text, page }).then((found) => () => result(found, text), (error) => () => refusal(error.message));
+  if (requestGeneration !== generation) return;
+  show(...build());
+  // Where much of the result is in sight already, the query's field stays in sight too.
+  if ($("result").getBoundingClientRect().top > innerHeight / 2) reveal($("result"));
+}
+
+/** Builds a button that puts a query in the field and runs it. `text` gives the query for a unit of length. */
+const example = (label, text) => button(label, () => run(($("query-text").value = text(unit()))));
+
+$("asking").onsubmit = (event) => (event.preventDefault(), run($("query-text").value));
 $("query-text").onkeydown = (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
   $("asking").requestSubmit();
 };
-$("examples").append(...Object.entries(EXAMPLES).map(([name, text]) => button(name, () => {
-  $("query-text").value = text;
-  $("asking").requestSubmit();
-})));
+$("examples").append(...Object.entries(EXAMPLES).map(([label, text]) => example(label, text)));
+$("syntax").append(...SYNTAX.map(([heading, ...lines]) =>
+  html("div", {}, html("h3", {}, heading), html("dl", {}, lines.flatMap(([code, meaning]) => [html("dt", {}, html("code", {}, code)), html("dd", { class: "quiet" }, meaning)])))));

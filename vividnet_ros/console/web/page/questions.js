@@ -1,7 +1,9 @@
 // Shows the robot's questions one at a time, and sends the operator's answers.
 
-import { $, attempt, button, counted, html, list, onSubmit, percent, say, toast } from "./dom.js";
-import { call, events, refresh, repeat, robot } from "./robot.js";
+import { $, attempt, button, counted, html, list, onSubmit, percent, reveal, say, startsTyping, toast } from "./dom.js";
+import { source } from "./cameras.js";
+import { changeKnowledge } from "./lessons.js";
+import { call, events, repeat, robot } from "./robot.js";
 import { find } from "./scene-view.js";
 
 // The gap in a suggestion that the operator must fill in. It must equal `BLANK` in learning/questions/question.py.
@@ -9,23 +11,31 @@ const BLANK = "...";
 // Suggestions are ignored for this long after a new question appears, so that a double click or repeated key press does
 // not answer the next question too.
 const SETTLE_MS = 400;
+// A digit chooses its suggestion if no other key follows within this time. Otherwise it starts a name, as in "3d printer".
+const DIGIT_MS = 1000;
 const skipped = new Set();
+// What had been typed for the questions that an undo pushed aside, by their ids.
+const drafts = new Map();
 let current = null, pictureId = null, shownAt = 0, inView = false, busy = false;
+// The number of undos under way, and the keys pressed meanwhile, which are meant for the question that comes back.
+let undoing = 0, typedAhead = [];
 
 const isOpen = () => robot.questions.some((question) => question.id === current?.id);
 const suggestions = () => current.suggestions.filter((suggestion) => suggestion.remedy !== "ignore");
 
-/** Chooses the current question, and updates the panel. */
-function show() {
+/** Shows the question with this id if it is waiting, and otherwise the first that is. */
+function show(id = current?.id) {
   const waiting = robot.questions.filter((question) => !skipped.has(question.id));
   // While an answer is being typed its question stays, even if another console has settled it.
-  const next = waiting.find((question) => question.id === current?.id) ?? (current && $("answer").value ? current : waiting[0] ?? null);
+  const next = waiting.find((question) => question.id === id) ?? (current && $("answer").value ? current : waiting[0] ?? null);
   const changed = next?.id !== current?.id;
   current = next;
   if (changed) {
     shownAt = performance.now();
     $("question-picture").hidden = true;
     pictureId = null;
+    $("answer").value = drafts.get(current?.id) ?? "";
+    drafts.delete(current?.id);
     say($("question-reply"), "");
   }
   const skippedCount = robot.questions.length - waiting.length;
@@ -44,7 +54,9 @@ function show() {
 }
 
 function showNote() {
-  const where = current.imagined ? "It has only imagined this." : inView ? "" : "This is not in this view now, and can still be answered.";
+  const elsewhere = source() && current.source !== source() ? `The camera ${current.source} saw this.` : "This is not in this view now, and can still be answered.";
+  const where = current.imagined ? "It has only imagined this." : inView ? "" : elsewhere;
+  $("question").classList.toggle("in-view", inView);
   say($("question-note"), isOpen() ? where : "This has been settled elsewhere. Skip goes on.");
 }
 
@@ -66,14 +78,49 @@ function suggest(text) {
 
 async function answer(text) {
   if (busy) return;
+  const question = current.id, typing = document.activeElement === $("answer");
   busy = true;
-  await attempt(async () => {
-    toast((await call("answer", { question: current.id, text })).message);
+  $("answer").blur();
+  const learnt = await attempt(() => changeKnowledge(async () => {
+    toast((await call("answer", { question, text })).message);
     $("answer").value = "";
-    $("answer").blur();
-    await refresh();
-  }, $("question-reply"));
+  }), $("question-reply"));
   busy = false;
+  if (!learnt && typing) $("answer").focus();
+  if (!learnt) reveal($("question-reply"));
+}
+
+/** Returns the suggestion that a text chooses by its number, if any. */
+const numbered = (text) => /^\d$/.test(text.trim()) && suggestions()[text - 1]?.text;
+
+/** Sends what is in the answer field, or else uses the suggestion with that number. */
+async function submit() {
+  const text = $("answer").value;
+  await (numbered(text) ? suggest(numbered(text)) : answer(text));
+}
+
+/** Puts aside the answer that is being typed, since an undo may bring another question back. */
+function beforeUndo() {
+  undoing += 1;
+  if (current && !busy && $("answer").value) drafts.set(current.id, $("answer").value);
+  if (!busy) $("answer").value = "";
+  $("question").inert = true;
+}
+
+/** Shows the question that an undo brought back, and gives it the keys that were pressed meanwhile. */
+function afterUndo({ detail: [reopened] }) {
+  skipped.delete(reopened);
+  show(reopened);
+  if ((undoing -= 1)) return;
+  const keys = typedAhead.splice(0), end = keys.indexOf("Enter");
+  $("question").inert = false;
+  if (!current) return;
+  $("answer").value ||= drafts.get(current.id) ?? "";
+  drafts.delete(current.id);
+  for (const key of end < 0 ? keys : keys.slice(0, end)) $("answer").value = key === "Backspace" ? $("answer").value.slice(0, -1) : $("answer").value + key;
+  if (reopened && !$("live").hidden) reveal($("questions"));
+  if (keys.length) $("answer").focus();
+  if (end > 0 && current.id === reopened) submit();
 }
 
 function skip() {
@@ -83,24 +130,30 @@ function skip() {
 }
 
 /**
- * Handles a key pressed outside any field. A letter is never a command: it starts an answer, since people begin typing
- * without clicking first.
+ * Handles a key pressed outside any field. Any character starts an answer, since people begin typing without clicking
+ * first.
  */
 export function onKey(event) {
-  if (!current) return;
-  const suggestion = /^\d$/.test(event.key) && suggestions()[event.key - 1];
-  if (suggestion) suggest(suggestion.text);
-  else if (event.key === "ArrowRight") skip();
-  else if (event.key === "Delete") suggest("ignore this");
-  else return /^(\p{L}|Dead|Process)$/u.test(event.key) && $("answer").focus();
+  const { key } = event;
+  if (undoing && ([...key].length === 1 || ["Backspace", "Enter"].includes(key))) typedAhead.push(key);
+  else if (!current || busy || undoing) return;
+  else if (key === "ArrowRight") skip();
+  else if (key === "Delete") suggest("ignore this");
+  else {
+    const { id } = current, suggestion = !$("answer").value && numbered(key);
+    if (suggestion) setTimeout(() => current?.id === id && $("answer").value === key && suggest(suggestion), DIGIT_MS);
+    return startsTyping(event) && $("answer").focus();
+  }
   event.preventDefault();
 }
 
-onSubmit($("question"), () => answer($("answer").value));
+onSubmit($("question"), submit);
 $("skip").onclick = skip;
 $("ignore").onclick = () => suggest("ignore this");
 $("unskip").onclick = () => (skipped.clear(), show());
-events.addEventListener("status", show);
+events.addEventListener("status", () => show());
+events.addEventListener("undoing", beforeUndo);
+events.addEventListener("undone", afterUndo);
 
 repeat(() => current && pictureId !== current.id && !$("live").hidden, 0, async () => {
   const { id } = current, src = await call("picture", { question: id });

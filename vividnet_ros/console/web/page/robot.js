@@ -8,7 +8,10 @@ const RETRY_MS = 700;
 // are polled have shorter ones, so that a lost server is noticed soon.
 const TIMEOUT_MS = { status: 4000, frame: 8000, other: 60000 };
 
-/** Dispatches "status" after each status request, and "question" when the question on show changes. */
+/**
+ * Dispatches "status" after each status request, "question" when the question on show changes, and "camera" when the
+ * operator chooses another. "undoing" and "undone" come before and after each undo from this page.
+ */
 export const events = new EventTarget();
 /** The robot's state. `link` is "up", "down" or "locked" (a token is needed). The rest is the latest status reply. */
 export const robot = { link: "down", missing: [], questions: [], knowledge: "", silence: null };

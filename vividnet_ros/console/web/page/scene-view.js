@@ -5,9 +5,10 @@ import { svg } from "./dom.js";
 
 // The labels' font size, in screen pixels. Larger labels would overlap more, and overlapping labels are left out.
 const TEXT_PX = 12;
-// A pointer that moves less than this many screen pixels is clicking, which allows for an unsteady hand. An object that
-// moves less gets no predicted path.
-const DRAG_PX = 6;
+// A pointer that moves less than this many screen pixels is clicking, which allows for a hand that slips.
+const DRAG_PX = 16;
+// An object that moves less than this many screen pixels gets no predicted path, which would be a mere speck.
+const MIN_PATH_PX = 6;
 // A path gets an uncertainty circle once in this many steps, counted from its end. More circles would hide the path.
 const UNCERTAINTY_EVERY = 10;
 
@@ -78,8 +79,8 @@ export class SceneView {
   }
 
   /**
-   * Labels the objects. The parts in the current question share one label. A label is left out if it would overlap an
-   * earlier one, and a primitive's also if it would cover another shape.
+   * Labels the objects, and gives those in the current question one further label. These and taught names move up or
+   * down to avoid each other. A primitive's label is left out if it would overlap a label or cover another shape.
    */
   #drawLabels(objects, pose, asked) {
     const pixel = this.pixel, size = TEXT_PX * pixel, [left, top, width, height] = this.box, taken = [];
@@ -102,11 +103,12 @@ export class SceneView {
       const [x, y] = above(item), covers = (other) => Math.hypot(pose(other)[0] - x, this.down * pose(other)[1] - y) < Math.min(other.width, other.height) / 2 + size;
       return !solid.some((other) => other !== item && covers(other));
     };
-    const tops = asked.map(above);
+    const shifted = (text, [x, y], kind) => [0, -1, 1, -2, 2].reduce((drawn, lines) => (drawn.length ? drawn : label(text, [x, y + 1.1 * lines * size], kind)), []);
+    const tops = asked.map(above), composites = objects.filter((item) => item.parts.length).sort((a, b) => b.parts.length - a.parts.length);
     this.layers.names.replaceChildren(
-      ...(asked.length ? label("What is this?", [tops.reduce((sum, [x]) => sum + x, 0) / tops.length, Math.min(...tops.map(([, y]) => y))], "asked") : []),
-      ...objects.filter((item) => !asked.includes(item) && (item.parts.length || (this.names === "all" && clear(item)))).sort((a, b) => b.parts.length - a.parts.length)
-        .flatMap((item) => label(title(item), above(item), item.parts.length ? "whole" : "")));
+      ...composites.flatMap((item) => shifted(title(item), above(item), "whole")),
+      ...(asked.length ? shifted("What is this?", [tops.reduce((sum, [x]) => sum + x, 0) / tops.length, Math.min(...tops.map(([, y]) => y))], "asked") : []),
+      ...objects.filter((item) => this.names === "all" && !item.parts.length && !asked.includes(item) && clear(item)).flatMap((item) => label(title(item), above(item), "")));
   }
 
   /**
@@ -120,7 +122,7 @@ export class SceneView {
       const steps = future.poses.filter((_, index) => future.times[index] >= time - 1e-4);
       for (const item of objects) {
         const path = steps.map((poses) => poses[item.track]).filter(Boolean);
-        if (!path.some(([x, y]) => Math.hypot(x - item.x, y - item.y) > DRAG_PX * pixel)) continue;
+        if (!path.some(([x, y]) => Math.hypot(x - item.x, y - item.y) > MIN_PATH_PX * pixel)) continue;
         drawn.push(svg("polyline", { class: "path", points: path.map(([x, y]) => `${x},${y}`).join(" ") }));
         path.forEach(([cx, cy, , r], index) => index && (path.length - 1 - index) % UNCERTAINTY_EVERY === 0 && drawn.push(svg("circle", { class: "doubt", cx, cy, r })));
         for (const leaf of ghosts ? leaves([item]) : []) {
@@ -138,16 +140,23 @@ export class SceneView {
   /**
    * Calls `onDown` on each press, with the track under the pointer and whether the pointer is a finger. `onDown` may
    * return `click`, `drag` and `drop` handlers for the rest of the gesture. `drag` returns SVG elements to show
-   * meanwhile.
+   * meanwhile. A finger scrolls the page, unless there is a `drag` handler.
    */
   onPointer(onDown) {
+    let dragging = false;
+    const stopScrolling = (event) => dragging && event.cancelable && event.preventDefault();
+    // The browser waits for a touch's listeners only where there was one before the touch began.
+    this.element.addEventListener("touchmove", stopScrolling, { passive: false });
     const at = (event) => new DOMPoint(event.clientX, event.clientY).matrixTransform(this.layers.gesture.getScreenCTM().inverse());
     this.element.addEventListener("pointerdown", (first) => {
       const gesture = this.scene && first.isPrimary && !first.button && onDown(Number(first.target.dataset.track) || null, first.pointerType === "touch");
       if (!gesture) return;
       const from = at(first), listeners = new AbortController(), options = { signal: listeners.signal };
       let dragged = false;
-      const end = () => (listeners.abort(), this.layers.gesture.replaceChildren());
+      dragging = Boolean(gesture.drag);
+      // Touch events stay with the shape that was touched, even once a redrawing has taken it out of the picture.
+      first.target.addEventListener("touchmove", stopScrolling, { ...options, passive: false });
+      const end = () => ((dragging = false), listeners.abort(), this.layers.gesture.replaceChildren());
       this.element.setPointerCapture(first.pointerId);
       this.element.addEventListener("pointermove", (event) => {
         dragged ||= Math.hypot(event.clientX - first.clientX, event.clientY - first.clientY) > DRAG_PX;

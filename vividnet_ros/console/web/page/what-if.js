@@ -1,7 +1,8 @@
 // The memory view's picture. It shows a remembered scene, lets the operator move or push objects, and plays the
 // predicted result.
 
-import { $, attempt, counted, html, list, number, onSubmit, say, svg } from "./dom.js";
+import { source } from "./cameras.js";
+import { $, attempt, counted, html, list, number, once, reveal, say, svg } from "./dom.js";
 import { call } from "./robot.js";
 import { SceneView, find, rootOf, title, walk } from "./scene-view.js";
 
@@ -11,31 +12,36 @@ const ARROW_S = 0.5;
 // The seconds that playback rests on the last scene before it loops, so that the outcome can be seen.
 const REST_S = 0.8;
 const view = new SceneView($("past"));
-view.element.classList.add("draggable");
 // The operator's changes: for each track a {move, push}, both as [x, y].
 const changes = new Map();
 // `generation` increases with each of the operator's actions, so that a late reply to an earlier one can be dropped.
 let scrubber, remembered = null, playing = null, generation = 0;
 
-/** Receives the scrubber's controls from memory.js: `go`, `following` and `hold`. */
+/** Receives the scrubber's controls from memory.js: `go`, `caption`, `following` and `hold`. */
 export const connect = (controls) => (scrubber = controls);
 export const shownTimeline = () => playing?.timeline;
+/** Stops playing a time-line, if it is the one on show. */
+export const stop = (timeline) => shownTimeline() === timeline && reset();
+export const untouched = () => !playing && !changes.size;
 const dragMode = () => $("what-if").elements.act.value;
 
 /** Shows a remembered scene as the start for what-ifs, and discards the changes so far. */
-export function remember(scene) {
+export function remember(scene, chosen) {
   remembered = scene;
-  reset();
+  reset(chosen);
   list($("target"), [...scene.observation.objects].sort((a, b) => a.track - b.track), (item) => html("option", { value: item.track }, title(item)), (item) => `${item.track} ${item.symbol}`);
 }
 
-function reset() {
+/** Returns to the remembered scene, with the tracks `chosen` highlighted. */
+function reset(chosen = []) {
   generation += 1;
   playing = null;
   changes.clear();
   describe();
   say($("imagined"), "");
-  if (remembered) view.show(remembered);
+  say($("where-answer"), "");
+  scrubber.caption();
+  if (remembered) view.show(remembered, { marks: { chosen } });
   view.showFuture(null);
 }
 
@@ -51,8 +57,11 @@ function describe() {
 /** Plays an imagined time-line in a loop, interpolating linearly between its steps. */
 function play(film) {
   playing = film;
-  const { times, poses, contacts } = film.future, start = film.scene.observation.time, span = times.at(-1) - start, began = performance.now();
-  say($("imagined"), `Imagined time-line ${film.timeline}: ${span ? `${number(span)} s, with ${counted(contacts.length, "contact")}` : "one scene"}.`);
+  const { times, poses, contact_count } = film.future, start = film.scene.observation.time, span = times.at(-1) - start, began = performance.now();
+  // A time-line from the first release was stored without its contacts, so one that lists none may have had some.
+  const contacts = contact_count || !film.stored ? `, with ${counted(contact_count, "contact")}` : "";
+  say($("imagined"), `Imagined time-line ${film.timeline}: ${span ? `${number(span)} s${contacts}` : "one scene"}.`);
+  scrubber.caption(film.scene.observation.id === null ? undefined : film.scene.observation);
   view.show(film.scene);
   view.showFuture(film.future, { ghosts: true });
   const step = () => {
@@ -74,7 +83,7 @@ function load(name, values) {
   return attempt(async () => {
     try {
       const film = await call(name, values);
-      if (requestGeneration === generation) play(film);
+      if (requestGeneration === generation) play({ ...film, stored: name === "timeline" });
     } catch (error) {
       if (requestGeneration === generation) reset();
       throw error;
@@ -86,7 +95,8 @@ function load(name, values) {
 export async function watch(timeline, root) {
   if (root) await attempt(() => scrubber.go(root));
   reset();
-  load("timeline", { number: timeline });
+  reveal($("past"));
+  await load("timeline", { number: timeline });
 }
 
 /** Predicts from the scene on show, with the operator's changes applied. */
@@ -96,7 +106,7 @@ function imagine() {
     return { track, values: { ...(move && { x: x + move[0], y: y + move[1] }), ...(push && { vx: vx + push[0], vy: vy + push[1] }) } };
   });
   const origin = !remembered || (scrubber.following() && !sets.length) ? "latest" : `@${remembered.observation.id}`;
-  return load("imagine", { origin, changes: sets, seconds: Number($("ahead").value) });
+  return load("imagine", { origin, changes: sets, seconds: Number($("ahead").value), source: origin === "latest" ? source() : "" });
 }
 
 /** Records a move or a push of a track by [x, y], and predicts again. Moves add up, and a push replaces the last. */
@@ -137,6 +147,9 @@ view.onPointer((under) => {
   };
 });
 
-onSubmit($("what-if"), async () => $("target").value && change(Number($("target").value), [$("by-x").valueAsNumber, $("by-y").valueAsNumber]));
-$("predict").onclick = imagine;
-$("reset").onclick = reset;
+$("what-if").onsubmit = (event) => {
+  event.preventDefault();
+  if ($("target").value) change(Number($("target").value), [$("by-x").valueAsNumber, $("by-y").valueAsNumber]);
+};
+$("predict").onclick = once(imagine);
+$("reset").onclick = () => reset();

@@ -1,0 +1,31 @@
+// The memory view's "Where was it?" form, which finds a named thing at an earlier time with no query.
+
+import { source } from "./cameras.js";
+import { $, attempt, clock, counted, duration, html, list, onSubmit, place, reveal, say } from "./dom.js";
+import { stopAt } from "./memory.js";
+import { call, followKnowledge } from "./robot.js";
+import { walk } from "./scene-view.js";
+
+// A sighting this many seconds before the time asked for still counts as one from then. Old history has a frame a second.
+const THEN_S = 1.5;
+// The most places that the answer spells out. The picture highlights them all.
+const MAX_PLACES = 3;
+
+/** Returns the sentences that say where the items were. */
+function describe(symbol, items, { time, unit }, earlier) {
+  const places = items.slice(0, MAX_PLACES).map((item) => place(item, unit)).join(" and at ");
+  const where = items.length === 1 ? `the ${symbol} was at ${places}` : `there were ${items.length}: at ${places}${items.length > MAX_PLACES ? `, and at ${counted(items.length - MAX_PLACES, "other place")}` : ""}`;
+  return `${earlier > THEN_S ? `None was seen then. ${duration(earlier)} earlier, at` : "At"} ${clock(time)}, ${where}.`;
+}
+
+onSubmit($("where"), () => attempt(async () => {
+  const symbol = $("where-symbol").value, seconds = $("where-amount").valueAsNumber * $("where-unit").value;
+  say($("where-answer"), "");
+  const { scene, earlier } = await call("sighting", { symbol, seconds, source: source() });
+  const items = walk(scene.observation.objects).filter((item) => item.symbol === symbol);
+  stopAt(scene, items.map((item) => item.track));
+  say($("where-answer"), describe(symbol, items, scene.observation, earlier));
+  reveal($("where"));
+}, $("where-reply")));
+
+followKnowledge(() => !$("memory").hidden, async () => list($("where-symbol"), await call("symbols"), (name) => html("option", { value: name }, name)));
