@@ -76,7 +76,7 @@ def web(command: Callable[..., None]) -> Callable[..., None]:
 def footage(command: Callable[..., None]) -> Callable[..., None]:
     """Adds --fps and --topic to a command that reads videos, folders of frames or bags."""
     command = click.option("--topic", help="The camera to read from a bag that has several.")(command)
-    return click.option("--fps", type=float, help="The frame rate. [default: a video's or bag's own, or 30]")(command)
+    return click.option("--fps", type=float, help="A frame rate to use in place of the frames' own stamps.")(command)
 
 
 calibration = click.option(

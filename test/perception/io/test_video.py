@@ -92,6 +92,11 @@ def test_a_trimmed_video_starts_at_its_edit_and_is_not_called_cut_short(tmp_path
     assert times_in(film(tmp_path / "a.mp4", [time - Fraction(1, 2) for time in STEADY])) == close_to(STEADY[:9])
 
 
+def test_a_title_need_not_be_utf_8(tmp_path):
+    patch(path := film(tmp_path / "a.mp4", tags={"title": "cafe"}), b"cafe", 3, "é".encode("latin-1"))
+    assert times_in(path) == close_to(index / 30 for index in range(24))
+
+
 @pytest.mark.parametrize(("filmed", "rate"), [("240.000000", 240), ("2", 2), ("60", 30), ("0", 30), ("fast", 30)])
 def test_slow_motion_and_time_lapse_are_timed_as_they_were_filmed(tmp_path, caplog, filmed, rate):
     tags = {"com.android.capture.fps": filmed}

@@ -15,6 +15,8 @@ _MAX_SIDE = 2**15 - 2
 _LIMIT = f"the limit of {MAX_PIXELS // 10**6} megapixels, or {_MAX_SIDE} pixels a side"
 # The number of EXIF's orientation tag.
 _ORIENTATION_TAG = 0x112
+# The marker at the end of a JPEG, and the padding that some webcams send in its place.
+_JPEG_END, _JPEG_PADDING = b"\xff\xd9", b"\0\0"
 
 
 def check_picture_size(width: int, height: int, name: str = "the picture") -> None:
@@ -33,6 +35,9 @@ def check_header(file: IO[bytes], name: str = "the picture") -> int:
             warnings.simplefilter("ignore")
             header = Image.open(file)
             check_picture_size(*header.size, name)
+            # OpenCV 4.11 refuses a JPEG that is cut short, but 4.7 makes up the missing rows.
+            if header.format == "JPEG" and _JPEG_END not in (scan := file.read()) and not scan.endswith(_JPEG_PADDING):
+                raise VividNetError(f"{name} is corrupt: it is cut short")
             # A PNG's own `getexif` would decode the whole picture.
             return 1 if header.format == "TIFF" else int(Image.Image.getexif(header).get(_ORIENTATION_TAG, 1))
     except Image.DecompressionBombError as error:

@@ -1,6 +1,5 @@
 """Opens pictures, folders of frames, videos, bags and webcams as streams of stamped frames."""
 
-import math
 import re
 import time
 from collections import Counter
@@ -37,9 +36,6 @@ _ORIENTATIONS = {
     7: (True, (0, 1)),
     8: (True, (0,)),
 }
-# The video containers that state their number of frames, so that a truncated file can be detected. For other containers
-# OpenCV only estimates that number.
-_WITH_FRAME_COUNT = frozenset({".avi", ".mp4", ".mov"})
 
 
 @dataclass(frozen=True)
@@ -105,10 +101,10 @@ def _without_alpha(picture: Array) -> Array:
 
 
 def video_name(path: Path) -> str:
-    """Returns a video's path for OpenCV, made absolute so that it cannot be mistaken for a URL or a pipeline."""
+    """Returns a video's path for FFmpeg, made absolute so that it cannot be mistaken for a URL or a pipeline."""
     name = str(path.resolve())
     if re.search("[\ud800-\udfff]", name):
-        raise VividNetError(f"OpenCV cannot open a video whose path is not valid UTF-8: {name!a}")
+        raise VividNetError(f"a video cannot be opened if its path is not valid UTF-8: {name!a}")
     return name
 
 
@@ -151,26 +147,23 @@ def _stills(paths: list[Path]) -> Iterator[Frame]:
             yield error
 
 
-def _captured(capture: cv2.VideoCapture, name: str, fps: float | None) -> Iterator[tuple[int, Array]]:
-    """Yields a video's frames, stamped by `fps`, or with no `fps` a live camera's, stamped by the clock."""
-    count = 0
-    stated = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)) if Path(name).suffix.lower() in _WITH_FRAME_COUNT else 0
+def _captured(capture: cv2.VideoCapture, name: str) -> Iterator[tuple[int, Array]]:
+    """Yields a webcam's frames, stamped by a clock that starts at the calendar time and is never set."""
+    offset_ns, count = time.time_ns() - time.monotonic_ns(), 0
     try:
         while (frame := capture.read())[0]:
-            yield (round(count * NANOSECONDS / fps) if fps else time.time_ns()), frame[1]
+            yield offset_ns + time.monotonic_ns(), frame[1]
             count += 1
     finally:
         capture.release()
     if not count:
         raise VividNetError(f"{name} gave no frame that could be decoded")
-    if count < 0.9 * stated - 2:
-        raise VividNetError(f"{name} is cut short or corrupt: only {count} of its {stated} frames could be read")
 
 
 def open_source(source: str, fps: float | None = None, topic: str | None = None) -> FrameSource:
     """Opens a picture, a folder of pictures, a video or a bag by its path, or a webcam by its number or device.
 
-    `fps` overrules the source's frame rate, and `topic` chooses a bag's camera.
+    `fps` overrules a recording's frame rate and its stamps, and `topic` chooses a bag's camera.
     """
     if fps is not None and not 1e-3 <= fps <= 1e6:
         raise VividNetError(f"the frame rate is {fps}: it must lie between 0.001 and 1000000")
@@ -179,7 +172,7 @@ def open_source(source: str, fps: float | None = None, topic: str | None = None)
         capture = cv2.VideoCapture(int(source)) if source.isdecimal() else cv2.VideoCapture(source)
         if not capture.isOpened():
             raise VividNetError(f"{source} is neither a file nor a webcam that can be opened")
-        return FrameSource(_captured(capture, source, None), fps or DEFAULT_FPS, None, live=True)
+        return FrameSource(_captured(capture, source), fps or DEFAULT_FPS, None, live=True)
     _require_content(path)
     files = [path]
     if path.is_dir():
@@ -192,11 +185,7 @@ def open_source(source: str, fps: float | None = None, topic: str | None = None)
         return _source(_stills(pictures), DEFAULT_FPS, len(pictures), fps)
     if path.is_dir():
         raise VividNetError(f"{path} holds no pictures, and no bag")
-    capture = cv2.VideoCapture(video_name(path))
-    if not capture.isOpened():
-        raise VividNetError(f"{path} is corrupt, or is not a video or a picture")
-    video_rate = capture.get(cv2.CAP_PROP_FPS)
-    rate = fps or (video_rate if 0 < video_rate < math.inf else DEFAULT_FPS)
-    return FrameSource(
-        _captured(capture, source, rate), rate, max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0) or None
-    )
+    from vividnet_ros.perception.io.video import Video
+
+    video = Video(video_name(path), DEFAULT_FPS)
+    return _source(video.frames(), video.rate, video.length, fps)

@@ -22,6 +22,8 @@ from vividnet_ros.scene.planar.polygons import Array
 
 # FFmpeg refuses a larger frame before it takes memory for it. It counts padding too, so this is over the stated limit.
 _DECODER_LIMIT = {"max_pixels": str(MAX_PIXELS * 5 // 4)}
+# Before version 19, which has no such argument, PyAV must be told to accept tags that are not UTF-8.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 # The tag in which Android states the rate of filming. In slow motion and time-lapse, it is not the rate of playing.
 _CAPTURE_RATE_TAG = "com.android.capture.fps"
 # Those two rates must differ by more than this factor. An ordinary video falls to a third of its rate in poor light.
@@ -45,7 +47,7 @@ class Video:
         self._name = name
         # With no decoder allowed, opening cannot decode a frame that is too large.
         with self._opened({"codec_whitelist": "none"}) as stream:
-            check_picture_size(stream.width, stream.height, name)
+            check_picture_size(stream.codec_context.width, stream.codec_context.height, name)
         with self._opened(_DECODER_LIMIT) as stream:
             self.length: int | None = stream.frames or None
             self._period = 1 / Fraction(stream.guessed_rate or default_rate)
@@ -78,7 +80,7 @@ class Video:
     def _opened(self, options: dict[str, str]) -> Iterator[Any]:
         """Yields the file's main video stream."""
         try:
-            container = av.open(self._name, options=options, metadata_errors="replace")
+            container = av.open(self._name, options=options, **_ANY_TAGS)
         except av.FFmpegError as error:
             cause = f"cannot be read: {error.strerror}" if isinstance(error, PermissionError) else _NOT_A_VIDEO
             raise VividNetError(f"{self._name} {cause}") from error
