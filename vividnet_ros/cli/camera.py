@@ -62,7 +62,7 @@ def calibrate(
     A board lies there in the first picture. Where the lens is not known, add four more with the board held at
     different tilts.
     """
-    from vividnet_ros.files import replace_file
+    from vividnet_ros.files import is_standard_output, replace_file
     from vividnet_ros.perception.camera import calibration_file, charuco, corner_calibration
     from vividnet_ros.perception.camera.lens import is_rectified
     from vividnet_ros.perception.camera.lens_file import load_lens
@@ -105,7 +105,8 @@ def calibrate(
     calibration_file.save(placement, output, rectified)
     click.echo(
         f"The camera is {placement.height:.3f} m above {frame!r}, and tilted by {math.degrees(placement.tilt):.1f}°. "
-        f"{fit}\nUse it with --calibration {output}"
+        f"{fit}\nUse it with --calibration {output}",
+        err=is_standard_output(output),
     )
 
 

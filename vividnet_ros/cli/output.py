@@ -6,12 +6,13 @@ import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 from rich.cells import cell_len
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, ProgressColumn, SpinnerColumn, Task, TextColumn, TimeRemainingColumn
+from rich.text import Text
 
 from vividnet_ros.expressions.names import INSTANCE_NAMES
 from vividnet_ros.memory.replay.result import Result
@@ -21,10 +22,19 @@ from vividnet_ros.scene.motion.trajectory import SIGMAS_FOR_90_PERCENT
 # Control characters, overrides of the writing direction, and bytes that were not UTF-8.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
+_Item = TypeVar("_Item")
+
 
 def emit(record: dict[str, Any], began: float, ended: float | None = None) -> None:
     """Prints a record as one JSON line, with its `elapsed_ms`. `began` and `ended` are from `time.perf_counter`."""
     click.echo(json.dumps(record | {"elapsed_ms": 1000 * ((ended or time.perf_counter()) - began)}))
+
+
+class _CountColumn(ProgressColumn):
+    """Shows how many steps are done, and of how many. rich has such a column only from version 12."""
+
+    def render(self, task: Task) -> Text:
+        return Text(f"{task.completed:.0f}/{task.total or '?'}", "progress.download")
 
 
 def progress(quiet: bool = False) -> Progress:
@@ -33,16 +43,21 @@ def progress(quiet: bool = False) -> Progress:
         SpinnerColumn(),
         TextColumn("{task.description}", markup=False),
         BarColumn(),
-        MofNCompleteColumn(),
+        _CountColumn(),
         TimeRemainingColumn(),
     )
-    return Progress(
-        *columns,
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-        disable=quiet or not sys.stderr.isatty(),
-    )
+    hidden = quiet or not sys.stderr.isatty()
+    console = Console(stderr=True, quiet=hidden)
+    return Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden)
+
+
+def counted(bar: Progress, items: Iterable[_Item], total: int | None = None, *, description: str) -> Iterator[_Item]:
+    """Yields the items, and counts them on the bar. Unlike `track` in rich 11, it needs no total."""
+    # The bar of a task that has not started moves to and fro.
+    task = bar.add_task(description, start=bool(total), total=total or 0)
+    for item in items:
+        yield item
+        bar.advance(task)
 
 
 def _line(item: Instance, unit: str, why: bool, is_part: bool) -> str:

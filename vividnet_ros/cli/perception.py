@@ -156,7 +156,7 @@ def watch(
             tracks, episodes, last = set[int](), set[int | None](), None
             try:
                 with output.progress(quiet=as_json) as bar:
-                    frames = bar.track(frame_source.frames, frame_source.length, description=name)
+                    frames = output.counted(bar, frame_source.frames, frame_source.length, description=name)
                     for stamp_ns, picture in without_odd_frames(frames, frame_source.skipped):
                         began = time.perf_counter()
                         last = system.watch(picture, Fraction(stamp_ns, NANOSECONDS), name)
@@ -187,7 +187,7 @@ def watch(
     "--box",
     metavar="X0,Y0,X1,Y1",
     callback=options.numbers(4),
-    help="Use only the objects whose centres lie in this box, which is in metres with a calibration.",
+    help="Use only the objects in this box, which is in metres with a calibration.",
 )
 @click.option("--marks", is_flag=True, help="Use only the marks, and not what they are printed on.")
 @_SAVE_OPTION

@@ -134,7 +134,7 @@ def export(state: Path | None, file: Path, text: str, force: bool, live: bool, n
     options.check_new(file, force)
     count = 0
     with options.system(state, live, namespace) as system, replacing(file) as draft, output.progress() as bar:
-        for line in bar.track(_lines(system.pages(text)), description=file.name):
+        for line in output.counted(bar, _lines(system.pages(text)), description=file.name):
             draft.write(line.encode())
             count += 1
     click.echo(f"Wrote {count} lines to {click.format_filename(file)}.")

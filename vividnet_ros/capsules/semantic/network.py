@@ -48,6 +48,14 @@ class _Reading:
     composite: Part | None
 
 
+def generations(graph: "nx.DiGraph[str]") -> list[set[str]]:
+    """Returns the symbols by level, each one level above its highest part. networkx has this only from version 2.6."""
+    levels: dict[str, int] = {}
+    for symbol in nx.topological_sort(graph):
+        levels[symbol] = max((levels[part] + 1 for part in graph.pred[symbol]), default=0)
+    return [{symbol for symbol in levels if levels[symbol] == level} for level in sorted(set(levels.values()))]
+
+
 class CapsuleNetwork:
     """All the semantic capsules and trained primitives that some knowledge defines.
 
@@ -76,7 +84,7 @@ class CapsuleNetwork:
         # One generator for each level of the hierarchy, so that parts are recognised before their parents.
         self._levels = [
             HypothesisGenerator(routes)
-            for symbols in map(set, nx.topological_generations(self.graph))
+            for symbols in generations(self.graph)
             if (routes := [r for symbol, capsule in self.capsules.items() if symbol in symbols for r in capsule.routes])
         ]
 

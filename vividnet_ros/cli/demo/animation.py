@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -18,6 +19,8 @@ STRIKER_COLOUR, PUCK_COLOUR = (215, 110, 40), (50, 60, 220)
 _TITLE_HEIGHT = 32
 # A GIF has at most 256 colours. This leaves one free, which can mark unchanged pixels as transparent.
 _PALETTE_SIZE = 255
+# Pillow's `Dither.NONE`, which has that name only from version 9.1.
+_NO_DITHER: Any = 0
 # The title's colour.
 _WHITE = (255, 255, 255)
 
@@ -47,7 +50,7 @@ class Animation:
     def save(self, path: Path) -> None:
         # With one palette and no dithering, what stays the same from frame to frame takes no room.
         palette = _palette(frame for frame, _ in self._frames[::5])
-        first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame, _ in self._frames)
+        first, *rest = (frame.quantize(palette=palette, dither=_NO_DITHER) for frame, _ in self._frames)
         durations = [round(1000 * seconds) for _, seconds in self._frames]
         with replacing(path) as file:
             first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
@@ -55,6 +58,4 @@ class Animation:
 
 def _palette(frames: Iterable[Image.Image]) -> Image.Image:
     """Chooses one palette for all the frames, by median cut on a sample of their pixels."""
-    return Image.fromarray(np.vstack([np.asarray(frame)[::3, ::3] for frame in frames])).quantize(
-        _PALETTE_SIZE, Image.Quantize.MEDIANCUT
-    )
+    return Image.fromarray(np.vstack([np.asarray(frame)[::3, ::3] for frame in frames])).quantize(_PALETTE_SIZE)

@@ -3,10 +3,9 @@
 from dataclasses import replace
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-import networkx as nx
 import numpy as np
 
-from vividnet_ros.capsules.semantic.network import CapsuleNetwork
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork, generations
 from vividnet_ros.scene.drawing.render import back_to_front
 from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.planar import geometry
@@ -29,7 +28,7 @@ def levels(network: CapsuleNetwork) -> list[list[str]]:
     """Returns the symbols in topological levels, with each composite on a later level than its parts."""
     graph = network.graph.copy()
     graph.add_nodes_from(network.added_specimens if network.capsules else (*SHAPES, *network.added_specimens))
-    return list(map(sorted, nx.topological_generations(graph)))
+    return list(map(sorted, generations(graph)))
 
 
 def chart(network: CapsuleNetwork) -> str:

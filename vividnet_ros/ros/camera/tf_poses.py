@@ -28,7 +28,7 @@ class TfPoses:
                 "surface_frame needs tf2_ros, which is not installed. Use camera_pose or calibration in its place"
             ) from error
         self._buffer, self._error = tf2_ros.Buffer(), tf2_ros.TransformException
-        self._listener = tf2_ros.TransformListener(self._buffer, node)
+        self._node, self._listener = node, tf2_ros.TransformListener(self._buffer, node)
         # A looping bag turns time back, and TF would take all that follows for old data.
         earlier = JumpThreshold(min_forward=None, min_backward=Duration(seconds=-MAX_GAP_S))
         self._jumps = node.get_clock().create_jump_callback(earlier, post_callback=lambda _: self._buffer.clear())
@@ -38,6 +38,8 @@ class TfPoses:
 
         The executor takes one message of each topic in turn, so a busy node would fall ever further behind on TF.
         """
+        # Reading the clock clears the buffer if the time has jumped back.
+        self._node.get_clock()
         subscription = self._listener.tf_sub
         with subscription.handle:
             while taken := subscription.handle.take_message(subscription.msg_type, False):
