@@ -24,7 +24,7 @@ def test_the_services_suggest_quotes_and_values(tmp_path):
             "REPLAY space probe": 'quotes: REPLAY "space probe"',
             "REPLAY t-shirt": 'quotes: REPLAY "t-shirt"',
             "REPLAY * FROM all WHERE symbol = ship": "quotes: REPLAY * FROM all WHERE symbol = 'ship'",
-            "REPLAY * FROM all WHERE symbol = 'cirle'": "Did you mean 'circle'?",
+            "REPLAY * FROM all WHERE sighting = 'mesured'": "It is 'measured', 'coasted'",
         }.items():
             with pytest.raises(VividNetError, match=re.escape(advice)):
                 client.query(text, timeout=PATIENCE_S)
