@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 
 import pytest
-from helpers.pictures import HOUSE
+from helpers.pictures import HOUSE, photo, placed
 from hypothesis import given
 from hypothesis import strategies as st
 from support.histories import history
@@ -121,3 +121,11 @@ def test_a_replay_of_a_whole_prediction_lists_its_contacts(system):
     assert len(predicted.contacts) >= 3
     assert system.query(f"REPLAY {whole}").contacts == predicted.contacts
     assert system.query(f"REPLAY circle {whole} MAP x AS x").contacts == []
+
+
+def test_a_frame_that_proves_odd_stays_if_a_time_line_has_forked_from_it(system):
+    picture = photo(placed(HOUSE, 200, 200))
+    *_, dark = (system.watch(picture // (1 + 3 * (frame == 2)), frame / 30) for frame in range(3))
+    system.query("FABRICATE FROM latest KEEP")
+    system.watch(picture, 0.1)
+    assert system.query(f"REPLAY FROM @{dark.id}").observations[0].stamp_ns == dark.stamp_ns

@@ -111,18 +111,22 @@ class Store:
         )
         return stored
 
-    def retract(self, odd: Observation, before: Observation) -> None:
-        """Deletes a source's newest frame, so that its next one follows `before`. A frame that is in a block stays."""
+    def retract(self, odd: Observation, before: Observation) -> bool:
+        """Deletes a source's newest frame, so that its next one follows `before`, and returns whether it did.
+
+        The frame stays if it is in a block, or if a time-line forks from it.
+        """
         episode = odd.episode or 0
-        if episode not in self._tail:
-            return
         with self._database.writing():
+            if episode not in self._tail or self._database.run("SELECT 1 FROM timelines WHERE forked_from = ?", odd.id):
+                return False
             self._database.run("DELETE FROM tail WHERE id = ?", odd.id)
             self._database.reserve_ids(odd.id or 0)
         self._decoded.pop(odd.id or 0, None)
         self._previous[odd.source] = before
         if others := self._tail.pop(episode)[:-1]:
             self._tail[episode] = others
+        return True
 
     def has_recorded(self, observation: Observation) -> bool:
         """Returns whether this frame is already recorded, as it may be if it is sent again after a restart.

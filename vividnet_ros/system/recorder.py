@@ -42,11 +42,9 @@ class Recorder:
         for cause in filter(None, verdict):
             _log.warning("skipped a frame of %s: %s", source, cause)
         undo, stream.undo = stream.undo, None
-        if verdict.earlier_odd and undo and stream.newest:
-            before, restore_tracks = undo
-            self._store.retract(stream.newest, before)
+        if verdict.earlier_odd and undo and stream.newest and self._store.retract(stream.newest, undo[0]):
+            stream.newest, restore_tracks = undo
             restore_tracks()
-            stream.newest = before
         if verdict.late and stream.newest:
             return stream.newest
         undo = (stream.newest, self._perceiver.checkpoint(source)) if stream.detector.doubt and stream.newest else None

@@ -74,8 +74,12 @@ def test_a_migrated_file_keeps_every_row_and_has_the_tables_of_a_new_one(tmp_pat
 
 def test_a_kill_at_any_statement_leaves_one_whole_format_and_the_next_opening_finishes(tmp_path, monkeypatch):
     whole = {3: dump(path := old_file(tmp_path))}
-    Database(path).close()
-    whole[NEWEST] = dump(path)
+    for step in range(4, NEWEST + 1):
+        with monkeypatch.context() as patch:
+            for later in range(NEWEST, step, -1):
+                patch.delitem(MIGRATIONS, later)
+            Database(path).close()
+        whole[step] = dump(path)
     monkeypatch.setitem(MIGRATIONS, NEWEST + 1, LATER_STEP)
     Database(path).close()
     whole[NEWEST + 1], left_in = dump(path), set()

@@ -76,9 +76,8 @@ _FORMAT_3 = (
     f"PRAGMA application_id = {APPLICATION_ID}",
 )
 
-# Sets unreadable data aside, and keeps what a kept time-line came from.
+# Adds a place for blocks and tail frames that cannot be read. See quarantine.py.
 _FORMAT_4 = (
-    # The blocks and tail frames that cannot be read. See quarantine.py.
     """CREATE TABLE quarantine (
         last_id INTEGER PRIMARY KEY, first_id INTEGER NOT NULL,
         timeline INTEGER NOT NULL REFERENCES timelines ON DELETE CASCADE,
@@ -87,7 +86,10 @@ _FORMAT_4 = (
         reason TEXT NOT NULL,  -- the error that reading it gave
         data BLOB NOT NULL     -- its bytes, unchanged
     )""",
-    # The time-lines that are kept only for their forks. See timelines.py.
+)
+
+# Keeps what kept time-lines came from, and lists the time-lines that are kept only for that. See timelines.py.
+_FORMAT_5 = (
     """CREATE TABLE deferred_expiry (
         timeline INTEGER PRIMARY KEY REFERENCES timelines ON DELETE CASCADE,
         expires_ns INTEGER NOT NULL  -- when it would have expired
@@ -101,4 +103,4 @@ _FORMAT_4 = (
 )
 
 # The statements that lead to each format from the one before. Formats 1 and 2 were never released.
-MIGRATIONS = {3: _FORMAT_3, 4: _FORMAT_4}
+MIGRATIONS = {3: _FORMAT_3, 4: _FORMAT_4, 5: _FORMAT_5}
