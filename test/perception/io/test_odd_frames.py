@@ -36,12 +36,26 @@ def test_a_stamp_that_is_out_of_order_costs_one_frame(period, at, periods, sign)
     assert (passed, len(causes)) == (frames[:at] + frames[at + 1 :], 1)
 
 
-@given(PERIODS, st.integers(2, 11), st.sampled_from([{"form": "b"}, {"flaw": "it is noise"}, {"stamp_ns": 0}]))
+@given(PERIODS, st.integers(2, 11), st.sampled_from([{"flaw": "it is noise"}, {"stamp_ns": 0}]))
 def test_any_other_odd_frame_costs_one_frame_even_at_the_end(period, at, change):
     frames = steady(period)
     frames[at] = frames[at]._replace(**change)
     passed, causes = filtered(frames)
     assert (passed, len(causes)) == (frames[:at] + frames[at + 1 :], 1)
+
+
+@given(PERIODS, st.integers(2, 11), st.sampled_from([{"form": "b"}, {"brightness": 200.0}]))
+def test_another_size_or_brightness_is_odd_only_if_later_frames_show_that_it_did_not_last(period, at, change):
+    frames = steady(period)
+    frames[at] = frames[at]._replace(**change)
+    time_lapse = "brightness" in change and period > 2000 * MS
+    assert filtered(frames)[0] == (frames if at == 11 or time_lapse else frames[:at] + frames[at + 1 :])
+
+
+@pytest.mark.parametrize("again", [(0, 500, 1000), (33, 66, 99, 132, 165)])
+def test_a_short_run_that_starts_again_loses_nothing(again):
+    frames = [*steady(33 * MS, 6, 0), *(Traits(stamp * MS, "a") for stamp in again)]
+    assert filtered(frames) == (frames, [])
 
 
 @given(st.lists(st.integers(1, 10**11), max_size=20))

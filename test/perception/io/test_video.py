@@ -5,6 +5,7 @@ import struct
 from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -200,3 +201,15 @@ def test_a_huge_video_is_refused_by_its_header(tmp_path):
     patch(path, b"strf", 12, struct.pack("<2i", 16000, 16000))
     with pytest.raises(VividNetError, match=r"a\.avi is 16000x16000, over the limit of 64 megapixels"):
         open_source(str(path))
+
+
+def test_transport_streams_that_were_joined_end_to_end_play_on(tmp_path):
+    (tmp_path / "joined.ts").write_bytes(2 * film(tmp_path / "a.ts", codec="mpeg2video").read_bytes())
+    assert times_in(tmp_path / "joined.ts") == close_to(index / 30 for index in range(48))
+
+
+def test_heic_originals_beside_their_conversions_take_no_time(tmp_path):
+    for index in range(3):
+        cv2.imwrite(str(tmp_path / f"{index}.jpg"), PICTURE)
+        (tmp_path / f"{index}.heic").write_bytes(b"heic")
+    assert times_in(tmp_path) == close_to(STEADY[:3])

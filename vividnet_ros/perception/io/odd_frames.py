@@ -14,8 +14,8 @@ import numpy as np
 from vividnet_ros.scene.model import NANOSECONDS
 from vividnet_ros.scene.planar.polygons import Array
 
-# A stamp at most this far behind the last one is late, and no jump. A clock that is really set back by so little soon
-# catches up, which costs less than losing every track.
+# A stamp at most this far behind the last one, and within `_MAX_PERIODS`, is late and no jump. A clock that is really
+# set back by so little soon catches up, which costs less than losing every track.
 _MAX_LATE_NS = NANOSECONDS // 4
 # A stamp more than this many periods ahead is in doubt. From two periods on, it would make the next frame look late.
 _MAX_PERIODS = 1.8
@@ -31,6 +31,10 @@ _BLANK_LEVELS = 24
 _NOISE_LEVELS = 40
 # A picture is spoilt if it is this many times darker or brighter than those around it. Tracks survive a smaller change.
 _MAX_FLICKER = 3.0
+# Frames that are further apart than this are a time-lapse, in which the light may well change so much.
+_MAX_FLICKER_NS = 2 * NANOSECONDS
+# After a step back and then a gap, a stream has restarted if the step was less than this many times the gap.
+_MAX_STEP_BACK_IN_GAPS = 10
 # Every this-many-th row is enough to measure noise and brightness, and to see that a usual picture is not blank.
 _ROW_STEP = 16
 
@@ -81,8 +85,11 @@ class OddFrameDetector:
 
     @property
     def would_end_run(self) -> bool:
-        """Whether the frame in doubt would end a run of several frames, and does not merely come after a gap."""
-        return bool(self._intervals and self._last and self._doubtful and not _continues(self._last, self._doubtful))
+        """Whether the frame in doubt would end a run of several frames, and shows nothing or goes back in time."""
+        last, doubtful = self._last, self._doubtful
+        if not (self._intervals and last and doubtful):
+            return False
+        return doubtful.stamp_ns <= last.stamp_ns or bool(doubtful.flaw and not last.flaw)
 
     def judge(self, frame: Traits) -> Verdict:
         """Settles the frame that was in doubt, if any, and judges this one."""
@@ -91,7 +98,11 @@ class OddFrameDetector:
         if last := self._last:
             behind_ns = last.stamp_ns - frame.stamp_ns
             # A stream that is back at its start has looped, however short it is.
-            if frame.form == last.form and 0 <= behind_ns <= _MAX_LATE_NS and frame.stamp_ns > self._first_ns:
+            if (
+                frame.form == last.form
+                and 0 <= behind_ns <= min(_MAX_LATE_NS, self.max_interval_ns)
+                and frame.stamp_ns > self._first_ns
+            ):
                 return Verdict(earlier_odd, "its stamp is not after the one before")
             self.doubt = self._reason_to_doubt(last, frame)
         if self.doubt:
@@ -110,6 +121,9 @@ class OddFrameDetector:
         """Returns whether this frame carries on from the last accepted one, and leaves out the one in doubt."""
         last, doubtful = self._last, self._doubtful
         if not (last and doubtful and _continues(last, frame)):
+            return False
+        gap_ns, step_back_ns = frame.stamp_ns - last.stamp_ns, last.stamp_ns - doubtful.stamp_ns
+        if gap_ns > 2 * self.max_interval_ns and 0 < step_back_ns < _MAX_STEP_BACK_IN_GAPS * gap_ns:
             return False
         in_order = last.stamp_ns <= doubtful.stamp_ns < frame.stamp_ns
         return not in_order or doubtful.form != last.form or bool(_new_flaw(last, doubtful))
@@ -164,7 +178,7 @@ class OddFrameFilter(Generic[_Item]):
         return self._release(True) if now_s > self._held_until_s else []
 
     def finish(self) -> list[_Item]:
-        """Returns the held item at the end of a recording. One frame is too few to show a real jump there."""
+        """Returns the held item at the end of a recording. It is odd if it is blank or back in time."""
         if odd := self._detector.would_end_run:
             self._on_skip(self._detector.doubt)
         return self._release(not odd)
@@ -193,6 +207,7 @@ def _new_flaw(before: Traits, after: Traits) -> str:
     if before.flaw:
         return ""
     steady = 1 / _MAX_FLICKER < after.brightness / before.brightness < _MAX_FLICKER
+    steady |= after.stamp_ns - before.stamp_ns > _MAX_FLICKER_NS
     return after.flaw or ("" if steady else "it is far darker or brighter than those around it")
 
 

@@ -177,7 +177,9 @@ def open_source(source: str, fps: float | None = None, topic: str | None = None)
     files = [path]
     if path.is_dir():
         files = sorted((file for file in path.iterdir() if not file.name.startswith(".")), key=natural_sort_key)
-    pictures = [file for file in files if file.suffix.lower() in PICTURE_SUFFIXES | _HEIF]
+    pictures = [file for file in files if file.suffix.lower() in PICTURE_SUFFIXES]
+    # HEIF files beside other pictures are the originals of those. On their own they are read, to be refused by name.
+    pictures = pictures or [file for file in files if file.suffix.lower() in _HEIF]
     if (parts := bag_files.parts_among(files)) and (not pictures or (path / bag_files.METADATA).is_file()):
         camera = bags.camera_in(path, parts, topic)
         return _source(bags.frames_in(parts, camera.topic), camera.rate or DEFAULT_FPS, camera.length, fps)

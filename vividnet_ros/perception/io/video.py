@@ -127,6 +127,7 @@ class _Clock:
 
     def __init__(self, stream: Any, period: Fraction) -> None:
         self._tick, self._period, self._avi = stream.time_base, period, _is_avi(stream)
+        self._may_restart, self._offset = stream.container.format.name in ("mpegts", "mpeg"), Fraction(0)
         self._first: int | None = None
         self._last: int | None = None
         # The time at which the last frame stops being shown.
@@ -138,8 +139,11 @@ class _Clock:
         stamp, time = frame.dts if self._avi else frame.pts, self.end
         if self._first is None:
             self._first = stamp
+        elif stamp is not None and self._last is not None and stamp < self._last and self._may_restart:
+            # Recordings that were joined end to end each count from their own start.
+            self._first, self._offset = stamp, time
         elif stamp is not None and stamp != self._last and stamp > self._first:
-            time = (stamp - self._first) * self._tick
+            time = self._offset + (stamp - self._first) * self._tick
             # Matroska rounds stamps to milliseconds, which would make a steady speed jitter.
             if abs((regular := round(time / self._period) * self._period) - time) <= self._tick / 2:
                 time = regular
