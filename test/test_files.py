@@ -4,7 +4,7 @@ import os
 import stat
 
 import pytest
-from helpers.disks import room_for
+from helpers.disks import read_only, room_for
 
 from vividnet_ros import VividNetError
 from vividnet_ros.files import replace_file
@@ -45,3 +45,16 @@ def test_a_failed_write_names_the_file_and_leaves_only_the_old_one(tmp_path):
     with pytest.raises(VividNetError, match="kept cannot be written: File too large"), room_for(10):
         replace_file(path, bytes(11))
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_protected_file_is_refused_and_a_writable_one_in_a_read_only_folder_is_written(tmp_path):
+    (path := tmp_path / "a.json").write_bytes(b"old")
+    with read_only(tmp_path):
+        tmp_path.chmod(0o700)
+        with pytest.raises(VividNetError, match="read-only"):
+            replace_file(path, b"new")
+        assert path.read_bytes() == b"old"
+        tmp_path.chmod(0o500)
+        path.chmod(0o600)
+        replace_file(path, b"new")
+    assert path.read_bytes() == b"new"

@@ -27,35 +27,43 @@ def replace_file(path: Path, content: bytes, sync: bool = True) -> None:
 @contextmanager
 def replacing(path: Path, sync: bool = True) -> Iterator[IO[bytes]]:
     """Yields an open draft of `path`, as `drafting` does. A stream is written to directly."""
-    with writing_to(path):
-        if is_stream(path):
-            with os.fdopen(os.dup(_STDOUT), "wb") if is_standard_output(path) else path.open("wb") as file:
-                yield file
-        else:
-            with drafting(path, sync) as draft, draft.open("wb") as file:
-                yield file
+    if is_stream(path):
+        with _opened_in_place(path) as file:
+            yield file
+    else:
+        with writing_to(path), drafting(path, sync) as draft, draft.open("wb") as file:
+            yield file
+
+
+@contextmanager
+def _opened_in_place(path: Path) -> Iterator[IO[bytes]]:
+    with writing_to(path), os.fdopen(os.dup(_STDOUT), "wb") if is_standard_output(path) else path.open("wb") as file:
+        yield file
 
 
 @contextmanager
 def drafting(path: Path, sync: bool = True) -> Iterator[Path]:
     """Yields an empty file with the suffix of `path`, which atomically replaces `path` if the block raises no error.
 
-    The file keeps its mode, and its owner where that is allowed. A symbolic link is followed, and a stream gets a copy
-    of the draft. With `sync`, the result survives a power cut.
+    The file keeps its mode, and its owner where that is allowed. A symbolic link is followed. A stream, and a file in a
+    read-only folder, get a copy of the draft. With `sync`, the result survives a power cut.
     """
-    if is_stream(path):
+    target = Path(os.path.realpath(path))
+    if is_stream(path) or (target.exists() and not os.access(target.parent, os.W_OK, effective_ids=True)):
         with TemporaryDirectory(prefix="vividnet-") as temporary:
             (draft := Path(temporary, path.name)).touch()
             yield draft
-            with draft.open("rb") as content, replacing(path) as stream:
-                shutil.copyfileobj(content, stream)
+            with draft.open("rb") as content, _opened_in_place(path) as file:
+                shutil.copyfileobj(content, file)
         return
-    target = Path(os.path.realpath(path))
     if not target.parent.is_dir():
         raise VividNetError(f"{path} cannot be written: there is no folder {target.parent}")
     draft, old = target.with_name(f".{target.name[:_DRAFT_NAME_LENGTH]}.new{path.suffix}"), None
     with suppress(FileNotFoundError):
         old = target.stat()
+    # Renaming would replace even a file that is protected from writing.
+    if old and not os.access(target, os.W_OK, effective_ids=True):
+        raise VividNetError(f"{path} cannot be written: it is read-only", Status.FAILED)
     # A process that was killed may have left its draft.
     draft.unlink(missing_ok=True)
     draft.touch(0o600 if old else 0o666, exist_ok=False)

@@ -95,3 +95,8 @@ def test_what_has_no_effect_is_pointed_out(start, role, text, warning):
 def test_a_clock_setting_that_is_not_true_or_false_is_refused(start):
     with pytest.raises(VividNetError, match="use_sim_time"):
         start(section("memory", "use_sim_time: 1"))
+
+
+def test_a_tab_may_come_before_a_value_or_a_comment(start):
+    settings, warnings = start("memory:\n  ros__parameters:\n    memory_budget:\t50\t# MB\n")
+    assert (settings["memory_budget"], warnings) == (50, [])

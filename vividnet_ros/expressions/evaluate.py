@@ -17,6 +17,7 @@ from vividnet_ros.expressions.rows import ABSENT, Rows, Values
 from vividnet_ros.expressions.tree import Call, Constant, Field, Name, Node, Reference, TrackNumber, nodes
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.spelling import caseless
 from vividnet_ros.scene.vocabulary import Vocabulary
 
 # The comparison operators.
@@ -86,14 +87,22 @@ class Evaluator:
         self._vocabulary, self._now_ns = vocabulary or Vocabulary(), now_ns
         self._instance_names = {*names.INSTANCE_NAMES, *self._vocabulary.attributes}
         self._symbols: dict[str, str] = {}
+        # The texts that each field with a fixed set of values has been tested to equal.
+        self._sought: dict[str, set[str]] = {}
         self._found: set[Reference] = set()
         self._missed: dict[Reference, Callable[[], Observation]] = {}
 
     def check(self) -> None:
         """Raises an error for a named object that was in none of the scenes. Being absent from some is allowed."""
+        self.check_choices()
         for reference, scene in self._missed.items():
             if reference not in self._found:
                 raise names.not_there(scene(), reference)
+
+    def check_choices(self) -> None:
+        """Raises an error if a field with a fixed set of values was tested only for values that it never has."""
+        for field, texts in self._sought.items():
+            text_comparison.check_choice(field, texts)
 
     def holds(self, node: Node, rows: Rows) -> Array:
         """Returns a mask of the rows for which the test is true, and neither false nor null."""
@@ -262,7 +271,9 @@ class Evaluator:
         """Returns the text as the column's field spells it. Symbols, labels and fixed values ignore case."""
         name, is_equality = names.normal_name(text), call.function in ("=", "!=")
         if column.field in text_comparison.CHOICES:
-            return text_comparison.choice(column.field, text) if is_equality else name
+            if call.function == "=":
+                self._sought.setdefault(column.field, set()).add(text)
+            return caseless(text)
         if column.field == "label":
             return names.label_among(name, set(column.data.tolist()) - {"", None})
         if column.field != "symbol":

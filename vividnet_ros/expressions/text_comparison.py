@@ -1,4 +1,6 @@
-"""Reads the text that a query compares with a field that has a fixed set of values."""
+"""Checks the text that a query compares with a field that has a fixed set of values."""
+
+from collections.abc import Collection
 
 from vividnet_ros.errors import NamedError
 from vividnet_ros.scene.model import METRES, PIXELS, Kind, Sighting
@@ -12,9 +14,8 @@ CHOICES = {
 }
 
 
-def choice(field: str, text: str) -> str:
-    """Returns the field's value that the text spells in any case, or raises an error that lists the values."""
-    if caseless(text) not in CHOICES[field]:
-        *others, last = map(repr, CHOICES[field])
+def check_choice(field: str, texts: Collection[str]) -> None:
+    """Raises an error that lists the field's values, unless one of the texts spells such a value in any case."""
+    if not any(caseless(text) in CHOICES[field] for text in texts):
+        (*others, last), text = map(repr, CHOICES[field]), min(texts)
         raise NamedError(f"{field} is never {text!r:.60}", text, advice=f"It is {', '.join(others)} or {last}")
-    return caseless(text)

@@ -51,7 +51,9 @@ def _remapped(what: str, role: str, arguments: Sequence[str]) -> str:
 def _select(path: Path, namespace: str, name: str, role: str) -> tuple[dict[str, yaml.Node], list[str]]:
     """Returns the values that one file gives this node, and warnings about what it gives in vain."""
     try:
-        sections = [section for root in yaml.compose_all(path.read_bytes()) for section in _sections(root, "")]
+        # ROS reads with libyaml too, which unlike PyYAML's own parser takes a tab for a space.
+        roots = yaml.compose_all(path.read_bytes(), yaml.CSafeLoader)
+        sections = [section for root in roots for section in _sections(root, "")]
     except yaml.YAMLError as error:
         raise VividNetError(f"the parameter file cannot be read: {path}: {error}") from error
     values, warnings = dict[str, yaml.Node](), list[str]()

@@ -60,6 +60,17 @@ def is_emoji(text: str) -> bool:
     return unicodedata.category(text[0]) == "So" and not any(map(str.isalnum, text))
 
 
+def with_emoji_apart(sentence: str) -> str:
+    """Returns the sentence with a space between its words and any emoji that begin or end it, as in "yes✓"."""
+    if not (found := re.fullmatch(r"(\W*)(\w.*\w|\w)(\W*)", sentence, re.DOTALL)):
+        return sentence
+    start, middle, end = found.groups()
+    # A degree sign belongs to its number, and a closing quote shows that the emoji belongs to the name.
+    before = bool(start) and is_emoji(start)
+    after = bool(end) and is_emoji(end) and end[0] != "°" and not set(end) & set("\"'\u2019\u201d")
+    return start + " " * before + middle + " " * after + end
+
+
 def folded(name: str) -> str:
     """Returns the form that is equal for one name however it was typed or pasted."""
     return " ".join(_UNSEEN.sub("", _plain(name)).replace("\u03c2", "\u03c3").replace("\u02bc", "'").split())

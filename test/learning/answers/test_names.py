@@ -3,6 +3,7 @@
 # ruff: noqa: RUF001
 
 import unicodedata
+from dataclasses import replace
 
 import pytest
 from helpers.pictures import shape
@@ -150,3 +151,17 @@ def test_forgetting_a_name_twice_spares_one_like_it(system):
     with pytest.raises(VividNetError, match="unknown name"):
         system.knowledge.forget("c")
     assert [symbol.name for symbol in system.knowledge.symbols()] == ["c++"]
+
+
+@pytest.mark.parametrize(
+    ("decorated", "plain"),
+    [
+        ("yes✓", "yes"),
+        ("✅ yes", "yes"),
+        ("❌no", "no"),
+        ("👍 this is a ship", "this is a ship"),
+        ("a ship👍!", "a ship"),
+    ],
+)
+def test_emoji_around_an_answer_change_nothing(decorated, plain):
+    assert replace(parse_answer(Answer(decorated)), typed="") == replace(parse_answer(Answer(plain)), typed="")

@@ -52,6 +52,10 @@ def load(tmp_path):
         (KALIBR, "equidistant"),
         ("%YAML:1.0\n" + KALIBR.replace("equidistant", "radial-tangential"), "plumb_bob"),
         (ECHOED, "plumb_bob"),
+        (ROS + "distortion_model: plumb_bob\ncamera_model: Logitech C920\nmodel: D435", "plumb_bob"),
+        (ROS + "distortion_model: plumb_bob\nroi: {x: 0, y: 0, width: 640, height: 480}", "plumb_bob"),
+        (ROS + "distortion_model: plumb_bob\ndepth: {k: [1, 0, 1, 0, 1, 1, 0, 0, 1]}", "plumb_bob"),
+        (ROS + "common: &common {camera_model: fisheye}\n<<: *common", "equidistant"),
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
@@ -77,6 +81,14 @@ def test_a_file_from_opencv_projects_as_opencv_does(tmp_path, suffix, count, len
     assert load_lens(tmp_path / f"lens.{suffix}").pixels(ray[0], ray[1]) == pytest.approx(complex(*pixel))
 
 
+@pytest.mark.parametrize(
+    ("text", "warning"), [(ROS, "For a fisheye"), (ECHOED.replace("500, 0", "500, 9"), "skew of 9")]
+)
+def test_a_doubt_that_the_first_release_passed_over_gives_a_warning(load, caplog, text, warning):
+    assert load(text) == Lens(640, 480, 500, 510, 321, 239, "plumb_bob", FOUR)
+    assert warning in caplog.text
+
+
 def test_a_region_of_interest_crops_the_lens(load):
     lens = load(ROS + "distortion_model: plumb_bob\nroi: {x_offset: 100, y_offset: 40, width: 320, height: 200}")
     assert (lens.width, lens.height, lens.cx, lens.cy) == (320, 200, 221, 199)
@@ -91,7 +103,6 @@ def test_the_rectified_picture_of_a_fisheye_is_a_pinhole_picture(load):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (ROS, "may be a fisheye's or not"),
         (ROS + "distortion_model: plumb_bob\ncamera_model: fisheye", "different models: equidistant and plumb_bob"),
         (KALIBR.replace("pinhole", "omni"), "model 'omni' is not one of"),
         (KALIBR.replace("equidistant", "fov"), "model 'fov' is not one of"),
@@ -100,8 +111,7 @@ def test_the_rectified_picture_of_a_fisheye_is_a_pinhole_picture(load):
         (KALIBR.replace("640", ".inf"), "resolution is not made of numbers"),
         (KALIBR.replace("640", "nan"), "resolution is not in whole pixels"),
         (ECHOED.replace("width: 640", ""), "has no image_width"),
-        (ECHOED.replace("321, 0, 510, 239, 0, 0", "0, 0, 510, 0, 321, 239"), "transposed or skewed"),
-        (ECHOED.replace("500, 0", "500, 9"), "transposed or skewed"),
+        (ECHOED.replace("321, 0, 510, 239, 0, 0", "0, 0, 510, 0, 321, 239"), "transposed"),
         (ECHOED.replace("d: [", "d: [" + "0.1, " * 8), "'plumb_bob' with 12 numbers"),
         (ECHOED.replace("d: [", "d: [" + "0.1, " * 99), "more than 14 numbers"),
         ("<?xml version='1.0'?><opencv_storage/>", "has no camera_matrix"),

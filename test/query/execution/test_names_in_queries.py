@@ -46,6 +46,7 @@ def system(tmp_path_factory):
         # Taught but not seen, not taught yet, with another number, and known only from memory.
         *((f"REPLAY * WHERE symbol = '{name}'", 0) for name in ("ship", "rocket", "m4 screw")),
         ("REPLAY * WHERE symbol = 'shin'", 1),
+        ("REPLAY circle WHERE sighting != 'hidden' AND (unit = 'mm' OR unit = 'px')", 1),
     ],
     ids=ascii,
 )
@@ -62,7 +63,7 @@ def test_what_is_in_quotes_is_not_straightened(system):
     ("text", "cause"),
     [
         ("REPLAY * WHERE sighting = 'mesured'", "column 27: sighting is never 'mesured'. It is 'measured', 'coasted'"),
-        ("REPLAY WHERE false AND kind != 'seen'", "It is 'perceived', 'predicted' or 'fabricated'"),
+        ("REPLAY WHERE false AND kind = 'seen'", "It is 'perceived', 'predicted' or 'fabricated'"),
         ("PREDICT FOR 1s UNTIL unit = 'pixels'", "It is 'px' or 'm'"),
         ("REPLAY ship RENDR", "Did you mean RENDER?"),
         ("REPLAY ship circle", "Expected ,"),

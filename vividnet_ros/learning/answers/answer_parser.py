@@ -168,8 +168,10 @@ def parse_answer(answer: Answer) -> ParsedAnswer:
 
 
 def _sentence_words(said: str) -> list[str]:
-    """Returns the answer's words, without the emoji that end it unless they are the name or are in quotes."""
-    words = kept = _words(said)
+    """Returns the answer's words, without the emoji around it unless they are the name or are in quotes."""
+    words = _words(spelling.with_emoji_apart(said))
+    opening = next((index for index, word in enumerate(words) if not spelling.is_emoji(word)), 0)
+    words = kept = words if said.lstrip().startswith(tuple("\"'\u2018\u201c")) else words[opening:]
     while kept and spelling.is_emoji(kept[-1]) and not re.search(rf"{re.escape(kept[-1])}[\"'\u2019\u201d]", said):
         kept = kept[:-1]
     return words if _BEFORE_A_NAME.search(" ".join(kept)) else kept

@@ -97,6 +97,7 @@ class _Replayer:
         for tree in filter(None, (*keys, plan.row_order)):
             evaluator.values(tree, no_rows)
         self._aggregator = Aggregator(keys, plan.aggregates, evaluator, no_rows)
+        evaluator.check_choices()
         self._range = plan.narrowed(memory_range, newest)
         self._maps_early = plan.reads_maps(*keys, *plan.aggregates, plan.row_order)
 

@@ -1,5 +1,6 @@
 """Reads a lens from the YAML that ROS, OpenCV, Kalibr and similar calibration tools write."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from types import SimpleNamespace
@@ -22,8 +23,10 @@ _FISHEYE = ("fisheye_model", "fisheye", "use_fisheye")
 _PLAIN_MODELS = frozenset({"pinhole", "none", ""})
 # The most numbers in any value: OpenCV's longest list of distortion coefficients.
 _MAX_NUMBERS = 14
-# A `Lens` has no skew. Up to this many pixels are ignored, which is the error that they cause at 45° off the axis.
+# A `Lens` has no skew. More than this many pixels of it give a warning. They are the error at 45° off the axis.
 _MAX_SKEW_PX = 1.0
+
+_log = logging.getLogger("vividnet_ros")
 
 
 def load_lens(path: Path, rectified: bool = False) -> Lens:
@@ -47,8 +50,13 @@ def _entries(section: Mapping[str, Any], *keys: str) -> list[Any]:
 def _camera_among(documents: list[Any]) -> Mapping[str, Any]:
     """Returns the one section that describes a camera: a whole document, or a part such as Kalibr's `cam0`."""
     sections = [document for document in documents if isinstance(document, dict)]
-    sections += [value for section in sections for value in section.values() if isinstance(value, dict)]
-    cameras = [section for section in sections if _entries(section, *_MATRIX, "intrinsics")]
+    # The base loader leaves YAML's merge key as it is.
+    sections = [
+        {**merged, **section} if isinstance(merged := section.get("<<"), dict) else section for section in sections
+    ]
+    parts = [value for section in sections for value in section.values() if isinstance(value, dict)]
+    whole, cameras = ([s for s in found if _entries(s, *_MATRIX, "intrinsics")] for found in (sections, parts))
+    cameras = whole or cameras
     if not cameras:
         raise VividNetError("it has no camera_matrix, and no intrinsics")
     if len(cameras) > 1:
@@ -89,7 +97,7 @@ def _lens(camera: Mapping[str, Any], rectified: bool) -> Lens:
     else:
         width, height = _pixels(camera, _WIDTH) + _pixels(camera, _HEIGHT)
     roi = dict.fromkeys(("x_offset", "y_offset", "width", "height"), 0)
-    if isinstance(camera.get("roi"), dict):
+    if isinstance(camera.get("roi"), dict) and camera["roi"].keys() >= roi.keys():
         roi = {key: _pixels(camera["roi"], (key,))[0] for key in roi}
     info = SimpleNamespace(
         width=width,
@@ -109,16 +117,23 @@ def _matrix(camera: Mapping[str, Any]) -> list[float]:
         fx, fy, cx, cy = _numbers(camera, ("intrinsics",), 4)
         return [fx, 0, cx, 0, fy, cy, 0, 0, 1]
     matrix = _numbers(camera, _MATRIX, 9)
-    if abs(matrix[1]) > _MAX_SKEW_PX or any((matrix[3], matrix[6], matrix[7])) or matrix[8] not in (0, 1):
-        raise VividNetError("its camera_matrix is transposed or skewed: it must be [fx, 0, cx, 0, fy, cy, 0, 0, 1]")
+    if abs(matrix[1]) > _MAX_SKEW_PX:
+        _log.warning("the lens file's skew of %g px is ignored", matrix[1])
+    if any((matrix[3], matrix[6], matrix[7])) or matrix[8] not in (0, 1):
+        raise VividNetError("its camera_matrix is transposed: it must be [fx, 0, cx, 0, fy, cy, 0, 0, 1]")
     return matrix
+
+
+def _spelt(model: str) -> str:
+    return "_".join(model.lower().replace("-", " ").split())
 
 
 def _model(camera: Mapping[str, Any], distortion: list[float]) -> str:
     """Returns ROS's name for the distortion model that the file names, or else that its coefficients imply."""
-    names = {
-        "_".join(name.lower().replace("-", " ").split()) for name in _entries(camera, *_MODEL) if isinstance(name, str)
-    }
+    names = {_spelt(name) for name in _entries(camera, *_MODEL) if isinstance(name, str)}
+    # Beside a distortion_model, another key may name the product. Kalibr's camera_model names its projection.
+    if _entries(camera, "distortion_model") and not _entries(camera, "intrinsics"):
+        names &= {*MODEL_NAMES, _spelt(str(_entries(camera, "distortion_model")[0]))}
     if unknown := names - _PLAIN_MODELS - MODEL_NAMES.keys():
         raise VividNetError(f"its model {min(unknown)!r:.40} is not one of {', '.join(MODEL_NAMES)}")
     flags = [flag.lower() in ("1", "true", "yes") for flag in _entries(camera, *_FISHEYE) if isinstance(flag, str)]
@@ -128,8 +143,8 @@ def _model(camera: Mapping[str, Any], distortion: list[float]) -> str:
     if models:
         return models.pop()
     if len(distortion) == 4 and any(distortion) and not flags:
-        raise VividNetError(
-            "its four distortion coefficients may be a fisheye's or not. "
-            "Add 'distortion_model: equidistant' or 'distortion_model: plumb_bob'"
+        _log.warning(
+            "the lens file names no model, so its four distortion coefficients are taken for plumb_bob's. "
+            "For a fisheye, add 'distortion_model: equidistant'"
         )
     return "rational_polynomial" if any(distortion[5:]) else "plumb_bob"

@@ -15,7 +15,8 @@ from vividnet_ros.scene.vocabulary import Vocabulary
 def check_until(test: Expression | None, vocabulary: Vocabulary) -> None:
     """Raises an error for any mistake in the test that does not depend on the scene."""
     if test:
-        Evaluator(vocabulary).holds(test.tree, Rows.none(of_instances=False))
+        (evaluator := Evaluator(vocabulary)).holds(test.tree, Rows.none(of_instances=False))
+        evaluator.check_choices()
 
 
 def until(test: Expression, start: Observation, network: CapsuleNetwork) -> Callable[[Observation], bool]:
