@@ -5,7 +5,7 @@ import re
 import pytest
 from helpers.browser import DISC, WALL, button, delayed, drag, on_screen, open_page, open_view
 from helpers.nodes import PATIENCE_S
-from helpers.pictures import HOUSE, photo, placed
+from helpers.pictures import HOUSE, photo, placed, shape
 from playwright.sync_api import expect
 
 from vividnet_ros import Add
@@ -104,7 +104,7 @@ def test_results_have_one_count_times_of_day_and_a_play_button(page):
     open_view(page, "Query")
     button(page, "How many of each?").click()
     expect(page.locator("#result tbody tr", has_text="square")).to_have_text("square2")
-    run(page, "REPLAY * FROM perceived WHERE age < 1s MAP max(time) AS newest, min(time) AS oldest")
+    run(page, "REPLAY * FROM perceived WHERE age < 1s MAP max(time) AS newest, round(min(time)) AS oldest")
     expect(page.locator("#result td")).to_have_text([TIME_OF_DAY] * 2)
     button(page, "Time-lines").click()
     expect(page.locator("#result tbody tr").first.locator("td", has_text=TIME_OF_DAY)).to_have_count(2)
@@ -199,6 +199,13 @@ class TestOnAPhone:
         assert phone.evaluate("scrollY") == 0
         for selector in ("#moment", "#first-time", "#last-time"):
             assert 10 < phone.locator(selector).bounding_box()["height"] < 30
+
+    def test_a_swipe_that_starts_on_a_tables_rim_scrolls(self, web, phone):
+        web.camera.picture = photo([shape("square", 320, 240, 610, 450, colour=(0.3, 0.2, 0.4), stroke=20)])
+        open_view(phone, "Memory")
+        expect(phone.locator("#past .leaf")).to_have_count(1)
+        self.swipe(phone, on_screen(phone, "#past", 320 + 455j), on_screen(phone, "#past", 320 + 40j))
+        assert wait_until(lambda: phone.evaluate("scrollY") > 50, PATIENCE_S)
 
     def test_an_error_wraps(self, phone):
         open_view(phone, "Query")

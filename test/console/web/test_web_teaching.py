@@ -123,6 +123,9 @@ def test_the_inspector_describes_the_whole_object_and_fixes_it_or_an_unnamed_wal
         page.get_by_label("Every house is fixed in place").set_checked(fixed)
         expect(page.locator("#behaviour tr").first).to_contain_text(words)
         assert moves_when_pushed("house") is not fixed
+    page.keyboard.press("Control+z")
+    expect(page.get_by_label("Every house is fixed in place")).to_be_checked()
+    assert taught(web) == {"house": 4}
 
     page.mouse.click(*on_screen(page, "#camera", DISC))
     button(page, "Mark as fixed").click()
@@ -131,8 +134,8 @@ def test_the_inspector_describes_the_whole_object_and_fixes_it_or_an_unnamed_wal
     assert web.link.query("PREDICT FROM (FABRICATE ADD circle(vx=50)) FOR 1s").observations[-1].objects[0].x > 40
 
 
-@pytest.mark.parametrize("slow_call", ["answer", "undo"])
-def test_an_undo_brings_its_question_back_for_what_is_typed_straight_after(web, page, slow_call):
+@pytest.mark.parametrize(("slow_call", "key"), [("answer", "z"), ("undo", "Z")])
+def test_an_undo_brings_its_question_back_for_what_is_typed_straight_after(web, page, slow_call, key):
     web.camera.picture = photo([*placed(HOUSE, 200, 240), shape("circle", 520, 100), *placed(PROBE, 450, 380)])
     expect(page.locator("#question-count")).to_have_text("1 more waiting")
     expect(page.locator("#question-text")).to_contain_text("triangle")
@@ -141,11 +144,22 @@ def test_an_undo_brings_its_question_back_for_what_is_typed_straight_after(web, 
         if slow_call == "undo":
             expect(page.locator("#question-text")).not_to_contain_text("triangle")
             expect(page.locator("#recent li").first).to_contain_text("ship")
-        page.keyboard.press("Control+z")
+        page.keyboard.press(f"Control+{key}")
         page.keyboard.type("this is a rocket\n")
     expect(page.locator("#camera text.whole")).to_contain_text("rocket")
     assert taught(web) == {"rocket": 4}
     expect(page.locator("#question-text")).to_contain_text("2 squares")
+
+
+def test_keys_that_are_pressed_while_an_answer_is_sent_begin_the_next_answer(web, page):
+    web.camera.picture = photo([*placed(HOUSE, 200, 240), shape("circle", 520, 100), *placed(PROBE, 450, 380)])
+    expect(page.locator("#question-count")).to_have_text("1 more waiting")
+    with delayed(page, "answer"):
+        page.keyboard.type("ship\npr")
+    expect(page.get_by_label("Your answer")).to_have_value("pr")
+    page.keyboard.type("obe\n")
+    expect(page.locator("#camera text.whole")).to_have_count(2)
+    assert taught(web) == {"ship": 4, "probe": 3}
 
 
 def test_a_half_typed_answer_stays_with_its_own_question_through_an_undo(web, page):
@@ -164,7 +178,11 @@ def test_a_half_typed_answer_stays_with_its_own_question_through_an_undo(web, pa
 
 def test_the_label_of_a_question_leaves_the_names_of_its_objects_readable(web, page):
     name_the_house(web, page)
+    # An earlier test's question would be shown first.
+    for question in web.link.questions:
+        web.link.answer(Answer("ignore this", question.id))
     web.camera.picture = photo([*placed(HOUSE, 200, 240), shape("circle", 200, 290, 36, colour=GREEN)])
+    expect(page.locator("#question-text")).to_contain_text("1 house")
     expect(page.locator("#camera text.asked")).to_be_visible()
     boxes = page.locator("#camera .names").evaluate(
         "names => [...names.children].map((text) => [text.getAttribute('class'), text.getBoundingClientRect().y])"

@@ -14,12 +14,24 @@ PARTS = tuple(placed(HOUSE, 320, 240))
 RIM = shape("square", 320, 240, 610, 450, colour=(0.3, 0.2, 0.4), stroke=14)
 
 
-@pytest.mark.parametrize("box", [(240, 160, 410, 290), (410, 290, 240, 160), (40, 40, 600, 440)])
-def test_a_box_inside_a_rim_does_not_take_it(box):
+@pytest.mark.parametrize(
+    "box",
+    [
+        (240, 160, 410, 290),
+        (410, 290, 240, 160),
+        (40, 40, 600, 440),
+        (20, 20, 540, 260),
+        (0, 0, 480, 380),
+        (15, 180, 550, 465),
+    ],
+)
+def test_a_box_inside_a_rim_or_over_part_of_it_does_not_take_it(box):
     assert enclosed_by((RIM, *PARTS), box) == PARTS
 
 
-@pytest.mark.parametrize("large", [shape("circle", 320, 240, 440), shape("square", 320, 280, 600, 8)])
+@pytest.mark.parametrize(
+    "large", [shape("circle", 320, 240, 440), shape("square", 320, 280, 600, 8), shape("square", 400, 280, 310, 8)]
+)
 def test_a_box_takes_neither_the_tray_under_an_object_nor_a_rail_through_it(large):
     assert enclosed_by((large, *PARTS), (240, 160, 410, 290)) == PARTS
 

@@ -12,6 +12,10 @@ from vividnet_ros.memory.timelines import Timeline
 from vividnet_ros.ros.client.operator_client import OperatorClient
 from vividnet_ros.scene.model import Observation
 
+# A stretch ends at the present if its centre would be within this many lengths of it. It is over 1, so that zooming in
+# and out again comes back to the present, though that has moved on.
+_REACH = 1.5
+
 
 class History:
     """Looks up remembered observations. A `source` is one camera, or empty for all."""
@@ -32,13 +36,14 @@ class History:
     def stretch(self, main: Timeline, length: int, around: int, including: int) -> dict[str, Any] | None:
         """Describes the two ends of `length` ids of the main time-line, or returns None if that is empty.
 
-        The stretch is centred on the id `around`. If that is 0 it ends at the present, and is lengthened to reach the
-        id `including`, if one is given.
+        The stretch is centred on the id `around`. If that is 0 or recent, it ends at the present instead, and is
+        lengthened to reach the id `including`, if one is given.
         """
         if main.first_id is None or main.last_id is None:
             return None
-        end = min(max(around + length // 2, main.first_id + length), main.last_id) if around else main.last_id
-        start = min(end - length, including) if including and not around else end - length
+        in_the_past = around and main.last_id - around > _REACH * length
+        end = max(around + length // 2, main.first_id + length) if in_the_past else main.last_id
+        start = end - length if in_the_past else min(end - length, including or end)
         return {
             "ends": [{"id": scene.id, "time": scene.time} for scene in (self.at(start), self.at(end, backwards=True))],
             "whole": start <= main.first_id and end == main.last_id,

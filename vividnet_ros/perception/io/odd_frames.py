@@ -125,7 +125,7 @@ class OddFrameDetector:
         gap_ns, step_back_ns = frame.stamp_ns - last.stamp_ns, last.stamp_ns - doubtful.stamp_ns
         if gap_ns > 2 * self.max_interval_ns and 0 < step_back_ns < _MAX_STEP_BACK_IN_GAPS * gap_ns:
             return False
-        in_order = last.stamp_ns <= doubtful.stamp_ns < frame.stamp_ns
+        in_order = last.stamp_ns <= doubtful.stamp_ns <= frame.stamp_ns
         return not in_order or doubtful.form != last.form or bool(_new_flaw(last, doubtful))
 
     def _reason_to_doubt(self, last: Traits, frame: Traits) -> str:

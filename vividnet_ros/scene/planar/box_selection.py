@@ -9,8 +9,8 @@ from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
 
-# Most of an object must lie in the box when that is enlarged by this factor. It allows for a box that is drawn too
-# tight, and leaves out a tray or a rail that only passes through it.
+# An object may be this many times as wide or as high as the box. It allows for a box that is drawn too tight, and
+# leaves out a tray or a rail that only passes through it.
 _SLACK = 1.4
 
 
@@ -26,8 +26,12 @@ def enclosed_by(items: Sequence[Instance], box: Sequence[float]) -> tuple[Instan
 
     def is_enclosed(item: Instance) -> bool:
         points = np.concatenate([rim for leaf in item.leaves() for rim in geometry.rims(leaf)])
-        box_in_hollow = all(leaf.stroke for leaf in item.leaves()) and not _inside(points, box).any()
-        return not box_in_hollow and _inside(points, box, _SLACK).mean() >= 0.5
+        if all(leaf.stroke for leaf in item.leaves()):
+            # A box that covers much of a table, or touches its rim, is still not drawn round that rim.
+            return bool(_inside(points, box).any() and _inside(points, box, _SLACK).all())
+        return all(
+            np.ptp(along) <= _SLACK * np.ptp(box[axis::2]) for axis, along in enumerate((points.real, points.imag))
+        )
 
     return tuple(filter(is_enclosed, centred_in(items, box)))
 

@@ -2,7 +2,7 @@
 // can mark it as fixed in place.
 
 import { $, attempt, button, distance, facts, html, list, number, onSubmit, percent, place, reveal, say, toast } from "./dom.js";
-import { changeKnowledge, lesson } from "./lessons.js";
+import { changeKnowledge, lesson, offerUndo } from "./lessons.js";
 import { call, repeat } from "./robot.js";
 import { find, rootOf, title, walk } from "./scene-view.js";
 
@@ -106,7 +106,11 @@ function showDetails(properties) {
   });
 }
 
-$("fixed").onchange = () => attempt(() => setFixed(subject, $("fixed").checked));
+$("fixed").onchange = () => {
+  const [named, fixed] = [subject, $("fixed").checked];
+  offerUndo(() => setFixed(named, !fixed));
+  attempt(() => setFixed(named, fixed));
+};
 // A statement about a bare primitive would hold for every square or circle, so the object needs a name of its own.
 onSubmit($("naming"), () => attempt(() => changeKnowledge(async () => {
   const learnt = await call("teach", { observation: scene.observation, tracks: [root.track], text: $("fixed-name").value });

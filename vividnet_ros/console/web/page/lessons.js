@@ -6,6 +6,9 @@ import { call, events, followKnowledge, refresh } from "./robot.js";
 // The number of entries under "Just learnt", which are all that Ctrl+Z can undo. More would crowd the questions.
 const RECENT = 4;
 let entries = [], queue = Promise.resolve();
+// A function that takes back this page's newest change, if that was no lesson or edit and so has no entry.
+let takeBack = null;
+export const offerUndo = (act) => (takeBack = act);
 
 export const lesson = (number) => entries.find((entry) => entry.number === number);
 
@@ -14,6 +17,7 @@ export const lesson = (number) => entries.find((entry) => entry.number === numbe
  * an undo straight after an answer undoes that answer.
  */
 export function changeKnowledge(act) {
+  takeBack = null;
   const done = queue.then(act).finally(() => Promise.allSettled([refresh(), load()]));
   queue = done.catch(() => {});
   return done;
@@ -37,7 +41,11 @@ async function undo(choose) {
  * Undoes the newest recent entry that still stands. It goes by number, so that it undoes an entry on this screen even
  * if another console has just taught something.
  */
-export const undoLast = () => undo(() => entries.slice(0, RECENT).find((entry) => entry.stands));
+export function undoLast() {
+  const act = takeBack;
+  takeBack = null;
+  return act ? attempt(act) : undo(() => entries.slice(0, RECENT).find((entry) => entry.stands));
+}
 
 function row(entry) {
   if (!entry) return html("li", { class: "quiet" }, "Nothing has been taught yet.");

@@ -121,9 +121,12 @@ $("show-paths").onclick = () => {
   draw();
 };
 
+/** Returns whether the key is Z without Shift, also with Caps Lock or on a keyboard that has no Latin letters. */
+const isZ = ({ key, code, shiftKey }) => !shiftKey && (/^[ -~]$/.test(key) ? key.toLowerCase() === "z" : code === "KeyZ");
+
 addEventListener("keydown", (event) => {
   if (!shown() || event.altKey || event.repeat) return;
-  if (event.ctrlKey || event.metaKey) return event.key === "z" && !(event.target.matches(TEXT_FIELD) && event.target.value) && (event.preventDefault(), undoLast());
+  if (event.ctrlKey || event.metaKey) return isZ(event) && !(event.target.matches(TEXT_FIELD) && event.target.value) && (event.preventDefault(), undoLast());
   if (corners.choosing()) return event.key === "Escape" && corners.close();
   if (event.key === "Escape") return teaching() ? teach(false) : event.target.matches("input") ? event.target.blur() : setInspected(null);
   if (event.target.matches(`${TEXT_FIELD}, select`) && !event.target.closest("[inert]")) return;

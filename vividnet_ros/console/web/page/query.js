@@ -10,8 +10,8 @@ import { SceneView } from "./scene-view.js";
 const ROWS_AT_ONCE = 200;
 // The significant digits of a number in a table. More would mostly show noise.
 const DIGITS = 4;
-// A fractional number in this range is taken for a camera's time in seconds since 1970, whatever its column is called.
-const FIRST_STAMP_S = 1e9, LAST_STAMP_S = 4e9;
+// A number in this range is taken for a camera's time in seconds since 1970, whatever its column is called.
+const FIRST_STAMP_S = 1.5e9, LAST_STAMP_S = 2.5e9;
 // The longest wait between two frames of a film, so that a gap in the recording does not stall it.
 const MAX_GAP_S = 0.5;
 // Increases with each query, so that a late reply to an earlier one can be dropped.
@@ -21,7 +21,7 @@ let generation = 0;
 function cell(value, name = "") {
   if (name.endsWith("stamp_ns") && value !== null) return clock(value / 1e9, 3);
   if (typeof value !== "number") return String(value);
-  if (name === "time" || (value > FIRST_STAMP_S && value < LAST_STAMP_S && !Number.isInteger(value))) return clock(value, 3);
+  if (name === "time" || (value > FIRST_STAMP_S && value < LAST_STAMP_S)) return clock(value, 3);
   return ["age", "expires_in"].includes(name) ? duration(value) : number(value, DIGITS);
 }
 

@@ -1,6 +1,6 @@
 // Shows the robot's questions one at a time, and sends the operator's answers.
 
-import { $, attempt, button, counted, html, list, onSubmit, percent, reveal, say, startsTyping, toast } from "./dom.js";
+import { $, attempt, button, counted, html, list, onSubmit, once, percent, reveal, say, startsTyping, toast } from "./dom.js";
 import { source } from "./cameras.js";
 import { changeKnowledge } from "./lessons.js";
 import { call, events, repeat, robot } from "./robot.js";
@@ -17,8 +17,9 @@ const skipped = new Set();
 // What had been typed for the questions that an undo pushed aside, by their ids.
 const drafts = new Map();
 let current = null, pictureId = null, shownAt = 0, inView = false, busy = false;
-// The number of undos under way, and the keys pressed meanwhile, which are meant for the question that comes back.
-let undoing = 0, typedAhead = [];
+// The number of undos under way. Keys pressed during an answer or an undo are kept for the question that is shown next.
+let undoing = 0;
+const typedAhead = [];
 
 const isOpen = () => robot.questions.some((question) => question.id === current?.id);
 const suggestions = () => current.suggestions.filter((suggestion) => suggestion.remedy !== "ignore");
@@ -47,7 +48,7 @@ function show(id = current?.id) {
     say($("question-text"), current.text);
     const ranked = suggestions().length > 1;
     list($("suggestions"), suggestions().map((suggestion, index) => [index + 1, suggestion.text, ranked && percent(suggestion.probability)]), ([key, text, chance]) =>
-      button([html("kbd", {}, key), html("span", { class: "grow" }, text.replace(BLANK, "…")), chance && html("span", { class: "quiet" }, chance)], () => suggest(text)));
+      button([html("kbd", {}, key), html("span", { class: "grow" }, text.replace(BLANK, "…")), chance && html("span", { class: "quiet" }, chance)], once(() => suggest(text))));
     showNote();
   }
   if (changed) events.dispatchEvent(new Event("question"));
@@ -86,8 +87,20 @@ async function answer(text) {
     $("answer").value = "";
   }), $("question-reply"));
   busy = false;
-  if (!learnt && typing) $("answer").focus();
-  if (!learnt) reveal($("question-reply"));
+  if (undoing) return;
+  if (learnt) return useTypedAhead();
+  typedAhead.length = 0;
+  if (typing) $("answer").focus();
+  reveal($("question-reply"));
+}
+
+/** Types the keys that were kept into the answer field, up to any Enter. Returns whether there was text and an Enter. */
+function useTypedAhead() {
+  const keys = typedAhead.splice(0), end = keys.indexOf("Enter"), field = $("answer");
+  if (!current || !keys.length) return false;
+  for (const key of end < 0 ? keys : keys.slice(0, end)) field.value = key === "Backspace" ? field.value.slice(0, -1) : field.value + key;
+  field.focus();
+  return end > 0;
 }
 
 /** Returns the suggestion that a text chooses by its number, if any. */
@@ -112,15 +125,12 @@ function afterUndo({ detail: [reopened] }) {
   skipped.delete(reopened);
   show(reopened);
   if ((undoing -= 1)) return;
-  const keys = typedAhead.splice(0), end = keys.indexOf("Enter");
   $("question").inert = false;
-  if (!current) return;
-  $("answer").value ||= drafts.get(current.id) ?? "";
-  drafts.delete(current.id);
-  for (const key of end < 0 ? keys : keys.slice(0, end)) $("answer").value = key === "Backspace" ? $("answer").value.slice(0, -1) : $("answer").value + key;
+  $("answer").value ||= drafts.get(current?.id) ?? "";
+  drafts.delete(current?.id);
   if (reopened && !$("live").hidden) reveal($("questions"));
-  if (keys.length) $("answer").focus();
-  if (end > 0 && current.id === reopened) submit();
+  // Only here is it known which question the keys were meant for, so only here does their Enter count.
+  if (useTypedAhead() && current.id === reopened) submit();
 }
 
 function skip() {
@@ -135,7 +145,7 @@ function skip() {
  */
 export function onKey(event) {
   const { key } = event;
-  if (undoing && ([...key].length === 1 || ["Backspace", "Enter"].includes(key))) typedAhead.push(key);
+  if ((busy || undoing) && ([...key].length === 1 || ["Backspace", "Enter"].includes(key))) typedAhead.push(key);
   else if (!current || busy || undoing) return;
   else if (key === "ArrowRight") skip();
   else if (key === "Delete") suggest("ignore this");
@@ -148,8 +158,8 @@ export function onKey(event) {
 }
 
 onSubmit($("question"), submit);
-$("skip").onclick = skip;
-$("ignore").onclick = () => suggest("ignore this");
+$("skip").onclick = once(skip);
+$("ignore").onclick = once(() => suggest("ignore this"));
 $("unskip").onclick = () => (skipped.clear(), show());
 events.addEventListener("status", () => show());
 events.addEventListener("undoing", beforeUndo);

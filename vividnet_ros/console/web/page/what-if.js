@@ -11,6 +11,8 @@ import { SceneView, find, rootOf, title, walk } from "./scene-view.js";
 const ARROW_S = 0.5;
 // The seconds that playback rests on the last scene before it loops, so that the outcome can be seen.
 const REST_S = 0.8;
+// A finger can drag an object that is up to this share of the picture's width.
+const MAX_TOUCHED_SHARE = 0.5;
 const view = new SceneView($("past"));
 // The operator's changes: for each track a {move, push}, both as [x, y].
 const changes = new Map();
@@ -127,9 +129,10 @@ function showMoved(track, more) {
   return Object.fromEntries(poses)[track];
 }
 
-view.onPointer((under) => {
-  const track = rootOf(remembered, under)?.track;
-  if (!track) return null;
+view.onPointer((under, touched) => {
+  const { track, width, height } = rootOf(remembered, under) ?? {};
+  // A finger on something as large as a table's rim or a belt is scrolling the page.
+  if (!track || (touched && Math.max(width, height) > MAX_TOUCHED_SHARE * remembered.box[2])) return null;
   scrubber.hold();
   generation += 1;
   playing = null;

@@ -22,7 +22,8 @@ onSubmit($("where"), () => attempt(async () => {
   const symbol = $("where-symbol").value, seconds = $("where-amount").valueAsNumber * $("where-unit").value;
   say($("where-answer"), "");
   const { scene, earlier } = await call("sighting", { symbol, seconds, source: source() });
-  const items = walk(scene.observation.objects).filter((item) => item.symbol === symbol);
+  // Parts count only if there is no whole object of that name.
+  const { objects } = scene.observation, named = (item) => item.symbol === symbol, items = (objects.some(named) ? objects : walk(objects)).filter(named);
   stopAt(scene, items.map((item) => item.track));
   say($("where-answer"), describe(symbol, items, scene.observation, earlier));
   reveal($("where"));
