@@ -1,4 +1,4 @@
-"""The scenario of test_hosts.py for `config/fastdds_peers.xml`. It must start in a new network namespace."""
+"""The scenario of test_hosts.py for `config/fastdds_peers.xml`. It must start in new network and mount namespaces."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""The scenario that test_hosts.py runs. It must start in a new network namespace, which acts as the base station."""
+"""The scenario that test_hosts.py runs. It must start in new network and mount namespaces, as the base station."""
 
 import os
 import subprocess
@@ -29,14 +29,21 @@ def start(stack, *command):
 
 
 def second_host(stack):
-    """Makes a second network namespace, joined by a virtual cable. Returns the prefix that runs a command there."""
-    holder = start(stack, "unshare", "--net", "sleep", "infinity")
-    assert wait_until(lambda: not Path(f"/proc/{holder.pid}/ns/net").samefile("/proc/self/ns/net"), PATIENCE_S)
-    far = ("nsenter", "--target", str(holder.pid), "--net")
+    """Makes a second network namespace, joined by a virtual cable. Returns the prefix that runs a command there.
+
+    Each host gets shared memory of its own. Fast DDS names its files there by port, and both hosts use the same ports.
+    """
+    holder = start(stack, "unshare", "--net", "--mount", "sleep", "infinity")
+    assert wait_until(lambda: Path(f"/proc/{holder.pid}/comm").read_text() == "sleep\n", PATIENCE_S)
+    far = ("nsenter", "--target", str(holder.pid), "--net", "--mount", f"--wd={Path.cwd()}")
     ip(f"link add cable type veth peer name cable netns {holder.pid}")
     for number, inside in enumerate(((), far), 1):
+        subprocess.run([*inside, "mount", "--types", "tmpfs", "tmpfs", "/dev/shm"], check=True)
         for words in ("link set lo up", f"address add 10.77.0.{number}/24 dev cable", "link set cable up"):
             ip(words, inside)
+    # The kernel reports a link as up as much as a second later, and Fast DDS never uses one that was down at its start.
+    states = [[*inside, "ip", "link", "show", "cable"] for inside in ((), far)]
+    assert wait_until(lambda: all(b"state UP" in subprocess.check_output(state) for state in states), PATIENCE_S)
     return far
 
 

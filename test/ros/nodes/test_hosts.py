@@ -7,7 +7,7 @@ import pytest
 from helpers import ROOT
 from helpers.nodes import PATIENCE_S
 
-_OWN_NETWORK = ["unshare", "--map-root-user", "--net"]
+_OWN_NETWORK = ["unshare", "--map-root-user", "--net", "--mount"]
 
 
 def run_in_own_network(scenario, folder):
