@@ -81,6 +81,11 @@ def caseless(name: str) -> str:
     return folded(folded(name).upper())
 
 
+def without_accents(text: str) -> str:
+    """Returns the text without its accents, for a font that has only ASCII."""
+    return "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
+
+
 def unpunctuated(name: str) -> str:
     """Returns the name as knowledge of format 1 holds it, with no punctuation but inner hyphens and apostrophes."""
     text = unicodedata.normalize("NFKC", name).lower().replace("\u2019", "'")

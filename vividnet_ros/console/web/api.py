@@ -98,9 +98,9 @@ class ConsoleApi:
 
     def physics(self, observation: dict[str, Any], track: int) -> dict[str, Any]:
         """Returns the summary of a top-level object, and as `details` the properties of its parts' kinds."""
-        scene, model = _scene_from(observation), self._client.physics_model()
+        scene, (properties, model) = _scene_from(observation), self._client.physics_with_model()
         root = names.require(scene, track)
-        details = list(map(asdict, properties_of(root, self._client.physics(), model)))
+        details = list(map(asdict, properties_of(root, properties, model)))
         return asdict(summary_of(root, scene, model)) | {"details": details, "fixture": is_fixture(root)}
 
     def set_fixed(self, subject: str, fixed: bool) -> None:

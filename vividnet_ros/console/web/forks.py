@@ -30,7 +30,7 @@ class Forks:
     def __init__(self, client: OperatorClient) -> None:
         self._client, self._surprises = client, deque[Surprise](maxlen=MAX_SURPRISES)
 
-    def listed(self, timelines: Sequence[Timeline], first_id: int, last_id: float) -> dict[str, Any]:
+    def listed(self, timelines: Sequence[Timeline], first_id: int, last_id: int) -> dict[str, Any]:
         """Describes every kept fork, and the newest others that start between these ids or from nothing."""
         main, *others = timelines
         self._surprises.extend(self._client.surprises())
@@ -81,12 +81,12 @@ class Forks:
         """Forgets a fork, and also its premise unless that is kept or has another fork."""
         (forgotten,) = self._client.query(f"FORGET TIMELINE {number}").rows
         others = self._client.timelines()
-        if forgotten["kind"] == Kind.PREDICTED and all(fork.parent != forgotten["parent"] for fork in others):
-            for fork in others:
-                if fork.number == forgotten["parent"] and fork.kind is Kind.FABRICATED and not _is_kept(fork):
-                    # It may expire by itself in the meantime.
-                    with suppress(VividNetError):
-                        self._client.query(f"FORGET TIMELINE {fork.number}")
+        premise = next((fork for fork in others if fork.number == forgotten["parent"]), None)
+        is_what_if = forgotten["kind"] == Kind.PREDICTED and premise and premise.kind is Kind.FABRICATED
+        if premise and is_what_if and not (_is_kept(premise) or any(fork.parent == premise.number for fork in others)):
+            # It may expire by itself in the meantime.
+            with suppress(VividNetError):
+                self._client.query(f"FORGET TIMELINE {premise.number}")
 
 
 def _is_kept(fork: Timeline) -> bool:

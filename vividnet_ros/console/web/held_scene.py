@@ -24,10 +24,10 @@ def with_current_names(client: OperatorClient, held: Observation) -> Observation
         return client.recent_observations.newest().get(held.source, held)
 
     wait_until(lambda: live().knowledge_revision >= revision, _LIVE_FRAME_WAIT_S)
-    return read_again(network, held, live())
+    return _renamed(network, held, live())
 
 
-def read_again(network: CapsuleNetwork, held: Observation, live: Observation) -> Observation:
+def _renamed(network: CapsuleNetwork, held: Observation, live: Observation) -> Observation:
     """Returns the held scene as the network reads it. An object takes its track from `live`, if it is there."""
     standing = {lesson.id for lesson in network.knowledge.lessons}
 

@@ -7,6 +7,7 @@ process noise that best explains the new frame.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -168,7 +169,13 @@ class KalmanFilter:
 def _draws(covariances: Array) -> Array:
     """Returns (bodies, DRAWS, STATE) error samples that have exactly these covariances."""
     variances, axes = np.linalg.eigh(covariances)
-    samples = np.random.default_rng(0).standard_normal((len(covariances), DRAWS, 6))
-    # NumPy 1.21 factors only one matrix at a time.
-    orthonormal = np.reshape([np.linalg.qr(matrix)[0] for matrix in samples], samples.shape)
+    orthonormal = _orthonormal_samples(len(covariances))
     return orthonormal * np.sqrt(DRAWS * variances.clip(0))[:, None] @ axes.swapaxes(1, 2)
+
+
+@lru_cache(maxsize=8)
+def _orthonormal_samples(count: int) -> Array:
+    """Returns (count, DRAWS, 6) samples with orthonormal columns. They are always the same, so do not change them."""
+    samples = np.random.default_rng(0).standard_normal((count, DRAWS, 6))
+    # NumPy 1.21 factors only one matrix at a time.
+    return np.reshape([np.linalg.qr(matrix)[0] for matrix in samples], samples.shape)

@@ -38,7 +38,7 @@ class ObjectSummary:
 
 def summary_of(root: Instance, scene: Observation, model: PhysicsModel) -> ObjectSummary:
     """Summarises one of the scene's top-level objects, from the bodies that a prediction would make of it."""
-    assembly = Assembly(scene, model.in_unit(scene.unit))
+    assembly = Assembly(scene, model)
     index = assembly.main_body(root)
     body, indices = assembly.bodies[index], {assembly.body_under(leaf) for leaf in root.leaves()}
     kinds = [assembly.model.kinds[row - 1] for row in assembly.rows[body.members].tolist() if row]

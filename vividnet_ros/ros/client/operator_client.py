@@ -69,7 +69,7 @@ class OperatorClient(Client):
         self.node.create_subscription(msg.OracleQuestionArray, "oracle/questions", self._on_questions, qos.LATCHED)
 
     def watch(self) -> None:
-        """Subscribes to observations for `recent_observations`, and to the topic behind `physics_model`."""
+        """Subscribes to observations for `recent_observations`, and to the topic behind `physics_with_model`."""
         self.node.create_subscription(
             msg.Observation, "observations", self.recent_observations.receive, qos.RECENT, raw=True
         )
@@ -97,14 +97,15 @@ class OperatorClient(Client):
     def physics(self) -> list[Property]:
         return list(map(physics.from_property, self._properties(srv.ListProperties.Request()).properties))
 
-    def physics_model(self) -> PhysicsModel:
-        """Returns the physics model, as the physics node has it now. `watch` must have been called."""
-        revision = self._properties(srv.ListProperties.Request()).revision
+    def physics_with_model(self) -> tuple[list[Property], PhysicsModel]:
+        """Returns the properties, and a model that is at least as new. `watch` must have been called."""
+        reply = self._properties(srv.ListProperties.Request())
         if not wait_until(
-            lambda: self._physics_model.json and self._physics_model.revision >= revision, ANSWER_DEADLINE_S
+            lambda: self._physics_model.json and self._physics_model.revision >= reply.revision, ANSWER_DEADLINE_S
         ):
             raise self._properties.missing()
-        return model_codec.from_json(self._physics_model.json, "the physics/model topic")
+        model = model_codec.from_json(self._physics_model.json, "the physics/model topic")
+        return list(map(physics.from_property, reply.properties)), model
 
     def set_physics(self, subject: str, values: Mapping[str, float | None]) -> None:
         self._set_properties(physics.to_settings(subject, values))

@@ -1,6 +1,5 @@
 """Converts a scene in metres to the standard messages that RViz, Foxglove and planners read."""
 
-import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +12,7 @@ from vividnet_ros.ros.conversions.scenes import fill_pose, to_time
 from vividnet_ros.scene.fixtures import is_belt
 from vividnet_ros.scene.model import METRES, Instance, Observation, Sighting
 from vividnet_ros.scene.planar import geometry
+from vividnet_ros.scene.spelling import without_accents
 
 # The primitives that have a solid marker. All others are drawn as outlines.
 _SOLIDS = {"square": Marker.CUBE, "circle": Marker.CYLINDER}
@@ -52,8 +52,7 @@ def _point(place: complex, z: float) -> Point:
 
 def _ascii(text: str) -> str:
     """Drops accents, and puts ? for other characters outside ASCII. RViz looks up each byte of a text in its font."""
-    letters = (letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
-    return "".join(letters).encode("ascii", "replace").decode()
+    return without_accents(text).encode("ascii", "replace").decode()
 
 
 def _markers(item: Instance, pixel: float) -> Iterator[Any]:

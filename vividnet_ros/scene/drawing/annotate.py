@@ -1,6 +1,5 @@
 """Draws outlines and names over a camera picture, for people to look at."""
 
-import unicodedata
 from collections.abc import Callable, Iterable
 
 import cv2
@@ -11,6 +10,7 @@ from vividnet_ros.scene.model import Instance, Sighting
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import SQUARE
+from vividnet_ros.scene.spelling import without_accents
 
 # A tiny picture is enlarged by a whole factor until its longer side nears this many pixels, so that captions fit.
 _ENLARGED_SIDE = 480
@@ -42,8 +42,7 @@ def caption(picture: Array, text: str, place: complex, colour: tuple[int, int, i
 
 def _caption_of(item: Instance) -> str:
     """Returns an object's name without accents. OpenCV's font has only ASCII, so any other name gives its track."""
-    letters = unicodedata.normalize("NFKD", item.label or item.symbol).casefold()
-    name = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    name = without_accents(item.label or item.symbol).casefold()
     return name if name.isascii() and name.isprintable() else f"#{item.track}"
 
 

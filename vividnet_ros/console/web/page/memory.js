@@ -3,7 +3,7 @@
 import { source } from "./cameras.js";
 import { $, attempt, clock, press, pressed, say } from "./dom.js";
 import { showForks } from "./forks.js";
-import { call, newestOnly, events, followKnowledge, repeat, robot, sleep } from "./robot.js";
+import { MAX_GAP_S, call, newestOnly, events, followKnowledge, repeat, robot, sleep } from "./robot.js";
 import * as whatIf from "./what-if.js";
 
 // An id above every real one. Recalling backwards from it gives the newest observation.
@@ -14,8 +14,6 @@ const FOLLOW_PAUSE_MS = 150;
 const STRETCH_PAUSE_MS = 700;
 // Playback advances by this many observation ids for each request. Skipping frames helps it keep up with real time.
 const PLAY_STEP = 2;
-// The maximum wait between two scenes in playback, so that a gap in the recording does not stall it.
-const MAX_GAP_S = 0.5;
 // The shortest stretch, in observation ids. At this zoom the scrubber already reaches every frame.
 const MIN_LENGTH = 100;
 // The factor by which a zoom button changes the stretch's length, so that a few clicks span a long history.

@@ -3,7 +3,7 @@
 import { unit } from "./cameras.js";
 import { $, button, clock, counted, duration, html, number, press, pressed, reveal, say, svg } from "./dom.js";
 import { EXAMPLES, SYNTAX } from "./query-help.js";
-import { call, sleep } from "./robot.js";
+import { MAX_GAP_S, call, sleep } from "./robot.js";
 import { SceneView } from "./scene-view.js";
 
 // The rows added to a table at a time. Building a very long table at once would freeze the page.
@@ -12,8 +12,6 @@ const ROWS_AT_ONCE = 200;
 const DIGITS = 4;
 // A number in this range is taken for a camera's time in seconds since 1970, whatever its column is called.
 const FIRST_STAMP_S = 1.5e9, LAST_STAMP_S = 2.5e9;
-// The longest wait between two frames of a film, so that a gap in the recording does not stall it.
-const MAX_GAP_S = 0.5;
 // Increases with each query, so that a late reply to an earlier one can be dropped.
 let generation = 0;
 

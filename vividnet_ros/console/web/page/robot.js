@@ -16,6 +16,9 @@ export const events = new EventTarget();
 /** The robot's state. `link` is "up", "down" or "locked" (a token is needed). The rest is the latest status reply. */
 export const robot = { link: "down", missing: [], questions: [], knowledge: "", silence: null };
 
+// The maximum wait between two scenes in playback, so that a gap in the recording does not stall it.
+export const MAX_GAP_S = 0.5;
+
 export const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
 export const useToken = (token) => localStorage.setItem("token", token.trim());
 
