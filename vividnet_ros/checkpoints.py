@@ -1,34 +1,21 @@
-"""Saves and loads network weights and resumable training runs, as NumPy archives that hold no pickles."""
+"""Loads weights into torch networks, and saves and resumes training runs."""
 
-import io
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.files import replace_file
-
-# The folder of the pre-trained weights that come with the package.
-SHIPPED_WEIGHTS = Path(__file__).with_name("weights")
-# The version of the archives' layout. An archive of another version is refused, so that it cannot be misread.
-FORMAT = 1
+from vividnet_ros.weight_files import read_weights, write_weights
 
 
 def _write(path: Path, tensors: Mapping[str, Tensor]) -> None:
-    archive = io.BytesIO()
-    np.savez_compressed(archive, format=FORMAT, **{name: t.detach().cpu().numpy() for name, t in tensors.items()})
-    replace_file(path, archive.getvalue())
+    write_weights(path, {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()})
 
 
 def _read(path: Path) -> dict[str, Tensor]:
-    with np.load(path) as archive:
-        tensors = {name: torch.from_numpy(archive[name]) for name in archive.files}
-    if (found := int(tensors.pop("format"))) != FORMAT:
-        raise VividNetError(f"{path} has weights format {found}, and this version reads format {FORMAT}")
-    return tensors
+    return {name: torch.from_numpy(array) for name, array in read_weights(path).items()}
 
 
 def load_weights(network: nn.Module, path: Path) -> None:

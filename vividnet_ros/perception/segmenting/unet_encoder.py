@@ -15,6 +15,7 @@ from vividnet_ros.capsules.primitive.unet import BEYOND, WINDOW, UNet, edge_feat
 from vividnet_ros.compute import torch_device
 from vividnet_ros.perception.segmenting.surface_detection import find_surface
 from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.weight_files import SHIPPED_WEIGHTS
 
 # The network's input for an edge of 90 grey levels. If most pixels lie on a stronger edge, the frame is too cluttered
 # or noisy to segment, and is marked as truncated. A lower value would do that to a textured table.
@@ -30,7 +31,7 @@ _OVERHANG = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
 class UNetEncoder:
     """Finds the regions of a frame, or of small windows on it."""
 
-    def __init__(self, device: str = "cpu", weights: Path = checkpoints.SHIPPED_WEIGHTS / "encoder.npz") -> None:
+    def __init__(self, device: str = "cpu", weights: Path = SHIPPED_WEIGHTS / "encoder.npz") -> None:
         network = UNet()
         checkpoints.load_weights(network, weights)
         self._device = torch_device(device)

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from vividnet_ros import checkpoints
 from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.weight_files import SHIPPED_WEIGHTS
 
 # The units in each hidden layer. The network runs at every impact, so it is kept small. The shipped weights have this
 # width.
@@ -95,7 +96,7 @@ class RelationModel(nn.Module):
 class InteractionNetwork:
     """Computes the impulses of impacts with the pre-trained relation model, on the CPU."""
 
-    def __init__(self, weights: Path = checkpoints.SHIPPED_WEIGHTS / "relations.npz") -> None:
+    def __init__(self, weights: Path = SHIPPED_WEIGHTS / "relations.npz") -> None:
         self.relation_model = RelationModel()
         checkpoints.load_weights(self.relation_model, weights)
 
