@@ -26,7 +26,7 @@ class _Commands(click.Group):
         except (VividNetError, OSError) as error:
             _fail(str(error))
         except ModuleNotFoundError as error:
-            if error.name not in ("torch", "pymunk", "rosbags", "av"):
+            if error.name not in ("torch", "numba", "onnx", "onnxruntime", "pymunk", "rosbags", "av"):
                 raise
             # A colcon build installs none of these.
             _fail(f"this command needs {error.name}: pip install {error.name}")
