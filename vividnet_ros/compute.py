@@ -1,10 +1,11 @@
-"""Chooses the torch device for the networks, and tunes the process that runs them."""
+"""Chooses the device for the networks, and tunes the process that runs them."""
 
 import ctypes
+import os
 import platform
+import sys
 
 import cv2
-import torch
 
 from vividnet_ros.errors import VividNetError
 
@@ -14,27 +15,34 @@ MAX_THREADS = 256
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def torch_device(name: str) -> torch.device:
+def chosen_device(name: str) -> str:
     """Returns the device for a `device` setting: `cpu`, `cuda`, `cuda:N`, or `auto` for CUDA if it is available."""
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if name == "cpu":
+        return name
     kind, _, number = name.partition(":")
-    if name != "cpu" and (kind != "cuda" or not (number or "0").isdecimal()):
+    if name != "auto" and (kind != "cuda" or not (number or "0").isdecimal()):
         raise VividNetError(f"device is {name!r}: it must be cpu, cuda, cuda:N or auto")
-    if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
+    import torch
+
+    if name == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    if int(number or 0) >= torch.cuda.device_count():
         raise VividNetError(f"device is {name!r}, but torch sees {torch.cuda.device_count()} CUDA devices")
-    return torch.device(name)
+    return name
 
 
 def tune_process(threads: int = 1) -> None:
-    """Sets torch's and OpenCV's thread counts for the whole process, and makes it keep the memory that a frame frees.
+    """Sets the process's thread count for OpenCV and the networks, and makes it keep the memory that a frame frees.
 
     By default glibc returns a network's buffers to the system after every pass, and faulting them back in takes more
     than a quarter of the next pass.
     """
     if not 1 <= threads <= MAX_THREADS:
         raise VividNetError(f"threads is {threads}: it must lie between 1 and {MAX_THREADS}")
-    torch.set_num_threads(threads)
+    # torch reads this variable if it is imported later, to train or to read marks.
+    os.environ["OMP_NUM_THREADS"] = str(threads)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(threads)
     cv2.setNumThreads(threads)
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)

@@ -61,10 +61,10 @@ def train(networks: tuple[str, ...], output: Path, steps: int | None, seed: int,
 
     Run the same command again to resume an interrupted run.
     """
-    from vividnet_ros.compute import torch_device, tune_process
+    from vividnet_ros.compute import chosen_device, tune_process
 
     tune_process(threads)
-    device = str(torch_device(device))
+    device = chosen_device(device)
     output.mkdir(parents=True, exist_ok=True)
     for name in networks or _TRAINERS:
         trainer, path = import_module(_TRAINERS[name]), output / f"{name}.npz"

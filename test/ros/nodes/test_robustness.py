@@ -82,7 +82,7 @@ def test_a_call_that_is_never_answered_ends_at_its_deadline(served):
 
 
 def test_an_installed_node_runs_the_first_python_on_the_path_and_names_a_missing_module(tmp_path):
-    (tmp_path / "torch.py").write_text("raise ModuleNotFoundError(name='torch')")
+    (tmp_path / "onnxruntime.py").write_text("raise ModuleNotFoundError(name='onnxruntime')")
     (tmp_path / "python3").write_text(f'#!/bin/sh\nPYTHONPATH="{tmp_path}:$PYTHONPATH" exec "{sys.executable}" "$@"\n')
     (tmp_path / "python3").chmod(0o755)
     node = Path(get_package_prefix("vividnet_ros"), "lib", "vividnet_ros", "perception")
@@ -90,7 +90,7 @@ def test_an_installed_node_runs_the_first_python_on_the_path_and_names_a_missing
     done = subprocess.run([node], env=environment, capture_output=True, text=True, timeout=PATIENCE_S, check=False)
     assert (done.returncode, done.stderr) == (
         2,
-        "perception: this node needs torch. Activate the environment that has it\n",
+        "perception: this node needs onnxruntime. Activate the environment that has it\n",
     )
 
 

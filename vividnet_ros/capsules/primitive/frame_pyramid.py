@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from vividnet_ros.capsules.primitive.regions import Regions
-from vividnet_ros.capsules.primitive.unet import STRIDE, table_colour
+from vividnet_ros.capsules.primitive.unet.inputs import STRIDE, table_colour
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 

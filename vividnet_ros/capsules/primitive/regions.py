@@ -12,7 +12,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.special import expit, logit, softmax
 
-from vividnet_ros.capsules.primitive.unet import HOLLOW, REACHING
+from vividnet_ros.capsules.primitive.unet.inputs import HOLLOW, REACHING
 from vividnet_ros.scene.planar.polygons import Array
 
 # The maximum number of regions in a frame, a stated limit. It bounds a frame's cost, and keeps labels within a byte.

@@ -9,7 +9,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from vividnet_ros.capsules.primitive.unet import WINDOW, features, table_colour
+from vividnet_ros.capsules.primitive.unet.inputs import WINDOW, features, table_colour
 from vividnet_ros.capsules.training import flat_scenes, lit_scenes
 from vividnet_ros.capsules.training.canvas import LabelledScene
 from vividnet_ros.scene.planar.polygons import Array

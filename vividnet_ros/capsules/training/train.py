@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vividnet_ros import checkpoints
-from vividnet_ros.capsules.primitive.unet import BEYOND, HOLLOW, REACHING, UNet
+from vividnet_ros.capsules.primitive.unet.inputs import BEYOND, HOLLOW, REACHING
+from vividnet_ros.capsules.primitive.unet.layers import UNet
 from vividnet_ros.capsules.training import batches
 from vividnet_ros.capsules.training.batches import SceneBatch
 from vividnet_ros.capsules.training.muon import Muon

@@ -16,7 +16,7 @@ from vividnet_ros.capsules.marks.weights import MAX_ROUNDS, SIZES, packed
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid
 from vividnet_ros.capsules.primitive.plugins import Reading, instance_of
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
-from vividnet_ros.compute import torch_device
+from vividnet_ros.compute import chosen_device
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.learning.answers.answer_parser import symbol_name
@@ -51,7 +51,7 @@ def trained_primitive(
 
     The arguments, names and examples are all checked before the slow training starts.
     """
-    name, device = symbol_name(name), str(torch_device(device))
+    name, device = symbol_name(name), chosen_device(device)
     if size not in SIZES:
         raise names.unknown_name_error("size", size, SIZES)
     if not (1 <= rounds <= MAX_ROUNDS and steps >= 1):

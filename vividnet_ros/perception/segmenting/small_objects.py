@@ -16,7 +16,7 @@ from vividnet_ros.capsules.primitive.hollows import with_contents
 from vividnet_ros.capsules.primitive.outlines import snap
 from vividnet_ros.capsules.primitive.primitive_selection import with_discs_on_top
 from vividnet_ros.capsules.primitive.regions import MAX_REGIONS, Regions
-from vividnet_ros.capsules.primitive.unet import WINDOW
+from vividnet_ros.capsules.primitive.unet.inputs import WINDOW
 from vividnet_ros.perception.segmenting.unet_encoder import UNetEncoder
 from vividnet_ros.perception.segmenting.zoom_windows import (
     BEST_THICKNESS,

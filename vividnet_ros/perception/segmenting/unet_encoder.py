@@ -5,14 +5,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 from scipy.special import expit
 
-from vividnet_ros import checkpoints
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid, ReducedFrame
 from vividnet_ros.capsules.primitive.regions import Regions, cut, in_frame
-from vividnet_ros.capsules.primitive.unet import BEYOND, WINDOW, UNet, edge_feature, features, table_colour
-from vividnet_ros.compute import torch_device
+from vividnet_ros.capsules.primitive.unet.inference import load_network
+from vividnet_ros.capsules.primitive.unet.inputs import BEYOND, WINDOW, edge_feature, features, table_colour
 from vividnet_ros.perception.segmenting.surface_detection import find_surface
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.weight_files import SHIPPED_WEIGHTS
@@ -32,10 +30,7 @@ class UNetEncoder:
     """Finds the regions of a frame, or of small windows on it."""
 
     def __init__(self, device: str = "cpu", weights: Path = SHIPPED_WEIGHTS / "encoder.npz") -> None:
-        network = UNet()
-        checkpoints.load_weights(network, weights)
-        self._device = torch_device(device)
-        self._network = network.fused().to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._network = load_network(weights, device)
 
     def __call__(self, pyramid: FramePyramid, reduced: ReducedFrame, search: bool) -> Regions:
         """Returns the whole frame's regions. With `search` it looks for the surface, unless the pyramid gives one."""
@@ -92,12 +87,8 @@ class UNetEncoder:
     def _maps(self, inputs: Array) -> tuple[Array, Array, Array]:
         """Returns the logits of silhouette, seam and votes for (N, H, W, 4) inputs, each stacked vertically."""
         count, height, width, _ = inputs.shape
-        with torch.inference_mode():
-            masks, votes = self._network(torch.from_numpy(inputs).to(self._device).permute(0, 3, 1, 2))
-            packed, votes = (
-                output.permute(0, 2, 3, 1).flatten(0, 1).contiguous().cpu().numpy() for output in (masks, votes)
-            )
-        # A pixel shuffle that moves two neighbours at a time, since torch's own is slow on this layout.
+        packed, votes = (output.reshape(-1, *output.shape[2:]) for output in self._network(inputs))
+        # A pixel shuffle that moves two neighbours at a time, which is quicker than the runtimes' own.
         pairs = packed.view(np.int64).reshape(*packed.shape[:2], 2, 2).transpose(2, 0, 3, 1)
         silhouette, seam = np.ascontiguousarray(pairs).view(np.float32).reshape(2, count * height, width)
         return silhouette, seam, votes

@@ -9,7 +9,7 @@ import numpy as np
 
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid
 from vividnet_ros.capsules.primitive.regions import MAX_SEAM_WIDTH, Regions
-from vividnet_ros.capsules.primitive.unet import WINDOW
+from vividnet_ros.capsules.primitive.unet.inputs import WINDOW
 from vividnet_ros.perception.segmenting.spot_detection import spots_in
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
