@@ -1,12 +1,14 @@
 """Converts observations and instances to and from the JSON that users read and that lessons are stored in."""
 
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import Any
 
 from vividnet_ros.scene.model import Ending, Instance, Kind, Observation, Pose, Sighting
 
 # The keys of an instance's JSON.
 _INSTANCE_FIELDS = tuple(field.name for field in fields(Instance))
+# The keys of a pose's JSON.
+_POSE_FIELDS = tuple(field.name for field in fields(Pose))
 
 
 def _pairs(points: tuple[complex, ...]) -> list[list[float]]:
@@ -50,7 +52,7 @@ def observation_to_json(observation: Observation) -> dict[str, Any]:
         "source": observation.source,
         "sequence": observation.sequence,
         "frame_id": observation.frame_id,
-        "camera": asdict(observation.camera),
+        "camera": {name: getattr(observation.camera, name) for name in _POSE_FIELDS},
         "resolution": observation.resolution,
         "view": _pairs(observation.view),
         "masked": list(map(_pairs, observation.masked)),

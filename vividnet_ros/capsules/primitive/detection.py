@@ -39,7 +39,7 @@ _RIM_SEARCH_VOTE = 0.15
 _RIM_SEARCH_FILL = 0.8
 # The standard deviation of a centre, as a share of the edge's roughness. Averaging 64 independent points would give far
 # less, but highlights and shadows shift whole stretches of an edge together.
-_CENTRE_NOISE_SHARE = 0.4
+CENTRE_NOISE_SHARE = 0.4
 # Camera noise changes a pixel of a shrunk picture by fewer grey levels than this. A lower value has still scenes read
 # again needlessly, and a higher one misses small movements.
 _NOISE_LEVELS = 14.0
@@ -58,6 +58,7 @@ class Detection:
     area: float  # inside the outline, in frame pixels
     pixel: float  # the size of a working pixel, in frame pixels
     noise: float  # the standard deviation of the centre, estimated from the roughness of the edge
+    label: int = 0  # of the region that it was read from
     shape_from_track: bool = False  # the shape is a track's known shape, fitted to this outline
     may_be_arm: bool = False  # it touches an arm and is not a disc
 
@@ -119,8 +120,8 @@ def detect(pyramid: FramePyramid, regions: Regions, outlines: Outlines, wanted: 
             runner_up=BUILT_IN_SHAPES[second].symbol,
             runner_up_p=float(selection.agreement[second, index]),
         )
-        noise = _CENTRE_NOISE_SHARE * float(selection.roughness[index])
-        detections.append(Detection(item, points, free[index], float(outlines.area[index]), pixel, noise))
+        noise = CENTRE_NOISE_SHARE * float(selection.roughness[index])
+        detections.append(Detection(item, points, free[index], float(outlines.area[index]), pixel, noise, index + 1))
     return detections
 
 

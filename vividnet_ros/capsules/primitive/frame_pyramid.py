@@ -80,9 +80,9 @@ class FramePyramid:
         )
         across, down = (max(1, round(side * scale / STRIDE)) * STRIDE for side in (width, height))
         picture, blind = self._shrunk(across, down)
-        seen = np.ones((down, across), bool) if blind is None else ~blind
         if not len(self.belt):
-            return ReducedFrame(picture, picture, table_colour(picture, seen), blind)
+            return ReducedFrame(picture, picture, table_colour(picture, None if blind is None else ~blind), blind)
+        seen = np.ones((down, across), bool) if blind is None else ~blind
         belt = self.filled(self.belt, across, down)
         table, belt_colour = table_colour(picture, seen & ~belt), table_colour(picture, seen & belt)
         levelled = cv2.add(picture, (*(table - belt_colour).tolist(), 0.0), picture.copy(), belt.view(np.uint8))

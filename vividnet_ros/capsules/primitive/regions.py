@@ -87,6 +87,10 @@ class Regions:
         """Converts points from working pixels to frame pixels."""
         return in_frame(points, self.pixel)
 
+    def from_frame(self, points: Array) -> Array:
+        """Converts points from frame pixels to working pixels."""
+        return in_frame(points, complex(1 / self.pixel.real, 1 / self.pixel.imag))
+
     def label_at(self, points: Array, labels: Array | None = None) -> Array:
         """Returns the label at each point, given in frame pixels, or -1 outside the frame and on blind pixels."""
         labels = self.labels if labels is None else labels

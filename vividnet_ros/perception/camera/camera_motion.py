@@ -54,6 +54,41 @@ def features_in(grey: Array, where: Array) -> Array:
     return np.zeros(0, np.complex64) if corners is None else corners.view(np.complex64).ravel()
 
 
+def _rigid_motion(now: Array, then: Array) -> tuple[float, complex, float]:
+    """Returns the least-squares rotation and shift from `now` to `then`, and how far they move a mean point."""
+    middle, earlier_middle = complex(now.sum()) / len(now), complex(then.sum()) / len(now)
+    turn = cmath.phase(np.vdot(now - middle, then - earlier_middle))
+    heading = cmath.rect(1, turn)
+    shift = earlier_middle - heading * middle
+    return turn, shift, float(np.abs(shift + (heading - 1) * now).sum()) / len(now)
+
+
+class _Patches:
+    """The key frame's pixels round each feature. They show that the camera is still, far quicker than optical flow."""
+
+    def __init__(self, key: Array, features: Array) -> None:
+        steps = np.arange(FLOW_WINDOW) - FLOW_WINDOW // 2
+        rows = (features.imag.astype(int)[:, None, None] + steps[:, None]).clip(0, key.shape[0] - 1)
+        columns = (features.real.astype(int)[:, None, None] + steps).clip(0, key.shape[1] - 1)
+        self._features, self._pixels = features, (rows * key.shape[1] + columns).reshape(-1, FLOW_WINDOW**2)
+        self._levels = key.take(self._pixels).astype(np.float32)
+        self._variation = self._levels.var(axis=1) * FLOW_WINDOW**2
+        gradients = np.stack([slope.take(self._pixels) for slope in cv2.spatialGradient(key)], axis=1) / 8
+        # The first step of Lucas-Kanade, as weights that take a patch's differences to its shift.
+        weights = np.linalg.solve(gradients @ gradients.transpose(0, 2, 1) + np.eye(2), gradients)
+        self._weights = weights.astype(np.float32)
+
+    def are_still(self, grey: Array) -> bool:
+        """Returns whether most patches look as they did, and together have moved by less than half of `_MIN_SHIFT`."""
+        differences = self._levels - grey.take(self._pixels)
+        shifts = (self._weights @ differences[..., None]).reshape(-1, 2).view(np.complex64)[:, 0]
+        alike = np.einsum("ij,ij->i", differences, differences) < self._variation
+        then = self._features[agreed := alike & (np.abs(shifts) < _INLIER_DISTANCE)]
+        if len(then) <= max(MIN_FEATURES, len(agreed) / 2):
+            return False
+        return _rigid_motion(then + shifts[agreed], then)[2] < _MIN_SHIFT / 2
+
+
 class CameraMotion:
     """Tracks the camera's planar pose by Lucas-Kanade optical flow and RANSAC.
 
@@ -75,6 +110,13 @@ class CameraMotion:
             self._wait -= 1
             return self.pose
         grey = cv2.cvtColor(regions.picture, cv2.COLOR_BGR2GRAY)
+        if (
+            self._key is not None
+            and self._misses == 0
+            and self.pose == self._key_pose
+            and self._patches.are_still(grey)
+        ):
+            return self.pose
         free = free_table(regions)
         if self._key is None:
             self._start(grey, free)
@@ -90,6 +132,7 @@ class CameraMotion:
     def _start(self, grey: Array, free: Array) -> None:
         """Makes this frame the key frame, unless a wait has just begun."""
         self._features = self._found = features_in(grey, free)
+        self._patches = _Patches(grey, self._features)
         self._key, self._key_pose = (None if self._wait else grey), self.pose
 
     def _follow(self, key: Array, grey: Array, free: Array, regions: Regions) -> _Match:
@@ -116,11 +159,8 @@ class CameraMotion:
         if agreed.sum() < max(MIN_FEATURES, 0.5 * len(now)):
             return _Match.NO_TEXTURE
         now, then = now[agreed], then[agreed]
-        # The least-squares rotation and shift from this frame to the key frame.
-        turn = cmath.phase(np.vdot(now - now.mean(), then - then.mean()))
-        heading = cmath.rect(1, turn)
-        shift = complex(then.mean() - heading * now.mean())
-        moved = float(np.abs(shift + (heading - 1) * now).mean()) / pixel
+        turn, shift, moved = _rigid_motion(now, then)
+        heading, moved = cmath.rect(1, turn), moved / pixel
         if moved < _MIN_SHIFT:
             self.pose, self._found = self._key_pose, self._features
         else:

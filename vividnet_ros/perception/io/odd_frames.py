@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from statistics import median_low
 from typing import Generic, NamedTuple, TypeVar
 
-import numpy as np
+import cv2
 
 from vividnet_ros.scene.model import NANOSECONDS
 from vividnet_ros.scene.planar.polygons import Array
@@ -57,7 +57,7 @@ class Traits(NamedTuple):
     @classmethod
     def of(cls, picture: Array, stamp_ns: int, details: str = "", received_s: float = 0.0) -> "Traits":
         """Returns a BGR picture's traits. `details` are the rest of its form, such as its encoding."""
-        form, brightness = f"{picture.shape[1]}x{picture.shape[0]} {details}", float(picture[::_ROW_STEP].mean())
+        form, brightness = f"{picture.shape[1]}x{picture.shape[0]} {details}", sum(cv2.mean(picture[::_ROW_STEP])) / 3
         return cls(stamp_ns, form.strip(), _flaw(picture), received_s, max(brightness, _BLANK_LEVELS))
 
 
@@ -218,5 +218,8 @@ def _flaw(picture: Array) -> str:
         return "it is all black"
     if rows.min() > 255 - _BLANK_LEVELS and picture.min() > 255 - _BLANK_LEVELS:
         return "it is all white"
-    steps = np.abs(np.diff(rows[..., 1].astype(np.int16)))
-    return "it is noise" if steps.sum() > _NOISE_LEVELS * steps.size else ""
+    green = cv2.extractChannel(rows, 1)
+    is_noise = (
+        green.shape[1] > 1 and cv2.norm(green[:, 1:], green[:, :-1], cv2.NORM_L1) > _NOISE_LEVELS * green[:, 1:].size
+    )
+    return "it is noise" if is_noise else ""

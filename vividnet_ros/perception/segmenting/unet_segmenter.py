@@ -1,6 +1,7 @@
 """The `Segmenter` for shapes. A U-Net reads the whole frame coarsely, and its small objects again in zoom windows.
 
-In a video, the coarse pass is reused for a few frames while nothing changes but small objects that are being tracked.
+In a video, the large objects are then checked in place, and the coarse pass is reused while nothing changes but what is
+being tracked.
 """
 
 from collections.abc import Sequence
@@ -18,7 +19,14 @@ from vividnet_ros.capsules.primitive.hollows import with_contents
 from vividnet_ros.capsules.primitive.outlines import snap
 from vividnet_ros.capsules.primitive.primitive_selection import with_discs_on_top
 from vividnet_ros.capsules.primitive.regions import MAX_REGIONS, Regions
-from vividnet_ros.perception.segmenting import arm_detection, small_objects, zoom_windows
+from vividnet_ros.perception.segmenting import (
+    arm_detection,
+    change_detection,
+    outline_tracking,
+    small_objects,
+    zoom_windows,
+)
+from vividnet_ros.perception.segmenting.outline_tracking import TrackedOutlines
 from vividnet_ros.perception.segmenting.segmenter import ExpectedTrack, Segmentation
 from vividnet_ros.perception.segmenting.unet_encoder import UNetEncoder
 from vividnet_ros.perception.segmenting.zoom_windows import WindowTarget
@@ -28,15 +36,14 @@ from vividnet_ros.scene.planar.polygons import Array
 # While a video shows no edge of its surface, one is searched for once in this many frames. Searching more often costs
 # time, and searching less often lists the room as objects for longer.
 _SURFACE_SEARCH_EVERY = 10
-# While there are no small objects and large ones move, spots are searched for once in this many frames. That saves time
-# in busy frames, and delays a new small object only briefly.
-_SPOT_SEARCH_EVERY = 3
 # Two centres closer than this share of an object's size belong to the same object. It is under a half, so that a
 # neighbour that touches the object stays separate.
 _SAME_PLACE = 0.35
-# The maximum number of further frames that a coarse pass is reused for. More would save time, but delay finding a
-# change that is too faint for the comparison of pixels.
-_MAX_REUSES = 4
+# The maximum number of further frames that a coarse pass is reused for, while all that it found is checked in place. It
+# is about a second. More would save little time, and delay finding a change that is too faint for the comparison.
+_MAX_REUSES = 29
+# The same limit while anything is in doubt, so that a misreading or a miss does not last.
+_MAX_DOUBTFUL_REUSES = 4
 # The first frame of an episode that may reuse a coarse pass. Before it, the tracks' velocities have not settled.
 _FIRST_REUSE = 4
 # A surface that is no longer found is kept for this many coarse passes: a second of video, or more where passes are
@@ -65,9 +72,14 @@ class _CoarsePass:
 
 
 class _VideoState(NamedTuple):
-    """What is carried from one frame of a camera to the next. `frame_number` counts from 0 in each episode."""
+    """What is carried from one frame of a camera to the next. `frame_number` counts from 0 in each episode.
+
+    An episode's first frame may be a still, so it has no `outlines` and no `reference`.
+    """
 
     coarse: _CoarsePass
+    outlines: TrackedOutlines | None
+    reference: change_detection.Reference | None
     readings: Sequence[small_objects.WindowReading]
     frame_number: int
 
@@ -77,39 +89,65 @@ class UNetSegmenter:
 
     def __init__(self, device: str = "cpu") -> None:
         self._encoder = UNetEncoder(device)
+        # Follow a disc that rests and then jumps, so that every loop is compiled before the first real frame.
+        seen = None
+        for x in (*[18] * _FIRST_REUSE, 21):
+            seen = self.segment(
+                FramePyramid(cv2.circle(np.zeros((40, 40, 3), np.uint8), (x, 20), 6, (0, 0, 255), -1)), (), seen
+            )
 
     def segment(
         self, pyramid: FramePyramid, expected: Sequence[ExpectedTrack], earlier: Segmentation | None
     ) -> Segmentation:
         """See `Segmenter.segment`."""
-        state: _VideoState | None = earlier.state if earlier else None
-        reduced, number = pyramid.reduced(), state.frame_number + 1 if state else 0
-        coarse = _reused_pass(earlier, reduced, expected) if earlier and number >= _FIRST_REUSE else None
-        if not coarse:
-            find_surface = not state or state.coarse.regions.surface is not None or number % _SURFACE_SEARCH_EVERY == 0
-            busy = state and not state.readings and any(track.moving for track in expected)
-            find_spots = not busy or number % _SPOT_SEARCH_EVERY == 0
-            coarse = self._coarse_pass(pyramid, reduced, find_surface, find_spots)
-            if state and state.coarse.regions.surface is not None and coarse.regions.surface is None:
-                coarse = self._pass_with_earlier_surface(pyramid, reduced, state.coarse) or coarse
-        regions, large = replace(coarse.regions, picture=reduced.picture), coarse.large
+        reduced = pyramid.reduced()
+        if earlier:
+            state = self._next_state(pyramid, reduced, expected, earlier)
+        else:
+            state = _VideoState(self._coarse_pass(pyramid, reduced, True), None, None, (), 0)
+        coarse, outlines = state.coarse, state.outlines
+        regions, large = (outlines.regions, outlines.detections) if outlines else (coarse.regions, coarse.large)
 
         # Read small objects in zoom windows: those that the coarse pass proposes, and those that tracks expect.
         tracked = (place for place in (track.place for track in expected) if zoom_windows.needs_window(place, regions))
         tracked = (place for place in tracked if not _is_at(place.centre, large) and _on_surface(place.centre, regions))
         candidates = [] if regions.truncated else [*coarse.candidates, *tracked]
-        before = state.readings if state else ()
-        readings = small_objects.readings_of(self._encoder, pyramid, regions, candidates, before)
+        readings = small_objects.readings_of(self._encoder, pyramid, regions, candidates, state.readings)
         small = []
         for detection in small_objects.distinct(readings):
             if not _is_at(detection.instance.centre, large) and _on_surface(detection.instance.centre, regions):
                 flagged = arm_detection.flagged_if_near_arm(detection, coarse.arms)
                 if not flagged.may_be_arm or _is_expected(flagged, expected):
                     small.append(flagged)
-        found = without_print([*large, *small])
+        found = without_print([*large, *small]) if small else list(large)
         if max(len(found), len(coarse.candidates)) > MAX_REGIONS:
             found, regions = found[:MAX_REGIONS], replace(regions, truncated=True)
-        return Segmentation(regions, found, coarse.arms, _VideoState(coarse, readings, number))
+        return Segmentation(regions, found, coarse.arms, state._replace(readings=readings))
+
+    def _next_state(
+        self, pyramid: FramePyramid, reduced: ReducedFrame, expected: Sequence[ExpectedTrack], earlier: Segmentation
+    ) -> _VideoState:
+        """Follows the large objects into a video's next frame, and makes a new coarse pass if that does not suffice."""
+        state: _VideoState = earlier.state
+        last, number, followed = state.coarse, state.frame_number + 1, None
+        if state.outlines and _has_same_view(reduced, last.regions):
+            regions = replace(last.regions, picture=reduced.picture)
+            followed = outline_tracking.follow(pyramid, regions, state.outlines)
+            if number >= _FIRST_REUSE and (reused := _reused_pass(earlier, followed, reduced, expected)):
+                return state._replace(coarse=reused, outlines=followed, frame_number=number)
+        had_surface = last.regions.surface is not None
+        coarse = self._coarse_pass(pyramid, reduced, had_surface or number % _SURFACE_SEARCH_EVERY <= last.age)
+        if had_surface and coarse.regions.surface is None:
+            coarse = self._pass_with_earlier_surface(pyramid, reduced, last) or coarse
+        outlines = outline_tracking.from_reading(pyramid, coarse.regions, coarse.large, followed)
+        bare, threshold = (
+            (coarse.regions.labels == 0) & (coarse.watched > 0),
+            change_threshold(coarse.large, coarse.regions.table),
+        )
+        reference = change_detection.reference(
+            reduced.levelled, outlines.established_pixels(), bare, coarse.regions.table, threshold
+        )
+        return _VideoState(coarse, outlines, reference, state.readings, number)
 
     def _pass_with_earlier_surface(
         self, pyramid: FramePyramid, reduced: ReducedFrame, earlier: _CoarsePass
@@ -122,18 +160,16 @@ class UNetSegmenter:
             return None
         bounded = copy(pyramid)
         bounded.surface = np.asarray(earlier.regions.surface).tolist()
-        return replace(self._coarse_pass(bounded, reduced, False, True), unconfirmed=earlier.unconfirmed + 1)
+        return replace(self._coarse_pass(bounded, reduced, False), unconfirmed=earlier.unconfirmed + 1)
 
-    def _coarse_pass(
-        self, pyramid: FramePyramid, reduced: ReducedFrame, find_surface: bool, find_spots: bool
-    ) -> _CoarsePass:
+    def _coarse_pass(self, pyramid: FramePyramid, reduced: ReducedFrame, find_surface: bool) -> _CoarsePass:
         """Segments the whole frame, detects its large objects and arms, and lists the places that need a window."""
         regions = with_contents(self._encoder(pyramid, reduced, find_surface))
         reaching, small = arm_detection.arms_in(regions), zoom_windows.small_regions(pyramid, regions)
         wanted, outlines = ~reaching, arm_detection.outlines_of(regions, reaching)
         if regions.truncated:
             # Windows on a frame that holds too much would only add to its cost.
-            small, find_spots = {}, False
+            small = {}
         wanted[list(small)] = False
         large = detect(pyramid, regions, with_discs_on_top(snap(pyramid, regions)), wanted) if wanted.any() else []
         large = [
@@ -141,10 +177,13 @@ class UNetSegmenter:
         ]
         return _CoarsePass(
             regions,
-            [found for found in large if _on_surface(found.instance.centre, regions)],
+            without_print([found for found in large if _on_surface(found.instance.centre, regions)]),
             [
                 target
-                for target in (*small.values(), *(zoom_windows.unexplained_spots(regions) if find_spots else ()))
+                for target in (
+                    *small.values(),
+                    *(zoom_windows.unexplained_spots(regions) if not regions.truncated else ()),
+                )
                 if _on_surface(target.centre, regions)
             ],
             outlines,
@@ -154,16 +193,29 @@ class UNetSegmenter:
         )
 
 
-def _reused_pass(earlier: Segmentation, reduced: ReducedFrame, expected: Sequence[ExpectedTrack]) -> _CoarsePass | None:
-    """Returns the earlier coarse pass, one frame older, if only small tracked objects have moved. Otherwise None."""
-    coarse: _CoarsePass = earlier.state.coarse
-    regions = coarse.regions
-    moving = [track.place for track in expected if track.moving]
-    if coarse.age >= _MAX_REUSES or regions.picture.shape != reduced.picture.shape:
+def _has_same_view(reduced: ReducedFrame, regions: Regions) -> bool:
+    """Returns whether the frame has the size and the blind pixels of the one in which the regions were found."""
+    return regions.picture.shape == reduced.picture.shape and np.array_equal(reduced.blind, regions.blind)  # type: ignore[arg-type]
+
+
+def _reused_pass(
+    earlier: Segmentation, followed: TrackedOutlines, reduced: ReducedFrame, expected: Sequence[ExpectedTrack]
+) -> _CoarsePass | None:
+    """Returns the earlier coarse pass, one frame older, if only tracked objects have moved. Otherwise None."""
+    state = earlier.state
+    coarse: _CoarsePass = state.coarse
+    regions, large = coarse.regions, followed.detections
+    if (followed.confirmed != state.outlines.confirmed).any():
         return None
-    if not np.array_equal(reduced.blind, regions.blind):  # type: ignore[arg-type]
+    established = list(compress(earlier.state.outlines.detections, followed.established))
+    others = _not_among(expected, established, list(compress(large, followed.established)))
+    moving = [track.place for track in others if track.moving]
+    if not all(zoom_windows.needs_window(item, regions) and not _is_at(item.centre, large) for item in moving):
         return None
-    if not all(zoom_windows.needs_window(item, regions) and not _is_at(item.centre, coarse.large) for item in moving):
+    in_doubt = (
+        others or coarse.arms or coarse.unconfirmed or regions.truncated or len(earlier.detections) > len(established)
+    )
+    if coarse.age >= (_MAX_DOUBTFUL_REUSES if in_doubt else _MAX_REUSES):
         return None
     # Stop watching the pixels along each moving track's path, and then compare the rest with the earlier picture.
     watched = coarse.watched.copy()
@@ -178,12 +230,19 @@ def _reused_pass(earlier: Segmentation, reduced: ReducedFrame, expected: Sequenc
             for end in (before, item.centre)
         ]
         cv2.line(watched, *ends, 0, round(2 * _EXPLAINED_SIZES * item.length / regions.pixel.real))
-    change = cv2.norm(reduced.picture, regions.picture, cv2.NORM_INF, watched)
-    if change > change_threshold(coarse.large, regions.table):
+    if change_detection.has_changed(state.reference, reduced.levelled, followed.established_pixels(), watched):
         return None
     # Drop the candidates on those paths. They have moved, and their tracks now say where to look.
     stayed = regions.label_at(np.array([target.centre for target in coarse.candidates], complex), watched) > 0
     return replace(coarse, candidates=list(compress(coarse.candidates, stayed)), watched=watched, age=coarse.age + 1)
+
+
+def _not_among(expected: Sequence[ExpectedTrack], *frames: Sequence[Detection]) -> list[ExpectedTrack]:
+    """Returns the tracks that are not within half their thickness of a detection in any of these frames."""
+    centres = np.array([found.instance.centre for detections in frames for found in detections], complex)
+    places = np.array([track.place.centre for track in expected], complex)
+    near = np.abs(centres[:, None] - places) < [track.place.thickness / 2 for track in expected]
+    return list(compress(expected, ~near.any(axis=0)))
 
 
 def _on_surface(place: complex, regions: Regions) -> bool:

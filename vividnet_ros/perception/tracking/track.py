@@ -14,8 +14,8 @@ from vividnet_ros.perception.tracking.shape_evidence import ShapeClass, ShapeEvi
 from vividnet_ros.perception.tracking.shape_refit import refit
 from vividnet_ros.perception.tracking.velocity_estimation import is_still, rate
 from vividnet_ros.scene.model import COLOURS, NANOSECONDS, TABLE_BRIGHTNESS, Instance, Pose, Sighting
-from vividnet_ros.scene.planar import polygons
-from vividnet_ros.scene.planar.shapes import shape_of
+from vividnet_ros.scene.planar import geometry, polygons
+from vividnet_ros.scene.planar.shapes import BLOB, shape_of
 
 # The number of recent sightings that velocity is fitted to. More would smooth it further, but lag behind accelerations.
 _HISTORY_FRAMES = 8
@@ -51,6 +51,9 @@ _MISREAD_NOISE = 0.04
 # The minimum agreement of a misread outline with the known shape. It is low, since the usual threshold has already
 # failed and the area has been checked.
 _LOOSE_AGREEMENT = 0.25
+# A detection plainly continues a track if its place and size are out by less than this share of the track's thickness,
+# and its colour by less than this distance in RGB (0 to 1). That is well within the tracker's gate.
+_PLAIN_MATCH = 0.1
 
 
 class Track:
@@ -105,6 +108,16 @@ class Track:
         centre, item = (self.centre + self.velocity * elapsed - camera.origin) / camera.heading, self.item
         return ExpectedTrack(WindowTarget(centre, *sorted((item.width, item.height))), bool(self.velocity or self.spin))
 
+    def is_continued_by(self, item: Instance, camera: Pose, elapsed: float) -> bool:
+        """Returns whether `item` has so nearly the expected place, size and colour that nothing else could match."""
+        last, expected = self.item, (self.centre + self.velocity * elapsed - camera.origin) / camera.heading
+        allowed = _PLAIN_MATCH * min(last.width, last.height)
+        return (
+            item.symbol == last.symbol
+            and abs(item.centre - expected) + abs(item.size - last.size) < allowed
+            and math.dist(item.colour, last.colour) < _PLAIN_MATCH
+        )
+
     def may_collide(self, stamp_ns: int, elapsed: float) -> bool:
         """Returns whether it was seen in the last frame, and is compact enough to collide like a disc."""
         item, just_seen = self.item, stamp_ns - self.item.last_seen_ns < 1.5 * elapsed * NANOSECONDS
@@ -125,17 +138,24 @@ class Track:
             same = replace(self._detection, may_be_arm=detection.may_be_arm)
             return self._record(_in_colours_of(detection.instance, self.item), same, stamp_ns, camera)
         self._update_shape_evidence(detection)
-        item, whole = detection.instance, self._whole
+        item, whole, before = detection.instance, self._whole, self._detection.instance
         clear, misread = detection.clear >= _WHOLLY_SEEN, ShapeClass.of(item) != self._evidence.shape_class
-        if whole and (misread or not clear) and (known := refit(self.placed(whole, camera, elapsed), detection)):
+        # An outline that was checked in place has the known shape already.
+        unsure = misread or not (clear or (whole and math.isclose(item.size, whole.size)))
+        if whole and unsure and (known := refit(self.placed(whole, camera, elapsed), detection)):
             item = _in_colours_of(item, known) if clear else known
         elif whole and misread and (known := _loose_refit(self.placed(whole, camera, elapsed), detection)):
             noise = max(detection.noise, _MISREAD_NOISE * known.size)
             item, detection = _in_colours_of(item, known), replace(detection, noise=noise, shape_from_track=True)
+        elif item.contour and self.item.contour and item.contour is before.contour:
+            # The same outline was checked in place, which measures its turn more finely than matching it anew.
+            item = BLOB.around(item, geometry.outline(item), self.item.angle + item.angle - before.angle)
         elif item.symbol == self.item.symbol and (item.symmetry or self.item.symmetry):
             # A wrong spin would otherwise pick the wrong one of a symmetric shape's poses, and confirm itself.
-            expected = self.placed(self.item, camera, elapsed if abs(self.spin * elapsed) < math.pi / 8 else 0)
-            item = shape_of(item).continued(item, expected)
+            ahead = elapsed if abs(self.spin * elapsed) < math.pi / 8 else 0
+            # A built-in shape that is already described at about the expected angle needs no other description.
+            if item.contour or abs(item.angle + camera.angle - self.angle - self.spin * ahead) > math.pi / 8:
+                item = shape_of(item).continued(item, self.placed(self.item, camera, ahead))
         if item.symbol != self.item.symbol:
             self._history = deque(
                 ((t, centre, item.angle + camera.angle) for t, centre, _ in self._history), _HISTORY_FRAMES
@@ -176,10 +196,11 @@ class Track:
     def _record(self, item: Instance, detection: Detection, stamp_ns: int, camera: Pose) -> Instance:
         """Stores a sighting, estimates its noise, and refits the velocity and spin. Returns the new `item`."""
         clear, self._detection = detection.clear, detection
+        size, angle, width, height = item.size, item.angle, item.width, item.height
         if item.symmetry == 0 and self._history and self.item.symmetry == 0:
-            item = replace(item, angle=self.angle - camera.angle, width=item.size, height=item.size)
+            angle, width, height = self.angle - camera.angle, size, size
         self.centre = camera.origin + camera.heading * item.centre
-        self.angle = item.angle + camera.angle
+        self.angle = angle + camera.angle
         self._history.append(((stamp_ns - self.born_ns) / NANOSECONDS, self.centre, self.angle))
         times, centres, angles = zip(*self._history, strict=True)
         noise = max(max(detection.pixel, 1.0) * (_CENTRE_NOISE + _HIDDEN_NOISE * (1 - item.visible)), detection.noise)
@@ -189,18 +210,18 @@ class Track:
             noise = max(noise, min(self._motion_noise.at(travelled / (times[-1] - times[back])), travelled / 2))
         if item.symmetry == 0:
             # A shadow or a highlight that changes a disc's size moves its centre too.
-            noise = max(noise, _RESIZING_NOISE * abs(item.size - median(self._sizes or [item.size])))
-            self._sizes.append(item.size)
+            noise = max(noise, _RESIZING_NOISE * abs(size - median(self._sizes or [size])))
+            self._sizes.append(size)
         self._noises.append(noise)
         moving = rate(times, centres, max(noise, sum(self._noises) / len(self._noises)))
-        self.velocity, self.lag = 0j if is_still(moving, centres, item.size) else moving.value, moving.lag
-        turning = rate(times, angles, 4 * noise / item.size) if item.symmetry else None
+        self.velocity, self.lag = 0j if is_still(moving, centres, size) else moving.value, moving.lag
+        turning = rate(times, angles, 4 * noise / size) if item.symmetry else None
         # A turn of two radians moves the outline by its size.
         self.spin = turning.value.real if turning and not is_still(turning, angles, 2.0) else 0.0
         velocity = self.velocity / camera.heading
         self.item: Instance = replace(
-            item, track=self.number, vx=velocity.real, vy=velocity.imag, spin=self.spin, last_seen_ns=stamp_ns,
-            position_sigma=noise, velocity_sigma=moving.sigma,
+            item, track=self.number, angle=angle, width=width, height=height, vx=velocity.real, vy=velocity.imag,
+            spin=self.spin, last_seen_ns=stamp_ns, position_sigma=noise, velocity_sigma=moving.sigma,
         )  # fmt: skip
         self.exposed_s, self.moving_hidden, self.hidden = 0.0, False, False
         self._clear_sightings += clear > 0.5 and not detection.may_be_arm

@@ -153,6 +153,11 @@ class Tracker:
         tracks, seen = self._tracks, [detection.instance for detection in detections]
         if not tracks or not seen:
             return {}
+        # Objects that were checked in place come in their tracks' order, and mostly where those expect them.
+        if len(tracks) == len(seen) and all(
+            track.is_continued_by(item, camera, elapsed) for track, item in zip(tracks, seen, strict=True)
+        ):
+            return dict(enumerate(tracks))
         centres = (np.array([track.centre for track in tracks]) - camera.origin) / camera.heading
         velocities = np.array([track.velocity for track in tracks]) / camera.heading
         sizes = np.array([track.item.size for track in tracks])

@@ -1,0 +1,153 @@
+"""Tests that known objects are followed precisely without the network, and that it still reads whatever changes."""
+
+import cmath
+import math
+
+import cv2
+import numpy as np
+import pytest
+from helpers.pictures import BLUE, GREEN, TEE, blob, nearest, photo, shape, table
+from hypothesis import given
+from hypothesis import strategies as st
+
+from vividnet_ros.capsules.primitive import outlines
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork
+from vividnet_ros.perception.perceiver import Perceiver
+from vividnet_ros.perception.segmenting import change_detection, edge_fitting, label_painting
+from vividnet_ros.perception.segmenting.unet_encoder import UNetEncoder
+from vividnet_ros.scene.drawing.render import paint
+from vividnet_ros.scene.model import Sighting
+from vividnet_ros.scene.planar import polygons
+
+TOP = table((400, 300), grain=5)
+RING = shape("circle", 300, 200, 120, stroke=9.0)
+# The frame in which something happens, by when the scene has long been known.
+EVENT = 9
+
+
+@pytest.fixture
+def watch(monkeypatch):
+    """Follows scenes or pictures. Returns each frame's measured objects, and the frames that the network read."""
+
+    def run(frames):
+        perceiver, seen, read, encode = Perceiver(CapsuleNetwork()), [], [], UNetEncoder.__call__
+        monkeypatch.setattr(UNetEncoder, "__call__", lambda *given: read.append(len(seen)) or encode(*given))
+        for step, frame in enumerate(frames):
+            picture = frame if isinstance(frame, np.ndarray) else photo(frame, TOP, step)
+            objects = perceiver.follow(picture, step * 10**9 // 30, "camera").objects
+            seen.append([item for item in objects if item.sighting is Sighting.MEASURED])
+        return seen, read
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "thing",
+    [
+        shape("circle"),
+        shape("circle", width=70, height=40),
+        shape("circle", width=60, stroke=9.0),
+        shape("square", width=150, height=14),
+        shape("triangle", width=70, height=50, skew=0.2),
+        blob(TEE),
+    ],
+    ids=["disc", "ellipse", "ring", "bar", "triangle", "tee"],
+)
+def test_a_shape_that_moves_turns_and_bounces_is_followed_with_no_network(watch, thing):
+    places = [110 + 150j + 6.3 * (12 - abs(step - 12)) + 0.7j * step for step in range(20)]
+    seen, read = watch([thing.moved(place, 0.03 * step)] for step, place in enumerate(places))
+    assert read == [0, 1, 2, 3]
+    (found,) = zip(*seen, strict=True)
+    assert {(item.track, item.symbol) for item in found} == {(found[0].track, thing.symbol)}
+    assert [item.centre for item in found] == pytest.approx(places, abs=0.3)
+    if thing.symmetry:
+        turns = np.array([item.angle for item in found[4:]]) - 0.03 * np.arange(16)
+        assert np.ptp(turns) < math.radians(0.5)
+    if not thing.contour:
+        assert [item.size for item in found] == pytest.approx([thing.size] * 20, abs=0.5)
+
+
+def test_a_creeping_disc_advances_in_every_frame_and_across_a_new_reading(watch):
+    seen, read = watch([shape("circle", 200 + 0.1 * step, 150)] for step in range(40))
+    assert read == [0, 1, 2, 3, 33]
+    assert np.diff([item.x for (item,) in seen[1:]]) == pytest.approx([0.1] * 38, abs=0.07)
+
+
+def test_twins_that_collide_keep_their_places_and_sizes(watch):
+    def places(step):
+        return [160 + 150j + 7 * min(step - EVENT, 0), 200 + 150j + 7 * max(step - EVENT, 0)]
+
+    seen, read = watch([shape("circle").moved(place) for place in places(step)] for step in range(15))
+    assert read == [0, 1, 2, 3]
+    for step, items in enumerate(seen):
+        assert sorted((item.centre for item in items), key=abs) == pytest.approx(places(step), abs=0.2)
+        assert [item.size for item in items] == pytest.approx([40, 40], abs=0.3)
+
+
+def test_a_shadow_moves_with_its_object_and_calls_for_no_network(watch):
+    def lit(step):
+        disc, shadow = shape("circle", 100 + 5 * step, 150), TOP.copy()
+        paint(shadow, shape("circle", disc.x + 4, disc.y + 3, colour=(0.48,) * 3))
+        return photo([disc], cv2.GaussianBlur(shadow, (0, 0), 1.5), step)
+
+    seen, read = watch(map(lit, range(14)))
+    assert read == [0, 1, 2, 3]
+    assert [item.centre for (item,) in seen] == pytest.approx([100 + 5 * step + 150j for step in range(14)], abs=0.4)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ([], [shape("square", 300, 220, colour=BLUE)]),
+        ([shape("square", 300, 220, colour=BLUE)], []),
+        ([shape("square", 300, 220, colour=BLUE)], [shape("square", 300, 220, colour=GREEN)]),
+        ([shape("square", 300, 220, colour=BLUE)], [shape("circle", 300, 220, colour=BLUE)]),
+        ([shape("square", 300, 220, 120, 14, colour=BLUE)], [shape("square", 290, 220, 100, 14, colour=BLUE)]),
+        ([], [shape("circle", 100 + 4 * EVENT, 131, 20, colour=GREEN)]),
+        ([RING], [RING, shape("square", 300, 200)]),
+    ],
+    ids=["new", "gone", "recoloured", "reshaped", "shortened", "new and touching", "new in a hollow"],
+)
+def test_a_change_shows_in_its_own_frame(watch, before, after):
+    scenes = [[shape("circle", 100 + 4 * step, 100), *(before if step < EVENT else after)] for step in range(EVENT + 1)]
+    seen, read = watch(scenes)
+    assert read == [0, 1, 2, 3, EVENT]
+    assert len(seen[-1]) == len(scenes[-1])
+    for real in scenes[-1]:
+        found = nearest([item for item in seen[-1] if bool(item.stroke) == bool(real.stroke)], real.centre)
+        assert (found.centre, found.size) == pytest.approx((real.centre, real.size), abs=1.5)
+        assert found.colour == pytest.approx(real.colour, abs=0.06)
+
+
+def test_what_a_moving_object_uncovers_is_found(watch):
+    coin = shape("circle", 150, 150, 24, colour=GREEN)
+    seen, _ = watch([coin, shape("square", 150 + 6 * max(step - 5, 0), 150, 70)] for step in range(16))
+    assert nearest(seen[-1], coin.centre).centre == pytest.approx(coin.centre, abs=0.5)
+
+
+def test_a_disc_that_slides_under_a_cover_of_known_shape_is_reported_as_partly_hidden(watch):
+    cover = shape("square", 250, 150, 100, 200, colour=BLUE)
+    seen, _ = watch([shape("circle", 150 + 3 * step, 150), cover] for step in range(16))
+    disc = nearest(seen[-1], 195 + 150j)
+    assert (disc.x, disc.size) == pytest.approx((195, 40), abs=0.5)
+    assert disc.visible == pytest.approx(0.66, abs=0.1)
+
+
+def test_no_loop_is_left_to_be_compiled_in_a_frame(watch):
+    modules = (outlines, change_detection, edge_fitting, label_painting)
+    loops = [value for module in modules for value in vars(module).values() if hasattr(value, "signatures")]
+    public = (edge_fitting.best_shift, change_detection._changed_blocks)
+    Perceiver(CapsuleNetwork())
+    assert all(loop.signatures for loop in public)
+    before = [len(loop.signatures) for loop in loops]
+    watch([shape("circle", 100 + 12 * abs(step - 6), 150), blob(TEE, 300, 150)] for step in range(10))
+    assert [len(loop.signatures) for loop in loops] == before
+
+
+@given(st.lists(st.complex_numbers(max_magnitude=30), min_size=3, max_size=8))
+def test_a_painted_polygon_holds_the_pixels_whose_centres_are_inside(corners):
+    corners = np.array(corners) + cmath.rect(20, 0.7)
+    labels = label_painting.painted(np.zeros((30, 40), np.uint8), corners[None], np.array([7], np.uint8), np.arange(1))
+    distances = polygons.signed_distance(corners, np.arange(40) + 1j * np.arange(30)[:, None])
+    assert (labels[distances < -1e-6] == 7).all()
+    assert not labels[distances > 1e-6].any()

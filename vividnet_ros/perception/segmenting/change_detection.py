@@ -1,0 +1,95 @@
+"""Tells whether a frame differs from the one that the network last read, other than by the objects being followed.
+
+Pictures are compared in blocks of 2×2 working pixels. That halves the noise, and still shows the smallest object.
+"""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from vividnet_ros.capsules.primitive.hollows import SHADOW_BRIGHTNESS
+from vividnet_ros.compiling import compiled
+from vividnet_ros.scene.planar.polygons import Array
+
+# Widens a followed object by 3 working pixels, for the blur of its edge and the corners that a blob's outline cuts.
+_EDGE_KERNEL = np.ones((7, 7), np.uint8)
+# Widens it by 6 more, for its shadow. A longer shadow calls for the network. Within this margin, a new object is
+# noticed only if it is unlike a shadow.
+_SHADOW_KERNEL = np.ones((13, 13), np.uint8)
+# The table's own variation is this quantile of its pixels' differences from its colour. It leaves out only specks.
+_TABLE_QUANTILE = 0.999
+# Every this-many-th block, both ways, is enough to measure that.
+_TABLE_STEP = 3
+
+
+class Reference(NamedTuple):
+    """A working picture that the network has read, to compare later ones with."""
+
+    picture: Array  # (h, w, 3)
+    near: Array  # (h, w): non-zero where a followed object or its shadow hid the table
+    table: Array  # the table's blue, green and red
+    threshold: float  # the change in a block that counts, in grey levels
+    variation: float  # how far the bare table is from its colour or its shadow's, in grey levels
+
+
+def reference(picture: Array, followed: Array, bare: Array, table: Array, threshold: float) -> Reference:
+    """Returns a picture as a reference. `followed` marks the pixels of followed objects, and `bare` the table's."""
+    covered, some = cv2.dilate(followed, _EDGE_KERNEL), np.s_[:-1:_TABLE_STEP, :-1:_TABLE_STEP]
+    rows, columns = np.nonzero(cv2.erode(bare.view(np.uint8), _EDGE_KERNEL)[some])
+    blocks = _TABLE_STEP * (rows * picture.shape[1] + columns)
+    differences = np.sort(_unlike_table(picture, blocks, table))
+    variation = float(differences[int(_TABLE_QUANTILE * len(blocks))]) if len(blocks) else 0.0
+    return Reference(picture, cv2.dilate(covered, _SHADOW_KERNEL), table, threshold, variation)
+
+
+def has_changed(before: Reference, picture: Array, followed: Array, watched: Array) -> bool:
+    """Returns whether any `watched` pixel has changed in a way that the motion of the followed objects leaves open.
+
+    Where such an object was, or casts its shadow, the table may have come into sight or darkened.
+    """
+    covered, rows = cv2.dilate(followed, _EDGE_KERNEL), (len(picture), -1)
+    blocks = _changed_blocks(picture.reshape(rows), before.picture.reshape(rows), watched > covered, before.threshold)
+    if not len(blocks):
+        return False
+    if not (before.near | cv2.dilate(covered, _SHADOW_KERNEL)).take(blocks).all():
+        return True
+    return bool(_unlike_table(picture, blocks, before.table).max() > before.variation + before.threshold)
+
+
+@compiled
+def _changed_blocks(now: Array, before: Array, watched: Array, threshold: float) -> Array:
+    """Returns the flat indices of the watched pixels whose blocks have changed. The pictures are (h, 3w) bytes."""
+    height, width = watched.shape
+    blocks, count, limit = np.empty(height * width, np.intp), 0, np.int16(4 * threshold)
+    columns, changed = np.empty(3 * width, np.int16), np.empty(3 * width, np.bool_)
+    for y in range(height - 1):
+        for index in range(3 * width):
+            columns[index] = np.int16(now[y, index]) + now[y + 1, index] - before[y, index] - before[y + 1, index]
+        some = False
+        for index in range(3 * width - 3):
+            changed[index] = abs(np.int16(columns[index] + columns[index + 3])) > limit
+            some |= changed[index]
+        for x in range(width - 1 if some else 0):
+            if watched[y, x] and (changed[3 * x] or changed[3 * x + 1] or changed[3 * x + 2]):
+                blocks[count], count = y * width + x, count + 1
+    return blocks[:count]
+
+
+@compiled
+def _unlike_table(picture: Array, blocks: Array, table: Array) -> Array:
+    """Returns the distance of each block's colour from the table's, in full light or in any shadow."""
+    distances, colour = np.empty(len(blocks)), np.empty(3)
+    squared = table[0] ** 2 + table[1] ** 2 + table[2] ** 2 + 1e-9
+    for index in range(len(blocks)):
+        y, x = divmod(blocks[index], picture.shape[1])
+        light, total = 0.0, 0.0
+        for channel in range(3):
+            top = float(picture[y, x, channel]) + picture[y, x + 1, channel]
+            colour[channel] = (top + picture[y + 1, x, channel] + picture[y + 1, x + 1, channel]) / 4
+            light += colour[channel] * table[channel] / squared
+        for channel in range(3):
+            total += (colour[channel] - min(max(light, SHADOW_BRIGHTNESS), 1.0) * table[channel]) ** 2
+        distances[index] = math.sqrt(total)
+    return distances
