@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from vividnet_ros.capsules.primitive import outlines
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.perception.perceiver import Perceiver
-from vividnet_ros.perception.segmenting import change_detection, edge_fitting, label_painting
+from vividnet_ros.perception.segmenting.in_place import change_detection, edge_fitting, label_painting
 from vividnet_ros.perception.segmenting.unet_encoder import UNetEncoder
 from vividnet_ros.scene.drawing.render import paint
 from vividnet_ros.scene.model import Sighting

@@ -183,7 +183,7 @@ def snap(pyramid: FramePyramid, regions: Regions, apart: bool = False) -> Outlin
     """
     traced = [_trace(regions, index) for index in range(len(regions.boxes))]
     rough, tangents, area, covered = (np.array(column) for column in zip(*traced, strict=True))
-    pixel = (regions.pixel.real * regions.pixel.imag) ** 0.5
+    pixel = regions.pixel_side
     normals = -1j * polygons.unit(tangents.real * regions.pixel.real + 1j * tangents.imag * regions.pixel.imag)
     # A contour runs through the centres of the outermost pixels.
     rough = regions.to_frame(rough) + normals * (0.5 * pixel)

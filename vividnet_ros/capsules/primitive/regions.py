@@ -13,6 +13,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.special import expit, logit, softmax
 
 from vividnet_ros.capsules.primitive.unet.inputs import HOLLOW, REACHING
+from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 
 # The maximum number of regions in a frame, a stated limit. It bounds a frame's cost, and keeps labels within a byte.
@@ -79,9 +80,20 @@ class Regions:
     surface: Array | None = None  # the work surface's outline in the frame's pixels, where it has an edge
     on_surface: Array | None = None  # (h, w): inside that outline
 
+    @property
+    def pixel_side(self) -> float:
+        """The mean side of a working pixel, in frame pixels."""
+        return float((self.pixel.real * self.pixel.imag) ** 0.5)
+
     def looks_like_table(self, index: int) -> bool:
         """Returns whether the region's mean colour is close to the table's."""
         return bool(np.linalg.norm(self.colours[index] - self.table[::-1] / 255) < MIN_COLOUR_DIFFERENCE)
+
+    def is_on_surface(self, place: complex) -> bool:
+        """Returns whether a place, in frame pixels, is on the work surface."""
+        if self.surface is None:
+            return True
+        return bool(cv2.pointPolygonTest(polygons.as_pairs(self.surface), (place.real, place.imag), False) >= 0)
 
     def to_frame(self, points: Array) -> Array:
         """Converts points from working pixels to frame pixels."""

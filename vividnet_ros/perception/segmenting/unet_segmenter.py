@@ -5,37 +5,24 @@ being tracked.
 """
 
 from collections.abc import Sequence
-from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from vividnet_ros.capsules.primitive.detection import Detection, change_threshold, detect, without_print
+from vividnet_ros.capsules.primitive.detection import Detection, change_threshold, without_print
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid, ReducedFrame
-from vividnet_ros.capsules.primitive.hollows import with_contents
-from vividnet_ros.capsules.primitive.outlines import snap
-from vividnet_ros.capsules.primitive.primitive_selection import with_discs_on_top
 from vividnet_ros.capsules.primitive.regions import MAX_REGIONS, Regions
-from vividnet_ros.perception.segmenting import (
-    arm_detection,
-    change_detection,
-    outline_tracking,
-    small_objects,
-    zoom_windows,
-)
-from vividnet_ros.perception.segmenting.outline_tracking import TrackedOutlines
+from vividnet_ros.perception.segmenting import arm_detection, small_objects, zoom_windows
+from vividnet_ros.perception.segmenting.coarse_pass import CoarsePass, coarse_pass, next_pass
+from vividnet_ros.perception.segmenting.in_place import change_detection, outline_tracking
+from vividnet_ros.perception.segmenting.in_place.outline_tracking import TrackedOutlines
 from vividnet_ros.perception.segmenting.segmenter import ExpectedTrack, Segmentation
 from vividnet_ros.perception.segmenting.unet_encoder import UNetEncoder
-from vividnet_ros.perception.segmenting.zoom_windows import WindowTarget
-from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 
-# While a video shows no edge of its surface, one is searched for once in this many frames. Searching more often costs
-# time, and searching less often lists the room as objects for longer.
-_SURFACE_SEARCH_EVERY = 10
 # Two centres closer than this share of an object's size belong to the same object. It is under a half, so that a
 # neighbour that touches the object stays separate.
 _SAME_PLACE = 0.35
@@ -46,29 +33,9 @@ _MAX_REUSES = 29
 _MAX_DOUBTFUL_REUSES = 4
 # The first frame of an episode that may reuse a coarse pass. Before it, the tracks' velocities have not settled.
 _FIRST_REUSE = 4
-# A surface that is no longer found is kept for this many coarse passes: a second of video, or more where passes are
-# reused. That bridges someone leaning over it, but does not keep a stale outline for long.
-_MAX_UNCONFIRMED = 30
 # Changed pixels within this many of a small track's lengths of its path since the last frame are put down to it and its
 # shadow. A wider margin would hide new objects nearby, and a narrower one would force more coarse passes.
 _EXPLAINED_SIZES = 1.4
-
-
-@dataclass(frozen=True)
-class _CoarsePass:
-    """The result of the pass over the whole frame, which was made `age` frames ago.
-
-    `large` are its detections, and `candidates` the places that need a zoom window. `watched` marks the pixels in which
-    a change calls for a new pass.
-    """
-
-    regions: Regions
-    large: Sequence[Detection]
-    candidates: Sequence[WindowTarget]
-    arms: Sequence[tuple[complex, ...]]
-    watched: Array
-    age: int = 0
-    unconfirmed: int = 0  # the passes since the surface was last found
 
 
 class _VideoState(NamedTuple):
@@ -77,7 +44,7 @@ class _VideoState(NamedTuple):
     An episode's first frame may be a still, so it has no `outlines` and no `reference`.
     """
 
-    coarse: _CoarsePass
+    coarse: CoarsePass
     outlines: TrackedOutlines | None
     reference: change_detection.Reference | None
     readings: Sequence[small_objects.WindowReading]
@@ -92,9 +59,8 @@ class UNetSegmenter:
         # Follow a disc that rests and then jumps, so that every loop is compiled before the first real frame.
         seen = None
         for x in (*[18] * _FIRST_REUSE, 21):
-            seen = self.segment(
-                FramePyramid(cv2.circle(np.zeros((40, 40, 3), np.uint8), (x, 20), 6, (0, 0, 255), -1)), (), seen
-            )
+            picture = cv2.circle(np.zeros((40, 40, 3), np.uint8), (x, 20), 6, (0, 0, 255), -1)
+            seen = self.segment(FramePyramid(picture), (), seen)
 
     def segment(
         self, pyramid: FramePyramid, expected: Sequence[ExpectedTrack], earlier: Segmentation | None
@@ -104,18 +70,20 @@ class UNetSegmenter:
         if earlier:
             state = self._next_state(pyramid, reduced, expected, earlier)
         else:
-            state = _VideoState(self._coarse_pass(pyramid, reduced, True), None, None, (), 0)
+            state = _VideoState(coarse_pass(self._encoder, pyramid, reduced, True), None, None, (), 0)
         coarse, outlines = state.coarse, state.outlines
         regions, large = (outlines.regions, outlines.detections) if outlines else (coarse.regions, coarse.large)
 
         # Read small objects in zoom windows: those that the coarse pass proposes, and those that tracks expect.
         tracked = (place for place in (track.place for track in expected) if zoom_windows.needs_window(place, regions))
-        tracked = (place for place in tracked if not _is_at(place.centre, large) and _on_surface(place.centre, regions))
+        tracked = (
+            place for place in tracked if not _is_at(place.centre, large) and regions.is_on_surface(place.centre)
+        )
         candidates = [] if regions.truncated else [*coarse.candidates, *tracked]
         readings = small_objects.readings_of(self._encoder, pyramid, regions, candidates, state.readings)
         small = []
         for detection in small_objects.distinct(readings):
-            if not _is_at(detection.instance.centre, large) and _on_surface(detection.instance.centre, regions):
+            if not _is_at(detection.instance.centre, large) and regions.is_on_surface(detection.instance.centre):
                 flagged = arm_detection.flagged_if_near_arm(detection, coarse.arms)
                 if not flagged.may_be_arm or _is_expected(flagged, expected):
                     small.append(flagged)
@@ -135,62 +103,14 @@ class UNetSegmenter:
             followed = outline_tracking.follow(pyramid, regions, state.outlines)
             if number >= _FIRST_REUSE and (reused := _reused_pass(earlier, followed, reduced, expected)):
                 return state._replace(coarse=reused, outlines=followed, frame_number=number)
-        had_surface = last.regions.surface is not None
-        coarse = self._coarse_pass(pyramid, reduced, had_surface or number % _SURFACE_SEARCH_EVERY <= last.age)
-        if had_surface and coarse.regions.surface is None:
-            coarse = self._pass_with_earlier_surface(pyramid, reduced, last) or coarse
-        outlines = outline_tracking.from_reading(pyramid, coarse.regions, coarse.large, followed)
-        bare, threshold = (
-            (coarse.regions.labels == 0) & (coarse.watched > 0),
-            change_threshold(coarse.large, coarse.regions.table),
+        coarse = next_pass(self._encoder, pyramid, reduced, last, number)
+        outlines, table = (
+            outline_tracking.from_reading(pyramid, coarse.regions, coarse.large, followed),
+            coarse.regions.table,
         )
-        reference = change_detection.reference(
-            reduced.levelled, outlines.established_pixels(), bare, coarse.regions.table, threshold
-        )
+        bare, threshold = (coarse.regions.labels == 0) & (coarse.watched > 0), change_threshold(coarse.large, table)
+        reference = change_detection.reference(reduced.levelled, outlines.established_pixels(), bare, table, threshold)
         return _VideoState(coarse, outlines, reference, state.readings, number)
-
-    def _pass_with_earlier_surface(
-        self, pyramid: FramePyramid, reduced: ReducedFrame, earlier: _CoarsePass
-    ) -> _CoarsePass | None:
-        """Repeats the coarse pass with the earlier outline of a surface that was not found in this frame.
-
-        Someone may be leaning over it. Returns None once the surface has been missing for too long.
-        """
-        if earlier.unconfirmed >= _MAX_UNCONFIRMED:
-            return None
-        bounded = copy(pyramid)
-        bounded.surface = np.asarray(earlier.regions.surface).tolist()
-        return replace(self._coarse_pass(bounded, reduced, False), unconfirmed=earlier.unconfirmed + 1)
-
-    def _coarse_pass(self, pyramid: FramePyramid, reduced: ReducedFrame, find_surface: bool) -> _CoarsePass:
-        """Segments the whole frame, detects its large objects and arms, and lists the places that need a window."""
-        regions = with_contents(self._encoder(pyramid, reduced, find_surface))
-        reaching, small = arm_detection.arms_in(regions), zoom_windows.small_regions(pyramid, regions)
-        wanted, outlines = ~reaching, arm_detection.outlines_of(regions, reaching)
-        if regions.truncated:
-            # Windows on a frame that holds too much would only add to its cost.
-            small = {}
-        wanted[list(small)] = False
-        large = detect(pyramid, regions, with_discs_on_top(snap(pyramid, regions)), wanted) if wanted.any() else []
-        large = [
-            arm_detection.flagged_if_near_arm(found, outlines) if found.instance.contour else found for found in large
-        ]
-        return _CoarsePass(
-            regions,
-            without_print([found for found in large if _on_surface(found.instance.centre, regions)]),
-            [
-                target
-                for target in (
-                    *small.values(),
-                    *(zoom_windows.unexplained_spots(regions) if not regions.truncated else ()),
-                )
-                if _on_surface(target.centre, regions)
-            ],
-            outlines,
-            np.ones(regions.labels.shape, np.uint8)
-            if regions.on_surface is None
-            else regions.on_surface.view(np.uint8),
-        )
 
 
 def _has_same_view(reduced: ReducedFrame, regions: Regions) -> bool:
@@ -200,21 +120,20 @@ def _has_same_view(reduced: ReducedFrame, regions: Regions) -> bool:
 
 def _reused_pass(
     earlier: Segmentation, followed: TrackedOutlines, reduced: ReducedFrame, expected: Sequence[ExpectedTrack]
-) -> _CoarsePass | None:
+) -> CoarsePass | None:
     """Returns the earlier coarse pass, one frame older, if only tracked objects have moved. Otherwise None."""
     state = earlier.state
-    coarse: _CoarsePass = state.coarse
+    coarse: CoarsePass = state.coarse
     regions, large = coarse.regions, followed.detections
     if (followed.confirmed != state.outlines.confirmed).any():
         return None
-    established = list(compress(earlier.state.outlines.detections, followed.established))
-    others = _not_among(expected, established, list(compress(large, followed.established)))
+    # The other tracks are small, missed or not established. After a bounce, a track is nearer to where its object was.
+    rows = np.flatnonzero(followed.established)
+    others = _not_among(expected, np.vstack((followed.poses[rows], state.outlines.poses[rows])))
     moving = [track.place for track in others if track.moving]
     if not all(zoom_windows.needs_window(item, regions) and not _is_at(item.centre, large) for item in moving):
         return None
-    in_doubt = (
-        others or coarse.arms or coarse.unconfirmed or regions.truncated or len(earlier.detections) > len(established)
-    )
+    in_doubt = others or len(earlier.detections) > len(rows) or coarse.arms or coarse.unconfirmed or regions.truncated
     if coarse.age >= (_MAX_DOUBTFUL_REUSES if in_doubt else _MAX_REUSES):
         return None
     # Stop watching the pixels along each moving track's path, and then compare the rest with the earlier picture.
@@ -237,18 +156,12 @@ def _reused_pass(
     return replace(coarse, candidates=list(compress(coarse.candidates, stayed)), watched=watched, age=coarse.age + 1)
 
 
-def _not_among(expected: Sequence[ExpectedTrack], *frames: Sequence[Detection]) -> list[ExpectedTrack]:
-    """Returns the tracks that are not within half their thickness of a detection in any of these frames."""
-    centres = np.array([found.instance.centre for detections in frames for found in detections], complex)
+def _not_among(expected: Sequence[ExpectedTrack], poses: Array) -> list[ExpectedTrack]:
+    """Returns the tracks that are not within half their thickness of any of these poses."""
+    centres = poses[:, 0] + 1j * poses[:, 1]
     places = np.array([track.place.centre for track in expected], complex)
     near = np.abs(centres[:, None] - places) < [track.place.thickness / 2 for track in expected]
     return list(compress(expected, ~near.any(axis=0)))
-
-
-def _on_surface(place: complex, regions: Regions) -> bool:
-    if regions.surface is None:
-        return True
-    return cv2.pointPolygonTest(polygons.as_pairs(regions.surface), (place.real, place.imag), False) >= 0
 
 
 def _is_at(place: complex, detections: Sequence[Detection]) -> bool:

@@ -1,4 +1,4 @@
-"""Draws known outlines into a picture of labels, and measures the colour that each label covers."""
+"""Draws known outlines into a picture of labels, and reads off their neighbours and colours."""
 
 import math
 
@@ -6,6 +6,10 @@ import numpy as np
 
 from vividnet_ros.compiling import compiled
 from vividnet_ros.scene.planar.polygons import Array
+
+# A point is free if the labels at these distances along its normal, in pixels, show neither another object nor the
+# border. The first is inside the outline, and the last is as far as a neighbour's edge can pull on it.
+_CLEARANCE = (-1.0, 0.9, 2.0)
 
 
 @compiled
@@ -40,6 +44,23 @@ def painted(background: Array, corners: Array, labels: Array, order: Array) -> A
                 if inside:
                     canvas[y, x] = labels[row]
     return canvas
+
+
+@compiled
+def neighbours(canvas: Array, blind: Array, labels: Array, points: Array, normals: Array) -> tuple[Array, Array]:
+    """Returns which of R outlines' (R, N) points are free, and the share of each outline that is covered or unseen."""
+    height, width = canvas.shape
+    free, covered = np.ones(points.shape, np.bool_), np.zeros(len(points))
+    for row in range(len(points)):
+        for index in range(points.shape[1]):
+            for distance in _CLEARANCE:
+                place = points[row, index] + distance * normals[row, index]
+                x, y = math.floor(place.real + 0.5), math.floor(place.imag + 0.5)
+                unseen = not (0 <= x < width and 0 <= y < height) or blind[y, x]
+                if unseen or (canvas[y, x] != 0 and canvas[y, x] != labels[row]):
+                    free[row, index] = False
+                    covered[row] += (distance < 0) / points.shape[1]
+    return free, covered
 
 
 @compiled
