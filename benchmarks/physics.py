@@ -15,7 +15,7 @@ from support.report import report
 from support.worlds import BLUE, BROWN, part
 
 from vividnet_ros.physics.estimation.belief import Belief
-from vividnet_ros.physics.model.bodies import mass_distribution
+from vividnet_ros.physics.planar.outlines import plate_of
 from vividnet_ros.physics.model.physics_model import PhysicsModel, Statement
 from vividnet_ros.physics.prediction.output_times import output_times
 from vividnet_ros.physics.prediction.predictor import Predictor
@@ -57,8 +57,8 @@ def peer_specs(start):
             item.symbol == "circle",
             polygons.as_pairs(geometry.outline(item) - item.centre).tolist(),
             "static" in item.attributes,
-            1e-3 * mass_distribution(item).area,
-            mass_distribution(item).gyration,
+            1e-3 * plate_of(item).area,
+            plate_of(item).gyration,
             item,
         )
         for item in start.objects

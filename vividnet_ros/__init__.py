@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from vividnet_ros.scene.motion.actions import Drive as Drive
     from vividnet_ros.scene.motion.actions import Force as Force
     from vividnet_ros.scene.motion.actions import Impulse as Impulse
+    from vividnet_ros.scene.motion.actions import Push as Push
     from vividnet_ros.scene.motion.trajectory import Trajectory as Trajectory
     from vividnet_ros.sim.tabletop import Tabletop as Tabletop
     from vividnet_ros.sim.tabletop import TabletopBody as TabletopBody
@@ -53,7 +54,7 @@ __version__ = "0.1.0"
 # The module that defines each public name. It is imported on first use, so that a program loads only what it needs.
 _HOMES = {
     **dict.fromkeys(("Add", "Copy", "Remove", "Set"), "query.language.requests"),
-    **dict.fromkeys(("Drive", "Force", "Impulse"), "scene.motion.actions"),
+    **dict.fromkeys(("Drive", "Force", "Impulse", "Push"), "scene.motion.actions"),
     **dict.fromkeys(("Patch", "Primitive", "Reading"), "capsules.primitive.plugins"),
     **dict.fromkeys(("draw", "mask", "paint"), "scene.drawing.render"),
     **dict.fromkeys(("Tabletop", "TabletopBody", "TabletopLaws"), "sim.tabletop"),

@@ -14,6 +14,13 @@ MAX_THREADS = 256
 # The numbers of two `mallopt` parameters, from glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
+_settings = {"threads": 1}
+
+
+def threads() -> int:
+    """Returns the number of threads that the simulator may use."""
+    return _settings["threads"]
+
 
 def chosen_device(name: str) -> str:
     """Returns the device for a `device` setting: `cpu`, `cuda`, `cuda:N`, or `auto` for CUDA if it is available."""
@@ -32,7 +39,7 @@ def chosen_device(name: str) -> str:
 
 
 def tune_process(threads: int = 1) -> None:
-    """Sets the process's thread count for OpenCV and the networks, and makes it keep the memory that a frame frees.
+    """Sets the process's thread count for OpenCV, the networks and the simulator, and makes it keep freed memory.
 
     By default glibc returns a network's buffers to the system after every pass, and faulting them back in takes more
     than a quarter of the next pass.
@@ -44,6 +51,7 @@ def tune_process(threads: int = 1) -> None:
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(threads)
     cv2.setNumThreads(threads)
+    _settings["threads"] = threads
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         # Take blocks of up to 32 MiB from the heap, and keep up to 256 MiB of freed heap.

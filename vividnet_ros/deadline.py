@@ -36,3 +36,12 @@ def left() -> float:
     if (seconds := end - time.monotonic()) <= 0:
         raise VividNetError(message, Status.TIMED_OUT)
     return seconds
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """Moves the deadline back by the time that the block takes."""
+    began = time.monotonic()
+    yield
+    end, message = _earliest.get()
+    _earliest.set((end + time.monotonic() - began, message))

@@ -7,7 +7,7 @@ type.
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, is_dataclass, replace
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from numbers import Complex, Integral, Real
 from types import UnionType
 from typing import Any, TypeVar, Union, cast, get_args, get_origin, get_type_hints
@@ -18,6 +18,8 @@ from vividnet_ros.errors import VividNetError
 from vividnet_ros.expressions.tree import Expression
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+# Converts a value to one type, or raises a `_MismatchError`.
+Converter = Callable[[Any], Any]
 # For each scalar type, a test of whether a value may be converted to it.
 _ACCEPTS: dict[Any, Callable[[Any], bool]] = {
     str: lambda value: isinstance(value, str),
@@ -57,57 +59,82 @@ def converts_arguments(method: Method) -> Method:
 
 def _convert_argument(name: str, value: Any, kind: Any) -> Any:
     try:
-        return _convert(value, kind)
+        return _converter(kind)(value)
     except _MismatchError as error:
         found, wanted = error.args
-        choices = get_args(wanted) if _origin_and_args(wanted)[0] is Union else (wanted,)
+        choices = get_args(wanted) if get_origin(wanted) in (Union, UnionType) else (wanted,)
         names = " or ".join(choice.__name__.replace("NoneType", "None") for choice in choices)
         raise VividNetError(f"in {name}, {found!r:.60} must be of type {names}") from None
 
 
 @cache
-def _origin_and_args(kind: Any) -> tuple[Any, tuple[Any, ...]]:
-    """Returns a type hint's origin and arguments, with `A | B` treated as `Union[A, B]`."""
-    origin = get_origin(kind)
-    return Union if origin is UnionType else origin, get_args(kind)
+def _converter(kind: Any) -> Converter:
+    """Returns a function that converts a value recursively to the type hint `kind`. Every sequence becomes a tuple.
+
+    A batch holds thousands of values, so the hint is taken apart only once.
+    """
+    origin, inner = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        return partial(_to_union, kind, {choice: _converter(choice) for choice in inner})
+    if origin is Mapping:
+        return partial(_to_mapping, kind, *map(_converter, inner))
+    if origin:
+        fixed = origin is tuple and inner[-1] is not ...
+        return partial(_to_tuple, kind, fixed, [_converter(item) for item in (inner if fixed else inner[:1])])
+    return partial(_to_scalar if kind in _ACCEPTS else _to_class, kind)
 
 
-@cache
-def _fields(kind: Any) -> list[tuple[str, Any]]:
-    hints = get_type_hints(kind)
-    return [(field.name, hints[field.name]) for field in fields(kind)]
-
-
-def _convert(value: Any, kind: Any) -> Any:
-    """Converts a value recursively to the type hint `kind`. Every sequence becomes a tuple."""
-    if kind in _ACCEPTS:
-        if type(value) is kind or _ACCEPTS[kind](value):
-            return kind(value)
-        raise _MismatchError(value, kind)
-    origin, inner = _origin_and_args(kind)
-    if origin is Union:
-        for choice in inner:
-            try:
-                return _convert(value, choice)
-            except _MismatchError as error:
-                # The value is of this type, but something inside it is wrong. Report that inner mismatch.
-                if error.args[0] is not value:
-                    raise
-    elif origin is Mapping:
-        if isinstance(value, Mapping):
-            return {_convert(key, inner[0]): _convert(item, inner[1]) for key, item in value.items()}
-    elif origin:
-        if isinstance(value, Iterable) and not isinstance(value, str | Mapping):
-            items = tuple(value)
-            kinds = inner if origin is tuple and inner[-1] is not ... else inner[:1] * len(items)
-            if len(kinds) == len(items):
-                return tuple(map(_convert, items, kinds))
-    elif isinstance(value, kind):
-        return _convert_dataclass(value, kind) if is_dataclass(kind) and kind is not Expression else value
+def _to_scalar(kind: Any, value: Any) -> Any:
+    if type(value) is kind:
+        return value
+    if _ACCEPTS[kind](value):
+        return kind(value)
     raise _MismatchError(value, kind)
 
 
-def _convert_dataclass(value: Any, kind: Any) -> Any:
-    found = ((name, getattr(value, name), hint) for name, hint in _fields(kind))
-    changed = {name: _convert(old, hint) for name, old, hint in found if not (type(old) is hint and hint in _ACCEPTS)}
+def _to_union(kind: Any, choices: dict[Any, Converter], value: Any) -> Any:
+    if exact := choices.get(type(value)):
+        return exact(value)
+    for convert in choices.values():
+        try:
+            return convert(value)
+        except _MismatchError as error:
+            # The value is of this type, but something inside it is wrong. Report that inner mismatch.
+            if error.args[0] is not value:
+                raise
+    raise _MismatchError(value, kind)
+
+
+def _to_mapping(kind: Any, convert_key: Converter, convert_item: Converter, value: Any) -> Any:
+    if not isinstance(value, Mapping):
+        raise _MismatchError(value, kind)
+    return {convert_key(key): convert_item(item) for key, item in value.items()}
+
+
+def _to_tuple(kind: Any, fixed: bool, converters: list[Converter], value: Any) -> Any:
+    if type(value) in (tuple, list) or (isinstance(value, Iterable) and not isinstance(value, str | Mapping)):
+        if not fixed:
+            return tuple(map(converters[0], value))
+        if len(items := tuple(value)) == len(converters):
+            return tuple(convert(item) for convert, item in zip(converters, items, strict=True))
+    raise _MismatchError(value, kind)
+
+
+def _to_class(kind: Any, value: Any) -> Any:
+    if not isinstance(value, kind):
+        raise _MismatchError(value, kind)
+    changed = {}
+    for name, scalar, convert in _fields(kind):
+        if type(old := getattr(value, name)) is not scalar:
+            changed[name] = convert(old)
     return replace(value, **changed) if changed else value
+
+
+@cache
+def _fields(kind: Any) -> list[tuple[str, Any, Converter]]:
+    """Returns the name, the type if it is a scalar's, and the converter of each field of a class that has fields."""
+    if not is_dataclass(kind) or kind is Expression:
+        return []
+    all_hints = get_type_hints(kind)
+    hints = [(field.name, all_hints[field.name]) for field in fields(kind)]
+    return [(name, hint if hint in _ACCEPTS else None, _converter(hint)) for name, hint in hints]

@@ -144,7 +144,7 @@ def test_a_bad_statement_is_refused_and_changes_nothing(system, tmp_path, subjec
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        ({"format": 2}, "physics.json has format 2"),
+        ({"format": 3}, "physics.json has format 3"),
         ({"numbers": [1]}, "numbers"),
         ({"kinds": None}, "not a readable"),
         ({"unit": "furlong"}, "unit"),

@@ -6,15 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from helpers.pictures import ELL, HOUSE, TEE, blob, placed, primitives, shape
 from helpers.predictions import four_walls, future, momentum_and_energy, predictor_with, roll_out
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vividnet_ros import Instance, Observation, Pose, VividNetError
-from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
-from vividnet_ros.physics.planar.networks.train import relations
+from vividnet_ros.physics.planar.networks.interaction_network import SCRATCH_SHAPE, InteractionNetwork, impulse_of
+from vividnet_ros.physics.planar.networks.train import compliances
 from vividnet_ros.physics.prediction.predictor import Predictor
 from vividnet_ros.scene.motion.actions import Drive, Force
 from vividnet_ros.scene.planar import geometry
@@ -24,7 +23,9 @@ from vividnet_ros.sim.tabletop import Tabletop, TabletopBody, TabletopLaws
 
 def test_the_relation_model_matches_impacts_that_it_was_not_trained_on():
     seen = impacts(np.random.default_rng(99), 500)
-    effects = InteractionNetwork().effects(relations(seen))
+    weights, scratch = InteractionNetwork().weights.view(np.recarray)[0], np.zeros(SCRATCH_SHAPE, np.float32)
+    contacts = zip(*compliances(seen), seen.velocity, seen.restitution, seen.friction, strict=True)
+    effects = np.array([impulse_of(weights, *contact, scratch) for contact in contacts])
     assert np.median(np.abs(effects - seen.impulse) / np.abs(effects)) < 0.005
 
 
@@ -43,9 +44,9 @@ def test_a_head_on_impact_follows_the_textbook(restitution, mass):
 
 def test_scrambling_the_relation_model_ruins_a_collision():
     network, balls = InteractionNetwork(), [shape("circle", 0, vx=100), shape("circle", 60)]
-    torch.manual_seed(0)
-    for weights in network.relation_model.parameters():
-        weights.data = weights.data.flatten()[torch.randperm(weights.numel())].reshape(weights.shape)
+    rng = np.random.default_rng(0)
+    for name in network.weights.dtype.names:
+        network.weights[name].flat = rng.permutation(network.weights[name].ravel())
     assert future(balls)[-1].objects[1].vx == pytest.approx(90, abs=1)
     assert abs(future(balls, predictor=Predictor(network=network))[-1].objects[1].vx - 90) > 8
 

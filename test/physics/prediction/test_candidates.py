@@ -67,7 +67,9 @@ def test_a_contact_that_lasts_is_listed_once():
 @pytest.mark.parametrize("margin", [0, 0.4])
 def test_until_sees_every_contact(target, margin):
     items = [shape("circle", vx=300, margin=margin), target]
-    trajectory = roll_out(items, until=lambda scene: geometry.gap(*scene.objects) <= 0)
+    trajectory = roll_out(
+        items, until=lambda steps: np.array([geometry.gap(*scene.objects) <= 0 for scene in steps.observations()])
+    )
     (contact,) = trajectory.contacts.of(0)
     assert trajectory.stamps_ns[-1] == pytest.approx(contact.stamp_ns, abs=5e6)
     assert -0.05 < geometry.gap(*trajectory.observations()[-1].objects) <= 0

@@ -17,7 +17,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -179,6 +179,9 @@ class Block(ColumnTable):
     `origin` says in an error where the block came from, and `last_id` is its key if it is stored.
     """
 
+    # The frame that any block decoded last. A planner starts many predictions from one, and each loads its block anew.
+    _last_decoded: ClassVar[tuple[object, Observation] | None] = None
+
     def __init__(
         self, data: bytes, location: BlockLocation, vocabulary: Vocabulary, origin: str, last_id: int = 0
     ) -> None:
@@ -219,8 +222,11 @@ class Block(ColumnTable):
 
     def as_stored(self, frame: int) -> Observation:
         """Returns one frame with the names that it was stored under."""
-        with self._decoding():
-            return self._decoded(frame)
+        key, last = (self._data, self._header, self.location, frame), Block._last_decoded
+        if not last or last[0] != key:
+            with self._decoding():
+                Block._last_decoded = last = key, self._decoded(frame)
+        return last[1]
 
     def _decoded(self, frame: int) -> Observation:
         rows = slice(self.starts[frame], self.starts[frame + 1])

@@ -71,7 +71,7 @@ class BodyEstimate(NamedTuple):
         for leaf, index in zip(assembly.leaves, assembly.body_of.tolist(), strict=True):
             if index in self.errors:
                 (x, y, turn, vx, vy, spin), body = self.states[index].tolist(), assembly.bodies[index]
-                turn *= body.hull.sweep() > 0
+                turn *= body.sweep > 0
                 arm = (leaf.centre - body.centre) * cmath.rect(1, turn)
                 centre, velocity = body.centre + complex(x, y) + arm, complex(vx, vy) + 1j * spin * arm
                 placed[leaf.track] = replace(
@@ -108,7 +108,7 @@ def estimate_states(network: InteractionNetwork, spans: Sequence[ClipSpan]) -> l
             if number in done or quadratic.misfit.max() > _MAX_MISFIT:
                 continue
             done.add(number)
-            drawn, place = fit.end_errors(index, normals), window.body_batch.world.bodies.position
+            drawn, place = fit.end_errors(index, normals), window.body_batch.world.bodies["position"]
             for row, body in enumerate(window.bodies):
                 if spans[i].mobile[body]:
                     states[i][body] = quadratic.ends[row] - (place[row].real, place[row].imag, 0, 0, 0, 0)
@@ -126,7 +126,7 @@ def _held(network: InteractionNetwork, span: ClipSpan) -> list[int]:
     if not (span.mobile[resting].any() and (assembly.gravity or assembly.model.pulls or assembly.model.slope)):
         return []
     world = body_batch_of(assembly, resting.tolist()).world
-    before = world.bodies.position[: len(resting)].copy()
+    before = world.bodies["position"][: len(resting)]
     after = simulate(network, world, span.times[None, -1:]).states[: len(resting), 0]
     moved = np.abs(after[:, 0] + 1j * after[:, 1] - before) * span.weights[resting, :, 0].max(axis=1)
     return resting[moved > 5 * REST_SIGMAS].tolist()  # type: ignore[no-any-return]

@@ -75,7 +75,7 @@ class KalmanFilter:
         if assembly.joints or not self._continues_into(past):
             return None
         squares, gradients, information = self._innovation(frame, states)
-        if (squares > _MAX_RESTING_ERROR)[self.resting & self.body_batch.world.bodies.turns].any():
+        if (squares > _MAX_RESTING_ERROR)[self.resting & self.body_batch.world.bodies["turns"]].any():
             return None
         if self.resting.all():
             return replace(self, frame=frame)
@@ -122,9 +122,9 @@ class KalmanFilter:
             if body in errors
         }
         world = ensemble(assembly, self.body_batch, track_errors, DRAWS)
-        world.nudge(np.tile(states, (world.scenes, 1)))
-        found = simulate(self.network, world, np.full((world.scenes, 1), seconds)).states.reshape(world.scenes, -1, 6)
-        found[..., :2] -= self.body_batch.world.bodies.position[:, None].view(float)
+        world.nudge(np.tile(states, (len(world.scenes), 1)))
+        found = simulate(self.network, world, np.array([seconds])).states.reshape(len(world.scenes), -1, 6)
+        found[..., :2] -= self.body_batch.world.bodies["position"].copy()[:, None].view(float)
         errors_ahead = (found[1:] - found[0]).swapaxes(0, 1)
         return found[0], errors_ahead.swapaxes(1, 2) @ errors_ahead / (2 * DRAWS)
 
@@ -132,7 +132,7 @@ class KalmanFilter:
         """Returns the (levels, bodies, STATE, STATE) covariances that white-noise acceleration adds in `seconds`."""
         assembly, bodies = self.estimate.assembly, self.body_batch.world.bodies
         areas = np.bincount(assembly.body_of, assembly.sizes**2)
-        scales = np.column_stack((areas * bodies.moves, areas * bodies.moves, 4.0 * bodies.turns * (bodies.sweep > 0)))
+        scales = np.column_stack((areas * bodies["moves"], areas * bodies["moves"], 4.0 * bodies["turns"] * (bodies["sweep"] > 0)))
         times = np.array([[seconds**3 / 3, seconds**2 / 2], [seconds**2 / 2, seconds]])
         return np.einsum("k,st,bi,ij->kbsitj", _NOISE_LEVELS**2, times, scales, np.eye(3)).reshape(
             len(_NOISE_LEVELS), -1, 6, 6
@@ -148,7 +148,7 @@ class KalmanFilter:
             frame = seen_from(frame, assembly.scene.axes)
         seen, owners = {leaf.track: leaf for leaf in frame.leaves()}, assembly.body_of
         x, y, angles, _, noise = np.array([measurement(seen[leaf.track], leaf) for leaf in assembly.leaves]).T
-        leaf_states, centres = states[owners], self.body_batch.world.bodies.position[owners]
+        leaf_states, centres = states[owners], self.body_batch.world.bodies["position"][owners]
         arms = ([leaf.centre for leaf in assembly.leaves] - centres) * np.exp(1j * leaf_states[:, 2])
         offsets = x - leaf_states[:, 0] + 1j * (y - leaf_states[:, 1]) - centres - arms
         turned = (angles - [leaf.angle for leaf in assembly.leaves] - leaf_states[:, 2] + math.pi) % math.tau - math.pi

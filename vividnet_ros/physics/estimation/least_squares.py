@@ -209,7 +209,7 @@ class RolloutFit:
     def _errors(self, index: int, states: Array) -> Array:
         """Returns the (trials, rows, frames, 3) errors of the rolled-out poses, in standard deviations."""
         window, frames = self.windows[index], states.shape[2]
-        place = window.body_batch.world.bodies.position
+        place = window.body_batch.world.bodies["position"]
         origin = np.column_stack((place.real, place.imag, np.zeros(len(place))))[:, None]
         return (states[..., :3] - origin - window.seen[:, :frames]) * window.weights[:, :frames]
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import networkx as nx
 import numpy as np
 
-from vividnet_ros.physics.model import proximity
+from vividnet_ros.physics.planar import proximity
 from vividnet_ros.physics.model.bodies import Assembly
 from vividnet_ros.physics.model.joint_matching import GROUND_INDEX
 from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.planar.body_batch import BodyBatch, body_batch_of
+from vividnet_ros.physics.planar.outlines import outlines_of
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.motion.clip import Clip
 from vividnet_ros.scene.planar.polygons import Array
@@ -42,7 +43,7 @@ def _frame_travel(clip: Clip) -> Array:
 def nearness(clip: Clip) -> tuple[Array, Array]:
     """Returns the (frames, primitives, primitives) gaps, and whether each pair may have touched around that frame."""
     sizes, moves = np.array([leaf.size for leaf in clip.leaves]), _frame_travel(clip)
-    gaps = proximity.gaps(clip.leaves, clip.centres, clip.angles, float(2 * moves.max() + sizes.min()))
+    gaps = proximity.gaps(outlines_of(clip.leaves), clip.centres, clip.angles, float(2 * moves.max() + sizes.min()))
     return gaps, gaps < 0.6 * (moves[:, :, None] + moves[:, None]) + _TOUCH_MARGIN * np.minimum.outer(sizes, sizes)
 
 
@@ -81,7 +82,7 @@ class ClipSpan:
         columns = np.array([order[leaf.track] for leaf in assembly.leaves])
         paths = [_path(clip, columns[body.members], body.centre) for body in assembly.bodies]
         self.seen, self.weights = (np.array(part) for part in zip(*paths, strict=True))
-        self.sizes = np.array([np.sqrt((assembly.sizes[body.members] ** 2).sum()) for body in assembly.bodies])
+        self.sizes = np.array([body.size for body in assembly.bodies])
         self.mobile = np.array([body.turns for body in assembly.bodies])
         self.rest = np.median(self.seen, axis=1)
         strays = np.abs((self.seen - self.rest[:, None]) * self.weights).max(axis=2)
@@ -146,10 +147,10 @@ class ClipSpan:
         start, start_sigmas, sizes = np.zeros((len(table), 6)), np.zeros((len(table), 6)), np.ones(len(table))
         start[: len(bodies), :3], sizes[: len(bodies)] = self.rest[bodies], self.sizes[bodies]
         # Guess the start from the first two frames, and give that guess a wide uncertainty.
-        moves, turns = table.moves[:count, None], weights[:count, :, 2].any(axis=1)
+        moves, turns = table["moves"][:count, None], weights[:count, :, 2].any(axis=1)
         start[:count, :3] = np.where(np.hstack((moves, moves, moves | True)), seen[:count, 0], start[:count, :3])
         start[:count, 3:] = (seen[:count, 1] - seen[:count, 0]) / times[1]
-        start[:count, 3:5] -= table.gravity[:count, None].view(float) * times[1] / 2
+        start[:count, 3:5] -= table["gravity"][:count, None].copy().view(float) * times[1] / 2
         start[:count, 3:5] *= moves
         weights[:count, :, :2] *= moves[..., None]
         speed = np.linalg.norm(np.diff(seen[:count, :, :2], axis=1), axis=2).max(axis=1) / np.diff(times).mean()

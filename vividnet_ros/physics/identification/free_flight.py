@@ -16,7 +16,6 @@ from scipy.optimize import lsq_linear
 from vividnet_ros.physics.estimation.motion_windows import ClipSpan
 from vividnet_ros.physics.identification.track_history import runs_of
 from vividnet_ros.physics.model.physics_model import PhysicsModel
-from vividnet_ros.physics.planar.forces import knot_weights
 from vividnet_ros.physics.planar.world import KNOTS, Trait
 from vividnet_ros.scene.planar.polygons import Array
 
@@ -221,8 +220,8 @@ class Regression:
         for row, path in flight.others:
             if sorted((row, flight.row)) == list(term):
                 apart = path - flight.places
-                below, lower, upper = knot_weights(np.array(self.span(term)), np.abs(apart))
-                way, side = apart / (np.abs(apart) + 1e-30), term.index(flight.row)
-                found[range(count), side, below] += lower * way
-                found[range(count), side, below + 1] += upper * way
+                distance = np.abs(apart) + 1e-30
+                nearness = np.minimum(self.span(term) / distance, 1)
+                weights = np.column_stack([np.interp(nearness, KNOTS, knot) for knot in np.eye(len(KNOTS))])
+                found[:, term.index(flight.row)] += weights * (nearness * apart / distance)[:, None]
         return found.reshape(count, -1)

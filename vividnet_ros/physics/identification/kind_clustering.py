@@ -6,11 +6,10 @@ import numpy as np
 
 from vividnet_ros.physics.model.kind_matching import look_of, unlikeness
 from vividnet_ros.physics.model.physics_model import BodyKind, PhysicsModel
+from vividnet_ros.physics.planar.networks.learnt_networks import MAX_KINDS
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.motion.clip import Clip
 
-# The maximum number of kinds in a model. Each adds ten parameters to the fit, which solves a dense system.
-MAX_KINDS = 40
 # A look needs this many sightings to become a kind: a second's worth at 30 Hz. Fewer are a flicker or a misreading.
 _MIN_FRAMES = 30
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from vividnet_ros.physics.estimation.motion_windows import COLLISION_SIGMAS, nearness
-from vividnet_ros.physics.model import proximity
+from vividnet_ros.physics.planar import proximity
 from vividnet_ros.physics.model.bodies import kind_rows
 from vividnet_ros.physics.model.physics_model import BodyKind, PhysicsModel
 from vividnet_ros.scene.model import Instance

@@ -71,13 +71,13 @@ def outcomes(network: InteractionNetwork, model: PhysicsModel, moments: Sequence
         for scene, belief, count in zip(prediction_scenes, beliefs, draws, strict=True)
     ]
     seconds = np.array([moment.clip.times[moment.ahead()] - moment.clip.times[moment.frame] for moment in moments])
-    states = simulate(network, join_worlds(worlds), seconds.repeat([world.scenes for world in worlds], axis=0)).states
+    states = simulate(network, join_worlds(worlds), seconds.repeat([len(world.scenes) for world in worlds], axis=0)).states
     pieces, rows = np.split(states, np.cumsum([len(world.bodies) for world in worlds])[:-1]), []
     for moment, prediction_scene, world, piece, times in zip(
         moments, prediction_scenes, worlds, pieces, seconds, strict=True
     ):
         clip, ahead = moment.clip, moment.ahead()
-        listed = prediction_scene.item_states(piece.reshape(world.scenes, -1, len(ahead), 6).swapaxes(1, 2))
+        listed = prediction_scene.item_states(piece.reshape(len(world.scenes), -1, len(ahead), 6).swapaxes(1, 2))
         sigmas = (
             ensemble.sigmas(listed, prediction_scene.centres, times)[..., 0] if uncertain else listed[0, ..., 0] * 0
         )

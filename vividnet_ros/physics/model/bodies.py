@@ -2,14 +2,15 @@
 
 import cmath
 import math
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any
 
 import networkx as nx
 import numpy as np
 
-from vividnet_ros.physics.model import proximity, statements
+from vividnet_ros.physics.model import statements
 from vividnet_ros.physics.model.cushion_defaults import model_for
 from vividnet_ros.physics.model.joint_matching import GROUND_INDEX, SceneJoint, scene_joints
 from vividnet_ros.physics.model.kind_matching import unlikeness
@@ -22,11 +23,11 @@ from vividnet_ros.physics.model.physics_model import (
     JointType,
     PhysicsModel,
 )
-from vividnet_ros.physics.planar.hull import Hull
-from vividnet_ros.physics.planar.world import Belt, Trait
+from vividnet_ros.physics.planar import proximity
+from vividnet_ros.physics.planar.outlines import outlines_of, plate_of
+from vividnet_ros.physics.planar.world import BELT, Trait
 from vividnet_ros.scene.marks import carrier_of, unmarked
 from vividnet_ros.scene.model import METRES, PIXEL, Instance, Observation
-from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import SQUARE
 from vividnet_ros.scene.properties import BELT_SPEED, DRIVEN
@@ -40,29 +41,16 @@ _MAX_UNLIKENESS = 1.4
 _BALANCED = 0.03
 # The maximum acceleration that a belt gives to a body on it, in m/s². It corresponds to a friction coefficient of 0.4.
 _BELT_GRIP = 4.0
+# The mean distance of a plate's points from its centre of mass, over its radius of gyration. It is 0.94 for a disc or a
+# square and 0.87 for a thin bar, and sets how strongly the table's friction resists turning.
+_MEAN_RADIUS = 0.92
+# Each trait by the name under which it is stated.
+_TRAITS = {trait.name.lower(): trait for trait in Trait}
 
 
-class MassDistribution(NamedTuple):
-    """A uniform plate's area, its centroid, and its squared radius of gyration about that centroid."""
-
-    area: float
-    centre: complex
-    gyration: float
-
-
-def mass_distribution(leaf: Instance) -> MassDistribution:
-    """Returns a primitive's mass distribution, taking it as a uniform plate without its hollow."""
-    if leaf.symmetry == 0:
-        outer, inner = leaf.size / 2, max(leaf.size / 2 - leaf.stroke, 0) * (leaf.stroke > 0)
-        return MassDistribution(math.pi * (outer**2 - inner**2), leaf.centre, (outer**2 + inner**2) / 2)
-    area, first, second = 0.0, 0j, 0.0
-    for sign, corners in ((1, geometry.outline(leaf)), (-1, geometry.inner_outline(leaf))):
-        if corners is not None:
-            local = corners - leaf.centre
-            loop_area = sign * polygons.area(local)
-            area, first = area + loop_area, first + loop_area * polygons.centroid(local)
-            second += sign * polygons.polar_moment(local)
-    return MassDistribution(area, leaf.centre + first / area, second / area - abs(first / area) ** 2)
+def spin_friction_for(table_friction: Any, gyration: Any) -> Any:
+    """Returns the `spin_friction` of a plate that presses evenly on the table. `gyration` is its radius squared."""
+    return table_friction * _MEAN_RADIUS / gyration**0.5
 
 
 def kind_rows(model: PhysicsModel, leaves: Sequence[Instance]) -> Array:
@@ -78,7 +66,7 @@ def learnt_masses(model: PhysicsModel, leaves: Sequence[Instance], rows: Array, 
 
     The masses are on the scale of `DENSITY`, before any stated mass is taken into account.
     """
-    typical = {row: mass_distribution(model.kinds[row - 1].look).area for row in set(rows.tolist()) - {0}}
+    typical = {row: plate_of(model.kinds[row - 1].look).area for row in set(rows.tolist()) - {0}}
     growth = np.log(areas / [typical.get(row, area) for row, area in zip(rows.tolist(), areas, strict=True)])
     density = model.numbers[model.trait_indices()[rows, Trait.MASS]] + (model.numbers[MASS_GROWTH] - 1) * growth
     return DENSITY[model.unit] * areas * np.exp(density), growth
@@ -86,7 +74,7 @@ def learnt_masses(model: PhysicsModel, leaves: Sequence[Instance], rows: Array, 
 
 def look_masses(model: PhysicsModel) -> Array:
     """Returns the mass of each kind's look, on the scale of `DENSITY`."""
-    areas = np.array([mass_distribution(kind.look).area for kind in model.kinds])
+    areas = np.array([plate_of(kind.look).area for kind in model.kinds])
     return DENSITY[model.unit] * areas * np.exp(model.numbers[model.trait_indices()[1:, Trait.MASS]])
 
 
@@ -103,7 +91,7 @@ def stated_masses(model: PhysicsModel, pixel: float = 0.0) -> list[tuple[float, 
         for example in [statement.example] if statement.example else looks:
             scaled = example.moved(0j, scale=(pixel or PIXEL[model.unit]) if statement.example else 1.0)
             leaves = unmarked(Observation((scaled,))).leaves()
-            areas = np.array([mass_distribution(leaf).area for leaf in leaves])
+            areas = np.array([plate_of(leaf).area for leaf in leaves])
             pairs.append(
                 (statement.values["mass"], learnt_masses(model, leaves, kind_rows(model, leaves), areas)[0].sum())
             )
@@ -122,7 +110,9 @@ class Body:
     members: Array  # Indices into the assembly's `leaves`.
     shares: Array  # Each member's share of the mass.
     centre: complex  # The centre of mass.
-    hull: Hull
+    size: float
+    sweep: float  # The maximum speed of its outline per unit of spin. It is 0 for a disc.
+    row: int  # The row of the model's traits for its heaviest member.
     traits: Array
     learnt: Array  # A mask of the traits that follow the model's numbers, because they are not stated.
     stated: Mapping[str, float]
@@ -130,9 +120,9 @@ class Body:
     turns: bool = True
 
 
-def _belt(leaf: Instance, speed: float, unit: str) -> Belt:
+def _belt(leaf: Instance, speed: float, unit: str) -> tuple[complex, complex, complex, float, float]:
     grip = _BELT_GRIP * PIXEL[unit] / PIXEL[METRES]
-    return Belt(leaf.centre, cmath.rect(1, leaf.angle), complex(leaf.width, leaf.height) / 2, speed, grip)
+    return leaf.centre, cmath.rect(1, leaf.angle), complex(leaf.width, leaf.height) / 2, speed, grip
 
 
 def _without_marks(scene: Observation) -> tuple[Observation, dict[int, Instance]]:
@@ -171,7 +161,8 @@ class Assembly:
         )
         centres, angles = (np.array([[getattr(leaf, name) for leaf in leaves]]) for name in ("centre", "angle"))
         self.sizes = np.array([leaf.size for leaf in leaves])
-        self.gaps = proximity.gaps(leaves, centres, angles, float(self.sizes.max()) if model.joints else 0.0)[0]
+        self.outlines = outlines_of(leaves)
+        self.gaps = proximity.gaps(self.outlines, centres, angles, float(self.sizes.max()) if model.joints else 0.0)[0]
         self._index = {id(leaf): index for index, leaf in enumerate(leaves)}
         self._index |= {mark: self._index[id(carrier)] for mark, carrier in carriers.items()}
         self._stated: list[dict[str, float]] = [{} for _ in leaves]
@@ -182,21 +173,20 @@ class Assembly:
             np.array([stated.get(name, learnt(kind)) >= 0.5 for stated, kind in zip(self._stated, kinds, strict=True)])
             for name, learnt in (("solid", lambda k: not k or k.solid), ("elastic", lambda k: bool(k and k.stretch)))
         )
-        self.belts = tuple(
-            _belt(leaf, stated[BELT_SPEED], scene.unit)
-            for leaf, stated in zip(leaves, self._stated, strict=True)
-            if BELT_SPEED in stated
-        )
+        belts = [(leaf, stated) for leaf, stated in zip(leaves, self._stated, strict=True) if BELT_SPEED in stated]
+        self.belts = np.array([_belt(leaf, stated[BELT_SPEED], scene.unit) for leaf, stated in belts], BELT)
         self.solid &= np.array([BELT_SPEED not in stated for stated in self._stated], bool)
         self.pull = np.array([stated.get("pull", 1.0) for stated in self._stated])
-        self._distributions = [mass_distribution(leaf) for leaf in leaves]
+        self._plates = list(map(plate_of, leaves))
         self._assign_masses(stated_properties)
         found = scene_joints(model, scene, kind_ids, stated_properties, self.gaps)
-        self.bodies = [self._body(np.array(sorted(members))) for members in self._rigid_groups(found)]
+        self._traits = model.numbers[model.trait_indices()[self.rows]]
+        self.bodies = [self._body(sorted(members)) for members in self._rigid_groups(found)]
         self.body_of = np.zeros(len(leaves), int)
         for index, body in enumerate(self.bodies):
             self.body_of[body.members] = index
-        self.driven = np.array([body.stated.get(DRIVEN, 0.0) >= 0.5 for body in self.bodies], bool)
+        pushes = [0, *(kind.pushes for kind in model.kinds)]
+        self.driven = np.array([body.stated.get(DRIVEN, pushes[body.row]) >= 0.5 for body in self.bodies], bool)
         for index, body in enumerate(self.bodies):
             if self.driven[index] or BELT_SPEED in body.stated:
                 self.hold_still(index)
@@ -209,7 +199,7 @@ class Assembly:
     def main_body(self, item: Instance) -> int:
         """Returns the index of an instance's heaviest body, which is the body that the instance moves with."""
         owners: list[int] = self.body_of[self._leaf_indices(item)].tolist()
-        return max(owners, key=lambda body: self._masses[self.bodies[body].members].sum())
+        return max(owners, key=lambda body: self.bodies[body].traits[Trait.MASS])
 
     def body_under(self, leaf: Instance) -> int:
         """Returns the index of the body that a primitive belongs to, or is printed on."""
@@ -224,7 +214,7 @@ class Assembly:
 
     def _assign_masses(self, stated_properties: Sequence[statements.StatedProperties]) -> None:
         """Sets each primitive's mass. A stated mass is divided among its primitives as their learnt masses are."""
-        areas = np.array([distribution.area for distribution in self._distributions])
+        areas = np.array([plate.area for plate in self._plates])
         learnt, self.growth = learnt_masses(self.model, self.leaves, self.rows, areas)
         stated = np.zeros(len(areas))
         for statement in (statement for statement in stated_properties if "mass" in statement.values):
@@ -240,12 +230,14 @@ class Assembly:
         A composite is one body except for its jointed parts, and primitives that a static joint connects are one body
         too.
         """
-        graph = nx.empty_graph(len(self.leaves))
         welds = [
             (joint.held[0], joint.holder)
             for joint in found
             if joint.hold is JointType.STATIC and joint.holder != GROUND_INDEX
         ]
+        if not (welds or any(root.parts for root in self._unmarked.objects)):
+            return [{leaf} for leaf in range(len(self.leaves))]
+        graph = nx.empty_graph(len(self.leaves))
         graph.add_edges_from(welds)
         for root in (root for root in self._unmarked.objects if root.parts):
             under = self._leaf_indices(root)
@@ -261,23 +253,33 @@ class Assembly:
             nx.add_path(graph, [leaf for leaf in under if leaf not in gone])
         return sorted(nx.connected_components(graph), key=min)
 
-    def _body(self, members: Array) -> Body:
+    def _body(self, members: list[int]) -> Body:
         """Combines primitives into one body, whose traits are their mass-weighted mean unless they are stated."""
-        distributions, mass = [self._distributions[leaf] for leaf in members], self._masses[members].sum()
-        shares = self._masses[members] / mass
-        centre = (
-            complex(shares @ [part.centre for part in distributions]) if len(members) > 1 else distributions[0].centre
+        leaves, plates = [self.leaves[leaf] for leaf in members], [self._plates[leaf] for leaf in members]
+        mass = sum(masses := [self._masses.item(leaf) for leaf in members])
+        shares = [part / mass for part in masses]
+        centres = [leaf.centre + plate.centre * cmath.rect(1, leaf.angle) for leaf, plate in zip(leaves, plates, strict=True)]
+        centre = sum(map(operator.mul, shares, centres))
+        gyration = sum(
+            share * (plate.gyration + abs(place - centre) ** 2)
+            for share, plate, place in zip(shares, plates, centres, strict=True)
         )
-        gyration = shares @ [part.gyration + abs(part.centre - centre) ** 2 for part in distributions]
+        sweep = max(
+            abs(leaf.centre - centre) + plate.reach * bool(plate.loops) for leaf, plate in zip(leaves, plates, strict=True)
+        )
         stated = {name: value for leaf in members for name, value in self._stated[leaf].items()}
-        traits = shares @ self.model.numbers[self.model.trait_indices()[self.rows[members]]]
-        learnt = np.array([trait.name.lower() not in stated for trait in Trait])
-        for trait in (trait for trait in Trait if not learnt[trait]):
-            traits[trait] = trait.fitted(stated[trait.name.lower()])
+        row = self.rows.item(members[shares.index(max(shares))])
+        traits, learnt = np.dot(shares, self._traits[members]).tolist(), [name not in stated for name in _TRAITS]
+        for name in stated.keys() & _TRAITS.keys():
+            traits[_TRAITS[name]] = _TRAITS[name].fitted(stated[name])
         traits[Trait.MASS] = math.log(mass)
         traits[Trait.INERTIA] += math.log(gyration)
-        hull = Hull.of([self.leaves[leaf] for leaf in members], centre)
-        return Body(members, shares, centre, hull, traits, learnt, stated)
+        # Unless both were learnt for this very kind, the friction against turning follows from that against sliding.
+        if sweep and learnt[Trait.SPIN_FRICTION] and not (row and learnt[Trait.TABLE_FRICTION]):
+            traits[Trait.SPIN_FRICTION] = spin_friction_for(traits[Trait.TABLE_FRICTION], gyration)
+            learnt[Trait.SPIN_FRICTION] = False
+        size = math.hypot(*(leaf.size for leaf in leaves))
+        return Body(np.array(members), np.array(shares), centre, size, sweep, row, np.array(traits), np.array(learnt), stated)
 
     def _fix_or_keep(self, joint: SceneJoint) -> bool:
         """Returns whether the simulator needs this joint, and restricts the body directly where that is enough.

@@ -10,7 +10,6 @@ from vividnet_ros.physics.model.physics_model import (
     DENSITY,
     DRAWS,
     GROUND,
-    SLOPE_SHAPES,
     BodyKind,
     Joint,
     JointType,
@@ -18,12 +17,16 @@ from vividnet_ros.physics.model.physics_model import (
     Pull,
     Statement,
 )
+from vividnet_ros.physics.planar.networks.learnt_networks import MAX_KINDS, SLOPE_SHAPES, Residual
 from vividnet_ros.physics.planar.world import KNOTS
 from vividnet_ros.scene.checks import check_instance, check_value
 from vividnet_ros.scene.codec import instance_from_json, instance_to_json
 
-# The versions of `physics.json`, and of the `physics/model` topic's JSON.
-FORMAT = JsonFormat()
+# The fields of a model that hold a residual network.
+_RESIDUALS = ("impact_residual", "motion_residual")
+# The versions of `physics.json`, and of the `physics/model` topic's JSON. Format 2 adds the residual networks, and each
+# kind's `pushes`.
+FORMAT = JsonFormat([lambda document: document | dict.fromkeys(_RESIDUALS)])
 # The fields of a joint that are complex numbers, which are written as [x, y].
 _JOINT_POINTS = ("arm", "anchor", "axis")
 
@@ -34,6 +37,9 @@ def to_json(model: PhysicsModel) -> str:
     def joint_to_json(joint: Joint) -> dict[str, Any]:
         points = {name: [getattr(joint, name).real, getattr(joint, name).imag] for name in _JOINT_POINTS}
         return vars(joint) | points | {"hold": joint.hold.value}
+
+    def residual_to_json(residual: Residual | None) -> dict[str, Any] | None:
+        return residual and {name: np.array(value, float).tolist() for name, value in vars(residual).items()}
 
     return json.dumps(
         {
@@ -50,6 +56,7 @@ def to_json(model: PhysicsModel) -> str:
             "calibration": model.calibration,
             "slope": {name: weights.tolist() for name, weights in model.slope.items()},
             **{name: getattr(model, name).tolist() for name in ("numbers", "sigmas", "draws")},
+            **{name: residual_to_json(getattr(model, name)) for name in _RESIDUALS},
         },
         allow_nan=False,
     )
@@ -83,6 +90,8 @@ def _model(data: dict[str, Any]) -> PhysicsModel:
         numbers=np.array(data["numbers"], float),
         sigmas=np.array(data["sigmas"], float),
         draws=np.array(data["draws"], float),
+        impact_residual=_residual(data["impact_residual"], len(data["kinds"])),
+        motion_residual=_residual(data["motion_residual"], len(data["kinds"])),
     )
     count, ids = model.trait_indices().max() + 1 + len(model.pulls) * len(KNOTS), {kind.id for kind in model.kinds}
     if (model.numbers.shape, model.sigmas.shape, model.draws.shape) != ((count,), (count,), (DRAWS, count)):
@@ -101,3 +110,15 @@ def _model(data: dict[str, Any]) -> PhysicsModel:
         for name, value in statement.values.items():
             check_value("a statement", name, value)
     return model
+
+
+def _residual(data: dict[str, Any] | None, kinds: int) -> Residual | None:
+    """Builds a residual network from JSON data, and checks it against a model with this many kinds."""
+    if data is None:
+        return None
+    arrays = {name: np.array(data[name], float) for name in Residual.shapes(0)}
+    if kinds > MAX_KINDS or {name: array.shape for name, array in arrays.items()} != Residual.shapes(1 + kinds):
+        raise ValueError("a residual network's weights have the wrong shapes")
+    if not all(np.isfinite(array).all() for array in arrays.values()) or arrays["speeds"].min() < 0:
+        raise ValueError("a residual network has a weight that is not finite, or a negative speed")
+    return Residual(**arrays, explained=float(data["explained"]))

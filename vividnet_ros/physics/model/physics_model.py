@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cached_property
 
 import numpy as np
 
+from vividnet_ros.physics.planar.networks.learnt_networks import Residual, packed
 from vividnet_ros.physics.planar.world import KNOTS, Trait
 from vividnet_ros.scene.model import METRES, PIXELS, Instance
 from vividnet_ros.scene.planar.polygons import Array
@@ -20,13 +22,6 @@ GROUND = 0
 # The number of error samples that a model keeps. Each costs two roll-outs in a prediction with uncertainty, and fewer
 # would make that uncertainty noisier. It is part of the stored format.
 DRAWS = 16
-# The shapes of the slope network's arrays, by their names in torch. They are part of the stored format.
-SLOPE_SHAPES = {
-    "low": (2,), "high": (2,), "strength": (1,),
-    "layers.0.weight": (16, 2), "layers.0.bias": (16,),
-    "layers.2.weight": (16, 16), "layers.2.bias": (16,),
-    "layers.4.weight": (2, 16), "layers.4.bias": (2,),
-}  # fmt: skip
 
 # The first indices into a model's `numbers`. The two growths are the powers of a body's area by which its mass and its
 # pulls grow within a kind.
@@ -55,7 +50,8 @@ class BodyKind:
 
     `look` is a typical member, at the origin and unturned. `stretch` is the share by which an elastic kind's size
     varies, and 0 for a rigid kind. The counts are the evidence: the frames in which the kind was seen and in which it
-    was moving, its impacts, and the times that something passed through it.
+    was moving, its impacts, and the times that something passed through it. A kind that has been seen to make `pushes`,
+    as a robot's finger does, is driven.
     """
 
     id: int
@@ -66,6 +62,7 @@ class BodyKind:
     moving: int = 0
     impacts: int = 0
     passes: int = 0
+    pushes: int = 0
 
 
 @dataclass(frozen=True)
@@ -120,7 +117,8 @@ class PhysicsModel:
     traits of each kind, and then each pull's curve. `sigmas` are their standard deviations, and `draws` are (DRAWS,
     numbers) samples of their correlated errors.
 
-    `slope` holds the weights of the network for the table's acceleration at each position, or is empty. `calibration`
+    `slope` holds the weights of the network for the table's acceleration at each position, or is empty.
+    `impact_residual` and `motion_residual` are the networks that add to φ_R and φ_O what the numbers cannot. `calibration`
     pairs a time ahead, in seconds, with the factor by which real prediction errors exceeded the sampled ones.
     """
 
@@ -135,6 +133,13 @@ class PhysicsModel:
     slope: Mapping[str, Array] = field(default_factory=dict)
     calibration: tuple[tuple[float, float], ...] = ()
     statements: tuple[Statement, ...] = ()
+    impact_residual: Residual | None = None
+    motion_residual: Residual | None = None
+
+    @cached_property
+    def networks(self) -> Array:
+        """The learnt networks, in the form that the simulator reads."""
+        return packed(self.slope, self.impact_residual, self.motion_residual)
 
     @property
     def has_learnt(self) -> bool:
@@ -159,10 +164,11 @@ class PhysicsModel:
         A new kind gets the traits of a body of no known kind, and a new pull has no strength.
         """
         curves = dict(zip((pull.kinds for pull in self.pulls), self.curve_indices(), strict=True))
+        rows = [0, *(self.row(kind.id) for kind in kinds)]
         places = np.concatenate(
             (
                 np.arange(_FIRST_TRAIT),
-                self.trait_indices()[[0, *(self.row(kind.id) for kind in kinds)]].ravel(),
+                self.trait_indices()[rows].ravel(),
                 *(curves.get(pull.kinds, np.full(len(KNOTS), -1)) for pull in pulls),
             )
         )
@@ -179,6 +185,8 @@ class PhysicsModel:
             numbers=self.numbers[places] * known,
             sigmas=self.sigmas[places] * (first_use & known),
             draws=self.draws[:, places] * (first_use & known),
+            impact_residual=self.impact_residual and self.impact_residual.for_rows(rows),
+            motion_residual=self.motion_residual and self.motion_residual.for_rows(rows),
         )
 
     def in_unit(self, unit: str) -> "PhysicsModel":

@@ -1,13 +1,11 @@
 """Collision detection (6.2): the gaps and normals between bodies, and the times at which they will touch."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+import math
 
-import numpy as np
-
-from vividnet_ros.physics.planar.array_table import runs, starts
-from vividnet_ros.physics.planar.world import Pairs, Trait, World
-from vividnet_ros.scene.planar import polygons
+from vividnet_ros.compiling import subroutine
+from vividnet_ros.physics.planar.array_table import Row
+from vividnet_ros.physics.planar.hull import MAX_SIDES_PER_PIECE
+from vividnet_ros.physics.planar.vectors import TINY, clamp, dot, heading, norm
 from vividnet_ros.scene.planar.polygons import Array
 
 # The maximum length of a step, in seconds. Bodies that move freely need few steps, but a longer step brings more pairs
@@ -15,211 +13,215 @@ from vividnet_ros.scene.planar.polygons import Array
 MAX_STEP_S = 0.2
 
 
-class Acceleration(NamedTuple):
-    """A linear and an angular value for each body: usually an acceleration, but also a velocity or a displacement."""
-
-    linear: Array
-    angular: Array
-
-
-class MotionBounds(NamedTuple):
-    """Bounds on each body's motion during one step."""
-
-    shift: Array  # Its displacement at constant velocity.
-    stray: Array  # How far it may deviate from that straight line.
-    turn: Array  # The maximum angle through which it turns.
-    max_travel: Array  # The maximum distance that any point of its outline moves.
+@subroutine
+def bound_motion(body: Row, time: float, slop: float) -> None:
+    """Sets the bounds on a body's motion during the next `time` seconds."""
+    gained, skin = norm(body.linear) * time, max(body.margin, 0.0) + 2 * slop
+    body.max_spin = abs(body.spin) + abs(body.angular) * time if body.sweep else 0.0
+    body.max_speed = norm(body.velocity) + gained + body.max_spin * body.sweep
+    body.max_travel, body.stray = body.max_speed * time + skin, gained * time / 2 + skin
+    if body.absent:
+        body.max_travel = -math.inf
 
 
-@dataclass
-class Features(Pairs):
-    """Pairs of one of the receiver's probes and one of the sender's faces, as rows of the hull's tables."""
+@subroutine
+def find_contacts(
+    bodies: Array,
+    piece_pairs: Array,
+    due: Array,
+    pieces: Array,
+    probes: Array,
+    faces: Array,
+    contacts: Array,
+    time: float,
+    slop: float,
+) -> int:
+    """Fills in the contacts that could close within `time` seconds, and returns their number, even if not all fit.
 
-    probe: Array
-    face: Array
-
-
-@dataclass
-class Contacts(Features):
-    """The geometry of pairs of a probe and a face that touch, or may soon touch.
-
-    The arms run from each body's centre of mass to the probe's centre, and the normal points towards the receiver.
+    It tests only the pairs of pieces that are due, and updates when each is next due.
     """
-
-    sender_arm: Array
-    receiver_arm: Array
-    normal: Array
-    gap: Array  # The distance between the surfaces, which is negative where they overlap.
-    distance: Array  # From the probe's centre to a round face's centre, and 0 for a side.
-    firm: Array  # Whether it can take an impulse. Not so for a corner that is beyond the side or points away.
-
-    def surface_arms(self, world: World) -> tuple[Array, Array]:
-        """Returns the vectors from the sender's and the receiver's centre of mass to the point of contact."""
-        inwards = self.normal * world.hull.probes.radius[self.probe]
-        return self.sender_arm - inwards, self.receiver_arm - inwards
-
-
-class Approach(NamedTuple):
-    """How each contact's gap is changing, and when it will close."""
-
-    rate: Array  # The gap's first derivative.
-    curve: Array  # The gap's second derivative.
-    time: Array  # The seconds until the gap closes, and infinity if it never does.
-    speed: Array  # The closing speed at that time.
-
-
-def _locate_probes(world: World, pair: Features, places: Array, sender: Array, receiver: Array) -> tuple[Array, ...]:
-    """Returns both arms to each probe, the probe's offset from the face, and the two headings unchanged.
-
-    `places` run from the senders' centres to the receivers', and `sender` and `receiver` are the bodies' headings. The
-    offset is in the face's frame, from the nearest point of a side or from the centre of a round face.
-    """
-    faces = world.hull.faces
-    receiver_arm = receiver * world.hull.probes.place[pair.probe]
-    sender_arm = places + receiver_arm
-    # In the face's frame, the face runs along +x and its outward normal is -y.
-    beside = (sender_arm * sender.conj() - faces.start[pair.face]) * faces.along[pair.face].conj()
-    beside.real -= np.minimum(np.maximum(beside.real, 0), faces.length[pair.face])
-    return sender_arm, receiver_arm, beside, sender, receiver
+    count = 0
+    for index in range(len(piece_pairs)):
+        pair = piece_pairs[index]
+        sender, receiver = bodies[pair.sender], bodies[pair.receiver]
+        travel, reach = sender.travel + receiver.travel, sender.max_travel + receiver.max_travel
+        if travel + reach <= due[index]:
+            continue
+        faced, probing = pieces[pair.face_piece], pieces[pair.probe_piece]
+        if faced.reach >= probing.reach:
+            clear, close = _broad_phase(sender, faced, receiver, probing, time)
+        else:
+            clear, close = _broad_phase(receiver, probing, sender, faced, time)
+        if close:
+            clear, inverse = math.inf, sender.heading.conjugate()
+            for i in range(probing.probes[0], probing.probes[1]):
+                arm = receiver.heading * probes[i].place
+                local = (receiver.position - sender.position + arm) * inverse
+                for j in range(faced.faces[0], faced.faces[1]):
+                    beside = _offset(faces[j], local)
+                    apart = abs(norm(beside) - faces[j].radius) - probes[i].radius - receiver.finger_radius
+                    clear = min(clear, apart)
+                    if apart >= reach:
+                        continue
+                    contact = contacts[min(count, len(contacts) - 1)]
+                    contact.sender_arm, contact.receiver_arm = local * sender.heading, arm
+                    if _locate(contact, sender, receiver, probes[i], faces[j], beside, sender.heading, receiver.heading, slop):
+                        contact.sender, contact.receiver, contact.probe, contact.face = pair.sender, pair.receiver, i, j
+                        feature = (i - probing.probes[0]) * MAX_SIDES_PER_PIECE + j - faced.faces[0]
+                        contact.key = index * MAX_SIDES_PER_PIECE**2 + feature
+                        contact.lasting = contact.hits = False
+                        count += 1
+        due[index] = clear + travel
+    return count
 
 
-def _contacts(world: World, pair: Features, located: tuple[Array, ...]) -> tuple[Contacts, Array]:
-    """Returns the contacts, and a mask of the valid ones: those whose probe is not behind the face."""
-    sender_arm, receiver_arm, beside, sender, receiver = located
-    bodies, faces, probes = world.bodies, world.hull.faces, world.hull.probes
-    sign, radius, is_round = faces.sign[pair.face], probes.radius[pair.probe], faces.length[pair.face] == 0
-    disc, margin = radius > 0, bodies.traits[:, Trait.MARGIN]
-    # A probe at the very centre of a ring still needs a direction.
-    beside = beside + 1e-6 * bodies.slop[pair.sender]
-    distance = np.abs(beside)
-    over = ~is_round & (np.abs(beside.real) <= bodies.slop[pair.sender])
-    normal = np.where(over, -1j, beside * (sign / distance)) * faces.along[pair.face] * sender
-    gap = np.where(over, -beside.imag, sign * (distance - faces.radius[pair.face])) - radius
-    valid = gap > -np.where(disc, probes.depth[pair.probe], faces.depth[pair.face])
-    valid &= is_round | over | (beside.imag <= 0)
-    firm = disc | is_round
-    if not firm.all():
-        firm |= over & (-polygons.dot(normal, receiver * probes.heading[pair.probe]) > probes.cone[pair.probe])
-    gap -= margin[pair.sender] + margin[pair.receiver]
-    columns = (sender_arm, receiver_arm, normal, gap, distance * is_round, firm)
-    return Contacts(pair.sender, pair.receiver, pair.probe, pair.face, *columns), valid
-
-
-def _broad_phase(world: World, headings: Array, bounds: MotionBounds) -> Array:
-    """Returns the rows of the piece pairs that could touch within `bounds`, and updates when each is next due.
-
-    It tests only the pairs that are due, by the smaller piece's bounding circle against the larger piece's box.
-    """
-    bodies, piece_pairs, pieces = world.bodies, world.piece_pairs, world.hull.pieces
-    reach = bodies.travel + bounds.max_travel
-    due = (reach[piece_pairs.sender] + reach[piece_pairs.receiver] >= piece_pairs.due).nonzero()[0]
-    s = piece_pairs.sender[due]
-    r = piece_pairs.receiver[due]
-    face_piece = piece_pairs.face_piece[due]
-    probe_piece = piece_pairs.probe_piece[due]
-    larger = pieces.reach[face_piece] >= pieces.reach[probe_piece]
-    box, box_body = np.where(larger, face_piece, probe_piece), np.where(larger, s, r)
-    circle, circle_body = face_piece + probe_piece - box, s + r - box_body
-    inverse, (orbit, corner) = (headings[box_body] * pieces.axis[box]).conj(), world.hull.turning_radii
-    centre = bodies.position[circle_body] + headings[circle_body] * pieces.centre[circle] - bodies.position[box_body]
-    local = ((centre - headings[box_body] * pieces.centre[box]) * inverse).view(float)
-    half = pieces.half[box].view(float)
+@subroutine
+def _broad_phase(box_body: Row, box: Row, circle_body: Row, circle: Row, time: float) -> tuple[float, bool]:
+    """Returns the gap between one piece's box and another's circle, and whether it could close within `time`."""
+    inverse = (box_body.heading * box.axis).conjugate()
+    centre = circle_body.position + circle_body.heading * circle.centre - box_body.position
+    local = (centre - box_body.heading * box.centre) * inverse
     # The vector to the circle's centre from the nearest point of the box.
-    outside = (local - np.minimum(np.maximum(local, -half), half)).view(complex)
-    distance = np.abs(outside)
-    clear = distance - pieces.disc[box] - pieces.reach[circle]
-    piece_pairs.due[due] = clear + bodies.travel[s] + bodies.travel[r]
-    # A pair is kept if the bodies' translation, turning and straying could together use up the clearance.
-    parting = ((bounds.shift[circle_body] - bounds.shift[box_body]) * inverse * outside.conj()).real / (
-        distance + 1e-30
+    outside = local - complex(
+        clamp(local.real, -box.half.real, box.half.real), clamp(local.imag, -box.half.imag, box.half.imag)
     )
-    swing = bounds.turn[circle_body] * orbit[circle] + (turn := bounds.turn[box_body]) * orbit[box]
-    swing += np.minimum(turn * pieces.reach[box], corner[box])
-    return due[clear + np.minimum(parting, 0) < swing + bounds.stray[s] + bounds.stray[r]]
+    distance = norm(outside)
+    clear = distance - box.disc - circle.reach - circle_body.finger_radius
+    # The bodies' translation, turning and straying may together use up the clearance.
+    parting = dot((circle_body.velocity - box_body.velocity) * inverse, outside) * time / (distance + TINY)
+    turn = box_body.max_spin * time
+    corner = box.reach - box.disc - min(box.half.real, box.half.imag)
+    swing = circle_body.max_spin * time * circle.orbit + turn * box.orbit + min(turn * box.reach, corner)
+    return clear, clear + min(parting, 0.0) < swing + box_body.stray + circle_body.stray
 
 
-def near_contacts(world: World, headings: Array, bounds: MotionBounds) -> Contacts | None:
-    """Returns the contacts that could close while the bodies move within `bounds`, or None if there are none."""
-    bodies, piece_pairs, hull, max_travel = world.bodies, world.piece_pairs, world.hull, bounds.max_travel
-    if not len(due := _broad_phase(world, headings, bounds)):
-        return None
-    senders = piece_pairs.sender[due]
-    receivers = piece_pairs.receiver[due]
-    face_piece = piece_pairs.face_piece[due]
-    probe_piece = piece_pairs.probe_piece[due]
-    faces, (first_probe, first_face) = hull.pieces.faces[face_piece], hull.first_features
-    counts = hull.pieces.probes[probe_piece] * faces
-    # Narrow phase: test every probe of one piece against every face of the other.
-    pair_row, place = runs(counts)
-    probe, face = np.divmod(place, faces[pair_row])
-    s, r = senders[pair_row], receivers[pair_row]
-    pair = Features(s, r, first_probe[probe_piece][pair_row] + probe, first_face[face_piece][pair_row] + face)
-    located = _locate_probes(world, pair, bodies.position[r] - bodies.position[s], headings[s], headings[r])
-    clear = np.abs(np.abs(located[2]) - hull.faces.radius[pair.face]) - hull.probes.radius[pair.probe]
-    piece_pairs.due[due] = (
-        np.minimum.reduceat(clear, starts(counts)) + bodies.travel[senders] + bodies.travel[receivers]
-    )
-    close = (clear < max_travel[s] + max_travel[r]).nonzero()[0]
-    if not len(close):
-        return None
-    contacts, valid = _contacts(world, pair.take(close), tuple(column[close] for column in located))
-    return contacts if valid.all() else contacts.take(np.flatnonzero(valid)) if valid.any() else None
+@subroutine
+def _offset(face: Row, point: complex) -> complex:
+    """Returns a point's offset from the nearest point of a side, or from the centre of a round face.
 
-
-def contacts_at(
-    world: World, pair: Features, ahead: Array, acceleration: Acceleration
-) -> tuple[Contacts, Array, Array]:
-    """Returns the contacts as they are `ahead` seconds from now, a mask of the valid ones, and their velocities.
-
-    A velocity is that of the receiver's surface relative to the sender's, in a frame whose +x is the normal.
+    The point is in the frame of the face's body. In the result, the face runs along +x and its outward normal is -y.
     """
-    bodies, s, r = world.bodies, pair.sender, pair.receiver
-    gained = (acceleration.linear[r] - acceleration.linear[s]) * ahead
-    velocity = bodies.velocity[r] - bodies.velocity[s] + gained
-    places = bodies.position[r] - bodies.position[s] + (velocity - gained / 2) * ahead
-    spins = [bodies.spin[side] + acceleration.angular[side] * ahead for side in (s, r)]
-    headings = [np.exp(1j * (bodies.turn[side] + spin * ahead)) for side, spin in zip((s, r), spins, strict=True)]
-    contacts, valid = _contacts(world, pair, _locate_probes(world, pair, places, *headings))
-    sender_arm, receiver_arm = contacts.surface_arms(world)
-    return contacts, valid, (velocity + 1j * (spins[1] * receiver_arm - spins[0] * sender_arm)) * contacts.normal.conj()
+    beside = (point - face.start) * face.along.conjugate()
+    return beside - clamp(beside.real, 0.0, face.length)
 
 
-def approach(world: World, contacts: Contacts, acceleration: Acceleration) -> Approach:
-    """Predicts when and how fast each gap closes, by following the probe to second order in its face's frame.
+@subroutine
+def _locate(
+    contact: Row,
+    sender: Row,
+    receiver: Row,
+    probe: Row,
+    face: Row,
+    beside: complex,
+    sender_heading: complex,
+    receiver_heading: complex,
+    slop: float,
+) -> bool:
+    """Sets a contact's geometry from the probe's `_offset`, and returns whether the probe is in front of the face."""
+    is_round, radius = face.length == 0, probe.radius + receiver.finger_radius
+    # A probe at the very centre of a ring still needs a direction.
+    beside += 1e-6 * slop
+    distance, over = norm(beside), not is_round and abs(beside.real) <= slop
+    normal = (-1j if over else beside * (face.sign / distance)) * face.along * sender_heading
+    gap = (-beside.imag if over else face.sign * (distance - face.radius)) - radius
+    # A finger may be put down on top of a body, which must be noticed.
+    depth = radius + face.depth if receiver.finger_radius else probe.depth if radius else face.depth
+    contact.normal, contact.radius, contact.gap = normal, radius, gap - sender.margin - receiver.margin
+    contact.depth, contact.bend = min(depth, face.depth), face.sign / distance if is_round else 0.0
+    contact.firm = radius > 0 or is_round or (over and -dot(normal, receiver_heading * probe.heading) > probe.cone)
+    return gap > -depth and (is_round or over or beside.imag <= 0)
+
+
+@subroutine
+def move_contact(contact: Row, sender: Row, receiver: Row, probe: Row, face: Row, ahead: float, slop: float) -> bool:
+    """Sets a contact's geometry and `velocity` to what they are `ahead` seconds from now. Returns if it is valid."""
+    gained = (receiver.linear - sender.linear) * ahead
+    velocity = receiver.velocity - sender.velocity + gained
+    sender_spin, receiver_spin = sender.spin + sender.angular * ahead, receiver.spin + receiver.angular * ahead
+    first = heading(sender.turn + sender_spin * ahead) if sender.sweep and sender_spin else sender.heading
+    second = heading(receiver.turn + receiver_spin * ahead) if receiver.sweep and receiver_spin else receiver.heading
+    contact.receiver_arm = second * probe.place
+    contact.sender_arm = receiver.position - sender.position + (velocity - gained * 0.5) * ahead + contact.receiver_arm
+    beside = _offset(face, contact.sender_arm * first.conjugate())
+    valid = _locate(contact, sender, receiver, probe, face, beside, first, second, slop)
+    sender_arm, receiver_arm = surface_arms(contact)
+    velocity += 1j * (receiver_spin * receiver_arm - sender_spin * sender_arm)
+    contact.velocity = velocity * contact.normal.conjugate()
+    return valid
+
+
+@subroutine
+def surface_arms(contact: Row) -> tuple[complex, complex]:
+    """Returns the vectors from the sender's and the receiver's centre of mass to the point of contact."""
+    inwards = contact.normal * contact.radius
+    return contact.sender_arm - inwards, contact.receiver_arm - inwards
+
+
+@subroutine
+def predict_approach(contact: Row, sender: Row, receiver: Row) -> None:
+    """Predicts when and how fast a gap closes, by following the probe to second order in its face's frame.
 
     This is exact for two discs at constant velocity.
     """
-    bodies, s, r, (linear, angular) = world.bodies, contacts.sender, contacts.receiver, acceleration
-    velocity, change = bodies.velocity[r] - bodies.velocity[s], linear[r] - linear[s]
+    velocity, change = receiver.velocity - sender.velocity, receiver.linear - sender.linear
     # Spinning does not move a disc's outline, so a disc's frame is taken not to turn.
-    shaped = bodies.sweep > 0
-    spin, angular = bodies.spin * shaped, angular * shaped
-    if spin.any() or angular.any():
-        turning, bending = 1j * spin, 1j * angular - spin**2
-        velocity += turning[r] * contacts.receiver_arm - turning[s] * contacts.sender_arm
-        change += bending[r] * contacts.receiver_arm - bending[s] * contacts.sender_arm - 2 * turning[s] * velocity
-    inverse = contacts.normal.conj()
-    velocity *= inverse
-    change *= inverse
-    is_round = contacts.distance > 0
-    bend = world.hull.faces.sign[contacts.face] * is_round / (contacts.distance + ~is_round)
+    if receiver.sweep:
+        velocity += 1j * receiver.spin * contact.receiver_arm
+        change += complex(-(receiver.spin**2), receiver.angular) * contact.receiver_arm
+    if sender.sweep:
+        velocity -= 1j * sender.spin * contact.sender_arm
+        change -= complex(-(sender.spin**2), sender.angular) * contact.sender_arm + 2j * sender.spin * velocity
+    velocity *= contact.normal.conjugate()
+    change *= contact.normal.conjugate()
+    bend, rate = contact.bend, velocity.real
     # Between round features on a straight path, the squared distance is a parabola in time. So a curved path is
     # replaced by its chord, up to the time at which the two would meet or be nearest.
-    height, rate = np.maximum(contacts.gap * (1 - bend * contacts.gap / 2), 0), velocity.real
-    time, speed = _first_root(height, rate, change.real + bend * polygons.dot(velocity, velocity))
-    if len(bent := np.flatnonzero(is_round & (change != 0))):
-        steady = velocity[bent]
-        nearest = np.abs(rate[bent]) * contacts.distance[bent] / (polygons.dot(steady, steady) + 1e-30)
-        chord = steady + change[bent] * (np.minimum(np.where(time[bent] < np.inf, time[bent], nearest), MAX_STEP_S) / 2)
-        time[bent], speed[bent] = _first_root(
-            height[bent], rate[bent], change.real[bent] + bend[bent] * polygons.dot(chord, chord)
-        )
-    return Approach(rate, change.real + bend * velocity.imag**2, time, speed)
+    height = max(contact.gap * (1 - bend * contact.gap / 2), 0.0)
+    time, speed = _first_root(height, rate, change.real + bend * dot(velocity, velocity))
+    if bend and change != 0:
+        until = time if time < math.inf else abs(rate / bend) / (dot(velocity, velocity) + TINY)
+        chord = velocity + change * (min(until, MAX_STEP_S) / 2)
+        time, speed = _first_root(height, rate, change.real + bend * dot(chord, chord))
+    contact.rate, contact.curve, contact.time, contact.speed = rate, change.real + bend * velocity.imag**2, time, speed
 
 
-def _first_root(height: Array, rate: Array, curve: Array) -> tuple[Array, Array]:
+@subroutine
+def _first_root(height: float, rate: float, curve: float) -> tuple[float, float]:
     """Returns when height + rate × t + curve × t² / 2 first falls through 0, or infinity, and its speed there."""
-    square, falling = rate**2 - 2 * curve * height, rate < 0
-    speed = np.sqrt(np.abs(square))
-    time = np.where(falling, 2 * height, rate + speed) / (np.where(falling, speed - rate, np.abs(curve)) + 1e-30)
-    return np.where((square > 0) & (falling | (curve < 0)), time, np.inf), speed
+    square = rate**2 - 2 * curve * height
+    speed = math.sqrt(abs(square))
+    if square <= 0 or (rate >= 0 and curve >= 0):
+        return math.inf, speed
+    return (2 * height / (speed - rate) if rate < 0 else (rate + speed) / -curve), speed
+
+
+@subroutine
+def sure_time(contact: Row, sender: Row, receiver: Row) -> float:
+    """Returns a time for which the probe cannot reach its face, even if its path bends as sharply as possible."""
+    if contact.gap <= 0:
+        return 0.0
+    sure = contact.gap / (sender.max_speed + receiver.max_speed + TINY)
+    if contact.bend < 0:
+        return sure
+    turning = sender.max_spin
+    sender_angular, receiver_angular = abs(sender.angular) * (sender.sweep > 0), abs(receiver.angular)
+    bend = norm(receiver.linear - sender.linear) + 3 * turning * norm(receiver.velocity - sender.velocity) + TINY
+    bend += ((turning + receiver.max_spin) ** 2 + sender_angular + receiver_angular) * norm(contact.receiver_arm)
+    bend += (turning**2 + sender_angular) * norm(receiver.position - sender.position)
+    return max(sure, (contact.rate + math.sqrt(contact.rate**2 + 2 * bend * contact.gap)) / bend)
+
+
+@subroutine
+def contact_friction(sender: Row, receiver: Row) -> float:
+    """Returns the coefficient of friction between two bodies. A finger is as rough as what it touches."""
+    return abs(sender.friction * (sender.friction if receiver.finger_radius else receiver.friction))
+
+
+@subroutine
+def list_event(events: Array, progress: Row, contact: Row, time: float, point: complex, velocity: complex) -> None:
+    """Adds a contact to the events. `velocity` is as in `CONTACT`."""
+    event = events[progress.events]
+    event.scene, event.sender, event.receiver = progress.scene, contact.sender, contact.receiver
+    event.time, event.point, event.speed, event.slip = time, point, max(-velocity.real, 0.0), abs(velocity.imag)
+    event.impact = 0 if contact.lasting else progress.impacts
+    progress.events += 1

@@ -1,115 +1,116 @@
 """The object model φ_O (6.2): each body's acceleration from gravity, applied forces, pulls, the table and drag."""
 
-import numpy as np
+import math
 
-from vividnet_ros.physics.planar.contacts import Acceleration
-from vividnet_ros.physics.planar.mobility import Mobility
-from vividnet_ros.physics.planar.world import KNOTS, Trait, World
+from vividnet_ros.compiling import subroutine
+from vividnet_ros.physics.planar.array_table import Row
+from vividnet_ros.physics.planar.networks.learnt_networks import motion_residual, slope_at
+from vividnet_ros.physics.planar.vectors import TINY, dot, heading, norm
+from vividnet_ros.physics.planar.world import KNOTS
 from vividnet_ros.scene.planar.polygons import Array
 
-# The share of a body's speed that drag may remove in one step. Integration is accurate to second order, so a larger
-# share gives larger errors, and a smaller one needs more steps.
+# The share by which drag or a curl may change a body's velocity in one step. Integration is accurate to second order,
+# so a larger share gives larger errors, and a smaller one needs more steps.
 _MAX_SLOWING = 0.08
+# Newton's method finds the friction on a body that both slides and turns within this many iterations.
+_FRICTION_ITERATIONS = 8
 
 
-def knot_weights(span: Array, distance: Array) -> tuple[Array, Array, Array]:
-    """Returns the index of the lower knot around each distance, and the weights of that knot and the next.
+@subroutine
+def update_fields(bodies: Array, pulls: Array, scene: Row, learnt: Row, scratch: Array) -> None:
+    """Sets each body's `field`: its acceleration from gravity, applied forces, pulls and the table's slope."""
+    for body in bodies:
+        body.field = body.steady
+        if learnt.has_slope and body.moves:
+            place = scene.origin + scene.heading * body.position
+            body.field += slope_at(learnt, place, scratch) * scene.heading.conjugate()
+    for pull in pulls:
+        sender, receiver = bodies[pull.sender], bodies[pull.receiver]
+        apart = sender.position - receiver.position
+        distance = norm(apart) + TINY
+        nearness, knot = min(pull.span / distance, 1.0), 0
+        while KNOTS[knot + 1] < nearness:
+            knot += 1
+        share = (nearness - KNOTS[knot]) / (KNOTS[knot + 1] - KNOTS[knot])
+        force = apart * ((pull.curve[knot] * (1 - share) + pull.curve[knot + 1] * share) * nearness / distance)
+        receiver.field += force * receiver.inverse_mass
+        sender.field -= force * sender.inverse_mass
 
-    The weights interpolate linearly and include a factor of span / distance, so a constant curve falls off as 1 /
-    distance.
+
+@subroutine
+def update_surface(body: Row, belts: Array, scene: Row, learnt: Row) -> None:
+    """Finds what a body slides on, and what the residual network makes of its velocity over that surface."""
+    body.surface, body.grip, body.rate = 0, body.table_friction, 0
+    for belt in belts:
+        local = (body.position - belt.centre) * belt.heading.conjugate()
+        if abs(local.real) <= belt.half.real and abs(local.imag) <= belt.half.imag:
+            body.surface, body.grip = belt.speed * belt.heading, max(body.grip, belt.grip)
+    slip = body.velocity - body.surface
+    if body.motion_kind and slip != 0:
+        speed, rate = norm(slip), motion_residual(learnt.motion, slip * scene.heading, body.motion_kind)
+        # The network may cancel the named resistances. It may speed a body up only as far as that was seen to happen.
+        if speed >= learnt.motion.driven_speeds[body.motion_kind]:
+            rate = complex(min(rate.real, body.drag + body.air_drag * speed + body.grip / (speed + TINY)), rate.imag)
+        body.rate = rate
+
+
+@subroutine
+def accelerate_freely(body: Row, time: float) -> None:
+    """Sets a body's accelerations to their means over the next `time` seconds, if it touches nothing."""
+    slip = velocity = body.velocity - body.surface
+    if body.rate != 0:
+        velocity = slip * heading(body.rate.imag * time) * math.exp(body.rate.real * time)
+    half, spin_half = body.drag * time / 2, body.spin_drag * time / 2
+    air = body.air_drag * norm(slip) * time if body.air_drag else 0.0
+    velocity = (velocity * (1 - half) + body.field * time) * (1 / (1 + half + air))
+    spin = (body.spin * (1 - spin_half) + body.angular_push * time) / (1 + spin_half)
+    slowed, slowed_spin = after_friction(body, velocity, spin, time / (1 + half))
+    body.linear_friction, body.angular_friction = (slowed - velocity) * (1 / time), (slowed_spin - spin) / time
+    body.linear, body.angular = (slowed - slip) * (1 / time), (slowed_spin - body.spin) / time
+
+
+@subroutine
+def after_friction(body: Row, velocity: complex, spin: float, time: float) -> tuple[complex, float]:
+    """Returns what is left of a velocity and a spin after `time` seconds of dry friction, which never reverses them.
+
+    The friction's force and torque lie within an ellipsoid, the limit surface, so a body that turns is easier to slide.
     """
-    nearness = np.minimum(span / np.maximum(distance, 1e-30), 1)
-    place = np.interp(nearness, KNOTS, np.arange(len(KNOTS)))
-    below = np.minimum(place.astype(int), len(KNOTS) - 2)
-    return below, nearness * (below + 1 - place), nearness * (place - below)
+    sliding, turning = body.grip * time, body.spin_friction * time
+    if not (sliding and turning and body.limit_surface):
+        if sliding:
+            velocity *= max(1 - sliding / (norm(velocity) + TINY), 0.0)
+        return velocity, spin * max(1 - turning / (abs(spin) + TINY), 0.0)
+    # An implicit step scales the velocity by k / (k + a), and the spin by k / (k + b), where k solves length(k) = 1.
+    a, b = sliding**2, body.gyration * turning**2
+    slide, twist = a * dot(velocity, velocity), b * body.gyration * spin**2
+    if slide / a**2 + twist / b**2 <= 1:
+        return 0j, 0.0
+    k = max(math.sqrt(slide + twist) - max(a, b), 0.0)
+    for _ in range(_FRICTION_ITERATIONS):
+        first, second = slide / (k + a) ** 2, twist / (k + b) ** 2
+        length = math.sqrt(first + second)
+        k += (length - 1) * (first + second) / (first / (k + a) + second / (k + b))
+        if length < 1 + 1e-4:
+            break
+    return velocity * (k / (k + a)), spin * k / (k + b)
 
 
-def _resisted_acceleration(
-    speed: Array, push: Array, time: Array, drag: Array, air: Array | None, friction: Array | None
-) -> Array:
-    """Returns the mean acceleration over `time` under the acceleration `push`, drag, air drag and dry friction.
+@subroutine
+def max_step(body: Row, min_step: float) -> float:
+    """Returns the time for which a body's acceleration may be taken as constant.
 
-    Dry friction stops a body without reversing it, and holds it still against a weaker push.
+    That is at least `min_step`, except that a step ends where friction brings the body to rest.
     """
-    half = drag * time / 2
-    if air is None and friction is None:
-        return (push - drag * speed) * (1 / (1 + half))
-    after = (speed * (1 - half) + push * time) / (1 + half + (0 if air is None else air * np.abs(speed) * time))
-    if friction is not None:
-        after *= np.maximum(1 - friction * time / (1 + half) / (np.abs(after) + 1e-30), 0)
-    return (after - speed) / time
-
-
-class Forces:
-    """Computes the bodies' accelerations from everything except contacts and joints.
-
-    `field` is each body's acceleration before drag and friction. `varied` marks the bodies whose acceleration depends
-    on their position.
-    """
-
-    def __init__(self, world: World, mobility: Mobility) -> None:
-        self._world, self._inverse_mass, bodies = world, mobility.inverse_mass, world.bodies
-        self._steady = bodies.gravity * bodies.moves + bodies.force * mobility.inverse_mass
-        self._angular_push = bodies.torque * mobility.inverse_inertia
-        traits = np.maximum(bodies.traits, 0).T
-        self._drag, air, friction = traits[[Trait.DRAG, Trait.AIR_DRAG, Trait.TABLE_FRICTION]] * bodies.moves
-        self._spin_drag, spin_friction = traits[[Trait.SPIN_DRAG, Trait.SPIN_FRICTION]] * bodies.turns
-        self._air, self._friction, self._spin_friction = (
-            trait if trait.any() else None for trait in (air, friction, spin_friction)
-        )
-        self.varied = bodies.moves & (world.slope is not None or bool(world.belts))
-        self.varied[world.pulls.receiver] = True
-        self._varies = bool(self.varied.any())
-        self.field = self._field()
-
-    def moved(self, time: Array) -> None:
-        """Updates `field` after the bodies have moved for `time`, and corrects their velocities (velocity Verlet)."""
-        if self._varies:
-            before, self.field = self.field, self._field()
-            self._world.bodies.velocity += (self.field - before) * (time / 2)
-
-    def acceleration(self, time: Array) -> Acceleration:
-        """Returns each body's mean acceleration over its next `time` seconds, including drag, friction and belts."""
-        bodies = self._world.bodies
-        slip, friction = bodies.velocity, self._friction
-        for belt in self._world.belts:
-            local = (bodies.position - belt.centre) / belt.heading
-            on = bodies.moves & (np.abs(local.real) <= belt.half.real) & (np.abs(local.imag) <= belt.half.imag)
-            slip = np.where(on, bodies.velocity - belt.speed * belt.heading, slip)
-            friction = np.maximum(on * belt.grip, 0 if friction is None else friction)
-        return Acceleration(
-            _resisted_acceleration(slip, self.field, time, self._drag, self._air, friction),
-            _resisted_acceleration(bodies.spin, self._angular_push, time, self._spin_drag, None, self._spin_friction),
-        )
-
-    def max_step(self, speed: Array, min_step: float) -> Array:
-        """Returns the time for which each body's acceleration may be taken as constant, but at least `min_step`.
-
-        A step ends where friction brings a body to rest.
-        """
-        rate = np.maximum(self._drag, self._spin_drag) + (0 if self._air is None else 2 * self._air * speed)
-        step = _MAX_SLOWING / (rate + 1e-30)
-        if self._friction is not None:
-            sliding = (speed > 1e-9 * self._friction) & (self._friction > 0)
-            # On a path that another force bends, friction keeps changing direction, so the steps must be shorter.
-            share = np.where(self.field == 0, 1, _MAX_SLOWING)
-            step = np.where(sliding, np.minimum(step, share * speed / (self._friction + 1e-30)), step)
-        return np.maximum(step, min_step)
-
-    def _field(self) -> Array:
-        """Returns each body's acceleration from gravity, applied forces, pulls and the table's slope."""
-        world, field = self._world, self._steady
-        position, pulls = world.bodies.position, world.pulls
-        if len(pulls):
-            apart = position[pulls.sender] - position[pulls.receiver]
-            distance, rows = np.abs(apart), np.arange(len(pulls))
-            below, lower, upper = knot_weights(pulls.span, distance)
-            strength = pulls.curve[rows, below] * lower + pulls.curve[rows, below + 1] * upper
-            force, total = apart * (strength / (distance + 1e-30)), np.zeros_like(field)
-            np.add.at(total, pulls.receiver, force)
-            np.subtract.at(total, pulls.sender, force)
-            field = field + total * self._inverse_mass
-        if world.slope is not None:
-            field = field.copy()
-            field[world.bodies.moves] += world.slope(position[world.bodies.moves])
-        return field
+    speed = norm(body.velocity - body.surface)
+    rate = max(body.drag + norm(body.rate), body.spin_drag) + 2 * body.air_drag * speed
+    step = max(_MAX_SLOWING / (rate + TINY), min_step)
+    sliding = speed / body.grip if body.grip else 0.0
+    turning = abs(body.spin) / body.spin_friction if body.spin_friction and body.sweep else 0.0
+    stop = math.sqrt(sliding**2 + turning**2)
+    if body.loaded or stop < 1e-9:
+        return step
+    if body.field != 0 or body.angular_push:
+        # Friction keeps changing direction on a path that another force bends.
+        return min(step, max(_MAX_SLOWING * stop, min_step))
+    # Its shares against sliding and against turning change as the body slows.
+    return min(step, stop, max(2 * _MAX_SLOWING * stop, min_step) if sliding and turning else stop)

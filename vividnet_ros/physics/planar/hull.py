@@ -1,165 +1,172 @@
-"""A body's collision geometry: its outline as the features that can touch another body (6.2).
+"""The bodies' collision geometry: their outlines as the features that can touch another body (6.2).
 
 Every contact is between a probe and a face. A probe is a convex corner or a whole disc. A face is a straight side, a
 disc's rim or the inside of a ring. Features are given in the body's own frame, and are grouped into pieces for the
 broad phase.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from vividnet_ros.physics.planar.array_table import ArrayTable, stacked, starts
-from vividnet_ros.scene.model import Instance
-from vividnet_ros.scene.planar import geometry, polygons
+from vividnet_ros.compiling import compiled, subroutine
+from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.physics.planar.array_table import RANGE, Row, row_type
+from vividnet_ros.physics.planar.outlines import Outlines
+from vividnet_ros.physics.planar.vectors import TINY, cross, dot, heading, norm
+from vividnet_ros.physics.planar.world import PIECE_PAIR
 from vividnet_ros.scene.planar.polygons import Array
 
-# How far a simplified outline may deviate from the real one, as a share of the primitive's size. A smaller value keeps
-# more sides, which slows collision detection. A larger one moves the points of contact.
-TOLERANCE = 0.002
+# The limit on a scene's outline pieces. Any two pieces may form a pair, so time and memory grow with its square.
+MAX_PIECES = 1500
+# Larger pieces leave fewer pairs for the broad phase, but more probes and faces to test in each pair that is close.
+MAX_SIDES_PER_PIECE = 8
 # The angle, in radians, by which a corner may push beyond the normals of its two sides. Without it, a corner would lose
 # contact once it had sunk in slightly. With much more, it would catch on faces that it only slides past.
 _CONE_SLACK = 0.35
-# Larger pieces leave fewer pairs for the broad phase, but more probes and faces to test in each pair that is close.
-_MAX_SIDES_PER_PIECE = 8
+
+# A corner or a disc. A disc pushes in any direction. A corner, whose `radius` is 0, pushes only in directions whose
+# angle to its outward `heading` has a cosine above `cone`. `depth` is as in `outlines.LOOP`.
+PROBE = row_type(place=complex, radius=float, heading=complex, cone=float, depth=float)
+# A side runs from `start` in the direction `along`, and its outward normal is -i × `along`. A round face has no
+# `length`, but a `radius` about `start`. `sign` is -1 for the inside of a ring, and otherwise 1.
+FACE = row_type(start=complex, along=complex, length=float, radius=float, sign=float, depth=float)
+# A stretch of a body's outline. It lies within the radius `reach` of its centre. It also lies within a box along
+# `axis`, enlarged all round by `disc`, the radius of a disc or ring. `half` is half the box's length, plus i times half
+# its width. `orbit` is the distance between the body's centre and the piece's.
+PIECE = row_type(
+    body=int, centre=complex, reach=float, axis=complex, half=complex, disc=float, orbit=float, probes=RANGE, faces=RANGE
+)
 
 
-@dataclass
-class Probes(ArrayTable):
-    """The corners and discs that can press on another body's faces.
+class Hull(NamedTuple):
+    """The collision geometry of one scene, with the pairs of pieces that may collide."""
 
-    A disc pushes in any direction. A corner pushes only in directions whose angle to its `heading` has a cosine above
-    `cone`.
-    """
-
-    place: Array  # The corner, or the disc's centre.
-    radius: Array  # 0 for a corner.
-    heading: Array  # The direction in which a corner points outwards.
-    cone: Array
-    depth: Array  # An overlap deeper than this is not a contact: the other feature is on the far side.
-
-
-@dataclass
-class Faces(ArrayTable):
-    """The straight sides and circular rims that another body's probes can press on."""
-
-    start: Array  # A side's first corner, or a round face's centre.
-    along: Array  # A side's direction. Its outward normal is -i × `along`.
-    length: Array  # 0 for a round face.
-    radius: Array  # 0 for a side.
-    sign: Array  # -1 for the inside of a ring, and otherwise 1.
-    depth: Array  # As in `Probes`.
-
-
-@dataclass
-class Pieces(ArrayTable):
-    """Stretches of outline with their bounding shapes. Each owns the next `probes` probes and `faces` faces.
-
-    A piece lies within the radius `reach` of its centre. It also lies within a box aligned with `axis`, enlarged all
-    round by `disc`.
-    """
-
-    centre: Array
-    reach: Array
-    axis: Array
-    half: Array  # Half the box's length, plus i times half its width.
+    piece_pairs: Array
+    pieces: Array
     probes: Array
     faces: Array
-    disc: Array  # The radius of a disc or ring, and 0 for sides.
-    hollow: Array  # Whether the piece is a ring.
 
 
-@dataclass(frozen=True)
-class Hull:
-    """The collision geometry of one or more bodies."""
+def hull_of(outlines: Outlines, owners: Array, offsets: Array, headings: Array, colliding: Array, fingers: int) -> Hull:
+    """Builds a scene's hull.
 
-    probes: Probes
-    faces: Faces
-    pieces: Pieces
-
-    @classmethod
-    def of(cls, leaves: Sequence[Instance], origin: complex) -> "Hull":
-        """Builds the hull of a body that consists of these primitives, with coordinates measured from `origin`."""
-        return cls.joined([piece for leaf in leaves for piece in _pieces(leaf, origin)])
-
-    @classmethod
-    def joined(cls, hulls: Sequence["Hull"]) -> "Hull":
-        if len(hulls) == 1:
-            return hulls[0]
-        return cls(
-            stacked([h.probes for h in hulls]), stacked([h.faces for h in hulls]), stacked([h.pieces for h in hulls])
+    For each primitive, `owners` gives its body or -1, and `offsets` and `headings` its pose in that body. `colliding`
+    is a (bodies, bodies) mask of the pairs that can collide. The last `fingers` bodies are points.
+    """
+    features = len(outlines.corners) + 2 * len(outlines.loops) + fingers
+    pieces, probes, faces = (np.zeros(features, kind) for kind in (PIECE, PROBE, FACE))
+    if (count := _cut(outlines, owners, offsets, headings, pieces, probes, faces)) > MAX_PIECES:
+        raise VividNetError(
+            f"the outlines have {count} stretches, over the limit of {MAX_PIECES} for a prediction", Status.OVER_LIMIT
         )
-
-    @cached_property
-    def first_features(self) -> tuple[Array, Array]:
-        """The index of each piece's first probe, and of its first face."""
-        return starts(self.pieces.probes), starts(self.pieces.faces)
-
-    @cached_property
-    def turning_radii(self) -> tuple[Array, Array]:
-        """Two lengths for each piece, which bound how far turning can move it.
-
-        The first is the distance from the body's centre to the piece's. The second is how far the piece can leave its
-        box by turning about its own centre.
-        """
-        pieces = self.pieces
-        return np.abs(pieces.centre), pieces.reach - pieces.disc - np.minimum(pieces.half.real, pieces.half.imag)
-
-    def sweep(self) -> float:
-        """Returns the outline's maximum speed per unit of spin. It is 0 for a disc that spins about its centre."""
-        return float(np.abs(self.probes.place).max())
+    pieces = pieces[: count + fingers]
+    if fingers:
+        # The last probe is unused so far, so it is a point at the origin.
+        pieces["body"][count:] = range(len(colliding) - fingers, len(colliding))
+        pieces["axis"][count:], pieces["probes"][count:] = 1, (features - 1, features)
+    piece_pairs = np.empty(len(pieces) ** 2, PIECE_PAIR)
+    return Hull(piece_pairs[: _pair_up(pieces, colliding, piece_pairs)], pieces, probes, faces)
 
 
-def thickness(leaf: Instance) -> float:
-    """Returns a hollow primitive's stroke, or else 2 × area / perimeter: about a bar's width, or a disc's radius."""
-    corners = geometry.outline(leaf)
-    return leaf.stroke or 2 * polygons.area(corners) / float(np.abs(polygons.next_corners(corners) - corners).sum())
+@compiled
+def _cut(
+    outlines: Outlines, owners: Array, offsets: Array, headings: Array, pieces: Array, probes: Array, faces: Array
+) -> int:
+    """Fills in the pieces and their features, and returns the number of pieces."""
+    count = probe = face = 0
+    for loop in outlines.loops:
+        if owners[loop.leaf] < 0:
+            continue
+        corners = outlines.corners[loop.corners[0] : loop.corners[1]]
+        parts = max(-(-len(corners) // MAX_SIDES_PER_PIECE), 1)
+        for part in range(parts):
+            piece = pieces[count]
+            piece.body = owners[loop.leaf]
+            piece.probes[0] = piece.probes[1] = probe
+            piece.faces[0] = piece.faces[1] = face
+            if len(corners):
+                for side in range(part * len(corners) // parts, (part + 1) * len(corners) // parts):
+                    _add_side(piece, probes, faces, corners, side, offsets[loop.leaf], headings[loop.leaf], loop.depth)
+                _bound(piece, faces[piece.faces[0] : piece.faces[1]])
+            else:
+                _add_disc(piece, probes, faces, loop, offsets[loop.leaf])
+            piece.orbit = norm(piece.centre)
+            count, probe, face = count + 1, piece.probes[1], piece.faces[1]
+    return count
 
 
-def _pieces(leaf: Instance, origin: complex) -> Iterator[Hull]:
-    """Yields a primitive's outer and inner outlines as hulls of one piece each."""
-    depth = thickness(leaf) / 2
-    if leaf.symmetry == 0:
-        yield _disc(leaf.centre - origin, leaf.size / 2, leaf.stroke, depth)
-        return
-    inner = geometry.inner_outline(leaf)
-    for loop in [geometry.outline(leaf)] + ([] if inner is None else [inner[::-1]]):
-        yield from _sides(_simplified(loop, leaf, depth) - origin, depth)
+@subroutine
+def _add_disc(piece: Row, probes: Array, faces: Array, loop: Row, centre: complex) -> None:
+    """Makes the piece a disc or a ring: one probe, the outer face and, for a ring, the inner face."""
+    piece.centre, piece.reach, piece.axis, piece.disc = centre, loop.radius, 1, loop.radius
+    probe = probes[piece.probes[1]]
+    probe.place, probe.radius, probe.depth = centre, loop.radius, loop.depth
+    piece.probes[1] += 1
+    for inner in range(1 + (loop.stroke > 0)):
+        face = faces[piece.faces[1]]
+        face.start, face.along, face.depth = centre, 1, loop.depth
+        face.radius, face.sign = loop.radius - inner * loop.stroke, 1 - 2 * inner
+        piece.faces[1] += 1
 
 
-def _disc(centre: complex, radius: float, stroke: float, depth: float) -> Hull:
-    """Returns the hull of a disc or ring: one probe, the outer face and, for a ring, the inner face."""
-    hollow = 0 < stroke < radius
-    rims = [(centre, 1 + 0j, 0.0, radius, 1.0, depth), (centre, 1 + 0j, 0.0, radius - stroke, -1.0, depth)]
-    return Hull(
-        Probes(*(np.array([value]) for value in (centre, radius, 1 + 0j, -2.0, depth))),
-        Faces(*map(np.array, zip(*rims[: 1 + hollow], strict=True))),
-        Pieces(*(np.array([value]) for value in (centre, radius, 1 + 0j, 0j, 1, 1 + hollow, radius, hollow))),
-    )
+@subroutine
+def _add_side(
+    piece: Row, probes: Array, faces: Array, corners: Array, index: int, offset: complex, turn: complex, depth: float
+) -> None:
+    """Adds the side that starts at this corner to the piece, and the corner too if it is convex."""
+    before = (corners[index] - corners[index - 1]) * turn
+    side = (corners[(index + 1) % len(corners)] - corners[index]) * turn
+    face = faces[piece.faces[1]]
+    face.start, face.length, face.sign, face.depth = offset + corners[index] * turn, norm(side) + TINY, 1, depth
+    face.along = side * (1 / face.length) if side else 1
+    piece.faces[1] += 1
+    bend = math.atan2(cross(before, side), dot(before, side))
+    if bend > 0:
+        probe = probes[piece.probes[1]]
+        probe.place, probe.depth = face.start, depth
+        probe.heading, probe.cone = -1j * face.along * heading(-bend / 2), math.cos(bend / 2 + _CONE_SLACK)
+        piece.probes[1] += 1
 
 
-def _simplified(corners: Array, leaf: Instance, depth: float) -> Array:
-    """Returns the outline with fewer corners, within `TOLERANCE` and within a tenth of `depth`."""
-    if len(corners) <= _MAX_SIDES_PER_PIECE:
-        return corners
-    scaled = polygons.as_pairs((corners - leaf.centre) / leaf.size)
-    return leaf.centre + leaf.size * polygons.simplified(scaled, min(TOLERANCE, 0.1 * depth / leaf.size))
+@subroutine
+def _bound(piece: Row, faces: Array) -> None:
+    """Sets the piece's bounding circle, and its bounding box along its longest side."""
+    longest = 0.0
+    for face in faces:
+        if face.length > longest:
+            longest, piece.axis = face.length, face.along
+    left, top, right, bottom = math.inf, math.inf, -math.inf, -math.inf
+    for face in faces:
+        for end in range(2):
+            point = (face.start + face.along * (end * face.length)) * piece.axis.conjugate()
+            left, right = min(left, point.real), max(right, point.real)
+            top, bottom = min(top, point.imag), max(bottom, point.imag)
+    piece.centre = complex(left + right, top + bottom) * 0.5 * piece.axis
+    piece.half = complex(right - left, bottom - top) * 0.5
+    for face in faces:
+        for end in range(2):
+            piece.reach = max(piece.reach, norm(face.start + face.along * (end * face.length) - piece.centre))
 
 
-def _sides(corners: Array, depth: float) -> Iterator[Hull]:
-    """Splits a closed polygon into hulls of one piece each. Only convex corners become probes."""
-    ends = polygons.next_corners(corners)
-    along, ones = polygons.unit(ends - corners), np.ones(len(corners))
-    bend = np.angle(along * np.roll(along, 1).conj())
-    probes = Probes(corners, 0 * ones, -1j * along * np.exp(-0.5j * bend), np.cos(bend / 2 + _CONE_SLACK), depth * ones)
-    faces = Faces(corners, along, np.abs(ends - corners), 0 * ones, ones, depth * ones)
-    for rows in np.array_split(np.arange(len(corners)), -(-len(corners) // _MAX_SIDES_PER_PIECE)):
-        points, convex = np.append(corners[rows], ends[rows[-1]]), rows[bend[rows] > 0]
-        axis = along[rows[faces.length[rows].argmax()]]
-        local = (points / axis).view(float).reshape(-1, 2)
-        low, high = complex(*local.min(axis=0)), complex(*local.max(axis=0))
-        centre = (low + high) / 2 * axis
-        piece = (centre, np.abs(points - centre).max(), axis, (high - low) / 2, len(convex), len(rows), 0.0, False)
-        yield Hull(probes.take(convex), faces.take(rows), Pieces(*(np.array([value]) for value in piece)))
+@compiled
+def _pair_up(pieces: Array, colliding: Array, piece_pairs: Array) -> int:
+    """Fills in the pairs of pieces that collision detection must check, and returns their number."""
+    count = 0
+    for a in range(len(pieces)):
+        for b in range(len(pieces)):
+            faced, probing = pieces[a], pieces[b]
+            faces = faced.faces[1] - faced.faces[0]
+            needed = faces > 0 and probing.probes[1] > probing.probes[0] and colliding[faced.body, probing.body]
+            # A disc is a probe against every face. So a disc's own faces need testing only against smaller discs, a
+            # finger and, if it is a ring, against corners.
+            if faced.disc > 0 and probing.disc > 0:
+                needed &= faced.disc > probing.disc or (faced.disc == probing.disc and a > b)
+            elif faced.disc > 0 and probing.reach > 0:
+                needed &= faces > 1
+            if needed:
+                pair = piece_pairs[count]
+                pair.sender, pair.receiver, pair.face_piece, pair.probe_piece = faced.body, probing.body, a, b
+                count += 1
+    return count

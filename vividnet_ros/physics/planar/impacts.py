@@ -1,15 +1,16 @@
 """Resolves impacts: φ_R gives each impulse, which is applied as from the instant at which the bodies touched."""
 
-from dataclasses import dataclass
+import math
 
-import numpy as np
-
-from vividnet_ros.physics.planar.array_table import group_minimum
-from vividnet_ros.physics.planar.contacts import Acceleration, Features, contacts_at
-from vividnet_ros.physics.planar.mobility import Mobility, jacobian, packed, unpacked
-from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork, Relations, compliance
-from vividnet_ros.physics.planar.world import Pairs, Trait, World
-from vividnet_ros.scene.planar import polygons
+from vividnet_ros.compiling import subroutine
+from vividnet_ros.physics.planar.array_table import Row
+from vividnet_ros.physics.planar.contacts import contact_friction, list_event, move_contact, surface_arms
+from vividnet_ros.physics.planar.joints import constrain_changes
+from vividnet_ros.physics.planar.networks.interaction_network import compliance, impulse_of
+from vividnet_ros.physics.planar.networks.learnt_networks import impact_residual
+from vividnet_ros.physics.planar.vectors import clamp, cross, dot, heading, norm
+from vividnet_ros.physics.planar.workspace import Workspace
+from vividnet_ros.physics.planar.world import World
 from vividnet_ros.scene.planar.polygons import Array
 
 # A body with this many recent impacts loses its restitution. Otherwise a body in a tight gap would bounce without end.
@@ -23,136 +24,139 @@ _SAME_FACE_COSINE = 0.98
 _IMMINENT_SLOPS = 8
 # The search for an impact's instant starts from a second-order estimate, so a few iterations are enough.
 _MAX_NEWTON_ITERATIONS = 4
+# There is no bounce if the table's friction would stop it within this many seconds. A pushed body would rattle.
+_SHORTEST_BOUNCE_S = 0.025
 
 
-@dataclass
-class ImpactEvents(Pairs):
-    """Impacts, each with its point and closing speed, and its time in seconds `ahead` of its scene's clock."""
+@subroutine
+def resolve_impacts(world: World, work: Workspace, relation: Row, bodies: Array, contacts: Array, earliest: float) -> None:
+    """Applies the impulses of the contacts that are marked `hits`, from the earliest on.
 
-    ahead: Array
-    point: Array
-    speed: Array
-
-
-@dataclass
-class _Hits(Pairs):
-    """Impacts that are about to be resolved, with their geometry at the instant of contact."""
-
-    ahead: Array
-    sender_arm: Array
-    receiver_arm: Array
-    normal: Array
-    velocity: Array  # Of the receiver's surface relative to the sender's, with the normal as +x.
-
-
-def resolve_impacts(
-    network: InteractionNetwork,
-    world: World,
-    mobility: Mobility,
-    expected: Features,
-    ahead: Array,
-    earliest: Array,
-    acceleration: Acceleration,
-) -> ImpactEvents | None:
-    """Applies the impulses of the `expected` contacts to the bodies, and returns the impacts, or None if none happens.
-
-    `ahead` estimates each impact's time in seconds from now, and `earliest` is a lower bound on that time. Both are
-    usually negative, since a step ends just past its impact.
+    Their times are estimates in seconds from now, and `earliest` is a lower bound on them. Both are usually negative,
+    since a step ends just past its impact. A mechanism takes one impact in a step, and the next step finds any other.
     """
-    bodies = world.bodies
-    hits = _timed_hits(world, expected, ahead, earliest, acceleration)
-    if not len(hits):
-        return None
-    hits = _independent_hits(hits, mobility, bodies.slop[hits.sender])
-    s, r, arms = hits.sender, hits.receiver, (hits.sender_arm, hits.receiver_arm)
-    restitution, friction = (bodies.traits[:, trait] for trait in (Trait.RESTITUTION, Trait.FRICTION))
-    bouncing = np.maximum(bodies.recent_impacts[s], bodies.recent_impacts[r]) < _MAX_BOUNCES
-    relations = Relations(
-        *_hit_compliance(hits, mobility),
-        hits.velocity,
-        np.minimum(np.abs(restitution[s] * restitution[r]), 1) * bouncing,
-        np.abs(friction[s] * friction[r]),
-    )
-    impulse = network.effects(relations) * hits.normal
-    linear, angular, since = np.zeros(len(bodies), complex), np.zeros(len(bodies)), np.zeros(len(bodies))
-    for side, arm, sign in ((s, arms[0], -1), (r, arms[1], 1)):
-        np.add.at(linear, side, sign * impulse)
-        np.add.at(angular, side, sign * polygons.cross(arm, impulse))
-        since[mobility.mechanism[side]] = -hits.ahead
-        bodies.recent_impacts[side] += mobility.mobile[side]
-    if mobility.jointed:
-        linear, angular = unpacked(mobility.response(packed(linear, angular)))
-        since = since[mobility.mechanism]
-    else:
-        linear, angular = linear * mobility.inverse_mass, angular * mobility.inverse_inertia
-    point = bodies.position[r] + bodies.velocity[r] * hits.ahead + arms[1]
-    bodies.velocity += linear
-    bodies.spin += angular
-    # Correct the poses, as if the velocities had changed at the instant of contact.
-    bodies.position += linear * since
-    bodies.turn += angular * since
-    bodies.travel += (np.abs(linear) + np.abs(angular) * bodies.sweep) * np.abs(since)
-    return ImpactEvents(s, r, hits.ahead, point, -hits.velocity.real)
+    progress = work.progress[0]
+    for contact in contacts:
+        if contact.hits:
+            sender, receiver = bodies[contact.sender], bodies[contact.receiver]
+            probe, face = world.probes[contact.probe], world.faces[contact.face]
+            contact.hits = _find_instant(contact, sender, receiver, probe, face, earliest, progress.slop)
+    for body in bodies:
+        body.struck = False
+    while True:
+        first, time = -1, math.inf
+        for index in range(len(contacts)):
+            if contacts[index].hits and contacts[index].time < time:
+                first, time = index, contacts[index].time
+        if first < 0:
+            return
+        hit = contacts[first]
+        sender, receiver = bodies[hit.sender], bodies[hit.receiver]
+        if not (bodies[sender.mechanism].struck or bodies[receiver.mechanism].struck):
+            _merge(hit, contacts, progress.slop)
+            _bounce(world, work, relation, bodies, hit)
+            bodies[sender.mechanism].struck, bodies[receiver.mechanism].struck = sender.mobile, receiver.mobile
+        hit.hits = False
 
 
-def _timed_hits(world: World, expected: Features, ahead: Array, earliest: Array, acceleration: Acceleration) -> _Hits:
-    """Finds each contact's instant of impact by Newton's method, and returns only the impacts that really happen."""
-    slop = world.bodies.slop[expected.sender]
+@subroutine
+def _find_instant(contact: Row, sender: Row, receiver: Row, probe: Row, face: Row, earliest: float, slop: float) -> bool:
+    """Finds a contact's instant of impact by Newton's method, and returns whether the impact really happens."""
+    happens = False
     for done in range(_MAX_NEWTON_ITERATIONS):
-        contacts, valid, velocity = contacts_at(world, expected, ahead, acceleration)
-        closing = np.maximum(-velocity.real, slop)
-        latest = np.minimum(_IMMINENT_SLOPS * slop / closing, -earliest)
-        wanted = ahead + contacts.gap / closing
-        before, ahead = ahead, np.minimum(np.maximum(wanted, earliest), latest)
-        if done and (np.abs(ahead - before) * closing <= slop).all():
+        before = contact.time
+        valid = move_contact(contact, sender, receiver, probe, face, before, slop)
+        closing = max(-contact.velocity.real, slop)
+        wanted, latest = before + contact.gap / closing, min(_IMMINENT_SLOPS * slop / closing, -earliest)
+        contact.time = clamp(wanted, earliest, latest)
+        happens = valid and contact.firm and wanted <= latest and contact.velocity.real < -slop
+        if done and abs(contact.time - before) * closing <= slop:
             break
-    hits = _Hits(contacts.sender, contacts.receiver, ahead, *contacts.surface_arms(world), contacts.normal, velocity)
-    real = valid & contacts.firm & (wanted <= latest) & (velocity.real < -slop)
-    return hits if real.all() else hits.take(np.flatnonzero(real))
+    return happens
 
 
-def _independent_hits(hits: _Hits, mobility: Mobility, slop: Array) -> _Hits:
-    """Returns the earliest hits that share no mobile body or mechanism, so that all can be resolved at once.
-
-    Corners that meet one face at the same time are merged into one hit at their mean position, weighted by closing
-    speed.
-    """
-    sides = np.stack((hits.sender, hits.receiver))
-    owners, mobile = mobility.mechanism[sides], mobility.mobile[sides]
-    if np.bincount(owners[mobile], minlength=1).max() < 2:
-        return hits
-    # A hit's leader is the earliest hit on either of its mobile bodies or mechanisms. Only leaders are kept.
-    order = np.argsort(hits.ahead, kind="stable")
-    rank = np.argsort(order)
-    best = group_minimum(np.full(len(mobility.mobile), len(hits)), owners[mobile], np.stack((rank, rank))[mobile])
-    leader = order[np.where(mobile, best[owners], len(hits) - 1).min(axis=0)]
-    same, swapped = (sides == sides[:, leader]).all(axis=0), (sides == sides[::-1, leader]).all(axis=0)
-    together = polygons.dot(hits.normal, hits.normal[leader]) * (same.astype(int) - swapped) > _SAME_FACE_COSINE
-    together &= (hits.ahead - hits.ahead[leader]) * -hits.velocity.real <= slop
-    chosen = np.flatnonzero(leader == np.arange(len(hits)))
-    weights = -hits.velocity.real * together
-
-    def mean(values: Array) -> Array:
-        total = np.zeros(len(hits), complex)
-        np.add.at(total, leader, values * weights)
-        return total[chosen] / np.bincount(leader, weights, len(hits))[chosen]
-
-    merged = hits.take(chosen)
-    merged.sender_arm = mean(np.where(swapped, hits.receiver_arm, hits.sender_arm))
-    merged.receiver_arm = mean(np.where(swapped, hits.sender_arm, hits.receiver_arm))
-    merged.velocity = mean(hits.velocity)
-    return merged
+@subroutine
+def _merge(hit: Row, contacts: Array, slop: float) -> None:
+    """Moves a hit to the mean of all corners that meet its face at the same time, weighted by closing speed."""
+    total, sender_arm, receiver_arm, velocity = 0.0, 0j, 0j, 0j
+    for other in contacts:
+        same = other.sender == hit.sender and other.receiver == hit.receiver
+        if not (other.hits and (same or (other.sender == hit.receiver and other.receiver == hit.sender))):
+            continue
+        weight, facing = -other.velocity.real, dot(other.normal, hit.normal)
+        if (facing if same else -facing) > _SAME_FACE_COSINE and (other.time - hit.time) * weight <= slop:
+            first, second = surface_arms(other)
+            sender_arm += (first if same else second) * weight
+            receiver_arm += (second if same else first) * weight
+            velocity, total = velocity + other.velocity * weight, total + weight
+    hit.sender_arm, hit.receiver_arm = sender_arm * (1 / total), receiver_arm * (1 / total)
+    hit.velocity, hit.radius = velocity * (1 / total), 0
 
 
-def _hit_compliance(hits: _Hits, mobility: Mobility) -> tuple[Array, Array, Array]:
-    """Returns the first three fields of `Relations` for each hit, taking any joints into account."""
-    if not mobility.jointed:
-        sides = np.stack((hits.sender, hits.receiver), axis=1)
-        arms = np.stack((hits.sender_arm, hits.receiver_arm), axis=1) * hits.normal.conj()[:, None]
-        return compliance(mobility.inverse_mass[sides], mobility.inverse_inertia[sides], arms)
-    directions = np.outer((1, 1j), hits.normal)
-    rows = jacobian(len(mobility.mobile), hits, (hits.sender_arm, hits.receiver_arm), directions)
-    pushed, rubbed = (
-        (rows @ mobility.response(rows.T @ np.repeat(unit, len(hits)))).reshape(2, -1) for unit in np.eye(2)
-    )
-    return pushed[0], rubbed[1], pushed[1]
+@subroutine
+def _bounce(world: World, work: Workspace, relation: Row, bodies: Array, hit: Row) -> None:
+    """Gives the two bodies of a hit, and all that is jointed to them, the impulse that φ_R finds."""
+    progress, sender, receiver = work.progress[0], bodies[hit.sender], bodies[hit.receiver]
+    scene, rows = world.scenes[0], work.joint_rows
+    progress.impacts += 1
+    restitution, friction = _material(sender, receiver, hit.velocity, scene, world.learnt[0], progress)
+    if len(rows):
+        pushed = _respond(bodies, hit, hit.normal, rows, work.joint_factor)
+        rubbed = _respond(bodies, hit, 1j * hit.normal, rows, work.joint_factor)
+        normal, tangent, coupling = pushed.real, rubbed.imag, pushed.imag
+    else:
+        inverse = hit.normal.conjugate()
+        normal, tangent, coupling = compliance(
+            sender.inverse_mass + receiver.inverse_mass,
+            sender.inverse_inertia,
+            hit.sender_arm * inverse,
+            receiver.inverse_inertia,
+            hit.receiver_arm * inverse,
+        )
+    impulse = impulse_of(relation, normal, tangent, coupling, hit.velocity, restitution, friction, work.scratch)
+    if scene.lists_contacts:
+        point = receiver.position + receiver.velocity * hit.time + hit.receiver_arm
+        list_event(work.events, progress, hit, progress.clock + hit.time, point, hit.velocity)
+    _respond(bodies, hit, impulse * hit.normal, rows, work.joint_factor)
+    sender.recent_impacts += sender.mobile
+    receiver.recent_impacts += receiver.mobile
+    for body in bodies:
+        if body.linear_change != 0 or body.angular_change:
+            body.velocity += body.linear_change
+            body.spin += body.angular_change
+            # Correct the pose, as if the velocity had changed at the instant of contact.
+            body.position -= body.linear_change * hit.time
+            body.turn -= body.angular_change * hit.time
+            body.travel += (norm(body.linear_change) + abs(body.angular_change) * body.sweep) * abs(hit.time)
+            body.heading = heading(body.turn) if body.sweep else 1
+
+
+@subroutine
+def _material(sender: Row, receiver: Row, velocity: complex, scene: Row, learnt: Row, progress: Row) -> tuple[float, float]:
+    """Returns an impact's restitution and friction: those of its bodies, changed by the residual network of φ_R."""
+    values = complex(abs(sender.restitution * receiver.restitution), contact_friction(sender, receiver))
+    if sender.impact_kind and receiver.impact_kind:
+        values += impact_residual(learnt.impact, velocity, sender.impact_kind, receiver.impact_kind)
+    restitution, friction = clamp(values.real, 0.0, 1.0), max(values.imag, 0.0)
+    if progress.impacts == scene.varied_impact:
+        restitution, friction = restitution + scene.variation.real, friction + scene.variation.imag
+    rattles = max(sender.recent_impacts, receiver.recent_impacts) >= _MAX_BOUNCES
+    # Between two bodies that both slide freely, a bounce decides how they share their momentum, however short it is.
+    pushed = not (sender.mobile and receiver.mobile) or sender.loaded or receiver.loaded
+    if rattles or (pushed and -velocity.real < max(sender.grip, receiver.grip) * _SHORTEST_BOUNCE_S):
+        restitution = 0.0
+    return restitution, friction
+
+
+@subroutine
+def _respond(bodies: Array, hit: Row, impulse: complex, rows: Array, factor: Array) -> complex:
+    """Sets the bodies' changes to those that an impulse causes, and returns the change of the hit's `velocity`."""
+    for body in bodies:
+        body.linear_change, body.angular_change = 0, 0
+    sender, receiver = bodies[hit.sender], bodies[hit.receiver]
+    sender.linear_change, receiver.linear_change = -impulse * sender.inverse_mass, impulse * receiver.inverse_mass
+    sender.angular_change = -cross(hit.sender_arm, impulse) * sender.inverse_inertia
+    receiver.angular_change = cross(hit.receiver_arm, impulse) * receiver.inverse_inertia
+    constrain_changes(bodies, rows, factor)
+    turning = receiver.angular_change * hit.receiver_arm - sender.angular_change * hit.sender_arm
+    return (receiver.linear_change - sender.linear_change + 1j * turning) * hit.normal.conjugate()

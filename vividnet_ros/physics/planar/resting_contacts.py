@@ -1,91 +1,176 @@
-"""Solves lasting contacts, where bodies rest on, lean against or push one another."""
+"""Solves lasting contacts, where bodies rest on, lean against or push one another.
 
-import numpy as np
+The forces come from a projected Gauss-Seidel iteration over the table's friction, the contacts and the joints. It
+starts from the last step's forces, and stops after `_MAX_ITERATIONS` even if it has not converged.
+"""
 
-from vividnet_ros.physics.planar.contacts import Acceleration, Contacts
-from vividnet_ros.physics.planar.mobility import Mobility, jacobian, packed, unpacked
-from vividnet_ros.physics.planar.world import Trait, World
+from vividnet_ros.compiling import subroutine
+from vividnet_ros.physics.planar.array_table import Row
+from vividnet_ros.physics.planar.contacts import contact_friction, predict_approach, surface_arms
+from vividnet_ros.physics.planar.forces import after_friction
+from vividnet_ros.physics.planar.joints import constrain_changes
+from vividnet_ros.physics.planar.vectors import TINY, clamp, cross, dot, norm
 from vividnet_ros.scene.planar.polygons import Array
 
 # Bounds the cost of a step. Contacts that need more iterations, as in a tall pile, go on converging in later steps.
-_MAX_ITERATIONS = 40
-# Convergence is tested only this often, since the test itself takes time.
-_ITERATIONS_PER_CHECK = 4
+_MAX_ITERATIONS = 60
 # Iteration ends when the last change of the forces would move no surface by more than this share of the slop in one
 # step. A looser tolerance saves iterations, but lets resting bodies creep.
-_CONVERGED = 2e-4
+_CONVERGED = 5e-4
 # The factor on the forces that are carried to the next step. It is just below 1, so that the force at a contact that
 # can never be satisfied, as when a driven body crushes another, does not grow without bound.
 _WARM_START_DECAY = 0.999
+# The iterations that move overlapping bodies apart. What they leave is corrected in later steps.
+_SEPARATING_ITERATIONS = 4
+# Contacts with a driven body are solved first, and those with a fixed one last. If a body is crushed between the two,
+# it then stays out of the fixed one.
+_DRIVEN, _FREE, _FIXED = range(3)
 
 
-class RestingContactSolver:
-    """Finds the normal and Coulomb friction forces at lasting contacts, by projected Jacobi iteration.
+@subroutine
+def prepare_lasting(bodies: Array, contacts: Array, loads: Array, order: Array, progress: Row, step: float) -> int:
+    """Readies the lasting contacts for a step, lists them in `order` as they are to be solved, and counts them."""
+    for body in bodies:
+        body.linear_change, body.angular_change = 0, 0
+    known = count = 0
+    for contact in contacts:
+        if contact.lasting:
+            sender, receiver = bodies[contact.sender], bodies[contact.receiver]
+            predict_approach(contact, sender, receiver)
+            _prepare(contact, sender, receiver, progress.slop, step)
+            while known < progress.loads and loads[known].key < contact.key:
+                known += 1
+            contact.force = loads[known].force if known < progress.loads and loads[known].key == contact.key else 0
+            contact.begins, contact.push = contact.force.real == 0, 0
+            _apply(contact, sender, receiver, contact.force)
+    for turn in range(_FIXED + 1):
+        for index in range(len(contacts)):
+            if contacts[index].lasting and contacts[index].turn == turn:
+                order[count], count = index, count + 1
+    return count
 
-    The iteration uses Nesterov momentum, and is warm-started from the previous step's forces. It stops after
-    `_MAX_ITERATIONS` even if it has not converged.
+
+@subroutine
+def solve_lasting(
+    bodies: Array, contacts: Array, order: Array, rows: Array, factor: Array, progress: Row, step: float
+) -> None:
+    """Sets the bodies' `support` accelerations, which keep the lasting contacts from overlapping after `step` seconds.
+
+    They include the change that this makes to the table's friction.
     """
+    constrain_changes(bodies, rows, factor)
+    for _ in range(_MAX_ITERATIONS):
+        largest = 0.0
+        for body in bodies:
+            if body.touching and (body.grip or body.spin_friction):
+                largest = max(largest, _solve_table_friction(body, step))
+        for index in order:
+            contact = contacts[index]
+            largest = max(largest, _solve_contact(contact, bodies[contact.sender], bodies[contact.receiver]))
+        constrain_changes(bodies, rows, factor)
+        progress.work += 40 * len(order)
+        if largest * step**2 <= _CONVERGED * progress.slop:
+            break
+    for body in bodies:
+        body.linear_support, body.angular_support = body.linear_change, body.angular_change
 
-    def __init__(self, world: World, mobility: Mobility) -> None:
-        self._world, self._mobility = world, mobility
-        self._keys, self._forces = np.zeros(0, np.int64), np.zeros((2, 0))
 
-    def forget(self) -> None:
-        """Discards the previous step's forces, so that the next solution starts from zero."""
-        self._keys = self._keys[:0]
+@subroutine
+def keep_loads(contacts: Array, loads: Array, progress: Row) -> None:
+    """Keeps the lasting contacts' forces for the next step."""
+    progress.loads = 0
+    for contact in contacts:
+        if contact.lasting:
+            loads[progress.loads].key, loads[progress.loads].force = contact.key, contact.force * _WARM_START_DECAY
+            progress.loads += 1
 
-    def solve(
-        self, contacts: Contacts, curve: Array, free: Acceleration, step: float
-    ) -> tuple[Acceleration, Acceleration, Array]:
-        """Returns the contacts' acceleration of each body, a position correction, and a mask of the new contacts.
 
-        The acceleration keeps surfaces from overlapping by more than the slop within `step` seconds. The correction
-        moves apart surfaces that overlap by more than twice the slop, without giving them any speed. A contact is new
-        if it bears a load and did not in the previous step.
+@subroutine
+def separate(bodies: Array, contacts: Array, order: Array, rows: Array, factor: Array, slop: float) -> None:
+    """Sets the `shift` and `twist` that part surfaces which overlap by more than twice the slop. They give no speed."""
+    deepest = 0.0
+    for index in order:
+        deepest = min(deepest, contacts[index].gap)
+    if deepest >= -2 * slop:
+        return
+    for body in bodies:
+        body.linear_change, body.angular_change = 0, 0
+    for _ in range(_SEPARATING_ITERATIONS):
+        for index in order:
+            contact = contacts[index]
+            sender, receiver = bodies[contact.sender], bodies[contact.receiver]
+            gap = contact.gap + 2 * slop + _relative_change(contact, sender, receiver).real
+            push = max(contact.push - gap * contact.stiffness.real, 0.0)
+            _apply(contact, sender, receiver, complex(push - contact.push))
+            contact.push = push
+        constrain_changes(bodies, rows, factor)
+    for body in bodies:
+        body.shift, body.twist = body.linear_change, body.angular_change
 
-        `curve` is each gap's second derivative under the `free` acceleration.
-        """
-        world, mobility, bodies = self._world, self._mobility, self._world.bodies
-        s, r, slop = contacts.sender, contacts.receiver, bodies.slop[contacts.sender]
-        rows = jacobian(len(bodies), contacts, contacts.surface_arms(world), np.outer((1, 1j), contacts.normal))
-        columns = rows.T
-        # Mass splitting: a body's mass is divided among its contacts, so that solving all at once does not overshoot.
-        shares = mobility.weights * np.bincount(np.append(s, r), minlength=len(bodies)).repeat(3)
-        compliance = (rows.data**2 * shares[rows.indices]).reshape(2, -1, 6).sum(axis=2)
-        stiffness = (compliance > 1e-9 * compliance.max(axis=0)) / (1.3 * compliance + 1e-300)
-        # The relative acceleration that the forces must cancel: row 0 along the normals, and row 1 along the surfaces.
-        demand = (rows @ packed(bodies.velocity, bodies.spin)).reshape(2, -1) / step
-        demand[0] += curve + np.maximum(contacts.gap + slop, 0) / step**2
-        demand[1] += (rows @ packed(*free))[len(contacts) :]
-        friction = np.abs(bodies.traits[s, Trait.FRICTION] * bodies.traits[r, Trait.FRICTION])
 
-        keys = (r * len(world.hull.probes) + contacts.probe) * len(world.hull.faces) + contacts.face
-        forces = before = extrapolated = self._warm_start(keys)
-        for count in range(1, _MAX_ITERATIONS + 1):
-            found = extrapolated - stiffness * (
-                demand + (rows @ mobility.response(columns @ extrapolated.ravel())).reshape(2, -1)
-            )
-            # Project onto the friction cone: a contact can only push, and its friction is limited by that push.
-            found[0] = np.maximum(found[0], 0)
-            found[1] = np.minimum(np.maximum(found[1], -friction * found[0]), friction * found[0])
-            change, forces = found - forces, found
-            if (
-                count % _ITERATIONS_PER_CHECK == 0
-                and (np.abs(change) * compliance * step**2 <= _CONVERGED * slop).all()
-            ):
-                break
-            extrapolated = forces + change * ((count - 1) / (count + 2))
-        order = np.argsort(keys)
-        self._keys, self._forces = keys[order], _WARM_START_DECAY * forces[:, order]
+@subroutine
+def _prepare(contact: Row, sender: Row, receiver: Row, slop: float, step: float) -> None:
+    """Sets a contact's levers, stiffness and demand, and its turn in each iteration."""
+    (sender_arm, receiver_arm), normal = surface_arms(contact), contact.normal
+    first = contact.sender_lever = complex(cross(sender_arm, normal), dot(sender_arm, normal))
+    second = contact.receiver_lever = complex(cross(receiver_arm, normal), dot(receiver_arm, normal))
+    mass = sender.inverse_mass + receiver.inverse_mass
+    pushing = mass + sender.inverse_inertia * first.real**2 + receiver.inverse_inertia * second.real**2
+    rubbing = mass + sender.inverse_inertia * first.imag**2 + receiver.inverse_inertia * second.imag**2
+    # A force that is aimed straight at a pivot moves nothing.
+    least = 1e-9 * max(pushing, rubbing)
+    contact.stiffness = complex(1 / pushing if pushing > least else 0.0, 1 / rubbing if rubbing > least else 0.0)
+    velocity = (receiver.velocity - sender.velocity) * normal.conjugate() + receiver.spin * second - sender.spin * first
+    slipping = cross(normal, receiver.linear - sender.linear) + receiver.angular * second.imag - sender.angular * first.imag
+    contact.demand = velocity * (1 / step) + complex(contact.curve + max(contact.gap + slop, 0.0) / step**2, slipping)
+    contact.friction, contact.turn = contact_friction(sender, receiver), _FREE
+    for body in (sender, receiver):
+        body.touching = True
+        if not body.mobile:
+            contact.turn = _DRIVEN if body.velocity != 0 or body.spin else _FIXED
 
-        correction = np.zeros_like(forces)
-        correction[0] = stiffness[0] * np.maximum(-contacts.gap - 2 * slop, 0)
-        support, shift = (unpacked(mobility.response(columns @ pushes.ravel())) for pushes in (forces, correction))
-        return support, shift, (forces[0] > 0) & (before[0] == 0)
 
-    def _warm_start(self, keys: Array) -> Array:
-        """Returns the previous step's (2, contacts) normal and friction forces, and 0 for contacts that are new."""
-        if not len(self._keys):
-            return np.zeros((2, len(keys)))
-        place = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
-        return self._forces[:, place] * (self._keys[place] == keys)
+@subroutine
+def _relative_change(contact: Row, sender: Row, receiver: Row) -> complex:
+    """Returns how the bodies' changes move the receiver's surface from the sender's, with the normal as +x."""
+    turning = receiver.angular_change * contact.receiver_lever - sender.angular_change * contact.sender_lever
+    return (receiver.linear_change - sender.linear_change) * contact.normal.conjugate() + turning
+
+
+@subroutine
+def _apply(contact: Row, sender: Row, receiver: Row, force: complex) -> None:
+    """Adds what a force in the contact's frame does to its bodies' changes."""
+    sender.linear_change -= force * contact.normal * sender.inverse_mass
+    sender.angular_change -= dot(force, contact.sender_lever) * sender.inverse_inertia
+    receiver.linear_change += force * contact.normal * receiver.inverse_mass
+    receiver.angular_change += dot(force, contact.receiver_lever) * receiver.inverse_inertia
+
+
+@subroutine
+def _solve_contact(contact: Row, sender: Row, receiver: Row) -> float:
+    """Updates one contact's force, and returns by how much that changes its relative acceleration."""
+    before = contact.force
+    # A contact can only push, and its friction is limited by that push.
+    excess = contact.demand + _relative_change(contact, sender, receiver)
+    push = max(before.real - excess.real * contact.stiffness.real, 0.0)
+    _apply(contact, sender, receiver, complex(push - before.real))
+    excess = contact.demand + _relative_change(contact, sender, receiver)
+    rub = clamp(before.imag - excess.imag * contact.stiffness.imag, -contact.friction * push, contact.friction * push)
+    _apply(contact, sender, receiver, complex(0, rub - before.imag))
+    contact.force = complex(push, rub)
+    return max(
+        abs(push - before.real) / (contact.stiffness.real + TINY), abs(rub - before.imag) / (contact.stiffness.imag + TINY)
+    )
+
+
+@subroutine
+def _solve_table_friction(body: Row, step: float) -> float:
+    """Updates the table's friction on a body for the forces found so far, and returns by how much it changed."""
+    velocity = body.velocity - body.surface + (body.linear + body.linear_change - body.linear_friction) * step
+    spin = body.spin + (body.angular + body.angular_change - body.angular_friction) * step
+    slowed, slowed_spin = after_friction(body, velocity, spin, step)
+    linear = (slowed - velocity) * (1 / step) - body.linear_friction
+    angular = (slowed_spin - spin) / step - body.angular_friction
+    body.linear_friction, body.linear_change = body.linear_friction + linear, body.linear_change + linear
+    body.angular_friction, body.angular_change = body.angular_friction + angular, body.angular_change + angular
+    return norm(linear) + abs(angular) * body.sweep

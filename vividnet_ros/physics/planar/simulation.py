@@ -1,72 +1,86 @@
 """The simulator's entry point: runs a batch of scenes, and returns their states and contact events."""
 
+import contextvars
 from collections.abc import Callable
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
-from vividnet_ros.physics.planar.array_table import runs, stacked
+from vividnet_ros import compute, deadline
+from vividnet_ros.physics.planar.array_table import stacked
+from vividnet_ros.physics.planar.batch_loop import advance
 from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
-from vividnet_ros.physics.planar.stepping import TimeStep, time_steps
-from vividnet_ros.physics.planar.world import Pairs, World
+from vividnet_ros.physics.planar.workspace import Workspace
+from vividnet_ros.physics.planar.world import World
 from vividnet_ros.scene.planar.polygons import Array
 
-
-@dataclass
-class ContactEvents(Pairs):
-    """Impacts and the beginnings of lasting contacts, each with its time, point and closing speed.
-
-    The senders and receivers are rows of the batch's bodies.
-    """
-
-    time: Array
-    point: Array
-    speed: Array
+# A thread gets at least this many seconds of bodies to simulate. For less, starting it would cost more than it saves.
+_BODY_SECONDS_PER_THREAD = 300
+# Each thread's share is cut into this many parts, so that a thread whose scenes are quick takes over some of the rest.
+_PARTS_PER_THREAD = 4
+# The steps that a `stop` function is given at once. More make fewer calls, but simulate further past the stop.
+_LOGGED_STEPS = 128
+# The default limit on a scene's steps, which only a deadline can reach.
+_NO_LIMIT = 2**62
 
 
 class Outcome(NamedTuple):
-    """The result of a simulation: the bodies' states at the requested times, and their contact events."""
+    """The result of a simulation."""
 
     states: Array  # (bodies, times, STATE)
-    contact_events: ContactEvents
-
-
-def _take_events(step: TimeStep, times: Array) -> list[ContactEvents]:
-    """Removes the step's impacts and returns them as events, timed from the scenes' clock readings in `times`."""
-    rows, scene = step.rows, step.bodies.scene
-    found = [
-        ContactEvents(rows[t.sender], rows[t.receiver], times[scene[t.sender]] + t.ahead, t.point, t.speed)
-        for t in step.impacts
-    ]
-    step.impacts.clear()
-    return found
+    contact_events: Array  # A table of `CONTACT_EVENT`, for the scenes that list their contacts.
+    abandoned: int  # The number of scenes that ran past the limit on steps.
 
 
 def simulate(
-    network: InteractionNetwork, world: World, times: Array, stop: Callable[[TimeStep], bool] = lambda _: False
+    network: InteractionNetwork,
+    world: World,
+    times: Array,
+    max_steps: int = _NO_LIMIT,
+    stop: Callable[[Array], bool] | None = None,
 ) -> Outcome:
-    """Simulates the world, and returns its contact events and its states at the (scenes, T) ascending `times`.
+    """Simulates the world, and returns its states at the ascending `times`, which are (T,) or (scenes, T).
 
-    It changes `world`, which cannot be used again. It ends early after the first step for which `stop` returns true,
-    and leaves the later states at zero.
+    A scene is abandoned after `max_steps` steps, and its later states repeat its last. In a world of one scene, `stop`
+    is called with each further (steps, bodies) table of `LOGGED_STATE`. If it returns true, later states are left at 0.
     """
+    times, scenes = np.array(times, float, order="C", ndmin=2), len(world.scenes)
     states = np.zeros((len(world.bodies), times.shape[1], 6))
-    listed, last, stopped = np.zeros(world.scenes, int), None, False
-    events = [ContactEvents(*(np.zeros(0, kind) for kind in (int, int, float, complex, float)))]
-    for step in time_steps(network, world, times[:, -1]):
-        if stopped:
-            break
-        # A step's impacts are known only once it has been taken, so the previous step's are collected here.
-        events += (_take_events(last, last.end) if last else []) + _take_events(step, step.start)
-        last, scene, first = step, step.bodies.scene, listed[step.scenes]
-        due = times[step.scenes]
-        listed[step.scenes] = reached = np.count_nonzero(due <= step.end[:, None], axis=1)
-        # Record the states at the requested times that fall within this step.
-        if (counts := reached - first).any():
-            body, place = runs(counts[scene])
-            owner = scene[body]
-            place += first[owner]
-            states[step.rows[body], place] = step.at(body, due[owner, place] - step.start[owner])
-        stopped = stop(step)
-    return Outcome(states, stacked(events + (_take_events(last, last.end) if last else [])))
+
+    def run(part: range) -> tuple[list[Array], int]:
+        work, events, finished = Workspace.of(world, part, _LOGGED_STEPS * bool(stop)), [], False
+        while not finished:
+            deadline.left()
+            finished, progress = advance(world, work, network.weights, times, states, max_steps), work.progress[0]
+            events.append(work.events[: progress["events"]].copy())
+            finished |= bool(stop and progress["log"] and stop(work.log[: progress["log"]]))
+            progress["events"] = progress["log"] = 0
+            work = work.enlarged()
+        return events, int(progress["abandoned"])
+
+    threads = min(compute.threads(), scenes, int(len(world.bodies) * times[0, -1] / _BODY_SECONDS_PER_THREAD))
+    if threads < 2:
+        results = [run(range(scenes))]
+    else:
+        bounds = np.unique(np.linspace(0, scenes, threads * _PARTS_PER_THREAD + 1, dtype=int)).tolist()
+        # An empty part loads the compiled code here, where that does not count towards the deadline.
+        run(range(0))
+        pool = ThreadPoolExecutor(threads)
+        try:
+            # Each part runs in a copy of this thread's context, which holds the deadline.
+            parts = [pool.submit(contextvars.copy_context().run, run, part) for part in map(range, bounds, bounds[1:])]
+            results = [part.result() for part in parts]
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+    found = stacked([part for events, _ in results for part in events])
+    return Outcome(states, found, sum(abandoned for _, abandoned in results))
+
+
+def states_in(steps: Array, seconds: Array) -> Array:
+    """Returns the (N, bodies, STATE) states of (N, bodies) logged steps, each at its time on the scene's clock."""
+    time = seconds[:, None] - steps["start"]
+    velocity, spin = steps["velocity"] + steps["linear"] * time, steps["spin"] + steps["angular"] * time
+    position = steps["position"] + (steps["velocity"] + velocity) * (time / 2)
+    turn = steps["turn"] + (steps["spin"] + spin) * (time / 2)
+    return np.stack((position.real, position.imag, turn, velocity.real, velocity.imag, spin), axis=-1)

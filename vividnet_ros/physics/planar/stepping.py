@@ -1,41 +1,52 @@
-"""Advances a batch of scenes through time. Each scene has its own clock, and steps from one impact to the next."""
+"""Advances a scene through time, from one impact to the next. Every acceleration is constant during a step.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+Here a world and a workspace hold only the rows of the one scene that is running.
+"""
 
-import numpy as np
+import math
 
-from vividnet_ros.physics.planar.array_table import group_minimum
+from vividnet_ros.compiling import subroutine
+from vividnet_ros.physics.planar.array_table import Row
 from vividnet_ros.physics.planar.contacts import (
     MAX_STEP_S,
-    Acceleration,
-    Approach,
-    Contacts,
-    MotionBounds,
-    approach,
-    near_contacts,
+    bound_motion,
+    find_contacts,
+    list_event,
+    predict_approach,
+    sure_time,
+    surface_arms,
 )
-from vividnet_ros.physics.planar.forces import Forces
-from vividnet_ros.physics.planar.impacts import ImpactEvents, resolve_impacts
-from vividnet_ros.physics.planar.mobility import Mobility
-from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
-from vividnet_ros.physics.planar.resting_contacts import RestingContactSolver
-from vividnet_ros.physics.planar.world import Bodies, Trait, World
+from vividnet_ros.physics.planar.forces import accelerate_freely, max_step, update_fields, update_surface
+from vividnet_ros.physics.planar.impacts import resolve_impacts
+from vividnet_ros.physics.planar.joints import connect, constrain_accelerations, constrain_velocities, linearise
+from vividnet_ros.physics.planar.resting_contacts import keep_loads, prepare_lasting, separate, solve_lasting
+from vividnet_ros.physics.planar.scene_setup import apply_action, load_body
+from vividnet_ros.physics.planar.vectors import TINY, heading, norm
+from vividnet_ros.physics.planar.workspace import Workspace
+from vividnet_ros.physics.planar.world import World
 from vividnet_ros.scene.planar.polygons import Array
 
 # The maximum step, in seconds, in a scene with joints, lasting contacts or forces that vary with position. Their forces
 # are held constant within a step, so a longer step is less accurate, and a shorter one is slower.
 FINE_STEP_S = 1 / 60
 # The minimum step, in seconds. It makes the clock advance even if impacts follow each other without a pause.
-_MIN_STEP_S = 1e-6
+MIN_STEP_S = 1e-6
 # The maximum angle, in radians, through which a body may turn in one step when it could touch another. Gaps are
 # predicted to second order, which fails for larger turns.
 _MAX_TURN = 0.5
 # The maximum angle, in radians, through which a jointed body may turn in one step. It is much smaller, since the joints
 # are linearised once for each step.
 _MAX_JOINT_TURN = 0.06
+# The share of its size by which a body may be pushed in one step. The direction of the push is held for that long.
+_MAX_PUSH = 0.04
+# A finger that has sunk into a body by this share of the body's size is lifted. It was put down on top of the body, or
+# has jammed it against something fixed.
+_MAX_SINKING = 0.05
+# A finger moves by at most this many slops in a step, a quarter of the smallest body, so that it cannot leave a body
+# that it was put down on without that being noticed.
+_MAX_FINGER_SLOPS = 250
 # In a scene with more mobile bodies than this, several impacts share a step, since a step for each would be too slow.
-_CROWDED_BODIES = 12
+_CROWDED_BODIES = 40
 # In such a scene a step may run past an impact, until the overlap is this share of the thinner feature's `depth`. The
 # impact is then applied as from its true instant. The share must stay well below 1, where the contact would be lost.
 _OVERRUN = 0.3
@@ -47,263 +58,239 @@ _IMPACT_DECAY_S = 0.002
 _WEDGED_IMPACTS = 12
 
 
-@dataclass(frozen=True)
-class TimeStep:
-    """One step of the scenes that are still running, during which every acceleration is constant.
+@subroutine
+def begin_scene(world: World, work: Workspace, scene: Row, bodies: Array) -> None:
+    """Loads a scene into the workspace, at time 0."""
+    progress, learnt, mobile = work.progress[0], world.learnt[0], 0
+    progress.clock = progress.steps = progress.listed = progress.impacts = progress.loads = 0
+    progress.begun, progress.slop, progress.actions = True, scene.slop, 0
+    progress.varied = learnt.has_slope or len(world.pulls) > 0
+    joints = world.joints
+    progress.max_step = FINE_STEP_S if progress.varied or len(joints) or len(world.belts) else MAX_STEP_S
+    for index in range(len(bodies)):
+        load_body(bodies[index], world.bodies[index], index)
+        mobile += bodies[index].mobile
+        if bodies[index].motion_kind:
+            progress.max_step = min(progress.max_step, 2 * FINE_STEP_S)
+    progress.crowded = mobile > _CROWDED_BODIES
+    for index in range(len(world.piece_pairs)):
+        pair = world.piece_pairs[index]
+        work.due[index] = -math.inf if bodies[pair.sender].mobile or bodies[pair.receiver].mobile else math.inf
+    update_fields(bodies, world.pulls, scene, learnt, work.scratch)
+    if len(joints):
+        connect(bodies, joints, work.joint_rows)
+        linearise(bodies, joints, work.joint_rows, work.joint_factor)
+        constrain_velocities(bodies, work.joint_rows, work.joint_factor)
 
-    It is valid only until the next step is requested, since `bodies` then changes in place. The impacts that end this
-    step are added to `impacts` only at that point.
+
+@subroutine
+def plan_step(world: World, work: Workspace, scene: Row, bodies: Array, duration: float) -> tuple[float, int]:
+    """Chooses the end of the next step and the accelerations during it, and marks the contacts that close in it.
+
+    Returns that end and the number of contacts. If the workspace has no room for them the end is -1, and planning can
+    be repeated.
     """
-
-    scenes: Array  # The running scenes' indices in the original batch.
-    rows: Array  # Their bodies' rows in the original batch.
-    start: Array
-    end: Array
-    bodies: Bodies
-    acceleration: Acceleration
-    impacts: list[ImpactEvents]
-    closing_speed: float  # The closing speed of the slowest impact that ends the step, or infinity if there is none.
-
-    def at(self, body: Array, time: Array) -> Array:
-        """Returns the (N, STATE) states of the given bodies, each `time` seconds after the start of its step."""
-        bodies, states = self.bodies, np.empty((len(body), 6))
-        gained, spun = self.acceleration.linear[body] * time, self.acceleration.angular[body] * time
-        velocity, spin = bodies.velocity[body] + gained, bodies.spin[body] + spun
-        position = bodies.position[body] + (velocity - gained / 2) * time
-        states[:, 0], states[:, 1], states[:, 2] = (
-            position.real,
-            position.imag,
-            bodies.turn[body] + (spin - spun / 2) * time,
-        )
-        states[:, 3], states[:, 4], states[:, 5] = velocity.real, velocity.imag, spin
-        return states
-
-
-def time_steps(network: InteractionNetwork, world: World, durations: Array) -> Iterator[TimeStep]:
-    """Runs each scene for its duration, and yields each step just before taking it.
-
-    It changes `world`, which cannot be used again.
-    """
-    scenes, rows, clock = np.arange(world.scenes), np.arange(len(world.bodies)), np.zeros(world.scenes)
-    ends = np.maximum(durations, _MIN_STEP_S)
-    while len(scenes):
-        stepper = _Stepper(network, world, clock, ends)
-        while 2 * np.count_nonzero(running := stepper.clock < ends) > len(scenes):
-            step = stepper.plan(running)
-            yield TimeStep(
-                scenes, rows, stepper.clock, step.end, world.bodies, step.acceleration, step.impacts, step.closing
-            )
-            stepper.take(step)
-        # Once half of the scenes have finished they are dropped, so that a few slow scenes do not keep the batch large.
-        kept = np.flatnonzero(running)
-        scenes, rows, clock, ends = scenes[kept], rows[running[world.bodies.scene]], stepper.clock[kept], ends[kept]
-        world = world.take(kept)
+    progress, joints, rows = work.progress[0], world.joints, work.joint_rows
+    limit = min(duration, _apply_due_actions(world, work, bodies))
+    for body in bodies:
+        body.touching, body.shift, body.twist, body.linear_support, body.angular_support = False, 0, 0, 0, 0
+        if body.moves:
+            update_surface(body, world.belts, scene, world.learnt[0])
+    horizon = _horizon(bodies, joints, progress)
+    length = min(horizon, max(limit - progress.clock, MIN_STEP_S))
+    _accelerate(bodies, joints, rows, work.joint_factor, length)
+    for body in bodies:
+        bound_motion(body, length, progress.slop)
+    pairs = world.piece_pairs
+    count = find_contacts(
+        bodies, pairs, work.due, world.pieces, world.probes, world.faces, work.contacts, length, progress.slop
+    )
+    progress.needed, progress.work = count, progress.work + 200 + 2 * len(pairs) + 50 * (len(bodies) + count)
+    if count > len(work.contacts) or progress.events + count > len(work.events):
+        return -1.0, 0
+    contacts = work.contacts[:count]
+    for contact in contacts:
+        predict_approach(contact, bodies[contact.sender], bodies[contact.receiver])
+    lasting = _mark_lasting(bodies, contacts, progress.slop)
+    for body in bodies:
+        body.loaded = False
+    if lasting:
+        step = _lasting_step(bodies, contacts, horizon)
+        length = min(length, step)
+        _support(work, scene, bodies, joints, contacts, step)
+        for body in bodies:
+            bound_motion(body, length, progress.slop)
+        for contact in contacts:
+            predict_approach(contact, bodies[contact.sender], bodies[contact.receiver])
+    else:
+        progress.loads = 0
+    length = _until_impact(bodies, contacts, progress, length)
+    end = limit if progress.clock + length > limit - MIN_STEP_S else progress.clock + length
+    # Now that the step's length is known, compute the accelerations for that length.
+    _accelerate(bodies, joints, rows, work.joint_factor, max(end - progress.clock, MIN_STEP_S))
+    return end, count
 
 
-@dataclass
-class _Step:
-    """A step that has been planned, but not yet taken."""
+@subroutine
+def take_step(world: World, work: Workspace, relation: Row, scene: Row, bodies: Array, end: float, count: int) -> None:
+    """Moves the bodies to the end of the planned step, and resolves its impacts."""
+    progress, joints, contacts = work.progress[0], world.joints, work.contacts[:count]
+    time, progress.clock = end - progress.clock, end
+    for body in bodies:
+        shift = (body.velocity + body.linear * (time / 2)) * time + body.shift
+        turn = (body.spin + body.angular * time / 2) * time + body.twist
+        body.position, body.turn = body.position + shift, body.turn + turn
+        body.velocity, body.spin = body.velocity + body.linear * time, body.spin + body.angular * time
+        body.travel += norm(shift) + abs(turn) * body.sweep
+        body.recent_impacts /= 1 + time / _IMPACT_DECAY_S
+        if turn and body.sweep:
+            body.heading = heading(body.turn)
+    if progress.varied:
+        # Velocity Verlet integration: half of the field's impulse is that of the new positions.
+        for body in bodies:
+            body.velocity -= body.field * (time / 2)
+        update_fields(bodies, world.pulls, scene, world.learnt[0], work.scratch)
+        for body in bodies:
+            body.velocity += body.field * (time / 2)
+    if len(joints):
+        # RATTLE integration: half of the joints' impulse is applied in the new pose, which keeps a swing's energy.
+        for body in bodies:
+            body.velocity -= body.linear_joint * (time / 2)
+            body.spin -= body.angular_joint * (time / 2)
+        linearise(bodies, joints, work.joint_rows, work.joint_factor)
+        constrain_velocities(bodies, work.joint_rows, work.joint_factor)
+    if progress.closing < math.inf:
+        for contact in contacts:
+            contact.time -= time
+        resolve_impacts(world, work, relation, bodies, contacts, -min(end, FINE_STEP_S))
+    progress.steps += 1
 
-    end: Array
-    acceleration: Acceleration
-    impacts: list[ImpactEvents]
-    closing: float = np.inf
-    joint_acceleration: Acceleration | None = None  # The part of `acceleration` that the joints cause.
-    shift: Acceleration | None = None  # The position correction that separates overlapping bodies.
-    expected: tuple[Contacts, Array] | None = None  # The impacts within the step, and the seconds until each.
+
+@subroutine
+def _apply_due_actions(world: World, work: Workspace, bodies: Array) -> float:
+    """Applies the timed actions that are due, and returns the time of the next one, or infinity."""
+    progress = work.progress[0]
+    while progress.actions < len(world.timed_actions):
+        action = world.timed_actions[progress.actions]
+        if action.time > progress.clock:
+            return action.time
+        apply_action(bodies, action)
+        constrain_velocities(bodies, work.joint_rows, work.joint_factor)
+        progress.actions += 1
+    return math.inf
 
 
-def _sum(a: Acceleration, b: Acceleration | None) -> Acceleration:
-    return a if b is None else Acceleration(a.linear + b.linear, a.angular + b.angular)
+@subroutine
+def _horizon(bodies: Array, joints: Array, progress: Row) -> float:
+    """Returns the maximum length of a step if no bodies were to touch."""
+    horizon = progress.max_step
+    for body in bodies:
+        if body.mobile:
+            horizon = min(horizon, max_step(body, FINE_STEP_S / 4))
+        elif body.finger_radius and not body.absent:
+            horizon = min(horizon, _MAX_FINGER_SLOPS * progress.slop / (norm(body.velocity) + TINY))
+    for joint in joints:
+        spin = max(abs(bodies[joint.sender].spin), abs(bodies[joint.receiver].spin))
+        horizon = min(horizon, _MAX_JOINT_TURN / (spin + TINY))
+    return max(horizon, MIN_STEP_S)
 
 
-class _Stepper:
-    """Plans and takes the steps of one world. `clock` holds each scene's current time."""
+@subroutine
+def _accelerate(bodies: Array, joints: Array, rows: Array, factor: Array, time: float) -> None:
+    """Sets the accelerations for a step of this length. A body with lasting contacts keeps those that were solved."""
+    for body in bodies:
+        if body.touching:
+            body.linear -= body.linear_joint
+            body.angular -= body.angular_joint
+        elif body.mobile:
+            accelerate_freely(body, time)
+            body.linear += body.linear_support
+            body.angular += body.angular_support
+    if len(joints):
+        constrain_accelerations(bodies, joints, rows, factor, max(time, FINE_STEP_S / 8))
 
-    def __init__(self, network: InteractionNetwork, world: World, clock: Array, ends: Array) -> None:
-        self._network, self._world, self.clock, self._ends = network, world, clock, ends
-        self._mobility = Mobility(world)
-        self._forces, self._resting_solver = Forces(world, self._mobility), RestingContactSolver(world, self._mobility)
-        bodies, piece_pairs = world.bodies, world.piece_pairs
-        piece_pairs.due[~(self._mobility.mobile[piece_pairs.sender] | self._mobility.mobile[piece_pairs.receiver])] = (
-            np.inf
-        )
-        fine = np.append(bodies.scene[self._forces.varied], bodies.scene[world.joints.receiver])
-        self._max_step = np.where(np.bincount(fine, minlength=world.scenes), FINE_STEP_S, MAX_STEP_S)
-        self._crowded = np.bincount(bodies.scene[self._mobility.mobile], minlength=world.scenes) > _CROWDED_BODIES
-        self._skin = np.maximum(bodies.traits[:, Trait.MARGIN], 0) + 2 * bodies.slop
-        self._shaped, self._first_bodies = bodies.sweep > 0, np.searchsorted(bodies.scene, np.arange(world.scenes))
 
-    def plan(self, running: Array) -> _Step:
-        """Chooses the end of each scene's next step and the accelerations during it, and finds its impacts."""
-        world, bodies, scene = self._world, self._world.bodies, self._world.bodies.scene
-        limit = self._apply_due_actions()
-        speed = np.abs(bodies.velocity)
-        length = np.minimum(self._horizon(speed), np.maximum(limit - self.clock, _MIN_STEP_S))
-        time = length[scene]
-        free = self._forces.acceleration(time)
-        if self._mobility.jointed:
-            free = _sum(free, self._mobility.joint_acceleration(free, np.maximum(time, FINE_STEP_S / 8)))
-        # Bound each body's motion during the step, to find the contacts that could close.
-        gained, spin = np.abs(free.linear) * time, (np.abs(bodies.spin) + np.abs(free.angular) * time) * self._shaped
-        outline_speed = speed + gained + spin * bodies.sweep
-        max_travel = np.where(running[scene], outline_speed * time + self._skin, -np.inf)
-        bounds = MotionBounds(bodies.velocity * time, gained * time / 2 + self._skin, spin * time, max_travel)
-        step, support = _Step(limit, free, []), None
-        if contacts := near_contacts(world, np.exp(1j * bodies.turn), bounds):
-            coming = approach(world, contacts, free)
-            if support := self._solve_resting(contacts, coming, step, length):
-                coming = approach(world, contacts, free := _sum(free, support))
-                spin = (np.abs(bodies.spin) + np.abs(free.angular) * time) * self._shaped
-            length = self._until_impact(contacts, coming, step, outline_speed, spin, length)
-        step.end = np.where(self.clock + length > limit - _MIN_STEP_S, limit, self.clock + length)
-        # Now that the step's length is known, compute the accelerations for that length.
-        time = np.maximum(step.end - self.clock, _MIN_STEP_S)[scene]
-        step.acceleration = _sum(self._forces.acceleration(time), support)
-        if self._mobility.jointed:
-            step.joint_acceleration = self._mobility.joint_acceleration(
-                step.acceleration, np.maximum(time, FINE_STEP_S / 8)
-            )
-            step.acceleration = _sum(step.acceleration, step.joint_acceleration)
-        return step
+@subroutine
+def _mark_lasting(bodies: Array, contacts: Array, slop: float) -> bool:
+    """Lifts the fingers that have sunk in, marks the lasting contacts, and returns whether there is one."""
+    strongest = 0.0
+    for body in bodies:
+        strongest = max(strongest, norm(body.field))
+    for contact in contacts:
+        if bodies[contact.receiver].finger_radius and contact.gap < -_MAX_SINKING * bodies[contact.sender].size:
+            bodies[contact.receiver].absent = True
+    # A bounce slower than this would be over within a few steps, so it is treated as a lasting contact.
+    slow, found = 1.5 * FINE_STEP_S * strongest + 0.5 * slop / FINE_STEP_S, False
+    for contact in contacts:
+        sender, receiver = bodies[contact.sender], bodies[contact.receiver]
+        if receiver.absent:
+            contact.firm, contact.gap = False, 0
+        recent = max(sender.recent_impacts, receiver.recent_impacts)
+        # The table's friction also keeps a body against what has just struck it, or is pushing it.
+        pressed = sender.loaded or receiver.loaded or recent > 0.5
+        lasts = abs(contact.rate) < slow + 1.5 * FINE_STEP_S * max(sender.grip, receiver.grip) * pressed
+        if contact.firm and contact.gap < 2 * slop + slow * FINE_STEP_S and (lasts or recent > _WEDGED_IMPACTS):
+            contact.lasting = found = True
+    return found
 
-    def take(self, step: _Step) -> None:
-        """Moves the bodies to the end of the planned step, and resolves its impacts."""
-        world, bodies, (linear, angular) = self._world, self._world.bodies, step.acceleration
-        length, self.clock = step.end - self.clock, step.end
-        time = length[bodies.scene]
-        gained, spun = linear * time, angular * time
-        shift, turn = (bodies.velocity + gained / 2) * time, (bodies.spin + spun / 2) * time
-        if step.shift:
-            shift, turn = shift + step.shift.linear, turn + step.shift.angular
-        bodies.position += shift
-        bodies.turn += turn
-        bodies.velocity += gained
-        bodies.spin += spun
-        bodies.travel += np.abs(shift) + np.abs(turn) * bodies.sweep
-        bodies.recent_impacts /= 1 + time / _IMPACT_DECAY_S
-        self._forces.moved(time)
-        if step.joint_acceleration:
-            # RATTLE integration: half of the joints' impulse is applied in the new pose, which keeps a swing's energy.
-            bodies.velocity -= step.joint_acceleration.linear * (time / 2)
-            bodies.spin -= step.joint_acceleration.angular * (time / 2)
-            self._mobility.update_pose()
-        if step.expected:
-            contacts, due = step.expected
-            scene = bodies.scene[contacts.sender]
-            earliest = -np.minimum(self.clock[scene], FINE_STEP_S)
-            impacts = resolve_impacts(
-                self._network, world, self._mobility, contacts, due - length[scene], earliest, step.acceleration
-            )
-            step.impacts += [impacts] if impacts else []
 
-    def _apply_due_actions(self) -> Array:
-        """Applies the timed actions that are due, and returns the time of each scene's next action or its end."""
-        bodies, timed_actions, mobility = self._world.bodies, self._world.timed_actions, self._mobility
-        if not len(timed_actions):
-            return self._ends
-        due = timed_actions.time <= self.clock[bodies.scene[timed_actions.receiver]]
-        if due.any():
-            now, self._world.timed_actions = timed_actions.take(due), timed_actions.take(~due)
-            bodies.velocity[now.receiver[now.driven]], bodies.spin[now.receiver[now.driven]] = 0, 0
-            for motion, change, inverse_mass in (
-                (bodies.velocity, now.linear, mobility.inverse_mass),
-                (bodies.spin, now.angular, mobility.inverse_inertia),
-            ):
-                np.add.at(motion, now.receiver, change * np.where(now.driven, 1, inverse_mass[now.receiver]))
-            mobility.project_velocities()
-        return group_minimum(
-            self._ends, bodies.scene[self._world.timed_actions.receiver], self._world.timed_actions.time
-        )
+@subroutine
+def _lasting_step(bodies: Array, contacts: Array, horizon: float) -> float:
+    """Returns the length of step for which the lasting contacts are solved."""
+    step = min(FINE_STEP_S, horizon)
+    for contact in contacts:
+        sender, receiver = bodies[contact.sender], bodies[contact.receiver]
+        for pusher, pushed in ((sender, receiver), (receiver, sender)):
+            if contact.lasting and not pusher.mobile:
+                step = min(step, _MAX_PUSH * pushed.size / (pusher.max_speed + TINY))
+    return max(step, FINE_STEP_S / 256)
 
-    def _horizon(self, speed: Array) -> Array:
-        """Returns the maximum length of each scene's step if no bodies were to touch."""
-        bodies, joints = self._world.bodies, self._world.joints
-        horizon = np.minimum(
-            self._max_step, np.minimum.reduceat(self._forces.max_step(speed, FINE_STEP_S / 4), self._first_bodies)
-        )
-        if len(joints):
-            spin = np.maximum(np.abs(bodies.spin[joints.sender]), np.abs(bodies.spin[joints.receiver]))
-            horizon = group_minimum(horizon, bodies.scene[joints.receiver], _MAX_JOINT_TURN / (spin + 1e-30))
-        return horizon
 
-    def _solve_resting(self, contacts: Contacts, coming: Approach, step: _Step, length: Array) -> Acceleration | None:
-        """Solves the lasting contacts, and returns the acceleration that they cause, or None if there are none.
-
-        It shortens `length` to the fine step in their scenes, and clears their `firm` flags so that they are not also
-        treated as impacts.
-        """
-        world, bodies = self._world, self._world.bodies
-        slop = bodies.slop[contacts.sender]
-        strongest = np.maximum.reduceat(np.abs(self._forces.field), self._first_bodies)
-        # A bounce slower than this would be over within a few steps, so it is treated as a lasting contact.
-        slow = 1.5 * FINE_STEP_S * strongest[bodies.scene[contacts.sender]] + 0.5 * slop / FINE_STEP_S
-        wedged = (
-            np.maximum(bodies.recent_impacts[contacts.sender], bodies.recent_impacts[contacts.receiver])
-            > _WEDGED_IMPACTS
-        )
-        lasts = contacts.firm & (contacts.gap < 2 * slop + slow * FINE_STEP_S) & ((np.abs(coming.rate) < slow) | wedged)
-        if not lasts.any():
-            self._resting_solver.forget()
-            return None
-        lasting, wedged = contacts.take(lasts), wedged[lasts]
-        contacts.firm[lasts], contacts.gap[lasts] = False, 0
-        support, step.shift, begun = self._resting_solver.solve(
-            lasting, coming.curve[lasts], step.acceleration, FINE_STEP_S
-        )
-        scenes = bodies.scene[lasting.sender]
-        length[scenes] = np.minimum(length[scenes], FINE_STEP_S)
-        if begun.any():
-            new = lasting.take(begun)
-            point = bodies.position[new.receiver] + new.surface_arms(world)[1]
-            speed = np.maximum(-coming.rate[lasts][begun], 0)
-            step.impacts.append(ImpactEvents(new.sender, new.receiver, np.zeros(len(new)), point, speed))
-        if wedged.any():
+@subroutine
+def _support(work: Workspace, scene: Row, bodies: Array, joints: Array, contacts: Array, step: float) -> None:
+    """Solves the lasting contacts, adds their forces to the accelerations, and lists those that begin."""
+    progress, rows, wedged = work.progress[0], work.joint_rows, False
+    _accelerate(bodies, joints, rows, work.joint_factor, step)
+    order = work.order[: prepare_lasting(bodies, contacts, work.loads, work.order, progress, step)]
+    solve_lasting(bodies, contacts, order, rows, work.joint_factor, progress, step)
+    keep_loads(contacts, work.loads, progress)
+    for index in order:
+        contact = contacts[index]
+        sender, receiver = bodies[contact.sender], bodies[contact.receiver]
+        wedged |= max(sender.recent_impacts, receiver.recent_impacts) > _WEDGED_IMPACTS
+        if contact.force.real > 0:
+            sender.loaded, receiver.loaded = sender.mobile, receiver.mobile
+            if contact.begins and scene.lists_contacts:
+                point = receiver.position + surface_arms(contact)[1]
+                list_event(work.events, progress, contact, progress.clock, point, complex(contact.rate))
+    for body in bodies:
+        if wedged:
             # A wedged body is stopped at once, since it would sink in if it were slowed over a whole step.
-            sudden = np.isin(bodies.scene, bodies.scene[lasting.sender[wedged]])
-            bodies.velocity += support.linear * (sudden * FINE_STEP_S)
-            bodies.spin += support.angular * (sudden * FINE_STEP_S)
-            bodies.recent_impacts[sudden] = np.minimum(bodies.recent_impacts[sudden], _WEDGED_IMPACTS)
-            return Acceleration(support.linear * ~sudden, support.angular * ~sudden)
-        return support
+            body.velocity += body.linear_support * step
+            body.spin += body.angular_support * step
+            body.recent_impacts = min(body.recent_impacts, _WEDGED_IMPACTS)
+            body.touching, body.linear_support, body.angular_support = False, 0, 0
+        body.linear += body.linear_support
+        body.angular += body.angular_support
+    separate(bodies, contacts, order, rows, work.joint_factor, progress.slop)
 
-    def _until_impact(
-        self, contacts: Contacts, coming: Approach, step: _Step, outline_speed: Array, spin: Array, length: Array
-    ) -> Array:
-        """Returns each scene's step length, shortened to end just past its next impact.
 
-        The impacts within the step are recorded in `step`. `outline_speed` and `spin` are upper bounds for each body's
-        outline.
-        """
-        world, bodies, s, r = self._world, self._world.bodies, contacts.sender, contacts.receiver
-        scene, slop = bodies.scene[s], bodies.slop[s]
-        *_, time, speed = coming
-        time[~contacts.firm & (contacts.gap < slop)] = np.inf
-        overrun = slop
-        if self._crowded.any():
-            depth = np.minimum(world.hull.probes.depth[contacts.probe], world.hull.faces.depth[contacts.face])
-            overrun = np.where(self._crowded[scene], _OVERRUN * depth, slop)
-        stop = time + np.minimum(overrun / (speed + 1e-30), FINE_STEP_S / 2)
-        if spin.any():
-            sure = np.maximum(
-                contacts.gap / (outline_speed[s] + outline_speed[r] + 1e-30),
-                self._clear_for(contacts, coming, step, spin),
-            )
-            stop = np.maximum(stop, sure)
-            stop = np.minimum(stop, np.maximum(sure, _MAX_TURN / (np.maximum(spin[s], spin[r]) + 1e-30)))
-        length = np.maximum(group_minimum(length, scene, stop), _MIN_STEP_S)
-        if len(due := (time <= length[scene]).nonzero()[0]):
-            step.expected, step.closing = (contacts.take(due), time[due]), speed[due].min()
-        return length
-
-    def _clear_for(self, contacts: Contacts, coming: Approach, step: _Step, spin: Array) -> Array:
-        """Returns a time for which each probe cannot reach its face, even if its path bends as sharply as possible."""
-        bodies, s, r, (linear, angular) = self._world.bodies, contacts.sender, contacts.receiver, step.acceleration
-        arm, apart = np.abs(contacts.receiver_arm), np.abs(bodies.position[r] - bodies.position[s])
-        speed = np.abs(bodies.velocity[r] - bodies.velocity[s])
-        angular = np.abs(angular) * self._shaped
-        turning = spin[s]
-        bend = np.abs(linear[r] - linear[s]) + ((turning + spin[r]) ** 2 + angular[s] + angular[r]) * arm
-        bend += 3 * turning * speed + (turning**2 + angular[s]) * apart + 1e-30
-        time = (coming.rate + np.sqrt(coming.rate**2 + 2 * bend * np.maximum(contacts.gap, 0))) / bend
-        return time * ((self._world.hull.faces.sign[contacts.face] > 0) & (contacts.gap > 0))
+@subroutine
+def _until_impact(bodies: Array, contacts: Array, progress: Row, length: float) -> float:
+    """Returns the step's length, shortened to end just past the next impact, and marks the contacts that close in it."""
+    for contact in contacts:
+        sender, receiver = bodies[contact.sender], bodies[contact.receiver]
+        if contact.lasting or (not contact.firm and contact.gap < progress.slop):
+            contact.time = math.inf
+        overrun = _OVERRUN * contact.depth if progress.crowded else progress.slop
+        stop, spin = contact.time + min(overrun / (contact.speed + TINY), FINE_STEP_S / 2), max(sender.max_spin, receiver.max_spin)
+        if spin:
+            stop = min(stop, _MAX_TURN / spin)
+        if stop < length:
+            length = min(length, max(stop, sure_time(contact, sender, receiver)) if spin else stop)
+    length, progress.closing = max(length, MIN_STEP_S), math.inf
+    for contact in contacts:
+        contact.hits = contact.time <= length
+        if contact.hits:
+            progress.closing = min(progress.closing, contact.speed)
+    return length

@@ -1,15 +1,13 @@
-"""The simulator's state: a batch of scenes as flat tables. Every table's rows are sorted by scene."""
+"""What the simulator is given: a batch of scenes, as tables that it does not change."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from enum import IntEnum
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from vividnet_ros.physics.planar.array_table import ArrayTable, runs, stacked, starts
-from vividnet_ros.physics.planar.hull import Hull
+from vividnet_ros.physics.planar.array_table import RANGE, ranges, row_type, rows_in, stacked, starts
 from vividnet_ros.scene.planar.polygons import Array
 
 # The knots of a pull's force curve, as the pull's span divided by the distance: 0 is infinitely far, and 1 is touching.
@@ -40,172 +38,111 @@ class Trait(IntEnum):
         return math.exp(value) if self <= Trait.INERTIA else value**2 if self <= Trait.FRICTION else value
 
 
-@dataclass
-class Bodies(ArrayTable):
-    """The state and properties of every rigid body in the batch, with one row for each body."""
+class Change(IntEnum):
+    """What a timed action does to its body."""
 
-    scene: Array  # The index of the body's scene.
-    position: Array  # The centre of mass.
-    turn: Array  # The angle from the pose in which the hull was made.
-    velocity: Array
-    spin: Array  # The angular velocity.
-    traits: Array  # (N, Trait)
-    moves: Array  # Whether forces and impulses can move the body.
-    turns: Array  # Whether forces and impulses can turn the body.
-    sweep: Array  # The maximum speed of its outline per unit of spin. See `Hull.sweep`.
-    slop: Array  # The depth to which surfaces may overlap without being pushed apart. Equal throughout a scene.
-    gravity: Array
-    force: Array
-    torque: Array
-    travel: Array  # An upper bound on how far any point of its outline has moved so far.
-    recent_impacts: Array  # A count of its impacts, which decays within milliseconds.
+    IMPULSE = 0  # `linear` and `angular` are impulses.
+    VELOCITY = 1  # They are the new velocity and spin.
+    LOWER = 2  # A finger appears at `linear`.
+    LIFT = 3  # The finger leaves the scene.
 
 
-@dataclass
-class Pairs(ArrayTable):
-    """Base of tables with one row for each pair of bodies. `sender` and `receiver` are rows of `Bodies`."""
-
-    sender: Array
-    receiver: Array
-
-
-@dataclass
-class PiecePairs(Pairs):
-    """The pairs of outline pieces that may collide, which the broad phase of collision detection checks.
-
-    Each row tests the probes of one of the receiver's pieces against the faces of one of the sender's. The two pieces
-    cannot touch until the sum of their bodies' `travel` reaches `due`, so the pair is skipped until then.
-    """
-
-    face_piece: Array  # The sender's piece, as a row of the hull's pieces.
-    probe_piece: Array  # The receiver's piece.
-    due: Array
-
-
-@dataclass
-class Joints(Pairs):
-    """Hinges and sliders between pairs of bodies.
-
-    A hinge holds two anchor points together. A slider keeps them on a line, and keeps the bodies from turning relative
-    to each other.
-    """
-
-    anchors: Array  # (N, 2): the sender's anchor and the receiver's, each in its body's frame.
-    axis: Array  # A slider's direction in the sender's frame, and 0 for a hinge.
-
-
-@dataclass
-class Pulls(Pairs):
-    """Forces at a distance between pairs of bodies, such as magnetic attraction."""
-
-    span: Array  # The distance of the nearest knot. The force is constant at shorter distances.
-    curve: Array  # (N, KNOTS): the attraction at each knot, before it is multiplied by span / distance.
-
-
-@dataclass
-class TimedActions(Pairs):
-    """Actions on the receiver at set times: an impulse or, where `driven` is true, a new velocity and spin."""
-
-    time: Array
-    linear: Array
-    angular: Array
-    driven: Array
-
-
-# Any table of pairs.
-P = TypeVar("P", bound=Pairs)
+# A rigid body's properties, and its state at the start.
+BODY = row_type(
+    position=complex,  # The centre of mass.
+    turn=float,  # The angle from the pose in which the hull was made.
+    velocity=complex,
+    spin=float,  # The angular velocity.
+    traits=(float, (len(Trait),)),
+    size=float,
+    sweep=float,  # The maximum speed of its outline per unit of spin. It is 0 for a disc.
+    gravity=complex,
+    force=complex,
+    torque=float,
+    finger_radius=float,  # Above 0 for the finger of a push, whose hull is a point.
+    impact_kind=np.int32,  # Its row in the residual network of φ_R, or 0 if that does not apply.
+    motion_kind=np.int32,  # The same for φ_O.
+    limit_surface=bool,  # Whether friction resists sliding and turning together, and not each by itself.
+    moves=bool,  # Whether forces and impulses can move the body.
+    turns=bool,  # Whether they can turn it.
+)
+# Two outline pieces that may collide: the probes of the receiver's piece are tested against the faces of the sender's.
+PIECE_PAIR = row_type(sender=np.int32, receiver=np.int32, face_piece=np.int32, probe_piece=np.int32)
+# A hinge holds two anchor points together. A slider keeps them on a line, and keeps the bodies from turning relative to
+# each other. Each anchor is in its body's frame. `axis` is a slider's direction in the sender's, and 0 for a hinge.
+JOINT = row_type(sender=int, receiver=int, sender_anchor=complex, receiver_anchor=complex, axis=complex)
+# A force at a distance, which is constant at distances below `span`. `curve` is the attraction at each knot, before it
+# is multiplied by span / distance.
+PULL = row_type(sender=int, receiver=int, span=float, curve=(float, (len(KNOTS),)))
+# Something that is done to a body at a set time. A scene's actions are in order of time.
+TIMED_ACTION = row_type(body=int, time=float, change=int, linear=complex, angular=float)
+# A rectangular conveyor that runs along its heading. `half` is half its length, plus i times half its width. `grip` is
+# the maximum acceleration that it can give to a body.
+BELT = row_type(centre=complex, heading=complex, half=complex, speed=float, grip=float)
+# A scene's rows in each of the world's other tables, and its settings. Those tables number the bodies within a scene.
+SCENE = row_type(
+    bodies=RANGE,
+    piece_pairs=RANGE,
+    joints=RANGE,
+    pulls=RANGE,
+    timed_actions=RANGE,
+    belts=RANGE,
+    slop=float,  # The depth to which surfaces may overlap without being pushed apart.
+    origin=complex,  # The pose of the scene's axes in those of the learnt networks.
+    heading=complex,
+    varied_impact=int,  # The number, from 1, of an impact whose restitution and friction are changed, for derivatives.
+    variation=complex,  # The change of restitution, plus i times that of friction.
+    lists_contacts=bool,
+)
+# The tables in which a scene has a range of rows.
+_SCENE_TABLES = ("bodies", "piece_pairs", "joints", "pulls", "timed_actions", "belts")
 
 
-def shifted(pairs: P, shift: Array | int) -> P:
-    """Returns the pairs with `shift` added to their body indices, for use when bodies move to other rows."""
-    return replace(pairs, sender=pairs.sender + shift, receiver=pairs.receiver + shift)
+class World(NamedTuple):
+    """A batch of independent scenes. Each has its own bodies and pulls, and copies share the other tables' rows."""
 
+    scenes: Array
+    bodies: Array
+    piece_pairs: Array
+    joints: Array
+    pulls: Array
+    timed_actions: Array
+    belts: Array
+    pieces: Array  # This and the next two are described in `hull`.
+    probes: Array
+    faces: Array
+    learnt: Array  # One row, with the networks that were learnt from watching. See `networks.learnt_networks`.
 
-class Belt(NamedTuple):
-    """A rectangular conveyor belt that runs along its `heading`."""
-
-    centre: complex
-    heading: complex
-    half: complex  # Half the belt's length, plus i times half its width.
-    speed: float
-    grip: float  # The maximum acceleration that the belt can give to a body on it.
-
-
-@dataclass
-class World:
-    """A batch of independent scenes, which the simulator advances together."""
-
-    scenes: int  # The number of scenes.
-    bodies: Bodies
-    piece_pairs: PiecePairs
-    joints: Joints
-    pulls: Pulls
-    timed_actions: TimedActions
-    hull: Hull
-    slope: Callable[[Array], Array] | None = None  # Maps positions to the acceleration that the table causes there.
-    belts: tuple[Belt, ...] = ()
-
-    def rows(self, scenes: Array, pairs: Pairs | None = None) -> tuple[Array, Array]:
-        """Finds the rows of the bodies in `scenes`, or of `pairs` if given, in the order of `scenes`.
-
-        Returns two arrays: each row's index into `scenes`, and the row itself.
-        """
-        owners = self.bodies.scene if pairs is None else self.bodies.scene[pairs.receiver]
-        counts = np.bincount(owners, minlength=self.scenes)
-        copy, place = runs(counts[scenes])
-        return copy, starts(counts)[scenes][copy] + place
-
-    def take(self, scenes: Array) -> "World":
-        """Returns a new world with copies of the given scenes, which may repeat."""
-        counts = np.bincount(self.bodies.scene, minlength=self.scenes)
-        shift = starts(counts[scenes]) - starts(counts)[scenes]
-
-        def taken(pairs: P) -> P:
-            if not len(pairs):
-                return pairs
-            copy, rows = self.rows(scenes, pairs)
-            return shifted(pairs.take(rows), shift[copy])
-
-        copy, rows = self.rows(scenes)
-        bodies = replace(self.bodies.take(rows), scene=copy)
-        piece_pairs = taken(self.piece_pairs)
-        joints = taken(self.joints)
-        pulls = taken(self.pulls)
-        timed_actions = taken(self.timed_actions)
-        return World(len(scenes), bodies, piece_pairs, joints, pulls, timed_actions, self.hull, self.slope, self.belts)
+    def take(self, chosen: Array) -> "World":
+        """Returns a new world with copies of the chosen scenes, which may repeat."""
+        scenes, copied = self.scenes.take(chosen), {}
+        for name, rows in (("bodies", self.bodies), ("pulls", self.pulls)):
+            if len(rows):
+                copied[name] = rows.take(rows_in(spans := scenes[name])[1])
+                scenes[name] = ranges(spans[:, 1] - spans[:, 0])
+        return self._replace(scenes=scenes, **copied)
 
     def nudge(self, change: Array) -> None:
         """Adds a (bodies, STATE) change to the bodies' states: x, y, turn, velocity in x and y, and spin."""
-        bodies, shift = self.bodies, change[:, 0] + 1j * change[:, 1]
-        bodies.position += shift
-        bodies.turn += change[:, 2]
-        bodies.velocity += change[:, 3] + 1j * change[:, 4]
-        bodies.spin += change[:, 5]
-        bodies.travel += np.abs(shift) + np.abs(change[:, 2]) * bodies.sweep
+        self.bodies["position"] += change[:, 0] + 1j * change[:, 1]
+        self.bodies["turn"] += change[:, 2]
+        self.bodies["velocity"] += change[:, 3] + 1j * change[:, 4]
+        self.bodies["spin"] += change[:, 5]
 
 
 def join_worlds(worlds: Sequence[World]) -> World:
-    """Joins several worlds into one batch of all their scenes. They must have the same slope and belts."""
-    counts = np.array([(w.scenes, len(w.bodies), len(w.hull.pieces)) for w in worlds])
-    scenes, bodies, pieces = (starts(column).tolist() for column in counts.T)
+    """Joins several worlds into one batch of all their scenes. They must have the same learnt networks."""
+    joined = World(*map(stacked, list(zip(*worlds, strict=True))[:-1]), worlds[0].learnt)  # type: ignore[call-arg]
+    counts = dict(zip(World._fields, np.array([list(map(len, world)) for world in worlds]).T, strict=True))
 
-    def joined(tables: Sequence[P]) -> P:
-        return stacked([shifted(table, first) for table, first in zip(tables, bodies, strict=True)])
+    def shift(owner: str, target: str) -> Array:
+        """Returns, for each row of the table `owner`, how far its world's rows of `target` have moved."""
+        return starts(counts[target]).repeat(counts[owner])
 
-    piece_pairs = [
-        replace(
-            w.piece_pairs, face_piece=w.piece_pairs.face_piece + first, probe_piece=w.piece_pairs.probe_piece + first
-        )
-        for w, first in zip(worlds, pieces, strict=True)
-    ]
-    return World(
-        sum(w.scenes for w in worlds),
-        stacked([replace(w.bodies, scene=w.bodies.scene + first) for w, first in zip(worlds, scenes, strict=True)]),
-        joined(piece_pairs),
-        joined([w.joints for w in worlds]),
-        joined([w.pulls for w in worlds]),
-        joined([w.timed_actions for w in worlds]),
-        Hull.joined([w.hull for w in worlds]),
-        worlds[0].slope,
-        worlds[0].belts,
-    )
+    for name in _SCENE_TABLES:
+        joined.scenes[name] += shift("scenes", name)[:, None]
+    for name in ("probes", "faces"):
+        joined.pieces[name] += shift("pieces", name)[:, None]
+    for name in ("face_piece", "probe_piece"):
+        joined.piece_pairs[name] += shift("piece_pairs", "pieces").astype(np.int32)
+    return joined

@@ -5,8 +5,9 @@ import numpy as np
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.physics.model.bodies import Assembly
-from vividnet_ros.physics.planar.array_table import runs
-from vividnet_ros.physics.planar.world import TimedActions, World
+from vividnet_ros.physics.planar.array_table import ranges, runs, stacked, table
+from vividnet_ros.physics.planar.world import TIMED_ACTION, Change, World
+from vividnet_ros.physics.prediction.pushes import apply_pushes, check_pushes
 from vividnet_ros.scene.model import NANOSECONDS, Observation
 from vividnet_ros.scene.motion.actions import EVERY_CANDIDATE, MAX_ACTIONS, MAX_CANDIDATES, ActionKind, Actions
 from vividnet_ros.scene.planar.polygons import Array
@@ -17,16 +18,18 @@ def check_actions(actions: Actions, start: Observation) -> None:
     """Refuses actions that are over the limits, are malformed, or name a track that `start` lacks."""
     if actions.count > MAX_CANDIDATES:
         raise VividNetError(f"{actions.count} candidates are over the limit of {MAX_CANDIDATES}", Status.OVER_LIMIT)
-    if (rows := np.where(actions.candidates == EVERY_CANDIDATE, actions.count, 1).sum()) > MAX_ACTIONS:
+    candidates = np.append(actions.candidates, actions.pushes["candidate"])
+    if (rows := np.where(candidates == EVERY_CANDIDATE, actions.count, 1).sum()) > MAX_ACTIONS:
         raise VividNetError(f"{rows} actions in all are over the limit of {MAX_ACTIONS}", Status.OVER_LIMIT)
     if not abs(actions.gravity) <= MAX_VALUE:
         raise VividNetError(f"gravity must be finite, and within the limit of {MAX_VALUE:g}")
+    check_pushes(actions)
     for track in set(actions.tracks.tolist()):
         names.require(start, track)
     numbers = np.column_stack((actions.times, actions.values))
     outside = (actions.candidates < EVERY_CANDIDATE) | (actions.candidates >= actions.count)
     for wrong, cause in (
-        (~np.isin(actions.acts, list(ActionKind)), "is no force, impulse or waypoint"),
+        ((actions.acts < 0) | (actions.acts > ActionKind.WAYPOINT), "is no force, impulse or waypoint"),
         (outside, f"belongs to none of the {actions.count} candidates"),
         (~(np.abs(numbers) <= MAX_VALUE).all(axis=1), f"must be finite, and within the limit of {MAX_VALUE:g}"),
         (actions.times < 0, "must not come before the start"),
@@ -39,55 +42,60 @@ def check_actions(actions: Actions, start: Observation) -> None:
             raise VividNetError(f"what acts on track #{actions.tracks[wrong][0]} {cause}")
 
 
-def apply_actions(world: World, assembly: Assembly, actions: Actions) -> None:
-    """Adds the actions to a world, in place.
+def with_actions(world: World, assembly: Assembly, actions: Actions) -> World:
+    """Returns a world with these scenes once for each candidate in turn, and with that candidate's actions.
 
-    The world holds the first candidate's copies of the assembly, then equally many for the second, and so on.
+    The scenes are copies of the assembly, each with a finger for every push of the candidate that has most.
     """
-    world.bodies.gravity += actions.gravity
-    if not len(actions.tracks):
-        return
-    bodies, copies = world.bodies, world.scenes // actions.count
+    copies = len(world.scenes)
+    world = world.take(np.tile(np.arange(copies), actions.count))
+    world.bodies["gravity"] += actions.gravity
+    bodies = world.bodies.reshape(actions.count, copies, -1)
+    listed = [_apply_to_tracks(bodies, assembly, actions)] if len(actions.tracks) else []
+    listed += [apply_pushes(bodies, assembly, actions)] if len(actions.pushes) else []
+    if not listed:
+        return world
+    scenes, timed = np.concatenate([scenes for scenes, _ in listed]), stacked([timed for _, timed in listed])
+    world.scenes["timed_actions"] = ranges(np.bincount(scenes, minlength=len(world.scenes)))
+    return world._replace(timed_actions=timed.take(np.lexsort((timed["time"], scenes))))
+
+
+def _apply_to_tracks(candidates: Array, assembly: Assembly, actions: Actions) -> tuple[Array, Array]:
+    """Adds the forces to the (candidates, copies, bodies) bodies. Returns the timed actions' scenes, and their table."""
+    bodies, (_, copies, count) = candidates.reshape(-1), candidates.shape
     # Repeat each action for every scene that it applies to, and find its body's row in that scene.
     shared = actions.candidates == EVERY_CANDIDATE
-    row, copy_index = runs(np.where(shared, world.scenes, copies))
+    row, copy_index = runs(np.where(shared, actions.count * copies, copies))
     scene = np.where(shared, 0, actions.candidates * copies)[row] + copy_index
     tracks, track_index = np.unique(actions.tracks, return_inverse=True)
     items = [names.require(assembly.scene, track) for track in tracks.tolist()]
     owners = np.array([assembly.main_body(item) for item in items])
-    body = scene * (len(bodies) // world.scenes) + owners[track_index[row]]
+    body = scene * count + owners[track_index[row]]
     kinds, times, angular = actions.acts[row], actions.times[row], actions.values[row, 2]
     linear = actions.values[row, 0] + 1j * actions.values[row, 1]
 
-    forces, impulses, waypoints = (np.flatnonzero(kinds == kind) for kind in ActionKind)
-    np.add.at(bodies.force, body[forces], linear[forces])
-    np.add.at(bodies.torque, body[forces], angular[forces])
-    # A waypoint gives an instance's pose. Convert it to the position of the body's centre, and the body's turn.
-    waypoints = waypoints[np.argsort(body[waypoints], kind="stable")]
-    waypoint_items = track_index[row[waypoints]]
-    offsets = np.array([item.centre - assembly.bodies[owner].centre for item, owner in zip(items, owners, strict=True)])
-    turns = angular[waypoints] - np.array([item.angle for item in items])[waypoint_items]
-    velocity_rows = _waypoint_velocities(
-        world,
-        body[waypoints],
-        times[waypoints],
-        linear[waypoints] - offsets[waypoint_items] * np.exp(1j * turns),
-        turns,
-        tracks[waypoint_items],
-    )
-    bodies.moves[body[waypoints]] = bodies.turns[body[waypoints]] = False
-    impulse_rows = (body[impulses], times[impulses], linear[impulses], angular[impulses], np.zeros(len(impulses), bool))
-    columns = [np.concatenate(pair) for pair in zip(impulse_rows, velocity_rows, strict=True)]
-    world.timed_actions = TimedActions(columns[0], *columns).take(np.argsort(columns[0], kind="stable"))
+    forces, impulses, waypoints = (np.flatnonzero(kinds == kind) for kind in range(ActionKind.PUSH))
+    np.add.at(bodies["force"], body[forces], linear[forces])
+    np.add.at(bodies["torque"], body[forces], angular[forces])
+    columns = {"body": body, "time": times, "linear": linear, "angular": angular}
+    timed = table(TIMED_ACTION, len(row), change=Change.IMPULSE, **columns).take(impulses)
+    if len(waypoints):
+        # A waypoint gives an instance's pose. Convert it to the position of the body's centre, and the body's turn.
+        waypoints = waypoints[np.argsort(body[waypoints], kind="stable")]
+        which, driven = track_index[row[waypoints]], body[waypoints]
+        offsets = np.array([item.centre - assembly.bodies[owner].centre for item, owner in zip(items, owners, strict=True)])
+        turns = angular[waypoints] - np.array([item.angle for item in items])[which]
+        places = linear[waypoints] - offsets[which] * np.exp(1j * turns)
+        timed = stacked((timed, _waypoint_velocities(bodies, driven, times[waypoints], places, turns, tracks[which])))
+        bodies["moves"][driven] = bodies["turns"][driven] = bodies["motion_kind"][driven] = 0
+    scenes, timed["body"] = np.divmod(timed["body"], count)
+    return scenes, timed
 
 
-def _waypoint_velocities(
-    world: World, body: Array, times: Array, places: Array, turns: Array, tracks: Array
-) -> tuple[Array, ...]:
+def _waypoint_velocities(bodies: Array, body: Array, times: Array, places: Array, turns: Array, tracks: Array) -> Array:
     """Returns timed actions that take driven bodies straight from waypoint to waypoint, and stop them at the last.
 
-    The arguments have a row for each waypoint, sorted by body. The columns returned are body, time, velocity, spin and
-    `driven`.
+    The other arguments have a row for each waypoint, and are sorted by `body`, its row of `bodies`.
     """
     first, last = np.diff(body, prepend=-1) != 0, np.diff(body, append=-1) != 0
 
@@ -99,15 +107,9 @@ def _waypoint_velocities(
         raise VividNetError(
             f"the waypoints of track #{tracks[early][0]} must come after the start, each later than the last"
         )
-    velocity = (places - before(places, world.bodies.position[body])) / (times - begins)
-    spin = np.angle(np.exp(1j * (turns - before(turns, world.bodies.turn[body])))) / (times - begins)
+    velocity = (places - before(places, bodies["position"][body])) / (times - begins)
+    spin = np.angle(np.exp(1j * (turns - before(turns, bodies["turn"][body])))) / (times - begins)
     if (fast := np.maximum(np.abs(velocity), np.abs(spin)) > MAX_VALUE).any():
         raise VividNetError(f"the waypoints of track #{tracks[fast][0]} need a speed over the limit of {MAX_VALUE:g}")
-    rest, driven = np.zeros(last.sum()), np.ones(len(body) + last.sum(), bool)
-    return (
-        np.append(body, body[last]),
-        np.append(begins, times[last]),
-        np.append(velocity, rest),
-        np.append(spin, rest),
-        driven,
-    )
+    moves = table(TIMED_ACTION, len(body), body=body, time=begins, change=Change.VELOCITY, linear=velocity, angular=spin)
+    return stacked((moves, table(TIMED_ACTION, last.sum(), body=body[last], time=times[last], change=Change.VELOCITY)))

@@ -47,40 +47,31 @@ def ensemble(assembly: Assembly, body_batch: BodyBatch, state_errors: Mapping[in
     """
     model, rng, count = assembly.model, np.random.default_rng(0), len(body_batch.world.bodies)
     world = body_batch.copies(np.zeros(1 + 2 * draws, int), _mirrored(model.draws[:draws]))
-    states, traits = np.zeros((draws, count, 6)), np.zeros((draws, count, len(Trait)))
+    states, trait_sigmas = np.zeros((draws, count, 6)), np.zeros((count, len(Trait)))
     for index, body in enumerate(assembly.bodies):
         main = body.members[body.shares.argmax()]
-        leaf, row = assembly.leaves[main], assembly.rows[main]
-        position_sigma, velocity_sigma = leaf.position_sigma, leaf.velocity_sigma
-        sigmas = (
-            position_sigma,
-            position_sigma,
-            2.5 * position_sigma / leaf.size,
-            velocity_sigma,
-            velocity_sigma,
-            2.5 * velocity_sigma / leaf.size,
-        )
-        errors = state_errors[leaf.track][:draws] if leaf.track in state_errors else rng.normal(0, sigmas, (draws, 6))
-        states[:, index] = errors * (1, 1, 1, body.moves, body.moves, body.turns)
-        trait_sigmas = _extra_trait_sigmas(model, row, leaf.size) * body.learnt
+        leaf, row = assembly.leaves[main], body.row
+        if (errors := state_errors.get(leaf.track)) is None:
+            sigmas = np.outer((leaf.position_sigma, leaf.velocity_sigma), (1, 1, 2.5 / leaf.size))
+            errors = rng.standard_normal((draws, 6)) * sigmas.ravel()
+        states[:, index] = errors[:draws] * (1, 1, 1, body.moves, body.moves, body.turns)
+        if not row:
+            trait_sigmas[index] = _unknown_kind_sigmas(model, leaf.size) * body.learnt
         if leaf.contour:
-            trait_sigmas[Trait.MARGIN] += _OUTLINE_SIGMA * leaf.size
+            trait_sigmas[index, Trait.MARGIN] += _OUTLINE_SIGMA * leaf.size
         if assembly.elastic[main]:
-            trait_sigmas[Trait.MARGIN] = leaf.size / 2 * max(model.kinds[row - 1].stretch if row else 0, 0.05)
-        traits[:, index] = rng.normal(0, trait_sigmas, (draws, len(Trait)))
+            trait_sigmas[index, Trait.MARGIN] = leaf.size / 2 * max(model.kinds[row - 1].stretch if row else 0, 0.05)
+    traits = rng.standard_normal((draws, *trait_sigmas.shape)) * trait_sigmas
     world.nudge(_mirrored(states).reshape(-1, 6))
-    world.bodies.traits += _mirrored(traits).reshape(-1, len(Trait))
+    world.bodies["traits"] += _mirrored(traits).reshape(-1, len(Trait))
     return world
 
 
-def _extra_trait_sigmas(model: PhysicsModel, row: int, size: float) -> Array:
-    """Returns the standard deviations of a body's traits that the model's draws leave out.
-
-    They are the priors for a body of no known kind, whose `row` is 0, and zero for any other body.
-    """
+def _unknown_kind_sigmas(model: PhysicsModel, size: float) -> Array:
+    """Returns the standard deviations of the traits of a body of no known kind, which the model's draws leave out."""
     usual = model.numbers[model.trait_indices()[0]]
     applies = (np.arange(len(Trait)) <= Trait.DRAG) | (usual > 0)
-    return trait_prior_sigmas(size) * applies * (row == 0)
+    return trait_prior_sigmas(size) * applies
 
 
 def sigmas(states: Array, starts: Array, times: Array) -> Array:

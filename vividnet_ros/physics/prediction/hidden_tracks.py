@@ -6,8 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from vividnet_ros.physics.estimation.belief import Belief
-from vividnet_ros.physics.planar.forces import Forces
-from vividnet_ros.physics.planar.mobility import Mobility
 from vividnet_ros.physics.planar.simulation import simulate
 from vividnet_ros.physics.prediction.prediction_scene import PredictionScene
 from vividnet_ros.physics.prediction.predictor import Predictor
@@ -19,9 +17,8 @@ from vividnet_ros.scene.model import Instance, Observation
 _MAX_PRIMITIVES = 24
 # The longest gap between frames that is simulated, in seconds. A longer one would delay the frame too much.
 _MAX_DURATION_S = 0.5
-# The simulation is abandoned at this many time steps. That allows several bounces, but not a pile that is slow to
-# settle.
-_MAX_TIME_STEPS = 40
+# The simulation is abandoned at this many time steps, which take about a millisecond.
+_MAX_TIME_STEPS = 200
 
 
 def predict_hidden(
@@ -45,17 +42,18 @@ def predict_hidden(
     if seconds > _MAX_DURATION_S or not 0 < len(near.leaves()) <= _MAX_PRIMITIVES:
         return {}
     prediction_scene = PredictionScene(Belief(near), predictor.model, parts=True)
-    steps_left = iter(range(_MAX_TIME_STEPS, 0, -1))
     world, body_lags = prediction_scene.body_batch.world, np.zeros(len(prediction_scene.tracks))
     body_lags[prediction_scene.assembly.body_of] = [
         lags.get(leaf.track, 0.0) for leaf in prediction_scene.assembly.leaves
     ]
     # Bring the out-of-date velocities up to the present, by the acceleration that has acted since.
-    if (lagging := body_lags > 0).any():
-        gained = Forces(world, Mobility(world)).acceleration(np.where(lagging, body_lags, seconds)).linear * body_lags
-        world.bodies.velocity += gained * lagging
-    states = simulate(predictor.network, world, np.array([[seconds]]), lambda _: next(steps_left) == 1).states
-    if next(steps_left, None) is None:
+    if body_lags.any():
+        alone = world._replace(scenes=world.scenes.copy())
+        alone.scenes["piece_pairs"] = 0
+        velocities = simulate(predictor.network, alone, np.array([body_lags.max()])).states[:, 0, 3:5] @ (1, 1j)
+        world.bodies["velocity"] += (velocities - world.bodies["velocity"]) * body_lags / body_lags.max()
+    states, _, abandoned = simulate(predictor.network, world, np.array([seconds]), _MAX_TIME_STEPS)
+    if abandoned:
         return {}
     listed = prediction_scene.item_states(states[:, 0]).tolist()
     return {item.track: state for item, state in zip(prediction_scene.items, listed, strict=True) if item.track in lags}

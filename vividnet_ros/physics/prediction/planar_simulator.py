@@ -1,31 +1,29 @@
 """The `Simulator` for bodies in a plane. It runs the interaction network of `physics/planar`."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
-from vividnet_ros import deadline
 from vividnet_ros.physics.estimation.belief import Belief
 from vividnet_ros.physics.model.physics_model import PhysicsModel
-from vividnet_ros.physics.planar.hull import TOLERANCE
 from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
-from vividnet_ros.physics.planar.simulation import ContactEvents, Outcome, simulate
-from vividnet_ros.physics.planar.stepping import TimeStep
+from vividnet_ros.physics.planar.outlines import TOLERANCE
+from vividnet_ros.physics.planar.simulation import Outcome, simulate
 from vividnet_ros.physics.planar.world import Trait, World
 from vividnet_ros.physics.prediction import ensemble
-from vividnet_ros.physics.prediction.actions import apply_actions
+from vividnet_ros.physics.prediction.actions import with_actions
 from vividnet_ros.physics.prediction.prediction_scene import PredictionScene
-from vividnet_ros.physics.prediction.simulator import check_limit
+from vividnet_ros.physics.prediction.pushes import fingers_for
+from vividnet_ros.physics.prediction.simulator import StopTest, check_limit
 from vividnet_ros.physics.prediction.stop_condition import StopCondition
-from vividnet_ros.scene.model import NANOSECONDS, Observation
+from vividnet_ros.scene.model import NANOSECONDS
 from vividnet_ros.scene.motion.actions import Actions
-from vividnet_ros.scene.motion.trajectory import ContactList, Trajectory, at_state
+from vividnet_ros.scene.motion.trajectory import ContactList, Trajectory
 from vividnet_ros.scene.planar.polygons import Array
 
 # The limit on the states of all copies of the scene. Each is six doubles, so they take 340 MB.
 MAX_LISTED_STATES = 7_000_000
-# The limit on the pairs of outline pieces in all copies, each of which is a row in the engine's tables.
+# The limit on the pairs of outline pieces in all copies. Each is looked at in every step, so more would take too long.
 MAX_PAIRS = 10_000_000
 # Two bodies that touch again within this many seconds have not parted, so that a rattle is listed as one contact.
 _ONE_CONTACT_S = 0.05
@@ -36,6 +34,7 @@ class PlanarSimulator:
 
     def __init__(self, network: InteractionNetwork) -> None:
         self._network = network
+        self._last: tuple[object, PredictionScene] | None = None
 
     def roll_out(
         self,
@@ -43,11 +42,11 @@ class PlanarSimulator:
         model: PhysicsModel,
         actions: Actions,
         offsets_ns: Array,
-        until: Callable[[Observation], bool] | None,
+        until: StopTest | None,
         uncertain: bool,
     ) -> Trajectory:
         """See `Simulator.roll_out`."""
-        start, scene = belief.scene, PredictionScene(belief, model)
+        start, scene = belief.scene, self._scene(belief, model, fingers_for(actions))
         draws = ensemble.draws_for(scene.assembly) if uncertain else 0
         copies, world = actions.count * (1 + 2 * draws), scene.body_batch.world
         listed = copies * len(world.bodies) * len(offsets_ns)
@@ -74,37 +73,39 @@ class PlanarSimulator:
         contacts = _contacts(nominal.contact_events, scene.tracks, nominal.states.shape[1], start.stamp_ns, end_ns)
         return Trajectory(start, start.stamp_ns + offsets_ns, states, scene.parts, contacts)
 
+    def _scene(self, belief: Belief, model: PhysicsModel, fingers: int) -> PredictionScene:
+        """Returns the belief's bodies. The last are kept, since a planner asks many times about one scene."""
+        key, last = (model, fingers, belief.held, belief.scene), self._last
+        if not last or last[0] != key:
+            self._last = last = key, PredictionScene(belief, model, fingers=fingers)
+        return last[1]
+
     def _run(
         self,
         scene: PredictionScene,
         world: World,
         actions: Actions,
         offsets_ns: Array,
-        stop: Callable[[TimeStep], bool] = lambda _: False,
+        stop: Callable[[Array], bool] | None = None,
     ) -> Outcome:
         """Simulates the world's copies once for each candidate. States are (candidates, copies, T, bodies, STATE)."""
-
-        def stop_in_time(step: TimeStep) -> bool:
-            deadline.left()
-            return stop(step)
-
-        world = world.take(np.tile(np.arange(world.scenes), actions.count))
-        apply_actions(world, scene.assembly, actions)
-        times = np.broadcast_to(offsets_ns / NANOSECONDS, (world.scenes, len(offsets_ns)))
-        states, events = simulate(self._network, world, times, stop_in_time)
-        return Outcome(states.reshape(actions.count, -1, len(scene.tracks), len(offsets_ns), 6).swapaxes(2, 3), events)
+        copies, world = len(world.scenes), with_actions(world, scene.assembly, actions)
+        world.scenes["lists_contacts"][::copies] = True
+        outcome = simulate(self._network, world, offsets_ns / NANOSECONDS, stop=stop)
+        shape = (actions.count, copies, len(scene.tracks), len(offsets_ns), 6)
+        return outcome._replace(states=outcome.states.reshape(shape).swapaxes(2, 3))
 
     def _run_until(
-        self, scene: PredictionScene, actions: Actions, offsets_ns: Array, until: Callable[[Observation], bool]
+        self, scene: PredictionScene, actions: Actions, offsets_ns: Array, until: StopTest
     ) -> tuple[Outcome, Array]:
         """Simulates until the test holds. Also returns the listed times, which then end at that instant."""
         start, world = scene.assembly.scene, scene.body_batch.world
 
-        def holds(seconds: float, states: Array) -> bool:
-            stamp_ns = start.stamp_ns + round(seconds * NANOSECONDS)
-            return until(at_state(start, stamp_ns, scene.item_states(states), scene.parts))
+        def holds(seconds: Array, states: Array) -> Array:
+            stamps_ns = start.stamp_ns + np.rint(seconds * NANOSECONDS).astype(np.int64)
+            return until(Trajectory(start, stamps_ns, scene.item_states(states)[None], scene.parts))
 
-        margin = max(world.bodies.traits[:, Trait.MARGIN].max(), 0)
+        margin = max(world.bodies["traits"][:, Trait.MARGIN].max(), 0)
         condition = StopCondition(
             holds, offsets_ns / NANOSECONDS, 2 * (margin + TOLERANCE * scene.assembly.sizes.max())
         )
@@ -116,24 +117,22 @@ class PlanarSimulator:
         offsets_ns = np.append(offsets_ns[offsets_ns < end_ns], end_ns)
         states = outcome.states[:, :, : len(offsets_ns)]
         states[0, 0, -1] = end_states
-        return Outcome(states, outcome.contact_events), offsets_ns
+        return outcome._replace(states=states), offsets_ns
 
 
-def _contacts(events: ContactEvents, tracks: Array, copies: int, start_ns: int, end_ns: int) -> ContactList:
+def _contacts(events: Array, tracks: Array, copies: int, start_ns: int, end_ns: int) -> ContactList:
     """Lists the contacts of each candidate's first copy. A quick run of touches between two bodies is listed once."""
-    events = replace(
-        events, sender=np.minimum(events.sender, events.receiver), receiver=np.maximum(events.sender, events.receiver)
-    )
-    wanted = (events.sender // len(tracks) % copies == 0) & (events.time <= end_ns / NANOSECONDS + 1e-3)
-    events = events.take(wanted)
-    events = events.take(np.lexsort((events.time, events.receiver, events.sender)))
-    again = (np.diff(events.sender, prepend=-1) == 0) & (np.diff(events.receiver, prepend=-1) == 0)
-    events = events.take(~again | (np.diff(events.time, prepend=0) > _ONE_CONTACT_S))
-    events = events.take(np.lexsort((events.time, events.sender // len(tracks))))
+    first, second = np.minimum(events["sender"], events["receiver"]), np.maximum(events["sender"], events["receiver"])
+    pairs, times = (events["scene"] * len(tracks) + first) * len(tracks) + second, events["time"]
+    order = np.lexsort((times, pairs))
+    new = np.ones(len(order), bool)
+    new[1:] = (np.diff(pairs[order]) != 0) | (np.diff(times[order]) > _ONE_CONTACT_S)
+    kept = order[new & (times[order] <= end_ns / NANOSECONDS + 1e-3)]
+    kept = kept[np.lexsort((times[kept], events["scene"][kept]))]
     return ContactList(
-        events.sender // (len(tracks) * copies),
-        start_ns + np.rint(events.time * NANOSECONDS).astype(np.int64).clip(0, end_ns),
-        tracks[np.stack((events.sender, events.receiver), axis=1) % len(tracks)],
-        events.point,
-        events.speed,
+        events["scene"][kept] // copies,
+        start_ns + np.rint(times[kept] * NANOSECONDS).astype(np.int64).clip(0, end_ns),
+        tracks[np.column_stack((first[kept], second[kept]))],
+        events["point"][kept],
+        events["speed"][kept],
     )

@@ -20,9 +20,10 @@ class PredictionScene:
 
     `items` are the instances whose states are listed: the scene's objects, and then the parts that move on joints, or
     with `parts` every primitive of a composite. `tracks` has a track for each body, by which contacts are reported.
+    It is 0 for the ground and for the `fingers`.
     """
 
-    def __init__(self, belief: Belief, model: PhysicsModel, parts: bool = False) -> None:
+    def __init__(self, belief: Belief, model: PhysicsModel, parts: bool = False, fingers: int = 0) -> None:
         self.assembly = assembly = Assembly(belief.scene, model)
         for leaf, body in zip(assembly.leaves, assembly.body_of.tolist(), strict=True):
             if leaf.track in belief.held:
@@ -38,20 +39,21 @@ class PredictionScene:
         self.items = [*roots, *listed_parts]
         self.parts = tuple(item.track for item in self.items[len(roots) :])
         self._owners = owners + list(map(assembly.body_under, listed_parts))
-        self.body_batch = body_batch_of(assembly)
+        self.body_batch = body_batch_of(assembly, fingers=fingers)
         bodies = self.body_batch.world.bodies
         self.centres = np.array([item.centre for item in self.items])
         self._angles = np.array([item.angle for item in self.items])
-        self._offsets = self.centres - bodies.position[self._owners]
+        self._offsets = self.centres - bodies["position"][self._owners]
         members = defaultdict(list)
         for item, owner in zip(self.items, self._owners, strict=True):
             members[owner].append(item)
         self.tracks = np.zeros(len(bodies), np.int64)
+        velocities, spins = bodies["velocity"], bodies["spin"]
         for index, body_items in members.items():
             solid_items = [item for item in body_items if not is_only_marks(item)] or body_items
-            velocity, spin = _motion(solid_items, assembly.bodies[index].centre)
-            moves, turns = (free[index] | assembly.driven[index] for free in (bodies.moves, bodies.turns))
-            bodies.velocity[index], bodies.spin[index] = velocity * moves, spin * turns
+            velocity, spin = _motion(solid_items, (body := assembly.bodies[index]).centre)
+            driven = assembly.driven.item(index)
+            velocities[index], spins[index] = velocity * (body.moves or driven), spin * (body.turns or driven)
             self.tracks[index] = solid_items[0].track
 
     def item_states(self, states: Array) -> Array:

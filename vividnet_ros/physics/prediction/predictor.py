@@ -1,6 +1,6 @@
 """Checks a request for a prediction (7.2) against the stated limits, and hands it to a simulator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from vividnet_ros.physics.planar.networks.interaction_network import Interaction
 from vividnet_ros.physics.prediction.actions import check_actions
 from vividnet_ros.physics.prediction.output_times import check_length
 from vividnet_ros.physics.prediction.planar_simulator import PlanarSimulator
-from vividnet_ros.physics.prediction.simulator import Simulator, check_limit
+from vividnet_ros.physics.prediction.simulator import Simulator, StopTest, check_limit
 from vividnet_ros.scene.checks import check_instance
 from vividnet_ros.scene.model import NANOSECONDS, Observation
 from vividnet_ros.scene.motion.actions import Actions
@@ -54,7 +54,7 @@ class Predictor:
         belief: Belief,
         offsets_ns: Sequence[int],
         actions: Actions | None = None,
-        until: Callable[[Observation], bool] | None = None,
+        until: StopTest | None = None,
         uncertain: bool = False,
     ) -> Trajectory:
         """Returns the states at these times after the start, ending early at the instant when `until` first holds."""
@@ -70,7 +70,8 @@ class Predictor:
             raise VividNetError("UNTIL ends one prediction, not a batch. A batch lists each candidate's contacts")
         offsets = np.array(offsets_ns, np.int64)
         if not start.objects:
-            offsets = offsets[:1] * 0 if until and until(start) else offsets
+            if until and until(Trajectory(start, np.array([start.stamp_ns]), np.zeros((1, 1, 0, len(STATE)))))[0]:
+                offsets = offsets[:1] * 0
             shape = (actions.count, len(offsets), 0, len(STATE) + uncertain * len(SIGMAS))
             return Trajectory(start, start.stamp_ns + offsets, np.zeros(shape))
         return self._simulator.roll_out(belief, self.model, actions, offsets, until, uncertain)

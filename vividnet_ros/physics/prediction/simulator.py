@@ -1,15 +1,17 @@
 """The interface between the predictor and a physics engine."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.physics.estimation.belief import Belief
 from vividnet_ros.physics.model.physics_model import PhysicsModel
-from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.motion.actions import Actions
 from vividnet_ros.scene.motion.trajectory import Trajectory
 from vividnet_ros.scene.planar.polygons import Array
+
+# A test that ends a prediction. It takes a trajectory of one candidate, and returns a mask of the steps that pass.
+StopTest: TypeAlias = Callable[[Trajectory], Array]
 
 
 class Simulator(Protocol):
@@ -21,7 +23,7 @@ class Simulator(Protocol):
         model: PhysicsModel,
         actions: Actions,
         offsets_ns: Array,
-        until: Callable[[Observation], bool] | None,
+        until: StopTest | None,
         uncertain: bool,
     ) -> Trajectory:
         """Returns each candidate's states at these ascending times after the start, and its contacts.

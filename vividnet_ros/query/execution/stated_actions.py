@@ -6,7 +6,7 @@ from vividnet_ros.expressions import names
 from vividnet_ros.query.language.requests import StatedAction
 from vividnet_ros.query.language.values import SCENE, number
 from vividnet_ros.scene.model import Observation, Pose
-from vividnet_ros.scene.motion.actions import Action, ActionKind, Actions, Drive, Force, Impulse
+from vividnet_ros.scene.motion.actions import Action, ActionKind, Actions, Drive, Force, Impulse, Push
 from vividnet_ros.scene.vocabulary import Vocabulary
 
 
@@ -15,8 +15,12 @@ def actions_of(stated_actions: Sequence[StatedAction], start: Observation, vocab
     gravity, actions = 0j, list[Action]()
     headings: dict[int, float] = {}
     for stated in stated_actions:
-        if stated.kind is None:
-            gravity += complex(*(number(value or 0.0, start, None, vocabulary) for value in stated.values))
+        if stated.kind in (None, ActionKind.PUSH):
+            x, y, *rest = (number(value or 0.0, start, None, vocabulary) for value in stated.values)
+            if rest:
+                actions.append(Push((x, y), (rest[0], rest[1]), rest[2], rest[3], stated.time))
+            else:
+                gravity += complex(x, y)
             continue
         for item in start.objects if stated.target == SCENE else [names.require(start, stated.target, vocabulary)]:
             # A waypoint with no angle keeps the previous waypoint's angle, or else the object's.

@@ -32,7 +32,7 @@ class TimelineWriter:
         """Stores a prediction's steps. Returns the trajectory with its ids in memory, and the steps as stored."""
         network, start, actions = self.network(), trajectory.start, request.actions
         steps = [reread(network, step, trajectory.parts) for step in trajectory.observations()]
-        supposed = bool(request.start or len(actions.tracks) or actions.gravity or start.kind is not Kind.PERCEIVED)
+        supposed = bool(request.start or not actions.is_empty or start.kind is not Kind.PERCEIVED)
         kept, steps = self._store(steps, network, start, supposed, request.keep, trajectory.contacts.of(0))
         return replace(trajectory, start=replace(start, id=kept.origin_id or None), **kept.place._asdict()), steps
 

@@ -1,6 +1,6 @@
 """The UNTIL test, which ends a prediction early."""
 
-from collections.abc import Callable
+import numpy as np
 
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.expressions import names
@@ -8,7 +8,12 @@ from vividnet_ros.expressions.evaluate import Evaluator, references
 from vividnet_ros.expressions.rows import Rows
 from vividnet_ros.expressions.tree import Expression, Field, nodes
 from vividnet_ros.query.execution.reparsing import reread
+from vividnet_ros.physics.prediction.simulator import StopTest
+from vividnet_ros.scene.columns import ObservationColumns
 from vividnet_ros.scene.model import Observation
+from vividnet_ros.scene.motion.trajectory import STATE, Trajectory, at_state
+from vividnet_ros.scene.motion.trajectory_columns import TrajectoryColumns
+from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.vocabulary import Vocabulary
 
 
@@ -19,8 +24,8 @@ def check_until(test: Expression | None, vocabulary: Vocabulary) -> None:
         evaluator.check_choices()
 
 
-def until(test: Expression, start: Observation, network: CapsuleNetwork) -> Callable[[Observation], bool]:
-    """Returns a function that evaluates the test on a predicted scene. The objects that it names must be in `start`."""
+def until(test: Expression, start: Observation, network: CapsuleNetwork) -> StopTest:
+    """Returns a function that evaluates the test at predicted steps. The objects that it names must be in `start`."""
     vocabulary = network.knowledge.vocabulary
     check_until(test, vocabulary)
     for reference in references(test.tree):
@@ -32,6 +37,23 @@ def until(test: Expression, start: Observation, network: CapsuleNetwork) -> Call
         if isinstance(node, Field) and node.name not in names.INSTANCE_NAMES
     }
     evaluator = Evaluator(vocabulary, start.stamp_ns)
-    return lambda scene: bool(
-        evaluator.holds(test.tree, Rows.of(reread(network, scene, tracks_to_reread) if tracks_to_reread else scene))[0]
-    )
+
+    def read(scene: Observation) -> Observation:
+        return reread(network, scene, tracks_to_reread) if tracks_to_reread else scene
+
+    states = np.array([[getattr(item, name) for name in STATE] for item in start.objects])
+    first = ObservationColumns([read(at_state(start, start.stamp_ns, states))])
+
+    def holds(steps: Trajectory) -> Array:
+        if not steps.parts:
+            return evaluator.holds(test.tree, Rows(TrajectoryColumns(steps, first), np.arange(len(steps.stamps_ns))))
+        # Parts on joints change their object's size and verbs, so each step is built, until one passes.
+        held = np.zeros(len(steps.stamps_ns), bool)
+        for index, stamp_ns in enumerate(steps.stamps_ns.tolist()):
+            scene = read(at_state(start, stamp_ns, steps.states[0, index], steps.parts))
+            held[index] = evaluator.holds(test.tree, Rows.of(scene))[0]
+            if held[index]:
+                break
+        return held
+
+    return holds

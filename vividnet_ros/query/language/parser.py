@@ -121,7 +121,7 @@ class _RequestBuilder(Transformer[Token, Any]):
         """Returns the duration in seconds."""
         return float(count) / (1000 if unit.type == "MS" else 1)
 
-    def pushes(self, *clauses: list[StatedAction]) -> tuple[StatedAction, ...]:
+    def actions(self, *clauses: list[StatedAction]) -> tuple[StatedAction, ...]:
         return tuple(action for clause in clauses for action in clause)
 
     def force(self, pair: Any, target: Reference) -> list[StatedAction]:
@@ -138,6 +138,9 @@ class _RequestBuilder(Transformer[Token, Any]):
 
     def drive(self, target: Reference, *waypoints: Any) -> list[StatedAction]:
         return [StatedAction(ActionKind.WAYPOINT, target, pose, time) for pose, time in waypoints]
+
+    def push(self, start: Any, end: Any, speed: Expression, radius: Expression, time: float | None) -> list[StatedAction]:
+        return [StatedAction(ActionKind.PUSH, "", (*start, *end, speed, radius), time or 0.0)]
 
     def fabricate(self, origin: Any, source: Any, changes: Any, keep: Any, render: Any) -> Query:
         start, inner = _split_origin(origin or Origin(), source)

@@ -102,7 +102,7 @@ class StatedAction:
     """An action as written in a PREDICT query, before its target and values are resolved in the starting scene.
 
     A `kind` of None means gravity. `values` are the x, y and angular components, with None for any that is not stated.
-    `time` is in seconds after the start.
+    For a push they are its start, its end, its speed and its radius. `time` is in seconds after the start.
     """
 
     kind: ActionKind | None

@@ -12,15 +12,18 @@ from vividnet_ros import msg, srv
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.physics.identification.study import Study
 from vividnet_ros.physics.model.property_report import Property
+from vividnet_ros.physics.planar.array_table import table
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.scene.model import Observation
-from vividnet_ros.scene.motion.actions import Actions
+from vividnet_ros.scene.motion.actions import PUSH, ActionKind, Actions
 from vividnet_ros.scene.motion.clip import COLUMNS, Clip
 from vividnet_ros.scene.motion.trajectory import SIGMAS, STATE, ContactList, Trajectory
 from vividnet_ros.scene.planar.polygons import Array
 
 # The names of the three values of each action, as `Actions.columns` must list them.
 _ACTION_COLUMNS = ["x", "y", "angle"]
+# The columns of a message that holds a push. Its `x` and `y` are where it starts.
+_PUSH_COLUMNS = [*_ACTION_COLUMNS, "end_x", "end_y", "speed", "radius"]
 
 
 def _packed(code: str, values: Array) -> "array.array[Any]":
@@ -37,29 +40,42 @@ def _shaped(values: Sequence[float], shape: tuple[int, ...], what: str, kind: ty
 
 def to_actions(actions: Actions) -> Any:
     """Packs all candidates' actions into an `Actions` message. Gravity is not part of it."""
+    pushes, rows = actions.pushes, len(actions.tracks)
+    columns = _PUSH_COLUMNS if len(pushes) else _ACTION_COLUMNS
+    values = np.zeros((rows + len(pushes), len(_PUSH_COLUMNS)))
+    values[:rows, :3], start, end = actions.values, pushes["start"], pushes["end"]
+    values[rows:, (0, 1, 3, 4, 5, 6)] = np.column_stack(
+        (start.real, start.imag, end.real, end.imag, pushes["speed"], pushes["radius"])
+    )
     return msg.Actions(
         count=actions.count,
-        candidates=_packed("i", actions.candidates),
-        acts=_packed("B", actions.acts),
-        tracks=_packed("Q", actions.tracks),
-        times=_packed("d", actions.times),
-        values=_packed("d", actions.values),
+        candidates=_packed("i", np.append(actions.candidates, pushes["candidate"])),
+        acts=_packed("B", np.append(actions.acts, np.full(len(pushes), ActionKind.PUSH))),
+        tracks=_packed("Q", np.append(actions.tracks, np.zeros(len(pushes), np.int64))),
+        times=_packed("d", np.append(actions.times, pushes["time"])),
+        columns=columns,
+        values=_packed("d", values[:, : len(columns)]),
     )
 
 
 def from_actions(message: Any) -> Actions:
     """Reads an `Actions` message, and checks that its arrays agree in length."""
-    rows = len(message.tracks)
-    if rows and list(message.columns) != _ACTION_COLUMNS:
-        raise VividNetError(f"the actions' columns must be {', '.join(_ACTION_COLUMNS)}")
-    return Actions(
-        message.count or 1,
-        _shaped(message.candidates, (rows,), "candidates in the actions", np.int64),
-        _shaped(message.acts, (rows,), "acts in the actions", np.int64),
-        np.asarray(message.tracks).astype(np.int64),
-        _shaped(message.times, (rows,), "times in the actions"),
-        _shaped(message.values, (rows, len(_ACTION_COLUMNS)), "values in the actions"),
-    )
+    rows, columns = len(message.tracks), list(message.columns)
+    acts = _shaped(message.acts, (rows,), "acts in the actions", np.int64)
+    pushing = acts == ActionKind.PUSH
+    wanted = _PUSH_COLUMNS if pushing.any() or columns == _PUSH_COLUMNS else _ACTION_COLUMNS
+    if rows and columns != wanted:
+        raise VividNetError(f"the actions' columns must be {', '.join(wanted)}")
+    candidates = _shaped(message.candidates, (rows,), "candidates in the actions", np.int64)
+    times = _shaped(message.times, (rows,), "times in the actions")
+    values = _shaped(message.values, (rows, len(wanted)), "values in the actions")
+    pushes = table(PUSH, pushing.sum(), candidate=candidates[pushing], time=times[pushing])
+    if len(pushes):
+        start, end = pushes["start"], pushes["end"]
+        start.real, start.imag, _, end.real, end.imag, pushes["speed"], pushes["radius"] = values[pushing].T
+    others = (candidates, acts, np.asarray(message.tracks).astype(np.int64), times, values[:, :3])
+    candidates, acts, tracks, times, values = (column[~pushing] for column in others)
+    return Actions(message.count or 1, candidates, acts, tracks, times, values, pushes=pushes)
 
 
 def to_roll_out(trajectory: Trajectory) -> Any:

@@ -1,7 +1,7 @@
 """What a planner may do to the bodies during a prediction."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import TypeAlias
 
@@ -19,6 +19,12 @@ EVERY_TRACK = 0
 MAX_CANDIDATES = 4096
 # The maximum number of action rows in a batch, which allows about 50 for each candidate of the largest batch.
 MAX_ACTIONS = 200_000
+# The maximum number of pushes in one candidate. Each adds a finger to every copy of the scene.
+MAX_PUSHES = 64
+# The columns of `Actions.pushes`.
+PUSH = np.dtype(
+    [("candidate", np.int64), ("time", float), ("start", complex), ("end", complex), ("speed", float), ("radius", float)]
+)
 
 
 @dataclass(frozen=True)
@@ -56,15 +62,31 @@ class Drive:
     waypoints: tuple[tuple[float, Pose], ...]
 
 
-Action: TypeAlias = Force | Impulse | Drive
+@dataclass(frozen=True)
+class Push:
+    """A round finger comes down at `start`, `time` seconds after the start, moves straight to `end`, and lifts off.
+
+    The finger is no part of the scene. It passes over fixed objects, and lifts off early if it comes down on a movable
+    one, or jams one against something fixed.
+    """
+
+    start: tuple[float, float]
+    end: tuple[float, float]
+    speed: float
+    radius: float
+    time: float = 0.0
+
+
+Action: TypeAlias = Force | Impulse | Drive | Push
 
 
 class ActionKind(IntEnum):
-    """The kind of a row of `Actions`. The numbers are those of `msg/Actions.msg`."""
+    """The kind of an action. The numbers are those in the `acts` of an `Actions` message."""
 
     FORCE = 0
     IMPULSE = 1
     WAYPOINT = 2
+    PUSH = 3
 
 
 @dataclass(frozen=True)
@@ -72,7 +94,7 @@ class Actions:
     """The actions of `count` candidates as packed arrays. Each candidate is rolled out separately.
 
     A row is one force, impulse or waypoint of one candidate, and `acts` holds its `ActionKind`. `gravity` accelerates
-    every body, in addition to the world's own gravity.
+    every body, in addition to the world's own gravity. `pushes` act on no particular track, so they have their own table.
     """
 
     count: int = 1
@@ -82,18 +104,33 @@ class Actions:
     times: Array = field(default_factory=lambda: np.zeros(0))  # Seconds after the start.
     values: Array = field(default_factory=lambda: np.zeros((0, 3)))  # Along x, along y, and turning.
     gravity: complex = 0j
+    pushes: Array = field(default_factory=lambda: np.zeros(0, PUSH))
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether nothing is done to the scene."""
+        return not (len(self.tracks) or len(self.pushes) or self.gravity)
 
     def including(self, shared: Sequence[Action], candidates: Sequence[Sequence[Action]] = ()) -> "Actions":
         """Returns a copy with `shared` added to every candidate, and `candidates[i]` added to candidate i."""
-        listed = enumerate((shared, *candidates), EVERY_CANDIDATE)
-        rows = [(candidate, *row) for candidate, actions in listed for action in actions for row in _rows(action)]
-        if not rows:
-            return self
+        listed = [
+            (candidate, action)
+            for candidate, actions in enumerate((shared, *candidates), EVERY_CANDIDATE)
+            for action in actions
+        ]
+        pushes = [
+            (candidate, push.time, complex(*push.start), complex(*push.end), push.speed, push.radius)
+            for candidate, push in listed
+            if isinstance(push, Push)
+        ]
+        pushing = replace(self, pushes=np.append(self.pushes, np.array(pushes, PUSH))) if pushes else self
+        if not (rows := [(candidate, *row) for candidate, action in listed for row in _rows(action)]):
+            return pushing
         pairs = zip(
             (self.candidates, self.acts, self.tracks, self.times, self.values), zip(*rows, strict=True), strict=True
         )
         candidate, acts, tracks, times, values = (np.concatenate((a, np.array(b).astype(a.dtype))) for a, b in pairs)
-        return Actions(self.count, candidate, acts, tracks, times, values, self.gravity)
+        return Actions(self.count, candidate, acts, tracks, times, values, self.gravity, pushing.pushes)
 
     def spread_over(self, tracks: Sequence[int]) -> "Actions":
         """Returns a copy in which each row for `EVERY_TRACK` is replaced by one row for each of these tracks."""
@@ -104,9 +141,8 @@ class Actions:
         rows = np.repeat(np.arange(len(everyone)), np.where(everyone, len(tracks), 1))
         named = self.tracks[rows]
         named[everyone[rows]] = np.tile(tracks, everyone.sum())
-        return Actions(
-            self.count, self.candidates[rows], self.acts[rows], named, self.times[rows], self.values[rows], self.gravity
-        )
+        repeated = {name: getattr(self, name)[rows] for name in ("candidates", "acts", "times", "values")}
+        return replace(self, tracks=named, **repeated)
 
 
 def _rows(action: Action) -> Iterator[tuple[ActionKind, int, float, tuple[float, float, float]]]:
@@ -114,7 +150,7 @@ def _rows(action: Action) -> Iterator[tuple[ActionKind, int, float, tuple[float,
         yield ActionKind.FORCE, action.track, 0.0, (action.fx, action.fy, action.torque)
     elif isinstance(action, Impulse):
         yield ActionKind.IMPULSE, action.track, action.time, (action.px, action.py, action.angular)
-    else:
+    elif isinstance(action, Drive):
         yield from (
             (ActionKind.WAYPOINT, action.track, time, (pose.x, pose.y, pose.angle)) for time, pose in action.waypoints
         )

@@ -9,7 +9,9 @@ import torch
 from torch.nn import functional
 
 from vividnet_ros import checkpoints
-from vividnet_ros.physics.planar.networks.interaction_network import RelationModel, Relations, compliance
+from vividnet_ros.physics.planar.networks.interaction_network import compliance, features
+from vividnet_ros.physics.planar.networks.relation_model import RelationModel
+from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.sim.impacts import Impacts, impacts
 
 # The default number of training steps. Fewer steps finish sooner, and leave larger errors in the impulses.
@@ -28,10 +30,10 @@ _MIN_PUSH = 0.2
 _SAVE_EVERY = 2000
 
 
-def relations(simulated: Impacts) -> Relations:
-    """Converts simulated impacts to the relation model's description of contacts."""
-    compliances = compliance(simulated.inverse_mass, simulated.inverse_inertia, simulated.arms)
-    return Relations(*compliances, simulated.velocity, simulated.restitution, simulated.friction)
+def compliances(simulated: Impacts) -> tuple[Array, Array, Array]:
+    """Returns the three parts of each simulated impact's compliance."""
+    inertia, arms = simulated.inverse_inertia.T, simulated.arms.T
+    return compliance(simulated.inverse_mass.sum(axis=1), inertia[0], arms[0], inertia[1], arms[1])
 
 
 def train(output: Path, steps: int = STEPS, seed: int = 0, device: str = "cpu") -> Iterator[tuple[int, float]]:
@@ -46,8 +48,10 @@ def train(output: Path, steps: int = STEPS, seed: int = 0, device: str = "cpu") 
     if first == steps:
         return
     simulated = impacts(np.random.default_rng(seed), _BATCH_SIZE + _IMPACTS_PER_STEP * steps)
-    features, scale, friction = relations(simulated).features()
-    columns = (features, friction, simulated.impulse.real / scale, simulated.impulse.imag / scale)
+    parts = compliances(simulated)
+    described = np.column_stack(features(*parts, simulated.velocity, simulated.restitution, simulated.friction))
+    scale = -simulated.velocity.real / parts[0]
+    columns = (described, simulated.friction, simulated.impulse.real / scale, simulated.impulse.imag / scale)
     # In about one grazing, high-friction impact in a thousand, pymunk's solver ends with no impulse at all.
     solved = simulated.impulse.real > _MIN_PUSH * scale
     examples = [torch.tensor(column[solved], dtype=torch.float32, device=device) for column in columns]
