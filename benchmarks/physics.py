@@ -15,8 +15,8 @@ from support.report import report
 from support.worlds import BLUE, BROWN, part
 
 from vividnet_ros.physics.estimation.belief import Belief
-from vividnet_ros.physics.planar.outlines import plate_of
 from vividnet_ros.physics.model.physics_model import PhysicsModel, Statement
+from vividnet_ros.physics.planar.outlines import plate_of
 from vividnet_ros.physics.prediction.output_times import output_times
 from vividnet_ros.physics.prediction.predictor import Predictor
 from vividnet_ros.scene.model import Observation

@@ -47,5 +47,5 @@ def momentum_and_energy(scene, gravity=0.0):
     """Returns the scene's total momentum (a complex number) and energy, with gravity along +y."""
     bodies = PredictionScene(Belief(scene), PhysicsModel()).body_batch.world.bodies
     mass, velocity = np.exp(bodies["traits"][:, Trait.MASS]) * bodies["turns"], bodies["velocity"]
-    turning = mass * np.exp(bodies["traits"][:, Trait.INERTIA]) @ bodies["spin"]**2
+    turning = mass * np.exp(bodies["traits"][:, Trait.INERTIA]) @ bodies["spin"] ** 2
     return mass @ velocity, (mass @ np.abs(velocity) ** 2 + turning) / 2 - gravity * mass @ bodies["position"].imag

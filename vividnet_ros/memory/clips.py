@@ -8,8 +8,10 @@ import numpy as np
 from vividnet_ros.memory.storage.reader import ANY, NEWEST_FIRST, MemoryRange, between
 from vividnet_ros.memory.store import Store
 from vividnet_ros.scene.columns import ColumnTable
+from vividnet_ros.scene.fixtures import is_lowered_pusher
 from vividnet_ros.scene.model import NEAR_ARM, Instance, Observation, Sighting
 from vividnet_ros.scene.motion.clip import Clip
+from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
 
 # The length of a clip in frames, which is 3 s at 30 Hz. A shorter clip cuts more motions in two, and a longer one
@@ -40,7 +42,7 @@ def clips(store: Store, after_id: int = 0) -> list[Clip]:
         for (episode, stretch), (stamp_ns, source) in _moving_stretches(store, after_id).items():
             past = store.past(Observation(stamp_ns=stamp_ns, source=source, episode=episode), CLIP_FRAMES)
             observations = [_ignoring_handled(frame) for frame in past if frame.sequence // CLIP_FRAMES == stretch]
-            clip = Clip.of(observations, least_sightings=_MIN_SIGHTINGS)
+            clip = Clip.of(observations, least_sightings=_MIN_SIGHTINGS, pushers=True)
             if 0 < len(clip.leaves) <= _MAX_PRIMITIVES:
                 found.append(clip)
                 if (frames := frames + len(observations)) >= MAX_FRAMES:
@@ -49,16 +51,22 @@ def clips(store: Store, after_id: int = 0) -> list[Clip]:
 
 
 def _ignoring_handled(frame: Observation) -> Observation:
-    """Marks objects near an arm or a billiard cue as not measured, so that a push is not learnt as a law."""
+    """Marks objects near an arm or a billiard cue as not measured, so that a push is not learnt as a law.
+
+    Objects near the robot's own pusher stay measured, since its motion explains theirs.
+    """
+    if not any(NEAR_ARM in leaf.attributes for leaf in frame.leaves()):
+        return frame
+    pushers = list(filter(is_lowered_pusher, frame.objects))
+
+    def is_handled(root: Instance) -> bool:
+        near_arm = any(leaf.attributes.get(NEAR_ARM) for leaf in root.leaves())
+        return near_arm and all(geometry.gap(root, pusher) > root.size for pusher in pushers)
 
     def unmeasured(item: Instance) -> Instance:
         return replace(item, sighting=Sighting.COASTED, parts=tuple(map(unmeasured, item.parts)))
 
-    handled = (any(leaf.attributes.get(NEAR_ARM) for leaf in root.leaves()) for root in frame.objects)
-    return replace(
-        frame,
-        objects=tuple(unmeasured(root) if near else root for root, near in zip(frame.objects, handled, strict=True)),
-    )
+    return replace(frame, objects=tuple(unmeasured(root) if is_handled(root) else root for root in frame.objects))
 
 
 def _moving_stretches(store: Store, after_id: int) -> dict[tuple[int, int], tuple[int, str]]:

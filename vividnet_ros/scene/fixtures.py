@@ -17,6 +17,11 @@ def is_cushion(item: Instance) -> bool:
     return TABLE_EDGE in item.attributes and not item.parts
 
 
+def is_lowered_pusher(item: Instance) -> bool:
+    """Whether the instance is a driven body that is low enough to touch things."""
+    return item.attributes.get(DRIVEN, 0.0) >= 0.5 and item.attributes.get("solid", 1.0) >= 0.5
+
+
 def is_fixture(item: Instance) -> bool:
     """Whether the instance is a belt, a cushion or a driven body."""
     return is_belt(item) or is_cushion(item) or item.attributes.get(DRIVEN, 0.0) >= 0.5

@@ -115,12 +115,12 @@ def estimate_states(network: InteractionNetwork, spans: Sequence[ClipSpan]) -> l
                     errors[i][body] = drawn[:, row]
         groups = [group for number, group in enumerate(groups) if number not in done]
     return [
-        BodyEstimate(span.assembly, span_states, span_errors, _held(network, span))
+        BodyEstimate(span.assembly, span_states, span_errors, held_bodies(network, span))
         for span, span_states, span_errors in zip(spans, states, errors, strict=True)
     ]
 
 
-def _held(network: InteractionNetwork, span: ClipSpan) -> list[int]:
+def held_bodies(network: InteractionNetwork, span: ClipSpan) -> list[int]:
     """Returns the bodies that stood still, although by the model they should have fallen or been pulled away."""
     assembly, resting = span.assembly, np.flatnonzero(span.still & (span.covered() | ~span.mobile))
     if not (span.mobile[resting].any() and (assembly.gravity or assembly.model.pulls or assembly.model.slope)):

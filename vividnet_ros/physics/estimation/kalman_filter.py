@@ -132,7 +132,9 @@ class KalmanFilter:
         """Returns the (levels, bodies, STATE, STATE) covariances that white-noise acceleration adds in `seconds`."""
         assembly, bodies = self.estimate.assembly, self.body_batch.world.bodies
         areas = np.bincount(assembly.body_of, assembly.sizes**2)
-        scales = np.column_stack((areas * bodies["moves"], areas * bodies["moves"], 4.0 * bodies["turns"] * (bodies["sweep"] > 0)))
+        scales = np.column_stack(
+            (areas * bodies["moves"], areas * bodies["moves"], 4.0 * bodies["turns"] * (bodies["sweep"] > 0))
+        )
         times = np.array([[seconds**3 / 3, seconds**2 / 2], [seconds**2 / 2, seconds]])
         return np.einsum("k,st,bi,ij->kbsitj", _NOISE_LEVELS**2, times, scales, np.eye(3)).reshape(
             len(_NOISE_LEVELS), -1, 6, 6

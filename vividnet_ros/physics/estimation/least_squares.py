@@ -4,7 +4,7 @@ The unknowns are each window's starting state and, given a prior, the physics mo
 Gauss-Newton with finite differences, regularised by the priors, with a line search over a few step lengths.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -15,6 +15,7 @@ from vividnet_ros.physics.estimation.motion_windows import MotionWindow
 from vividnet_ros.physics.planar.body_batch import join_batches
 from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
 from vividnet_ros.physics.planar.simulation import simulate
+from vividnet_ros.physics.planar.world import World
 from vividnet_ros.scene.planar.polygons import Array
 
 # Finite-difference steps in x, y, angle, vx, vy and spin, with lengths in body sizes. They are small, so that a step
@@ -36,6 +37,13 @@ _STATE_STEPS = (1.0, 0.3, 0.0)
 # A step is tried only if it promises to lower the cost by this much. The cost is like a chi-squared, so a smaller step
 # would move the states by less than their uncertainty.
 _MIN_COST_DROP = 0.5
+# The finite-difference step in an impact's restitution or friction.
+_IMPACT_STEP = 0.005
+# A window with more impacts than this holds a rattle, in which one small change alters all that follows.
+_MAX_IMPACTS = 10
+# A roll-out is abandoned after this many steps. Real motion needs a few hundred, and a trial that needs far more is
+# bad.
+MAX_STEPS = 3000
 # Maps a window's index to trial changes: (trials, free states) of its start, and (trials, parameters) of the model.
 _Trials: TypeAlias = Mapping[int, tuple[Array, Array]]
 
@@ -57,6 +65,19 @@ class Prior:
 
     def cost(self, change: Array) -> float:
         return float((change - self.mean) @ self.precision @ (change - self.mean))
+
+
+class ImpactResponse(NamedTuple):
+    """How a window's errors depend on its K impacts, once its starting states have been fitted again.
+
+    `design` times the flattened (K, 2) changes of restitution and friction should give `target`, with errors of
+    variance 1. Each impact has a velocity in its own frame, and (K, 2) `rows` of the model's traits for its bodies.
+    """
+
+    velocities: Array
+    rows: Array
+    design: Array
+    target: Array
 
 
 class _Quadratic(NamedTuple):
@@ -83,6 +104,8 @@ class RolloutFit:
     ) -> None:
         self._network, self.windows, self._prior, self._numbers = network, windows, prior, numbers
         self._body_batch = join_batches([window.body_batch for window in windows])
+        longest = max(len(window.times) for window in windows)
+        self._times = np.array([window.times.take(np.arange(longest), mode="clip") for window in windows])
         self.starts = [window.start.copy() for window in windows]
         self._free = [np.flatnonzero(window.start_sigmas) for window in windows]
         places = prior.places if prior else np.zeros(0, int)
@@ -116,7 +139,7 @@ class RolloutFit:
     def fit_laws(self, rounds: int) -> None:
         """Fits the prior's parameters together with the starting states.
 
-        Each window's states are eliminated first (a Schur complement), so the system to solve stays small.
+        Each window's states are eliminated first, so the system to solve stays small.
         """
         prior, all_windows = self._prior, list(range(len(self.windows)))
         assert prior is not None
@@ -125,12 +148,9 @@ class RolloutFit:
             self.precision, gradient = prior.precision.copy(), prior.precision @ (self.change - prior.mean)
             eliminated = []
             for i, used in enumerate(self._parameters_used):
-                (hessian, window_gradient, *_), free = self.quadratics[i], len(self._free[i])
-                solved = np.linalg.solve(
-                    hessian[:free, :free], np.column_stack((window_gradient[:free], hessian[:free, free:]))
-                )
-                self.precision[np.ix_(used, used)] += hessian[free:, free:] - hessian[free:, :free] @ solved[:, 1:]
-                gradient[used] += window_gradient[free:] - hessian[free:, :free] @ solved[:, 0]
+                hessian, window_gradient, solved = self._without_states(i)
+                self.precision[used[:, None], used] += hessian
+                gradient[used] += window_gradient
                 eliminated.append(solved)
             # Search over both step lengths. The parameters' step is shared, and each window chooses the step for its
             # states.
@@ -149,6 +169,36 @@ class RolloutFit:
             if before - totals[best] < 2e-3 * before:
                 break
 
+    def impact_responses(self) -> Iterator[ImpactResponse]:
+        """Yields the response of each window that has a few impacts between bodies of known kinds."""
+        trials = {i: (np.zeros((1, len(free))), np.zeros((1, len(self.change)))) for i, free in enumerate(self._free)}
+        world, times = self._world(trials)
+        world.scenes["lists_contacts"] = True
+        events = simulate(self._network, world, times, MAX_STEPS).contact_events
+        impacts, variations = {}, {}
+        for i, window in enumerate(self.windows):
+            found = events[(events["scene"] == i) & (events["impact"] > 0)]
+            rows = window.rows[np.column_stack((found["sender"], found["receiver"]))]
+            if (known := rows.all(axis=1)).any() and len(found) <= _MAX_IMPACTS:
+                impacts[i] = -found["speed"][known] + 1j * found["slip"][known], rows[known]
+                variations[i] = found["impact"][known].repeat(2), np.tile((1, 1j), known.sum()) * _IMPACT_STEP
+        self._differentiate(list(impacts), False, variations)
+        for i, (velocities, rows) in impacts.items():
+            hessian, gradient = self._without_states(i)[:2]
+            strengths, axes = np.linalg.eigh(hessian)
+            roots = np.sqrt(strengths[kept := strengths > 1e-6])
+            yield ImpactResponse(velocities, rows, (axes[:, kept] * roots).T, -(gradient @ axes[:, kept]) / roots)
+
+    def _without_states(self, index: int) -> tuple[Array, Array, Array]:
+        """Eliminates a window's states from its quadratic (a Schur complement), and returns the Hessian and gradient.
+
+        It also returns how the states then move: its first column at no change, and the rest per unit of the others.
+        """
+        (hessian, gradient, *_), free = self.quadratics[index], len(self._free[index])
+        solved = np.linalg.solve(hessian[:free, :free], np.column_stack((gradient[:free], hessian[:free, free:])))
+        coupled = hessian[free:, :free] @ solved
+        return hessian[free:, free:] - coupled[:, 1:], gradient[free:] - coupled[:, 0], solved
+
     def end_errors(self, index: int, draws: Array) -> Array:
         """Returns (draws, rows, STATE) samples of the error in a window's last states.
 
@@ -165,14 +215,19 @@ class RolloutFit:
         bounds = ((prior.low - self.change) / scale, (prior.high - self.change) / scale)
         return scale * lsq_linear(factor.T, -np.linalg.solve(factor, gradient * scale), bounds, "bvls").x
 
-    def _differentiate(self, chosen: Sequence[int], laws: bool) -> None:
-        """Recomputes the chosen windows' `quadratics` by finite differences, in the parameters too if `laws` is set."""
+    def _differentiate(self, chosen: Sequence[int], laws: bool, variations: _Trials | None = None) -> None:
+        """Recomputes the chosen windows' `quadratics` by finite differences in their states.
+
+        With `laws` the parameters follow, and with `variations` each window's (impact numbers, changes).
+        """
         trials, differences = {}, {}
         for i in chosen:
             free, used = len(self._free[i]), self._parameters_used[i] if laws else np.zeros(0, int)
             lengths = np.where((1, 1, 0, 1, 1, 0), self.windows[i].sizes[:, None], 1)
             differences[i] = (_DIFFERENCE_STEPS * lengths).flat[self._free[i]]
-            changes = np.zeros((1 + free + len(used), len(self.change)))
+            if variations:
+                differences[i] = np.append(differences[i], np.abs(variations[i][1]))
+            changes = np.zeros((1 + len(differences[i]) + len(used), len(self.change)))
             if laws and (prior := self._prior):
                 steps = prior.difference_steps[used] * np.where(
                     self.change[used] + prior.difference_steps[used] > prior.high[used], -1, 1
@@ -180,7 +235,7 @@ class RolloutFit:
                 differences[i] = np.append(differences[i], steps)
                 changes[1 + free + np.arange(len(used)), used] = steps
             trials[i] = np.eye(len(changes), free, -1) * differences[i][:free], changes
-        for i, states in self._roll_out(trials).items():
+        for i, states in self._roll_out(trials, variations).items():
             errors, free = self._errors(i, states), len(self._free[i])
             squares, counted = (errors[0] ** 2).sum(axis=2), self._counted(i)
             scale = _OUTLIER_RATIO**2 * (1 + np.median(squares[counted]))
@@ -224,28 +279,36 @@ class RolloutFit:
         from_guess = ((self.starts[index] - window.start).flat[free] + moves) / window.start_sigmas.flat[free]
         return _FRAME_WEIGHT * count * np.log1p(mean_loss) + (from_guess**2).sum(axis=1), mean_loss
 
-    def _roll_out(self, trials: _Trials) -> dict[int, Array]:
-        """Simulates the trials, and returns (trials, rows, frames, STATE) states for each window."""
+    def _roll_out(self, trials: _Trials, variations: _Trials | None = None) -> dict[int, Array]:
+        """Simulates the trials, and returns (trials, rows, frames, STATE) states for each window.
+
+        A window's `variations` apply to its last trials.
+        """
         sizes = np.array([len(moves) * len(self.starts[i]) for i, (moves, _) in trials.items()], int)
         batches, indices, found = sizes.cumsum() // _BODIES_PER_BATCH, np.array(list(trials), int), {}
         for batch in np.unique(batches):
-            chosen = indices[batches == batch].tolist()
-            times = [self.windows[i].times[: self._frames or None] for i in chosen]
-            longest, counts = max(map(len, times)), [len(trials[i][0]) for i in chosen]
-            changes = None
-            if self._prior:
-                changes = np.zeros((sum(counts), self._numbers))
-                changes[:, self._prior.places] = self.change + np.concatenate([trials[i][1] for i in chosen])
-            world = self._body_batch.copies(np.repeat(chosen, counts), changes)
-            starts = [np.tile(self.starts[i].ravel(), (count, 1)) for i, count in zip(chosen, counts, strict=True)]
-            for i, rows in zip(chosen, starts, strict=True):
-                rows[:, self._free[i]] += trials[i][0]
-            world.nudge(np.concatenate([rows.reshape(-1, 6) for rows in starts]))
-            padded = np.array(
-                [np.append(window_times, [window_times[-1]] * (longest - len(window_times))) for window_times in times]
-            )
-            states = simulate(self._network, world, padded.repeat(counts, axis=0)).states
+            chosen = {i: trials[i] for i in indices[batches == batch].tolist()}
+            (world, times), counts = self._world(chosen), [len(moves) for moves, _ in chosen.values()]
+            for i, end in zip(chosen, np.cumsum(counts), strict=True) if variations else ():
+                varied = world.scenes[end - len(variations[i][0]) : end]  # type: ignore[index]
+                varied["varied_impact"], varied["variation"] = variations[i]  # type: ignore[index]
+            states = simulate(self._network, world, times, MAX_STEPS).states
             pieces = np.split(states, sizes[batches == batch].cumsum()[:-1])
-            for i, piece, count, window_times in zip(chosen, pieces, counts, times, strict=True):
-                found[i] = piece.reshape(count, -1, longest, 6)[:, :, : len(window_times)]
+            for i, piece, count in zip(chosen, pieces, counts, strict=True):
+                frames = len(self.windows[i].times[: self._frames or None])
+                found[i] = piece.reshape(count, -1, times.shape[1], 6)[:, :, :frames]
         return found
+
+    def _world(self, trials: _Trials) -> tuple[World, Array]:
+        """Returns a world with a scene for each trial, and the scenes' times."""
+        counts, changes = [len(moves) for moves, _ in trials.values()], None
+        if self._prior:
+            changes = np.zeros((sum(counts), self._numbers))
+            changes[:, self._prior.places] = self.change + np.concatenate([change for _, change in trials.values()])
+        scenes = np.repeat(list(trials), counts)
+        world, starts = self._body_batch.copies(scenes, changes), []
+        for i, (moves, _) in trials.items():
+            starts.append(rows := self.starts[i].reshape(1, -1).repeat(len(moves), axis=0))
+            rows[:, self._free[i]] += moves
+        world.nudge(np.concatenate([rows.reshape(-1, 6) for rows in starts]))
+        return world, self._times[scenes, : self._frames or None]

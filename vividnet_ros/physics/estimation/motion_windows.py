@@ -1,17 +1,19 @@
 """Turns a few frames of a clip into the paths of rigid bodies, and groups the bodies that may act on each other."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import networkx as nx
 import numpy as np
 
-from vividnet_ros.physics.planar import proximity
 from vividnet_ros.physics.model.bodies import Assembly
 from vividnet_ros.physics.model.joint_matching import GROUND_INDEX
 from vividnet_ros.physics.model.physics_model import PhysicsModel
+from vividnet_ros.physics.planar import proximity
+from vividnet_ros.physics.planar.array_table import table
 from vividnet_ros.physics.planar.body_batch import BodyBatch, body_batch_of
 from vividnet_ros.physics.planar.outlines import outlines_of
+from vividnet_ros.physics.planar.world import TIMED_ACTION, Change
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.motion.clip import Clip
 from vividnet_ros.scene.planar.polygons import Array
@@ -32,7 +34,7 @@ _MIN_MEASURED_SHARE = 0.7
 _HIDDEN_SPIN = 0.35
 
 
-def _frame_travel(clip: Clip) -> Array:
+def frame_travel(clip: Clip) -> Array:
     """Returns how far each outline moves to the previous or next frame, whichever is more, as (frames, primitives)."""
     sweeps = np.array([max(leaf.width, leaf.height) / 2 * (leaf.symmetry > 0) for leaf in clip.leaves])
     moves = np.nan_to_num(np.abs(np.diff(clip.centres, axis=0)) + np.abs(np.diff(clip.angles, axis=0)) * sweeps)
@@ -42,7 +44,7 @@ def _frame_travel(clip: Clip) -> Array:
 
 def nearness(clip: Clip) -> tuple[Array, Array]:
     """Returns the (frames, primitives, primitives) gaps, and whether each pair may have touched around that frame."""
-    sizes, moves = np.array([leaf.size for leaf in clip.leaves]), _frame_travel(clip)
+    sizes, moves = np.array([leaf.size for leaf in clip.leaves]), frame_travel(clip)
     gaps = proximity.gaps(outlines_of(clip.leaves), clip.centres, clip.angles, float(2 * moves.max() + sizes.min()))
     return gaps, gaps < 0.6 * (moves[:, :, None] + moves[:, None]) + _TOUCH_MARGIN * np.minimum.outer(sizes, sizes)
 
@@ -54,7 +56,8 @@ class MotionWindow:
     The first rows of `body_batch` are these `bodies`, and poses are relative to those in the batch. `seen` is (rows,
     frames, 3) of x, y and angle, and `weights` are one over their standard deviations. `start` is a guess at the (rows,
     STATE) states in the first frame. `start_sigmas` are that guess's standard deviations, with 0 for a state that is
-    not to be fitted. `touching` says whether any body may have touched another.
+    not to be fitted. `touching` says whether any body may have touched another. `rows` are the bodies'
+    rows of the model's traits.
     """
 
     bodies: Sequence[int]
@@ -66,6 +69,7 @@ class MotionWindow:
     start_sigmas: Array
     sizes: Array
     touching: bool
+    rows: Array
 
 
 class ClipSpan:
@@ -129,7 +133,7 @@ class ClipSpan:
     def window(self, group: Sequence[int], first: int = 0) -> MotionWindow | None:
         """Returns the group's window from frame `first` on, or None if too little of the group was measured.
 
-        The window also holds the fixed bodies that are near the group or connected to it.
+        The window also holds the fixed and driven bodies that are near the group or connected to it.
         """
         covered = self.covered(first)
         members = [body for body in group if covered[body]]
@@ -141,16 +145,19 @@ class ClipSpan:
         body_batch = body_batch_of(self.assembly, bodies)
         count = len(members)
         times = self.times[first:] - self.times[first]
-        table = body_batch.world.bodies
-        seen, weights = np.zeros((2, len(table), len(times), 3))
+        rows = body_batch.world.bodies
+        seen, weights = np.zeros((2, len(rows), len(times), 3))
         seen[:count], weights[:count] = self.seen[members, first:], self.weights[members, first:]
-        start, start_sigmas, sizes = np.zeros((len(table), 6)), np.zeros((len(table), 6)), np.ones(len(table))
+        start, start_sigmas, sizes = np.zeros((len(rows), 6)), np.zeros((len(rows), 6)), np.ones(len(rows))
         start[: len(bodies), :3], sizes[: len(bodies)] = self.rest[bodies], self.sizes[bodies]
+        if driven := [row for row, body in enumerate(bodies) if self.assembly.driven[body]]:
+            paths = self.seen[[bodies[row] for row in driven], first:]
+            start[driven, :3], body_batch = paths[:, 0], _following(body_batch, driven, times, paths)
         # Guess the start from the first two frames, and give that guess a wide uncertainty.
-        moves, turns = table["moves"][:count, None], weights[:count, :, 2].any(axis=1)
+        moves, turns = rows["moves"][:count, None], weights[:count, :, 2].any(axis=1)
         start[:count, :3] = np.where(np.hstack((moves, moves, moves | True)), seen[:count, 0], start[:count, :3])
         start[:count, 3:] = (seen[:count, 1] - seen[:count, 0]) / times[1]
-        start[:count, 3:5] -= table["gravity"][:count, None].copy().view(float) * times[1] / 2
+        start[:count, 3:5] -= rows["gravity"][:count, None].copy().view(float) * times[1] / 2
         start[:count, 3:5] *= moves
         weights[:count, :, :2] *= moves[..., None]
         speed = np.linalg.norm(np.diff(seen[:count, :, :2], axis=1), axis=2).max(axis=1) / np.diff(times).mean()
@@ -162,8 +169,26 @@ class ClipSpan:
             0.2 * turns,
             np.where(turns, 60, 2 * _HIDDEN_SPIN * speed / sizes[:count] + 0.1),
         )
+        kinds = np.zeros(len(rows), int)
+        kinds[: len(bodies)] = [self.assembly.bodies[body].row for body in bodies]
         touching = bool(self.near[first:, members].any())
-        return MotionWindow(bodies, body_batch, times, seen, weights, start, start_sigmas, sizes, touching)
+        return MotionWindow(bodies, body_batch, times, seen, weights, start, start_sigmas, sizes, touching, kinds)
+
+
+def _following(body_batch: BodyBatch, rows: Sequence[int], times: Array, paths: Array) -> BodyBatch:
+    """Returns a batch of one scene, in which the bodies in these rows follow these (rows, frames, 3) paths."""
+    rates = (np.diff(paths, axis=1) / np.diff(times)[:, None]).swapaxes(0, 1).reshape(-1, 3)
+    timed_actions = table(
+        TIMED_ACTION,
+        len(rates),
+        body=np.tile(rows, len(times) - 1),
+        time=times[:-1].repeat(len(rows)),
+        change=Change.VELOCITY,
+        linear=rates[:, 0] + 1j * rates[:, 1],
+        angular=rates[:, 2],
+    )
+    body_batch.world.scenes["timed_actions"] = 0, len(rates)
+    return replace(body_batch, world=body_batch.world._replace(timed_actions=timed_actions))
 
 
 def angle_precision_ratios(leaves: Sequence[Instance]) -> Array:

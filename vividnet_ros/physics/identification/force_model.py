@@ -1,29 +1,32 @@
-"""Writes the forces that free flights show into the physics model, as the starting point for parameter fitting."""
+"""Writes the forces that free flights and pushes show into the physics model, for parameter fitting to start from."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from vividnet_ros.physics.identification.free_flight import (
     GRAVITY,
-    MAX_FLIGHT_FRAMES,
+    RESIDUAL,
     RESISTANCES,
     SLOPE,
-    VARIANCE_FLOOR,
     Flight,
     Regression,
     Solution,
 )
-from vividnet_ros.physics.model.bodies import look_masses
+from vividnet_ros.physics.identification.residual_fitting import motion_network
+from vividnet_ros.physics.identification.track_history import TrackHistory
+from vividnet_ros.physics.model.bodies import look_masses, spin_friction_for
 from vividnet_ros.physics.model.physics_model import GRAVITY_X, GRAVITY_Y, PhysicsModel, Pull
-from vividnet_ros.physics.planar.networks.slope_network import SlopeModel
+from vividnet_ros.physics.planar.outlines import plate_of
 from vividnet_ros.physics.planar.world import KNOTS, Trait
+from vividnet_ros.physics.prediction.pushes import stopping_friction
 from vividnet_ros.scene.planar.polygons import Array
 
-# The maximum number of L-BFGS iterations that train the slope network. More take longer, and may fit noise.
-_SLOPE_STEPS = 250
+# A kind with fewer free flights than this for each time that it was pushed stops too soon to show its friction in
+# flight.
+_MAX_FLIGHTS_PER_PUSH = 0.3
 # The trait that slows a turn, for each trait that slows sliding.
 _SPIN_OF = {Trait.DRAG: Trait.SPIN_DRAG, Trait.TABLE_FRICTION: Trait.SPIN_FRICTION}
 
@@ -57,11 +60,39 @@ def with_forces(model: PhysicsModel, flights: Sequence[Flight]) -> tuple[Physics
         rows = seen[pull.kinds]
         sides = [side * masses[row] for side, row in zip(pairs[rows], rows, strict=True) if side.any()]
         numbers[curve] = np.mean(sides, axis=0)
-    if SLOPE not in found.strengths:
-        return replace(model, slope={}), found
-    return replace(
-        model, slope=_train_slope(flights, found.errors + regression.effect(SLOPE, found.strengths[SLOPE]))
-    ), found
+
+    def unexplained(term: str) -> Array:
+        return found.errors + regression.effect(term, found.strengths[term])
+
+    slope, residual = {}, None
+    if SLOPE in found.strengths:
+        # It imports torch, which most tables have no need of.
+        from vividnet_ros.physics.identification.slope_training import train_slope
+
+        slope = train_slope(flights, unexplained(SLOPE))
+    if RESIDUAL in found.strengths:
+        residual = motion_network(model, flights, unexplained(RESIDUAL), found.variances)
+    return replace(model, slope=slope, motion_residual=residual), found
+
+
+def with_pushed_friction(
+    model: PhysicsModel, histories: Sequence[TrackHistory], flights: Sequence[Flight]
+) -> PhysicsModel:
+    """Gives each kind that was pushed, and seldom slid on by itself, the friction to stop when its pusher does."""
+    speeds, numbers = defaultdict(list), model.numbers.copy()
+    for history in histories:
+        for other, speed in history.pushed if model.kinds[model.row(history.kind) - 1].pushes else ():
+            speeds[model.row(other.kind)].append(speed)
+    for row in speeds.keys() - {0}:
+        look, places = model.kinds[row - 1].look, model.trait_indices()[row]
+        if sum(flight.row == row for flight in flights) < _MAX_FLIGHTS_PER_PUSH * len(speeds[row]):
+            friction = stopping_friction(max(speeds[row]), look.size)
+            numbers[places[Trait.DRAG :]] = 0
+            numbers[places[[Trait.TABLE_FRICTION, Trait.SPIN_FRICTION]]] = (
+                friction,
+                spin_friction_for(friction, plate_of(look).gyration),
+            )
+    return replace(model, numbers=numbers)
 
 
 def _balance_masses(model: PhysicsModel, pairs: dict[tuple[int, int], Array], unknown: set[int]) -> Array:
@@ -80,37 +111,3 @@ def _balance_masses(model: PhysicsModel, pairs: dict[tuple[int, int], Array], un
     change = np.linalg.lstsq(np.vstack(equations) * free, np.concatenate(ratios), rcond=None)[0]
     model.numbers[model.trait_indices()[:, Trait.MASS]] += change
     return masses * np.exp(change)
-
-
-def _train_slope(flights: Sequence[Flight], errors: Array) -> dict[str, Array]:
-    """Trains the slope network so that its accelerations explain the flights' `errors`, and returns its weights."""
-    integrals = np.zeros((len(flights), MAX_FLIGHT_FRAMES, MAX_FLIGHT_FRAMES))
-    (places, wanted) = np.zeros((2, len(flights), MAX_FLIGHT_FRAMES), complex)
-    counts = [len(flight.places) for flight in flights]
-    for index, (flight, count, flight_errors) in enumerate(
-        zip(flights, counts, np.split(errors, np.cumsum(counts)[:-1]), strict=True)
-    ):
-        integrals[index, :count, :count], wanted[index, :count] = flight.integral, flight_errors
-        places[index] = np.resize(flight.places, MAX_FLIGHT_FRAMES)
-    integral, inputs, target = (
-        torch.tensor(array, dtype=torch.float32)
-        for array in (integrals, places[..., None].view(float), wanted[..., None].view(float))
-    )
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        network = SlopeModel()
-    network.low, network.high = inputs.amin(dim=(0, 1)), inputs.amax(dim=(0, 1)) + 1e-6
-    network.strength = (target.norm(dim=(1, 2)) / integral.sum(dim=2).norm(dim=1)).median()[None]
-    optimiser = torch.optim.LBFGS(network.parameters(), max_iter=_SLOPE_STEPS, line_search_fn="strong_wolfe")
-    freedoms = 2 * (torch.tensor(counts) - 2)
-
-    def cost() -> torch.Tensor:
-        optimiser.zero_grad()
-        loss = torch.log(
-            ((integral @ network(inputs) - target) ** 2).sum(dim=(1, 2)) / freedoms + VARIANCE_FLOOR
-        ).mean()
-        torch.autograd.backward(loss)
-        return loss
-
-    optimiser.step(cost)
-    return {name: value.double().numpy() for name, value in network.state_dict().items()}

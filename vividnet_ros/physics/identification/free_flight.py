@@ -17,6 +17,7 @@ from vividnet_ros.physics.estimation.motion_windows import ClipSpan
 from vividnet_ros.physics.identification.track_history import runs_of
 from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.planar.world import KNOTS, Trait
+from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 
 # The length in frames of the spans that flights are cut from, and so of the longest flight. A longer span shows weaker
@@ -26,6 +27,13 @@ MAX_FLIGHT_FRAMES = 22
 _MIN_FLIGHT_FRAMES = 7
 # The regression's terms for uniform gravity, and for the table's own acceleration, which varies with position.
 GRAVITY, SLOPE = "gravity", "slope"
+# The term for any other dependence of a kind's acceleration on its velocity, which a residual network then learns.
+RESIDUAL = "residual"
+# That term is tried for this many kinds, those with most flights. Each adds 22 parameters.
+_MAX_RESIDUAL_KINDS = 6
+# The ridge on each parameter, as a share of its own precision. That of the residual is larger, so that it leaves to the
+# named forces what they can explain.
+_RIDGE, _RESIDUAL_RIDGE = 1e-5, 1e-3
 # The forces that oppose motion, which are proportional to the speed, constant, and proportional to its square.
 RESISTANCES = (Trait.DRAG, Trait.TABLE_FRICTION, Trait.AIR_DRAG)
 # Forces at a distance are tried for this many pairs of kinds, those seen together longest. Each pair adds a term to
@@ -42,7 +50,8 @@ _MIN_GAIN_PER_PARAMETER = 1.0
 # The speed, in body sizes per second, below which a body may be at rest. Friction then has no known direction.
 _MIN_SPEED = 0.15
 
-# A force to try: gravity, the slope, a resistance, or a pull between two kinds, given by their rows of the traits.
+# A force to try: gravity, the slope, the residual, a resistance, or a pull between two kinds, given by their rows of
+# the traits.
 Term = str | Trait | tuple[int, int]
 
 
@@ -140,7 +149,15 @@ class Regression:
         for flight in flights:
             for row in {row for row, _ in flight.others}:
                 self.pairs[min(row, flight.row), max(row, flight.row)] += len(flight.places)
-        terms: list[Term] = [GRAVITY, *RESISTANCES, SLOPE, *(pair for pair, _ in self.pairs.most_common(_MAX_PAIRS))]
+        self._top_speed = np.quantile(np.abs(np.concatenate([flight.velocities for flight in flights])), 0.95)
+        self._frequent = [row for row, _ in Counter(flight.row for flight in flights).most_common(_MAX_RESIDUAL_KINDS)]
+        terms: list[Term] = [
+            GRAVITY,
+            *RESISTANCES,
+            SLOPE,
+            RESIDUAL,
+            *(pair for pair, _ in self.pairs.most_common(_MAX_PAIRS)),
+        ]
         self._columns = {
             term: np.concatenate([flight.integral @ self._accelerations(term, flight) for flight in flights])
             for term in terms
@@ -151,17 +168,24 @@ class Regression:
         return (self._sizes[pair[0]] + self._sizes[pair[1]]) / 2
 
     def select(self) -> Solution:
-        """Adds the most useful force while its gain exceeds its penalty, and drops forces that become redundant."""
-        best = self.solve([])
-        for _ in self._columns:
+        """Chooses the named forces that the flights show, and then the residual too if those leave much unexplained."""
+        named = self._grown(self.solve([]), [term for term in self._columns if term != RESIDUAL])
+        whole = self._grown(named, [RESIDUAL])
+        # Beside the residual, forces that it had masked may show.
+        return named if whole is named else self._grown(whole, list(self._columns))
+
+    def _grown(self, best: Solution, terms: Sequence[Term]) -> Solution:
+        """Adds the most useful term while its gain exceeds its penalty, and drops those that become redundant."""
+        for _ in terms:
             chosen = list(best.strengths)
-            tried = [(self.solve([*chosen, term], best), term) for term in self._columns if term not in chosen]
+            tried = [(self.solve([*chosen, term], best), term) for term in terms if term not in chosen]
             gains = [(best.cost - found.cost - self._penalty(term), found) for found, term in tried]
             gain, found = max(gains, key=lambda pair: pair[0], default=(0, best))
             if gain <= 0:
                 break
             best = self.solve(list(found.strengths), found)
-            for term in chosen:
+            # The residual could stand in for any resistance, but a named law holds beyond the speeds that were seen.
+            for term in (term for term in chosen if term not in RESISTANCES or RESIDUAL not in best.strengths):
                 fewer = self.solve([other for other in best.strengths if other != term], best)
                 best = fewer if fewer.cost - best.cost < self._penalty(term) else best
         return best
@@ -181,10 +205,11 @@ class Regression:
         counts = np.array([self._columns[term].shape[1] for term in terms], int)
         # A resistance cannot speed things up.
         lower_bounds = np.repeat([0 if term in RESISTANCES else -np.inf for term in terms], counts)
+        ridge = np.repeat([_RESIDUAL_RIDGE if term == RESIDUAL else _RIDGE for term in terms], counts)
         for _ in range(4):
             weights = np.tile(1 / (variances + VARIANCE_FLOOR)[self._flight_of_frame], 2)
             normal = design.T @ (design * weights[:, None])
-            factor = np.linalg.cholesky(normal + np.diag(1e-5 * normal.diagonal() + 1e-12))
+            factor = np.linalg.cholesky(normal + np.diag(ridge * normal.diagonal() + 1e-12))
             wanted = np.linalg.solve(factor, design.T @ (weights * target))
             strengths = scale * lsq_linear(factor.T, wanted, (lower_bounds, np.inf), "bvls").x if terms else scale
             errors = self._errors - columns @ strengths
@@ -212,6 +237,12 @@ class Regression:
             place = (flight.places - self._middle) / self._extent
             powers = [place.real**a * place.imag**b for a, b in product(range(4), repeat=2) if a + b < 4]
             return np.column_stack([power * way for power in powers for way in (1, 1j)])
+        if term == RESIDUAL:
+            # Low powers of the speed, and harmonics of the direction, stand in for the residual network.
+            way, speed = polygons.unit(velocity), np.abs(velocity) / self._top_speed
+            harmonics = [part * speed**power for part in (way, way**2) for power in (0, 1)]
+            factors = np.column_stack((speed**0, speed, speed**2, *np.real(harmonics), *np.imag(harmonics)))
+            return np.kron(np.equal(self._frequent, flight.row), np.kron((1, 1j), factors * way[:, None]))
         if isinstance(term, Trait):
             slowing = -velocity * (np.abs(velocity) + 1e-30) ** (0, -1, 1)[RESISTANCES.index(term)]
             return np.outer(slowing, np.equal(self.rows, flight.row))

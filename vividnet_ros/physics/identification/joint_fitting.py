@@ -95,6 +95,8 @@ def joints_in(model: PhysicsModel, histories: Sequence[TrackHistory]) -> tuple[J
     """Returns the joints that these histories show, and those of the model's joints that they do not contradict."""
     cases: dict[tuple[int, int], list[_Case]] = defaultdict(list)
     looks = {kind.id: kind.look for kind in model.kinds}
+    # A driven body keeps to whatever path it is given.
+    histories = [history for history in histories if not model.kinds[model.row(history.kind) - 1].pushes]
     # For each track, the turn and scaling from its kind's look to its own frame, as a complex factor.
     turns = {
         id(history): complex(alignments(looks[history.kind], history.leaf)[0]) / cmath.rect(1, history.leaf.angle)
@@ -121,17 +123,28 @@ def _ground_case(history: TrackHistory, turn: complex) -> _Case:
     """Returns the evidence for a joint between a track and the ground."""
     clip, leaf = history.clip, history.leaf
     places, angles = clip.centres[history.frames, history.column], clip.angles[history.frames, history.column]
-    found = fit_joint(places, angles if leaf.symmetry else None, leaf.size, history.tolerance)
-    if found is None:
+    if history.still:
+        found: JointFit | None = JointFit(JointType.STATIC, complex(np.median(places.real), np.median(places.imag)))
+    else:
+        found = fit_joint(places, angles if leaf.symmetry else None, leaf.size, history.tolerance)
+    # An outline that is misread now and then also keeps to a line or a point, but shows no freedom.
+    if found is None or not (history.still or history.moves_smoothly):
         return _Case(history, places, None)
     tests = [
         direction
         for direction in history.impact_directions
         if not found.axis or abs((direction / found.axis).imag) > _MIN_OFF_AXIS_SINE
     ]
-    # A swing about another point proves a pin. Other joints show only when a collision fails to move the body.
+    # A swing about another point proves a pin. Other joints show only when a collision or gravity fails to move the
+    # body.
     swings = found.hold is JointType.PINNED and abs(found.arm) > history.tolerance
-    return _Case(history, places, found._replace(arm=found.arm / turn * swings), len(tests), bool(tests) or swings)
+    return _Case(
+        history,
+        places,
+        found._replace(arm=found.arm / turn * swings),
+        len(tests),
+        bool(tests) or swings or history.hung,
+    )
 
 
 def _holder_cases(
@@ -228,4 +241,4 @@ def _obeys(joint: Joint, case: _Case, misses: Array) -> bool:
         # A swing too small to be told from a straight path still keeps to its pin.
         return joint.hold is JointType.PINNED and len(misses) > 1 and bool(misses.max() < 0.5)
     allowed = case.found.hold in (joint.hold, JointType.STATIC) or (joint.hold is JointType.PINNED and bool(joint.arm))
-    return allowed and bool(np.quantile(misses, 0.95) < 1)
+    return allowed and bool(np.quantile(misses, 0.5 if case.history.still else 0.95) < 1)

@@ -2,21 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from functools import cache
 
 import numpy as np
 
 from vividnet_ros.memory.clips import CLIP_FRAMES
-from vividnet_ros.physics.estimation.motion_windows import ClipSpan, MotionWindow
 from vividnet_ros.physics.identification import validation
-from vividnet_ros.physics.identification.force_model import with_forces
-from vividnet_ros.physics.identification.free_flight import MAX_FLIGHT_FRAMES, VARIANCE_FLOOR, flights_in
-from vividnet_ros.physics.identification.joint_fitting import joints_in
-from vividnet_ros.physics.identification.kind_clustering import kinds_in
-from vividnet_ros.physics.identification.parameter_fitting import fitted
+from vividnet_ros.physics.identification.clip_cutting import continuous_pieces
+from vividnet_ros.physics.identification.model_fitting import MIN_IMPROVEMENT, FrameRange, fit_model
 from vividnet_ros.physics.identification.rolling_laws import table_laws
 from vividnet_ros.physics.identification.study import Study
-from vividnet_ros.physics.identification.track_history import histories_in, with_evidence
 from vividnet_ros.physics.model.cushion_defaults import POOL_DEFAULTS_NOTICE, has_cushions, model_for
 from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
@@ -25,29 +20,12 @@ from vividnet_ros.scene.motion.clip import Clip
 
 # One clip in this many is held out for testing. Holding out more would leave less to learn from.
 _HELD_OUT_EVERY = 5
-# The minimum number of free flights for choosing forces by regression. With fewer, one push could pass for a force.
-_MIN_FLIGHTS = 10
-# The passes of parameter fitting, each as frames in a window, frames between windows, and iterations. Short windows
-# converge from a poor start, and long windows then give precise values.
-_PASSES = ((11, 9, 6), (22, 17, 5))
-# About how many bodies one iteration may simulate for its finite differences. It bounds the time that learning takes.
-_BODY_BUDGET = 70_000
-# The maximum number of interacting bodies in a window. The cost grows with its square, and would use up the budget.
-_MAX_GROUP = 8
 # The maximum number of moments from which test predictions are made. More give a steadier error, but take longer.
 _MAX_MOMENTS = 90
 # Scenes with more primitives than this get fewer test moments in proportion, so that a test takes about as long.
 _CROWD_SIZE = 12
-# A flight whose residual variance is this many times the median was pushed by something unseen, and is left out of the
-# calibration. The factor is large, since leaving out merely poor flights would make predictions overconfident.
-_PUSHED_VARIANCE_RATIO = 40.0
-# The share by which a new model's error must be below the old one's. Otherwise chance would keep replacing the model.
-_MIN_IMPROVEMENT = 0.02
 # On a table with cushions, laws for each kind are tried from this many frames of motion on. Fewer would overfit.
 _FRAMES_FOR_KINDS = 900
-
-# A range of frames: the clip, the first frame, and the frame after the last.
-FrameRange: TypeAlias = tuple[Clip, int, int]
 
 
 def learn(
@@ -56,7 +34,7 @@ def learn(
     """Learns from the clips, and returns the model to use and a report. `model` is kept unless a new one is better."""
     network = network or InteractionNetwork()
     unit = clips[-1].scene.unit if clips else model.unit
-    clips = [clip for clip in clips if clip.scene.unit == unit and clip.leaves]
+    clips = continuous_pieces([clip for clip in clips if clip.scene.unit == unit and clip.leaves])
     if not (walled := [clip for clip in clips if has_cushions(clip.scene)]):
         return _learn_kinds(network, model, clips)
     model, study = _learn_table(network, model, walled)
@@ -80,7 +58,7 @@ def _learn_table(network: InteractionNetwork, model: PhysicsModel, clips: Sequen
     before, after = (_error(validation.outcomes(network, tested, tests, uncertain=False)) for tested in (old, new))
     seen = f"{rolls} roll{'s' * (rolls != 1)} and {bounces} bounce{'s' * (bounces != 1)}"
     # A measured table is preferred to an assumed one that does no better.
-    if not after < before * (1 + _MIN_IMPROVEMENT if assumed else 1 - _MIN_IMPROVEMENT):
+    if not after < before * (1 + MIN_IMPROVEMENT if assumed else 1 - MIN_IMPROVEMENT):
         message = f"the laws that {seen} show predict no better{assumed}"
         return model, Study(model.revision, frames, message, False, before, after)
     new = replace(new, revision=model.revision + 1, calibration=_calibration(network, new, clips, ()))
@@ -102,9 +80,14 @@ def _learn_kinds(network: InteractionNetwork, model: PhysicsModel, clips: Sequen
             message += ". Until there is more, predictions use defaults"
         return model, Study(model.revision, frames, message)
     old = model_for(clips[-1].scene, model)
-    new, pushed = _fit_model(network, old, training)
-    before, after = (_error(validation.outcomes(network, tested, tests, uncertain=False)) for tested in (old, new))
-    if not after < (1 - _MIN_IMPROVEMENT) * before:
+
+    @cache
+    def error_of(tested: PhysicsModel) -> float:
+        return _error(validation.outcomes(network, tested, tests, uncertain=False))
+
+    new, pushed = fit_model(network, old, training, error_of)
+    before, after = error_of(old), error_of(new)
+    if not after < (1 - MIN_IMPROVEMENT) * before:
         return model, Study(
             model.revision, frames, "the new model predicts held-out motion no better", False, before, after
         )
@@ -143,29 +126,6 @@ def _subsample(moments: Sequence[validation.Moment], limit: int) -> list[validat
     ]
 
 
-def _fit_model(
-    network: InteractionNetwork, old: PhysicsModel, clips: Sequence[Clip]
-) -> tuple[PhysicsModel, list[FrameRange]]:
-    """Fits kinds, joints, forces and parameters. Returns the model, and the ranges in which something unseen pushed."""
-    kinds = kinds_in(old, clips)
-    ids = {kind.id for kind in kinds}
-    model = old.rearranged(kinds, tuple(pull for pull in old.pulls if ids.issuperset(pull.kinds)))
-    histories = [history for clip in clips for history in histories_in(clip, model)]
-    model = replace(model, kinds=with_evidence(kinds, histories), joints=joints_in(model, histories), calibration=())
-    ranges = _frame_ranges(clips, MAX_FLIGHT_FRAMES, MAX_FLIGHT_FRAMES - 4)
-    flights = list(flights_in([ClipSpan(clip.frames(first, end), model) for clip, first, end in ranges]))
-    pushed = []
-    if forces_known := len(flights) >= _MIN_FLIGHTS:
-        model, found = with_forces(model, flights)
-        odd = found.variances > _PUSHED_VARIANCE_RATIO * (np.median(found.variances) + VARIANCE_FLOOR)
-        pushed = [ranges[flight.span] for flight, strange in zip(flights, odd, strict=True) if strange]
-    before = old.rearranged(model.kinds, model.pulls)
-    for length, stride, rounds in _PASSES:
-        if windows := _windows(model, _frame_ranges(clips, length, stride)):
-            model = fitted(network, model, before, windows, rounds, forces_known)
-    return model, pushed
-
-
 def _calibration(
     network: InteractionNetwork, model: PhysicsModel, clips: Sequence[Clip], pushed: Sequence[FrameRange]
 ) -> tuple[tuple[float, float], ...]:
@@ -182,36 +142,3 @@ def _calibration(
     return validation.calibration(
         validation.outcomes(network, model, _subsample(undisturbed, _MAX_MOMENTS), uncertain=True)
     )
-
-
-def _frame_ranges(clips: Sequence[Clip], length: int, stride: int) -> list[FrameRange]:
-    """Cuts the clips into ranges of up to `length` frames, and keeps those whose last frame has a measurement."""
-    return [
-        (clip, first, end)
-        for clip in clips
-        for first in range(0, max(len(clip.times) - length // 2, 1), stride)
-        if (end := min(first + length, len(clip.times))) - first > 6 and clip.measured[end - 1].any()
-    ]
-
-
-def _windows(model: PhysicsModel, ranges: Sequence[FrameRange]) -> list[MotionWindow]:
-    """Returns as many windows as the budget allows, in a seeded random order.
-
-    Windows in which nothing touches get about a third of the budget at most.
-    """
-    windows, spent = [], {True: 0, False: 0}
-    for index in np.random.default_rng(0).permutation(len(ranges)):
-        if sum(spent.values()) > _BODY_BUDGET:
-            break
-        clip, first, end = ranges[index]
-        span = ClipSpan(clip.frames(first, end), model)
-        for group in (group for group in span.groups() if len(group) <= _MAX_GROUP):
-            # Start after any collision in the first frames, since a velocity guessed across one is far off.
-            start = int(np.argmin(span.collision_scores[group, :4].max(axis=0).clip(1)))
-            window = span.window(group, start)
-            if window and (window.touching or spent[False] < _BODY_BUDGET / 3):
-                spent[window.touching] += (
-                    np.count_nonzero(window.start_sigmas) + len(window.body_batch.parameter_indices())
-                ) * len(window.start)
-                windows.append(window)
-    return windows

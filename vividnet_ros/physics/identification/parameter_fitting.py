@@ -35,6 +35,9 @@ _LOW = np.array([-8, -2, 0, 0, -np.inf, 0, 0, 0, 0, 0])
 # The upper bounds. Those of restitution, friction and the drags equal the limits on stated properties. The margin's
 # bounds depend on the bodies' size, and are set in `_prior`.
 _HIGH = np.array([8, 2, 1, 1.5**0.5, np.inf, 100, np.inf, np.inf, 100, np.inf])
+# The dry frictions, and the share of its first value by which each is uncertain at least. That of a pushed body is far
+# above the usual standard deviation, and its first value is only a guess.
+_FRICTIONS, _FRICTION_SHARE = [Trait.TABLE_FRICTION, Trait.SPIN_FRICTION], 0.4
 # Each starting state is first fitted to this many frames alone. From a poor start, the collisions later in a window
 # would go differently and mislead the fit.
 _FIRST_FRAMES = 8
@@ -49,8 +52,8 @@ def fitted(
     windows: Sequence[MotionWindow],
     rounds: int,
     forces_known: bool,
-) -> PhysicsModel:
-    """Returns the model with its parameters, their standard deviations and their error samples fitted to the windows.
+) -> tuple[PhysicsModel, RolloutFit]:
+    """Returns the model with its parameters, their standard deviations and their error samples fitted, and the fit.
 
     `before` has the same kinds and pulls, and holds the earlier parameters, on which the prior is centred.
     `forces_known` says that free flight has already shown which forces there are.
@@ -73,7 +76,7 @@ def fitted(
     numbers[gravity] *= np.abs(numbers[gravity]).max() > _MIN_GRAVITY_SIGMAS * sigmas[gravity].max()
     absent = np.append(gravity, model.trait_indices()[:, Trait.AIR_DRAG :])
     draws[:, absent[numbers[absent] == 0]] = 0
-    return replace(model, numbers=numbers, sigmas=sigmas, draws=draws)
+    return replace(model, numbers=numbers, sigmas=sigmas, draws=draws), fit
 
 
 def _prior(model: PhysicsModel, before: PhysicsModel, windows: Sequence[MotionWindow], forces_known: bool) -> Prior:
@@ -99,12 +102,15 @@ def _prior(model: PhysicsModel, before: PhysicsModel, windows: Sequence[MotionWi
         expect({place: 1}, sigma)
         steps[place], (low[place], high[place]) = step, bounds
     trait_sigmas = trait_prior_sigmas(size)
-    low[places], high[places], steps[places] = _LOW, _HIGH, _DIFFERENCE_STEPS * trait_sigmas
+    kind_sigmas = np.tile(trait_sigmas, (len(places), 1))
+    frictions = model.numbers[places[:, _FRICTIONS]]
+    kind_sigmas[:, _FRICTIONS] = np.maximum(kind_sigmas[:, _FRICTIONS], _FRICTION_SHARE * frictions)
+    low[places], high[places], steps[places] = _LOW, _HIGH, _DIFFERENCE_STEPS * kind_sigmas
     low[places[:, Trait.MARGIN]], high[places[:, Trait.MARGIN]] = -0.1 * size, 0.1 * size
     for trait in Trait:
         expect({places[0, trait]: 1}, _SHARED_SIGMAS[trait] * trait_sigmas[trait])
-        for place in places[1:, trait]:
-            expect({place: 1, places[0, trait]: -1}, trait_sigmas[trait])
+        for place, sigma in zip(places[1:, trait], kind_sigmas[1:, trait], strict=True):
+            expect({place: 1, places[0, trait]: -1}, sigma)
     masses = look_masses(model)
     for pull, curve in zip(model.pulls, model.curve_indices(), strict=True):
         faint = size * min(masses[model.row(kind) - 1] for kind in pull.kinds)

@@ -2,22 +2,38 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from vividnet_ros.physics.estimation.motion_windows import COLLISION_SIGMAS, nearness
-from vividnet_ros.physics.planar import proximity
+from vividnet_ros.physics.estimation.motion_windows import COLLISION_SIGMAS, frame_travel, nearness
 from vividnet_ros.physics.model.bodies import kind_rows
 from vividnet_ros.physics.model.physics_model import BodyKind, PhysicsModel
+from vividnet_ros.physics.planar import proximity
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.motion.clip import Clip
 from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.properties import DRIVEN
 
 # A kind is elastic if its size varies by more than this share. A smaller share would take errors in the outline for
 # stretching.
 _MIN_STRETCH = 0.06
 # Things must pass through a kind this many times before it counts as not solid. Once may be a tracking error.
 _MIN_PASSES = 2
+# A body has pushed another if it moved it in this many frames while touching it. An impact lasts for one or two.
+_MIN_PUSH_FRAMES = 3
+# Two bodies touch if their gap is below this share of the smaller one's size, which allows for errors in the outlines.
+_PUSH_GAP = 0.08
+# A pusher keeps at least this share of the speed at which it came. A body that slides by itself shares its speed.
+_MIN_KEPT_SPEED = 0.7
+# A kind is driven once it has made this many pushes. One or two could be misread impacts.
+_MIN_PUSHES = 3
+# A path is smooth if each displacement has this correlation with the next. Noise gives -0.5, and one jump gives 0.
+_MIN_SMOOTHNESS = 0.3
+# The spans of frames over which displacements are compared. Slow motion shows above the noise only in the longer.
+_SMOOTHNESS_STRIDES = (1, 4)
+# A track whose outline only jitters is still if it is in its place in this share of the frames.
+_MIN_SHARE_IN_PLACE = 0.6
 
 
 @dataclass
@@ -27,6 +43,9 @@ class TrackHistory:
     `impact_directions` are the unit directions in which it was struck, and `passed_through` the tracks that it
     overlapped deeply for a while. `companions` stayed beside it throughout. `encounters` came near and left, each with
     the frame of the closest approach. Those last two list each pair once, on the track with the lower column.
+
+    `pushed` lists the tracks that it pushed from rest, each with the speed. A track is `hung` if it stayed in place
+    although the forces on it should have moved it.
     """
 
     clip: Clip
@@ -36,6 +55,8 @@ class TrackHistory:
     passed_through: list["TrackHistory"] = field(default_factory=list)
     companions: list["TrackHistory"] = field(default_factory=list)
     encounters: list[tuple["TrackHistory", int]] = field(default_factory=list)
+    pushed: list[tuple["TrackHistory", float]] = field(default_factory=list)
+    hung: bool = False
 
     @property
     def leaf(self) -> Instance:
@@ -46,7 +67,7 @@ class TrackHistory:
         """A mask of the frames in which the track was measured."""
         return self.clip.measured[:, self.column]
 
-    @property
+    @cached_property
     def tolerance(self) -> float:
         """The distance by which noise may seem to move the track while it stays in place."""
         return max(4 * float(np.median(self.clip.noise[self.frames, self.column])), 0.015 * self.leaf.size)
@@ -57,10 +78,24 @@ class TrackHistory:
         turned = np.abs(angles - np.median(angles)) * self.leaf.size / 4 * (self.leaf.symmetry > 0)
         return np.abs(centres - complex(np.median(centres.real), np.median(centres.imag))) + turned
 
-    @property
+    @cached_property
     def still(self) -> bool:
-        """Whether the track stayed in place. One that was never measured in this clip counts as still."""
-        return not self.frames.any() or bool(np.quantile(self.deviations(), 0.95) < self.tolerance)
+        """Whether the track stayed in place, apart from jitter. One that was never measured counts as still."""
+        if not self.frames.any() or (in_place := self.deviations() < self.tolerance).mean() > 0.95:
+            return True
+        ends = min(in_place[:_MIN_PUSH_FRAMES].max(), in_place[-_MIN_PUSH_FRAMES:].max())
+        return bool(ends and in_place.mean() > _MIN_SHARE_IN_PLACE and not self.moves_smoothly)
+
+    @cached_property
+    def moves_smoothly(self) -> bool:
+        """Whether its displacements follow on from one another, as a body's do and a misread outline's do not."""
+        centres, angles = self.clip.centres[self.frames, self.column], self.clip.angles[self.frames, self.column]
+        path = np.column_stack((centres.real, centres.imag, angles * self.leaf.size / 4 * (self.leaf.symmetry > 0)))
+        for stride in _SMOOTHNESS_STRIDES:
+            moves = path[stride:] - path[:-stride]
+            if (moves[stride:] * moves[:-stride]).sum() > _MIN_SMOOTHNESS * (moves**2).sum():
+                return True
+        return False
 
 
 def runs_of(flags: Array) -> Iterator[tuple[int, int]]:
@@ -74,7 +109,10 @@ def histories_in(clip: Clip, model: PhysicsModel) -> list[TrackHistory]:
     ids = [0, *(kind.id for kind in model.kinds)]
     histories = [TrackHistory(clip, column, ids[row]) for column, row in enumerate(kind_rows(model, clip.leaves))]
     (gaps, near), depths, jumps = nearness(clip), proximity.stacking_depths(clip.leaves), _velocity_jumps(clip)
+    travel = frame_travel(clip)
     for a, b in np.argwhere(np.triu(near.any(axis=0))).tolist():
+        for pusher, pushed in ((histories[a], histories[b]), (histories[b], histories[a])):
+            pusher.pushed += [(pushed, speed) for speed in _pushes(pusher, pushed, gaps[:, a, b], near, travel)]
         both = clip.measured[:, a] & clip.measured[:, b]
         sizes = min(histories[a].leaf.size, histories[b].leaf.size)
         if both.sum() > 1 and np.mean(gaps[both, a, b] < 0.3 * sizes) > 0.95:
@@ -97,6 +135,27 @@ def histories_in(clip: Clip, model: PhysicsModel) -> list[TrackHistory]:
     return [history for history in histories if history.kind]
 
 
+def _pushes(pusher: TrackHistory, pushed: TrackHistory, gaps: Array, near: Array, travel: Array) -> Iterator[float]:
+    """Yields the speed of each push in which one track moves another from rest, and is not slowed by that.
+
+    `near` is as from `nearness`, and `travel` as from `frame_travel`.
+    """
+    a, b, clip = pusher.column, pushed.column, pusher.clip
+    if pusher.still or pushed.still:
+        return
+    touching = (gaps < _PUSH_GAP * min(pusher.leaf.size, pushed.leaf.size)) & pusher.frames & pushed.frames
+    moved = travel[:, b] > pushed.tolerance / 2
+    for first, end in runs_of(near[:, a, b]):
+        pushing = first + np.flatnonzero((touching & moved)[first:end])
+        if len(pushing) < _MIN_PUSH_FRAMES:
+            continue
+        before, speed = max(pushing[0] - 2, 0), float(np.quantile(travel[pushing, a], 0.75))
+        # The robot's own pusher is known to be driven. Any other must have come alone, and must keep its speed.
+        came = pushing[0] > 1 and not moved[before] and near[pushing, a].sum(axis=1).max() == 1
+        if DRIVEN in pusher.leaf.attributes or (came and speed > _MIN_KEPT_SPEED * travel[before, a] > 0):
+            yield speed / float(np.median(np.diff(clip.times)))
+
+
 def _velocity_jumps(clip: Clip) -> Array:
     """Returns (frames, primitives) sudden changes in displacement per frame, less any steady acceleration, or 0."""
     spans, jumps = np.diff(clip.times)[:, None], np.zeros(clip.centres.shape, complex)
@@ -111,7 +170,7 @@ def _velocity_jumps(clip: Clip) -> Array:
 
 
 def with_evidence(kinds: Sequence[BodyKind], histories: Sequence[TrackHistory]) -> tuple[BodyKind, ...]:
-    """Returns the kinds with their counts, solidity and elasticity updated from these histories.
+    """Returns the kinds with their counts, solidity, elasticity and pushes updated from these histories.
 
     A kind that shows no collision or pass here stays as it was, if it had some before or was seen for longer.
     """
@@ -131,6 +190,10 @@ def with_evidence(kinds: Sequence[BodyKind], histories: Sequence[TrackHistory]) 
             for other in history.passed_through
         )
         frames = sum(int(history.frames.sum()) for history in group)
+        pushes = sum(len(history.pushed) for history in group)
+        suffered = sum(other.kind == kind.id for history in histories for other, _ in history.pushed)
+        if pushes >= _MIN_PUSHES + 2 * suffered:
+            kind = replace(kind, pushes=max(pushes, kind.pushes))
         if not (impacts[kind.id] or passes) and (kind.impacts or kind.passes or frames < kind.frames):
             return kind
         return replace(

@@ -6,13 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from vividnet_ros.physics.estimation.belief import PAST_FRAMES, estimate_states
+from vividnet_ros.physics.estimation.least_squares import MAX_STEPS
 from vividnet_ros.physics.estimation.motion_windows import ClipSpan
 from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
 from vividnet_ros.physics.planar.simulation import simulate
-from vividnet_ros.physics.planar.world import join_worlds
+from vividnet_ros.physics.planar.world import World, join_worlds
 from vividnet_ros.physics.prediction import ensemble
+from vividnet_ros.physics.prediction.actions import with_actions
 from vividnet_ros.physics.prediction.prediction_scene import PredictionScene
+from vividnet_ros.scene.model import Pose
+from vividnet_ros.scene.motion.actions import Actions, Drive
 from vividnet_ros.scene.motion.clip import Clip
 from vividnet_ros.scene.motion.trajectory import SIGMAS_FOR_90_PERCENT
 from vividnet_ros.scene.planar.polygons import Array
@@ -67,11 +71,12 @@ def outcomes(network: InteractionNetwork, model: PhysicsModel, moments: Sequence
     prediction_scenes = [PredictionScene(belief, model, parts=True) for belief in beliefs]
     draws = [ensemble.draws_for(prediction_scene.assembly) * uncertain for prediction_scene in prediction_scenes]
     worlds = [
-        ensemble.ensemble(scene.assembly, scene.body_batch, belief.state_errors, count)
-        for scene, belief, count in zip(prediction_scenes, beliefs, draws, strict=True)
+        _driven_as_seen(ensemble.ensemble(scene.assembly, scene.body_batch, belief.state_errors, count), scene, moment)
+        for scene, belief, count, moment in zip(prediction_scenes, beliefs, draws, moments, strict=True)
     ]
     seconds = np.array([moment.clip.times[moment.ahead()] - moment.clip.times[moment.frame] for moment in moments])
-    states = simulate(network, join_worlds(worlds), seconds.repeat([len(world.scenes) for world in worlds], axis=0)).states
+    all_times = seconds.repeat([len(world.scenes) for world in worlds], axis=0)
+    states = simulate(network, join_worlds(worlds), all_times, MAX_STEPS).states
     pieces, rows = np.split(states, np.cumsum([len(world.bodies) for world in worlds])[:-1]), []
     for moment, prediction_scene, world, piece, times in zip(
         moments, prediction_scenes, worlds, pieces, seconds, strict=True
@@ -85,6 +90,7 @@ def outcomes(network: InteractionNetwork, model: PhysicsModel, moments: Sequence
         for index, item in enumerate(prediction_scene.items):
             if (
                 not item.parts
+                and not prediction_scene.assembly.driven[prediction_scene.assembly.body_under(item)]
                 and clip.measured[moment.frame - PAST_FRAMES + 1 : moment.frame + 1, columns[item.track]].all()
             ):
                 column, place = columns[item.track], listed[0, :, index, 0] + 1j * listed[0, :, index, 1]
@@ -97,6 +103,21 @@ def outcomes(network: InteractionNetwork, model: PhysicsModel, moments: Sequence
                 ):
                     rows.append((times, np.where(fresh, np.abs(place - truth), np.nan), noise, sigmas[:, index]))
     return Outcomes(*np.array(rows).reshape(-1, 4, len(_FRAMES_AHEAD)).swapaxes(0, 1))
+
+
+def _driven_as_seen(world: World, scene: PredictionScene, moment: Moment) -> World:
+    """Returns the world with its driven bodies moving as they did after the moment, which no law could predict."""
+    clip, assembly, drives = moment.clip, scene.assembly, []
+    for index in np.flatnonzero(assembly.driven):
+        leaf = assembly.leaves[assembly.bodies[index].members[0]]
+        column = [other.track for other in clip.leaves].index(leaf.track)
+        frames = [frame for frame in range(moment.frame + 1, moment.ahead()[-1] + 1) if clip.measured[frame, column]]
+        poses = [
+            Pose(x, y, angle)
+            for (x, y), angle in zip(clip.values[frames, column, :2], clip.angles[frames, column], strict=True)
+        ]
+        drives.append(Drive(leaf.track, tuple(zip(clip.times[frames] - clip.times[moment.frame], poses, strict=True))))
+    return with_actions(world, assembly, Actions().including(drives)) if drives else world
 
 
 def calibration(found: Outcomes) -> tuple[tuple[float, float], ...]:

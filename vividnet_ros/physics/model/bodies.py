@@ -258,14 +258,17 @@ class Assembly:
         leaves, plates = [self.leaves[leaf] for leaf in members], [self._plates[leaf] for leaf in members]
         mass = sum(masses := [self._masses.item(leaf) for leaf in members])
         shares = [part / mass for part in masses]
-        centres = [leaf.centre + plate.centre * cmath.rect(1, leaf.angle) for leaf, plate in zip(leaves, plates, strict=True)]
+        centres = [
+            leaf.centre + plate.centre * cmath.rect(1, leaf.angle) for leaf, plate in zip(leaves, plates, strict=True)
+        ]
         centre = sum(map(operator.mul, shares, centres))
         gyration = sum(
             share * (plate.gyration + abs(place - centre) ** 2)
             for share, plate, place in zip(shares, plates, centres, strict=True)
         )
         sweep = max(
-            abs(leaf.centre - centre) + plate.reach * bool(plate.loops) for leaf, plate in zip(leaves, plates, strict=True)
+            abs(leaf.centre - centre) + plate.reach * bool(plate.loops)
+            for leaf, plate in zip(leaves, plates, strict=True)
         )
         stated = {name: value for leaf in members for name, value in self._stated[leaf].items()}
         row = self.rows.item(members[shares.index(max(shares))])
@@ -279,7 +282,9 @@ class Assembly:
             traits[Trait.SPIN_FRICTION] = spin_friction_for(traits[Trait.TABLE_FRICTION], gyration)
             learnt[Trait.SPIN_FRICTION] = False
         size = math.hypot(*(leaf.size for leaf in leaves))
-        return Body(np.array(members), np.array(shares), centre, size, sweep, row, np.array(traits), np.array(learnt), stated)
+        return Body(
+            np.array(members), np.array(shares), centre, size, sweep, row, np.array(traits), np.array(learnt), stated
+        )
 
     def _fix_or_keep(self, joint: SceneJoint) -> bool:
         """Returns whether the simulator needs this joint, and restricts the body directly where that is enough.

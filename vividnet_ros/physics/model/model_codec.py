@@ -39,7 +39,7 @@ def to_json(model: PhysicsModel) -> str:
         return vars(joint) | points | {"hold": joint.hold.value}
 
     def residual_to_json(residual: Residual | None) -> dict[str, Any] | None:
-        return residual and {name: np.array(value, float).tolist() for name, value in vars(residual).items()}
+        return {name: np.array(value, float).tolist() for name, value in vars(residual).items()} if residual else None
 
     return json.dumps(
         {

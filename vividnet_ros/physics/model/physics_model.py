@@ -118,8 +118,9 @@ class PhysicsModel:
     numbers) samples of their correlated errors.
 
     `slope` holds the weights of the network for the table's acceleration at each position, or is empty.
-    `impact_residual` and `motion_residual` are the networks that add to φ_R and φ_O what the numbers cannot. `calibration`
-    pairs a time ahead, in seconds, with the factor by which real prediction errors exceeded the sampled ones.
+    `impact_residual` and `motion_residual` are the networks that add to φ_R and φ_O what the numbers cannot.
+    `calibration` pairs a time ahead, in seconds, with the factor by which real prediction errors exceeded the sampled
+    ones.
     """
 
     revision: int = 0

@@ -113,7 +113,7 @@ def _described(look: Instance, unit: str) -> str:
 
 
 def _of_world(model: PhysicsModel) -> Iterator[Property]:
-    """Yields gravity, mass growth, the table's slope, and the traits of a body of no known kind."""
+    """Yields gravity, mass growth, the table's slope, what the networks explain, and the traits of no known kind."""
     base = Property(WORLD, "the world, and any body of no known kind", "", 0)
     moving = sum(k.moving for k in model.kinds)
     watched = replace(base, basis=LEARNT, evidence=f"{moving} sightings in motion") if moving else base
@@ -121,6 +121,17 @@ def _of_world(model: PhysicsModel) -> Iterator[Property]:
         yield replace(watched, name=name, value=float(model.numbers[place]), sigma=float(model.sigmas[place]))
     if model.slope:
         yield replace(watched, name="slope", value=float(model.slope["strength"][0]))
+    for name, residual, what in (
+        ("impact_network", model.impact_residual, "impacts"),
+        ("motion_network", model.motion_residual, "free motion"),
+    ):
+        if residual:
+            kinds = ", ".join(str(kind.id) for kind, seen in zip(model.kinds, residual.seen[1:], strict=True) if seen)
+            evidence = f"removes {residual.explained:.0%} of the held-out error, through the {what} of kinds {kinds}"
+            evidence += ". It was seen to add energy" * bool(residual.driven_speeds.any())
+            yield replace(watched, name=name, value=residual.explained, evidence=evidence)
+        elif moving:
+            yield replace(watched, name=name, evidence=f"explains nothing of the {what} that the named laws do not")
     for trait in list(Trait)[Trait.RESTITUTION :]:
         usual = replace(watched, evidence="what the kinds have in common" * bool(moving))
         if not model.kinds and model.sigmas[model.trait_indices()[0, trait]]:
@@ -145,6 +156,8 @@ def _of_motion(model: PhysicsModel, kind: BodyKind, base: Property) -> Iterator[
     yield replace(learnt, name="elastic", value=float(kind.stretch > 0), evidence=sizes)
     moved = f"moving in {kind.moving} of {kind.frames} sightings"
     yield replace(learnt if joints or kind.moving else base, name="freedom", value=3.0, evidence=moved)
+    if kind.pushes:
+        yield replace(learnt, name="driven", value=1.0, evidence=f"kept its speed through {kind.pushes} pushes")
     for joint_type in JointType:
         if of_type := [joint for joint in joints if joint.hold is joint_type]:
             yield replace(learnt, name=joint_type.value, value=1.0, evidence="; ".join(map(_joint_evidence, of_type)))

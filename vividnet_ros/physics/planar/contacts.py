@@ -65,7 +65,9 @@ def find_contacts(
                         continue
                     contact = contacts[min(count, len(contacts) - 1)]
                     contact.sender_arm, contact.receiver_arm = local * sender.heading, arm
-                    if _locate(contact, sender, receiver, probes[i], faces[j], beside, sender.heading, receiver.heading, slop):
+                    if _locate(
+                        contact, sender, receiver, probes[i], faces[j], beside, sender.heading, receiver.heading, slop
+                    ):
                         contact.sender, contact.receiver, contact.probe, contact.face = pair.sender, pair.receiver, i, j
                         feature = (i - probing.probes[0]) * MAX_SIDES_PER_PIECE + j - faced.faces[0]
                         contact.key = index * MAX_SIDES_PER_PIECE**2 + feature

@@ -36,7 +36,15 @@ FACE = row_type(start=complex, along=complex, length=float, radius=float, sign=f
 # `axis`, enlarged all round by `disc`, the radius of a disc or ring. `half` is half the box's length, plus i times half
 # its width. `orbit` is the distance between the body's centre and the piece's.
 PIECE = row_type(
-    body=int, centre=complex, reach=float, axis=complex, half=complex, disc=float, orbit=float, probes=RANGE, faces=RANGE
+    body=int,
+    centre=complex,
+    reach=float,
+    axis=complex,
+    half=complex,
+    disc=float,
+    orbit=float,
+    probes=RANGE,
+    faces=RANGE,
 )
 
 

@@ -29,7 +29,9 @@ _SHORTEST_BOUNCE_S = 0.025
 
 
 @subroutine
-def resolve_impacts(world: World, work: Workspace, relation: Row, bodies: Array, contacts: Array, earliest: float) -> None:
+def resolve_impacts(
+    world: World, work: Workspace, relation: Row, bodies: Array, contacts: Array, earliest: float
+) -> None:
     """Applies the impulses of the contacts that are marked `hits`, from the earliest on.
 
     Their times are estimates in seconds from now, and `earliest` is a lower bound on them. Both are usually negative,
@@ -60,7 +62,9 @@ def resolve_impacts(world: World, work: Workspace, relation: Row, bodies: Array,
 
 
 @subroutine
-def _find_instant(contact: Row, sender: Row, receiver: Row, probe: Row, face: Row, earliest: float, slop: float) -> bool:
+def _find_instant(
+    contact: Row, sender: Row, receiver: Row, probe: Row, face: Row, earliest: float, slop: float
+) -> bool:
     """Finds a contact's instant of impact by Newton's method, and returns whether the impact really happens."""
     happens = False
     for done in range(_MAX_NEWTON_ITERATIONS):
@@ -132,7 +136,9 @@ def _bounce(world: World, work: Workspace, relation: Row, bodies: Array, hit: Ro
 
 
 @subroutine
-def _material(sender: Row, receiver: Row, velocity: complex, scene: Row, learnt: Row, progress: Row) -> tuple[float, float]:
+def _material(
+    sender: Row, receiver: Row, velocity: complex, scene: Row, learnt: Row, progress: Row
+) -> tuple[float, float]:
     """Returns an impact's restitution and friction: those of its bodies, changed by the residual network of φ_R."""
     values = complex(abs(sender.restitution * receiver.restitution), contact_friction(sender, receiver))
     if sender.impact_kind and receiver.impact_kind:

@@ -34,7 +34,7 @@ def connect(bodies: Array, joints: Array, rows: Array) -> None:
 
 @subroutine
 def _acts_on(row: Row, body: int, bodies: Array) -> bool:
-    return bodies[body].mobile and (row.sender == body or row.receiver == body)  # noqa: SIM109
+    return bodies[body].mobile and (row.sender == body or row.receiver == body)
 
 
 @subroutine
@@ -51,7 +51,10 @@ def linearise(bodies: Array, joints: Array, rows: Array, factor: Array) -> None:
             sender_arm = receiver.position + receiver_arm - sender.position
             first.direction, second.direction = 1j * joint.axis * heading(sender.turn), 0
         twist = joint.axis != 0
-        first.sender_lever, first.receiver_lever = cross(sender_arm, first.direction), cross(receiver_arm, first.direction)
+        first.sender_lever, first.receiver_lever = (
+            cross(sender_arm, first.direction),
+            cross(receiver_arm, first.direction),
+        )
         second.sender_lever = cross(sender_arm, second.direction) + twist
         second.receiver_lever = cross(receiver_arm, second.direction) + twist
     for i in range(len(rows)):

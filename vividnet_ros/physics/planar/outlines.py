@@ -21,7 +21,8 @@ _FEW_CORNERS = 8
 _CACHED_SHAPES = 2048
 
 # One closed outline of the primitive `leaf`: a range of corners, or else a circle with this `radius` and, if it is a
-# ring, this `stroke`. An overlap deeper than `depth` is on the primitive's far side. `reach` bounds the whole primitive.
+# ring, this `stroke`. An overlap deeper than `depth` is on the primitive's far side. `reach` bounds the whole
+# primitive.
 LOOP = row_type(leaf=int, corners=RANGE, radius=float, stroke=float, depth=float, reach=float)
 
 

@@ -121,7 +121,9 @@ def _prepare(contact: Row, sender: Row, receiver: Row, slop: float, step: float)
     least = 1e-9 * max(pushing, rubbing)
     contact.stiffness = complex(1 / pushing if pushing > least else 0.0, 1 / rubbing if rubbing > least else 0.0)
     velocity = (receiver.velocity - sender.velocity) * normal.conjugate() + receiver.spin * second - sender.spin * first
-    slipping = cross(normal, receiver.linear - sender.linear) + receiver.angular * second.imag - sender.angular * first.imag
+    slipping = (
+        cross(normal, receiver.linear - sender.linear) + receiver.angular * second.imag - sender.angular * first.imag
+    )
     contact.demand = velocity * (1 / step) + complex(contact.curve + max(contact.gap + slop, 0.0) / step**2, slipping)
     contact.friction, contact.turn = contact_friction(sender, receiver), _FREE
     for body in (sender, receiver):
@@ -159,7 +161,8 @@ def _solve_contact(contact: Row, sender: Row, receiver: Row) -> float:
     _apply(contact, sender, receiver, complex(0, rub - before.imag))
     contact.force = complex(push, rub)
     return max(
-        abs(push - before.real) / (contact.stiffness.real + TINY), abs(rub - before.imag) / (contact.stiffness.imag + TINY)
+        abs(push - before.real) / (contact.stiffness.real + TINY),
+        abs(rub - before.imag) / (contact.stiffness.imag + TINY),
     )
 
 

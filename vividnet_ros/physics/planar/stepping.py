@@ -277,13 +277,16 @@ def _support(work: Workspace, scene: Row, bodies: Array, joints: Array, contacts
 
 @subroutine
 def _until_impact(bodies: Array, contacts: Array, progress: Row, length: float) -> float:
-    """Returns the step's length, shortened to end just past the next impact, and marks the contacts that close in it."""
+    """Returns the step's length, shortened to end just past the next impact, and marks the contacts that close."""
     for contact in contacts:
         sender, receiver = bodies[contact.sender], bodies[contact.receiver]
         if contact.lasting or (not contact.firm and contact.gap < progress.slop):
             contact.time = math.inf
         overrun = _OVERRUN * contact.depth if progress.crowded else progress.slop
-        stop, spin = contact.time + min(overrun / (contact.speed + TINY), FINE_STEP_S / 2), max(sender.max_spin, receiver.max_spin)
+        stop, spin = (
+            contact.time + min(overrun / (contact.speed + TINY), FINE_STEP_S / 2),
+            max(sender.max_spin, receiver.max_spin),
+        )
         if spin:
             stop = min(stop, _MAX_TURN / spin)
         if stop < length:

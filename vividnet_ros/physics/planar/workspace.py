@@ -15,7 +15,14 @@ _CONTACTS_PER_BODY = 16
 _SPARE_EVENTS = 512
 
 # A body's state during a step, in which its acceleration is constant.
-_STEP_STATE = {"position": complex, "turn": float, "velocity": complex, "spin": float, "linear": complex, "angular": float}
+_STEP_STATE = {
+    "position": complex,
+    "turn": float,
+    "velocity": complex,
+    "spin": float,
+    "linear": complex,
+    "angular": float,
+}
 # A body while it is simulated. The fields that `world.BODY` has too mean the same.
 MOVING_BODY = row_type(
     **_STEP_STATE,  # `linear` and `angular` are its accelerations.
@@ -163,4 +170,9 @@ class Workspace(NamedTuple):
 
 
 def _contact_tables(room: int) -> tuple[Array, ...]:
-    return np.empty(room, CONTACT), np.empty(room, int), np.empty(room, LOAD), np.empty(room + _SPARE_EVENTS, CONTACT_EVENT)
+    return (
+        np.empty(room, CONTACT),
+        np.empty(room, int),
+        np.empty(room, LOAD),
+        np.empty(room + _SPARE_EVENTS, CONTACT_EVENT),
+    )

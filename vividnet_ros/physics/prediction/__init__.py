@@ -2,6 +2,7 @@
 
 Start with `predictor.py`, which checks a request and hands it to a `Simulator` (`simulator.py`). The one simulator so
 far is `planar_simulator.py`, which runs the engine in `physics/planar`. It uses `prediction_scene.py` to turn objects
-into bodies and back, `actions.py` to apply the actions, `stop_condition.py` for UNTIL, and `ensemble.py` for
-uncertainty. `output_times.py` chooses the listed steps, and `hidden_tracks.py` predicts hidden objects for the tracker.
+into bodies and back, `actions.py` and `pushes.py` to apply the actions, `stop_condition.py` for UNTIL, and
+`ensemble.py` for uncertainty. `output_times.py` chooses the listed steps, and `hidden_tracks.py` predicts hidden
+objects for the tracker.
 """

@@ -61,7 +61,7 @@ def with_actions(world: World, assembly: Assembly, actions: Actions) -> World:
 
 
 def _apply_to_tracks(candidates: Array, assembly: Assembly, actions: Actions) -> tuple[Array, Array]:
-    """Adds the forces to the (candidates, copies, bodies) bodies. Returns the timed actions' scenes, and their table."""
+    """Adds the forces to the (candidates, copies, bodies) bodies. Returns the timed actions' scenes and table."""
     bodies, (_, copies, count) = candidates.reshape(-1), candidates.shape
     # Repeat each action for every scene that it applies to, and find its body's row in that scene.
     shared = actions.candidates == EVERY_CANDIDATE
@@ -83,7 +83,9 @@ def _apply_to_tracks(candidates: Array, assembly: Assembly, actions: Actions) ->
         # A waypoint gives an instance's pose. Convert it to the position of the body's centre, and the body's turn.
         waypoints = waypoints[np.argsort(body[waypoints], kind="stable")]
         which, driven = track_index[row[waypoints]], body[waypoints]
-        offsets = np.array([item.centre - assembly.bodies[owner].centre for item, owner in zip(items, owners, strict=True)])
+        offsets = np.array(
+            [item.centre - assembly.bodies[owner].centre for item, owner in zip(items, owners, strict=True)]
+        )
         turns = angular[waypoints] - np.array([item.angle for item in items])[which]
         places = linear[waypoints] - offsets[which] * np.exp(1j * turns)
         timed = stacked((timed, _waypoint_velocities(bodies, driven, times[waypoints], places, turns, tracks[which])))
@@ -111,5 +113,7 @@ def _waypoint_velocities(bodies: Array, body: Array, times: Array, places: Array
     spin = np.angle(np.exp(1j * (turns - before(turns, bodies["turn"][body])))) / (times - begins)
     if (fast := np.maximum(np.abs(velocity), np.abs(spin)) > MAX_VALUE).any():
         raise VividNetError(f"the waypoints of track #{tracks[fast][0]} need a speed over the limit of {MAX_VALUE:g}")
-    moves = table(TIMED_ACTION, len(body), body=body, time=begins, change=Change.VELOCITY, linear=velocity, angular=spin)
+    moves = table(
+        TIMED_ACTION, len(body), body=body, time=begins, change=Change.VELOCITY, linear=velocity, angular=spin
+    )
     return stacked((moves, table(TIMED_ACTION, last.sum(), body=body[last], time=times[last], change=Change.VELOCITY)))

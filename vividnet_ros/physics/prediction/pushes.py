@@ -96,7 +96,7 @@ def _assume_friction(bodies: Array, assembly: Assembly, speeds: Array) -> None:
 
 
 def _has_known_friction(body: Body, assembly: Assembly) -> bool:
-    """Whether what slows the body is stated or was seen. What rolling discs have shown does not hold for other shapes."""
+    """Whether what slows the body is stated or was seen. What discs have shown holds only for discs."""
     if not body.turns or MOTION_PROPERTIES & body.stated.keys():
         return True
     seen = not body.sweep or (body.row and assembly.model.kinds[body.row - 1].moving)

@@ -139,7 +139,9 @@ class _RequestBuilder(Transformer[Token, Any]):
     def drive(self, target: Reference, *waypoints: Any) -> list[StatedAction]:
         return [StatedAction(ActionKind.WAYPOINT, target, pose, time) for pose, time in waypoints]
 
-    def push(self, start: Any, end: Any, speed: Expression, radius: Expression, time: float | None) -> list[StatedAction]:
+    def push(
+        self, start: Any, end: Any, speed: Expression, radius: Expression, time: float | None
+    ) -> list[StatedAction]:
         return [StatedAction(ActionKind.PUSH, "", (*start, *end, speed, radius), time or 0.0)]
 
     def fabricate(self, origin: Any, source: Any, changes: Any, keep: Any, render: Any) -> Query:

@@ -23,7 +23,14 @@ MAX_ACTIONS = 200_000
 MAX_PUSHES = 64
 # The columns of `Actions.pushes`.
 PUSH = np.dtype(
-    [("candidate", np.int64), ("time", float), ("start", complex), ("end", complex), ("speed", float), ("radius", float)]
+    [
+        ("candidate", np.int64),
+        ("time", float),
+        ("start", complex),
+        ("end", complex),
+        ("speed", float),
+        ("radius", float),
+    ]
 )
 
 
@@ -94,7 +101,8 @@ class Actions:
     """The actions of `count` candidates as packed arrays. Each candidate is rolled out separately.
 
     A row is one force, impulse or waypoint of one candidate, and `acts` holds its `ActionKind`. `gravity` accelerates
-    every body, in addition to the world's own gravity. `pushes` act on no particular track, so they have their own table.
+    every body, in addition to the world's own gravity. `pushes` act on no particular track, so they have their own
+    table.
     """
 
     count: int = 1

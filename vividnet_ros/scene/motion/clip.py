@@ -8,7 +8,7 @@ from statistics import median
 
 import numpy as np
 
-from vividnet_ros.scene.fixtures import is_belt, is_cushion, lies_on, without_fixtures
+from vividnet_ros.scene.fixtures import is_belt, is_cushion, is_lowered_pusher, lies_on, without_fixtures
 from vividnet_ros.scene.marks import unmarked
 from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Pose, Sighting
 from vividnet_ros.scene.planar.polygons import Array
@@ -43,18 +43,25 @@ class Clip:
     values: Array
 
     @classmethod
-    def of(cls, frames: Sequence[Observation], camera: Pose = Pose(), least_sightings: int = 1) -> "Clip":  # noqa: B008
+    def of(
+        cls,
+        frames: Sequence[Observation],
+        camera: Pose = Pose(),  # noqa: B008
+        least_sightings: int = 1,
+        pushers: bool = False,
+    ) -> "Clip":
         """Packs frames into a clip in the coordinates of `camera`.
 
         It leaves out marks, fixtures other than cushions, what lies on a belt, and tracks that were measured fewer than
-        `least_sightings` times.
+        `least_sightings` times. With `pushers` it keeps the robot's own body, in the frames in which that is lowered.
         """
         sightings: dict[int, list[tuple[int, Instance]]] = defaultdict(list)
         root_of: dict[int, Instance] = {}
         for index, frame in enumerate(frames):
             belts = list(filter(is_belt, frame.objects))
-            # What is driven or carried says nothing of how bodies move by themselves.
-            for root in (*unmarked(without_fixtures(frame)).objects, *filter(is_cushion, frame.objects)):
+            kept = (item for item in frame.objects if is_cushion(item) or (pushers and is_lowered_pusher(item)))
+            for root in (*unmarked(without_fixtures(frame)).objects, *kept):
+                # What is carried says nothing of how bodies move by themselves.
                 for leaf in () if any(lies_on(belt, root.centre) for belt in belts) else root.leaves():
                     sightings[leaf.track].append((index, leaf))
                     root_of[leaf.track] = root

@@ -2,7 +2,8 @@
 
 A contact is described in its own frame, where +x is the normal from sender to receiver (table 6.1). The bodies' masses,
 shapes and joints affect an impact only through its compliance: the change of its relative velocity per unit of impulse.
-That has three parts: `normal` for an impulse along the normal, `tangent` for one along the surface, and their `coupling`.
+That has three parts: `normal` for an impulse along the normal, `tangent` for one along the surface, and their
+`coupling`.
 """
 
 import math
@@ -58,7 +59,9 @@ def compliance(
 
 
 @subroutine
-def features(normal: Any, tangent: Any, coupling: Any, velocity: Any, restitution: Any, friction: Any) -> tuple[Any, ...]:
+def features(
+    normal: Any, tangent: Any, coupling: Any, velocity: Any, restitution: Any, friction: Any
+) -> tuple[Any, ...]:
     """Returns the network's dimensionless inputs, for one contact or for arrays of them.
 
     `velocity` is that of the receiver's surface relative to the sender's. For the output (push, share), the impulse is
@@ -125,7 +128,9 @@ def quick_exp(x: Any) -> Any:
     """Returns exp(x) to about five digits near 0, in the precision of `x`. A loop over `math.exp` is not vectorised."""
     one = np.float32(1)
     x = min(max(x, np.float32(-16)), np.float32(16)) * np.float32(1 / 16)
-    power = one + x * (one + x * (np.float32(1 / 2) + x * (np.float32(1 / 6) + x * (np.float32(1 / 24) + x * np.float32(1 / 120)))))
+    power = one + x * (
+        one + x * (np.float32(1 / 2) + x * (np.float32(1 / 6) + x * (np.float32(1 / 24) + x * np.float32(1 / 120))))
+    )
     for _ in range(4):
         power *= power
     return power

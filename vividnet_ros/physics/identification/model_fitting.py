@@ -1,0 +1,143 @@
+"""Fits a whole physics model to clips: its kinds, joints, forces and parameters, and then its residual networks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import TypeAlias
+
+import numpy as np
+
+from vividnet_ros.physics.estimation.belief import held_bodies
+from vividnet_ros.physics.estimation.least_squares import RolloutFit
+from vividnet_ros.physics.estimation.motion_windows import ClipSpan, MotionWindow
+from vividnet_ros.physics.identification.force_model import with_forces, with_pushed_friction
+from vividnet_ros.physics.identification.free_flight import MAX_FLIGHT_FRAMES, VARIANCE_FLOOR, flights_in
+from vividnet_ros.physics.identification.joint_fitting import joints_in
+from vividnet_ros.physics.identification.kind_clustering import kinds_in
+from vividnet_ros.physics.identification.parameter_fitting import fitted
+from vividnet_ros.physics.identification.residual_fitting import with_impact_network
+from vividnet_ros.physics.identification.track_history import TrackHistory, histories_in, with_evidence
+from vividnet_ros.physics.model.physics_model import GRAVITY_X, GRAVITY_Y, PhysicsModel
+from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
+from vividnet_ros.scene.motion.clip import Clip
+
+# The minimum number of free flights for choosing forces by regression. With fewer, one push could pass for a force.
+_MIN_FLIGHTS = 10
+# The passes of parameter fitting, each as frames in a window, frames between windows, and iterations. Short windows
+# converge from a poor start, and long windows then give precise values.
+_PASSES = ((11, 9, 6), (22, 17, 5))
+# About how many bodies one iteration may simulate for its finite differences. It bounds the time that learning takes.
+_BODY_BUDGET = 70_000
+# The maximum number of interacting bodies in a window. The cost grows with its square, and would use up the budget.
+_MAX_GROUP = 8
+# A flight whose residual variance is this many times the median was pushed by something unseen, and is left out of the
+# calibration. The factor is large, since leaving out merely poor flights would make predictions overconfident.
+_PUSHED_VARIANCE_RATIO = 40.0
+# The share by which a new model's error must be below the old one's. Otherwise chance would keep replacing the model.
+MIN_IMPROVEMENT = 0.02
+# The passes, as in `_PASSES`, before each of which the network for impacts is trained anew. Its evidence is linear only
+# near the present model, and the parameters must follow each change.
+_RESIDUAL_PASSES = ((11, 9, 2), (22, 17, 2), (22, 17, 2))
+
+# A range of frames: the clip, the first frame, and the frame after the last.
+FrameRange: TypeAlias = tuple[Clip, int, int]
+
+
+def fit_model(
+    network: InteractionNetwork, old: PhysicsModel, clips: Sequence[Clip], error_of: Callable[[PhysicsModel], float]
+) -> tuple[PhysicsModel, list[FrameRange]]:
+    """Returns the fitted model, and the ranges in which something unseen pushed.
+
+    `error_of` tests a model on held-out motion. A residual network is kept only if it lowers that error.
+    """
+    kinds = kinds_in(old, clips)
+    ids = {kind.id for kind in kinds}
+    model = old.rearranged(kinds, tuple(pull for pull in old.pulls if ids.issuperset(pull.kinds)))
+    histories = [history for clip in clips for history in histories_in(clip, model)]
+    model = replace(model, kinds=with_evidence(kinds, histories), calibration=(), impact_residual=None)
+    model = replace(model, joints=joints_in(model, histories))
+    ranges = _frame_ranges(clips, MAX_FLIGHT_FRAMES, MAX_FLIGHT_FRAMES - 4)
+    spans = [ClipSpan(clip.frames(first, end), model) for clip, first, end in ranges]
+    flights, pushed = list(flights_in(spans)), []
+    if forces_known := len(flights) >= _MIN_FLIGHTS:
+        model, found = with_forces(model, flights)
+        odd = found.variances > _PUSHED_VARIANCE_RATIO * (np.median(found.variances) + VARIANCE_FLOOR)
+        pushed = [ranges[flight.span] for flight, strange in zip(flights, odd, strict=True) if strange]
+        if _mark_hung(network, model, histories):
+            model = replace(model, joints=joints_in(replace(model, joints=old.rearranged(kinds, ()).joints), histories))
+    model = with_pushed_friction(model, histories, flights)
+    before = old.rearranged(model.kinds, model.pulls)
+
+    def refitted(model: PhysicsModel, length: int, stride: int, rounds: int) -> tuple[PhysicsModel, RolloutFit | None]:
+        windows = _windows(model, _frame_ranges(clips, length, stride))
+        return fitted(network, model, before, windows, rounds, forces_known) if windows else (model, None)
+
+    for settings in _PASSES:
+        model, fit = refitted(model, *settings)
+    better: PhysicsModel | None = model
+    for settings in _RESIDUAL_PASSES:
+        if better := with_impact_network(better, fit) if better and fit else None:
+            better, fit = refitted(better, *settings)
+    if better:
+        model = _if_better(better, model, "impact_residual", error_of)
+    if model.motion_residual:
+        model = _if_better(model, replace(model, motion_residual=None), "motion_residual", error_of)
+    return model, pushed
+
+
+def _if_better(
+    model: PhysicsModel, without: PhysicsModel, name: str, error_of: Callable[[PhysicsModel], float]
+) -> PhysicsModel:
+    """Returns the model, with a note of what its network `name` explains, or else the model without that network."""
+    if not error_of(model) < (1 - MIN_IMPROVEMENT) * error_of(without):
+        return without
+    explained = 1 - error_of(model) / error_of(without)
+    return replace(model, **{name: replace(getattr(model, name), explained=explained)})
+
+
+def _mark_hung(network: InteractionNetwork, model: PhysicsModel, histories: Sequence[TrackHistory]) -> bool:
+    """Marks the tracks that stayed in place although gravity should have moved them, and returns whether any did."""
+    if not model.numbers[[GRAVITY_X, GRAVITY_Y]].any():
+        return False
+    for _, group in groupby(histories, key=lambda history: id(history.clip)):
+        still = {history.leaf.track: history for history in group if history.still and history.frames[-1]}
+        for history in list(still.values())[:1]:
+            span = ClipSpan(history.clip.frames(-MAX_FLIGHT_FRAMES, len(history.clip.times)), model)
+            for body in held_bodies(network, span):
+                for leaf in (span.assembly.leaves[member] for member in span.assembly.bodies[body].members):
+                    if leaf.track in still:
+                        still[leaf.track].hung = True
+    return any(history.hung for history in histories)
+
+
+def _frame_ranges(clips: Sequence[Clip], length: int, stride: int) -> list[FrameRange]:
+    """Cuts the clips into ranges of up to `length` frames, and keeps those whose last frame has a measurement."""
+    return [
+        (clip, first, end)
+        for clip in clips
+        for first in range(0, max(len(clip.times) - length // 2, 1), stride)
+        if (end := min(first + length, len(clip.times))) - first > 6 and clip.measured[end - 1].any()
+    ]
+
+
+def _windows(model: PhysicsModel, ranges: Sequence[FrameRange]) -> list[MotionWindow]:
+    """Returns as many windows as the budget allows, in a seeded random order.
+
+    Windows in which nothing touches get about a third of the budget at most.
+    """
+    windows, spent = [], {True: 0, False: 0}
+    for index in np.random.default_rng(0).permutation(len(ranges)):
+        if sum(spent.values()) > _BODY_BUDGET:
+            break
+        clip, first, end = ranges[index]
+        span = ClipSpan(clip.frames(first, end), model)
+        for group in (group for group in span.groups() if len(group) <= _MAX_GROUP):
+            # Start after any collision in the first frames, since a velocity guessed across one is far off.
+            start = int(np.argmin(span.collision_scores[group, :4].max(axis=0).clip(1)))
+            window = span.window(group, start)
+            if window and (window.touching or spent[False] < _BODY_BUDGET / 3):
+                spent[window.touching] += (
+                    np.count_nonzero(window.start_sigmas) + len(window.body_batch.parameter_indices())
+                ) * len(window.start)
+                windows.append(window)
+    return windows
