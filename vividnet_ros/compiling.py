@@ -24,7 +24,9 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz", "
 # A first call that takes longer than this many seconds is compiling, and not just loading the cache.
 _NOTICE_AFTER_S = 4.0
 
-_unregistered: list[Callable[..., Any]] = []
+# The functions that Numba does not know of yet: each one's name in its module, its Python code, and whether it
+# allocates.
+_unregistered: list[tuple[Callable[..., Any], Callable[..., Any], bool]] = []
 
 
 def subroutine(function: F) -> F:
@@ -32,14 +34,14 @@ def subroutine(function: F) -> F:
 
     Without allocation Numba counts no references, which would otherwise take most of a small function's time.
     """
-    _unregistered.append(function)
+    _unregistered.append((function, function, False))
     return function
 
 
 def compiled(function: F) -> F:
-    """Compiles a function that Python calls. Other threads run while it does.
+    """Compiles a function at its first call from Python. Other threads run while it does.
 
-    Every call must pass the same types. The time that compiling takes does not count towards a deadline.
+    The time that this takes does not count towards a deadline. Calls with other types of argument compile it again.
     """
     ready: list[Callable[..., Any]] = []
 
@@ -50,7 +52,13 @@ def compiled(function: F) -> F:
                 ready.append(_dispatcher(function, arguments))
         return ready[0](*arguments)
 
+    _unregistered.append((call, function, True))
     return cast(F, call)
+
+
+def _always(code: Callable[..., Any]) -> Callable[..., Any]:
+    """Returns Numba's chooser of an implementation, which chooses this code for any types of argument."""
+    return lambda *arguments, **named: code
 
 
 def _dispatcher(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., Any]:
@@ -66,10 +74,11 @@ def _dispatcher(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Cal
     with Path(__file__).open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         import numba
-        from numba.extending import register_jitable
+        from numba.extending import overload
 
         while _unregistered:
-            register_jitable(_nrt=False, **_OPTIONS)(_unregistered.pop())
+            name, code, allocates = _unregistered.pop()
+            overload(name, jit_options={"_nrt": allocates, **_OPTIONS}, strict=False)(_always(code))
         # Numba names a cache after its function, and by itself sees changes only in that function's own file.
         texts = [path.read_bytes() for path in (Path(__file__), *sorted(source.parent.rglob("*.py")))]
         digest = hashlib.sha256(b"".join((numba.__version__.encode(), *texts))).hexdigest()

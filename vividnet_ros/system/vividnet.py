@@ -239,8 +239,10 @@ class VividNet(PlannerApi):
 
     @cached_property
     def _recorder(self) -> "Recorder":
+        from vividnet_ros.physics.prediction.warm_up import warm_up
         from vividnet_ros.system.recorder import Recorder
 
+        warm_up(estimator=False)
         return Recorder(self._perceiver, self._memory, self._store)
 
     @cached_property

@@ -57,7 +57,7 @@ def test_any_name_is_written_and_parsed_back_or_refused(name, number):
         assert (symbol, label, value(values[symbol].text)) == (normal_name(name), normal_name(name), number)
 
 
-def parsed(rule, count=300):
+def parsed(rule, count=400):
     sentences = Sentences(1)
     for words in (sentences.sound(rule, 2) for _ in range(count)):
         try:

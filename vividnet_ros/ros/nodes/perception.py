@@ -25,6 +25,7 @@ from vividnet_ros.perception.perceiver import Perceiver
 from vividnet_ros.physics.model import model_codec
 from vividnet_ros.physics.prediction.hidden_tracks import predict_hidden
 from vividnet_ros.physics.prediction.predictor import Predictor
+from vividnet_ros.physics.prediction.warm_up import warm_up
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.camera.camera_subscriber import INPUT_WAIT_S, CameraSubscriber, ReceivedFrame
 from vividnet_ros.ros.conversions import displays, scenes
@@ -68,6 +69,7 @@ class PerceptionNode(BaseNode):
         if len({camera.topic for camera in self._cameras.values()}) < len(topics):
             raise VividNetError(f"camera names one topic twice: {self.settings['camera']}")
         self._predictor, self._recent, self._bridge = Predictor(), FrameBuffer(), CvBridge()
+        warm_up(estimator=False)
         hidden_predictor = partial(predict_hidden, self._predictor)
         self._perceiver = Perceiver(CapsuleNetwork(), self.settings["device"], predict_hidden=hidden_predictor)
         self._observations = self.create_publisher(msg.Observation, "observations", qos.HISTORY)

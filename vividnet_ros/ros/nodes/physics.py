@@ -13,6 +13,7 @@ from vividnet_ros.physics.model import model_codec
 from vividnet_ros.physics.model.model_store import ModelStore
 from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.prediction.predictor import Predictor
+from vividnet_ros.physics.prediction.warm_up import warm_up
 from vividnet_ros.query.execution.prediction import PredictionRunner
 from vividnet_ros.query.execution.rendering import rendered
 from vividnet_ros.query.execution.timeline_writer import TimelineWriter
@@ -33,6 +34,7 @@ class PhysicsNode(BaseNode):
         tune_process()
         state = state_folder(self.settings["state"])
         self._claim, self._network, self._predictor = claim(state, "physics"), CapsuleNetwork(), Predictor()
+        warm_up()
         self._model_publisher = self.create_publisher(msg.PhysicsModel, "physics/model", qos.LATCHED)
         self._model_store = ModelStore(state, self._use_model)
         memory = RemoteMemory(self)
