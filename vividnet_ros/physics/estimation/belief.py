@@ -86,7 +86,7 @@ class BodyEstimate(NamedTuple):
 
 def estimate_states(network: InteractionNetwork, spans: Sequence[ClipSpan]) -> list[BodyEstimate]:
     """Estimates the bodies' states in the last frame of each span. All spans are fitted in one batch."""
-    states = [np.pad(span.rest, ((0, 0), (0, 3))) for span in spans]
+    states = [np.hstack((span.rest, 0 * span.rest)) for span in spans]
     resting = ((span.still & span.covered() | ~span.mobile) & ~span.assembly.driven for span in spans)
     errors = [dict.fromkeys(np.flatnonzero(at_rest).tolist(), np.zeros((DRAWS, 6))) for at_rest in resting]
     groups = [(i, group) for i, span in enumerate(spans) for group in span.groups() if len(group) <= _MAX_GROUP]
@@ -108,11 +108,11 @@ def estimate_states(network: InteractionNetwork, spans: Sequence[ClipSpan]) -> l
             if number in done or quadratic.misfit.max() > _MAX_MISFIT:
                 continue
             done.add(number)
-            drawn, place = fit.end_errors(index, normals), window.body_batch.world.bodies["position"]
+            drawn, ends = fit.end_errors(index, normals), quadratic.ends[0].copy()
+            ends[:, :3] -= window.origins
             for row, body in enumerate(window.bodies):
                 if spans[i].mobile[body]:
-                    states[i][body] = quadratic.ends[row] - (place[row].real, place[row].imag, 0, 0, 0, 0)
-                    errors[i][body] = drawn[:, row]
+                    states[i][body], errors[i][body] = ends[row], drawn[:, row]
         groups = [group for number, group in enumerate(groups) if number not in done]
     return [
         BodyEstimate(span.assembly, span_states, span_errors, held_bodies(network, span))

@@ -5,13 +5,15 @@ Gauss-Newton with finite differences, regularised by the priors, with a line sea
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.optimize import lsq_linear
 
 from vividnet_ros.physics.estimation.motion_windows import MotionWindow
+from vividnet_ros.physics.estimation.window_costs import costs, linearised
+from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.planar.body_batch import join_batches
 from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
 from vividnet_ros.physics.planar.simulation import simulate
@@ -21,14 +23,10 @@ from vividnet_ros.scene.planar.polygons import Array
 # Finite-difference steps in x, y, angle, vx, vy and spin, with lengths in body sizes. They are small, so that a step
 # seldom changes which collisions happen.
 _DIFFERENCE_STEPS = np.array([0.001, 0.001, 0.002, 0.01, 0.01, 0.03])
+# Which of those states are lengths.
+_IS_LENGTH = np.array([1, 1, 0, 1, 1, 0])
 # About how many bodies one batch of roll-outs holds. Larger batches take more memory, and smaller ones more calls.
 _BODIES_PER_BATCH = 30_000
-# The scale of the Cauchy loss: a frame has half the weight when its error is this many times the window's typical
-# error. A smaller value would discount plain noise, and a larger one would let a misread frame bend the fit.
-_OUTLIER_RATIO = 4.0
-# The weight of a frame, where an independent measurement has 1. Perception's errors last for a few frames, so full
-# weight would make the fit overconfident.
-_FRAME_WEIGHT = 0.3
 # The shares of a Gauss-Newton step in the model's parameters that the line search tries. A full step can overshoot
 # where collisions change. The last must be 0, which gives the cost before the step.
 _LAW_STEPS = (1.0, 0.4, 0.1, 0.0)
@@ -87,8 +85,7 @@ class _Quadratic(NamedTuple):
     gradient: Array
     scale: float  # The squared scale of the Cauchy loss.
     cost: float
-    ends: Array  # (rows, STATE) states in the last frame
-    end_jacobian: Array  # (free states, rows, STATE) derivatives of `ends`
+    ends: Array  # (1 + free states, rows, STATE) states in the last frame, and the same after each difference step
     misfit: Array  # (rows,) mean squared errors, in variances
 
 
@@ -102,18 +99,22 @@ class RolloutFit:
     def __init__(
         self, network: InteractionNetwork, windows: Sequence[MotionWindow], prior: Prior | None = None, numbers: int = 0
     ) -> None:
-        self._network, self.windows, self._prior, self._numbers = network, windows, prior, numbers
+        self._network, self.windows, self.prior, self._numbers = network, windows, prior, numbers
         self._body_batch = join_batches([window.body_batch for window in windows])
         longest = max(len(window.times) for window in windows)
         self._times = np.array([window.times.take(np.arange(longest), mode="clip") for window in windows])
         self.starts = [window.start.copy() for window in windows]
         self._free = [np.flatnonzero(window.start_sigmas) for window in windows]
+        self._start_sigmas = [window.start_sigmas[window.start_sigmas > 0] for window in windows]
+        self._state_steps = [
+            (_DIFFERENCE_STEPS * window.sizes[:, None] ** _IS_LENGTH)[window.start_sigmas > 0] for window in windows
+        ]
+        self._seen = [window.seen + window.origins[:, None] for window in windows]
         places = prior.places if prior else np.zeros(0, int)
-        self._parameters_used = (
-            [np.flatnonzero(np.isin(places, window.body_batch.parameter_indices())) for window in windows]
-            if prior
-            else []
-        )
+        column = np.full(numbers, -1)
+        column[places] = range(len(places))
+        used = (column[window.body_batch.parameter_indices] for window in windows if prior)
+        self._parameters_used = [columns[columns >= 0] for columns in used]
         self.change, self.precision = np.zeros(len(places)), np.zeros((len(places),) * 2)
         self.quadratics: dict[int, _Quadratic] = {}
         self._frames = 0
@@ -141,7 +142,7 @@ class RolloutFit:
 
         Each window's states are eliminated first, so the system to solve stays small.
         """
-        prior, all_windows = self._prior, list(range(len(self.windows)))
+        prior, all_windows = self.prior, list(range(len(self.windows)))
         assert prior is not None
         for _ in range(rounds):
             self._differentiate(all_windows, laws=True)
@@ -160,14 +161,20 @@ class RolloutFit:
                 i: (-np.outer(states, solved[:, 0]) - np.outer(laws, solved[:, 1:] @ move[used]), np.outer(laws, move))
                 for i, (solved, used) in enumerate(zip(eliminated, self._parameters_used, strict=True))
             }
-            costs = np.array(list(self._costs(trials).values())).reshape(len(trials), len(_LAW_STEPS), -1)
-            totals = costs.min(axis=2).sum(axis=0) + [prior.cost(self.change + step * move) for step in _LAW_STEPS]
-            best, before = int(totals.argmin()), costs[:, -1, -1].sum() + prior.cost(self.change)
+            tried = np.array(list(self._costs(trials).values())).reshape(len(trials), len(_LAW_STEPS), -1)
+            totals = tried.min(axis=2).sum(axis=0) + [prior.cost(self.change + step * move) for step in _LAW_STEPS]
+            best, before = int(totals.argmin()), tried[:, -1, -1].sum() + prior.cost(self.change)
             self.change += _LAW_STEPS[best] * move
             for i, (moves, _) in trials.items():
-                self.starts[i].flat[self._free[i]] += moves[best * len(_STATE_STEPS) + costs[i, best].argmin()]
+                self.starts[i].flat[self._free[i]] += moves[best * len(_STATE_STEPS) + tried[i, best].argmin()]
             if before - totals[best] < 2e-3 * before:
                 break
+
+    def use_impact_residual(self, model: PhysicsModel) -> None:
+        """Gives the windows' bodies the model's network for impacts, in place of the one that they have."""
+        bodies, rows = self._body_batch.world.bodies, np.concatenate([window.impact_rows for window in self.windows])
+        bodies["impact_kind"] = rows * (model.impact_residual.seen[rows] > 0 if model.impact_residual else 0)
+        self._body_batch = replace(self._body_batch, world=self._body_batch.world._replace(learnt=model.networks))
 
     def impact_responses(self) -> Iterator[ImpactResponse]:
         """Yields the response of each window that has a few impacts between bodies of known kinds."""
@@ -178,13 +185,13 @@ class RolloutFit:
         impacts, variations = {}, {}
         for i, window in enumerate(self.windows):
             found = events[(events["scene"] == i) & (events["impact"] > 0)]
-            rows = window.rows[np.column_stack((found["sender"], found["receiver"]))]
+            rows = window.impact_rows[np.column_stack((found["sender"], found["receiver"]))]
             if (known := rows.all(axis=1)).any() and len(found) <= _MAX_IMPACTS:
                 impacts[i] = -found["speed"][known] + 1j * found["slip"][known], rows[known]
                 variations[i] = found["impact"][known].repeat(2), np.tile((1, 1j), known.sum()) * _IMPACT_STEP
         self._differentiate(list(impacts), False, variations)
         for i, (velocities, rows) in impacts.items():
-            hessian, gradient = self._without_states(i)[:2]
+            hessian, gradient, _ = self._without_states(i)
             strengths, axes = np.linalg.eigh(hessian)
             roots = np.sqrt(strengths[kept := strengths > 1e-6])
             yield ImpactResponse(velocities, rows, (axes[:, kept] * roots).T, -(gradient @ axes[:, kept]) / roots)
@@ -206,7 +213,9 @@ class RolloutFit:
         """
         quadratic, free = self.quadratics[index], len(self._free[index])
         factor = np.linalg.cholesky(quadratic.hessian[:free, :free])
-        return np.tensordot(np.linalg.solve(factor.T, draws[:, :free].T).T, quadratic.end_jacobian, 1)
+        in_steps = np.linalg.solve(factor.T, draws[:, :free].T).T / self._state_steps[index]
+        changes = quadratic.ends[1:] - quadratic.ends[0]
+        return (in_steps @ changes.reshape(free, -1)).reshape(len(draws), -1, 6)
 
     def _bounded_step(self, prior: Prior, gradient: Array) -> Array:
         """Returns the Gauss-Newton step in the parameters that stays within the prior's bounds."""
@@ -220,64 +229,39 @@ class RolloutFit:
 
         With `laws` the parameters follow, and with `variations` each window's (impact numbers, changes).
         """
-        trials, differences = {}, {}
+        trials, differences, steps = {}, {}, np.zeros(0)
+        if laws and (prior := self.prior):
+            steps = np.where(self.change + prior.difference_steps > prior.high, -1, 1) * prior.difference_steps
         for i in chosen:
             free, used = len(self._free[i]), self._parameters_used[i] if laws else np.zeros(0, int)
-            lengths = np.where((1, 1, 0, 1, 1, 0), self.windows[i].sizes[:, None], 1)
-            differences[i] = (_DIFFERENCE_STEPS * lengths).flat[self._free[i]]
-            if variations:
-                differences[i] = np.append(differences[i], np.abs(variations[i][1]))
-            changes = np.zeros((1 + len(differences[i]) + len(used), len(self.change)))
-            if laws and (prior := self._prior):
-                steps = prior.difference_steps[used] * np.where(
-                    self.change[used] + prior.difference_steps[used] > prior.high[used], -1, 1
-                )
-                differences[i] = np.append(differences[i], steps)
-                changes[1 + free + np.arange(len(used)), used] = steps
-            trials[i] = np.eye(len(changes), free, -1) * differences[i][:free], changes
+            others = np.abs(variations[i][1]) if variations else steps[used]
+            differences[i] = np.concatenate((self._state_steps[i], others))
+            changes = np.zeros((1 + len(differences[i]), len(self.change)))
+            changes[1 + free + np.arange(len(used)), used] = steps[used]
+            trials[i] = np.eye(len(changes), free, -1) * self._state_steps[i], changes
         for i, states in self._roll_out(trials, variations).items():
-            errors, free = self._errors(i, states), len(self._free[i])
-            squares, counted = (errors[0] ** 2).sum(axis=2), self._counted(i)
-            scale = _OUTLIER_RATIO**2 * (1 + np.median(squares[counted]))
-            cost, mean_loss = self._cost(i, errors[:1], scale, trials[i][0][:1])
-            weights = np.sqrt(_FRAME_WEIGHT / (1 + squares / scale) / (1 + mean_loss[0]))[..., None]
-            jacobian = ((errors[1:] - errors[0]) * weights).reshape(len(errors) - 1, -1) / differences[i][:, None]
-            hessian, gradient = jacobian @ jacobian.T, jacobian @ (errors[0] * weights).ravel()
-            sigmas = self.windows[i].start_sigmas.flat[self._free[i]]
-            hessian[range(free), range(free)] += sigmas**-2 + 1e-9 * hessian.diagonal()[:free]
-            gradient[:free] += (self.starts[i] - self.windows[i].start).flat[self._free[i]] / sigmas**2
-            ends = states[: 1 + free, :, -1]
-            misfit = squares.sum(axis=1) / np.maximum(counted.sum(axis=1), 1)
-            end_jacobian = (ends[1:] - ends[0]) / differences[i][:free, None, None]
-            self.quadratics[i] = _Quadratic(hessian, gradient, scale, cost[0], ends[0].copy(), end_jacobian, misfit)
+            free, measured = len(self._free[i]), (states, self._seen[i], self.windows[i].weights)
+            errors, misfit, scale = linearised(*measured, differences[i])
+            products, from_guess, sigmas = errors[1:] @ errors.T, self._from_guess(i), self._start_sigmas[i]
+            hessian, gradient, diagonal = products[:, 1:], products[:, 0], np.arange(free)
+            hessian[diagonal, diagonal] = hessian[diagonal, diagonal] * (1 + 1e-9) + sigmas**-2
+            gradient[:free] += from_guess / sigmas
+            cost = costs(states[:1], *measured[1:], scale)[0] + from_guess @ from_guess
+            ends = states[: 1 + free, :, -1].copy()
+            self.quadratics[i] = _Quadratic(hessian, gradient, scale, cost, ends, misfit)
 
     def _costs(self, trials: _Trials) -> dict[int, Array]:
-        return {
-            i: self._cost(i, self._errors(i, states), self.quadratics[i].scale, trials[i][0])[0]
-            for i, states in self._roll_out(trials).items()
-        }
+        """Returns the cost of each trial of each window."""
+        found = {}
+        for i, states in self._roll_out(trials).items():
+            from_guess = self._from_guess(i) + trials[i][0] / self._start_sigmas[i]
+            measured = costs(states, self._seen[i], self.windows[i].weights, self.quadratics[i].scale)
+            found[i] = measured + (from_guess * from_guess).sum(axis=1)
+        return found
 
-    def _counted(self, index: int) -> Array:
-        """Returns a (rows, frames) mask of the measurements that the fit uses."""
-        return self.windows[index].weights[:, : self._frames or None].any(axis=2)
-
-    def _errors(self, index: int, states: Array) -> Array:
-        """Returns the (trials, rows, frames, 3) errors of the rolled-out poses, in standard deviations."""
-        window, frames = self.windows[index], states.shape[2]
-        place = window.body_batch.world.bodies["position"]
-        origin = np.column_stack((place.real, place.imag, np.zeros(len(place))))[:, None]
-        return (states[..., :3] - origin - window.seen[:, :frames]) * window.weights[:, :frames]
-
-    def _cost(self, index: int, errors: Array, scale: float, moves: Array) -> tuple[Array, Array]:
-        """Returns each trial's cost, and its mean Cauchy loss.
-
-        The cost grows only as the logarithm of that mean. So a window that no law explains, such as one with a hand's
-        push, hardly affects the parameters.
-        """
-        window, free, count = self.windows[index], self._free[index], self._counted(index).sum()
-        mean_loss = scale * np.log1p((errors**2).sum(axis=3) / scale).sum(axis=(1, 2)) / count
-        from_guess = ((self.starts[index] - window.start).flat[free] + moves) / window.start_sigmas.flat[free]
-        return _FRAME_WEIGHT * count * np.log1p(mean_loss) + (from_guess**2).sum(axis=1), mean_loss
+    def _from_guess(self, index: int) -> Array:
+        """Returns how far a window's free states are from their first guess, in its standard deviations."""
+        return (self.starts[index] - self.windows[index].start).take(self._free[index]) / self._start_sigmas[index]
 
     def _roll_out(self, trials: _Trials, variations: _Trials | None = None) -> dict[int, Array]:
         """Simulates the trials, and returns (trials, rows, frames, STATE) states for each window.
@@ -296,15 +280,15 @@ class RolloutFit:
             pieces = np.split(states, sizes[batches == batch].cumsum()[:-1])
             for i, piece, count in zip(chosen, pieces, counts, strict=True):
                 frames = len(self.windows[i].times[: self._frames or None])
-                found[i] = piece.reshape(count, -1, times.shape[1], 6)[:, :, :frames]
+                found[i] = piece.reshape(count, -1, times.shape[1], 6)[:, :, :frames].copy()
         return found
 
     def _world(self, trials: _Trials) -> tuple[World, Array]:
         """Returns a world with a scene for each trial, and the scenes' times."""
         counts, changes = [len(moves) for moves, _ in trials.values()], None
-        if self._prior:
+        if self.prior:
             changes = np.zeros((sum(counts), self._numbers))
-            changes[:, self._prior.places] = self.change + np.concatenate([change for _, change in trials.values()])
+            changes[:, self.prior.places] = self.change + np.concatenate([change for _, change in trials.values()])
         scenes = np.repeat(list(trials), counts)
         world, starts = self._body_batch.copies(scenes, changes), []
         for i, (moves, _) in trials.items():

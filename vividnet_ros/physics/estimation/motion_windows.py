@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import networkx as nx
 import numpy as np
@@ -11,7 +12,7 @@ from vividnet_ros.physics.model.joint_matching import GROUND_INDEX
 from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.planar import proximity
 from vividnet_ros.physics.planar.array_table import table
-from vividnet_ros.physics.planar.body_batch import BodyBatch, body_batch_of
+from vividnet_ros.physics.planar.body_batch import IMPACT_PROPERTIES, BodyBatch, body_batch_of
 from vividnet_ros.physics.planar.outlines import outlines_of
 from vividnet_ros.physics.planar.world import TIMED_ACTION, Change
 from vividnet_ros.scene.model import Instance
@@ -37,8 +38,8 @@ _HIDDEN_SPIN = 0.35
 def frame_travel(clip: Clip) -> Array:
     """Returns how far each outline moves to the previous or next frame, whichever is more, as (frames, primitives)."""
     sweeps = np.array([max(leaf.width, leaf.height) / 2 * (leaf.symmetry > 0) for leaf in clip.leaves])
-    moves = np.nan_to_num(np.abs(np.diff(clip.centres, axis=0)) + np.abs(np.diff(clip.angles, axis=0)) * sweeps)
-    moves = np.pad(moves, ((1, 1), (0, 0)))
+    moves = np.zeros((len(clip.times) + 1, len(sweeps)))
+    moves[1:-1] = np.fmax(np.abs(np.diff(clip.centres, axis=0)) + np.abs(np.diff(clip.angles, axis=0)) * sweeps, 0)
     return np.maximum(moves[1:], moves[:-1])
 
 
@@ -56,8 +57,8 @@ class MotionWindow:
     The first rows of `body_batch` are these `bodies`, and poses are relative to those in the batch. `seen` is (rows,
     frames, 3) of x, y and angle, and `weights` are one over their standard deviations. `start` is a guess at the (rows,
     STATE) states in the first frame. `start_sigmas` are that guess's standard deviations, with 0 for a state that is
-    not to be fitted. `touching` says whether any body may have touched another. `rows` are the bodies'
-    rows of the model's traits.
+    not to be fitted. `touching` says whether any body may have touched another. `impact_rows` are the bodies'
+    rows of the model's traits, or 0 where a network for impacts is overruled.
     """
 
     bodies: Sequence[int]
@@ -69,7 +70,13 @@ class MotionWindow:
     start_sigmas: Array
     sizes: Array
     touching: bool
-    rows: Array
+    impact_rows: Array
+
+    @cached_property
+    def origins(self) -> Array:
+        """The (rows, 3) poses in the batch, to which `seen` is relative."""
+        places = self.body_batch.world.bodies["position"]
+        return np.column_stack((places.real, places.imag, np.zeros(len(places))))
 
 
 class ClipSpan:
@@ -84,37 +91,34 @@ class ClipSpan:
         self.times, self.assembly = clip.times, (assembly := Assembly(clip.scene_at(-1), model))
         order = {leaf.track: column for column, leaf in enumerate(clip.leaves)}
         columns = np.array([order[leaf.track] for leaf in assembly.leaves])
-        paths = [_path(clip, columns[body.members], body.centre) for body in assembly.bodies]
-        self.seen, self.weights = (np.array(part) for part in zip(*paths, strict=True))
+        self.seen, self.weights = _paths(clip, columns, assembly)
         self.sizes = np.array([body.size for body in assembly.bodies])
         self.mobile = np.array([body.turns for body in assembly.bodies])
-        self.rest = np.median(self.seen, axis=1)
+        self.rest = _median(self.seen)
         strays = np.abs((self.seen - self.rest[:, None]) * self.weights).max(axis=2)
         # A span of more than six frames may have one outlier.
         self.still = np.sort(strays, axis=1)[:, -1 - (len(self.times) > 6)] < REST_SIGMAS
         gaps, near = (pairs[:, columns[:, None], columns] for pairs in nearness(clip))
         solid = np.outer(assembly.solid, assembly.solid) & np.not_equal.outer(assembly.body_of, assembly.body_of)
-        self.near, self._nearby = (np.zeros((len(self.times), *[len(paths)] * 2), bool) for _ in range(2))
+        self.near, self._nearby = (np.zeros((len(self.times), *[len(self.sizes)] * 2), bool) for _ in range(2))
         for pairs, found in ((self.near, near), (self._nearby, near | (gaps < assembly.sizes.min()))):
             frame, a, b = np.nonzero(found & solid)
             pairs[frame, assembly.body_of[a], assembly.body_of[b]] = True
 
-    @property
+    @cached_property
     def collision_scores(self) -> Array:
         """(bodies, frames - 2) measures of how sharply each path bends in the next frame. 1 is a clear collision."""
         bends = np.diff(self.seen, 2, axis=1)
-        return (
-            np.abs((bends - np.median(bends, axis=1, keepdims=True)) * self.weights[:, 1:-1]).max(axis=2)
-            / COLLISION_SIGMAS
-        )
+        return np.abs((bends - _median(bends)[:, None]) * self.weights[:, 1:-1]).max(axis=2) / COLLISION_SIGMAS
 
     def covered(self, first: int = 0) -> Array:
         """Returns a mask of the bodies that were measured often enough from frame `first` on."""
         measured = self.weights[:, first:, 0] > 0
         return measured[:, :2].all(axis=1) & (measured.mean(axis=1) >= _MIN_MEASURED_SHARE)
 
+    @cached_property
     def connected_pairs(self) -> list[tuple[int, int]]:
-        """Returns the pairs of bodies that a joint or a force at a distance connects."""
+        """The pairs of bodies that a joint or a force at a distance connects."""
         assembly, model = self.assembly, self.assembly.model
         pairs = [(joint.held[0], joint.holder) for joint in assembly.joints if joint.holder != GROUND_INDEX]
         for pull in model.pulls:
@@ -124,9 +128,10 @@ class ClipSpan:
 
     def groups(self) -> Iterator[list[int]]:
         """Yields each group of movable bodies that may have acted on each other, unless all of them stood still."""
-        graph = nx.Graph(np.argwhere(self.near.any(axis=0)).tolist() + self.connected_pairs())
-        graph.add_nodes_from(range(len(self.sizes)))
-        for group in nx.connected_components(graph.subgraph(np.flatnonzero(self.mobile).tolist())):
+        pairs, graph = np.argwhere(self.near.any(axis=0)).tolist() + self.connected_pairs, nx.Graph()
+        graph.add_nodes_from(np.flatnonzero(self.mobile).tolist())
+        graph.add_edges_from([(a, b) for a, b in pairs if a in graph and b in graph])
+        for group in nx.connected_components(graph):
             if not self.still[list(group)].all():
                 yield sorted(group)
 
@@ -139,8 +144,9 @@ class ClipSpan:
         members = [body for body in group if covered[body]]
         if not members:
             return None
-        tied = {b for pair in self.connected_pairs() for a, b in (pair, pair[::-1]) if a in members}
-        nearby = self._nearby[first:, members].any(axis=(0, 1)) | np.isin(np.arange(len(covered)), list(tied))
+        tied = {b for pair in self.connected_pairs for a, b in (pair, pair[::-1]) if a in members}
+        nearby = self._nearby[first:, members].any(axis=(0, 1))
+        nearby[list(tied)] = True
         bodies = members + np.flatnonzero(nearby & ~self.mobile).tolist()
         body_batch = body_batch_of(self.assembly, bodies)
         count = len(members)
@@ -170,7 +176,8 @@ class ClipSpan:
             np.where(turns, 60, 2 * _HIDDEN_SPIN * speed / sizes[:count] + 0.1),
         )
         kinds = np.zeros(len(rows), int)
-        kinds[: len(bodies)] = [self.assembly.bodies[body].row for body in bodies]
+        described = (self.assembly.bodies[body] for body in bodies)
+        kinds[: len(bodies)] = [body.row * IMPACT_PROPERTIES.isdisjoint(body.stated) for body in described]
         touching = bool(self.near[first:, members].any())
         return MotionWindow(bodies, body_batch, times, seen, weights, start, start_sigmas, sizes, touching, kinds)
 
@@ -197,33 +204,46 @@ def angle_precision_ratios(leaves: Sequence[Instance]) -> Array:
     return np.array([leaf.size**2 / (24 if leaf.contour else 6) * (leaf.symmetry > 0) for leaf in leaves])
 
 
-def _path(clip: Clip, columns: Array, centre: complex) -> tuple[Array, Array]:
-    """Returns one body's (frames, 3) poses relative to the last frame, and their weights.
+def _median(paths: Array) -> Array:
+    """Returns the medians along the second axis. For arrays this small, `np.median` takes ten times as long."""
+    ordered, count = np.sort(paths, axis=1), paths.shape[1]
+    return (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
 
-    Each pose is the rigid motion that best aligns the body's primitives, by weighted least squares.
+
+def _paths(clip: Clip, columns: Array, assembly: Assembly) -> tuple[Array, Array]:
+    """Returns the (bodies, frames, 3) poses relative to the last frame, and their weights.
+
+    Each pose is the rigid motion that best aligns the body's primitives, by weighted least squares. `columns` gives
+    each of the assembly's primitives its column in the clip.
     """
-    leaves, times = [clip.leaves[column] for column in columns], clip.times
-    precision, places = clip.noise[:, columns] ** -2.0, np.nan_to_num(clip.centres[:, columns])
-    turned = clip.angles[:, columns] - clip.angles[-1, columns]
-    heading_precision = precision * angle_precision_ratios(leaves) * np.isfinite(clip.values[:, columns, 2])
-    total = precision.sum(axis=1)
-    shares, arms = precision / np.maximum(total, 1e-300)[:, None], places[-1] - centre
-    arm, place = shares @ arms, (shares * places).sum(axis=1)
-    spokes = (arms - arm[:, None]) * (len(columns) > 1)
-    phasors = (precision * spokes.conj() * (places - place[:, None]) + heading_precision * np.exp(1j * turned)).sum(
-        axis=1
-    )
-    turn_precision, turn = (precision * np.abs(spokes) ** 2 + heading_precision).sum(axis=1), np.zeros(len(times))
-    if (known := turn_precision > 0).any():
-        turn = np.interp(times, times[known], np.unwrap(np.angle(phasors[known])[::-1])[::-1])
-    shift = np.zeros(len(times), complex)
-    if (known := total > 0).any():
-        shift = np.interp(times, times[known], (place - arm * np.exp(1j * turn) - centre)[known])
-    seen = np.stack((shift.real, shift.imag, turn), axis=1)
-    weights = np.sqrt(np.stack((total, total, turn_precision), axis=1))
+    times, owners, centres = clip.times, assembly.body_of, np.array([body.centre for body in assembly.bodies])
+    members = np.eye(len(centres))[owners]
+    precision, places = clip.noise[:, columns] ** -2.0, clip.centres[:, columns]
+    arms, turned = places[-1] - centres[owners], clip.angles[:, columns] - clip.angles[-1, columns]
+    places[precision == 0] = 0
+    heading_precision = precision * angle_precision_ratios(assembly.leaves) * np.isfinite(clip.values[:, columns, 2])
+    total = precision @ members
+    shares = precision / np.maximum(total, 1e-300)[:, owners]
+    arm, place = (shares * arms) @ members, (shares * places) @ members
+    spokes = (arms - arm[:, owners]) * (members.sum(axis=0) > 1)[owners]
+    phasors = precision * spokes.conj() * (places - place[:, owners]) + heading_precision * np.exp(1j * turned)
+    turn_precision = (precision * np.abs(spokes) ** 2 + heading_precision) @ members
+    turn = np.angle(phasors @ members)
+    for body in np.flatnonzero((turn_precision == 0).any(axis=0) | (np.abs(turn) > np.pi / 2).any(axis=0)):
+        known = turn_precision[:, body] > 0
+        turn[:, body] = np.interp(times, times[known], np.unwrap(turn[known, body][::-1])[::-1]) if known.any() else 0
+    shift = place - arm * np.exp(1j * turn) - centres
+    for body in np.flatnonzero((total == 0).any(axis=0)):
+        known = total[:, body] > 0
+        shift[:, body] = np.interp(times, times[known], shift[known, body]) if known.any() else 0
+    seen = np.array((shift.real, shift.imag, turn)).T
+    weights = np.sqrt((total, total, turn_precision)).T
     if len(times) > 7:
         # A camera may be noisier than stated, so estimate the noise from third differences, where little else remains.
         # Their deviation is √20 times the noise, and the 0.3 quantile, at 0.385 deviations, ignores collisions.
-        jitter = np.quantile(np.abs(np.diff(seen, 3, axis=0)), 0.3, axis=0) / (0.385 * 20**0.5)
-        weights = np.minimum(weights, 1 / np.maximum((*[jitter[:2].min()] * 2, jitter[2]), 1e-30))
+        jumps = np.sort(np.abs(np.diff(seen, 3, axis=1)), axis=1)
+        below, share = divmod(0.3 * (len(times) - 4), 1)
+        jitter = (jumps[:, int(below)] * (1 - share) + jumps[:, int(below) + 1] * share) / (0.385 * 20**0.5)
+        jitter[:, :2] = jitter[:, :2].min(axis=1, keepdims=True)
+        weights = np.minimum(weights, 1 / np.maximum(jitter, 1e-30)[:, None])
     return seen, weights

@@ -14,8 +14,8 @@ from vividnet_ros.physics.identification.force_model import with_forces, with_pu
 from vividnet_ros.physics.identification.free_flight import MAX_FLIGHT_FRAMES, VARIANCE_FLOOR, flights_in
 from vividnet_ros.physics.identification.joint_fitting import joints_in
 from vividnet_ros.physics.identification.kind_clustering import kinds_in
-from vividnet_ros.physics.identification.parameter_fitting import fitted
-from vividnet_ros.physics.identification.residual_fitting import with_impact_network
+from vividnet_ros.physics.identification.parameter_fitting import fitted, parameter_fit
+from vividnet_ros.physics.identification.residual_fitting import impact_network
 from vividnet_ros.physics.identification.track_history import TrackHistory, histories_in, with_evidence
 from vividnet_ros.physics.model.physics_model import GRAVITY_X, GRAVITY_Y, PhysicsModel
 from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
@@ -35,9 +35,9 @@ _MAX_GROUP = 8
 _PUSHED_VARIANCE_RATIO = 40.0
 # The share by which a new model's error must be below the old one's. Otherwise chance would keep replacing the model.
 MIN_IMPROVEMENT = 0.02
-# The passes, as in `_PASSES`, before each of which the network for impacts is trained anew. Its evidence is linear only
-# near the present model, and the parameters must follow each change.
-_RESIDUAL_PASSES = ((11, 9, 2), (22, 17, 2), (22, 17, 2))
+# How often the network for impacts is trained, and the iterations of the parameters after each time. Its evidence is
+# linear only near the present model.
+_RESIDUAL_PASSES, _RESIDUAL_ROUNDS = 3, 2
 
 # A range of frames: the clip, the first frame, and the frame after the last.
 FrameRange: TypeAlias = tuple[Clip, int, int]
@@ -67,22 +67,27 @@ def fit_model(
             model = replace(model, joints=joints_in(replace(model, joints=old.rearranged(kinds, ()).joints), histories))
     model = with_pushed_friction(model, histories, flights)
     before = old.rearranged(model.kinds, model.pulls)
-
-    def refitted(model: PhysicsModel, length: int, stride: int, rounds: int) -> tuple[PhysicsModel, RolloutFit | None]:
-        windows = _windows(model, _frame_ranges(clips, length, stride))
-        return fitted(network, model, before, windows, rounds, forces_known) if windows else (model, None)
-
-    for settings in _PASSES:
-        model, fit = refitted(model, *settings)
-    better: PhysicsModel | None = model
-    for settings in _RESIDUAL_PASSES:
-        if better := with_impact_network(better, fit) if better and fit else None:
-            better, fit = refitted(better, *settings)
-    if better:
-        model = _if_better(better, model, "impact_residual", error_of)
+    fit = None
+    for length, stride, rounds in _PASSES:
+        if windows := _windows(model, _frame_ranges(clips, length, stride)):
+            start, fit = model, parameter_fit(network, model, before, windows, forces_known)
+            fit.fit_laws(rounds)
+            model = fitted(start, before, fit)
+    if fit and (better := _with_impact_residual(start, fit)):
+        model = _if_better(fitted(better, before, fit), model, "impact_residual", error_of)
     if model.motion_residual:
         model = _if_better(model, replace(model, motion_residual=None), "motion_residual", error_of)
     return model, pushed
+
+
+def _with_impact_residual(model: PhysicsModel, fit: RolloutFit) -> PhysicsModel | None:
+    """Trains a network for impacts in turn with the fit's parameters. Returns None if the impacts need none."""
+    for _ in range(_RESIDUAL_PASSES):
+        if not (residual := impact_network(model, fit)):
+            return None
+        fit.use_impact_residual(model := replace(model, impact_residual=residual))
+        fit.fit_laws(_RESIDUAL_ROUNDS)
+    return model
 
 
 def _if_better(
@@ -134,10 +139,10 @@ def _windows(model: PhysicsModel, ranges: Sequence[FrameRange]) -> list[MotionWi
         for group in (group for group in span.groups() if len(group) <= _MAX_GROUP):
             # Start after any collision in the first frames, since a velocity guessed across one is far off.
             start = int(np.argmin(span.collision_scores[group, :4].max(axis=0).clip(1)))
-            window = span.window(group, start)
-            if window and (window.touching or spent[False] < _BODY_BUDGET / 3):
+            wanted = span.near[start:, group].any() or spent[False] < _BODY_BUDGET / 3
+            if wanted and (window := span.window(group, start)):
                 spent[window.touching] += (
-                    np.count_nonzero(window.start_sigmas) + len(window.body_batch.parameter_indices())
+                    np.count_nonzero(window.start_sigmas) + len(window.body_batch.parameter_indices)
                 ) * len(window.start)
                 windows.append(window)
     return windows

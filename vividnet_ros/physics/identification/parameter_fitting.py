@@ -45,23 +45,27 @@ _FIRST_FRAMES = 8
 _MIN_GRAVITY_SIGMAS = 4.0
 
 
-def fitted(
+def parameter_fit(
     network: InteractionNetwork,
     model: PhysicsModel,
     before: PhysicsModel,
     windows: Sequence[MotionWindow],
-    rounds: int,
     forces_known: bool,
-) -> tuple[PhysicsModel, RolloutFit]:
-    """Returns the model with its parameters, their standard deviations and their error samples fitted, and the fit.
+) -> RolloutFit:
+    """Sets up the fit of the model's parameters to the windows, with a first fit of their starting states.
 
     `before` has the same kinds and pulls, and holds the earlier parameters, on which the prior is centred.
     `forces_known` says that free flight has already shown which forces there are.
     """
-    prior = _prior(model, before, windows, forces_known)
-    fit = RolloutFit(network, windows, prior, len(model.numbers))
+    fit = RolloutFit(network, windows, _prior(model, before, windows, forces_known), len(model.numbers))
     fit.fit_states(1, _FIRST_FRAMES)
-    fit.fit_laws(rounds)
+    return fit
+
+
+def fitted(model: PhysicsModel, before: PhysicsModel, fit: RolloutFit) -> PhysicsModel:
+    """Returns the model for which the fit was set up, with the fitted parameters and their errors."""
+    prior = fit.prior
+    assert prior
     numbers, sigmas, draws = model.numbers.copy(), before.sigmas.copy(), before.draws.copy()
     numbers[prior.places] += fit.change
     # `root` is a square root of the covariance. The precision is scaled first, since its entries differ in unit.
@@ -76,7 +80,7 @@ def fitted(
     numbers[gravity] *= np.abs(numbers[gravity]).max() > _MIN_GRAVITY_SIGMAS * sigmas[gravity].max()
     absent = np.append(gravity, model.trait_indices()[:, Trait.AIR_DRAG :])
     draws[:, absent[numbers[absent] == 0]] = 0
-    return replace(model, numbers=numbers, sigmas=sigmas, draws=draws), fit
+    return replace(model, numbers=numbers, sigmas=sigmas, draws=draws)
 
 
 def _prior(model: PhysicsModel, before: PhysicsModel, windows: Sequence[MotionWindow], forces_known: bool) -> Prior:
@@ -142,5 +146,5 @@ def _active(model: PhysicsModel, windows: Sequence[MotionWindow], forces_known: 
         numbers[places[:, Trait.TABLE_FRICTION]].any() or any(joint.hold is JointType.PINNED for joint in model.joints)
     ):
         absent.append(places[:, Trait.SPIN_FRICTION])
-    used = np.concatenate([places[0], *(window.body_batch.parameter_indices() for window in windows)])
+    used = np.concatenate([places[0], *(window.body_batch.parameter_indices for window in windows)])
     return np.setdiff1d(used, np.concatenate([np.zeros(0, int), *absent]))

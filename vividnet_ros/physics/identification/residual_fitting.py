@@ -1,7 +1,6 @@
 """Fits the residual networks of φ_O to free flights, and of φ_R to impacts (6.1)."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -53,8 +52,8 @@ def motion_network(model: PhysicsModel, flights: Sequence[Flight], errors: Array
     return network
 
 
-def with_impact_network(model: PhysicsModel, fit: RolloutFit) -> PhysicsModel | None:
-    """Returns the model with a new network for the impacts in the fit's windows, or None if they show no need for one.
+def impact_network(model: PhysicsModel, fit: RolloutFit) -> Residual | None:
+    """Returns a new network for the impacts in the fit's windows, or None if they show no need for one.
 
     The fit's bodies have the model's present network, if there is one.
     """
@@ -71,4 +70,4 @@ def with_impact_network(model: PhysicsModel, fit: RolloutFit) -> PhysicsModel | 
         target = target + design @ (np.array(present) * applies).view(float)
     evidence = Evidence(-velocities.real, polygons.unit(-velocities.conj()), rows, design, target)
     network, _, support = trained(evidence, 1 + len(model.kinds), _IMPACT_SCALE)
-    return replace(model, impact_residual=network) if support > _MIN_SUPPORT else None
+    return network if support > _MIN_SUPPORT else None

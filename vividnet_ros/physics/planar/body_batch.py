@@ -3,6 +3,7 @@
 import cmath
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from vividnet_ros.scene.planar.polygons import Array
 # contacts from opening and closing at every step, and this much is too small to see.
 _SLOP = 1e-3
 # Stating one of these properties of a body overrules the residual network of φ_R, or of φ_O.
-_IMPACT_PROPERTIES, MOTION_PROPERTIES = {"restitution", "friction"}, {"drag", "air_drag", "table_friction"}
+IMPACT_PROPERTIES, MOTION_PROPERTIES = {"restitution", "friction"}, {"drag", "air_drag", "table_friction"}
 
 # How one primitive makes its `body` depend on the model's numbers. `places` are the indices of its kind's traits among
 # them. `weights` are its share of the body's mass, or 0 for a trait that is stated. `growth` is the logarithm of its
@@ -66,8 +67,9 @@ class BodyBatch:
             world.pulls["curve"] *= np.exp(changes[copy, PULL_GROWTH] * strengths["growth"])[:, None]
         return world
 
+    @cached_property
     def parameter_indices(self) -> Array:
-        """Returns the indices of the model's numbers on which these scenes depend."""
+        """The indices of the model's numbers on which these scenes depend."""
         specific = (self.sources["places"][self.sources["weights"] > 0], self.strengths["places"].ravel())
         shared = (GRAVITY_X, GRAVITY_Y, MASS_GROWTH, PULL_GROWTH)[: 3 + (len(self.strengths) > 0)]
         return np.unique(np.concatenate((shared, *specific)))
@@ -104,7 +106,7 @@ def body_batch_of(assembly: Assembly, chosen: Sequence[int] | None = None, finge
     for name in ("traits", "size", "sweep", "moves", "turns"):
         real[name] = [getattr(body, name) for body in bodies]
     for name, residual, overruling in (
-        ("impact_kind", model.impact_residual, _IMPACT_PROPERTIES),
+        ("impact_kind", model.impact_residual, IMPACT_PROPERTIES),
         ("motion_kind", model.motion_residual, MOTION_PROPERTIES),
     ):
         if residual:
