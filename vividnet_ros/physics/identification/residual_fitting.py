@@ -19,6 +19,10 @@ _MOTION_SCALE, _IMPACT_SCALE = 1.0, 0.3
 # The log Bayes factor that a network needs, and that adding energy needs. Chance gives far less, but the errors of
 # perception are not independent, so the margin is wide.
 _MIN_SUPPORT = 25.0
+# The log Bayes factor at which a first network for impacts is worth refining.
+_FIRST_SUPPORT = 4.0
+# A robust fit counts every error for less than it is. This factor gives those of well explained windows a variance of 1.
+_IMPACT_WEIGHT = 1.7
 # A network for impacts is not trained on fewer than this many. They could not tell a law from the outliers.
 _MIN_IMPACTS = 30
 # The share of a kind's sightings in which it must speed up before that is allowed. Fewer could be pushes by a hand.
@@ -64,10 +68,12 @@ def impact_network(model: PhysicsModel, fit: RolloutFit) -> Residual | None:
         np.concatenate([getattr(response, name) for response in responses]) for name in ("velocities", "rows", "target")
     )
     design = sparse.block_diag([response.design for response in responses], "csr")
+    design, target = design * _IMPACT_WEIGHT, target * _IMPACT_WEIGHT
     if model.impact_residual:
         weights, applies = model.networks["impact"].view(np.recarray)[0], model.impact_residual.seen[rows].all(axis=1)
         present = [impact_residual(weights, velocity, *pair) for velocity, pair in zip(velocities, rows, strict=True)]
         target = target + design @ (np.array(present) * applies).view(float)
     evidence = Evidence(-velocities.real, polygons.unit(-velocities.conj()), rows, design, target)
     network, _, support = trained(evidence, 1 + len(model.kinds), _IMPACT_SCALE)
-    return network if support > _MIN_SUPPORT else None
+    # Until there is a network, the windows that need one most are taken for outliers, and show it only faintly.
+    return network if support > (_MIN_SUPPORT if model.impact_residual else _FIRST_SUPPORT) else None

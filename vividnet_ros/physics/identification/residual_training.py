@@ -17,7 +17,9 @@ from vividnet_ros.scene.planar.polygons import Array
 _STEPS, _STEPS_PER_DECAY = 36, 6
 # The share of the speeds, at each end, that lies beyond those which the network tells apart. So few could not be
 # learnt.
-_RARE_SPEEDS = 0.02
+_RARE_SPEEDS = 0.01
+# The network's trend is followed up to this many times the highest speed that was seen, and is constant beyond that.
+_EXTRAPOLATION = 1.3
 # The bounds on a group's decay, which is one over the variance of its weights. The lower keeps the network smooth, and
 # the upper has already switched the group off.
 _DECAYS = (0.1, 1e6)
@@ -50,7 +52,7 @@ class Training(NamedTuple):
 
 def trained(evidence: Evidence, rows: int, scale: float) -> Training:
     """Trains a network for a model with this many rows of traits. `scale` is the size of a large output."""
-    low, high = np.quantile(evidence.speeds, (_RARE_SPEEDS, 1 - _RARE_SPEEDS)).tolist()
+    low, high = np.quantile(evidence.speeds, (_RARE_SPEEDS, 1 - _RARE_SPEEDS)) * (1, _EXTRAPOLATION)
     members = np.eye(rows)[evidence.rows].sum(axis=1) * (np.arange(rows) > 0)
     seen, directions = members.any(axis=0), evidence.directions
     inputs = np.column_stack(
@@ -66,7 +68,7 @@ def trained(evidence: Evidence, rows: int, scale: float) -> Training:
         [_SPEED, _DIRECTION, _DIRECTION, _SHARED, *[_KINDS] * seen.sum(), _FIRST_OUTPUT, _SECOND_OUTPUT], WIDTH
     )
     # The outputs start at zero. The hidden units start as steps at various speeds, for various kinds.
-    spreads = np.array([2.0, 0.3, 1.0 / inputs[0, 3], 0.7, 0.0, 0.0])
+    spreads = np.array([3.0, 0.3, 1.5 / inputs[0, 3], 0.7, 0.0, 0.0])
     weights = np.random.default_rng(0).standard_normal(len(groups)) * spreads[groups]
     decays, design = np.where(spreads, spreads, 0.3) ** -2.0, evidence.design * scale
     damping, support = 1e-3, 0.0
