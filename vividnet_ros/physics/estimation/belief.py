@@ -31,6 +31,9 @@ MIN_PAST_FRAMES = _WINDOW_LENGTHS[-1]
 # The model explains a window if no body's mean squared error exceeds this, in variances of the measurements. Noise
 # alone gives up to 3, one for each coordinate. A larger limit would accept windows that contain a push.
 _MAX_MISFIT = 4.0
+# If no window is explained that well, the best one with an impact is used up to this error. An outline is measured less
+# well as it touches another, and the tracker's velocity, which would be used instead, is far off just after a bounce.
+_MAX_IMPACT_MISFIT = 40.0
 # Gauss-Newton iterations of a fit. Each costs roll-outs while a prediction waits, and the first guess is near.
 _ROUNDS = 3
 # The maximum number of interacting bodies that are fitted together, since the cost grows with its square. Larger groups
@@ -103,9 +106,13 @@ def estimate_states(network: InteractionNetwork, spans: Sequence[ClipSpan]) -> l
             continue
         fit, done = RolloutFit(network, [window for _, window in tried]), set()
         fit.fit_states(_ROUNDS)
-        for index, (number, window) in enumerate(tried):
-            quadratic, i = fit.quadratics[index], groups[number][0]
-            if number in done or quadratic.misfit.max() > _MAX_MISFIT:
+        misfits = [fit.quadratics[index].misfit.max() for index in range(len(tried))]
+        for index in np.argsort(np.maximum(misfits, _MAX_MISFIT), kind="stable").tolist():
+            (number, window), quadratic = tried[index], fit.quadratics[index]
+            i, is_last_try = groups[number][0], len(lengths) > 1
+            if number in done or misfits[index] > (
+                _MAX_IMPACT_MISFIT if is_last_try and window.touching else _MAX_MISFIT
+            ):
                 continue
             done.add(number)
             drawn, ends = fit.end_errors(index, normals), quadratic.ends[0].copy()

@@ -21,7 +21,8 @@ _MOTION_SCALE, _IMPACT_SCALE = 1.0, 0.3
 _MIN_SUPPORT = 25.0
 # The log Bayes factor at which a first network for impacts is worth refining.
 _FIRST_SUPPORT = 4.0
-# A robust fit counts every error for less than it is. This factor gives those of well explained windows a variance of 1.
+# A robust fit counts every error for less than it is. This factor gives those of well explained windows a variance of
+# 1.
 _IMPACT_WEIGHT = 1.7
 # A network for impacts is not trained on fewer than this many. They could not tell a law from the outliers.
 _MIN_IMPACTS = 30
