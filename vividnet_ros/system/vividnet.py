@@ -40,7 +40,7 @@ from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.similarity import in_picture_pixels
 from vividnet_ros.system.state import claim, state_folder
 
-# These import torch, which a replay does not need.
+# These are slow to import, and a replay does not need them.
 if TYPE_CHECKING:
     from vividnet_ros.perception.camera.rig import Rig
     from vividnet_ros.perception.perceiver import Perceiver

@@ -2,18 +2,21 @@
 
 import cmath
 import math
+import subprocess
+import sys
 
 import cv2
 import numpy as np
 import pytest
+from helpers import ROOT
 from helpers.pictures import BLUE, GREEN, TEE, blob, nearest, photo, shape, table
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vividnet_ros.capsules.primitive import outlines
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.perception.perceiver import Perceiver
-from vividnet_ros.perception.segmenting.in_place import change_detection, edge_fitting, label_painting
+from vividnet_ros.perception.segmenting import partial_reading
+from vividnet_ros.perception.segmenting.in_place import label_painting
 from vividnet_ros.perception.segmenting.unet_encoder import UNetEncoder
 from vividnet_ros.scene.drawing.render import paint
 from vividnet_ros.scene.model import Sighting
@@ -119,6 +122,28 @@ def test_a_change_shows_in_its_own_frame(watch, before, after):
         assert found.colour == pytest.approx(real.colour, abs=0.06)
 
 
+def test_the_network_reads_only_round_what_keeps_changing_and_everything_in_every_fifth_pass(watch, monkeypatch):
+    shares, read_parts = [], partial_reading.read
+
+    def noted(network, features, *rest):
+        shares.append(0.0)
+
+        def counted(crop):
+            shares[-1] += crop.size / features.size
+            return network(crop)
+
+        return read_parts(counted, features, *rest)
+
+    monkeypatch.setattr(partial_reading, "read", noted)
+    still = [shape("square", 300, 220, colour=BLUE), shape("circle", 140, 90, colour=GREEN)]
+    scenes = [[shape(("square", "circle")[step % 2], 70, 70), *still] for step in range(14)]
+    seen, _ = watch(scenes)
+    assert [share == 1 for share in shares[-10:]] == [False, False, False, False, True] * 2
+    assert max(shares[-5:-1]) < 0.4
+    for found, real in zip(seen, scenes, strict=True):
+        assert sorted(item.x for item in found) == pytest.approx(sorted(item.x for item in real), abs=0.5)
+
+
 def test_what_a_moving_object_uncovers_is_found(watch):
     coin = shape("circle", 150, 150, 24, colour=GREEN)
     seen, _ = watch([coin, shape("square", 150 + 6 * max(step - 5, 0), 150, 70)] for step in range(16))
@@ -133,15 +158,22 @@ def test_a_disc_that_slides_under_a_cover_of_known_shape_is_reported_as_partly_h
     assert disc.visible == pytest.approx(0.66, abs=0.1)
 
 
-def test_no_loop_is_left_to_be_compiled_in_a_frame(watch):
-    modules = (outlines, change_detection, edge_fitting, label_painting)
-    loops = [value for module in modules for value in vars(module).values() if hasattr(value, "signatures")]
-    public = (edge_fitting.best_shift, change_detection._changed_blocks)
-    Perceiver(CapsuleNetwork())
-    assert all(loop.signatures for loop in public)
-    before = [len(loop.signatures) for loop in loops]
-    watch([shape("circle", 100 + 12 * abs(step - 6), 150), blob(TEE, 300, 150)] for step in range(10))
-    assert [len(loop.signatures) for loop in loops] == before
+def test_no_loop_is_left_to_be_compiled_or_loaded_in_a_frame():
+    script = """
+from helpers.pictures import TEE, blob, photo, shape
+from numba.core.event import install_recorder
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork
+from vividnet_ros.perception.perceiver import Perceiver
+
+with install_recorder("numba:compiler_lock") as at_start:
+    perceiver = Perceiver(CapsuleNetwork())
+with install_recorder("numba:compiler_lock") as later:
+    for step in range(10):
+        scene = [shape("circle", 100 + 12 * abs(step - 6), 150), blob(TEE, 300, 150), shape("square", 500, 300)]
+        perceiver.follow(photo(scene[: 2 + step // 8]), step * 10**8, "camera")
+assert at_start.buffer and not later.buffer
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT / "test", check=True)
 
 
 @given(st.lists(st.complex_numbers(max_magnitude=30), min_size=3, max_size=8))

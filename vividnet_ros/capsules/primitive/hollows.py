@@ -28,7 +28,7 @@ _MIN_HOLLOW_SHARE = 0.25
 # its own shadow. A lower value makes objects of reflections, and a higher one misses faint contents.
 _MIN_CONTRAST = 0.25
 # The brightness of the deepest shadow, as a share of the table's. A lower value would take dark contents for shadow.
-SHADOW_BRIGHTNESS = 0.4
+_SHADOW_BRIGHTNESS = 0.4
 # The structuring element for a pixel and its eight neighbours.
 _SQUARE = np.ones((3, 3), np.uint8)
 
@@ -63,7 +63,7 @@ def _contents(picture: Array, region: Array, table: Array) -> Iterator[tuple[Arr
         return
     rim, distinct = np.median(picture[edge], axis=0) / 255, np.zeros(region.shape, np.uint8)
     distinct[region] = (
-        np.minimum(*(_blend_distance(colours, table, end) for end in (rim, SHADOW_BRIGHTNESS * table))) > _MIN_CONTRAST
+        np.minimum(*(_blend_distance(colours, table, end) for end in (rim, _SHADOW_BRIGHTNESS * table))) > _MIN_CONTRAST
     )
     count, pieces = cv2.connectedComponents(cv2.morphologyEx(distinct, cv2.MORPH_OPEN, _SQUARE))
     for pixels in (pieces == piece for piece in range(1, count)):

@@ -7,7 +7,7 @@ import numpy as np
 
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid
 from vividnet_ros.capsules.primitive.regions import Regions
-from vividnet_ros.compiling import compiled
+from vividnet_ros.compiling import compiled, subroutine
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 
@@ -111,7 +111,7 @@ def _colours_across(pyramid: FramePyramid, points: Array, normals: Array, pixel:
     return pyramid.sample(points.reshape(-1, 1).astype(np.complex64) + steps * _SAMPLE_OFFSETS)
 
 
-@compiled
+@subroutine
 def _project(line: Array, profile: Array) -> None:
     """Sets `profile` to a line of colours, projected on the change from its outside to its inside.
 

@@ -11,6 +11,8 @@ from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid, ReducedF
 from vividnet_ros.capsules.primitive.regions import Regions, cut, in_frame
 from vividnet_ros.capsules.primitive.unet.inference import load_network
 from vividnet_ros.capsules.primitive.unet.inputs import BEYOND, WINDOW, edge_feature, features, table_colour
+from vividnet_ros.perception.segmenting import partial_reading
+from vividnet_ros.perception.segmenting.partial_reading import EarlierReading, Logits
 from vividnet_ros.perception.segmenting.surface_detection import find_surface
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.weight_files import SHIPPED_WEIGHTS
@@ -32,8 +34,13 @@ class UNetEncoder:
     def __init__(self, device: str = "cpu", weights: Path = SHIPPED_WEIGHTS / "encoder.npz") -> None:
         self._network = load_network(weights, device)
 
-    def __call__(self, pyramid: FramePyramid, reduced: ReducedFrame, search: bool) -> Regions:
-        """Returns the whole frame's regions. With `search` it looks for the surface, unless the pyramid gives one."""
+    def __call__(
+        self, pyramid: FramePyramid, reduced: ReducedFrame, search: bool, earlier: EarlierReading | None
+    ) -> tuple[Regions, Logits]:
+        """Returns the whole frame's regions, and the logits that they were cut from.
+
+        With `search` it looks for the surface, unless the pyramid gives one. With `earlier` it reads only what changed.
+        """
         stated = len(pyramid.surface) > 0
         height, width = reduced.picture.shape[:2]
         pixel, surface = complex(pyramid.size[0] / width, pyramid.size[1] / height), np.array(pyramid.surface, complex)
@@ -43,13 +50,13 @@ class UNetEncoder:
             on_surface = pyramid.filled(surface, width, height)
             seen = on_surface if reduced.blind is None else on_surface & ~reduced.blind
             bounded = reduced if len(pyramid.belt) else reduced._replace(table=table_colour(reduced.picture, seen))
-            regions, room_share = self._regions(bounded, pixel, on_surface)
+            regions, logits, room_share = self._regions(bounded, pixel, on_surface, earlier)
             # On a plain background, an area with nothing on it is itself the object.
             if not found or (
                 room_share > _MIN_ROOM_SHARE and (not found.plain or _holds_something(regions, on_surface))
             ):
-                return replace(regions, surface=surface)
-        return self._regions(reduced, pixel, None)[0]
+                return replace(regions, surface=surface), logits
+        return self._regions(reduced, pixel, None, earlier)[:2]
 
     def windows(self, pictures: Array, on_surface: Array, unseen: Array, table: Array) -> Regions:
         """Returns the regions of (N, WINDOW, WINDOW, 3) pictures, which are stacked vertically into one picture.
@@ -59,17 +66,21 @@ class UNetEncoder:
         inputs = np.stack(
             [features(picture, table_colour(picture, on)) for picture, on in zip(pictures, on_surface, strict=True)]
         )
-        silhouette, seam, votes = self._maps(inputs)
+        packed, votes = (output.reshape(-1, *output.shape[2:]) for output in self._network(inputs))
+        silhouette, seam = _unpacked(packed)
         blind = unseen.copy()
         # This keeps one window's regions out of the next.
         blind[:, [0, -1]] = True
         silhouette[blind := blind.reshape(-1, WINDOW)] = -1
         return replace(cut(pictures.reshape(-1, WINDOW, 3), silhouette, seam, votes, 1 + 1j, table), blind=blind)
 
-    def _regions(self, reduced: ReducedFrame, pixel: complex, on_surface: Array | None) -> tuple[Regions, float]:
-        """Returns the regions, and the share of the area off the surface that the network takes for the room."""
+    def _regions(
+        self, reduced: ReducedFrame, pixel: complex, on_surface: Array | None, earlier: EarlierReading | None
+    ) -> tuple[Regions, Logits, float]:
+        """Returns the regions, their logits, and the share of the area off the surface that is taken for the room."""
         inputs = features(reduced.levelled, reduced.table)
-        silhouette, seam, votes = self._maps(inputs[None])
+        logits = partial_reading.read(self._network, inputs, reduced.levelled, reduced.table, earlier)
+        (silhouette, seam), votes = _unpacked(logits.masks), logits.votes
         room_share = 0.0
         if reduced.blind is not None:
             silhouette[reduced.blind] = -1
@@ -82,16 +93,15 @@ class UNetEncoder:
             silhouette[cv2.blur(inputs[..., 3], (5, 5)) > _MAX_CLUTTER] = -1
         regions = cut(reduced.picture, silhouette, seam, votes, pixel, reduced.table)
         truncated = regions.truncated or cluttered
-        return replace(regions, truncated=truncated, blind=reduced.blind, on_surface=on_surface), room_share
+        return replace(regions, truncated=truncated, blind=reduced.blind, on_surface=on_surface), logits, room_share
 
-    def _maps(self, inputs: Array) -> tuple[Array, Array, Array]:
-        """Returns the logits of silhouette, seam and votes for (N, H, W, 4) inputs, each stacked vertically."""
-        count, height, width, _ = inputs.shape
-        packed, votes = (output.reshape(-1, *output.shape[2:]) for output in self._network(inputs))
-        # A pixel shuffle that moves two neighbours at a time, which is quicker than the runtimes' own.
-        pairs = packed.view(np.int64).reshape(*packed.shape[:2], 2, 2).transpose(2, 0, 3, 1)
-        silhouette, seam = np.ascontiguousarray(pairs).view(np.float32).reshape(2, count * height, width)
-        return silhouette, seam, votes
+
+def _unpacked(masks: Array) -> Array:
+    """Returns the (2, H, W) logits of silhouette and seam, from the network's (H/2, W/2, 8) packed masks."""
+    height, width = masks.shape[:2]
+    # A pixel shuffle that moves two neighbours at a time, which is quicker than the runtimes' own.
+    pairs = masks.view(np.int64).reshape(height, width, 2, 2).transpose(2, 0, 3, 1)
+    return np.ascontiguousarray(pairs).view(np.float32).reshape(2, 2 * height, 2 * width)
 
 
 def _holds_something(regions: Regions, on_surface: Array) -> bool:

@@ -29,7 +29,8 @@ _SAME_PLACE = 0.35
 # The maximum number of further frames that a coarse pass is reused for, while all that it found is checked in place. It
 # is about a second. More would save little time, and delay finding a change that is too faint for the comparison.
 _MAX_REUSES = 29
-# The same limit while anything is in doubt, so that a misreading or a miss does not last.
+# The same limit while anything is in doubt, so that a misreading or a miss does not last. It is also the most
+# passes in a row that read only what has changed.
 _MAX_DOUBTFUL_REUSES = 4
 # The first frame of an episode that may reuse a coarse pass. Before it, the tracks' velocities have not settled.
 _FIRST_REUSE = 4
@@ -103,7 +104,12 @@ class UNetSegmenter:
             followed = outline_tracking.follow(pyramid, regions, state.outlines)
             if number >= _FIRST_REUSE and (reused := _reused_pass(earlier, followed, reduced, expected)):
                 return state._replace(coarse=reused, outlines=followed, frame_number=number)
-        coarse = next_pass(self._encoder, pyramid, reduced, last, number)
+        in_part = (
+            bool(followed)
+            and number >= _FIRST_REUSE
+            and max(last.age, last.logits.partial_readings) < _MAX_DOUBTFUL_REUSES
+        )
+        coarse = next_pass(self._encoder, pyramid, reduced, last, number, in_part)
         outlines, table = (
             outline_tracking.from_reading(pyramid, coarse.regions, coarse.large, followed),
             coarse.regions.table,
@@ -125,7 +131,7 @@ def _reused_pass(
     state = earlier.state
     coarse: CoarsePass = state.coarse
     regions, large = coarse.regions, followed.detections
-    if (followed.confirmed != state.outlines.confirmed).any():
+    if (followed.established != state.outlines.established).any():
         return None
     # The other tracks are small, missed or not established. After a bounce, a track is nearer to where its object was.
     rows = np.flatnonzero(followed.established)
@@ -134,7 +140,7 @@ def _reused_pass(
     if not all(zoom_windows.needs_window(item, regions) and not _is_at(item.centre, large) for item in moving):
         return None
     in_doubt = others or len(earlier.detections) > len(rows) or coarse.arms or coarse.unconfirmed or regions.truncated
-    if coarse.age >= (_MAX_DOUBTFUL_REUSES if in_doubt else _MAX_REUSES):
+    if coarse.age >= (_MAX_DOUBTFUL_REUSES if in_doubt or coarse.logits.partial_readings else _MAX_REUSES):
         return None
     # Stop watching the pixels along each moving track's path, and then compare the rest with the earlier picture.
     watched = coarse.watched.copy()

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from vividnet_ros.capsules.primitive.hollows import SHADOW_BRIGHTNESS
 from vividnet_ros.compiling import compiled
 from vividnet_ros.scene.planar.polygons import Array
 
@@ -18,6 +17,8 @@ _EDGE_KERNEL = np.ones((7, 7), np.uint8)
 # Widens it by 6 more, for its shadow. A longer shadow calls for the network. Within this margin, a new object is
 # noticed only if it is unlike a shadow.
 _SHADOW_KERNEL = np.ones((13, 13), np.uint8)
+# A shadow leaves at least this share of the table's brightness. With less, more dark objects would pass for shadows.
+_DARKEST_SHADOW = 0.5
 # The table's own variation is this quantile of its pixels' differences from its colour. It leaves out only specks.
 _TABLE_QUANTILE = 0.999
 # Every this-many-th block, both ways, is enough to measure that.
@@ -49,8 +50,8 @@ def has_changed(before: Reference, picture: Array, followed: Array, watched: Arr
 
     Where such an object was, or casts its shadow, the table may have come into sight or darkened.
     """
-    covered, rows = cv2.dilate(followed, _EDGE_KERNEL), (len(picture), -1)
-    blocks = _changed_blocks(picture.reshape(rows), before.picture.reshape(rows), watched > covered, before.threshold)
+    covered = cv2.dilate(followed, _EDGE_KERNEL)
+    blocks = changed_blocks(picture, before.picture, watched > covered, before.threshold)
     if not len(blocks):
         return False
     if not (before.near | cv2.dilate(covered, _SHADOW_KERNEL)).take(blocks).all():
@@ -59,9 +60,10 @@ def has_changed(before: Reference, picture: Array, followed: Array, watched: Arr
 
 
 @compiled
-def _changed_blocks(now: Array, before: Array, watched: Array, threshold: float) -> Array:
-    """Returns the flat indices of the watched pixels whose blocks have changed. The pictures are (h, 3w) bytes."""
+def changed_blocks(picture: Array, earlier: Array, watched: Array, threshold: float) -> Array:
+    """Returns the flat indices of the watched pixels whose blocks have changed."""
     height, width = watched.shape
+    now, before = picture.reshape(height, 3 * width), earlier.reshape(height, 3 * width)
     blocks, count, limit = np.empty(height * width, np.intp), 0, np.int16(4 * threshold)
     columns, changed = np.empty(3 * width, np.int16), np.empty(3 * width, np.bool_)
     for y in range(height - 1):
@@ -90,6 +92,6 @@ def _unlike_table(picture: Array, blocks: Array, table: Array) -> Array:
             colour[channel] = (top + picture[y + 1, x, channel] + picture[y + 1, x + 1, channel]) / 4
             light += colour[channel] * table[channel] / squared
         for channel in range(3):
-            total += (colour[channel] - min(max(light, SHADOW_BRIGHTNESS), 1.0) * table[channel]) ** 2
+            total += (colour[channel] - min(max(light, _DARKEST_SHADOW), 1.0) * table[channel]) ** 2
         distances[index] = math.sqrt(total)
     return distances

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from vividnet_ros.compiling import compiled
+from vividnet_ros.compiling import compiled, subroutine
 from vividnet_ros.scene.planar.polygons import Array
 
 # The number of values in a pose.
@@ -45,7 +45,7 @@ def placed(poses: Array, points: Array) -> Array:
     return result
 
 
-@compiled
+@subroutine
 def _normal(tangent: complex, width: float, height: float) -> complex:
     """Returns the outward unit normal of an outline of this size, in its own axes."""
     x, y = tangent.imag * height, -tangent.real * width
@@ -64,7 +64,7 @@ def normals_at(poses: Array, tangents: Array) -> Array:
     return result
 
 
-@compiled
+@subroutine
 def _share(jacobian: Array, part: Array, whole: Array) -> float:
     """Returns the share that the weights `part` have of `whole`, among the points that fix the worse of the two axes.
 
@@ -159,7 +159,7 @@ def fit_poses(
     return fitted, measures
 
 
-@compiled
+@subroutine
 def _difference(picture: Array, place: complex, colour: Array) -> float:
     """Returns the capped difference between a colour and the pixel nearest to a place."""
     y = min(max(int(place.imag + 0.5), 0), picture.shape[0] - 1)
