@@ -31,8 +31,9 @@ def _warm_system(
 ) -> Iterator[tuple["VividNet", Callable[["Observation", "Array"], "Array"]]]:
     """Yields the system, and a function that annotates a picture with its observation.
 
-    The system has already parsed a blank picture, so that start-up is no part of a reported time.
+    The system has already parsed a disc with a mark on it, so that start-up is no part of a reported time.
     """
+    import cv2
     import numpy as np
 
     from vividnet_ros.compute import tune_process
@@ -44,8 +45,10 @@ def _warm_system(
     tune_process(threads)
     placement = load(calibration) if calibration else None
     with VividNet(state, calibration=calibration, heights=parse_heights(heights), **settings) as system:
-        blank = np.zeros((placement.lens.height, placement.lens.width, 3) if placement else (480, 640, 3), np.uint8)
-        system.see(blank)
+        width, height = (placement.lens.width, placement.lens.height) if placement else (640, 480)
+        picture, x, y = np.zeros((height, width, 3), np.uint8), width // 2, height // 2
+        cv2.circle(picture, (x, y), y // 6, (255, 255, 255), -1)
+        system.see(cv2.line(picture, (x, y - y // 12), (x, y + y // 12), (0, 0, 0), 1 + y // 60))
         yield system, partial(annotated, placement=placement)
 
 
