@@ -1,10 +1,13 @@
 """Cuts the main time-line into clips in which something moves, from which the physics is learnt."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from vividnet_ros.memory.clip_cutting import continuous_ranges
 from vividnet_ros.memory.storage.reader import ANY, NEWEST_FIRST, MemoryRange, between
 from vividnet_ros.memory.store import Store
 from vividnet_ros.scene.columns import ColumnTable
@@ -37,17 +40,26 @@ _MIN_MOVING_FRAMES = 6
 
 def clips(store: Store, after_id: int = 0) -> list[Clip]:
     """Returns the newest clips in which something moves after the observation `after_id`, in order of time."""
-    found, frames = [], 0
+    found, frames = list[Clip](), 0
     with store.reading():
         for (episode, stretch), (stamp_ns, source) in _moving_stretches(store, after_id).items():
             past = store.past(Observation(stamp_ns=stamp_ns, source=source, episode=episode), CLIP_FRAMES)
             observations = [_ignoring_handled(frame) for frame in past if frame.sequence // CLIP_FRAMES == stretch]
-            clip = Clip.of(observations, least_sightings=_MIN_SIGHTINGS, pushers=True)
-            if 0 < len(clip.leaves) <= _MAX_PRIMITIVES:
-                found.append(clip)
+            if pieces := _continuous_clips(observations):
+                found += pieces[::-1]
                 if (frames := frames + len(observations)) >= MAX_FRAMES:
                     break
     return found[::-1]
+
+
+def _continuous_clips(frames: Sequence[Observation]) -> list[Clip]:
+    """Packs the frames into one clip, or into several if the scene jumps."""
+    pack = partial(Clip.of, least_sightings=_MIN_SIGHTINGS, pushers=True)
+    if not 0 < len((whole := pack(frames)).leaves) <= _MAX_PRIMITIVES:
+        return []
+    # Each piece is packed anew, since a track may have passed to another object at the jump.
+    pieces = (whole if part == slice(0, len(frames)) else pack(frames[part]) for part in continuous_ranges(whole))
+    return [piece for piece in pieces if piece.leaves]
 
 
 def _ignoring_handled(frame: Observation) -> Observation:

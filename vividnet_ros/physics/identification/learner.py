@@ -8,7 +8,6 @@ import numpy as np
 
 from vividnet_ros.memory.clips import CLIP_FRAMES
 from vividnet_ros.physics.identification import validation
-from vividnet_ros.physics.identification.clip_cutting import continuous_pieces
 from vividnet_ros.physics.identification.model_fitting import MIN_IMPROVEMENT, FrameRange, fit_model
 from vividnet_ros.physics.identification.rolling_laws import table_laws
 from vividnet_ros.physics.identification.study import Study
@@ -34,7 +33,7 @@ def learn(
     """Learns from the clips, and returns the model to use and a report. `model` is kept unless a new one is better."""
     network = network or InteractionNetwork()
     unit = clips[-1].scene.unit if clips else model.unit
-    clips = continuous_pieces([clip for clip in clips if clip.scene.unit == unit and clip.leaves])
+    clips = [clip for clip in clips if clip.scene.unit == unit and clip.leaves]
     if not (walled := [clip for clip in clips if has_cushions(clip.scene)]):
         return _learn_kinds(network, model, clips)
     model, study = _learn_table(network, model, walled)
