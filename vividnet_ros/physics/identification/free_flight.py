@@ -77,7 +77,7 @@ def flights_in(spans: Sequence[ClipSpan]) -> Iterator[Flight]:
     """Yields the free flights of the moving bodies that are of a known kind and have no joint."""
     for number, span in enumerate(spans):
         assembly = span.assembly
-        rows = [int(assembly.rows[body.members[body.shares.argmax()]]) for body in assembly.bodies]
+        rows = [body.row for body in assembly.bodies]
         paths = span.seen[..., 0] + 1j * span.seen[..., 1] + np.array([[body.centre] for body in assembly.bodies])
         jointed = {
             assembly.body_of[leaf] for joint in assembly.joints for leaf in (joint.held[0], joint.holder) if leaf >= 0

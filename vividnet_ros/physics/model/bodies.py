@@ -112,7 +112,8 @@ class Body:
     centre: complex  # The centre of mass.
     size: float
     sweep: float  # The maximum speed of its outline per unit of spin. It is 0 for a disc.
-    row: int  # The row of the model's traits for its heaviest member.
+    main: int  # Its heaviest member.
+    row: int  # That member's row of the model's traits.
     traits: Array
     learnt: Array  # A mask of the traits that follow the model's numbers, because they are not stated.
     stated: Mapping[str, float]
@@ -271,7 +272,7 @@ class Assembly:
             for leaf, plate in zip(leaves, plates, strict=True)
         )
         stated = {name: value for leaf in members for name, value in self._stated[leaf].items()}
-        row = self.rows.item(members[shares.index(max(shares))])
+        row = self.rows.item(main := members[shares.index(max(shares))])
         traits, learnt = np.dot(shares, self._traits[members]).tolist(), [name not in stated for name in _TRAITS]
         for name in stated.keys() & _TRAITS.keys():
             traits[_TRAITS[name]] = _TRAITS[name].fitted(stated[name])
@@ -283,7 +284,16 @@ class Assembly:
             learnt[Trait.SPIN_FRICTION] = False
         size = math.hypot(*(leaf.size for leaf in leaves))
         return Body(
-            np.array(members), np.array(shares), centre, size, sweep, row, np.array(traits), np.array(learnt), stated
+            np.array(members),
+            np.array(shares),
+            centre,
+            size,
+            sweep,
+            main,
+            row,
+            np.array(traits),
+            np.array(learnt),
+            stated,
         )
 
     def _fix_or_keep(self, joint: SceneJoint) -> bool:

@@ -34,36 +34,55 @@ def draws_for(assembly: Assembly) -> int:
     return DRAWS if sum(body.turns for body in assembly.bodies) <= _MAX_BODIES_FOR_ALL_DRAWS else _FEWER_DRAWS
 
 
-def _mirrored(draws: Array) -> Array:
+def mirrored(draws: Array) -> Array:
     """Returns a row of zeros, then the draws, then their negatives (antithetic sampling)."""
     return np.concatenate((np.zeros((1, *draws.shape[1:])), draws, -draws))
 
 
 def ensemble(assembly: Assembly, body_batch: BodyBatch, state_errors: Mapping[int, Array], draws: int) -> World:
-    """Returns a world with the unchanged scene, followed by twice `draws` varied copies of it.
+    """Returns a world with the unchanged scene, followed by twice `draws` copies whose states and laws are varied.
 
-    `state_errors` maps a track to (DRAWS, STATE) samples of its state's error. Other tracks' errors are drawn from the
-    tracker's standard deviations.
+    `state_errors` maps a track to (DRAWS, STATE) samples of its state's error.
     """
-    model, rng, count = assembly.model, np.random.default_rng(0), len(body_batch.world.bodies)
-    world = body_batch.copies(np.zeros(1 + 2 * draws, int), _mirrored(model.draws[:draws]))
-    states, trait_sigmas = np.zeros((draws, count, 6)), np.zeros((count, len(Trait)))
+    if not draws:
+        return body_batch.world
+    leaves = [assembly.leaves[body.main] for body in assembly.bodies]
+    known = {index: state_errors[leaf.track] for index, leaf in enumerate(leaves) if leaf.track in state_errors}
+    world = with_varied_laws(assembly, body_batch, draws)
+    world.nudge(mirrored(state_draws(assembly, known, len(body_batch.world.bodies))[:draws]).reshape(-1, 6))
+    return world
+
+
+def state_draws(assembly: Assembly, known: Mapping[int, Array], rows: int) -> Array:
+    """Returns (DRAWS, rows, STATE) errors of the bodies' states: those `known`, or else by the tracker's sigmas."""
+    errors = np.random.default_rng(0).standard_normal((DRAWS, rows, 6))
+    errors[:, len(assembly.bodies) :] = 0
     for index, body in enumerate(assembly.bodies):
-        main = body.members[body.shares.argmax()]
-        leaf, row = assembly.leaves[main], body.row
-        if (errors := state_errors.get(leaf.track)) is None:
-            sigmas = np.outer((leaf.position_sigma, leaf.velocity_sigma), (1, 1, 2.5 / leaf.size))
-            errors = rng.standard_normal((draws, 6)) * sigmas.ravel()
-        states[:, index] = errors[:draws] * (1, 1, 1, body.moves, body.moves, body.turns)
+        if index in known:
+            errors[:, index] = known[index]
+        else:
+            leaf = assembly.leaves[body.main]
+            errors[:, index] *= np.outer((leaf.position_sigma, leaf.velocity_sigma), (1, 1, 2.5 / leaf.size)).ravel()
+        if not (body.moves or assembly.driven[index]):
+            errors[:, index, 3:] *= (0, 0, body.turns)
+    return errors
+
+
+def with_varied_laws(assembly: Assembly, body_batch: BodyBatch, draws: int) -> World:
+    """Returns a world with the unchanged scene, followed by twice `draws` copies whose laws are varied."""
+    model = assembly.model
+    world = body_batch.copies(np.zeros(1 + 2 * draws, int), mirrored(model.draws[:draws]))
+    trait_sigmas = np.zeros((len(body_batch.world.bodies), len(Trait)))
+    for index, body in enumerate(assembly.bodies):
+        leaf, row = assembly.leaves[body.main], body.row
         if not row:
             trait_sigmas[index] = _unknown_kind_sigmas(model, leaf.size) * body.learnt
         if leaf.contour:
             trait_sigmas[index, Trait.MARGIN] += _OUTLINE_SIGMA * leaf.size
-        if assembly.elastic[main]:
+        if assembly.elastic[body.main]:
             trait_sigmas[index, Trait.MARGIN] = leaf.size / 2 * max(model.kinds[row - 1].stretch if row else 0, 0.05)
-    traits = rng.standard_normal((draws, *trait_sigmas.shape)) * trait_sigmas
-    world.nudge(_mirrored(states).reshape(-1, 6))
-    world.bodies["traits"] += _mirrored(traits).reshape(-1, len(Trait))
+    traits = np.random.default_rng(1).standard_normal((draws, *trait_sigmas.shape)) * trait_sigmas
+    world.bodies["traits"] += mirrored(traits).reshape(-1, len(Trait))
     return world
 
 
