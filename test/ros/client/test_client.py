@@ -11,7 +11,7 @@ from helpers.nodes import PATIENCE_S, running
 from helpers.pictures import HOUSE, shape
 from support.histories import history
 
-from vividnet_ros import Add, Client, Drive, Force, Impulse, Observation, Set, Status, VividNet, VividNetError, msg, srv
+from vividnet_ros import Add, Client, Drive, Force, Impulse, Observation, Push, Set, Status, VividNet, VividNetError, msg, srv
 from vividnet_ros.memory.store import Store
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.client.planner_client import wait_until
@@ -207,3 +207,28 @@ assert "torch" not in sys.modules
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_pushes_and_other_actions_travel_in_one_batch(client, state):
+    scene = Observation((shape("square", width=60, track=1), shape("circle", 0, 200, track=2, mass=1)))
+    candidates = [[Push((-50, 0), (60, 0), 100, 10)], [], [Push((0, 60), (0, 10), 100, 20, time=0.5), Impulse(2, 10)]]
+    future = client.predict(2, Force(2, fy=5), start=scene, candidates=candidates)
+    assert future.states[:, -1, 0, :2] == pytest.approx(np.array([(100, 0), (0, 0), (0, -40)]), abs=0.5)
+    assert [contact.tracks for contact in future.contacts.of(0)] == [(1, 0)]
+    with VividNet(state) as local:
+        assert future.states == pytest.approx(local.predict(2, Force(2, fy=5), start=scene, candidates=candidates).states)
+
+
+def test_a_push_is_act_3_with_further_columns(robot):
+    request = {
+        "start": [scenes.to_observation(Observation((shape("square", width=60, track=1),)))],
+        "duration": scenes.to_duration(2 * 10**9),
+        "step": scenes.to_duration(2 * 10**9),
+    }
+    push = msg.Actions(candidates=[0], acts=[3], tracks=[0], times=[0.0], values=[-50.0, 0.0, 0.0])
+    columns = ["x", "y", "angle", "end_x", "end_y", "speed", "radius"]
+    assert ", ".join(columns) in str(robot.refusal(srv.Predict, "predict", actions=push, **request))
+    push.columns, push.values = columns, [-50.0, 0.0, 0.0, 60.0, 0.0, 100.0, 10.0]
+    assert robot.call(srv.Predict, "predict", actions=push, **request).roll_out.states[0] == pytest.approx(100, abs=0.5)
+    push.values[5] = 0.0
+    assert "a push's speed is 0" in str(robot.refusal(srv.Predict, "predict", actions=push, **request))

@@ -1,6 +1,6 @@
 """Writes the forces that free flights and pushes show into the physics model, for parameter fitting to start from."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,9 +17,8 @@ from vividnet_ros.physics.identification.free_flight import (
 )
 from vividnet_ros.physics.identification.residual_fitting import motion_network
 from vividnet_ros.physics.identification.track_history import TrackHistory
-from vividnet_ros.physics.model.bodies import look_masses, spin_friction_for
+from vividnet_ros.physics.model.bodies import Assembly, look_masses, spin_friction_for
 from vividnet_ros.physics.model.physics_model import GRAVITY_X, GRAVITY_Y, PhysicsModel, Pull
-from vividnet_ros.physics.planar.outlines import plate_of
 from vividnet_ros.physics.planar.world import KNOTS, Trait
 from vividnet_ros.physics.prediction.pushes import stopping_friction
 from vividnet_ros.scene.planar.polygons import Array
@@ -78,20 +77,29 @@ def with_forces(model: PhysicsModel, flights: Sequence[Flight]) -> tuple[Physics
 def with_pushed_friction(
     model: PhysicsModel, histories: Sequence[TrackHistory], flights: Sequence[Flight]
 ) -> PhysicsModel:
-    """Gives each kind that was pushed, and seldom slid on by itself, the friction to stop when its pusher does."""
-    speeds, numbers = defaultdict(list), model.numbers.copy()
+    """Gives each kind that was pushed, and seldom slid on by itself, the friction to stop when its pusher does.
+
+    That is only a first value. The fit finds how strongly it resists turning beside sliding, which shapes a push.
+    """
+    pushes, numbers = defaultdict(list), model.numbers.copy()
     for history in histories:
-        for other, speed in history.pushed if model.kinds[model.row(history.kind) - 1].pushes else ():
-            speeds[model.row(other.kind)].append(speed)
-    for row in speeds.keys() - {0}:
-        look, places = model.kinds[row - 1].look, model.trait_indices()[row]
-        if sum(flight.row == row for flight in flights) < _MAX_FLIGHTS_PER_PUSH * len(speeds[row]):
-            friction = stopping_friction(max(speeds[row]), look.size)
-            numbers[places[Trait.DRAG :]] = 0
-            numbers[places[[Trait.TABLE_FRICTION, Trait.SPIN_FRICTION]]] = (
-                friction,
-                spin_friction_for(friction, plate_of(look).gyration),
-            )
+        if history.pushed and model.kinds[model.row(history.kind) - 1].pushes:
+            assembly = Assembly(history.clip.scene, model)
+            for other, speed in history.pushed:
+                body = assembly.bodies[assembly.body_under(other.leaf)]
+                for row in set(assembly.rows[body.members].tolist()) - {0}:
+                    pushes[row].append((stopping_friction(speed, body.size), np.exp(body.traits[Trait.INERTIA])))
+    places, flown = model.trait_indices(), Counter(flight.row for flight in flights)
+    stopping = {row: found for row, found in pushes.items() if flown[row] < _MAX_FLIGHTS_PER_PUSH * len(found)}
+    if all_found := [push for found in stopping.values() for push in found]:
+        # The kinds of which nothing is known lie on the same table.
+        unknown = np.flatnonzero(~numbers[places[:, Trait.DRAG :]].any(axis=1)).tolist()
+        stopping = {row: all_found for row in unknown if not flown[row]} | stopping
+    for row, found in stopping.items():
+        friction, gyration = np.median(found, axis=0)
+        numbers[places[row, Trait.DRAG :]] = 0
+        numbers[places[row, Trait.TABLE_FRICTION]] = friction
+        numbers[places[row, Trait.SPIN_FRICTION]] = spin_friction_for(friction, gyration)
     return replace(model, numbers=numbers)
 
 

@@ -146,5 +146,7 @@ def _active(model: PhysicsModel, windows: Sequence[MotionWindow], forces_known: 
         numbers[places[:, Trait.TABLE_FRICTION]].any() or any(joint.hold is JointType.PINNED for joint in model.joints)
     ):
         absent.append(places[:, Trait.SPIN_FRICTION])
+    # The finger of an imagined push has no margin, so what is pushed must take all that a watched push shows.
+    absent.append(places[[row for row, kind in enumerate(model.kinds, 1) if kind.pushes], Trait.MARGIN])
     used = np.concatenate([places[0], *(window.body_batch.parameter_indices for window in windows)])
     return np.setdiff1d(used, np.concatenate([np.zeros(0, int), *absent]))

@@ -1,5 +1,6 @@
 """Collects what happened to each track: whether it moved, what struck it, and what passed through it (6.3)."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -175,7 +176,13 @@ def with_evidence(kinds: Sequence[BodyKind], histories: Sequence[TrackHistory]) 
     A kind that shows no collision or pass here stays as it was, if it had some before or was seen for longer.
     """
     by_kind = {kind.id: [history for history in histories if history.kind == kind.id] for kind in kinds}
-    impacts = {number: sum(len(history.impact_directions) for history in group) for number, group in by_kind.items()}
+    pushes = {number: sum(len(history.pushed) for history in group) for number, group in by_kind.items()}
+    suffered = Counter(other.kind for history in histories for other, _ in history.pushed)
+    # A push shows that both bodies are solid, as an impact does.
+    impacts = {
+        number: sum(len(history.impact_directions) for history in group) + pushes[number] + suffered[number]
+        for number, group in by_kind.items()
+    }
     moving = {
         number: sum(int(history.frames.sum()) for history in group if not history.still)
         for number, group in by_kind.items()
@@ -190,10 +197,8 @@ def with_evidence(kinds: Sequence[BodyKind], histories: Sequence[TrackHistory]) 
             for other in history.passed_through
         )
         frames = sum(int(history.frames.sum()) for history in group)
-        pushes = sum(len(history.pushed) for history in group)
-        suffered = sum(other.kind == kind.id for history in histories for other, _ in history.pushed)
-        if pushes >= _MIN_PUSHES + 2 * suffered:
-            kind = replace(kind, pushes=max(pushes, kind.pushes))
+        if pushes[kind.id] >= _MIN_PUSHES + 2 * suffered[kind.id]:
+            kind = replace(kind, pushes=max(pushes[kind.id], kind.pushes))
         if not (impacts[kind.id] or passes) and (kind.impacts or kind.passes or frames < kind.frames):
             return kind
         return replace(

@@ -17,6 +17,9 @@ _MAX_ITERATIONS = 60
 # Iteration ends when the last change of the forces would move no surface by more than this share of the slop in one
 # step. A looser tolerance saves iterations, but lets resting bodies creep.
 _CONVERGED = 5e-4
+# A force that moves its surfaces by less than this share of the slop in a step is a rounding error. It is dropped, or
+# bodies that merely lie side by side would keep being listed as meeting.
+_ROUNDING = 1e-6
 # The factor on the forces that are carried to the next step. It is just below 1, so that the force at a contact that
 # can never be satisfied, as when a driven body crushes another, does not grow without bound.
 _WARM_START_DECAY = 0.999
@@ -71,6 +74,9 @@ def solve_lasting(
         progress.work += 40 * len(order)
         if largest * step**2 <= _CONVERGED * progress.slop:
             break
+    for index in order:
+        if contacts[index].force.real * step**2 < _ROUNDING * progress.slop * contacts[index].stiffness.real:
+            contacts[index].force = 0
     for body in bodies:
         body.linear_support, body.angular_support = body.linear_change, body.angular_change
 

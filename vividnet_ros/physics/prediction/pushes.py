@@ -16,6 +16,8 @@ from vividnet_ros.scene.properties import MAX_VALUE, MIN_VALUE
 _STOPPING_SHARE, _STOPPING_S = 0.004, 0.02
 # A body that moves by more than this many of its sizes in a second needs no finger to move, and gets no such friction.
 _MAX_RESTING_SPEED = 0.15
+# A finger is beside a body if its rim is within this many of the body's radii from its centre, which leaves a small gap.
+_BESIDE = 1.2
 
 
 def stopping_friction(speed: Array | float, size: Array | float) -> Array:
@@ -60,9 +62,7 @@ def apply_pushes(bodies: Array, assembly: Assembly, actions: Actions) -> tuple[A
     # A finger that its candidate does not use is never lowered.
     bodies["finger_radius"][..., finger.min() :] = MIN_VALUE
     bodies["finger_radius"][candidate, :, finger] = pushes["radius"][:, None]
-    fastest = np.zeros(actions.count)
-    np.maximum.at(fastest, candidate, pushes["speed"])
-    _assume_friction(bodies[..., : len(assembly.bodies)], assembly, fastest)
+    _assume_friction(bodies[..., : len(assembly.bodies)], assembly, pushes, candidate)
     way = pushes["end"] - pushes["start"]
     velocity, ends = np.exp(1j * np.angle(way)) * pushes["speed"], pushes["time"] + np.abs(way) / pushes["speed"]
     timed = [
@@ -77,17 +77,26 @@ def apply_pushes(bodies: Array, assembly: Assembly, actions: Actions) -> tuple[A
     return scenes.ravel(), stacked(timed).repeat(copies)
 
 
-def _assume_friction(bodies: Array, assembly: Assembly, speeds: Array) -> None:
-    """Makes the resting bodies whose friction is unknown stop when a finger does, at each candidate's speed.
+def _assume_friction(bodies: Array, assembly: Assembly, pushes: Array, owners: Array) -> None:
+    """Makes the bodies whose friction is unknown stop when a finger does. `owners` has each push's candidate.
 
-    Bodies that a force or gravity acts on are left as they are, since this friction would hold them still.
+    Bodies that move by themselves, or that a force or gravity acts on, are left as they are, since this friction would
+    hold them still.
     """
-    first = bodies[:, 0]
+    first, speeds = bodies[:, 0], np.zeros(len(bodies))
+    np.maximum.at(speeds, owners, pushes["speed"])
+    resting = np.abs(first["velocity"]) <= _MAX_RESTING_SPEED * first["size"]
+    # A planner may ask in the middle of a push, so what moves just beside a finger's start is being pushed already.
+    moving, early = np.flatnonzero(~resting[0]), np.flatnonzero(pushes["time"] == 0)
+    apart = np.abs(pushes["start"][early, None] - first["position"][0, moving]) - pushes["radius"][early, None]
+    push, body = np.nonzero(apart < _BESIDE * np.maximum(first["sweep"], first["size"] / 2)[0, moving])
+    resting[owners[early[push]], moving[body]] = True
     assumed = np.array([not _has_known_friction(body, assembly) for body in assembly.bodies]) & (speeds[:, None] > 0)
-    assumed &= (first["gravity"] == 0) & (first["force"] == 0) & (first["torque"] == 0)
-    assumed &= np.abs(first["velocity"]) <= _MAX_RESTING_SPEED * first["size"]
+    assumed &= resting & (first["gravity"] == 0) & (first["force"] == 0) & (first["torque"] == 0)
     candidate, body = np.nonzero(assumed)
-    traits, friction = bodies["traits"], stopping_friction(speeds[candidate], first["size"][candidate, body])[:, None]
+    # All get the same friction, so that a row of them stops as one.
+    traits, smallest = bodies["traits"], np.where(assumed, first["size"], np.inf).min(axis=1)
+    friction = stopping_friction(speeds, smallest)[candidate, None]
     traits[candidate, :, body, Trait.TABLE_FRICTION] = friction
     turning = spin_friction_for(friction, np.exp(traits[candidate, :, body, Trait.INERTIA]))
     stated = np.array(["spin_friction" in member.stated for member in assembly.bodies])[body]

@@ -16,6 +16,8 @@ from vividnet_ros.scene.spelling import caseless
 _MAX_CORRECTIONS, _MAX_WORDS = 8, 6
 # The keywords that start a clause. A word that resembles one is taken for a slip, and not for a part of a name.
 _CLAUSES = ("from", "source", "where", "map", "group", "order", "limit", "render", "until", "keep")
+# These are keywords only within a PUSH clause, and are likelier to be part of a name, as in "push button".
+_USUAL_IN_NAMES = {"push", "speed", "radius"}
 # The similarity, from 0 to 1, of a keyword and a slip. It allows for one wrong letter in four.
 _SLIP = 0.75
 # What comes before a name, what comes before text, and the first character of a word.
@@ -113,4 +115,5 @@ def _end_of_phrase(text: str, first: int) -> int:
 
 @cache
 def _keywords() -> set[str]:
-    return {terminal.pattern.value for terminal in grammar().terminals if terminal.pattern.value.isalpha()}
+    words = {terminal.pattern.value for terminal in grammar().terminals if terminal.pattern.value.isalpha()}
+    return words - _USUAL_IN_NAMES
