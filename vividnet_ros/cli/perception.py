@@ -141,12 +141,15 @@ def watch(
     from vividnet_ros.cli.picture_output import PictureSaver
     from vividnet_ros.perception.io.odd_frames import without_odd_frames
     from vividnet_ros.perception.io.sources import open_source
+    from vividnet_ros.physics.prediction.warm_up import warm_up
     from vividnet_ros.scene.codec import observation_to_json
     from vividnet_ros.scene.model import NANOSECONDS
 
     # A mistake in the last source should not show only after the first has been remembered.
     for source in sources:
         open_source(source, fps, topic)
+    # Hidden objects follow the physics, whose start-up is no part of the first frame's time.
+    warm_up(estimator=False)
     with (
         _warm_system(state, threads, calibration, heights, device=device, memory_budget=memory_budget) as (
             system,
