@@ -7,7 +7,7 @@
     camera: "/camera/image_raw"
     # Where the encoder runs: cpu, cuda, cuda:N, or auto for CUDA where there is one.
     device: "cpu"
-    # Threads for the encoder.
+    # Threads for the encoder, or for a batch.
     threads: 1
     # How tall symbols are in metres, such as box=0.05, mug=0.09.
     heights: ""

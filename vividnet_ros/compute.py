@@ -14,12 +14,10 @@ MAX_THREADS = 256
 # The numbers of two `mallopt` parameters, from glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
-_settings = {"threads": 1}
-
 
 def threads() -> int:
-    """Returns the number of threads that the simulator may use."""
-    return _settings["threads"]
+    """Returns the number of threads that work may use: as `tune_process` set it, or else one for each core."""
+    return cv2.getNumThreads()
 
 
 def chosen_device(name: str) -> str:
@@ -51,7 +49,6 @@ def tune_process(threads: int = 1) -> None:
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(threads)
     cv2.setNumThreads(threads)
-    _settings["threads"] = threads
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         # Take blocks of up to 32 MiB from the heap, and keep up to 256 MiB of freed heap.

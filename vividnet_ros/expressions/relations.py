@@ -9,7 +9,7 @@ import numpy as np
 
 from vividnet_ros import deadline
 from vividnet_ros.scene.columns import ColumnTable
-from vividnet_ros.scene.model import FIRST_ADDED_ID, METRES, Instance, Kind
+from vividnet_ros.scene.model import FIRST_ADDED_ID, METRES, Kind
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
 
@@ -73,15 +73,9 @@ def gaps(table: ColumnTable, a: Array, b: Array, enough: Array | float = np.inf,
     one, other = _BoundingBoxes.of(table, a, seconds), _BoundingBoxes.of(table, b, seconds)
     distances = np.maximum(other.distance(one.centre) - one.radius, one.distance(other.centre) - other.radius)
     exact = (one.disc & (other.disc | other.rectangle)) | (other.disc & one.rectangle)
-    ahead = np.broadcast_to(seconds, len(a))
-    for row in np.flatnonzero((distances <= 0) | (~exact & ~(distances > enough))).tolist():
-        deadline.left()
-        distances[row] = geometry.gap(*(_extrapolated(table.instance(items[row]), ahead[row]) for items in (a, b)))
+    if len(rows := np.flatnonzero((distances <= 0) | (~exact & ~(distances > enough)))):
+        distances[rows] = table.gaps(a[rows], b[rows], np.broadcast_to(seconds, len(a))[rows])
     return distances
-
-
-def _extrapolated(item: Instance, seconds: float) -> Instance:
-    return item.moved(item.centre + seconds * item.velocity, seconds * item.spin) if seconds else item
 
 
 def _smaller_size(table: ColumnTable, a: Array, b: Array) -> Array:
@@ -107,7 +101,18 @@ def inside(table: ColumnTable, a: Array, b: Array) -> Array:
     """Tests whether all of `a` lies within the convex hull of `b`, so that a tray may be open on one side."""
     one, other = _BoundingBoxes.of(table, a), _BoundingBoxes.of(table, b)
     found = other.distance(one.centre) <= 0
-    for row in np.flatnonzero(found).tolist():
+    # In a rectangle, the extent of a box or disc decides the test, or at least proves that the item fits.
+    local, turn = (one.centre - other.centre) / other.heading, one.heading / other.heading
+    along, across = np.abs(turn.real), np.abs(turn.imag)
+    extent = np.where(one.disc, one.half, one.half.real * (along + 1j * across) + one.half.imag * (across + 1j * along))
+    spare = other.half - extent - np.abs(local.real) - 1j * np.abs(local.imag)
+    fits, in_rectangle = (
+        np.minimum(spare.real, spare.imag) >= -1e-9 * np.abs(other.half),
+        table["symbol"][b] == "square",
+    )
+    decided = in_rectangle & (fits | one.disc | one.rectangle)
+    found[decided] = fits[decided]
+    for row in np.flatnonzero(found & ~decided).tolist():
         deadline.left()
         inner, outer = (geometry.corners([table.instance(items[row])]) for items in (a, b))
         hull = outer[cv2.convexHull(polygons.as_pairs(outer - outer[0]), returnPoints=False).ravel()]

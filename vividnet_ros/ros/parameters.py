@@ -115,7 +115,7 @@ CAMERA_PARAMETERS = (
 PARAMETERS = (
     _perception("camera", "/camera/image_raw", f"The image topic, or up to {MAX_CAMERAS} with commas between them"),
     _perception("device", "cpu", "Where the encoder runs: cpu, cuda, cuda:N, or auto for CUDA where there is one"),
-    _perception("threads", 1, "Threads for the encoder", limits=(1, 256)),
+    Parameter("threads", ("perception", "physics"), 1, "Threads for the encoder, or for a batch", limits=(1, 256)),
     _perception("heights", "", "How tall symbols are in metres, such as box=0.05, mug=0.09", live=True),
     *CAMERA_PARAMETERS,
     Parameter("state", _STATEFUL, "", "The state folder, or empty for the command's default"),

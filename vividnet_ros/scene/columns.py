@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from vividnet_ros import deadline
 from vividnet_ros.scene.flattening import flatten
 from vividnet_ros.scene.model import NANOSECONDS, SCALAR_FIELDS, Instance, Observation, Pose
+from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
 
 # A column for each field of the camera's pose.
@@ -81,6 +83,17 @@ class ColumnTable(ABC):
     def shrink(self) -> None:
         """Frees the cached columns. They are built again if needed."""
         self._columns = {}
+
+    def gaps(self, a: Array, b: Array, seconds: Array) -> Array:
+        """Returns the gap between the surfaces of each pair of items, after its seconds at constant velocity."""
+
+        def ahead(index: int, seconds: float) -> Instance:
+            deadline.left()
+            item = self.instance(index)
+            return item.moved(item.centre + seconds * item.velocity, seconds * item.spin) if seconds else item
+
+        pairs = zip(a.tolist(), b.tolist(), seconds.tolist(), strict=True)
+        return np.array([geometry.gap(ahead(one, time), ahead(other, time)) for one, other, time in pairs])
 
     @abstractmethod
     def observation(self, frame: int) -> Observation: ...

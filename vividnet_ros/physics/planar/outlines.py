@@ -76,9 +76,22 @@ def _plate(
 
 def outlines_of(leaves: Sequence[Instance]) -> Outlines:
     """Returns the outlines of these primitives. Each primitive's loops follow one another, the outer one first."""
+    return _outlines(leaves, list(map(plate_of, leaves)))
+
+
+def exact_outlines(leaves: Sequence[Instance]) -> Outlines:
+    """Returns the outlines with all their corners. Only a perfect circle is a disc."""
+    plates = []
+    for leaf in leaves:
+        loops = () if leaf.symmetry == 0 and leaf.width == leaf.height else geometry.rims(leaf)
+        local = tuple((loop - leaf.centre) * np.exp(-1j * leaf.angle) for loop in loops)
+        plates.append(plate_of(leaf)._replace(loops=local))
+    return _outlines(leaves, plates)
+
+
+def _outlines(leaves: Sequence[Instance], plates: Sequence[Plate]) -> Outlines:
     rows, corners, count = [], [np.zeros(0, complex)], 0
-    for index, leaf in enumerate(leaves):
-        plate = plate_of(leaf)
+    for index, (leaf, plate) in enumerate(zip(leaves, plates, strict=True)):
         if not plate.loops:
             stroke = leaf.stroke * (leaf.stroke < plate.reach)
             rows.append((index, (count, count), plate.reach, stroke, plate.thickness / 2, plate.reach))

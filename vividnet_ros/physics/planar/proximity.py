@@ -1,4 +1,4 @@
-"""Estimates the gaps between all the primitives of a scene, for many frames at once (6.7)."""
+"""Measures the gaps between all the primitives of a scene, for many frames at once (6.7)."""
 
 import math
 from collections.abc import Sequence
@@ -15,15 +15,15 @@ from vividnet_ros.scene.planar.polygons import Array
 # Two primitives lie on each other, and do not collide, if they overlap by more than this share of the thinner one's
 # thickness or radius. A smaller share would mistake the measured overlap of touching bodies for stacking.
 _STACKED = 0.25
-# About how many points along an outline the gaps are measured from. More would find narrower overlaps, and be slower.
-_RIM_POINTS = 24
+# The points at which a side that crosses a primitive is tested for its depth. More would find it more exactly.
+_DEPTH_SAMPLES = 7
 
 
 def gaps(outlines: Outlines, centres: Array, angles: Array, within: float) -> Array:
-    """Returns the approximate (frames, leaves, leaves) gaps between primitives at these (frames, leaves) poses.
+    """Returns the (frames, leaves, leaves) gaps between primitives at these (frames, leaves) poses.
 
-    A gap is negative where two primitives overlap. It may be infinite if it is larger than `within`, or if a primitive
-    is absent from the frame.
+    A gap is negative, and approximate, where two primitives overlap. It may be infinite if it is larger than `within`,
+    or if a primitive is absent from the frame.
     """
     found = np.full((*centres.shape, centres.shape[1]), np.inf)
     _measure(outlines, np.array(centres, complex, order="C"), np.exp(1j * angles, order="C"), float(within), found)
@@ -63,15 +63,40 @@ def _gap(material: Array, rim: Row, corners: Array, offset: complex, turn: compl
         return _distance(material, corners, offset) - rim.radius
     least, points = math.inf, corners[rim.corners[0] : rim.corners[1]]
     if rim.radius:
-        for index in range(_RIM_POINTS):
-            angle = math.tau * index / _RIM_POINTS
-            point = offset + rim.radius * complex(math.cos(angle), math.sin(angle))
-            least = min(least, _distance(material, corners, point))
+        # A ring is measured from the other primitive's outline, unless that is a ring too.
+        apart, other = norm(offset), material[0]
+        outside = apart - rim.radius - other.radius
+        within = max(other.radius - other.stroke - rim.radius, rim.radius - rim.stroke - other.radius) - apart
+        return max(outside, within) if other.stroke else least
     for index in range(len(points)):
-        samples = max(_RIM_POINTS // len(points), 1)
-        for sample in range(samples):
-            point = points[index] + (points[index - 1] - points[index]) * (sample / samples)
-            least = min(least, _distance(material, corners, offset + turn * point))
+        start, end = offset + turn * points[index - 1], offset + turn * points[index]
+        least = min(least, _distance(material, corners, end), _side_gap(material, corners, start, end))
+    return least
+
+
+@subroutine
+def _side_gap(material: Array, corners: Array, start: complex, end: complex) -> float:
+    """Returns what a side's ends do not show: its gap to a round primitive, or its depth in one that it crosses."""
+    side, loop = end - start, material[0]
+    if loop.radius:
+        nearest = start + side * clamp(-dot(start, side) / (dot(side, side) + TINY), 0.0, 1.0)
+        farthest = max(norm(start), norm(end))
+        middle = clamp(loop.radius - loop.stroke / 2, norm(nearest), farthest) if loop.stroke else norm(nearest)
+        return _distance(material, corners, complex(middle))
+    first, last = math.inf, -math.inf
+    for loop in material:
+        before = corners[loop.corners[1] - 1]
+        for after in corners[loop.corners[0] : loop.corners[1]]:
+            if cross(side, before - start) * cross(side, after - start) < 0:
+                share = cross(before - start, after - before) / cross(side, after - before)
+                if 0 <= share <= 1:
+                    first, last = min(first, share), max(last, share)
+            before = after
+    least = math.inf if first > last else 0.0
+    if first < last:
+        for sample in range(1, _DEPTH_SAMPLES + 1):
+            share = first + (last - first) * sample / (_DEPTH_SAMPLES + 1)
+            least = min(least, _distance(material, corners, start + side * share))
     return least
 
 

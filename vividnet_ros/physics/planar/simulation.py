@@ -20,7 +20,7 @@ _BODY_SECONDS_PER_THREAD = 300
 # Each thread's share is cut into this many parts, so that a thread whose scenes are quick takes over some of the rest.
 _PARTS_PER_THREAD = 4
 # The steps that a `stop` function is given at once. More make fewer calls, but simulate further past the stop.
-_LOGGED_STEPS = 128
+_LOGGED_STEPS = 340
 # The default limit on a scene's steps, which only a deadline can reach.
 _NO_LIMIT = 2**62
 

@@ -17,9 +17,9 @@ _PRECISION_S = 1e-5
 # motion that never happens.
 _MAX_OVERRUN_S = 0.02
 # The maximum number of instants that are tested at once. Those after the first that passes are wasted.
-_SAMPLES_PER_TEST = 256
+_SAMPLES_PER_TEST = 1024
 # Each round of the search cuts the interval in which the test begins to hold into this many parts.
-_SEARCH_PARTS = 10
+_SEARCH_PARTS = 30
 
 
 class StopCondition:

@@ -8,11 +8,11 @@ from vividnet_ros.expressions.evaluate import Evaluator, references
 from vividnet_ros.expressions.rows import Rows
 from vividnet_ros.expressions.tree import Expression, Field, nodes
 from vividnet_ros.physics.prediction.simulator import StopTest
+from vividnet_ros.physics.prediction.trajectory_columns import TrajectoryColumns
 from vividnet_ros.query.execution.reparsing import reread
 from vividnet_ros.scene.columns import ObservationColumns
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.motion.trajectory import STATE, Trajectory, at_state
-from vividnet_ros.scene.motion.trajectory_columns import TrajectoryColumns
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.vocabulary import Vocabulary
 

@@ -31,7 +31,7 @@ class PhysicsNode(BaseNode):
 
     def __init__(self) -> None:
         super().__init__("physics")
-        tune_process()
+        tune_process(self.settings["threads"])
         state = state_folder(self.settings["state"])
         self._claim, self._network, self._predictor = claim(state, "physics"), CapsuleNetwork(), Predictor()
         warm_up()

@@ -4,10 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
+from vividnet_ros.physics.planar import proximity
+from vividnet_ros.physics.planar.outlines import exact_outlines
 from vividnet_ros.scene.columns import ColumnTable, ObservationColumns
 from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.motion.trajectory import STATE, Trajectory, at_state
 from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.planar.shapes import SHAPES
 
 
 class TrajectoryColumns(ColumnTable):
@@ -29,6 +32,22 @@ class TrajectoryColumns(ColumnTable):
         x, y, angle, vx, vy, spin = self._states[frame, index].tolist()
         known = self._first.instance(index)
         return known.moved(complex(x, y), angle - known.angle).moving(complex(vx, vy), spin)
+
+    def gaps(self, a: Array, b: Array, seconds: Array) -> Array:
+        """See `ColumnTable.gaps`. The same two shapes meet in every step, so compiled code measures all at once."""
+        count = len(self._roots)
+        frames, firsts = a // count, (int(a[0]) % count, int(b[0]) % count)
+        parts = [
+            [first + index for index, part in enumerate(self._first.instance(first).walk()) if not part.parts]
+            for first in firsts
+        ]
+        leaves = [self._first.instance(index) for index in (*parts[0], *parts[1])]
+        if seconds.any() or np.ptp(a % count) or np.ptp(b % count) or any(leaf.symbol not in SHAPES for leaf in leaves):
+            return super().gaps(a, b, seconds)
+        states = self._states[frames[:, None], parts[0] + parts[1]]
+        centres, split = states[..., 0] + 1j * states[..., 1], len(parts[0])
+        found = proximity.gaps(exact_outlines(leaves), centres, states[..., 2], np.inf)
+        return found[:, :split, split:].min(axis=(1, 2))
 
     @cached_property
     def _roots(self) -> Array:
