@@ -6,6 +6,7 @@ It needs an idle machine, and exits 1 if a figure misses its target.
 import math
 import statistics
 import sys
+import tempfile
 import time
 from dataclasses import replace
 
@@ -14,6 +15,8 @@ import pymunk
 from support.report import report
 from support.worlds import BLUE, BROWN, part
 
+from vividnet_ros import Add, VividNet
+from vividnet_ros.compute import tune_process
 from vividnet_ros.physics.estimation.belief import Belief
 from vividnet_ros.physics.model.physics_model import PhysicsModel, Statement
 from vividnet_ros.physics.planar.outlines import plate_of
@@ -132,6 +135,33 @@ def crowd_jobs(rng, scales):
         yield (*ours, *(lambda specs=specs: peer_roll_outs(specs, [(0, 0)]) for specs in map(peer_specs, starts)))
 
 
+def single_jobs(rng):
+    """Yields for each scene two jobs to time: our one roll-out of 10 bodies with 30 listed steps, and pymunk's.
+
+    Each of ours has a new predictor, so that nothing is kept from the call before.
+    """
+    model, network = PhysicsModel(statements=(Statement(TABLE_LAWS),)), Predictor().network
+    for _ in range(SCENES):
+        start = scene(rng, 10, list(FORMS))
+        yield (
+            lambda start=start: Predictor(model, network).roll_out(Belief(start), output_times(1, 1 / 30)),
+            lambda specs=peer_specs(start): peer_roll_outs(specs, [(0, 0)], 30),  # noqa: B008
+        )
+
+
+def arrival_milliseconds(test):
+    """Returns the best time of a prediction that ends when the test holds, about 5 s ahead, for parts on a belt."""
+    parts = [
+        Add(symbol, {"x": 20 * row, "y": 60 * row - 60, "width": 40, "height": 40, "vx": 100}, label)
+        for row, (symbol, label) in enumerate((("circle", "a"), ("square", "b"), ("triangle", "c")))
+    ]
+    belt = Add("square", {"x": 400, "width": 1000, "height": 200, "belt_speed": 100}, "belt")
+    gate = Add("square", {"x": 560, "width": 4, "height": 200, "solid": 0, "static": 1}, "gate")
+    with tempfile.TemporaryDirectory() as state, VividNet(state) as system:
+        start = system.fabricate(belt, gate, *parts)
+        return milliseconds([[lambda: system.predict(6, origin=start, until=test)]] * SCENES)[0]
+
+
 def energy(states, specs, gravity):
     """Returns the kinetic energy plus the potential energy above the floor.
 
@@ -164,6 +194,7 @@ def energy_gains(rng, gravity):
 
 
 def figures():
+    tune_process()
     rng = np.random.default_rng(0)
     for name, forms, steps in (
         ("discs", ["disc"], 1),
@@ -171,10 +202,17 @@ def figures():
         ("mixed, 30 steps", list(FORMS), 30),
     ):
         ours, peer = milliseconds(batch_jobs(rng, forms, steps))
-        yield f"256 roll-outs of 6 {name} / pymunk", ours / peer, 1 / 3, f"{ours:.0f} ms against {peer:.0f} ms"
+        yield f"256 roll-outs of 6 {name} / pymunk", ours / peer, 1 / 10, f"{ours:.0f} ms against {peer:.0f} ms"
+    ours, peer = milliseconds(single_jobs(rng))
+    yield "one roll-out of 10 bodies / pymunk", ours / peer, 2, f"{ours:.1f} ms against {peer:.1f} ms"
+    for test in ("c.x > 540", "distance(c, gate) <= 0"):
+        yield f"UNTIL {test}, ms", arrival_milliseconds(test), 10, ""
+    alone, together = (tune_process(threads) or milliseconds(batch_jobs(rng, list(FORMS), 1))[0] for threads in (1, 2))
+    tune_process()
+    yield "256 roll-outs on two threads / on one", together / alone, None, f"{together:.0f} ms against {alone:.0f} ms"
     for name, scales in (("as crowded", (1, 10**0.5)), ("on one table", (1.5, 1.5))):
         few, many, peer_few, peer_many = milliseconds(crowd_jobs(rng, scales))
-        note = f"{many:.0f} ms against {few:.0f} ms; pymunk {peer_many:.1f} against {peer_few:.1f}"
+        note = f"{many:.1f} ms against {few:.1f} ms; pymunk {peer_many:.1f} against {peer_few:.1f}"
         yield f"100 bodies / 10, {name}", many / few, 15, note
     for gravity in (0, 400):
         runs = np.array([energy_gains(rng, gravity) for _ in range(3)])

@@ -2,7 +2,7 @@
 
 ./run exec python benchmarks/physics_learning.py [--seed N] [WORLD…]
 
-It takes two minutes a world, and exits 1 if a figure misses its target.
+It takes half a minute a world, and exits 1 if a figure misses its target.
 """
 
 import argparse
@@ -14,11 +14,11 @@ from dataclasses import replace
 
 import numpy as np
 from support.report import report
-from support.worlds import WORLDS, Camera, played
+from support.worlds import WORLDS, Camera, played, table_of
 
 from vividnet_ros import VividNet
 from vividnet_ros.scene.motion.trajectory import SIGMAS_FOR_90_PERCENT
-from vividnet_ros.sim.tabletop import FPS, Tabletop, TabletopLaws
+from vividnet_ros.sim.tabletop import FPS, TabletopLaws
 
 # The episodes to learn from, which add up to a minute.
 EPISODES, EPISODE_FRAMES = 20, 90
@@ -54,7 +54,7 @@ def peer_end(things, laws, true_table, rng, told):
             [replace(thing, density=1, restitution=0.8, friction=0.2, charge=0) for thing in things],
             TabletopLaws(),
         )
-    table = Tabletop(things, laws)
+    table = table_of(things, laws)
     for thing, body, real in zip(things, table.bodies, true_table.bodies, strict=True):
         if not thing.static:
             body.angle, body.angular_velocity = real.angle, real.angular_velocity
@@ -72,7 +72,7 @@ def trial(system, camera, world, rng):
     whether each predicted 90% region contained the true position.
     """
     things, laws = world(rng)
-    table, truths = Tabletop(things, laws), []
+    table, truths = table_of(things, laws), []
     for _ in range(TRIAL_FRAMES):
         table.step()
         truths.append(table.truth())
@@ -112,8 +112,9 @@ def figures(names, seed):
             )
         (ours, straight, untuned, told), inside = np.concatenate(errors).mean(axis=0), np.concatenate(inside)
         note = f"straight {straight:.1f}, untuned {untuned:.1f}, told {told:.1f}; regions hold {inside.mean():.0%}"
-        note += f"; learns in {learning:.0f} s, answers in {1000 * np.median(elapsed):.0f} ms"
+        note += f"; answers in {1000 * np.median(elapsed):.0f} ms"
         yield f"{name}: error after 1 s, px", ours, min(straight, untuned) / 4, note
+        yield "  learning from a minute of video, s", learning, 10, ""
         all_inside += inside.tolist()
     yield "90% regions that hold the truth, %", 100 * np.mean(all_inside), (85, 95), f"of {len(all_inside)}"
 

@@ -13,7 +13,7 @@ import numpy as np
 from std_msgs.msg import Header
 from std_srvs.srv import Empty
 from support.report import report
-from support.running_nodes import FPS, cpu_seconds, filming, five_nodes, megabytes, pucks
+from support.running_nodes import cpu_seconds, filming, five_nodes, megabytes, pucks
 
 from vividnet_ros import msg
 from vividnet_ros.ros import qos
@@ -62,12 +62,19 @@ def figures(state):
                 return client.predict(HORIZON_S, uncertain=uncertain).start.stamp_ns
 
             delays, frames = reply_delays(client, "/eye", pictures, msg.Observation, "observations", predict)
-            what, max_delay = ("with its uncertainty", None) if uncertain else ("frame to prediction", 2000 / FPS)
+            what, max_delay = (
+                ("with its uncertainty", None) if uncertain else ("frame to prediction", 5 * np.median(baseline))
+            )
             for name, share, target in (("median", 50, max_delay), ("99th percentile", 99, None)):
                 note = f"a bare relay and an empty call: {np.percentile(baseline, share):.1f}"
                 yield f"{what}, {name}, ms", np.percentile(delays, share), target, note
-            yield "  frames that got one, %", 100 * len(delays) / frames, None, f"of {frames}"
-        yield "the five nodes, MB", megabytes(*five), 1500, f"a bare node: {megabytes(bare):.0f}"
+            yield (
+                "  frames that got one, %",
+                100 * len(delays) / frames,
+                None if uncertain else (95, 100),
+                f"of {frames}",
+            )
+        yield "the five nodes, MB", megabytes(*five), 1000, f"a bare node: {megabytes(bare):.0f}"
 
         time.sleep(WARM_UP_S)
         before = np.array([cpu_seconds(*five), cpu_seconds(bare)])

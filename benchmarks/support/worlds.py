@@ -5,9 +5,11 @@ table's laws. Lengths are in pixels, and positions are complex numbers.
 """
 
 import cmath
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pymunk
 
 from vividnet_ros.capsules.training import textures
 from vividnet_ros.scene.drawing.render import paint
@@ -19,6 +21,40 @@ from vividnet_ros.sim.tabletop import FPS, Tabletop, TabletopBody, TabletopLaws
 RED, GREEN, BLUE, YELLOW = (0.85, 0.2, 0.15), (0.15, 0.6, 0.25), (0.15, 0.3, 0.85), (0.95, 0.8, 0.1)
 BROWN, VIOLET = (0.35, 0.2, 0.1), (0.55, 0.15, 0.65)
 MIDDLE = 320 + 240j
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnnamedLaws(TabletopLaws):
+    """Laws for which the physics model has no parameter.
+
+    `restitution` maps an impact's closing speed to its restitution. `blue_acceleration` maps a blue body's velocity to
+    its acceleration.
+    """
+
+    restitution: Callable[[float], float] | None = None
+    blue_acceleration: Callable[[complex], complex] = lambda velocity: 0j
+
+
+def table_of(things, laws):
+    """Returns the simulation of these things, which also obeys `UnnamedLaws`."""
+    table = Tabletop(things, laws)
+    if not isinstance(laws, UnnamedLaws):
+        return table
+
+    def bounce(arbiter, *_):
+        first, second = arbiter.bodies
+        arbiter.restitution = laws.restitution(abs((first.velocity - second.velocity).dot(arbiter.normal)))
+
+    def accelerate(body, gravity, damping, seconds):
+        extra = laws.blue_acceleration(complex(*body.velocity))
+        pymunk.Body.update_velocity(body, (gravity.x + extra.real, gravity.y + extra.imag), damping, seconds)
+
+    if laws.restitution:
+        table.space.on_collision(pre_solve=bounce)
+    for thing, body in zip(things, table.bodies, strict=True):
+        if thing.parts[0].colour == BLUE:
+            body.velocity_func = accelerate
+    return table
 
 
 def part(symbol, colour, width, height=None, place=0j, angle=0.0):
@@ -129,7 +165,19 @@ def flail(rng):
     return thrown(rng, things, [part("circle", RED, 44)], 200), TabletopLaws(drag=0.3)
 
 
-WORLDS = {world.__name__: world for world in (pucks, shapes, tilted, charges, figure_eight, bowl, door, flail)}
+def felt(rng):
+    """Sticky discs that bounce well only when struck hard. The felt's nap slows the blue ones along one diagonal."""
+    things, nap = cushions(friction=0.0), cmath.rect(1, 0.6)
+    for colour in (RED, RED, BLUE, BLUE):
+        thrown(rng, things, [part("circle", colour, 52)], 240, friction=0.0)
+    return things, UnnamedLaws(
+        drag=0.15,
+        restitution=lambda speed: 0.95 - 0.6 * np.exp(-speed / 150),
+        blue_acceleration=lambda velocity: -0.8 * nap * (velocity / nap).real,
+    )
+
+
+WORLDS = {world.__name__: world for world in (pucks, shapes, tilted, charges, figure_eight, bowl, door, flail, felt)}
 
 
 def played(things, laws, frames, meddle=lambda table, frame: None):
@@ -137,7 +185,7 @@ def played(things, laws, frames, meddle=lambda table, frame: None):
 
     `meddle(table, frame)` is called before each step, and may disturb the bodies.
     """
-    table, truths = Tabletop(things, laws), []
+    table, truths = table_of(things, laws), []
     for frame in range(frames):
         truths.append(table.truth())
         meddle(table, frame)

@@ -40,7 +40,8 @@ def learn_world(world, count=8, model=None, **rest):
 @cache
 def learnt(name):
     """Returns the model learnt from the named world, which is computed once in each process."""
-    return learn_world(WORLDS[name])[0]
+    # Laws without a name take more evidence.
+    return learn_world(WORLDS[name], 24 if name == "felt" else 8)[0]
 
 
 def properties_of(model, words):
