@@ -11,7 +11,21 @@ from helpers.nodes import PATIENCE_S, running
 from helpers.pictures import HOUSE, shape
 from support.histories import history
 
-from vividnet_ros import Add, Client, Drive, Force, Impulse, Observation, Push, Set, Status, VividNet, VividNetError, msg, srv
+from vividnet_ros import (
+    Add,
+    Client,
+    Drive,
+    Force,
+    Impulse,
+    Observation,
+    Push,
+    Set,
+    Status,
+    VividNet,
+    VividNetError,
+    msg,
+    srv,
+)
 from vividnet_ros.memory.store import Store
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.client.planner_client import wait_until
@@ -216,7 +230,9 @@ def test_pushes_and_other_actions_travel_in_one_batch(client, state):
     assert future.states[:, -1, 0, :2] == pytest.approx(np.array([(100, 0), (0, 0), (0, -40)]), abs=0.5)
     assert [contact.tracks for contact in future.contacts.of(0)] == [(1, 0)]
     with VividNet(state) as local:
-        assert future.states == pytest.approx(local.predict(2, Force(2, fy=5), start=scene, candidates=candidates).states)
+        assert future.states == pytest.approx(
+            local.predict(2, Force(2, fy=5), start=scene, candidates=candidates).states
+        )
 
 
 def test_a_push_is_act_3_with_further_columns(robot):

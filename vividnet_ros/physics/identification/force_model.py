@@ -20,12 +20,16 @@ from vividnet_ros.physics.identification.track_history import TrackHistory
 from vividnet_ros.physics.model.bodies import Assembly, look_masses, spin_friction_for
 from vividnet_ros.physics.model.physics_model import GRAVITY_X, GRAVITY_Y, PhysicsModel, Pull
 from vividnet_ros.physics.planar.world import KNOTS, Trait
-from vividnet_ros.physics.prediction.pushes import stopping_friction
+from vividnet_ros.scene.model import METRES, PIXEL
 from vividnet_ros.scene.planar.polygons import Array
 
 # A kind with fewer free flights than this for each time that it was pushed stops too soon to show its friction in
 # flight.
 _MAX_FLIGHTS_PER_PUSH = 0.3
+# A pushed kind's first `table_friction` is a usual one in m/s², or more if that would not stop it within this many
+# seconds. With less it would bounce off its pusher. With much more it would not slide on at all, and the fit could not
+# tell which way to change it.
+_USUAL_FRICTION, _STOPPING_S = 4.0, 0.02
 # The trait that slows a turn, for each trait that slows sliding.
 _SPIN_OF = {Trait.DRAG: Trait.SPIN_DRAG, Trait.TABLE_FRICTION: Trait.SPIN_FRICTION}
 
@@ -82,13 +86,14 @@ def with_pushed_friction(
     That is only a first value. The fit finds how strongly it resists turning beside sliding, which shapes a push.
     """
     pushes, numbers = defaultdict(list), model.numbers.copy()
+    usual = _USUAL_FRICTION * PIXEL[model.unit] / PIXEL[METRES]
     for history in histories:
         if history.pushed and model.kinds[model.row(history.kind) - 1].pushes:
             assembly = Assembly(history.clip.scene, model)
             for other, speed in history.pushed:
                 body = assembly.bodies[assembly.body_under(other.leaf)]
                 for row in set(assembly.rows[body.members].tolist()) - {0}:
-                    pushes[row].append((stopping_friction(speed, body.size), np.exp(body.traits[Trait.INERTIA])))
+                    pushes[row].append((max(usual, speed / _STOPPING_S), np.exp(body.traits[Trait.INERTIA])))
     places, flown = model.trait_indices(), Counter(flight.row for flight in flights)
     stopping = {row: found for row, found in pushes.items() if flown[row] < _MAX_FLIGHTS_PER_PUSH * len(found)}
     if all_found := [push for found in stopping.values() for push in found]:

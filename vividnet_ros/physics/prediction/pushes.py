@@ -16,13 +16,8 @@ from vividnet_ros.scene.properties import MAX_VALUE, MIN_VALUE
 _STOPPING_SHARE, _STOPPING_S = 0.004, 0.02
 # A body that moves by more than this many of its sizes in a second needs no finger to move, and gets no such friction.
 _MAX_RESTING_SPEED = 0.15
-# A finger is beside a body if its rim is within this many of the body's radii from its centre, which leaves a small gap.
+# A finger is beside a body if its rim is within this many of the body's radii from its centre. That allows a small gap.
 _BESIDE = 1.2
-
-
-def stopping_friction(speed: Array | float, size: Array | float) -> Array:
-    """Returns a `table_friction` with which a body that is pushed at this speed stops when the finger does."""
-    return np.maximum(np.square(speed) / (2 * _STOPPING_SHARE * size), speed / _STOPPING_S)
 
 
 def fingers_for(actions: Actions) -> int:
@@ -96,7 +91,7 @@ def _assume_friction(bodies: Array, assembly: Assembly, pushes: Array, owners: A
     candidate, body = np.nonzero(assumed)
     # All get the same friction, so that a row of them stops as one.
     traits, smallest = bodies["traits"], np.where(assumed, first["size"], np.inf).min(axis=1)
-    friction = stopping_friction(speeds, smallest)[candidate, None]
+    friction = np.maximum(speeds**2 / (2 * _STOPPING_SHARE * smallest), speeds / _STOPPING_S)[candidate, None]
     traits[candidate, :, body, Trait.TABLE_FRICTION] = friction
     turning = spin_friction_for(friction, np.exp(traits[candidate, :, body, Trait.INERTIA]))
     stated = np.array(["spin_friction" in member.stated for member in assembly.bodies])[body]
