@@ -26,6 +26,7 @@ export const SYNTAX = [
     ["REPLAY LAST circle", "Where it was last seen."]],
   ["Imagine",
     ["PREDICT FOR 2s STEP 100ms RENDER", "What happens next, with pictures."],
+    ["PREDICT FOR 2s PUSH FROM (0, 50) TO (200, 50) SPEED 100 RADIUS 8", "What a round finger would do, moved along a line."],
     ["FABRICATE FROM latest ADD circle(x=0, y=0) AS ball, SET ball.vx = 1", "A changed scene. There are also REMOVE and COPY."],
     ["PREDICT FROM (FABRICATE ADD circle(vx=1) AS ball) FOR 5s UNTIL ball.x > 1", "Start from another query's scene, and stop at a test."]],
   ["Names and values",
