@@ -157,6 +157,8 @@ def _reused_pass(
         cv2.line(watched, *ends, 0, round(2 * _EXPLAINED_SIZES * item.length / regions.pixel.real))
     if change_detection.has_changed(state.reference, reduced.levelled, followed.established_pixels(), watched):
         return None
+    if not moving:
+        return replace(coarse, age=coarse.age + 1)
     # Drop the candidates on those paths. They have moved, and their tracks now say where to look.
     stayed = regions.label_at(np.array([target.centre for target in coarse.candidates], complex), watched) > 0
     return replace(coarse, candidates=list(compress(coarse.candidates, stayed)), watched=watched, age=coarse.age + 1)
