@@ -38,7 +38,7 @@ def find_contacts(
 ) -> int:
     """Fills in the contacts that could close within `time` seconds, and returns their number, even if not all fit.
 
-    It tests only the pairs of pieces that are due, and updates when each is next due.
+    It needs one spare row. It tests only the pairs of pieces that are due, and updates when each is next due.
     """
     count = 0
     for index in range(len(piece_pairs)):

@@ -106,7 +106,7 @@ def plan_step(world: World, work: Workspace, scene: Row, bodies: Array, duration
         bodies, pairs, work.due, world.pieces, world.probes, world.faces, work.contacts, length, progress.slop
     )
     progress.needed, progress.work = count, progress.work + 200 + 2 * len(pairs) + 50 * (len(bodies) + count)
-    if count > len(work.contacts) or progress.events + count > len(work.events):
+    if count >= len(work.contacts) or progress.events + count > len(work.events):
         return -1.0, 0
     contacts = work.contacts[:count]
     for contact in contacts:

@@ -162,7 +162,7 @@ class Workspace(NamedTuple):
 
     def enlarged(self) -> "Workspace":
         """Returns the workspace with room for the contacts that it needs. Its events must have been taken out."""
-        if (needed := int(self.progress["needed"][0])) <= len(self.contacts):
+        if (needed := int(self.progress["needed"][0])) < len(self.contacts):
             return self
         contacts, order, loads, events = _contact_tables(2 * needed)
         loads[: len(self.loads)] = self.loads
