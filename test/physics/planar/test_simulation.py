@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from vividnet_ros import Instance, Observation, Pose, VividNetError
 from vividnet_ros.physics.planar.networks.interaction_network import SCRATCH_SHAPE, InteractionNetwork, impulse_of
 from vividnet_ros.physics.planar.networks.train import compliances
+from vividnet_ros.physics.planar.outlines import plate_of
 from vividnet_ros.physics.prediction.predictor import Predictor
 from vividnet_ros.scene.motion.actions import Drive, Force
 from vividnet_ros.scene.planar import geometry
@@ -201,6 +202,16 @@ def test_perfect_bounces_gain_no_energy(gravity):
     )
     assert energies.max() < 1.005 * energies[0]
     assert energies[-1] > 0.8 * energies[0]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_graze_or_flat_hit_of_spinning_bodies_adds_energy(seed):
+    items = four_walls() + jumble(np.random.default_rng(seed), 6)
+    states = roll_out(items, 40, 0.01, predictor_with(gravity_y=400, restitution=1, friction=0)).states[0, :, 4:]
+    areas, gyrations = np.array([(plate.area, plate.gyration) for plate in map(plate_of, items[4:])]).T
+    _, y, _, vx, vy, spin = np.moveaxis(states, -1, 0)
+    energies = ((vx**2 + vy**2 + gyrations * spin**2) / 2 + 400 * (142 - y)) @ areas
+    assert np.diff(energies).max() < 0.01 * energies[0]
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ def resolve_impacts(
         hit = contacts[first]
         sender, receiver = bodies[hit.sender], bodies[hit.receiver]
         if not (bodies[sender.mechanism].struck or bodies[receiver.mechanism].struck):
-            _merge(hit, contacts, progress.slop)
+            _merge(hit, sender, receiver, contacts, progress.slop)
             _bounce(world, work, relation, bodies, hit)
             bodies[sender.mechanism].struck, bodies[receiver.mechanism].struck = sender.mobile, receiver.mobile
         hit.hits = False
@@ -80,9 +80,13 @@ def _find_instant(
 
 
 @subroutine
-def _merge(hit: Row, contacts: Array, slop: float) -> None:
-    """Moves a hit to the mean of all corners that meet its face at the same time, weighted by closing speed."""
-    total, sender_arm, receiver_arm, velocity = 0.0, 0j, 0j, 0j
+def _merge(hit: Row, sender: Row, receiver: Row, contacts: Array, slop: float) -> None:
+    """Moves a hit to the mean of all corners that meet its face at the same time, weighted by closing speed.
+
+    Its arms then lead to the point of contact.
+    """
+    hit.sender_arm, hit.receiver_arm = surface_arms(hit)
+    hit.radius, total, shift = 0, 0.0, 0j
     for other in contacts:
         same = other.sender == hit.sender and other.receiver == hit.receiver
         if not (other.hits and (same or (other.sender == hit.receiver and other.receiver == hit.sender))):
@@ -90,11 +94,13 @@ def _merge(hit: Row, contacts: Array, slop: float) -> None:
         weight, facing = -other.velocity.real, dot(other.normal, hit.normal)
         if (facing if same else -facing) > _SAME_FACE_COSINE and (other.time - hit.time) * weight <= slop:
             first, second = surface_arms(other)
-            sender_arm += (first if same else second) * weight
-            receiver_arm += (second if same else first) * weight
-            velocity, total = velocity + other.velocity * weight, total + weight
-    hit.sender_arm, hit.receiver_arm = sender_arm * (1 / total), receiver_arm * (1 / total)
-    hit.velocity, hit.radius = velocity * (1 / total), 0
+            total, shift = total + weight, shift + ((first if same else second) - hit.sender_arm) * weight
+    shift *= 1 / total
+    # The velocity must be that at the new point, or the impulse could add energy.
+    spin = receiver.spin - sender.spin + (receiver.angular - sender.angular) * hit.time
+    velocity = hit.velocity + 1j * spin * shift * hit.normal.conjugate()
+    if velocity.real < -slop:
+        hit.sender_arm, hit.receiver_arm, hit.velocity = hit.sender_arm + shift, hit.receiver_arm + shift, velocity
 
 
 @subroutine

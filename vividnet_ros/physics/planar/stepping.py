@@ -34,9 +34,9 @@ MIN_STEP_S = 1e-6
 # The maximum angle, in radians, through which a body may turn in one step when it could touch another. Gaps are
 # predicted to second order, which fails for larger turns.
 _MAX_TURN = 0.5
-# The maximum angle, in radians, through which a jointed body may turn in one step. It is much smaller, since the joints
-# are linearised once for each step.
-_MAX_JOINT_TURN = 0.06
+# The maximum angle, in radians, through which a body with a joint or a lasting contact may turn in one step. It is much
+# smaller, since their forces keep their direction for the whole step, and would otherwise add energy.
+_MAX_HELD_TURN = 0.06
 # The share of its size by which a body may be pushed in one step. The direction of the push is held for that long.
 _MAX_PUSH = 0.04
 # A finger that has sunk into a body by this share of the body's size is lifted. It was put down on top of the body, or
@@ -191,7 +191,7 @@ def _horizon(bodies: Array, joints: Array, progress: Row) -> float:
             horizon = min(horizon, _MAX_FINGER_SLOPS * progress.slop / (norm(body.velocity) + TINY))
     for joint in joints:
         spin = max(abs(bodies[joint.sender].spin), abs(bodies[joint.receiver].spin))
-        horizon = min(horizon, _MAX_JOINT_TURN / (spin + TINY))
+        horizon = min(horizon, _MAX_HELD_TURN / (spin + TINY))
     return max(horizon, MIN_STEP_S)
 
 
@@ -240,6 +240,8 @@ def _lasting_step(bodies: Array, contacts: Array, horizon: float) -> float:
     step = min(FINE_STEP_S, horizon)
     for contact in contacts:
         sender, receiver = bodies[contact.sender], bodies[contact.receiver]
+        if contact.lasting:
+            step = min(step, _MAX_HELD_TURN / (max(sender.max_spin, receiver.max_spin) + TINY))
         for pusher, pushed in ((sender, receiver), (receiver, sender)):
             if contact.lasting and not pusher.mobile:
                 step = min(step, _MAX_PUSH * pushed.size / (pusher.max_speed + TINY))
