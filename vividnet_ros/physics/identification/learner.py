@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
@@ -80,12 +79,10 @@ def _learn_kinds(network: InteractionNetwork, model: PhysicsModel, clips: Sequen
         return model, Study(model.revision, frames, message)
     old = model_for(clips[-1].scene, model)
 
-    @cache
     def error_of(tested: PhysicsModel) -> float:
         return _error(validation.outcomes(network, tested, tests, uncertain=False))
 
-    new, pushed = fit_model(network, old, training, error_of)
-    before, after = error_of(old), error_of(new)
+    before, (new, after, pushed) = error_of(old), fit_model(network, old, training, error_of)
     if not after < (1 - MIN_IMPROVEMENT) * before:
         return model, Study(
             model.revision, frames, "the new model predicts held-out motion no better", False, before, after

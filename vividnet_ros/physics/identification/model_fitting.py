@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import groupby
 from typing import TypeAlias
 
 import numpy as np
@@ -41,21 +40,44 @@ _RESIDUAL_PASSES, _RESIDUAL_ROUNDS = 3, 2
 
 # A range of frames: the clip, the first frame, and the frame after the last.
 FrameRange: TypeAlias = tuple[Clip, int, int]
+# A model, and its error on held-out motion.
+_Tested: TypeAlias = tuple[PhysicsModel, float]
 
 
 def fit_model(
     network: InteractionNetwork, old: PhysicsModel, clips: Sequence[Clip], error_of: Callable[[PhysicsModel], float]
-) -> tuple[PhysicsModel, list[FrameRange]]:
-    """Returns the fitted model, and the ranges in which something unseen pushed.
+) -> tuple[PhysicsModel, float, list[FrameRange]]:
+    """Returns the fitted model, its error, and the ranges in which something unseen pushed.
 
     `error_of` tests a model on held-out motion. A residual network is kept only if it lowers that error.
     """
+    model, pushed, forces_known = _first_guess(network, old, clips)
+    before, fit = old.rearranged(model.kinds, model.pulls), None
+    for length, stride, rounds in _PASSES:
+        if windows := _windows(model, _frame_ranges(clips, length, stride)):
+            start, fit = model, parameter_fit(network, model, before, windows, forces_known)
+            fit.fit_laws(rounds)
+            model = fitted(start, before, fit)
+    best = model, error_of(model)
+    if fit and (better := _with_impact_residual(start, fit)):
+        model = fitted(better, before, fit)
+        best = _better_of((model, error_of(model)), best, "impact_residual")
+    if best[0].motion_residual:
+        model = replace(best[0], motion_residual=None)
+        best = _better_of(best, (model, error_of(model)), "motion_residual")
+    return *best, pushed
+
+
+def _first_guess(
+    network: InteractionNetwork, old: PhysicsModel, clips: Sequence[Clip]
+) -> tuple[PhysicsModel, list[FrameRange], bool]:
+    """Returns a model with kinds, joints and forces, the ranges with unseen pushes, and if the flights sufficed."""
     kinds = kinds_in(old, clips)
     ids = {kind.id for kind in kinds}
     model = old.rearranged(kinds, tuple(pull for pull in old.pulls if ids.issuperset(pull.kinds)))
     histories = [history for clip in clips for history in histories_in(clip, model)]
     model = replace(model, kinds=with_evidence(kinds, histories), calibration=(), impact_residual=None)
-    model = replace(model, joints=joints_in(model, histories))
+    known_joints, model = model.joints, replace(model, joints=joints_in(model, histories))
     ranges = _frame_ranges(clips, MAX_FLIGHT_FRAMES, MAX_FLIGHT_FRAMES - 4)
     spans = [ClipSpan(clip.frames(first, end), model) for clip, first, end in ranges]
     flights, pushed = list(flights_in(spans)), []
@@ -64,20 +86,8 @@ def fit_model(
         odd = found.variances > _PUSHED_VARIANCE_RATIO * (np.median(found.variances) + VARIANCE_FLOOR)
         pushed = [ranges[flight.span] for flight, strange in zip(flights, odd, strict=True) if strange]
         if _mark_hung(network, model, histories):
-            model = replace(model, joints=joints_in(replace(model, joints=old.rearranged(kinds, ()).joints), histories))
-    model = with_pushed_friction(model, histories, flights)
-    before = old.rearranged(model.kinds, model.pulls)
-    fit = None
-    for length, stride, rounds in _PASSES:
-        if windows := _windows(model, _frame_ranges(clips, length, stride)):
-            start, fit = model, parameter_fit(network, model, before, windows, forces_known)
-            fit.fit_laws(rounds)
-            model = fitted(start, before, fit)
-    if fit and (better := _with_impact_residual(start, fit)):
-        model = _if_better(fitted(better, before, fit), model, "impact_residual", error_of)
-    if model.motion_residual:
-        model = _if_better(model, replace(model, motion_residual=None), "motion_residual", error_of)
-    return model, pushed
+            model = replace(model, joints=joints_in(replace(model, joints=known_joints), histories))
+    return with_pushed_friction(model, histories, flights), pushed, forces_known
 
 
 def _with_impact_residual(model: PhysicsModel, fit: RolloutFit) -> PhysicsModel | None:
@@ -90,28 +100,24 @@ def _with_impact_residual(model: PhysicsModel, fit: RolloutFit) -> PhysicsModel 
     return model
 
 
-def _if_better(
-    model: PhysicsModel, without: PhysicsModel, name: str, error_of: Callable[[PhysicsModel], float]
-) -> PhysicsModel:
-    """Returns the model, with a note of what its network `name` explains, or else the model without that network."""
-    if not error_of(model) < (1 - MIN_IMPROVEMENT) * error_of(without):
+def _better_of(whole: _Tested, without: _Tested, name: str) -> _Tested:
+    """Chooses between a model with the network `name` and one without, and notes what the network explains."""
+    (model, error), (_, plain_error) = whole, without
+    if not error < (1 - MIN_IMPROVEMENT) * plain_error:
         return without
-    explained = 1 - error_of(model) / error_of(without)
-    return replace(model, **{name: replace(getattr(model, name), explained=explained)})
+    return replace(model, **{name: replace(getattr(model, name), explained=1 - error / plain_error)}), error
 
 
 def _mark_hung(network: InteractionNetwork, model: PhysicsModel, histories: Sequence[TrackHistory]) -> bool:
     """Marks the tracks that stayed in place although gravity should have moved them, and returns whether any did."""
     if not model.numbers[[GRAVITY_X, GRAVITY_Y]].any():
         return False
-    for _, group in groupby(histories, key=lambda history: id(history.clip)):
-        still = {history.leaf.track: history for history in group if history.still and history.frames[-1]}
-        for history in list(still.values())[:1]:
-            span = ClipSpan(history.clip.frames(-MAX_FLIGHT_FRAMES, len(history.clip.times)), model)
-            for body in held_bodies(network, span):
-                for leaf in (span.assembly.leaves[member] for member in span.assembly.bodies[body].members):
-                    if leaf.track in still:
-                        still[leaf.track].hung = True
+    for clip in {id(history.clip): history.clip for history in histories if history.frames[-1]}.values():
+        span = ClipSpan(clip.frames(-MAX_FLIGHT_FRAMES, len(clip.times)), model)
+        held = np.flatnonzero(np.isin(span.assembly.body_of, held_bodies(network, span)))
+        tracks = {span.assembly.leaves[leaf].track for leaf in held}
+        for history in histories:
+            history.hung |= history.clip is clip and history.still and history.leaf.track in tracks
     return any(history.hung for history in histories)
 
 

@@ -25,6 +25,8 @@ _ROUNDING = 1e-6
 _WARM_START_DECAY = 0.999
 # The iterations that move overlapping bodies apart. What they leave is corrected in later steps.
 _SEPARATING_ITERATIONS = 4
+# About how many nanoseconds an iteration takes for each contact.
+_CONTACT_NS = 40
 # Contacts with a driven body are solved first, and those with a fixed one last. If a body is crushed between the two,
 # it then stays out of the fixed one.
 _DRIVEN, _FREE, _FIXED = range(3)
@@ -71,7 +73,7 @@ def solve_lasting(
             contact = contacts[index]
             largest = max(largest, _solve_contact(contact, bodies[contact.sender], bodies[contact.receiver]))
         constrain_changes(bodies, rows, factor)
-        progress.work += 40 * len(order)
+        progress.work += _CONTACT_NS * len(order)
         if largest * step**2 <= _CONVERGED * progress.slop:
             break
     for index in order:

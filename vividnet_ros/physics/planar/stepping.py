@@ -56,6 +56,8 @@ _IMPACT_DECAY_S = 0.002
 # A body with more recent impacts than this is wedged, and its contacts are treated as lasting. It is above the count at
 # which a body stops bouncing, so that this gentler measure is tried first.
 _WEDGED_IMPACTS = 12
+# About how many nanoseconds a step takes for each pair of pieces, and for each body, contact, constraint or pull.
+_PAIR_NS, _ITEM_NS = 2, 60
 
 
 @subroutine
@@ -101,11 +103,19 @@ def plan_step(world: World, work: Workspace, scene: Row, bodies: Array, duration
     _accelerate(bodies, joints, rows, work.joint_factor, length)
     for body in bodies:
         bound_motion(body, length, progress.slop)
-    pairs = world.piece_pairs
     count = find_contacts(
-        bodies, pairs, work.due, world.pieces, world.probes, world.faces, work.contacts, length, progress.slop
+        bodies,
+        world.piece_pairs,
+        work.due,
+        world.pieces,
+        world.probes,
+        world.faces,
+        work.contacts,
+        length,
+        progress.slop,
     )
-    progress.needed, progress.work = count, progress.work + 200 + 2 * len(pairs) + 50 * (len(bodies) + count)
+    progress.needed = count
+    progress.work += _PAIR_NS * len(world.piece_pairs) + _ITEM_NS * (len(bodies) + count + len(rows) + len(world.pulls))
     if count >= len(work.contacts) or progress.events + count > len(work.events):
         return -1.0, 0
     contacts = work.contacts[:count]
