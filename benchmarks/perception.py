@@ -7,6 +7,7 @@ import statistics
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import accuracy
@@ -17,7 +18,10 @@ from support.opencv_peer import contour_recipe
 from support.report import report
 from support.taught_objects import TABLE, assembly, piece
 
+from vividnet_ros import VividNet
 from vividnet_ros.capsules.knowledge.lessons import Knowledge, Lesson, Remedy
+from vividnet_ros.capsules.primitive.unet.inference import onnx_network, torch_network
+from vividnet_ros.capsules.primitive.unet.inputs import features
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.capsules.training import textures
 from vividnet_ros.perception.perceiver import Perceiver
@@ -26,8 +30,12 @@ from vividnet_ros.ros.client.planner_client import wait_until
 from vividnet_ros.ros.launching.supervisor import Supervisor, isolate_network
 from vividnet_ros.scene.drawing.render import paint
 from vividnet_ros.scene.model import FIRST_TAUGHT_ID
+from vividnet_ros.sim.tabletop import Tabletop, TabletopBody, TabletopLaws
+from vividnet_ros.weight_files import SHIPPED_WEIGHTS
 
-FRAMES = 60
+FRAMES = 70
+# The frames in which tracks start. The 60 after them hold two of the readings of the whole frame.
+SETTLING_FRAMES = 10
 
 
 def scattered(rng, count):
@@ -48,10 +56,32 @@ def film(rng, items):
     return frames
 
 
-def milliseconds(*jobs):
-    """Returns the median time per frame for each job, which is a pair of a function and its frames.
+def bouncing(rng, speed):
+    """Returns 640x480 frames of eight like discs, which start at this speed and bounce between four walls."""
+    walls = [
+        replace(piece(rng, 26), symbol="square", x=x, y=y, angle=0, width=width, height=height)
+        for x, y, width, height in ((320, 30, 540, 14), (320, 450, 540, 14), (30, 240, 14, 380), (610, 240, 14, 380))
+    ]
+    disc = replace(piece(rng, 26), symbol="circle", width=40, height=40)
+    discs = [
+        disc.moved(complex(x, y)).moving(speed * np.exp(2j * np.pi * rng.random()), 0)
+        for x in (140, 260, 380, 500)
+        for y in (160, 320)
+    ]
+    world = Tabletop([TabletopBody((item,), static=item in walls) for item in (*walls, *discs)], TabletopLaws())
+    table, frames = TABLE + 5 * textures.noise(rng, (480, 640), 3, 6), []
+    for _ in range(FRAMES):
+        frames.append((table + rng.normal(0, 3, table.shape)).astype(np.uint8))
+        for item in world.truth():
+            paint(frames[-1], item)
+        world.step()
+    return frames
 
-    The jobs take turns, so that a slow spell of the machine affects them all alike.
+
+def milliseconds(*jobs):
+    """Returns the mean time per frame for each job, which is a pair of a function and its frames.
+
+    The jobs take turns, so that a slow spell of the machine affects them all alike. The first frames are left out.
     """
     times = [[] for _ in jobs]
     for step in range(FRAMES):
@@ -59,13 +89,20 @@ def milliseconds(*jobs):
             began = time.perf_counter()
             function(frames[step % len(frames)])
             taken.append(1000 * (time.perf_counter() - began))
-    return [statistics.median(taken) for taken in times]
+    return [statistics.mean(taken[SETTLING_FRAMES:]) for taken in times]
 
 
 def tracking_function(lessons=()):
     """Returns a function that tracks objects into the next frame, as the perception node does."""
     perceiver, stamps = Perceiver(CapsuleNetwork(Knowledge(tuple(lessons)))), iter(range(10**6))
     return lambda picture: perceiver.follow(picture, next(stamps) * 10**9 // 30, "benchmark")
+
+
+def watching_milliseconds(frames):
+    """Returns the time to track and store a frame, and the peer's time."""
+    with tempfile.TemporaryDirectory() as state, VividNet(state) as system:
+        steps = iter(range(FRAMES))
+        return milliseconds((lambda picture: system.watch(picture, next(steps) / 30), frames), (contour_recipe, frames))
 
 
 def node_megabytes(frames):
@@ -154,6 +191,13 @@ def figures():
             None,
             f"contours {peer:.1f}; {len(scene.objects)} objects, truncated {scene.truncated}",
         )
+    for name, speed, most in (("eight moving discs", 250, 1.5), ("eight still discs", 0, 0.75)):
+        ours, peer = watching_milliseconds(bouncing(rng, speed))
+        yield f"watching {name} / contours", ours / peer, most, f"{ours:.1f} ms against {peer:.1f} ms"
+
+    weights, inputs = SHIPPED_WEIGHTS / "encoder.npz", [features(cv2.resize(ten[0], (320, 240)))[None]]
+    ours, peer = milliseconds((onnx_network(weights), inputs), (torch_network(weights, "cpu"), inputs))
+    yield "the U-Net in ONNX Runtime / torch", ours / peer, 1, f"{ours:.1f} ms against {peer:.1f} ms"
     yield "the perception node, MB", node_megabytes(ten), 600, ""
 
 
