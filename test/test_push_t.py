@@ -1,4 +1,4 @@
-"""Tests the Push-T example on a small simulator with gym-pusht's interface, which cannot be installed beside pymunk 7."""
+"""Tests the Push-T example on a small simulator with the interface of gym-pusht, which needs an older pymunk."""
 
 import cmath
 

@@ -8,14 +8,15 @@ from helpers.learnt_models import episodes, properties_of, record_episodes
 from helpers.pictures import shape
 from helpers.predictions import PREDICTOR, roll_out
 from helpers.pushed_table import FEET, FRICTION, PLATE, carried_out, random_push, watched_pushes
-from support.worlds import WORLDS
+from support.worlds import WORLDS, tracked
 
-from vividnet_ros import Push
+from vividnet_ros import Instance, Push
 from vividnet_ros.memory.clips import clips
+from vividnet_ros.physics.identification.joint_fitting import fit_joint
 from vividnet_ros.physics.identification.kind_clustering import kinds_in
 from vividnet_ros.physics.identification.learner import learn
 from vividnet_ros.physics.identification.track_history import histories_in, with_evidence
-from vividnet_ros.physics.model.physics_model import PhysicsModel
+from vividnet_ros.physics.model.physics_model import JointType, PhysicsModel
 from vividnet_ros.physics.prediction.predictor import Predictor
 from vividnet_ros.scene.model import Sighting
 from vividnet_ros.scene.motion.clip import Clip
@@ -84,3 +85,26 @@ def test_a_clip_is_cut_where_all_things_get_new_tracks(tmp_path):
     ]
     found = clips(record_episodes(tmp_path, [first[:40] + later]))
     assert [clip.measured.shape for clip in found] == [(40, len(first[0].objects)), (40, len(second[0].objects))]
+
+
+def test_each_push_of_a_finger_that_stays_beside_a_composite_counts():
+    # The finger dashes up, and then pushes three times on the seam between two parts, with a pause before each push.
+    pushed = np.cumsum([0] * 8 + ([3] * 6 + [0] * 4) * 3)
+    fingers = pushed - np.maximum(20 * (5 - np.arange(len(pushed))), 0)
+    truths = [
+        [shape("square", x, -20), shape("square", x, 20), shape("circle", finger - 40, 0, colour=(0, 0, 1))]
+        for x, finger in zip(pushed, fingers, strict=True)
+    ]
+    frames = [
+        replace(frame, objects=(Instance("bar", track=9, parts=frame.objects[:2]), frame.objects[2]))
+        for frame in tracked(np.random.default_rng(0), truths, 1)
+    ]
+    model = PhysicsModel().rearranged(kinds_in(PhysicsModel(), [clip := Clip.of(frames)]), ())
+    first, second, finger = histories_in(clip, model)
+    assert (first.pushed, second.pushed) == ([], [])
+    assert [speed for _, speed in finger.pushed] == pytest.approx([90] * 6, rel=0.1)
+
+
+@pytest.mark.parametrize(("travel", "hold"), [(6, JointType.STATIC), (30, JointType.SLIDING)])
+def test_a_wandering_seam_is_no_rail(travel, hold):
+    assert fit_joint(np.linspace(0, travel, 40) + 0j, np.zeros(40), size=60, tolerance=1).hold is hold

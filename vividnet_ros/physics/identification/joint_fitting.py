@@ -23,6 +23,9 @@ _MIN_FRAMES = 15
 # The turn, in radians, that an arc needs before it can be told from a straight line. Two bodies must also turn this far
 # together before they count as attached rather than side by side.
 _MIN_TURN = 0.5
+# A body slides only if it gets this share of its size from its usual place. Where two parts meet, the seam between
+# their outlines wanders by less than that.
+_MIN_SLIDE = 0.1
 # A collision tests a rail only if the sine of its angle to the rail exceeds this (about 20°). A straighter one would
 # leave a free body on the line too.
 _MIN_OFF_AXIS_SINE = 0.35
@@ -62,6 +65,8 @@ def fit_joint(places: Array, angles: Array | None, size: float, tolerance: float
     offsets = places - places.mean()
     axis = cmath.rect(1, cmath.phase((offsets**2).sum()) / 2)
     if unturned and within((offsets / axis).imag):
+        if np.quantile(np.abs(places - middle), 0.95) < _MIN_SLIDE * size:
+            return JointFit(JointType.STATIC, middle)
         return JointFit(JointType.SLIDING, complex(places.mean()), axis=axis)
     if angles is None:
         # A disc shows no heading, so fit a circle to its path and use its angle about that circle's centre.

@@ -27,6 +27,8 @@ _MIN_PUSH_FRAMES = 3
 _PUSH_GAP = 0.08
 # A pusher keeps at least this share of the speed at which it came. A body that slides by itself shares its speed.
 _MIN_KEPT_SPEED = 0.7
+# A pushed body was at rest if it moved at less than this share of the pusher's speed. A noisy outline seems to creep.
+_MAX_RESTING_SHARE = 0.15
 # A kind is driven once it has made this many pushes. One or two could be misread impacts.
 _MIN_PUSHES = 3
 # A path is smooth if each displacement has this correlation with the next. Noise gives -0.5, and one jump gives 0.
@@ -142,18 +144,20 @@ def _pushes(pusher: TrackHistory, pushed: TrackHistory, gaps: Array, near: Array
     `near` is as from `nearness`, and `travel` as from `frame_travel`.
     """
     a, b, clip = pusher.column, pushed.column, pusher.clip
-    if pusher.still or pushed.still:
+    roots = np.array([number for number, root in enumerate(clip.scene.objects) for _ in root.leaves()])
+    if pusher.still or pushed.still or roots[a] == roots[b]:
         return
     touching = (gaps < _PUSH_GAP * min(pusher.leaf.size, pushed.leaf.size)) & pusher.frames & pushed.frames
-    moved = travel[:, b] > pushed.tolerance / 2
-    for first, end in runs_of(near[:, a, b]):
-        pushing = first + np.flatnonzero((touching & moved)[first:end])
-        if len(pushing) < _MIN_PUSH_FRAMES:
+    for first, end in runs_of(touching & (travel[:, b] > pushed.tolerance / 2)):
+        if end - first < _MIN_PUSH_FRAMES:
             continue
-        before, speed = max(pushing[0] - 2, 0), float(np.quantile(travel[pushing, a], 0.75))
-        # The robot's own pusher is known to be driven. Any other must have come alone, and must keep its speed.
-        came = pushing[0] > 1 and not moved[before] and near[pushing, a].sum(axis=1).max() == 1
-        if DRIVEN in pusher.leaf.attributes or (came and speed > _MIN_KEPT_SPEED * travel[before, a] > 0):
+        speed = float(np.quantile(travel[first:end, a], 0.75))
+        # The robot's own pusher is known to be driven. Any other must not be pushed itself, and must keep its speed.
+        others = near[first:end, a] & (travel[first:end] > speed / 2) & (roots != roots[b])
+        from_rest = first > 1 and travel[first - 2, b] < max(pushed.tolerance / 2, _MAX_RESTING_SHARE * speed)
+        if DRIVEN in pusher.leaf.attributes or (
+            from_rest and not others.any() and speed > _MIN_KEPT_SPEED * travel[first - 1, a] > 0
+        ):
             yield speed / float(np.median(np.diff(clip.times)))
 
 
