@@ -1,4 +1,4 @@
-"""Tests that seeing, watching, predicting and the nodes import no torch, which is slow to start and large."""
+"""Tests that seeing, watching, predicting and the nodes import no torch, nor other large libraries in vain."""
 
 import subprocess
 import sys
@@ -26,6 +26,16 @@ for command in (["teach", f"{frames}/0.png", "this is a puck"], ["watch", frames
     main(command, standalone_mode=False)
 """
     assert not imports_torch(code, frames)
+
+
+@pytest.mark.parametrize(
+    ("node", "unwanted"), [("memory", "scipy networkx cv2"), ("query", "scipy"), ("meta_learning", "scipy")]
+)
+def test_a_node_starts_without_the_large_libraries_that_it_seldom_needs(node, unwanted):
+    pytest.importorskip("rclpy")
+    script = f"import sys, vividnet_ros.ros.nodes.{node}; print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert not set(unwanted.split()) & set(done.stdout.split())
 
 
 def test_no_node_imports_torch():

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from vividnet_ros import deadline
@@ -113,6 +112,8 @@ def inside(table: ColumnTable, a: Array, b: Array) -> Array:
     decided = in_rectangle & (fits | one.disc | one.rectangle)
     found[decided] = fits[decided]
     for row in np.flatnonzero(found & ~decided).tolist():
+        import cv2
+
         deadline.left()
         inner, outer = (geometry.corners([table.instance(items[row])]) for items in (a, b))
         hull = outer[cv2.convexHull(polygons.as_pairs(outer - outer[0]), returnPoints=False).ravel()]

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from vividnet_ros.capsules.semantic import parts
 from vividnet_ros.capsules.semantic.attributes.interpolation import Step, is_new
 from vividnet_ros.capsules.semantic.misfit import Aspect, PartFeatures, fitted, misfits
 from vividnet_ros.capsules.semantic.parts import Parts, Slots
+from vividnet_ros.scene.assignment import best_pairs
 from vividnet_ros.scene.model import FIRST_TAUGHT_ID, Instance
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
@@ -165,7 +165,7 @@ def _refined_alignments(expected: Slots, table: Parts, steady: Array) -> Iterato
         origin, similarity = origins[[guess]], similarities[[guess]]
         for rounds_left in reversed(range(_MAX_ROUNDS)):
             (cost,), (style_costs,), (found,) = costs(origin, similarity)
-            slots, rows = linear_sum_assignment(cost)
+            slots, rows = best_pairs(cost)
             off = found[slots, rows, : Aspect.LOOK].sum(axis=1)
             still = off <= max(_STILL_MISFIT, 1.5 * off.min())
             pairs = features.take(np.s_[None, slots[still]]), seen.take(rows[still])

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from vividnet_ros.capsules.knowledge.lessons import Lesson
 from vividnet_ros.capsules.primitive.agreement import window
@@ -20,6 +19,7 @@ from vividnet_ros.capsules.semantic.attributes.configuration_space import Choice
 from vividnet_ros.capsules.semantic.attributes.limbs import Limb, jointed, limbs
 from vividnet_ros.capsules.semantic.misfit import PartFeatures, misfits
 from vividnet_ros.capsules.semantic.parts import LOG_SIZE_TOLERANCE, MEASURED_ATTRIBUTES, Parts, Slots
+from vividnet_ros.scene.assignment import best_pairs
 from vividnet_ros.scene.model import COLOURS, Instance, Sighting
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
@@ -244,7 +244,7 @@ class Route:
     ) -> tuple[Array, Array, Array]:
         """Pairs slots with rows by Hungarian assignment. Returns all agreements, and the paired slots and rows."""
         agreement = _agreement(self.space.slots(choice), table, origin, similarity, slack)
-        slots, rows = linear_sum_assignment(agreement, maximize=True)
+        slots, rows = best_pairs(agreement, maximize=True)
         found = agreement[slots, rows] > MIN_PART_AGREEMENT
         return agreement, slots[found], rows[found]
 

@@ -6,12 +6,12 @@ from itertools import combinations
 
 import networkx as nx
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from vividnet_ros.learning.questions.appearance import Appearance, area_size, same_colour
 from vividnet_ros.learning.questions.attachment import MAX_DRIFT, TOGETHER_S
 from vividnet_ros.learning.questions.part_grouping import MAX_GAP, SEPARATED_GAP, gap_within, seen_leaves
 from vividnet_ros.learning.questions.question import Question
+from vividnet_ros.scene.assignment import best_pairs
 from vividnet_ros.scene.model import Instance, Observation, Sighting
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.visible_area import VisibleArea
@@ -150,4 +150,4 @@ def _look_alike(a: Instance, b: Instance) -> bool:
 def _can_choose(choices: Sequence[Sequence[Instance]], tracks: set[int]) -> bool:
     """Returns whether a different one of these tracks can be taken from each list of choices."""
     allowed = np.array([[track in offered for track in tracks] for offered in map(_tracks, choices)], bool)
-    return bool(allowed[linear_sum_assignment(allowed, maximize=True)].sum() == len(choices))
+    return bool(allowed[best_pairs(allowed, maximize=True)].sum() == len(choices))

@@ -3,10 +3,8 @@
 import base64
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-import cv2
-import networkx as nx
 import numpy as np
 
 from vividnet_ros.expressions.tree import Value
@@ -15,6 +13,10 @@ from vividnet_ros.scene.codec import observation_from_json, observation_to_json
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Observation
 from vividnet_ros.scene.motion.trajectory import Contact
 from vividnet_ros.scene.planar.polygons import Array
+
+# networkx and OpenCV take 15 MB each. The memory node seldom needs them, so what it imports leaves them until used.
+if TYPE_CHECKING:
+    import networkx as nx
 
 Row: TypeAlias = dict[str, Value]
 
@@ -62,6 +64,8 @@ class Result:
 
         Each node is a group's key, and holds the group's `rows`. Each edge is a link, and holds its `times`.
         """
+        import networkx as nx
+
         graph: nx.DiGraph[tuple[Value, ...]] = nx.DiGraph()
         graph.add_nodes_from((group.key, {"rows": [self.rows[row] for row in group.rows]}) for group in self.groups)
         graph.add_edges_from((self.groups[a].key, self.groups[b].key, {"times": n}) for a, b, n in self.links)
@@ -69,6 +73,8 @@ class Result:
 
     def pictures(self) -> list[Array]:
         """Returns the rendered frames as BGR arrays."""
+        import cv2
+
         return [cv2.imdecode(np.frombuffer(frame, np.uint8), cv2.IMREAD_COLOR) for frame in self.frames]
 
     def to_json(self) -> dict[str, Any]:

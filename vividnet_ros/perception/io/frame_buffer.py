@@ -9,8 +9,8 @@ from vividnet_ros.perception.camera.top_view import picture_of
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.planar.polygons import Array
 
-# The memory for pictures. It holds about 70 frames of 640×480, which is over two seconds at 30 frames a second.
-_MAX_BYTES = 64 << 20
+# The memory for pictures. It holds 36 frames of 640×480, which is over a second at 30 frames a second.
+_MAX_BYTES = 32 << 20
 # This many frames are kept however large they are, since a request for a frame arrives after newer ones have.
 _MIN_FRAMES = 4
 # The maximum number of frames, however small: 20 s at 30 frames a second. It bounds the search in `at`.

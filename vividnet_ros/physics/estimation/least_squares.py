@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.optimize import lsq_linear
 
 from vividnet_ros.physics.estimation.motion_windows import MotionWindow
 from vividnet_ros.physics.estimation.window_costs import costs, linearised
@@ -219,6 +218,9 @@ class RolloutFit:
 
     def _bounded_step(self, prior: Prior, gradient: Array) -> Array:
         """Returns the Gauss-Newton step in the parameters that stays within the prior's bounds."""
+        # Only learning comes here, so the nodes that predict are spared this import.
+        from scipy.optimize import lsq_linear
+
         scale = self.precision.diagonal() ** -0.5
         factor = np.linalg.cholesky(self.precision * np.outer(scale, scale) + 1e-6 * np.eye(len(scale)))
         bounds = ((prior.low - self.change) / scale, (prior.high - self.change) / scale)

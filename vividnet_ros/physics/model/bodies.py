@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import networkx as nx
 import numpy as np
 
 from vividnet_ros.physics.model import statements
@@ -238,6 +237,9 @@ class Assembly:
         ]
         if not (welds or any(root.parts for root in self._unmarked.objects)):
             return [{leaf} for leaf in range(len(self.leaves))]
+        # The memory node imports this module, but never comes here.
+        import networkx as nx
+
         graph = nx.empty_graph(len(self.leaves))
         graph.add_edges_from(welds)
         for root in (root for root in self._unmarked.objects if root.parts):

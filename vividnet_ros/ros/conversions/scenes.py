@@ -11,12 +11,10 @@ from builtin_interfaces.msg import Duration, Time
 from diagnostic_msgs.msg import KeyValue
 from geometry_msgs.msg import Point32, Polygon
 from geometry_msgs.msg import Pose as PoseMessage
-from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import CompressedImage
 
 from vividnet_ros import msg
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.perception.camera.lens import pose_at, rotation_of
 from vividnet_ros.scene.flattening import flatten, nest
 from vividnet_ros.scene.model import (
     METRES,
@@ -115,6 +113,9 @@ def _to_camera(observation: Observation) -> PoseMessage:
     """Returns the camera's pose, which is planar in pixels and three-dimensional in metres."""
     pose, message = observation.camera, fill_pose(PoseMessage(), observation.camera)
     if observation.unit == METRES:
+        # This needs SciPy, which takes 20 MB in each node. Scenes in pixels are spared that.
+        from vividnet_ros.perception.camera.lens import rotation_of
+
         turn, message.position.z = message.orientation, float(pose.z)
         turn.x, turn.y, turn.z, turn.w = rotation_of(pose).as_quat().tolist()
     return message
@@ -124,6 +125,10 @@ def _from_camera(message: Any) -> Pose:
     position, quaternion = numbers_of(message.camera.position, message.camera.orientation)
     if message.unit != METRES or not 0 < math.hypot(*quaternion) < math.inf:
         return from_pose(message.camera)
+    from scipy.spatial.transform import Rotation
+
+    from vividnet_ros.perception.camera.lens import pose_at
+
     return pose_at(np.array(position), Rotation.from_quat(quaternion))
 
 

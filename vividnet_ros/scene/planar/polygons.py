@@ -2,7 +2,6 @@
 
 from typing import Any, TypeAlias
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -40,6 +39,8 @@ def as_pairs(points: Array) -> Array:
 
 def simplified(pairs: Array, tolerance: float) -> Array:
     """Simplifies a polygon in OpenCV's form to (N,) complex corners within `tolerance` of it (Douglas-Peucker)."""
+    import cv2
+
     return cv2.approxPolyDP(pairs, tolerance, True)[:, 0] @ np.array([1, 1j])
 
 

@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-import cv2
 import onnxruntime
 
 from vividnet_ros.capsules.primitive.unet.onnx_graph import INPUT, unet_model
-from vividnet_ros.compute import chosen_device
+from vividnet_ros.compute import chosen_device, threads
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.weight_files import read_weights
 
@@ -23,9 +22,9 @@ def load_network(weights: Path, device: str) -> Network:
 
 
 def onnx_network(weights: Path) -> Network:
-    """Returns the network in ONNX Runtime, on as many threads as OpenCV has been given."""
+    """Returns the network in ONNX Runtime."""
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = cv2.getNumThreads()
+    options.intra_op_num_threads = threads()
     # Most frames need no network, and idle threads that spin would take a core from the other nodes.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = onnxruntime.InferenceSession(unet_model(read_weights(weights)), options, ["CPUExecutionProvider"])
