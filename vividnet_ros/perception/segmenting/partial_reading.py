@@ -45,7 +45,7 @@ def read(network: Network, features: Array, picture: Array, table: Array, earlie
         masks, votes = network(features[None])
         return Logits(masks[0], votes[0], picture, table)
     last = earlier.logits
-    kept = [array.copy() for array in (last.masks, last.votes, last.picture)]
+    kept = last.masks.copy(), last.votes.copy(), last.picture.copy()
     for box, crop in zip(*boxes, strict=True):
         window = _cells(crop, STRIDE)
         outputs = [output[0] for output in network(np.ascontiguousarray(features[window])[None])]

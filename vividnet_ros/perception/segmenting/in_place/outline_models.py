@@ -51,7 +51,7 @@ def models_of(detections: Sequence[Detection], regions: Regions) -> OutlineModel
         array.imag /= heights[:, None]
     areas, others = np.array([found.area for found in detections]), np.arange(256, dtype=np.uint8)
     # Within a layer the smaller object is put behind, since more of its outline will show that the two overlap.
-    order = np.lexsort((areas, [found.instance.layer for found in detections]))
+    order = np.lexsort((areas, np.array([found.instance.layer for found in detections])))
     allowed, others[labels] = agreement.tolerance(np.sqrt(areas / np.pi), regions.pixel_side), 0
     blind = np.zeros(regions.labels.shape, bool) if regions.blind is None else regions.blind
     return OutlineModels(labels, corners, points, tangents, order, allowed, cv2.LUT(regions.labels, others), blind)
