@@ -13,7 +13,7 @@ import numpy as np
 from std_msgs.msg import Header
 from std_srvs.srv import Empty
 from support.report import report
-from support.running_nodes import cpu_seconds, filming, five_nodes, megabytes, pucks
+from support.running_nodes import cpu_seconds, filming, five_nodes, megabytes, proportional_megabytes, pucks
 
 from vividnet_ros import msg
 from vividnet_ros.ros import qos
@@ -75,6 +75,7 @@ def figures(state):
                 f"of {frames}",
             )
         yield "the five nodes, MB", megabytes(*five), 1000, f"a bare node: {megabytes(bare):.0f}"
+        yield "  with shared pages counted once, MB", proportional_megabytes(*five), None, ""
 
         time.sleep(WARM_UP_S)
         before = np.array([cpu_seconds(*five), cpu_seconds(bare)])

@@ -5,8 +5,6 @@ import os
 import platform
 import sys
 
-import cv2
-
 from vividnet_ros.errors import VividNetError
 
 # The largest `threads` setting. It is above the core count of usual hosts, and only catches a mistyped number.
@@ -14,10 +12,12 @@ MAX_THREADS = 256
 # The numbers of two `mallopt` parameters, from glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
+_settings = {"threads": len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1}
+
 
 def threads() -> int:
     """Returns the number of threads that work may use: as `tune_process` set it, or else one for each core."""
-    return cv2.getNumThreads()
+    return _settings["threads"]
 
 
 def chosen_device(name: str) -> str:
@@ -44,11 +44,13 @@ def tune_process(threads: int = 1) -> None:
     """
     if not 1 <= threads <= MAX_THREADS:
         raise VividNetError(f"threads is {threads}: it must lie between 1 and {MAX_THREADS}")
-    # torch reads this variable if it is imported later, to train or to read marks.
-    os.environ["OMP_NUM_THREADS"] = str(threads)
+    _settings["threads"] = threads
+    # torch and OpenCV read these variables if they are imported later.
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENCV_FOR_THREADS_NUM"] = str(threads)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(threads)
-    cv2.setNumThreads(threads)
+    if cv2 := sys.modules.get("cv2"):
+        cv2.setNumThreads(threads)
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         # Take blocks of up to 32 MiB from the heap, and keep up to 256 MiB of freed heap.

@@ -79,6 +79,12 @@ def megabytes(*processes):
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
+def proportional_megabytes(*processes):
+    """Returns the processes' total proportional set size, in which a shared page is divided among its users."""
+    texts = (Path(f"/proc/{process.pid}/smaps_rollup").read_text() for process in processes)
+    return sum(int(text.split("Pss:")[1].split()[0]) for text in texts) * 1024 / 1e6
+
+
 def cpu_seconds(*processes):
     """Returns the user and system CPU time that the processes have used so far."""
     fields = [Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split() for process in processes]

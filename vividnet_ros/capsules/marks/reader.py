@@ -6,13 +6,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from vividnet_ros.capsules.knowledge.lessons import Training
-from vividnet_ros.capsules.marks.ink import MIDDLE, face_of
-from vividnet_ros.capsules.marks.tracing import traced
 from vividnet_ros.capsules.marks.weights import unpacked
 from vividnet_ros.capsules.primitive.plugins import Patch, Reading
 from vividnet_ros.scene.planar import geometry
 
-# The classifier imports torch, which only perception needs, so it is imported on first use.
+# Reading takes torch and OpenCV, which only perception needs, so its modules are imported on first use.
 if TYPE_CHECKING:
     from vividnet_ros.capsules.marks.classifier import MarkClassifier
 
@@ -34,6 +32,9 @@ class MarkReader:
 
     def read(self, patches: Sequence[Patch]) -> list[Reading | None]:
         """Returns the best reading of the print on each patch, in frame pixels, or None where there is no print."""
+        from vividnet_ros.capsules.marks.ink import MIDDLE, face_of
+        from vividnet_ros.capsules.marks.tracing import traced
+
         readings: list[Reading | None] = [None] * len(patches)
         faces = {index: face for index, patch in enumerate(patches) if (face := face_of(patch.instance, patch.sample))}
         if not faces:

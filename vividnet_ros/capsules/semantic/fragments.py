@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 
-import cv2
 import networkx as nx
 import numpy as np
 
@@ -71,6 +70,8 @@ def groups_in(items: Sequence[Instance]) -> list[list[int]]:
 
 def joined(pieces: Sequence[Instance]) -> Instance:
     """Returns the blob that the pieces make up together, in the largest piece's colour."""
+    import cv2
+
     scale = _CANVAS_PIXELS / max(map(_thickness, pieces))
     outlines, reach = [geometry.outline(piece) * scale for piece in pieces], int(_TOUCHING * _CANVAS_PIXELS) + 1
     corners = np.concatenate(outlines)

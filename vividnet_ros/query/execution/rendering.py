@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-import cv2
-
 from vividnet_ros import deadline
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.scene.checks import check_value
@@ -31,5 +29,7 @@ def check_rendering(frames: int, camera: Pose | None) -> None:
 
 def rendered(observations: Sequence[Observation], camera: Pose | None = None) -> list[bytes]:
     """Returns the bytes of a PNG file for each observation."""
+    import cv2
+
     check_rendering(len(observations), camera)
     return [cv2.imencode(".png", picture)[1].tobytes() for picture in draw(observations, camera) if deadline.left()]
