@@ -14,8 +14,10 @@ def scaled(x):
     return x * factor()
 
 # Importing Numba and compiling take longer.
-with deadline.within(0.2, "the call"):
-    print("result", scaled(2), deadline.left() > 0)
+with deadline.within(0.2, "the query"):
+    with deadline.within(0.1, "the prediction"):
+        result = scaled(2)
+    print("result", result, deadline.left() > 0)
 """
 FACTOR = "from vividnet_ros.compiling import subroutine\n\n@subroutine\ndef factor():\n    return {}\n"
 
@@ -28,6 +30,9 @@ def test_code_is_compiled_once_until_a_function_that_it_calls_changes(tmp_path):
 
     (tmp_path / "main.py").write_text(MAIN)
     (tmp_path / "factor.py").write_text(FACTOR.format(3))
+    assert [run(), run()] == [("6 True", False), ("6 True", True)]
+    for cached in (tmp_path / "cache").rglob("*.nbc"):
+        cached.write_bytes(cached.read_bytes()[:100])
     assert [run(), run()] == [("6 True", False), ("6 True", True)]
     (tmp_path / "factor.py").write_text(FACTOR.format(50))
     assert run() == ("100 True", False)

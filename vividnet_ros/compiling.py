@@ -12,6 +12,7 @@ import threading
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 from vividnet_ros import deadline
@@ -88,9 +89,16 @@ def _dispatcher(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Cal
             dispatcher.enable_caching()
         except RuntimeError:
             logging.getLogger("vividnet_ros").warning("no folder can hold compiled code. Set NUMBA_CACHE_DIR to one")
+        types = tuple(map(numba.typeof, arguments))
         notice.start()
         try:
-            dispatcher.compile(tuple(map(numba.typeof, arguments)))
+            dispatcher.compile(types)
+        except (EOFError, UnpicklingError):
+            # The cache is damaged, and this empties it.
+            dispatcher.recompile()
+            dispatcher.compile(types)
+        except OSError as error:
+            logging.getLogger("vividnet_ros").warning(f"the compiled code could not be cached: {error}")
         finally:
             notice.cancel()
         return dispatcher

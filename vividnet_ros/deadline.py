@@ -8,8 +8,14 @@ from contextvars import ContextVar
 
 from vividnet_ros.errors import Status, VividNetError
 
-# The earliest deadline in force in this thread: its time on the monotonic clock, and the message for missing it.
+# The earliest deadline in force in this thread: its time by `_now`, and the message for missing it.
 _earliest = ContextVar("deadline", default=(math.inf, ""))
+# The seconds that this thread has spent `paused`.
+_paused_s = ContextVar("paused", default=0.0)
+
+
+def _now() -> float:
+    return time.monotonic() - _paused_s.get()
 
 
 @contextmanager
@@ -21,9 +27,7 @@ def within(seconds: float | None, what: str) -> Iterator[None]:
     if seconds is not None and not seconds > 0:
         raise VividNetError(f"a timeout must be above 0, not {seconds}")
     seconds = seconds or math.inf
-    token = _earliest.set(
-        min(_earliest.get(), (time.monotonic() + seconds, f"{what} ran past the limit of {seconds:g} s"))
-    )
+    token = _earliest.set(min(_earliest.get(), (_now() + seconds, f"{what} ran past the limit of {seconds:g} s")))
     try:
         yield
     finally:
@@ -33,15 +37,14 @@ def within(seconds: float | None, what: str) -> Iterator[None]:
 def left() -> float:
     """Returns the seconds left until the deadline, or raises a `TIMED_OUT` error if it has passed."""
     end, message = _earliest.get()
-    if (seconds := end - time.monotonic()) <= 0:
+    if (seconds := end - _now()) <= 0:
         raise VividNetError(message, Status.TIMED_OUT)
     return seconds
 
 
 @contextmanager
 def paused() -> Iterator[None]:
-    """Moves the deadline back by the time that the block takes."""
-    began = time.monotonic()
+    """Keeps the time that the block takes from counting towards any deadline."""
+    began = _now()
     yield
-    end, message = _earliest.get()
-    _earliest.set((end + time.monotonic() - began, message))
+    _paused_s.set(time.monotonic() - began)

@@ -8,9 +8,9 @@ from helpers.learnt_models import episodes, properties_of, record_episodes
 from helpers.pictures import shape
 from helpers.predictions import PREDICTOR, roll_out
 from helpers.pushed_table import FEET, FRICTION, PLATE, carried_out, random_push, watched_pushes
-from support.worlds import WORLDS, tracked
+from support.worlds import GREEN, MIDDLE, RED, WORLDS, cushions, part, thrown, tracked
 
-from vividnet_ros import Instance, Push
+from vividnet_ros import Instance, Push, TabletopBody, TabletopLaws
 from vividnet_ros.memory.clips import clips
 from vividnet_ros.physics.identification.joint_fitting import fit_joint
 from vividnet_ros.physics.identification.kind_clustering import kinds_in
@@ -108,3 +108,17 @@ def test_each_push_of_a_finger_that_stays_beside_a_composite_counts():
 @pytest.mark.parametrize(("travel", "hold"), [(6, JointType.STATIC), (30, JointType.SLIDING)])
 def test_a_wandering_seam_is_no_rail(travel, hold):
     assert fit_joint(np.linspace(0, travel, 40) + 0j, np.zeros(40), size=60, tolerance=1).hold is hold
+
+
+def test_heavy_pucks_that_set_a_light_windmill_turning_are_no_pushers():
+    def windmill(rng):
+        bar = TabletopBody((part("square", GREEN, 220, 24, MIDDLE, rng.uniform(0, 3)),), pivot=MIDDLE, density=0.1)
+        things = [*cushions(restitution=0.5), replace(bar, restitution=0.05)]
+        for _ in range(3):
+            thrown(rng, things, [part("circle", RED, 50)], restitution=0.5)
+        return things, TabletopLaws(drag=0.3)
+
+    watched = list(map(Clip.of, episodes(windmill, 30)))
+    model = PhysicsModel().rearranged(kinds_in(PhysicsModel(), watched), ())
+    histories = [history for clip in watched for history in histories_in(clip, model)]
+    assert not any(kind.pushes for kind in with_evidence(model.kinds, histories))

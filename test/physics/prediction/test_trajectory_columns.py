@@ -22,7 +22,7 @@ from vividnet_ros.scene.planar import geometry
 PARTS = tuple(replace(item, track=10 + index) for index, item in enumerate(HOUSE))
 SCENE = [
     Instance("house", parts=PARTS, width=130, height=100).moving(30 - 10j, 1.5),
-    shape("triangle", 330, -40, vx=-260, spin=-2, solid=0),
+    shape("triangle", 330, -40, solid=0).moving(-260, -2),
     shape("square", 120, -20, 420, 330, stroke=4, solid=0),
 ]
 

@@ -16,6 +16,7 @@ import json
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -173,13 +174,18 @@ def decoding(origin: str, last_id: int) -> Iterator[None]:
         raise UnreadableError(f"{origin} is corrupt: {error}", last_id) from error
 
 
+def _copied(item: Instance) -> Instance:
+    """Returns the instance with attributes that a caller may change without changing the original's."""
+    return replace(item, attributes=dict(item.attributes), parts=tuple(map(_copied, item.parts)))
+
+
 class Block(ColumnTable):
     """A `ColumnTable` over the bytes that `pack` made, with symbols and attributes under their current names.
 
     `origin` says in an error where the block came from, and `last_id` is its key if it is stored.
     """
 
-    # The frame that any block decoded last. A planner starts many predictions from one, and each loads its block anew.
+    # The last block of one frame that was decoded. A planner starts many predictions from it, and each loads it anew.
     _last_decoded: ClassVar[tuple[object, Observation] | None] = None
 
     def __init__(
@@ -222,11 +228,14 @@ class Block(ColumnTable):
 
     def as_stored(self, frame: int) -> Observation:
         """Returns one frame with the names that it was stored under."""
-        key, last = (self._data, self._header, self.location, frame), Block._last_decoded
+        if len(self) > 1:
+            with self._decoding():
+                return self._decoded(frame)
+        key, last = (self._data, self._header, self.location), Block._last_decoded
         if not last or last[0] != key:
             with self._decoding():
                 Block._last_decoded = last = key, self._decoded(frame)
-        return last[1]
+        return replace(last[1], objects=tuple(map(_copied, last[1].objects)))
 
     def _decoded(self, frame: int) -> Observation:
         rows = slice(self.starts[frame], self.starts[frame + 1])

@@ -83,7 +83,8 @@ def _learn_kinds(network: InteractionNetwork, model: PhysicsModel, clips: Sequen
         return _error(validation.outcomes(network, tested, tests, uncertain=False))
 
     before, (new, after, pushed) = error_of(old), fit_model(network, old, training, error_of)
-    if not after < (1 - MIN_IMPROVEMENT) * before:
+    # An error of 0 means that nothing was left to test.
+    if not 0 < after < (1 - MIN_IMPROVEMENT) * before:
         return model, Study(
             model.revision, frames, "the new model predicts held-out motion no better", False, before, after
         )

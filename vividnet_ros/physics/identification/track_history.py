@@ -29,6 +29,11 @@ _PUSH_GAP = 0.08
 _MIN_KEPT_SPEED = 0.7
 # A pushed body was at rest if it moved at less than this share of the pusher's speed. A noisy outline seems to creep.
 _MAX_RESTING_SHARE = 0.15
+# What was pushed stops within this many frames. One that goes on, such as a windmill, was only struck at length.
+_MAX_SLIDING_FRAMES = 15
+# A pusher has at most this many impacts for each push. A kind with more moves freely, and some impacts look like
+# pushes.
+_MAX_IMPACTS_PER_PUSH = 3
 # A kind is driven once it has made this many pushes. One or two could be misread impacts.
 _MIN_PUSHES = 3
 # A path is smooth if each displacement has this correlation with the next. Noise gives -0.5, and one jump gives 0.
@@ -139,7 +144,7 @@ def histories_in(clip: Clip, model: PhysicsModel) -> list[TrackHistory]:
 
 
 def _pushes(pusher: TrackHistory, pushed: TrackHistory, gaps: Array, near: Array, travel: Array) -> Iterator[float]:
-    """Yields the speed of each push in which one track moves another from rest, and is not slowed by that.
+    """Yields the speed of each push in which one track moves another from rest to rest, and is not slowed.
 
     `near` is as from `nearness`, and `travel` as from `frame_travel`.
     """
@@ -154,9 +159,11 @@ def _pushes(pusher: TrackHistory, pushed: TrackHistory, gaps: Array, near: Array
         speed = float(np.quantile(travel[first:end, a], 0.75))
         # The robot's own pusher is known to be driven. Any other must not be pushed itself, and must keep its speed.
         others = near[first:end, a] & (travel[first:end] > speed / 2) & (roots != roots[b])
-        from_rest = first > 1 and travel[first - 2, b] < max(pushed.tolerance / 2, _MAX_RESTING_SHARE * speed)
+        resting = travel[:, b] < max(pushed.tolerance / 2, _MAX_RESTING_SHARE * speed)
+        # What the clip does not show to its end may have stopped.
+        rests = first > 1 and resting[first - 2] and np.append(resting, True)[end : end + _MAX_SLIDING_FRAMES].any()
         if DRIVEN in pusher.leaf.attributes or (
-            from_rest and not others.any() and speed > _MIN_KEPT_SPEED * travel[first - 1, a] > 0
+            rests and not others.any() and speed > _MIN_KEPT_SPEED * travel[first - 1, a] > 0
         ):
             yield speed / float(np.median(np.diff(clip.times)))
 
@@ -201,7 +208,8 @@ def with_evidence(kinds: Sequence[BodyKind], histories: Sequence[TrackHistory]) 
             for other in history.passed_through
         )
         frames = sum(int(history.frames.sum()) for history in group)
-        if pushes[kind.id] >= _MIN_PUSHES + 2 * suffered[kind.id]:
+        struck = sum(len(history.impact_directions) for history in group)
+        if pushes[kind.id] >= max(_MIN_PUSHES + 2 * suffered[kind.id], struck / _MAX_IMPACTS_PER_PUSH):
             kind = replace(kind, pushes=max(pushes[kind.id], kind.pushes))
         if not (impacts[kind.id] or passes) and (kind.impacts or kind.passes or frames < kind.frames):
             return kind

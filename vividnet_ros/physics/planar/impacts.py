@@ -5,6 +5,7 @@ import math
 from vividnet_ros.compiling import subroutine
 from vividnet_ros.physics.planar.array_table import Row
 from vividnet_ros.physics.planar.contacts import contact_friction, list_event, move_contact, surface_arms
+from vividnet_ros.physics.planar.fingers import is_jammed
 from vividnet_ros.physics.planar.joints import constrain_changes
 from vividnet_ros.physics.planar.networks.interaction_network import compliance, impulse_of
 from vividnet_ros.physics.planar.networks.learnt_networks import impact_residual
@@ -128,6 +129,9 @@ def _bounce(world: World, work: Workspace, relation: Row, bodies: Array, hit: Ro
         point = receiver.position + receiver.velocity * hit.time + hit.receiver_arm
         list_event(work.events, progress, hit, progress.clock + hit.time, point, hit.velocity)
     _respond(bodies, hit, impulse * hit.normal, rows, work.joint_factor)
+    if is_jammed(bodies, receiver, 1.0):
+        receiver.absent = True
+        return
     sender.recent_impacts += sender.mobile
     receiver.recent_impacts += receiver.mobile
     for body in bodies:

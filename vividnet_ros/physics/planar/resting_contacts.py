@@ -1,7 +1,7 @@
 """Solves lasting contacts, where bodies rest on, lean against or push one another.
 
 The forces come from a projected Gauss-Seidel iteration over the table's friction, the contacts and the joints. It
-starts from the last step's forces, and stops after `_MAX_ITERATIONS` even if it has not converged.
+starts from the last step's forces, and stops after a fixed amount of work even if it has not converged.
 """
 
 from vividnet_ros.compiling import subroutine
@@ -13,7 +13,11 @@ from vividnet_ros.physics.planar.vectors import TINY, clamp, cross, dot, norm
 from vividnet_ros.scene.planar.polygons import Array
 
 # Bounds the cost of a step. Contacts that need more iterations, as in a tall pile, go on converging in later steps.
-_MAX_ITERATIONS = 60
+_MIN_ITERATIONS = 60
+# A few contacts get more iterations, up to this many for all together.
+_CONTACT_ITERATIONS = 1200
+# The forces are no longer extrapolated once their squared change has grown by this factor, since they have overshot.
+_MAX_GROWTH = 1.01
 # Iteration ends when the last change of the forces would move no surface by more than this share of the slop in one
 # step. A looser tolerance saves iterations, but lets resting bodies creep.
 _CONVERGED = 5e-4
@@ -64,7 +68,8 @@ def solve_lasting(
     They include the change that this makes to the table's friction.
     """
     constrain_changes(bodies, rows, factor)
-    for _ in range(_MAX_ITERATIONS):
+    iterations, before = max(_MIN_ITERATIONS, _CONTACT_ITERATIONS // len(order)), 0.0
+    for iteration in range(iterations):
         largest = 0.0
         for body in bodies:
             if body.touching and (body.grip or body.spin_friction):
@@ -74,13 +79,34 @@ def solve_lasting(
             largest = max(largest, _solve_contact(contact, bodies[contact.sender], bodies[contact.receiver]))
         constrain_changes(bodies, rows, factor)
         progress.work += _CONTACT_NS * len(order)
-        if largest * step**2 <= _CONVERGED * progress.slop:
+        if largest * step**2 <= _CONVERGED * progress.slop or iteration == iterations - 1:
             break
+        before = _extrapolate(bodies, contacts, order, before)
+        constrain_changes(bodies, rows, factor)
     for index in order:
         if contacts[index].force.real * step**2 < _ROUNDING * progress.slop * contacts[index].stiffness.real:
             contacts[index].force = 0
     for body in bodies:
         body.linear_support, body.angular_support = body.linear_change, body.angular_change
+
+
+@subroutine
+def _extrapolate(bodies: Array, contacts: Array, order: Array, before: float) -> float:
+    """Moves the forces on along their trend, as conjugate gradients do. Returns the size of their last change.
+
+    `before` is that size one iteration earlier. Without this, a light body would be slow to pass a push on to a heavy
+    one.
+    """
+    size = 0.0
+    for index in order:
+        size += contacts[index].change.real ** 2 / (contacts[index].stiffness.real + TINY)
+    share = min(size / before, 1.0) if 0 < size < _MAX_GROWTH * before else 0.0
+    for index in order:
+        contact = contacts[index]
+        further = contact.trend * share if share and contact.force.real > 0 else 0j
+        contact.force, contact.trend = contact.force + further, contact.change + further
+        _apply(contact, bodies[contact.sender], bodies[contact.receiver], further)
+    return size
 
 
 @subroutine
@@ -168,6 +194,7 @@ def _solve_contact(contact: Row, sender: Row, receiver: Row) -> float:
     rub = clamp(before.imag - excess.imag * contact.stiffness.imag, -contact.friction * push, contact.friction * push)
     _apply(contact, sender, receiver, complex(0, rub - before.imag))
     contact.force = complex(push, rub)
+    contact.change = contact.force - before
     return max(
         abs(push - before.real) / (contact.stiffness.real + TINY),
         abs(rub - before.imag) / (contact.stiffness.imag + TINY),

@@ -1,6 +1,7 @@
 """The simulator's entry point: runs a batch of scenes, and returns their states and contact events."""
 
 import contextvars
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -46,18 +47,18 @@ def simulate(
     is called with each further (steps, bodies) table of `LOGGED_STATE`. If it returns true, later states are left at 0.
     """
     times, scenes = np.array(times, float, order="C", ndmin=2), len(world.scenes)
-    states = np.zeros((len(world.bodies), times.shape[1], 6))
+    states, cancelled = np.zeros((len(world.bodies), times.shape[1], 6)), threading.Event()
 
     def run(part: range) -> tuple[list[Array], int]:
         work, events, finished = Workspace.of(world, part, _LOGGED_STEPS * bool(stop)), [], False
-        while not finished:
+        while not (finished or cancelled.is_set()):
             deadline.left()
             finished, progress = advance(world, work, network.weights, times, states, max_steps), work.progress[0]
             events.append(work.events[: progress["events"]].copy())
             finished |= bool(stop and progress["log"] and stop(work.log[: progress["log"]]))
             progress["events"] = progress["log"] = 0
             work = work.enlarged()
-        return events, int(progress["abandoned"])
+        return events, int(work.progress["abandoned"][0])
 
     threads = min(compute.threads(), scenes, int(len(world.bodies) * times[0, -1] / _BODY_SECONDS_PER_THREAD))
     if threads < 2:
@@ -72,7 +73,8 @@ def simulate(
             parts = [pool.submit(contextvars.copy_context().run, run, part) for part in map(range, bounds, bounds[1:])]
             results = [part.result() for part in parts]
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            cancelled.set()
+            pool.shutdown(cancel_futures=True)
     found = stacked([part for events, _ in results for part in events])
     return Outcome(states, found, sum(abandoned for _, abandoned in results))
 

@@ -16,6 +16,7 @@ from vividnet_ros.physics.planar.contacts import (
     sure_time,
     surface_arms,
 )
+from vividnet_ros.physics.planar.fingers import has_sunk, is_jammed
 from vividnet_ros.physics.planar.forces import accelerate_freely, max_step, update_fields, update_surface
 from vividnet_ros.physics.planar.impacts import resolve_impacts
 from vividnet_ros.physics.planar.joints import connect, constrain_accelerations, constrain_velocities, linearise
@@ -39,9 +40,6 @@ _MAX_TURN = 0.5
 _MAX_HELD_TURN = 0.06
 # The share of its size by which a body may be pushed in one step. The direction of the push is held for that long.
 _MAX_PUSH = 0.04
-# A finger that has sunk into a body by this share of the body's size is lifted. It was put down on top of the body, or
-# has jammed it against something fixed.
-_MAX_SINKING = 0.05
 # A finger moves by at most this many slops in a step, a quarter of the smallest body, so that it cannot leave a body
 # that it was put down on without that being noticed.
 _MAX_FINGER_SLOPS = 250
@@ -56,7 +54,10 @@ _IMPACT_DECAY_S = 0.002
 # A body with more recent impacts than this is wedged, and its contacts are treated as lasting. It is above the count at
 # which a body stops bouncing, so that this gentler measure is tried first.
 _WEDGED_IMPACTS = 12
+# A speed below this share of its change in one step is a rounding error, and the body has stopped.
+_ROUNDING = 1e-9
 # About how many nanoseconds a step takes for each pair of pieces, and for each body, contact, constraint or pull.
+# Factorising the constraints may take far longer, and is counted at its worst.
 _PAIR_NS, _ITEM_NS = 2, 60
 
 
@@ -89,8 +90,8 @@ def begin_scene(world: World, work: Workspace, scene: Row, bodies: Array) -> Non
 def plan_step(world: World, work: Workspace, scene: Row, bodies: Array, duration: float) -> tuple[float, int]:
     """Chooses the end of the next step and the accelerations during it, and marks the contacts that close in it.
 
-    Returns that end and the number of contacts. If the workspace has no room for them the end is -1, and planning can
-    be repeated.
+    Returns that end and the number of contacts. The end is -1 if planning must be repeated, because a finger has
+    jammed or the workspace has no room for the contacts.
     """
     progress, joints, rows = work.progress[0], world.joints, work.joint_rows
     limit = min(duration, _apply_due_actions(world, work, bodies))
@@ -116,6 +117,7 @@ def plan_step(world: World, work: Workspace, scene: Row, bodies: Array, duration
     )
     progress.needed = count
     progress.work += _PAIR_NS * len(world.piece_pairs) + _ITEM_NS * (len(bodies) + count + len(rows) + len(world.pulls))
+    progress.work += len(rows) ** 3 // 4
     if count >= len(work.contacts) or progress.events + count > len(work.events):
         return -1.0, 0
     contacts = work.contacts[:count]
@@ -127,7 +129,8 @@ def plan_step(world: World, work: Workspace, scene: Row, bodies: Array, duration
     if lasting:
         step = _lasting_step(bodies, contacts, horizon)
         length = min(length, step)
-        _support(work, scene, bodies, joints, contacts, step)
+        if not _support(work, scene, bodies, joints, contacts, step):
+            return -1.0, 0
         for body in bodies:
             bound_motion(body, length, progress.slop)
         for contact in contacts:
@@ -150,7 +153,12 @@ def take_step(world: World, work: Workspace, relation: Row, scene: Row, bodies: 
         shift = (body.velocity + body.linear * (time / 2)) * time + body.shift
         turn = (body.spin + body.angular * time / 2) * time + body.twist
         body.position, body.turn = body.position + shift, body.turn + turn
-        body.velocity, body.spin = body.velocity + body.linear * time, body.spin + body.angular * time
+        gained, spun = body.linear * time, body.angular * time
+        body.velocity, body.spin = body.velocity + gained, body.spin + spun
+        if body.grip and norm(body.velocity - body.surface) < _ROUNDING * norm(gained):
+            body.velocity = body.surface
+        if abs(body.spin) < _ROUNDING * abs(spun):
+            body.spin = 0
         body.travel += norm(shift) + abs(turn) * body.sweep
         body.recent_impacts /= 1 + time / _IMPACT_DECAY_S
         if turn and body.sweep:
@@ -196,7 +204,8 @@ def _horizon(bodies: Array, joints: Array, progress: Row) -> float:
     horizon = progress.max_step
     for body in bodies:
         if body.mobile:
-            horizon = min(horizon, max_step(body, FINE_STEP_S / 4))
+            # A joint may keep a body from ever coming quite to rest.
+            horizon = min(horizon, max(max_step(body, FINE_STEP_S / 4), FINE_STEP_S / 4 * (len(joints) > 0)))
         elif body.finger_radius and not body.absent:
             horizon = min(horizon, _MAX_FINGER_SLOPS * progress.slop / (norm(body.velocity) + TINY))
     for joint in joints:
@@ -227,7 +236,7 @@ def _mark_lasting(bodies: Array, contacts: Array, slop: float) -> bool:
     for body in bodies:
         strongest = max(strongest, norm(body.field))
     for contact in contacts:
-        if bodies[contact.receiver].finger_radius and contact.gap < -_MAX_SINKING * bodies[contact.sender].size:
+        if has_sunk(contact, bodies[contact.sender], bodies[contact.receiver]):
             bodies[contact.receiver].absent = True
     # A bounce slower than this would be over within a few steps, so it is treated as a lasting contact.
     slow, found = 1.5 * FINE_STEP_S * strongest + 0.5 * slop / FINE_STEP_S, False
@@ -259,12 +268,19 @@ def _lasting_step(bodies: Array, contacts: Array, horizon: float) -> float:
 
 
 @subroutine
-def _support(work: Workspace, scene: Row, bodies: Array, joints: Array, contacts: Array, step: float) -> None:
-    """Solves the lasting contacts, adds their forces to the accelerations, and lists those that begin."""
+def _support(work: Workspace, scene: Row, bodies: Array, joints: Array, contacts: Array, step: float) -> bool:
+    """Solves the lasting contacts, adds their forces to the accelerations, and lists those that begin.
+
+    If a finger jams, it only lifts that finger, and returns false.
+    """
     progress, rows, wedged = work.progress[0], work.joint_rows, False
     _accelerate(bodies, joints, rows, work.joint_factor, step)
     order = work.order[: prepare_lasting(bodies, contacts, work.loads, work.order, progress, step)]
     solve_lasting(bodies, contacts, order, rows, work.joint_factor, progress, step)
+    for index in order:
+        if contacts[index].force.real > 0 and is_jammed(bodies, bodies[contacts[index].receiver], step):
+            bodies[contacts[index].receiver].absent, progress.loads = True, 0
+            return False
     keep_loads(contacts, work.loads, progress)
     for index in order:
         contact = contacts[index]
@@ -285,6 +301,7 @@ def _support(work: Workspace, scene: Row, bodies: Array, joints: Array, contacts
         body.linear += body.linear_support
         body.angular += body.angular_support
     separate(bodies, contacts, order, rows, work.joint_factor, progress.slop)
+    return True
 
 
 @subroutine

@@ -78,6 +78,8 @@ CONTACT = row_type(
     velocity=complex,  # At an impact, of the receiver's surface relative to the sender's, with the normal as +x.
     # At a lasting contact, these have one part along the normal, plus i times another along the surface:
     force=complex,
+    change=complex,  # What the last iteration added to the force.
+    trend=complex,  # The same, with the extrapolation.
     demand=complex,  # The relative acceleration that the force must cancel.
     stiffness=complex,  # The force per unit of relative acceleration.
     sender_lever=complex,  # The torque on each body per unit of force.

@@ -52,7 +52,11 @@ def with_actions(world: World, assembly: Assembly, actions: Actions) -> World:
     world.bodies["gravity"] += actions.gravity
     bodies = world.bodies.reshape(actions.count, copies, -1)
     listed = [_apply_to_tracks(bodies, assembly, actions)] if len(actions.tracks) else []
-    listed += [apply_pushes(bodies, assembly, actions)] if len(actions.pushes) else []
+    if len(actions.pushes):
+        acted_on = np.zeros(bodies[:, 0].shape, bool)
+        for scenes, timed in listed:
+            acted_on[scenes // copies, timed["body"]] = True
+        listed.append(apply_pushes(bodies, assembly, actions, acted_on))
     if not listed:
         return world
     scenes, timed = np.concatenate([scenes for scenes, _ in listed]), stacked([timed for _, timed in listed])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.physics.estimation.belief import Belief
 from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
@@ -75,7 +76,9 @@ class PlanarSimulator:
 
     def _scene(self, belief: Belief, model: PhysicsModel, fingers: int) -> PredictionScene:
         """Returns the belief's bodies. The last are kept, since a planner asks many times about one scene."""
-        key, last = (model, fingers, belief.held, belief.scene), self._last
+        # The attributes are copied, since a caller may have changed them in place.
+        attributes = [dict(item.attributes) for item in belief.scene.walk()]
+        key, last = (model, fingers, belief.held, belief.scene, attributes), self._last
         if not last or last[0] != key:
             self._last = last = key, PredictionScene(belief, model, fingers=fingers)
         return last[1]
@@ -92,6 +95,10 @@ class PlanarSimulator:
         copies, world = len(world.scenes), with_actions(world, scene.assembly, actions)
         world.scenes["lists_contacts"][::copies] = True
         outcome = simulate(self._network, world, offsets_ns / NANOSECONDS, stop=stop)
+        if not np.isfinite(outcome.states[..., -1, :]).all():
+            raise VividNetError(
+                "the simulation became unstable: a speed or spin is too high for the joints", Status.FAILED
+            )
         shape = (actions.count, copies, len(scene.tracks), len(offsets_ns), 6)
         return outcome._replace(states=outcome.states.reshape(shape).swapaxes(2, 3))
 

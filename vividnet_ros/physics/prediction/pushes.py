@@ -16,6 +16,8 @@ from vividnet_ros.scene.properties import MAX_VALUE, MIN_VALUE
 _STOPPING_SHARE, _STOPPING_S = 0.004, 0.02
 # A body that moves by more than this many of its sizes in a second needs no finger to move, and gets no such friction.
 _MAX_RESTING_SPEED = 0.15
+# Nor does it matter if a body drifts at this share of the finger's speed, which may be an error in its velocity.
+_MAX_DRIFT = 0.25
 # A finger is beside a body if its rim is within this many of the body's radii from its centre. That allows a small gap.
 _BESIDE = 1.2
 
@@ -44,10 +46,11 @@ def check_pushes(actions: Actions) -> None:
             )
 
 
-def apply_pushes(bodies: Array, assembly: Assembly, actions: Actions) -> tuple[Array, Array]:
+def apply_pushes(bodies: Array, assembly: Assembly, actions: Actions, acted_on: Array) -> tuple[Array, Array]:
     """Sets up the fingers, which are the last of the (candidates, copies, bodies) bodies, and what they may push.
 
-    Returns the timed actions' scenes, and their table.
+    `acted_on` is a (candidates, bodies) mask of those with timed actions of their own. Returns the fingers' timed
+    actions' scenes, and their table.
     """
     (_, copies, count), shared = bodies.shape, actions.pushes["candidate"] == EVERY_CANDIDATE
     row, place = runs(np.where(shared, actions.count, 1))
@@ -57,7 +60,8 @@ def apply_pushes(bodies: Array, assembly: Assembly, actions: Actions) -> tuple[A
     # A finger that its candidate does not use is never lowered.
     bodies["finger_radius"][..., finger.min() :] = MIN_VALUE
     bodies["finger_radius"][candidate, :, finger] = pushes["radius"][:, None]
-    _assume_friction(bodies[..., : len(assembly.bodies)], assembly, pushes, candidate)
+    real = len(assembly.bodies)
+    _assume_friction(bodies[..., :real], assembly, pushes, candidate, acted_on[:, :real])
     way = pushes["end"] - pushes["start"]
     velocity, ends = np.exp(1j * np.angle(way)) * pushes["speed"], pushes["time"] + np.abs(way) / pushes["speed"]
     timed = [
@@ -72,22 +76,22 @@ def apply_pushes(bodies: Array, assembly: Assembly, actions: Actions) -> tuple[A
     return scenes.ravel(), stacked(timed).repeat(copies)
 
 
-def _assume_friction(bodies: Array, assembly: Assembly, pushes: Array, owners: Array) -> None:
+def _assume_friction(bodies: Array, assembly: Assembly, pushes: Array, owners: Array, acted_on: Array) -> None:
     """Makes the bodies whose friction is unknown stop when a finger does. `owners` has each push's candidate.
 
-    Bodies that move by themselves, or that a force or gravity acts on, are left as they are, since this friction would
-    hold them still.
+    Bodies that move by themselves, or that an impulse, a force or gravity acts on, are left as they are, since this
+    friction would hold them still.
     """
     first, speeds = bodies[:, 0], np.zeros(len(bodies))
     np.maximum.at(speeds, owners, pushes["speed"])
-    resting = np.abs(first["velocity"]) <= _MAX_RESTING_SPEED * first["size"]
+    resting = np.abs(first["velocity"]) <= np.maximum(_MAX_RESTING_SPEED * first["size"], _MAX_DRIFT * speeds[:, None])
     # A planner may ask in the middle of a push, so what moves just beside a finger's start is being pushed already.
-    moving, early = np.flatnonzero(~resting[0]), np.flatnonzero(pushes["time"] == 0)
+    moving, early = np.flatnonzero(~resting.all(axis=0)), np.flatnonzero(pushes["time"] == 0)
     apart = np.abs(pushes["start"][early, None] - first["position"][0, moving]) - pushes["radius"][early, None]
     push, body = np.nonzero(apart < _BESIDE * np.maximum(first["sweep"], first["size"] / 2)[0, moving])
     resting[owners[early[push]], moving[body]] = True
     assumed = np.array([not _has_known_friction(body, assembly) for body in assembly.bodies]) & (speeds[:, None] > 0)
-    assumed &= resting & (first["gravity"] == 0) & (first["force"] == 0) & (first["torque"] == 0)
+    assumed &= resting & ~acted_on & (first["gravity"] == 0) & (first["force"] == 0) & (first["torque"] == 0)
     candidate, body = np.nonzero(assumed)
     # All get the same friction, so that a row of them stops as one.
     traits, smallest = bodies["traits"], np.where(assumed, first["size"], np.inf).min(axis=1)
