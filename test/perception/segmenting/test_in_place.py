@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import pytest
 from helpers import ROOT
-from helpers.pictures import BLUE, GREEN, TEE, blob, nearest, photo, shape, table
+from helpers.pictures import BLUE, GREEN, TEE, blob, nearest, photo, placed, shape, table
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -20,7 +20,8 @@ from vividnet_ros.perception.segmenting.in_place import label_painting
 from vividnet_ros.perception.segmenting.unet_encoder import UNetEncoder
 from vividnet_ros.scene.drawing.render import paint
 from vividnet_ros.scene.model import Sighting
-from vividnet_ros.scene.planar import polygons
+from vividnet_ros.scene.planar import geometry, polygons
+from vividnet_ros.scene.planar.shapes import BLOB
 
 TOP = table((400, 300), grain=5)
 RING = shape("circle", 300, 200, 120, stroke=9.0)
@@ -148,6 +149,48 @@ def test_what_a_moving_object_uncovers_is_found(watch):
     coin = shape("circle", 150, 150, 24, colour=GREEN)
     seen, _ = watch([coin, shape("square", 150 + 6 * max(step - 5, 0), 150, 70)] for step in range(16))
     assert nearest(seen[-1], coin.centre).centre == pytest.approx(coin.centre, abs=0.5)
+
+
+@pytest.mark.parametrize("gap", [3, 4, 6])
+def test_squares_of_one_colour_that_were_read_as_one_are_two_once_they_part(watch, gap):
+    whole, halves = [shape("square", 200, 150, 100, 50)], [shape("square", x, 150, 50) for x in (175, 225 + gap)]
+    top = table()
+    seen, _ = watch(photo(whole if step < EVENT else halves, top, step) for step in range(EVENT + 6))
+    for items in seen[EVENT + 2 :]:
+        assert sorted(item.x for item in items) == pytest.approx([175, 225 + gap], abs=0.7)
+
+
+def test_a_hole_that_opens_in_a_large_disc_is_read_at_once(watch):
+    disc, hole = shape("circle", 200, 150, 120), shape("circle", 200, 150, 12, colour=(175 / 255,) * 3)
+    _, read = watch([disc] if step < EVENT else [disc, hole] for step in range(EVENT + 1))
+    assert read == [0, 1, 2, 3, EVENT]
+
+
+def test_print_of_the_tables_colour_turns_with_its_object_and_calls_for_no_network(watch):
+    parts = [shape("square", width=70), shape("square", 14, 0, 8, 24, colour=(175 / 255,) * 3)]
+    _, read = watch(placed(parts, 150 + 3 * step, 150, 0.1 * step) for step in range(16))
+    assert read == [0, 1, 2, 3]
+
+
+def test_a_pale_newcomer_beside_a_known_object_shows_at_once_on_a_strongly_grained_table(watch):
+    top, disc = table(grain=10), shape("circle", 300, 240, 60)
+    block = shape("square", 340, 240, 16, 30, colour=(0.84, 0.76, 0.57))
+    seen, _ = watch(photo([disc] if step < EVENT else [disc, block], top, step) for step in range(EVENT + 1))
+    assert nearest(seen[-1], block.centre).centre == pytest.approx(block.centre, abs=1)
+
+
+def test_an_uncovered_object_of_a_shadows_colour_is_found_once_its_cover_has_moved_on(watch):
+    coin = shape("circle", 150, 150, 30, colour=(0.44,) * 3)
+    seen, _ = watch([coin, shape("square", 150 + 8 * max(step - 5, 0), 150, 70)] for step in range(17))
+    assert nearest(seen[-1], coin.centre).centre == pytest.approx(coin.centre, abs=0.5)
+
+
+def test_the_outline_of_a_blob_that_slowly_bends_keeps_up_with_it(watch):
+    bent = [TEE + 0.6 * max(step - 4, 0) * (TEE.imag > 50) for step in range(24)]
+    things = [BLOB.around(shape("blob"), corners + 200 + 130j) for corners in bent]
+    seen, _ = watch([thing] for thing in things)
+    for (found,), thing in zip(seen, things, strict=True):
+        assert np.abs(geometry.outer_distance(found, geometry.outline(thing))).max() < 3.5
 
 
 def test_a_disc_that_slides_under_a_cover_of_known_shape_is_reported_as_partly_hidden(watch):

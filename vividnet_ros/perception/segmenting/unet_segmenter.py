@@ -29,9 +29,11 @@ _SAME_PLACE = 0.35
 # The maximum number of further frames that a coarse pass is reused for, while all that it found is checked in place. It
 # is about a second. More would save little time, and delay finding a change that is too faint for the comparison.
 _MAX_REUSES = 29
-# The same limit while anything is in doubt, so that a misreading or a miss does not last. It is also the most
-# passes in a row that read only what has changed.
+# The same limit while anything is in doubt, so that a misreading or a miss does not last.
 _MAX_DOUBTFUL_REUSES = 4
+# The most passes in a row that read only what has changed, and the greatest age of a pass that one may build on. More
+# would let the errors at the crops' borders, and changes too faint to be noticed, last longer.
+_MAX_PARTIAL_READINGS = 4
 # The first frame of an episode that may reuse a coarse pass. Before it, the tracks' velocities have not settled.
 _FIRST_REUSE = 4
 # Changed pixels within this many of a small track's lengths of its path since the last frame are put down to it and its
@@ -107,7 +109,7 @@ class UNetSegmenter:
         in_part = (
             bool(followed)
             and number >= _FIRST_REUSE
-            and max(last.age, last.logits.partial_readings) < _MAX_DOUBTFUL_REUSES
+            and max(last.age, last.logits.partial_readings) < _MAX_PARTIAL_READINGS
         )
         coarse = next_pass(self._encoder, pyramid, reduced, last, number, in_part)
         outlines, table = (

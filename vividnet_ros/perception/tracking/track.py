@@ -105,12 +105,12 @@ class Track:
 
     def expected(self, camera: Pose, elapsed: float) -> ExpectedTrack:
         """Returns where the camera should see it after `elapsed` seconds at constant velocity."""
-        centre, item = (self.centre + self.velocity * elapsed - camera.origin) / camera.heading, self.item
+        centre, item = self._centre_after(elapsed, camera), self.item
         return ExpectedTrack(WindowTarget(centre, *sorted((item.width, item.height))), bool(self.velocity or self.spin))
 
     def is_continued_by(self, item: Instance, camera: Pose, elapsed: float) -> bool:
         """Returns whether `item` has so nearly the expected place, size and colour that nothing else could match."""
-        last, expected = self.item, (self.centre + self.velocity * elapsed - camera.origin) / camera.heading
+        last, expected = self.item, self._centre_after(elapsed, camera)
         allowed = _PLAIN_MATCH * min(last.width, last.height)
         return (
             item.symbol == last.symbol
@@ -125,7 +125,7 @@ class Track:
 
     def placed(self, item: Instance, camera: Pose, ahead: float = 0.0) -> Instance:
         """Returns `item` at the track's pose in this camera's frame, extrapolated by `ahead` seconds."""
-        centre = (self.centre + self.velocity * ahead - camera.origin) / camera.heading
+        centre = self._centre_after(ahead, camera)
         return replace(item, x=centre.real, y=centre.imag, angle=self.angle + self.spin * ahead - camera.angle)
 
     def update(self, detection: Detection, stamp_ns: int, camera: Pose, elapsed: float) -> Instance:
@@ -184,6 +184,10 @@ class Track:
         """Returns the predicted position's standard deviation. It grows while unseen, as the object may bounce."""
         unseen = (stamp_ns - self.item.last_seen_ns) / NANOSECONDS
         return 0.08 * self.item.size + min(unseen, 1.0) * (0.4 * abs(self.velocity) + self.item.size)
+
+    def _centre_after(self, seconds: float, camera: Pose) -> complex:
+        """Returns its centre in this camera's frame after so long at constant velocity."""
+        return (self.centre + self.velocity * seconds - camera.origin) / camera.heading
 
     def _update_shape_evidence(self, detection: Detection) -> None:
         """Counts the detection as a vote for its shape. The vote of a partly hidden outline weighs very little."""

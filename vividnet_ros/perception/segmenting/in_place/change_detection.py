@@ -26,37 +26,53 @@ _TABLE_STEP = 3
 
 
 class Reference(NamedTuple):
-    """A working picture that the network has read, to compare later ones with."""
+    """A working picture that the network has read, to compare later ones with.
+
+    The last three fields say how far the bare table strays from its colour, in grey levels.
+    """
 
     picture: Array  # (h, w, 3)
     near: Array  # (h, w): non-zero where a followed object or its shadow hid the table
     table: Array  # the table's blue, green and red
     threshold: float  # the change in a block that counts, in grey levels
-    variation: float  # how far the bare table is from its colour or its shadow's, in grey levels
+    darker: float  # away from the followed objects' shadows
+    lighter: float
+    tint: float
 
 
 def reference(picture: Array, followed: Array, bare: Array, table: Array, threshold: float) -> Reference:
     """Returns a picture as a reference. `followed` marks the pixels of followed objects, and `bare` the table's."""
-    covered, some = cv2.dilate(followed, _EDGE_KERNEL), np.s_[:-1:_TABLE_STEP, :-1:_TABLE_STEP]
+    near, some = cv2.dilate(cv2.dilate(followed, _EDGE_KERNEL), _SHADOW_KERNEL), np.s_[:-1:_TABLE_STEP, :-1:_TABLE_STEP]
     rows, columns = np.nonzero(cv2.erode(bare.view(np.uint8), _EDGE_KERNEL)[some])
     blocks = _TABLE_STEP * (rows * picture.shape[1] + columns)
-    differences = np.sort(_unlike_table(picture, blocks, table))
-    variation = float(differences[int(_TABLE_QUANTILE * len(blocks))]) if len(blocks) else 0.0
-    return Reference(picture, cv2.dilate(covered, _SHADOW_KERNEL), table, threshold, variation)
+    lighter, tint = _differences_from_table(picture, blocks, table)
+    darker = -lighter[near.take(blocks) == 0]
+    return Reference(picture, near, table, threshold, _extent(darker), _extent(lighter), _extent(tint))
+
+
+def _extent(differences: Array) -> float:
+    """Returns the largest of the differences apart from specks, and at least 0."""
+    rank = int(_TABLE_QUANTILE * len(differences))
+    return max(float(np.partition(differences, rank)[rank]), 0.0) if len(differences) else 0.0
 
 
 def has_changed(before: Reference, picture: Array, followed: Array, watched: Array) -> bool:
-    """Returns whether any `watched` pixel has changed in a way that the motion of the followed objects leaves open.
+    """Returns whether any `watched` pixel has changed in a way that the followed objects' motion does not explain.
 
-    Where such an object was, or casts its shadow, the table may have come into sight or darkened.
+    Where such an object or its shadow was, the table may have come into sight. Beside one, it may also be in shadow.
     """
     covered = cv2.dilate(followed, _EDGE_KERNEL)
-    blocks = changed_blocks(picture, before.picture, watched > covered, before.threshold)
+    in_sight = (watched != 0) & (covered == 0)
+    blocks = changed_blocks(picture, before.picture, in_sight, before.threshold)
     if not len(blocks):
         return False
-    if not (before.near | cv2.dilate(covered, _SHADOW_KERNEL)).take(blocks).all():
+    beside = cv2.dilate(covered, _SHADOW_KERNEL).take(blocks)
+    if not (beside | before.near.take(blocks)).all():
         return True
-    return bool(_unlike_table(picture, blocks, before.table).max() > before.variation + before.threshold)
+    lighter, tint = _differences_from_table(picture, blocks, before.table)
+    shadow = (1 - _DARKEST_SHADOW) * (math.hypot(*before.table) - before.darker) * beside
+    excess = max((-lighter - shadow).max() - before.darker, lighter.max() - before.lighter, tint.max() - before.tint)
+    return bool(excess > before.threshold)
 
 
 @compiled
@@ -80,18 +96,19 @@ def changed_blocks(picture: Array, earlier: Array, watched: Array, threshold: fl
 
 
 @compiled
-def _unlike_table(picture: Array, blocks: Array, table: Array) -> Array:
-    """Returns the distance of each block's colour from the table's, in full light or in any shadow."""
-    distances, colour = np.empty(len(blocks)), np.empty(3)
-    squared = table[0] ** 2 + table[1] ** 2 + table[2] ** 2 + 1e-9
+def _differences_from_table(picture: Array, blocks: Array, table: Array) -> tuple[Array, Array]:
+    """Returns how much lighter each block is than the table, and how far its colour is from the table's in any light.
+
+    A table's grain is mostly of the first kind, so the second shows an object even where the grain is strong.
+    """
+    lighter, tint = np.empty(len(blocks)), np.empty(len(blocks))
+    brightness = math.sqrt(table[0] ** 2 + table[1] ** 2 + table[2] ** 2 + 1e-9)
     for index in range(len(blocks)):
         y, x = divmod(blocks[index], picture.shape[1])
-        light, total = 0.0, 0.0
+        along, squares = 0.0, 0.0
         for channel in range(3):
             top = float(picture[y, x, channel]) + picture[y, x + 1, channel]
-            colour[channel] = (top + picture[y + 1, x, channel] + picture[y + 1, x + 1, channel]) / 4
-            light += colour[channel] * table[channel] / squared
-        for channel in range(3):
-            total += (colour[channel] - min(max(light, _DARKEST_SHADOW), 1.0) * table[channel]) ** 2
-        distances[index] = math.sqrt(total)
-    return distances
+            level = (top + picture[y + 1, x, channel] + picture[y + 1, x + 1, channel]) / 4
+            along, squares = along + level * table[channel] / brightness, squares + level**2
+        lighter[index], tint[index] = along - brightness, math.sqrt(max(squares - along**2, 0.0))
+    return lighter, tint

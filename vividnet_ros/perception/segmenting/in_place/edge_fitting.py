@@ -6,14 +6,15 @@ and height scaled to 1, so that one model serves every shape.
 
 import cmath
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from vividnet_ros.compiling import compiled, subroutine
 from vividnet_ros.scene.planar.polygons import Array
 
-# The number of values in a pose.
-POSE = 5
+# The number of values in a pose, and of the first ones among them, which leave its size as it is.
+POSE, RIGID_POSE = 5, 3
 # The size is fitted only if this share of the outline is free, along both axes. Otherwise an edge on one side cannot
 # tell growth from motion.
 _MIN_SIZING_COVERAGE = 0.9
@@ -31,6 +32,16 @@ _SEARCH_DEPTH = 1.5
 _MAX_DIFFERENCE = 90.0
 # The cost of each working pixel of distance, in the same unit, so that the nearest of two lookalikes is found.
 _DISTANCE_COST = 6.0
+
+
+class PoseFits(NamedTuple):
+    """The fitted poses of R outlines, and an (R,) array for each measure of the fits. Lengths are in frame pixels."""
+
+    poses: Array  # (R, POSE)
+    coverage: Array  # the share of the outline that is free
+    agreement: Array  # the share of that which lies on an edge
+    roughness: Array  # the RMS distance from those edges
+    shift: Array  # the furthest that a point was moved along its normal
 
 
 @compiled
@@ -111,17 +122,15 @@ def fit_poses(
     evidence: Array,
     free: Array,
     allowed: Array,
-    rigid: bool,
-) -> tuple[Array, Array]:
+    max_unknowns: int,
+) -> PoseFits:
     """Fits R poses to the edges that were found `offsets` along the outlines' normals, by reweighted least squares.
 
-    Only `free` points count, in proportion to their `evidence`. `allowed` is each outline's tolerance. With `rigid`, no
-    size changes.
-
-    Returns the poses, and (4, R) measures of the fits: the share of the outline that is free, the share of that which
-    lies on an edge, the RMS distance from those edges, and the furthest that a point was moved along its normal.
+    Only `free` points count, in proportion to their `evidence`. `allowed` is each outline's tolerance.
+    `max_unknowns` is `POSE`, or `RIGID_POSE` to hold every size.
     """
     fitted, measures, count = poses.copy(), np.zeros((4, len(poses))), points.shape[1]
+    coverage, agreement, roughness, furthest = measures[0], measures[1], measures[2], measures[3]
     jacobian, weights, counted, support = np.empty((count, POSE)), np.empty(count), np.empty(count), np.empty(count)
     for row in range(len(poses)):
         angle, width, height = poses[row, 2:]
@@ -132,8 +141,8 @@ def fit_poses(
             jacobian[index, 0], jacobian[index, 1], jacobian[index, 2] = normal.real, normal.imag, turning
             jacobian[index, 3], jacobian[index, 4] = normal.real * point.real, normal.imag * point.imag
             counted[index] = free[row, index]
-        measures[0, row] = _share(jacobian, counted, np.ones(count))
-        unknowns = 3 if rigid or measures[0, row] < _MIN_SIZING_COVERAGE else POSE
+        coverage[row] = _share(jacobian, counted, np.ones(count))
+        unknowns = RIGID_POSE if coverage[row] < _MIN_SIZING_COVERAGE else max_unknowns
         residuals, change = offsets[row].copy(), np.zeros(POSE)
         for scale in _ANNEALING:
             for index in range(count):
@@ -149,14 +158,14 @@ def fit_poses(
             misfit = abs(residuals[index]) / allowed[row]
             support[index] = counted[index] * (evidence[row, index] > 0) / (1 + (misfit / 1.5) ** 4)
             squares, total = squares + counted[index] * min(misfit, 3.0) ** 2, total + counted[index]
-            measures[3, row] = max(measures[3, row], abs(offsets[row, index] - residuals[index]))
-        measures[1, row] = _share(jacobian, support, counted)
-        measures[2, row] = allowed[row] * math.sqrt(squares / total)
+            furthest[row] = max(furthest[row], abs(offsets[row, index] - residuals[index]))
+        agreement[row] = _share(jacobian, support, counted)
+        roughness[row] = allowed[row] * math.sqrt(squares / total)
         shift = cmath.rect(1.0, angle) * complex(change[0], change[1])
         change[0], change[1], change[2] = shift.real, shift.imag, change[2] / size
         for value in range(POSE):
             fitted[row, value] += change[value]
-    return fitted, measures
+    return PoseFits(fitted, coverage, agreement, roughness, furthest)
 
 
 @subroutine

@@ -4,12 +4,15 @@ import math
 
 import numpy as np
 
-from vividnet_ros.compiling import compiled
+from vividnet_ros.compiling import compiled, subroutine
 from vividnet_ros.scene.planar.polygons import Array
 
 # A point is free if the labels at these distances along its normal, in pixels, show neither another object nor the
 # border. The first is inside the outline, and the last is as far as a neighbour's edge can pull on it.
 _CLEARANCE = (-1.0, 0.9, 2.0)
+# A pixel shows the table if it differs from it by less than this share of its object's contrast. That takes in a gap
+# of one and a half pixels, wherever it falls. A higher value would count more highlights and print.
+_TABLE_SHARE = 0.3
 
 
 @compiled
@@ -63,21 +66,41 @@ def neighbours(canvas: Array, blind: Array, labels: Array, points: Array, normal
     return free, covered
 
 
+@subroutine
+def _is_interior(labels: Array, y: int, x: int) -> bool:
+    """Returns whether a pixel is in a region and off its edge, where colours are mixed with their surroundings."""
+    label = labels[y, x]
+    return bool(label and labels[y - 1, x] == labels[y + 1, x] == labels[y, x - 1] == labels[y, x + 1] == label)
+
+
 @compiled
 def mean_colours(picture: Array, labels: Array) -> Array:
-    """Returns the (256, 3) mean red, green and blue under each label, from 0 to 1.
-
-    The pixels on a region's edge are left out, since they are mixed with their surroundings.
-    """
+    """Returns the (256, 3) mean red, green and blue of each label's interior, from 0 to 1."""
     means, counts = np.zeros((256, 3)), np.zeros(256)
     for y in range(1, labels.shape[0] - 1):
         for x in range(1, labels.shape[1] - 1):
-            label = labels[y, x]
-            if label and labels[y - 1, x] == labels[y + 1, x] == labels[y, x - 1] == labels[y, x + 1] == label:
-                counts[label] += 1
+            if _is_interior(labels, y, x):
+                counts[labels[y, x]] += 1
                 for channel in range(3):
-                    means[label, channel] += picture[y, x, 2 - channel]
+                    means[labels[y, x], channel] += picture[y, x, 2 - channel]
     for label in range(256):
         for channel in range(3):
             means[label, channel] /= 255 * max(counts[label], 1)
     return means
+
+
+@compiled
+def table_pixels(picture: Array, labels: Array, colours: Array, table: Array) -> Array:
+    """Returns how many pixels of each label's interior have the table's BGR colour. `colours` are `mean_colours`."""
+    limits, counts = np.zeros(256), np.zeros(256)
+    for label in range(256):
+        for channel in range(3):
+            limits[label] += (_TABLE_SHARE * (255 * colours[label, 2 - channel] - table[channel])) ** 2
+    for y in range(1, labels.shape[0] - 1):
+        for x in range(1, labels.shape[1] - 1):
+            if _is_interior(labels, y, x):
+                squares = 0.0
+                for channel in range(3):
+                    squares += (picture[y, x, channel] - table[channel]) ** 2
+                counts[labels[y, x]] += squares < limits[labels[y, x]]
+    return counts

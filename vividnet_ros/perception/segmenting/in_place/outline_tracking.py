@@ -1,11 +1,13 @@
 """Checks known objects in place: follows their outlines along the edges of the full-size frame, with no network.
 
 Each outline is drawn where its last step would take it, and fitted to the edges there. It is believed as far as it
-agrees with them, keeps its colour, and is neither more nor less covered than when the network read it.
+agrees with them and keeps its colour. Since the network read it, it must not have come to fit them worse, be more or
+less covered, or show more or less of the table inside it.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,8 +16,15 @@ from vividnet_ros.capsules.primitive.detection import CENTRE_NOISE_SHARE, Detect
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid
 from vividnet_ros.capsules.primitive.outlines import POINTS, edges_near
 from vividnet_ros.capsules.primitive.regions import MIN_COLOUR_DIFFERENCE, Regions
-from vividnet_ros.perception.segmenting.in_place.edge_fitting import POSE, best_shift, fit_poses, normals_at, placed
-from vividnet_ros.perception.segmenting.in_place.label_painting import mean_colours, neighbours, painted
+from vividnet_ros.perception.segmenting.in_place.edge_fitting import (
+    POSE,
+    RIGID_POSE,
+    best_shift,
+    fit_poses,
+    normals_at,
+    placed,
+)
+from vividnet_ros.perception.segmenting.in_place.label_painting import mean_colours, neighbours, painted, table_pixels
 from vividnet_ros.perception.segmenting.in_place.outline_models import OutlineModels, models_of
 from vividnet_ros.scene.model import COLOURS
 from vividnet_ros.scene.planar.polygons import Array
@@ -24,15 +33,21 @@ from vividnet_ros.scene.planar.shapes import shape_of
 # The share of an outline's free points that must lie on edges. It allows for a highlight and a few stray edges. A lower
 # value would follow an object that has changed its shape.
 _MIN_AGREEMENT = 0.75
-# That share may also fall by only this much since the reading. An arm of a blob that draws in takes more with it.
+# That share may also fall by only this much since the reading. It falls further if a part of the shape moves.
 _MAX_AGREEMENT_LOSS = 0.15
+# The RMS distance from the edges may grow by this many working pixels since the reading, in quadrature. That notices a
+# slow change of shape. With less, a turning object's blur and shading would call for the network.
+_MAX_ADDED_ROUGHNESS = 0.3
+# The working pixels of table inside an outline may change by this number, plus this share of those at the reading. The
+# number is the smallest hole or gap to be noticed, and the share lets print of the table's colour turn with its object.
+_MAX_TABLE_PIXELS, _MAX_TABLE_SHARE = 10, 0.5
 # The share of an outline that must be free, along both of its axes. Less does not fix its pose.
 _MIN_COVERAGE = 0.3
 # The share of an outline that may be covered or uncovered before the network reads it again. It allows for a few points
 # where two objects seem to overlap slightly as they touch.
 _MAX_COVER_CHANGE = 0.06
-# The same limit for the change of its colour in one frame, with channels from 0 to 1. Moving through uneven light
-# changes it far less.
+# The most that an object's mean colour may change from one frame to the next, with channels from 0 to 1. Moving through
+# uneven light changes it far less.
 _MAX_COLOUR_CHANGE = MIN_COLOUR_DIFFERENCE / 2
 # The edges are looked up again if a fit moves an outline by more than this many working pixels, since they are measured
 # best from close by.
@@ -45,6 +60,27 @@ _SEARCH_REACH = (10, 24)
 # Two readings are of one shape if their centres and their sizes differ by less than this many working pixels. That is
 # the network's precision.
 _SAME_READING = 1.0
+
+
+class _Condition(NamedTuple):
+    """The measures of R outlines in one frame that should stay as they were at the reading. Each is an (R,) array."""
+
+    cover: Array  # the share of the outline that is covered or unseen
+    agreement: Array  # as in `PoseFits`
+    roughness: Array  # as in `PoseFits`, but in working pixels
+    table_inside: Array  # the number of working pixels inside it that have the table's colour
+
+    def is_like(self, first: "_Condition") -> Array:
+        """Returns an (R,) mask of the outlines whose measures are near enough to these earlier ones."""
+        return (
+            (np.abs(self.cover - first.cover) < _MAX_COVER_CHANGE)
+            & (self.agreement > first.agreement - _MAX_AGREEMENT_LOSS)
+            & (self.roughness < np.hypot(first.roughness, _MAX_ADDED_ROUGHNESS))
+            & (
+                np.abs(self.table_inside - first.table_inside)
+                < _MAX_TABLE_PIXELS + _MAX_TABLE_SHARE * first.table_inside
+            )
+        )
 
 
 @dataclass(frozen=True)
@@ -62,8 +98,9 @@ class TrackedOutlines:
     models: OutlineModels
     poses: Array  # (R, POSE)
     steps: Array  # (R, POSE): the motion since the frame before
-    free: Array  # (R, POINTS)
-    at_reading: Array | None = None  # (2, R) the shares of the outline that were covered, and that lay on edges
+    free: Array  # (R, POINTS): far enough from any neighbour to be fitted
+    at_reading: _Condition | None = None
+    beside_gap: Array | None = None  # (R, POINTS): not that far, but the reading saw table before the neighbour
     colours: Array | None = None  # (R, 3) the mean red, green and blue
 
     def established_pixels(self) -> Array:
@@ -105,21 +142,21 @@ def follow(pyramid: FramePyramid, regions: Regions, last: TrackedOutlines) -> Tr
     regions, normals = replace(regions, labels=labels), normals_at(poses, models.tangents)
     points = regions.from_frame(placed(fitted, models.points))
     free, cover = neighbours(labels, models.blind, models.labels, points, normals)
-    fitted, measures = fit_poses(poses, models.points, models.tangents, offsets, evidence, free, models.allowed, False)
-    coverage, agreements, roughness, shifts = measures
+    fits = fit_poses(poses, models.points, models.tangents, offsets, evidence, free, models.allowed, POSE)
 
-    colours = mean_colours(regions.picture, labels)[models.labels]
+    means = mean_colours(regions.picture, labels)
+    colours, inside = means[models.labels], table_pixels(regions.picture, labels, means, regions.table)[models.labels]
     recolouring = colours - (colours if last.colours is None else last.colours)
-    first_cover, first_agreements = at_reading = (
-        np.array([cover, agreements]) if last.at_reading is None else last.at_reading
-    )
-    confirmed = last.confirmed & (coverage > _MIN_COVERAGE) & (shifts < regions.pixel_side)
-    confirmed &= agreements > np.maximum(first_agreements - _MAX_AGREEMENT_LOSS, _MIN_AGREEMENT)
-    confirmed &= np.abs(cover - first_cover) < _MAX_COVER_CHANGE
+    condition = _Condition(cover, fits.agreement, fits.roughness / regions.pixel_side, inside)
+    at_reading = last.at_reading or condition
+    confirmed = last.confirmed & (fits.coverage > _MIN_COVERAGE) & (fits.shift < regions.pixel_side)
+    confirmed &= (fits.agreement > _MIN_AGREEMENT) & condition.is_like(at_reading)
     confirmed &= np.square(recolouring).sum(axis=1) < _MAX_COLOUR_CHANGE**2
 
-    edges = placed(poses, models.points) + normals * offsets
-    rows = zip(last.detections, fitted.tolist(), recolouring.tolist(), edges, free, roughness.tolist(), strict=True)
+    fitted, edges = fits.poses, placed(poses, models.points) + normals * offsets
+    beside_gap = _free_as_read(last.detections, edges) & ~free if last.beside_gap is None else last.beside_gap
+    own = free | (beside_gap & (evidence > 0))
+    rows = zip(last.detections, fitted.tolist(), recolouring.tolist(), edges, own, fits.roughness.tolist(), strict=True)
     detections = [
         _measured(*row) if is_confirmed else row[0] for row, is_confirmed in zip(rows, confirmed.tolist(), strict=True)
     ]
@@ -127,8 +164,14 @@ def follow(pyramid: FramePyramid, regions: Regions, last: TrackedOutlines) -> Tr
     steps = (fitted - last.poses) * (1, 1, 1, 0, 0)
     established = last.established & confirmed
     return TrackedOutlines(
-        regions, detections, confirmed, established, models, fitted, steps, free, at_reading, colours
+        regions, detections, confirmed, established, models, fitted, steps, free, at_reading, beside_gap, colours
     )
+
+
+def _free_as_read(readings: Sequence[Detection], points: Array) -> Array:
+    """Returns whether the nearest point of its reading was free, for each of these (R, POINTS) points."""
+    pairs = zip(readings, points, strict=True)
+    return np.array([found.free[np.abs(row[:, None] - found.points).argmin(axis=1)] for found, row in pairs])
 
 
 def _located(
@@ -146,14 +189,13 @@ def _located(
         offsets[rows], evidence[rows] = edges = edges_near(
             pyramid, placed(here, points), normals_at(here, tangents), pixel
         )
-        fitted[rows], (_, agreements, _, shifts) = fit_poses(
-            here, points, tangents, *edges, last.free[rows], models.allowed[rows], True
-        )
-        lost = (agreements < _MIN_AGREEMENT) & (look < 2 and last.at_reading is not None)
+        fits = fit_poses(here, points, tangents, *edges, last.free[rows], models.allowed[rows], RIGID_POSE)
+        fitted[rows] = fits.poses
+        lost = (fits.agreement < _MIN_AGREEMENT) & (look < 2 and last.at_reading is not None)
         for row in rows[lost].tolist():
             # The first search takes the expected angle, and the second the angle that the first one led to.
             fitted[row] = _searched(regions, last, row, (fitted if look else poses)[row, 2])
-        if not len(rows := rows[lost | (shifts > _SETTLED_SHIFT * pixel)]):
+        if not len(rows := rows[lost | (fits.shift > _SETTLED_SHIFT * pixel)]):
             break
     return poses, offsets, evidence, fitted
 
