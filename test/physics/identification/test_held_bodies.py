@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers.learnt_models import episodes, properties_of
-from helpers.predictions import PREDICTOR, future
-from support.worlds import BROWN, GREEN, RED, YELLOW, cushions, part, thrown
+from helpers.predictions import PREDICTOR, future, predictor_with
+from support.worlds import BROWN, GREEN, MIDDLE, RED, YELLOW, cushions, part, thrown, tracked
 
+from vividnet_ros.physics.estimation.state_estimator import StateEstimator
 from vividnet_ros.physics.identification.learner import learn
 from vividnet_ros.physics.model.physics_model import JointType, PhysicsModel
 from vividnet_ros.physics.prediction.predictor import Predictor
@@ -54,3 +55,28 @@ def test_what_hung_still_is_held_and_what_stood_on_something_is_not():
     assert [properties_of(model, words)["freedom"].value for words in ("green", "yellow")] == [0, 3]
     shelf, box = future([SHELF, BOX], predictor=Predictor(model, PREDICTOR.network))[-1].objects
     assert (shelf.centre, box.y - BOX.y) == (SHELF.centre, pytest.approx(200, abs=2))
+
+
+def test_a_gross_misreading_in_each_clip_does_not_hide_a_pin():
+    def windmill(rng):
+        bar = part("square", GREEN, 220, 24, MIDDLE, rng.uniform(0, 3))
+        things = [*cushions(), TabletopBody((bar,), pivot=MIDDLE)]
+        for _ in range(3):
+            thrown(rng, things, [part("circle", RED, 50)], 250)
+        return things, TabletopLaws(drag=0.3)
+
+    watched = episodes(windmill, 8, 90)
+    for frames in watched:
+        items = list(frames[40].objects)
+        items[4] = items[4].moved(items[4].centre + 60)
+        frames[40] = replace(frames[40], objects=tuple(items))
+    model = learn(PhysicsModel(), list(map(Clip.of, watched)), PREDICTOR.network)[0]
+    assert properties_of(model, "green")["pinned"].value == 1
+
+
+@pytest.mark.parametrize("falls", [False, True])
+def test_what_has_hung_still_since_it_appeared_is_held(falls):
+    late = [[SHELF.moved(SHELF.centre + falls * 200j * (frame / 30) ** 2)] for frame in range(-2, 3)]
+    frames = tracked(np.random.default_rng(0), [[BOX, *items] for items in [[]] * 5 + late], 1)
+    model = predictor_with(gravity_y=400).model
+    assert (101 in StateEstimator(PREDICTOR.network)(model, frames[-1], frames).held) is not falls

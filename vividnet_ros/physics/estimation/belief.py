@@ -90,7 +90,7 @@ class BodyEstimate(NamedTuple):
 def estimate_states(network: InteractionNetwork, spans: Sequence[ClipSpan]) -> list[BodyEstimate]:
     """Estimates the bodies' states in the last frame of each span. All spans are fitted in one batch."""
     states = [np.hstack((span.rest, 0 * span.rest)) for span in spans]
-    resting = ((span.still & span.covered() | ~span.mobile) & ~span.assembly.driven for span in spans)
+    resting = ((span.resting | ~span.mobile) & ~span.assembly.driven for span in spans)
     errors = [dict.fromkeys(np.flatnonzero(at_rest).tolist(), np.zeros((DRAWS, 6))) for at_rest in resting]
     groups = [(i, group) for i, span in enumerate(spans) for group in span.groups() if len(group) <= _MAX_GROUP]
     normals = np.random.default_rng(0).standard_normal((DRAWS, 6 * _MAX_GROUP))
@@ -129,7 +129,7 @@ def estimate_states(network: InteractionNetwork, spans: Sequence[ClipSpan]) -> l
 
 def held_bodies(network: InteractionNetwork, span: ClipSpan) -> list[int]:
     """Returns the bodies that stood still, although by the model they should have fallen or been pulled away."""
-    assembly, resting = span.assembly, np.flatnonzero(span.still & (span.covered() | ~span.mobile))
+    assembly, resting = span.assembly, np.flatnonzero(span.resting)
     if not (span.mobile[resting].any() and (assembly.gravity or assembly.model.pulls or assembly.model.slope)):
         return []
     world = body_batch_of(assembly, resting.tolist()).world

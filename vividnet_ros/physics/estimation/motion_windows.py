@@ -30,6 +30,9 @@ REST_SIGMAS = 4.0
 COLLISION_SIGMAS = 10.0
 # A body is fitted only if it was measured in this share of the frames. With fewer, it may have collided unseen.
 _MIN_MEASURED_SHARE = 0.7
+# A body that has just appeared is at rest after this many still frames. In fewer, one at the top of its flight looks
+# so.
+_MIN_RESTING_FRAMES = 5
 # The prior standard deviation of a disc's rim speed, as a share of its speed, since its spin cannot be seen. A wider
 # prior would let spin explain any bounce.
 _HIDDEN_SPIN = 0.35
@@ -110,6 +113,12 @@ class ClipSpan:
         """(bodies, frames - 2) measures of how sharply each path bends in the next frame. 1 is a clear collision."""
         bends = np.diff(self.seen, 2, axis=1)
         return np.abs((bends - _median(bends)[:, None]) * self.weights[:, 1:-1]).max(axis=2) / COLLISION_SIGMAS
+
+    @cached_property
+    def resting(self) -> Array:
+        """A mask of the bodies that were seen to stand still: throughout, or since they appeared a few frames ago."""
+        lately = (self.weights[:, -_MIN_RESTING_FRAMES:, 0] > 0).sum(axis=1) == _MIN_RESTING_FRAMES
+        return self.still & (self.covered() | lately | ~self.mobile)
 
     def covered(self, first: int = 0) -> Array:
         """Returns a mask of the bodies that were measured often enough from frame `first` on."""

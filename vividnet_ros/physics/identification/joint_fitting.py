@@ -134,7 +134,7 @@ def _ground_case(history: TrackHistory, turn: complex) -> _Case:
         found = fit_joint(places, angles if leaf.symmetry else None, leaf.size, history.tolerance)
     # An outline that is misread now and then also keeps to a line or a point, but shows no freedom.
     if found is None or not (history.still or history.moves_smoothly):
-        return _Case(history, places, None)
+        return _Case(history, places, found)
     tests = [
         direction
         for direction in history.impact_directions

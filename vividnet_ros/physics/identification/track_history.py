@@ -36,10 +36,11 @@ _MAX_SLIDING_FRAMES = 15
 _MAX_IMPACTS_PER_PUSH = 3
 # A kind is driven once it has made this many pushes. One or two could be misread impacts.
 _MIN_PUSHES = 3
-# A path is smooth if each displacement has this correlation with the next. Noise gives -0.5, and one jump gives 0.
-_MIN_SMOOTHNESS = 0.3
+# A path is smooth if this share of its displacements are followed by another within 60° of them. Misreadings come and
+# go, so few of theirs are.
+_MIN_SMOOTH_SHARE = 0.35
 # The spans of frames over which displacements are compared. Slow motion shows above the noise only in the longer.
-_SMOOTHNESS_STRIDES = (1, 4)
+_SMOOTHNESS_STRIDES = (1, 4, 12)
 # A track whose outline only jitters is still if it is in its place in this share of the frames.
 _MIN_SHARE_IN_PLACE = 0.6
 
@@ -101,7 +102,11 @@ class TrackHistory:
         path = np.column_stack((centres.real, centres.imag, angles * self.leaf.size / 4 * (self.leaf.symmetry > 0)))
         for stride in _SMOOTHNESS_STRIDES:
             moves = path[stride:] - path[:-stride]
-            if (moves[stride:] * moves[:-stride]).sum() > _MIN_SMOOTHNESS * (moves**2).sum():
+            lengths = np.linalg.norm(moves, axis=1)
+            clear, products = lengths > self.tolerance, (moves[stride:] * moves[:-stride]).sum(axis=1)
+            # Each displacement has one vote, so that a few gross misreadings cannot outweigh a long motion.
+            followed = clear[stride:] & clear[:-stride] & (products > lengths[stride:] * lengths[:-stride] / 2)
+            if followed.sum() > max(_MIN_SMOOTH_SHARE * clear.sum(), 1):
                 return True
         return False
 
