@@ -30,7 +30,12 @@ for command in (["teach", f"{frames}/0.png", "this is a puck"], ["watch", frames
 
 @pytest.mark.parametrize(
     ("node", "unwanted"),
-    [("memory", "scipy networkx cv2"), ("query", "scipy cv2"), ("physics", "scipy cv2"), ("meta_learning", "scipy")],
+    [
+        ("memory", "scipy networkx cv2"),
+        ("query", "scipy.optimize cv2"),
+        ("physics", "scipy.optimize cv2"),
+        ("meta_learning", "scipy.optimize"),
+    ],
 )
 def test_a_node_starts_without_the_large_libraries_that_it_seldom_needs(node, unwanted):
     pytest.importorskip("rclpy")

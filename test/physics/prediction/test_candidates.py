@@ -127,3 +127,8 @@ def test_refusals_name_their_cause(rest, status, cause):
     with pytest.raises(VividNetError, match=cause) as refusal:
         roll_out(SCENE, **rest)
     assert refusal.value.status is status
+
+
+def test_a_query_s_prediction_has_its_uncertainty(system):
+    last = system.query("PREDICT FROM (FABRICATE ADD circle(vx=100), ADD circle(x=90)) FOR 1s").observations[-1]
+    assert all(item.position_sigma > 1 for item in last.objects)

@@ -275,9 +275,10 @@ class RolloutFit:
         for batch in np.unique(batches):
             chosen = {i: trials[i] for i in indices[batches == batch].tolist()}
             (world, times), counts = self._world(chosen), [len(moves) for moves, _ in chosen.values()]
-            for i, end in zip(chosen, np.cumsum(counts), strict=True) if variations else ():
-                varied = world.scenes[end - len(variations[i][0]) : end]  # type: ignore[index]
-                varied["varied_impact"], varied["variation"] = variations[i]  # type: ignore[index]
+            if variations:
+                for i, end in zip(chosen, np.cumsum(counts), strict=True):
+                    varied = world.scenes[end - len(variations[i][0]) : end]
+                    varied["varied_impact"], varied["variation"] = variations[i]
             states = simulate(self._network, world, times, MAX_STEPS).states
             pieces = np.split(states, sizes[batches == batch].cumsum()[:-1])
             for i, piece, count in zip(chosen, pieces, counts, strict=True):

@@ -128,7 +128,7 @@ class QueryEngine:
             start = self._memory.last(origin)
             request = replace(request, start=start, actions=actions_of(query.stated_actions, start, vocabulary))
         # Store the prediction here and not in the predictor, and only once its rendering is known to be allowed.
-        trajectory = self._predict(replace(request, store=False, keep=False, render=False))
+        trajectory = self._predict(replace(request, uncertain=True, store=False, keep=False, render=False))
         check_rendering(len(trajectory.stamps_ns) * request.render, request.camera)
         trajectory, steps = self._timeline_writer.prediction(trajectory, request)
         result = _imagined_result(steps, trajectory.start, request.render, request.camera)
