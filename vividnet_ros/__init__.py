@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from vividnet_ros.scene.motion.actions import Impulse as Impulse
     from vividnet_ros.scene.motion.actions import Push as Push
     from vividnet_ros.scene.motion.trajectory import Trajectory as Trajectory
+    from vividnet_ros.scene.solid import Solid as Solid
     from vividnet_ros.sim.tabletop import Tabletop as Tabletop
     from vividnet_ros.sim.tabletop import TabletopBody as TabletopBody
     from vividnet_ros.sim.tabletop import TabletopLaws as TabletopLaws
@@ -70,6 +71,7 @@ _HOMES = {
     "Pose": "scene.model",
     "Property": "physics.model.property_report",
     "Result": "memory.replay.result",
+    "Solid": "scene.solid",
     "Status": "errors",
     "Study": "physics.identification.study",
     "Symbol": "learning.editing.catalogue",

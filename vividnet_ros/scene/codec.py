@@ -1,9 +1,10 @@
 """Converts observations and instances to and from the JSON that users read and that lessons are stored in."""
 
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
-from vividnet_ros.scene.model import Ending, Instance, Kind, Observation, Pose, Sighting
+from vividnet_ros.scene.model import Ending, Instance, Kind, Observation, Pinhole, Pose, Sighting
+from vividnet_ros.scene.solid import Solid
 
 # The keys of an instance's JSON.
 _INSTANCE_FIELDS = tuple(field.name for field in fields(Instance))
@@ -19,6 +20,22 @@ def _points(pairs: list[list[float]]) -> tuple[complex, ...]:
     return tuple(complex(*pair) for pair in pairs)
 
 
+def solid_to_json(solid: Solid) -> dict[str, Any]:
+    """Returns the solid as JSON data, with a list for each of its vectors."""
+    vectors = {name: list(value) for name, value in asdict(solid).items() if name not in ("shape", "vertices")}
+    return {"shape": solid.shape, **vectors, "vertices": list(map(list, solid.vertices))}
+
+
+def solid_from_json(data: dict[str, Any]) -> Solid:
+    """Reads what `solid_to_json` wrote."""
+    converted: dict[str, Any] = {
+        name: tuple(map(tuple, value) if name == "vertices" else value)
+        for name, value in data.items()
+        if name != "shape"
+    }
+    return Solid(data["shape"], **converted)
+
+
 def instance_to_json(item: Instance) -> dict[str, Any]:
     """Returns the instance as JSON data, with its parts nested and its contour as [x, y] pairs."""
     return {name: getattr(item, name) for name in _INSTANCE_FIELDS} | {
@@ -26,6 +43,7 @@ def instance_to_json(item: Instance) -> dict[str, Any]:
         "parts": [instance_to_json(part) for part in item.parts],
         "contour": _pairs(item.contour),
         "sighting": item.sighting.value,
+        "solid": item.solid and solid_to_json(item.solid),
     }
 
 
@@ -35,6 +53,7 @@ def instance_from_json(data: dict[str, Any]) -> Instance:
         "parts": tuple(instance_from_json(part) for part in data["parts"]),
         "contour": _points(data["contour"]),
         "sighting": Sighting(data["sighting"]),
+        "solid": data.get("solid") and solid_from_json(data["solid"]),
     }
     return Instance(**(data | converted))
 
@@ -54,6 +73,7 @@ def observation_to_json(observation: Observation) -> dict[str, Any]:
         "frame_id": observation.frame_id,
         "camera": {name: getattr(observation.camera, name) for name in _POSE_FIELDS},
         "resolution": observation.resolution,
+        "lens": observation.lens and observation.lens._asdict(),
         "view": _pairs(observation.view),
         "masked": list(map(_pairs, observation.masked)),
         "knowledge_revision": observation.knowledge_revision,
@@ -68,6 +88,7 @@ def observation_from_json(data: dict[str, Any]) -> Observation:
     converted: dict[str, Any] = {
         "kind": Kind(data["kind"]),
         "camera": Pose(**data["camera"]),
+        "lens": data.get("lens") and Pinhole(**data["lens"]),
         "view": _points(data["view"]),
         "masked": tuple(map(_points, data["masked"])),
         "ended": tuple((end["track"], Ending(end["reason"])) for end in data["ended"]),

@@ -5,7 +5,9 @@ import random
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple, Protocol
+
+from vividnet_ros.scene.solid import Solid, mapped
 
 # Nanoseconds in a second.
 NANOSECONDS = 1_000_000_000
@@ -81,6 +83,17 @@ class Pose:
         return cmath.rect(1, self.angle)
 
 
+class Pinhole(NamedTuple):
+    """A picture's size, with the focal lengths and the principal point of a camera that has no distortion."""
+
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+
+
 def _length(default: float, step: float) -> Any:
     """Declares a float field that scales with the unit. Memory rounds perceived values to `step` pixels."""
     return field(default=default, metadata={"step": step, "is_length": True})
@@ -103,6 +116,8 @@ class Instance:
     Four fields say why it was recognised. `route` is the lesson that taught its route, and `agreement` is how well it
     matches what its parent expected. `runner_up` and `runner_up_p` are the symbol and activation of the next best
     reading of the same pixels or parts.
+
+    `solid` is its shape and pose in space, or None if it is flat. The planar fields then describe its footprint.
     """
 
     # This is the only list of the fields. A str, int or float that is added at its end reaches the JSON, the message
@@ -135,6 +150,7 @@ class Instance:
     agreement: float = _ratio(1.0, step=2**-8)
     runner_up: str = ""
     runner_up_p: float = _ratio(0.0, step=2**-8)
+    solid: Solid | None = None
 
     @property
     def centre(self) -> complex:
@@ -189,6 +205,7 @@ class Instance:
             width=self.width * scale,
             height=self.height * scale,
             attributes=attributes,
+            solid=self.solid and mapped(self.solid, centre - similarity * self.centre, similarity),
             parts=tuple(
                 part.moved(centre + similarity * (part.centre - self.centre), turn, scale) for part in self.parts
             ),
@@ -197,7 +214,11 @@ class Instance:
     def moving(self, velocity: complex, spin: float) -> "Instance":
         """Returns a copy with this velocity and spin, whose parts move rigidly with it."""
         parts = (part.moving(velocity + 1j * spin * (part.centre - self.centre), spin) for part in self.parts)
-        return replace(self, vx=velocity.real, vy=velocity.imag, spin=spin, parts=tuple(parts))
+        if solid := self.solid:
+            linear = velocity + 1j * spin * (complex(*solid.position[:2]) - self.centre)
+            angular = (*solid.angular_velocity[:2], spin)
+            solid = replace(solid, velocity=(linear.real, linear.imag, solid.velocity[2]), angular_velocity=angular)
+        return replace(self, vx=velocity.real, vy=velocity.imag, spin=spin, parts=tuple(parts), solid=solid)
 
 
 # The type of each field of an instance that holds one text or number. The codecs handle these all alike.
@@ -210,6 +231,13 @@ LENGTH_FIELDS = tuple(entry.name for entry in fields(Instance) if entry.metadata
 FIELD_STEPS: dict[str, float] = {entry.name: entry.metadata.get("step", 0.0) for entry in fields(Instance)}
 
 
+class PictureMasks(Protocol):
+    """Says which pixels of a depth camera's own picture show each instance."""
+
+    def of(self, instance: Instance) -> Any:
+        """Returns a boolean array of the picture's size."""
+
+
 @dataclass(frozen=True, slots=True)
 class Observation:
     """A scene at one instant. `objects` are its top-level instances, the children of the parse-tree's `scene` root.
@@ -220,6 +248,9 @@ class Observation:
 
     In pixels, `camera` is this frame's pose in the episode's first frame. In metres it is the pose of the camera's
     optical frame in `frame_id`, and `resolution` is the length of a pixel of the picture that was read.
+
+    `lens` is set if the scene was read as solids, and gives the camera's picture with its distortion removed.
+    `picture_masks` is set only on what perception returns for a frame with depth, and is never stored or sent.
     """
 
     objects: tuple[Instance, ...] = ()
@@ -239,6 +270,8 @@ class Observation:
     episode: int | None = None
     resolution: float = 0.0
     masked: tuple[tuple[complex, ...], ...] = ()
+    lens: Pinhole | None = None
+    picture_masks: PictureMasks | None = field(default=None, compare=False, repr=False)
 
     @property
     def time(self) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.expressions.names import normal_name
 from vividnet_ros.perception.camera.corner_calibration import check_corners, placement_from
-from vividnet_ros.perception.camera.lens import Placement, check_size
+from vividnet_ros.perception.camera.lens import Lens, Placement, check_size
 from vividnet_ros.perception.camera.top_view import Box
 from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.planar.polygons import Array
@@ -23,6 +23,8 @@ MAX_HEIGHTS = 8
 MAX_HEIGHT_M = 10.0
 # A cushion's thickness, as a share of the rectangle's longer side. Only its inner face matters, so it is thin.
 _CUSHION_THICKNESS = 0.02
+# The two ways of reading a frame: as flat shapes and their parts, or as whole objects.
+SHAPES_PROFILE, OBJECTS_PROFILE = PROFILES = ("shapes", "objects")
 # The settings that each give a camera's placement. At most one of them may be set.
 PLACEMENT_SETTINGS = ("calibration", "corners", "camera_pose", "surface_frame")
 
@@ -37,6 +39,10 @@ class Rig:
 
     `mounting` is any value that stands for the camera's stated placement. When it changes a new episode starts,
     since the objects' positions change although they have not moved.
+
+    `lens` is set for a depth camera, also while its depth is missing, and the unit is then metres even with no
+    `placement`. `depth` is float32 with the picture's size and distortion, and has each pixel's distance along the
+    optical axis in metres, or 0 for no reading. `profile` is one of `PROFILES`.
     """
 
     roi: Box | None = None
@@ -49,6 +55,9 @@ class Rig:
     belt_speed: float | None = None
     driven: Instance | None = None
     mounting: object = None
+    lens: Lens | None = None
+    depth: Array | None = None
+    profile: str = SHAPES_PROFILE
 
 
 def check_rectangle(corners: Sequence[float], size: Sequence[float], walls: bool) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from vividnet_ros.scene.model import LENGTH_ATTRIBUTES, LENGTH_FIELDS, PIXELS, Instance, Observation, Pose
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import TRIANGLE
+from vividnet_ros.scene.solid import mapped
 
 Points = TypeVar("Points", complex, Array)
 # The lengths that only scale. The centre and the velocity also turn.
@@ -60,9 +61,10 @@ class Similarity:
         if "slide_angle" in attributes:
             attributes["slide_angle"] = way * attributes["slide_angle"] + self.turn
         sizes = {name: getattr(item, name) * scale for name in _SIZE_FIELDS}
+        solid = item.solid and mapped(item.solid, self.shift, cmath.rect(scale, self.turn), self.flipped)
         return replace(
             item, x=centre.real, y=centre.imag, angle=angle, vx=velocity.real, vy=velocity.imag, spin=way * item.spin,
-            attributes=attributes, contour=contour, parts=tuple(map(self.instance, item.parts)), **sizes,
+            attributes=attributes, contour=contour, parts=tuple(map(self.instance, item.parts)), solid=solid, **sizes,
         )  # fmt: skip
 
     def scene(self, observation: Observation) -> Observation:
