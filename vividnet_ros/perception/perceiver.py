@@ -1,17 +1,21 @@
 """The entry point of perception, which turns a still or a camera's next frame into an observation."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from itertools import count
+from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
 
 from vividnet_ros.capsules.primitive.plugin_readings import is_legible, marks_on, with_added_shapes
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
+from vividnet_ros.errors import VividNetError
 from vividnet_ros.perception.camera.ball_correction import as_ball
 from vividnet_ros.perception.camera.parallax import on_footprints, with_top_faces
-from vividnet_ros.perception.camera.rig import Rig, cushions_of
+from vividnet_ros.perception.camera.rig import OBJECTS_PROFILE, Rig, cushions_of
 from vividnet_ros.perception.camera.top_view import Crop, TopView, box_in
+from vividnet_ros.perception.depth.surface import SurfaceTracker
 from vividnet_ros.perception.episode import Episode, observed
 from vividnet_ros.perception.io.images import check_picture
 from vividnet_ros.perception.segmenting.fragment_merging import with_parts_joined
@@ -23,11 +27,22 @@ from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.visible_area import VisibleArea
 
+if TYPE_CHECKING:
+    from vividnet_ros.perception.solid_episode import SolidEpisode
+
 # The maximum number of sources whose tracks are kept, a stated limit. It bounds memory if source names keep changing.
 # The source that has been silent for longest is dropped first.
 MAX_SOURCES = 8
 # A rig with no calibration, mask or fixtures, which gives observations in pixels.
 _DEFAULT_RIG = Rig()
+
+
+class _Source(NamedTuple):
+    """What is kept of one camera. A new episode starts when its `setup` changes."""
+
+    setup: object
+    episode: "Episode | SolidEpisode"
+    surfaces: SurfaceTracker
 
 
 class Perceiver:
@@ -48,11 +63,14 @@ class Perceiver:
         self.network, self._predict_hidden = network, predict_hidden
         self._segmenter = segmenter or UNetSegmenter(device)
         self._numbers = numbers
-        self._episodes: dict[str, tuple[object, Episode]] = {}
+        self._sources: dict[str, _Source] = {}
 
     def see(self, picture: Array, rig: Rig = _DEFAULT_RIG) -> Observation:
         """Parses a single picture, with no tracking. Its instances are numbered from 1."""
         check_picture(picture)
+        if rig.profile == OBJECTS_PROFILE:
+            episode = _solid_episode(rig, count(1).__next__)
+            return episode.follow(picture, rig, SurfaceTracker().update(picture, rig), self.network, 0)
         pyramid, numbers = _pyramid(picture, rig, rig.resolution), count(1)
         segmentation, visible_area = self._segment(pyramid, rig)
 
@@ -78,23 +96,33 @@ class Perceiver:
         changes, or if the stamp does not advance.
         """
         check_picture(picture)
-        setup = picture.shape, rig.roi, rig.mounting, rig.placement and (rig.placement.frame_id, rig.resolution)
-        earlier_setup, episode = self._episodes.get(source, (None, None))
-        if earlier_setup != setup or episode is None or stamp_ns <= episode.last.stamp_ns:
-            episode = Episode(self._numbers, self._predict_hidden)
-        pyramid = _pyramid(picture, rig, rig.resolution or episode.last.resolution)
-        segmentation, visible_area = self._segment(pyramid, rig, episode.segmentation, episode.expected(stamp_ns))
-        seen = episode.follow(pyramid, segmentation, visible_area, self.network, rig, stamp_ns)
+        frame = rig.placement and (rig.placement.frame_id, rig.resolution)
+        setup = picture.shape, rig.roi, rig.mounting, frame, rig.profile, rig.lens is None
+        kept = self._sources.get(source)
+        if kept is None or kept.setup != setup or stamp_ns <= kept.episode.last.stamp_ns:
+            kept = _Source(setup, self._new_episode(rig), SurfaceTracker())
+        episode = kept.episode
+        if isinstance(episode, Episode):
+            pyramid = _pyramid(picture, rig, rig.resolution or episode.last.resolution)
+            segmentation, visible_area = self._segment(pyramid, rig, episode.segmentation, episode.expected(stamp_ns))
+            seen = episode.follow(pyramid, segmentation, visible_area, self.network, rig, stamp_ns)
+        else:
+            seen = episode.follow(picture, rig, kept.surfaces.update(picture, rig), self.network, stamp_ns)
         # Move this source to the end, so that the longest silent one is dropped first.
-        self._episodes.pop(source, None)
-        self._episodes = dict([*self._episodes.items(), (source, (setup, episode))][-MAX_SOURCES:])
+        self._sources.pop(source, None)
+        self._sources = dict([*self._sources.items(), (source, kept)][-MAX_SOURCES:])
         return replace(seen, source=source, frame_id=seen.frame_id or frame_id)
 
     def checkpoint(self, source: str) -> Callable[[], None]:
         """Returns a function that puts this source's tracks back as they are at present."""
-        setup, episode = self._episodes.get(source, (None, None))
-        saved = {source: (setup, episode.copy())} if episode else {}
-        return lambda: self._episodes.update(saved)
+        kept = self._sources.get(source)
+        saved = {source: _Source(kept.setup, kept.episode.copy(), deepcopy(kept.surfaces))} if kept else {}
+        return lambda: self._sources.update(saved)
+
+    def _new_episode(self, rig: Rig) -> "Episode | SolidEpisode":
+        if rig.profile == OBJECTS_PROFILE:
+            return _solid_episode(rig, self._numbers)
+        return Episode(self._numbers, self._predict_hidden)
 
     def _segment(
         self,
@@ -119,6 +147,18 @@ class Perceiver:
             ),
         )
         return segmentation, VisibleArea(pyramid.view, [*pyramid.masked(segmentation.regions), *segmentation.arms])
+
+
+def _solid_episode(rig: Rig, numbers: Callable[[], int]) -> "SolidEpisode":
+    """Starts an episode of the objects profile, whose code is loaded only when it is first used."""
+    if rig.lens is None:
+        raise VividNetError(
+            "the objects profile needs a depth camera. Give its depth and its lens: --depth and --lens on the command "
+            "line, depth and lens in the library, or a depth topic to the perception node"
+        )
+    from vividnet_ros.perception.solid_episode import SolidEpisode
+
+    return SolidEpisode(numbers)
 
 
 def _pyramid(picture: Array, rig: Rig, resolution: float) -> Crop | TopView:
