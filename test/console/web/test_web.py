@@ -175,6 +175,7 @@ def test_the_memory_view_drops_its_chosen_frame_when_the_memory_is_replaced(web,
         with served("/web", "0") as url:
             page = later.enter_context(open_page(web.browser, url + "#memory"))
             expect(page.locator("#past .leaf")).to_have_count(5)
+            expect(page.locator("#first-time")).not_to_be_empty()
             page.locator("#scrubber").press("Home")
             expect(button(page, "Now")).to_have_attribute("aria-pressed", "false")
         expect(page.locator("#trouble")).to_be_visible()
