@@ -21,6 +21,7 @@ from vividnet_ros.errors import VividNetError
 from vividnet_ros.scene.model import FIRST_TAUGHT_ID, Instance, Sighting
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.spatial.viewpoint import Viewpoint
 
 # The maximum number of hypotheses tested in a frame, for each level of the hierarchy. A grid of identical objects fits
 # a small route in countless ways, so only the best are tried.
@@ -126,11 +127,16 @@ class CapsuleNetwork:
         """Parses these instances' primitives afresh. Each counts as fully seen, and no part may be missing."""
         return self.parse([part.item for part in read_again(_leaves_shown(items), {})], None)
 
-    def parse(self, items: Sequence[Instance], view: Sequence[complex] | None = ()) -> tuple[Instance, ...]:
+    def parse(
+        self, items: Sequence[Instance], view: Sequence[complex] | None = (), *, viewpoint: Viewpoint | None = None
+    ) -> tuple[Instance, ...]:
         """Returns the roots of the parse-trees over these instances, each of which gets at most one parent.
 
         A composite's part may be hidden by another instance, or lie outside `view`, the outline of what the camera
         sees. If `view` is None, no part may be missing.
+
+        Solids may be in metres or in picture pixels. One solid hides another only from a `viewpoint`, which needs them
+        in metres.
         """
         if not items or not self._levels:
             return tuple(items)
