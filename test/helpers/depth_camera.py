@@ -12,6 +12,7 @@ from vividnet_ros.scene.model import COLOURS, METRES, Instance, Observation, Pin
 from vividnet_ros.scene.solid import Solid
 from vividnet_ros.scene.spatial.footprint import with_solid
 from vividnet_ros.scene.spatial.rotations import from_angles
+from vividnet_ros.scene.spatial.shapes import vertices_of
 from vividnet_ros.scene.spatial.viewpoint import Viewpoint
 
 LENS = Lens(640, 480, 570.0, 570.0, 319.5, 239.5)
@@ -66,6 +67,7 @@ class DepthCamera:
     """A camera over a table whose top is z = 0. `noise` is the depth's standard deviation at one metre, in metres.
 
     `table` is its least x and y, and then its greatest. The floor lies `floor` below, and a wall stands at y = `wall`.
+    `shadow` is the share of the light that the solids' shadows take from the table.
     """
 
     pose: Pose = field(default_factory=looking)
@@ -76,6 +78,7 @@ class DepthCamera:
     wall: float = 1.8
     grain: float = 0.06
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+    shadow: float = 0.0
 
     @property
     def viewpoint(self):
@@ -87,6 +90,8 @@ class DepthCamera:
         view, shape = self.viewpoint, (self.lens.height, self.lens.width)
         rays = view.rays(np.arange(shape[1]) + 1j * np.arange(shape[0])[:, None])
         depth, colours = self._room(view, rays)
+        if self.shadow:
+            colours *= 1 - self.shadow * self._shade(view, solids)[..., None]
         labels = np.zeros(shape, np.uint8)
         for index, solid in enumerate(solids):
             window, entries, normals = view.cast(solid)
@@ -100,6 +105,15 @@ class DepthCamera:
         lost = (depth - cv2.erode(depth, np.ones((1, 5))) > 0.03) | (depth > 6)
         noisy = np.where(lost, 0, depth + self.noise * depth**2 * ripple / ripple.std())
         return picture.clip(0, 255).astype(np.uint8), np.rint(1000 * noisy).astype(np.uint16), labels
+
+    def _shade(self, view, solids):
+        """Returns how far each pixel of the table lies in a shadow, from 0 to 1."""
+        shade = np.zeros((self.lens.height, self.lens.width), np.float32)
+        for points in map(vertices_of, solids):
+            pixels = view.project(points - np.outer(points[:, 2], TO_LIGHT / TO_LIGHT[2]))[0]
+            corners = np.rint(16 * np.c_[pixels.real, pixels.imag]).astype(np.int32)
+            cv2.fillConvexPoly(shade, cv2.convexHull(corners), 1.0, shift=4)
+        return cv2.GaussianBlur(shade, (0, 0), 0.8)
 
     def _room(self, view, rays):
         """Returns the depth and the colours of the table, the floor and the wall."""
