@@ -3,7 +3,7 @@
 import cmath
 import math
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeAlias
 
 import cv2
@@ -11,9 +11,10 @@ import numpy as np
 
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid, halved, remapped
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.perception.camera.lens import Placement
-from vividnet_ros.scene.drawing.annotate import annotate
-from vividnet_ros.scene.model import Observation, frame_view
+from vividnet_ros.perception.camera.lens import Lens, Placement
+from vividnet_ros.scene.drawing.annotate import annotate, annotate_solids
+from vividnet_ros.scene.drawing.framing import own_viewpoint
+from vividnet_ros.scene.model import Observation, Pinhole, frame_view
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.similarity import Similarity, to_picture
@@ -147,21 +148,56 @@ def _pixels(placement: Placement, to_scene: Similarity, size: tuple[int, int], a
 _full_size_pixels = lru_cache(maxsize=2)(_pixels.__wrapped__)
 
 
-def picture_of(observation: Observation, picture: Array, placement: Placement | None) -> Array:
-    """Returns the crop or top view that covers the observation's view, from the frame that it was read from."""
+def picture_of(observation: Observation, picture: Array, camera: Placement | Lens | None) -> Array:
+    """Returns the picture that goes with an observation, from the frame that it was read from.
+
+    That is the crop or top view that covers its view. For solids it is the whole frame, with its distortion removed.
+    """
+    if viewpoint := own_viewpoint(observation):
+        lens = _distorting_lens(viewpoint.lens, picture, camera)
+        return remapped(picture, _undistortion_map(viewpoint.lens, lens)) if lens else picture
+    if not observation.view:
+        return picture
     to_pixels = to_picture(observation)
     view = to_pixels.point(np.array(observation.view))
     width, height = max(round(np.ptp(view.real)), 1), max(round(np.ptp(view.imag)), 1)
-    if not placement:
+    if not (placement := _placement_of(observation, picture, camera)):
         left, top = round(-to_pixels.shift.real), round(-to_pixels.shift.imag)
         return picture[top : top + height, left : left + width]
-    placement = placement.for_picture(picture)
     top_view = remapped(picture, _full_size_pixels(placement, to_pixels.inverse, (width, height), width, height))
     return cv2.bitwise_and(top_view, top_view, mask=FramePyramid(top_view).filled(view, width, height).view(np.uint8))
 
 
-def annotated(observation: Observation, picture: Array, placement: Placement | None) -> Array:
+def annotated(observation: Observation, picture: Array, placement: Placement | Lens | None) -> Array:
     """Returns the camera's frame with the observation's objects drawn over it."""
-    if not placement:
-        return annotate(picture, observation.objects)
-    return annotate(picture, observation.objects, placement.for_picture(picture).pixels)
+    if viewpoint := own_viewpoint(observation):
+        lens = _distorting_lens(viewpoint.lens, picture, placement)
+        return annotate_solids(picture, observation, lens and partial(_distorted, viewpoint.lens, lens))
+    placed = _placement_of(observation, picture, placement)
+    return annotate(picture, observation.objects, placed and placed.pixels)
+
+
+def _placement_of(observation: Observation, picture: Array, camera: Placement | Lens | None) -> Placement | None:
+    """Returns the placement for this picture. A bare lens is at the observation's pose, once depth has given it one."""
+    if isinstance(camera, Lens):
+        camera = Placement(camera, observation.camera, observation.frame_id) if observation.camera.z else None
+    return camera and camera.for_picture(picture)
+
+
+def _distorting_lens(pinhole: Pinhole, picture: Array, camera: Placement | Lens | None) -> Lens | None:
+    """Returns the lens that took the picture, or None if that is the pinhole itself."""
+    lens, size = camera.lens if isinstance(camera, Placement) else camera, picture.shape[1::-1]
+    if lens and (any(lens.distortion) or lens.model == "equidistant"):
+        return lens.at_size(*size)
+    return None if size == pinhole[:2] else Lens(*pinhole).at_size(*size)
+
+
+def _distorted(pinhole: Pinhole, lens: Lens, pixels: Array) -> Array:
+    """Returns where the lens shows what the pinhole shows at these complex pixels."""
+    return lens.pixels((pixels.real - pinhole.cx) / pinhole.fx, (pixels.imag - pinhole.cy) / pinhole.fy)
+
+
+@lru_cache(maxsize=4)
+def _undistortion_map(pinhole: Pinhole, lens: Lens) -> Array:
+    pixels = np.arange(pinhole.width) + 1j * np.arange(pinhole.height)[:, None]
+    return _distorted(pinhole, lens, pixels).astype(np.complex64)

@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import replace
 
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.perception.camera.lens import Placement
+from vividnet_ros.perception.camera.lens import Lens, Placement
 from vividnet_ros.perception.camera.top_view import picture_of
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.planar.polygons import Array
@@ -21,17 +21,17 @@ class FrameBuffer:
     """The newest frames of all cameras, which can be looked up by their observations' source and stamp."""
 
     def __init__(self) -> None:
-        self._frames, self._bytes = deque[tuple[Observation, Array, Placement | None]](), 0
+        self._frames, self._bytes = deque[tuple[Observation, Array, Placement | Lens | None]](), 0
 
-    def add(self, scene: Observation, picture: Array, placement: Placement | None) -> None:
-        self._frames.append((replace(scene, objects=()), picture, placement))
+    def add(self, scene: Observation, picture: Array, camera: Placement | Lens | None) -> None:
+        self._frames.append((replace(scene, objects=(), picture_masks=None), picture, camera))
         self._bytes += picture.nbytes
         while len(self._frames) > (_MIN_FRAMES if self._bytes > _MAX_BYTES else _MAX_FRAMES):
             self._bytes -= self._frames.popleft()[1].nbytes
 
     def at(self, source: str, stamp_ns: int) -> Array:
-        """Returns the picture that covers the view of the observation with this stamp. An empty source means any."""
-        for scene, picture, placement in reversed(self._frames.copy()):
+        """Returns the `picture_of` the observation with this stamp. An empty source means any."""
+        for scene, picture, camera in reversed(self._frames.copy()):
             if scene.stamp_ns == stamp_ns and source in ("", scene.source):
-                return picture_of(scene, picture, placement)
+                return picture_of(scene, picture, camera)
         raise VividNetError(f"no frame with the stamp {stamp_ns} ns is still held", Status.STALE)

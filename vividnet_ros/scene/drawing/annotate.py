@@ -1,21 +1,25 @@
 """Draws outlines and names over a camera picture, for people to look at."""
 
-from collections.abc import Callable, Iterable
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 
 import cv2
 import numpy as np
 
+from vividnet_ros.scene.drawing.clipping import SUBPIXEL_BITS, fixed_point
+from vividnet_ros.scene.drawing.depth_buffer import DepthBuffer
+from vividnet_ros.scene.drawing.framing import on_surface, viewpoints
+from vividnet_ros.scene.drawing.perspective import draw_lines, fill
 from vividnet_ros.scene.drawing.render import pixel_window
-from vividnet_ros.scene.model import Instance, Sighting
+from vividnet_ros.scene.model import Instance, Observation, Sighting
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import SQUARE
+from vividnet_ros.scene.spatial.viewpoint import Viewpoint
 from vividnet_ros.scene.spelling import without_accents
 
 # A tiny picture is enlarged by a whole factor until its longer side nears this many pixels, so that captions fit.
 _ENLARGED_SIDE = 480
-# The fractional bits of the coordinates given to OpenCV. A sixteenth of a pixel keeps outlines from jittering.
-_SUBPIXEL_BITS = 4
 # The BGR colour of a primitive that was measured in this frame: green.
 _MEASURED_COLOUR = (90, 230, 90)
 # The BGR colour of a primitive that was not measured: pink.
@@ -26,8 +30,11 @@ _HIGHLIGHT_COLOUR = (40, 200, 255)
 
 def trace(picture: Array, points: Array, colour: tuple[int, int, int], closed: bool = True) -> None:
     """Draws an anti-aliased line through the complex `points` onto the picture."""
-    fixed = np.rint(polygons.as_pairs(points).clip(-1e6, 1e6) * 2**_SUBPIXEL_BITS).astype(np.int32)
-    cv2.polylines(picture, [fixed], closed, colour, max(1, len(picture) // 400), cv2.LINE_AA, _SUBPIXEL_BITS)
+    cv2.polylines(picture, [fixed_point(points)], closed, colour, _line_width(picture), cv2.LINE_AA, SUBPIXEL_BITS)
+
+
+def _line_width(picture: Array) -> int:
+    return max(1, len(picture) // 400)
 
 
 def caption(picture: Array, text: str, place: complex, colour: tuple[int, int, int], size: float = 0.45) -> None:
@@ -42,8 +49,14 @@ def caption(picture: Array, text: str, place: complex, colour: tuple[int, int, i
 
 def _caption_of(item: Instance) -> str:
     """Returns an object's name without accents. OpenCV's font has only ASCII, so any other name gives its track."""
-    name = without_accents(item.label or item.symbol).casefold()
+    name = without_accents(
+        item.label or (item.solid.shape if item.solid and not item.parts else item.symbol)
+    ).casefold()
     return name if name.isascii() and name.isprintable() else f"#{item.track}"
+
+
+def _colour_of(leaf: Instance) -> tuple[int, int, int]:
+    return _MEASURED_COLOUR if leaf.sighting is Sighting.MEASURED else _UNMEASURED_COLOUR
 
 
 def _enlarged(picture: Array, objects: Iterable[Instance]) -> tuple[Array, list[Instance]]:
@@ -85,8 +98,7 @@ def annotate(
 
     for item in items:
         for leaf in item.leaves():
-            colour = _MEASURED_COLOUR if leaf.sighting is Sighting.MEASURED else _UNMEASURED_COLOUR
-            trace(marked, shown(geometry.outline(leaf), leaf), colour)
+            trace(marked, shown(geometry.outline(leaf), leaf), _colour_of(leaf))
         corners = item.centre + SQUARE.outline(item) * np.exp(1j * item.angle) if item.parts else geometry.outline(item)
         corners = shown(corners, item)
         if item.parts:
@@ -94,3 +106,61 @@ def annotate(
         place = complex(corners.real.min(), corners.imag.min() - 2)
         caption(marked, _caption_of(item), place, _HIGHLIGHT_COLOUR if item.parts else _MEASURED_COLOUR)
     return marked
+
+
+def spotlight_solids(picture: Array, observation: Observation, objects: Iterable[Instance]) -> Array:
+    """Returns a copy of the picture with these objects outlined and all else dimmed.
+
+    The picture is the camera's with its distortion removed, and the objects are in the observation's frame and unit.
+    The observation gives the camera, and any other solids that it holds may hide the objects.
+    """
+    (viewpoint,), chosen = viewpoints([observation]), [leaf for item in objects for leaf in item.leaves()]
+    picture, tracks = cv2.resize(picture, viewpoint.lens[:2]), {leaf.track for leaf in chosen}
+    others = [leaf for leaf in observation.leaves() if leaf.track not in tracks and leaf.sighting is Sighting.MEASURED]
+    buffer, edges = _visible_edges(viewpoint, [*chosen, *others], bendable=False)
+    flat = np.zeros(picture.shape[:2], np.uint8)
+    for leaf in chosen:
+        if not leaf.solid:
+            fill(flat, viewpoint, geometry.rims(leaf), (255,))
+    shown = np.where(buffer.owner > 0, buffer.owner <= sum(bool(leaf.solid) for leaf in chosen), flat > 0)
+    marked = np.where(shown[..., None], picture, picture // 3)
+    for lines in edges[: len(chosen)]:
+        draw_lines(marked, lines, _HIGHLIGHT_COLOUR, _line_width(marked))
+    return marked
+
+
+def annotate_solids(picture: Array, observation: Observation, distort: Callable[[Array], Array] | None = None) -> Array:
+    """Returns a copy of the camera's picture with each solid's visible edges, and each object's name.
+
+    `distort` maps the pixels of the observation's lens to the picture's, if the two differ.
+    """
+    marked, (viewpoint,) = picture.copy(), viewpoints([observation])
+    edges = iter(_visible_edges(viewpoint, observation.leaves(), bendable=bool(distort))[1])
+    captions = []
+    for item in observation.objects:
+        points = []
+        for leaf in item.leaves():
+            lines = distort(next(edges)) if distort else next(edges)
+            colour = _HIGHLIGHT_COLOUR if item.parts and leaf.sighting is Sighting.MEASURED else _colour_of(leaf)
+            draw_lines(marked, lines, colour, _line_width(marked))
+            points.extend(lines.ravel().tolist())
+        if shown := [p for p in points if 0 <= p.real < marked.shape[1] and 0 <= p.imag < len(marked)]:
+            # The name goes above the highest point on the left, where it stays close to a partly hidden object.
+            captions.append((item, min(shown, key=lambda point: point.imag + 0.2 * point.real) - 2j))
+    for item, place in captions:
+        caption(marked, _caption_of(item), place, _HIGHLIGHT_COLOUR if item.parts else _MEASURED_COLOUR)
+    return marked
+
+
+def _visible_edges(viewpoint: Viewpoint, leaves: Sequence[Instance], bendable: bool) -> tuple[DepthBuffer, list[Array]]:
+    """Returns the depth buffer of the leaves that are solids, and each leaf's edges as (N, 2) complex pixels."""
+    buffer = DepthBuffer(viewpoint, [leaf.solid for leaf in leaves if leaf.solid])
+    edges, numbers = [], itertools.count(1)
+    for leaf in leaves:
+        if leaf.solid:
+            edges.append(buffer.visible_edges(next(numbers), bendable))
+        else:
+            corners = geometry.outline(leaf)
+            sides = on_surface(np.stack((corners, polygons.next_corners(corners)), axis=1))
+            edges.append(buffer.visible_parts(sides, 0, bendable))
+    return buffer, edges

@@ -8,10 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from vividnet_ros.errors import VividNetError
+from vividnet_ros.scene.drawing import framing
 from vividnet_ros.scene.model import METRES, PIXELS, Instance, Observation, Pose, Sighting, frame_view
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.similarity import Similarity, in_picture_pixels, seen_from, to_picture
+from vividnet_ros.scene.spatial.viewpoint import Viewpoint
 
 # The maximum side of a rendered picture in pixels. Larger views are scaled down, to bound the size of a reply.
 MAX_SIDE = 1280
@@ -40,7 +42,7 @@ def coverage(distance: Array) -> Array:
 
 
 def paint(picture: Array, leaf: Instance) -> None:
-    """Draws one primitive onto a BGR picture."""
+    """Draws one primitive, whose lengths are in pixels, onto a BGR picture. Of a solid it draws the footprint."""
     window, points = pixel_window(leaf, picture.shape[0], picture.shape[1])
     if points.size:
         alpha = coverage(geometry.surface_distance(leaf, points))[..., None]
@@ -57,8 +59,13 @@ def mask(observation: Observation, instance: Instance) -> Array:
     """Returns a boolean picture of the pixels that show this instance.
 
     These are its material and the marks on it, without what lies over it. In metres, the picture is the top view of the
-    bounding box of the camera's view.
+    bounding box of the camera's view. For a frame that came with depth, it is the camera's own picture. So it is for a
+    remembered scene of solids, but with the lens's distortion removed.
     """
+    if observation.picture_masks is not None:
+        return observation.picture_masks.of(instance)  # type: ignore[no-any-return]
+    if viewpoint := framing.own_viewpoint(observation):
+        return _mask_from(viewpoint, observation, instance.leaves())
     if not observation.view:
         raise VividNetError("a scene that no camera saw has no pixels to mask")
     if observation.unit == METRES:
@@ -67,10 +74,35 @@ def mask(observation: Observation, instance: Instance) -> Array:
     shown = np.zeros((height, width), bool)
     instance_leaves = instance.leaves()
     for leaf in back_to_front(observation):
-        if leaf.sighting in (Sighting.MEASURED, Sighting.IMAGINED) and (leaf in instance_leaves or not leaf.is_mark):
+        if _counts_in_mask(leaf, instance_leaves):
             window, points = pixel_window(leaf, height, width)
             if points.size:
                 shown[window][geometry.surface_distance(leaf, points) < 0] = leaf in instance_leaves
+    return shown
+
+
+def _counts_in_mask(leaf: Instance, chosen: Sequence[Instance]) -> bool:
+    """Whether a primitive shows in a mask of the chosen ones, or can hide them."""
+    return leaf.sighting in (Sighting.MEASURED, Sighting.IMAGINED) and (leaf in chosen or not leaf.is_mark)
+
+
+def _mask_from(viewpoint: Viewpoint, observation: Observation, chosen: Sequence[Instance]) -> Array:
+    """Returns the pixels whose rays meet one of the chosen primitives first. Flat ones lie on the surface."""
+    size = viewpoint.lens.height, viewpoint.lens.width
+    shown, nearest = np.zeros(size, bool), np.full(size, np.inf)
+    leaves = [leaf for leaf in back_to_front(observation) if _counts_in_mask(leaf, chosen)]
+    if any(not leaf.solid for leaf in chosen):
+        rays = viewpoint.rays(np.arange(size[1]) + 1j * np.arange(size[0])[:, None])
+        meets = rays[..., 2] * viewpoint.pose.z < 0
+        places = viewpoint.pose.origin - viewpoint.pose.z * (rays[meets] @ (1, 1j, 0)) / rays[meets, 2]
+        for leaf in leaves:
+            if not leaf.solid:
+                shown[meets] = np.where(geometry.surface_distance(leaf, places) < 0, leaf in chosen, shown[meets])
+    for leaf in leaves:
+        if leaf.solid:
+            window, depth, _ = viewpoint.cast(leaf.solid)
+            nearer = depth < nearest[window]
+            nearest[window][nearer], shown[window][nearer] = depth[nearer], leaf in chosen
     return shown
 
 
@@ -107,7 +139,28 @@ def needs_light_table(leaves: Sequence[Instance]) -> bool:
 
 
 def draw(observations: Iterable[Observation], camera: Pose | None = None) -> Iterator[Array]:
-    """Yields a BGR picture of each observation. `camera` moves the viewpoint to another pose in the episode."""
+    """Yields a BGR picture of each observation. `camera` moves the viewpoint to another pose in the episode.
+
+    A scene of solids is drawn in perspective, and `camera` may then be any pose of an optical frame. A flat scene is
+    drawn from above, and only the camera's x, y and angle count.
+    """
+    scenes = [(observation, framing.has_solids(observation)) for observation in observations]
+    spatial = _in_perspective([scene for scene, has_solids in scenes if has_solids], camera)
+    flat = _from_above([scene for scene, has_solids in scenes if not has_solids], camera)
+    for _, has_solids in scenes:
+        yield next(spatial if has_solids else flat)
+
+
+def _in_perspective(observations: Sequence[Observation], camera: Pose | None) -> Iterator[Array]:
+    # This loads OpenCV, which the query and physics nodes otherwise do without.
+    from vividnet_ros.scene.drawing.perspective import at_most, picture_from
+
+    framed = zip(observations, framing.viewpoints(observations, camera), framing.grids(observations), strict=True)
+    for observation, viewpoint, grid in framed:
+        yield picture_from(at_most(viewpoint, _DEFAULT_SIDE), observation, back_to_front(observation), grid)
+
+
+def _from_above(observations: Sequence[Observation], camera: Pose | None) -> Iterator[Array]:
     observations = [_viewed(observation, camera) if camera else observation for observation in observations]
     for observation, extent in zip(observations, extents(observations), strict=True):
         upright = Similarity(flipped=observation.y_up)
