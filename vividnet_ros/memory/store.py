@@ -96,8 +96,9 @@ class Store:
                 block_rows.seal(database, tail[number])
             episode = episode or database.count("episodes", 1)
             stored = replace(
-                observation, id=block_rows.next_id(database), timeline=MAIN_TIMELINE, episode=episode, masked=()
-            )
+                observation, id=block_rows.next_id(database), timeline=MAIN_TIMELINE, episode=episode, masked=(),
+                picture_masks=None,
+            )  # fmt: skip
             text = block_rows.append(database, stored)
         for number in to_seal:
             for frame in tail.pop(number):

@@ -136,5 +136,6 @@ def _fields(kind: Any) -> list[tuple[str, Any, Converter]]:
     if not is_dataclass(kind) or kind is Expression:
         return []
     all_hints = get_type_hints(kind)
-    hints = [(field.name, all_hints[field.name]) for field in fields(kind)]
+    # A field that is not compared is not sent either, and may hold anything.
+    hints = [(field.name, all_hints[field.name]) for field in fields(kind) if field.compare]
     return [(name, hint if hint in _ACCEPTS else None, _converter(hint)) for name, hint in hints]

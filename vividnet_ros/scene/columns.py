@@ -14,17 +14,20 @@ from vividnet_ros.scene.flattening import flatten
 from vividnet_ros.scene.model import NANOSECONDS, SCALAR_FIELDS, Instance, Observation, Pose
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.solid_columns import NO_SOLID, NUMBER_COLUMNS, SHAPE_COLUMN, VERTICES_COLUMN, numbers_of
 
 # A column for each field of the camera's pose.
 CAMERA_COLUMNS = tuple(f"camera_{name}" for name in Pose.__slots__)
 # The type of each column that has a row for each frame. `count` is the number of the frame's instances.
+# `ended` and `lens` are JSON, or "" for none.
 FRAME_COLUMNS: dict[str, type] = {
     **dict.fromkeys(("id", "timeline", "episode", "stamp_ns", "sequence", "knowledge_revision"), int),
     **dict.fromkeys(("truncated", "count"), int),
     **dict.fromkeys((*CAMERA_COLUMNS, "resolution"), float),
-    **dict.fromkeys(("kind", "source", "frame_id", "unit", "view", "ended"), object),
+    **dict.fromkeys(("kind", "source", "frame_id", "unit", "view", "ended", "lens"), object),
 }
 # The type of each column that has a row for each instance. `parent` is an index within the frame, or -1.
+# The columns of its solid are in `solid_columns`.
 ITEM_COLUMNS: dict[str, type] = {
     **{name: object if kind is str else kind for name, kind in SCALAR_FIELDS.items()},
     "parent": int,
@@ -80,6 +83,11 @@ class ColumnTable(ABC):
         """The index of each frame's first item, followed by the total number of items."""
         return [0, *self["count"].cumsum().tolist()]
 
+    @cached_property
+    def has_solids(self) -> bool:
+        """Whether any item has a solid."""
+        return bool((self[SHAPE_COLUMN] != "").any())
+
     def shrink(self) -> None:
         """Frees the cached columns. They are built again if needed."""
         self._columns = {}
@@ -120,23 +128,39 @@ class ObservationColumns(ColumnTable):
             ATTRIBUTE_PREFIX + name for name in dict.fromkeys(name for item in self._items for name in item.attributes)
         ]
 
+    @cached_property
+    def has_solids(self) -> bool:
+        return any(item.solid for item in self._items)
+
     def observation(self, frame: int) -> Observation:
         return self._observations[frame]
 
     def instance(self, item: int) -> Instance:
         return self._items[item]
 
+    @cached_property
+    def _solid_numbers(self) -> Array:
+        """The (items, `NUMBER_COLUMNS`) values of the solids."""
+        rows = [numbers_of(item.solid or NO_SOLID) for item in self._items]
+        return np.array(rows, float).reshape(len(rows), len(NUMBER_COLUMNS))
+
     def _column(self, name: str) -> Array:
         values: list[Any]
         if name.startswith(ATTRIBUTE_PREFIX):
             name = name.removeprefix(ATTRIBUTE_PREFIX)
             return np.array([item.attributes.get(name, np.nan) for item in self._items], float)
+        if name in NUMBER_COLUMNS:
+            return self._solid_numbers[:, NUMBER_COLUMNS.index(name)].copy()
+        if name in (SHAPE_COLUMN, VERTICES_COLUMN):
+            return objects([getattr(item.solid or NO_SOLID, name.removeprefix("solid_")) for item in self._items])
         if name == "count":
             values = list(map(len, self._flattened))
         elif name == "parent":
             values = [parent for flat in self._flattened for parent, _ in flat]
         elif name == "ended":
             values = [json.dumps(frame.ended) if frame.ended else "" for frame in self._observations]
+        elif name == "lens":
+            values = [json.dumps(frame.lens) if frame.lens else "" for frame in self._observations]
         elif name in ("id", "timeline", "episode"):
             values = [getattr(frame, name) or 0 for frame in self._observations]
         else:

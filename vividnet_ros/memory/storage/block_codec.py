@@ -9,10 +9,11 @@ its list. A float is stored as twice its multiple of `step`, plus 1 if it is abs
 The instances' integers are sorted by track. All are stored as zigzag-coded differences, one byte plane after another.
 
 The header names the columns. A column that a block lacks reads as its field's default, and a column that this version
-does not know is skipped. So a new field needs no new format.
+does not know is skipped. So a new field needs no new format. Only a block that has solids has their columns.
 """
 
 import json
+import math
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,7 +25,7 @@ import numpy as np
 
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.formats import JsonFormat, NewerFormatError
-from vividnet_ros.memory.storage.rounding import steadied_contours, step_of
+from vividnet_ros.memory.storage.rounding import rounded_vertices, steadied_contours, step_of
 from vividnet_ros.scene.columns import (
     ATTRIBUTE_PREFIX,
     CAMERA_COLUMNS,
@@ -35,9 +36,11 @@ from vividnet_ros.scene.columns import (
     objects,
 )
 from vividnet_ros.scene.flattening import flatten, nest
-from vividnet_ros.scene.model import Ending, Instance, Kind, Observation, Pose, Sighting
+from vividnet_ros.scene.model import Ending, Instance, Kind, Observation, Pinhole, Pose, Sighting
 from vividnet_ros.scene.motion.trajectory import Contact
 from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.solid import Solid
+from vividnet_ros.scene.solid_columns import SHAPE_COLUMN, SOLID_COLUMNS, VECTOR_COLUMNS, VERTICES_COLUMN, solid_from
 from vividnet_ros.scene.vocabulary import Vocabulary
 
 # A new version is needed only if the layout or the coding of a column changes.
@@ -46,6 +49,8 @@ FORMAT = JsonFormat()
 _MAX_COLUMN_BYTES = 256 << 20
 # The columns that are passed to `Instance` as they are.
 _DIRECT_FIELDS = tuple(name for name in ITEM_COLUMNS if name not in ("parent", "sighting"))
+# The type of every column but the attributes'.
+_TYPES = FRAME_COLUMNS | ITEM_COLUMNS | SOLID_COLUMNS
 # Without these a block means nothing, so they have no default.
 _REQUIRED_COLUMNS = ("id", "count", "stamp_ns", "kind", "parent", "symbol", "track")
 # One frame of one instance, whose columns hold every other default.
@@ -63,7 +68,7 @@ class BlockLocation(NamedTuple):
 def pack(observations: Sequence[Observation], rounded: bool = False, contacts: Sequence[Contact] = ()) -> bytes:
     """Packs observations of one time-line and episode into a block. If they have no ids, they get consecutive ones.
 
-    With `rounded`, floats and contours are stored only as finely as `rounding` says.
+    With `rounded`, floats, contours and vertices are stored only as finely as `rounding` says.
     """
     table, streams, columns, start = ObservationColumns(observations), [], {}, 0
     tracks, codes = np.unique(table["track"], return_inverse=True)
@@ -73,9 +78,11 @@ def pack(observations: Sequence[Observation], rounded: bool = False, contacts: S
         "last_seen_ns": _unseen_for(table, table["last_seen_ns"]),
         "contour": steadied_contours(table) if rounded else table["contour"],
     }
+    left_out = BlockLocation._fields if any(frame.lens for frame in observations) else (*BlockLocation._fields, "lens")
     for name in (
-        *(name for name in FRAME_COLUMNS if name not in BlockLocation._fields),
+        *(name for name in FRAME_COLUMNS if name not in left_out),
         *ITEM_COLUMNS,
+        *(SOLID_COLUMNS if table.has_solids else ()),
         *table.attributes,
     ):
         column, step = special[name] if name in special else table[name], 0.0
@@ -84,6 +91,8 @@ def pack(observations: Sequence[Observation], rounded: bool = False, contacts: S
             values, column = tracks.tolist(), codes
         elif column.dtype == object:
             values, column = _dictionary_encoded(column)
+            if rounded and name == VERTICES_COLUMN:
+                values = list(map(rounded_vertices, values))
         elif column.dtype == float:
             step, column = _quantised(column, step_of(name, observations[0].unit) * rounded)
         json_part = b"" if values is None else json.dumps(values, separators=(",", ":"), default=_as_pair).encode()
@@ -179,6 +188,12 @@ def _copied(item: Instance) -> Instance:
     return replace(item, attributes=dict(item.attributes), parts=tuple(map(_copied, item.parts)))
 
 
+def _normalised(solid: Solid) -> Solid:
+    """Returns the solid with its rounded quaternion scaled back to length 1."""
+    (x, y, z, w), length = solid.orientation, math.hypot(*solid.orientation) or 1.0
+    return replace(solid, orientation=(x / length, y / length, z / length, w / length))
+
+
 class Block(ColumnTable):
     """A `ColumnTable` over the bytes that `pack` made, with symbols and attributes under their current names.
 
@@ -199,9 +214,13 @@ class Block(ColumnTable):
             self._header, self._data = FORMAT.migrated(json.loads(_decompressed(data[4:end])), origin), data[end:]
             self._attributes = [name for name in self._header["columns"] if name.startswith(ATTRIBUTE_PREFIX)]
 
+    @cached_property
+    def has_solids(self) -> bool:
+        return SHAPE_COLUMN in self._header["columns"]
+
     def check(self) -> None:
         """Unpacks every column, and raises an `UnreadableError` if any is damaged."""
-        for name in (*FRAME_COLUMNS, *ITEM_COLUMNS, *self._attributes):
+        for name in (*FRAME_COLUMNS, *ITEM_COLUMNS, *(SOLID_COLUMNS if self.has_solids else ()), *self._attributes):
             self._stored(name)
         with self._decoding():
             if not len(self) or self.starts[-1] != self._header["items"]:
@@ -246,11 +265,13 @@ class Block(ColumnTable):
             self._stored(name)[rows].tolist() for name in ("parent", "sighting", *_DIRECT_FIELDS)
         )
         attributes = [(name[1:], self._stored(name)[rows].tolist()) for name in self._attributes]
+        solids = self._solids(rows) if self.has_solids else [None] * len(parents)
         items = [
             Instance(
                 **dict(zip(_DIRECT_FIELDS, fields, strict=True)),
                 sighting=Sighting(sightings[row]),
                 attributes={name: values[row] for name, values in attributes if values[row] == values[row]},
+                solid=solids[row],
             )
             for row, fields in enumerate(zip(*columns, strict=True))
         ]
@@ -260,8 +281,16 @@ class Block(ColumnTable):
             "kind": Kind(frame_fields["kind"]),
             "truncated": bool(frame_fields["truncated"]),
             "ended": tuple((track, Ending(reason)) for track, reason in json.loads(frame_fields["ended"] or "[]")),
+            "lens": Pinhole(*json.loads(frame_fields["lens"])) if frame_fields["lens"] else None,
         }
         return Observation(**frame_fields | converted)
+
+    def _solids(self, rows: slice) -> list[Solid | None]:
+        """Returns the solid of each of these instances, or None for a flat one."""
+        values = zip(*(self._stored(name)[rows].tolist() for name in SOLID_COLUMNS), strict=True)
+        solids = [solid_from(shape, vertices, numbers) if shape else None for shape, vertices, *numbers in values]
+        is_rounded = self._header["columns"][VECTOR_COLUMNS["orientation"][0]][2] > 0
+        return [solid and _normalised(solid) for solid in solids] if is_rounded else solids
 
     def _column(self, name: str) -> Array:
         """Returns a column with the renames of symbols and attributes applied."""
@@ -310,7 +339,9 @@ class Block(ColumnTable):
         values, numbers = self._read(name)
         if name not in FRAME_COLUMNS:
             numbers = numbers[self._places]
-        if (kind := FRAME_COLUMNS.get(name) or ITEM_COLUMNS.get(name, float)) is object:
+        if name == VERTICES_COLUMN:
+            return objects([tuple(map(tuple, vertices)) for vertices in values])[numbers]
+        if (kind := _TYPES.get(name, float)) is object:
             return objects(
                 [value if isinstance(value, str) else tuple(complex(*p) for p in value) for value in values]
             )[numbers]

@@ -9,6 +9,7 @@ from vividnet_ros.memory.storage.block_codec import Block, BlockLocation, decodi
 from vividnet_ros.memory.storage.database import Database
 from vividnet_ros.memory.storage.schema import RetentionClass
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Observation
+from vividnet_ros.scene.solid_columns import SHAPE_COLUMN, shape_key
 from vividnet_ros.scene.vocabulary import Vocabulary
 
 # The maximum time that a perceived block spans, in nanoseconds. It tells a search by time where to stop. A longer span
@@ -28,8 +29,17 @@ def next_id(database: Database) -> int:
 def append(database: Database, frame: Observation) -> str:
     """Adds a frame to the tail, and returns its text in the format of `tail_codec`."""
     text = tail_codec.write(frame)
-    keys = json.dumps(list({key: 0 for item in frame.walk() for key in (item.symbol, item.track)}))
-    row = (frame.id, frame.episode, frame.source, frame.stamp_ns, keys, zlib.compress(text.encode(), 1))
+    items = list(frame.walk())
+    keys = {key: 0 for item in items for key in (item.symbol, item.track)}
+    keys |= {shape_key(item.solid.shape): 0 for item in items if item.solid}
+    row = (
+        frame.id,
+        frame.episode,
+        frame.source,
+        frame.stamp_ns,
+        json.dumps(list(keys)),
+        zlib.compress(text.encode(), 1),
+    )
     database.run("INSERT INTO tail VALUES (?, ?, ?, ?, ?, ?)", *row)
     return text
 
@@ -58,7 +68,7 @@ def seal(
 
 
 def insert(database: Database, data: bytes, location: BlockLocation, retention_class: RetentionClass) -> None:
-    """Stores a packed block, and indexes it by the symbols and tracks that it holds."""
+    """Stores a packed block, and indexes it by the symbols, solids' shapes and tracks that it holds."""
     block = Block(data, location, Vocabulary(), "a new block")
     last_id, stamps = int(block["id"][-1]), block["stamp_ns"]
     row = (
@@ -73,6 +83,8 @@ def insert(database: Database, data: bytes, location: BlockLocation, retention_c
     database.run("INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
     database.run("INSERT INTO contents VALUES (?, ?)", last_id, data)
     keys = {*block["symbol"].tolist(), *block["track"].tolist()}
+    if block.has_solids:
+        keys |= set(map(shape_key, set(block[SHAPE_COLUMN].tolist()) - {""}))
     database.run_each("INSERT INTO holds VALUES (?, ?)", [(key, last_id) for key in keys])
     database.reserve_ids(last_id)
 

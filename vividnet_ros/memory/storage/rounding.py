@@ -6,14 +6,30 @@ from vividnet_ros.scene.columns import ATTRIBUTE_PREFIX, ColumnTable
 from vividnet_ros.scene.model import FIELD_STEPS, LENGTH_FIELDS, PIXEL
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.solid import Vector
+from vividnet_ros.scene.solid_columns import VECTOR_COLUMNS
 
-# The steps of the camera's and the attributes' columns that are lengths, in pixels. They match an instance's own.
+# The steps of the camera's, the attributes' and the solids' columns that are lengths, in pixels. They match an
+# instance's own, so an upright solid and its footprint are rounded alike.
 _OTHER_LENGTH_STEPS = {
     **dict.fromkeys(("camera_x", "camera_y", "camera_z", ".stroke", ".pivot_x", ".pivot_y", ".depth"), 2.0**-6),
     ".belt_speed": 2.0**-3,
+    **dict.fromkeys((*VECTOR_COLUMNS["position"], *VECTOR_COLUMNS["size"]), FIELD_STEPS["x"]),
+    **dict.fromkeys(VECTOR_COLUMNS["velocity"], FIELD_STEPS["vx"]),
+    **dict.fromkeys((*VECTOR_COLUMNS["pose_sigma"][:3], *VECTOR_COLUMNS["size_sigma"]), FIELD_STEPS["position_sigma"]),
+    **dict.fromkeys(VECTOR_COLUMNS["twist_sigma"][:3], FIELD_STEPS["velocity_sigma"]),
 }
 # A camera's angles get a finer step, since their error grows with distance. A mark's `value` is a number, kept exactly.
-_OTHER_STEPS = {**dict.fromkeys(("camera_angle", "camera_roll", "camera_pitch"), 2.0**-16), ".value": 0.0}
+# A quaternion changes by half the angle, and so gets half an angle's step.
+_OTHER_STEPS = {
+    **dict.fromkeys(("camera_angle", "camera_roll", "camera_pitch"), 2.0**-16),
+    ".value": 0.0,
+    **dict.fromkeys(VECTOR_COLUMNS["orientation"], FIELD_STEPS["angle"] / 2),
+    **dict.fromkeys(VECTOR_COLUMNS["pose_sigma"][3:], FIELD_STEPS["angle"]),
+    **dict.fromkeys((*VECTOR_COLUMNS["angular_velocity"], *VECTOR_COLUMNS["twist_sigma"][3:]), FIELD_STEPS["spin"]),
+}
+# The decimal places of a hull's vertices, which are shares of its size: a hundredth of a millimetre on a mug.
+_VERTEX_DIGITS = 4
 # The step of any other attribute. Most are colours or degrees from 0 to 1, and a colour has 256 levels.
 _ATTRIBUTE_STEP = 2.0**-8
 # The step of a contour's corners, as a share of the blob's size: a tenth of a pixel on a blob of 100.
@@ -38,6 +54,11 @@ def step_of(column: str, unit: str) -> float:
 def rounded(value: float, column: str, unit: str) -> float:
     """Returns the value rounded as a block would store it in this column."""
     return round(value / step) * step if (step := step_of(column, unit)) else value
+
+
+def rounded_vertices(vertices: tuple[Vector, ...]) -> list[list[float]]:
+    """Returns a hull's vertices as a block stores them."""
+    return [[round(value, _VERTEX_DIGITS) for value in vertex] for vertex in vertices]
 
 
 def steadied_contours(table: ColumnTable) -> Array:

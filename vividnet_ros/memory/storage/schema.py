@@ -53,7 +53,7 @@ _FORMAT_3 = (
         block INTEGER PRIMARY KEY REFERENCES blocks ON DELETE CASCADE,
         data BLOB NOT NULL  -- see block_codec.py
     )""",
-    # An index from each symbol and track to the blocks that hold it.
+    # An index from each symbol, solid's shape and track to the blocks that hold it.
     """CREATE TABLE holds (
         key NOT NULL,  -- a symbol or a track
         block INTEGER NOT NULL REFERENCES blocks ON DELETE CASCADE,
@@ -102,5 +102,9 @@ _FORMAT_5 = (
     "UPDATE blocks SET grade = 3 WHERE timeline IN (SELECT timeline FROM deferred_expiry)",
 )
 
+# Blocks and the tail may hold solids. No table changes, but an earlier version must refuse the file, since it would
+# drop them when it packs or thins a block.
+_FORMAT_6 = ()
+
 # The statements that lead to each format from the one before. Formats 1 and 2 were never released.
-MIGRATIONS = {3: _FORMAT_3, 4: _FORMAT_4, 5: _FORMAT_5}
+MIGRATIONS = {3: _FORMAT_3, 4: _FORMAT_4, 5: _FORMAT_5, 6: _FORMAT_6}

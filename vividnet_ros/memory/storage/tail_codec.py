@@ -10,13 +10,16 @@ It is quicker than plain JSON, which spends most of its time on decimals. The te
 - `numbers` is base64 of little-endian doubles. Each instance has its `float_fields`, its attributes' values, and its
   contour's x and y in turn.
 
+If the scene has solids, `frame` also has `solids`, which lists each one's row, shape and number of vertices. Their
+`NUMBER_COLUMNS` and vertices follow in `numbers`, after those of all the instances.
+
 A field that the text lacks takes its default, and one that this version does not know is skipped.
 """
 
 import base64
 import json
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from operator import attrgetter
 
 import numpy as np
@@ -25,6 +28,7 @@ from vividnet_ros.formats import Document, JsonFormat
 from vividnet_ros.scene.codec import observation_from_json, observation_to_json
 from vividnet_ros.scene.flattening import flatten, nest
 from vividnet_ros.scene.model import SCALAR_FIELDS, Instance, Observation, Sighting
+from vividnet_ros.scene.solid_columns import NUMBER_COLUMNS, numbers_of, solid_from
 
 # The fields of an instance that are written as JSON.
 _PLAIN_FIELDS = tuple(name for name, kind in SCALAR_FIELDS.items() if kind is not float)
@@ -46,8 +50,8 @@ FORMAT = JsonFormat([_name_the_fields])
 
 def write(observation: Observation) -> str:
     """Returns the observation as text in the current format."""
-    rows, numbers = [], list[float]()
-    for parent, item in flatten(observation.objects):
+    rows, numbers, listed = [], list[float](), flatten(observation.objects)
+    for parent, item in listed:
         rows.append((parent, item.sighting, list(item.attributes), len(item.contour), *_plain_of(item)))
         numbers += _floats_of(item)
         numbers += item.attributes.values()
@@ -55,6 +59,10 @@ def write(observation: Observation) -> str:
             numbers += np.array(item.contour, complex).view(float).tolist()
     frame = observation_to_json(replace(observation, objects=()))
     frame |= {"format": FORMAT.version, "plain_fields": _PLAIN_FIELDS, "float_fields": _FLOAT_FIELDS}
+    if solids := [(row, item.solid) for row, (_, item) in enumerate(listed) if item.solid]:
+        frame["solids"] = [(row, solid.shape, len(solid.vertices)) for row, solid in solids]
+        for _, solid in solids:
+            numbers += chain(numbers_of(solid), *solid.vertices)
     packed = base64.b64encode(np.array(numbers, "<f8").tobytes()).decode()
     return json.dumps((frame, rows, packed), separators=(",", ":"))
 
@@ -73,4 +81,8 @@ def read(text: str | bytes, origin: str) -> Observation:
         attributes = dict(zip(attribute_names, islice(numbers, len(attribute_names)), strict=True))
         contour = tuple(map(complex, islice(numbers, corners), numbers))
         listed.append((parent, Instance(**fields, sighting=Sighting(sighting), attributes=attributes, contour=contour)))
+    for row, shape, count in frame.get("solids", ()):
+        values, (parent, item) = list(islice(numbers, len(NUMBER_COLUMNS))), listed[row]
+        vertices = tuple(zip(islice(numbers, count), numbers, numbers, strict=False))
+        listed[row] = parent, replace(item, solid=solid_from(shape, vertices, values))
     return replace(observation_from_json(frame), objects=nest(listed))

@@ -72,7 +72,8 @@ class LocalMemory:
     def record(self, observation: Observation) -> Observation:
         """Stores a perceived frame, checks the watched forks against it, and returns it with its id."""
         stored = self._store.record(observation)
-        self._monitor.check_frame(stored := replace(stored, masked=observation.masked))
+        stored = replace(stored, masked=observation.masked, picture_masks=observation.picture_masks)
+        self._monitor.check_frame(stored)
         return stored
 
     def last(self, origin: Origin) -> Observation:

@@ -15,6 +15,7 @@ from sensor_msgs.msg import CompressedImage
 
 from vividnet_ros import msg
 from vividnet_ros.errors import VividNetError
+from vividnet_ros.ros.conversions import solids
 from vividnet_ros.scene.flattening import flatten, nest
 from vividnet_ros.scene.model import (
     METRES,
@@ -158,6 +159,13 @@ def _to_instance(parent: int, item: Instance) -> Any:
         attribute_names=list(item.attributes),
         attribute_values=array.array("d", item.attributes.values()),
     )
+    if item.solid:
+        solids.fill_solid(message, item.solid)
+        # The fields that the solid now fills may not tell the footprint's, as when it is tilted.
+        implied = _planar_fields(message, is_solid=True)
+        differing = {name: value for name in implied if (value := float(getattr(item, name))) != implied[name]}
+        message.extras += solids.footprint_extras(differing)
+        return message
     fill_pose(message.pose, item)
     message.size.x, message.size.y = float(item.width), float(item.height)
     message.size.z = float(item.attributes.get("depth", 0.0))
@@ -170,30 +178,41 @@ def _to_instance(parent: int, item: Instance) -> Any:
     return message
 
 
+def _planar_fields(message: Any, is_solid: bool) -> dict[str, float]:
+    """Returns the instance's fields that follow from the message's pose, size, twist and sigmas."""
+    pose, size, twist = from_pose(message.pose), message.size, message.twist
+    # The pose decides the heading. `angle` adds the count of whole turns, and is used only if the two agree.
+    agrees = math.isclose(math.cos(message.angle - pose.angle), 1, rel_tol=1e-15)
+    return {
+        "x": pose.x,
+        "y": pose.y,
+        "angle": message.angle if agrees else pose.angle,
+        "width": size.x,
+        "height": size.y,
+        "vx": twist.linear.x,
+        "vy": twist.linear.y,
+        "spin": twist.angular.z,
+        "position_sigma": float(max(message.pose_sigma[:2]) if is_solid else message.pose_sigma[0]),
+        "velocity_sigma": float(max(message.twist_sigma[:2]) if is_solid else message.twist_sigma[0]),
+    }
+
+
 def _from_instance(message: Any) -> tuple[int, Instance]:
     """Returns the index of the instance's parent, and the instance without its parts."""
-    pose = from_pose(message.pose)
-    fields = {name: getattr(message, name) for name in _SHARED_FIELDS}
+    solid = solids.from_solid(message) if message.extras else None
+    planar = _planar_fields(message, solid is not None)
+    fields = {name: getattr(message, name) for name in _SHARED_FIELDS} | planar
+    if solid:
+        fields |= solids.from_footprint_extras(message, planar)
     for extra in message.extras:
         if extra.key in _EXTRA_FIELDS:
             fields[extra.key] = _EXTRA_FIELDS[extra.key](extra.value)
-    # The pose decides the heading. `angle` adds the count of whole turns, and is used only if the two agree.
-    if not math.isclose(math.cos(message.angle - pose.angle), 1, rel_tol=1e-15):
-        fields["angle"] = pose.angle
     item = Instance(
         **fields,
-        x=pose.x,
-        y=pose.y,
-        width=message.size.x,
-        height=message.size.y,
-        vx=message.twist.linear.x,
-        vy=message.twist.linear.y,
-        spin=message.twist.angular.z,
         attributes=dict(paired(message.attribute_names, message.attribute_values, "attribute names and values")),
         sighting=member(_SIGHTINGS, message.sighting, "Instance.sighting"),
         last_seen_ns=from_time(message.last_seen),
-        position_sigma=float(message.pose_sigma[0]),
-        velocity_sigma=float(message.twist_sigma[0]),
+        solid=solid,
     )
     if isinstance(shape_of(item), Blob) and len(message.outline) and item.width and item.height:
         local = (_from_points(message.outline) - item.centre) * np.exp(-1j * item.angle)
@@ -219,6 +238,7 @@ def to_observation(observation: Observation) -> Any:
         truncated=observation.truncated,
         instances=[_to_instance(parent, item) for parent, item in flatten(observation.objects)],
         ended=[msg.EndedTrack(track=track, reason=_ENDINGS.index(reason)) for track, reason in observation.ended],
+        extras=solids.lens_extras(observation.lens),
     )
     message.header.stamp, message.header.frame_id = to_time(observation.stamp_ns), observation.frame_id
     return message
@@ -244,4 +264,5 @@ def from_observation(message: Any) -> Observation:
         id=message.id or None,
         timeline=message.timeline or None,
         episode=message.episode or None,
+        lens=solids.from_lens_extras(message),
     )
