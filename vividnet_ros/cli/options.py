@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -79,10 +80,49 @@ def footage(command: Callable[..., None]) -> Callable[..., None]:
     return click.option("--fps", type=float, help="A frame rate to use in place of the frames' own stamps.")(command)
 
 
+@dataclass(frozen=True)
+class CameraOptions:
+    """What `see`, `watch` and `teach` are told about the camera, and how they read its pictures."""
+
+    calibration: Path | None
+    heights: str
+    depth: str | None
+    lens: Path | None
+    profile: str
+
+
+def camera(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options of `CameraOptions` to a command, which receives them as `camera`."""
+
+    @calibration
+    @click.option("--heights", default="", metavar="SYMBOL=METRES,…", help="How tall things are, in metres.")
+    @depth
+    @lens
+    @click.option("--profile", default="shapes", show_default=True, metavar="shapes|objects", help=PROFILE_HELP)
+    @wraps(command)
+    def with_camera(*arguments: Any, **others: Any) -> None:
+        given = CameraOptions(*(others.pop(each.name) for each in fields(CameraOptions)))
+        if given.lens and not given.depth:
+            raise click.UsageError("--lens goes with --depth. For metres without depth, give --calibration")
+        command(*arguments, camera=given, **others)
+
+    return with_camera
+
+
+PROFILE_HELP = "Read flat outlines and their parts, or each thing as a solid, which needs depth."
+depth = click.option(
+    "--depth", metavar="PATH",
+    help="Registered depth: a 16-bit PNG in millimetres, a folder of those with the pictures' stems, or a bag's topic.",
+)  # fmt: skip
+lens = click.option(
+    "--lens",
+    type=click.Path(path_type=Path),
+    metavar="YAML",
+    help="The colour camera's lens, from ROS, OpenCV or Kalibr.",
+)
 calibration = click.option(
     "--calibration", type=click.Path(path_type=Path), help="A file from `calibrate`, for positions in metres."
 )
-heights = click.option("--heights", default="", metavar="SYMBOL=METRES,…", help="How tall things are, in metres.")
 live = click.option("--live", is_flag=True, help="Ask the running nodes, and not the state folder.")
 force = click.option("--force", is_flag=True, help="Overwrite the file if it exists.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")

@@ -3,14 +3,11 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, partial
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.errors import VividNetError
@@ -38,11 +35,11 @@ from vividnet_ros.scene.model import NANOSECONDS, Kind, Observation
 from vividnet_ros.scene.motion.trajectory import Trajectory
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.similarity import in_picture_pixels
+from vividnet_ros.system.camera_setup import DEFAULT_PROFILE, CameraSetup
 from vividnet_ros.system.state import claim, state_folder
 
 # These are slow to import, and a replay does not need them.
 if TYPE_CHECKING:
-    from vividnet_ros.perception.camera.rig import Rig
     from vividnet_ros.perception.perceiver import Perceiver
     from vividnet_ros.physics.prediction.predictor import Predictor
     from vividnet_ros.query.execution.prediction import PredictionRunner
@@ -56,25 +53,6 @@ _TRACK_BATCH = 100
 _LESSON_LOOKBACK_FRAMES = 150
 
 
-def _checked_rectangle(corners: Any, size: Any, walls: bool) -> tuple[list[float], list[float], bool] | None:
-    """Checks a corner calibration's arguments, and returns them as (corners, size, walls), or None if all are empty.
-
-    The corners may be eight numbers or four pairs.
-    """
-    try:
-        numbers, sides = (np.asarray(given, float).ravel().tolist() for given in (corners, size))
-    except (TypeError, ValueError) as error:
-        raise VividNetError(f"corners and size must be numbers: {error}") from error
-    if not (numbers or sides or walls):
-        return None
-    from vividnet_ros.perception.camera.corner_calibration import check_corners
-    from vividnet_ros.perception.camera.rig import check_rectangle
-
-    check_corners(numbers)
-    check_rectangle(numbers, sides, walls)
-    return numbers, sides, walls
-
-
 class VividNet(PlannerApi):
     """The whole system in one process, with no ROS: it sees, learns, remembers, predicts and answers queries.
 
@@ -85,6 +63,11 @@ class VividNet(PlannerApi):
     Scenes are in pixels, or in metres if a `calibration` file is given. In place of the file you may give a rectangle,
     as for `vividnet calibrate`: its four `corners` in pixels, its `size` in metres, and whether its edges are `walls`.
     With either calibration, `heights` maps symbols to their heights in metres.
+
+    A depth camera needs no calibration, but its `lens`: a lens file, or a 3×3 camera matrix for pictures with no
+    distortion. Scenes are then in metres. Each picture comes with its registered `depth`, in uint16 millimetres or
+    float metres, where 0, NaN and infinity mean no reading. The `profile` "shapes" reads flat outlines and their parts,
+    and "objects" reads each thing as a solid.
 
     `memory_budget` limits the memory on disk, in MB, or is 0 for no limit. To stay within it, old history is thinned to
     `thinned_rate` frames a second, or deleted if that is 0. An imagined time-line expires after `imagined_lifetime`
@@ -101,18 +84,15 @@ class VividNet(PlannerApi):
         size: Sequence[float] = (),
         walls: bool = False,
         heights: Mapping[str, float] | None = None,
+        lens: str | Path | Array | Sequence[Sequence[float]] | None = None,
+        profile: str = DEFAULT_PROFILE,
         memory_budget: float = 0.0,
         thinned_rate: float = THINNED_RATE,
         imagined_lifetime: float = IMAGINED_LIFETIME_S,
     ) -> None:
         super().__init__()
         self._state, self._device = state_folder(state), device
-        self._calibration, self._heights = calibration, heights or {}
-        self._rectangle = _checked_rectangle(corners, size, walls)
-        if calibration and self._rectangle:
-            raise VividNetError("calibration and corners each place the camera. Give only one")
-        if heights and not (calibration or self._rectangle):
-            raise VividNetError("heights are in metres, so they need a calibration")
+        self.camera_setup = CameraSetup(calibration, corners, size, walls, heights or {}, lens, profile)
         self._retention = Retention(memory_budget, thinned_rate, imagined_lifetime)
         self._teacher = Teacher(self._state)
         self.knowledge = KnowledgeEditor(self._network, self._edit)
@@ -130,18 +110,21 @@ class VividNet(PlannerApi):
         """Closes the memory database, and releases the lock that `watch` took on it."""
         self._resources.close()
 
-    def see(self, picture: Array) -> Observation:
+    def see(self, picture: Array, *, depth: Array | None = None) -> Observation:
         """Returns the objects in one still picture. It does no tracking, and stores nothing."""
         self._perceiver.network = self._network()
-        return self._perceiver.see(picture, self._rig_for(picture))
+        return self._perceiver.see(picture, self.camera_setup.rig(picture, depth))
 
-    def watch(self, picture: Array, time: float | Fraction, source: str = "camera") -> Observation:
+    def watch(
+        self, picture: Array, time: float | Fraction, source: str = "camera", *, depth: Array | None = None
+    ) -> Observation:
         """Tracks the objects in one video frame, taken at `time` seconds, and stores and returns the observation.
 
         Each `source` has its own tracks. A change of picture size, or a time that jumps back, starts a new episode.
 
         One odd frame costs only itself, and logs a warning. A frame that is up to 0.25 s late returns the observation
-        before. Any other is taken back, from the tracks and from memory, once the next frame shows it to be odd.
+        before. Any other is taken back, from the tracks and from memory, once the next frame shows it to be odd. A
+        depth camera's tracks carry on through frames whose `depth` is None.
         """
         if not (isinstance(time, Real) and 0 <= float(time) < 2**31):
             raise VividNetError(f"a frame's time must lie between 0 and {2**31} seconds, not {time!r:.40}")
@@ -149,20 +132,28 @@ class VividNet(PlannerApi):
             self._resources.enter_context(claim(self._state, "memory"))
             self._recording = True
         self._perceiver.network, self._predictor.model = self._network(), self._model_store.refresh()
-        return self._recorder.record(picture, round(time * NANOSECONDS), source, self._rig_for(picture))
+        rig = self.camera_setup.rig(picture, depth)
+        self.camera_setup.has_depth |= depth is not None
+        return self._recorder.record(picture, round(time * NANOSECONDS), source, rig)
 
     def teach(
-        self, picture: Array, answer: str, box: tuple[float, float, float, float] | None = None, *, marks: bool = False
+        self,
+        picture: Array,
+        answer: str,
+        box: tuple[float, float, float, float] | None = None,
+        *,
+        marks: bool = False,
+        depth: Array | None = None,
     ) -> Learnt:
         """Teaches a lesson about the objects in a picture, from an answer such as "this is a ship".
 
         With a `box` (x0, y0, x1, y1) in the scene's unit, only the objects whose centres are in the box count, without
         any rim or tray around them. With `marks`, the answer is about the printed marks, and not about the objects
-        that carry them.
+        that carry them. With `depth`, the box is in the picture's pixels.
         """
         parse_answer(Answer(answer))
         with claim(self._state, "knowledge"):
-            return self._teacher.teach(parts_in_box(self.see(picture), box, marks), Answer(answer))
+            return self._teacher.teach(parts_in_box(self.see(picture, depth=depth), box, marks), Answer(answer))
 
     @converts_arguments
     def teach_scene(self, scene: Observation, answer: str, tracks: Sequence[int] = ()) -> Learnt:
@@ -223,14 +214,6 @@ class VividNet(PlannerApi):
         return store
 
     @cached_property
-    def _rig(self) -> "Rig":
-        from vividnet_ros.perception.camera import calibration_file
-        from vividnet_ros.perception.camera.rig import Rig, checked_heights
-
-        placement = calibration_file.load(self._calibration) if self._calibration else None
-        return Rig(placement=placement, heights=checked_heights(self._heights))
-
-    @cached_property
     def _perceiver(self) -> "Perceiver":
         from vividnet_ros.perception.perceiver import Perceiver
         from vividnet_ros.physics.prediction.hidden_tracks import predict_hidden
@@ -262,16 +245,6 @@ class VividNet(PlannerApi):
     @cached_property
     def _timeline_writer(self) -> TimelineWriter:
         return TimelineWriter(self._memory, self._network, self._new_track)
-
-    def _rig_for(self, picture: Array) -> "Rig":
-        """Returns the rig for a picture. A calibration from corners is solved here, as it needs the picture's size."""
-        if not self._rectangle:
-            return self._rig
-        from vividnet_ros.perception.camera.rig import placement_on
-        from vividnet_ros.perception.io.images import check_picture
-
-        check_picture(picture)
-        return replace(self._rig, placement=placement_on(*self._rectangle, picture))
 
     def _network(self) -> CapsuleNetwork:
         """Returns the capsule network, refreshed because another process may have taught since the last call."""

@@ -1,4 +1,4 @@
-"""Reads a lens from the YAML that ROS, OpenCV, Kalibr and similar calibration tools write."""
+"""Reads a lens from the YAML that ROS, OpenCV, Kalibr and similar calibration tools write, or from a message."""
 
 import logging
 from collections.abc import Mapping
@@ -10,7 +10,8 @@ import yaml
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.perception.camera.calibration_file import read_limited
-from vividnet_ros.perception.camera.lens import MODEL_NAMES, Lens
+from vividnet_ros.perception.camera.lens import MODEL_NAMES, Lens, is_rectified
+from vividnet_ros.perception.io.topic_names import raw_topic
 
 # The keys under which the tools write each value. They are matched without case or underscores.
 _WIDTH, _HEIGHT = ("image_width", "width"), ("image_height", "height")
@@ -39,6 +40,19 @@ def load_lens(path: Path, rectified: bool = False) -> Lens:
         raise VividNetError(
             f"{path} is not a ROS camera calibration or a like one that can be read: {error}"
         ) from error
+
+
+def lens_in(info: Any, topic: str) -> Lens:
+    """Returns the lens that a `sensor_msgs/CameraInfo` gives for the pictures on this image topic."""
+    return _lens_of_info(info, is_rectified(raw_topic(topic)))
+
+
+def _lens_of_info(info: Any, rectified: bool) -> Lens:
+    # Orbbec's driver calls the rational model plumb_bob. The first five coefficients of the two are the same.
+    if info.distortion_model == "plumb_bob" and len(info.d) == 8 and any(info.d[5:]):
+        fields = {name: getattr(info, name) for name in ("width", "height", "k", "p", "d", "roi")}
+        info = SimpleNamespace(**fields, distortion_model="rational_polynomial")
+    return Lens.of_info(info, rectified)
 
 
 def _entries(section: Mapping[str, Any], *keys: str) -> list[Any]:
@@ -108,7 +122,7 @@ def _lens(camera: Mapping[str, Any], rectified: bool) -> Lens:
         distortion_model=model,
         roi=SimpleNamespace(**roi),
     )
-    return Lens.of_info(info, rectified)
+    return _lens_of_info(info, rectified)
 
 
 def _matrix(camera: Mapping[str, Any]) -> list[float]:

@@ -77,6 +77,33 @@ def placement_on(corners: Sequence[float], size: Sequence[float], walls: bool, p
     return placement_from(tuple(map(float, corners)), (width, height), picture.shape[1::-1], walls)
 
 
+def with_lens(rig: Rig, lens: Lens | None, picture: Array) -> Rig:
+    """Returns a depth camera's rig, whose lens has the picture's size. With no `lens`, that of the placement serves.
+
+    A placement keeps the lens that it was solved with. Only a rectangle's is solved again with the given lens, since
+    four corners alone fix the surface but not the focal length, on which every height and size depends.
+    """
+    size, placement = picture.shape[1::-1], rig.placement and rig.placement.for_picture(picture)
+    lens = lens and lens.at_size(*size)
+    if not placement:
+        if not lens:
+            raise VividNetError("depth needs the camera's lens. Give a lens file, or a calibration from a board")
+        return replace(rig, lens=lens)
+    if placement.size and lens and lens != placement.lens:
+        corners = tuple(placement.pixels(placement.rectangle()).view(float).tolist())
+        placement = placement_from(corners, placement.size, size, placement.walls, placement.frame_id, lens)
+    # A measured lens lists its distortion, even if that is all zeros.
+    elif placement.size and not (lens or placement.lens.distortion):
+        raise VividNetError("four corners give only an estimate of the lens, and depth needs the true one. Give it too")
+    return replace(rig, placement=placement, lens=placement.lens)
+
+
+def check_profile(profile: str) -> None:
+    """Refuses a name that is not one of `PROFILES`."""
+    if profile not in PROFILES:
+        raise VividNetError(f"the profile is {profile!r:.40}: it must be {' or '.join(PROFILES)}")
+
+
 def cushions_of(placement: Placement | None) -> list[Instance]:
     """Returns four static bars whose inner faces are the rectangle's sides, or none if it has no walls.
 

@@ -63,12 +63,13 @@ def survey(path: Path) -> tuple[Counter[tuple[str, str]], int]:
     return counts, times[-1] - times[0] if times else 0
 
 
-def messages(path: Path, topic: str) -> Iterator[Message]:
-    """Yields the topic's messages, and raises `DamagedFileError` at any damage. A leading slash is of no account."""
+def messages(path: Path, *topics: str) -> Iterator[Message]:
+    """Yields the topics' messages, and raises `DamagedFileError` at any damage. A leading slash is of no account."""
+    names = {topic.lstrip("/") for topic in topics}
     with _opened(path) as (plain, reader):
         if not reader:
-            yield from (message for message in scan(plain) if message.topic.lstrip("/") == topic.lstrip("/"))
-        elif chosen := [each for each in reader.connections if each.topic.lstrip("/") == topic.lstrip("/")]:
+            yield from (message for message in scan(plain) if message.topic.lstrip("/") in names)
+        elif chosen := [each for each in reader.connections if each.topic.lstrip("/") in names]:
             for connection, logged_ns, data in reader.messages(chosen):
                 yield Message(connection.topic, connection.msgtype, plain.suffix == ".bag", logged_ns, data)
 

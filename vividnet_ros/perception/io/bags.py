@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from io import BytesIO
 from pathlib import Path
@@ -13,6 +13,7 @@ from vividnet_ros.perception.io import bag_files
 from vividnet_ros.perception.io.bag_files import DamagedFileError
 from vividnet_ros.perception.io.bag_scan import MAX_RECORD_BYTES, Message, decompressing
 from vividnet_ros.perception.io.images import BitDepth, Frame, decode_image
+from vividnet_ros.perception.io.topic_names import TRANSPORTS, raw_topic
 from vividnet_ros.scene.model import NANOSECONDS
 
 # ROS 2's name of each message type that holds a camera's frames, by its name in either version of ROS.
@@ -21,8 +22,6 @@ _IMAGE_TYPES = {
     for folder in ("msg/", "")
     for name in ("Image", "CompressedImage")
 }
-# The topics that image_transport publishes beneath a raw one, with the same frames.
-_TRANSPORTS = ("compressed", "compressedDepth", "zstd")
 # The first bytes of a message that the recorder compressed. CDR starts with a zero.
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # The highest frame rate that is believed. A bag that a script wrote may have all its frames at nearly one time.
@@ -32,17 +31,21 @@ _log = logging.getLogger("vividnet_ros")
 
 
 class Camera(NamedTuple):
-    """A bag's image topic, with its number of frames and their mean rate, which is 0 if it is unknown."""
+    """A bag's image topic, with its number of frames and their mean rate, which is 0 if it is unknown.
+
+    `depth_topic` is empty unless depth was asked for.
+    """
 
     topic: str
     length: int
     rate: float
+    depth_topic: str = ""
 
 
-def camera_in(path: Path, parts: list[Path], topic: str | None) -> Camera:
+def camera_in(path: Path, parts: list[Path], topic: str | None, depth: str | None = None) -> Camera:
     """Returns the camera that `topic` names in the bag with these parts, or else its only one.
 
-    A raw topic is preferred to its `/compressed` counterpart.
+    A raw topic is preferred to its compressed counterpart. `depth` names the camera's depth topic.
     """
     counts, duration_ns, errors = Counter[str](), 0, []
     for part in parts:
@@ -57,30 +60,50 @@ def camera_in(path: Path, parts: list[Path], topic: str | None) -> Camera:
                 counts["/" + name.lstrip("/")] += count
     if errors and not counts:
         raise VividNetError(f"{path} is not a readable bag: {errors[0]}")
+    depth_topic = _depth_topic(path, counts, depth) if depth else ""
+    counts = Counter({name: count for name, count in counts.items() if raw_topic(name) != raw_topic(depth_topic)})
     if topic:
         named = "/" + topic.strip("/")
         chosen = [name for name in (named, f"{named}/compressed") if name in counts][:1]
     else:
-        chosen = list(counts.keys() - {f"{name}/{transport}" for name in counts for transport in _TRANSPORTS})
+        chosen = list(counts.keys() - {f"{name}/{transport}" for name in counts for transport in TRANSPORTS})
     if len(chosen) != 1:
         choices = f"Choose one with --topic: {', '.join(sorted(counts))}" if counts else "It has no image topic at all"
         raise VividNetError(f"{path} has {len(chosen) or 'no'} cameras{f' called {topic}' * bool(topic)}. {choices}")
     length = counts[chosen[0]]
-    return Camera(chosen[0], length, min((length - 1) * NANOSECONDS / duration_ns, _MAX_RATE) if duration_ns > 0 else 0)
+    rate = min((length - 1) * NANOSECONDS / duration_ns, _MAX_RATE) if duration_ns > 0 else 0
+    return Camera(chosen[0], length, rate, depth_topic)
+
+
+def _depth_topic(path: Path, topics: Collection[str], depth: str) -> str:
+    named = "/" + depth.strip("/")
+    for name in (named, f"{named}/compressedDepth", f"{named}/compressed"):
+        if name in topics:
+            return name
+    raise VividNetError(
+        f"{path} has no depth topic called {depth}. Its image topics are: {', '.join(sorted(topics)) or 'none'}"
+    )
 
 
 def frames_in(parts: list[Path], topic: str) -> Iterator[Frame]:
-    """Yields each frame of the topic. A damaged part gives its frames up to the damage, and a warning is logged.
-
-    The stamp is the header's, or the time of recording if that is 0.
-    """
+    """Yields each frame of the topic."""
     depth = BitDepth()
+    for message in messages_in(parts, topic):
+        try:
+            image, stamp_ns = stamped_image(message)
+            yield stamp_ns, decode_image(image, depth)
+        except VividNetError as error:
+            yield error
+
+
+def messages_in(parts: list[Path], camera: str, *others: str) -> Iterator[Message]:
+    """Yields the messages of a camera's topic and of others. A damaged part gives them up to the damage, and warns."""
     for part in parts:
         count = 0
         try:
-            for message in bag_files.messages(part, topic):
-                yield _frame(message, depth)
-                count += 1
+            for message in bag_files.messages(part, camera, *others):
+                yield message
+                count += message.topic.lstrip("/") == camera.lstrip("/")
         except DamagedFileError as error:
             _log.warning("%s is cut short or damaged after %d frames: %s", part, count, error)
 
@@ -92,17 +115,19 @@ def _typestore(ros1: bool) -> Any:
     return get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.LATEST)
 
 
-def _frame(message: Message, depth: BitDepth) -> Frame:
+def deserialised(message: Message, msgtype: str) -> Any:
+    """Returns a recorded message as an object of the type that has this name in ROS 2."""
     types, data = _typestore(message.ros1), message.data
     try:
         if not message.ros1 and data[:4] == _ZSTD_MAGIC:
             data = decompressing(BytesIO(data), "zstd").read(MAX_RECORD_BYTES)
-        image = (types.deserialize_ros1 if message.ros1 else types.deserialize_cdr)(data, _IMAGE_TYPES[message.msgtype])
+        return (types.deserialize_ros1 if message.ros1 else types.deserialize_cdr)(data, msgtype)
     # The decompressor and rosbags' generated code raise many different errors.
     except Exception:
-        return VividNetError("its message is damaged")
-    try:
-        stamp = image.header.stamp
-        return stamp.sec * NANOSECONDS + stamp.nanosec or message.logged_ns, decode_image(image, depth)
-    except VividNetError as error:
-        return error
+        raise VividNetError("its message is damaged") from None
+
+
+def stamped_image(message: Message) -> tuple[Any, int]:
+    """Returns a recorded image and its stamp, which is the header's, or the time of recording if that is 0."""
+    image = deserialised(message, _IMAGE_TYPES.get(message.msgtype, ""))
+    return image, image.header.stamp.sec * NANOSECONDS + image.header.stamp.nanosec or message.logged_ns

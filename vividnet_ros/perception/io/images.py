@@ -4,7 +4,7 @@ import re
 import statistics
 from collections import deque
 from io import BytesIO
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -12,6 +12,10 @@ import numpy as np
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.perception.io.picture_header import check_header, check_picture_size
 from vividnet_ros.scene.planar.polygons import Array
+
+# The lens needs SciPy, which decoding a picture does not.
+if TYPE_CHECKING:
+    from vividnet_ros.perception.camera.lens import Lens
 
 # What a recording gives for each frame: a stamp in nanoseconds and a BGR picture, or the reason why it cannot be read.
 Frame = tuple[int, Array] | VividNetError
@@ -49,6 +53,19 @@ _ENCODINGS |= {
 _SEMI_PLANAR = {"nv12": (1.5, cv2.COLOR_YUV2BGR_NV12), "nv21": (1.5, cv2.COLOR_YUV2BGR_NV21), "nv24": (3, None)}
 # From (Y, U, V, 1) to BGR, by BT.601 with a limited range, as in OpenCV's conversions of the other YUV encodings.
 _YUV_TO_BGR = np.array([[1.164, 2.018, 0, -276.9], [1.164, -0.391, -0.813, 135.5], [1.164, 0, 1.596, -222.9]])
+
+
+class SourceFrame(NamedTuple):
+    """A recording's frame, with any registered depth in metres, and the lens if the recording states one.
+
+    `why_no_depth` gives the cause if depth was asked for and is missing.
+    """
+
+    stamp_ns: int
+    picture: Array
+    depth: Array | None = None
+    lens: "Lens | None" = None
+    why_no_depth: str = ""
 
 
 def check_picture(picture: Array) -> None:

@@ -11,6 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import cv2
 
+from vividnet_ros.perception.io.images import SourceFrame
 from vividnet_ros.scene.model import NANOSECONDS
 from vividnet_ros.scene.planar.polygons import Array
 
@@ -189,11 +190,11 @@ class OddFrameFilter(Generic[_Item]):
         return held if accept else []
 
 
-def without_odd_frames(frames: Iterable[tuple[int, Array]], skipped: Counter[str]) -> Iterator[tuple[int, Array]]:
-    """Yields a recording's stamps and pictures without the odd ones, which are counted in `skipped` by cause."""
-    odd_frame_filter = OddFrameFilter[tuple[int, Array]](lambda cause: skipped.update([cause]))
-    for stamp_ns, picture in frames:
-        yield from odd_frame_filter.add((stamp_ns, picture), Traits.of(picture, stamp_ns))
+def without_odd_frames(frames: Iterable[SourceFrame], skipped: Counter[str]) -> Iterator[SourceFrame]:
+    """Yields a recording's frames without the odd ones, which are counted in `skipped` by cause."""
+    odd_frame_filter = OddFrameFilter[SourceFrame](lambda cause: skipped.update([cause]))
+    for frame in frames:
+        yield from odd_frame_filter.add(frame, Traits.of(frame.picture, frame.stamp_ns))
     yield from odd_frame_filter.finish()
 
 

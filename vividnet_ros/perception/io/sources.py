@@ -6,22 +6,30 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
+from operator import attrgetter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.perception.io import bag_files, bags
-from vividnet_ros.perception.io.images import BitDepth, Frame, oriented
+from vividnet_ros.perception.io.depth_images import read_depth
+from vividnet_ros.perception.io.images import BitDepth, Frame, SourceFrame, oriented
 from vividnet_ros.perception.io.picture_header import check_header
 from vividnet_ros.scene.model import NANOSECONDS
 from vividnet_ros.scene.planar.polygons import Array
+
+if TYPE_CHECKING:
+    from vividnet_ros.perception.camera.lens import Lens
 
 # The frames a second that are assumed where a source states none. It is a usual camera's rate.
 DEFAULT_FPS = 30.0
 # The suffixes of files that are read as still pictures.
 PICTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
+# The suffixes that a picture's depth file may have, in order of preference.
+_DEPTH_SUFFIXES = (".png", ".PNG", ".tif", ".tiff", ".pgm")
 # The picture formats that can have an alpha channel.
 _WITH_ALPHA = frozenset({".png", ".tif", ".tiff", ".webp"})
 # Phones save photos in these. OpenCV cannot decode them, and a video decoder would give only one of their tiles.
@@ -40,21 +48,37 @@ _ORIENTATIONS = {
 
 @dataclass(frozen=True)
 class FrameSource:
-    """A stream of BGR frames, each with its stamp in nanoseconds.
+    """A stream of frames, which is read once: as `whole_frames`, or as `frames` if depth is of no interest.
 
     `length` is the number of frames, or None if it is unknown. A `live` source delivers frames in real time. `skipped`
-    counts the bad frames so far, by cause.
+    counts the bad frames so far by cause, and `without_depth` those whose depth was asked for and is missing.
     """
 
-    frames: Iterator[tuple[int, Array]]
+    whole_frames: Iterator[SourceFrame]
     fps: float
     length: int | None
     live: bool = False
     skipped: Counter[str] = field(default_factory=Counter)
+    without_depth: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def frames(self) -> Iterator[tuple[int, Array]]:
+        """Each frame's stamp in nanoseconds, and its BGR picture."""
+        return map(attrgetter("stamp_ns", "picture"), self.whole_frames)
 
     def skip_report(self) -> str:
-        """Returns sentences for the user on the commonest causes of skipped frames, or "" if none was skipped."""
-        return "".join(f" Skipped {count} of its frames: {cause}." for cause, count in self.skipped.most_common(5))
+        """Returns sentences for the user on the commonest faults of the frames so far, or "" if there were none."""
+        skipped = [f" Skipped {count} of its frames: {cause}" for cause, count in self.skipped.most_common(5)]
+        lacking = [f" {count} of its frames had no depth: {cause}" for cause, count in _alike(self.without_depth)]
+        return "".join(text if text.endswith("?") else f"{text}." for text in skipped + lacking)
+
+
+def _alike(causes: Counter[str]) -> list[tuple[str, int]]:
+    """Returns the commonest causes with their counts. Those that differ only in their numbers count as the first."""
+    firsts, merged = dict[str, str](), Counter[str]()
+    for cause, count in causes.items():
+        merged[firsts.setdefault(re.sub(r"\d+", "", cause), cause)] += count
+    return merged.most_common(5)
 
 
 def _require_content(path: Path) -> None:
@@ -74,6 +98,24 @@ def read_picture(path: Path, depth: BitDepth | None = None) -> Array:
     with path.open("rb") as file:
         orientation = check_header(file, str(path))
     return oriented(_decoded(path, depth or BitDepth()), *_ORIENTATIONS.get(orientation, (False, ())))
+
+
+def depth_file(depth: Path, picture: Path) -> Path:
+    """Returns a picture's depth file: `depth` itself, or the file in that folder whose stem is the picture's."""
+    if not depth.is_dir():
+        return depth
+    files = [depth / (picture.stem + suffix) for suffix in _DEPTH_SUFFIXES]
+    return next(filter(Path.is_file, files), files[0])
+
+
+def check_depth_path(depth: Path, pictures: int) -> None:
+    """Refuses a path that cannot hold the depth of this many pictures."""
+    if not depth.exists():
+        raise VividNetError(f"the depth image or folder {depth} does not exist")
+    if pictures > 1 and not depth.is_dir():
+        raise VividNetError(
+            f"{depth} is one depth image, for {pictures} pictures. Give a folder of them, with the pictures' stems"
+        )
 
 
 def _decoded(path: Path, depth: BitDepth) -> Array:
@@ -115,44 +157,48 @@ def natural_sort_key(path: Path) -> list[tuple[Decimal, str]]:
     return [(Decimal(piece), "") if index % 2 else (Decimal(0), piece) for index, piece in enumerate(pieces)]
 
 
-def _source(frames: Iterable[Frame], rate: float, length: int | None, fps: float | None) -> FrameSource:
+def _source(frames: Iterable[Frame | SourceFrame], rate: float, length: int | None, fps: float | None) -> FrameSource:
     """Returns a source that skips and counts bad frames. `fps` overrules both the frames' stamps and their `rate`."""
-    skipped = Counter[str]()
+    skipped, without_depth = Counter[str](), Counter[str]()
 
-    def usable() -> Iterator[tuple[int, Array]]:
+    def usable() -> Iterator[SourceFrame]:
         before = None
-        for index, frame in enumerate(frames):
-            if isinstance(frame, VividNetError):
-                skipped[str(frame)] += 1
-            elif fps:
-                yield round(index * NANOSECONDS / fps), frame[1]
-            elif frame[0] == before:
+        for index, given in enumerate(frames):
+            if isinstance(given, VividNetError):
+                skipped[str(given)] += 1
+            elif given[0] == before and not fps:
                 skipped["it has the same stamp as the frame before. To ignore the stamps, give --fps"] += 1
             else:
-                before = frame[0]
-                yield frame
+                frame, before = SourceFrame(*given), given[0]
+                without_depth.update(filter(None, [frame.why_no_depth]))
+                yield frame._replace(stamp_ns=round(index * NANOSECONDS / fps)) if fps else frame
 
-    return FrameSource(usable(), fps or rate, length, skipped=skipped)
+    return FrameSource(usable(), fps or rate, length, skipped=skipped, without_depth=without_depth)
 
 
-def _stills(paths: list[Path]) -> Iterator[Frame]:
-    """Yields the pictures as frames at the default rate. A bad picture is an error if there is no other."""
-    depth = BitDepth()
+def _stills(paths: list[Path], depth: Path | None) -> Iterator[Frame | SourceFrame]:
+    """Yields the pictures as frames at the default rate. A bad picture or depth is an error if there is no other."""
+    from vividnet_ros.perception.depth.registration import resized
+
+    bit_depth = BitDepth()
     for index, path in enumerate(paths):
+        frame = None
         try:
-            yield round(index * NANOSECONDS / DEFAULT_FPS), read_picture(path, depth)
+            frame = SourceFrame(round(index * NANOSECONDS / DEFAULT_FPS), read_picture(path, bit_depth))
+            size = frame.picture.shape[1::-1]
+            yield frame._replace(depth=resized(read_depth(depth_file(depth, path)), size)) if depth else frame
         except VividNetError as error:
             if len(paths) == 1:
                 raise
-            yield error
+            yield frame._replace(why_no_depth=str(error)) if frame else error
 
 
-def _captured(capture: cv2.VideoCapture, name: str) -> Iterator[tuple[int, Array]]:
+def _captured(capture: cv2.VideoCapture, name: str) -> Iterator[SourceFrame]:
     """Yields a webcam's frames, stamped by a clock that starts at the calendar time and is never set."""
     offset_ns, count = time.time_ns() - time.monotonic_ns(), 0
     try:
         while (frame := capture.read())[0]:
-            yield offset_ns + time.monotonic_ns(), frame[1]
+            yield SourceFrame(offset_ns + time.monotonic_ns(), frame[1])
             count += 1
     finally:
         capture.release()
@@ -160,15 +206,23 @@ def _captured(capture: cv2.VideoCapture, name: str) -> Iterator[tuple[int, Array
         raise VividNetError(f"{name} gave no frame that could be decoded")
 
 
-def open_source(source: str, fps: float | None = None, topic: str | None = None) -> FrameSource:
+def open_source(
+    source: str,
+    fps: float | None = None,
+    topic: str | None = None,
+    depth: str | None = None,
+    lens: "Lens | None" = None,
+) -> FrameSource:
     """Opens a picture, a folder of pictures, a video or a bag by its path, or a webcam by its number or device.
 
-    `fps` overrules a recording's frame rate and its stamps, and `topic` chooses a bag's camera.
+    `fps` overrules a recording's frame rate and its stamps, and `topic` chooses a bag's camera. `depth` is a bag's
+    depth topic, or the depth file or folder that goes with pictures. `lens` overrules a bag's `CameraInfo`.
     """
     if fps is not None and not 1e-3 <= fps <= 1e6:
         raise VividNetError(f"the frame rate is {fps}: it must lie between 0.001 and 1000000")
     path = Path(source)
     if path.is_char_device() or (source.isdecimal() and not path.exists()):
+        _refuse_depth(depth, source)
         capture = cv2.VideoCapture(int(source)) if source.isdecimal() else cv2.VideoCapture(source)
         if not capture.isOpened():
             raise VividNetError(f"{source} is neither a file nor a webcam that can be opened")
@@ -181,13 +235,26 @@ def open_source(source: str, fps: float | None = None, topic: str | None = None)
     # HEIF files beside other pictures are the originals of those. On their own they are read, to be refused by name.
     pictures = pictures or [file for file in files if file.suffix.lower() in _HEIF]
     if (parts := bag_files.parts_among(files)) and (not pictures or (path / bag_files.METADATA).is_file()):
-        camera = bags.camera_in(path, parts, topic)
-        return _source(bags.frames_in(parts, camera.topic), camera.rate or DEFAULT_FPS, camera.length, fps)
+        camera = bags.camera_in(path, parts, topic, depth)
+        frames: Iterable[Frame | SourceFrame] = bags.frames_in(parts, camera.topic)
+        if depth:
+            from vividnet_ros.perception.io.bag_depth import BagWithDepth
+
+            frames = BagWithDepth(parts, camera.topic, camera.depth_topic, lens)
+        return _source(frames, camera.rate or DEFAULT_FPS, camera.length, fps)
     if pictures:
-        return _source(_stills(pictures), DEFAULT_FPS, len(pictures), fps)
+        if depth:
+            check_depth_path(Path(depth), len(pictures))
+        return _source(_stills(pictures, Path(depth) if depth else None), DEFAULT_FPS, len(pictures), fps)
     if path.is_dir():
         raise VividNetError(f"{path} holds no pictures, and no bag")
     from vividnet_ros.perception.io.video import Video
 
+    _refuse_depth(depth, source)
     video = Video(video_name(path), DEFAULT_FPS)
     return _source(video.frames(), video.rate, video.length, fps)
+
+
+def _refuse_depth(depth: str | None, source: str) -> None:
+    if depth:
+        raise VividNetError(f"depth goes with pictures, a folder of frames or a bag, and {source} is none of those")

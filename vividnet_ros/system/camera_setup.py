@@ -1,0 +1,120 @@
+"""The camera that a `VividNet` was told of: it checks the settings, and makes each picture's rig."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.scene.planar.polygons import Array
+
+# Perception is slow to import, and a replay does not need it.
+if TYPE_CHECKING:
+    from vividnet_ros.perception.camera.lens import Lens
+    from vividnet_ros.perception.camera.rig import Rig
+
+# The profile that needs no depth, and no checking.
+DEFAULT_PROFILE = "shapes"
+
+
+class CameraSetup:
+    """Holds `VividNet`'s arguments of the same names.
+
+    `lens` is a `Lens`, a camera matrix or None, and may be replaced. While `has_depth` is set, every picture is a depth
+    camera's, even one whose depth is missing.
+    """
+
+    def __init__(
+        self,
+        calibration: str | Path | None,
+        corners: Any,
+        size: Any,
+        walls: bool,
+        heights: Mapping[str, float],
+        lens: Any,
+        profile: str,
+    ) -> None:
+        self._calibration, self._heights, self._profile = calibration, heights, profile
+        self._rectangle = _checked_rectangle(corners, size, walls)
+        if calibration and self._rectangle:
+            raise VividNetError("calibration and corners each place the camera. Give only one")
+        if heights and not (calibration or self._rectangle):
+            raise VividNetError("heights are in metres, so they need a calibration")
+        if profile != DEFAULT_PROFILE:
+            from vividnet_ros.perception.camera.rig import check_profile
+
+            check_profile(profile)
+        self.lens = None if lens is None else _checked_lens(lens)
+        self.has_depth = lens is not None or (bool(calibration) and profile != DEFAULT_PROFILE)
+
+    def rig(self, picture: Array, depth: Array | None = None) -> "Rig":
+        """Returns the rig for a picture. A calibration from corners is solved here, as it needs the picture's size."""
+        from vividnet_ros.perception.camera.lens import Lens
+        from vividnet_ros.perception.camera.rig import placement_on, with_lens
+        from vividnet_ros.perception.depth.registration import resized
+        from vividnet_ros.perception.io.depth_images import metres_of
+        from vividnet_ros.perception.io.images import check_picture
+
+        check_picture(picture)
+        rig, (height, width), lens = self._fixed_rig, picture.shape[:2], self.lens
+        if self._rectangle:
+            rig = replace(rig, placement=placement_on(*self._rectangle, picture))
+        if depth is None and not self.has_depth:
+            return rig
+        if isinstance(lens, np.ndarray):
+            fx, cx, fy, cy = lens.ravel()[[0, 2, 4, 5]].tolist()
+            if not (0 < cx < width and 0 < cy < height):
+                raise VividNetError(f"the camera matrix has its centre at ({cx:g}, {cy:g}), outside the picture")
+            lens = Lens(width, height, fx, fy, cx, cy)
+        rig = with_lens(rig, lens, picture)
+        return rig if depth is None else replace(rig, depth=resized(metres_of(depth), (width, height)))
+
+    @cached_property
+    def _fixed_rig(self) -> "Rig":
+        from vividnet_ros.perception.camera import calibration_file
+        from vividnet_ros.perception.camera.rig import Rig, checked_heights
+
+        placement = calibration_file.load(self._calibration) if self._calibration else None
+        return Rig(placement=placement, heights=checked_heights(self._heights), profile=self._profile)
+
+
+def _checked_rectangle(corners: Any, size: Any, walls: bool) -> tuple[list[float], list[float], bool] | None:
+    """Checks a corner calibration's arguments, and returns them as (corners, size, walls), or None if all are empty.
+
+    The corners may be eight numbers or four pairs.
+    """
+    try:
+        numbers, sides = (np.asarray(given, float).ravel().tolist() for given in (corners, size))
+    except (TypeError, ValueError) as error:
+        raise VividNetError(f"corners and size must be numbers: {error}") from error
+    if not (numbers or sides or walls):
+        return None
+    from vividnet_ros.perception.camera.corner_calibration import check_corners
+    from vividnet_ros.perception.camera.rig import check_rectangle
+
+    check_corners(numbers)
+    check_rectangle(numbers, sides, walls)
+    return numbers, sides, walls
+
+
+def _checked_lens(given: Any) -> "Lens | Array":
+    """Returns the lens in a file, or a checked 3×3 camera matrix, which may also be given as nine numbers."""
+    from vividnet_ros.perception.camera.lens import Lens
+    from vividnet_ros.perception.camera.lens_file import load_lens
+
+    if isinstance(given, Lens):
+        return given
+    if isinstance(given, str | PathLike):
+        return load_lens(Path(given).expanduser())
+    wanted = "lens must be a lens file's path, or a camera matrix [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]"
+    try:
+        matrix = np.array(given, float).reshape(3, 3)
+    except (TypeError, ValueError):
+        raise VividNetError(f"{wanted}, not {given!r:.60}") from None
+    if not (np.isfinite(matrix).all() and matrix.diagonal().min() > 0 and matrix[2].tolist() == [0, 0, 1]):
+        raise VividNetError(f"{wanted}, not {matrix.tolist()}")
+    return matrix
