@@ -25,7 +25,8 @@ MODEL_NAMES = {
 # The surface is read up to this many camera heights from the point beneath the camera. Farther off, it is seen too
 # obliquely.
 MAX_RANGE = 3.0
-# The same limit for a calibrated rectangle. That bounds the view by itself, so it may be seen more obliquely.
+# The same limit for a calibrated rectangle, or a table that depth has outlined. That bounds the view by itself, so it
+# may be seen more obliquely.
 MAX_RANGE_ON_RECTANGLE = 8.0
 # The stated limits of a rectangle's side in metres. They are wide, and only catch a size that makes no sense.
 _SIDE_LIMITS_M = (1e-3, 1e3)
@@ -170,7 +171,7 @@ class Placement:
             raise VividNetError(f"the work surface's frame is {self.frame_id!r}: it needs a name with no spaces")
         if self.pose.z == 0 or (self.pose.z < 0 and not self.size):
             raise VividNetError(f"the camera is at z = {self.pose.z:.3g} m in {self.frame_id!r}, and so not above it")
-        if self._downwards * math.hypot(1, self._max_range) < 1:
+        if self._downwards * math.hypot(1, MAX_RANGE_ON_RECTANGLE) < 1:
             raise VividNetError(
                 f"the camera does not look down at {self.frame_id!r}. Its pose must be that of its optical frame, "
                 "with z ahead, x right and y down"
@@ -220,7 +221,7 @@ class Placement:
         """The metres across a pixel in the middle of the picture."""
         return self.height / self._downwards / self.lens.fx
 
-    def pixels(self, places: Array, height: float = 0.0) -> Array:
+    def pixels(self, places: Array, height: Array | float = 0.0) -> Array:
         """Projects points of the surface, or points `height` metres above them, to pixels. Both are complex."""
         offset, drop = places - self.pose.origin, self._up * height - self.pose.z
         x, y, z = (a * offset.real + b * offset.imag + c * drop for a, b, c in self.axes.T.tolist())

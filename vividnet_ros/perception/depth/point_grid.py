@@ -31,6 +31,7 @@ _FLATNESS = 0.002
 _WARP = 0.003
 
 
+@lru_cache(maxsize=64)
 def axes_of(pose: Pose) -> Array:
     """Returns a pose's axes, as columns."""
     return matrix_of(from_angles(pose.roll, pose.pitch, pose.angle))
@@ -39,6 +40,12 @@ def axes_of(pose: Pose) -> Array:
 def position_of(pose: Pose) -> Array:
     """Returns a pose's x, y and z."""
     return np.array([pose.x, pose.y, pose.z])
+
+
+def pose_distance(a: Pose, b: Pose) -> float:
+    """Returns how unlike the views from two poses are: the shift in camera heights, plus the turn in radians."""
+    cosine = (float((axes_of(a) * axes_of(b)).sum()) - 1) / 2
+    return math.dist(position_of(a), position_of(b)) / abs(b.z) + math.acos(min(max(cosine, -1), 1))
 
 
 def plane_of(pose: Pose) -> Array:
@@ -94,8 +101,9 @@ class PointGrid:
         lens, inverse = rig.lens.at_size(width, height), np.zeros(depth.shape, np.float32)
         return cls(lens, box, step, _rays(lens, box, step), np.divide(1, depth, out=inverse, where=valid))
 
+    @cached_property
     def halved(self) -> "PointGrid":
-        """Returns the grid with every second row and column."""
+        """The grid with every second row and column."""
         step = 2 * self.step
         return replace(self, step=step, rays=_rays(self.lens, self.box, step), inverse=self.inverse[::2, ::2].copy())
 

@@ -18,9 +18,9 @@ BEYOND = -2.0
 # The most pieces of a plane that are considered, keeping the largest.
 _MAX_PIECES = 12
 # Two pieces are joined by this many lines, each with this many samples, to look for a gap between them.
-_LINES, _LINE_SAMPLES = 12, 64
+_LINES, _LINE_SAMPLES = 24, 80
 # They are of one table if no more than this share of those lines cross a gap. A few may cut a concave edge.
-_MAX_GAP_SHARE = 0.3
+_MAX_GAP_SHARE = 0.1
 # Neighbouring cells are of one thing if their depths differ by less than this share.
 _MAX_DEPTH_STEP = 0.03
 # A thing is on the table if it comes this close to the bare table's outline, in metres. A chair stands farther off.
@@ -33,6 +33,8 @@ _MAX_SHARE_BELOW = 0.03
 _WALL_CLEARANCE = 0.01
 # An outline is simplified to within this many metres.
 _OUTLINE_TOLERANCE = 0.002
+# An outline is replaced if it is out by this share of the camera's height. A smaller change may be noise.
+_MIN_CHANGE = 0.04
 # The corners of a polygon that bounds the range.
 _RANGE_CORNERS = np.exp(2j * np.pi * np.arange(24) / 24)
 # The structuring element for a cell and its eight neighbours.
@@ -94,17 +96,39 @@ def table_outline(grid: PointGrid, pose: Pose, noise: float, bare: Array, walls:
     count, things = cv2.connectedComponents((rest & ~steps).view(np.uint8), connectivity=4)
     over = (things > 0) & (heights > 0) & (heights < MAX_OBJECT_HEIGHT)
     feet, owners = places[over], things[over]
-    inside, shown = inset(seen, feet), grid.at(sides, pose, feet, np.inf)
-    # The foot of a thing that the border cuts may be out of view. It is on the table if it hides the table.
-    behind = pose.origin + (feet - pose.origin) / np.maximum(1 - heights[over] / abs(pose.z), 0.01)
-    touches = inside > -_TOUCH
-    touches[np.isinf(shown)] |= inset(seen, behind[np.isinf(shown)]) > -_TOUCH
+    shown = grid.at(sides, pose, feet, np.inf)
     below = np.bincount(things[sides < BEYOND], minlength=count) / np.bincount(things.ravel()).clip(1)
-    stands = (np.bincount(owners[touches], minlength=count) > 1) & (below < _MAX_SHARE_BELOW)
-    outline = convex_hull(np.append(seen, feet[stands[owners] & (inside > -_MAX_EXTENSION) & ~(shown < BEYOND)]))
+    possible = (below[owners] < _MAX_SHARE_BELOW) & ~(shown < BEYOND) & (inset(seen, feet) > -_MAX_EXTENSION)
+    # The foot of a thing that the border cuts may be out of view. It is on the table if it hides the table.
+    hidden = pose.origin + (feet - pose.origin) / np.maximum(1 - heights[over] / abs(pose.z), 0.01)
+    cut, outline = np.isinf(shown), seen
+    stands = np.bincount(owners[cut][inset(seen, hidden[cut]) > -_TOUCH], minlength=count) > 1
+    # In a second round, things may stand on what the first ones hide.
+    for _ in range(2):
+        stands |= np.bincount(owners[inset(outline, feet) > -_TOUCH], minlength=count) > 1
+        outline = convex_hull(np.append(seen, feet[possible & stands[owners]]))
     for wall in walls:
         outline = _before_wall(outline, pose, wall, seen, noise)
     return within_range(outline, pose)
+
+
+def updated_outline(
+    grid: PointGrid, pose: Pose, noise: float, bare: Array, earlier: Array, walls: Sequence[Array]
+) -> Array:
+    """Returns the table's outline with what this frame adds, and without what it shows not to be there.
+
+    `bare` marks some of the table's cells. If little has changed, the earlier outline is returned as it is.
+    """
+    sides = grid.sides(plane_of(pose), noise)
+    bare = bare_cells(sides, bare)
+    if not bare.any():
+        return earlier
+    outline, rim = table_outline(grid, pose, noise, bare, walls), np.append(earlier, polygons.resample(earlier, 64))
+    # The table's own edge always has cells beside it that lie behind the plane.
+    absent = cv2.erode((sides < BEYOND).view(np.uint8), _SQUARE).view(bool)
+    outline = within_range(convex_hull(np.append(outline, rim[~grid.at(absent, pose, rim, False)])), pose)
+    change = max(-inset(earlier, outline).min(), -inset(outline, earlier).min())
+    return outline if change > _MIN_CHANGE * abs(pose.z) else earlier
 
 
 def _before_wall(outline: Array, pose: Pose, wall: Array, seen: Array, noise: float) -> Array:
