@@ -12,11 +12,12 @@ from vividnet_ros.learning.answers.track_views import TrackViews
 from vividnet_ros.learning.editing.edits import summary
 from vividnet_ros.learning.questions.attachment import TOGETHER_S
 from vividnet_ros.learning.questions.decision_matrix import DecisionMatrix
-from vividnet_ros.learning.questions.part_grouping import PartGrouper, unknown_groups
+from vividnet_ros.learning.questions.part_grouping import PartGrouper, seen_leaves, unknown_groups
 from vividnet_ros.learning.questions.question import Learnt, Question, with_wording
 from vividnet_ros.learning.questions.question_store import QuestionStore
 from vividnet_ros.learning.questions.question_tracking import QuestionTracker
 from vividnet_ros.learning.questions.situation import Feature, is_denied, situation, with_missing_parts
+from vividnet_ros.learning.questions.solid_grouping import SolidGrouper
 from vividnet_ros.scene.fixtures import without_fixtures
 from vividnet_ros.scene.flattening import outermost
 from vividnet_ros.scene.model import Instance, Kind, Observation, new_number
@@ -27,6 +28,9 @@ MAX_QUESTIONS = 16
 # How many of them may be about imagined scenes. A planner imagines far more than a camera sees, and must not crowd out
 # the real questions.
 MAX_IMAGINED = 4
+# How many of them may be about lone solids in view, and how many about groups of solids. Everything on a table is
+# unknown at first, so the next is asked about only when one of these has been answered.
+MAX_ABOUT_SOLIDS = 3
 # The remedies that the agent may apply alone, since they need no new word.
 _WITHOUT_ASKING = (Remedy.NEW_ROUTE, Remedy.MORE_DATA)
 
@@ -43,13 +47,15 @@ class Agent:
     ) -> None:
         self.teacher, self.question_store = teacher, question_store
         self.strict_axiom, self.decide_alone = strict_axiom, decide_alone
-        self._groupers: dict[str, PartGrouper] = {}
+        self._groupers: dict[tuple[str, bool], PartGrouper | SolidGrouper] = {}
         self._track_views = TrackViews()
         self._latest: dict[str, Observation] = {}
         self._trackers: dict[int, QuestionTracker] = {}
         # The tracks of the groups that need no question, since they are ignored or too large.
         self._skipped: set[tuple[int, ...]] = set()
-        self._revision = teacher.network.knowledge.revision
+        # The tracks of ignored solids, which stay ignored from sides on which they look different.
+        self._ignored_solids: set[int] = set()
+        self._revision, self._removed = teacher.network.knowledge.revision, frozenset[int]()
         self.review()
 
     @property
@@ -65,9 +71,10 @@ class Agent:
 
     def observe(self, observation: Observation) -> list[tuple[Question, Learnt]]:
         """Raises and withdraws questions for a camera's observation. Returns any that it has answered itself."""
-        self._latest[observation.source] = observation = in_picture_pixels(without_fixtures(observation))
-        grouper = self._groupers.setdefault(observation.source, PartGrouper())
-        if observation.knowledge_revision != self._revision or not grouper.update(observation):
+        scene, solid = without_fixtures(observation), observation.lens is not None
+        self._latest[observation.source] = observation = in_picture_pixels(scene)
+        grouper = self._groupers.setdefault((observation.source, solid), SolidGrouper() if solid else PartGrouper())
+        if observation.knowledge_revision != self._revision or not grouper.update(scene if solid else observation):
             return []
         self._track_views.add(observation)
         self._withdraw(observation, grouper)
@@ -75,6 +82,7 @@ class Agent:
         in_view = {item.track for scene in self._latest.values() for item in scene.walk()}
         current = {_tracks(group) for group in (*groups, observation.objects)}
         self._skipped = {tracks for tracks in self._skipped if tracks in current or (in_view - here).issuperset(tracks)}
+        self._ignored_solids &= in_view
         waiting = any(here.intersection(question.tracks) for question in self.questions)
         if (
             self.strict_axiom
@@ -132,9 +140,13 @@ class Agent:
         network, question_store = self.teacher.network, self.question_store
         knowledge, self.matrix = network.knowledge, DecisionMatrix(network.knowledge)
         self._revision, self._skipped = knowledge.revision, set()
+        if knowledge.removed_ids != self._removed:
+            self._ignored_solids, self._removed = set(), knowledge.removed_ids
         for question in (*question_store.closed.values(), *self.questions):
-            whole = question_store.settled.get(question.id)
-            if self._lesson_of(question) or (question.id in question_store.open and self._is_known(question.parts)):
+            whole, lesson = question_store.settled.get(question.id), self._lesson_of(question)
+            if lesson and lesson.remedy is Remedy.IGNORE and lesson.is_of_solids:
+                self._ignored_solids.update(question.tracks, _tracks(seen_leaves(question.parts)))
+            if lesson or (question.id in question_store.open and self._is_known(question.parts)):
                 question_store.settle(question.id)
             elif whole in (0, *knowledge.removed_ids) and not self._is_known(question.parts):
                 question_store.reopen(replace(question, tracks=self._current_tracks(question)))
@@ -173,7 +185,7 @@ class Agent:
     def _drop_closed_trackers(self) -> None:
         self._trackers = {n: tracker for n, tracker in self._trackers.items() if n in self.question_store.open}
 
-    def _withdraw(self, observation: Observation, grouper: PartGrouper) -> None:
+    def _withdraw(self, observation: Observation, grouper: PartGrouper | SolidGrouper) -> None:
         """Closes the questions whose parts have been recognised, alone or with others, or have parted."""
         wholes = [root for root in observation.objects if root.parts and grouper.is_steady([root], TOGETHER_S)]
         before = len(self.questions)
@@ -245,7 +257,7 @@ class Agent:
         if (tracks := _tracks(group)) in self._skipped:
             return False
         question = next((q for q in self.questions if self._tracker(q).covers(group)), None)
-        if not question and (len(group) > MAX_PARTS or self.teacher.ignores(group)):
+        if not question and (len(group) > MAX_PARTS or self._ignores(group)):
             self._skipped.add(tracks)
             return False
         if (question := question or self._asked_about(group)) and self._tracker(question).follow(
@@ -253,6 +265,15 @@ class Agent:
         ):
             self.question_store.open[question.id] = replace(question, tracks=tracks)
         return not question
+
+    def _ignores(self, group: Sequence[Instance]) -> bool:
+        """Returns whether the group looks like something that is ignored, or is mostly solids that were."""
+        solids = {leaf.track for leaf in seen_leaves(group) if leaf.solid}
+        if 2 * len(solids & self._ignored_solids) > len(solids):
+            return True
+        if ignored := self.teacher.ignores(group):
+            self._ignored_solids |= solids
+        return ignored
 
     def _asked_about(self, group: Sequence[Instance]) -> Question | None:
         """Returns the open question whose parts look like this group, if any."""
@@ -262,6 +283,9 @@ class Agent:
         """Closes questions to make room for one about this group, and returns whether there is room."""
         # A question about some of these parts was asked too soon, and this one takes its place.
         self.question_store.withdraw(q.id for q in self.questions if self._tracker(q).is_inside(group))
+        about_solids = (q for q in self.questions if q.parts[0].solid and not in_view.isdisjoint(q.tracks))
+        if group[0].solid and sum((len(q.tracks) > 1) == (len(group) > 1) for q in about_solids) >= MAX_ABOUT_SOLIDS:
+            return False
         if len(self.questions) >= MAX_QUESTIONS:
             self.question_store.withdraw([q.id for q in self.questions if in_view.isdisjoint(q.tracks)][:1])
         return len(self.questions) < MAX_QUESTIONS

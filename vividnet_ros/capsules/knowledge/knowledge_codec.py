@@ -1,6 +1,7 @@
 """Converts knowledge to and from the versioned JSON of the state folder, the `knowledge` topic and exports."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from vividnet_ros.capsules.knowledge.lessons import (
@@ -66,7 +67,14 @@ def parts_from_json(data: list[dict[str, Any]]) -> tuple[Instance, ...]:
         check_instance(item)
         if not (FIRST_TAUGHT_ID <= item.symbol_id < FIRST_ADDED_ID if item.parts else item.symbol_id == leaf_id(item)):
             raise VividNetError(f"{item.symbol_id} cannot be the symbol id of {item.symbol!r}")
+    check_unmixed(parts)
     return parts
+
+
+def check_unmixed(parts: Sequence[Instance]) -> None:
+    """Refuses parts of which some are solid and some flat, at any depth, since no route can hold both."""
+    if len({item.solid is None for part in parts for item in part.walk()}) > 1:
+        raise VividNetError("some of those parts are solids and some are flat, and one object cannot have both")
 
 
 def _entry(data: dict[str, Any]) -> Entry:
@@ -104,6 +112,9 @@ def _lesson(data: dict[str, Any]) -> Lesson:
         raise VividNetError(f"lesson {lesson.id} lacks its parts, its symbol or that symbol's id")
     if len(lesson.views) > MAX_VIEWS or any(view.parts for view in lesson.views):
         raise VividNetError(f"the views in lesson {lesson.id} are not up to {MAX_VIEWS} primitives")
+    check_unmixed((*lesson.parts, *lesson.views))
+    if lesson.attribute and lesson.is_of_solids:
+        raise VividNetError(f"lesson {lesson.id} gives solids an adjective or a verb, which they cannot have")
     if not 0 <= (lesson.degree or 0) <= 1:
         raise VividNetError(f"the degree in lesson {lesson.id} is outside 0 to 1")
     return lesson

@@ -65,6 +65,11 @@ class Lesson:
     views: tuple[Instance, ...] = ()
     unpunctuated: bool = False
 
+    @property
+    def is_of_solids(self) -> bool:
+        """Whether its parts are solids. They are either all solid or all flat."""
+        return self.parts[0].solid is not None
+
 
 @dataclass(frozen=True)
 class Edit:

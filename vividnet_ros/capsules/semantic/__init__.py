@@ -4,7 +4,8 @@ Start with `network.py`. It builds a `capsule` for each taught symbol, and a cap
 arrangement of parts. In a frame, `hypotheses` proposes poses for the routes, and each route tests its poses with the
 agreement function in `parts`, which compares colours through `exposure`. `decoder` goes the other way, from a symbol to
 its parts. `alignment` and `misfit` compare a new example with a route, `fragments` joins the pieces of a shiny part,
-and `attributes/` has the adjectives and verbs.
+and `attributes/` has the adjectives and verbs. `readings` chooses among rival composites. Routes whose parts are solids
+have their own types, in `solids/`.
 
 These words recur:
 

@@ -12,6 +12,7 @@ from vividnet_ros.capsules.semantic import parts
 from vividnet_ros.capsules.semantic.attributes.interpolation import Step, is_new
 from vividnet_ros.capsules.semantic.misfit import Aspect, PartFeatures, fitted, misfits
 from vividnet_ros.capsules.semantic.parts import Parts, Slots
+from vividnet_ros.capsules.semantic.solids.comparison import solids_alike
 from vividnet_ros.scene.assignment import best_pairs
 from vividnet_ros.scene.model import FIRST_TAUGHT_ID, Instance
 from vividnet_ros.scene.planar import geometry
@@ -215,9 +216,12 @@ def _guesses(expected: Slots, table: Parts, unlike: Array) -> tuple[Array, Array
 def alike(first: Sequence[Instance], second: Sequence[Instance], tolerance: float, scaled: bool = True) -> bool:
     """Returns whether two sets of instances have the same primitives in the same arrangement, at any pose.
 
-    `tolerance` is a share of the usual tolerances. With `scaled`, the overall size must match too.
+    `tolerance` is a share of the usual tolerances. With `scaled`, the overall size must match too, as it always must
+    for solids.
     """
     expected, seen = ([leaf for item in items for leaf in item.leaves()] for items in (first, second))
+    if any(solid := [leaf.solid for leaf in (*expected, *seen)]):
+        return all(solid) and solids_alike(expected, seen, tolerance)
     if sorted(leaf.symbol_id for leaf in expected) != sorted(leaf.symbol_id for leaf in seen):
         return False
     centre = geometry.box(expected)[0]

@@ -20,6 +20,9 @@ from vividnet_ros.capsules.semantic.attributes.morphing import morphed
 from vividnet_ros.capsules.semantic.hypotheses import HypothesisGenerator
 from vividnet_ros.capsules.semantic.parts import Parts
 from vividnet_ros.capsules.semantic.route import MIN_ACTIVATION, Activation, Route
+from vividnet_ros.capsules.semantic.solids.route import SolidActivation, SolidRoute
+from vividnet_ros.capsules.semantic.solids.routing import SolidRouter
+from vividnet_ros.capsules.semantic.solids.table import SolidTable, to_metres
 from vividnet_ros.scene.model import Instance
 
 # Two examples show the same thing if no part differs by more than this share of the usual tolerances. It has to cover
@@ -66,21 +69,32 @@ def read_again(
         if not item.parts:
             leaf = replace(unjointed(item), p=1.0, visible=1.0)
             found.append(Part(leaf, leaf))
-        elif (kept is None or item.symbol_id in kept) and (reading := reading_of(item, capsules)):
-            route = reading[0].route
-            whole = replace(route.instance(*reading), track=item.track, label=item.label)
-            found.append(Part(whole, route.as_part(reading[0], whole)))
+        elif (kept is None or item.symbol_id in kept) and (whole := recognised_again(item, capsules)):
+            found.append(whole)
         else:
             found += read_again(item.parts, capsules, kept)
     return found
 
 
+def recognised_again(item: Instance, capsules: Mapping[int, "Capsule"]) -> Part | None:
+    """Returns a composite as its own capsule reads its parts now, or None if that no longer recognises it."""
+    if item.solid:
+        capsule = capsules.get(item.symbol_id)
+        whole = capsule and capsule.read_solids([p.item for p in read_again(item.parts, capsules, capsule.part_ids)])
+        return Part(whole := replace(whole, track=item.track, label=item.label), whole) if whole else None
+    if not (reading := reading_of(item, capsules)):
+        return None
+    route = reading[0].route
+    whole = replace(route.instance(*reading), track=item.track, label=item.label)
+    return Part(whole, route.as_part(reading[0], whole))
+
+
 def reading_of(item: Instance, capsules: Mapping[int, "Capsule"]) -> tuple[Activation, Parts] | None:
-    """Returns the best activation of a composite's own capsule on its parts, and those parts' table.
+    """Returns the best activation of a flat composite's own capsule on its parts, and those parts' table.
 
     Returns None unless that activation is strong enough, uses every part and lacks none.
     """
-    if capsule := capsules.get(item.symbol_id):
+    if (capsule := capsules.get(item.symbol_id)) and capsule.routes and not any(leaf.solid for leaf in item.leaves()):
         table = table_of(read_again(item.parts, capsules, capsule.part_ids))
         best = max(_explanations(capsule.generator, table), key=lambda activation: activation.p, default=None)
         return (best, table) if best and best.p >= MIN_ACTIVATION and min(best.rows) >= 0 else None
@@ -98,7 +112,8 @@ class Capsule:
     """The semantic capsule of one taught symbol: its routes, attributes and counter-examples.
 
     `lessons` teach the symbol or deny it, and `below` has the capsules of their parts, by symbol id. If a lesson and a
-    counter-example show the same thing, the later one holds, so a capsule may end up with no route.
+    counter-example show the same thing, the later one holds, so a capsule may end up with no route. `routes` are the
+    flat ones, which alone can have attributes, and `solid_routes` are those of solids.
 
     `taught_attributes` names the attributes that were taught for this symbol. `attribute_is_verb` maps every attribute,
     including those inherited from parts, to whether it is a verb. `circular` names the verbs that end where they began.
@@ -109,6 +124,13 @@ class Capsule:
         standing = [lesson for lesson in lessons if not any(self._overrules(later, lesson) for later in lessons)]
         taught = [lesson for lesson in standing if lesson.symbol_id == symbol_id]
         self.symbol = taught[0].symbol if taught else ""
+        self.solid_routes = [
+            self._solid_route(replace(lesson, parts=parts))
+            for lesson in taught
+            if lesson.is_of_solids
+            for parts in (lesson.parts, *zip(lesson.views))
+        ]
+        taught = [lesson for lesson in taught if not lesson.is_of_solids]
         self.routes = [self._route(lesson) for lesson in taught if not lesson.attribute]
         self.routes += [
             self._route(replace(lesson, parts=(view,))) for lesson in taught for view in _views(lesson, taught)
@@ -128,12 +150,37 @@ class Capsule:
             self.circular = self.circular | child.circular
         for route in self.routes:
             route.fixed, route.circular = dict.fromkeys(self.attribute_is_verb, 0.0) | route.fixed, self.circular
-        denials = [self._route(lesson, self.part_ids) for lesson in standing if lesson.denies == symbol_id]
+        self.part_ids |= {part.symbol_id for route in self.solid_routes for part in route.slots.items}
+        denied = [lesson for lesson in standing if lesson.denies == symbol_id]
+        denials = [self._route(lesson, self.part_ids) for lesson in denied if not lesson.is_of_solids]
         self._denials = HypothesisGenerator(denials) if denials else None
+        solid_denials = [self._solid_route(lesson, self.part_ids) for lesson in denied if lesson.is_of_solids]
+        self._solid_denials = SolidRouter(solid_denials) if solid_denials else None
+
+    @property
+    def all_routes(self) -> list[Route | SolidRoute]:
+        return [*self.routes, *self.solid_routes]
 
     @cached_property
     def generator(self) -> HypothesisGenerator:
         return HypothesisGenerator(self.routes)
+
+    @cached_property
+    def _router(self) -> SolidRouter:
+        return SolidRouter(self.solid_routes)
+
+    def read_solids(self, parts: Sequence[Instance]) -> Instance | None:
+        """Returns the composite that these solids make, if one of the routes has them all and lacks none."""
+        if not (self.solid_routes and all(part.solid for part in parts)):
+            return None
+        table = SolidTable.of(parts, transform := to_metres(parts))
+        best = next((found for found in self._router.explanations(table) if found.is_whole), None)
+        return best.route.instance(best, table, transform) if best and best.p >= MIN_ACTIVATION else None
+
+    def denies_solids(self, activation: SolidActivation, table: SolidTable) -> bool:
+        """Returns whether the activation's solids are more like a counter-example than like its route."""
+        others = self._solid_denials.activations(table, tipped=False) if self._solid_denials else ()
+        return any(o.used == activation.used and o.cost < activation.cost + _DENIAL_MARGIN for o in others)
 
     def denies(self, activation: Activation, table: Parts) -> bool:
         """Returns whether the activation's parts are more like a counter-example than like its route."""
@@ -154,7 +201,7 @@ class Capsule:
         `earlier` has the steps to an attribute's other examples, by route, and those routes are preferred.
         """
         found, earlier = list[tuple[float, tuple[Route, Alignment, Key]]](), earlier or {}
-        for route in routes:
+        for route in () if any(item.solid for item in items) else routes:
             seen = [part.compared for part in read_again(items, self.below, set(route.slots.symbols.tolist()))]
             if sorted(part.symbol_id for part in seen) == sorted(route.slots.symbols.tolist()):
                 alignment = align(route.slots, Parts.of(seen), earlier.get(route, ()), route.taught_centre)
@@ -170,6 +217,9 @@ class Capsule:
 
     def _route(self, lesson: Lesson, kept: Collection[int] | None = None) -> Route:
         return Route(lesson, [part.compared for part in read_again(lesson.parts, self.below, kept)])
+
+    def _solid_route(self, lesson: Lesson, kept: Collection[int] | None = None) -> SolidRoute:
+        return SolidRoute(lesson, [part.item for part in read_again(lesson.parts, self.below, kept)])
 
     def _learn(self, name: str, lessons: Sequence[Lesson]) -> None:
         """Adds an attribute to the routes that its examples match.

@@ -14,11 +14,14 @@ from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar.shapes import shape_of
 
 
-def drawn(capsule: Capsule, values: Mapping[str, float]) -> Instance:
+def drawn(capsule: Capsule, values: Mapping[str, float], solid: bool = False) -> Instance:
     """Returns the capsule's composite with these attribute values, at the origin and at its taught size.
 
-    It uses the first route that can show the values, or else the route that comes closest.
+    It uses the first route that can show the values, or else the route that comes closest. With `solid`, or if there is
+    no other, it uses the first route of solids.
     """
+    if capsule.solid_routes and (not capsule.routes or (solid and not values)):
+        return capsule.solid_routes[0].drawn()
     return _restyled(capsule, *_route_for(capsule, values, capsule.routes[0]).at_rest(), values)
 
 
@@ -28,6 +31,10 @@ def restyled(capsule: Capsule, item: Instance, values: Mapping[str, float]) -> I
     If the values need another route, the new parts have no tracks. Raises an error if the capsule no longer recognises
     the composite.
     """
+    if item.solid:
+        raise VividNetError(
+            f"that {item.symbol} is made of solids, and its {min(values)} was taught for flat parts only"
+        )
     if not (reading := reading_of(item, {**capsule.below, capsule.symbol_id: capsule})):
         raise VividNetError(f"that {item.symbol} no longer looks like one, so its {min(values)} cannot be set")
     activation, table = reading

@@ -35,15 +35,16 @@ def exposure_change(before: Array, now: Array) -> Array:
     return np.where(np.isnan(change), 1.0, change)
 
 
-def colour_gap(known: Array, seen: Array, change: Array) -> Array:
+def colour_gap(known: Array, seen: Array, change: Array, slack: float = _GAIN_SLACK) -> Array:
     """Returns the distance between (..., 3) RGB colours, allowing for the exposure to have changed by `change`.
 
     A change in the table's brightness may also mean another table under the same exposure. So the colours are compared
-    both with and without the change, and the smaller distance counts.
+    both with and without the change, and the smaller distance counts. `slack` is the further factor of brightness that
+    is tolerated.
     """
     best_gain = (known * seen).sum(axis=-1) / ((known * known).sum(axis=-1) + 1e-9) + 1e-9
     exposures = np.stack((np.ones_like(change), change))
-    gains = np.minimum(np.maximum(best_gain, exposures / _GAIN_SLACK), exposures * _GAIN_SLACK)
+    gains = np.minimum(np.maximum(best_gain, exposures / slack), exposures * slack)
     residual = np.minimum(known * gains[..., None], 1) - seen
     # Of two lessons that differ only in brightness, the nearer one must win.
     return np.asarray(

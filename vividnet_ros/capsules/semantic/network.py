@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import networkx as nx
@@ -16,37 +15,22 @@ from vividnet_ros.capsules.semantic.capsule import Capsule, Part, read_again, ta
 from vividnet_ros.capsules.semantic.decoder import drawn, restyled
 from vividnet_ros.capsules.semantic.hypotheses import HypothesisGenerator
 from vividnet_ros.capsules.semantic.parts import Parts
+from vividnet_ros.capsules.semantic.readings import MAX_HYPOTHESES, MAX_RIVALS, Reading, chosen
 from vividnet_ros.capsules.semantic.route import MIN_ACTIVATION, Route
+from vividnet_ros.capsules.semantic.solids.parsing import read_solids
+from vividnet_ros.capsules.semantic.solids.routing import SolidRouter
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.scene.model import FIRST_TAUGHT_ID, Instance, Sighting
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.spatial.shapes import signed_distance
 from vividnet_ros.scene.spatial.viewpoint import Viewpoint
 
-# The maximum number of hypotheses tested in a frame, for each level of the hierarchy. A grid of identical objects fits
-# a small route in countless ways, so only the best are tried.
-_MAX_HYPOTHESES = 120
-# How many hypotheses are still tested on a part that a stronger reading holds. They matter only as runners-up.
-_MAX_RIVALS = 2
 # How often a route with attributes is tried on the same parts. The search for its values is local, so another start may
 # find a better fit, but each try costs a full search.
 _MAX_TRIES = 3
 # Above this activation a route is not tried on the same parts again, since there is almost nothing left to gain.
 _CERTAIN_ACTIVATION = 0.98
-
-
-@dataclass(frozen=True)
-class _Reading:
-    """A capsule's activation `p`, and the indices of the input instances that it claims.
-
-    `composite` is None if the activation is too weak to be more than a runner-up.
-    """
-
-    symbol: str
-    p: float
-    claims: frozenset[int]
-    level: int
-    composite: Part | None
 
 
 def generations(graph: "nx.DiGraph[str]") -> list[set[str]]:
@@ -77,17 +61,23 @@ class CapsuleNetwork:
             raise VividNetError(f"the name {twice[0]!r} is already in use, and one of the two is a trained primitive's")
         # An edge runs from each part's symbol to its parent's.
         self.graph = nx.DiGraph(
-            (part.symbol, capsule.symbol)
+            (self.node_of(part), capsule.symbol)
             for capsule in self.capsules.values()
-            for route in capsule.routes
+            for route in capsule.all_routes
             for part in route.slots.items
         )
         # One generator for each level of the hierarchy, so that parts are recognised before their parents.
-        self._levels = [
-            HypothesisGenerator(routes)
-            for symbols in generations(self.graph)
-            if (routes := [r for symbol, capsule in self.capsules.items() if symbol in symbols for r in capsule.routes])
-        ]
+        levels = [[c for symbol, c in self.capsules.items() if symbol in level] for level in generations(self.graph)]
+        flat = ([route for capsule in level for route in capsule.routes] for level in levels)
+        solid = ([route for capsule in level for route in capsule.solid_routes] for level in levels)
+        self._levels = [HypothesisGenerator(routes) for routes in flat if routes]
+        self._solid_levels = [SolidRouter(routes) for routes in solid if routes]
+
+    def node_of(self, part: Instance) -> str:
+        """Returns a part's name in the graph. A solid primitive has its shape's, with a capital if that is in use."""
+        if part.parts or not part.solid:
+            return part.symbol
+        return part.solid.shape.capitalize() if part.solid.shape in self.names_in_use else part.solid.shape
 
     @cached_property
     def primitives(self) -> tuple[Primitive, ...]:
@@ -115,9 +105,12 @@ class CapsuleNetwork:
         """The names that a new symbol or primitive cannot have, beside the built-in ones."""
         return {*self.capsules, *self.added_specimens, *(training.name for training in self.knowledge.trainings)}
 
-    def decode(self, symbol: str, values: Mapping[str, float] | None = None) -> Instance:
-        """Returns a taught symbol at the origin and at its taught size, with these attribute values."""
-        return drawn(self.capsules[symbol], values or {})
+    def decode(self, symbol: str, values: Mapping[str, float] | None = None, *, solid: bool = False) -> Instance:
+        """Returns a taught symbol at the origin and at its taught size, with these attribute values, in picture pixels.
+
+        A symbol that was taught both ways is flat, unless `solid` is set and no value is given.
+        """
+        return drawn(self.capsules[symbol], values or {}, solid)
 
     def restyled(self, item: Instance, values: Mapping[str, float]) -> Instance:
         """Returns the composite at its present pose, with these values of its adjectives and verbs."""
@@ -138,35 +131,34 @@ class CapsuleNetwork:
         Solids may be in metres or in picture pixels. One solid hides another only from a `viewpoint`, which needs them
         in metres.
         """
-        if not items or not self._levels:
+        if self._solid_levels and (solids := [item for item in items if item.solid]):
+            outline = None if view is None else np.array(view)
+            readings = read_solids(solids, self._solid_levels, self.by_id, outline, viewpoint)
+            return (*chosen(solids, readings), *self.parse([item for item in items if not item.solid], view))
+        if not self._levels or not (flat := [item for item in items if not item.solid]):
             return tuple(items)
-        readings = self._read(items, np.array(view or ()), view is None)
-        roots, claimed = [], set[int]()
-        # Greedy selection: the reading that explains most takes its parts. The bonus for the level lets a parent beat
-        # its only part.
-        for reading in sorted(readings, key=lambda r: -(r.p + 0.1 * r.level) * len(r.claims)):
-            if reading.composite and claimed.isdisjoint(reading.claims):
-                claimed |= reading.claims
-                roots.append(_with_runner_up(reading.composite.item, reading.claims, readings))
-        return (*roots, *(item for index, item in enumerate(items) if index not in claimed))
+        roots = chosen(flat, self._read(flat, np.array(view or ()), view is None))
+        return (*roots, *(item for item in items if item.solid))
 
-    def _read(self, items: Sequence[Instance], view: Array, complete: bool) -> list[_Reading]:
+    def _read(self, items: Sequence[Instance], view: Array, complete: bool) -> list[Reading]:
         """Returns all readings, level by level, including rival ones. With `complete`, none may lack a part."""
         table, claims = Parts.of(items), [frozenset([index]) for index in range(len(items))]
-        readings: list[_Reading] = []
+        readings: list[Reading] = []
         for level, generator in enumerate(self._levels):
-            best: dict[tuple[str, frozenset[int]], _Reading] = {}
+            best: dict[tuple[str, frozenset[int]], Reading] = {}
             # How often each route has been tried on some rows.
             tried: dict[tuple[Route, frozenset[int]], int] = {}
             # For each row, the weight of the best reading that holds it, and how many weaker rivals have been tried.
             held: dict[int, float] = {}
             rivals: Counter[int] = Counter()
+            # Each composite as a parent compares it.
+            as_parts: dict[tuple[str, frozenset[int]], Part] = {}
             for guess in generator(table, view):
                 route = guess.route
                 beaten = [row for row in guess.rows if held.get(row, 0) > guess.score * len(guess.rows)]
-                if tried.get((route, guess.rows), 0) >= _MAX_TRIES or any(rivals[row] >= _MAX_RIVALS for row in beaten):
+                if tried.get((route, guess.rows), 0) >= _MAX_TRIES or any(rivals[row] >= MAX_RIVALS for row in beaten):
                     continue
-                if len(tried) == _MAX_HYPOTHESES:
+                if len(tried) == MAX_HYPOTHESES:
                     break
                 rivals.update(beaten)
                 activation = route.activate(table, guess.choice, guess.origin, guess.similarity, view)
@@ -186,12 +178,12 @@ class CapsuleNetwork:
                 if activation.p >= MIN_ACTIVATION:
                     if self.by_id[route.lesson.symbol_id].denies(activation, table):
                         continue
-                    item = route.instance(activation, table)
-                    composite = Part(item, route.as_part(activation, item))
+                    composite = route.instance(activation, table)
+                    as_parts[key] = Part(composite, route.as_part(activation, composite))
                     held |= {row: max(held.get(row, 0), activation.p * len(rows)) for row in rows}
-                best[key] = _Reading(key[0], activation.p, claimed, level, composite)
+                best[key] = Reading(key[0], activation.p, claimed, level, composite)
             readings += best.values()
-            composites = [(r.composite, r.claims) for r in best.values() if r.composite]
+            composites = [(as_parts[key], r.claims) for key, r in best.items() if r.composite]
             # The composites found at this level may be parts at the next.
             if composites and generator is not self._levels[-1]:
                 table = parts.joined([table, table_of([composite for composite, _ in composites])])
@@ -203,16 +195,6 @@ def _reader(training: Training, earlier: Mapping[str, MarkReader]) -> MarkReader
     """Returns the reader of a trained primitive, reusing an earlier one if its training is unchanged."""
     reader = earlier.get(training.weights)
     return reader if reader and reader.training == training else MarkReader(training)
-
-
-def _with_runner_up(item: Instance, claims: frozenset[int], readings: Sequence[_Reading]) -> Instance:
-    """Returns the composite, annotated with the strongest other symbol that claimed any of its inputs."""
-    symbols = {part.symbol for part in item.walk()}
-    rivals = [reading for reading in readings if reading.symbol not in symbols and reading.claims & claims]
-    if not rivals:
-        return item
-    rival = max(rivals, key=lambda reading: reading.p)
-    return replace(item, runner_up=rival.symbol, runner_up_p=rival.p)
 
 
 def _capsules(knowledge: Knowledge, earlier: Mapping[int, Capsule]) -> dict[int, Capsule]:
@@ -233,7 +215,7 @@ def _capsules(knowledge: Knowledge, earlier: Mapping[int, Capsule]) -> dict[int,
         capsule = earlier.get(number)
         if not (capsule and capsule.lessons == tuple(lessons[number]) and capsule.below == below):
             capsule = Capsule(number, lessons[number], below)
-        if capsule.routes:
+        if capsule.all_routes:
             built[number] = capsule
     return built
 
@@ -243,6 +225,9 @@ def _leaves_shown(items: Sequence[Instance]) -> list[Instance]:
 
     def replaced(leaf: Instance, owner: Instance) -> bool:
         covers = (other for item in items if item is not owner for other in item.leaves() if not other.is_mark)
+        if leaf.solid:
+            centre = np.array(leaf.solid.position)
+            return any(cover.solid and signed_distance(cover.solid, centre) < 0 for cover in covers)
         return any(geometry.outer_distance(cover, np.array([leaf.centre]))[0] < leaf.size / 3 for cover in covers)
 
     found = ((leaf, item) for item in items for leaf in item.leaves())

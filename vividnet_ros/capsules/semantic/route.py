@@ -187,7 +187,7 @@ class Route:
         """Returns the parse-tree of an activation, with its missing parts filled in."""
         expected = self.space.slots(activation.choice).items
         found = [
-            replace(table.items[row], agreement=agreement) if row >= 0 else _filled(_as_drawn(activation.placed(part)))
+            replace(table.items[row], agreement=agreement) if row >= 0 else filled(_as_drawn(activation.placed(part)))
             for part, row, agreement in zip(expected, activation.rows, activation.agreements, strict=True)
         ]
         return self.assembled(activation, found)
@@ -204,11 +204,10 @@ class Route:
             attributes |= self._values(activation, parts) | dict(values or {})
             frame = self.space.decode(activation.choice, values) if self._limbs else KeyFrame((), np.zeros(0))
             parts = jointed(parts, self._limbs, self.slots.items, frame, activation.origin, activation.similarity)
-        sightings = {part.sighting for part in parts}
         return replace(
             self._rest_instance, p=activation.p, visible=sum(part.visible for part in parts) / len(parts),
             x=centre.real, y=centre.imag, angle=angle, width=width, height=height, attributes=attributes,
-            parts=tuple(parts), sighting=next(kind for kind in _SIGHTING_PRECEDENCE if kind in sightings),
+            parts=tuple(parts), sighting=sighting_of(parts),
             symmetry=self._symmetry(activation.choice), last_seen_ns=max(part.last_seen_ns for part in parts),
         )  # fmt: skip
 
@@ -311,9 +310,15 @@ def _is_hidden(expected: Instance, table: Parts, used: Sequence[Instance], view:
     return bool(covered.mean() > 0.7)
 
 
-def _filled(item: Instance) -> Instance:
+def sighting_of(parts: Sequence[Instance]) -> Sighting:
+    """Returns the sighting of a composite that has these parts."""
+    sightings = {part.sighting for part in parts}
+    return next(kind for kind in _SIGHTING_PRECEDENCE if kind in sightings)
+
+
+def filled(item: Instance) -> Instance:
     """Returns the instance marked as filled in: expected by its parent, but neither seen nor tracked."""
     return replace(
-        item, track=0, p=0.0, visible=0.0, agreement=0.0, layer=-1, last_seen_ns=0, runner_up="", runner_up_p=0.0,
-        sighting=Sighting.FILLED, parts=tuple(map(_filled, item.parts)),
+        item, track=0, p=0.0, visible=0.0, agreement=0.0, layer=item.layer if item.solid else -1, last_seen_ns=0,
+        runner_up="", runner_up_p=0.0, sighting=Sighting.FILLED, parts=tuple(map(filled, item.parts)),
     )  # fmt: skip

@@ -8,6 +8,7 @@ from vividnet_ros.capsules.semantic.alignment import alike
 from vividnet_ros.capsules.semantic.attributes.interpolation import Step
 from vividnet_ros.capsules.semantic.capsule import SAME_EXAMPLE, Capsule
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
+from vividnet_ros.capsules.semantic.route import Route
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.learning.answers.claims import Claim
@@ -34,6 +35,12 @@ def remedy_for(claim: Claim, roots: Sequence[Instance], network: CapsuleNetwork)
         raise VividNetError(f"that says both that this is {with_article(claim.symbol)} and that it is not")
     if not claim.symbol:
         return _counter_example(number, claim.denied, roots, network)
+    if claim.attribute and roots[0].solid:
+        named = with_article(f"{claim.attribute} {claim.symbol}")
+        raise VividNetError(
+            f'solids cannot have adjectives or verbs. Say "call it {named}" to give this a name of its own, or '
+            f'"this is {with_article(claim.symbol)}" to make it another form of that'
+        )
     instance = _instance_of(claim, roots)
     if claim.attribute and capsule and (known := _already_known(claim, capsule, instance, roots)):
         return known
@@ -119,9 +126,10 @@ def _already_known(
 def _looks_as_taught(item: Instance, network: CapsuleNetwork) -> bool:
     """Returns whether the item closely matches the example that its route was taught from."""
     capsule = network.by_id[item.symbol_id]
-    route = next(route for route in capsule.routes if route.lesson.id == item.route)
+    route = next(route for route in capsule.all_routes if route.lesson.id == item.route)
     # With attributes it has many looks, and it takes a "no" to say that this one is wrong.
-    return bool(route.varied) or alike(route.slots.items, [item], _AS_TAUGHT, scaled=len(item.parts) == 1)
+    varied = isinstance(route, Route) and bool(route.varied)
+    return varied or alike(route.slots.items, [item], _AS_TAUGHT, scaled=len(item.parts) == 1)
 
 
 def _parts_for_route(symbol: str, parts: Sequence[Instance], network: CapsuleNetwork) -> Iterator[Instance]:

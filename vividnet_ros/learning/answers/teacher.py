@@ -13,6 +13,7 @@ from vividnet_ros.expressions import names
 from vividnet_ros.files import replace_file, version_of
 from vividnet_ros.learning.answers.answer_parser import Answer, parse_answer
 from vividnet_ros.learning.answers.claims import claim_in
+from vividnet_ros.learning.answers.mask_selection import selected
 from vividnet_ros.learning.answers.remedies import remedy_for
 from vividnet_ros.learning.answers.track_views import further_views
 from vividnet_ros.learning.editing import edits
@@ -63,6 +64,10 @@ class Teacher:
         meaning, network = parse_answer(answer), self.network
         if not parts:
             raise VividNetError("there is no object there to learn about")
+        knowledge_codec.check_unmixed(leaves := [leaf for part in parts for leaf in part.leaves()])
+        # A solid that could not be read back would make the whole file unreadable.
+        for leaf in (leaf for leaf in leaves if leaf.solid):
+            check_instance(leaf)
         roots = network.parse_again(parts)
         _check_count(roots)
         found = question.situation if question else situation(network, roots)
@@ -137,11 +142,16 @@ def parts_by_track(scene: Observation, tracks: Sequence[int]) -> tuple[Instance,
 
 
 def parts_in_box(scene: Observation, box: Sequence[float] | None, marks: bool) -> tuple[Instance, ...]:
-    """Returns a still's objects, or its marks, that are in the box (x0, y0, x1, y1), converted to pixels."""
+    """Returns a still's objects, or its marks, that are in the box (x0, y0, x1, y1), converted to pixels.
+
+    The box is in the scene's unit, or in the camera picture's pixels if the frame had depth.
+    """
     parts = without_fixtures(scene).objects
     if marks and not (parts := tuple(leaf for leaf in scene.leaves() if leaf.is_mark)):
         raise VividNetError("no mark is read in that picture. Is a primitive trained for it?")
-    if box is not None:
+    if box is not None and scene.picture_masks is not None:
+        parts = selected(parts, box, scene.picture_masks)
+    elif box is not None:
         # A small box on a large object's centre points at that object.
         parts = enclosed_by(parts, box) or centred_in(parts, box)
     return tuple(map(to_picture(scene).instance, parts))

@@ -1,16 +1,20 @@
 """Draws the capsule graph as an SVG picture (figure 5.10), with a card for each symbol."""
 
+from base64 import b64encode
 from dataclasses import replace
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork, generations
-from vividnet_ros.scene.drawing.render import back_to_front
-from vividnet_ros.scene.model import Instance, Observation
+from vividnet_ros.capsules.semantic.solids.route import TO_PICTURE
+from vividnet_ros.scene.drawing.render import back_to_front, draw
+from vividnet_ros.scene.model import METRES, Instance, Observation
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import BLOB, SHAPES
+from vividnet_ros.scene.solid import HULL, SOLID_SHAPES, Solid
+from vividnet_ros.scene.spatial.footprint import with_solid
 
 # The size of a card in pixels, which holds a drawing and two lines of text.
 _WIDTH, _HEIGHT = 150, 134
@@ -22,6 +26,10 @@ _DRAWING_HEIGHT = 76
 _MAX_COLUMNS = 10
 # The number of letters that fit across a card. Longer texts get a smaller font.
 _LETTERS = 18
+# The side of a solid primitive's specimen, in metres. Any would do, since a drawing is scaled to its card.
+_SPECIMEN_SIDE = 0.05
+# The vertices of the hull's specimen: a lopsided lump that is like none of the other solids.
+_LUMP = ((-0.5, -0.3, -0.5), (0.4, -0.5, -0.5), (0.5, 0.4, -0.5), (-0.3, 0.5, -0.5), (0.2, -0.4, 0.2), (-0.2, 0.1, 0.5))
 
 
 def levels(network: CapsuleNetwork) -> list[list[str]]:
@@ -54,12 +62,9 @@ def chart(network: CapsuleNetwork) -> str:
         size = {"x": str(-_WIDTH / 2), "width": str(_WIDTH), "height": str(_HEIGHT), "rx": "10"}
         SubElement(card, "rect", size, fill="#dfe3e8", stroke="#8a94a0")
         capsule = network.capsules.get(symbol)
-        _draw(card, specimen(network, symbol))
-        notes = (
-            [*capsule.attribute_is_verb, *[f"{len(capsule.routes)} routes"] * (len(capsule.routes) > 1)]
-            if capsule
-            else []
-        )
+        item, routes = specimen(network, symbol), len(capsule.all_routes) if capsule else 0
+        (_draw_solid if item.solid else _draw)(card, item)
+        notes = [*capsule.attribute_is_verb, *[f"{routes} routes"] * (routes > 1)] if capsule else []
         for text, y, points in ((symbol, _HEIGHT - 28, 15), (", ".join(notes), _HEIGHT - 11, 13)):
             font = {"y": str(y), "font-size": f"{points * min(1, _LETTERS / max(len(text), 1)):.1f}"}
             SubElement(card, "text", font).text = text
@@ -70,9 +75,12 @@ def specimen(network: CapsuleNetwork, symbol: str) -> Instance:
     """Returns a typical instance of a taught symbol or a primitive, for drawing."""
     if symbol in network.capsules:
         return network.decode(symbol)
+    taught = [leaf for lesson in network.knowledge.lessons for part in lesson.parts for leaf in part.leaves()]
+    if (shape := symbol.lower()) in SOLID_SHAPES and any(s.solid and network.node_of(s) == symbol for s in taught):
+        solid = Solid(shape, (0, 0, _SPECIMEN_SIDE / 2), (0, 0, 0, 1), (_SPECIMEN_SIDE, _SPECIMEN_SIDE, _SPECIMEN_SIDE))
+        return TO_PICTURE.instance(with_solid(Instance(""), replace(solid, vertices=_LUMP * (shape == HULL))))
     if symbol not in SHAPES:
         # A lesson keeps its parts when their primitive is forgotten or uninstalled.
-        taught = (leaf for lesson in network.knowledge.lessons for part in lesson.parts for leaf in part.leaves())
         return network.added_specimens.get(symbol) or next(
             leaf.moved(0j, -leaf.angle) for leaf in taught if leaf.symbol == symbol
         )
@@ -90,6 +98,18 @@ def _draw(card: Element, item: Instance) -> None:
         rims = geometry.rims(leaf)
         colour = "#" + bytes(round(255 * channel) for channel in leaf.colour).hex()
         SubElement(card, "path", {"fill-rule": "evenodd"}, d=" ".join(f"M{_points(rim)}Z" for rim in rims), fill=colour)
+
+
+def _draw_solid(card: Element, item: Instance) -> None:
+    """Puts a rendered picture on the card, since SVG has no way to let solids hide each other."""
+    import cv2
+
+    picture = next(draw([Observation((TO_PICTURE.inverse.instance(item),), unit=METRES)]))
+    # Twice the card's resolution keeps it sharp on a dense screen.
+    scale = 2 * _DRAWING_HEIGHT / len(picture)
+    jpeg = cv2.imencode(".jpg", cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))[1]
+    place = {"x": str(-_WIDTH / 2), "y": "12", "width": str(_WIDTH), "height": str(_DRAWING_HEIGHT)}
+    SubElement(card, "image", place, href=f"data:image/jpeg;base64,{b64encode(jpeg.tobytes()).decode()}")
 
 
 def _points(points: Array) -> str:

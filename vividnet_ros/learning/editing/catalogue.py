@@ -7,6 +7,7 @@ from vividnet_ros.capsules.primitive.plugins import added_id
 from vividnet_ros.capsules.semantic.attributes.dimension import check_dimension, dimension
 from vividnet_ros.capsules.semantic.capsule import Capsule
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
+from vividnet_ros.expressions.names import name_of
 from vividnet_ros.learning.editing.edits import summary
 
 
@@ -81,7 +82,7 @@ def _symbol(capsule: Capsule, network: CapsuleNetwork) -> Symbol:
     return Symbol(
         capsule.symbol,
         capsule.symbol_id,
-        tuple(tuple(sorted(part.symbol for part in route.slots.items)) for route in capsule.routes),
+        tuple(tuple(sorted(map(name_of, route.slots.items))) for route in capsule.all_routes),
         tuple(name for name in attributes if not capsule.attribute_is_verb[name]),
         tuple(name for name in attributes if capsule.attribute_is_verb[name]),
         tuple(sorted(capsule.circular)),

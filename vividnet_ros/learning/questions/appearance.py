@@ -3,11 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from vividnet_ros.capsules.semantic.network import Lookalikes
 from vividnet_ros.capsules.semantic.parts import COLOUR_TOLERANCE, SIGNATURE_TOLERANCE, difference, signature
+from vividnet_ros.capsules.semantic.route import MIN_ACTIVATION
+from vividnet_ros.capsules.semantic.solids.comparison import router_of
+from vividnet_ros.capsules.semantic.solids.table import SolidTable
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.shapes import BLOB, CIRCLE
@@ -16,13 +20,25 @@ from vividnet_ros.scene.planar.shapes import BLOB, CIRCLE
 class Appearance:
     """How an object looks. `items in appearance` tests whether `items` look the same, at any place, angle and size.
 
-    A chipped part may be read as a blob in one view, and as the shape that it once had in another.
+    A chipped part may be read as a blob in one view, and as the shape that it once had in another. Solids look the
+    same from any side, even with some of them hidden, but only at their true size.
     """
 
     def __init__(self, parts: Sequence[Instance]) -> None:
-        self._parts, self._lookalikes, self._size = parts, Lookalikes(parts), area_size(parts)
+        self._parts, self._size = parts, area_size(parts)
+        self._router = router_of(parts) if all(leaf.solid for leaf in _leaves(parts)) else None
+
+    @cached_property
+    def _lookalikes(self) -> Lookalikes:
+        return Lookalikes(self._parts)
 
     def __contains__(self, items: Sequence[Instance]) -> bool:
+        solids = [leaf.solid for leaf in _leaves(items)]
+        if self._router and all(solids):
+            table = SolidTable.of([replace(leaf, p=1.0) for leaf in _leaves(items)])
+            return any(found.p >= MIN_ACTIVATION for found in self._router.explanations(table))
+        if self._router or any(solids):
+            return False
         scale = self._size / area_size(items)
         items = [item.moved(item.centre * scale, 0, scale) for item in items]
         if items in self._lookalikes:

@@ -1,5 +1,6 @@
 """Finds groups of parentless parts that are worth a question: the sign of an incomplete grammar (5.3.1)."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, product
@@ -12,6 +13,7 @@ from vividnet_ros.scene.model import Instance, Kind, Observation, Sighting
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.shapes import BLOB
 from vividnet_ros.scene.planar.visible_area import VisibleArea
+from vividnet_ros.scene.spatial import contact
 
 # Parts are near if the gap between them is under this share of the smaller one's size. A larger value joins unrelated
 # objects, and a smaller one misses objects whose parts do not touch.
@@ -20,11 +22,14 @@ MAX_GAP = 0.8
 _MAX_SIBLING_GAP = 2.5
 # Parts have separated at a gap of this share of the smaller size. It leaves a hinge or a drawer some play.
 SEPARATED_GAP = 2 * MAX_GAP
+# Solids touch if their gap is under this many metres. It is twice what queries allow, since the sides that meet are
+# often hidden, and so are guessed.
+TOUCHING_GAP = 2 * contact.CONTACT_TOLERANCE
 # A lone blob is asked about after this many seconds, since a poorly seen disc may briefly pass for a blob.
 _BLOB_S = 2.0
 # The minimum seconds between the observations that are used. Comparing all pairs in every frame would be wasted, since
 # a group takes a second to form.
-_UPDATE_EVERY_S = 0.2
+UPDATE_EVERY_S = 0.2
 # An object this close to the border or to a mask, as a share of its size, may continue beyond it, and is not asked
 # about. The margin is small so that objects merely near the border still are.
 _BORDER_MARGIN = 0.02
@@ -73,7 +78,7 @@ class PartGrouper:
         now, visible_area = observation.time, VisibleArea(observation.view, observation.masked)
         if now < self._updated_at:
             self._pairs, self._steady, self._centres = {}, {}, {}
-        elif now < self._updated_at + _UPDATE_EVERY_S:
+        elif now < self._updated_at + UPDATE_EVERY_S:
             return False
         self._updated_at = now
         self._composite_of = {
@@ -205,11 +210,21 @@ def gap_within(a: Instance, b: Instance, limit: float) -> float | None:
     return gap if nearest < limit and (gap := geometry.gap(a, b)) < limit else None
 
 
+def solid_gap(a: Instance, b: Instance, limit: float = TOUCHING_GAP) -> float:
+    """Returns the gap between two solid primitives, or infinity if their bounding spheres show it to exceed `limit`."""
+    assert a.solid
+    assert b.solid
+    reach = (math.hypot(*a.solid.size) + math.hypot(*b.solid.size)) / 2
+    return contact.gap(a, b) if math.dist(a.solid.position, b.solid.position) < reach + limit else math.inf
+
+
 def _key(a: Instance, b: Instance) -> tuple[int, int]:
     return min(a.track, b.track), max(a.track, b.track)
 
 
 def _go_together(a: Instance, b: Instance) -> bool:
+    if a.solid or b.solid:
+        return bool(a.solid and b.solid and a.velocity == b.velocity and solid_gap(a, b) < TOUCHING_GAP)
     return a.velocity == b.velocity and gap_within(a, b, MAX_GAP * min(a.size, b.size)) is not None
 
 

@@ -1,9 +1,11 @@
 """The agent's messages to the oracle: questions, suggested answers, and reports of what was learnt."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from vividnet_ros.capsules.knowledge.lessons import Remedy
+from vividnet_ros.expressions.names import name_of
 from vividnet_ros.learning.questions.decision_matrix import DecisionMatrix
 from vividnet_ros.learning.questions.situation import Feature, Situation
 from vividnet_ros.scene.model import Instance
@@ -57,8 +59,8 @@ class Learnt:
 
 def describe(parts: Sequence[Instance]) -> str:
     """Returns a count of the parts in words, such as "1 circle, 1 square and 3 triangles"."""
-    symbols = [part.symbol for part in parts]
-    *first, last = (f"{n} {symbol}{'s' * (n > 1)}" for symbol in sorted(set(symbols)) if (n := symbols.count(symbol)))
+    counts = sorted(Counter(map(name_of, parts)).items())
+    *first, last = (f"{n} {name}{('es' if name.endswith('x') else 's') * (n > 1)}" for name, n in counts)
     return f"{', '.join(first)} and {last}" if first else last
 
 
@@ -87,6 +89,8 @@ def with_wording(question: Question, matrix: DecisionMatrix) -> Question:
             Suggestion(f"this {symbol} is {BLANK}", Remedy.NEW_ATTRIBUTE, 0.0, symbol),
             Suggestion(f"no, this is a {BLANK}", Remedy.NEW_CAPSULE),
         ]
+        if any(part.solid for part in question.parts):
+            offers = [offer for offer in offers if offer.remedy in (Remedy.NEW_ROUTE, Remedy.NEW_CAPSULE)]
     probabilities = matrix.probabilities(features)
     total = sum(probabilities[offer.remedy] for offer in offers)
     ranked = sorted(

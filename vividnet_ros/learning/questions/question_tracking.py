@@ -11,6 +11,7 @@ from vividnet_ros.learning.questions.appearance import Appearance, area_size, sa
 from vividnet_ros.learning.questions.attachment import MAX_DRIFT, TOGETHER_S
 from vividnet_ros.learning.questions.part_grouping import MAX_GAP, SEPARATED_GAP, gap_within, seen_leaves
 from vividnet_ros.learning.questions.question import Question
+from vividnet_ros.learning.questions.solid_grouping import have_separated
 from vividnet_ros.scene.assignment import best_pairs
 from vividnet_ros.scene.model import Instance, Observation, Sighting
 from vividnet_ros.scene.planar import geometry
@@ -60,7 +61,8 @@ class QuestionTracker:
         """Returns whether this composite clearly is the question's object, or joins some of its parts to others."""
         own, parts = _tracks(self._members), seen_leaves([root])
         if own == _tracks(parts):
-            return root.p > _CLEAR_ACTIVATION and all(leaf.sighting is not Sighting.FILLED for leaf in root.leaves())
+            clear = root.p > _CLEAR_ACTIVATION or root.solid is not None
+            return clear and all(leaf.sighting is not Sighting.FILLED for leaf in root.leaves())
         return bool(own & _tracks(parts)) and not self._could_hold(parts)
 
     def have_parted(self, scene: Observation) -> bool:
@@ -68,6 +70,10 @@ class QuestionTracker:
         if scene.source != self._source or len(self._members) < 2:
             return False
         leaves, own = seen_leaves(scene.objects), _tracks(self._members)
+        if self._members[0].solid:
+            # A solid that is not seen may only be behind another.
+            seen = [leaf for leaf in leaves if leaf.track in own and leaf.sighting is Sighting.MEASURED]
+            return len(seen) == len(own) and have_separated(seen)
         if own <= _tracks(leaves):
             self._bystanders = _tracks(leaves) - own
         candidates = [leaf for leaf in leaves if leaf.track not in self._bystanders]

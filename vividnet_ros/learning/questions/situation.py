@@ -16,6 +16,7 @@ from vividnet_ros.capsules.semantic.misfit import Aspect
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork, is_one_composite
 from vividnet_ros.capsules.semantic.parts import Parts
 from vividnet_ros.capsules.semantic.route import Route
+from vividnet_ros.capsules.semantic.solids.comparison import share_in_common
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar.polygons import Array
 
@@ -86,7 +87,9 @@ def is_denied(capsule: Capsule, roots: Sequence[Instance]) -> bool:
 def situation(network: CapsuleNetwork, roots: Sequence[Instance], tracked: bool = False) -> Situation:
     """Compares the roots with the nearest known route. `tracked` says that they were one object a moment ago."""
     features = [Feature.TRACKED] * tracked
-    if not (near := _nearest(network, roots)):
+    if all(root.solid for root in roots):
+        return _situation_of_solids(network, roots, features)
+    if any(root.solid for root in roots) or not (near := _nearest(network, roots)):
         return Situation((Feature.NO_SHARED_PARENT, *features))
     capsule, route, alignment, seen = near
     step = Step(route.slots.items, alignment.key(seen), route.slots.tolerances) if alignment.complete else None
@@ -108,13 +111,30 @@ def situation(network: CapsuleNetwork, roots: Sequence[Instance], tracked: bool 
     return Situation((Feature.SHARED_PARENT, *features), capsule.symbol, attribute)
 
 
+def _situation_of_solids(network: CapsuleNetwork, roots: Sequence[Instance], features: Sequence[int]) -> Situation:
+    """Names the symbol that the solids are, or else the one that is made of much the same solids."""
+    wholes = enclosing_composites(roots)
+    capsules = [network.by_id[wholes[-1].symbol_id]] if wholes else network.capsules.values()
+    shares = (
+        (share_in_common(route.slots.items, roots), capsule.symbol)
+        for capsule in capsules
+        if not is_denied(capsule, roots)
+        for route in capsule.solid_routes
+    )
+    share, symbol = max(shares, key=lambda pair: pair[0], default=(0.0, ""))
+    if not symbol or (share < _NEAR_MISS_LIKENESS and not wholes):
+        return Situation((Feature.NO_SHARED_PARENT, *features))
+    difference = [] if wholes else [Feature.POSE_ONLY if share == 1 else Feature.MOSTLY_DIFFERENT]
+    return Situation((Feature.SHARED_PARENT, *features, *difference), symbol)
+
+
 def with_missing_parts(
     network: CapsuleNetwork, group: Sequence[Instance], scene: Sequence[Instance]
 ) -> tuple[Instance, ...]:
     """Returns the group, plus any of the scene's roots that lie where its nearest route has a part that it lacks."""
     tracks = {item.track for item in group}
     others = [item for item in scene if item.track not in tracks]
-    if others and (near := _nearest(network, group, _COMPLETION_LIKENESS)):
+    if others and not group[0].solid and (near := _nearest(network, group, _COMPLETION_LIKENESS)):
         _, route, alignment, _ = near
         lacking = route.slots.take(np.setdiff1d(np.arange(len(route.slots.items)), alignment.slots).tolist())
         table = Parts.of(others)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from vividnet_ros.capsules.semantic.solids.composite import moving_with_parts, turned_from
 from vividnet_ros.perception.tracking.tracker import MAX_MISS_S
 from vividnet_ros.scene.model import NANOSECONDS, Ending, Instance, Sighting
 from vividnet_ros.scene.planar.geometry import rigid_motion
@@ -57,14 +58,18 @@ class CompositeTracker:
                 parts[slot] = self._numbered(part, spare).moving(
                     velocity + 1j * spin * (part.centre - item.centre), spin
                 )
-        angle = item.angle
+        angle = parsed_angle = item.angle
         if before and item.symmetry:
             angle = before.angle + math.remainder(angle - before.angle, math.tau / item.symmetry)
+        elif before and item.solid:
+            angle = before.angle
         item = replace(
             item, track=before.track if before else self._numbers(), parts=tuple(parts), angle=angle, vx=velocity.real,
             vy=velocity.imag, spin=spin, position_sigma=min(part.position_sigma for part in seen),
             velocity_sigma=min(part.velocity_sigma for part in seen),
         )  # fmt: skip
+        if item.solid:
+            item = moving_with_parts(turned_from(item, parsed_angle))
         self._known[item.track] = (item, stamp_ns)
         return item
 

@@ -9,6 +9,7 @@ import numpy as np
 from vividnet_ros.capsules.semantic.exposure import colour_gap, exposure_change, table_brightness
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.capsules.semantic.parts import COLOUR_TOLERANCE
+from vividnet_ros.capsules.semantic.solids.composite import like_its_part
 from vividnet_ros.scene.model import COLOURS, Instance
 
 # Each frame in which an object is recognised keeps its symbol for this many further frames. So one false recognition
@@ -16,6 +17,8 @@ from vividnet_ros.scene.model import COLOURS, Instance
 _FRAMES_PER_RECOGNITION = 5
 # The maximum number of frames saved up, about a second of video. It bounds how long an outdated symbol can last.
 _MAX_FRAMES = 30
+# The same for a solid, about a minute. It may show a side that no lesson has seen for as long as it is turned that way.
+_MAX_SOLID_FRAMES = 900
 # An object whose colour changes by this many times the colour tolerance loses its symbol at once, as when a lamp turns
 # green. It is above 1, so that a highlight does not have that effect.
 _OTHER_COLOUR = 1.6
@@ -45,7 +48,8 @@ class SymbolPersistence:
             previous = before.get(leaf.track)
             if root.parts and not others:
                 earned = previous.frames_left if previous and previous.composite.symbol == root.symbol else 0
-                self._symbols[leaf.track] = _KeptSymbol(root, min(earned + _FRAMES_PER_RECOGNITION, _MAX_FRAMES))
+                most = _MAX_SOLID_FRAMES if leaf.solid else _MAX_FRAMES
+                self._symbols[leaf.track] = _KeptSymbol(root, min(earned + _FRAMES_PER_RECOGNITION, most))
             elif (
                 previous
                 and previous.frames_left
@@ -69,4 +73,5 @@ def _fitted_around(composite: Instance, leaf: Instance) -> Instance:
     part = _fitted_around(composite.parts[0], leaf) if composite.parts[0].parts else leaf
     shared = ("x", "y", "angle", "width", "height", "visible", "sighting", "last_seen_ns")
     attributes = {**composite.attributes, **dict(zip(COLOURS, leaf.colour, strict=True))}
-    return replace(composite, parts=(part,), attributes=attributes, **{name: getattr(leaf, name) for name in shared})
+    fitted = replace(composite, parts=(part,), attributes=attributes, **{name: getattr(leaf, name) for name in shared})
+    return like_its_part(fitted) if leaf.solid else fitted

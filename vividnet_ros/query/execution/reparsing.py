@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from vividnet_ros import deadline
-from vividnet_ros.capsules.semantic.capsule import reading_of
+from vividnet_ros.capsules.semantic.capsule import recognised_again
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork, is_one_composite
 from vividnet_ros.capsules.semantic.parts import MEASURED_ATTRIBUTES
+from vividnet_ros.capsules.semantic.solids.composite import moving_with_parts
 from vividnet_ros.scene.fixtures import is_fixture, without_fixtures
 from vividnet_ros.scene.model import COLOURS, Instance, Kind, Observation
 from vividnet_ros.scene.planar.geometry import rigid_motion
@@ -35,10 +36,10 @@ def reread(network: CapsuleNetwork, scene: Observation, changed_tracks: Collecti
             return item
         deadline.left()
         item = replace(item, parts=tuple(map(read, item.parts)))
-        if not (reading := reading_of(drawn := to_pixels.instance(item), network.by_id)):
+        if not (reading := recognised_again(drawn := to_pixels.instance(item), network.by_id)):
             runner_up = roots[0] if is_one_composite(roots := network.parse_again([drawn])) else Instance("", p=0.0)
             return replace(item, p=0.0, runner_up=runner_up.symbol, runner_up_p=runner_up.p)
-        new = reading[0].route.instance(*reading)
+        new = reading.item
         values = {
             name: value
             for name, value in new.attributes.items()
@@ -66,7 +67,8 @@ def regrouped(
         if len(parts) != len(item.parts) or max(slips) > max_slip:
             return parts
         spin = spin if len(parts) > 1 else parts[0].spin
-        return [replace(item, track=new_track(), parts=tuple(parts), vx=velocity.real, vy=velocity.imag, spin=spin)]
+        item = replace(item, track=new_track(), parts=tuple(parts), vx=velocity.real, vy=velocity.imag, spin=spin)
+        return [moving_with_parts(item) if item.solid else item]
 
     to_pixels = to_picture(scene)
     found = network.parse(list(map(to_pixels.instance, without_fixtures(scene).objects)), None)

@@ -1,6 +1,7 @@
 """The meta-learning node, which asks the operator about unknown objects and publishes what it learns."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,9 +19,9 @@ from vividnet_ros.ros import qos
 from vividnet_ros.ros.conversions import oracle, scenes
 from vividnet_ros.ros.nodes.base import BaseNode
 from vividnet_ros.ros.nodes.diagnostics import Report
-from vividnet_ros.scene.drawing.annotate import spotlight
+from vividnet_ros.scene.drawing.annotate import spotlight, spotlight_solids
 from vividnet_ros.scene.drawing.render import draw
-from vividnet_ros.scene.model import Observation
+from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.system.state import claim, state_folder
 
@@ -41,6 +42,8 @@ class MetaLearningNode(BaseNode):
         self._perception = self.create_client(srv.GetFrame, "perception/frame")
         # The unanswered requests for camera frames, by question id.
         self._frame_requests: dict[int, Any] = {}
+        # The newest observation of any camera, which is the one that raised any new question.
+        self._scene = Observation()
         self.listen(msg.Observation, "observations", self._observe, qos.RECENT)
         self.listen(msg.Observation, "imagined", self._imagine, qos.EVENTS)
         self.listen(msg.OracleAnswer, "oracle/answers", self._answer, qos.EVENTS)
@@ -55,7 +58,8 @@ class MetaLearningNode(BaseNode):
         return [Report("knowledge", {"revision": self._revision, "open questions": len(self._published_questions)})]
 
     def _observe(self, message: Any) -> None:
-        decided = self._agent.observe(scenes.from_observation(message))
+        self._scene = scenes.from_observation(message)
+        decided = self._agent.observe(self._scene)
         self._publish()
         for question, learnt in decided:
             self._fetch_frame(question)
@@ -65,8 +69,11 @@ class MetaLearningNode(BaseNode):
         """Raises questions about an imagined scene. It has no camera frame, so their pictures are drawn."""
         if not self.settings["ask_about_imagined"]:
             return
-        for question in self._agent.imagine(scenes.from_observation(message)):
-            self._keep_picture(question, next(draw([Observation(question.parts)])))
+        for question in self._agent.imagine(scene := scenes.from_observation(message)):
+            solids = replace(scene, objects=_objects_of(question, scene))
+            self._keep_picture(
+                question, next(draw([solids if question.parts[0].solid else Observation(question.parts)]))
+            )
         self._publish()
 
     def _answer(self, message: Any) -> None:
@@ -116,15 +123,18 @@ class MetaLearningNode(BaseNode):
             request = srv.GetFrame.Request(stamp=scenes.to_time(question.stamp_ns), source=question.source)
             self._frame_requests[question.id] = self._perception.call_async(request)
             self._frame_requests[question.id].add_done_callback(
-                self.guarded(partial(self._on_frame, question), "a frame")
+                self.guarded(partial(self._on_frame, question, self._scene), "a frame")
             )
 
-    def _on_frame(self, question: Question, done: Any) -> None:
+    def _on_frame(self, question: Question, scene: Observation, done: Any) -> None:
         """Highlights the question's parts on the frame that perception sent, and stores the picture."""
         self._frame_requests.pop(question.id, None)
         if (frame := done.result()).success:
             picture = cv2.imdecode(np.frombuffer(frame.picture.data, np.uint8), cv2.IMREAD_COLOR)
-            self._keep_picture(question, spotlight(picture, question.parts))
+            if not question.parts[0].solid:
+                self._keep_picture(question, spotlight(picture, question.parts))
+            elif (scene.source, scene.stamp_ns) == (question.source, question.stamp_ns):
+                self._keep_picture(question, spotlight_solids(picture, scene, _objects_of(question, scene)))
 
     def _keep_picture(self, question: Question, picture: Array) -> None:
         self._agent.question_store.keep_picture(question.id, cv2.imencode(".jpg", picture)[1].tobytes())
@@ -134,6 +144,10 @@ class MetaLearningNode(BaseNode):
         if not path.exists():
             raise VividNetError("perception has not supplied this question's frame", Status.STALE)
         return srv.GetQuestionPicture.Response(picture=scenes.to_image(path.read_bytes(), "jpeg"))
+
+
+def _objects_of(question: Question, scene: Observation) -> tuple[Instance, ...]:
+    return tuple(item for item in scene.objects if item.track in question.tracks)
 
 
 create = MetaLearningNode
