@@ -1,0 +1,136 @@
+"""Holds the state that is carried from one frame of a depth camera to the next, and reads each frame as solids."""
+
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from itertools import count
+from statistics import median
+
+import cv2
+import numpy as np
+
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork
+from vividnet_ros.capsules.solids.depth_image import DepthImage
+from vividnet_ros.capsules.solids.segment import Segment
+from vividnet_ros.perception.camera.lens import Lens
+from vividnet_ros.perception.camera.rig import Rig
+from vividnet_ros.perception.camera.top_view import box_in
+from vividnet_ros.perception.camera.undistortion import as_recorded, pinhole_of, undistorted
+from vividnet_ros.perception.depth.surface import Surface
+from vividnet_ros.perception.segmenting.geometry.depth_segmenter import DepthSegmenter
+from vividnet_ros.perception.tracking.composite_tracking import CompositeTracker
+from vividnet_ros.perception.tracking.fixture_tracking import FixtureTracker
+from vividnet_ros.perception.tracking.solid_tracker import SolidTracker
+from vividnet_ros.perception.tracking.symbol_persistence import SymbolPersistence
+from vividnet_ros.scene.fixtures import lies_on
+from vividnet_ros.scene.model import METRES, PIXEL, Ending, Instance, Observation, Pose
+from vividnet_ros.scene.planar import geometry, polygons
+from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.planar.similarity import IDENTITY, Similarity
+from vividnet_ros.scene.spatial.viewpoint import Viewpoint
+
+
+@dataclass(frozen=True, eq=False)
+class LabelMasks:
+    """The `PictureMasks` of solids. `labels` has no distortion, and `numbers` has each seen track's label in it."""
+
+    labels: Array
+    numbers: Mapping[int, int]
+    lens: Lens
+
+    def of(self, instance: Instance) -> Array:
+        wanted = [self.numbers[leaf.track] for leaf in instance.leaves() if leaf.track in self.numbers]
+        return np.isin(as_recorded(self.labels, self.lens), wanted)
+
+
+class SolidEpisode:
+    """One depth camera's trackers, over an unbroken run of frames. `last` is the newest observation."""
+
+    def __init__(self, numbers: Callable[[], int]) -> None:
+        self.last, self._numbers, self._sequence, self._belt_speed = Observation(), numbers, 0, 0.0
+        self._segmenter, self._solids, self._fixtures = DepthSegmenter(), SolidTracker(numbers), FixtureTracker(numbers)
+        self._symbols, self._composites = SymbolPersistence(), CompositeTracker(numbers)
+
+    def copy(self) -> "SolidEpisode":
+        """Returns a copy that later frames of this episode leave unchanged."""
+        return deepcopy(self, {id(item): item for item in (self._numbers, self.last)})
+
+    def follow(self, picture: Array, rig: Rig, surface: Surface, network: CapsuleNetwork, stamp_ns: int) -> Observation:
+        """Cuts out a frame's objects, tracks them as solids and parses those. With no depth, the tracks are coasted."""
+        assert rig.lens
+        lens = rig.lens.at_size(*picture.shape[1::-1])
+        # Solids are found with z pointing up. A calibration whose z points into the table is turned half round about x.
+        to_scene, pose = IDENTITY, surface.pose
+        if pose.z < 0:
+            to_scene, pose = (
+                Similarity(flipped=True),
+                Pose(pose.x, -pose.y, -pose.angle, -pose.z, pose.roll + np.pi, -pose.pitch),
+            )
+        seen = Observation(
+            stamp_ns=stamp_ns, sequence=self._sequence, frame_id=surface.frame_id, unit=METRES, camera=surface.pose,
+            view=surface.outline, knowledge_revision=network.knowledge.revision, resolution=PIXEL[METRES],
+            lens=pinhole_of(lens), picture_masks=LabelMasks(np.zeros(picture.shape[:2], np.uint16), {}, lens),
+        )  # fmt: skip
+        leaves, ended = list[Instance](), list[tuple[int, Ending]]()
+        if rig.depth is None:
+            leaves = self._solids.instances(stamp_ns)
+        else:
+            image = DepthImage(
+                undistorted(picture, lens), undistorted(rig.depth, lens), Viewpoint(pose, pinhole_of(lens)),
+                surface.noise, to_scene.outline(surface.outline), _blind(picture, rig, lens),
+            )  # fmt: skip
+            found = self._segmenter.segment(image, self._solids.expected(stamp_ns), None)
+            leaves, ended, labels = self._solids.update(found, image, stamp_ns)
+            masked = tuple(to_scene.outline(_footprint(arm)) for arm in found.arms)
+            masks = LabelMasks(found.labels, labels, lens)
+            seen = replace(seen, masked=masked, truncated=found.truncated, picture_masks=masks)
+        leaves = [leaf for leaf in map(to_scene.instance, leaves) if not _is_driven_body(leaf, rig.driven)]
+        parsed = network.parse(leaves, viewpoint=Viewpoint(surface.pose, pinhole_of(lens)))
+        roots, ended_composites = self._composites.update(self._symbols.update(parsed, network), stamp_ns, ended)
+        fixtures, ended_fixtures = self._fixtures.update(rig, self._speed_of_belt(rig, leaves), stamp_ns)
+        carried_on = {item.track for root in roots for item in root.walk()}
+        endings = tuple(end for end in (*ended, *ended_composites, *ended_fixtures) if end[0] not in carried_on)
+        self.last, self._sequence = replace(seen, objects=(*roots, *fixtures), ended=endings), self._sequence + 1
+        return self.last
+
+    def _speed_of_belt(self, rig: Rig, leaves: list[Instance]) -> float:
+        """Returns the belt's stated speed, or else that of the solids last seen on it."""
+        if rig.belt and rig.belt_speed is None:
+            along = np.exp(-1j * rig.belt.angle)
+            carried = [
+                leaf for leaf in leaves if leaf.visible and leaf.velocity_sigma and lies_on(rig.belt, leaf.centre)
+            ]
+            self._belt_speed = float(median([(leaf.velocity * along).real for leaf in carried] or [self._belt_speed]))
+        return self._belt_speed if rig.belt_speed is None else rig.belt_speed
+
+
+def warm_up_solids() -> None:
+    """Loads the compiled code by reading a made-up frame, so that no real frame waits for that."""
+    depth, lens = np.ones((48, 64), np.float32), Lens(64, 48, 600.0, 600.0, 31.5, 23.5)
+    depth[10:38, 10:54] = 0.9 + np.abs(np.arange(44) - 22) / 1000
+    surface = Surface(Pose(z=1.0, roll=np.pi), (-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j), 0.001, "")
+    picture, episode = np.zeros((48, 64, 3), np.uint8), SolidEpisode(count(1).__next__)
+    episode.follow(picture, Rig(lens=lens, depth=depth), surface, CapsuleNetwork(), 0)
+
+
+def _blind(picture: Array, rig: Rig, lens: Lens) -> Array | None:
+    """Returns a mask of the robot's body and of what is outside the region of interest, or None if neither is set."""
+    if rig.mask is None and rig.roi is None:
+        return None
+    left, top, right, bottom = box_in(picture, rig.roi)
+    blind = np.ones(picture.shape[:2], np.uint8)
+    blind[top:bottom, left:right] = 0
+    if rig.mask is not None:
+        blind |= cv2.resize(rig.mask, blind.shape[::-1])
+    return undistorted(blind, lens) > 0
+
+
+def _footprint(arm: Segment) -> tuple[complex, ...]:
+    """Returns the convex outline of the surface beneath an arm."""
+    return tuple(polygons.simplified(cv2.convexHull(arm.points[:, :2].astype(np.float32)), arm.pixel).tolist())
+
+
+def _is_driven_body(leaf: Instance, driven: Instance | None) -> bool:
+    return bool(
+        driven and driven.attributes.get("solid", 1) and geometry.outer_distance(driven, np.array([leaf.centre]))[0] < 0
+    )
