@@ -35,6 +35,12 @@
     surface_frame: ""
     # The CameraInfo topic, or empty for the one beside the camera's.
     camera_info: ""
+    # The camera's depth topic, for metres with no calibration, heights and solids.
+    depth: ""
+    # The depth's CameraInfo topic, or empty for the one beside the depth's.
+    depth_info: ""
+    # How a frame is read: shapes for flat outlines, or objects for solids.
+    profile: "shapes"
     # The metres that stand for a pixel in lessons, or 0 for the camera's own.
     resolution: 0.0
     # An image topic that is not black on the robot's own body.

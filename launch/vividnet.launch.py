@@ -22,7 +22,7 @@ from vividnet_ros.ros.launching.node_list import (
 )
 
 # The launch arguments that, unless empty, override the parameter of the same name.
-_OVERRIDES = ("camera", "state", "calibration")
+_OVERRIDES = ("camera", "state", "calibration", "depth", "profile")
 
 
 def _stop_if_refused() -> Callable[[Any, LaunchContext], Shutdown | None]:
@@ -68,6 +68,8 @@ def generate_launch_description() -> LaunchDescription:
     arguments = (
         ("camera", "", "The image topic, or several with commas between them, in place of the parameter file's"),
         ("calibration", "", "A file from `vividnet calibrate`, in place of the parameter file's"),
+        ("depth", "", "The first camera's depth topic, in place of the parameter file's"),
+        ("profile", "", "How its frames are read: shapes or objects, in place of the parameter file's"),
         ("nodes", "", "The nodes to run on this host, with commas between them, or empty for all five"),
         ("use_sim_time", "false", "Whether to take the time from /clock"),
         ("state", "", "The state folder, in place of the parameter file's"),

@@ -127,25 +127,41 @@ def _first_frame(path: Path) -> "Array":
 )  # fmt: skip
 @click.option("--loop", is_flag=True, help="Start again at the end, until Ctrl-C.")
 @options.footage
-def play(source: str, camera: str, loop: bool, fps: float | None, topic: str | None) -> None:
-    """Publish a video, a folder of frames, a picture, a bag or a webcam as a camera, stamped by the clock."""
+@options.depth
+@options.lens
+def play(
+    source: str, camera: str, loop: bool, fps: float | None, topic: str | None, depth: str | None, lens: Path | None
+) -> None:
+    """Publish a video, a folder of frames, a picture, a bag or a webcam as a camera, stamped by the clock.
+
+    With --depth or --lens, it also publishes the topics depth and camera_info beside the camera's.
+    """
     require_ros()
+    from vividnet_ros.perception.camera.lens_file import load_lens
     from vividnet_ros.perception.io.sources import open_source
-    from vividnet_ros.ros.client.cli_node import CameraPublisher, large_shared_memory, temporary_node
+    from vividnet_ros.ros.client.cli_node import CameraPublisher, DepthPublisher, large_shared_memory, temporary_node
     from vividnet_ros.ros.client.planner_client import wait_until
     from vividnet_ros.ros.launching.run_node import stop_on_signals
 
-    frame_source, stopping, count = open_source(source, fps, topic), stop_on_signals(), 0
+    stated = load_lens(lens) if lens else None
+    frame_source, stopping, count = open_source(source, fps, topic, depth, stated), stop_on_signals(), 0
     with large_shared_memory(), temporary_node() as node:
         camera_publisher = CameraPublisher(node, camera)
+        depth_publisher = DepthPublisher(node, camera) if depth or lens else None
         if not wait_until(
             lambda: stopping() or camera_publisher.publisher.get_subscription_count(), _SUBSCRIBER_WAIT_S
         ):
             click.echo(f"Nothing listens to {camera} yet.", err=True)
+        elif (
+            depth
+            and depth_publisher
+            and not wait_until(lambda: stopping() or depth_publisher.is_heard, _SUBSCRIBER_WAIT_S)
+        ):
+            click.echo(f"Nothing listens to {depth_publisher.topic} yet.", err=True)
         due = time.monotonic()
         while not stopping():
             previous_ns = None
-            for stamp_ns, picture in frame_source.frames:
+            for stamp_ns, picture, metres, recorded_lens, _ in frame_source.whole_frames:
                 gap = (
                     1 / frame_source.fps
                     if previous_ns is None or stamp_ns < previous_ns
@@ -156,10 +172,14 @@ def play(source: str, camera: str, loop: bool, fps: float | None, topic: str | N
                 time.sleep(max(due - time.monotonic(), 0))
                 if stopping():
                     break
-                camera_publisher(picture, time.time_ns())
+                now_ns = time.time_ns()
+                if depth_publisher:
+                    depth_publisher(metres, recorded_lens or stated, now_ns)
+                camera_publisher(picture, now_ns)
                 count += 1
             if not loop or previous_ns is None or stopping():
                 break
-            frame_source = open_source(source, fps, topic)
+            frame_source = open_source(source, fps, topic, depth, stated)
         camera_publisher.flush()
-    click.echo(f"Published {count} frames on {camera}.{frame_source.skip_report()}")
+    with_depth = f", with depth on {depth_publisher.topic}" if depth and depth_publisher else ""
+    click.echo(f"Published {count} frames on {camera}{with_depth}.{frame_source.skip_report()}")

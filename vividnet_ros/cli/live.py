@@ -55,6 +55,8 @@ def _repeat_until(stopping: Callable[[], bool], *steps: Callable[[], None]) -> N
     help="An image topic to read. Repeat it for several. [default: the parameter file's]",
 )  # fmt: skip
 @options.calibration
+@click.option("--depth", metavar="TOPIC", help="The first camera's depth topic.")
+@click.option("--profile", metavar="shapes|objects", help=f"{options.PROFILE_HELP} [default: the parameter file's]")
 @click.option("--nodes", default="", metavar="NAME,…", help="The nodes to run on this host. [default: all five]")
 @click.option("--param", "-p", "settings", metavar="NAME:=VALUE", multiple=True, help="Set a parameter.")
 @click.option("--remap", "-r", "remappings", metavar="FROM:=TO", multiple=True, help="Remap a topic or service.")
@@ -69,6 +71,8 @@ def up(
     state: Path | None,
     cameras: tuple[str, ...],
     calibration: Path | None,
+    depth: str | None,
+    profile: str | None,
     nodes: str,
     settings: tuple[str, ...],
     remappings: tuple[str, ...],
@@ -84,7 +88,13 @@ def up(
     from vividnet_ros.ros.parameters import override
 
     stopping = stop_on_signals()
-    given = {"camera": ",".join(cameras), "state": state, "calibration": calibration}
+    given = {
+        "camera": ",".join(cameras),
+        "state": state,
+        "calibration": calibration,
+        "depth": depth,
+        "profile": profile,
+    }
     overrides: dict[str, str | float | bool] = {name: str(value) for name, value in given.items() if value}
     overrides |= {name: override(name, text) for name, text in map(_split_assignment, settings)}
     overrides |= {"use_sim_time": True} if use_sim_time else {}

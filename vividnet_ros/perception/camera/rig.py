@@ -77,6 +77,12 @@ def placement_on(corners: Sequence[float], size: Sequence[float], walls: bool, p
     return placement_from(tuple(map(float, corners)), (width, height), picture.shape[1::-1], walls)
 
 
+def has_measured_lens(placement: Placement | None) -> bool:
+    """Returns whether there is a placement whose lens is more than an estimate from four corners."""
+    # A measured lens lists its distortion, even if that is all zeros.
+    return bool(placement and (placement.lens.distortion or not placement.size))
+
+
 def with_lens(rig: Rig, lens: Lens | None, picture: Array) -> Rig:
     """Returns a depth camera's rig, whose lens has the picture's size. With no `lens`, that of the placement serves.
 
@@ -92,8 +98,7 @@ def with_lens(rig: Rig, lens: Lens | None, picture: Array) -> Rig:
     if placement.size and lens and lens != placement.lens:
         corners = tuple(placement.pixels(placement.rectangle()).view(float).tolist())
         placement = placement_from(corners, placement.size, size, placement.walls, placement.frame_id, lens)
-    # A measured lens lists its distortion, even if that is all zeros.
-    elif placement.size and not (lens or placement.lens.distortion):
+    elif not (lens or has_measured_lens(placement)):
         raise VividNetError("four corners give only an estimate of the lens, and depth needs the true one. Give it too")
     return replace(rig, placement=placement, lens=placement.lens)
 
@@ -127,12 +132,17 @@ def check_settings(settings: Mapping[str, Any]) -> None:
     if sum(bool(settings[name]) for name in PLACEMENT_SETTINGS) > 1:
         raise VividNetError("calibration, corners, camera_pose and surface_frame each place the camera. Set only one")
     check_rectangle(settings["corners"], settings["size"], settings["walls"])
+    check_profile(settings["profile"])
+    if settings["profile"] == OBJECTS_PROFILE and not settings["depth"]:
+        raise VividNetError("the profile objects reads solids, so it needs depth: the camera's depth topic")
+    if settings["depth_info"] and not settings["depth"]:
+        raise VividNetError("depth_info needs depth: the camera's depth topic")
     metres = any(settings[name] for name in PLACEMENT_SETTINGS)
     if settings["driven_pose"] and not (metres and settings["driven_size"]):
         raise VividNetError("driven_pose is in metres, so it needs a placed camera, and a driven_size")
     if settings["belt_speed"] and not settings["belt"]:
         raise VividNetError("belt_speed needs belt, which says where the conveyor is")
-    if settings["belt_speed"] and not metres:
+    if settings["belt_speed"] and not (metres or settings["depth"]):
         raise VividNetError(
             "belt_speed is in metres a second, so it needs a placed camera. Without it, it is estimated"
         )

@@ -43,7 +43,7 @@ class Sensor(NamedTuple):
 
 
 def registered(
-    depth: Array, size: tuple[int, int], depth_sensor: Sensor, colour: Sensor, lookup: TransformLookup
+    depth: Array, size: tuple[int, ...], depth_sensor: Sensor, colour: Sensor, lookup: TransformLookup
 ) -> Array:
     """Returns depth for a colour picture of this width and height, aligned if the sensors show that it must be."""
     source, target = depth_sensor.frame_id.lstrip("/"), colour.frame_id.lstrip("/")
@@ -64,7 +64,7 @@ def registered(
     return resized(depth, size)
 
 
-def resized(depth: Array, size: tuple[int, int]) -> Array:
+def resized(depth: Array, size: tuple[int, ...]) -> Array:
     """Returns registered depth at this width and height. Refuses another aspect ratio."""
     if depth.shape[::-1] == size:
         return depth
@@ -167,8 +167,8 @@ def _draw_mesh(depth: Array, rays: Array, camera: Array, drawn: Array) -> None:
             # At a jump or a hole, each reading covers its own quarter of the cell.
             for down in range(2):
                 for across in range(2):
-                    if (z := depth[row + down, column + across]) > 0:
-                        ray = rays[row + down, column + across]
+                    ray, z = rays[row + down, column + across], depth[row + down, column + across]
+                    if z > 0:
                         sideways = _REACH * (rays[row + down, column + 1 - across] - ray)
                         upright = _REACH * (rays[row + 1 - down, column + across] - ray)
                         _draw_quadrilateral(

@@ -43,7 +43,7 @@ class BagWithDepth:
                 if topic in infos:
                     self._infos[topic] = message
                 elif topic in _TF_TOPICS:
-                    for stamped in bags.deserialised(message, "tf2_msgs/msg/TFMessage").transforms:
+                    for stamped in bags.deserialised(message, bags.TF_MESSAGE).transforms:
                         self._transforms.add(stamped)
                 elif topic == self._depth_topic:
                     image, stamp_ns = bags.stamped_image(message)

@@ -22,6 +22,8 @@ _IMAGE_TYPES = {
     for folder in ("msg/", "")
     for name in ("Image", "CompressedImage")
 }
+# The type of the messages on /tf and /tf_static. rosbags does not know it for ROS 1.
+TF_MESSAGE = "tf2_msgs/msg/TFMessage"
 # The first bytes of a message that the recorder compressed. CDR starts with a zero.
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # The highest frame rate that is believed. A bag that a script wrote may have all its frames at nearly one time.
@@ -110,9 +112,12 @@ def messages_in(parts: list[Path], camera: str, *others: str) -> Iterator[Messag
 
 @cache
 def _typestore(ros1: bool) -> Any:
-    from rosbags.typesys import Stores, get_typestore
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-    return get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.LATEST)
+    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.LATEST)
+    if ros1:
+        store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF_MESSAGE))
+    return store
 
 
 def deserialised(message: Message, msgtype: str) -> Any:

@@ -22,10 +22,10 @@ _PNG_START = b"\x89PNG"
 _SATURATED_M = 65.5345
 # No depth camera reads nearer than this many millimetres, and no room is larger than this many metres.
 _MIN_MILLIMETRES = 30
-# A stated limit: some of an image in whole millimetres must be nearer than this many metres. A camera's noise out there
-# is several centimetres, and an image in tenths of a millimetre puts a table at 0.4 m there.
-MAX_NEAREST_M = 4.0
-# The percentage of readings that must be so near. A few stray readings do not count.
+# A stated limit: an image in whole millimetres is refused if its nearest and its usual readings are beyond these, in
+# metres. A camera's noise out there is centimetres, and an image in tenths of a millimetre puts a table there.
+_MAX_NEAREST_M, _MAX_USUAL_M = 2.5, 4.0
+# The percentage of readings that count as the nearest, so that a few stray ones do not decide.
 _NEAREST_PERCENT = 2
 # Every this-many-th row and column is enough to judge the unit.
 _SAMPLE_STEP = 8
@@ -51,7 +51,7 @@ def metres_of(depth: Array) -> Array:
     whole = depth.dtype.kind != "f"
     _check_unit(depth[::_SAMPLE_STEP, ::_SAMPLE_STEP], whole)
     with np.errstate(over="ignore", invalid="ignore"):
-        metres = np.array(np.ma.filled(depth, 0), np.float32, order="C")
+        metres = depth.astype(np.float32, order="C")
         if whole:
             metres /= 1000
         metres[~((metres > 0) & (metres < _SATURATED_M))] = 0
@@ -60,7 +60,6 @@ def metres_of(depth: Array) -> Array:
 
 def _check_unit(sample: Array, whole: bool) -> None:
     """Refuses readings that make no sense as millimetres if they are `whole` numbers, or else as metres."""
-    sample = np.ma.filled(sample, 0)
     readings = sample[(sample > 0) & (sample < 1000 * _SATURATED_M)]
     if not readings.size:
         return
@@ -69,10 +68,10 @@ def _check_unit(sample: Array, whole: bool) -> None:
         raise VividNetError(
             f"the depth image's usual value is {usual:g}, so it seems to be in metres. Integers must be millimetres"
         )
-    if whole and nearest > 1000 * MAX_NEAREST_M:
+    if whole and nearest > 1000 * _MAX_NEAREST_M and usual > 1000 * _MAX_USUAL_M:
         raise VividNetError(
-            f"in millimetres, the depth image shows nothing nearer than {nearest / 1000:.1f} m, which is over the "
-            f"limit of {MAX_NEAREST_M:g} m. If its unit is smaller, such as 0.1 mm, convert it to millimetres",
+            f"in millimetres, the depth image shows nothing nearer than {nearest / 1000:.1f} m, and most is beyond the "
+            f"limit of {_MAX_USUAL_M:g} m. If its unit is smaller, such as 0.1 mm, convert it to millimetres",
             Status.OVER_LIMIT,
         )
     if not whole and nearest > _MIN_MILLIMETRES:

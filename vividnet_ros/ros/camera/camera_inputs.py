@@ -19,10 +19,24 @@ from std_msgs.msg import Float32, Float64
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.perception.camera import calibration_file
 from vividnet_ros.perception.camera.lens import Lens, Placement, is_rectified, pose_at
+from vividnet_ros.perception.camera.lens_file import lens_in
 from vividnet_ros.perception.camera.pose_buffer import MAX_GAP_S, Motion, PoseBuffer, driven_body
-from vividnet_ros.perception.camera.rig import Rig, belt_of, check_settings, parse_heights, placement_on, roi_of
+from vividnet_ros.perception.camera.rig import (
+    Rig,
+    belt_of,
+    check_settings,
+    has_measured_lens,
+    parse_heights,
+    placement_on,
+    roi_of,
+    with_lens,
+)
+from vividnet_ros.perception.depth.registration import Sensor
+from vividnet_ros.perception.io.depth_pairing import DepthImage
 from vividnet_ros.perception.io.images import decode_mask
-from vividnet_ros.ros.camera.matching_subscription import IMAGES, MatchingSubscription, info_topic
+from vividnet_ros.perception.io.topic_names import info_topic
+from vividnet_ros.ros.camera.depth_subscriber import DepthSubscriber
+from vividnet_ros.ros.camera.matching_subscription import IMAGES, MatchingSubscription, check_topic
 from vividnet_ros.ros.camera.tf_poses import TfPoses
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.ros.nodes.base import BaseNode
@@ -39,13 +53,14 @@ _MAX_MASKS = 8
 
 
 class CameraInputs:
-    """Subscribes to one camera's `CameraInfo`, pose, mask, belt speed and driven body, as far as they are set.
+    """Subscribes to one camera's `CameraInfo`, depth, pose, mask, belt speed and driven body, as far as they are set.
 
     `settings` are this camera's, without their prefix. `notify` is called after each message.
     """
 
     def __init__(self, node: BaseNode, camera: str, settings: Mapping[str, Any], notify: Callable[[], None]) -> None:
         self._node, self._rectified, self._notify = node, is_rectified(camera), notify
+        self._camera = camera
         self._poses = {name: PoseBuffer(partial(self._skip, name)) for name in ("camera_pose", "driven_pose")}
         self._masks = deque[tuple[int, Array]](maxlen=_MAX_MASKS)
         self._lens: Lens | None = None
@@ -53,8 +68,8 @@ class CameraInputs:
         self._skipped: dict[str, str] = {}
         self._picture: Array | None = None
         self._speed: float | None = None
-        placed = settings["camera_pose"] or settings["surface_frame"]
-        topics = {**settings, "camera_info": placed and (settings["camera_info"] or info_topic(camera))}
+        needs_lens = settings["camera_pose"] or settings["surface_frame"] or settings["depth"]
+        topics = {**settings, "camera_info": needs_lens and (settings["camera_info"] or info_topic(camera))}
         handlers: dict[str, tuple[Any, Callable[[Any], None]]] = {
             "camera_info": ((CameraInfo,), self._on_info),
             "mask": (IMAGES, self._on_mask),
@@ -69,6 +84,13 @@ class CameraInputs:
         self._transforms = TfPoses(node) if settings["surface_frame"] else None
         self._driven_warning = ""
         self._config = self.prepare_config(settings, reload=True)
+        self.depth: DepthSubscriber | None = None
+        if settings["depth"]:
+            check_topic(settings["depth"])
+            if node.resolve_topic_name(settings["depth"]) == camera:
+                raise VividNetError(f"depth and camera both name {camera}. camera is the colour picture's topic")
+            colour_info = self.subscriptions["camera_info"].topic
+            self.depth = DepthSubscriber(node, settings, colour_info, self._transforms, notify)
 
     def prepare_config(self, settings: Mapping[str, Any], reload: bool) -> tuple[Mapping[str, Any], Rig]:
         """Checks the settings, and returns them with the part of the rig that no topic changes, for `adopt`.
@@ -97,7 +119,7 @@ class CameraInputs:
             settings["camera_mount"],
             settings["corners"] and (settings["corners"], settings["size"], settings["walls"]),
         )
-        return settings, replace(rig, belt=belt_of(settings["belt"]), mounting=mounting)
+        return settings, replace(rig, belt=belt_of(settings["belt"]), mounting=mounting, profile=settings["profile"])
 
     def adopt(self, config: tuple[Mapping[str, Any], Rig]) -> None:
         """Switches to a configuration from `prepare_config`."""
@@ -136,7 +158,7 @@ class CameraInputs:
         newest += [mask_ns for mask_ns, _ in list(self._masks.copy())[-1:]]
         return may_wait and any(other and 0 < stamp_ns - other < MAX_GAP_S * NANOSECONDS for other in newest)
 
-    def rig(self, header: Any, stamp_ns: int, picture: Array) -> Rig:
+    def rig(self, header: Any, stamp_ns: int, picture: Array, depth_image: DepthImage | None) -> Rig:
         """Returns the rig for one frame. Raises if the camera's pose is missing, so pixels never pass for metres."""
         (settings, rig), self._picture = self._config, picture
         if settings["corners"]:
@@ -146,7 +168,15 @@ class CameraInputs:
         placement = rig.placement or self._placement(settings, header.frame_id, stamp_ns)
         mask = self._mask(stamp_ns, picture, settings["mask_margin"]) if settings["mask"] else None
         driven = self._driven(settings, placement.frame_id, stamp_ns) if placement and settings["driven_pose"] else None
-        return replace(rig, placement=placement, mask=mask, driven=driven, belt_speed=self._speed)
+        rig = replace(rig, placement=placement, mask=mask, driven=driven, belt_speed=self._speed)
+        if not self.depth:
+            return rig
+        if not (self._lens or has_measured_lens(placement)):
+            raise self._nothing_on("camera_info")
+        rig = with_lens(rig, self._lens, picture)
+        # The depth camera's CameraInfo is compared with the colour camera's, as a calibration's lens differs a little.
+        colour = Sensor(header.frame_id, self._lens or rig.lens)
+        return replace(rig, depth=self.depth.depth_for(depth_image, stamp_ns, picture, colour))
 
     def _placement(self, settings: Mapping[str, Any], optical_frame: str, stamp_ns: int) -> Placement | None:
         """Returns the camera's lens and pose from TF or the pose topic, or None if neither is set."""
@@ -216,7 +246,7 @@ class CameraInputs:
         self._node.warn_once(f"skipped a message on {self.subscriptions[name].topic}: {cause}")
 
     def _on_info(self, message: Any) -> None:
-        self._lens = Lens.of_info(message, self._rectified)
+        self._lens = lens_in(message, self._camera)
 
     def _on_mask(self, message: Any) -> None:
         self._masks.append((scenes.from_time(message.header.stamp), decode_mask(message)))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from vividnet_ros.errors import VividNetError
+from vividnet_ros.perception.io.depth_pairing import DepthImage
 from vividnet_ros.perception.io.images import BitDepth, decode_image
 from vividnet_ros.perception.io.odd_frames import OddFrameFilter, Traits
 from vividnet_ros.perception.io.throttle import Throttle
@@ -22,7 +23,7 @@ _SILENCE_WARNING_S = 5.0
 # How long a frame waits for its pose or mask before it uses the nearest. It is just over a frame period at 30 Hz, and
 # any more would add to the latency whenever those topics are slow.
 INPUT_WAIT_S = 0.04
-# How many frames are kept for a moving camera whose TF comes late: about half a second at 30 Hz.
+# How many frames are kept while their TF or their depth comes late: about half a second at 30 Hz.
 _MAX_QUEUED_FRAMES = 16
 
 
@@ -35,11 +36,15 @@ class _QueuedImage(NamedTuple):
 
 
 class ReceivedFrame(NamedTuple):
-    """A decoded image with its header, and its stamp, which is the time of arrival if the header had none."""
+    """A decoded image with its header, and its stamp, which is the time of arrival if the header had none.
+
+    `depth_image` is the message that was paired with it.
+    """
 
     picture: Array
     header: Any
     stamp_ns: int
+    depth_image: DepthImage | None
 
 
 class CameraSubscriber:
@@ -54,7 +59,7 @@ class CameraSubscriber:
         self.topic, self.paused, self.throttle = self._subscription.topic, False, Throttle(settings["max_rate"])
         self.camera_inputs = CameraInputs(node, self.topic, settings, notify)
         self._queue, self._waiting_since = deque[_QueuedImage](maxlen=_MAX_QUEUED_FRAMES), 0.0
-        self._queue_lock, self._depth = threading.Lock(), BitDepth()
+        self._queue_lock, self._bit_depth, self._depth = threading.Lock(), BitDepth(), self.camera_inputs.depth
         self._odd_frame_filter = OddFrameFilter[ReceivedFrame](self.skip)
         self._received, self._delays, self._work = RateMeter(), RateMeter(), RateMeter()
         self._last_received, self._last_stamp_ns = time.monotonic(), 0
@@ -69,6 +74,8 @@ class CameraSubscriber:
     def refresh(self) -> None:
         """Matches the subscriptions to their publishers, and warns if the camera is silent. Call it regularly."""
         self.camera_inputs.refresh()
+        if self._depth:
+            self._depth.refresh(self.paused)
         if self.paused:
             self._subscription.unsubscribe()
             self._last_received, self._silence = time.monotonic(), ""
@@ -85,7 +92,12 @@ class CameraSubscriber:
         """Returns the newest frame that is ready and is not odd, or None. Raises an error if it cannot be decoded."""
         if queued := self._newest_ready():
             image, stamp_ns, received_s = queued
-            frame = ReceivedFrame(decode_image(image, self._depth), image.header, stamp_ns)
+            depth_image = self._depth.pairing.take(stamp_ns) if self._depth else None
+            # Before pairing, `max_rate` might let through only the frames that a slower depth stream lacks.
+            if self._depth and not self.throttle.admits(stamp_ns):
+                self._throttled += 1
+                return None
+            frame = ReceivedFrame(decode_image(image, self._bit_depth), image.header, stamp_ns, depth_image)
             details = f"{getattr(image, 'encoding', 'compressed')} in {image.header.frame_id!r:.60}"
             passed = self._odd_frame_filter.add(frame, Traits.of(frame.picture, stamp_ns, details, received_s))
         else:
@@ -115,19 +127,25 @@ class CameraSubscriber:
             "frames over max_rate": self._throttled,
             "frames dropped": self._dropped,
             "frames skipped": self._skipped,
+            **(self._depth.values() if self._depth else {}),
         }
-        trouble = self._silence or self._fault or self.camera_inputs.trouble()
+        faults = self._depth.trouble() if self._depth else "", self._fault or self.camera_inputs.trouble()
+        trouble = self._silence or "; ".join(filter(None, faults))
         return Report(self.topic, values, trouble, "paused" if self.paused else "OK")
 
     def _newest_ready(self) -> _QueuedImage | None:
-        """Returns the newest image that is not waiting for its pose or mask, or None, and drops the older ones."""
+        """Returns the newest image that is not waiting for its pose, mask or depth, if any. Older ones are dropped."""
         self.camera_inputs.catch_up()
-        may_wait = time.monotonic() < self._waiting_since + INPUT_WAIT_S
+        now_s = time.monotonic()
+        may_wait = now_s < self._waiting_since + INPUT_WAIT_S
         with self._queue_lock:
             for index in reversed(range(len(self._queue))):
-                image, stamp_ns, _ = self._queue[index]
+                image, stamp_ns, received_s = self._queue[index]
                 last_chance = not index and len(self._queue) == _MAX_QUEUED_FRAMES
-                if last_chance or not self.camera_inputs.must_wait(image.header, stamp_ns, may_wait):
+                waits_for_depth = self._depth and self._depth.pairing.must_wait(stamp_ns, received_s, now_s)
+                if last_chance or not (
+                    waits_for_depth or self.camera_inputs.must_wait(image.header, stamp_ns, may_wait)
+                ):
                     # Overtaken frames are dropped, so that output never lags behind a queue.
                     self._dropped += index
                     return [self._queue.popleft() for _ in range(index + 1)][-1]
@@ -142,9 +160,11 @@ class CameraSubscriber:
             self.skip("it has no stamp after 0, and neither has the clock")
         elif stamp_ns == before:
             self.skip("it has the same stamp as the frame before")
-        elif self.paused or not self.throttle.admits(stamp_ns):
+        elif self.paused or not (self._depth or self.throttle.admits(stamp_ns)):
             self._throttled += not self.paused
         else:
+            if self._depth:
+                self._depth.pairing.add_frame(stamp_ns)
             with self._queue_lock:
                 self._dropped += len(self._queue) == _MAX_QUEUED_FRAMES
                 if not self._queue:

@@ -33,10 +33,17 @@ class MatchingSubscription:
     """Subscribes to a topic with the type, reliability and durability that its publishers offer.
 
     `refresh` must be called regularly. `kinds` are the accepted message types, in order of preference. Images are also
-    looked for on `TOPIC/compressed`.
+    looked for beneath the topic, under the name of the `transport`.
     """
 
-    def __init__(self, node: Node, topic: str, kinds: Sequence[type], handle: Callable[[Any], None]) -> None:
+    def __init__(
+        self,
+        node: Node,
+        topic: str,
+        kinds: Sequence[type],
+        handle: Callable[[Any], None],
+        transport: str = "compressed",
+    ) -> None:
         check_topic(topic)
         self._node, self._handle = node, handle
         self._kinds = {_type_name(kind): kind for kind in kinds}
@@ -44,7 +51,7 @@ class MatchingSubscription:
         # Maps each resolved topic to the name to subscribe by, which is the name before remapping.
         self._names = {self.topic: topic}
         if CompressedImage in kinds:
-            self._names[f"{self.topic}/compressed"] = f"{self.topic}/compressed"
+            self._names[f"{self.topic}/{transport}"] = f"{self.topic}/{transport}"
         self._subscription: Any = None
         self._matched: object = None
         self.published = True
@@ -95,8 +102,3 @@ class MatchingSubscription:
                 if matching := [publisher for publisher in publishers if publisher.topic_type == kind]:
                     return name, matching
         return "", []
-
-
-def info_topic(camera: str) -> str:
-    """Returns the `CameraInfo` topic that belongs to an image topic by ROS's convention."""
-    return f"{camera.removesuffix('/compressed').rpartition('/')[0]}/camera_info"

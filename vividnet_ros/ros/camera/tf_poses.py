@@ -18,15 +18,18 @@ _MAX_MOTION_AT_REST = 2e-4
 
 
 class TfPoses:
-    """A TF listener that gives the pose at an image's stamp, and refuses to use an outdated pose in its place."""
+    """A TF listener that gives the pose at an image's stamp, and refuses to use an outdated pose in its place.
 
-    def __init__(self, node: Node) -> None:
+    If tf2_ros is missing, the error says that `purpose` needs it, and gives the `advice`.
+    """
+
+    def __init__(
+        self, node: Node, purpose: str = "surface_frame", advice: str = "Use camera_pose or calibration in its place"
+    ) -> None:
         try:
             import tf2_ros
         except ModuleNotFoundError as error:
-            raise VividNetError(
-                "surface_frame needs tf2_ros, which is not installed. Use camera_pose or calibration in its place"
-            ) from error
+            raise VividNetError(f"{purpose} needs tf2_ros, which is not installed. {advice}") from error
         self._buffer, self._error = tf2_ros.Buffer(), tf2_ros.TransformException
         self._node, self._listener = node, tf2_ros.TransformListener(self._buffer, node)
         # A looping bag turns time back, and TF would take all that follows for old data.

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import cv2
+import numpy as np
 import rclpy
 from geometry_msgs.msg import Vector3Stamped
 from rclpy.duration import Duration
@@ -15,12 +16,15 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_msgs.msg import Header
 
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.perception.camera.lens import Lens, is_rectified
+from vividnet_ros.perception.camera.lens import Lens
+from vividnet_ros.perception.camera.lens_file import lens_in
 from vividnet_ros.perception.io.images import decode_image
+from vividnet_ros.perception.io.topic_names import info_topic, raw_topic
 from vividnet_ros.ros import qos
-from vividnet_ros.ros.camera.matching_subscription import IMAGES, MatchingSubscription, check_topic, info_topic
+from vividnet_ros.ros.camera.matching_subscription import IMAGES, MatchingSubscription, check_topic
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.ros.launching.node_list import default_parameters
 from vividnet_ros.scene.model import new_number
@@ -85,6 +89,36 @@ class CameraPublisher:
         self.publisher.wait_for_all_acked(Duration(seconds=1))
 
 
+class DepthPublisher:
+    """Publishes a camera's lens on its `CameraInfo` topic, and its registered depth on `depth` beside that."""
+
+    def __init__(self, node: Node, camera: str, frame_id: str = "camera") -> None:
+        camera, self._frame_id = node.resolve_topic_name(camera), frame_id
+        self.topic = f"{raw_topic(camera).rpartition('/')[0]}/depth"
+        self._images = node.create_publisher(Image, self.topic, qos.NEWEST)
+        self._infos = node.create_publisher(CameraInfo, info_topic(camera), qos.LATCHED)
+
+    def __call__(self, depth: Array | None, lens: Lens | None, stamp_ns: int) -> None:
+        """Publishes whichever of the two is given. `depth` is in metres."""
+        header = Header(stamp=scenes.to_time(stamp_ns), frame_id=self._frame_id)
+        if lens:
+            projection = np.array([[lens.fx, 0, lens.cx, 0], [0, lens.fy, lens.cy, 0], [0, 0, 1, 0]])
+            info = CameraInfo(header=header, width=lens.width, height=lens.height, distortion_model=lens.model)
+            info.k, info.r, info.p = projection[:, :3].ravel(), np.eye(3).ravel(), projection.ravel()
+            info.d = list(lens.distortion) or [0.0] * 5
+            self._infos.publish(info)
+        if depth is not None:
+            (height, width), data = depth.shape, array.array("B", np.rint(1000 * depth).astype("<u2").tobytes())
+            self._images.publish(
+                Image(header=header, height=height, width=width, encoding="16UC1", step=2 * width, data=data)
+            )
+
+    @property
+    def is_heard(self) -> bool:
+        """Whether the depth has a subscriber."""
+        return bool(self._images.get_subscription_count())
+
+
 class VectorPublisher:
     """Publishes vectors in the plane, with stamps in nanoseconds."""
 
@@ -102,7 +136,7 @@ def snapshot(camera: str, with_lens: bool) -> tuple[Array, Lens | None]:
     with temporary_node() as node:
         picture = decode_image(_next_message(node, camera, IMAGES))
         info = _next_message(node, info_topic(node.resolve_topic_name(camera)), (CameraInfo,)) if with_lens else None
-    return picture, info and Lens.of_info(info, is_rectified(camera))
+    return picture, info and lens_in(info, camera)
 
 
 def _next_message(node: Node, topic: str, kinds: tuple[type, ...]) -> Any:

@@ -18,7 +18,7 @@ from vividnet_ros.capsules.knowledge.lessons import Knowledge
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.compute import tune_process
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.perception.camera.rig import PLACEMENT_SETTINGS
+from vividnet_ros.perception.camera.rig import OBJECTS_PROFILE, PLACEMENT_SETTINGS
 from vividnet_ros.perception.camera.top_view import annotated
 from vividnet_ros.perception.io.frame_buffer import FrameBuffer
 from vividnet_ros.perception.perceiver import Perceiver
@@ -70,6 +70,10 @@ class PerceptionNode(BaseNode):
             raise VividNetError(f"camera names one topic twice: {self.settings['camera']}")
         self._predictor, self._recent, self._bridge = Predictor(), FrameBuffer(), CvBridge()
         warm_up(estimator=False)
+        if any(self.settings[f"{prefix}profile"] == OBJECTS_PROFILE for prefix in topics):
+            from vividnet_ros.perception.solid_episode import warm_up_solids
+
+            warm_up_solids()
         hidden_predictor = partial(predict_hidden, self._predictor)
         self._perceiver = Perceiver(CapsuleNetwork(), self.settings["device"], predict_hidden=hidden_predictor)
         self._observations = self.create_publisher(msg.Observation, "observations", qos.HISTORY)
@@ -118,7 +122,9 @@ class PerceptionNode(BaseNode):
     def _refresh_topics(self) -> None:
         for camera in self._cameras.values():
             camera.refresh()
-        placed = any(self.settings[prefix + name] for prefix in self._cameras for name in PLACEMENT_SETTINGS)
+        placed = any(
+            self.settings[prefix + name] for prefix in self._cameras for name in (*PLACEMENT_SETTINGS, "depth")
+        )
         if self.settings["heights"] and not placed:
             self.warn_once("heights are in metres, so they do nothing until a camera is placed")
 
@@ -145,9 +151,9 @@ class PerceptionNode(BaseNode):
     def _perceive(self, prefix: str, camera: CameraSubscriber, frame: ReceivedFrame, began: float) -> None:
         """Parses one frame and publishes its observation, and each display that has a subscriber."""
         header, picture = frame.header, frame.picture
-        rig = camera.camera_inputs.rig(header, frame.stamp_ns, picture)
+        rig = camera.camera_inputs.rig(header, frame.stamp_ns, picture, frame.depth_image)
         scene = self._perceiver.follow(picture, frame.stamp_ns, camera.topic, header.frame_id, rig)
-        self._recent.add(scene, picture, rig.placement)
+        self._recent.add(scene, picture, rig.placement or rig.lens)
         self._observations.publish(scenes.to_observation(scene))
         camera.done(frame, time.monotonic() - began)
         images, poses, markers = self._displays[prefix]
@@ -155,7 +161,7 @@ class PerceptionNode(BaseNode):
             if scene.unit == METRES and publisher.get_subscription_count():
                 publisher.publish(convert(scene))
         if images.get_subscription_count():
-            marked = self._bridge.cv2_to_imgmsg(annotated(scene, picture, rig.placement), "bgr8")
+            marked = self._bridge.cv2_to_imgmsg(annotated(scene, picture, rig.placement or rig.lens), "bgr8")
             marked.header = header
             images.publish(marked)
 
