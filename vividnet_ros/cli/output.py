@@ -14,10 +14,13 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, ProgressColumn, SpinnerColumn, Task, TextColumn, TimeRemainingColumn
 from rich.text import Text
 
-from vividnet_ros.expressions.names import INSTANCE_NAMES
+from vividnet_ros.expressions.names import INSTANCE_NAMES, name_of
+from vividnet_ros.expressions.solid_fields import roll_and_pitch
 from vividnet_ros.memory.replay.result import Result
 from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Sighting
 from vividnet_ros.scene.motion.trajectory import SIGMAS_FOR_90_PERCENT
+from vividnet_ros.scene.solid import SPHERE
+from vividnet_ros.scene.spatial.rotations import matrix_of
 
 # Control characters, overrides of the writing direction, and bytes that were not UTF-8.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -63,16 +66,28 @@ def counted(bar: Progress, items: Iterable[_Item], total: int | None = None, *, 
 def _line(item: Instance, unit: str, why: bool, is_part: bool) -> str:
     """Describes one instance in a line. `why` adds its route, agreement and runner-up."""
     digits = 1 if unit == "px" else 4
+    place, size, velocity = (
+        (solid.position, solid.size, solid.velocity)
+        if (solid := item.solid)
+        else ((item.x, item.y), (item.width, item.height), (item.vx, item.vy))
+    )
+
+    def listed(values: Sequence[float], separator: str = ", ") -> str:
+        return separator.join(f"{value:.{digits}f}" for value in values)
+
     words = [
-        f"{'hollow ' if item.stroke else ''}{item.symbol} #{item.track}{f' ({item.label})' if item.label else ''}",
-        f"at ({item.x:.{digits}f}, {item.y:.{digits}f})",
-        f"{item.width:.{digits}f} x {item.height:.{digits}f}",
+        f"{'hollow ' if item.stroke else ''}{name_of(item)} #{item.track}{f' ({item.label})' if item.label else ''}",
+        f"at ({listed(place)})",
+        listed(size, " x "),
     ]
     if item.symmetry:
         words.append(f"{round(math.degrees(item.angle))} deg")
+    if solid and solid.shape != SPHERE:
+        tilts = (round(math.degrees(angle)) for angle in roll_and_pitch(matrix_of(solid.orientation)[2]))
+        words += [f"{name} {degrees} deg" for name, degrees in zip(("roll", "pitch"), tilts, strict=True) if degrees]
     words += [f"{name} {value:.2f}" for name, value in item.attributes.items() if name not in INSTANCE_NAMES]
-    if round(abs(item.velocity), digits - 1):
-        words.append(f"moving ({item.vx:.{digits}f}, {item.vy:.{digits}f})/s")
+    if round(math.hypot(*velocity), digits - 1):
+        words.append(f"moving ({listed(velocity)})/s")
     words.append(f"p {item.p:.2f}" if item.sighting is Sighting.MEASURED else item.sighting.value)
     if item.sighting is Sighting.IMAGINED and round(radius := SIGMAS_FOR_90_PERCENT * item.position_sigma, digits):
         words.append(f"within {radius:.{digits}f}")

@@ -12,8 +12,9 @@ import numpy as np
 from vividnet_ros import deadline
 from vividnet_ros.errors import NamedError, VividNetError
 from vividnet_ros.expressions import names, text_comparison
-from vividnet_ros.expressions.relations import RELATIONS, gaps
+from vividnet_ros.expressions.relations import DISTANCES, RELATIONS
 from vividnet_ros.expressions.rows import ABSENT, Rows, Values
+from vividnet_ros.expressions.solid_fields import SOLID_FIELDS, has_shape
 from vividnet_ros.expressions.tree import Call, Constant, Field, Name, Node, Reference, TrackNumber, nodes
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.planar.polygons import Array
@@ -51,7 +52,7 @@ _ARITHMETIC: dict[tuple[str, int], Callable[..., Array]] = {
 # The functions that reduce a group of rows to one value, as (name, number of arguments).
 AGGREGATES = frozenset({("count", 0), *((name, 1) for name in ("count", "sum", "avg", "min", "max", "first", "last"))})
 # The functions whose arguments are objects, not values.
-GEOMETRY = frozenset({"distance", *RELATIONS})
+GEOMETRY = frozenset({*DISTANCES, *RELATIONS})
 # Every valid (function name, number of arguments). The parser checks calls against these.
 SIGNATURES = frozenset({*_ARITHMETIC, *AGGREGATES, ("if", 3), *((name, n) for name in GEOMETRY for n in (1, 2))})
 
@@ -120,9 +121,9 @@ class Evaluator:
             case Name():
                 return rows.given.get(node) or self._named(node, rows)
             case Field(owner, name):
-                if (name := self._vocabulary.look_up(name, self._instance_names)) not in self._instance_names:
-                    raise names.unknown_name_error("field", name, self._instance_names)
-                return rows.of_instance(name, self._object(owner, rows))
+                if not self._is_field(name := self._vocabulary.look_up(name, self._instance_names)):
+                    raise names.unknown_name_error("field", name, (*self._instance_names, *SOLID_FIELDS))
+                return rows.of_instance(name, self._object(owner, rows), name not in self._instance_names)
         deadline.left()
         with np.errstate(all="ignore"):
             return self._call(node, rows)
@@ -135,33 +136,42 @@ class Evaluator:
             raise mistake(node, cause) if isinstance(node, Call) else NamedError(cause, getattr(node, "name", ""))
         return values.data
 
+    def _is_field(self, name: str) -> bool:
+        """Returns whether an instance has this field. A taught attribute hides a solid's field of the same name."""
+        return name in self._instance_names or name in SOLID_FIELDS
+
     def _named(self, node: Name, rows: Rows) -> Values:
         """Returns a field of each row's observation or instance."""
         if node.name in names.OBSERVATION_NAMES:
             return rows.of_observation(node.name, self._now_ns)
-        if (name := self._vocabulary.look_up(node.name, self._instance_names)) not in self._instance_names:
+        if not self._is_field(name := self._vocabulary.look_up(node.name, self._instance_names)):
             mapped = (other.name for other in rows.given if isinstance(other, Name))
-            known = (*mapped, *names.OBSERVATION_NAMES, *self._instance_names)
+            known = (*mapped, *names.OBSERVATION_NAMES, *self._instance_names, *SOLID_FIELDS)
             raise names.unknown_name_error("field", name, known, at=node.at)
         if rows.items is None:
             raise NamedError(f"{name!r} belongs to an object. Say whose, as in circle.{name}, or replay a symbol", name)
-        return rows.of_instance(name, rows.items)
+        return rows.of_instance(name, rows.items, name not in self._instance_names)
 
     def _object(self, reference: Reference, rows: Rows, prefer_row_instance: bool = True) -> Array:
         """Returns the item that the reference means in each row's frame, or `ABSENT`.
 
-        With `prefer_row_instance`, a symbol means the row's instance if that instance has the symbol.
+        With `prefer_row_instance`, a symbol or a solid's shape means the row's instance if that instance has it.
         """
         symbol = reference if isinstance(reference, str) else ""
         # A label keeps its meaning, though it may be spelt like one or more symbols without their punctuation.
         if symbol and not (symbol in self._vocabulary.all_symbols or symbol in rows.table["label"]):
             with suppress(NamedError):
                 symbol = self._symbol(symbol)
+        table = rows.table
+        is_shape = names.means_shape(symbol, self._vocabulary) and not (
+            symbol in table["label"] or symbol in table["symbol"]
+        )
         if prefer_row_instance and rows.items is not None and isinstance(reference, str):
-            items, others = rows.items.copy(), rows.table["symbol"][rows.items] != symbol
-            items[others] = rows.take(others).find(reference, symbol)
+            items = rows.items.copy()
+            others = ~has_shape(table, symbol)[items] if is_shape else table["symbol"][items] != symbol
+            items[others] = rows.take(others).find(reference, symbol, is_shape)
         else:
-            items = rows.find(reference, symbol)
+            items = rows.find(reference, symbol, is_shape)
         if (items != ABSENT).any():
             self._found.add(reference)
         elif len(rows):
@@ -221,7 +231,7 @@ class Evaluator:
         return values
 
     def _geometry(self, call: Call, rows: Rows, enough: Array | None = None) -> Values:
-        """Evaluates `distance` or a spatial relation. Distances above `enough` may be lower bounds, as in `gaps`.
+        """Evaluates a distance or a spatial relation. Distances above `enough` may be lower bounds, as in `gaps`.
 
         With one argument, the first object is the row's instance, and the result is null if both are the same object.
         """
@@ -234,11 +244,14 @@ class Evaluator:
         else:
             a, b = rows.items, self._object(named[0], rows, prefer_row_instance=False)
             known = (b != ABSENT) & (a != b)
-        values = Values.nulls(len(rows), float if call.function == "distance" else bool)
+        values = Values.nulls(len(rows), float if call.function in DISTANCES else bool)
         if known.any():
             pair = (rows.table, a[known], b[known])
             limit = np.inf if enough is None else enough[known]
-            values.data[known] = RELATIONS[call.function](*pair) if values.kind is bool else gaps(*pair, limit)
+            function = call.function
+            values.data[known] = (
+                RELATIONS[function](*pair) if values.kind is bool else DISTANCES[function](*pair, limit)
+            )
         return values
 
     def _comparison(self, call: Call, rows: Rows) -> Values:
@@ -246,7 +259,7 @@ class Evaluator:
         self._check_quotes(call, rows)
         right = self.values(second, rows)
         # Most gaps are far wider than the value that they are compared with, so a cheap lower bound decides them.
-        bounded = isinstance(first, Call) and first.function == "distance" and right.kind is not str
+        bounded = isinstance(first, Call) and first.function in DISTANCES and right.kind is not str
         left = self._geometry(first, rows, right.data) if bounded else self.values(first, rows)  # type: ignore[arg-type]
         if (left.kind is str) != (right.kind is str):
             raise mistake(call, f"{call.function!r} compares text with a number")
@@ -263,7 +276,7 @@ class Evaluator:
         for field, word in (call.arguments, call.arguments[::-1]):
             if not (isinstance(field, Name | Field) and field.name in names.TEXT_FIELDS and isinstance(word, Name)):
                 continue
-            if word not in rows.given and word.name not in (*names.OBSERVATION_NAMES, *self._instance_names):
+            if not (word in rows.given or word.name in names.OBSERVATION_NAMES or self._is_field(word.name)):
                 advice = f"Write it with quotes: {field.name} {call.function} '{word.name}'"
                 raise NamedError(f"unknown field {word.name!r}", word.name, at=word.at, advice=advice)
 

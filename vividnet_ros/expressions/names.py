@@ -10,6 +10,7 @@ from vividnet_ros.scene.columns import CAMERA_COLUMNS
 from vividnet_ros.scene.model import COLOURS, NEAR_ARM, TABLE_BRIGHTNESS, Instance, Observation
 from vividnet_ros.scene.planar.shapes import SHAPES
 from vividnet_ros.scene.properties import PROPERTIES, TABLE_EDGE
+from vividnet_ros.scene.solid import SOLID_SHAPES
 from vividnet_ros.scene.spelling import caseless
 from vividnet_ros.scene.vocabulary import Vocabulary
 
@@ -22,7 +23,7 @@ OBSERVATION_FIELDS = ("id", "time", "timeline", "episode", "kind", "source", "un
 # Everything that an expression may read from an observation.
 OBSERVATION_NAMES = (*OBSERVATION_FIELDS, "age", *CAMERA_COLUMNS)
 # The fields that hold text.
-TEXT_FIELDS = ("symbol", "label", "sighting", "kind", "unit", "source")
+TEXT_FIELDS = ("symbol", "label", "sighting", "kind", "unit", "source", "shape")
 # The built-in attributes of an instance, as opposed to taught adjectives and verbs.
 ATTRIBUTES = (*COLOURS, "stroke", "skew", "depth", TABLE_BRIGHTNESS, NEAR_ARM, TABLE_EDGE, *PROPERTIES)
 # Everything built in that an expression may read from an instance.
@@ -54,10 +55,21 @@ def label_among(name: str, labels: Collection[str]) -> str:
     )
 
 
-def find(observation: Observation, reference: Reference, vocabulary: Vocabulary | None = None) -> Instance | None:
-    """Returns the instance with this track, label or symbol, or None. Raises an error if the name fits several.
+def means_shape(name: str, vocabulary: Vocabulary | None) -> bool:
+    """Returns whether the name is a solid's shape that has not been taught as a symbol."""
+    return name in SOLID_SHAPES and not (vocabulary and name in vocabulary.all_symbols)
 
-    A label takes precedence over a symbol, and a top-level object over a part of another object.
+
+def name_of(item: Instance) -> str:
+    """Returns what people call an instance: its symbol, or for a primitive with a solid that solid's shape."""
+    return item.solid.shape if item.solid and not item.parts else item.symbol
+
+
+def find(observation: Observation, reference: Reference, vocabulary: Vocabulary | None = None) -> Instance | None:
+    """Returns the instance with this track, label, symbol or shape, or None. Raises an error if the name fits several.
+
+    A label takes precedence over a symbol, a symbol over a solid's shape, and a top-level object over a part of
+    another object.
     """
     if isinstance(reference, int):
         return next((item for item in observation.walk() if item.track == reference), None)
@@ -65,9 +77,10 @@ def find(observation: Observation, reference: Reference, vocabulary: Vocabulary 
     found = [item for item in observation.walk() if item.label == label]
     if not found:
         symbol = vocabulary.look_up(reference, vocabulary.all_symbols) if vocabulary else reference
-        found = [item for item in observation.objects if item.symbol == symbol] or [
-            item for item in observation.walk() if item.symbol == symbol
-        ]
+        found = [item for item in observation.walk() if item.symbol == symbol]
+        if not found and means_shape(symbol, vocabulary):
+            found = [item for item in observation.walk() if name_of(item) == symbol]
+        found = [item for item in found if any(item is root for root in observation.objects)] or found
     if len(found) > 1:
         raise ambiguous(reference, [item.track for item in found])
     return found[0] if found else None
@@ -83,7 +96,7 @@ def not_there(observation: Observation, reference: Reference) -> VividNetError:
     """Returns the error for an object that is not in the observation."""
     if isinstance(reference, int):
         return NamedError(f"there is no track #{reference} in the scene", f"#{reference}", Status.UNKNOWN_OBJECT)
-    names = (name for item in observation.walk() for name in (item.label, item.symbol) if name)
+    names = (name for item in observation.walk() for name in (item.label, name_of(item)) if name)
     return unknown_name_error("object", reference, names, Status.UNKNOWN_OBJECT)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vividnet_ros.expressions import names
+from vividnet_ros.expressions.solid_fields import has_shape, solid_field
 from vividnet_ros.expressions.tree import Node, Reference, Value
 from vividnet_ros.scene.columns import (
     ATTRIBUTE_PREFIX,
@@ -100,14 +101,19 @@ class Rows:
         stamps = self.table["stamp_ns"][self.frames]
         return Values(seconds(stamps) if name == "time" else (now_ns - stamps) / NANOSECONDS, float)
 
-    def of_instance(self, name: str, items: Array) -> Values:
-        """Returns a field or attribute of each of the `items`, with null for an `ABSENT` item."""
+    def of_instance(self, name: str, items: Array, of_solid: bool = False) -> Values:
+        """Returns a field or attribute of each of the `items`, with null for an `ABSENT` item.
+
+        With `of_solid`, the name is one of the `SOLID_FIELDS`, and otherwise it may be an attribute of the same name.
+        """
         table, present = self.table, items != ABSENT
         if not present.all():
-            found = self.of_instance(name, items[present])
+            found = self.of_instance(name, items[present], of_solid)
             values = Values.nulls(len(items), found.kind)
             values.data[present] = found.data
             return values._replace(field=name)
+        if of_solid:
+            return Values.of(solid_field(table, name, items), name)
         if name == "speed":
             return Values(np.hypot(table["vx"][items], table["vy"][items]), float)
         if name in ("world_x", "world_y"):
@@ -121,16 +127,18 @@ class Rows:
         column = name if name in ITEM_COLUMNS and name in names.INSTANCE_NAMES else ATTRIBUTE_PREFIX + name
         return Values.of(table[column][items], name)
 
-    def find(self, reference: Reference, symbol: str) -> Array:
+    def find(self, reference: Reference, symbol: str, is_shape: bool = False) -> Array:
         """Returns, for each row, the item in its frame that has this track, label or symbol, or else `ABSENT`.
 
-        This is the vectorised form of `names.find`, with the same precedence. `symbol` is the one that a name spells.
+        This is the vectorised form of `names.find`, with the same precedence. `symbol` is the one that a name spells,
+        and with `is_shape` it is a solid's shape.
         """
         table, found = self.table, np.full(len(self), ABSENT)
         if isinstance(reference, int):
             masks = [table["track"] == reference]
         else:
-            named, label = table["symbol"] == symbol, names.label_among(reference, set(table["label"].tolist()) - {""})
+            named = has_shape(table, symbol) if is_shape else table["symbol"] == symbol
+            label = names.label_among(reference, set(table["label"].tolist()) - {""})
             masks = [table["label"] == label, named & (table["parent"] < 0), named]
         for items in (np.flatnonzero(mask) for mask in masks if mask.any()):
             item_frames = table.frame_of[items]

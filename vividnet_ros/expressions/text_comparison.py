@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from vividnet_ros.errors import NamedError
 from vividnet_ros.scene.model import METRES, PIXELS, Kind, Sighting
+from vividnet_ros.scene.solid import SOLID_SHAPES
 from vividnet_ros.scene.spelling import caseless
 
 # The values of each field that has a fixed set.
@@ -11,6 +12,7 @@ CHOICES = {
     "sighting": tuple(sighting.value for sighting in Sighting),
     "kind": tuple(kind.value for kind in Kind),
     "unit": (PIXELS, METRES),
+    "shape": SOLID_SHAPES,
 }
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vividnet_ros.expressions.names import name_of
 from vividnet_ros.memory.storage.reader import MemoryRange, Order
 from vividnet_ros.memory.store import Store
 from vividnet_ros.scene.columns import ColumnTable
@@ -20,6 +21,7 @@ from vividnet_ros.scene.model import NANOSECONDS, Instance, Kind, Observation, P
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.similarity import seen_from
 from vividnet_ros.scene.planar.visible_area import VisibleArea
+from vividnet_ros.scene.spatial import contact
 
 # The maximum number of forks that are watched at once. Every recorded frame visits each of them, so this bounds the
 # cost of a frame. The oldest fork is dropped first, and kept ones last.
@@ -160,10 +162,21 @@ class PredictionMonitor:
         return self._store.record_outcome(number, real.id or 0, agrees)
 
 
+def _tolerance(leaf: Instance) -> float:
+    """Returns the distance within which a perceived primitive agrees with this imagined one."""
+    return max(_POSITION_TOLERANCE * leaf.size, contact.CONTACT_TOLERANCE if leaf.solid else 0.0)
+
+
 def _angle_error(expected: Instance, seen: Instance, angle: float) -> float:
     """Returns the seen angle minus `angle`, modulo the shape's symmetry, or 0 if the angles are not comparable."""
     comparable = expected.symmetry and seen.symmetry and expected.symbol == seen.symbol
     return math.remainder(seen.angle - angle, math.tau / expected.symmetry) if comparable else 0.0
+
+
+def _distance(expected: Instance, seen: Instance, place: complex) -> float:
+    """Returns how far the seen primitive is from `place`, and for two solids also from the expected height."""
+    rise = seen.solid.position[2] - expected.solid.position[2] if seen.solid and expected.solid else 0.0
+    return math.hypot(abs(seen.centre - place), rise)
 
 
 def _in_frame_of(real: Observation, imagined: Observation) -> Observation:
@@ -199,9 +212,9 @@ def _compare_objects(step: Observation, real: Observation, supposed: bool) -> It
             seen = leaves.get(leaf.track)
             expected = Pose(place.real, place.imag, angle)
             if seen and seen.sighting is Sighting.MEASURED:
-                distance, turn = abs(seen.centre - place), _angle_error(leaf, seen, angle)
+                distance, turn = _distance(leaf, seen, place), _angle_error(leaf, seen, angle)
                 # The object may have bounced since the step, so the tolerances grow by the extrapolated motion.
-                max_distance = _POSITION_TOLERANCE * leaf.size + abs(late_s * leaf.velocity)
+                max_distance = _tolerance(leaf) + abs(late_s * leaf.velocity)
                 max_turn = _ANGLE_TOLERANCE + abs(late_s * leaf.spin)
                 uncertainty = _SURPRISE_SIGMAS * math.hypot(leaf.position_sigma, seen.position_sigma)
                 error_ratio = max(
@@ -226,7 +239,13 @@ def _compare_objects(step: Observation, real: Observation, supposed: bool) -> It
 def _is_plainly_absent(leaf: Instance, place: complex, real: Observation) -> bool:
     """Returns whether an unmeasured primitive should be visible at `place`: well within the view, and not covered."""
     others = (other for other in real.leaves() if other.sighting is Sighting.MEASURED and not is_belt(other))
-    if len(real.view) < 3 or any(geometry.outer_distance(other, np.array([place]))[0] < 0 for other in others):
+
+    def covers(other: Instance) -> bool:
+        if leaf.solid and other.solid:
+            return contact.hides(other, leaf.moved(place), (real.camera.x, real.camera.y, real.camera.z))
+        return bool(geometry.outer_distance(other, np.array([place]))[0] < 0)
+
+    if len(real.view) < 3 or any(map(covers, others)):
         return False
     margin = leaf.size + _SURPRISE_SIGMAS * leaf.position_sigma
     return bool(VisibleArea(real.view, real.masked).unseen(np.array([place]))[0] < -margin)
@@ -247,8 +266,8 @@ def _has_come_true(imagined: Observation, real: Observation) -> bool:
 
 def _looks_like(leaf: Instance, seen: Instance) -> bool:
     return (
-        abs(leaf.centre - seen.centre) <= _POSITION_TOLERANCE * leaf.size
-        and leaf.symbol == seen.symbol
+        _distance(leaf, seen, leaf.centre) <= _tolerance(leaf)
+        and (name_of(leaf) == name_of(seen) if leaf.solid else leaf.symbol == seen.symbol)
         and abs(leaf.size - seen.size) <= _SIZE_TOLERANCE * leaf.size
         and math.dist(leaf.colour, seen.colour) <= _COLOUR_TOLERANCE
         and abs(_angle_error(leaf, seen, leaf.angle)) <= _ANGLE_TOLERANCE

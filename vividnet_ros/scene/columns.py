@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from operator import attrgetter
 from typing import Any
@@ -94,6 +94,10 @@ class ColumnTable(ABC):
 
     def gaps(self, a: Array, b: Array, seconds: Array) -> Array:
         """Returns the gap between the surfaces of each pair of items, after its seconds at constant velocity."""
+        return self.measured(geometry.gap, a, b, seconds)
+
+    def measured(self, measure: Callable[[Instance, Instance], float], a: Array, b: Array, seconds: Array) -> Array:
+        """Returns what `measure` gives for each pair of items, after its seconds at constant velocity in the plane."""
 
         def ahead(index: int, seconds: float) -> Instance:
             deadline.left()
@@ -101,7 +105,7 @@ class ColumnTable(ABC):
             return item.moved(item.centre + seconds * item.velocity, seconds * item.spin) if seconds else item
 
         pairs = zip(a.tolist(), b.tolist(), seconds.tolist(), strict=True)
-        return np.array([geometry.gap(ahead(one, time), ahead(other, time)) for one, other, time in pairs])
+        return np.array([measure(ahead(one, time), ahead(other, time)) for one, other, time in pairs])
 
     @abstractmethod
     def observation(self, frame: int) -> Observation: ...

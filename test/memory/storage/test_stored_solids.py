@@ -11,7 +11,7 @@ import pytest
 from helpers import FIRST_RELEASE
 from helpers.depth_camera import box, cylinder, scene_of, sphere
 from helpers.pictures import HOUSE
-from helpers.solid_scenes import CUBE, WEDGE, hull, random_solid, varied_scene
+from helpers.table_of_solids import CUBE, WEDGE, hull, random_solid, varied_scene
 
 from vividnet_ros import Instance, Observation, VividNetError
 from vividnet_ros.memory.storage import retention, tail_codec

@@ -5,7 +5,7 @@ from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
-from helpers.solid_scenes import varied_scene
+from helpers.table_of_solids import varied_scene
 from rclpy.serialization import deserialize_message, serialize_message
 
 from vividnet_ros import Instance, VividNetError

@@ -7,11 +7,17 @@ import numpy as np
 
 from vividnet_ros.expressions.evaluate import Evaluator
 from vividnet_ros.expressions.rows import Rows
+from vividnet_ros.expressions.solid_fields import has_shape
 from vividnet_ros.expressions.tree import Reference
 from vividnet_ros.memory.replay.request import EVERY_OBJECT, ReplayPlan
 from vividnet_ros.memory.storage.reader import NEWEST_FIRST, OLDEST_FIRST, MemoryRange, Order, Piece
 from vividnet_ros.scene.columns import ColumnTable
 from vividnet_ros.scene.model import Sighting
+from vividnet_ros.scene.solid import SOLID_SHAPES
+from vividnet_ros.scene.solid_columns import shape_key
+
+# The shape that each of these subjects stands for.
+_SHAPES: dict[Reference, str] = {shape_key(shape): shape for shape in SOLID_SHAPES}
 
 
 class RowFilter:
@@ -86,6 +92,8 @@ def _candidates(table: ColumnTable, memory_range: MemoryRange, subjects: Sequenc
     for subject in subjects:
         if subject == EVERY_OBJECT:
             chosen |= table["parent"] < 0
+        elif subject in _SHAPES:
+            chosen |= has_shape(table, _SHAPES[subject])
         else:
             chosen |= table["track" if isinstance(subject, int) else "symbol"] == subject
     items = np.flatnonzero(chosen if within.all() else chosen & within[table.frame_of])

@@ -8,6 +8,7 @@ import numpy as np
 from vividnet_ros import deadline
 from vividnet_ros.expressions import names
 from vividnet_ros.expressions.rows import Rows
+from vividnet_ros.expressions.solid_fields import is_solid
 from vividnet_ros.expressions.tree import Name
 from vividnet_ros.memory.replay.result import Result, Row
 from vividnet_ros.scene.flattening import outermost
@@ -19,6 +20,8 @@ PAGE_ROWS = 10_000
 # A page that lists observations also ends before they hold more than this many instances, since a few rows of crowded
 # scenes can make a large reply. The first observation is listed whatever its size.
 PAGE_INSTANCES = 20_000
+# The fields that a solid adds to its row, unless the replay has a MAP.
+_SOLID_ROW = ("shape", "z", "bottom", "top")
 
 
 class PageBuilder:
@@ -92,4 +95,9 @@ def _rows(rows: Rows) -> list[Row]:
     if items is not None:
         columns |= {name: rows.table[name][items].tolist() for name in names.INSTANCE_FIELDS[: 2 if brief else None]}
     columns |= {name.name: values.listed() for name, values in rows.given.items() if isinstance(name, Name)}
-    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+    listed = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+    if items is not None and not brief and len(solids := np.flatnonzero(is_solid(rows.table, items))):
+        for name in _SOLID_ROW:
+            for row, value in zip(solids.tolist(), rows.of_instance(name, items[solids], True).listed(), strict=True):
+                listed[row][name] = value
+    return listed

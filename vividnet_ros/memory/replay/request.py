@@ -31,8 +31,9 @@ _ROUNDING_NS = 1000
 class Replay:
     """A REPLAY request, with a field for each clause.
 
-    `subjects` are symbols, tracks or `EVERY_OBJECT`. With `last`, only the newest sighting of each subject counts.
-    `page` is the `next_page` of an earlier result, and `camera` is the pose to render from.
+    `subjects` are symbols, tracks, the `shape_key` of a solid's shape, or `EVERY_OBJECT`. With `last`, only the newest
+    sighting of each subject counts. `page` is the `next_page` of an earlier result, and `camera` is the pose to render
+    from.
     """
 
     origin: Origin = field(default_factory=Origin)

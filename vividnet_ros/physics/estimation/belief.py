@@ -19,6 +19,7 @@ from vividnet_ros.physics.planar.body_batch import body_batch_of
 from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
 from vividnet_ros.physics.planar.simulation import simulate
 from vividnet_ros.scene.model import Instance, Observation
+from vividnet_ros.scene.motion import trajectory
 from vividnet_ros.scene.planar.polygons import Array
 
 # The window lengths to try, in frames. The longest window that the model explains is used, since it averages out most
@@ -77,10 +78,7 @@ class BodyEstimate(NamedTuple):
                 turn *= body.sweep > 0
                 arm = (leaf.centre - body.centre) * cmath.rect(1, turn)
                 centre, velocity = body.centre + complex(x, y) + arm, complex(vx, vy) + 1j * spin * arm
-                placed[leaf.track] = replace(
-                    leaf, x=centre.real, y=centre.imag, angle=leaf.angle + turn, vx=velocity.real, vy=velocity.imag,
-                    spin=spin,
-                )  # fmt: skip
+                placed[leaf.track] = trajectory.placed(leaf, centre, leaf.angle + turn, velocity, spin)
                 track_errors[leaf.track] = self.errors[index]
         held = (assembly.leaves[leaf].track for index in self.held for leaf in assembly.bodies[index].members)
         objects = tuple(with_leaves(root, placed) for root in assembly.scene.objects)
@@ -142,14 +140,15 @@ def held_bodies(network: InteractionNetwork, span: ClipSpan) -> list[int]:
 def with_leaves(item: Instance, placed: Mapping[int, Instance]) -> Instance:
     """Returns the instance with its primitives replaced by those in `placed`, which is keyed by track.
 
-    The rest of a composite moves rigidly with the largest primitive that is replaced.
+    The rest of a composite moves rigidly with the largest primitive that is replaced. A solid is only moved, and
+    keeps its own shape.
     """
     known = [leaf for leaf in item.leaves() if leaf.track in placed]
     if not known:
         return item
     old = max(known, key=lambda leaf: leaf.size)
     new = placed[old.track]
-    if not item.parts:
+    if not (item.parts or item.solid):
         changes = {name: getattr(new, name) for name in (*_SHAPE_FIELDS, "x", "y", "angle", "vx", "vy", "spin")}
         return replace(item, **changes, attributes={**item.attributes, **new.attributes})
     turn = new.angle - old.angle if new.symbol == old.symbol and new.symmetry else 0.0

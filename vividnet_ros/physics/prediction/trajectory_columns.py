@@ -16,12 +16,17 @@ from vividnet_ros.scene.planar.shapes import SHAPES
 class TrajectoryColumns(ColumnTable):
     """The first candidate's steps of a trajectory, in which every object moves rigidly.
 
-    `first` is the table of any one step. It supplies the columns that motion does not change.
+    `first` is the table of any one step. It supplies the columns that motion does not change. Those of the solids come
+    from it too, since a query reads only their heights, tilts and sizes.
     """
 
     def __init__(self, trajectory: Trajectory, first: ObservationColumns) -> None:
         super().__init__()
         self._trajectory, self._first = trajectory, first
+
+    @cached_property
+    def has_solids(self) -> bool:
+        return self._first.has_solids
 
     def observation(self, frame: int) -> Observation:
         trajectory = self._trajectory

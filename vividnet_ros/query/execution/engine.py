@@ -1,5 +1,6 @@
 """Runs queries against a memory and a predictor, each of which may be in this process or in another node."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
@@ -20,22 +21,26 @@ from vividnet_ros.query.execution.timeline_writer import TimelineWriter
 from vividnet_ros.query.execution.until_test import check_until
 from vividnet_ros.query.language.error_location import pointing_into
 from vividnet_ros.query.language.parser import parse_query
-from vividnet_ros.query.language.requests import Fabricate, Predict, Query, Timelines
+from vividnet_ros.query.language.requests import Add, Fabricate, Predict, Query, Timelines
 from vividnet_ros.scene.model import METRES, Kind, Observation, Pose
 from vividnet_ros.scene.motion.trajectory import Trajectory, imagined
+from vividnet_ros.scene.solid import SOLID_SHAPES
+from vividnet_ros.scene.solid_columns import shape_key
 
 # The time limit for a query with all its inner queries, in seconds. It is twice the limit for one replay or prediction,
 # so that one of those can start from the result of another.
 MAX_QUERY_S = 30.0
 # The maximum length, in characters, of a query that counts as quick. A longer one may be slow even to parse.
 _MAX_QUICK_QUERY_LENGTH = 500
+# A call of a function that measures geometry, which may be slow.
+_GEOMETRY_CALL = re.compile(rf"\b({'|'.join(GEOMETRY)})\b", re.IGNORECASE)
 _within_limit = deadline.within(MAX_QUERY_S, "the query")
 
 
 @lru_cache(maxsize=128)
 def is_quick_query(text: str) -> bool:
     """Returns whether a query is sure to be quick: a short replay of `latest`, with no geometry and no rendering."""
-    if len(text) > _MAX_QUICK_QUERY_LENGTH or any(name in text.lower() for name in GEOMETRY):
+    if len(text) > _MAX_QUICK_QUERY_LENGTH or _GEOMETRY_CALL.search(text):
         return False
     try:
         query = parse_query(text)
@@ -69,14 +74,17 @@ class QueryEngine:
 
     @_within_limit
     def replay(self, request: Replay) -> Result:
-        """Checks that the subjects are known symbols, has memory run the replay, and renders it if asked."""
+        """Checks that the subjects are known symbols or shapes, has memory run the replay, and renders it if asked."""
         network = self._timeline_writer.network()
         vocabulary = network.knowledge.vocabulary
         known, subjects = vocabulary.all_symbols.union(network.added_specimens), list[Reference]()
         for subject in request.subjects:
             is_symbol = isinstance(subject, str) and subject != EVERY_OBJECT
             if is_symbol and (subject := vocabulary.look_up(str(subject), known)) not in known:
-                raise names.unknown_name_error("symbol", str(subject), known, Status.UNKNOWN_OBJECT)
+                if subject not in SOLID_SHAPES:
+                    choices = (*known, *SOLID_SHAPES)
+                    raise names.unknown_name_error("symbol", str(subject), choices, Status.UNKNOWN_OBJECT)
+                subject = shape_key(str(subject))
             # A trained primitive's name stands for all of its marks.
             subjects += (subject, *(() if subject in network.capsules else vocabulary.families.get(str(subject), ())))
         result = self._memory.replay(replace(request, subjects=tuple(subjects)))
@@ -86,9 +94,12 @@ class QueryEngine:
     def fabricate(self, request: Fabricate) -> Result:
         """Applies the changes to the origin, or to an empty scene, and stores the result on a new time-line."""
         check_rendering(1, request.camera)
-        start = self._memory.last(request.origin) if request.origin else self._empty_scene()
-        scene = replace(start, kind=Kind.FABRICATED, objects=tuple(map(imagined, start.objects)), ended=(), sequence=0)
         editor = SceneEditor(self._timeline_writer.network(), self._timeline_writer.new_track)
+        if request.origin:
+            start = self._memory.last(request.origin)
+        else:
+            start = self._empty_scene(any(isinstance(add, Add) and editor.adds_solid(add) for add in request.changes))
+        scene = replace(start, kind=Kind.FABRICATED, objects=tuple(map(imagined, start.objects)), ended=(), sequence=0)
         for change in request.changes:
             deadline.left()
             scene = editor.apply(scene, change)
@@ -96,14 +107,14 @@ class QueryEngine:
             [self._timeline_writer.fabrication(scene, start, request.keep)], start, request.render, request.camera
         )
 
-    def _empty_scene(self) -> Observation:
-        """Returns an empty scene, which is in metres if the latest observation is, and otherwise in pixels."""
+    def _empty_scene(self, for_solids: bool) -> Observation:
+        """Returns an empty scene in the latest observation's unit. Before any, it is in pixels unless `for_solids`."""
         try:
             latest = self._memory.last(Origin())
         except VividNetError as error:
             if error.status is not Status.STALE:
                 raise
-            return Observation()
+            return Observation(unit=METRES) if for_solids else Observation()
         if latest.unit != METRES:
             return Observation()
         return Observation(unit=METRES, resolution=latest.resolution, frame_id=latest.frame_id)

@@ -10,10 +10,12 @@ from vividnet_ros.errors import NamedError, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.expressions.tree import Expression
 from vividnet_ros.memory.replay.request import EVERY_OBJECT
+from vividnet_ros.query.execution import solid_fabrication as solids
 from vividnet_ros.query.execution.mark_attachment import MarkAttachments, moved_mark
 from vividnet_ros.query.language.requests import Add, Change, Copy, Remove, Set
 from vividnet_ros.query.language.values import SCENE, number
 from vividnet_ros.scene.checks import check_instance, check_value
+from vividnet_ros.scene.fixtures import is_fixture
 from vividnet_ros.scene.marks import carrier_of, is_only_marks
 from vividnet_ros.scene.model import COLOURS, METRES, PIXELS, Instance, Observation
 from vividnet_ros.scene.motion.trajectory import STATE, imagined
@@ -21,6 +23,8 @@ from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.shapes import SHAPES, shape_of
 from vividnet_ros.scene.planar.similarity import to_picture
 from vividnet_ros.scene.properties import MOUNTING, PROPERTIES
+from vividnet_ros.scene.solid import SOLID_SHAPES
+from vividnet_ros.scene.spatial import contact
 
 # The size of an added primitive if none is stated, by unit: that of a small object on a table, and well above the 8
 # pixels that perception needs.
@@ -38,6 +42,12 @@ class SceneEditor:
         self._network, self._new_track, self._attachments = network, new_track, MarkAttachments()
         self._vocabulary = network.knowledge.vocabulary
 
+    def adds_solid(self, change: Add) -> bool:
+        """Returns whether the change adds a solid primitive, or a taught object that is only known as solids."""
+        symbol = self._symbol(change)
+        capsule = self._network.capsules.get(symbol)
+        return not capsule.routes if capsule else symbol in SOLID_SHAPES and symbol not in self._network.added_specimens
+
     def apply(self, scene: Observation, change: Change) -> Observation:
         """Returns the scene with one change applied."""
         self._attachments.attach_loose(scene)
@@ -48,7 +58,7 @@ class SceneEditor:
                 for mark, _ in self._attachments.marks_on(scene.objects, carrier):
                     objects = _swapped(objects, mark, None)
             return replace(scene, objects=(*objects, added))
-        target, new = names.require(scene, change.target, self._vocabulary), None
+        target, new, values = names.require(scene, change.target, self._vocabulary), None, dict[str, float]()
         if isinstance(change, Set):
             values, styles = self._values(change.values, scene, target, self._network.by_id.get(target.symbol_id))
             whole = next(root for root in scene.objects if any(item is target for item in root.walk()))
@@ -72,6 +82,11 @@ class SceneEditor:
             new = replace(copied.moving(target.velocity, target.spin), track=target.track, label=target.label)
         else:
             assert isinstance(change, Remove)
+        if new and new.solid:
+            # A solid that is resized, tilted or replaced still stands where it stood.
+            new = solids.at_height(new, values, contact.heights(target)[0])
+            changed = set(map(id, target.leaves()))
+            new = solids.layered(new, [leaf for leaf in scene.leaves() if id(leaf) not in changed])
         return replace(scene, objects=self._with_marks(scene, change, target, new))
 
     def _with_marks(
@@ -94,27 +109,46 @@ class SceneEditor:
                 objects += (self._renumbered(moved_mark(mark, old, copy_of[id(old)]), target.layer),)
         return objects
 
+    def _symbol(self, change: Add) -> str:
+        """Returns the symbol or the solid's shape that an ADD names."""
+        known = (*SHAPES, *self._network.added_specimens, *self._network.capsules)
+        symbol = self._vocabulary.look_up(change.symbol, self._vocabulary.symbols.union(known))
+        if symbol not in (*known, *SOLID_SHAPES):
+            raise names.unknown_name_error("symbol", change.symbol, (*known, *SOLID_SHAPES))
+        return symbol
+
     def _added(self, scene: Observation, change: Add) -> Instance:
-        """Builds the instance for an ADD, on the top layer: a built-in shape, an added primitive or a composite."""
+        """Builds the instance for an ADD: a built-in shape, an added primitive, a composite or a solid.
+
+        A flat object goes on the top layer. A solid with no stated height stands on whatever is beneath it.
+        """
         if change.label and any(item.label == change.label for item in scene.walk()):
             raise NamedError(f"the label {change.label!r} is already in use in this scene", change.label)
         if change.label in (SCENE, EVERY_OBJECT):
             raise NamedError(f"{change.label!r} stands for every object, so it cannot be a label", change.label)
-        known = (*SHAPES, *self._network.added_specimens, *self._network.capsules)
-        if (symbol := self._vocabulary.look_up(change.symbol, self._vocabulary.symbols.union(known))) not in known:
-            raise names.unknown_name_error("symbol", change.symbol, known)
-        capsule = self._network.capsules.get(symbol)
+        capsule = self._network.capsules.get(symbol := self._symbol(change))
         values, styles = self._values(change.values, scene, None, capsule)
+        attributes = {**dict.fromkeys(COLOURS, 0.8), "stroke": 0.0}
         if shape := SHAPES.get(symbol):
             side = values.get("width", values.get("height", DEFAULT_SIZE[scene.unit]))
-            attributes = {**dict.fromkeys(COLOURS, 0.8), "stroke": 0.0}
             item = Instance(shape.symbol, shape.symbol_id, width=side, height=side, attributes=attributes)
         elif specimen := self._network.added_specimens.get(symbol):
             item = to_picture(scene).inverse.instance(specimen)
             scales = [values[name] / getattr(item, name) for name in ("width", "height") if name in values]
             item = item.moved(0j, 0, (*scales, DEFAULT_SIZE[scene.unit] / max(item.width, item.height))[0])
+        elif capsule:
+            drawn = self._network.decode(symbol, styles, solid=any(leaf.solid for leaf in scene.leaves()))
+            item = to_picture(scene).inverse.instance(drawn).moved(0j)
         else:
-            item = to_picture(scene).inverse.instance(self._network.decode(symbol, styles)).moved(0j)
+            item = solids.new_solid(scene, symbol, values, DEFAULT_SIZE[METRES])
+            item = replace(item, attributes=attributes | dict(item.attributes))
+        if item.solid:
+            solids.check_unit(scene, symbol)
+            item = _with_values(imagined(item), values)
+            beneath = [other for other in scene.objects if not (is_fixture(other) or is_only_marks(other))]
+            is_stated = any(name in values for name in solids.HEIGHT_VALUES)
+            item = solids.at_height(item, values, 0.0 if is_stated else contact.landing_height(item, beneath))
+            return replace(self._renumbered(solids.layered(item, scene.leaves()), 0), label=change.label)
         top = 1 + max((leaf.layer for leaf in scene.leaves()), default=-1)
         return replace(
             self._renumbered(_with_values(imagined(item), values), top + 1 if item.parts else top), label=change.label
@@ -175,8 +209,8 @@ class SceneEditor:
         taught = capsule.attribute_is_verb if capsule else {}
         for typed, expression in settings.items():
             name = self._vocabulary.look_up(typed, (*_SETTABLE, *taught))
-            if name not in _SETTABLE and name not in taught:
-                raise names.unknown_name_error("attribute", name, (*_SETTABLE, *taught))
+            if name not in (known := (*_SETTABLE, *taught, *solids.SOLID_VALUES)):
+                raise names.unknown_name_error("attribute", name, known)
             values[name] = value = number(expression, scene, item, self._vocabulary)
             if capsule and name in taught and not (0 <= value <= 1 or name in capsule.circular):
                 raise NamedError(f"{name} of {capsule.symbol} is {value:g}, outside the limits of 0 and 1", name)
@@ -199,13 +233,27 @@ class SceneEditor:
 
 
 def _with_values(item: Instance, values: Mapping[str, float]) -> Instance:
-    """Returns the instance with these built-in values. A composite is moved, scaled and coloured as a whole."""
+    """Returns the instance with these built-in values. A composite is moved, scaled and coloured as a whole.
+
+    The height of a solid is left to the caller.
+    """
     for name, value in values.items():
-        check_value(item.symbol, name, value)
+        check_value(names.name_of(item), name, value)
+    if item.solid and (flat_only := {"stroke", "skew"} & values.keys()):
+        raise NamedError(f"that {names.name_of(item)} is a solid, and has no {min(flat_only)}", min(flat_only))
+    if not item.solid and (solid_only := values.keys() & solids.SOLID_VALUES):
+        raise NamedError(f"that {item.symbol} is flat, and only a solid has a {min(solid_only)}", min(solid_only))
+    # A composite's width and height scale it as a whole.
+    whole_sides = ("width", "height") if item.parts else ()
+    shape = {n: v for n, v in values.items() if item.solid and n in solids.SHAPE_VALUES and n not in whole_sides}
     x, y, angle, vx, vy, spin, width, height = (
         values.get(name, getattr(item, name)) for name in (*STATE, "width", "height")
     )
-    attributes = {name: value for name, value in values.items() if name in names.ATTRIBUTES}
+    attributes = {name: value for name, value in values.items() if name in names.ATTRIBUTES and name not in shape}
+    if item.solid and not item.parts:
+        item = replace(item.moved(complex(x, y), angle - item.angle), attributes={**item.attributes, **attributes})
+        check_instance(item := solids.reshaped(item, shape).moving(complex(vx, vy), spin))
+        return item
     if not item.parts:
         item = replace(
             item, x=x, y=y, angle=angle, width=width, height=height, attributes={**item.attributes, **attributes}
@@ -222,7 +270,7 @@ def _with_values(item: Instance, values: Mapping[str, float]) -> Instance:
     parts = tuple(
         part if is_only_marks(part) and not is_only_marks(item) else _with_values(part, colours) for part in item.parts
     )
-    item = replace(item, parts=parts).moved(complex(x, y), angle - item.angle, scales[0])
+    item = solids.reshaped(replace(item, parts=parts).moved(complex(x, y), angle - item.angle, scales[0]), shape)
     return replace(item, attributes={**item.attributes, **attributes}).moving(complex(vx, vy), spin)
 
 
@@ -238,5 +286,6 @@ def _swapped(items: tuple[Instance, ...], old: Instance, new: Instance | None) -
             centre, width, height = geometry.box(parts, item.angle)
             whole = replace(item, parts=parts, x=centre.real, y=centre.imag, width=width, height=height)
             only = parts[0]
-            kept.append(replace(whole, vx=only.vx, vy=only.vy, spin=only.spin) if len(item.parts) == 1 else whole)
+            whole = replace(whole, vx=only.vx, vy=only.vy, spin=only.spin) if len(item.parts) == 1 else whole
+            kept.append(solids.refitted(whole))
     return tuple(kept)

@@ -16,6 +16,7 @@ from vividnet_ros.query.execution.until_test import until
 from vividnet_ros.query.language.requests import Predict
 from vividnet_ros.scene.model import Kind, Observation
 from vividnet_ros.scene.motion.trajectory import Trajectory
+from vividnet_ros.scene.spatial.realignment import following_footprints
 
 
 class PredictionRunner:
@@ -43,6 +44,7 @@ class PredictionRunner:
             )
         start, past = self._start(request)
         check_scene(start)
+        start = following_footprints(start) if request.start else start
         self._check_sightings(start, request.origin, set(request.actions.tracks.tolist()))
         offsets = offsets or [stamp - start.stamp_ns for stamp in request.stamps_ns]
         trajectory = self._predictor.roll_out(

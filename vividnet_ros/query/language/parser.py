@@ -33,7 +33,7 @@ from vividnet_ros.query.language.requests import (
     Timelines,
 )
 from vividnet_ros.query.language.syntax import straightened, syntax_tree
-from vividnet_ros.query.language.values import number, unique_settings
+from vividnet_ros.query.language.values import looking_at, number, unique_settings
 from vividnet_ros.scene.model import Observation, Pose
 from vividnet_ros.scene.motion.actions import ActionKind
 
@@ -106,9 +106,12 @@ class _RequestBuilder(Transformer[Token, Any]):
     def source(self, token: Token) -> str:
         return str(self.text(token).value)
 
-    def render(self, pose: Any) -> dict[str, Any]:
-        numbers = (number(coordinate, Observation()) if coordinate else 0.0 for coordinate in pose or ())
-        return {"render": True, "camera": Pose(*numbers) if pose else None}
+    def render(self, pose: Any, target: Any) -> dict[str, Any]:
+        first, second = (
+            [number(coordinate, Observation()) if coordinate else 0.0 for coordinate in given or ()]
+            for given in (pose, target)
+        )
+        return {"render": True, "camera": looking_at(first, second) if target else Pose(*first) if pose else None}
 
     def predict(self, origin: Any, source: Any, duration: float, step: float | None, actions: Any, *rest: Any) -> Query:
         (start, inner), (until, keep, render) = _split_origin(origin or Origin(), source), rest

@@ -1,12 +1,13 @@
-"""Evaluates the values in a fabrication's changes and a prediction's actions."""
+"""Evaluates the values in a fabrication's changes, a prediction's actions and a rendering's camera."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 
-from vividnet_ros.errors import NamedError
+from vividnet_ros.errors import NamedError, VividNetError
 from vividnet_ros.expressions.evaluate import Evaluator
 from vividnet_ros.expressions.rows import Rows
 from vividnet_ros.expressions.tree import Constant, Expression
-from vividnet_ros.scene.model import Instance, Observation
+from vividnet_ros.scene.model import Instance, Observation, Pose
 from vividnet_ros.scene.vocabulary import Vocabulary
 
 # The target that stands for every object, as in `FORCE (0, 1) ON scene`.
@@ -28,6 +29,19 @@ def number(
         cause = f"{value.text} must be a number, but it is {'undefined' if found is None else repr(found)}"
         raise NamedError(cause, value.text)
     return float(found)
+
+
+def looking_at(eye: Sequence[float], target: Sequence[float]) -> Pose:
+    """Returns the pose of a level optical frame at `eye` that looks at `target`: z ahead, x right and y down.
+
+    Up is the side of the surface that the eye is on, since z may point into the surface.
+    """
+    x, y, z = (end - start for start, end in zip(eye, target, strict=True))
+    if not (x or y or z):
+        raise VividNetError("RENDER FROM and TO are the same point, so the camera looks nowhere")
+    up, across = -1 if eye[2] < 0 else 1, math.hypot(x, y)
+    angle = math.remainder(math.atan2(y, x) - up * math.pi / 2, math.tau) if across else 0.0
+    return Pose(eye[0], eye[1], angle, eye[2], math.atan2(-up * across, z))
 
 
 def unique_settings(settings: Iterable[tuple[str, float | Expression]]) -> dict[str, float | Expression]:

@@ -201,7 +201,7 @@ def _from_instance(message: Any) -> tuple[int, Instance]:
     """Returns the index of the instance's parent, and the instance without its parts."""
     solid = solids.from_solid(message) if message.extras else None
     planar = _planar_fields(message, solid is not None)
-    fields = {name: getattr(message, name) for name in _SHARED_FIELDS} | planar
+    fields: dict[str, Any] = {name: getattr(message, name) for name in _SHARED_FIELDS} | planar
     if solid:
         fields |= solids.from_footprint_extras(message, planar)
     for extra in message.extras:

@@ -11,6 +11,7 @@ import numpy as np
 from vividnet_ros.scene.fixtures import is_belt, is_cushion, is_lowered_pusher, lies_on, without_fixtures
 from vividnet_ros.scene.marks import unmarked
 from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Pose, Sighting
+from vividnet_ros.scene.motion.trajectory import placed
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import shape_of
 
@@ -125,15 +126,15 @@ class Clip:
 
     def scene_at(self, frame: int) -> Observation:
         """Returns a scene of the typical primitives, at rest in that frame's poses. Absent tracks are left out."""
-        placed = {
-            leaf.track: replace(leaf, x=centre.real, y=centre.imag, angle=angle, vx=0.0, vy=0.0, spin=0.0)
+        present = {
+            leaf.track: placed(leaf, centre, angle)
             for leaf, centre, angle in zip(
                 self.leaves, self.centres[frame].tolist(), self.angles[frame].tolist(), strict=True
             )
             if centre == centre  # Not NaN.
         }
         roots = [
-            (root, tuple(placed[leaf.track] for leaf in root.leaves() if leaf.track in placed))
+            (root, tuple(present[leaf.track] for leaf in root.leaves() if leaf.track in present))
             for root in self.scene.objects
         ]
         objects = tuple(replace(root, parts=leaves) if root.parts else leaves[0] for root, leaves in roots if leaves)

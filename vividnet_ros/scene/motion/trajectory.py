@@ -85,11 +85,31 @@ class Trajectory:
 
 
 def imagined(item: Instance, position_sigma: float = 0.0, velocity_sigma: float = 0.0) -> Instance:
-    """Returns the instance and its parts marked as imagined rather than seen, with these standard deviations."""
+    """Returns the instance and its parts marked as imagined rather than seen, with these standard deviations.
+
+    An imagined solid moves only in the plane, so it stops rising and tumbling.
+    """
     parts = tuple(imagined(part, position_sigma, velocity_sigma) for part in item.parts)
+    if solid := item.solid:
+        solid = replace(
+            solid,
+            velocity=(*solid.velocity[:2], 0.0),
+            angular_velocity=(0.0, 0.0, solid.angular_velocity[2]),
+            pose_sigma=(position_sigma, position_sigma, 0.0, 0.0, 0.0, 0.0),
+            twist_sigma=(velocity_sigma, velocity_sigma, 0.0, 0.0, 0.0, 0.0),
+            size_sigma=(0.0, 0.0, 0.0),
+        )
     return replace(
-        item, sighting=Sighting.IMAGINED, position_sigma=position_sigma, velocity_sigma=velocity_sigma, parts=parts
-    )
+        item, sighting=Sighting.IMAGINED, position_sigma=position_sigma, velocity_sigma=velocity_sigma, parts=parts,
+        solid=solid,
+    )  # fmt: skip
+
+
+def placed(leaf: Instance, centre: complex, angle: float, velocity: complex = 0j, spin: float = 0.0) -> Instance:
+    """Returns a primitive in this state, with any solid moved along."""
+    if leaf.solid:
+        return leaf.moved(centre, angle - leaf.angle).moving(velocity, spin)
+    return replace(leaf, x=centre.real, y=centre.imag, angle=angle, vx=velocity.real, vy=velocity.imag, spin=spin)
 
 
 def _in_state(item: Instance, state: Sequence[float]) -> Instance:
