@@ -25,6 +25,7 @@ import numpy as np
 
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.formats import JsonFormat, NewerFormatError
+from vividnet_ros.memory.storage.column_coding import dictionary_encoded, from_byte_planes, quantised, to_byte_planes
 from vividnet_ros.memory.storage.rounding import rounded_vertices, steadied_contours, step_of
 from vividnet_ros.scene.columns import (
     ATTRIBUTE_PREFIX,
@@ -90,13 +91,13 @@ def pack(observations: Sequence[Observation], rounded: bool = False, contacts: S
         if name == "track":
             values, column = tracks.tolist(), codes
         elif column.dtype == object:
-            values, column = _dictionary_encoded(column)
+            values, column = dictionary_encoded(column)
             if rounded and name == VERTICES_COLUMN:
                 values = list(map(rounded_vertices, values))
         elif column.dtype == float:
-            step, column = _quantised(column, step_of(name, observations[0].unit) * rounded)
+            step, column = quantised(column, step_of(name, observations[0].unit) * rounded)
         json_part = b"" if values is None else json.dumps(values, separators=(",", ":"), default=_as_pair).encode()
-        numbers = _to_byte_planes(column if name in FRAME_COLUMNS or name == "track" else column[by_track])
+        numbers = to_byte_planes(column if name in FRAME_COLUMNS or name == "track" else column[by_track])
         # Numeric columns get run-length coding only. Their noise has no repeats, and a search for them enlarges it.
         compressor = zlib.compressobj(strategy=zlib.Z_RLE if values is None else zlib.Z_DEFAULT_STRATEGY)
         streams.append(compressor.compress(json_part + numbers) + compressor.flush())
@@ -117,41 +118,6 @@ def _unseen_for(table: ColumnTable, last_seen_ns: Array) -> Array:
     That is nearly always 0 in perceived frames, and so compresses well. Imagined frames count from a stamp of 0.
     """
     return (table["stamp_ns"] * (table["kind"] == Kind.PERCEIVED.value))[table.frame_of] - last_seen_ns
-
-
-def _dictionary_encoded(column: Array) -> tuple[list[Any], Array]:
-    """Returns a column's distinct values, and each row's index into them."""
-    codes: dict[Any, int] = {}
-    listed = [codes.setdefault(value, len(codes)) for value in column.tolist()]
-    return list(codes), np.array(listed, np.int64)
-
-
-def _quantised(column: Array, step: float) -> tuple[float, Array]:
-    """Returns the step that was used, and the floats as integers. The step is 0 if they are stored as their bits."""
-    if not step or (np.abs(column) > step * 2**52).any():
-        return 0.0, column.view(np.int64)
-    return step, 2 * np.rint(np.nan_to_num(column) / step).astype(np.int64) + np.isnan(column)
-
-
-def _to_byte_planes(numbers: Array) -> bytes:
-    """Encodes integers as zigzag-coded differences: all lowest bytes, then all second bytes, as far as are needed."""
-    changes = np.diff(numbers.astype(np.int64), prepend=0)
-    zigzag = ((changes << 1) ^ (changes >> 63)).view(np.uint64).astype("<u8")
-    return zigzag.view(np.uint8).reshape(-1, 8).T[: (int(zigzag.max(initial=0)).bit_length() + 7) // 8].tobytes()
-
-
-def _from_byte_planes(planes: bytes, count: int) -> Array:
-    """Decodes the `count` integers that `_to_byte_planes` encoded."""
-    if not planes:
-        return np.zeros(count, np.int64)
-    rows = np.frombuffer(planes, np.uint8).reshape(-1, count)
-    # Most columns have one or two planes, and narrow integers are quicker.
-    width = 1 << (len(rows) - 1).bit_length()
-    joined = np.zeros((count, width), np.uint8)
-    for index, plane in enumerate(rows):
-        joined[:, index] = plane
-    zigzag = joined.ravel().view(f"<u{width}")
-    return ((zigzag >> 1).view(f"i{width}") ^ -(joined[:, 0] & 1).view(np.int8)).astype(np.int64).cumsum()
 
 
 def _decompressed(stream: bytes) -> bytes:
@@ -362,7 +328,7 @@ class Block(ColumnTable):
         start, end, _, json_bytes = self._header["columns"][name]
         content = _decompressed(self._data[start:end])
         count = self._header["frames" if name in FRAME_COLUMNS else "items"]
-        return json.loads(content[:json_bytes]) if json_bytes else None, _from_byte_planes(content[json_bytes:], count)
+        return json.loads(content[:json_bytes]) if json_bytes else None, from_byte_planes(content[json_bytes:], count)
 
     @cached_property
     def _tracks(self) -> tuple[Any, Array]:
