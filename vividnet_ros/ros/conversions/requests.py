@@ -1,5 +1,6 @@
 """Converts the requests of the query, replay, predict and fabricate services."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from vividnet_ros.ros.conversions import physics, scenes
 from vividnet_ros.ros.conversions.scenes import from_time, member, paired
 from vividnet_ros.scene.model import NANOSECONDS, Pose
 from vividnet_ros.scene.motion.actions import Drive, Force
+from vividnet_ros.scene.spatial.rotations import from_angles, matrix_of
 
 
 def _to_text(expression: Expression | None) -> str:
@@ -32,8 +34,24 @@ def _to_seconds(seconds: float) -> Any:
     return scenes.to_duration(round(seconds * NANOSECONDS))
 
 
+def _to_camera(camera: Pose) -> PoseMessage:
+    message, angles = PoseMessage(), (camera.roll, camera.pitch, camera.angle)
+    message.position.x, message.position.y, message.position.z = map(float, (camera.x, camera.y, camera.z))
+    message.orientation.x, message.orientation.y, message.orientation.z, message.orientation.w = from_angles(*angles)
+    return message
+
+
 def _from_camera(message: Any) -> Pose | None:
-    return scenes.from_pose(message.camera[0]) if message.camera else None
+    """Reads the pose to render from. One that turns about z alone keeps a roll and a pitch of exactly 0."""
+    if not message.camera:
+        return None
+    (pose,) = message.camera
+    (x, y, z), turn = scenes.numbers_of(pose.position, pose.orientation)
+    if not any(turn[:2]):
+        return replace(scenes.from_pose(pose), z=z)
+    a, b, c, d = (value / math.hypot(*turn) for value in turn)
+    (ax, _, _), (ay, _, _), (az, bz, cz) = matrix_of((a, b, c, d)).tolist()
+    return Pose(x, y, math.atan2(ay, ax), z, math.atan2(bz, cz), math.atan2(-az, math.hypot(ax, ay)))
 
 
 def to_query(text: str, source: str, max_age_ns: int, page: str) -> Any:
@@ -101,7 +119,7 @@ def to_predict(request: Predict) -> Any:
         store=request.store,
         keep=request.keep,
         render=request.render,
-        camera=[scenes.fill_pose(PoseMessage(), request.camera)] if request.camera else [],
+        camera=[_to_camera(request.camera)] if request.camera else [],
     )
 
 
