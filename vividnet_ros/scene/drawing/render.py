@@ -9,11 +9,11 @@ import numpy as np
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.scene.drawing import framing
+from vividnet_ros.scene.drawing.solid_masks import SolidMasks
 from vividnet_ros.scene.model import METRES, PIXELS, Instance, Observation, Pose, Sighting, frame_view
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.similarity import Similarity, in_picture_pixels, seen_from, to_picture
-from vividnet_ros.scene.spatial.viewpoint import Viewpoint
 
 # The maximum side of a rendered picture in pixels. Larger views are scaled down, to bound the size of a reply.
 MAX_SIDE = 1280
@@ -65,7 +65,7 @@ def mask(observation: Observation, instance: Instance) -> Array:
     if observation.picture_masks is not None:
         return observation.picture_masks.of(instance)  # type: ignore[no-any-return]
     if viewpoint := framing.own_viewpoint(observation):
-        return _mask_from(viewpoint, observation, instance.leaves())
+        return SolidMasks(viewpoint, back_to_front(observation)).of(instance)
     if not observation.view:
         raise VividNetError("a scene that no camera saw has no pixels to mask")
     if observation.unit == METRES:
@@ -74,35 +74,10 @@ def mask(observation: Observation, instance: Instance) -> Array:
     shown = np.zeros((height, width), bool)
     instance_leaves = instance.leaves()
     for leaf in back_to_front(observation):
-        if _counts_in_mask(leaf, instance_leaves):
+        if leaf.sighting in (Sighting.MEASURED, Sighting.IMAGINED) and (leaf in instance_leaves or not leaf.is_mark):
             window, points = pixel_window(leaf, height, width)
             if points.size:
                 shown[window][geometry.surface_distance(leaf, points) < 0] = leaf in instance_leaves
-    return shown
-
-
-def _counts_in_mask(leaf: Instance, chosen: Sequence[Instance]) -> bool:
-    """Whether a primitive shows in a mask of the chosen ones, or can hide them."""
-    return leaf.sighting in (Sighting.MEASURED, Sighting.IMAGINED) and (leaf in chosen or not leaf.is_mark)
-
-
-def _mask_from(viewpoint: Viewpoint, observation: Observation, chosen: Sequence[Instance]) -> Array:
-    """Returns the pixels whose rays meet one of the chosen primitives first. Flat ones lie on the surface."""
-    size = viewpoint.lens.height, viewpoint.lens.width
-    shown, nearest = np.zeros(size, bool), np.full(size, np.inf)
-    leaves = [leaf for leaf in back_to_front(observation) if _counts_in_mask(leaf, chosen)]
-    if any(not leaf.solid for leaf in chosen):
-        rays = viewpoint.rays(np.arange(size[1]) + 1j * np.arange(size[0])[:, None])
-        meets = rays[..., 2] * viewpoint.pose.z < 0
-        places = viewpoint.pose.origin - viewpoint.pose.z * (rays[meets] @ (1, 1j, 0)) / rays[meets, 2]
-        for leaf in leaves:
-            if not leaf.solid:
-                shown[meets] = np.where(geometry.surface_distance(leaf, places) < 0, leaf in chosen, shown[meets])
-    for leaf in leaves:
-        if leaf.solid:
-            window, depth, _ = viewpoint.cast(leaf.solid)
-            nearer = depth < nearest[window]
-            nearest[window][nearer], shown[window][nearer] = depth[nearer], leaf in chosen
     return shown
 
 
