@@ -74,6 +74,17 @@ def drag(page, selector, start, end):
     page.mouse.up()
 
 
+def swipe(page, start, end):
+    """Moves a finger between two points of the screen, as the browser's own touch handling sees it."""
+    device = page.context.new_cdp_session(page)
+    for step in range(9):
+        x, y = (a + step / 8 * (b - a) for a, b in zip(start, end, strict=True))
+        kind = "touchMove" if step else "touchStart"
+        device.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": x, "y": y}]})
+        page.wait_for_timeout(30)
+    device.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+
 class Camera:
     """Publishes `picture` ten times a second from a thread. Set `picture` to None to pause."""
 

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from helpers.browser import DISC, WALL, button, delayed, drag, on_screen, open_page, open_view
+from helpers.browser import DISC, WALL, button, delayed, drag, on_screen, open_page, open_view, swipe
 from helpers.nodes import PATIENCE_S
 from helpers.pictures import HOUSE, photo, placed, shape
 from playwright.sync_api import expect
@@ -159,16 +159,6 @@ class TestOnAPhone:
             expect(page.locator(selector)).to_be_in_viewport(ratio=0.99)
             assert page.locator(selector).evaluate(uncovered), selector
 
-    def swipe(self, page, start, end):
-        """Moves a finger between two points of the screen, as the browser's own touch handling sees it."""
-        device = page.context.new_cdp_session(page)
-        for step in range(9):
-            x, y = (a + step / 8 * (b - a) for a, b in zip(start, end, strict=True))
-            kind = "touchMove" if step else "touchStart"
-            device.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": x, "y": y}]})
-            page.wait_for_timeout(30)
-        device.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
-
     @pytest.mark.parametrize("size", [(390, 664), (750, 360)])
     def test_the_question_the_lesson_and_the_inspector_are_each_seen_with_the_picture(self, phone, size):
         phone.set_viewport_size({"width": size[0], "height": size[1]})
@@ -181,20 +171,20 @@ class TestOnAPhone:
 
     def test_a_finger_draws_a_box_in_a_lesson(self, phone):
         button(phone, "Teach something").tap()
-        self.swipe(phone, on_screen(phone, "#camera", 300 + 320j), on_screen(phone, "#camera", 110 + 140j))
+        swipe(phone, on_screen(phone, "#camera", 300 + 320j), on_screen(phone, "#camera", 110 + 140j))
         expect(phone.locator("#chosen")).to_contain_text("4 parts chosen")
 
     @pytest.mark.parametrize(("view", "picture"), [("Live", "#camera"), ("Memory", "#past")])
     def test_a_swipe_on_a_picture_scrolls(self, phone, view, picture):
         open_view(phone, view)
         expect(phone.locator(f"{picture} .leaf")).to_have_count(5)
-        self.swipe(phone, on_screen(phone, picture, 420 + 440j), on_screen(phone, picture, 420 + 40j))
+        swipe(phone, on_screen(phone, picture, 420 + 440j), on_screen(phone, picture, 420 + 40j))
         assert wait_until(lambda: phone.evaluate("scrollY") > 50, PATIENCE_S)
 
     def test_a_finger_on_an_object_pushes_it_and_the_times_keep_to_one_line(self, phone):
         open_view(phone, "Memory")
         expect(phone.locator("#past .leaf")).to_have_count(5)
-        self.swipe(phone, on_screen(phone, "#past", WALL), on_screen(phone, "#past", WALL - 150j))
+        swipe(phone, on_screen(phone, "#past", WALL), on_screen(phone, "#past", WALL - 150j))
         expect(phone.locator("#changes")).to_contain_text("pushed by")
         assert phone.evaluate("scrollY") == 0
         for selector in ("#moment", "#first-time", "#last-time"):
@@ -204,7 +194,7 @@ class TestOnAPhone:
         web.camera.picture = photo([shape("square", 320, 240, 610, 450, colour=(0.3, 0.2, 0.4), stroke=20)])
         open_view(phone, "Memory")
         expect(phone.locator("#past .leaf")).to_have_count(1)
-        self.swipe(phone, on_screen(phone, "#past", 320 + 455j), on_screen(phone, "#past", 320 + 40j))
+        swipe(phone, on_screen(phone, "#past", 320 + 455j), on_screen(phone, "#past", 320 + 40j))
         assert wait_until(lambda: phone.evaluate("scrollY") > 50, PATIENCE_S)
 
     def test_an_error_wraps(self, phone):

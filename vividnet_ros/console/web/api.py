@@ -17,6 +17,7 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.expressions.tree import Value
 from vividnet_ros.learning.answers.answer_parser import Answer
+from vividnet_ros.learning.answers.mask_selection import selected
 from vividnet_ros.learning.editing import capsule_graph, catalogue
 from vividnet_ros.physics.model.object_summary import summary_of
 from vividnet_ros.physics.model.property_report import properties_of
@@ -26,7 +27,8 @@ from vividnet_ros.ros.client.planner_client import wait_until
 from vividnet_ros.ros.parameters import MAX_CAMERAS
 from vividnet_ros.scene.checks import check_instance
 from vividnet_ros.scene.codec import observation_from_json
-from vividnet_ros.scene.drawing import render
+from vividnet_ros.scene.drawing.framing import own_viewpoint
+from vividnet_ros.scene.drawing.solid_masks import SolidMasks
 from vividnet_ros.scene.fixtures import is_fixture, without_fixtures
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.planar.box_selection import enclosed_by
@@ -91,10 +93,16 @@ class ConsoleApi:
         return page_data.scene(with_current_names(self._client, _scene_from(observation)))
 
     def boxed(self, observation: dict[str, Any], box: list[float]) -> list[int]:
-        """Returns the tracks of the objects that a dragged box (x0, y0, x1, y1) selects."""
+        """Returns the tracks of the objects that a dragged box (x0, y0, x1, y1) selects.
+
+        It is in the scene's unit, but for solids in the pixels of the camera's picture.
+        """
         with _refusing_malformed():
             corners = list(map(float, box))
-        return [item.track for item in enclosed_by(without_fixtures(_scene_from(observation)).objects, corners)]
+        scene = without_fixtures(_scene_from(observation))
+        if viewpoint := own_viewpoint(scene):
+            return [item.track for item in selected(scene.objects, corners, SolidMasks(viewpoint, scene.leaves()))]
+        return [item.track for item in enclosed_by(scene.objects, corners)]
 
     def physics(self, observation: dict[str, Any], track: int) -> dict[str, Any]:
         """Returns the summary of a top-level object, and as `details` the properties of its parts' kinds."""
@@ -131,6 +139,9 @@ class ConsoleApi:
         if not chosen:
             raise VividNetError("choose the parts first")
         return asdict(self._client.teach_scene(_scene_from(observation), text, chosen))
+
+    def has_depth(self, source: str) -> bool:
+        return self._client.has_depth(source)
 
     def set_rectangle(self, source: str, corners: list[float], size: list[float], walls: bool) -> str:
         """Calibrates a camera in metres from a rectangle, or returns it to pixels if there are no corners."""
@@ -197,8 +208,7 @@ class ConsoleApi:
                 raise VividNetError(f"{symbol} has no attribute {name!r} that can be {value!r}")
         sliders = capsule.attribute_is_verb
         ends = [dict.fromkeys(moved, end) for moved in (sliders, *zip(sliders)) for end in (0.0, 1.0)]
-        drawings = [network.decode(symbol, chosen) for chosen in (values, *ends)]
-        return page_data.scene(Observation((drawings[0],)), render.extents([Observation(tuple(drawings))])[0])
+        return page_data.film([Observation((network.decode(symbol, chosen),)) for chosen in (values, *ends)])[0]
 
     def stretch(self, length: int, around: int, including: int) -> dict[str, Any]:
         """Returns a `stretch` of the main time-line as `History.stretch` describes it, and the forks to list."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from vividnet_ros.console.web.held_scene import with_current_names
 from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.expressions.names import means_shape, name_of
 from vividnet_ros.memory.timelines import Timeline
 from vividnet_ros.ros.client.operator_client import OperatorClient
 from vividnet_ros.scene.model import Observation
@@ -59,9 +60,9 @@ class History:
         if not (found := self._first(test, True, source)):
             raise VividNetError("Memory does not reach back that far.", Status.STALE)
         found = with_current_names(self._client, found)
-        if all(item.symbol != symbol for item in found.walk()) and not (
-            found := self._first(test, True, source, symbol)
-        ):
+        is_shape = means_shape(symbol, self._client.network().knowledge.vocabulary)
+        names = (name_of(item) if is_shape else item.symbol for item in found.walk())
+        if symbol not in names and not (found := self._first(test, True, source, symbol)):
             raise VividNetError(f"No {symbol} was seen then or before.", Status.UNKNOWN_OBJECT)
         return found, asked - found.time
 

@@ -8,11 +8,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from vividnet_ros.scene.codec import observation_to_json
-from vividnet_ros.scene.drawing import render
+from vividnet_ros.scene.drawing import framing, render
 from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.motion.trajectory import SIGMAS_FOR_90_PERCENT, Contact, Trajectory
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.solid import HULL
+from vividnet_ros.scene.spatial.shapes import mesh_of
+from vividnet_ros.scene.spatial.viewpoint import Viewpoint
 
 # The maximum scenes, rendered frames or contacts in one reply. It bounds the reply's size, and still animates ten
 # seconds at 15 frames a second.
@@ -30,26 +33,56 @@ def thinned(items: Sequence[Item]) -> list[Item]:
     return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(len(items), MAX_SCENES))]
 
 
-def scene(observation: Observation, extent: Array | None = None) -> dict[str, Any]:
+def scene(observation: Observation) -> dict[str, Any]:
     """Returns an observation with what the page needs to draw it.
 
     `shapes` has each primitive's SVG path, in the primitive's own frame and in the order of `Observation.leaves`. `box`
-    is the area to show, as (x, y, width, height), and `light` asks for a light background.
+    is the area to show, as (x, y, width, height), and `light` asks for a light background. A scene of solids also has
+    `space`, and its `box` is in the pixels of that viewpoint.
     """
-    extent = render.extents([observation])[0] if extent is None else extent
-    return {
-        "observation": observation_to_json(observation),
-        "shapes": [_path(replace(leaf, x=0.0, y=0.0, angle=0.0)) for leaf in observation.leaves()],
-        "box": [extent.real.min(), extent.imag.min(), np.ptp(extent.real), np.ptp(extent.imag)],
-        "y_up": observation.y_up,
-        "light": render.needs_light_table(observation.leaves()),
-    }
+    return film([observation])[0]
 
 
 def film(observations: Sequence[Observation]) -> list[dict[str, Any]]:
     """Returns a sequence of observations as scenes, thinned to at most `MAX_SCENES`."""
     shown = thinned(observations)
-    return list(map(scene, shown, render.extents(shown)))
+    scenes = list(map(_from_above, shown, render.extents(shown)))
+    if spatial := {index: observation for index, observation in enumerate(shown) if framing.has_solids(observation)}:
+        solids = list(spatial.values())
+        grids, leaves = framing.grids(solids), [leaf for observation in solids for leaf in observation.leaves()]
+        corners = framing.bounding_corners(leaves) if leaves else framing.on_surface(grids[0].ravel())
+        centre = (corners.min(axis=0) + corners.max(axis=0)) / 2
+        for index, viewpoint, grid in zip(spatial, framing.viewpoints(solids), grids, strict=True):
+            scenes[index] |= _in_perspective(shown[index], viewpoint, grid, centre)
+    return scenes
+
+
+def _from_above(observation: Observation, extent: Array) -> dict[str, Any]:
+    leaves = observation.leaves()
+    return {
+        "observation": observation_to_json(observation),
+        "shapes": ["" if leaf.solid else _path(replace(leaf, x=0.0, y=0.0, angle=0.0)) for leaf in leaves],
+        "box": [extent.real.min(), extent.imag.min(), np.ptp(extent.real), np.ptp(extent.imag)],
+        "y_up": observation.y_up,
+        "light": render.needs_light_table(leaves),
+    }
+
+
+def _in_perspective(observation: Observation, viewpoint: Viewpoint, grid: Array, centre: Array) -> dict[str, Any]:
+    """Returns what differs for a scene of solids. `centre` is the point to turn it round, and `up` the sign of z."""
+    leaves, lens = observation.leaves(), viewpoint.lens
+    space = {
+        "position": viewpoint.position.tolist(),
+        "axes": viewpoint.axes.T.tolist(),
+        "lens": lens._asdict(),
+        "centre": centre.tolist(),
+        "up": framing.up_of(observation),
+        "grid": np.stack((grid.real, grid.imag), axis=-1).tolist(),
+        "triangles": [
+            mesh_of(leaf.solid).triangles.tolist() if leaf.solid and leaf.solid.shape == HULL else [] for leaf in leaves
+        ],
+    }
+    return {"space": space, "box": [-0.5, -0.5, lens.width, lens.height], "light": False}
 
 
 def future(observations: Sequence[Observation], contacts: Sequence[Contact]) -> dict[str, Any]:

@@ -117,23 +117,35 @@ class OperatorClient(Client):
 
         Returns the parameters that were set on the perception node.
         """
-        (listed,) = self._parameters.reply_to(GetParameters.Request(names=["camera"])).values
-        # The perception node is in this node's namespace, so it resolves a relative topic alike.
-        topics = [self.node.resolve_topic_name(topic) for topic in camera_topics(listed.string_value)]
-        if source not in topics:
-            raise VividNetError(f"perception reads {', '.join(topics)}, not {source}", Status.UNKNOWN_OBJECT)
+        prefix = self._prefix_of(source)
         rectangle = {
             "corners": ",".join(map(str, corners)),
             "size": ",".join(map(str, size)),
             "walls": walls,
             "calibration": "",
         }
-        values = {CAMERA_PREFIXES[topics.index(source)] + name: value for name, value in rectangle.items()}
+        values = {prefix + name: value for name, value in rectangle.items()}
         messages = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
         result = self._set_parameters.reply_to(SetParametersAtomically.Request(parameters=messages)).result
         if not result.successful:
             raise VividNetError(result.reason)
         return values
+
+    def has_depth(self, source: str) -> bool:
+        """Returns whether the camera on the topic `source` has a depth topic."""
+        return bool(self._text_parameter(self._prefix_of(source) + "depth"))
+
+    def _prefix_of(self, source: str) -> str:
+        """Returns the prefix of a camera's parameters."""
+        # The perception node is in this node's namespace, so it resolves a relative topic alike.
+        topics = [self.node.resolve_topic_name(topic) for topic in camera_topics(self._text_parameter("camera"))]
+        if source not in topics:
+            raise VividNetError(f"perception reads {', '.join(topics)}, not {source}", Status.UNKNOWN_OBJECT)
+        return CAMERA_PREFIXES[topics.index(source)]
+
+    def _text_parameter(self, name: str) -> str:
+        (value,) = self._parameters.reply_to(GetParameters.Request(names=[name])).values
+        return str(value.string_value)
 
     def picture(self, question_id: int) -> bytes:
         """Returns a question's picture with its parts highlighted, as JPEG."""

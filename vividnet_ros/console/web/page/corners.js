@@ -13,7 +13,8 @@ const INSTRUCTIONS = [
   "Click the last corner. y runs to there.",
   "Type the size. A further click moves the nearest corner.",
 ];
-let corners = [], source = "", redraw = () => {};
+// `hasDepth` is null until the server has said whether the camera has depth.
+let corners = [], source = "", hasDepth = null, redraw = () => {};
 
 /** Returns whether the form is open, so that clicks on the picture place corners. */
 export const choosing = () => pressed($("metres"));
@@ -33,8 +34,10 @@ export function attach(frame, draw) {
     press($("metres"), true);
     $("rectangle").hidden = false;
     say($("rectangle-reply"), "");
+    hasDepth = null;
     draw();
     reveal($("rectangle"));
+    attempt(async () => ((hasDepth = await call("has_depth", { source })), draw()), $("rectangle-reply"));
   };
 }
 
@@ -53,8 +56,9 @@ export function add({ x, y }) {
 export function show(view) {
   const { unit } = view.scene.observation, clickable = unit === "px", pixel = view.pixel;
   source = view.scene.observation.source;
-  say($("rectangle-step"), clickable ? INSTRUCTIONS[corners.length] : "This camera is in metres already. Go back to pixels to click new corners.");
-  [$("rectangle-fields").hidden, $("rectangle-clear").hidden] = [!clickable, clickable];
+  const advice = hasDepth === null ? "" : hasDepth ? "Its depth gives them, so there is nothing to set." : "Go back to pixels to click new corners.";
+  say($("rectangle-step"), clickable ? INSTRUCTIONS[corners.length] : `This camera is in metres already. ${advice}`);
+  [$("rectangle-fields").hidden, $("rectangle-clear").hidden] = [!clickable, clickable || hasDepth !== false];
   view.layers.corners.replaceChildren(
     ...(corners.length ? [svg(corners.length < 4 ? "polyline" : "polygon", { points: corners.join(" ") })] : []),
     ...corners.flatMap(([cx, cy], index) => [

@@ -124,7 +124,8 @@ export const number = (value, digits = 3) =>
 export const percent = (share) => `${Math.round(100 * share)}%`;
 /** Formats a length in the scene's unit, to the pixel or the millimetre. */
 export const distance = (value, unit) => value.toFixed(unit === "px" ? 0 : 3);
-export const place = ({ x, y }, unit) => `${distance(x, unit)}, ${distance(y, unit)} ${unit}`;
+/** Formats an item's position, with z if it is a solid. */
+export const place = ({ x, y, solid }, unit) => `${(solid?.position ?? [x, y]).map((value) => distance(value, unit)).join(", ")} ${unit}`;
 export const duration = (seconds) =>
   Math.abs(seconds) < 100 ? `${number(seconds)} s` : Math.abs(seconds) < 6000 ? `${number(seconds / 60, 2)} min` : `${number(seconds / 3600, 2)} h`;
 export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;

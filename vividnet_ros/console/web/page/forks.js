@@ -2,7 +2,7 @@
 
 import { $, attempt, button, clock, confirmed, html, list, number, once, svg } from "./dom.js";
 import { call } from "./robot.js";
-import { shortTrack } from "./scene-view.js";
+import { shortTrack } from "./scene-tree.js";
 import * as whatIf from "./what-if.js";
 
 // The number of lanes, their spacing, and the y of the baseline under them, in pixels. Forks overlap if there are more

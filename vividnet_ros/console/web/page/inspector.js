@@ -4,7 +4,7 @@
 import { $, attempt, button, distance, facts, html, list, number, onSubmit, percent, place, reveal, say, toast } from "./dom.js";
 import { changeKnowledge, lesson, offerUndo } from "./lessons.js";
 import { call, repeat } from "./robot.js";
-import { find, rootOf, title, walk } from "./scene-view.js";
+import { find, nameOf, rootOf, title, walk } from "./scene-tree.js";
 
 // The pause after a request for physical properties. It is short, so that a newly clicked object's appear promptly.
 const PHYSICS_PAUSE_MS = 100;
@@ -25,10 +25,10 @@ let subject = "";
 function reasons(parent) {
   const taught = lesson(item.route), fits = item.parts.map((part) => part.agreement);
   return [
-    `${percent(item.p)} sure that this is “${item.symbol}”.`,
+    `${percent(item.p)} sure that this is “${nameOf(item)}”.`,
     item.parts.length
       ? `Its parts lie as lesson ${item.route} showed${taught?.text ? ` (“${taught.text}”)` : ""}. The least good fit is ${percent(Math.min(...fits))}.`
-      : "That shape fits its outline best.",
+      : `That shape fits its ${item.solid ? "depth and its " : ""}outline best.`,
     parent && `It agrees by ${percent(item.agreement)} with what “${parent.symbol}” expects here.`,
     item.runner_up ? `The next best reading is “${item.runner_up}”, at ${percent(item.runner_up_p)}.` : "No other reading came close.",
     `${SIGHTINGS[item.sighting]}, and ${percent(item.visible)} of it is in sight.`,
@@ -36,15 +36,18 @@ function reasons(parent) {
 }
 
 function attributes(unit) {
-  const { red, green, blue, ...others } = item.attributes, fixed = (value) => distance(value, unit);
+  const { red, green, blue, ...others } = item.attributes, fixed = (value) => distance(value, unit), { solid } = item;
+  const tilt = solid && 2 * Math.asin(Math.min(Math.hypot(...solid.orientation.slice(0, 2)), 1));
   return [
+    ...(solid ? [["shape", solid.shape]] : []),
     ["position", place(item, unit)],
-    ["size", `${fixed(item.width)} × ${fixed(item.height)} ${unit}`],
+    ["size", `${(solid?.size ?? [item.width, item.height]).map(fixed).join(" × ")} ${unit}`],
+    ...(solid ? [["tilt", `${((tilt * 180) / Math.PI).toFixed(0)}°`]] : []),
     ["angle", `${(((((item.angle * 180) / Math.PI) % 360) + 360) % 360).toFixed(0)}°`],
-    ["speed", `${fixed(Math.hypot(item.vx, item.vy))} ${unit}/s`],
+    ["speed", `${fixed(Math.hypot(...(solid?.velocity ?? [item.vx, item.vy])))} ${unit}/s`],
     ["spin", `${item.spin.toFixed(2)} rad/s`],
     ...(red === undefined ? [] : [["red, green, blue", [red, green, blue].map((value) => value.toFixed(2)).join(", ")]]),
-    ...Object.entries(others).map(([name, value]) => [name, value.toFixed(2)]),
+    ...Object.entries(others).map(([name, value]) => [name, solid && name === "depth" ? `${fixed(value)} ${unit}` : value.toFixed(2)]),
   ];
 }
 
@@ -59,7 +62,7 @@ export function inspect(shown, track, onSelect) {
   [$("inspected").hidden, $("inspector-hint").hidden] = [!item, Boolean(item)];
   $("inspector").classList.toggle("open", Boolean(item));
   if (!item) return;
-  say($("inspected-name"), item.symbol);
+  say($("inspected-name"), nameOf(item));
   say($("inspected-note"), `track ${item.track}${found ? "" : ", no longer in view"}`);
   if (!found) return;
   say($("behaviour-heading"), root === item ? "How it behaves" : `How the whole ${root.symbol} behaves`);
@@ -79,7 +82,7 @@ function showBehaviour(summary) {
   list($("behaviour"), [summary.facts], (rows) => facts(rows.map(([name, text, basis]) => [name, text, html("span", { class: "quiet" }, ` (${basis})`)])));
   [$("fixing").hidden, $("naming").hidden] = [summary.fixture || !subject, summary.fixture || Boolean(subject)];
   $("fixed").checked = summary.fixed;
-  say($("fixed-note"), `Every ${root.parts.length ? root.symbol : `${root.symbol} that looks like this`} is fixed in place`);
+  say($("fixed-note"), `Every ${root.parts.length ? root.symbol : `${nameOf(root)} that looks like this`} is fixed in place`);
 }
 
 /** States whether a symbol or kind is fixed. Replies that were asked for before then are out of date, and are dropped. */

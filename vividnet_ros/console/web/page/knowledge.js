@@ -14,7 +14,7 @@ let chosenId = null, chosen = null, graph = { levels: [], edges: [] }, values = 
 /** Builds a symbol's card for the graph. Only a taught symbol's card can be clicked. */
 function card(symbol) {
   const { name, taught, scene } = symbol, drawing = svg("svg", { "aria-hidden": "true" });
-  new SceneView(drawing, { names: "none" }).show(scene);
+  new SceneView(drawing, { names: "none", solids: "still" }).show(scene);
   if (!taught) return html("div", { class: "symbol" }, drawing, name);
   const notes = [...taught.adjectives, ...taught.verbs, ...(taught.routes.length > 1 ? [counted(taught.routes.length, "form")] : [])];
   return button([drawing, name, html("small", {}, notes.join(", "))], () => (choose(taught.symbol_id), reveal($("symbol"))), { class: "symbol" });

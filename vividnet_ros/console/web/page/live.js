@@ -7,12 +7,13 @@ import { inspect, revealInspector } from "./inspector.js";
 import { changeKnowledge, undoLast } from "./lessons.js";
 import * as questions from "./questions.js";
 import { call, events, followKnowledge, repeat, sleep } from "./robot.js";
-import { SceneView, rootOf, title } from "./scene-view.js";
+import { nameOf, rootOf, title } from "./scene-tree.js";
+import { SceneView } from "./scene-view.js";
 
 // The minimum pause between requests for predicted paths, which leaves the physics node time for planners.
 const PATHS_PAUSE_MS = 150;
 const TEXT_FIELD = "input:not([type=checkbox])";
-const views = [new SceneView($("camera")), new SceneView($("mind"), { names: "taught" })];
+const views = [new SceneView($("camera"), { solids: "edges" }), new SceneView($("mind"), { names: "taught" })];
 const shown = () => !$("live").hidden;
 const teaching = () => pressed($("teach"));
 /** Returns whether the picture is frozen, which it is during a lesson and while "Hold picture" is pressed. */
@@ -35,7 +36,7 @@ function draw() {
   if (corners.choosing()) corners.show(views[0]);
   else views[0].layers.corners.replaceChildren();
   const ordered = [...objects].sort((a, b) => !a.parts.length - !b.parts.length || a.track - b.track);
-  list($("objects"), ordered, (item) => button(title(item), () => pick(item.track), { title: `Track ${item.track}` }), (item) => `${item.track} ${item.symbol}`)
+  list($("objects"), ordered, (item) => button(title(item), () => pick(item.track), { title: `Track ${item.track}` }), (item) => `${item.track} ${nameOf(item)}`)
     .forEach((chip, index) => press(chip, marks.chosen.includes(ordered[index].track)));
   const legend = future ? "Dashes: the next 2 s. Rings: where it will be, 9 times in 10. ✕: a contact." : pressed($("show-paths")) ? "Predicting…" : counted(objects.length, "object");
   say($("live-note"), fault || (truncated ? "This frame holds more than perception takes." : legend));
@@ -90,6 +91,8 @@ for (const view of views) {
     const click = () => (pick(root), focusLessonText()), began = !teaching();
     // A finger drags a box only on the camera's picture during a lesson, and otherwise scrolls the page.
     if (touched && (began || view !== views[0])) return { click };
+    // Dragging the robot's drawing of solids turns it.
+    if (view.orbit && view.scene.space) return { click };
     return {
       click,
       drag(a, b) {

@@ -39,6 +39,7 @@ const caption = (scene = moment) => scene && say($("moment"), `${clock(scene.tim
 function showMoment(scene, chosen) {
   moment = scene.observation;
   whatIf.remember(scene, chosen);
+  if (scene.space) events.dispatchEvent(new Event("solids"));
   if (!scrubbing) $("scrubber").value = moment.id;
   if (around && stretch && (moment.id < stretch.ends[0].id || moment.id > stretch.ends[1].id)) around = moment.id;
 }

@@ -4,7 +4,7 @@ import { $, attempt, button, counted, html, list, onSubmit, once, percent, revea
 import { source } from "./cameras.js";
 import { changeKnowledge } from "./lessons.js";
 import { call, events, repeat, robot } from "./robot.js";
-import { find } from "./scene-view.js";
+import { find } from "./scene-tree.js";
 
 // The gap in a suggestion that the operator must fill in. It must equal `BLANK` in learning/questions/question.py.
 const BLANK = "...";

@@ -1,7 +1,12 @@
-// Draws a scene in an <svg>, as the camera's picture or the robot's drawing, with labels, highlights and predicted
-// paths. Also has helpers that search a scene's tree of objects.
+// Shows a scene in an <svg>, as the camera's picture or the robot's drawing, with labels, highlights and predicted
+// paths. flat-drawing.js or solid-drawing.js makes the shapes.
 
 import { svg } from "./dom.js";
+import { FlatDrawing } from "./flat-drawing.js";
+import { Orbit } from "./orbit.js";
+import { leaves, title, walk } from "./scene-tree.js";
+import { SolidDrawing } from "./solid-drawing.js";
+import { Viewpoint } from "./viewpoint.js";
 
 // The labels' font size, in screen pixels. Larger labels would overlap more, and overlapping labels are left out.
 const TEXT_PX = 12;
@@ -12,83 +17,71 @@ const MIN_PATH_PX = 6;
 // A path gets an uncertainty circle once in this many steps, counted from its end. More circles would hide the path.
 const UNCERTAINTY_EVERY = 10;
 
-/** Returns the items and all their parts, depth first. */
-export const walk = (items) => items.flatMap((item) => [item, ...walk(item.parts)]);
-export const leaves = (items) => walk(items).filter((item) => !item.parts.length);
-export const find = (scene, track) => scene && walk(scene.observation.objects).find((item) => item.track === track);
-/** Returns the top-level object that is or contains the track. */
-export const rootOf = (scene, track) => scene?.observation.objects.find((root) => walk([root]).some((item) => item.track === track));
-/** Abbreviates a track number. It can have sixteen digits, but the last three tell apart the tracks in view. */
-export const shortTrack = (track) => (track < 1e5 ? `#${track}` : `…${String(track).slice(-3)}`);
-export const title = (item) => `${item.label || item.symbol} ${shortTrack(item.track)}`;
-export const colour = ({ attributes: { red = 0.5, green = 0.5, blue = 0.5 } }) => `rgb(${255 * red} ${255 * green} ${255 * blue})`;
-
-// Marks' symbol ids start at `FIRST_MARK_ID` in scene/model.py.
-const isMark = (leaf) => leaf.symbol_id >= 2 ** 30;
-const svgTransform = ([x, y, angle]) => `translate(${x} ${y}) rotate(${(angle * 180) / Math.PI})`;
-
-/** Shows one scene at a time in an <svg> element, and reports pointer gestures in the scene's coordinates. */
+/** Shows one scene at a time in an <svg> element, and reports pointer gestures in the coordinates of its `drawing`. */
 export class SceneView {
-  /** `names` says which objects get labels: "all", "taught" (composites only) or "none". */
-  constructor(element, { names = "all" } = {}) {
-    Object.assign(this, { element, names, scene: null });
+  // The last arguments of `show` and `showFuture`, to draw again from another side.
+  #options = {}; #future = [null]; #onDown = null;
+
+  /**
+   * `names` says which objects get labels: "all", "taught" (composites only) or "none". `solids` says how those are
+   * shown: "turnable", "still", or as "edges" over the camera's picture.
+   */
+  constructor(element, { names = "all", solids = "turnable" } = {}) {
+    Object.assign(this, { element, names, solids, scene: null });
     element.classList.add("scene-view");
     this.table = svg("rect", { class: "table" });
     this.picture = svg("image", { preserveAspectRatio: "none" });
     this.layers = Object.fromEntries(["leaves", "ahead", "marks", "names", "corners", "gesture"].map((name) => [name, svg("g", { class: name })]));
     element.append(this.table, this.picture, ...Object.values(this.layers));
+    this.orbit = solids === "turnable" ? new Orbit(element, () => (this.show(this.scene, this.#options), this.showFuture(...this.#future))) : null;
+    this.#followPointer();
   }
 
-  /** The size of one screen pixel, in the scene's unit. */
+  /** The size of one screen pixel, in the drawing's unit. */
   get pixel() {
     const { width, height } = this.element.getBoundingClientRect(), [, , across, down] = this.scene.box;
     return Math.max(across / (width || across), down / (height || down));
+  }
+
+  #drawingOf(scene, poses) {
+    const pose = (item) => poses[item.track] ?? [item.x, item.y, item.angle];
+    const viewpoint = this.orbit ? this.orbit.viewpointFor(scene) : scene.space && new Viewpoint(scene.space);
+    return viewpoint ? new SolidDrawing(scene, pose, viewpoint, this.solids === "edges") : new FlatDrawing(scene, pose);
   }
 
   /**
    * Draws a scene, over `picture` if one is given. `poses` overrides tracks' [x, y, angle]. `marks` lists the tracks to
    * highlight, under "asked" (in the current question) and "chosen" (selected).
    */
-  show(scene, { picture = "", poses = {}, marks = {} } = {}) {
-    this.scene = scene;
-    // The screen's y points down, so a scene whose y points up is flipped.
-    this.down = scene.y_up ? -1 : 1;
-    const [x, minY, width, height] = scene.box, y = this.down > 0 ? minY : -minY - height, { objects } = scene.observation;
-    this.box = [x, y, width, height];
-    this.element.setAttribute("viewBox", this.box.join(" "));
-    for (const name of ["leaves", "ahead", "marks", "gesture"]) this.layers[name].setAttribute("transform", `scale(1 ${this.down})`);
+  show(scene, options = {}) {
+    const { picture = "", poses = {}, marks = {} } = options, drawing = this.#drawingOf(scene, poses);
+    [this.scene, this.drawing, this.#options] = [scene, drawing, options];
+    const [x, y, width, height] = drawing.box, { objects } = scene.observation;
+    this.element.setAttribute("viewBox", drawing.box.join(" "));
+    for (const name of ["leaves", "ahead", "marks", "gesture"]) this.layers[name].setAttribute("transform", `scale(1 ${drawing.down})`);
     this.element.classList.toggle("light", scene.light);
     if (scene.observation.view.length) this.element.style.aspectRatio = `${width} / ${height}`;
     for (const part of [this.table, this.picture]) for (const [name, value] of Object.entries({ x, y, width, height })) part.setAttribute(name, value);
     if (!picture) this.picture.removeAttribute("href");
     else if (this.picture.getAttribute("href") !== picture) this.picture.setAttribute("href", picture);
 
-    const pose = (item) => poses[item.track] ?? [item.x, item.y, item.angle];
-    this.shapes = new Map(leaves(objects).map((leaf, index) => [leaf, scene.shapes[index]]));
-    const outline = (leaf, attributes) => svg("path", { d: this.shapes.get(leaf), transform: svgTransform(pose(leaf)), ...attributes });
-    this.layers.leaves.replaceChildren(...leaves(objects).sort((a, b) => a.layer - b.layer || isMark(a) - isMark(b)).map((leaf) =>
-      outline(leaf, { class: `leaf ${["coasted", "filled"].includes(leaf.sighting) ? "guessed" : ""}`, fill: colour(leaf), "data-track": leaf.track })));
+    this.layers.leaves.replaceChildren(...drawing.elements());
     if (this.names === "none") return;
 
     const marked = (kind) => walk(objects).filter((item) => marks[kind]?.includes(item.track));
     this.layers.marks.replaceChildren(
-      ...objects.filter((item) => item.parts.length).map((item) =>
-        svg("rect", { class: "whole", x: -item.width / 2, y: -item.height / 2, width: item.width, height: item.height, transform: svgTransform(pose(item)) })),
-      ...[["asked", "halo"], ["asked", "asked"], ["chosen", "chosen"]].flatMap(([kind, style]) => leaves(marked(kind)).map((leaf) => outline(leaf, { class: style }))));
-    this.#drawLabels(objects, pose, marked("asked"));
+      ...objects.filter((item) => item.parts.length).map((item) => drawing.whole(item)),
+      ...[["asked", "halo"], ["asked", "asked"], ["chosen", "chosen"]].flatMap(([kind, style]) => leaves(marked(kind)).map((leaf) => drawing.outline(leaf, { class: style }))));
+    this.#drawLabels(objects, marked("asked"));
   }
 
   /**
    * Labels the objects, and gives those in the current question one further label. These and taught names move up or
    * down to avoid each other. A primitive's label is left out if it would overlap a label or cover another shape.
    */
-  #drawLabels(objects, pose, asked) {
-    const pixel = this.pixel, size = TEXT_PX * pixel, [left, top, width, height] = this.box, taken = [];
-    const above = (item) => {
-      const [x, y, angle] = pose(item), round = !item.parts.length && !item.symmetry;
-      const rise = round ? item.height : Math.abs(item.width * Math.sin(angle)) + Math.abs(item.height * Math.cos(angle));
-      return [x, this.down * y - rise / 2 - size / 2];
-    };
+  #drawLabels(objects, asked) {
+    const { pixel, drawing } = this, size = TEXT_PX * pixel, [left, top, width, height] = drawing.box, taken = [];
+    const above = (item) => drawing.above(item, size);
     const label = (text, [x, y], kind) => {
       const half = 0.3 * size * text.length;
       if (x < left - half || x > left + width + half || y > top + height) return [];
@@ -98,17 +91,13 @@ export class SceneView {
       // Browsers do not draw very small fonts, so the text is scaled instead.
       return [svg("text", { transform: `translate(${x} ${y}) scale(${pixel})`, "font-size": TEXT_PX, class: kind }, text)];
     };
-    const solid = leaves(objects).filter((leaf) => !leaf.attributes.stroke);
-    const clear = (item) => {
-      const [x, y] = above(item), covers = (other) => Math.hypot(pose(other)[0] - x, this.down * pose(other)[1] - y) < Math.min(other.width, other.height) / 2 + size;
-      return !solid.some((other) => other !== item && covers(other));
-    };
+    const clear = (item, place = drawing.clearPlace(item, size)) => (place ? label(title(item), place, "") : []);
     const shifted = (text, [x, y], kind) => [0, -1, 1, -2, 2].reduce((drawn, lines) => (drawn.length ? drawn : label(text, [x, y + 1.1 * lines * size], kind)), []);
     const tops = asked.map(above), composites = objects.filter((item) => item.parts.length).sort((a, b) => b.parts.length - a.parts.length);
     this.layers.names.replaceChildren(
       ...composites.flatMap((item) => shifted(title(item), above(item), "whole")),
       ...(asked.length ? shifted("What is this?", [tops.reduce((sum, [x]) => sum + x, 0) / tops.length, Math.min(...tops.map(([, y]) => y))], "asked") : []),
-      ...objects.filter((item) => this.names === "all" && !item.parts.length && !asked.includes(item) && clear(item)).flatMap((item) => label(title(item), above(item), "")));
+      ...objects.filter((item) => this.names === "all" && !item.parts.length && !asked.includes(item)).flatMap((item) => clear(item)));
   }
 
   /**
@@ -116,21 +105,21 @@ export class SceneView {
    * and crosses at contacts. `ghosts` also outlines where it starts. A null `future` clears the paths.
    */
   showFuture(future, { ghosts = false } = {}) {
+    this.#future = [future, { ghosts }];
     const drawn = [];
     if (future && this.scene) {
-      const pixel = this.pixel, { objects, time } = this.scene.observation;
+      const pixel = this.pixel, { objects, time } = this.scene.observation, drawing = ghosts ? this.#drawingOf(this.scene, {}) : this.drawing;
       const steps = future.poses.filter((_, index) => future.times[index] >= time - 1e-4);
       for (const item of objects) {
         const path = steps.map((poses) => poses[item.track]).filter(Boolean);
-        if (!path.some(([x, y]) => Math.hypot(x - item.x, y - item.y) > MIN_PATH_PX * pixel)) continue;
-        drawn.push(svg("polyline", { class: "path", points: path.map(([x, y]) => `${x},${y}`).join(" ") }));
-        path.forEach(([cx, cy, , r], index) => index && (path.length - 1 - index) % UNCERTAINTY_EVERY === 0 && drawn.push(svg("circle", { class: "doubt", cx, cy, r })));
-        for (const leaf of ghosts ? leaves([item]) : []) {
-          drawn.push(svg("path", { class: "ghost", d: this.shapes.get(leaf), transform: svgTransform([leaf.x, leaf.y, leaf.angle]) }));
-        }
+        const [start, ...points] = [[item.x, item.y], ...path].map((place) => drawing.drawn(place, item)).filter(Boolean);
+        if (!points.some(([x, y]) => Math.hypot(x - start[0], y - start[1]) > MIN_PATH_PX * pixel)) continue;
+        drawn.push(svg("polyline", { class: "path", points: points.join(" ") }));
+        path.forEach((pose, index) => index && (path.length - 1 - index) % UNCERTAINTY_EVERY === 0 && drawn.push(drawing.circle(pose, pose[3], { class: "doubt" }, item)));
+        for (const leaf of ghosts ? leaves([item]) : []) drawn.push(drawing.outline(leaf, { class: "ghost" }));
       }
       const arm = 4 * pixel;
-      for (const [x, y] of future.contacts) {
+      for (const [x, y] of future.contacts.map((place) => drawing.drawn(place)).filter(Boolean)) {
         drawn.push(svg("path", { class: "contact", d: `M${x - arm} ${y - arm}L${x + arm} ${y + arm}M${x + arm} ${y - arm}L${x - arm} ${y + arm}` }));
       }
     }
@@ -140,16 +129,25 @@ export class SceneView {
   /**
    * Calls `onDown` on each press, with the track under the pointer and whether the pointer is a finger. `onDown` may
    * return `click`, `drag` and `drop` handlers for the rest of the gesture. `drag` returns SVG elements to show
-   * meanwhile. A finger scrolls the page, unless there is a `drag` handler.
+   * meanwhile. Without a `drag` handler, dragging turns a scene of solids, and elsewhere a finger scrolls the page.
    */
   onPointer(onDown) {
+    this.#onDown = onDown;
+  }
+
+  #gestureFor({ target, pointerType }) {
+    const gesture = this.#onDown?.(Number(target.closest("[data-track]")?.dataset.track) || null, pointerType === "touch");
+    return this.orbit && this.scene.space && !gesture?.drag ? { ...gesture, drag: this.orbit.dragging() } : gesture;
+  }
+
+  #followPointer() {
     let dragging = false;
     const stopScrolling = (event) => dragging && event.cancelable && event.preventDefault();
     // The browser waits for a touch's listeners only where there was one before the touch began.
     this.element.addEventListener("touchmove", stopScrolling, { passive: false });
     const at = (event) => new DOMPoint(event.clientX, event.clientY).matrixTransform(this.layers.gesture.getScreenCTM().inverse());
     this.element.addEventListener("pointerdown", (first) => {
-      const gesture = this.scene && first.isPrimary && !first.button && onDown(Number(first.target.dataset.track) || null, first.pointerType === "touch");
+      const gesture = this.scene && first.isPrimary && !first.button && this.#gestureFor(first);
       if (!gesture) return;
       const from = at(first), listeners = new AbortController(), options = { signal: listeners.signal };
       let dragged = false;

@@ -3,8 +3,10 @@
 
 import { source } from "./cameras.js";
 import { $, attempt, counted, html, list, number, once, reveal, say, svg } from "./dom.js";
+import { minus, plus } from "./geometry.js";
 import { call } from "./robot.js";
-import { SceneView, find, rootOf, title, walk } from "./scene-view.js";
+import { find, nameOf, rootOf, title, walk } from "./scene-tree.js";
+import { SceneView } from "./scene-view.js";
 
 // A push adds the speed that would cover its arrow in this many seconds. A shorter time makes the same drag push
 // harder.
@@ -31,7 +33,7 @@ const dragMode = () => $("what-if").elements.act.value;
 export function remember(scene, chosen) {
   remembered = scene;
   reset(chosen);
-  list($("target"), [...scene.observation.objects].sort((a, b) => a.track - b.track), (item) => html("option", { value: item.track }, title(item)), (item) => `${item.track} ${item.symbol}`);
+  list($("target"), [...scene.observation.objects].sort((a, b) => a.track - b.track), (item) => html("option", { value: item.track }, title(item)), (item) => `${item.track} ${nameOf(item)}`);
 }
 
 /** Returns to the remembered scene, with the tracks `chosen` highlighted. */
@@ -130,7 +132,7 @@ function showMoved(track, more) {
 }
 
 view.onPointer((under, touched) => {
-  const { track, width, height } = rootOf(remembered, under) ?? {};
+  const item = rootOf(remembered, under), { track, width, height } = item ?? {};
   // A finger on something as large as a table's rim or a belt is scrolling the page.
   if (!track || (touched && Math.max(width, height) > MAX_TOUCHED_SHARE * remembered.box[2])) return null;
   scrubber.hold();
@@ -138,11 +140,13 @@ view.onPointer((under, touched) => {
   playing = null;
   view.showFuture(null);
   $("target").value = track;
-  const [x, y] = showMoved(track, [0, 0]), by = (from, to) => [to.x - from.x, to.y - from.y];
+  const start = showMoved(track, [0, 0]).slice(0, 2), { drawing } = view, by = (from, to) => minus(drawing.under(to, item), drawing.under(from, item));
   return {
     drag(from, to) {
-      const [dx, dy] = by(from, to), head = (10 * view.pixel) / (Math.hypot(dx, dy) || 1);
-      if (dragMode() === "move") return showMoved(track, [dx, dy]), [];
+      if (dragMode() === "move") return showMoved(track, by(from, to)), [];
+      const [tail, tip] = [start, plus(start, by(from, to))].map((place) => drawing.drawn(place, item));
+      if (!tail || !tip) return [];
+      const [x, y] = tail, [dx, dy] = minus(tip, tail), head = (10 * view.pixel) / (Math.hypot(dx, dy) || 1);
       const barb = (way) => `M${x + dx} ${y + dy}l${head * (-dx + (way * dy) / 2)} ${head * (-dy - (way * dx) / 2)}`;
       return [svg("path", { d: `M${x} ${y}l${dx} ${dy}${barb(1)}${barb(-1)}` })];
     },

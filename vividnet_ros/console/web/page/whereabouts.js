@@ -3,13 +3,16 @@
 import { source } from "./cameras.js";
 import { $, attempt, clock, counted, duration, html, list, onSubmit, place, reveal, say } from "./dom.js";
 import { stopAt } from "./memory.js";
-import { call, followKnowledge } from "./robot.js";
-import { walk } from "./scene-view.js";
+import { call, events, followKnowledge } from "./robot.js";
+import { nameOf, walk } from "./scene-tree.js";
 
 // A sighting this many seconds before the time asked for still counts as one from then. Old history has a frame a second.
 const THEN_S = 1.5;
 // The most places that the answer spells out. The picture highlights them all.
 const MAX_PLACES = 3;
+// The names that the robot knows, and the solids' shapes, which are offered too once a scene of solids has been shown.
+let symbols = [], shapes = [];
+const offer = () => list($("where-symbol"), [...new Set([...symbols, ...shapes])], (name) => html("option", { value: name }, name));
 
 /** Returns the sentences that say where the items were. */
 function describe(symbol, items, { time, unit }, earlier) {
@@ -23,10 +26,11 @@ onSubmit($("where"), () => attempt(async () => {
   say($("where-answer"), "");
   const { scene, earlier } = await call("sighting", { symbol, seconds, source: source() });
   // Parts count only if there is no whole object of that name.
-  const { objects } = scene.observation, named = (item) => item.symbol === symbol, items = (objects.some(named) ? objects : walk(objects)).filter(named);
+  const { objects } = scene.observation, named = (item) => (symbols.includes(symbol) ? item.symbol : nameOf(item)) === symbol, items = (objects.some(named) ? objects : walk(objects)).filter(named);
   stopAt(scene, items.map((item) => item.track));
   say($("where-answer"), describe(symbol, items, scene.observation, earlier));
   reveal($("where"));
 }, $("where-reply")));
 
-followKnowledge(() => !$("memory").hidden, async () => list($("where-symbol"), await call("symbols"), (name) => html("option", { value: name }, name)));
+followKnowledge(() => !$("memory").hidden, async () => ((symbols = await call("symbols")), offer()));
+events.addEventListener("solids", () => ((shapes = ["box", "cylinder", "sphere", "hull"]), offer()), { once: true });
