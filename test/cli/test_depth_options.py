@@ -79,13 +79,17 @@ def test_single_pictures_are_episodes_and_the_default_profile_gives_footprints(r
     assert {item["solid"] for item in scenes[1]["objects"]} == {None}
 
 
-def test_a_bag_gives_its_own_lens(run):
+@pytest.mark.parametrize("info_topic", ["/camera/color/camera_info", "/camera/depth/camera_info"])
+def test_a_bag_is_read_from_when_its_own_lens_has_come(run, info_topic):
     with BagWriter(Path("run")) as bag:
-        bag.image(COLOUR, 1, raw_fields(PICTURE, "bgr8"))
-        bag.image(DEPTH, 1, raw_fields(MILLIMETRES))
-        bag.info("/camera/color/camera_info", 1, LENS)
-    (scene,), _ = run("watch", "run", "--depth", DEPTH, "--profile", "objects")
-    assert shapes(scene) == ["box", "cylinder"]
+        for tenths in (1, 10, 11):
+            bag.image(COLOUR, tenths * 10**8, raw_fields(PICTURE, "bgr8"))
+        for tenths in (1, 10):
+            bag.image(DEPTH, tenths * 10**8, raw_fields(MILLIMETRES))
+        bag.info(info_topic, 10**9, LENS)
+    scenes, printed = run("watch", "run", "--depth", DEPTH, "--profile", "objects")
+    assert [(scene["time"], shapes(scene)) for scene in scenes] == [(time, ["box", "cylinder"]) for time in (1, 1.1)]
+    assert "Skipped 1 of its frames: depth needs the camera's lens" in printed
 
 
 @pytest.mark.parametrize(

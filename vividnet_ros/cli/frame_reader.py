@@ -96,7 +96,7 @@ class FrameReader:
 
         A depth camera's frames are read from the first that has depth. One whose depth is refused is skipped.
         """
-        started, cause = False, ""
+        started, cause, self.system.camera_setup.lens = False, "", self._lens
         for frame in frames:
             if frame.why_no_depth and not started:
                 cause = cause or frame.why_no_depth
@@ -123,15 +123,17 @@ class FrameReader:
 
     def _prepare(self, frame: SourceFrame) -> None:
         """Adopts any lens that the frame states. Before the first frame, it has the system load all that it needs."""
-        self.system.camera_setup.lens = frame.lens or self._lens
+        setup = self.system.camera_setup
+        setup.lens = frame.lens or setup.lens
         if self._warm:
             return
-        self._warm = True
         if not self._camera.depth:
             self.system.see(self._marked_disc())
+            self._warm = True
             return
-        # Every frame would be refused if the lens is missing or is another camera's, so that ends the command.
-        self.system.camera_setup.rig(frame.picture)
+        # With files, a missing or wrong lens would spoil every frame, so it ends the command. A bag's may come later.
+        if Path(self._camera.depth).exists():
+            setup.rig(frame.picture)
         if self._camera.profile == OBJECTS_PROFILE:
             from vividnet_ros.perception.solid_episode import warm_up_solids
 
@@ -139,6 +141,7 @@ class FrameReader:
         # Invented depth might disagree with the calibration. A fault in this frame is reported when its turn comes.
         with suppress(VividNetError):
             self.system.see(frame.picture, depth=frame.depth)
+            self._warm = True
 
     def _marked_disc(self) -> Array:
         """Returns a picture that makes perception run every step: a disc with a mark on it."""

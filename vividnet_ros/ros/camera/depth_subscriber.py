@@ -49,7 +49,7 @@ class DepthSubscriber:
         self._infos = None if infos.topic == colour_info else infos
         self._info: Any = None
         self._needs_tf, self._without_depth = False, 0
-        # Why the last frame had no depth, and when that began. Also the last fault that was logged, without numbers.
+        # Why the last frame had no depth, when that began or was last logged, and what was logged without its numbers.
         self._fault, self._fault_began_s, self._logged = "", 0.0, ""
         self._silence = self._no_tf = ""
         if self._infos:
@@ -75,7 +75,7 @@ class DepthSubscriber:
         kind = re.sub(r"\d+", "", trouble).partition(". ")[0]
         if trouble and kind != self._logged and now_s > self._fault_began_s + _LOG_AFTER_S:
             self._node.get_logger().warning(trouble)
-            self._logged = kind
+            self._logged, self._fault_began_s = kind, now_s
         elif self._logged and not trouble:
             self._node.get_logger().info(f"the depth on {self._images.topic} is in use again")
             self._logged = ""
