@@ -33,7 +33,10 @@ def arrangement(rng, kind):
     if kind == 4:
         # A slab that leans on the edge of a block.
         slope, length, thick = rng.uniform(0.35, 0.6), 0.14, 0.022
-        along, normal = np.array([math.cos(slope), 0, math.sin(slope)]), np.array([-math.sin(slope), 0, math.cos(slope)])
+        along, normal = (
+            np.array([math.cos(slope), 0, math.sin(slope)]),
+            np.array([-math.sin(slope), 0, math.cos(slope)]),
+        )
         centre = (-0.08, 0, 0) + along * length / 2 + normal * thick / 2
         edge = (-0.08, 0, 0) + along * length * 0.8
         slab = Solid("box", tuple(centre), from_angles(0, -slope, 0), (length, 0.07, thick))

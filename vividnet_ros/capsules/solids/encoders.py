@@ -15,6 +15,8 @@ from vividnet_ros.scene.spatial.footprint import Z_AXIS
 _SNAP = math.radians(4)
 # A point lies on a flat face if its normal is within this angle of the face's.
 _ON_FACE = math.radians(20)
+# The same for a cylinder, as the square of the sine.
+_RIM = math.sin(_ON_FACE) ** 2
 # A face is seen if it has this many points.
 _MIN_FACE_POINTS = 8
 # An extent leaves out this share of the silhouette's points at each end, since a few belong to the neighbours.
@@ -23,6 +25,8 @@ _STRAY_SHARE = 0.015
 _EDGE_PIXELS = 1.5
 # A round shape is refused if its radius is over this many times the points' spread, since the surface is then flat.
 _MAX_RADIUS = 1.5
+# Its fit ends with a step under this share of the radius, since the next would be far smaller.
+_SETTLED = 0.02
 
 
 def boxes(segment: Segment) -> Iterator[Bounds]:
@@ -37,13 +41,18 @@ def boxes(segment: Segment) -> Iterator[Bounds]:
 
 def cylinders(segment: Segment) -> Iterator[Bounds]:
     """Yields an upright cylinder, and one about the axis that the normals show."""
-    axes = np.linalg.eigh(segment.normals.T @ segment.normals)[1].T
-    # On the side and on the ends, a normal is either across the axis or along it.
-    along = (segment.normals @ axes.T) ** 2
-    axis = _snapped(axes[np.minimum(along, 1 - along).sum(axis=0).argmin()])
-    for direction in (Z_AXIS, axis)[: 1 + (abs(axis[2]) < 1)]:
-        if found := _cylinder_about(direction, segment):
-            yield found
+    if upright := _cylinder_about(Z_AXIS, segment):
+        yield upright
+    normals = segment.normals
+    axes = np.vstack((np.linalg.eigh(normals.T @ normals)[1].T, _commonest(normals)))
+    # On the side and on the ends, a normal is either across the axis or along it. Others lie on the rim.
+    along = (normals @ axes.T) ** 2
+    axis = axes[np.minimum(np.minimum(along, 1 - along), _RIM).sum(axis=0).argmin()]
+    for _ in range(3):
+        along = (normals @ axis) ** 2
+        axis = np.linalg.eigh(normals.T * (1.0 * (along > 1 - _RIM) - (along < _RIM)) @ normals)[1][:, -1]
+    if abs(axis[2]) < math.cos(_SNAP) and (tilted := _cylinder_about(_snapped(axis), segment)):
+        yield tilted
 
 
 def spheres(segment: Segment) -> Iterator[Bounds]:
@@ -165,4 +174,6 @@ def _round_fit(points: Array, normals: Array) -> tuple[Array, float] | None:
         weighted = slopes.T / (1 + (errors / (2 * np.abs(errors).mean() + 1e-6)) ** 2)
         step = np.linalg.solve(weighted @ slopes + 1e-6 * np.eye(len(centre) + 1), weighted @ errors)
         centre, radius = centre + step[:-1], radius + step[-1]
+        if np.abs(step).max() < _SETTLED * radius:
+            break
     return (centre, float(radius)) if 0 < radius < limit else None

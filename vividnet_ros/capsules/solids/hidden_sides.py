@@ -13,23 +13,24 @@ from vividnet_ros.scene.solid import BOX
 _STEPS = np.array([0.0, 0.004, 0.008, 0.014, 0.022, 0.034, 0.05, 0.08])
 # The places on a face that are looked up, as shares of its sides. They stay within a cylinder's end too.
 _PLACES = np.array([(a, b) for a in (-0.34, -0.12, 0.12, 0.34) for b in (-0.34, -0.12, 0.12, 0.34)])
-# A box's upright faces are also looked up just beneath their top and beside their sides, which show first.
-_BOX_PLACES = np.concatenate((_PLACES, [(a, b) for a in (-0.45, 0.0, 0.45) for b in (-0.45, 0.0, 0.45)]))
+# On a box they are this much nearer to the top, which shows first. An error in heading would move its sides too far.
+_NEAR_RIM = 1.35
 # A face has met empty space if this many of its places have.
 _MIN_EMPTY_PLACES = 2
 # Of a box that is thinner than this share of its middle side, only one face may have been seen.
-_THIN = 0.35
+_THIN = 0.5
 # Such a box is then taken to be this many times that side thick, as far as there is room.
 _USUAL_THICKNESS = 1.0
 
 
 def room_beyond(bounds: Bounds, segment: Segment, image: DepthImage) -> Array:
     """Returns how far each of the (2, 3) faces could move outwards before it met empty space or the surface."""
-    size, places = bounds.size, _BOX_PLACES if bounds.shape == BOX else _PLACES
-    own = np.empty((2, 3, len(_STEPS) - 1, len(places), 3))
+    size, rim = bounds.size, _NEAR_RIM if bounds.shape == BOX else 1.0
+    own = np.empty((2, 3, len(_STEPS) - 1, len(_PLACES), 3))
     for axis in range(3):
         across = [(axis + 1) % 3, (axis + 2) % 3]
-        own[:, axis][..., across] = bounds.faces[:, across].mean(axis=0) + places * size[across]
+        stretch = np.where((np.array(across) == 2) | (axis == 2) | (not bounds.upright), rim, 1)
+        own[:, axis][..., across] = bounds.faces[:, across].mean(axis=0) + _PLACES * stretch * size[across]
         own[:, axis, ..., axis] = (bounds.faces[:, axis, None] + np.outer((-1, 1), _STEPS[1:]))[..., None]
     points = own @ bounds.axes.T
     empty = (image.clearance(points) > 2 * segment.noise + segment.pixel) | (points[..., 2] < 0)
@@ -43,7 +44,9 @@ def with_hidden_sides(bounds: Bounds, segment: Segment, image: DepthImage) -> Bo
     bounds = replace(bounds, sigmas=np.where(bounds.seen, segment.noise / 2, segment.pixel) + room / 2)
     thinnest, middle, _ = np.argsort(bounds.size).tolist()
     side = int(room[:, thinnest].argmax())
-    if bounds.shape == BOX and bounds.size[thinnest] < _THIN * bounds.size[middle] and room[side, thinnest] > _STEPS[2]:
+    # The height of an upright box is left to what supports it.
+    guessed = bounds.shape == BOX and (thinnest != 2 if bounds.upright else bounds.seen.sum() < 2)
+    if guessed and bounds.size[thinnest] < _THIN * bounds.size[middle] and room[side, thinnest] > _STEPS[2]:
         growth = min(_USUAL_THICKNESS * bounds.size[middle] - bounds.size[thinnest], room[side, thinnest])
         moved = bounds.faces[side, thinnest] + (2 * side - 1) * growth
         return bounds.with_face(side, thinnest, moved, bounds.sigmas[side, thinnest])

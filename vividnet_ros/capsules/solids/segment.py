@@ -1,6 +1,7 @@
 """The points of one object, and the bounds that an encoder fits to them."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -37,11 +38,11 @@ class Bounds:
     seen: Array = field(default_factory=lambda: np.zeros((2, 3), bool))
     vertices: tuple[Vector, ...] = ()
 
-    @property
+    @cached_property
     def size(self) -> Array:
         return self.faces[1] - self.faces[0]
 
-    @property
+    @cached_property
     def centre(self) -> Array:
         return self.axes @ self.faces.sum(axis=0) / 2
 
@@ -49,8 +50,9 @@ class Bounds:
     def upright(self) -> bool:
         return bool(self.axes[2, 2] > 1 - 1e-12)
 
+    @cached_property
     def solid(self) -> Solid:
-        """Returns the solid within these bounds, at rest and with no uncertainty."""
+        """The solid within these bounds, at rest and with no uncertainty."""
         (x, y, z), (a, b, c) = self.centre.tolist(), self.size.tolist()
         return Solid(self.shape, (x, y, z), quaternion_of(self.axes), (a, b, c), vertices=self.vertices)
 
@@ -71,7 +73,7 @@ class Bounds:
         return cls(HULL, axes, faces, vertices=tuple(map(tuple, vertices.tolist())))
 
     def with_face(self, side: int, axis: int, value: float, sigma: float) -> "Bounds":
-        """Returns a copy in which one face has moved. `side` is 0 for the least along that axis, and 1 for the other."""
+        """Returns a copy in which one face has moved. `side` is 0 for the lesser along that axis, or else 1."""
         faces, sigmas = self.faces.copy(), self.sigmas.copy()
         faces[side, axis], sigmas[side, axis] = value, sigma
         return replace(self, faces=faces, sigmas=sigmas)

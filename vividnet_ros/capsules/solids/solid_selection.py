@@ -15,6 +15,8 @@ from vividnet_ros.scene.solid import HULL, SOLID_SHAPES
 HULL_AGREEMENT = 0.55
 # A tilted solid has more freedom than an upright one, so it must agree better by this much.
 _TILT_PENALTY = 0.03
+# An upright solid that agrees this well is not also tried tilted.
+_GOOD_ENOUGH = 0.85
 
 
 @dataclass(frozen=True)
@@ -28,14 +30,14 @@ class SolidReading:
 
 def read_solid(segment: Segment, image: DepthImage, shapes: Collection[str] = SOLID_SHAPES) -> SolidReading:
     """Returns the best reading among these shapes. If none fits at all, it is a hull."""
-    found = [(HULL_AGREEMENT, None)] * (HULL in shapes) + [
-        (agreement(bounds.solid(), segment, image) - _TILT_PENALTY * (not bounds.upright), bounds)
-        for shape, encoder in ENCODERS.items()
-        if shape in shapes
-        for bounds in encoder(segment)
-    ]
-    found.sort(key=lambda pair: pair[0])
-    best = (found[-1][1] if found else None) or hull_of(segment, image)
-    agreements = {HULL: HULL_AGREEMENT} if not found else {}
-    agreements |= {bounds.shape if bounds else HULL: max(score, 0.0) for score, bounds in found}
+    agreements, best, to_beat = {HULL: HULL_AGREEMENT}, None, HULL_AGREEMENT if HULL in shapes else 0.0
+    for shape in (shape for shape in ENCODERS if shape in shapes):
+        for bounds in ENCODERS[shape](segment):
+            score = agreement(bounds.solid, segment, image) - _TILT_PENALTY * (not bounds.upright)
+            agreements[shape] = max(score, agreements.get(shape, 0.0))
+            if score > to_beat:
+                best, to_beat = bounds, score
+            if score > _GOOD_ENOUGH:
+                break
+    best = best or hull_of(segment, image)
     return SolidReading(segment, with_hidden_sides(best, segment, image), agreements)

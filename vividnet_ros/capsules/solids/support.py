@@ -1,5 +1,6 @@
 """Settles what no camera sees by support: a thing reaches down to what it stands on, and up to what it carries."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -20,14 +21,17 @@ from vividnet_ros.scene.spatial.shapes import ray_entries, signed_distance
 _CONTACT = 0.005
 # The places of a footprint that are looked at, as shares of its sides.
 _PLACES = np.array([(a, b) for a in np.linspace(-0.34, 0.34, 5) for b in np.linspace(-0.34, 0.34, 5)])
-# A gap is filled only if under this share of it was seen to be empty.
+# A gap is filled only if under this share of it was seen to be empty, or lies in another solid.
 _MAX_EMPTY_SHARE = 0.08
 
 
-def supported(readings: Sequence[SolidReading], image: DepthImage) -> list[SolidReading]:
-    """Returns the readings with each upright solid extended to what it carries, and then to what it stands on."""
+def supported(readings: Sequence[SolidReading], known: Sequence[Solid], image: DepthImage) -> list[SolidReading]:
+    """Returns the readings with each upright solid extended to what it carries, and then to what it stands on.
+
+    `known` has the other solids in the scene.
+    """
     readings = list(readings)
-    solids = [reading.bounds.solid() for reading in readings]
+    solids = [reading.bounds.solid for reading in readings] + list(known)
     order = sorted(range(len(readings)), key=lambda index: solids[index].position[2])
     for side in (1, 0):
         for index in order:
@@ -35,7 +39,7 @@ def supported(readings: Sequence[SolidReading], image: DepthImage) -> list[Solid
             if bounds.upright and bounds.shape in ((BOX, CYLINDER) if side else (BOX, CYLINDER, HULL)):
                 others = [solid for solid in solids if solid is not solids[index]]
                 readings[index] = _extended(readings[index], side, others, image)
-                solids[index] = readings[index].bounds.solid()
+                solids[index] = readings[index].bounds.solid
     return readings
 
 
@@ -63,16 +67,23 @@ def _extended(reading: SolidReading, side: int, others: Sequence[Solid], image: 
         return reading
     face, slack = bounds.faces[side, 2], _CONTACT + 2 * segment.noise
     places = (bounds.faces[:, :2].mean(axis=0) + _PLACES * bounds.size[:2]) @ bounds.axes[:2, :2].T
+    reach = np.linalg.norm(bounds.size)
+    others = [o for o in others if 2 * math.dist(o.position[:2], bounds.centre[:2]) < reach + math.hypot(*o.size)]
     levels = [level for other in others if (level := _level_of(other, bounds, places, side)) is not None]
     if side and not levels:
         return reading
     level = min(levels) if side else max([0.0, *levels])
-    if (level - face) * (2 * side - 1) < -2 * slack:
+    growth = (level - face) * (2 * side - 1)
+    if growth < -2 * slack:
         return reading
-    if (level - face) * (2 * side - 1) > slack:
+    if side and growth <= slack:
+        # Both solids were seen up to the seam, so they meet half way. The upper one reaches down to that.
+        level = (level + face) / 2
+    elif growth > slack:
         heights = np.linspace(face, level, 6)[1:-1]
         gap = np.column_stack((np.tile(places, (len(heights), 1)), heights.repeat(len(places))))
-        if (image.clearance(gap) > slack).mean() > _MAX_EMPTY_SHARE:
+        filled = any((signed_distance(other, gap) < -slack).mean() > _MAX_EMPTY_SHARE for other in others)
+        if filled or (image.clearance(gap) > slack).mean() > _MAX_EMPTY_SHARE:
             return reading
     if bounds.shape == HULL:
         return replace(reading, bounds=with_hidden_sides(hull_of(segment, image, level), segment, image))
@@ -84,8 +95,6 @@ def _extended(reading: SolidReading, side: int, others: Sequence[Solid], image: 
 def _level_of(other: Solid, bounds: Bounds, places: Array, side: int) -> float | None:
     """Returns the height of the other solid's top beneath these bounds, or of its bottom over them, or None."""
     centre, sign = bounds.centre, 2 * side - 1
-    if np.hypot(*(centre[:2] - other.position[:2])) > (np.linalg.norm(bounds.size) + np.linalg.norm(other.size)) / 2:
-        return None
     # From far away, the rays are all but vertical.
     start = np.array([*centre[:2], centre[2] - 100 * sign])
     entries, _ = ray_entries(other, start, np.column_stack((places - centre[:2], np.full(len(places), 100 * sign))))

@@ -8,10 +8,11 @@ from itertools import permutations, product
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from vividnet_ros.capsules.solids.agreement import agreement, tolerance_for
+from vividnet_ros.capsules.solids.agreement import agreement
 from vividnet_ros.capsules.solids.depth_image import DepthImage
-from vividnet_ros.capsules.solids.segment import Bounds
+from vividnet_ros.capsules.solids.segment import Bounds, Segment
 from vividnet_ros.capsules.solids.solid_selection import SolidReading
+from vividnet_ros.perception.tracking.hull_registration import HullModel
 from vividnet_ros.perception.tracking.velocity_estimation import is_still, rate
 from vividnet_ros.scene.model import NANOSECONDS
 from vividnet_ros.scene.planar.polygons import Array
@@ -30,10 +31,13 @@ _SHAPE_MARGIN = 0.04
 _MEASURED_PIXELS = 5.0
 # A track is partly hidden if it shows less than this share of its usual area, which forgets this share in each frame.
 _PARTLY_HIDDEN, _AREA_DECAY = 0.75, 0.01
+# A solid at rest is not fitted again while its points stay within this share of a pixel plus the noise, on average,
+# and its area within this share.
+_UNCHANGED_PIXELS, _UNCHANGED_AREA = 0.4, 0.04
 # The standard deviation of a predicted position, in metres. It decides only where both opposite faces are hidden.
 _PREDICTION_SIGMA = 0.01
-# A hull keeps its vertices until a side changes by this share. With sides this alike, it also keeps its heading.
-_HULL_CHANGE = 0.15
+# A hull keeps its vertices for as long as this share of the points match those that it was fitted to.
+_SAME_HULL = 0.8
 # A velocity carries a track on for at most this many seconds, after which it is as likely to have stopped.
 _MAX_COAST_S = 1.0
 # The 24 rotations that leave a box as it is, and those of them that leave its z on the same line.
@@ -48,7 +52,7 @@ _TURNS_ABOUT_Z = _TURNS[_TURNS[:, 2, 2] == 1]
 
 
 class SolidTrack:
-    """A solid that has been followed since `born_ns`. Its `bounds` are those at `seen_ns`, when it was last measured."""
+    """A solid that has been followed since `born_ns`. Its `bounds` were last measured at `seen_ns`."""
 
     def __init__(self, number: int, reading: SolidReading, stamp_ns: int) -> None:
         self.number, self.born_ns, self.seen_ns, self.hits = number, stamp_ns, stamp_ns, 1
@@ -56,8 +60,8 @@ class SolidTrack:
         self.velocity, self.spin, self.travel = np.zeros(3), np.zeros(3), np.zeros(3)
         self.colour, self.usual_area = np.array(reading.segment.colour), reading.segment.area
         self.listed, self.exposed_s, self.angle = False, 0.0, 0.0
-        self._size_sigma, self._rate_sigmas = np.hypot(*reading.bounds.sigmas), (0.0, 0.0)
-        self._centre_sigma = self._size_sigma / 2
+        self._rate_sigmas = 0.0, 0.0
+        self._restarted(reading.bounds)
         # The time of each recent frame, with the centre and the rotation so far as it was measured.
         self._history = deque([(0.0, reading.bounds.centre, np.zeros(3))], maxlen=_HISTORY)
         self._measured_axes = reading.bounds.axes
@@ -66,10 +70,25 @@ class SolidTrack:
     def partly_hidden(self) -> bool:
         return self.segment.area < _PARTLY_HIDDEN * self.usual_area
 
-    def shapes_to_try(self) -> tuple[str, ...]:
-        """Returns the shapes that the next segment should be read as."""
-        due = self.hits < _FIRST_READINGS or (self.hits + self.number) % _READ_ALL_EVERY == 0
-        return SOLID_SHAPES if due else (self.bounds.shape,)
+    @property
+    def due_for_every_shape(self) -> bool:
+        """Whether the next segment should be read as every shape, and not only as the track's."""
+        return self.hits < _FIRST_READINGS or (self.hits + self.number) % _READ_ALL_EVERY == 0
+
+    def is_unchanged(self, segment: Segment) -> bool:
+        """Returns whether the track is at rest, and the segment is as it was when the solid was last fitted."""
+        if self.hits < _HISTORY or self.velocity.any() or self.spin.any() or self.due_for_every_shape:
+            return False
+        known, slack = self.segment, _UNCHANGED_PIXELS * (segment.pixel + segment.noise)
+        before, now = (np.abs(signed_distance(self.bounds.solid, each.points)).mean() for each in (known, segment))
+        shift = segment.silhouette.mean(axis=0) - known.silhouette.mean(axis=0)
+        same_area = abs(segment.area / known.area - 1) < _UNCHANGED_AREA
+        return bool(same_area and now < before + slack / 2 and np.abs(shift).max() < slack)
+
+    def confirm(self, stamp_ns: int) -> None:
+        """Records that the solid was seen again just where it was."""
+        self.hits, self.exposed_s, self.seen_ns = self.hits + 1, 0.0, stamp_ns
+        self._history.append(((stamp_ns - self.born_ns) / NANOSECONDS, self.bounds.centre, self._history[-1][2]))
 
     def best_shape(self, reading: SolidReading) -> str:
         """Adds a reading of every shape to the evidence, and returns the shape that the track should have."""
@@ -98,13 +117,16 @@ class SolidTrack:
         expected, self.segment = self.bounds_at(stamp_ns), reading.segment
         self.usual_area = max(self.usual_area * (1 - _AREA_DECAY), reading.segment.area)
         self.hits, self.exposed_s, elapsed = self.hits + 1, 0.0, (stamp_ns - self.seen_ns) / NANOSECONDS
-        if reading.bounds.shape == expected.shape:
-            measured = self._fused(_continued(reading.bounds, expected), expected)
+        if reading.bounds.shape != expected.shape:
+            measured = expected if self.partly_hidden else self._restarted(reading.bounds)
+        elif expected.shape == HULL:
+            measured = self._registered(reading.bounds, expected)
         else:
-            measured, self._size_sigma = reading.bounds, np.hypot(*reading.bounds.sigmas)
-        if self.partly_hidden and self._explains_better(expected, measured, image):
-            measured = expected
-        elif not self.partly_hidden:
+            measured = self._fused(_continued(reading.bounds, expected), expected)
+            if self.partly_hidden:
+                before, now = (agreement(bounds.solid, self.segment, image) for bounds in (expected, measured))
+                measured = expected if before > now else measured
+        if not self.partly_hidden:
             self.colour += _MIN_GAIN * (reading.segment.colour - self.colour)
         if measured.shape != expected.shape or elapsed > _MAX_COAST_S:
             self._history.clear()
@@ -122,7 +144,7 @@ class SolidTrack:
         heading_sigma = math.pi if bounds.shape == CYLINDER and bounds.upright else turn_sigma
         moving = unseen_s <= _MAX_COAST_S
         return replace(
-            bounds.solid(), velocity=_vector(self.velocity * moving), angular_velocity=_vector(self.spin * moving),
+            bounds.solid, velocity=_vector(self.velocity * moving), angular_velocity=_vector(self.spin * moving),
             pose_sigma=(*_vector(place_sigma), turn_sigma, turn_sigma, heading_sigma),
             twist_sigma=(speed_sigma,) * 3 + (spin_sigma,) * 3, size_sigma=_vector(self._size_sigma),
         )  # fmt: skip
@@ -133,9 +155,6 @@ class SolidTrack:
     def _fused(self, bounds: Bounds, expected: Bounds) -> Bounds:
         """Returns the measured bounds with the size that is known so far, held against the faces that are surest."""
         known, size, sigma = expected.size, bounds.size, np.hypot(*bounds.sigmas)
-        if bounds.shape == HULL:
-            same = (np.abs(size - known) < _HULL_CHANGE * known).all() and self.hits > _FIRST_READINGS
-            return expected.placed(bounds.centre, bounds.axes, known) if same else bounds
         limit, gain = _MEASURED_PIXELS * self.segment.pixel, max(1 / self.hits, _MIN_GAIN)
         # A side that was only guessed is replaced when it is measured. A lower bound changes a side that it rules out.
         gains = np.where((sigma < limit) & (self._size_sigma >= limit), 1, gain)
@@ -149,13 +168,25 @@ class SolidTrack:
         self._centre_sigma = np.hypot(weights.sum(axis=0) ** -0.5, np.where(self._size_sigma < limit, 0, sigma / 2))
         return bounds.placed(bounds.axes @ np.average(guesses, axis=0, weights=weights), bounds.axes, known)
 
-    def _explains_better(self, expected: Bounds, measured: Bounds, image: DepthImage) -> bool:
-        """Returns whether the prediction agrees with a partly hidden object as well as the new fit does."""
-        solid = expected.solid()
-        if HULL in (expected.shape, measured.shape):
-            outside = signed_distance(solid, self.segment.points) > 2 * tolerance_for(solid, self.segment)
-            return bool(outside.mean() < 0.1)
-        return agreement(solid, self.segment, image) >= agreement(measured.solid(), self.segment, image) - 0.02
+    def _restarted(self, bounds: Bounds) -> Bounds:
+        """Forgets what was known of the size, and returns the bounds."""
+        self._size_sigma = np.hypot(*bounds.sigmas)
+        self._centre_sigma = self._size_sigma / 2
+        self._hull = HullModel(bounds, self.segment) if bounds.shape == HULL else None
+        return bounds
+
+    def _registered(self, bounds: Bounds, expected: Bounds) -> Bounds:
+        """Returns the known hull at its new pose, or else the new hull if the object shows much that is new."""
+        assert self._hull
+        known, matching = self._hull.register(expected, self.segment)
+        if self.partly_hidden or (matching > _SAME_HULL and _PARTLY_HIDDEN * self.segment.area < self._hull.area):
+            return known
+        bounds = self._restarted(bounds.hull_on(known.axes))
+        if matching > _SAME_HULL / 2:
+            # Its centre is defined anew, which is no motion.
+            shift = bounds.centre - known.centre
+            self._history = deque(((t, centre + shift, turn) for t, centre, turn in self._history), maxlen=_HISTORY)
+        return bounds
 
     def _moved_to(self, measured: Bounds, seconds: float) -> Bounds:
         """Updates the twist from a measured pose, and returns the pose, without its noise if it is at rest."""
@@ -164,7 +195,7 @@ class SolidTrack:
         self._measured_axes = measured.axes
         times, centres, turns = zip(*self._history, strict=True)
         noise, size = (
-            self.segment.noise / 2 + self.segment.pixel * (1 if measured.shape == HULL else 0.3),
+            self.segment.noise / 2 + self.segment.pixel * 0.3,
             measured.size,
         )
         self.velocity, speed_sigma, still_for = _rate_of(times, centres, noise, float(size.mean()))
@@ -196,12 +227,6 @@ def _continued(bounds: Bounds, before: Bounds) -> Bounds:
     if bounds.shape == BOX:
         turns = _TURNS_ABOUT_Z if bounds.upright else _TURNS
         return bounds.turned(turns[np.einsum("ij,nij->n", bounds.axes.T @ before.axes, turns).argmax()])
-    if bounds.shape == HULL:
-        turn = _TURNS_ABOUT_Z[np.einsum("ij,nij->n", bounds.axes.T @ before.axes, _TURNS_ABOUT_Z).argmax()]
-        round_as_before = all(
-            abs(each.size[0] - each.size[1]) < _HULL_CHANGE * each.size[0] for each in (bounds, before)
-        )
-        return bounds.hull_on(before.axes if round_as_before else bounds.axes @ turn)
     if bounds.shape == CYLINDER and not bounds.upright and bounds.axes[:, 2] @ before.axes[:, 2] < 0:
         return bounds.turned(np.diag([-1.0, 1.0, -1.0]))
     return bounds

@@ -46,7 +46,7 @@ class SolidTracker:
 
     def expected(self, stamp_ns: int) -> list[ExpectedSolid]:
         """Returns where the listed solids should be at this stamp."""
-        return [ExpectedSolid(t.bounds_at(stamp_ns).solid(), t.travel) for t in self._tracks if t.listed]
+        return [ExpectedSolid(t.bounds_at(stamp_ns).solid, t.travel) for t in self._tracks if t.listed]
 
     def update(
         self, found: DepthSegmentation, image: DepthImage, stamp_ns: int
@@ -54,16 +54,21 @@ class SolidTracker:
         """Processes a frame. Returns the listed solids, the tracks that end here, and each seen track's label."""
         matches = self._assign(found.segments, stamp_ns)
         missed = [track for track in self._tracks if track.listed and track not in matches.values()]
-        readings = [_read(segment, image, matches.get(index)) for index, segment in enumerate(found.segments)]
-        self._tracks = []
-        for index, reading in enumerate(supported(readings, image)):
-            if track := matches.get(index):
-                track.update(reading, image, stamp_ns)
-            track = track or SolidTrack(self._numbers(), reading, stamp_ns)
-            track.listed |= self._stamp_ns is None or track.hits >= _CONFIRMING_HITS
-            self._tracks.append(track)
+        resting = {index: track for index, track in matches.items() if track.is_unchanged(found.segments[index])}
+        changed = [index for index in range(len(found.segments)) if index not in resting]
+        readings = [_read(found.segments[index], image, matches.get(index)) for index in changed]
+        readings = supported(readings, [track.bounds.solid for track in resting.values()], image)
+        for track in resting.values():
+            track.confirm(stamp_ns)
+        for index, reading in zip(changed, readings, strict=True):
+            if index in matches:
+                matches[index].update(reading, image, stamp_ns)
+            else:
+                matches[index] = SolidTrack(self._numbers(), reading, stamp_ns)
+            matches[index].listed |= self._stamp_ns is None or matches[index].hits >= _CONFIRMING_HITS
+        self._tracks = [matches[index] for index in range(len(found.segments))]
         labels = {track.number: label for track, label in zip(self._tracks, found.numbers, strict=True)}
-        measured, ended = [track.bounds.solid() for track in self._tracks] if missed else [], []
+        measured, ended = [track.bounds.solid for track in self._tracks] if missed else [], []
         for count, track in enumerate(sorted(missed, key=lambda track: -track.seen_ns)):
             if ending := self._ending(track, measured, image, stamp_ns) if count < MAX_COASTED else Ending.HIDDEN:
                 ended.append((track.number, ending))
@@ -74,7 +79,7 @@ class SolidTracker:
 
     def instances(self, stamp_ns: int, arms: Sequence[Segment] = ()) -> list[Instance]:
         """Returns the listed solids at this stamp. Those that were not measured at it are coasted."""
-        tracks = [track for track in self._tracks if track.listed]
+        tracks = sorted((track for track in self._tracks if track.listed), key=lambda t: (t.born_ns, t.number))
         solids, items = [track.solid_at(stamp_ns) for track in tracks], []
         for track, solid, layer in zip(tracks, solids, layers_of(solids), strict=True):
             seen, attributes = track.seen_ns == stamp_ns, dict(zip(COLOURS, track.colour.tolist(), strict=True))
@@ -100,7 +105,7 @@ class SolidTracker:
         colours, spans = np.array([found.colour for found in segments]), np.linalg.norm(np.ptp(points, axis=1), axis=1)
         costs = np.empty((len(self._tracks), len(segments)))
         for row, track in enumerate(self._tracks):
-            solid, unseen_s = track.bounds_at(stamp_ns).solid(), (stamp_ns - track.seen_ns) / NANOSECONDS
+            solid, unseen_s = track.bounds_at(stamp_ns).solid, (stamp_ns - track.seen_ns) / NANOSECONDS
             gate = _GATE_SHARE * sorted(solid.size)[1] + min(_MAX_SURPRISE_SPEED * unseen_s, _MAX_SURPRISE)
             apart = np.abs(signed_distance(solid, points)).mean(axis=1) / gate
             growth = np.maximum(spans / np.linalg.norm(solid.size) - 1, 0) / _GROWTH_GATE
@@ -113,7 +118,7 @@ class SolidTracker:
 
     def _ending(self, track: SolidTrack, measured: Sequence[Solid], image: DepthImage, stamp_ns: int) -> Ending | None:
         """Returns why a track that was not seen ends, or None if it is carried on."""
-        solid, before_ns = track.bounds_at(stamp_ns).solid(), self._stamp_ns or 0
+        solid, before_ns = track.bounds_at(stamp_ns).solid, self._stamp_ns or 0
         if not image.shows(np.array(solid.position)):
             return Ending.OUT_OF_VIEW
         if (stamp_ns - track.seen_ns) / NANOSECONDS > MAX_HIDDEN_S and not _is_exposed(solid, track, image):
@@ -124,7 +129,7 @@ class SolidTracker:
         if not (absorbed or _is_exposed(solid, track, image)):
             return None
         # It should have come out by now and has not, so it stopped behind what hides it.
-        if not absorbed and track.velocity.any() and not _is_exposed(track.bounds_at(before_ns).solid(), track, image):
+        if not absorbed and track.velocity.any() and not _is_exposed(track.bounds_at(before_ns).solid, track, image):
             track.stop(before_ns)
             return None
         track.exposed_s += (stamp_ns - before_ns) / NANOSECONDS
@@ -135,8 +140,10 @@ def _read(segment: Segment, image: DepthImage, track: SolidTrack | None) -> Soli
     """Reads a segment as a solid, of its track's shape unless the evidence has turned to another."""
     if not track:
         return read_solid(segment, image)
-    reading = read_solid(segment, image, shapes := track.shapes_to_try())
-    if len(shapes) > 1 and (shape := track.best_shape(reading)) != reading.bounds.shape:
+    if not track.due_for_every_shape:
+        return read_solid(segment, image, (track.bounds.shape,))
+    reading = read_solid(segment, image)
+    if (shape := track.best_shape(reading)) != reading.bounds.shape:
         return read_solid(segment, image, (shape,))
     return reading
 

@@ -23,6 +23,8 @@ _MAX_DOUBTFUL_CROSSING = 0.03
 # A concave border is part of one curved surface, such as a bowl's inside, if the normals beside it are within the first
 # angle, and the patches' planes within the second.
 _SMOOTH_KINK, _MAX_SMOOTH_BEND = math.radians(25), math.radians(60)
+# Such a facet has at least this many points. A smaller one may be only the blurred crease between two objects.
+_MIN_FACET = 20
 # Two patches have the same colour if they are this many levels apart.
 _SAME_COLOUR = 45.0
 # Patches that do not meet are one face if they are within this angle, and this many metres of each other's planes.
@@ -77,7 +79,6 @@ class _Grouping:
         borders, groups = self._borders, self._groups
         # A change of hue comes last, when it is known whether each side is plain as a whole.
         other_hue, refused = groups.hues_differ(borders.pairs), set[tuple[int, ...]]()
-        flush = borders.pairs[other_hue & self._meeting & (np.abs(borders.bends) < 2 * _CONCAVE)]
         order = np.lexsort((-(borders.joined**2) / borders.lengths, other_hue))
         for row in order[(self._meeting & (borders.bends > -_CONCAVE))[order]].tolist():
             a, b = sorted(groups.owner[borders.pairs[row]].tolist())
@@ -85,8 +86,7 @@ class _Grouping:
                 continue
             two_tracks = len({groups.tracks[a], groups.tracks[b]} - {0}) == 2
             limit = _MAX_DOUBTFUL_CROSSING if two_tracks else _MAX_CROSSING
-            painted = len(flush) and (np.sort(groups.owner[flush]) == (a, b)).all(axis=1).any()
-            if (painted and groups.are_painted_apart(a, b)) or self._lines(a, b)[0] >= limit:
+            if self._lines(a, b)[0] >= limit or groups.are_painted_apart(a, b):
                 refused.add(key)
             else:
                 groups.join(a, b)
@@ -94,11 +94,11 @@ class _Grouping:
     def _join_curved(self) -> None:
         """Joins the facets of a concave surface that has no crease and one colour."""
         borders, groups = self._borders, self._groups
-        curved = (borders.kinks < _SMOOTH_KINK) & (borders.bends < -_CONCAVE / 2) & (borders.bends > -_MAX_SMOOTH_BEND)
+        curved = (borders.kinks < _SMOOTH_KINK) & (borders.bends < -_CONCAVE) & (borders.bends > -_MAX_SMOOTH_BEND)
         curved &= self._meeting & (borders.joined > 2 * _MIN_MEETING) & (self._contrasts < _SAME_COLOUR)
-        for pair in borders.pairs[curved]:
+        for pair in borders.pairs[curved & (self._patches.counts[borders.pairs].min(axis=1) >= _MIN_FACET)]:
             a, b = groups.owner[pair].tolist()
-            if self._may_join(a, b):
+            if self._may_join(a, b) and not groups.are_painted_apart(a, b):
                 groups.join(a, b)
 
     def _join_behind_others(self) -> None:

@@ -1,5 +1,7 @@
 """The groups of patches that `grouping` joins into objects, with what is known of each."""
 
+import math
+
 import numpy as np
 
 from vividnet_ros.perception.segmenting.geometry.borders import Borders
@@ -11,6 +13,10 @@ from vividnet_ros.scene.planar.polygons import Array
 _OTHER_HUE = 0.08
 # A group has one plain colour if this share of its points do.
 _PLAIN_SHARE = 0.8
+# A smaller group or face may be only the blurred edge between two colours.
+_MIN_PAINTED = 25
+# Two faces look the same way within this angle.
+_PARALLEL = math.radians(25)
 
 
 class Groups:
@@ -25,13 +31,17 @@ class Groups:
         self.sizes: list[int] = patches.counts.tolist()
         self.tracks: list[int] = patches.tracks.tolist()
         self._hues = patches.colours / (patches.colours.sum(axis=1, keepdims=True) + DARK_LEVELS)
-        self._borders = borders
+        self._plain_hues: dict[int, list[float] | None] = {}
+        self._borders, self._faces = borders, (patches.plain & (patches.counts >= _MIN_PAINTED)).tolist()
 
     def join(self, group: int, other: int) -> None:
         """Moves the other group's patches into this one."""
         if self.tracks[other] and (not self.tracks[group] or self.sizes[other] > self.sizes[group]):
             self.tracks[group] = self.tracks[other]
         self.owner[self.members[other]] = group
+        # A small addition leaves the hue as it was.
+        if self.sizes[other] > (1 - _PLAIN_SHARE) / 2 * self.sizes[group]:
+            self._plain_hues.pop(group, None)
         self.sizes[group] += self.sizes[other]
         self.members[group] += self.members.pop(other)
 
@@ -51,13 +61,28 @@ class Groups:
         return self._patches.plain[a] & self._patches.plain[b] & apart
 
     def are_painted_apart(self, group: int, other: int) -> bool:
-        """Returns whether each group has one plain colour and the two differ, as with blocks that stand flush."""
-        a = self._plain_hue(group)
-        return a is not None and (b := self._plain_hue(other)) is not None and np.linalg.norm(a - b) > _OTHER_HUE
+        """Returns whether each group has one plain colour and the two differ, as with blocks that stand flush.
 
-    def _plain_hue(self, group: int) -> Array | None:
-        members = self.members[group]
+        They must have faces that look the same way. Otherwise they may be the top and the sides of one object.
+        """
+        if min(self.sizes[group], self.sizes[other]) < _MIN_PAINTED:
+            return False
+        a = self._plain_hue(group)
+        if a is None or (b := self._plain_hue(other)) is None or math.dist(a, b) <= _OTHER_HUE:
+            return False
+        first, second = (
+            self._patches.planes[[p for p in self.members[g] if self._faces[p]], :3] for g in (group, other)
+        )
+        return bool((first @ second.T > math.cos(_PARALLEL)).any())
+
+    def _plain_hue(self, group: int) -> list[float] | None:
+        if group not in self._plain_hues:
+            self._plain_hues[group] = self._find_plain_hue(group)
+        return self._plain_hues[group]
+
+    def _find_plain_hue(self, group: int) -> list[float] | None:
+        members = np.array(self.members[group])
         shares, hues = self._patches.counts[members] / self.sizes[group], self._hues[members]
         mean = shares @ hues
-        alike = self._patches.plain[members] & (np.linalg.norm(hues - mean, axis=1) < _OTHER_HUE / 2)
-        return mean if shares @ alike > _PLAIN_SHARE else None
+        alike = self._patches.plain[members] & (((hues - mean) ** 2).sum(axis=1) < (_OTHER_HUE / 2) ** 2)
+        return mean.tolist() if shares @ alike > _PLAIN_SHARE else None

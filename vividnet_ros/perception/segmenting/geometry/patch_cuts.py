@@ -11,9 +11,11 @@ DARK_LEVELS = 30
 # From one point to the next but one, a plain hue changes by under this share, and a plain shade by under these levels.
 _PLAIN_HUE, _PLAIN_LEVELS = 0.035, 22
 # A patch is cut only if large areas cover this share of it. The rest allows for the edges between them.
-_COVERED_SHARE = 0.55
+_COVERED_SHARE = 0.75
 # A large area has this many points in all, since print has many smaller ones, and this many in the patch.
-_MIN_AREA, _MIN_SHARED = 40, 6
+_MIN_AREA, _MIN_SHARED = 70, 6
+# The points on each side of an edge that are not plain.
+_EDGE_POINTS = 2
 # A face is upright if its normal's vertical part is under this. It needs this many points to be cut.
 _UPRIGHT, _MIN_FACE = 0.25, 150
 # Its width is compared over this many rows of points above and below each height.
@@ -31,7 +33,11 @@ def plain_areas(grid: Surfels) -> tuple[Array, Array]:
     def areas(values: list[Array], limit: float) -> Array:
         blue, green, red = (cv2.morphologyEx(value, cv2.MORPH_GRADIENT, _CROSS) for value in values)
         plain = (cv2.max(cv2.max(blue, green), red) < limit) & grid.raised
-        return cv2.connectedComponents(plain.view(np.uint8), connectivity=4)[1]
+        _, labels = cv2.connectedComponents(plain.view(np.uint8), connectivity=4, ltype=cv2.CV_16U)
+        # An area takes back its own edge, which is all there is of a narrow side.
+        for _ in range(_EDGE_POINTS):
+            labels = np.where(labels > 0, labels, cv2.dilate(labels, _CROSS))
+        return labels
 
     return areas([channel / total for channel in channels], _PLAIN_HUE), areas(list(channels), _PLAIN_LEVELS)
 

@@ -14,11 +14,11 @@ _MIN_POINTS = 25
 # A rim is the points within this many metres of the top. The two halves of a rim have tops this close.
 _RIM_DEPTH = 0.015
 # The near half of a rim covers this share of the width of the whole, as the camera sees it.
-_MIN_OVERLAP = 0.55
+_MIN_OVERLAP = 0.45
 
 
 def join_vessels(grid: Surfels, patches: Patches, groups: Groups) -> None:
-    """Joins each concave group to the neighbours that complete its rim, and to those that carry its wall on."""
+    """Joins each concave group to the neighbours that complete its rim."""
     points, normals, heights = grid.points.reshape(-1, 3), grid.normals.reshape(-1, 3), grid.heights.ravel()
     level = np.eye(3) - np.outer(grid.up, grid.up)
 
@@ -45,12 +45,11 @@ def _completing(rim: Array, others: dict[int, Array], up: Array) -> list[int]:
     """Returns those of the other rims that lie within one vessel with this rim, if any of them spans most of it."""
     across = np.cross(up, rim.mean(axis=0))
     across /= np.linalg.norm(across) + 1e-9
-    for other, near in others.items():
-        (a, b), (c, d) = (((half @ across).min(), (half @ across).max()) for half in (rim, near))
-        width = max(b, d) - min(a, c)
-        if (
-            min(b, d) - max(a, c) > _MIN_OVERLAP * width
-            and np.linalg.norm(rim.mean(axis=0) - near.mean(axis=0)) < width
-        ):
-            return [other]
+    places = {other: near @ across for other, near in others.items()}
+    own, middle = rim @ across, rim.mean(axis=0)
+    for other, near in places.items():
+        low, high = min(own.min(), near.min()), max(own.max(), near.max())
+        close = [n for n, half in others.items() if np.linalg.norm(half.mean(axis=0) - middle) < high - low]
+        if min(own.max(), near.max()) - max(own.min(), near.min()) > _MIN_OVERLAP * (high - low) and other in close:
+            return [n for n in close if low - _RIM_DEPTH < places[n].min() and places[n].max() < high + _RIM_DEPTH]
     return []
