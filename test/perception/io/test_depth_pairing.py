@@ -13,7 +13,7 @@ def film(colour_ms, depth_ms, *, offset_ms=0, delay_ms=0, silent=()):
     Depth is stamped `offset_ms` late, arrives `delay_ms` after colour, and is missing at the times in `silent`.
     """
     pairing, queue, read = DepthPairing(), [], []
-    for now in sorted({*range(0, 4000, colour_ms), *range(delay_ms % depth_ms, 4000, depth_ms)}):
+    for now in sorted({*range(0, 4000, 10), *range(0, 4000, colour_ms), *range(delay_ms % depth_ms, 4000, depth_ms)}):
         if (now - delay_ms) % depth_ms == 0 and now not in silent:
             pairing.add_depth(DepthImage(None, (now - delay_ms + offset_ms) * MS, now / 1000))
         if now % colour_ms == 0:
