@@ -96,7 +96,7 @@ def overlap(truth, labels):
 
 
 def cutting_out(name, robot, lens, frames, found):
-    """Yields the figures of the masks. Each frame is a picture, its depth and its labels. Adds to `found` each scene."""
+    """Yields the figures of the masks. A frame is a picture, its depth and its labels. Adds each scene to `found`."""
     scores = []
     for picture, depth, truth in frames:
         found.append(scene := robot.see(picture, depth=depth))

@@ -106,6 +106,14 @@ def test_a_counter_example_or_a_new_name_corrects_a_recognition(learner):
     assert "the symbol is gone" in tell(learner, CAN, "this is not a can").message
 
 
+def test_a_lesson_about_a_tracked_solid_keeps_its_other_looks(learner):
+    looks = [put(CAN), put([(box(0, 0, (0.066, 0.066, 0.115)), CAN[0][1])])]
+    for look in (*looks, *looks, looks[0]):
+        questions = show(learner, look, 1)
+    assert "kept 2 views" in learner.answer(questions[0], "this is a jar").message
+    assert [learner.names(observed(look).objects) for look in looks] == [["jar"], ["jar"]]
+
+
 def test_flat_and_solid_routes_keep_to_their_own_parts(learner):
     def flat(arrangement):
         return [replace(item, solid=None) for item in in_pixels(put(arrangement))]

@@ -217,3 +217,10 @@ def test_a_spotlight_dims_all_but_the_visible_part_of_its_objects():
     marked = spotlight_solids(picture, SCENE, SCENE.objects[:1])
     assert (marked == picture).all(axis=-1)[inner(labels) & (labels == 1)].mean() > 0.85
     assert (marked == picture // 3).all(axis=-1)[inner(labels) & (labels != 1)].mean() > 0.999
+
+
+def test_a_sequence_gives_the_same_pictures_as_its_scenes_do_alone():
+    moved = scene_of([*SOLIDS[:2], sphere(-0.05, 0.42, 0.08), *SOLIDS[3:]])
+    scenes = [SCENE, moved, replace(moved, camera=looking((0.2, 0, 0.4))), scene_of(SOLIDS, PAINTS[::-1], view=())]
+    for scene, picture in zip(scenes, list(draw(scenes)), strict=True):
+        assert np.array_equal(picture, next(draw([scene])))

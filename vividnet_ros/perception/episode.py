@@ -1,8 +1,7 @@
 """Holds the state that is carried from one frame of a camera to the next, and runs the trackers on each frame."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import replace
 
@@ -12,21 +11,21 @@ from vividnet_ros.capsules.primitive.detection import Detection
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.perception.camera.camera_motion import CameraMotion
 from vividnet_ros.perception.camera.parallax import on_footprints
-from vividnet_ros.perception.camera.rig import Rig, cushions_of
+from vividnet_ros.perception.camera.rig import Rig
 from vividnet_ros.perception.camera.top_view import Crop, TopView
 from vividnet_ros.perception.segmenting.segmenter import ExpectedTrack, Segmentation
 from vividnet_ros.perception.tracking.belt_speed import BeltSpeedEstimator
 from vividnet_ros.perception.tracking.composite_tracking import CompositeTracker
+from vividnet_ros.perception.tracking.fixture_tracking import FixtureTracker, with_speed
 from vividnet_ros.perception.tracking.mark_tracking import MarkTracker
 from vividnet_ros.perception.tracking.symbol_persistence import SymbolPersistence
 from vividnet_ros.perception.tracking.tracker import Tracker
 from vividnet_ros.scene.marks import unmarked
-from vividnet_ros.scene.model import METRES, NANOSECONDS, Ending, Instance, Observation, Pose
+from vividnet_ros.scene.model import METRES, NANOSECONDS, Instance, Observation, Pose
 from vividnet_ros.scene.motion.trajectory import STATE, HiddenTrackPredictor
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.similarity import IDENTITY
 from vividnet_ros.scene.planar.visible_area import VisibleArea
-from vividnet_ros.scene.properties import BELT_SPEED
 
 
 def observed(
@@ -64,7 +63,7 @@ class Episode:
         self._composites = CompositeTracker(numbers)
         self._symbols = SymbolPersistence()
         self._camera, self._to_scene = Pose(), IDENTITY
-        self._fixture_tracks: dict[str, int] = defaultdict(numbers)
+        self._fixtures = FixtureTracker(numbers)
         self.segmentation: Segmentation | None = None
 
     def copy(self) -> "Episode":
@@ -88,7 +87,7 @@ class Episode:
         """Tracks a frame's detections, parses them into objects, adds the fixtures, and returns the observation."""
         elapsed, to_pixels = (stamp_ns - self.last.stamp_ns) / NANOSECONDS, pyramid.to_scene.inverse
         self.segmentation = segmentation
-        self._predict_hidden_tracks(elapsed)
+        self._predict_hidden_tracks(elapsed, pyramid.reads_footprints)
         camera = self._camera = self._camera_pose(pyramid, segmentation, rig)
         if isinstance(pyramid, TopView):
             # Use the unwrapped heading, so that objects' angles do not jump when the camera passes half a turn.
@@ -99,7 +98,7 @@ class Episode:
         if belt:
             if rig.belt_speed is not None:
                 self._belt_speed.speed = rig.belt_speed * to_pixels.scale
-            self._primitives.move_with_belt(_with_speed(belt, self._belt_speed.speed), camera)
+            self._primitives.move_with_belt(with_speed(belt, self._belt_speed.speed), camera)
         detections = (
             _without_driven_body(to_pixels.instance(rig.driven), segmentation.detections)
             if rig.driven
@@ -120,11 +119,8 @@ class Episode:
         if belt and rig.belt_speed is None:
             self._belt_speed.update(belt, unmarked(Observation(roots)).leaves(), segmentation.regions, camera, elapsed)
         seen = observed(roots, pyramid, visible_area, segmentation, network)
-        fixtures = list(self._tracked_fixtures(rig, stamp_ns))
-        ended += [
-            (self._fixture_tracks.pop(name), Ending.GONE)
-            for name in self._fixture_tracks.keys() - {f.label for f in fixtures}
-        ]
+        fixtures, ended_fixtures = self._fixtures.update(rig, self._belt_speed.speed * self._to_scene.scale, stamp_ns)
+        ended += ended_fixtures
         carried_on = {item.track for item in seen.walk()}
         if isinstance(pyramid, Crop):
             origin = camera.origin + pyramid.to_scene.shift * (1 - camera.heading)
@@ -139,14 +135,13 @@ class Episode:
         self._sequence += 1
         return self.last
 
-    def _predict_hidden_tracks(self, elapsed: float) -> None:
+    def _predict_hidden_tracks(self, elapsed: float, reads_footprints: bool) -> None:
         """Gives the tracker the physics' predictions for the tracks that move while hidden."""
         if hidden := self._primitives.moving_hidden_tracks():
             states, to_pixels, expected = self._predict_hidden(self.last, elapsed, hidden), self._to_scene.inverse, {}
-            # Objects with a depth are left out, since a track follows the top face and physics the footprint.
-            for leaf in (
-                item for item in self.last.leaves() if item.track in states and "depth" not in item.attributes
-            ):
+            # An object is left out if its track follows its top face, since physics follows the footprint.
+            leaves = (item for item in self.last.leaves() if reads_footprints or "depth" not in item.attributes)
+            for leaf in (item for item in leaves if item.track in states):
                 ahead = to_pixels.instance(replace(leaf, **dict(zip(STATE, states[leaf.track], strict=True))))  # type: ignore[arg-type]
                 expected[leaf.track] = [getattr(ahead, name) for name in STATE]
             self._primitives.apply_predictions(expected, self._camera, elapsed)
@@ -163,16 +158,6 @@ class Episode:
             self._motion = CameraMotion(self._camera)
             return self._camera
         return self._motion.update(segmentation.regions)
-
-    def _tracked_fixtures(self, rig: Rig, stamp_ns: int) -> Iterator[Instance]:
-        """Yields the rig's belt, driven body and cushions, each with a track number that lasts."""
-        belt = rig.belt and _with_speed(rig.belt, self._belt_speed.speed * self._to_scene.scale)
-        for item in filter(None, (belt, rig.driven, *cushions_of(rig.placement))):
-            yield replace(item, track=self._fixture_tracks[item.label], last_seen_ns=stamp_ns)
-
-
-def _with_speed(belt: Instance, speed: float) -> Instance:
-    return replace(belt, attributes={**belt.attributes, BELT_SPEED: speed})
 
 
 def _without_driven_body(driven: Instance, detections: Sequence[Detection]) -> list[Detection]:

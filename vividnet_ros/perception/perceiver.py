@@ -8,19 +8,24 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
 
+from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid
 from vividnet_ros.capsules.primitive.plugin_readings import is_legible, marks_on, with_added_shapes
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.perception.camera.ball_correction import as_ball
-from vividnet_ros.perception.camera.parallax import on_footprints, with_top_faces
+from vividnet_ros.perception.camera.parallax import as_footprint, on_footprints, with_top_faces
 from vividnet_ros.perception.camera.rig import OBJECTS_PROFILE, Rig, cushions_of
 from vividnet_ros.perception.camera.top_view import Crop, TopView, box_in
+from vividnet_ros.perception.depth.footprints.depth_view import DepthView
+from vividnet_ros.perception.depth.footprints.merging import RaisedSegmentation, with_raised_things
+from vividnet_ros.perception.depth.footprints.picture_masks import FootprintMasks
 from vividnet_ros.perception.depth.surface import SurfaceTracker
 from vividnet_ros.perception.episode import Episode, observed
 from vividnet_ros.perception.io.images import check_picture
 from vividnet_ros.perception.segmenting.fragment_merging import with_parts_joined
-from vividnet_ros.perception.segmenting.segmenter import ExpectedTrack, Segmentation, Segmenter
+from vividnet_ros.perception.segmenting.segmenter import ExpectedTrack, Segmentation, ShapeSegmenter
 from vividnet_ros.perception.segmenting.unet_segmenter import UNetSegmenter
+from vividnet_ros.scene.fixtures import without_fixtures
 from vividnet_ros.scene.model import Instance, Observation, new_number
 from vividnet_ros.scene.motion.trajectory import HiddenTrackPredictor
 from vividnet_ros.scene.planar import geometry
@@ -58,7 +63,7 @@ class Perceiver:
         device: str = "cpu",
         numbers: Callable[[], int] = new_number,
         predict_hidden: HiddenTrackPredictor = lambda scene, seconds, tracks: {},
-        segmenter: Segmenter | None = None,
+        segmenter: ShapeSegmenter | None = None,
     ) -> None:
         self.network, self._predict_hidden = network, predict_hidden
         self._segmenter = segmenter or UNetSegmenter(device)
@@ -71,7 +76,7 @@ class Perceiver:
         if rig.profile == OBJECTS_PROFILE:
             episode = _solid_episode(rig, count(1).__next__)
             return episode.follow(picture, rig, SurfaceTracker().update(picture, rig), self.network, 0)
-        pyramid, numbers = _pyramid(picture, rig, rig.resolution), count(1)
+        pyramid, numbers = _pyramid(picture, rig, rig.resolution, SurfaceTracker()), count(1)
         segmentation, visible_area = self._segment(pyramid, rig)
 
         def numbered(item: Instance) -> Instance:
@@ -85,7 +90,7 @@ class Perceiver:
         if isinstance(pyramid, TopView):
             roots = on_footprints(roots, rig.heights, pyramid)
         seen = observed(tuple(map(numbered, roots)), pyramid, visible_area, segmentation, self.network)
-        return replace(seen, objects=(*seen.objects, *map(numbered, cushions_of(rig.placement))))
+        return _with_masks(replace(seen, objects=(*seen.objects, *map(numbered, cushions_of(rig.placement)))), pyramid)
 
     def follow(
         self, picture: Array, stamp_ns: int, source: str, frame_id: str = "", rig: Rig = _DEFAULT_RIG
@@ -103,9 +108,10 @@ class Perceiver:
             kept = _Source(setup, self._new_episode(rig), SurfaceTracker())
         episode = kept.episode
         if isinstance(episode, Episode):
-            pyramid = _pyramid(picture, rig, rig.resolution or episode.last.resolution)
+            pyramid = _pyramid(picture, rig, rig.resolution or episode.last.resolution, kept.surfaces)
             segmentation, visible_area = self._segment(pyramid, rig, episode.segmentation, episode.expected(stamp_ns))
             seen = episode.follow(pyramid, segmentation, visible_area, self.network, rig, stamp_ns)
+            seen = _with_masks(seen, pyramid)
         else:
             seen = episode.follow(picture, rig, kept.surfaces.update(picture, rig), self.network, stamp_ns)
         # Move this source to the end, so that the longest silent one is dropped first.
@@ -132,21 +138,29 @@ class Perceiver:
         expected: Sequence[ExpectedTrack] = (),
     ) -> tuple[Segmentation, VisibleArea]:
         """Returns the frame's refined detections, and the area that the camera can see."""
-        segmentation = self._segmenter.segment(pyramid, expected, earlier)
+        before, silhouettes = earlier if isinstance(earlier, RaisedSegmentation) else None, list[tuple[complex, ...]]()
+        if before:
+            earlier, expected = before.colour, before.flat_tracks(expected)
+        segmentation = colour = self._segmenter.segment(pyramid, expected, earlier)
         if isinstance(pyramid, TopView):
             segmentation = with_top_faces(segmentation, pyramid, set(rig.heights.values()))
-            # Stated heights already correct for parallax, so a ball would be corrected twice.
-            if not rig.heights:
+            # Stated and measured heights already correct for parallax, so a ball would be corrected twice.
+            if not rig.heights and rig.depth is None:
                 segmentation = replace(
                     segmentation, detections=[as_ball(found, pyramid) for found in segmentation.detections]
                 )
+        if isinstance(pyramid, DepthView):
+            flat = [as_footprint(found, pyramid) for found in segmentation.detections]
+            segmentation = with_raised_things(pyramid, colour, flat, before)
+            silhouettes += segmentation.silhouettes
         segmentation = replace(
             segmentation,
             detections=with_parts_joined(
                 self.network, with_added_shapes(self.network, pyramid, segmentation.detections)
             ),
         )
-        return segmentation, VisibleArea(pyramid.view, [*pyramid.masked(segmentation.regions), *segmentation.arms])
+        masked = [*pyramid.masked(segmentation.regions), *segmentation.arms]
+        return segmentation, VisibleArea(pyramid.view, masked, silhouettes)
 
 
 def _solid_episode(rig: Rig, numbers: Callable[[], int]) -> "SolidEpisode":
@@ -161,13 +175,22 @@ def _solid_episode(rig: Rig, numbers: Callable[[], int]) -> "SolidEpisode":
     return SolidEpisode(numbers)
 
 
-def _pyramid(picture: Array, rig: Rig, resolution: float) -> Crop | TopView:
-    """Returns the frame pyramid to segment: a top view if the camera is calibrated, and otherwise a crop."""
+def _with_masks(seen: Observation, pyramid: FramePyramid) -> Observation:
+    """Returns the observation with its picture masks, if it comes from a depth camera."""
+    if not isinstance(pyramid, DepthView):
+        return seen
+    return replace(seen, picture_masks=FootprintMasks(pyramid, without_fixtures(seen).leaves()))
+
+
+def _pyramid(picture: Array, rig: Rig, resolution: float, surfaces: SurfaceTracker) -> Crop | TopView:
+    """Returns the frame pyramid to segment: a top view if the camera is calibrated or has depth, or else a crop."""
     box, size, mask = box_in(picture, rig.roi), picture.shape[1::-1], rig.mask
     if mask is not None and mask.shape[::-1] != size:
         mask = cv2.resize(mask, size, interpolation=cv2.INTER_LINEAR)
     pyramid: Crop | TopView
-    if placement := rig.placement:
+    if rig.lens:
+        pyramid = DepthView(picture, mask, rig, surfaces.update(picture, rig), resolution)
+    elif placement := rig.placement:
         placement = placement.for_picture(picture)
         pyramid = TopView(picture, mask, box, placement, resolution or placement.resolution)
     else:

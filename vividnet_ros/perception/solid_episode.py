@@ -17,7 +17,8 @@ from vividnet_ros.perception.camera.rig import Rig
 from vividnet_ros.perception.camera.top_view import box_in
 from vividnet_ros.perception.camera.undistortion import as_recorded, pinhole_of, undistorted
 from vividnet_ros.perception.depth.surface import Surface
-from vividnet_ros.perception.segmenting.geometry.depth_segmenter import DepthSegmenter
+from vividnet_ros.perception.segmenting.geometry.depth_segmenter import DepthSegmentation, DepthSegmenter, ExpectedSolid
+from vividnet_ros.perception.segmenting.segmenter import Segmenter
 from vividnet_ros.perception.tracking.composite_tracking import CompositeTracker
 from vividnet_ros.perception.tracking.fixture_tracking import FixtureTracker
 from vividnet_ros.perception.tracking.solid_tracker import SolidTracker
@@ -48,7 +49,8 @@ class SolidEpisode:
 
     def __init__(self, numbers: Callable[[], int]) -> None:
         self.last, self._numbers, self._sequence, self._belt_speed = Observation(), numbers, 0, 0.0
-        self._segmenter, self._solids, self._fixtures = DepthSegmenter(), SolidTracker(numbers), FixtureTracker(numbers)
+        self._segmenter: Segmenter[DepthImage, ExpectedSolid, DepthSegmentation] = DepthSegmenter()
+        self._solids, self._fixtures = SolidTracker(numbers), FixtureTracker(numbers)
         self._symbols, self._composites = SymbolPersistence(), CompositeTracker(numbers)
 
     def copy(self) -> "SolidEpisode":

@@ -159,6 +159,10 @@ def test_a_side_that_was_guessed_may_be_wrong_as_far_as_its_sigma_says():
     assert not names(network, put([(shallow, RED)]))
     assert names(network, put([(replace(shallow, size_sigma=(0.001, 0.02, 0.001)), RED)])) == ["carton"]
     assert not names(network, put([(replace(shallow, size_sigma=(0.001, 0.001, 0.02)), RED)]))
+    corner = replace(box(0, 0, (0.03, 0.03, 0.14)), size_sigma=(0.04, 0.04, 0.001))
+    assert not names(network, put([(corner, RED)]))
+    funnel = replace(box(0.04, 0.005, (0.02, 0.02, 0.07), bottom=0.04), size_sigma=(0.04, 0.04, 0.001))
+    assert names(knowing(train=TRAIN), put([*TRAIN[:2], (funnel, YELLOW), TRAIN[3]])) == ["train"]
 
 
 def test_the_nearer_of_two_similar_symbols_wins_and_the_other_is_the_runner_up():
@@ -202,3 +206,9 @@ def test_a_lone_solid_keeps_its_name_while_it_is_misread():
     misfitted = parsed(network, put(stretched(CAN, 0.6), 0.1))
     kept = [symbols.update(misfitted, network)[0] for _ in range(101)]
     assert (kept[99].symbol, kept[99].solid, kept[100].symbol) == ("can", misfitted[0].solid, "circle")
+
+
+def test_a_table_full_of_equal_cubes_is_shared_out_among_their_towers():
+    tower = [(box(0, 0, (0.04,) * 3, bottom=0.04 * n), RED) for n in range(3)]
+    towers = [piece for n in range(20) for piece in put(tower, 0.1 * (n % 5), 0.3 + 0.1 * (n // 5), n)]
+    assert names(knowing(tower=tower, pair=tower[:2], cube=tower[:1]), towers) == ["tower"] * 20

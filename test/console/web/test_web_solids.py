@@ -2,6 +2,7 @@
 
 import math
 import re
+import subprocess
 from types import SimpleNamespace
 
 import numpy as np
@@ -99,6 +100,8 @@ def test_both_pictures_show_each_solid_where_the_camera_sees_it_and_a_click_insp
     text = page.locator("#attributes").inner_text()
     numbers = re.search(r"position\s(.+), (.+), (.+) m\nsize\s(.+) × (.+) × (.+) m", text).groups()
     assert list(map(float, numbers)) == pytest.approx([*TOP.position, *TOP.size], abs=0.01)
+    button(page, "Predicted paths").click()
+    expect(page.locator("#live-note")).to_contain_text("Dashes: the next 2 s")
     button(page, "Set metres").click()
     expect(page.locator("#rectangle-step")).to_contain_text("Its depth gives them")
     expect(page.locator("#rectangle-clear")).to_be_hidden()
@@ -133,6 +136,14 @@ def test_the_drawing_turns_by_mouse_and_keys_and_is_reset_and_the_question_stays
     assert (
         page.locator("#question-picture").evaluate("async (image) => (await image.decode(), image.naturalWidth)") == 640
     )
+
+
+def test_the_terminal_console_asks_about_solids_by_their_shapes_with_a_picture(deep):
+    assert wait_until(lambda: len(deep.link.questions) == 2, PATIENCE_S)
+    command = ["vividnet", "console", "--namespace", "/deep"]
+    shown = subprocess.run(command, input="skip\n", capture_output=True, text=True, timeout=PATIENCE_S, check=True)
+    assert re.search(r"1 box and 1 cylinder .*\n  picture: .*\.jpg", shown.stdout)
+    assert re.search(r"1 sphere .*\n  picture: .*\.jpg", shown.stdout)
 
 
 def test_a_box_on_the_picture_teaches_a_stack_and_the_knowledge_view_draws_it(deep, page):

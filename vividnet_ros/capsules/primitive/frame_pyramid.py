@@ -8,6 +8,7 @@ import numpy as np
 
 from vividnet_ros.capsules.primitive.regions import Regions
 from vividnet_ros.capsules.primitive.unet.inputs import STRIDE, table_colour
+from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 
@@ -50,6 +51,8 @@ class FramePyramid:
     max_stretch = 1.0
     # The working picture's height is divided by this, so that objects keep the proportions that the camera saw.
     squash = 1.0
+    # Whether a detection that has a `depth` is a footprint. Otherwise it is a top face, which parallax displaces.
+    reads_footprints = False
 
     def __init__(self, picture: Array, mask: Array | None = None) -> None:
         self.picture, self.mask = picture, mask
@@ -64,6 +67,10 @@ class FramePyramid:
     def pixels_at(self, points: Array) -> Array:
         """Returns the interpolated BGR colours at (N, M) points, as (N, M, 3) bytes."""
         return remapped(self.picture, points)
+
+    def on_top_of(self, item: Instance) -> "FramePyramid":
+        """Returns the pyramid in which an instance's outline holds the colours of its top."""
+        return self
 
     def stretch_at(self, place: complex) -> complex:
         """Returns how this frame is stretched at a place, relative to the camera's image.

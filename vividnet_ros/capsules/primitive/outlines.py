@@ -81,6 +81,16 @@ def _trace(regions: Regions, index: int) -> tuple[Array, Array, float, float]:
     return *spread(corners, area), area, cv2.countNonZero(mask)
 
 
+def rough_outlines(regions: Regions) -> tuple[Array, Array, Array, Array]:
+    """Returns the regions' outlines as they were cut: the `points`, `normals`, `area` and `fill` of `Outlines`."""
+    traced = [_trace(regions, index) for index in range(len(regions.boxes))]
+    points, tangents, area, covered = (np.array(column) for column in zip(*traced, strict=True))
+    pixel = regions.pixel_side
+    normals = -1j * polygons.unit(tangents.real * regions.pixel.real + 1j * tangents.imag * regions.pixel.imag)
+    # A contour runs through the centres of the outermost pixels.
+    return regions.to_frame(points) + normals * (0.5 * pixel), normals, area * pixel**2, covered / area
+
+
 def spread(corners: Array, area: float) -> tuple[Array, Array]:
     """Returns `POINTS` points along a polygon of this area, and the side that each lies on, as a vector."""
     sides = polygons.next_corners(corners) - corners
@@ -181,12 +191,7 @@ def snap(pyramid: FramePyramid, regions: Regions, apart: bool = False) -> Outlin
 
     There must be at least one region. With `apart`, neighbouring regions are assumed not to hide each other.
     """
-    traced = [_trace(regions, index) for index in range(len(regions.boxes))]
-    rough, tangents, area, covered = (np.array(column) for column in zip(*traced, strict=True))
-    pixel = regions.pixel_side
-    normals = -1j * polygons.unit(tangents.real * regions.pixel.real + 1j * tangents.imag * regions.pixel.imag)
-    # A contour runs through the centres of the outermost pixels.
-    rough = regions.to_frame(rough) + normals * (0.5 * pixel)
+    (rough, normals, area, fill), pixel = rough_outlines(regions), regions.pixel_side
     labels = np.arange(1, len(rough) + 1)[:, None]
     # Look just outside each point for a neighbouring region or the border.
     near, far = (regions.label_at(rough + normals * (pixel * reach)) for reach in (0.9, 2.0))
@@ -210,7 +215,7 @@ def snap(pyramid: FramePyramid, regions: Regions, apart: bool = False) -> Outlin
         gap_shows = (_length(after - table) < _GAP_COLOUR_SHARE * contrast).any(axis=1) & (evidence.flat[crowded] == 1)
         beyond.flat[crowded[gap_shows]] = 0
     points = rough + normals * (offset.reshape(rough.shape) * max(pixel, _MIN_PIXEL) * (evidence > 0))
-    return Outlines(points, normals, beyond, evidence, area * pixel**2, covered / area, pixel)
+    return Outlines(points, normals, beyond, evidence, area, fill, pixel)
 
 
 def _length(colours: Array) -> Array:

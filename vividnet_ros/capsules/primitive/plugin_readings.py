@@ -84,7 +84,7 @@ def marks_on(network: CapsuleNetwork, pyramid: FramePyramid, leaves: Sequence[In
     printed = [primitive for primitive in network.primitives if primitive.printed]
     edges = (polygons.resample(geometry.outline(leaf), POINTS) for leaf in leaves)
     patches = [
-        Patch(leaf, edge, np.ones(POINTS, bool), 0.0, _sampler(pyramid))
+        Patch(leaf, edge, np.ones(POINTS, bool), 0.0, _sampler(pyramid.on_top_of(leaf)))
         for leaf, edge in zip(leaves, edges, strict=True)
     ]
     marks = zip(leaves, _best_readings(printed, network.added_specimens, patches, MIN_MARK_ACTIVATION), strict=True)
@@ -95,7 +95,10 @@ def with_added_shapes(network: CapsuleNetwork, pyramid: FramePyramid, found: lis
     """Returns the detections, with each built-in shape replaced by an added shape if that agrees better."""
     if not (shapes := [primitive for primitive in network.primitives if not primitive.printed]):
         return found
-    patches = [Patch(d.instance, d.points, d.free, agreement.edge_noise(d.pixel), _sampler(pyramid)) for d in found]
+    patches = [
+        Patch(d.instance, d.points, d.free, agreement.edge_noise(d.pixel), _sampler(pyramid.on_top_of(d.instance)))
+        for d in found
+    ]
     rivals = _best_readings(shapes, network.added_specimens, patches, _MIN_SHAPE_AGREEMENT)
     return [_winner(detection, rival) if rival else detection for detection, rival in zip(found, rivals, strict=True)]
 

@@ -67,7 +67,8 @@ def read_again(
     found = []
     for item in items:
         if not item.parts:
-            leaf = replace(unjointed(item), p=1.0, visible=1.0)
+            # A solid keeps its activation, which says how well its shape fits.
+            leaf = replace(unjointed(item), p=item.p if item.solid and item.p else 1.0, visible=1.0)
             found.append(Part(leaf, leaf))
         elif (kept is None or item.symbol_id in kept) and (whole := recognised_again(item, capsules)):
             found.append(whole)

@@ -50,8 +50,9 @@ def film(observations: Sequence[Observation]) -> list[dict[str, Any]]:
     if spatial := {index: observation for index, observation in enumerate(shown) if framing.has_solids(observation)}:
         solids = list(spatial.values())
         grids, leaves = framing.grids(solids), [leaf for observation in solids for leaf in observation.leaves()]
-        corners = framing.bounding_corners(leaves) if leaves else framing.on_surface(grids[0].ravel())
-        centre = (corners.min(axis=0) + corners.max(axis=0)) / 2
+        places = [leaf.solid.position for leaf in leaves if leaf.solid] or framing.on_surface(grids[0].ravel())
+        # Unlike the middle of their bounding box, the median is not drawn away by a stray object.
+        centre = np.median(places, axis=0)
         for index, viewpoint, grid in zip(spatial, framing.viewpoints(solids), grids, strict=True):
             scenes[index] |= _in_perspective(shown[index], viewpoint, grid, centre)
     return scenes

@@ -35,7 +35,7 @@ class Appearance:
     def __contains__(self, items: Sequence[Instance]) -> bool:
         solids = [leaf.solid for leaf in _leaves(items)]
         if self._router and all(solids):
-            table = SolidTable.of([replace(leaf, p=1.0) for leaf in _leaves(items)])
+            table = SolidTable.of(_leaves(items))
             return any(found.p >= MIN_ACTIVATION for found in self._router.explanations(table))
         if self._router or any(solids):
             return False

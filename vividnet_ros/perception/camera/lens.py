@@ -228,13 +228,13 @@ class Placement:
         z = np.maximum(z, 0.01 * self.height)
         return self.lens.pixels(x / z, y / z)
 
-    def surface_points(self, pixels: Array) -> Array:
+    def surface_points(self, pixels: Array, max_range: float = 0.0) -> Array:
         """Returns the points of the surface that these pixels show, as complex metres.
 
-        Points beyond the maximum range, or above the horizon, are brought in to that range.
+        Points beyond `max_range` camera heights or the usual limit, or above the horizon, are brought in to that range.
         """
         rays = self.lens.rays(pixels)
         x, y, z = self.axes @ np.stack((rays.real, rays.imag, np.ones(len(rays))))
         return self.pose.origin + (x + 1j * y) * self.height / np.maximum(
-            -self._up * z, np.hypot(x, y) / self._max_range
+            -self._up * z, np.hypot(x, y) / (max_range or self._max_range)
         )

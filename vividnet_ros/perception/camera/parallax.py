@@ -174,13 +174,24 @@ def _belongs(found: Detection, prism: _Prism, top_view: TopView, table: Array) -
     return bool(inside.mean() > 0.5 or shadow or (holds and inside.mean() > 0.2))
 
 
+def as_footprint(found: Detection, top_view: TopView) -> Detection:
+    """Returns a top face that `with_top_faces` found as its footprint, and any other detection as it is."""
+    if not (depth := found.instance.attributes.get("depth")):
+        return found
+    nadir, share = _footprint_scaling(top_view, depth * top_view.to_scene.scale)
+    item = found.instance.moved(nadir + share * (found.instance.centre - nadir), scale=share)
+    item = replace(item, attributes={**item.attributes, "depth": depth})
+    return replace(found, instance=item, points=nadir + share * (found.points - nadir), area=found.area * share**2)
+
+
 def on_footprints(
     roots: Sequence[Instance], heights: Mapping[str, float], top_view: TopView, drift: complex = 0j
 ) -> tuple[Instance, ...]:
     """Returns the objects moved and scaled from their top faces to their footprints, with velocities to match.
 
     An object's height is that of its symbol in `heights`, or else the one that its sides showed. A mark moves with the
-    object that it is printed on. `drift` is the nadir's velocity, which makes a top face seem to move.
+    object that it is printed on. `drift` is the nadir's velocity, which makes a top face seem to move. What was read as
+    a footprint already stays as it is.
     """
     pose, to_pixels = top_view.placement.pose, top_view.to_scene.inverse
     nadir, camera_height = to_pixels.point(pose.origin), top_view.placement.height * to_pixels.scale
@@ -191,9 +202,12 @@ def on_footprints(
         solid = (
             owners[id(carrier)] if is_only_marks(root) and (carrier := carrier_of(root.leaves()[0], leaves)) else root
         )
+        measured = max(leaf.attributes.get("depth", 0.0) for leaf in solid.leaves())
+        if measured and top_view.reads_footprints:
+            return replace(root, attributes={**root.attributes, "depth": measured})
         spellings = (form(item.symbol) for item in solid.walk() if heights for form in (str, unpunctuated))
         stated = (heights[name] * to_pixels.scale for name in spellings if name in heights)
-        depth = next(stated, max(leaf.attributes.get("depth", 0.0) for leaf in solid.leaves()))
+        depth = next(stated, measured)
         if not (0 < depth < camera_height or any("depth" in leaf.attributes for leaf in root.leaves())):
             return root
         share = 1 - depth / camera_height if depth < camera_height else 1.0

@@ -12,6 +12,7 @@ import numpy as np
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid, halved, remapped
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.perception.camera.lens import Lens, Placement
+from vividnet_ros.perception.camera.undistortion import as_pinhole, distorted, distorts
 from vividnet_ros.scene.drawing.annotate import annotate, annotate_solids
 from vividnet_ros.scene.drawing.framing import own_viewpoint
 from vividnet_ros.scene.model import Observation, Pinhole, frame_view
@@ -155,7 +156,7 @@ def picture_of(observation: Observation, picture: Array, camera: Placement | Len
     """
     if viewpoint := own_viewpoint(observation):
         lens = _distorting_lens(viewpoint.lens, picture, camera)
-        return remapped(picture, _undistortion_map(viewpoint.lens, lens)) if lens else picture
+        return as_pinhole(picture, lens, viewpoint.lens) if lens else picture
     if not observation.view:
         return picture
     to_pixels = to_picture(observation)
@@ -172,9 +173,9 @@ def annotated(observation: Observation, picture: Array, placement: Placement | L
     """Returns the camera's frame with the observation's objects drawn over it."""
     if viewpoint := own_viewpoint(observation):
         lens = _distorting_lens(viewpoint.lens, picture, placement)
-        return annotate_solids(picture, observation, lens and partial(_distorted, viewpoint.lens, lens))
+        return annotate_solids(picture, observation, partial(distorted, viewpoint.lens, lens) if lens else None)
     placed = _placement_of(observation, picture, placement)
-    return annotate(picture, observation.objects, placed and placed.pixels)
+    return annotate(picture, observation.objects, placed.pixels if placed else None)
 
 
 def _placement_of(observation: Observation, picture: Array, camera: Placement | Lens | None) -> Placement | None:
@@ -187,17 +188,6 @@ def _placement_of(observation: Observation, picture: Array, camera: Placement | 
 def _distorting_lens(pinhole: Pinhole, picture: Array, camera: Placement | Lens | None) -> Lens | None:
     """Returns the lens that took the picture, or None if that is the pinhole itself."""
     lens, size = camera.lens if isinstance(camera, Placement) else camera, picture.shape[1::-1]
-    if lens and (any(lens.distortion) or lens.model == "equidistant"):
+    if lens and distorts(lens):
         return lens.at_size(*size)
     return None if size == pinhole[:2] else Lens(*pinhole).at_size(*size)
-
-
-def _distorted(pinhole: Pinhole, lens: Lens, pixels: Array) -> Array:
-    """Returns where the lens shows what the pinhole shows at these complex pixels."""
-    return lens.pixels((pixels.real - pinhole.cx) / pinhole.fx, (pixels.imag - pinhole.cy) / pinhole.fy)
-
-
-@lru_cache(maxsize=4)
-def _undistortion_map(pinhole: Pinhole, lens: Lens) -> Array:
-    pixels = np.arange(pinhole.width) + 1j * np.arange(pinhole.height)[:, None]
-    return _distorted(pinhole, lens, pixels).astype(np.complex64)

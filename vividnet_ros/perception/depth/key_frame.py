@@ -30,6 +30,10 @@ _MIN_GRADIENT, _MIN_ROUNDNESS = 0.8, 0.08
 _MAX_DIFFERENCE = 2.0
 # The optical flow stops after 10 iterations, or at a change of 0.02 pixels.
 _FLOW_CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.02)
+# A feature is at a jump in depth if a neighbour is this many times nearer.
+_JUMP = 1.04
+# Features are looked for in this share of the picture's width and height, since a window at its border is cut.
+_INTERIOR = 0.96
 # A feature more than this many metres above the table is on an object, which may move.
 _OBJECT_HEIGHT = 0.01
 
@@ -78,7 +82,7 @@ class KeyFrame:
             cv2.remap(values, at, None, cv2.INTER_LINEAR)[0, :-1]
             for values in (grid.inverse, cv2.dilate(grid.inverse, None), grid.valid.astype(np.float32))
         )
-        inverse = np.where((filled > 0.99) & (nearest < 1.04 * here), here, nearest)
+        inverse = np.where((filled > 0.99) & (nearest < _JUMP * here), here, nearest)
         kept = np.flatnonzero(filled > 0.25)
         kept = kept[np.linspace(0, len(kept) - 1, min(len(kept), _MAX_FEATURES)).astype(np.intp)]
         rays = lens.rays(np.append(pixels[kept], 0))[:-1]
@@ -94,7 +98,7 @@ class KeyFrame:
         """Returns each feature's complex pixel in a picture that was taken from about this pose, or NaN if lost."""
         expected, (down, across) = projected(self.points, pose, self.lens), grey.shape
         found = np.full(len(expected), np.nan, complex)
-        shown = np.flatnonzero((np.abs(polygons.as_pairs(expected) / (across, down) - 0.5) < 0.48).all(axis=1))
+        shown = np.flatnonzero((np.abs(polygons.as_pairs(expected) / (across, down) - 0.5) < _INTERIOR / 2).all(axis=1))
         if not len(shown):
             return found
         # The picture is warped so that the table looks as it does here, since the flow allows only for a shift.

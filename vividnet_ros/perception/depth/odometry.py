@@ -38,7 +38,7 @@ _RETRY_FRAMES = 5
 
 
 class Odometry:
-    """Estimates the camera's pose from the picture. Each frame calls `follow`, and then `settle` with the final pose."""
+    """Estimates the camera's pose from the picture. Each frame calls `follow`, then `settle` with the final pose."""
 
     def __init__(self) -> None:
         self._keys: list[KeyFrame] = []
@@ -77,7 +77,7 @@ class Odometry:
             if not (worn and grid):
                 return
             self._keys.remove(key)
-        # The oldest has the least drift.
+        # The oldest has the least drift. One at the end of its reach would be left again at once.
         near = [other for other in self._keys if pose_distance(other.pose, pose) < 0.8 * _KEY_FRAME_REACH]
         if near and not self._lost:
             self._key, self._anchors = near[0], near[0].find(grey, pose)
@@ -106,7 +106,7 @@ def _suffice(key: KeyFrame, chosen: Array) -> bool:
 
 
 def _voters(key: KeyFrame, found: Array) -> Array:
-    """Marks the features that decide the motion: those of the background if they suffice, or else all that were found."""
+    """Marks the features that decide the motion: the background's if they suffice, or else all that were found."""
     seen = ~np.isnan(found)
     return seen & key.background if _suffice(key, seen & key.background) else seen
 

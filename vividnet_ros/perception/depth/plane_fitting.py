@@ -18,6 +18,8 @@ _MAX_SEEDS = 128
 _MAX_PLANES = 16
 # A plane has at least this many blocks, which is half a percent of the picture.
 _MIN_BLOCKS = 4
+# Depth whose noise is over this share of itself shows no plane, since any plane would fit it.
+_MAX_NOISE = 0.05
 # A fit keeps the points within this many standard deviations. More would let thin objects lift it.
 _FIT_SIGMAS = 2.5
 # A fit needs this many points.
@@ -27,9 +29,9 @@ MIN_POINTS = 40
 def find_planes(grid: PointGrid) -> list[Array]:
     """Returns the planes that the grid shows, roughly fitted, with the largest first."""
     moments = _block_moments(grid)
-    if len(moments) < _MIN_BLOCKS:
-        return []
     inverse = moments[:, 2, 3]
+    if len(moments) < _MIN_BLOCKS or grid.noise > _MAX_NOISE * inverse.mean():
+        return []
 
     def members(planes: Array, blocks: Array) -> Array:
         # A block's mean squared distance is a quadratic form, so it tests the block's tilt as well as its place.

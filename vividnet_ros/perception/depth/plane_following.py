@@ -19,17 +19,18 @@ _MOVED_SHARE = 0.15
 _MAX_JUMP = (0.2, math.radians(25))
 # Otherwise it may be only this far, in addition to twice the last frame's step, or it could be a board on the table.
 _MAX_STEP = (0.008, math.radians(2))
-# A plane has not changed if it has moved by less than this many tolerances, anywhere on the table.
-_UNCHANGED = 0.2
+# On the right plane, at least this share of the cells within the tolerance are within half of it. A plane that only
+# cuts through the table or through objects has them evenly spread.
+_MIN_CLOSE_SHARE = 0.6
 
 
 class PlaneFit(NamedTuple):
-    """The table's plane, the depth's noise, and the bare cells. `changed` says that it is not the expected plane."""
+    """The table's plane, the depth's noise, and the bare cells. `change` is its move, in tolerances."""
 
     plane: Array
     noise: float
     bare: Array
-    changed: bool
+    change: float
 
 
 def follow_plane(grid: PointGrid, pose: Pose, outline: Array, noise: float, step: float) -> PlaneFit | None:
@@ -52,10 +53,10 @@ def follow_plane(grid: PointGrid, pose: Pose, outline: Array, noise: float, step
                 return None
             plane, measured = fit_plane(coarse, bare)
         after = coarse.sides(plane, noise)
-        # A plane that only cuts through the table or through objects leaves the cells spread over its whole tolerance.
-        if np.count_nonzero(np.abs(after[within]) < 0.5) < 0.6 * np.count_nonzero(np.abs(after[within]) < 1):
+        gaps = np.abs(after[within])
+        if np.count_nonzero(gaps < 0.5) < _MIN_CLOSE_SHARE * np.count_nonzero(gaps < 1):
             return None
-        return PlaneFit(plane, measured, bare, bool(np.abs(after - sides)[bare].max() > _UNCHANGED))
+        return PlaneFit(plane, measured, bare, float(np.abs(after - sides)[bare].max()))
 
     if not moved and (fit := fitted(expected)):
         return fit

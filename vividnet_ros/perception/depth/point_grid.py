@@ -72,6 +72,12 @@ def _rays(lens: Lens, box: Box, step: int) -> Array:
     return np.stack((rays.real, rays.imag, np.ones(rays.shape)), axis=-1).astype(np.float32)
 
 
+@lru_cache(maxsize=2)
+def pixel_rays(lens: Lens) -> Array:
+    """Returns the (H, W, 3) ray of every pixel, with z = 1."""
+    return _rays.__wrapped__(lens, (0, 0, lens.width, lens.height), 1)
+
+
 @dataclass(frozen=True, eq=False)
 class PointGrid:
     """Every `step`th pixel of a depth image within `box`.

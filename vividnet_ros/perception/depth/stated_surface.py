@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.perception.camera.lens import Lens, Placement
+from vividnet_ros.perception.camera.lens import Placement
 from vividnet_ros.perception.depth.point_grid import axes_of, plane_of
 from vividnet_ros.perception.depth.table_selection import Candidate
 from vividnet_ros.scene.model import Pose
@@ -19,20 +19,17 @@ from vividnet_ros.scene.planar.polygons import Array
 _MAX_OFFSET, _MAX_OFFSET_SHARE = 0.04, 0.05
 # They also agree within this tilt, in radians.
 _MAX_TILT = math.radians(6)
-# Both limits are this many times wider for four corners, whose placement rests on a guessed focal length.
-_GUESSED_LENS_FACTOR = 3.0
 # Depth that is this many times too near or too far is probably in another unit.
 _WRONG_SCALE = 1.9
 
 
-def stated_table(placement: Placement, lens: Lens, tables: Sequence[Candidate]) -> Candidate:
-    """Returns the first of the ranked planes that agrees with the placement, or raises an error that says why none does."""
+def stated_table(placement: Placement, tables: Sequence[Candidate]) -> Candidate:
+    """Returns the first of the ranked planes that agrees with the placement. If none does, an error says why."""
     up = -plane_of(placement.pose) * placement.height
-    slack = _GUESSED_LENS_FACTOR if placement.size and placement.lens.at_size(lens.width, lens.height) != lens else 1
     tilts = {item: math.acos(min(float(item.up @ up), 1)) for item in tables}
-    parallel = [item for item in tables if tilts[item] < slack * _MAX_TILT]
+    parallel = [item for item in tables if tilts[item] < _MAX_TILT]
     for item in parallel:
-        if abs(item.height - placement.height) < _MAX_OFFSET + slack * _MAX_OFFSET_SHARE * placement.height:
+        if abs(item.height - placement.height) < _MAX_OFFSET + _MAX_OFFSET_SHARE * placement.height:
             return item
     if not parallel:
         raise VividNetError(
@@ -42,7 +39,7 @@ def stated_table(placement: Placement, lens: Lens, tables: Sequence[Candidate]) 
         )
     ratio = parallel[0].height / placement.height
     cause = (
-        f"That is {ratio:.3g} times as far: check the depth's scale, which is millimetres in 16 bits and metres in floats"
+        f"That is {ratio:.3g} times as far: check the depth's scale, which is millimetres in 16 bits or float metres"
         if max(ratio, 1 / ratio) > _WRONG_SCALE
         else "Check the calibration: its sizes, whether the camera has moved, and that its z = 0 is the table's top"
     )

@@ -23,6 +23,8 @@ from vividnet_ros.scene.planar.polygons import Array
 _OUTLINE_EVERY = 30
 # It is also measured again once the camera has moved by this `pose_distance`, but no sooner than after so many frames.
 _OUTLINE_REACH, _MIN_OUTLINE_AGE = 0.08, 5
+# Without features, the camera is still if the plane has moved by less than this many tolerances, which noise explains.
+_UNCHANGED = 0.2
 # The stated limits of the camera's distance from the surface, in metres. Outside them the depth is in another unit.
 _HEIGHT_LIMITS_M = (0.03, 20.0)
 # The name of the surface's frame where no placement gives one.
@@ -99,7 +101,8 @@ class SurfaceTracker:
         if not (fit := follow_plane(grid, pose, outline, last.noise, self._step)):
             self._outline_age *= not still
             return replace(last, pose=pose), False
-        if not still and (known or fit.changed):
+        # A camera that seemed still has been knocked, or its depth has drifted, if the plane is off by a tolerance.
+        if (fit.change > 1 and not rig.fixed) if still else (known or fit.change > _UNCHANGED):
             pose = _on_plane(pose, fit, grid) if known and not rig.placement else levelled(pose, fit.plane)
         moved = pose_distance(self._outlined_at, pose) > _OUTLINE_REACH
         if self._outline_age >= (_MIN_OUTLINE_AGE if moved else _OUTLINE_EVERY):
@@ -114,7 +117,7 @@ def _first_surface(grid: PointGrid, placement: Placement | None) -> Surface:
     candidates = candidates_in(grid)
     if not (tables := ranked(grid, candidates)):
         raise VividNetError(_why_no_surface(grid, bool(candidates)))
-    table = stated_table(placement, grid.lens, tables) if placement else tables[0]
+    table = stated_table(placement, tables) if placement else tables[0]
     if not _HEIGHT_LIMITS_M[0] <= table.height <= _HEIGHT_LIMITS_M[1]:
         raise VividNetError(
             f"the depth shows the surface {table.height:.3g} m from the camera, outside the limits of "
@@ -129,7 +132,7 @@ def _first_surface(grid: PointGrid, placement: Placement | None) -> Surface:
     plane, noise = fit_plane(grid, bare)
     pose = levelled(placement.pose, plane) if placement else pose_over(plane)
     if placement and placement.size:
-        # The rectangle stays where its corners are in the picture, also if they gave another lens.
+        # The rectangle stays where its corners are in the picture.
         corners = placement.rectangle()
         pixels = replace(placement, lens=placement.lens.at_size(grid.lens.width, grid.lens.height)).pixels(corners)
         pose = aligned(pose, grid.lens.rays(pixels), corners)
@@ -147,8 +150,8 @@ def _why_no_surface(grid: PointGrid, has_planes: bool) -> str:
             f"{np.degrees(MIN_ELEVATION):.0f}° below the horizon"
         )
     return (
-        f"the depth shows no flat surface, and has readings in {grid.valid.mean():.0%} of the picture that is read. The "
-        "table must be in view, within the camera's range, and not of glass or a mirror"
+        f"the depth shows no flat surface, and has readings in {grid.valid.mean():.0%} of the picture that is read. "
+        "The table must be in view, within the camera's range, and not of glass or a mirror"
     )
 
 
@@ -160,6 +163,6 @@ def _stated_surface(placement: Placement) -> Surface:
 
 
 def _on_plane(pose: Pose, fit: PlaneFit, grid: PointGrid) -> Pose:
-    """Returns the pose with the height and tilt of the fitted plane, moved so that the table stays where it was seen."""
+    """Returns the pose with the fitted plane's height and tilt, moved so that the table stays where it was seen."""
     rays = grid.halved.rays[fit.bare][::8, :2] @ np.array([1, 1j])
     return aligned(levelled(pose, fit.plane), rays, places_of(rays, pose))

@@ -91,7 +91,7 @@ def table_outline(grid: PointGrid, pose: Pose, noise: float, bare: Array, walls:
     seen = convex_hull(places[bare])
     rest = np.abs(sides) > 1
     for wall in walls:
-        rest &= np.abs(grid.sides(wall, noise)) > 1.5
+        rest &= np.abs(grid.sides(wall, noise)) > -BEYOND
     steps = cv2.dilate(grid.inverse, _SQUARE) - grid.inverse > _MAX_DEPTH_STEP * grid.inverse
     count, things = cv2.connectedComponents((rest & ~steps).view(np.uint8), connectivity=4)
     over = (things > 0) & (heights > 0) & (heights < MAX_OBJECT_HEIGHT)
@@ -141,15 +141,15 @@ def _before_wall(outline: Array, pose: Pose, wall: Array, seen: Array, noise: fl
         return outline
     reach = 2 * float(np.abs(outline - pose.origin).max())
     before = distance - clearance + reach * np.array([-1j, 1j, -2 + 1j, -2 - 1j])
-    return _intersection(outline, pose.origin + ahead * before)
+    return intersection(outline, pose.origin + ahead * before)
 
 
 def within_range(outline: Array, pose: Pose) -> Array:
     """Cuts an outline off where a camera would see it too obliquely."""
-    return _intersection(outline, pose.origin + MAX_RANGE_ON_RECTANGLE * abs(pose.z) * _RANGE_CORNERS)
+    return intersection(outline, pose.origin + MAX_RANGE_ON_RECTANGLE * abs(pose.z) * _RANGE_CORNERS)
 
 
-def _intersection(outline: Array, bound: Array) -> Array:
+def intersection(outline: Array, bound: Array) -> Array:
     """Returns the part of a convex outline inside a convex bound, or the whole outline if there is none."""
     if inset(bound, outline).min() >= 0:
         return outline

@@ -66,7 +66,7 @@ class Candidate:
 
     def is_wall_beside(self, up: Array) -> bool:
         """Returns whether it is large and upright, for this direction of up."""
-        return abs(self.up @ up) < _PERPENDICULAR and self.is_large
+        return abs(float(self.up @ up)) < _PERPENDICULAR and self.is_large
 
 
 @lru_cache(maxsize=8)
@@ -102,7 +102,7 @@ def ranked(grid: PointGrid, candidates: Sequence[Candidate]) -> list[Candidate]:
     coarse = grid.halved
     level = [item for item in candidates if -item.up[2] > math.sin(MIN_ELEVATION)]
     evidence = {item: _evidence(coarse, grid.noise, item, candidates) for item in level}
-    scores = {item: evidence[item].score * np.interp(item.up[1], *_UPRIGHT_PRIOR) for item in level}
+    scores = {item: evidence[item].score * float(np.interp(item.up[1], *_UPRIGHT_PRIOR)) for item in level}
 
     def hand_over(item: Candidate, heirs: Sequence[Candidate]) -> None:
         # The plane still shows which way is up, so its score goes to the likeliest of those that take its place.
@@ -111,7 +111,7 @@ def ranked(grid: PointGrid, candidates: Sequence[Candidate]) -> list[Candidate]:
             scores[item] = 0.0
 
     def is_under(lower: Candidate, upper: Candidate) -> bool:
-        return lower.up @ upper.up > _PARALLEL and lower.height > upper.height
+        return float(lower.up @ upper.up) > _PARALLEL and lower.height > upper.height
 
     for top in sorted(level, key=lambda item: item.height):
         lower = (item for item in level if is_under(item, top) and item.height - top.height < _MAX_BOX_HEIGHT)
@@ -147,4 +147,4 @@ def _evidence(grid: PointGrid, noise: float, item: Candidate, others: Sequence[C
         np.interp(feet.mean(), *_STANDING_PRIOR),
         np.interp((sides < BEYOND).mean(), *_EDGE_PRIOR) if item.is_large else _SMALL_PRIOR,
     )
-    return _Evidence(carried, coverage, coverage * float(np.prod(factors)))
+    return _Evidence(carried, coverage, coverage * float(factors[0] * factors[1]))

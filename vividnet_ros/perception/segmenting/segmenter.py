@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from vividnet_ros.capsules.primitive.detection import Detection
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid
 from vividnet_ros.capsules.primitive.regions import Regions
 from vividnet_ros.perception.segmenting.zoom_windows import WindowTarget
+
+# What a segmenter reads, how it is told of a track, and what it finds.
+Frame = TypeVar("Frame", contravariant=True)
+Expected = TypeVar("Expected", contravariant=True)
+Found = TypeVar("Found")
 
 
 class ExpectedTrack(NamedTuple):
@@ -19,7 +24,7 @@ class ExpectedTrack(NamedTuple):
 
 @dataclass(frozen=True)
 class Segmentation:
-    """What a segmenter found in one frame, in that frame's pixels."""
+    """What a segmenter of flat shapes found in one frame, in that frame's pixels."""
 
     regions: Regions  # a label for each pixel, which also shows where the bare table is
     detections: list[Detection]  # the primitives that the regions were read as; see `detection.detect`
@@ -27,15 +32,17 @@ class Segmentation:
     state: Any = None  # whatever the segmenter wants back with the same camera's next frame
 
 
-class Segmenter(Protocol):
-    """Takes a frame and the current tracks, and gives a region and a detection for each object."""
+class Segmenter(Protocol[Frame, Expected, Found]):
+    """Takes a frame and the current tracks, and gives a region for each object."""
 
-    def segment(
-        self, pyramid: FramePyramid, expected: Sequence[ExpectedTrack], earlier: Segmentation | None
-    ) -> Segmentation:
+    def segment(self, frame: Frame, expected: Sequence[Expected], earlier: Found | None, /) -> Found:
         """Finds the objects in a frame.
 
         `earlier` is the result for the same camera's last frame. It is None for a still or an episode's first frame,
-        and nothing is then `expected`. One segmenter serves every camera, so it keeps what it needs in `state`.
+        and nothing is then `expected`. One segmenter serves every camera, so its result holds what it needs to keep.
         """
         ...
+
+
+# The segmenter of the default profile.
+ShapeSegmenter: TypeAlias = Segmenter[FramePyramid, ExpectedTrack, Segmentation]

@@ -61,6 +61,7 @@ class SolidTrack:
         self.colour, self.usual_area = np.array(reading.segment.colour), reading.segment.area
         self.listed, self.exposed_s, self.angle = False, 0.0, 0.0
         self._rate_sigmas = 0.0, 0.0
+        self._size_sigma: Array
         self._restarted(reading.bounds)
         # The time of each recent frame, with the centre and the rotation so far as it was measured.
         self._history = deque([(0.0, reading.bounds.centre, np.zeros(3))], maxlen=_HISTORY)

@@ -224,9 +224,10 @@ class Tracker:
         return Ending.GONE if track.exposed_s > MAX_MISS_S else track.coast(camera, elapsed, self._stamp_ns)
 
     def _covered(self, item: Instance, others: Sequence[Instance]) -> bool:
-        """Returns whether `item` lies under a mask, or under another primitive that is large enough to hide it."""
+        """Returns whether `item` lies under a mask, behind a tall object, or under a primitive that can hide it."""
         centre = np.array([item.centre])
-        return self._visible_area.under_mask(centre)[0] > -_MASK_MARGIN * item.size or any(
+        covers = VisibleArea((), [*self._visible_area.masked, *self._visible_area.silhouettes])
+        return covers.under_mask(centre)[0] > -_MASK_MARGIN * item.size or any(
             other.size > _MIN_COVER_SIZE * item.size
             and abs(other.centre - item.centre) < max(other.width, other.height)
             and geometry.surface_distance(other, centre)[0] < _COVER_MARGIN * item.size

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 import cv2
@@ -10,7 +10,7 @@ import numpy as np
 
 from vividnet_ros.scene.drawing.clipping import SUBPIXEL_BITS, clearances, clipped_lines, fixed_point, polygon_pixels
 from vividnet_ros.scene.planar.polygons import Array
-from vividnet_ros.scene.solid import CYLINDER, SPHERE, Solid
+from vividnet_ros.scene.solid import CYLINDER, SPHERE, Solid, Vector
 from vividnet_ros.scene.spatial.rotations import matrix_of
 from vividnet_ros.scene.spatial.shapes import mesh_of
 from vividnet_ros.scene.spatial.viewpoint import Viewpoint
@@ -29,15 +29,26 @@ class DepthBuffer:
 
     `owner` has the number of each pixel's solid, counted from 1, or 0, and `depth` has its depth. `facing` is the
     cosine between its surface's normal and the unit vector `to_light`. `windows` has the pixels round each solid.
+
+    `earlier` is the last frame's buffer, whose work is reused for each solid that has not moved.
     """
 
-    def __init__(self, viewpoint: Viewpoint, solids: Sequence[Solid], to_light: Array | None = None) -> None:
+    def __init__(
+        self,
+        viewpoint: Viewpoint,
+        solids: Sequence[Solid],
+        to_light: Vector = (0.0, 0.0, 0.0),
+        earlier: "DepthBuffer | None" = None,
+    ) -> None:
         size, self._viewpoint = (viewpoint.lens.height, viewpoint.lens.width), viewpoint
         self.owner, self.facing = np.zeros(size, np.int16), np.zeros(size, np.float32)
         self.depth, self.windows = np.full(size, np.inf, np.float32), list[Window]()
-        self._surfaces = [_Surface(viewpoint, solid) for solid in solids]
+        known = {surface.key: surface for surface in earlier._surfaces} if earlier else {}
+        bare = (Solid(s.shape, s.position, s.orientation, s.size, vertices=s.vertices) for s in solids)
+        keys = ((viewpoint, solid, to_light) for solid in bare)
+        self._surfaces: list[_Surface] = [known.get(key) or _Surface(*key) for key in keys]
         for number, surface in enumerate(self._surfaces, 1):
-            window, depth, facing = surface.rasterised(np.zeros(3) if to_light is None else to_light)
+            window, depth, facing = surface.rasterised
             nearer = depth < self.depth[window]
             for layer, value in ((self.depth, depth), (self.owner, number), (self.facing, facing)):
                 np.copyto(layer[window], value, where=nearer)
@@ -45,7 +56,7 @@ class DepthBuffer:
 
     def visible_edges(self, number: int, bendable: bool = False) -> Array:
         """Returns the `visible_parts` of a solid's outline, and of the creases on its near side."""
-        return self.visible_parts(self._surfaces[number - 1].edges(), number, bendable)
+        return self.visible_parts(self._surfaces[number - 1].edges, number, bendable)
 
     def visible_parts(self, lines: Array, number: int, bendable: bool) -> Array:
         """Returns what is in sight of (N, 2, 3) lines, as (M, 2) complex pixels. The solid `number` hides none.
@@ -73,8 +84,8 @@ class _Surface:
     Filling its triangles is several times quicker than casting rays at it, and for a hull many times.
     """
 
-    def __init__(self, viewpoint: Viewpoint, solid: Solid) -> None:
-        self._viewpoint, self._solid = viewpoint, solid
+    def __init__(self, viewpoint: Viewpoint, solid: Solid, to_light: Vector) -> None:
+        self.key = self._viewpoint, self._solid, self._to_light = viewpoint, solid, to_light
         self._vertices, self._triangles = mesh_of(solid)
         a, b, c = self._vertices[self._triangles.T]
         first, second = b - a, c - a
@@ -83,8 +94,9 @@ class _Surface:
         self._offsets = ((a - viewpoint.position) * self._normals).sum(axis=1)
         self._is_front = self._offsets < 0
 
+    @cached_property
     def edges(self) -> Array:
-        """Returns the (N, 2, 3) edges that outline the solid, or are creases on its near side."""
+        """The (N, 2, 3) edges that outline the solid, or are creases on its near side."""
         ends, faces = _edges_of(self._triangles.astype(np.int32).tobytes())
         left, right = self._is_front[faces.T]
         shown = left != right
@@ -92,8 +104,10 @@ class _Surface:
             shown |= left & ((self._normals[faces[:, 0]] * self._normals[faces[:, 1]]).sum(axis=1) < math.cos(_CREASE))
         return self._vertices[ends[shown]]
 
-    def rasterised(self, to_light: Array) -> tuple[Window, Array, Array]:
-        """Returns the pixels round the solid, and each one's depth or infinity, and its cosine to the light."""
+    @cached_property
+    def rasterised(self) -> tuple[Window, Array, Array]:
+        """The pixels round the solid, and each one's depth or infinity, and its cosine to the light."""
+        to_light = np.array(self._to_light)
         viewpoint, solid, (pixels, depths) = self._viewpoint, self._solid, self._viewpoint.project(self._vertices)
         (rows, columns), numbers = self._face_numbers(pixels)
         normals, offsets = self._normals[self._is_front], self._offsets[self._is_front]

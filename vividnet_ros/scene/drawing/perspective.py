@@ -31,19 +31,32 @@ _LIGHT_LEFT, _LIGHT_BEHIND = 0.5, 0.25
 _EDGE = 0.35
 
 
-def picture_from(viewpoint: Viewpoint, observation: Observation, leaves: Sequence[Instance], grid: Array) -> Array:
-    """Returns a BGR picture of the observation. `leaves` are its primitives, with the flat ones in drawing order."""
-    up, solids = up_of(observation), [leaf.solid for leaf in leaves if leaf.solid]
-    picture = _surface(viewpoint, observation.view, grid)
-    for leaf in leaves:
-        if not leaf.solid:
-            fill(picture, viewpoint, geometry.rims(leaf), _bgr(leaf).tolist())
-    right = complex(*viewpoint.axes[:2, 0])
-    slant = -(_LIGHT_LEFT + 1j * up * _LIGHT_BEHIND) * right
-    to_light = np.array([slant.real, slant.imag, up]) / np.hypot(abs(slant), 1)
-    picture = _with_shadows(picture, viewpoint, solids, to_light)
+class PerspectiveRenderer:
+    """Draws one observation after another, and reuses its work on whatever stays the same from one to the next."""
 
-    buffer, colours = DepthBuffer(viewpoint, solids, to_light), [_bgr(leaf) for leaf in leaves if leaf.solid]
+    def __init__(self) -> None:
+        self._buffer: DepthBuffer | None = None
+        self._empty: tuple[object, Array] | None = None
+
+    def picture(self, viewpoint: Viewpoint, observation: Observation, leaves: Sequence[Instance], grid: Array) -> Array:
+        """Returns a BGR picture. `leaves` are the observation's primitives, with the flat ones in drawing order."""
+        up, solids = up_of(observation), [leaf.solid for leaf in leaves if leaf.solid]
+        key = viewpoint, observation.view, grid.tobytes()
+        if not self._empty or self._empty[0] != key:
+            self._empty = key, _surface(viewpoint, observation.view, grid)
+        picture = self._empty[1].copy()
+        for leaf in leaves:
+            if not leaf.solid:
+                fill(picture, viewpoint, geometry.rims(leaf), _bgr(leaf).tolist())
+        slant = -(_LIGHT_LEFT + 1j * up * _LIGHT_BEHIND) * complex(*viewpoint.axes[:2, 0])
+        to_light = np.array([slant.real, slant.imag, up]) / np.hypot(abs(slant), 1)
+        picture = _with_shadows(picture, viewpoint, solids, to_light)
+        self._buffer = DepthBuffer(viewpoint, solids, tuple(to_light.tolist()), self._buffer)
+        _paint_solids(picture, self._buffer, [_bgr(leaf) for leaf in leaves if leaf.solid])
+        return picture
+
+
+def _paint_solids(picture: Array, buffer: DepthBuffer, colours: Sequence[Array]) -> None:
     for number, (window, colour) in enumerate(zip(buffer.windows, colours, strict=True), 1):
         if (shown := buffer.owner[window] == number).any():
             light = _AMBIENT + _DIFFUSE * np.maximum(buffer.facing[window], 0)
@@ -51,7 +64,6 @@ def picture_from(viewpoint: Viewpoint, observation: Observation, leaves: Sequenc
             cv2.copyTo(lit, shown.view(np.uint8), picture[window])
     for number, colour in enumerate(colours, 1):
         draw_lines(picture, buffer.visible_edges(number), (_EDGE * colour).tolist())
-    return picture
 
 
 def at_most(viewpoint: Viewpoint, side: int) -> Viewpoint:

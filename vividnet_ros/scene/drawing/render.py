@@ -128,11 +128,12 @@ def draw(observations: Iterable[Observation], camera: Pose | None = None) -> Ite
 
 def _in_perspective(observations: Sequence[Observation], camera: Pose | None) -> Iterator[Array]:
     # This loads OpenCV, which the query and physics nodes otherwise do without.
-    from vividnet_ros.scene.drawing.perspective import at_most, picture_from
+    from vividnet_ros.scene.drawing.perspective import PerspectiveRenderer, at_most
 
+    renderer = PerspectiveRenderer()
     framed = zip(observations, framing.viewpoints(observations, camera), framing.grids(observations), strict=True)
     for observation, viewpoint, grid in framed:
-        yield picture_from(at_most(viewpoint, _DEFAULT_SIDE), observation, back_to_front(observation), grid)
+        yield renderer.picture(at_most(viewpoint, _DEFAULT_SIDE), observation, back_to_front(observation), grid)
 
 
 def _from_above(observations: Sequence[Observation], camera: Pose | None) -> Iterator[Array]:

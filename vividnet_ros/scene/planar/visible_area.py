@@ -11,10 +11,14 @@ from vividnet_ros.scene.planar.polygons import Array
 
 
 class VisibleArea(NamedTuple):
-    """The outline of a camera's `view`, and the outlines of the `masked` areas that hide parts of it."""
+    """The outline of a camera's `view`, and the outlines of the `masked` areas that hide parts of it.
+
+    `silhouettes` outline what tall objects hide, where those are given as their footprints.
+    """
 
     view: Sequence[complex]
     masked: Sequence[Sequence[complex]] = ()
+    silhouettes: Sequence[Sequence[complex]] = ()
 
     def beyond_view(self, points: Array) -> Array:
         """Returns each point's signed distance from the edge of the view, positive outside it."""

@@ -28,20 +28,26 @@ _PLACE_BY_ARM = 0.05
 _WIDTH_SHARE = 0.12
 # It also has this share of the longest side, by which an error of 2° in orientation widens a long solid.
 _WIDTH_BY_LENGTH = 0.035
-# The factor on that tolerance for a hull or a composite, whose unseen side differs from view to view.
-_HULL_SLACK = 1.3
+# The factor on that tolerance for a hull, a composite or a rough fit, which differ from view to view.
+_ROUGH_SLACK = 1.3
+# A hull adds this to the factor in every direction but the upright, since its far side is a guess.
+_FAR_SIDE_SLACK = 0.8
 # A tolerance grows by this many standard deviations of a size. A centre is off by half as much as its size.
 _SIGMAS = 2.5
 # Being lopsided the wrong way counts this much beside a wrong width. It is less, since a hull's centre is rough.
-_LOPSIDED_WEIGHT = 0.5
+_LOPSIDED_WEIGHT = 0.35
 # Two solids may be the same, in some pose, if their sorted sides differ by less than this many tolerances.
 _MAX_SIDES_MISFIT = 1.3
 # The factor on agreement between a box, a cylinder, a sphere and a hull, in that order. A hull is often one of the
 # others, poorly seen, and those are sometimes taken for each other.
 _SHAPE_FACTORS = np.array([[1, 0.7, 0, 0.93], [0.7, 1, 0.7, 0.93], [0, 0.7, 1, 0.93], [0.93, 0.93, 0.93, 1]])
+# Only a corner of a solid shows if more than this many of its sides were guessed.
+_CORNER_ONLY = 1.3
+# The share of agreement that each guessed side takes away. A lone solid is then recognised with one, but not with two.
+_UNKNOWN_SIDE_COST = 0.15
 # The tolerance of the heading of a part that is a composite, in radians: 25°.
 _HEADING_TOLERANCE = 0.44
-# Such a part is upright if the cosine of its tilt is above this. A tipped one has a tilt of at least 30°.
+# A pose is upright if the cosine of its tilt is above this. A tipped one has a tilt of at least 30°.
 _UPRIGHT_COSINE = 0.95
 # The factor of brightness by which a solid's lit side and its shaded side may differ.
 _SHADING = 1.5
@@ -99,10 +105,10 @@ def width_tolerance(widths: Array, longest: Array) -> Array:
 def resemblance(slots: SolidTable, table: SolidTable, slack: float = 1.0) -> Resemblance:
     """Compares every slot with every row. `slack` multiplies the tolerance of size."""
     kinds, seen = slots.kinds[:, None], table.kinds
-    primitives = _SHAPE_FACTORS[np.minimum(kinds, HULL_KIND), np.minimum(seen, HULL_KIND)]
+    primitives = _SHAPE_FACTORS[_shape_kinds(slots)[:, None], _shape_kinds(table)]
     shapes = np.where(np.maximum(kinds, seen) > HULL_KIND, kinds == seen, primitives)
-    # A hull's own axes turn with the view, so its sides get the slack twice.
-    slacks = slack * np.where(slots.is_regular[:, None] & table.is_regular, 1, _HULL_SLACK**2)
+    # A hull's own axes turn with the view, so its sides differ even more than its widths.
+    slacks = slack * np.where(slots.is_regular[:, None] & table.is_regular, 1, _ROUGH_SLACK + _FAR_SIDE_SLACK)
     allowed = np.hypot(
         width_tolerance(slots.sides, slots.sides[:, 2:])[:, None] * slacks[..., None],
         _SIGMAS * np.hypot(slots.doubts[:, None], table.doubts)[..., None],
@@ -112,6 +118,11 @@ def resemblance(slots: SolidTable, table: SolidTable, slack: float = 1.0) -> Res
     change = exposure_change(slots.brightness[slot], table.brightness[row])
     colours[slot, row] = colour_gap(slots.colours[slot], table.colours[row], change, _SHADING) / COLOUR_TOLERANCE
     return Resemblance(fits, shapes, colours)
+
+
+def _shape_kinds(table: SolidTable) -> Array:
+    """Returns each solid's index into `_SHAPE_FACTORS`. A rough fit, or a corner, may have any shape."""
+    return np.where(table.is_regular & (table.unknown_sides < _CORNER_ONLY), table.kinds, HULL_KIND)
 
 
 def rough_place_tolerances(slots: SolidSlots, table: SolidTable) -> Array:
@@ -141,7 +152,12 @@ def agreement(
     np.matmul(table.points.astype(np.float32)[row], directions.astype(np.float32), out=reaches.swapaxes(0, 1))
     gaps = reaches.max(axis=0) - slots.reaches[slot]
     doubts = (variances @ _DIRECTIONS**2 + seen_variances @ directions**2)[:, 0]
-    slacks = np.where(slots.is_regular[slot] & table.is_regular[row], 1, _HULL_SLACK)[:, None]
+    slacks = np.where(slots.is_regular[slot] & table.is_regular[row], 1, _ROUGH_SLACK)[:, None]
+    # A tipped pose gets no slack for a far side, which would let a hull of almost any proportions pass.
+    hulls = ((slots.kinds[slot] == HULL_KIND) | (table.kinds[row] == HULL_KIND)) & (
+        rotations[..., 2, 2] > _UPRIGHT_COSINE
+    )
+    slacks = slacks + _FAR_SIDE_SLACK * hulls[:, None] * (1 - (axes[:, 2] @ _DIRECTIONS) ** 4)
     allowed = np.sqrt((slacks * slots.width_tolerances[slot]) ** 2 + _SIGMAS**2 * doubts)
     shape = (np.maximum(np.abs(gaps + gaps[:, ::-1]), _LOPSIDED_WEIGHT * (gaps - gaps[:, ::-1])) / allowed).max(axis=1)
 
@@ -149,7 +165,12 @@ def agreement(
         shape = np.maximum(shape, _heading_misfits(slots, slot, axes, table, row))
 
     colour, geometry = alike.colours[slot, row], window(place) * window(shape) * alike.shapes[slot, row]
-    return geometry, geometry * (1 - _COLOUR_WEIGHT * (1 - window(colour))), np.column_stack((place, shape, colour))
+    known = 1 - _UNKNOWN_SIDE_COST * np.maximum(table.unknown_sides[row] - slots.unknown_sides[slot], 0)
+    return (
+        geometry,
+        geometry * known * (1 - _COLOUR_WEIGHT * (1 - window(colour))),
+        np.column_stack((place, shape, colour)),
+    )
 
 
 def _heading_misfits(slots: SolidSlots, slot: Array, axes: Array, table: SolidTable, row: Array) -> Array:

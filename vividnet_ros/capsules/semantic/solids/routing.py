@@ -35,6 +35,8 @@ _TIPPED_FACTOR = 0.92
 # The least and greatest tilt of a tipped route. A smaller tilt would excuse parts at wrong heights, and an arrangement
 # that is upside down is much like its mirror image.
 _MIN_TILT, _MAX_TILT = math.radians(30), math.radians(125)
+# A composite part counts half if its own activation is this far below 1, as it does in a flat route.
+_WEAK_PART = 0.7
 # An expected axis is drawn towards a seen one that lies within this angle. It is well under 45°, so only one can.
 _SAME_AXIS = math.radians(25)
 # The pull towards the guessed rotation, which settles any turn that the parts leave free. It is far below the weight of
@@ -133,7 +135,8 @@ class SolidRouter:
             self._slots, slot[near], poses.rotations[pose[near]], places[near], table, row[near], alike
         )
         found = geometry > MIN_PART_AGREEMENT
-        trust = window((1 - np.array([item.p for item in table.items])) / 0.7)
+        # A primitive's activation only says how regular its shape is, which is nothing against it.
+        trust = window(np.array([1 - item.p if item.parts else 0.0 for item in table.items]) / _WEAK_PART)
         scores = np.bincount(pose, np.where(found, agreements * trust[row], HIDDEN_CREDIT)) / counts
         scores *= self._are_enough(poses, np.bincount(pose, found))
         if poses.tipped:

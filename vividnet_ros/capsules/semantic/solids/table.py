@@ -21,7 +21,9 @@ BOX_KIND, CYLINDER_KIND, SPHERE_KIND, HULL_KIND = map(SOLID_SHAPES.index, (BOX, 
 # surface is 4 m long.
 _MAX_METRES = 4.0
 # A size's standard deviation counts up to this share of the longest side, so that a doubtful solid cannot match all.
-_MAX_SIGMA_SHARE = 0.3
+_MAX_SIGMA_SHARE = 0.6
+# A regular shape with a lower activation than this only roughly fits its object, and is compared as a hull is.
+_GOOD_FIT = 0.85
 
 _HEIGHTS = np.linspace(-1, 1, MAX_VERTICES)
 _SPIRAL = np.sqrt(1 - _HEIGHTS**2) * np.exp(1j * np.pi * (3 - 5**0.5) * _HEIGHTS * (MAX_VERTICES - 1) / 2)
@@ -111,14 +113,19 @@ class SolidTable:
         return self.sigmas.max(axis=1)
 
     @cached_property
+    def unknown_sides(self) -> Array:
+        """How many of each solid's sides were only guessed, from 0 to 3. A side that is partly known counts in part."""
+        return (np.minimum(self.sigmas / (_MAX_SIGMA_SHARE * self.sizes), 1) ** 2).sum(axis=1)
+
+    @cached_property
     def routes(self) -> Array:
         """The lesson by which each composite was recognised."""
         return np.array([item.route for item in self.items])
 
     @cached_property
     def is_regular(self) -> Array:
-        """Whether each is a box, a cylinder or a sphere, whose axes and sides do not depend on the view."""
-        return self.kinds < HULL_KIND
+        """Whether each is truly a box, a cylinder or a sphere, whose axes and sides do not depend on the view."""
+        return (self.kinds < HULL_KIND) & np.array([item.p > _GOOD_FIT for item in self.items])
 
 
 def _kind(leaf: Instance) -> int:

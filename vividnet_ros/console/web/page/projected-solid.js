@@ -25,19 +25,28 @@ const MESHES = {
  * lines to draw, and `outline` is the silhouette. A sphere has one face, which is the circle that bounds it.
  */
 export class ProjectedSolid {
+  #vertexPixels;
+
   constructor(solid, triangles, place, viewpoint) {
     Object.assign(this, { solid, viewpoint, centre: place(solid.position), isSphere: solid.shape === "sphere" });
     const { vertices, faces } = this.isSphere ? this.#rim() : (MESHES[solid.shape] ?? { vertices: solid.vertices, faces: triangles });
     const inScene = (own) => place(plus(solid.position, rotated(own.map((value, axis) => value * solid.size[axis]), solid.orientation)));
     this.vertices = this.isSphere ? vertices : vertices.map(inScene);
+    this.#vertexPixels = this.vertices.map((vertex) => viewpoint.pixels([vertex])[0]);
     this.faces = faces.flatMap((indices) => {
-      const corners = indices.map((index) => this.vertices[index]), [a, b, c] = corners;
+      const [a, b, c] = indices.map((index) => this.vertices[index]);
       const normal = unit(cross(minus(b, a), minus(c, a))), offset = dot(normal, minus(a, viewpoint.position));
-      return offset < 0 ? [{ indices, normal, offset, pixels: viewpoint.pixels(corners) }] : [];
+      return offset < 0 ? [{ indices, normal, offset, pixels: this.#pixels(indices) }] : [];
     });
-    this.outline = convexHull(this.faces.flatMap((face) => face.pixels));
+    this.outline = convexHull(new Set(this.faces.flatMap((face) => face.pixels)));
     this.bounds = bounds(this.outline);
     this.edges = this.#edges();
+  }
+
+  /** Returns the pixels of the polygon or line between some vertices. Few need to be cut to the field of view. */
+  #pixels(indices) {
+    const pixels = indices.map((index) => this.#vertexPixels[index]);
+    return pixels.every(Boolean) ? pixels : this.viewpoint.pixels(indices.map((index) => this.vertices[index]));
   }
 
   /** Returns the circle along which the camera's rays graze a sphere, as a mesh. It is empty from inside. */
@@ -54,11 +63,11 @@ export class ProjectedSolid {
     for (const { indices, normal } of this.faces) {
       indices.forEach((start, index) => {
         const end = indices[(index + 1) % indices.length], twin = edges.get(end * count + start);
-        if (!twin) edges.set(start * count + end, { ends: [this.vertices[start], this.vertices[end]], normal });
+        if (!twin) edges.set(start * count + end, { ends: [start, end], normal });
         else if (dot(twin.normal, normal) > CREASE_COSINE) edges.delete(end * count + start);
       });
     }
-    return [...edges.values()].map(({ ends }) => this.viewpoint.pixels(ends).slice(0, 2)).filter((ends) => ends.length === 2);
+    return [...edges.values()].map(({ ends }) => this.#pixels(ends).slice(0, 2)).filter((ends) => ends.length === 2);
   }
 
   /** Returns the multiple of a ray at which it enters the solid. The ray must pass through the outline. */

@@ -8,16 +8,18 @@ import { byLayer, colour, isGuessed, leaves } from "./scene-tree.js";
 
 // The brightness of a face that is turned away from the light, what facing it adds, and that of an edge.
 const AMBIENT = 0.5, DIFFUSE = 0.6, EDGE = 0.35;
+// Faces are lit in this many steps, and those of one step share an element. More would slow the page in a crowded scene.
+const SHADES = 24;
 // The light is this far to the viewer's left and behind them, as shares of its height.
 const LIGHT_LEFT = 0.5, LIGHT_BEHIND = 0.25;
 // A drag reaches at most this many times as far as its object is from the viewer, even if it passes the horizon.
 const MAX_REACH = 3;
 const Z_AXIS = [0, 0, 1];
 
-const line = (pixels) => (pixels.length ? `M${pixels.map(([x, y]) => `${x.toFixed(1)},${y.toFixed(1)}`).join(" ")}` : "");
+const line = (pixels) => (pixels.length ? `M${pixels.map(([x, y]) => `${Math.round(10 * x) / 10},${Math.round(10 * y) / 10}`).join(" ")}` : "");
 const area = (pixels) => (pixels.length ? `${line(pixels)}Z` : "");
 /** Returns a path of straight lines. Those that follow on are joined, so that a pattern of dashes runs along them. */
-const joined = (lines) => lines.map((ends, index) => (String(lines[index - 1]?.[1]) === String(ends[0]) ? line([ends[1]]).replace("M", "L") : line(ends))).join("");
+const joined = (lines) => lines.map((ends, index) => (lines[index - 1]?.[1] === ends[0] ? line([ends[1]]).replace("M", "L") : line(ends))).join("");
 /** Returns the outlines in the SVG path of a flat primitive, which has only straight sides. */
 const rimsOf = (path) => path.match(/[^MZ]+/g).map((rim) => rim.split(" ").map((pair) => pair.split(",").map(Number)));
 
@@ -72,10 +74,15 @@ export class SolidDrawing {
   }
 
   #lit({ leaf, faces, edges, outline, isSphere }) {
-    const painted = faces.map(({ normal, pixels }) => {
+    const paths = new Map();
+    for (const { normal, pixels } of faces) {
+      const shade = isSphere ? 1 : Math.round(SHADES * Math.max(dot(normal, this.toLight), 0)) / SHADES;
+      paths.set(shade, (paths.get(shade) ?? "") + area(pixels));
+    }
+    const painted = [...paths].map(([shade, d]) => {
       // A stroke of the same colour closes the seams between faces.
-      const fill = colour(leaf, AMBIENT + DIFFUSE * (isSphere ? 1 : Math.max(dot(normal, this.toLight), 0)));
-      return svg("path", { class: "face", d: area(pixels), fill, stroke: fill });
+      const fill = colour(leaf, AMBIENT + DIFFUSE * shade);
+      return svg("path", { class: "face", d, fill, stroke: fill });
     });
     const shading = isSphere && svg("path", { class: "ball", d: area(outline) });
     return [...painted, shading, svg("path", { class: "edges", d: joined(edges), stroke: isGuessed(leaf) ? undefined : colour(leaf, EDGE) })];

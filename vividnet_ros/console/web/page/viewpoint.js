@@ -18,8 +18,8 @@ export class Viewpoint {
 
   /** Returns the pixels of the part of a polygon, a line or a single point that is in front of the camera. */
   pixels(points) {
-    const { fx, fy, cx, cy } = this.lens;
-    const shown = this.sides.reduce((rest, side) => clipped(rest, (point) => dot(point, side)), points.map((point) => this.#own(point)));
+    const { fx, fy, cx, cy } = this.lens, own = points.map((point) => this.#own(point));
+    const shown = this.sides.reduce((rest, side) => clipped(rest, (point) => dot(point, side)), own);
     return shown.filter(([, , z]) => z > 0).map(([x, y, z]) => [(fx * x) / z + cx, (fy * y) / z + cy]);
   }
 

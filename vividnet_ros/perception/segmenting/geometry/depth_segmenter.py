@@ -25,6 +25,8 @@ MAX_SOLIDS = 60
 MIN_HEIGHT = 0.006
 # The samples of an object's surface that its solid is fitted to.
 _SAMPLES = 300
+# A point of its silhouette is dropped if it lies outside the samples' box, once that is enlarged this many times.
+_STRAY = 1.2
 # A point lies on an expected solid if it is within this many metres of its surface, plus two standard deviations.
 _ON_SOLID = 0.002
 # Two solids that have travelled this many metres differently are separate objects, however they touch later.
@@ -113,11 +115,15 @@ def _segment(frame: DepthImage, grid: Surfels, patches: Patches, members: list[i
     chosen = every[np.linspace(0, len(every) - 1, min(len(every), _SAMPLES)).astype(int)]
     own, view = grid.points.reshape(-1, 3)[chosen].astype(float), frame.view
     depth = float(own[:, 2].mean())
-    noise = grid.noise * depth**2
+    noise, points = grid.noise * depth**2, own @ view.axes.T + view.position
+    # A pixel at an edge may have the depth of what lies behind.
+    low, high = points.min(axis=0), points.max(axis=0)
+    sides = _STRAY * (high - low) + 8 * (noise + depth / grid.lens[0])
+    outline = outline[(np.abs(2 * outline - low - high) < sides).all(axis=1)]
     if len(outline) < len(chosen) // 10 + 4 or grid.heights.ravel()[chosen].max() < MIN_HEIGHT + 2 * noise:
         return None
     return Segment(
-        own @ view.axes.T + view.position, grid.normals.reshape(-1, 3)[chosen] @ view.axes.T, outline,
+        points, grid.normals.reshape(-1, 3)[chosen] @ view.axes.T, outline,
         depth / view.lens.fx, noise, tuple((grid.colours.reshape(-1, 3)[chosen].mean(axis=0)[::-1] / 255).tolist()),
         len(every) * (depth / grid.lens[0]) ** 2,
     )  # fmt: skip

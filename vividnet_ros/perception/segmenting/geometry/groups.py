@@ -75,6 +75,11 @@ class Groups:
         )
         return bool((first @ second.T > math.cos(_PARALLEL)).any())
 
+    def have_one_colour(self, group: int, other: int) -> bool:
+        """Returns whether the two groups have the same plain colour."""
+        a, b = self._plain_hue(group), self._plain_hue(other)
+        return a is not None and b is not None and math.dist(a, b) < _OTHER_HUE / 2
+
     def _plain_hue(self, group: int) -> list[float] | None:
         if group not in self._plain_hues:
             self._plain_hues[group] = self._find_plain_hue(group)

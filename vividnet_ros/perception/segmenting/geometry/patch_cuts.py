@@ -1,4 +1,4 @@
-"""Cuts flat patches where two objects may stand flush: between plain colours, and where an upright face's width jumps."""
+"""Cuts patches where two objects may stand flush: between plain colours, and where an upright face's width jumps."""
 
 import cv2
 import numpy as np

@@ -12,9 +12,11 @@ from vividnet_ros.scene.planar.polygons import Array
 # A patch within this angle of level is the surface if it is lower than this many metres, plus two standard deviations.
 _LEVEL, _LOW = math.radians(25), 0.004
 # So is one that is up to this many times as high and twice as steep, if it has the colour of the surface beside it.
-_WARP = 2.0
+_WARP = 4.0
+# It must rise out of the surface, from under this many times that height. The top of a flat object does not.
+_RISES_FROM = 1.5
 # That is within this many levels.
-_SAME_COLOUR = 35.0
+_SAME_COLOUR = 45.0
 # The surface's colour is averaged over blocks of this many points a side, and their neighbours.
 _BLOCK = 8
 
@@ -25,6 +27,8 @@ def surface_patches(grid: Surfels, patches: Patches) -> Array:
     found = (patches.heights < limit) & (tilts > math.cos(_LEVEL))
     found[0] = True
     doubtful = np.flatnonzero(~found & (patches.heights < _WARP * limit) & (tilts > math.cos(2 * _LEVEL)))
+    lowest = [grid.heights.ravel()[patches.points_of([patch])].min(initial=np.inf) for patch in doubtful.tolist()]
+    doubtful = doubtful[lowest < _RISES_FROM * limit[doubtful]]
     if len(doubtful):
         bare = ((np.abs(grid.heights) < _LOW) & ~grid.raised & (grid.points[..., 2] > 0)).view(np.uint8)
         size = tuple(max(side // _BLOCK, 1) for side in bare.shape[::-1])

@@ -146,7 +146,7 @@ def _normals(points: Array, raised: Array, radius: int, focal: float, noise: flo
         for column in range(across):
             if not raised[row, column]:
                 continue
-            depth, squares = points[row, column, 2], 0.0
+            depth, squares = points[row, column, 2], np.float64(0)
             step = max_step(depth, focal, noise)
             sums[:] = 0
             for i in range(max(row - radius, 0), min(row + radius + 1, down)):

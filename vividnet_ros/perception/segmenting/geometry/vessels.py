@@ -18,7 +18,7 @@ _MIN_OVERLAP = 0.45
 
 
 def join_vessels(grid: Surfels, patches: Patches, groups: Groups) -> None:
-    """Joins each concave group to the neighbours that complete its rim."""
+    """Joins each concave group to the neighbours that complete its rim, and to those close by that have its colour."""
     points, normals, heights = grid.points.reshape(-1, 3), grid.normals.reshape(-1, 3), grid.heights.ravel()
     level = np.eye(3) - np.outer(grid.up, grid.up)
 
@@ -37,7 +37,14 @@ def join_vessels(grid: Surfels, patches: Patches, groups: Groups) -> None:
         top, rim = rim_of(group)
         rims = {other: rim_of(other) for other in np.unique(groups.neighbours(group)[1]).tolist()}
         halves = {other: points for other, (height, points) in rims.items() if abs(height - top) < _RIM_DEPTH}
-        for other in _completing(rim, halves, grid.up):
+        walls = [
+            other
+            for other, (height, half) in rims.items()
+            if height < top + 2 * _RIM_DEPTH
+            and groups.have_one_colour(group, other)
+            and np.linalg.norm((half.mean(axis=0) - rim.mean(axis=0)) @ level) < np.linalg.norm(np.ptp(rim, axis=0))
+        ]
+        for other in {*_completing(rim, halves, grid.up), *walls}:
             groups.join(group, other)
 
 
