@@ -56,6 +56,7 @@ def assert_footprints(seen, solids, within=0.0025):
         assert sorted((item.width, item.height)) == pytest.approx(sorted(solid.size[:2]), abs=1.5 * within)
         assert item.attributes.get("depth", 0) == pytest.approx(solid.position[2] + solid.size[2] / 2, abs=0.0015)
         assert item.solid is None
+        assert 0.5 < item.p <= 1
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,7 @@ def detect(pyramid: FramePyramid, regions: Regions, outlines: Outlines, wanted: 
         shape_agreement = 1.0 if item.contour else selection.agreement[best, index]
         item = replace(
             item,
-            p=float(shape_agreement * (0.5 + support[index] / 2)),
+            p=float(shape_agreement * (0.5 + min(support[index], 1) / 2)),
             visible=float(selection.visible[index]),
             attributes={**dict(zip(COLOURS, colour.tolist(), strict=True)), "stroke": stroke, **lit, **item.attributes},
             symmetry=shape_of(item).symmetry(item),
