@@ -1,4 +1,4 @@
-"""Runs each command of docs/benchmarks.md in turn: ./run exec python benchmarks/run_all.py MNIST POOL PHOTOS
+"""Runs each command of docs/benchmarks.md in turn: ./run exec python benchmarks/run_all.py MNIST POOL PHOTOS OSD
 
 It takes some hours on an idle machine, and exits 1 if a figure misses its target.
 """
@@ -23,6 +23,7 @@ if __name__ == "__main__":
     parser.add_argument("mnist", help="the folder of MNIST's IDX files")
     parser.add_argument("pool", help="the folder of pool clips that real_pictures.py reads")
     parser.add_argument("photos", help="the folder of photos that real_pictures.py reads")
+    parser.add_argument("osd", help="the folder of labelled table tops that solids.py reads")
     folders, failed = {f"{name.upper()}_FOLDER": path for name, path in vars(parser.parse_args()).items()}, []
     for script, *words in commands():
         print("\n#", script, *words, flush=True)

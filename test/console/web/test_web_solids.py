@@ -160,7 +160,9 @@ def test_a_box_on_the_picture_teaches_a_stack_and_the_knowledge_view_draws_it(de
     open_view(page, "Knowledge")
     expect(page.locator("button.symbol .solid")).to_have_count(2)
     expect(page.locator("#symbol-drawing .solid")).to_have_count(2)
-    assert page.locator("#symbol-drawing .edges").last.bounding_box()["height"] > 40
+    page.wait_for_function(
+        "[...document.querySelectorAll('#symbol-drawing .edges')].at(-1)?.getBoundingClientRect().height > 40"
+    )
     button(page, "Forget").first.click()
     assert wait_until(lambda: not deep.link.knowledge.symbols(), PATIENCE_S)
 
@@ -210,7 +212,7 @@ def test_a_finger_turns_the_drawing_and_pushes_a_solid_on_a_phone(deep):
     with open_page(deep.browser, deep.url, 390, 664, has_touch=True, is_mobile=True) as phone:
         open_view(phone, "Memory")
         expect(phone.locator("#past .solid")).to_have_count(3)
-        swipe(phone, on_screen(phone, "#past", 40 + 440j), on_screen(phone, "#past", 600 + 400j))
+        swipe(phone, on_screen(phone, "#past", 40 + 440j), on_screen(phone, "#past", 500 + 400j))
         ball = drawn_at(deep, phone, "#past", "sphere")
         assert ball.real > drawn_at(deep, phone, "#past", "box").real + 100
         swipe(phone, on_screen(phone, "#past", ball), on_screen(phone, "#past", ball + 100))

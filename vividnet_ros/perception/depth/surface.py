@@ -27,6 +27,8 @@ _OUTLINE_REACH, _MIN_OUTLINE_AGE = 0.08, 5
 _UNCHANGED = 0.2
 # The stated limits of the camera's distance from the surface, in metres. Outside them the depth is in another unit.
 _HEIGHT_LIMITS_M = (0.03, 20.0)
+# What an error then advises.
+_SCALE_ADVICE = "Check its scale, which is millimetres in 16 bits and metres in floats"
 # The name of the surface's frame where no placement gives one.
 SURFACE_FRAME = "table"
 
@@ -121,8 +123,7 @@ def _first_surface(grid: PointGrid, placement: Placement | None) -> Surface:
     if not _HEIGHT_LIMITS_M[0] <= table.height <= _HEIGHT_LIMITS_M[1]:
         raise VividNetError(
             f"the depth shows the surface {table.height:.3g} m from the camera, outside the limits of "
-            f"{_HEIGHT_LIMITS_M[0]:g} to {_HEIGHT_LIMITS_M[1]:g} m. Check its scale, which is millimetres in 16 bits "
-            "and metres in floats"
+            f"{_HEIGHT_LIMITS_M[0]:g} to {_HEIGHT_LIMITS_M[1]:g} m. {_SCALE_ADVICE}"
         )
     plane, noise = fit_plane(grid.halved, table.bare)
     seed = cv2.resize(table.bare.astype(np.float32), grid.inverse.shape[::-1])
@@ -149,6 +150,9 @@ def _why_no_surface(grid: PointGrid, has_planes: bool) -> str:
             "the depth shows no surface that the camera looks down at. Point it at the table, at least "
             f"{np.degrees(MIN_ELEVATION):.0f}° below the horizon"
         )
+    typical = 1 / float(np.median(grid.inverse[grid.valid])) if grid.valid.any() else 1.0
+    if not _HEIGHT_LIMITS_M[0] <= typical <= _HEIGHT_LIMITS_M[1]:
+        return f"the depth shows no flat surface, and is typically {typical:.3g} m. {_SCALE_ADVICE}"
     return (
         f"the depth shows no flat surface, and has readings in {grid.valid.mean():.0%} of the picture that is read. "
         "The table must be in view, within the camera's range, and not of glass or a mirror"

@@ -30,7 +30,7 @@ export const SYNTAX = [
     ["FABRICATE FROM latest ADD circle(x=0, y=0) AS ball, SET ball.vx = 1", "A changed scene. There are also REMOVE and COPY."],
     ["PREDICT FROM (FABRICATE ADD circle(vx=1) AS ball) FOR 5s UNTIL ball.x > 1", "Start from another query's scene, and stop at a test."]],
   ["Solids, from a depth camera",
-    ["REPLAY box, cylinder MAP z AS high", "Solids by their shape. There are also sphere and hull."],
+    ["REPLAY * MAP shape AS form, z AS high", "Each shape and height. In place of *, name box, cylinder, sphere or hull."],
     ["on(a, b)   above(a, b)   distance3(a, b)", "Whether one rests on the other or is over it, and the gap in space."],
     ["REPLAY RENDER FROM (0.5, 0, 0.3) TO (0, 0.5, 0)", "A picture from one point in space towards another."]],
   ["Names and values",
