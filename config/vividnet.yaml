@@ -5,8 +5,10 @@
   ros__parameters:
     # The image topic, or up to 4 with commas between them.
     camera: "/camera/image_raw"
-    # Where the encoder runs: cpu, cuda, cuda:N, or auto for CUDA where there is one.
-    device: "cpu"
+    # Where networks run: cpu, cuda, cuda:N or auto. Empty is cpu, but auto for the models.
+    device: ""
+    # The folder of the objects profile's models, none, or empty to fetch them.
+    models: ""
     # Threads for the encoder, or for a batch.
     threads: 1
     # How tall symbols are in metres, such as box=0.05, mug=0.09.
@@ -39,7 +41,7 @@
     depth: ""
     # The depth's CameraInfo topic, or empty for the one beside the depth's.
     depth_info: ""
-    # How a frame is read: shapes for flat outlines, or objects for solids.
+    # How a frame is read: shapes for flat outlines, or objects for whole things.
     profile: "shapes"
     # The metres that stand for a pixel in lessons, or 0 for the camera's own.
     resolution: 0.0

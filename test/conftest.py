@@ -5,6 +5,8 @@ import os
 # Humble always checks the types of a message's fields, and later distributions only if asked. A message's module reads
 # this as it is imported, and the nodes that tests start inherit it.
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+# Solids are read by geometry alone, except in the tests that ask for the `models` fixture.
+os.environ["VIVIDNET_MODELS"] = "none"
 
 import pytest
 from hypothesis import settings

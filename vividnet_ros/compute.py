@@ -21,9 +21,12 @@ def threads() -> int:
 
 
 def chosen_device(name: str) -> str:
-    """Returns the device for a `device` setting: `cpu`, `cuda`, `cuda:N`, or `auto` for CUDA if it is available."""
-    if name == "cpu":
-        return name
+    """Returns the device for a `device` setting: `cpu`, `cuda`, `cuda:N`, or `auto` for CUDA if it is available.
+
+    An empty setting is the CPU.
+    """
+    if name in ("", "cpu"):
+        return "cpu"
     kind, _, number = name.partition(":")
     if name != "auto" and (kind != "cuda" or not (number or "0").isdecimal()):
         raise VividNetError(f"device is {name!r}: it must be cpu, cuda, cuda:N or auto")

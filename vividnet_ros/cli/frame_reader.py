@@ -11,6 +11,7 @@ import click
 import cv2
 import numpy as np
 
+from vividnet_ros.capsules.appearance.models.loading import Models
 from vividnet_ros.cli.options import CameraOptions
 from vividnet_ros.compute import tune_process
 from vividnet_ros.errors import Status, VividNetError
@@ -38,12 +39,17 @@ class FrameReader:
 
     def __init__(self, state: Path | None, threads: int, camera: CameraOptions, **settings: Any) -> None:
         tune_process(threads)
-        self._camera, self._warm = camera, False
+        self._camera, self._warm, self._models = camera, False, Models(camera.models, settings["device"])
         self._placement = load(camera.calibration) if camera.calibration else None
         self._lens = load_lens(camera.lens) if camera.lens else None
         heights = parse_heights(camera.heights)
         self.system = VividNet(
-            state, calibration=camera.calibration, heights=heights, profile=camera.profile, **settings
+            state,
+            calibration=camera.calibration,
+            heights=heights,
+            profile=camera.profile,
+            models=camera.models,
+            **settings,
         )
         self.system.camera_setup.lens, self.system.camera_setup.has_depth = self._lens, bool(camera.depth)
 
@@ -96,7 +102,7 @@ class FrameReader:
 
         A depth camera's frames are read from the first that has depth. One whose depth is refused is skipped.
         """
-        started, cause, self.system.camera_setup.lens = False, "", self._lens
+        started, cause, self.system.camera_setup.lens, self.system.live = False, "", self._lens, source.live
         for frame in frames:
             if frame.why_no_depth and not started:
                 cause = cause or frame.why_no_depth
@@ -126,6 +132,14 @@ class FrameReader:
         setup = self.system.camera_setup
         setup.lens = frame.lens or setup.lens
         if self._warm:
+            return
+        if not self._camera.depth and self._camera.profile == OBJECTS_PROFILE:
+            from vividnet_ros.perception.object_episode import warm_up_objects
+
+            warm_up_objects()
+            self._models.sam()
+            self._models.describer()
+            self._warm = True
             return
         if not self._camera.depth:
             self.system.see(self._marked_disc())

@@ -89,6 +89,7 @@ class CameraOptions:
     depth: str | None
     lens: Path | None
     profile: str
+    models: str
 
 
 def camera(command: Callable[..., None]) -> Callable[..., None]:
@@ -99,6 +100,7 @@ def camera(command: Callable[..., None]) -> Callable[..., None]:
     @depth
     @lens
     @click.option("--profile", default="shapes", show_default=True, metavar="shapes|objects", help=PROFILE_HELP)
+    @click.option("--models", default="", metavar="DIR|none", help=_MODELS_HELP)
     @wraps(command)
     def with_camera(*arguments: Any, **others: Any) -> None:
         given = CameraOptions(*(others.pop(each.name) for each in fields(CameraOptions)))
@@ -109,7 +111,8 @@ def camera(command: Callable[..., None]) -> Callable[..., None]:
     return with_camera
 
 
-PROFILE_HELP = "Read flat outlines and their parts, or each thing as a solid, which needs depth."
+PROFILE_HELP = "Read flat outlines and their parts, or each thing as a whole: by its look, and with depth as a solid."
+_MODELS_HELP = "The folder of the objects profile's models, or none. [default: $VIVIDNET_MODELS, or else their hub]"
 depth = click.option(
     "--depth", metavar="PATH",
     help="Registered depth: a 16-bit PNG in millimetres, a folder of those with the pictures' stems, or a bag's topic.",
@@ -126,7 +129,9 @@ calibration = click.option(
 live = click.option("--live", is_flag=True, help="Ask the running nodes, and not the state folder.")
 force = click.option("--force", is_flag=True, help="Overwrite the file if it exists.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
-device = click.option("--device", default="cpu", show_default=True, help="cpu, cuda, cuda:N, or auto.")
+device = click.option(
+    "--device", default="", help="cpu, cuda, cuda:N, or auto. [default: cpu, but auto for pretrained models]"
+)
 threads = click.option("--threads", type=int, default=1, show_default=True, help="Threads for the networks.")
 namespace = click.option(
     "--namespace", default=NAMESPACE, show_default=True, callback=_namespace, help="The nodes' ROS namespace."

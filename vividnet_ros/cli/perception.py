@@ -143,7 +143,7 @@ def watch(
     "--box",
     metavar="X0,Y0,X1,Y1",
     callback=options.numbers(4),
-    help="Use only the objects in this box, which is in pixels, or in metres with a calibration and no depth.",
+    help="Use only the objects in this box, which is in pixels, or in metres for calibrated shapes with no depth.",
 )
 @click.option("--marks", is_flag=True, help="Use only the marks, and not what they are printed on.")
 @_SAVE_OPTION
@@ -174,10 +174,12 @@ def teach(
         (frame,) = reader.stills([picture])
         began = time.perf_counter()
         learnt = reader.system.teach(frame.picture, answer, box, marks=marks, depth=frame.depth)
-        ended, observation = time.perf_counter(), reader.see(frame, picture)
         if as_json:
-            output.emit(asdict(learnt), began, ended)
-        else:
+            output.emit(asdict(learnt), began)
+        if as_json and not saver:
+            return
+        observation = reader.see(frame, picture)
+        if not as_json:
             click.echo(output.tree(learnt.message, observation))
         if saver:
             saver.add(reader.annotated(observation, frame), picture.stem)

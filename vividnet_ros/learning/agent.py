@@ -9,6 +9,7 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.answers.answer_parser import Answer
 from vividnet_ros.learning.answers.teacher import Teacher, parts_by_track
 from vividnet_ros.learning.answers.track_views import TrackViews
+from vividnet_ros.learning.answers.view_gathering import ViewGatherer
 from vividnet_ros.learning.editing.edits import summary
 from vividnet_ros.learning.questions.attachment import TOGETHER_S
 from vividnet_ros.learning.questions.decision_matrix import DecisionMatrix
@@ -28,7 +29,7 @@ MAX_QUESTIONS = 16
 # How many of them may be about imagined scenes. A planner imagines far more than a camera sees, and must not crowd out
 # the real questions.
 MAX_IMAGINED = 4
-# How many of them may be about lone solids in view, and how many about groups of solids. Everything on a table is
+# How many of them may be about lone solids or looks in view, and how many about groups of solids. All on a table is
 # unknown at first, so the next is asked about only when one of these has been answered.
 MAX_ABOUT_SOLIDS = 3
 # The remedies that the agent may apply alone, since they need no new word.
@@ -48,7 +49,7 @@ class Agent:
         self.teacher, self.question_store = teacher, question_store
         self.strict_axiom, self.decide_alone = strict_axiom, decide_alone
         self._groupers: dict[tuple[str, bool], PartGrouper | SolidGrouper] = {}
-        self._track_views = TrackViews()
+        self._track_views, self._gatherer = TrackViews(), ViewGatherer(teacher)
         self._latest: dict[str, Observation] = {}
         self._trackers: dict[int, QuestionTracker] = {}
         # The tracks of the groups that need no question, since they are ignored or too large.
@@ -77,6 +78,11 @@ class Agent:
         if observation.knowledge_revision != self._revision or not grouper.update(scene if solid else observation):
             return []
         self._track_views.add(observation)
+        if views := self._gatherer.new_views(scene):
+            self.teacher.keep_views(views)
+            self.review()
+            return []
+        self._adopt_looks(observation)
         self._withdraw(observation, grouper)
         groups, here = grouper.groups(observation), {item.track for item in observation.objects}
         in_view = {item.track for scene in self._latest.values() for item in scene.walk()}
@@ -102,6 +108,7 @@ class Agent:
                     new_number(), "", _tracks(group), observation.source, observation.stamp_ns, parts, found
                 )
                 self.question_store.add(asked := with_wording(asked, self.matrix))
+                self.question_store.keep_crops(self.teacher.crops.of(parts))
                 if not grouper.has_loose_neighbour(group, observation.objects) and (
                     learnt := self._try_deciding_alone(asked)
                 ):
@@ -163,6 +170,16 @@ class Agent:
         self._drop_closed_trackers()
         if question_store.open or question_store.closed:
             question_store.save()
+
+    def _adopt_looks(self, observation: Observation) -> None:
+        """Gives a question about a lone solid its look, if it was asked before the solid had been described."""
+        described = {_tracks([item]): item for item in observation.objects if item.look}
+        for question in self.questions:
+            if (item := described.get(question.tracks)) and not (question.parts[0].look or question.parts[0].parts):
+                self.question_store.open[question.id] = replace(question, parts=(item,))
+                self.question_store.keep_crops(self.teacher.crops.of([item]))
+                self._trackers.pop(question.id, None)
+                self.question_store.save()
 
     def _is_known(self, parts: Sequence[Instance]) -> bool:
         """Returns whether the parts make one known object, or are ignored."""
@@ -226,6 +243,8 @@ class Agent:
                 "choose the object and correct me",
                 Status.STALE,
             )
+        for key, webp in self.question_store.crops_of(question).items():
+            self.teacher.crops.add(key, webp)
         return self.teacher.learn(lesson, self._track_views.of(question.parts))
 
     def _try_deciding_alone(self, question: Question) -> Learnt | None:
@@ -234,6 +253,7 @@ class Agent:
         if not (
             self.decide_alone
             and best.remedy in _WITHOUT_ASKING
+            and not question.parts[0].look
             and self.matrix.is_sure(question.situation.features, best.remedy)
         ):
             return None
@@ -283,8 +303,8 @@ class Agent:
         """Closes questions to make room for one about this group, and returns whether there is room."""
         # A question about some of these parts was asked too soon, and this one takes its place.
         self.question_store.withdraw(q.id for q in self.questions if self._tracker(q).is_inside(group))
-        about_solids = (q for q in self.questions if q.parts[0].solid and not in_view.isdisjoint(q.tracks))
-        if group[0].solid and sum((len(q.tracks) > 1) == (len(group) > 1) for q in about_solids) >= MAX_ABOUT_SOLIDS:
+        in_sight = (q for q in self.questions if _is_whole(q.parts[0]) and not in_view.isdisjoint(q.tracks))
+        if _is_whole(group[0]) and sum((len(q.tracks) > 1) == (len(group) > 1) for q in in_sight) >= MAX_ABOUT_SOLIDS:
             return False
         if len(self.questions) >= MAX_QUESTIONS:
             self.question_store.withdraw([q.id for q in self.questions if in_view.isdisjoint(q.tracks)][:1])
@@ -297,6 +317,11 @@ class Agent:
             if len(parts) == len(set(tracks)):
                 return outermost(parts)
         raise VividNetError(f"the tracks {list(tracks)} are not all in one camera's view", Status.UNKNOWN_OBJECT)
+
+
+def _is_whole(item: Instance) -> bool:
+    """Returns whether the objects profile read it."""
+    return bool(item.solid or item.look)
 
 
 def _tracks(group: Sequence[Instance]) -> tuple[int, ...]:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
 
+from vividnet_ros.capsules.appearance.models.loading import Models
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid
 from vividnet_ros.capsules.primitive.plugin_readings import is_legible, marks_on, with_added_shapes
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
-from vividnet_ros.errors import VividNetError
 from vividnet_ros.perception.camera.ball_correction import as_ball
 from vividnet_ros.perception.camera.parallax import as_footprint, on_footprints, with_top_faces
 from vividnet_ros.perception.camera.rig import OBJECTS_PROFILE, Rig, cushions_of
@@ -22,6 +22,7 @@ from vividnet_ros.perception.depth.footprints.picture_masks import FootprintMask
 from vividnet_ros.perception.depth.surface import SurfaceTracker
 from vividnet_ros.perception.episode import Episode, observed
 from vividnet_ros.perception.io.images import check_picture
+from vividnet_ros.perception.looks.slow_look import SlowLook
 from vividnet_ros.perception.segmenting.fragment_merging import with_parts_joined
 from vividnet_ros.perception.segmenting.segmenter import ExpectedTrack, Segmentation, ShapeSegmenter
 from vividnet_ros.perception.segmenting.unet_segmenter import UNetSegmenter
@@ -33,6 +34,7 @@ from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.visible_area import VisibleArea
 
 if TYPE_CHECKING:
+    from vividnet_ros.perception.object_episode import ObjectEpisode
     from vividnet_ros.perception.solid_episode import SolidEpisode
 
 # The maximum number of sources whose tracks are kept, a stated limit. It bounds memory if source names keep changing.
@@ -46,7 +48,7 @@ class _Source(NamedTuple):
     """What is kept of one camera. A new episode starts when its `setup` changes."""
 
     setup: object
-    episode: "Episode | SolidEpisode"
+    episode: "Episode | SolidEpisode | ObjectEpisode"
     surfaces: SurfaceTracker
 
 
@@ -54,28 +56,36 @@ class Perceiver:
     """Segments, parses and tracks the frames of one or more cameras.
 
     `network` may be replaced at any time. `numbers` gives each new track its number. `predict_hidden` predicts where
-    hidden objects go, and an object that it leaves out goes straight on.
+    hidden objects go, and an object that it leaves out goes straight on. `slow_look` serves the objects profile.
     """
 
     def __init__(
         self,
         network: CapsuleNetwork,
-        device: str = "cpu",
+        device: str = "",
         numbers: Callable[[], int] = new_number,
         predict_hidden: HiddenTrackPredictor = lambda scene, seconds, tracks: {},
         segmenter: ShapeSegmenter | None = None,
+        slow_look: SlowLook | None = None,
     ) -> None:
         self.network, self._predict_hidden = network, predict_hidden
         self._segmenter = segmenter or UNetSegmenter(device)
-        self._numbers = numbers
+        self._numbers, self.slow_look = numbers, slow_look or SlowLook(Models(device=device))
         self._sources: dict[str, _Source] = {}
 
-    def see(self, picture: Array, rig: Rig = _DEFAULT_RIG) -> Observation:
-        """Parses a single picture, with no tracking. Its instances are numbered from 1."""
+    def see(
+        self, picture: Array, rig: Rig = _DEFAULT_RIG, *, lesson: bool = False, box: Sequence[float] | None = None
+    ) -> Observation:
+        """Parses a single picture, with no tracking. Its instances are numbered from 1.
+
+        Solids get looks only if some symbol is known by its look, or for a `lesson`. With colour alone, the objects
+        profile reads only the object that fills a `box`, if one is given.
+        """
         check_picture(picture)
         if rig.profile == OBJECTS_PROFILE:
-            episode = _solid_episode(rig, count(1).__next__)
-            return episode.follow(picture, rig, SurfaceTracker().update(picture, rig), self.network, 0)
+            with self.slow_look.waited_for():
+                episode = _object_episode(rig, count(1).__next__, self.slow_look, lesson or bool(self.network.gallery))
+                return self._follow_objects(episode, SurfaceTracker(), picture, rig, 0, box)
         pyramid, numbers = _pyramid(picture, rig, rig.resolution, SurfaceTracker()), count(1)
         segmentation, visible_area = self._segment(pyramid, rig)
 
@@ -113,7 +123,7 @@ class Perceiver:
             seen = episode.follow(pyramid, segmentation, visible_area, self.network, rig, stamp_ns)
             seen = _with_masks(seen, pyramid)
         else:
-            seen = episode.follow(picture, rig, kept.surfaces.update(picture, rig), self.network, stamp_ns)
+            seen = self._follow_objects(episode, kept.surfaces, picture, rig, stamp_ns)
         # Move this source to the end, so that the longest silent one is dropped first.
         self._sources.pop(source, None)
         self._sources = dict([*self._sources.items(), (source, kept)][-MAX_SOURCES:])
@@ -125,9 +135,25 @@ class Perceiver:
         saved = {source: _Source(kept.setup, kept.episode.copy(), deepcopy(kept.surfaces))} if kept else {}
         return lambda: self._sources.update(saved)
 
-    def _new_episode(self, rig: Rig) -> "Episode | SolidEpisode":
+    def _follow_objects(
+        self,
+        episode: "SolidEpisode | ObjectEpisode",
+        surfaces: SurfaceTracker,
+        picture: Array,
+        rig: Rig,
+        stamp_ns: int,
+        box: Sequence[float] | None = None,
+    ) -> Observation:
+        from vividnet_ros.perception.object_episode import ObjectEpisode
+
+        network = self.slow_look.current(self.network)
+        if isinstance(episode, ObjectEpisode):
+            return episode.follow(picture, rig, network, stamp_ns, box)
+        return episode.follow(picture, rig, surfaces.update(picture, rig), network, stamp_ns)
+
+    def _new_episode(self, rig: Rig) -> "Episode | SolidEpisode | ObjectEpisode":
         if rig.profile == OBJECTS_PROFILE:
-            return _solid_episode(rig, self._numbers)
+            return _object_episode(rig, self._numbers, self.slow_look, True)
         return Episode(self._numbers, self._predict_hidden)
 
     def _segment(
@@ -163,16 +189,14 @@ class Perceiver:
         return segmentation, VisibleArea(pyramid.view, masked, silhouettes)
 
 
-def _solid_episode(rig: Rig, numbers: Callable[[], int]) -> "SolidEpisode":
+def _object_episode(
+    rig: Rig, numbers: Callable[[], int], slow_look: SlowLook, describes: bool
+) -> "SolidEpisode | ObjectEpisode":
     """Starts an episode of the objects profile, whose code is loaded only when it is first used."""
-    if rig.lens is None:
-        raise VividNetError(
-            "the objects profile needs a depth camera. Give its depth and its lens: --depth and --lens on the command "
-            "line, depth and lens in the library, or a depth topic to the perception node"
-        )
+    from vividnet_ros.perception.object_episode import ObjectEpisode
     from vividnet_ros.perception.solid_episode import SolidEpisode
 
-    return SolidEpisode(numbers)
+    return SolidEpisode(numbers, slow_look if describes else None) if rig.lens else ObjectEpisode(numbers, slow_look)
 
 
 def _with_masks(seen: Observation, pyramid: FramePyramid) -> Observation:

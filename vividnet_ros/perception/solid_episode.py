@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import count
-from statistics import median
 
 import cv2
 import numpy as np
@@ -14,18 +13,17 @@ from vividnet_ros.capsules.solids.depth_image import DepthImage
 from vividnet_ros.capsules.solids.segment import Segment
 from vividnet_ros.perception.camera.lens import Lens
 from vividnet_ros.perception.camera.rig import Rig
-from vividnet_ros.perception.camera.top_view import box_in
+from vividnet_ros.perception.camera.top_view import blind_pixels
 from vividnet_ros.perception.camera.undistortion import as_recorded, pinhole_of, undistorted
 from vividnet_ros.perception.depth.surface import Surface
+from vividnet_ros.perception.looks.slow_look import SlowLook
+from vividnet_ros.perception.looks.solid_looks import SolidLooks
 from vividnet_ros.perception.segmenting.geometry.depth_segmenter import DepthSegmentation, DepthSegmenter, ExpectedSolid
 from vividnet_ros.perception.segmenting.segmenter import Segmenter
-from vividnet_ros.perception.tracking.composite_tracking import CompositeTracker
-from vividnet_ros.perception.tracking.fixture_tracking import FixtureTracker
+from vividnet_ros.perception.tracking.object_parsing import ObjectParser
 from vividnet_ros.perception.tracking.solid_tracker import SolidTracker
-from vividnet_ros.perception.tracking.symbol_persistence import SymbolPersistence
-from vividnet_ros.scene.fixtures import lies_on
-from vividnet_ros.scene.model import METRES, PIXEL, Ending, Instance, Observation, Pose
-from vividnet_ros.scene.planar import geometry, polygons
+from vividnet_ros.scene.model import METRES, NANOSECONDS, PIXEL, Ending, Instance, Observation, Pose
+from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.similarity import IDENTITY, Similarity
 from vividnet_ros.scene.spatial.viewpoint import Viewpoint
@@ -45,13 +43,15 @@ class LabelMasks:
 
 
 class SolidEpisode:
-    """One depth camera's trackers, over an unbroken run of frames. `last` is the newest observation."""
+    """One depth camera's trackers, over an unbroken run of frames. `last` is the newest observation.
 
-    def __init__(self, numbers: Callable[[], int]) -> None:
-        self.last, self._numbers, self._sequence, self._belt_speed = Observation(), numbers, 0, 0.0
+    With a `slow_look`, each solid also gets a look.
+    """
+
+    def __init__(self, numbers: Callable[[], int], slow_look: SlowLook | None = None) -> None:
+        self.last, self._numbers, self._looks = Observation(), numbers, slow_look and SolidLooks(slow_look)
         self._segmenter: Segmenter[DepthImage, ExpectedSolid, DepthSegmentation] = DepthSegmenter()
-        self._solids, self._fixtures = SolidTracker(numbers), FixtureTracker(numbers)
-        self._symbols, self._composites = SymbolPersistence(), CompositeTracker(numbers)
+        self._solids, self._parser = SolidTracker(numbers), ObjectParser(numbers)
 
     def copy(self) -> "SolidEpisode":
         """Returns a copy that later frames of this episode leave unchanged."""
@@ -69,41 +69,30 @@ class SolidEpisode:
                 Pose(pose.x, -pose.y, -pose.angle, -pose.z, pose.roll + np.pi, -pose.pitch),
             )
         seen = Observation(
-            stamp_ns=stamp_ns, sequence=self._sequence, frame_id=surface.frame_id, unit=METRES, camera=surface.pose,
-            view=surface.outline, knowledge_revision=network.knowledge.revision, resolution=PIXEL[METRES],
-            lens=pinhole_of(lens), picture_masks=LabelMasks(np.zeros(picture.shape[:2], np.uint16), {}, lens),
+            stamp_ns=stamp_ns, frame_id=surface.frame_id, unit=METRES, camera=surface.pose, view=surface.outline,
+            resolution=PIXEL[METRES], lens=pinhole_of(lens),
+            picture_masks=LabelMasks(np.zeros(picture.shape[:2], np.uint16), {}, lens),
         )  # fmt: skip
         leaves, ended = list[Instance](), list[tuple[int, Ending]]()
         if rig.depth is None:
             leaves = self._solids.instances(stamp_ns)
         else:
+            blind = blind_pixels(picture, rig.mask, rig.roi)
             image = DepthImage(
                 undistorted(picture, lens), undistorted(rig.depth, lens), Viewpoint(pose, pinhole_of(lens)),
-                surface.noise, to_scene.outline(surface.outline), _blind(picture, rig, lens),
+                surface.noise, to_scene.outline(surface.outline),
+                None if blind is None else undistorted(blind.view(np.uint8), lens) > 0,
             )  # fmt: skip
             found = self._segmenter.segment(image, self._solids.expected(stamp_ns), None)
             leaves, ended, labels = self._solids.update(found, image, stamp_ns)
+            if self._looks:
+                self._looks.update(leaves, image, found.labels, labels, stamp_ns / NANOSECONDS)
             masked = tuple(to_scene.outline(_footprint(arm)) for arm in found.arms)
             masks = LabelMasks(found.labels, labels, lens)
             seen = replace(seen, masked=masked, truncated=found.truncated, picture_masks=masks)
-        leaves = [leaf for leaf in map(to_scene.instance, leaves) if not _is_driven_body(leaf, rig.driven)]
-        parsed = network.parse(leaves, viewpoint=Viewpoint(surface.pose, pinhole_of(lens)))
-        roots, ended_composites = self._composites.update(self._symbols.update(parsed, network), stamp_ns, ended)
-        fixtures, ended_fixtures = self._fixtures.update(rig, self._speed_of_belt(rig, leaves), stamp_ns)
-        carried_on = {item.track for root in roots for item in root.walk()}
-        endings = tuple(end for end in (*ended, *ended_composites, *ended_fixtures) if end[0] not in carried_on)
-        self.last, self._sequence = replace(seen, objects=(*roots, *fixtures), ended=endings), self._sequence + 1
+        leaves = list(map(to_scene.instance, self._looks.on(leaves) if self._looks else leaves))
+        self.last = self._parser.completed(seen, leaves, ended, network, rig)
         return self.last
-
-    def _speed_of_belt(self, rig: Rig, leaves: list[Instance]) -> float:
-        """Returns the belt's stated speed, or else that of the solids last seen on it."""
-        if rig.belt and rig.belt_speed is None:
-            along = np.exp(-1j * rig.belt.angle)
-            carried = [
-                leaf for leaf in leaves if leaf.visible and leaf.velocity_sigma and lies_on(rig.belt, leaf.centre)
-            ]
-            self._belt_speed = float(median([(leaf.velocity * along).real for leaf in carried] or [self._belt_speed]))
-        return self._belt_speed if rig.belt_speed is None else rig.belt_speed
 
 
 def warm_up_solids() -> None:
@@ -115,24 +104,6 @@ def warm_up_solids() -> None:
     episode.follow(picture, Rig(lens=lens, depth=depth), surface, CapsuleNetwork(), 0)
 
 
-def _blind(picture: Array, rig: Rig, lens: Lens) -> Array | None:
-    """Returns a mask of the robot's body and of what is outside the region of interest, or None if neither is set."""
-    if rig.mask is None and rig.roi is None:
-        return None
-    left, top, right, bottom = box_in(picture, rig.roi)
-    blind = np.ones(picture.shape[:2], np.uint8)
-    blind[top:bottom, left:right] = 0
-    if rig.mask is not None:
-        blind |= cv2.resize(rig.mask, blind.shape[::-1])
-    return undistorted(blind, lens) > 0
-
-
 def _footprint(arm: Segment) -> tuple[complex, ...]:
     """Returns the convex outline of the surface beneath an arm."""
     return tuple(polygons.simplified(cv2.convexHull(arm.points[:, :2].astype(np.float32)), arm.pixel).tolist())
-
-
-def _is_driven_body(leaf: Instance, driven: Instance | None) -> bool:
-    return bool(
-        driven and driven.attributes.get("solid", 1) and geometry.outer_distance(driven, np.array([leaf.centre]))[0] < 0
-    )

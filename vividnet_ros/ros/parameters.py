@@ -100,7 +100,7 @@ CAMERA_PARAMETERS = (
     _perception("camera_info", "", "The CameraInfo topic, or empty for the one beside the camera's"),
     _perception("depth", "", "The camera's depth topic, for metres with no calibration, heights and solids"),
     _perception("depth_info", "", "The depth's CameraInfo topic, or empty for the one beside the depth's"),
-    _perception("profile", "shapes", "How a frame is read: shapes for flat outlines, or objects for solids"),
+    _perception("profile", "shapes", "How a frame is read: shapes for flat outlines, or objects for whole things"),
     _perception("resolution", 0.0, "The metres that stand for a pixel in lessons, or 0 for the camera's own",
                 live=True, limits=(0, 1)),
     _perception("mask", "", "An image topic that is not black on the robot's own body"),
@@ -117,7 +117,8 @@ CAMERA_PARAMETERS = (
 # Every parameter that is always declared, which includes the first camera's.
 PARAMETERS = (
     _perception("camera", "/camera/image_raw", f"The image topic, or up to {MAX_CAMERAS} with commas between them"),
-    _perception("device", "cpu", "Where the encoder runs: cpu, cuda, cuda:N, or auto for CUDA where there is one"),
+    _perception("device", "", "Where networks run: cpu, cuda, cuda:N or auto. Empty is cpu, but auto for the models"),
+    _perception("models", "", "The folder of the objects profile's models, none, or empty to fetch them"),
     Parameter("threads", ("perception", "physics"), 1, "Threads for the encoder, or for a batch", limits=(1, 256)),
     _perception("heights", "", "How tall symbols are in metres, such as box=0.05, mug=0.09", live=True),
     *CAMERA_PARAMETERS,

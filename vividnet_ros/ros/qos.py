@@ -8,6 +8,8 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 BACKLOG = QoSProfile(depth=300)
 # For observations. The publisher keeps ten seconds at 30 Hz, for a memory node that was busy, restarted or cut off.
 HISTORY = QoSProfile(depth=300, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+# For crops. The publisher keeps the newest, for a meta-learning node that starts late.
+CROPS = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # For messages that each matter and may come in short bursts, such as answers and their results.
 EVENTS = QoSProfile(depth=50)
 # For pictures and displays, where an older message is of no use.

@@ -118,6 +118,7 @@ class Instance:
     reading of the same pixels or parts.
 
     `solid` is its shape and pose in space, or None if it is flat. The planar fields then describe its footprint.
+    `look` describes the appearance of a primitive that was read as a whole object. It is opaque text, or empty.
     """
 
     # This is the only list of the fields. A str, int or float that is added at its end reaches the JSON, the message
@@ -151,6 +152,7 @@ class Instance:
     runner_up: str = ""
     runner_up_p: float = _ratio(0.0, step=2**-8)
     solid: Solid | None = None
+    look: str = ""
 
     @property
     def centre(self) -> complex:
@@ -232,7 +234,7 @@ FIELD_STEPS: dict[str, float] = {entry.name: entry.metadata.get("step", 0.0) for
 
 
 class PictureMasks(Protocol):
-    """Says which pixels of a depth camera's own picture show each instance."""
+    """Says which pixels of a camera's own picture show each instance."""
 
     def of(self, instance: Instance) -> Any:
         """Returns a boolean array of the picture's size."""
@@ -250,7 +252,8 @@ class Observation:
     optical frame in `frame_id`, and `resolution` is the length of a pixel of the picture that was read.
 
     `lens` is set if the scene was read as solids, and gives the camera's picture with its distortion removed.
-    `picture_masks` is set only on what perception returns for a frame with depth, and is never stored or sent.
+    `picture_masks` is set only on what perception returns with depth or the objects profile, and is never stored or
+    sent.
     """
 
     objects: tuple[Instance, ...] = ()

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from vividnet_ros.perception.camera.lens import Lens
     from vividnet_ros.perception.camera.rig import Rig
 
-# The profile that needs no depth, and no checking.
+# The profile that needs no checking.
 DEFAULT_PROFILE = "shapes"
 
 
@@ -49,7 +49,7 @@ class CameraSetup:
 
             check_profile(profile)
         self.lens = None if lens is None else _checked_lens(lens)
-        self.has_depth = lens is not None or (bool(calibration) and profile != DEFAULT_PROFILE)
+        self.has_depth = lens is not None
 
     def rig(self, picture: Array, depth: Array | None = None) -> "Rig":
         """Returns the rig for a picture. A calibration from corners is solved here, as it needs the picture's size."""

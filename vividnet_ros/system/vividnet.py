@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from fractions import Fraction
 from functools import cached_property, partial
 from numbers import Real
@@ -15,6 +15,7 @@ from vividnet_ros.files import writing_to
 from vividnet_ros.learning.answers.answer_parser import Answer, parse_answer
 from vividnet_ros.learning.answers.teacher import Teacher, parts_by_track, parts_in_box
 from vividnet_ros.learning.answers.track_views import TrackViews
+from vividnet_ros.learning.answers.view_gathering import ViewGatherer
 from vividnet_ros.learning.editing.edits import EditRequest
 from vividnet_ros.learning.editing.knowledge_editor import KnowledgeEditor
 from vividnet_ros.learning.questions.question import Learnt
@@ -33,6 +34,7 @@ from vividnet_ros.query.language.requests import Predict
 from vividnet_ros.query.planner_api import PlannerApi
 from vividnet_ros.scene.model import NANOSECONDS, Kind, Observation
 from vividnet_ros.scene.motion.trajectory import Trajectory
+from vividnet_ros.scene.planar.box_selection import check_box
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.similarity import in_picture_pixels
 from vividnet_ros.system.camera_setup import DEFAULT_PROFILE, CameraSetup
@@ -58,7 +60,8 @@ class VividNet(PlannerApi):
 
     What it learns and remembers is stored in the folder `state`, by default `$VIVIDNET_STATE` or
     `~/.local/state/vividnet`. Pictures are BGR arrays, as OpenCV reads them. `device` is `cpu`, `cuda`, `cuda:N` or
-    `auto`. The `knowledge` attribute lists and edits taught symbols. Use a `with` block, or call `close` at the end.
+    `auto`, and by default is the CPU for all but the pretrained models, which take CUDA if it is available.
+    The `knowledge` attribute lists and edits taught symbols. Use a `with` block, or call `close` at the end.
 
     Scenes are in pixels, or in metres if a `calibration` file is given. In place of the file you may give a rectangle,
     as for `vividnet calibrate`: its four `corners` in pixels, its `size` in metres, and whether its edges are `walls`.
@@ -67,7 +70,9 @@ class VividNet(PlannerApi):
     A depth camera needs no calibration, but its `lens`: a lens file, or a 3×3 camera matrix for pictures with no
     distortion. Scenes are then in metres. Each picture comes with its registered `depth`, in uint16 millimetres or
     float metres, where 0, NaN and infinity mean no reading. The `profile` "shapes" reads flat outlines and their parts,
-    and "objects" reads each thing as a solid.
+    and "objects" reads each thing as a whole, which it knows by its look, and with depth as a solid. Its pretrained
+    `models` come from their publisher's hub, or from this folder, or are "none". `watch` waits for them, unless `live`
+    is set: it then returns at once, and their results arrive in later frames.
 
     `memory_budget` limits the memory on disk, in MB, or is 0 for no limit. To stay within it, old history is thinned to
     `thinned_rate` frames a second, or deleted if that is 0. An imagined time-line expires after `imagined_lifetime`
@@ -78,7 +83,7 @@ class VividNet(PlannerApi):
         self,
         state: str | Path | None = None,
         *,
-        device: str = "cpu",
+        device: str = "",
         calibration: str | Path | None = None,
         corners: Sequence[float] | Sequence[Sequence[float]] = (),
         size: Sequence[float] = (),
@@ -86,15 +91,18 @@ class VividNet(PlannerApi):
         heights: Mapping[str, float] | None = None,
         lens: str | Path | Array | Sequence[Sequence[float]] | None = None,
         profile: str = DEFAULT_PROFILE,
+        models: str | Path | None = None,
+        live: bool = False,
         memory_budget: float = 0.0,
         thinned_rate: float = THINNED_RATE,
         imagined_lifetime: float = IMAGINED_LIFETIME_S,
     ) -> None:
         super().__init__()
-        self._state, self._device = state_folder(state), device
+        self._state, self._device, self._models, self.live = state_folder(state), device, models, live
         self.camera_setup = CameraSetup(calibration, corners, size, walls, heights or {}, lens, profile)
         self._retention = Retention(memory_budget, thinned_rate, imagined_lifetime)
         self._teacher = Teacher(self._state)
+        self._gatherer = ViewGatherer(self._teacher)
         self.knowledge = KnowledgeEditor(self._network, self._edit)
         self._resources = ExitStack()
         self._reserved_tracks: Iterator[int] = iter(())
@@ -134,7 +142,14 @@ class VividNet(PlannerApi):
         self._perceiver.network, self._predictor.model = self._network(), self._model_store.refresh()
         rig = self.camera_setup.rig(picture, depth)
         self.camera_setup.has_depth |= depth is not None
-        return self._recorder.record(picture, round(time * NANOSECONDS), source, rig)
+        self._perceiver.slow_look.live = self.live
+        seen = self._recorder.record(picture, round(time * NANOSECONDS), source, rig)
+        if rig.profile != DEFAULT_PROFILE and (views := self._gatherer.new_views(seen)):
+            # They are left out if another process is teaching, or the knowledge is full.
+            with suppress(VividNetError), claim(self._state, "knowledge"):
+                self._teacher.refresh()
+                self._teacher.keep_views(views)
+        return seen
 
     def teach(
         self,
@@ -149,11 +164,18 @@ class VividNet(PlannerApi):
 
         With a `box` (x0, y0, x1, y1) in the scene's unit, only the objects whose centres are in the box count, without
         any rim or tray around them. With `marks`, the answer is about the printed marks, and not about the objects
-        that carry them. With `depth`, the box is in the picture's pixels.
+        that carry them. With `depth`, the box is in the picture's pixels. So it is in the objects profile, where it
+        points at the one object that fills it.
         """
         parse_answer(Answer(answer))
+        if box is not None:
+            check_box(box)
         with claim(self._state, "knowledge"):
-            return self._teacher.teach(parts_in_box(self.see(picture, depth=depth), box, marks), Answer(answer))
+            self._perceiver.network, rig = self._network(), self.camera_setup.rig(picture, depth)
+            seen = self._perceiver.see(picture, rig, lesson=True, box=box)
+            # With colour alone, the objects profile has read nothing but what fills the box.
+            box = None if rig.profile != DEFAULT_PROFILE and not rig.lens else box
+            return self._teacher.teach(parts_in_box(seen, box, marks), Answer(answer))
 
     @converts_arguments
     def teach_scene(self, scene: Observation, answer: str, tracks: Sequence[int] = ()) -> Learnt:
@@ -215,10 +237,16 @@ class VividNet(PlannerApi):
 
     @cached_property
     def _perceiver(self) -> "Perceiver":
+        from vividnet_ros.capsules.appearance.models.loading import Models
+        from vividnet_ros.perception.looks.slow_look import SlowLook
         from vividnet_ros.perception.perceiver import Perceiver
         from vividnet_ros.physics.prediction.hidden_tracks import predict_hidden
 
-        return Perceiver(self._teacher.network, self._device, self._new_track, partial(predict_hidden, self._predictor))
+        slow_look, predict = (
+            SlowLook(Models(self._models, self._device), self._teacher.crops.add),
+            partial(predict_hidden, self._predictor),
+        )
+        return Perceiver(self._teacher.network, self._device, self._new_track, predict, slow_look=slow_look)
 
     @cached_property
     def _recorder(self) -> "Recorder":

@@ -1,14 +1,19 @@
 """Converts knowledge to and from the versioned JSON of the state folder, the `knowledge` topic and exports."""
 
+import base64
 import json
 from collections.abc import Sequence
 from typing import Any
 
+from vividnet_ros.capsules.appearance.crops import MAX_CROP_BYTES
+from vividnet_ros.capsules.appearance.look import decoded
 from vividnet_ros.capsules.knowledge.lessons import (
+    MAX_LOOKS,
     MAX_VIEWS,
     Edit,
     EditAction,
     Entry,
+    FurtherViews,
     Knowledge,
     Lesson,
     Remedy,
@@ -37,8 +42,15 @@ def _from_format_1(document: Document) -> Document:
     return document | {"entries": list(map(migrated, document["entries"]))}
 
 
+def _from_format_2(document: Document) -> Document:
+    """Migrates format 2, whose lessons have no `crops`."""
+    return document | {
+        "entries": [entry | {"crops": {}} if "remedy" in entry else entry for entry in document["entries"]]
+    }
+
+
 # The versions of `knowledge.json`, of an export, and of the `knowledge` topic's JSON.
-FORMAT = JsonFormat([_from_format_1])
+FORMAT = JsonFormat([_from_format_1, _from_format_2])
 
 
 def to_json(knowledge: Knowledge) -> str:
@@ -56,6 +68,9 @@ def from_json(text: str | bytes, origin: str) -> Knowledge:
         entries = tuple(map(_entry, data["entries"]))
         if [entry.id for entry in entries] != list(range(1, len(entries) + 1)):
             raise VividNetError("its entries are not numbered in order from 1")
+        of_looks = {entry.id for entry in entries if isinstance(entry, Lesson) and entry.is_of_a_look}
+        for entry in (e for e in entries if isinstance(e, FurtherViews) and e.lesson not in of_looks):
+            raise VividNetError(f"entry {entry.id} has views for {entry.lesson}, which is no lesson about a look")
     return Knowledge(entries)
 
 
@@ -65,6 +80,8 @@ def parts_from_json(data: list[dict[str, Any]]) -> tuple[Instance, ...]:
     for item in (item for part in parts for item in part.walk()):
         check_types(item)
         check_instance(item)
+        if item.look:
+            decoded(item.look)
         if not (FIRST_TAUGHT_ID <= item.symbol_id < FIRST_ADDED_ID if item.parts else item.symbol_id == leaf_id(item)):
             raise VividNetError(f"{item.symbol_id} cannot be the symbol id of {item.symbol!r}")
     check_unmixed(parts)
@@ -78,8 +95,28 @@ def check_unmixed(parts: Sequence[Instance]) -> None:
 
 
 def _entry(data: dict[str, Any]) -> Entry:
-    """Reads an edit, a training or a lesson, which are told apart by their keys."""
+    """Reads an entry, whose keys tell its kind."""
+    if "lesson" in data:
+        return _further_views(data)
     return _edit(data) if "action" in data else _training(data) if "weights" in data else _lesson(data)
+
+
+def _further_views(data: dict[str, Any]) -> FurtherViews:
+    converted: dict[str, Any] = {"views": parts_from_json(data["views"]), "crops": _crops(data["crops"])}
+    check_types(entry := FurtherViews(**data | converted))
+    _check_looks(entry)
+    return entry
+
+
+def _crops(data: dict[str, str]) -> dict[str, str]:
+    if any(len(base64.b64decode(text, validate=True)) > MAX_CROP_BYTES for text in data.values()):
+        raise VividNetError(f"a crop is over the limit of {MAX_CROP_BYTES // 1000} kB")
+    return data
+
+
+def _check_looks(entry: Lesson | FurtherViews) -> None:
+    if len(entry.views) > MAX_LOOKS or any(view.parts or not view.look for view in entry.views):
+        raise VividNetError(f"the views in entry {entry.id} are not up to {MAX_LOOKS} primitives with looks")
 
 
 def _training(data: dict[str, Any]) -> Training:
@@ -104,17 +141,21 @@ def _lesson(data: dict[str, Any]) -> Lesson:
         "remedy": Remedy(data["remedy"]),
         "parts": parts_from_json(data["parts"]),
         "views": parts_from_json(data["views"]),
+        "crops": _crops(data["crops"]),
         "features": tuple(map(int, data["features"])),
     }
     lesson = Lesson(**data | converted)
     check_types(lesson)
     if not lesson.parts or bool(lesson.symbol) != (lesson.symbol_id >= FIRST_TAUGHT_ID):
         raise VividNetError(f"lesson {lesson.id} lacks its parts, its symbol or that symbol's id")
-    if len(lesson.views) > MAX_VIEWS or any(view.parts for view in lesson.views):
+    if lesson.is_of_a_look:
+        _check_looks(lesson)
+    elif len(lesson.views) > MAX_VIEWS or any(view.parts for view in lesson.views):
         raise VividNetError(f"the views in lesson {lesson.id} are not up to {MAX_VIEWS} primitives")
-    check_unmixed((*lesson.parts, *lesson.views))
-    if lesson.attribute and lesson.is_of_solids:
-        raise VividNetError(f"lesson {lesson.id} gives solids an adjective or a verb, which they cannot have")
+    else:
+        check_unmixed((*lesson.parts, *lesson.views))
+    if lesson.attribute and (lesson.is_of_solids or lesson.is_of_a_look):
+        raise VividNetError(f"lesson {lesson.id} gives solids or a look an adjective or a verb, which they cannot have")
     if not 0 <= (lesson.degree or 0) <= 1:
         raise VividNetError(f"the degree in lesson {lesson.id} is outside 0 to 1")
     return lesson

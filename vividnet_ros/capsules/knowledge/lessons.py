@@ -1,5 +1,7 @@
 """The log of what the operator has taught. Only this log is stored, and the capsules are rebuilt from it."""
 
+from collections import ChainMap, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
@@ -15,6 +17,8 @@ from vividnet_ros.scene.vocabulary import Vocabulary
 MAX_PARTS = 24
 # The maximum number of further views in one lesson. Each view becomes a route that every frame must try.
 MAX_VIEWS = 5
+# The same for a lesson about a look. A view costs only a row of one table, but takes 7 kB of the knowledge.
+MAX_LOOKS = 15
 
 
 class Remedy(str, Enum):
@@ -47,6 +51,8 @@ class Lesson:
     the features of table 5.1 that held, and `question` is the id of the question that was answered, or 0. `alone` marks
     a decision that was made without the operator. If the parts are a single primitive, `views` are other appearances
     that its track had. `unpunctuated` marks a lesson from format 1, which dropped the punctuation in names.
+
+    `crops` has the photo and the mask behind each look in the parts and views, as WebP in base 64, by the look's key.
     """
 
     id: int
@@ -64,6 +70,12 @@ class Lesson:
     alone: bool = False
     views: tuple[Instance, ...] = ()
     unpunctuated: bool = False
+    crops: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def is_of_a_look(self) -> bool:
+        """Whether it is about one primitive that has a look, and so is recognised by appearance."""
+        return len(self.parts) == 1 and bool(self.parts[0].look)
 
     @property
     def is_of_solids(self) -> bool:
@@ -105,7 +117,17 @@ class Training:
         return tuple(item.symbol for item in self.specimens)
 
 
-Entry: TypeAlias = Lesson | Edit | Training
+@dataclass(frozen=True)
+class FurtherViews:
+    """More views for a `lesson` about a look, which a track gathered later. They stand while that lesson does."""
+
+    id: int
+    lesson: int
+    views: tuple[Instance, ...]
+    crops: Mapping[str, str] = field(repr=False)
+
+
+Entry: TypeAlias = Lesson | Edit | Training | FurtherViews
 
 
 @dataclass(frozen=True)
@@ -190,12 +212,22 @@ class Knowledge:
 
     @cached_property
     def lessons(self) -> tuple[Lesson, ...]:
-        """The lessons that are neither undone nor forgotten, with the current names of symbols and attributes."""
+        """The lessons that are neither undone nor forgotten, with the current names of symbols and attributes.
+
+        Each has the further views that were gathered for it.
+        """
+        further = defaultdict[int, list[FurtherViews]](list)
+        for entry in (e for e in self.entries if isinstance(e, FurtherViews) and e.id not in self.removed_ids):
+            further[entry.lesson].append(entry)
         return tuple(
-            replace(e, symbol=self.names.get(e.symbol_id, ""), attribute=self.vocabulary.attribute(e.attribute, e.id))
+            replace(
+                e, symbol=self.names.get(e.symbol_id, ""), attribute=self.vocabulary.attribute(e.attribute, e.id),
+                views=(*e.views, *(view for more in further[e.id] for view in more.views)),
+                crops=dict(ChainMap(dict(e.crops), *(dict(more.crops) for more in further[e.id]))),
+            )
             for e in self.entries
             if isinstance(e, Lesson) and e.id not in self.removed_ids
-        )
+        )  # fmt: skip
 
     def including(self, *entries: Entry) -> "Knowledge":
         """Returns a copy with these entries appended."""

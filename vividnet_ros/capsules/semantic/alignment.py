@@ -8,6 +8,8 @@ from itertools import islice
 
 import numpy as np
 
+from vividnet_ros.capsules.appearance.look import MATCH
+from vividnet_ros.capsules.appearance.look import similarity as look_similarity
 from vividnet_ros.capsules.semantic import parts
 from vividnet_ros.capsules.semantic.attributes.interpolation import Step, is_new
 from vividnet_ros.capsules.semantic.misfit import Aspect, PartFeatures, fitted, misfits
@@ -217,9 +219,11 @@ def alike(first: Sequence[Instance], second: Sequence[Instance], tolerance: floa
     """Returns whether two sets of instances have the same primitives in the same arrangement, at any pose.
 
     `tolerance` is a share of the usual tolerances. With `scaled`, the overall size must match too, as it always must
-    for solids.
+    for solids. Two single primitives that have looks are compared by those.
     """
     expected, seen = ([leaf for item in items for leaf in item.leaves()] for items in (first, second))
+    if len(expected) == len(seen) == 1 and expected[0].look and seen[0].look:
+        return 1 - look_similarity(expected[0].look, seen[0].look) < (1 - MATCH) * tolerance**2 + 1e-5
     if any(solid := [leaf.solid for leaf in (*expected, *seen)]):
         return all(solid) and solids_alike(expected, seen, tolerance)
     if sorted(leaf.symbol_id for leaf in expected) != sorted(leaf.symbol_id for leaf in seen):

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vividnet_ros.capsules.appearance.gallery import Gallery
+from vividnet_ros.capsules.appearance.route import AppearanceRoute, as_part
 from vividnet_ros.capsules.knowledge.lessons import Lesson
 from vividnet_ros.capsules.semantic import fragments
 from vividnet_ros.capsules.semantic.alignment import Alignment, align, alike
@@ -79,8 +81,15 @@ def read_again(
 
 def recognised_again(item: Instance, capsules: Mapping[int, "Capsule"]) -> Part | None:
     """Returns a composite as its own capsule reads its parts now, or None if that no longer recognises it."""
+    capsule = capsules.get(item.symbol_id)
+    if (
+        capsule
+        and len(item.parts) == 1
+        and item.parts[0].look
+        and (known := capsule.gallery.recognised(read_again(item.parts, {})[0].item))
+    ):
+        return Part(known := replace(known, track=item.track, label=item.label), as_part(known))
     if item.solid:
-        capsule = capsules.get(item.symbol_id)
         whole = capsule and capsule.read_solids([p.item for p in read_again(item.parts, capsules, capsule.part_ids)])
         return Part(whole := replace(whole, track=item.track, label=item.label), whole) if whole else None
     if not (reading := reading_of(item, capsules)):
@@ -114,7 +123,8 @@ class Capsule:
 
     `lessons` teach the symbol or deny it, and `below` has the capsules of their parts, by symbol id. If a lesson and a
     counter-example show the same thing, the later one holds, so a capsule may end up with no route. `routes` are the
-    flat ones, which alone can have attributes, and `solid_routes` are those of solids.
+    flat ones, which alone can have attributes, and `solid_routes` are those of solids. `appearance_routes`
+    and `denied_looks` come from the lessons about one primitive's look.
 
     `taught_attributes` names the attributes that were taught for this symbol. `attribute_is_verb` maps every attribute,
     including those inherited from parts, to whether it is a verb. `circular` names the verbs that end where they began.
@@ -125,6 +135,9 @@ class Capsule:
         standing = [lesson for lesson in lessons if not any(self._overrules(later, lesson) for later in lessons)]
         taught = [lesson for lesson in standing if lesson.symbol_id == symbol_id]
         self.symbol = taught[0].symbol if taught else ""
+        self.appearance_routes = [AppearanceRoute(lesson) for lesson in taught if lesson.is_of_a_look]
+        self.denied_looks = [lesson for lesson in standing if lesson.denies == symbol_id and lesson.is_of_a_look]
+        taught = [lesson for lesson in taught if not lesson.is_of_a_look]
         self.solid_routes = [
             self._solid_route(replace(lesson, parts=parts))
             for lesson in taught
@@ -152,15 +165,26 @@ class Capsule:
         for route in self.routes:
             route.fixed, route.circular = dict.fromkeys(self.attribute_is_verb, 0.0) | route.fixed, self.circular
         self.part_ids |= {part.symbol_id for route in self.solid_routes for part in route.slots.items}
-        denied = [lesson for lesson in standing if lesson.denies == symbol_id]
+        denied = [lesson for lesson in standing if lesson.denies == symbol_id and (taught or not lesson.is_of_a_look)]
         denials = [self._route(lesson, self.part_ids) for lesson in denied if not lesson.is_of_solids]
         self._denials = HypothesisGenerator(denials) if denials else None
         solid_denials = [self._solid_route(lesson, self.part_ids) for lesson in denied if lesson.is_of_solids]
         self._solid_denials = SolidRouter(solid_denials) if solid_denials else None
 
     @property
-    def all_routes(self) -> list[Route | SolidRoute]:
-        return [*self.routes, *self.solid_routes]
+    def all_routes(self) -> list[Route | SolidRoute | AppearanceRoute]:
+        return [*self.routes, *self.solid_routes, *self.appearance_routes]
+
+    @property
+    def route_parts(self) -> list[tuple[Instance, ...]]:
+        """The parts that each of `all_routes` expects."""
+        return [
+            route.lesson.parts if isinstance(route, AppearanceRoute) else route.slots.items for route in self.all_routes
+        ]
+
+    @cached_property
+    def gallery(self) -> Gallery:
+        return Gallery(self.appearance_routes, self.denied_looks)
 
     @cached_property
     def generator(self) -> HypothesisGenerator:

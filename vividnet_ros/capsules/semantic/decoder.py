@@ -18,8 +18,12 @@ def drawn(capsule: Capsule, values: Mapping[str, float], solid: bool = False) ->
     """Returns the capsule's composite with these attribute values, at the origin and at its taught size.
 
     It uses the first route that can show the values, or else the route that comes closest. With `solid`, or if there is
-    no other, it uses the first route of solids.
+    no other, it uses the first route of solids. A symbol that is known by its look is drawn as it was taught.
     """
+    if capsule.appearance_routes and not values:
+        wanted = (route for route in capsule.appearance_routes if route.lesson.is_of_solids == solid)
+        if route := next(wanted, None if capsule.routes or capsule.solid_routes else capsule.appearance_routes[0]):
+            return route.drawn()
     if capsule.solid_routes and (not capsule.routes or (solid and not values)):
         return capsule.solid_routes[0].drawn()
     return _restyled(capsule, *_route_for(capsule, values, capsule.routes[0]).at_rest(), values)

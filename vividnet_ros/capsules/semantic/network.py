@@ -7,6 +7,8 @@ from functools import cached_property
 import networkx as nx
 import numpy as np
 
+from vividnet_ros.capsules.appearance.gallery import Gallery
+from vividnet_ros.capsules.appearance.route import as_part
 from vividnet_ros.capsules.knowledge.lessons import Knowledge, Lesson, Remedy, Training
 from vividnet_ros.capsules.marks.reader import MarkReader
 from vividnet_ros.capsules.primitive.plugins import Primitive, installed, specimens_of
@@ -15,7 +17,7 @@ from vividnet_ros.capsules.semantic.capsule import Capsule, Part, read_again, ta
 from vividnet_ros.capsules.semantic.decoder import drawn, restyled
 from vividnet_ros.capsules.semantic.hypotheses import HypothesisGenerator
 from vividnet_ros.capsules.semantic.parts import Parts
-from vividnet_ros.capsules.semantic.readings import MAX_HYPOTHESES, MAX_RIVALS, Reading, chosen
+from vividnet_ros.capsules.semantic.readings import BY_LOOK, MAX_HYPOTHESES, MAX_RIVALS, Reading, chosen
 from vividnet_ros.capsules.semantic.route import MIN_ACTIVATION, Route
 from vividnet_ros.capsules.semantic.solids.parsing import read_solids
 from vividnet_ros.capsules.semantic.solids.routing import SolidRouter
@@ -45,7 +47,7 @@ class CapsuleNetwork:
     """All the semantic capsules and trained primitives that some knowledge defines.
 
     Capsules whose lessons have not changed are reused from the `earlier` network. `capsules` holds them by symbol, and
-    `by_id` by symbol id.
+    `by_id` by symbol id. `gallery` has the views of all their appearance routes.
     """
 
     def __init__(self, knowledge: Knowledge | None = None, earlier: "CapsuleNetwork | None" = None) -> None:
@@ -63,8 +65,12 @@ class CapsuleNetwork:
         self.graph = nx.DiGraph(
             (self.node_of(part), capsule.symbol)
             for capsule in self.capsules.values()
-            for route in capsule.all_routes
-            for part in route.slots.items
+            for expected in capsule.route_parts
+            for part in expected
+        )
+        self.gallery = Gallery(
+            [route for capsule in self.capsules.values() for route in capsule.appearance_routes],
+            [lesson for capsule in self.capsules.values() for lesson in capsule.denied_looks],
         )
         # One generator for each level of the hierarchy, so that parts are recognised before their parents.
         levels = [[c for symbol, c in self.capsules.items() if symbol in level] for level in generations(self.graph)]
@@ -131,19 +137,29 @@ class CapsuleNetwork:
         Solids may be in metres or in picture pixels. One solid hides another only from a `viewpoint`, which needs them
         in metres.
         """
-        if self._solid_levels and (solids := [item for item in items if item.solid]):
-            outline = None if view is None else np.array(view)
-            readings = read_solids(solids, self._solid_levels, self.by_id, outline, viewpoint)
+        if (self._solid_levels or self.gallery) and (solids := [item for item in items if item.solid]):
+            outline, readings = None if view is None else np.array(view), self._read_looks(solids)
+            if self._solid_levels:
+                readings = read_solids(solids, readings, self._solid_levels, self.by_id, outline, viewpoint)
             return (*chosen(solids, readings), *self.parse([item for item in items if not item.solid], view))
-        if not self._levels or not (flat := [item for item in items if not item.solid]):
+        if not (self._levels or self.gallery) or not (flat := [item for item in items if not item.solid]):
             return tuple(items)
         roots = chosen(flat, self._read(flat, np.array(view or ()), view is None))
         return (*roots, *(item for item in items if item.solid))
 
+    def _read_looks(self, items: Sequence[Instance]) -> list[Reading]:
+        """Returns a reading for each primitive that is known by its look. They come before those of every level."""
+        known = ((index, self.gallery.recognised(item)) for index, item in enumerate(items) if item.look)
+        return [Reading(item.symbol, item.p, frozenset([index]), BY_LOOK, item) for index, item in known if item]
+
     def _read(self, items: Sequence[Instance], view: Array, complete: bool) -> list[Reading]:
         """Returns all readings, level by level, including rival ones. With `complete`, none may lack a part."""
+        readings = self._read_looks(items)
+        if not self._levels:
+            return readings
         table, claims = Parts.of(items), [frozenset([index]) for index in range(len(items))]
-        readings: list[Reading] = []
+        if known := [Part(r.composite, as_part(r.composite)) for r in readings if r.composite]:
+            table, claims = parts.joined([table, table_of(known)]), claims + [r.claims for r in readings]
         for level, generator in enumerate(self._levels):
             best: dict[tuple[str, frozenset[int]], Reading] = {}
             # How often each route has been tried on some rows.

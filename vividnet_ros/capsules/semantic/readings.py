@@ -10,13 +10,15 @@ from vividnet_ros.scene.model import Instance
 MAX_HYPOTHESES = 120
 # How many hypotheses are still tested on a part that a stronger reading holds. They matter only as runners-up.
 MAX_RIVALS = 2
+# The level of a reading by appearance, which is beneath that of every arrangement.
+BY_LOOK = -1
 
 
 @dataclass(frozen=True)
 class Reading:
     """A capsule's activation `p`, and the indices of the input instances that it claims.
 
-    `composite` is None if the activation is too weak to be more than a runner-up.
+    `composite` is None if the activation is too weak to be more than a runner-up. The `level` of a look is `BY_LOOK`.
     """
 
     symbol: str
@@ -30,12 +32,19 @@ def chosen(items: Sequence[Instance], readings: Sequence[Reading]) -> tuple[Inst
     """Returns the composites of the readings that win, and then the items that none of those claims."""
     roots, claimed = [], set[int]()
     # Greedy selection: the reading that explains most takes its parts. The bonus for the level lets a parent beat its
-    # only part.
+    # only part. A look comes before an outline, which says far less.
+    by_look = {r.claims for r in readings if r.composite and r.level == BY_LOOK}
+    readings = [r for r in readings if not (r.claims in by_look and _is_by_outline(r))]
     for reading in sorted(readings, key=lambda r: -(r.p + 0.1 * r.level) * len(r.claims)):
         if reading.composite and claimed.isdisjoint(reading.claims):
             claimed |= reading.claims
             roots.append(_with_runner_up(reading.composite, reading.claims, readings))
     return (*roots, *(item for index, item in enumerate(items) if index not in claimed))
+
+
+def _is_by_outline(reading: Reading) -> bool:
+    """Returns whether the reading is of a bare primitive, by its shape and colour."""
+    return reading.level != BY_LOOK and bool(reading.composite and not reading.composite.parts[0].parts)
 
 
 def _with_runner_up(item: Instance, claims: frozenset[int], readings: Sequence[Reading]) -> Instance:

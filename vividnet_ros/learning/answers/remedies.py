@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from vividnet_ros.capsules.appearance.look import SURE
+from vividnet_ros.capsules.appearance.route import AppearanceRoute
 from vividnet_ros.capsules.knowledge.lessons import Lesson, Remedy
 from vividnet_ros.capsules.semantic.alignment import alike
 from vividnet_ros.capsules.semantic.attributes.interpolation import Step
@@ -13,7 +15,7 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions import names
 from vividnet_ros.learning.answers.claims import Claim
 from vividnet_ros.learning.questions.question import Learnt, with_article
-from vividnet_ros.learning.questions.situation import enclosing_composites, is_denied
+from vividnet_ros.learning.questions.situation import enclosing_composites, is_denied, look_of
 from vividnet_ros.scene.model import FIRST_TAUGHT_ID, Instance
 
 # The maximum examples of one symbol's attribute. Each adds to the path that recognition has to search.
@@ -35,10 +37,11 @@ def remedy_for(claim: Claim, roots: Sequence[Instance], network: CapsuleNetwork)
         raise VividNetError(f"that says both that this is {with_article(claim.symbol)} and that it is not")
     if not claim.symbol:
         return _counter_example(number, claim.denied, roots, network)
-    if claim.attribute and roots[0].solid:
+    if claim.attribute and (roots[0].solid or look_of(roots)):
         named = with_article(f"{claim.attribute} {claim.symbol}")
+        what = "solids" if roots[0].solid else "things that are known by their looks"
         raise VividNetError(
-            f'solids cannot have adjectives or verbs. Say "call it {named}" to give this a name of its own, or '
+            f'{what} cannot have adjectives or verbs. Say "call it {named}" to give this a name of its own, or '
             f'"this is {with_article(claim.symbol)}" to make it another form of that'
         )
     instance = _instance_of(claim, roots)
@@ -47,9 +50,9 @@ def remedy_for(claim: Claim, roots: Sequence[Instance], network: CapsuleNetwork)
     if claim.degree == 0 and capsule and claim.attribute in capsule.attribute_is_verb and not instance:
         claim = replace(claim, attribute="", degree=None)
     denied = next((whole for whole in wholes if whole.symbol == claim.denied), None)
-    if instance and not claim.attribute:
-        if denied:
-            return _counter_example(number, claim.denied, roots, network)
+    if instance and not claim.attribute and denied:
+        return _counter_example(number, claim.denied, roots, network)
+    if instance and not claim.attribute and not _is_a_new_view(instance, network):
         return Learnt(Remedy.NONE, claim.symbol, f'I already see this as "{claim.symbol}".')
     # Another name for a thing that looks as taught is a second name. Otherwise the first one was a mistake.
     if wholes and not (instance or denied):
@@ -123,10 +126,18 @@ def _already_known(
     return None
 
 
+def _is_a_new_view(item: Instance, network: CapsuleNetwork) -> bool:
+    """Returns whether the item is known by its look, but only just, so that this view is worth a lesson."""
+    match = network.gallery.match(item.parts[0].look) if item.parts[0].look else None
+    return bool(match and match.route.lesson.id == item.route and match.similarity < SURE)
+
+
 def _looks_as_taught(item: Instance, network: CapsuleNetwork) -> bool:
     """Returns whether the item closely matches the example that its route was taught from."""
     capsule = network.by_id[item.symbol_id]
     route = next(route for route in capsule.all_routes if route.lesson.id == item.route)
+    if isinstance(route, AppearanceRoute):
+        return any(alike([view], [item], _AS_TAUGHT) for view in route.views)
     # With attributes it has many looks, and it takes a "no" to say that this one is wrong.
     varied = isinstance(route, Route) and bool(route.varied)
     return varied or alike(route.slots.items, [item], _AS_TAUGHT, scaled=len(item.parts) == 1)

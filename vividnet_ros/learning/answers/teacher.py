@@ -1,11 +1,13 @@
 """Turns an answer into a lesson, and keeps the lessons on disk."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from vividnet_ros.capsules.appearance.crops import RecentCrops
+from vividnet_ros.capsules.appearance.look import decoded
 from vividnet_ros.capsules.knowledge import knowledge_codec
-from vividnet_ros.capsules.knowledge.lessons import MAX_PARTS, Lesson, Remedy
+from vividnet_ros.capsules.knowledge.lessons import MAX_PARTS, FurtherViews, Lesson, Remedy
 from vividnet_ros.capsules.primitive.plugins import installed, leaf_id, specimens_of
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.errors import Status, VividNetError
@@ -30,13 +32,16 @@ from vividnet_ros.scene.properties import PROPERTIES
 
 
 class Teacher:
-    """Owns a state folder's knowledge, and the `network` built from it. Each change is saved at once."""
+    """Owns a state folder's knowledge, and the `network` built from it. Each change is saved at once.
+
+    A lesson takes the crops of its looks from `crops`, which perception's results must be added to.
+    """
 
     def __init__(self, state: Path) -> None:
         self._path = state / "knowledge.json"
         self._file_version: tuple[int, ...] | None = None
         self._ignored: tuple[list[Lesson], list[Appearance]] = [], []
-        self.network = CapsuleNetwork()
+        self.network, self.crops = CapsuleNetwork(), RecentCrops()
         self.refresh()
 
     def refresh(self) -> None:
@@ -68,6 +73,8 @@ class Teacher:
         # A solid that could not be read back would make the whole file unreadable.
         for leaf in (leaf for leaf in leaves if leaf.solid):
             check_instance(leaf)
+        for leaf in (leaf for leaf in leaves if leaf.look):
+            decoded(leaf.look)
         roots = network.parse_again(parts)
         _check_count(roots)
         found = question.situation if question else situation(network, roots)
@@ -88,7 +95,12 @@ class Teacher:
 
     def learn(self, lesson: Lesson, sightings: Sequence[Instance] = ()) -> Learnt:
         """Adds the lesson to the knowledge and saves it. Refuses an attribute that makes no visible difference."""
-        if lesson.remedy in (Remedy.NEW_CAPSULE, Remedy.NEW_ROUTE) and not (lesson.attribute or lesson.parts[0].parts):
+        lesson, plain = replace(lesson, crops=self.crops.as_text(lesson.parts)), not lesson.parts[0].parts
+        if (
+            lesson.remedy in (Remedy.NEW_CAPSULE, Remedy.NEW_ROUTE)
+            and plain
+            and not (lesson.attribute or lesson.is_of_a_look)
+        ):
             lesson = replace(lesson, views=further_views(lesson.parts[0], sightings) if sightings else ())
         before = self.network
         network = CapsuleNetwork(before.knowledge.including(lesson), before)
@@ -107,7 +119,13 @@ class Teacher:
         if not (entries := edits.entries_for(change, self.network)):
             return "That holds nothing new."
         self._save(CapsuleNetwork(self.network.knowledge.including(*entries), self.network))
-        return entries[-1].text
+        return edits.summary(entries[-1], self.network.knowledge)
+
+    def keep_views(self, views: Mapping[int, Sequence[Instance]]) -> None:
+        """Adds further views to lessons about looks, by each lesson's id, and saves them."""
+        numbered = enumerate(views.items(), self.network.knowledge.revision + 1)
+        entries = (FurtherViews(n, lesson, tuple(more), self.crops.as_text(more)) for n, (lesson, more) in numbered)
+        self._save(CapsuleNetwork(self.network.knowledge.including(*entries), self.network))
 
     def _save(self, network: CapsuleNetwork) -> None:
         """Writes the network's knowledge to disk, and then makes that network the current one."""
@@ -144,7 +162,7 @@ def parts_by_track(scene: Observation, tracks: Sequence[int]) -> tuple[Instance,
 def parts_in_box(scene: Observation, box: Sequence[float] | None, marks: bool) -> tuple[Instance, ...]:
     """Returns a still's objects, or its marks, that are in the box (x0, y0, x1, y1), converted to pixels.
 
-    The box is in the scene's unit, or in the camera picture's pixels if the frame had depth.
+    The box is in the scene's unit, or in the camera picture's pixels if the scene has `picture_masks`.
     """
     parts = without_fixtures(scene).objects
     if marks and not (parts := tuple(leaf for leaf in scene.leaves() if leaf.is_mark)):
@@ -182,6 +200,8 @@ def _reply(lesson: Lesson, before: CapsuleNetwork, after: CapsuleNetwork) -> str
         Remedy.IGNORE: "I will not ask about this again.",
     }
     said = [sentences.get(lesson.remedy, "")]
+    if lesson.is_of_a_look and not lesson.crops:
+        said.append("Its photo is no longer held, so a later model cannot describe it again.")
     if lesson.views:
         said.append(f"It also looked otherwise on its way, so I kept {len(lesson.views) + 1} views of it.")
     if lesson.remedy is Remedy.NEW_CAPSULE and lesson.attribute:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from vividnet_ros.capsules.knowledge.lessons import Knowledge, Lesson
+from vividnet_ros.capsules.knowledge.lessons import FurtherViews, Knowledge, Lesson
 from vividnet_ros.capsules.primitive.plugins import added_id
 from vividnet_ros.capsules.semantic.attributes.dimension import check_dimension, dimension
 from vividnet_ros.capsules.semantic.capsule import Capsule
@@ -69,6 +69,7 @@ def symbols(network: CapsuleNetwork) -> list[Symbol]:
 def history(knowledge: Knowledge) -> list[Entry]:
     """Returns a record for each entry of the knowledge's log, the oldest first."""
     standing = {entry.id for entry in knowledge.entries} - knowledge.removed_ids
+    standing -= {e.id for e in knowledge.entries if isinstance(e, FurtherViews) and e.lesson not in standing}
     return [
         Entry(
             entry.id, summary(entry, knowledge), entry.text if isinstance(entry, Lesson) else "", entry.id in standing
@@ -82,7 +83,7 @@ def _symbol(capsule: Capsule, network: CapsuleNetwork) -> Symbol:
     return Symbol(
         capsule.symbol,
         capsule.symbol_id,
-        tuple(tuple(sorted(map(name_of, route.slots.items))) for route in capsule.all_routes),
+        tuple(tuple(sorted(map(name_of, parts))) for parts in capsule.route_parts),
         tuple(name for name in attributes if not capsule.attribute_is_verb[name]),
         tuple(name for name in attributes if capsule.attribute_is_verb[name]),
         tuple(sorted(capsule.circular)),

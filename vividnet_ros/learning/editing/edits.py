@@ -4,7 +4,16 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from vividnet_ros.capsules.knowledge import knowledge_codec
-from vividnet_ros.capsules.knowledge.lessons import MAX_PARTS, Edit, EditAction, Entry, Knowledge, Lesson, Training
+from vividnet_ros.capsules.knowledge.lessons import (
+    MAX_PARTS,
+    Edit,
+    EditAction,
+    Entry,
+    FurtherViews,
+    Knowledge,
+    Lesson,
+    Training,
+)
 from vividnet_ros.capsules.semantic.alignment import alike
 from vividnet_ros.capsules.semantic.capsule import Capsule
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
@@ -123,7 +132,9 @@ def _undo(knowledge: Knowledge, number: int = 0) -> Edit:
     """Returns the edit that undoes the entry with this number, or with 0 the last entry that still stands."""
     undoings = {edit.id for edit in knowledge.edits if edit.action is EditAction.UNDO}
     standing = {e.id: e for e in knowledge.entries if e.id not in knowledge.undone and e.id not in undoings}
-    if not (entry := standing.get(number or max(standing, default=0))):
+    # The operator did not add the further views, and means something earlier by the last entry.
+    last = max((e.id for e in standing.values() if not isinstance(e, FurtherViews)), default=0)
+    if not (entry := standing.get(number or last)):
         cause = (
             "is undone already"
             if number in knowledge.undone
@@ -156,6 +167,8 @@ def _names_around_undo(knowledge: Knowledge, rename: Edit) -> tuple[str, str]:
 
 def summary(entry: Entry, knowledge: Knowledge) -> str:
     """Returns what the entry did. A lesson is described with the current names."""
+    if isinstance(entry, FurtherViews):
+        return f"Kept {len(entry.views)} more view{'s' * (len(entry.views) > 1)} for lesson {entry.lesson}."
     if not isinstance(entry, Lesson):
         return entry.text
     attribute = knowledge.vocabulary.attribute(entry.attribute, entry.id)

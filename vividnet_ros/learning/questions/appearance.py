@@ -7,11 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
+from vividnet_ros.capsules.appearance.look import MATCH, similarity
 from vividnet_ros.capsules.semantic.network import Lookalikes
 from vividnet_ros.capsules.semantic.parts import COLOUR_TOLERANCE, SIGNATURE_TOLERANCE, difference, signature
 from vividnet_ros.capsules.semantic.route import MIN_ACTIVATION
 from vividnet_ros.capsules.semantic.solids.comparison import router_of
 from vividnet_ros.capsules.semantic.solids.table import SolidTable
+from vividnet_ros.learning.questions.situation import look_of
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.shapes import BLOB, CIRCLE
@@ -21,7 +23,7 @@ class Appearance:
     """How an object looks. `items in appearance` tests whether `items` look the same, at any place, angle and size.
 
     A chipped part may be read as a blob in one view, and as the shape that it once had in another. Solids look the
-    same from any side, even with some of them hidden, but only at their true size.
+    same from any side, even with some of them hidden, but only at their true size. Two looks are compared as such.
     """
 
     def __init__(self, parts: Sequence[Instance]) -> None:
@@ -33,6 +35,8 @@ class Appearance:
         return Lookalikes(self._parts)
 
     def __contains__(self, items: Sequence[Instance]) -> bool:
+        if (own := look_of(self._parts)) and (other := look_of(items)):
+            return similarity(own, other) >= MATCH
         solids = [leaf.solid for leaf in _leaves(items)]
         if self._router and all(solids):
             table = SolidTable.of(_leaves(items))

@@ -89,7 +89,7 @@ class PartGrouper:
         # An object that has lost a part is often still recognised, so that part keeps its entry.
         for root in (root for root in observation.objects if len(root.parts) > 1):
             self._composite_of |= dict.fromkeys((leaf.track for leaf in root.leaves()), root.track)
-        things = [(root, seen_leaves([root])) for root in observation.objects if not _is_rim(root, observation.view)]
+        things = [(root, seen_leaves([root])) for root in observation.objects if _may_be_a_part(root, observation.view)]
         measured = (leaf for _, leaves in things for leaf in leaves if leaf.sighting is Sighting.MEASURED)
         self._earlier_centres = self._centres
         self._centres = {leaf.track: leaf.centre for leaf in measured if not _is_cut_off([leaf], visible_area)}
@@ -240,8 +240,10 @@ def _updated_steadiness(
     return before if before and same else (now, item.symbol, item.size)
 
 
-def _is_rim(item: Instance, view: Sequence[complex]) -> bool:
-    return bool(item.stroke and view) and item.size**2 > _MIN_RIM_SHARE * abs(polygons.area(np.array(view)))
+def _may_be_a_part(item: Instance, view: Sequence[complex]) -> bool:
+    """Returns False for the table's rim, and for what was read as a whole object, which stands close to others."""
+    is_rim = bool(item.stroke and view) and item.size**2 > _MIN_RIM_SHARE * abs(polygons.area(np.array(view)))
+    return not (is_rim or item.leaves()[0].look)
 
 
 def _is_cut_off(items: Sequence[Instance], visible_area: VisibleArea, shift: complex = 0) -> bool:

@@ -59,7 +59,7 @@ class Learnt:
 
 def describe(parts: Sequence[Instance]) -> str:
     """Returns a count of the parts in words, such as "1 circle, 1 square and 3 triangles"."""
-    counts = sorted(Counter(map(name_of, parts)).items())
+    counts = sorted(Counter("object" if part.look and not part.solid else name_of(part) for part in parts).items())
     *first, last = (f"{n} {name}{('es' if name.endswith('x') else 's') * (n > 1)}" for name, n in counts)
     return f"{', '.join(first)} and {last}" if first else last
 
@@ -89,7 +89,7 @@ def with_wording(question: Question, matrix: DecisionMatrix) -> Question:
             Suggestion(f"this {symbol} is {BLANK}", Remedy.NEW_ATTRIBUTE, 0.0, symbol),
             Suggestion(f"no, this is a {BLANK}", Remedy.NEW_CAPSULE),
         ]
-        if any(part.solid for part in question.parts):
+        if any(part.solid or part.look for part in question.parts):
             offers = [offer for offer in offers if offer.remedy in (Remedy.NEW_ROUTE, Remedy.NEW_CAPSULE)]
     probabilities = matrix.probabilities(features)
     total = sum(probabilities[offer.remedy] for offer in offers)

@@ -1,10 +1,11 @@
 """Keeps questions on disk, so that an answer still works after a restart, and a late answer does no harm."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from vividnet_ros.capsules.appearance.look import key_of
 from vividnet_ros.capsules.knowledge.knowledge_codec import parts_from_json
 from vividnet_ros.files import replace_file
 from vividnet_ros.formats import Document, JsonFormat, reading_document
@@ -79,7 +80,8 @@ class QuestionStore:
         data = {"format": FORMAT.version, **lists, "order": self._order, "settled": list(self.settled.items())}
         replace_file(self._path, json.dumps(data, separators=(",", ":")).encode())
         kept = {self.picture(number) for number in (*self.open, *self.closed)}
-        for path in set(self._pictures.glob("*.jpg")) - kept:
+        kept.update(path for question in (self.open | self.closed).values() for path in self._crop_paths(question))
+        for path in {*self._pictures.glob("*.jpg"), *self._pictures.glob("*.webp")} - kept:
             path.unlink()
 
     def picture(self, number: int) -> Path:
@@ -89,6 +91,19 @@ class QuestionStore:
     def keep_picture(self, number: int, jpeg: bytes) -> None:
         self._pictures.mkdir(exist_ok=True)
         replace_file(self.picture(number), jpeg)
+
+    def keep_crops(self, crops: Mapping[str, bytes]) -> None:
+        """Stores the crops of a question's looks by their keys, so that its lesson has them after a restart."""
+        for key, webp in crops.items():
+            self._pictures.mkdir(exist_ok=True)
+            replace_file(self._pictures / f"{key}.webp", webp)
+
+    def crops_of(self, question: Question) -> dict[str, bytes]:
+        return {path.stem: path.read_bytes() for path in self._crop_paths(question) if path.exists()}
+
+    def _crop_paths(self, question: Question) -> list[Path]:
+        looks = (leaf.look for part in question.parts for leaf in part.leaves() if leaf.look)
+        return [self._pictures / f"{key_of(look)}.webp" for look in looks]
 
 
 def _to_json(question: Question) -> dict[str, Any]:

@@ -61,7 +61,7 @@ class QuestionTracker:
         """Returns whether this composite clearly is the question's object, or joins some of its parts to others."""
         own, parts = _tracks(self._members), seen_leaves([root])
         if own == _tracks(parts):
-            clear = root.p > _CLEAR_ACTIVATION or root.solid is not None
+            clear = root.p > _CLEAR_ACTIVATION or root.solid is not None or bool(parts[0].look)
             return clear and all(leaf.sighting is not Sighting.FILLED for leaf in root.leaves())
         return bool(own & _tracks(parts)) and not self._could_hold(parts)
 

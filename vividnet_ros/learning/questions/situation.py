@@ -25,6 +25,8 @@ _MAX_ROUTES = 4
 # Parts with this likeness to a route, from 0 to 1, are a near miss, and the question names its symbol. A lower value
 # makes far-fetched guesses, and a higher one takes variants for new objects.
 _NEAR_MISS_LIKENESS = 0.6
+# The same for the similarity of two looks.
+_NEAR_MISS_SIMILARITY = 0.81
 # From this likeness on, the scene is searched for the route's other parts. It is lower, since missing parts reduce the
 # likeness.
 _COMPLETION_LIKENESS = 0.3
@@ -78,6 +80,12 @@ def enclosing_composites(roots: Sequence[Instance]) -> list[Instance]:
     return [roots[0], *enclosing_composites(roots[0].parts)] if is_one_composite(roots) else []
 
 
+def look_of(roots: Sequence[Instance]) -> str:
+    """Returns the look of the roots' primitive, or "" if they have several primitives, or one with no look."""
+    leaves = [leaf for root in roots for leaf in root.leaves()]
+    return leaves[0].look if len(leaves) == 1 else ""
+
+
 def is_denied(capsule: Capsule, roots: Sequence[Instance]) -> bool:
     """Returns whether a counter-example says that parts like these are not this capsule's symbol."""
     denials = (lesson for lesson in capsule.lessons if lesson.denies == capsule.symbol_id)
@@ -87,6 +95,8 @@ def is_denied(capsule: Capsule, roots: Sequence[Instance]) -> bool:
 def situation(network: CapsuleNetwork, roots: Sequence[Instance], tracked: bool = False) -> Situation:
     """Compares the roots with the nearest known route. `tracked` says that they were one object a moment ago."""
     features = [Feature.TRACKED] * tracked
+    if look := look_of(roots):
+        return _situation_of_look(network, look, enclosing_composites(roots), features)
     if all(root.solid for root in roots):
         return _situation_of_solids(network, roots, features)
     if any(root.solid for root in roots) or not (near := _nearest(network, roots)):
@@ -109,6 +119,16 @@ def situation(network: CapsuleNetwork, roots: Sequence[Instance], tracked: bool 
         features.append(Feature.UNUSED_ATTRIBUTE)
     features.append(_BY_BALANCE[check_dimension(capsule, (route, step) if step else None)])
     return Situation((Feature.SHARED_PARENT, *features), capsule.symbol, attribute)
+
+
+def _situation_of_look(
+    network: CapsuleNetwork, look: str, wholes: Sequence[Instance], features: Sequence[int]
+) -> Situation:
+    """Names the symbol that the object is, or else the one whose views it nearly matches."""
+    near = (found.symbol for found in network.gallery.nearest(look) if found.similarity > _NEAR_MISS_SIMILARITY)
+    if not (symbol := wholes[-1].symbol if wholes else next(near, "")):
+        return Situation((Feature.NO_SHARED_PARENT, *features))
+    return Situation((Feature.SHARED_PARENT, *features, *[Feature.POSE_ONLY] * (not wholes)), symbol)
 
 
 def _situation_of_solids(network: CapsuleNetwork, roots: Sequence[Instance], features: Sequence[int]) -> Situation:
@@ -134,7 +154,7 @@ def with_missing_parts(
     """Returns the group, plus any of the scene's roots that lie where its nearest route has a part that it lacks."""
     tracks = {item.track for item in group}
     others = [item for item in scene if item.track not in tracks]
-    if others and not group[0].solid and (near := _nearest(network, group, _COMPLETION_LIKENESS)):
+    if others and not (group[0].solid or look_of(group)) and (near := _nearest(network, group, _COMPLETION_LIKENESS)):
         _, route, alignment, _ = near
         lacking = route.slots.take(np.setdiff1d(np.arange(len(route.slots.items)), alignment.slots).tolist())
         table = Parts.of(others)

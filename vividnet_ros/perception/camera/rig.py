@@ -133,8 +133,6 @@ def check_settings(settings: Mapping[str, Any]) -> None:
         raise VividNetError("calibration, corners, camera_pose and surface_frame each place the camera. Set only one")
     check_rectangle(settings["corners"], settings["size"], settings["walls"])
     check_profile(settings["profile"])
-    if settings["profile"] == OBJECTS_PROFILE and not settings["depth"]:
-        raise VividNetError("the profile objects reads solids, so it needs depth: the camera's depth topic")
     if settings["depth_info"] and not settings["depth"]:
         raise VividNetError("depth_info needs depth: the camera's depth topic")
     metres = any(settings[name] for name in PLACEMENT_SETTINGS)

@@ -42,6 +42,16 @@ def box_in(picture: Array, roi: Box | None) -> Box:
     return left, top, min(right, width), min(bottom, height)
 
 
+def blind_pixels(picture: Array, mask: Array | None, roi: Box | None) -> Array | None:
+    """Marks the robot's body and what is outside the region of interest, or returns None if neither is set."""
+    if mask is None and roi is None:
+        return None
+    left, top, right, bottom = box_in(picture, roi)
+    blind = np.ones(picture.shape[:2], bool)
+    blind[top:bottom, left:right] = False
+    return blind if mask is None else blind | (cv2.resize(mask, blind.shape[::-1]) > 0)
+
+
 class Crop(FramePyramid):
     """The frame pyramid of an uncalibrated camera: the frame, cropped to a box.
 

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vividnet_ros.capsules.appearance.histories import LookHistories
+from vividnet_ros.capsules.appearance.look import activation
 from vividnet_ros.capsules.semantic.exposure import colour_gap, exposure_change, table_brightness
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.capsules.semantic.parts import COLOUR_TOLERANCE
 from vividnet_ros.capsules.semantic.solids.composite import like_its_part
-from vividnet_ros.scene.model import COLOURS, Instance
+from vividnet_ros.scene.model import COLOURS, Instance, Sighting
 
 # Each frame in which an object is recognised keeps its symbol for this many further frames. So one false recognition
 # soon fades, while an object recognised in one frame of six keeps its symbol.
@@ -32,21 +34,28 @@ class _KeptSymbol(NamedTuple):
 
 
 class SymbolPersistence:
-    """Remembers each track's recent symbol. Any change of the knowledge clears that memory."""
+    """Remembers each track's recent symbol. Any change of the knowledge clears that memory.
+
+    A track that has looks keeps its symbol for as long as an earlier view of the same object is recognised.
+    """
 
     def __init__(self) -> None:
         self._symbols: dict[int, _KeptSymbol] = {}
-        self._revision = 0
+        self._revision, self._histories = 0, LookHistories()
 
     def update(self, roots: Sequence[Instance], network: CapsuleNetwork) -> list[Instance]:
         """Returns the roots, with each unrecognised primitive wrapped in its track's recent symbol, if it has one."""
         if network.knowledge.revision != self._revision:
             self._symbols, self._revision = {}, network.knowledge.revision
         before, self._symbols, found = self._symbols, {}, []
+        self._histories.add(leaf for root in roots for leaf in root.leaves() if leaf.sighting is not Sighting.FILLED)
         for root in roots:
             leaf, *others = root.leaves()
             previous = before.get(leaf.track)
-            if root.parts and not others:
+            if root.look and (known := self._by_earlier_view(root, network)):
+                found.append(known)
+                continue
+            if root.parts and not others and not (leaf.look and network.gallery.match(leaf.look)):
                 earned = previous.frames_left if previous and previous.composite.symbol == root.symbol else 0
                 most = _MAX_SOLID_FRAMES if leaf.solid else _MAX_FRAMES
                 self._symbols[leaf.track] = _KeptSymbol(root, min(earned + _FRAMES_PER_RECOGNITION, most))
@@ -61,6 +70,15 @@ class SymbolPersistence:
                 continue
             found.append(root)
         return found
+
+    def _by_earlier_view(self, leaf: Instance, network: CapsuleNetwork) -> Instance | None:
+        """Returns the composite that the primitive is by its track's newest view that is recognised, if any."""
+        matches = (network.gallery.match(view.look) for view in reversed(self._histories.of(leaf.track)))
+        if not (match := next(filter(None, matches), None)) or network.gallery.denies(
+            leaf.look, match.route.lesson.symbol_id
+        ):
+            return None
+        return match.route.instance(leaf, activation(match.similarity))
 
 
 def _same_colour(known: Instance, leaf: Instance) -> bool:

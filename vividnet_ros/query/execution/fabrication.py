@@ -46,7 +46,9 @@ class SceneEditor:
         """Returns whether the change adds a solid primitive, or a taught object that is only known as solids."""
         symbol = self._symbol(change)
         capsule = self._network.capsules.get(symbol)
-        return not capsule.routes if capsule else symbol in SOLID_SHAPES and symbol not in self._network.added_specimens
+        if capsule:
+            return all(parts[0].solid for parts in capsule.route_parts)
+        return symbol in SOLID_SHAPES and symbol not in self._network.added_specimens
 
     def apply(self, scene: Observation, change: Change) -> Observation:
         """Returns the scene with one change applied."""

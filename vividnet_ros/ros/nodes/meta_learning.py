@@ -7,8 +7,10 @@ from typing import Any
 
 import cv2
 import numpy as np
+from sensor_msgs.msg import CompressedImage
 
 from vividnet_ros import msg, srv
+from vividnet_ros.capsules.appearance.crops import MAX_CROP_BYTES
 from vividnet_ros.capsules.knowledge import knowledge_codec
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.agent import Agent
@@ -45,6 +47,7 @@ class MetaLearningNode(BaseNode):
         # The newest observation of any camera, which is the one that raised any new question.
         self._scene = Observation()
         self.listen(msg.Observation, "observations", self._observe, qos.RECENT)
+        self.listen(CompressedImage, "perception/crops", self._keep_crop, qos.CROPS)
         self.listen(msg.Observation, "imagined", self._imagine, qos.EVENTS)
         self.listen(msg.OracleAnswer, "oracle/answers", self._answer, qos.EVENTS)
         self.serve(srv.GetQuestionPicture, "oracle/picture", self._picture)
@@ -64,6 +67,10 @@ class MetaLearningNode(BaseNode):
         for question, learnt in decided:
             self._fetch_frame(question)
             self._report(learnt, question_id=question.id, alone=True)
+
+    def _keep_crop(self, message: Any) -> None:
+        if len(message.data) <= MAX_CROP_BYTES:
+            self._agent.teacher.crops.add(message.header.frame_id, bytes(message.data))
 
     def _imagine(self, message: Any) -> None:
         """Raises questions about an imagined scene. It has no camera frame, so their pictures are drawn."""

@@ -9,11 +9,12 @@ from typing import Any
 import cv2
 from cv_bridge import CvBridge
 from geometry_msgs.msg import PoseArray
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CompressedImage, Image
 from std_srvs.srv import SetBool
 from visualization_msgs.msg import MarkerArray
 
 from vividnet_ros import msg, srv
+from vividnet_ros.capsules.appearance.models.loading import Models
 from vividnet_ros.capsules.knowledge.lessons import Knowledge
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.compute import tune_process
@@ -21,6 +22,7 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.perception.camera.rig import OBJECTS_PROFILE, PLACEMENT_SETTINGS
 from vividnet_ros.perception.camera.top_view import annotated
 from vividnet_ros.perception.io.frame_buffer import FrameBuffer
+from vividnet_ros.perception.looks.slow_look import SlowLook
 from vividnet_ros.perception.perceiver import Perceiver
 from vividnet_ros.physics.model import model_codec
 from vividnet_ros.physics.prediction.hidden_tracks import predict_hidden
@@ -49,6 +51,20 @@ def _camera_settings(settings: Mapping[str, Any], prefix: str) -> dict[str, Any]
     }
 
 
+def _warm_up_objects(slow_look: SlowLook, has_depth: bool) -> None:
+    """Loads the objects profile's code and models. Without depth, it is an error if the models cannot be had."""
+    from vividnet_ros.perception.object_episode import warm_up_objects
+    from vividnet_ros.perception.solid_episode import warm_up_solids
+
+    if has_depth:
+        warm_up_solids()
+    else:
+        warm_up_objects()
+        slow_look.models.sam()
+        slow_look.models.describer()
+    _ = slow_look.describer
+
+
 class PerceptionNode(BaseNode):
     """Reads up to four cameras, and publishes an observation for each frame that it processes.
 
@@ -70,12 +86,14 @@ class PerceptionNode(BaseNode):
             raise VividNetError(f"camera names one topic twice: {self.settings['camera']}")
         self._predictor, self._recent, self._bridge = Predictor(), FrameBuffer(), CvBridge()
         warm_up(estimator=False)
-        if any(self.settings[f"{prefix}profile"] == OBJECTS_PROFILE for prefix in topics):
-            from vividnet_ros.perception.solid_episode import warm_up_solids
-
-            warm_up_solids()
+        self._crops = self.create_publisher(CompressedImage, "perception/crops", qos.CROPS)
+        slow_look = SlowLook(Models(self.settings["models"], self.settings["device"]), self._publish_crop, live=True)
+        for prefix in (prefix for prefix in topics if self.settings[f"{prefix}profile"] == OBJECTS_PROFILE):
+            _warm_up_objects(slow_look, bool(self.settings[f"{prefix}depth"]))
         hidden_predictor = partial(predict_hidden, self._predictor)
-        self._perceiver = Perceiver(CapsuleNetwork(), self.settings["device"], predict_hidden=hidden_predictor)
+        self._perceiver = Perceiver(
+            CapsuleNetwork(), self.settings["device"], predict_hidden=hidden_predictor, slow_look=slow_look
+        )
         self._observations = self.create_publisher(msg.Observation, "observations", qos.HISTORY)
         self._displays = {
             prefix: [
@@ -96,6 +114,7 @@ class PerceptionNode(BaseNode):
         self._closing = True
         self._wake_reader.set()
         self._reader.join()
+        self._perceiver.slow_look.close()
         super().destroy_node()
 
     def apply(self, settings: Mapping[str, Any]) -> None:
@@ -115,6 +134,11 @@ class PerceptionNode(BaseNode):
 
     def _adopt(self, knowledge: Knowledge) -> None:
         self._perceiver.network = CapsuleNetwork(knowledge, self._perceiver.network)
+
+    def _publish_crop(self, key: str, webp: bytes) -> None:
+        message = scenes.to_image(webp, "webp")
+        message.header.frame_id = key
+        self._crops.publish(message)
 
     def _adopt_physics(self, message: Any) -> None:
         self._predictor.model = model_codec.from_json(message.json, "the physics/model topic")

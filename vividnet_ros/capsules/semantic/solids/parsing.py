@@ -23,16 +23,19 @@ _MAX_TRIES = 8
 
 def read_solids(
     items: Sequence[Instance],
+    by_look: Sequence[Reading],
     levels: Sequence[SolidRouter],
     capsules: Mapping[int, Capsule],
     view: Array | None,
     viewpoint: Viewpoint | None,
 ) -> list[Reading]:
-    """Returns the readings of these solids, level by level. If `view` is None, none may lack a part."""
+    """Returns the readings `by_look`, and then those of each level. If `view` is None, none may lack a part."""
     transform = to_metres(items)
     table, claims = SolidTable.of(items, transform), [frozenset([index]) for index in range(len(items))]
     occlusion = None if view is None else Occlusion(items, transform, view, viewpoint)
-    readings: list[Reading] = []
+    if readings := list(by_look):
+        table = SolidTable.joined([table, SolidTable.of([r.composite for r in readings if r.composite], transform)])
+        claims += [reading.claims for reading in readings]
     for level, router in enumerate(levels):
         best: dict[tuple[str, frozenset[int]], Reading] = {}
         tried: Counter[tuple[SolidRoute, frozenset[int]]] = Counter()

@@ -1,0 +1,94 @@
+"""The views of all appearance routes in one table, against which a look is matched by its nearest neighbour."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from vividnet_ros.capsules.appearance.look import MATCH, LookTable, activation, key_of
+from vividnet_ros.capsules.appearance.route import AppearanceRoute
+from vividnet_ros.capsules.knowledge.lessons import Lesson
+from vividnet_ros.scene.model import Instance
+
+# The matches that are remembered. A track keeps its look for many frames, and is then named at no cost.
+_CACHED_MATCHES = 1024
+# The more views a symbol has, the nearer one of them comes to anything by chance. So a match must be closer by this
+# much for each doubling of their number, up to so many views.
+_PER_DOUBLING, _ENOUGH_VIEWS = 0.008, 8
+
+
+class Match(NamedTuple):
+    """One symbol's nearest `view` to a look, which belongs to `route`."""
+
+    route: AppearanceRoute
+    view: Instance
+    similarity: float
+
+    @property
+    def symbol(self) -> str:
+        return self.route.lesson.symbol
+
+    @property
+    def crop(self) -> bytes | None:
+        """The view's crop as WebP, or None if its lesson has none."""
+        text = self.route.lesson.crops.get(key_of(self.view.look))
+        return base64.b64decode(text) if text else None
+
+
+class Gallery:
+    """The views of some routes, whose ids are in `lessons`. The `denials` say what a look is not."""
+
+    def __init__(self, routes: Sequence[AppearanceRoute], denials: Sequence[Lesson] = ()) -> None:
+        self._views = [(route, view) for route in routes for view in route.views]
+        self.table = LookTable([view.look for _, view in self._views])
+        self.symbol_ids = np.array([route.lesson.symbol_id for route, _ in self._views], int)
+        self._denials = LookTable([lesson.parts[0].look for lesson in denials])
+        self._denied_ids = np.array([lesson.denies for lesson in denials], int)
+        numbers, counts = np.unique(self.symbol_ids, return_counts=True)
+        self._needed = dict(
+            zip(numbers.tolist(), MATCH + _PER_DOUBLING * np.log2(counts.clip(1, _ENOUGH_VIEWS)), strict=True)
+        )
+        self.lessons = {route.lesson.id for route in routes}
+        self.nearest = lru_cache(_CACHED_MATCHES)(self._nearest)
+
+    def __bool__(self) -> bool:
+        return bool(self._views)
+
+    def match(self, look: str) -> Match | None:
+        """Returns the view that a look is recognised by, or None if it is unknown."""
+        return next(
+            (
+                found
+                for found in self.nearest(look)[:1]
+                if found.similarity >= self._needed[found.route.lesson.symbol_id]
+            ),
+            None,
+        )
+
+    def recognised(self, leaf: Instance) -> Instance | None:
+        """Returns the composite that a primitive is by its look, or None if it has none or is unknown."""
+        if not (leaf.look and self.match(leaf.look)):
+            return None
+        best, *rivals = self.nearest(leaf.look)
+        item = best.route.instance(leaf, activation(best.similarity))
+        if rivals and (p := activation(rivals[0].similarity)):
+            return replace(item, runner_up=rivals[0].symbol, runner_up_p=p)
+        return item
+
+    def denies(self, look: str, symbol_id: int) -> bool:
+        """Returns whether the look is like a counter-example of the symbol, and more so than like any of its views."""
+        own = self.table.similarities(look)[self.symbol_ids == symbol_id].max(initial=MATCH)
+        return bool((self._denials.similarities(look)[self._denied_ids == symbol_id] >= own).any())
+
+    def _nearest(self, look: str) -> tuple[Match, ...]:
+        """Returns the nearest view of each of the two nearest symbols that no counter-example rules out."""
+        likeness, found = self.table.similarities(look), list[Match]()
+        while len(found) < 2 and likeness.max(initial=0) > 0:
+            best = int(likeness.argmax())
+            if not (len(self._denied_ids) and self.denies(look, self.symbol_ids[best])):
+                found.append(Match(*self._views[best], float(likeness[best])))
+            likeness[self.symbol_ids == self.symbol_ids[best]] = 0
+        return tuple(found)
