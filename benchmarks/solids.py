@@ -49,7 +49,7 @@ def watch(folder):
     """Watches the saved frames. Returns each one's time, the peer's, its solids, and the peak memory in MB."""
     tune_process(threads=1)
     times, found = [], []
-    with VividNet(folder / "state", profile="objects", lens=folder.parent / "lens.yaml") as robot:
+    with VividNet(folder / "state", profile="objects", models="none", lens=folder.parent / "lens.yaml") as robot:
         for frame in range(FRAMES):
             picture, depth = (cv2.imread(str(folder / f"{kind}{frame}.png"), -1) for kind in "cd")
             began = time.perf_counter()
@@ -109,7 +109,7 @@ def cutting_out(name, robot, lens, frames, found):
 
 
 def rendered(scratch, rng):
-    robot = VividNet(scratch / "state", profile="objects", lens=scratch / "lens.yaml")
+    robot = VividNet(scratch / "state", profile="objects", models="none", lens=scratch / "lens.yaml")
     for noise in (0.002, 0.005):
         scenes, found = [random_scene(rng) for _ in range(SCENES)], []
         frames = (DepthCamera(pose, noise=noise, rng=rng).render(solids, paints) for solids, paints, pose in scenes)
@@ -124,7 +124,7 @@ def rendered(scratch, rng):
 
 
 def real(scratch, folder):
-    robot = VividNet(scratch / "state", profile="objects", lens=folder / "camera.yaml")
+    robot = VividNet(scratch / "state", profile="objects", models="none", lens=folder / "camera.yaml")
     frames = (
         (cv2.imread(str(path)), *(cv2.imread(str(folder / k / f"{path.stem}.png"), -1) for k in ("depth", "labels")))
         for path in sorted((folder / "colour").iterdir())

@@ -30,6 +30,13 @@ def _no_user_state(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def models(monkeypatch):
+    """Turns the pretrained models on, for this process and those that it starts. They come from the hub."""
+    pytest.importorskip("transformers")
+    monkeypatch.delenv("VIVIDNET_MODELS")
+
+
+@pytest.fixture
 def system(tmp_path):
     with VividNet(tmp_path / "state") as opened:
         yield opened

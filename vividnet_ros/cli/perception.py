@@ -18,7 +18,11 @@ _SAVE_OPTION = click.option(
 
 @click.command()
 @click.argument("pictures", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--why", is_flag=True, help="Show each instance's route, agreement and runner-up.")
+@click.option(
+    "--why",
+    is_flag=True,
+    help="Show each instance's route, agreement and runner-up. With --masks, save the crop that it matched.",
+)
 @click.option(
     "--masks", type=click.Path(path_type=Path, file_okay=False), help="Save each instance's pixel mask to this folder."
 )
@@ -43,6 +47,7 @@ def see(
     from vividnet_ros.cli import output
     from vividnet_ros.cli.frame_reader import FrameReader
     from vividnet_ros.cli.picture_output import PictureSaver, write_picture
+    from vividnet_ros.files import replace_file
     from vividnet_ros.scene.codec import observation_to_json
     from vividnet_ros.scene.drawing.render import mask
 
@@ -66,6 +71,8 @@ def see(
                         masks / f"{number:05}-{path.stem}-{item.track}.png",
                         mask(observation, item).astype("uint8") * 255,
                     )
+                    if why and (crop := reader.system.knowledge.matched_crop(item)):
+                        replace_file(masks / f"{number:05}-{path.stem}-{item.track}-why.webp", crop)
 
 
 @click.command()

@@ -73,18 +73,15 @@ class Perceiver:
         self._numbers, self.slow_look = numbers, slow_look or SlowLook(Models(device=device))
         self._sources: dict[str, _Source] = {}
 
-    def see(
-        self, picture: Array, rig: Rig = _DEFAULT_RIG, *, lesson: bool = False, box: Sequence[float] | None = None
-    ) -> Observation:
+    def see(self, picture: Array, rig: Rig = _DEFAULT_RIG, *, box: Sequence[float] | None = None) -> Observation:
         """Parses a single picture, with no tracking. Its instances are numbered from 1.
 
-        Solids get looks only if some symbol is known by its look, or for a `lesson`. With colour alone, the objects
-        profile reads only the object that fills a `box`, if one is given.
+        The objects profile takes what fills a `box` for one object. With colour alone, it reads nothing else.
         """
         check_picture(picture)
         if rig.profile == OBJECTS_PROFILE:
             with self.slow_look.waited_for():
-                episode = _object_episode(rig, count(1).__next__, self.slow_look, lesson or bool(self.network.gallery))
+                episode = _object_episode(rig, count(1).__next__, self.slow_look)
                 return self._follow_objects(episode, SurfaceTracker(), picture, rig, 0, box)
         pyramid, numbers = _pyramid(picture, rig, rig.resolution, SurfaceTracker()), count(1)
         segmentation, visible_area = self._segment(pyramid, rig)
@@ -149,11 +146,11 @@ class Perceiver:
         network = self.slow_look.current(self.network)
         if isinstance(episode, ObjectEpisode):
             return episode.follow(picture, rig, network, stamp_ns, box)
-        return episode.follow(picture, rig, surfaces.update(picture, rig), network, stamp_ns)
+        return episode.follow(picture, rig, surfaces.update(picture, rig), network, stamp_ns, box)
 
     def _new_episode(self, rig: Rig) -> "Episode | SolidEpisode | ObjectEpisode":
         if rig.profile == OBJECTS_PROFILE:
-            return _object_episode(rig, self._numbers, self.slow_look, True)
+            return _object_episode(rig, self._numbers, self.slow_look)
         return Episode(self._numbers, self._predict_hidden)
 
     def _segment(
@@ -189,14 +186,16 @@ class Perceiver:
         return segmentation, VisibleArea(pyramid.view, masked, silhouettes)
 
 
-def _object_episode(
-    rig: Rig, numbers: Callable[[], int], slow_look: SlowLook, describes: bool
-) -> "SolidEpisode | ObjectEpisode":
+def _object_episode(rig: Rig, numbers: Callable[[], int], slow_look: SlowLook) -> "SolidEpisode | ObjectEpisode":
     """Starts an episode of the objects profile, whose code is loaded only when it is first used."""
     from vividnet_ros.perception.object_episode import ObjectEpisode
     from vividnet_ros.perception.solid_episode import SolidEpisode
 
-    return SolidEpisode(numbers, slow_look if describes else None) if rig.lens else ObjectEpisode(numbers, slow_look)
+    return (
+        SolidEpisode(numbers, slow_look if slow_look.describer else None)
+        if rig.lens
+        else ObjectEpisode(numbers, slow_look)
+    )
 
 
 def _with_masks(seen: Observation, pyramid: FramePyramid) -> Observation:

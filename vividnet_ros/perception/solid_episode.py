@@ -1,6 +1,6 @@
 """Holds the state that is carried from one frame of a depth camera to the next, and reads each frame as solids."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import count
@@ -18,6 +18,7 @@ from vividnet_ros.perception.camera.undistortion import as_recorded, pinhole_of,
 from vividnet_ros.perception.depth.surface import Surface
 from vividnet_ros.perception.looks.slow_look import SlowLook
 from vividnet_ros.perception.looks.solid_looks import SolidLooks
+from vividnet_ros.perception.segmenting.everyday.sam_segmenter import LookRequest
 from vividnet_ros.perception.segmenting.geometry.depth_segmenter import DepthSegmentation, DepthSegmenter, ExpectedSolid
 from vividnet_ros.perception.segmenting.segmenter import Segmenter
 from vividnet_ros.perception.tracking.object_parsing import ObjectParser
@@ -31,21 +32,21 @@ from vividnet_ros.scene.spatial.viewpoint import Viewpoint
 
 @dataclass(frozen=True, eq=False)
 class LabelMasks:
-    """The `PictureMasks` of solids. `labels` has no distortion, and `numbers` has each seen track's label in it."""
+    """The `PictureMasks` of solids. `labels` has no distortion, and `numbers` has each seen track's labels."""
 
     labels: Array
-    numbers: Mapping[int, int]
+    numbers: Mapping[int, Sequence[int]]
     lens: Lens
 
     def of(self, instance: Instance) -> Array:
-        wanted = [self.numbers[leaf.track] for leaf in instance.leaves() if leaf.track in self.numbers]
+        wanted = [number for leaf in instance.leaves() for number in self.numbers.get(leaf.track, ())]
         return np.isin(as_recorded(self.labels, self.lens), wanted)
 
 
 class SolidEpisode:
     """One depth camera's trackers, over an unbroken run of frames. `last` is the newest observation.
 
-    With a `slow_look`, each solid also gets a look.
+    With a `slow_look`, the pieces of one object are joined, and each solid gets a look.
     """
 
     def __init__(self, numbers: Callable[[], int], slow_look: SlowLook | None = None) -> None:
@@ -57,7 +58,15 @@ class SolidEpisode:
         """Returns a copy that later frames of this episode leave unchanged."""
         return deepcopy(self, {id(item): item for item in (self._numbers, self.last)})
 
-    def follow(self, picture: Array, rig: Rig, surface: Surface, network: CapsuleNetwork, stamp_ns: int) -> Observation:
+    def follow(
+        self,
+        picture: Array,
+        rig: Rig,
+        surface: Surface,
+        network: CapsuleNetwork,
+        stamp_ns: int,
+        box: Sequence[float] | None = None,
+    ) -> Observation:
         """Cuts out a frame's objects, tracks them as solids and parses those. With no depth, the tracks are coasted."""
         assert rig.lens
         lens = rig.lens.at_size(*picture.shape[1::-1])
@@ -71,8 +80,8 @@ class SolidEpisode:
         seen = Observation(
             stamp_ns=stamp_ns, frame_id=surface.frame_id, unit=METRES, camera=surface.pose, view=surface.outline,
             resolution=PIXEL[METRES], lens=pinhole_of(lens),
-            picture_masks=LabelMasks(np.zeros(picture.shape[:2], np.uint16), {}, lens),
         )  # fmt: skip
+        masks = LabelMasks(np.zeros(picture.shape[:2], np.uint16), {}, lens)
         leaves, ended = list[Instance](), list[tuple[int, Ending]]()
         if rig.depth is None:
             leaves = self._solids.instances(stamp_ns)
@@ -86,11 +95,25 @@ class SolidEpisode:
             found = self._segmenter.segment(image, self._solids.expected(stamp_ns), None)
             leaves, ended, labels = self._solids.update(found, image, stamp_ns)
             if self._looks:
-                self._looks.update(leaves, image, found.labels, labels, stamp_ns / NANOSECONDS)
+                self._looks.update(
+                    leaves,
+                    image,
+                    found.labels,
+                    labels,
+                    LookRequest(picture, network.gallery, box=box),
+                    stamp_ns / NANOSECONDS,
+                )
             masked = tuple(to_scene.outline(_footprint(arm)) for arm in found.arms)
-            masks = LabelMasks(found.labels, labels, lens)
-            seen = replace(seen, masked=masked, truncated=found.truncated, picture_masks=masks)
-        leaves = list(map(to_scene.instance, self._looks.on(leaves) if self._looks else leaves))
+            masks = LabelMasks(found.labels, {track: [label] for track, label in labels.items()}, lens)
+            seen = replace(seen, masked=masked, truncated=found.truncated)
+        if self._looks:
+            leaves, ended = self._looks.on(leaves, ended)
+            joined = {
+                track: [n for piece in pieces for n in masks.numbers.get(piece, ())]
+                for track, pieces in self._looks.pieces.items()
+            }
+            masks = replace(masks, numbers={**masks.numbers, **joined})
+        seen, leaves = replace(seen, picture_masks=masks), list(map(to_scene.instance, leaves))
         self.last = self._parser.completed(seen, leaves, ended, network, rig)
         return self.last
 

@@ -172,7 +172,7 @@ class VividNet(PlannerApi):
             check_box(box)
         with claim(self._state, "knowledge"):
             self._perceiver.network, rig = self._network(), self.camera_setup.rig(picture, depth)
-            seen = self._perceiver.see(picture, rig, lesson=True, box=box)
+            seen = self._perceiver.see(picture, rig, box=box)
             # With colour alone, the objects profile has read nothing but what fills the box.
             box = None if rig.profile != DEFAULT_PROFILE and not rig.lens else box
             return self._teacher.teach(parts_in_box(seen, box, marks), Answer(answer))

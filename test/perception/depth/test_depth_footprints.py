@@ -194,6 +194,6 @@ def test_a_mark_is_read_on_top_of_its_carrier():
     assert (labels[seen.picture_masks.of(mark)] == 2).mean() > 0.8
 
 
-def test_the_objects_profile_needs_depth(perceiver):
-    with pytest.raises(VividNetError, match="needs a depth camera"):
+def test_with_its_models_off_the_objects_profile_needs_depth(perceiver):
+    with pytest.raises(VividNetError, match="without depth, the objects profile needs its models"):
         perceiver.see(frame()[0], Rig(profile="objects"))

@@ -169,8 +169,8 @@ def test_play_publishes_depth_and_the_lens(robot, tmp_path):
     check_solids(robot.seen[PLAYED])
 
 
-def test_solids_without_a_depth_topic_are_refused_at_the_start():
+def test_objects_with_neither_depth_nor_models_are_refused_at_the_start():
     command = ["vividnet", "up", "--namespace", "/no_depth", "--nodes", "perception", "--profile", "objects"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S, check=False)
     assert done.returncode == 2
-    assert "the profile objects reads solids, so it needs depth" in done.stderr
+    assert "without depth, the objects profile needs its models" in done.stderr

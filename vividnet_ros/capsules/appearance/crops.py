@@ -38,7 +38,7 @@ class Crop(NamedTuple):
         import cv2
 
         x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-        side = max(round(_MARGIN * max(width, height)), 2)
+        side = max(round(_MARGIN * max(width, height)), max(width, height) + 4)
         centre, how = (x + (width - 1) / 2, y + (height - 1) / 2), cv2.INTER_AREA if side > SIDE else cv2.INTER_LINEAR
         # The border of zeros keeps a mask that touches the picture's edge from being continued beyond it.
         shape = cv2.getRectSubPix(np.pad(mask, 1).view(np.uint8) * 255, (side, side), (centre[0] + 1, centre[1] + 1))

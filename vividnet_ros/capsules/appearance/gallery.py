@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vividnet_ros.capsules.appearance.look import MATCH, LookTable, activation, key_of
-from vividnet_ros.capsules.appearance.route import AppearanceRoute
+from vividnet_ros.capsules.appearance.look import MATCH, LookTable, activation, key_of, similarity
+from vividnet_ros.capsules.appearance.route import AppearanceRoute, is_known_by_look
 from vividnet_ros.capsules.knowledge.lessons import Lesson
 from vividnet_ros.scene.model import Instance
 
@@ -30,12 +30,6 @@ class Match(NamedTuple):
     @property
     def symbol(self) -> str:
         return self.route.lesson.symbol
-
-    @property
-    def crop(self) -> bytes | None:
-        """The view's crop as WebP, or None if its lesson has none."""
-        text = self.route.lesson.crops.get(key_of(self.view.look))
-        return base64.b64decode(text) if text else None
 
 
 class Gallery:
@@ -77,6 +71,16 @@ class Gallery:
         if rivals and (p := activation(rivals[0].similarity)):
             return replace(item, runner_up=rivals[0].symbol, runner_up_p=p)
         return item
+
+    def matched_crop(self, item: Instance) -> bytes | None:
+        """Returns the crop of the view that named a composite, as WebP, or None if no view with a crop did."""
+        views = [
+            (route, view) for route, view in self._views if route.lesson.id == item.route and is_known_by_look(item)
+        ]
+        if not views:
+            return None
+        route, view = max(views, key=lambda pair: similarity(pair[1].look, item.parts[0].look))
+        return base64.b64decode(route.lesson.crops.get(key_of(view.look), "")) or None
 
     def denies(self, look: str, symbol_id: int) -> bool:
         """Returns whether the look is like a counter-example of the symbol, and more so than like any of its views."""

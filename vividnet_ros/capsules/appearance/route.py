@@ -37,6 +37,11 @@ class AppearanceRoute:
         return item.moved(0j, -item.angle).moving(0, 0)
 
 
+def is_known_by_look(item: Instance) -> bool:
+    """Returns whether the instance is a composite of one primitive that has a look."""
+    return len(item.parts) == 1 and bool(item.parts[0].look)
+
+
 def as_part(item: Instance) -> Instance:
     """Returns a composite that is known by its look as a parent's route compares it.
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vividnet_ros.capsules.appearance.gallery import Gallery
-from vividnet_ros.capsules.appearance.route import AppearanceRoute, as_part
+from vividnet_ros.capsules.appearance.route import AppearanceRoute, as_part, is_known_by_look
 from vividnet_ros.capsules.knowledge.lessons import Lesson
 from vividnet_ros.capsules.semantic import fragments
 from vividnet_ros.capsules.semantic.alignment import Alignment, align, alike
@@ -82,12 +82,7 @@ def read_again(
 def recognised_again(item: Instance, capsules: Mapping[int, "Capsule"]) -> Part | None:
     """Returns a composite as its own capsule reads its parts now, or None if that no longer recognises it."""
     capsule = capsules.get(item.symbol_id)
-    if (
-        capsule
-        and len(item.parts) == 1
-        and item.parts[0].look
-        and (known := capsule.gallery.recognised(read_again(item.parts, {})[0].item))
-    ):
+    if capsule and is_known_by_look(item) and (known := capsule.gallery.recognised(read_again(item.parts, {})[0].item)):
         return Part(known := replace(known, track=item.track, label=item.label), as_part(known))
     if item.solid:
         whole = capsule and capsule.read_solids([p.item for p in read_again(item.parts, capsules, capsule.part_ids)])

@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 
 from vividnet_ros.capsules.appearance.gallery import Gallery
-from vividnet_ros.capsules.appearance.route import as_part
+from vividnet_ros.capsules.appearance.route import as_part, is_known_by_look
 from vividnet_ros.capsules.knowledge.lessons import Knowledge, Lesson, Remedy, Training
 from vividnet_ros.capsules.marks.reader import MarkReader
 from vividnet_ros.capsules.primitive.plugins import Primitive, installed, specimens_of
@@ -16,7 +16,6 @@ from vividnet_ros.capsules.semantic import parts
 from vividnet_ros.capsules.semantic.capsule import Capsule, Part, read_again, table_of
 from vividnet_ros.capsules.semantic.decoder import drawn, restyled
 from vividnet_ros.capsules.semantic.hypotheses import HypothesisGenerator
-from vividnet_ros.capsules.semantic.parts import Parts
 from vividnet_ros.capsules.semantic.readings import BY_LOOK, MAX_HYPOTHESES, MAX_RIVALS, Reading, chosen
 from vividnet_ros.capsules.semantic.route import MIN_ACTIVATION, Route
 from vividnet_ros.capsules.semantic.solids.parsing import read_solids
@@ -157,7 +156,8 @@ class CapsuleNetwork:
         readings = self._read_looks(items)
         if not self._levels:
             return readings
-        table, claims = Parts.of(items), [frozenset([index]) for index in range(len(items))]
+        table = table_of([Part(item, as_part(item) if is_known_by_look(item) else item) for item in items])
+        claims = [frozenset([index]) for index in range(len(items))]
         if known := [Part(r.composite, as_part(r.composite)) for r in readings if r.composite]:
             table, claims = parts.joined([table, table_of(known)]), claims + [r.claims for r in readings]
         for level, generator in enumerate(self._levels):

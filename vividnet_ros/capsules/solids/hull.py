@@ -41,7 +41,7 @@ def hull_of(segment: Segment, image: DepthImage, floor: float | None = None) -> 
         points = np.concatenate((points, foot[~(image.clearance(foot + np.array([0, 0, margin])) > margin)]))
     angle = math.radians(cv2.minAreaRect((points[:, :2] - points[0, :2]).astype(np.float32))[2])
     axes = np.array([[math.cos(angle), -math.sin(angle), 0], [math.sin(angle), math.cos(angle), 0], [0, 0, 1]])
-    return _around(points @ axes, axes, segment.pixel)
+    return hull_around(points, axes, segment.pixel)
 
 
 def _far_side(points: Array, margin: float, image: DepthImage) -> Array:
@@ -61,8 +61,9 @@ def _far_side(points: Array, margin: float, image: DepthImage) -> Array:
     return behind[fitting[0], ~empty[fitting[0]]] if len(fitting) else points[:0]
 
 
-def _around(own: Array, axes: Array, pixel: float) -> Bounds:
-    """Returns the hull of points that are given along these axes. It is at least half a pixel thick."""
+def hull_around(points: Array, axes: Array, pixel: float) -> Bounds:
+    """Returns the hull of the points, described along these axes. It is at least half a pixel thick."""
+    own = points @ axes
     scaled = own / (np.ptp(own, axis=0) + pixel)
     outermost = own[np.unique((_DIRECTIONS @ scaled.T).argmax(axis=1))]
     # Each point is a small cube, so that even flat points enclose a volume.

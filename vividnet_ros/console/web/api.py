@@ -111,6 +111,11 @@ class ConsoleApi:
         details = list(map(asdict, properties_of(root, properties, model)))
         return asdict(summary_of(root, scene, model)) | {"details": details, "fixture": is_fixture(root)}
 
+    def matched_crop(self, observation: dict[str, Any], track: int) -> str:
+        """Returns the lesson's crop that an object was recognised by, as a data URL, or "" if there is none."""
+        crop = self._client.knowledge.matched_crop(names.require(_scene_from(observation), track))
+        return page_data.data_url(crop, "webp") if crop else ""
+
     def set_fixed(self, subject: str, fixed: bool) -> None:
         """States that a symbol or a kind is fixed in place, or that it is not."""
         deadline = time.monotonic() + _CATCH_UP_S

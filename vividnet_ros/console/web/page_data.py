@@ -24,7 +24,7 @@ Item = TypeVar("Item")
 
 
 def data_url(picture: bytes, kind: str) -> str:
-    """Returns an encoded picture as a data URL. `kind` is "jpeg" or "png"."""
+    """Returns an encoded picture as a data URL. `kind` is "jpeg", "png" or "webp"."""
     return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
 
 

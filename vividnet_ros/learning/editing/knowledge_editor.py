@@ -11,6 +11,7 @@ from vividnet_ros.errors import VividNetError
 from vividnet_ros.learning.editing import catalogue, edits
 from vividnet_ros.learning.editing.capsule_graph import chart
 from vividnet_ros.learning.editing.edits import EditRequest
+from vividnet_ros.scene.model import Instance
 
 # The default number of training steps for a primitive. Print needs only about 1,000, and the rest is for more varied
 # marks. The time to train grows in proportion.
@@ -34,6 +35,10 @@ class KnowledgeEditor:
     def graph(self) -> str:
         """Returns the capsule graph, as SVG."""
         return chart(self._network())
+
+    def matched_crop(self, item: Instance) -> bytes | None:
+        """Returns the lesson's crop that an object was recognised by, as WebP, or None if there is none."""
+        return self._network().gallery.matched_crop(item)
 
     def train_primitive(
         self,

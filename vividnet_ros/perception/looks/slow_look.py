@@ -37,9 +37,12 @@ class SlowLook:
 
     @cached_property
     def describer(self) -> "Describer | None":
-        """The describer, or None if it is turned off or cannot be had. Solids are then read by geometry alone."""
+        """The describer, or None if the models are off or cannot be had. Solids are then read by geometry alone."""
         try:
-            return None if self.models.are_off else self.models.describer()
+            if self.models.are_off:
+                return None
+            self.models.sam()
+            return self.models.describer()
         except VividNetError as error:
             logging.getLogger("vividnet_ros").warning(f"solids are not recognised by their looks, since {error}")
             return None

@@ -21,12 +21,31 @@ let item = null, root = null, scene = null, lastRequest = { track: null, at: 0 }
 // The symbol or kind that "Fixed in place" applies to.
 let subject = "";
 
+// The lesson and the look whose photo is shown, or has been asked for.
+let matched = "";
+
+/** Returns the look by which an object is known, or "" if it is known by its parts. */
+const lookOf = ({ parts }) => (parts.length === 1 && parts[0].look) || "";
+
+/** Shows the lesson's photo that the inspected object matched, if any. */
+async function showMatch() {
+  const wanted = lookOf(item) && `${item.route} ${lookOf(item)}`;
+  if (wanted === matched) return;
+  [matched, $("matched").hidden] = [wanted, true];
+  const photo = wanted && (await call("matched_crop", { observation: scene.observation, track: item.track }));
+  if (photo && wanted === matched) Object.assign($("matched"), { src: photo, hidden: false });
+}
+
 /** Returns sentences that explain why the inspected object was recognised. `parent` is its composite, if any. */
 function reasons(parent) {
   const taught = lesson(item.route), fits = item.parts.map((part) => part.agreement);
   return [
     `${percent(item.p)} sure that this is “${nameOf(item)}”.`,
-    item.parts.length
+    lookOf(item)
+      ? `It looks like this photo of lesson ${item.route}${taught?.text ? ` (“${taught.text}”)` : ""}.`
+      : item.look && !item.solid
+      ? "It was cut out as a whole, and this share of its outline lies on edges."
+      : item.parts.length
       ? `Its parts lie as lesson ${item.route} showed${taught?.text ? ` (“${taught.text}”)` : ""}. The least good fit is ${percent(Math.min(...fits))}.`
       : `That shape fits its ${item.solid ? "depth and its " : ""}outline best.`,
     parent && `It agrees by ${percent(item.agreement)} with what “${parent.symbol}” expects here.`,
@@ -68,6 +87,7 @@ export function inspect(shown, track, onSelect) {
   say($("behaviour-heading"), root === item ? "How it behaves" : `How the whole ${root.symbol} behaves`);
   const parent = walk(scene.observation.objects).find((other) => other.parts.includes(item));
   list($("why"), reasons(parent), (text) => html("li", {}, text));
+  attempt(showMatch);
   const related = [...(parent ? [[parent.track, `↑ part of ${title(parent)}`]] : []), ...item.parts.map((part) => [part.track, title(part)])];
   list($("parts"), related.length ? related : [[]], ([relatedTrack, text]) => (text ? button(text, () => onSelect(relatedTrack)) : html("span", { class: "quiet" }, "None: it is a primitive.")));
   $("attributes").replaceChildren(facts(attributes(scene.observation.unit)));

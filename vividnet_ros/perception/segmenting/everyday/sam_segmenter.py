@@ -67,7 +67,7 @@ class LookRequest(NamedTuple):
 
     picture: Array
     gallery: Gallery
-    metres: Callable[[Array], float]
+    metres: Callable[[Array], float] = lambda mask: 0.0
     wanted: Array | None = None
     blind: Array | None = None
     surface: Array | None = None
@@ -128,7 +128,10 @@ class _Look:
 
     def at_table(self, background: Background | None) -> Things:
         request, prompter, is_first = self._request, self._prompter, self._request.wanted is None
-        background = background or find_background(prompter, self._edges, self._blind)
+        unknown_background = Background(self._nothing, ~self._nothing)
+        background = background or (
+            find_background(prompter, self._edges, self._blind) if is_first else unknown_background
+        )
         if request.surface is not None:
             background = background._replace(surface=as_cells(request.surface, prompter.shape))
         if is_first:
