@@ -17,7 +17,7 @@ from vividnet_ros.scene.model import Instance
 _CACHED_MATCHES = 1024
 # The more views a symbol has, the nearer one of them comes to anything by chance. So a match must be closer by this
 # much for each doubling of their number, up to so many views.
-_PER_DOUBLING, _ENOUGH_VIEWS = 0.008, 8
+_PER_DOUBLING, _ENOUGH_VIEWS = 0.011, 8
 
 
 class Match(NamedTuple):
