@@ -11,6 +11,7 @@ from vividnet_ros import Observation, VividNet, VividNetError
 from vividnet_ros.capsules.appearance.look import key_of
 from vividnet_ros.capsules.knowledge import knowledge_codec
 from vividnet_ros.capsules.knowledge.lessons import MAX_LOOKS
+from vividnet_ros.learning.answers.answer_parser import Answer
 from vividnet_ros.perception.tracking.symbol_persistence import SymbolPersistence
 from vividnet_ros.scene.model import NEAR_ARM, frame_view
 
@@ -160,6 +161,38 @@ def test_a_view_that_looks_like_another_symbol_is_not_gathered(taught):
     taught.tell([thing(MUG, 1.05)], "this is a cup")
     turn_round(taught, (0, 0.6))
     assert views(taught) == [0, 0]
+
+
+def test_a_correction_holds_for_every_side_that_the_track_showed(taught):
+    turn_round(taught, (0.3, 0.8, 1.3))
+    assert views(taught) == [2]
+    taught.agent.answer(Answer("no, this is a cup", tracks=(taught.agent._latest[""].objects[0].track,)))
+    assert [taught.names([thing(MUG, turn)]) for turn in (0, 0.3, 0.8, 1.3)] == [["mug"], ["cup"], ["cup"], ["cup"]]
+
+
+def test_an_undone_view_is_not_gathered_again(taught):
+    turn_round(taught, (0, 0.6))
+    taught.knowledge.undo(2)
+    turn_round(taught, (0.61,))
+    assert views(taught) == [0]
+
+
+def test_a_second_import_brings_the_views_that_were_gathered_since(taught, tmp_path):
+    other = InstanceLearner(tmp_path / "other")
+    other.knowledge.add_json(taught.knowledge.to_json())
+    turn_round(taught, (0, 0.6, 1.2))
+    assert other.knowledge.add_json(taught.knowledge.to_json()) == "Imported 0 of 1 lessons, and 2 more views."
+    assert other.knowledge.matched_crop(other.teacher.network.parse([thing(MUG, 1.2)])[0]).startswith(b"photo")
+
+
+def test_when_a_part_is_forgotten_its_look_still_counts_in_a_whole_and_a_second_name(taught):
+    taught.tell([thing(PLATE)], "this is a plate")
+    taught.tell([thing(MUG, x=200), thing(PLATE, x=300, track=2)], "this is a setting")
+    taught.tell([thing(MUG)], "this is a vessel")
+    taught.knowledge.forget("mug")
+    assert [taught.names([thing(kind)]) for kind in (MUG, FORK)] == [["vessel"], ["blob"]]
+    beside = thing(PLATE, x=300, track=2)
+    assert [taught.names([thing(kind, x=200), beside]) for kind in (MUG, FORK)] == [["setting"], ["blob", "plate"]]
 
 
 def test_the_views_of_a_lesson_are_limited(taught):

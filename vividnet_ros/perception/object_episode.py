@@ -14,10 +14,10 @@ from vividnet_ros.perception.camera.camera_motion import CameraMotion
 from vividnet_ros.perception.camera.lens import Placement
 from vividnet_ros.perception.camera.rig import Rig
 from vividnet_ros.perception.camera.top_view import TopView, blind_pixels, box_in
-from vividnet_ros.perception.looks.object_tracker import ObjectTracker, filled
+from vividnet_ros.perception.looks.object_tracker import ObjectTracker
 from vividnet_ros.perception.looks.slow_look import SlowLook
 from vividnet_ros.perception.looks.template import Template
-from vividnet_ros.perception.looks.working_frames import WorkingFrame, WorkingFrames
+from vividnet_ros.perception.looks.working_frames import WorkingFrame, WorkingFrames, outlines_of
 from vividnet_ros.perception.segmenting.everyday.proposals import length_of
 from vividnet_ros.perception.segmenting.everyday.sam_segmenter import LookRequest
 from vividnet_ros.perception.tracking.object_parsing import ObjectParser
@@ -81,9 +81,10 @@ class ObjectEpisode:
             if any(np.abs(polygons.signed_distance(arm, track.template.outline)).min() < near for arm in arms):
                 leaves[index] = replace(leaves[index], attributes={**leaves[index].attributes, NEAR_ARM: 1.0})
         measured = (t for t, leaf in zip(tracks, leaves, strict=True) if leaf.sighting is Sighting.MEASURED)
+        body = [] if rig.mask is None else outlines_of(frame.shrunk(rig.mask > 0))
         patches = {track.number: track.template.placed_patch(frame) for track in measured}
         seen = replace(
-            seen, masked=tuple(tuple(to_scene(outline).tolist()) for outline in (*arms, *_outlines(rig.mask, frame))),
+            seen, masked=tuple(tuple(to_scene(outline).tolist()) for outline in (*arms, *body)),
             truncated=bool(self._objects.last and self._objects.last.truncated),
             picture_masks=PatchMasks(patches, (picture.shape[1], picture.shape[0])),
         )  # fmt: skip
@@ -97,7 +98,7 @@ class ObjectEpisode:
         if rig.fixed or rig.belt or not self._objects.last:
             self._motion = CameraMotion(before)
             return None
-        taken = filled([*self._objects.arms, *(track.template.outline for track in self._objects.tracks)], frame)
+        taken = frame.filled([*self._objects.arms, *(track.template.outline for track in self._objects.tracks)])
         labels, none = (taken if blind is None else taken | frame.shrunk(blind)).view(np.uint8), np.zeros(0)
         pixel = complex(frame.scale, frame.scale)
         now = self._motion.update(
@@ -130,7 +131,7 @@ def _empty_scene(picture: Array, rig: Rig, placement: Placement | None, resoluti
 def _surface(frame: WorkingFrame, placement: Placement) -> Array | None:
     """Returns a mask of the calibrated rectangle in the working frame, or None if there is no such rectangle."""
     return (
-        filled([frame.from_frame(placement.pixels(polygons.resample(placement.rectangle(), 32)))], frame)
+        frame.filled([frame.from_frame(placement.pixels(polygons.resample(placement.rectangle(), 32)))])
         if placement.size
         else None
     )
@@ -144,11 +145,3 @@ def _metres(placement: Placement | None, mask: Array) -> float:
     foot = placement.surface_points(np.array([complex(columns.mean(), rows.max())]))[0] - placement.pose.origin
     depth = np.array([foot.real, foot.imag, -placement.pose.z]) @ placement.axes[:, 2]
     return length_of(mask) * abs(float(depth)) / placement.lens.fx
-
-
-def _outlines(mask: Array | None, frame: WorkingFrame) -> list[Array]:
-    """Returns the outlines of the robot's mask, in working pixels."""
-    if mask is None:
-        return []
-    pieces = cv2.findContours(frame.shrunk(mask > 0).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    return [outline for piece in pieces if len(outline := polygons.simplified(piece, 1.0)) > 2]

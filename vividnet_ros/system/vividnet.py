@@ -144,11 +144,8 @@ class VividNet(PlannerApi):
         self.camera_setup.has_depth |= depth is not None
         self._perceiver.slow_look.live = self.live
         seen = self._recorder.record(picture, round(time * NANOSECONDS), source, rig)
-        if rig.profile != DEFAULT_PROFILE and (views := self._gatherer.new_views(seen)):
-            # They are left out if another process is teaching, or the knowledge is full.
-            with suppress(VividNetError), claim(self._state, "knowledge"):
-                self._teacher.refresh()
-                self._teacher.keep_views(views)
+        if rig.profile != DEFAULT_PROFILE:
+            self._learn_from(seen)
         return seen
 
     def teach(
@@ -173,7 +170,9 @@ class VividNet(PlannerApi):
         with claim(self._state, "knowledge"):
             self._perceiver.network, rig = self._network(), self.camera_setup.rig(picture, depth)
             seen = self._perceiver.see(picture, rig, box=box)
-            # With colour alone, the objects profile has read nothing but what fills the box.
+            if rig.profile != DEFAULT_PROFILE:
+                self._teacher.adopt(self._perceiver.slow_look.current(self._teacher.network))
+            # With colour alone, the objects profile has read nothing but what the box means.
             box = None if rig.profile != DEFAULT_PROFILE and not rig.lens else box
             return self._teacher.teach(parts_in_box(seen, box, marks), Answer(answer))
 
@@ -246,6 +245,7 @@ class VividNet(PlannerApi):
             SlowLook(Models(self._models, self._device), self._teacher.crops.add),
             partial(predict_hidden, self._predictor),
         )
+        self._resources.callback(slow_look.close)
         return Perceiver(self._teacher.network, self._device, self._new_track, predict, slow_look=slow_look)
 
     @cached_property
@@ -273,6 +273,17 @@ class VividNet(PlannerApi):
     @cached_property
     def _timeline_writer(self) -> TimelineWriter:
         return TimelineWriter(self._memory, self._network, self._new_track)
+
+    def _learn_from(self, seen: Observation) -> None:
+        """Stores any further views of named objects, and any looks that were made again for another model.
+
+        They are left out if another process is teaching, or the knowledge is full.
+        """
+        teacher, views = self._teacher, self._gatherer.new_views(seen)
+        if views or self._perceiver.slow_look.current(teacher.network) is not teacher.network:
+            with suppress(VividNetError), claim(self._state, "knowledge"):
+                teacher.adopt(self._perceiver.slow_look.current(self._network()))
+                teacher.keep_views(views)
 
     def _network(self) -> CapsuleNetwork:
         """Returns the capsule network, refreshed because another process may have taught since the last call."""

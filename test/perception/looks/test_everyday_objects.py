@@ -80,6 +80,40 @@ def test_an_empty_table_has_no_objects_and_a_box_outside_the_picture_teaches_not
         robot.teach(table([TIN]), "this is a mug", (700, 0, 800, 100))
 
 
+def test_a_loose_box_or_a_point_teaches_the_object_and_a_box_on_bare_table_nothing(robot):
+    picture = table([OTHER])
+    with pytest.raises(VividNetError, match="no object there"):
+        robot.teach(picture, "this is a soap", (100, 100, 200, 200))
+    robot.teach(picture, "this is a soap", (375, 245, 585, 435))
+    assert robot.teach(picture, "this is a soap", (480, 340, 480, 340)).message == 'I already see this as "soap".'
+
+
+def test_a_thing_that_is_swapped_for_another_in_place_is_gone(robot):
+    film(robot, [[TIN]] * 2)
+    assert names(film(robot, [[Put(6, 200, 240)]] * 8, 2)[-1]) == ["blob"]
+
+
+def test_a_look_that_fails_is_made_again(robot, monkeypatch):
+    film(robot, [[TIN]])
+    with monkeypatch.context() as failing:
+        failing.setattr(SamSegmenter, "segment", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            film(robot, [[TIN, OTHER]] * 10, 1)
+    assert names(film(robot, [[TIN, OTHER]] * 5, 11)[-1]) == ["blob", "tin"]
+
+
+def test_the_looks_of_episodes_that_have_ended_are_not_made(robot, looks):
+    go_on, slow_look = threading.Event(), robot._perceiver.slow_look
+    robot.live = slow_look.live = True
+    waiting = slow_look.submit(lambda: go_on.wait(60))
+    for number in range(5):
+        robot.watch(table([])[: 100 + number], number)
+    go_on.set()
+    last = slow_look.submit(lambda: waiting)
+    last.future.result(60)
+    assert len(looks) <= 2
+
+
 def test_a_still_scene_takes_one_look_and_a_change_is_read_alone(robot, looks):
     still = film(robot, [[TIN]] * 15)
     assert len(looks) == 1
@@ -106,8 +140,11 @@ def test_a_hand_is_no_object_and_what_it_hides_keeps_its_track_until_it_is_gone(
     covered = film(robot, [[small]] * 8, 1, hand=(200, 240))[-1]
     assert [(item.track, item.sighting.value) for item in covered.objects] == [(tin.track, "coasted")]
     assert covered.masked
-    assert [(item.track, item.visible) for item in film(robot, [[small]] * 6, 9)[-1].objects] == [(tin.track, 1)]
-    gone = film(robot, [[]] * 8, 15)
+    # A lesson about something else has the whole picture read again.
+    robot.teach(table([OTHER]), "this is a soap", OTHER.box)
+    assert names(film(robot, [[small]] * 4, 9, hand=(200, 240))[-1]) == ["tin"]
+    assert [(item.track, item.visible) for item in film(robot, [[small]] * 6, 13)[-1].objects] == [(tin.track, 1)]
+    gone = film(robot, [[]] * 8, 19)
     assert (gone[-1].objects, gone[-1].masked) == ((), ())
     assert (tin.track, Ending.GONE) in [ending for scene in gone for ending in scene.ended]
 
@@ -121,14 +158,14 @@ def test_an_object_that_turns_keeps_its_name_and_teaches_its_back(robot):
 
 
 def test_a_live_frame_does_not_wait_and_a_late_result_is_carried_to_the_present(robot, monkeypatch):
-    go_on, finished, segment = threading.Event(), threading.Event(), SamSegmenter.segment
+    go_on, segment = threading.Event(), SamSegmenter.segment
     monkeypatch.setattr(SamSegmenter, "segment", lambda *arguments: go_on.wait(60) and segment(*arguments))
     robot.live = True
     waiting = film(robot, [[TIN._replace(x=200 + 12 * n, angle=0.05 * n)] for n in range(20)])
     assert not any(scene.objects for scene in waiting)
     go_on.set()
-    robot._perceiver.slow_look.submit(finished.set)
-    assert finished.wait(60)
+    job = robot._perceiver.slow_look.submit(lambda: None)
+    job.future.result(60)
     (tin,) = film(robot, [[TIN._replace(x=440, angle=1.0)]], 20)[0].objects
     assert (tin.symbol, tin.centre) == ("tin", pytest.approx(440 + 240j, abs=3))
 
@@ -203,7 +240,9 @@ def test_another_describer_makes_a_lessons_looks_again_from_its_crops(state):
     lesson["parts"][0]["look"] = earlier = look(1, tag="earlier")
     lesson["crops"] = {key_of(earlier): crop for crop in lesson["crops"].values()}
     path.write_text(json.dumps(document))
-    assert names(VividNet(state, profile="objects").see(table([TIN, OTHER]))) == ["blob", "tin"]
+    with VividNet(state, profile="objects") as robot:
+        assert names(robot.watch(table([TIN, OTHER]), 0)) == ["blob", "tin"]
+    assert "earlier." not in path.read_text()
 
 
 def test_the_command_reads_its_models_from_a_folder_and_saves_the_crop_that_matched(state, tmp_path):

@@ -80,9 +80,12 @@ class RecentCrops:
                 del self._crops[next(iter(self._crops))]
 
     def of(self, items: Iterable[Instance]) -> dict[str, bytes]:
-        """Returns the crops that are held of these instances' looks."""
+        """Returns the crops that are held of these instances' looks, and counts those as new again."""
         keys = (key_of(leaf.look) for item in items for leaf in item.leaves() if leaf.look)
-        return {key: webp for key in keys if (webp := self._crops.get(key))}
+        with self._lock:
+            found = {key: webp for key in keys if (webp := self._crops.pop(key, None))}
+            self._crops |= found
+        return found
 
     def as_text(self, items: Iterable[Instance]) -> dict[str, str]:
         """Returns the same in base 64, as a lesson holds them."""

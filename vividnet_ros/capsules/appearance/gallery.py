@@ -15,6 +15,8 @@ from vividnet_ros.scene.model import Instance
 
 # The matches that are remembered. A track keeps its look for many frames, and is then named at no cost.
 _CACHED_MATCHES = 1024
+# A counter-example wins if it is the very same view as an example, which rounding may make this much less similar.
+_TIE = 1e-5
 # The more views a symbol has, the nearer one of them comes to anything by chance. So a match must be closer by this
 # much for each doubling of their number, up to so many views.
 _PER_DOUBLING, _ENOUGH_VIEWS = 0.011, 8
@@ -39,8 +41,9 @@ class Gallery:
         self._views = [(route, view) for route in routes for view in route.views]
         self.table = LookTable([view.look for _, view in self._views])
         self.symbol_ids = np.array([route.lesson.symbol_id for route, _ in self._views], int)
-        self._denials = LookTable([lesson.parts[0].look for lesson in denials])
-        self._denied_ids = np.array([lesson.denies for lesson in denials], int)
+        denied = [(view.look, lesson.denies) for lesson in denials for view in (*lesson.parts, *lesson.views)]
+        self._denials = LookTable([look for look, _ in denied])
+        self._denied_ids = np.array([number for _, number in denied], int)
         numbers, counts = np.unique(self.symbol_ids, return_counts=True)
         self._needed = dict(
             zip(numbers.tolist(), MATCH + _PER_DOUBLING * np.log2(counts.clip(1, _ENOUGH_VIEWS)), strict=True)
@@ -85,7 +88,7 @@ class Gallery:
     def denies(self, look: str, symbol_id: int) -> bool:
         """Returns whether the look is like a counter-example of the symbol, and more so than like any of its views."""
         own = self.table.similarities(look)[self.symbol_ids == symbol_id].max(initial=MATCH)
-        return bool((self._denials.similarities(look)[self._denied_ids == symbol_id] >= own).any())
+        return bool((self._denials.similarities(look)[self._denied_ids == symbol_id] >= own - _TIE).any())
 
     def _nearest(self, look: str) -> tuple[Match, ...]:
         """Returns the nearest view of each of the two nearest symbols that no counter-example rules out."""

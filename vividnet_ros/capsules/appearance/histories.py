@@ -33,5 +33,13 @@ class LookHistories:
     def of(self, track: int) -> list[Instance]:
         return self._views.get(track, [])
 
+    def others_of(self, leaf: Instance) -> list[Instance]:
+        """Returns the other views of the track that had this look. A still picture's track numbers mean nothing."""
+        views = self.of(leaf.track)
+        followed = any(
+            v.look == leaf.look or (leaf.last_seen_ns and similarity(v.look, leaf.look) > RELATED) for v in views
+        )
+        return [view for view in views if followed and view.look != leaf.look]
+
     def tracks(self) -> list[int]:
         return list(self._views)

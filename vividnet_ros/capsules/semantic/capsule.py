@@ -130,6 +130,7 @@ class Capsule:
         standing = [lesson for lesson in lessons if not any(self._overrules(later, lesson) for later in lessons)]
         taught = [lesson for lesson in standing if lesson.symbol_id == symbol_id]
         self.symbol = taught[0].symbol if taught else ""
+        taught = [_by_its_look(lesson, below) for lesson in taught]
         self.appearance_routes = [AppearanceRoute(lesson) for lesson in taught if lesson.is_of_a_look]
         self.denied_looks = [lesson for lesson in standing if lesson.denies == symbol_id and lesson.is_of_a_look]
         taught = [lesson for lesson in taught if not lesson.is_of_a_look]
@@ -288,6 +289,14 @@ class Capsule:
         return any(
             reading.route.misfit(reading, plain.slots) < _EXPLAINED_MISFIT * len(reading.rows) for reading in readings
         )
+
+
+def _by_its_look(lesson: Lesson, below: Mapping[int, Capsule]) -> Lesson:
+    """Returns a lesson that gave a second name as one about the look itself, if the first name has been forgotten."""
+    if len(lesson.parts) > 1 or not (lesson.parts[0].parts and lesson.parts[0].leaves()[0].look):
+        return lesson
+    parts = tuple(part.item for part in read_again(lesson.parts, below))
+    return replace(lesson, parts=parts) if len(parts) == 1 and parts[0].look else lesson
 
 
 def _views(lesson: Lesson, taught: Sequence[Lesson]) -> tuple[Instance, ...]:

@@ -12,6 +12,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from vividnet_ros.capsules.appearance.look import MATCH
+from vividnet_ros.capsules.appearance.look import similarity as similarity_of_looks
 from vividnet_ros.capsules.knowledge.lessons import Lesson
 from vividnet_ros.capsules.primitive.agreement import window
 from vividnet_ros.capsules.semantic.attributes.attribute import Attribute, DegreeScale, KeyFrame
@@ -131,8 +133,8 @@ class Route:
     ) -> Activation | None:
         """Runs routing-by-agreement (4.5 to 4.7) from a guess at the pose and the attributes' values.
 
-        `view` is the outline of what the camera sees, and may be empty. Returns None if too few parts are found, or if
-        a necessary mark is missing.
+        `view` is the outline of what the camera sees, and may be empty. Returns None if too few parts are found, if a
+        necessary mark is missing, or if a part with no name has another look.
         """
         count = len(self.slots.items)
         # Pair slots with rows and refit the pose, first with wide tolerances and then with the usual ones.
@@ -165,6 +167,8 @@ class Route:
             seen = table.items[row]
             if (seen.contour or (table.rods[row] and count == 1)) and seen.visible == 1 and not seen.is_mark:
                 agreements[slot] *= _outline_agreement(activation.placed(expected[slot]), seen)
+            if seen.look and (look := self.slots.items[slot].look) and similarity_of_looks(look, seen.look) < MATCH:
+                return None
             credit[slot] = agreements[slot] * window(np.asarray(1 - seen.p) / 0.7)
         return replace(activation, p=max(float(credit.mean()), 0.0), agreements=tuple(agreements.tolist()))
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from vividnet_ros.capsules.appearance.crops import RecentCrops
+from vividnet_ros.capsules.appearance.histories import LookHistories
 from vividnet_ros.capsules.appearance.look import decoded
 from vividnet_ros.capsules.knowledge import knowledge_codec
-from vividnet_ros.capsules.knowledge.lessons import MAX_PARTS, FurtherViews, Lesson, Remedy
+from vividnet_ros.capsules.knowledge.lessons import MAX_LOOKS, MAX_PARTS, FurtherViews, Lesson, Remedy
 from vividnet_ros.capsules.primitive.plugins import installed, leaf_id, specimens_of
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.errors import Status, VividNetError
@@ -34,14 +35,15 @@ from vividnet_ros.scene.properties import PROPERTIES
 class Teacher:
     """Owns a state folder's knowledge, and the `network` built from it. Each change is saved at once.
 
-    A lesson takes the crops of its looks from `crops`, which perception's results must be added to.
+    A lesson takes the crops of its looks from `crops`, which perception's results must be added to. `histories` has
+    the clear views of recent tracks.
     """
 
     def __init__(self, state: Path) -> None:
         self._path = state / "knowledge.json"
         self._file_version: tuple[int, ...] | None = None
         self._ignored: tuple[list[Lesson], list[Appearance]] = [], []
-        self.network, self.crops = CapsuleNetwork(), RecentCrops()
+        self.network, self.crops, self.histories = CapsuleNetwork(), RecentCrops(), LookHistories()
         self.refresh()
 
     def refresh(self) -> None:
@@ -95,7 +97,13 @@ class Teacher:
 
     def learn(self, lesson: Lesson, sightings: Sequence[Instance] = ()) -> Learnt:
         """Adds the lesson to the knowledge and saves it. Refuses an attribute that makes no visible difference."""
-        lesson, plain = replace(lesson, crops=self.crops.as_text(lesson.parts)), not lesson.parts[0].parts
+        if lesson.denies and lesson.is_of_a_look:
+            # A correction holds for every side that the track has shown.
+            lesson = replace(lesson, views=tuple(self.histories.others_of(lesson.parts[0])[-MAX_LOOKS:]))
+        lesson, plain = (
+            replace(lesson, crops=self.crops.as_text((*lesson.parts, *lesson.views))),
+            not lesson.parts[0].parts,
+        )
         if (
             lesson.remedy in (Remedy.NEW_CAPSULE, Remedy.NEW_ROUTE)
             and plain
@@ -125,7 +133,13 @@ class Teacher:
         """Adds further views to lessons about looks, by each lesson's id, and saves them."""
         numbered = enumerate(views.items(), self.network.knowledge.revision + 1)
         entries = (FurtherViews(n, lesson, tuple(more), self.crops.as_text(more)) for n, (lesson, more) in numbered)
-        self._save(CapsuleNetwork(self.network.knowledge.including(*entries), self.network))
+        if views:
+            self._save(CapsuleNetwork(self.network.knowledge.including(*entries), self.network))
+
+    def adopt(self, network: CapsuleNetwork) -> None:
+        """Saves a network of the same lessons, whose looks were made again for another model."""
+        if network is not self.network:
+            self._save(network)
 
     def _save(self, network: CapsuleNetwork) -> None:
         """Writes the network's knowledge to disk, and then makes that network the current one."""
@@ -202,7 +216,7 @@ def _reply(lesson: Lesson, before: CapsuleNetwork, after: CapsuleNetwork) -> str
     said = [sentences.get(lesson.remedy, "")]
     if lesson.is_of_a_look and not lesson.crops:
         said.append("Its photo is no longer held, so a later model cannot describe it again.")
-    if lesson.views:
+    if lesson.views and not lesson.is_of_a_look:
         said.append(f"It also looked otherwise on its way, so I kept {len(lesson.views) + 1} views of it.")
     if lesson.remedy is Remedy.NEW_CAPSULE and lesson.attribute:
         said.append(f"This one has {sort}.")

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from vividnet_ros.capsules.appearance.gallery import Gallery, Match
-from vividnet_ros.capsules.appearance.histories import LookHistories
 from vividnet_ros.capsules.appearance.look import SURE, similarity
-from vividnet_ros.capsules.knowledge.lessons import MAX_LOOKS
+from vividnet_ros.capsules.knowledge.lessons import MAX_LOOKS, FurtherViews
 from vividnet_ros.learning.answers.teacher import Teacher, parts_by_track
 from vividnet_ros.scene.model import NEAR_ARM, Instance, Observation, Sighting
 from vividnet_ros.scene.planar import geometry
@@ -23,19 +22,18 @@ class ViewGatherer:
     """Watches the looks of tracks, and finds those that a lesson lacks."""
 
     def __init__(self, teacher: Teacher) -> None:
-        self._teacher, self._histories = teacher, LookHistories()
-        # The newest look of each track that was judged, and the knowledge's revision when they were.
-        self._judged, self._revision = dict[int, str](), -1
-        # The views that have been offered once. One that the operator then undid is not offered again.
-        self._offered: set[str] = set()
+        self._teacher, self._histories = teacher, teacher.histories
+        # For each source, the newest look of each track that was judged. Then the knowledge's revision when they were.
+        self._judged, self._revision = defaultdict[str, dict[int, str]](dict), -1
 
     def new_views(self, scene: Observation) -> dict[int, list[Instance]]:
         """Takes a camera's next observation, and returns the views to add, by the id of their lesson."""
         leaves, network = [leaf for leaf in scene.leaves() if leaf.look], self._teacher.network
-        changed = [leaf for leaf in leaves if self._judged.get(leaf.track) != leaf.look]
-        clear = [leaf for leaf in changed if self._teacher.crops.of([leaf]) and _is_clear(leaf, leaves, scene)]
-        self._judged = {leaf.track: self._judged.get(leaf.track, "") for leaf in leaves}
-        self._judged |= {leaf.track: leaf.look for leaf in clear}
+        judged = {leaf.track: self._judged[scene.source].get(leaf.track, "") for leaf in leaves}
+        # Asking for the crops also keeps them, for as long as their objects are in view.
+        held = [leaf for leaf in leaves if self._teacher.crops.of([leaf]) and judged[leaf.track] != leaf.look]
+        clear = [leaf for leaf in held if _is_clear(leaf, leaves, scene)]
+        self._judged[scene.source] = judged | {leaf.track: leaf.look for leaf in clear}
         if clear:
             self._histories.add(parts_by_track(scene, [leaf.track for leaf in clear]))
         tracks = (
@@ -48,15 +46,18 @@ class ViewGatherer:
         return {lesson: views for lesson, views in found.items() if views}
 
     def _choose(self, views: Sequence[Instance], sure: Match, chosen: list[Instance]) -> None:
-        """Adds to `chosen` each view that its symbol lacks, unless it looks more like another symbol."""
+        """Adds to `chosen` each view that its symbol lacks, unless it is like another symbol or was undone."""
         gallery, lesson = self._teacher.network.gallery, sure.route.lesson
-        for view in (view for view in views if view.look not in self._offered):
+        knowledge = self._teacher.network.knowledge
+        undone = (e for e in knowledge.entries if isinstance(e, FurtherViews) and e.id in knowledge.undone)
+        refused = [view for entry in undone if entry.lesson == lesson.id for view in entry.views]
+        for view in views:
             match = gallery.match(view.look)
             doubtful = (match and match.symbol != sure.symbol) or gallery.denies(view.look, lesson.symbol_id)
-            known = (match and match.similarity >= SURE) or any(similarity(view.look, c.look) >= SURE for c in chosen)
+            nearest = max((similarity(view.look, other.look) for other in (*chosen, *refused)), default=0.0)
+            known = max(nearest, match.similarity if match else 0.0) >= SURE
             if not (doubtful or known) and len(lesson.views) + len(chosen) < MAX_LOOKS:
                 chosen.append(replace(view, vx=0.0, vy=0.0, spin=0.0))
-                self._offered.add(view.look)
 
 
 def _sure_match(views: Sequence[Instance], gallery: Gallery) -> Match | None:

@@ -3,8 +3,10 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
+from vividnet_ros.capsules.appearance.look import key_of
 from vividnet_ros.capsules.knowledge import knowledge_codec
 from vividnet_ros.capsules.knowledge.lessons import (
+    MAX_LOOKS,
     MAX_PARTS,
     Edit,
     EditAction,
@@ -200,9 +202,12 @@ def _imported(network: CapsuleNetwork, other: Knowledge) -> tuple[Entry, ...]:
     ):
         raise VividNetError(f"{name!r}, of a trained primitive, is not a name. It would be {symbol_name(name)!r}")
     entries = _entries_to_add(other, network)
+    entries += _views_to_add(other, network.knowledge, network.knowledge.revision + len(entries) + 1)
     if not entries or (not other.lessons and len(entries) == 1):
         return tuple(entries)
     trained = "".join(f', and the primitive "{entry.name}"' for entry in entries if isinstance(entry, Training))
+    views = sum(len(entry.views) for entry in entries if isinstance(entry, FurtherViews))
+    trained += f", and {views} more view{'s' * (views > 1)}" * bool(views)
     text = f"Imported {sum(isinstance(entry, Lesson) for entry in entries)} of {len(other.lessons)} lessons{trained}."
     return (*entries, Edit(entries[-1].id + 1, EditAction.IMPORT, text, tuple(entry.id for entry in entries)))
 
@@ -242,6 +247,19 @@ def _entries_to_add(other: Knowledge, network: CapsuleNetwork) -> list[Entry]:
         entries.append(
             replace(lesson, id=number, symbol_id=symbol_id, denies=ids.get(lesson.denies, 0), parts=parts, question=0)
         )
+    return entries
+
+
+def _views_to_add(other: Knowledge, known: Knowledge, first: int) -> list[FurtherViews]:
+    """Returns the views that the other knowledge has gathered for lessons that both have, numbered from `first`."""
+    own = {(lesson.symbol, lesson.parts[0].look): lesson for lesson in known.lessons if lesson.is_of_a_look}
+    entries: list[FurtherViews] = []
+    for theirs in (lesson for lesson in other.lessons if lesson.is_of_a_look):
+        if ours := own.pop((theirs.symbol, theirs.parts[0].look), None):
+            missing = [view for view in theirs.views if all(view.look != held.look for held in ours.views)]
+            if views := tuple(missing[: max(MAX_LOOKS - len(ours.views), 0)]):
+                crops = {key: theirs.crops[key] for view in views if (key := key_of(view.look)) in theirs.crops}
+                entries.append(FurtherViews(first + len(entries), ours.id, views, crops))
     return entries
 
 

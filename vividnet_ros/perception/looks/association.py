@@ -1,16 +1,17 @@
 """Decides what a slow look's result means for the tracks: which go on, which begin, and which end."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from vividnet_ros.capsules.appearance.gallery import Gallery
 from vividnet_ros.capsules.appearance.look import MATCH, RELATED, similarity
+from vividnet_ros.perception.looks.object_look import Found, LookResult
 from vividnet_ros.perception.looks.object_track import ObjectTrack
 from vividnet_ros.perception.looks.template import Template
-from vividnet_ros.perception.segmenting.everyday.sam_segmenter import Thing
+from vividnet_ros.perception.looks.working_frames import WorkingFrame
+from vividnet_ros.perception.segmenting.everyday.proposals import widened
 from vividnet_ros.scene.assignment import best_pairs
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
@@ -25,16 +26,8 @@ _PARTIAL = 0.7
 _CONFIRMED = 0.7
 # From this agreement on, it is also not joined to another, nor cut up.
 _UNCHANGED = 0.9
-# A lost track is hidden, and not gone, if an arm or another object covers this share of it.
-_COVERED = 0.4
-
-
-class Found(NamedTuple):
-    """A thing of a look, with its template in the present frame. `near_arm` says that an arm touched it."""
-
-    thing: Thing
-    template: Template
-    near_arm: bool
+# A lost track is hidden, and not gone, if an arm covers this share of it, or other objects leave less than the second.
+_UNDER_ARM, _MIN_EXPOSED = 0.4, 0.04
 
 
 def shared_area(first: Array, second: Array) -> float:
@@ -51,57 +44,53 @@ def hull_area(outline: Array) -> float:
 def associate(
     tracks: Sequence[ObjectTrack],
     asked: Sequence[ObjectTrack],
-    found: Sequence[Found],
-    arms: Sequence[Array],
+    result: LookResult,
+    frame: WorkingFrame,
     gallery: Gallery,
     new_track: Callable[[Found], ObjectTrack],
     seconds: float,
 ) -> list[ObjectTrack]:
-    """Returns the tracks that there are after a look at `seconds`, which was `asked` about some of them."""
-    shared = np.array([[shared_area(t.template.outline, f.template.outline) for f in found] for t in tracks]).reshape(
-        len(tracks), len(found)
-    )
+    """Returns the tracks that there are in `frame`, after a look at `seconds` that was `asked` about some of them."""
+    found, shared = result.found, np.zeros((len(tracks), len(result.found)))
     old, new = (np.array([hull_area(each.template.outline) for each in group]) for group in (tracks, found))
-    scores = shared / (old[:, None] + new - shared)
-    for row, column in np.ndindex(scores.shape):
-        scores[row, column] = _score(tracks[row], found[column], scores[row, column])
-    unchanged = np.array([track.template.agreement > _UNCHANGED for track in tracks], bool)
-    swallows = ((shared > _WITHIN * old[:, None]) & unchanged[:, None]).sum(axis=0) > 1
-    cuts = ((shared > _WITHIN * new) & (new < _PARTIAL * old[:, None]) & unchanged[:, None]).any(axis=0)
-    # Only a thing that is recognised overrules tracks that are as they were.
-    refused = (swallows | cuts) & np.array([not gallery.match(f.thing.look) for f in found], bool)
-    refused |= cuts & np.array(
-        [
-            any(gallery.match(t.look) and shared[row, column] for row, t in enumerate(tracks))
-            for column in range(len(found))
-        ],
-        bool,
-    )
+    scores, old = shared.copy(), old.reshape(-1, 1)
+    for row, column in np.ndindex(shared.shape):
+        shared[row, column] = area = shared_area(tracks[row].template.outline, found[column].template.outline)
+        scores[row, column] = _score(tracks[row], found[column], area / (old[row, 0] + new[column] - area))
+    unchanged = np.array([track.template.agreement > _UNCHANGED for track in tracks], bool)[:, None]
+    named = np.array([gallery.match(track.look) is not None for track in tracks], bool)[:, None]
+    swallowed = (shared > _WITHIN * old) & unchanged
+    swallowed &= swallowed.sum(axis=0) > 1
+    cut = (shared > _WITHIN * new) & (new < _PARTIAL * old) & unchanged
+    # Only a thing that is recognised overrules tracks that are as they were, and even that cuts up no named one.
+    unknown = np.array([gallery.match(each.thing.look) is None for each in found], bool)
+    refused = ((swallowed | cut).any(axis=0) & unknown) | (cut & named).any(axis=0)
     scores[:, refused] = 0
-    pairs = {
-        int(row): int(column)
-        for row, column in zip(*best_pairs(scores, maximize=True), strict=True)
-        if scores[row, column]
-    }
+    pairs = {int(r): int(c) for r, c in zip(*best_pairs(scores, maximize=True), strict=True) if scores[r, c]}
     kept = []
     for row, track in enumerate(tracks):
-        covered = (shared[row, ~refused].sum() + sum(shared_area(track.template.outline, arm) for arm in arms)) / old[
-            row
-        ]
         if row in pairs:
-            crowded = bool(np.count_nonzero(shared[row]) > 1)
-            _continue(track, found[pairs[row]], new[pairs[row]] / old[row], crowded, gallery, seconds)
-        elif (swallows & ~refused & (shared[row] > _WITHIN * old[row])).any():
+            crowded = np.count_nonzero(shared[row]) > 1
+            _continue(track, found[pairs[row]], new[pairs[row]] / old[row, 0], crowded, gallery, seconds)
+        elif (swallowed[row] & ~refused).any():
             continue
         elif track in asked:
-            if track.template.agreement < _CONFIRMED and covered < _COVERED:
+            others = (each for each in tracks if each is not track and not each.template.is_lost)
+            covers = [*(each.template.outline for each in others), *(each.template.outline for each in found)]
+            if track.template.agreement < _CONFIRMED and not _is_hidden(track.template, covers, result.arms, frame):
                 continue
             track.judged, track.looked_s = track.template.agreement, seconds
         kept.append(track)
-    begun = (
-        f for column, f in enumerate(found) if not (refused[column] or column in pairs.values() or f.template.is_lost)
-    )
-    return [*kept, *map(new_track, begun)]
+    unused = (each for column, each in enumerate(found) if not (refused[column] or column in pairs.values()))
+    return [*kept, *(new_track(each) for each in unused if not each.template.is_lost)]
+
+
+def _is_hidden(template: Template, covers: Sequence[Array], arms: Sequence[Array], frame: WorkingFrame) -> bool:
+    """Returns whether an object that was not found is under an arm, or is still there wherever nothing covers it."""
+    if sum(shared_area(template.outline, arm) for arm in arms) > _UNDER_ARM * hull_area(template.outline):
+        return True
+    exposed, fitting = template.outside(frame, widened(frame.filled(covers)))
+    return exposed < _MIN_EXPOSED or (exposed < _CONFIRMED and fitting > _CONFIRMED)
 
 
 def _score(track: ObjectTrack, found: Found, overlap: float) -> float:

@@ -1,28 +1,24 @@
 """Follows everyday objects at camera rate, and decides when and where the slow look reads the picture again."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from vividnet_ros.capsules.appearance.gallery import Gallery
-from vividnet_ros.perception.looks.association import Found, associate, hull_area, shared_area
+from vividnet_ros.perception.looks.association import associate, hull_area, shared_area
 from vividnet_ros.perception.looks.change_map import ChangeMap
+from vividnet_ros.perception.looks.object_look import Found, LookResult, look_at
 from vividnet_ros.perception.looks.object_track import ObjectTrack
-from vividnet_ros.perception.looks.slow_look import SlowLook
-from vividnet_ros.perception.looks.template import Template
+from vividnet_ros.perception.looks.slow_look import Job, SlowLook
 from vividnet_ros.perception.looks.working_frames import WorkingFrame
 from vividnet_ros.perception.segmenting.everyday.proposals import widened
-from vividnet_ros.perception.segmenting.everyday.sam_segmenter import MAX_OBJECTS, LookRequest, SamSegmenter, Things
-from vividnet_ros.perception.segmenting.segmenter import Segmenter
+from vividnet_ros.perception.segmenting.everyday.sam_segmenter import MAX_OBJECTS, LookRequest, Things
 from vividnet_ros.perception.tracking.tracker import MAX_HIDDEN_S
 from vividnet_ros.scene.model import Ending
-from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 
 # A change is looked at once it has lasted this many seconds, and so is no passing glint.
@@ -31,7 +27,9 @@ _LASTED_S = 0.1
 _MOVING_EVERY_S, _RESTING_EVERY_S = 0.4, 0.2
 # A track that has moved is looked at again after it has been still for this many seconds.
 _STILL_S = 0.3
-# So is one whose agreement has changed by this much, or whose surroundings have changed over this share of its area.
+# The place that a track has left is looked at with the next look, or after this many seconds.
+_VACATED_S = 3.0
+# A track is also looked at if its agreement has changed by this much, or its surroundings over this share of it.
 _OTHER_AGREEMENT, _TOUCHED = 0.2, 0.1
 # A moving track explains the pixels this far round it, which takes in its blur.
 _MARGIN = 3
@@ -47,21 +45,17 @@ _SAME_PLACE = 0.8
 MAX_TRACKS = 2 * MAX_OBJECTS
 
 
-class _Result(NamedTuple):
-    """A look's result, with the arms' outlines in working pixels."""
-
-    things: Things
-    found: list[Found]
-    arms: list[Array]
-
-
 class _Pending(NamedTuple):
-    """A look that is under way. `backlog` gets each later frame, and `asked` are the numbers of its tracks."""
+    """A look that is under way. `backlog` gets each later frame, and `asked` are the numbers of its tracks.
 
-    result: "Future[_Result]"
+    `is_cut` says that most of the picture had changed, as in a cut to another scene.
+    """
+
+    job: Job[LookResult]
     backlog: deque[WorkingFrame]
     asked: set[int]
     seconds: float
+    is_cut: bool
 
 
 class ObjectTracker:
@@ -69,7 +63,6 @@ class ObjectTracker:
 
     def __init__(self, numbers: Callable[[], int], slow_look: SlowLook) -> None:
         self._numbers, self._slow_look = numbers, slow_look
-        self._segmenter: Segmenter[LookRequest, Array, Things] = SamSegmenter(slow_look.models)
         self.tracks, self.arms = list[ObjectTrack](), list[Array]()
         self.last: Things | None = None
         self._changes: ChangeMap | None = None
@@ -77,11 +70,11 @@ class ObjectTracker:
         # The places that tracks have left, where something may have been hidden.
         self._vacated: list[Array] = []
         self._looked_s, self._wanted_since, self._camera_shift = -np.inf, np.inf, 0j
-        self._lessons: set[int] = set()
+        self._lessons, self._needs_whole = set[int](), True
 
     def __deepcopy__(self, memo: dict[int, object]) -> "ObjectTracker":
         """A copy shares the models and any look that is under way."""
-        shared = (self._numbers, self._slow_look, self._segmenter, self._pending, self.last)
+        shared = (self._numbers, self._slow_look, self._pending, self.last)
         copy, memo = object.__new__(ObjectTracker), memo | {id(item): item for item in shared}
         vars(copy).update(deepcopy(vars(self), memo))
         return copy
@@ -126,7 +119,7 @@ class ObjectTracker:
                 endings[track.number] = Ending.HIDDEN
         self.tracks = [track for track in self.tracks if track.number not in endings]
         if swept:
-            changes.explain(frame.picture, widened(filled(swept, frame), _MARGIN))
+            changes.explain(frame.picture, widened(frame.filled(swept), _MARGIN))
         return endings
 
     def _drop_twin(self, track: ObjectTrack) -> None:
@@ -147,105 +140,60 @@ class ObjectTracker:
 
     def _start_look(self, frame: WorkingFrame, request: LookRequest, changes: ChangeMap) -> None:
         """Starts a look if one is due, at the whole picture or at what has changed."""
-        now, changed = frame.seconds, changes.changed
+        now, changed, is_cut = frame.seconds, changes.changed, bool(changes.changed.mean() > _MOSTLY_CHANGED)
         far = abs(self._camera_shift) > _FAR_MOVED * frame.picture.shape[1]
-        whole = self._has_unseen_lesson(request.gallery) | (not self.last or far or changed.mean() > _MOSTLY_CHANGED)
+        self._needs_whole |= self._has_unseen_lesson(request.gallery)
+        whole = self._needs_whole or far or is_cut
         if self.last and changed.any() and not (frame.shrunk(self.last.background.surface) & changed).any():
             changed = np.zeros_like(changed)
         doubted = [track for track in self.tracks if _is_in_doubt(track, now)]
-        if not (whole or doubted or changed.any() or (self._vacated and now > self._looked_s + 10 * _STILL_S)):
+        if not (whole or doubted or changed.any() or (self._vacated and now > self._looked_s + _VACATED_S)):
             self._wanted_since = np.inf
             return
         self._wanted_since = min(self._wanted_since, now)
-        early = now < self._wanted_since + _LASTED_S or now < self._looked_s + (
-            _RESTING_EVERY_S if changes.at_rest else _MOVING_EVERY_S
-        )
-        if early and self.last:
+        pause = _RESTING_EVERY_S if changes.at_rest else _MOVING_EVERY_S
+        if now < self._looked_s + pause or (self.last and now < self._wanted_since + _LASTED_S):
             return
-        masks = {track: filled([track.template.outline], frame) for track in self.tracks}
-        touched = (
-            t
-            for t, mask in masks.items()
-            if np.count_nonzero(widened(mask, _MARGIN) & changed) > _TOUCHED * np.count_nonzero(mask)
-        )
-        asked = list(self.tracks if whole else dict.fromkeys((*doubted, *touched)))
-        wanted = np.any(
-            [changed, filled([*self._vacated, *self.arms], frame), *(masks[track] for track in asked)], axis=0
-        )
+        masks = {track: frame.filled([track.template.outline]) for track in self.tracks}
+        uncovered = frame.filled([*self._vacated, *self.arms])
+
+        def is_touched(track: ObjectTrack) -> bool:
+            around = widened(masks[track], _MARGIN) & (changed | uncovered if track.template.is_lost else changed)
+            return np.count_nonzero(around) > _TOUCHED * np.count_nonzero(masks[track])
+
+        asked = [track for track in self.tracks if whole or track in doubted or is_touched(track)]
+        wanted = np.any([changed, uncovered, *(masks[track] for track in asked)], axis=0)
         changes.explain(frame.picture, np.ones_like(wanted) if whole else widened(wanted, 4 * _MARGIN))
         # The caller may reuse its picture's buffer.
         request = request._replace(picture=request.picture.copy(), wanted=None if whole else wanted)
-        backlog, expected = (
-            deque[WorkingFrame](maxlen=_MAX_BACKLOG),
-            [masks[t] for t in asked if not t.template.is_lost],
-        )
-        self._vacated, self._looked_s, self._wanted_since = [], now, np.inf
+        expected = [masks[track] for track in asked if not track.template.is_lost]
+        backlog = deque[WorkingFrame](maxlen=_MAX_BACKLOG)
+        self._vacated, self._looked_s, self._wanted_since, self._needs_whole = [], now, np.inf, False
         self._camera_shift *= not whole
-        result = self._slow_look.submit(partial(self._look, frame, request, expected, self.last, backlog))
-        self._pending = _Pending(result, backlog, {track.number for track in asked}, now)
+        job = self._slow_look.submit(partial(look_at, self._slow_look, frame, request, expected, self.last, backlog))
+        self._pending = _Pending(job, backlog, {track.number for track in asked}, now, is_cut)
 
     def _has_unseen_lesson(self, gallery: Gallery) -> bool:
         """Returns whether a new lesson is about none of the tracks, so that its object may yet be found in clutter."""
-        if not (new := gallery.lessons - self._lessons):
-            return False
-        self._lessons, self._looked_s = gallery.lessons, -np.inf
-        unseen = new - {match.route.lesson.id for track in self.tracks if (match := gallery.match(track.look))}
-        self._wanted_since = -np.inf if unseen else self._wanted_since
-        return bool(unseen)
-
-    def _look(
-        self,
-        frame: WorkingFrame,
-        request: LookRequest,
-        expected: Sequence[Array],
-        earlier: Things | None,
-        backlog: deque[WorkingFrame],
-    ) -> _Result:
-        """The slow look's job. It carries what it finds through the frames that have come since."""
-        things = self._segmenter.segment(request, expected, earlier)
-        arm_masks = [frame.shrunk(arm) for arm in things.arms]
-        near_arm = widened(np.any([np.zeros(frame.picture.shape[:2], bool), *arm_masks], axis=0), _MARGIN)
-        found = [
-            Found(t, Template(frame, t.mask), bool((near_arm & frame.shrunk(t.mask)).any())) for t in things.things
-        ]
-        for thing in things.things:
-            self._slow_look.keep(thing.look, thing.crop)
-        while backlog:
-            later = backlog.popleft()
-            for each in found:
-                each.template.follow(later)
-        pieces = (
-            c
-            for mask in arm_masks
-            for c in cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-        )
-        return _Result(
-            things, found, [outline for piece in pieces if len(outline := polygons.simplified(piece, 1.5)) > 2]
-        )
+        new, self._lessons = gallery.lessons - self._lessons, gallery.lessons
+        return bool(new and new - {m.route.lesson.id for track in self.tracks if (m := gallery.match(track.look))})
 
     def _take_result(self, frame: WorkingFrame, gallery: Gallery) -> None:
-        """Applies the look that is under way, if it has finished."""
-        if not (self._pending and self._pending.result.done()):
+        """Applies the look that is under way, if it has finished. If it failed, the whole picture is read again."""
+        if not (self._pending and self._pending.job.future.done()):
             return
         pending, self._pending = self._pending, None
-        self.last, found, self.arms = pending.result.result()
-        for later in pending.backlog:
-            for each in found:
-                each.template.follow(later)
-        asked = [track for track in self.tracks if track.number in pending.asked]
+        self._needs_whole |= pending.job.future.exception() is not None
+        result = pending.job.future.result()
+        result.catch_up(pending.backlog)
+        self.last, self.arms = result.things, result.arms
 
         def new_track(new: Found) -> ObjectTrack:
             return ObjectTrack(self._numbers(), new.thing, new.template, pending.seconds)
 
-        self.tracks = associate(self.tracks, asked, found, self.arms, gallery, new_track, pending.seconds)
-
-
-def filled(outlines: Sequence[Array], frame: WorkingFrame) -> Array:
-    """Returns a mask of the working frame's size, in which these outlines are filled."""
-    mask = np.zeros(frame.picture.shape[:2], np.uint8)
-    for outline in outlines:
-        cv2.fillPoly(mask, [np.rint(polygons.as_pairs(outline)).astype(np.int32)], 1)
-    return mask.view(bool)
+        tracks = [track for track in self.tracks if not (pending.is_cut and track.template.is_lost and not self.arms)]
+        asked = [track for track in tracks if track.number in pending.asked]
+        self.tracks = associate(tracks, asked, result, frame, gallery, new_track, pending.seconds)
 
 
 def _is_in_doubt(track: ObjectTrack, now: float) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from vividnet_ros.capsules.appearance.crops import Crop
 from vividnet_ros.capsules.appearance.look import key_of
@@ -18,6 +18,16 @@ if TYPE_CHECKING:
     from vividnet_ros.capsules.appearance.models.describer import Describer
 
 Result = TypeVar("Result")
+
+
+class Job(Generic[Result]):
+    """Work that was submitted. If nothing refers to it any more, as when its episode has ended, it is not started."""
+
+    def __init__(self, future: "Future[Result]") -> None:
+        self.future = future
+
+    def __del__(self) -> None:
+        self.future.cancel()
 
 
 class SlowLook:
@@ -47,12 +57,16 @@ class SlowLook:
             logging.getLogger("vividnet_ros").warning(f"solids are not recognised by their looks, since {error}")
             return None
 
-    def submit(self, job: Callable[[], Result]) -> "Future[Result]":
+    def submit(self, work: Callable[[], Result]) -> Job[Result]:
+        """Starts some work. Any error that it raises comes with its result."""
         if self.live:
-            return self._worker.submit(job)
-        done: Future[Result] = Future()
-        done.set_result(job())
-        return done
+            return Job(self._worker.submit(work))
+        future: Future[Result] = Future()
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+        return Job(future)
 
     @contextmanager
     def waited_for(self) -> Iterator[None]:
@@ -79,3 +93,4 @@ class SlowLook:
     def close(self) -> None:
         """Drops the jobs that are waiting, and waits for the one that runs."""
         self._worker.shutdown(cancel_futures=True)
+        self.live = False

@@ -1,7 +1,6 @@
 """The slow look with depth: it joins the pieces of one object, and describes each solid that is new or has changed."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -13,7 +12,7 @@ from scipy.ndimage import find_objects
 
 from vividnet_ros.capsules.appearance.crops import Crop
 from vividnet_ros.capsules.solids.depth_image import DepthImage
-from vividnet_ros.perception.looks.slow_look import SlowLook
+from vividnet_ros.perception.looks.slow_look import Job, SlowLook
 from vividnet_ros.perception.looks.solid_joining import SolidJoiner, doubtful_pairs, groups_in
 from vividnet_ros.perception.segmenting.everyday.proposals import length_of
 from vividnet_ros.perception.segmenting.everyday.sam_segmenter import LookRequest, SamSegmenter
@@ -41,7 +40,7 @@ class SolidLooks:
     def __init__(self, slow_look: SlowLook) -> None:
         self._slow_look, self._joiner = slow_look, SolidJoiner()
         self._looks, self._thumbnails, self._listed = dict[int, str](), dict[int, Array](), set[int]()
-        self._pending: Future[list[_Described]] | None = None
+        self._pending: Job[list[_Described]] | None = None
         self._checked_s = -np.inf
 
     def __deepcopy__(self, memo: dict[int, object]) -> "SolidLooks":
@@ -88,7 +87,7 @@ class SolidLooks:
                 list(self.pieces.values()),
             )
             self._pending = self._slow_look.submit(
-                partial(self._look, kept, labels, numbers, seen, changed, groups, request)
+                partial(_look, self._slow_look, kept, labels, numbers, seen, changed, groups, request)
             )
             self._take_result()
 
@@ -112,52 +111,56 @@ class SolidLooks:
         return objects, [(track, reasons.get(track, Ending.GONE)) for track in sorted(listed - self._listed)]
 
     def _take_result(self) -> None:
-        if self._pending and self._pending.done():
+        if self._pending and self._pending.future.done():
             pending, self._pending = self._pending, None
-            for tracks, look in pending.result():
+            if pending.future.exception():
+                # Every solid is then looked at again.
+                self._thumbnails.clear()
+            for tracks, look in pending.future.result():
                 owners = (track for track, group in self.pieces.items() if tracks <= group)
                 self._looks[next(owners, 0) or (self._joiner.join(tracks) if len(tracks) > 1 else min(tracks))] = look
 
-    def _look(
-        self,
-        image: DepthImage,
-        labels: Array,
-        numbers: Mapping[int, int],
-        leaves: Sequence[Instance],
-        changed: set[int],
-        groups: Sequence[set[int]],
-        request: LookRequest,
-    ) -> list[_Described]:
-        """The slow look's job. `groups` are the pieces that were joined before."""
-        assert self._slow_look.describer
-        masks = {leaf.track: mask for leaf in leaves if (mask := labels == numbers[leaf.track]).any()}
-        doubtful = doubtful_pairs([leaf for leaf in leaves if leaf.track in masks])
-        unsettled = [
-            pair
-            for pair in doubtful.edges
-            if changed.intersection(pair) and not any(group.issuperset(pair) for group in groups)
-        ]
-        joined = []
-        if unsettled:
-            asked = {track for pair in unsettled for track in pair}
-            asked = asked.union(*(group for group in groups if group & asked)) & masks.keys()
-            wanted = np.any([masks[track] for track in asked], axis=0)
-            request = request._replace(
-                picture=image.picture,
-                metres=partial(_metres, image),
-                wanted=None if request.box is not None else wanted,
-            )
-            things = SamSegmenter(self._slow_look.models).segment(request, [], None).things
-            joined = groups_in([thing.mask for thing in things], masks, doubtful)
-        kept = (group.difference(*joined) & masks.keys() for group in groups)
-        objects = [*joined, *(group for group in kept if group & changed)]
-        objects += [{track} for track in sorted(changed.difference(*objects) & masks.keys())]
-        shown = [np.any([masks[track] for track in tracks], axis=0) for tracks in objects]
-        crops = [Crop.of(image.picture, mask) for mask in shown]
-        looks = self._slow_look.describer.looks(crops, [_metres(image, mask) for mask in shown])
-        for look, crop in zip(looks, crops, strict=True):
-            self._slow_look.keep(look, crop)
-        return list(map(_Described, objects, looks))
+
+def _look(
+    slow_look: SlowLook,
+    image: DepthImage,
+    labels: Array,
+    numbers: Mapping[int, int],
+    leaves: Sequence[Instance],
+    changed: set[int],
+    groups: Sequence[set[int]],
+    request: LookRequest,
+) -> list[_Described]:
+    """The slow look's job. `groups` are the pieces that were joined before."""
+    assert slow_look.describer
+    masks = {leaf.track: mask for leaf in leaves if (mask := labels == numbers[leaf.track]).any()}
+    doubtful = doubtful_pairs([leaf for leaf in leaves if leaf.track in masks])
+    unsettled = [
+        pair
+        for pair in doubtful.edges
+        if changed.intersection(pair) and not any(group.issuperset(pair) for group in groups)
+    ]
+    joined = []
+    if unsettled:
+        asked = {track for pair in unsettled for track in pair}
+        asked = asked.union(*(group for group in groups if group & asked)) & masks.keys()
+        wanted = np.any([masks[track] for track in asked], axis=0)
+        request = request._replace(
+            picture=image.picture,
+            metres=partial(_metres, image),
+            wanted=None if request.box is not None else wanted,
+        )
+        things = SamSegmenter(slow_look.models).segment(request, [], None).things
+        joined = groups_in([thing.mask for thing in things], masks, doubtful)
+    kept = (group.difference(*joined) & masks.keys() for group in groups)
+    objects = [*joined, *(group for group in kept if group & changed)]
+    objects += [{track} for track in sorted(changed.difference(*objects) & masks.keys())]
+    shown = [np.any([masks[track] for track in tracks], axis=0) for tracks in objects]
+    crops = [Crop.of(image.picture, mask) for mask in shown]
+    looks = slow_look.describer.looks(crops, [_metres(image, mask) for mask in shown])
+    for look, crop in zip(looks, crops, strict=True):
+        slow_look.keep(look, crop)
+    return list(map(_Described, objects, looks))
 
 
 def _is_clear(leaf: Instance) -> bool:

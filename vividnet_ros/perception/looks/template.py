@@ -5,7 +5,7 @@ import cmath
 import cv2
 import numpy as np
 
-from vividnet_ros.perception.looks.alignment import BLUE, TOLERANCE, WEIGHT, aligned, compared
+from vividnet_ros.perception.looks.alignment import BLUE, TOLERANCE, WEIGHT, X, Y, aligned, compared
 from vividnet_ros.perception.looks.working_frames import WorkingFrame
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
@@ -102,6 +102,13 @@ class Template:
         self.centre, self.similarity, self.moved_s = centre, similarity, frame.seconds
         near, colours = (there[:, :1] >= 0) & (there[:, :1] < _ADAPTS_WITHIN), self._points[:, BLUE : BLUE + 3]
         colours += _ADAPTATION * near * (there[:, 1:] - colours)
+
+    def outside(self, frame: WorkingFrame, covered: Array) -> tuple[float, float]:
+        """Returns the share of its points that the mask leaves exposed, and the share of those that fit the frame."""
+        misfits = compared(frame.picture, self._points, _pose(self.centre, self.similarity))[:, 0]
+        places = (self.centre + self.similarity * (self._points[:, X] + 1j * self._points[:, Y]))[misfits >= 0]
+        exposed = ~covered[np.rint(places.imag).astype(int), np.rint(places.real).astype(int)]
+        return exposed.sum() / len(misfits), (misfits[misfits >= 0][exposed] < 1).sum() / max(exposed.sum(), 1)
 
     def placed_patch(self, frame: WorkingFrame) -> tuple[Array, Array]:
         """Returns its mask as it was cut, and the (2, 3) matrix that takes that to its present place in the frame."""

@@ -1,10 +1,12 @@
 """Shrinks each frame for following and comparing, and takes the camera's changes of exposure out of it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 
 # A working frame has about this many pixels.
@@ -37,6 +39,19 @@ class WorkingFrame(NamedTuple):
     def shrunk(self, mask: Array) -> Array:
         """Returns a mask of any size at this frame's."""
         return cv2.resize(mask.view(np.uint8) * 255, self.picture.shape[1::-1], interpolation=cv2.INTER_AREA) > 127
+
+    def filled(self, outlines: Sequence[Array]) -> Array:
+        """Returns a mask of this frame's size, in which these outlines are filled."""
+        mask = np.zeros(self.picture.shape[:2], np.uint8)
+        for outline in outlines:
+            cv2.fillPoly(mask, [np.rint(polygons.as_pairs(outline)).astype(np.int32)], 1)
+        return mask.view(bool)
+
+
+def outlines_of(mask: Array) -> list[Array]:
+    """Returns a rough outline of each piece of a mask."""
+    pieces = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return [outline for piece in pieces if len(outline := polygons.simplified(piece, 1.2)) > 2]
 
 
 class WorkingFrames:

@@ -51,7 +51,7 @@ def centrality(shape: tuple[int, int]) -> Array:
 
 
 def plain_cells(edges: Edges) -> Array:
-    return edges.at_cells < max(_PLAIN_STEP, _PLAIN_QUARTILES * float(np.quantile(edges.at_cells, 0.25)))
+    return edges.at_cells < max(_PLAIN_STEP, _PLAIN_QUARTILES * edges.grain)
 
 
 def find_background(prompter: Prompter, edges: Edges, blind: Array) -> Background:

@@ -41,6 +41,11 @@ if TYPE_CHECKING:
 MAX_OBJECTS = 40
 # A mask is believed if this share of its outline lies on colour edges.
 _MIN_AGREEMENT = 0.5
+# A mask fills a teaching box if its own box overlaps that this well, this share of its outline lies on edges, and less
+# than this share on the picture's border.
+_MIN_FILL, _MIN_BOXED_AGREEMENT, _MAX_BOXED_BORDER = 0.3, 0.65, 0.6
+# A thing lies in a box from this share of it on.
+_IN_BOX = 0.8
 # A mask belongs to the look if this share of it is wanted.
 _MIN_WANTED = 0.25
 # A thing is on the surface if this share of it is within the surface's outline. It may stand up beyond the far edge.
@@ -104,9 +109,7 @@ class SamSegmenter:
     def segment(self, request: LookRequest, expected: Sequence[Array], earlier: Things | None) -> Things:
         """See `Segmenter.segment`. `expected` are the masks of the tracks that are to be looked at again."""
         look = _Look(self._sam, self._describer, request, expected)
-        if request.box is not None:
-            return look.at_box()
-        return look.at_table(earlier.background if earlier and request.wanted is not None else None)
+        return look.at_table(earlier) if request.box is None else look.at_box()
 
 
 class _Look:
@@ -123,18 +126,41 @@ class _Look:
         self._searched: set[Proposal] = set()
 
     def at_box(self) -> Things:
-        self._describe(_filling(self._prompter, self._request))
-        return Things(list(self._things.values()), [], Background(self._nothing, ~self._nothing))
-
-    def at_table(self, background: Background | None) -> Things:
-        request, prompter, is_first = self._request, self._prompter, self._request.wanted is None
-        unknown_background = Background(self._nothing, ~self._nothing)
-        background = background or (
-            find_background(prompter, self._edges, self._blind) if is_first else unknown_background
+        """Finds the one object that fills the box. If none does, it finds those that lie in it, or under its middle."""
+        (low, high), size = (
+            np.sort(np.array(self._request.box).reshape(2, 2), axis=0),
+            self._request.picture.shape[1::-1],
         )
+        pixels = np.array([low, high + 1]).clip(0, size)
+        box, everywhere = (
+            (pixels / size * self._prompter.shape[::-1]).ravel(),
+            Background(self._nothing, ~self._nothing),
+        )
+        if not (box[2:] > box[:2]).all():
+            return Things([], [], everywhere)
+        if filling := [proposal for proposal in self._prompter.in_boxes([box])[0] if self._fills(proposal, box)]:
+            self._describe([max(filling, key=lambda proposal: proposal.quality + box_overlap(proposal.box, box))])
+            return Things(list(self._things.values()), [], everywhere)
+        (left, top), (right, bottom), seen = *pixels.astype(int), self.at_table(None)
+        inside = [t for t in seen.things if t.mask[top:bottom, left:right].sum() > _IN_BOX * t.mask.sum()]
+        return replace(
+            seen, things=inside or [t for t in seen.things if t.mask[(top + bottom) // 2, (left + right) // 2]]
+        )
+
+    def _fills(self, proposal: Proposal, box: Array) -> bool:
+        """Returns whether a mask is an object that fills a box, and not the table in it."""
+        fills = box_overlap(proposal.box, box) > _MIN_FILL and proposal.border_share < _MAX_BOXED_BORDER
+        return fills and self._edges.agreement(proposal) > _MIN_BOXED_AGREEMENT
+
+    def at_table(self, earlier: Things | None) -> Things:
+        request, prompter, is_whole = self._request, self._prompter, self._request.wanted is None
+        if is_whole:
+            background = find_background(prompter, self._edges, self._blind)
+        else:
+            background = earlier.background if earlier else Background(self._nothing, ~self._nothing)
         if request.surface is not None:
             background = background._replace(surface=as_cells(request.surface, prompter.shape))
-        if is_first:
+        if is_whole:
             self._wanted = ~background.bare | _patches_on(background.bare, self._edges)
         self._wanted &= ~self._blind
         prompter.in_boxes(list(map(box_of, self._tracks)))
@@ -145,11 +171,15 @@ class _Look:
         wholes = disjoint(ranked, self._nothing) if request.gallery else []
         wholes = [whole for whole in wholes if all(overlap(whole.cells, p.cells) < SAME_MASK for p in objects)]
         self._describe([*objects[:MAX_OBJECTS], *wholes[:MAX_OBJECTS]])
-        if is_first and request.gallery:
+        if is_whole and request.gallery:
             self._search_for_known()
         known = self._recognised()
         unknown = disjoint([p for p in objects if p in self._things], self._cells_of(known))
-        arms = [] if is_first else self._arms(known, unknown)
+        before = [as_cells(arm, prompter.shape) for arm in earlier.arms] if earlier else []
+        # In a look at the whole picture nothing shows what is new, so an arm is only where one was before.
+        arms = self._arms(
+            known, unknown, widened(np.any([self._nothing, *before], axis=0), 3) if is_whole else self._wanted
+        )
         things = _without_overlaps([self._things[p] for p in (*known, *unknown) if p not in arms][:MAX_OBJECTS])
         return Things(
             things, [p.at_size(*request.picture.shape[:2]) for p in arms], background, len(objects) > MAX_OBJECTS
@@ -206,25 +236,15 @@ class _Look:
 
         return [proposal for proposal in found if not is_outdone(proposal)]
 
-    def _arms(self, known: Sequence[Proposal], unknown: Sequence[Proposal]) -> list[Proposal]:
+    def _arms(self, known: Sequence[Proposal], unknown: Sequence[Proposal], changed: Array) -> list[Proposal]:
         """Returns the new masks that reach in over the picture's border, and the new unknown ones that touch those."""
-        new = [proposal for proposal in unknown if not self._is_tracked(proposal)]
+        new = [p for p in unknown if changed[p.cells].mean() > _MIN_WANTED and not self._is_tracked(p)]
         at_border = (p for p in self._prompter.proposals if p.border_share and p.quality > MIN_QUALITY)
-        sleeves = sorted((p for p in at_border if self._wanted[p.cells].mean() > _MIN_CHANGED), key=merit, reverse=True)
+        sleeves = sorted((p for p in at_border if changed[p.cells].mean() > _MIN_CHANGED), key=merit, reverse=True)
         arms = [p for p in new if p.border_share] + disjoint(sleeves, self._cells_of([*known, *unknown]))
         while more := [p for p in new if p not in arms and widened(self._cells_of(arms), 2)[p.cells].any()]:
             arms += more
         return arms
-
-
-def _filling(prompter: Prompter, request: LookRequest) -> list[Proposal]:
-    """Returns the mask of the one object that fills the request's box, if there is any."""
-    (low, high), size = np.sort(np.array(request.box).reshape(2, 2), axis=0), np.array(request.picture.shape[1::-1])
-    box = (np.array([low, high + 1]).clip(0, size) / size * prompter.shape[::-1]).ravel()
-    if not (box[2:] > box[:2]).all():
-        return []
-    objects = [proposal for proposal in prompter.in_boxes([box])[0] if proposal.area < 0.9 * proposal.cells.size]
-    return sorted(objects, key=lambda proposal: -proposal.quality - box_overlap(proposal.box, box))[:1]
 
 
 def _patches_on(bare: Array, edges: Edges) -> Array:
