@@ -65,7 +65,7 @@ def test_a_newer_latest_frame_is_refused():
         tail_codec.read(json.dumps([frame | {"format": 3}, *rest]), "the topic")
 
 
-@pytest.mark.parametrize(("sync", "version", "name"), [(0, 1, "mug"), (1, 2, "cup")])
+@pytest.mark.parametrize(("sync", "version", "name"), [(0, 1, "mug"), (1, 3, "cup")])
 def test_a_kill_while_saving_leaves_the_old_format_or_the_new(stored, sync, version, name):
     state = stored / "state"
     assert subprocess.run([sys.executable, "-c", KILLED, state, str(sync)], check=False).returncode == -9

@@ -137,14 +137,19 @@ def console(namespace: str, web: Address | None) -> None:
     show_default=True,
     help="Where to save the animation, as a GIF.",
 )
+@click.option("--solids", is_flag=True, help="Take a block out of a heap, with a depth camera.")
 @options.web
-def demo(output: Path, web: Address | None) -> None:
+def demo(output: Path, solids: bool, web: Address | None) -> None:
     """Let a simulated robot learn a table's laws by watching, and then play trick shots on it.
 
     It uses a state folder and a ROS domain of its own, and ends after two to three minutes. With --web you are
-    instead the operator of a robot that watches ships and rocks, until Ctrl-C.
+    instead the operator of a robot that watches ships and rocks, until Ctrl-C. With --solids the robot takes a named
+    block out of a heap, without bringing another down.
     """
+    if solids and web:
+        raise click.UsageError("--solids and --web are two different demos: give one of them")
     require_ros()
+    from vividnet_ros.cli.demo.heap_scenario import run_heap_scenario
     from vividnet_ros.cli.demo.scenario import run_scenario
     from vividnet_ros.cli.demo.simulated_camera import filming
     from vividnet_ros.ros.launching.run_node import stop_on_signals
@@ -154,7 +159,7 @@ def demo(output: Path, web: Address | None) -> None:
         if output.suffix.lower() != ".gif":
             raise click.UsageError(f"the animation is a GIF, so {output} must end in .gif")
         output.parent.mkdir(parents=True, exist_ok=True)
-        run_scenario(output)
+        run_heap_scenario(output) if solids else run_scenario(output)
         return
     stopping = stop_on_signals()
     with filming(DriftTable()) as simulation, _web_console(NAMESPACE, web):

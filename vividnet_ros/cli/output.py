@@ -18,7 +18,7 @@ from vividnet_ros.expressions.names import INSTANCE_NAMES, name_of
 from vividnet_ros.expressions.solid_fields import roll_and_pitch
 from vividnet_ros.memory.replay.result import Result
 from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Sighting
-from vividnet_ros.scene.motion.trajectory import SIGMAS_FOR_90_PERCENT
+from vividnet_ros.scene.motion.trajectory import MUJOCO, SIGMAS_FOR_90_PERCENT
 from vividnet_ros.scene.solid import SPHERE
 from vividnet_ros.scene.spatial.rotations import matrix_of
 
@@ -160,7 +160,9 @@ def result(found: Result) -> str:
         lines.append(tree(steps + heading(observations[-1]), observations[-1]))
     lines += [f"{keys[a]} -> {keys[b]}" + f"  ({times} times)" * (times > 1) for a, b, times in found.links]
     contacts = [
-        {"contact": "#{} and #{}".format(*tracks), "time": stamp_ns / NANOSECONDS, "x": x, "y": y, "speed": speed}
-        for tracks, stamp_ns, x, y, speed in found.contacts
+        {"contact": "#{} and #{}".format(*each.tracks), "time": each.stamp_ns / NANOSECONDS, "x": each.x, "y": each.y}
+        | ({"z": each.z} if found.simulator == MUJOCO else {})
+        | {"speed": each.speed}
+        for each in found.contacts
     ]
     return "\n".join(lines + [table(contacts)] * bool(contacts)) or "nothing matches"

@@ -17,6 +17,7 @@ from vividnet_ros.errors import VividNetError
 if TYPE_CHECKING:
     from vividnet_ros.cli.picture_output import PictureSaver
     from vividnet_ros.memory.replay.result import Result
+    from vividnet_ros.scene.model import Observation
 
 
 def _save(result: "Result", saver: "PictureSaver", camera: Any) -> None:
@@ -111,21 +112,54 @@ def _lines(pages: Iterable["Result"]) -> Iterator[str]:
             yield json.dumps(record, separators=(",", ":")) + "\n"
 
 
+def _as_mjcf(system: Any, text: str) -> tuple["Observation", str]:
+    """Returns the last observation of a query's result, and that scene as MJCF."""
+    from vividnet_ros.physics.spatial.extra import require_mujoco
+    from vividnet_ros.query.language.syntax import quoted
+    from vividnet_ros.scene.model import Kind
+
+    require_mujoco()
+    from vividnet_ros.physics.spatial.export import scene_as_mjcf
+
+    scene = seen = None
+    for page in system.pages(text):
+        scene = page.observations[-1] if page.observations else scene
+    if not scene:
+        raise VividNetError("the query's result has no observation to export")
+    if scene.kind is not Kind.FABRICATED:
+        (seen,) = system.replay(origin=scene).observations
+    elif scene.source:
+        frame = f"SOURCE {quoted(scene.source, chr(39))} WHERE episode = {scene.episode} AND time = {scene.time!r}"
+        seen = next(iter(system.query(f"REPLAY FROM perceived {frame}").observations), None)
+    return scene, scene_as_mjcf(scene, seen, system._physics_model())
+
+
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path))
-@click.argument("text", default="REPLAY FROM all")
+@click.argument("text", default="")
 @options.force
 @options.live
 @options.namespace
 @click.pass_obj
 def export(state: Path | None, file: Path, text: str, force: bool, live: bool, namespace: str) -> None:
-    """Write all of memory, or every page of one query's result, as JSON Lines.
+    """Write all of memory, or every page of one query's result, as JSON Lines, or one scene for MuJoCo.
 
-    A line is an observation, or after MAP or GROUP BY a row. The file "-" is standard output.
+    A line is an observation, or after MAP or GROUP BY a row. The file "-" is standard output. A file that ends in .xml
+    gets the query's last observation, or else the latest, as MJCF.
     """
     from vividnet_ros.cli import output
     from vividnet_ros.files import is_standard_output, replacing
 
+    if file.suffix.lower() == ".xml":
+        options.check_new(file, force)
+        with options.system(state, live, namespace) as system:
+            scene, model = _as_mjcf(system, text or "REPLAY FROM latest")
+        with replacing(file) as draft:
+            draft.write(model.encode())
+        count = len(scene.objects)
+        click.echo(f"Wrote @{scene.id}, with {count} object{'s' * (count != 1)}, to {click.format_filename(file)}.")
+        return
+    text = text or "REPLAY FROM all"
     if str(file) == "-" or is_standard_output(file):
         with options.system(state, live, namespace) as system:
             sys.stdout.writelines(_lines(system.pages(text)))

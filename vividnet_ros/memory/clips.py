@@ -1,7 +1,7 @@
 """Cuts the main time-line into clips in which something moves, from which the physics is learnt."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -16,7 +16,7 @@ from vividnet_ros.scene.model import NEAR_ARM, Instance, Observation, Sighting
 from vividnet_ros.scene.motion.clip import Clip
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
-from vividnet_ros.scene.spatial import contact
+from vividnet_ros.scene.solid_columns import VECTOR_COLUMNS
 
 # The length of a clip in frames, which is 3 s at 30 Hz. A shorter clip cuts more motions in two, and a longer one
 # includes more frames in which nothing moves.
@@ -45,9 +45,7 @@ def clips(store: Store, after_id: int = 0) -> list[Clip]:
     with store.reading():
         for (episode, stretch), (stamp_ns, source) in _moving_stretches(store, after_id).items():
             past = store.past(Observation(stamp_ns=stamp_ns, source=source, episode=episode), CLIP_FRAMES)
-            observations = [
-                _ignoring_handled(_on_the_surface(frame)) for frame in past if frame.sequence // CLIP_FRAMES == stretch
-            ]
+            observations = [_ignoring_handled(frame) for frame in past if frame.sequence // CLIP_FRAMES == stretch]
             if pieces := _continuous_clips(observations):
                 found += pieces[::-1]
                 if (frames := frames + len(observations)) >= MAX_FRAMES:
@@ -63,22 +61,6 @@ def _continuous_clips(frames: Sequence[Observation]) -> list[Clip]:
     # Each piece is packed anew, since a track may have passed to another object at the jump.
     pieces = (whole if part == slice(0, len(frames)) else pack(frames[part]) for part in continuous_ranges(whole))
     return [piece for piece in pieces if piece.leaves]
-
-
-def _on_the_surface(frame: Observation) -> Observation:
-    """Leaves out the solids that are raised or that lean.
-
-    Their footprints overlap those of their supports, which would be learnt as joints or as kinds that are not solid.
-    """
-
-    def standing(items: tuple[Instance, ...]) -> Iterator[Instance]:
-        for item in items:
-            if item.parts:
-                yield from [replace(item, parts=parts)] if (parts := tuple(standing(item.parts))) else ()
-            elif not (item.solid and (contact.is_raised(item) or contact.is_tilted(item.solid))):
-                yield item
-
-    return replace(frame, objects=tuple(standing(frame.objects))) if frame.lens else frame
 
 
 def _ignoring_handled(frame: Observation) -> Observation:
@@ -126,5 +108,6 @@ def _moving_stretches(store: Store, after_id: int) -> dict[tuple[int, int], tupl
 def _has_motion(table: ColumnTable) -> Array:
     """Returns a mask of the frames in which some measured instance is moving."""
     areas = table["width"] * table["height"]
-    fast = table["vx"] ** 2 + table["vy"] ** 2 + table["spin"] ** 2 * areas > _MIN_SPEED**2 * areas
+    rising = table[VECTOR_COLUMNS["velocity"][2]] if table.has_solids else 0.0
+    fast = table["vx"] ** 2 + table["vy"] ** 2 + rising**2 + table["spin"] ** 2 * areas > _MIN_SPEED**2 * areas
     return np.bincount(table.frame_of[fast & (table["sighting"] == Sighting.MEASURED.value)], minlength=len(table)) > 0

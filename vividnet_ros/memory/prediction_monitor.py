@@ -21,7 +21,10 @@ from vividnet_ros.scene.model import NANOSECONDS, Instance, Kind, Observation, P
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.similarity import seen_from
 from vividnet_ros.scene.planar.visible_area import VisibleArea
+from vividnet_ros.scene.solid import HULL
 from vividnet_ros.scene.spatial import contact
+from vividnet_ros.scene.spatial.footprint import is_upright
+from vividnet_ros.scene.spatial.symmetry import turn_between
 
 # The maximum number of forks that are watched at once. Every recorded frame visits each of them, so this bounds the
 # cost of a frame. The oldest fork is dropped first, and kept ones last.
@@ -168,15 +171,26 @@ def _tolerance(leaf: Instance) -> float:
 
 
 def _angle_error(expected: Instance, seen: Instance, angle: float) -> float:
-    """Returns the seen angle minus `angle`, modulo the shape's symmetry, or 0 if the angles are not comparable."""
+    """Returns the seen angle minus `angle`, modulo the shape's symmetry, or 0 if the angles are not comparable.
+
+    If either of two solids is tilted, it is the smallest turn in space. A hull's axes are arbitrary, so it has none.
+    """
+    if expected.solid and seen.solid and not (is_upright(expected.solid) and is_upright(seen.solid)):
+        alike = expected.solid.shape == seen.solid.shape != HULL
+        return float(np.linalg.norm(turn_between(expected.solid, seen.solid))) if alike else 0.0
     comparable = expected.symmetry and seen.symmetry and expected.symbol == seen.symbol
     return math.remainder(seen.angle - angle, math.tau / expected.symmetry) if comparable else 0.0
 
 
-def _distance(expected: Instance, seen: Instance, place: complex) -> float:
-    """Returns how far the seen primitive is from `place`, and for two solids also from the expected height."""
-    rise = seen.solid.position[2] - expected.solid.position[2] if seen.solid and expected.solid else 0.0
-    return math.hypot(abs(seen.centre - place), rise)
+def _z(leaf: Instance, late_s: float = 0.0) -> float:
+    """Returns the z of a solid's centre after these seconds, or 0 for a flat primitive."""
+    return leaf.solid.position[2] + late_s * leaf.solid.velocity[2] if leaf.solid else 0.0
+
+
+def _distance(expected: Instance, seen: Instance, late_s: float = 0.0) -> float:
+    """Returns how far the seen primitive is from where the expected one is after these seconds."""
+    rise = _z(seen) - _z(expected, late_s) if seen.solid and expected.solid else 0.0
+    return math.hypot(abs(seen.centre - expected.centre - late_s * expected.velocity), rise)
 
 
 def _in_frame_of(real: Observation, imagined: Observation) -> Observation:
@@ -210,18 +224,23 @@ def _compare_objects(step: Observation, real: Observation, supposed: bool) -> It
             place = leaf.centre + late_s * leaf.velocity
             angle = leaf.angle + late_s * leaf.spin
             seen = leaves.get(leaf.track)
-            expected = Pose(place.real, place.imag, angle)
+            expected = Pose(place.real, place.imag, angle, _z(leaf, late_s))
             if seen and seen.sighting is Sighting.MEASURED:
-                distance, turn = _distance(leaf, seen, place), _angle_error(leaf, seen, angle)
+                distance, turn = _distance(leaf, seen, late_s), _angle_error(leaf, seen, angle)
                 # The object may have bounced since the step, so the tolerances grow by the extrapolated motion.
-                max_distance = _tolerance(leaf) + abs(late_s * leaf.velocity)
-                max_turn = _ANGLE_TOLERANCE + abs(late_s * leaf.spin)
+                rates = (
+                    (leaf.solid.velocity, leaf.solid.angular_velocity)
+                    if leaf.solid
+                    else ((leaf.vx, leaf.vy), (leaf.spin,))
+                )
+                max_distance = _tolerance(leaf) + abs(late_s) * math.hypot(*rates[0])
+                max_turn = _ANGLE_TOLERANCE + abs(late_s) * math.hypot(*rates[1])
                 uncertainty = _SURPRISE_SIGMAS * math.hypot(leaf.position_sigma, seen.position_sigma)
                 error_ratio = max(
                     distance / max(max_distance, uncertainty), abs(turn) / max(max_turn, 2 * uncertainty / leaf.size)
                 )
                 close = distance <= max_distance and abs(turn) <= max_turn
-                measured = Pose(seen.x, seen.y, seen.angle)
+                measured = Pose(seen.x, seen.y, seen.angle, _z(seen))
                 comparisons.append(_Comparison(error_ratio, close, expected, measured, distance, turn))
             elif _is_plainly_absent(leaf, place, real):
                 flicker = seen and real.stamp_ns - seen.last_seen_ns < _LATE_NS
@@ -266,7 +285,7 @@ def _has_come_true(imagined: Observation, real: Observation) -> bool:
 
 def _looks_like(leaf: Instance, seen: Instance) -> bool:
     return (
-        _distance(leaf, seen, leaf.centre) <= _tolerance(leaf)
+        _distance(leaf, seen) <= _tolerance(leaf)
         and (name_of(leaf) == name_of(seen) if leaf.solid else leaf.symbol == seen.symbol)
         and abs(leaf.size - seen.size) <= _SIZE_TOLERANCE * leaf.size
         and math.dist(leaf.colour, seen.colour) <= _COLOUR_TOLERANCE

@@ -18,7 +18,7 @@ from vividnet_ros.physics.prediction.output_times import output_times
 from vividnet_ros.query.arguments import converts_arguments
 from vividnet_ros.query.language.error_location import pointing_into
 from vividnet_ros.query.language.parser import parse_expression, parse_origin
-from vividnet_ros.query.language.query_writer import fabricate_text, replay_text
+from vividnet_ros.query.language.query_writer import fabricate_text, removals_text, replay_text
 from vividnet_ros.query.language.requests import DEFAULT_STEP_S, Change, Fabricate, Predict
 from vividnet_ros.scene.model import NANOSECONDS, Kind, Observation
 from vividnet_ros.scene.motion.actions import Action, Actions
@@ -134,6 +134,26 @@ class PlannerApi(ABC):
         )
         with deadline.within(timeout, "the call"), pointing_into(until, "expression"):
             return self._predict(request)
+
+    @converts_arguments
+    def removals(
+        self,
+        duration: float = 1.0,
+        *,
+        origin: str | Observation = "latest",
+        source: str = "",
+        max_age: float | None = None,
+        timeout: float | None = None,
+    ) -> dict[int, dict[int, float]]:
+        """Predicts what would move within `duration` seconds if each object among solids were taken away.
+
+        Maps each object's track to the tracks that may then move, and those to their probabilities.
+        """
+        text, found = removals_text(_origin(origin), duration), dict[int, dict[int, float]]()
+        rows: list[dict[str, Any]] = self.query(text, source=source, max_age=max_age, timeout=timeout).rows
+        for row in rows:
+            found.setdefault(row["removed"], {}).update({row["moves"]: row["probability"]} if row["moves"] else {})
+        return found
 
     @converts_arguments
     def fabricate(

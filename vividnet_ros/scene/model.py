@@ -306,6 +306,11 @@ class Observation:
         return [item for item in self.walk() if not item.parts]
 
 
+def has_solids(scene: Observation) -> bool:
+    """Returns whether any of the scene's instances has a solid."""
+    return any(item.solid for item in scene.walk())
+
+
 def frame_view(width: int, height: int) -> tuple[complex, ...]:
     """Returns the outline of a frame whose pixel centres lie at whole numbers."""
     right, bottom = width - 0.5, height - 0.5

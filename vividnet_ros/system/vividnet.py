@@ -25,6 +25,7 @@ from vividnet_ros.memory.storage.retention import IMAGINED_LIFETIME_S, THINNED_R
 from vividnet_ros.memory.store import Store
 from vividnet_ros.physics.identification.study import Study
 from vividnet_ros.physics.model.model_store import ModelStore
+from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.model.property_report import Property
 from vividnet_ros.query.arguments import converts_arguments
 from vividnet_ros.query.execution.engine import QueryEngine
@@ -213,6 +214,9 @@ class VividNet(PlannerApi):
         with claim(self._state, "physics"):
             self._model_store.refresh()
             self._model_store.restate(str(subject), values, self._network())
+
+    def _physics_model(self) -> PhysicsModel:
+        return self._model_store.refresh()
 
     @cached_property
     def _model_store(self) -> ModelStore:

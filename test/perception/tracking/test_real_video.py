@@ -78,7 +78,7 @@ def test_a_lesson_on_a_track_includes_its_earlier_views(tmp_path):
         assert [system.see(picture).objects[0].symbol for picture in frames[::5]] == ["bracket"] * 4
         system.knowledge.undo(1)
         assert system.see(frames[0]).objects[0].symbol == "blob"
-    assert json.loads((tmp_path / "video/knowledge.json").read_text())["format"] == 2
+    assert json.loads((tmp_path / "video/knowledge.json").read_text())["format"] == 3
 
 
 def test_a_name_outlasts_a_frame_in_which_the_outline_is_spoilt(system):

@@ -28,7 +28,7 @@ _SHOT_STEP = 3
 _MEMORY_QUERY = "REPLAY puck FROM perceived MAP max(speed) AS top_speed, last(x) AS x, last(y) AS y GROUP BY track"
 
 
-def _say(step: str, text: str) -> None:
+def say(step: str, text: str) -> None:
     click.echo(f"\n{click.style(step, bold=True)} {text}")
 
 
@@ -41,9 +41,9 @@ def _annotated_table(game: Game) -> Array:
 
 def _watch(game: Game, animation: Animation, seconds: int) -> None:
     """Lets the robot watch the discs being struck at random for this many seconds."""
-    _say("See.", "Perception turns each frame into a scene graph. So far it knows only shapes.")
+    say("See.", "Perception turns each frame into a scene graph. So far it knows only shapes.")
     click.echo(output.tree("scene", game.simulation.catch_up()))
-    _say("Watch.", f"Somebody knocks the discs about for {seconds} seconds. Nobody tells the robot the table's laws.")
+    say("Watch.", f"Somebody knocks the discs about for {seconds} seconds. Nobody tells the robot the table's laws.")
     game.world.busy = True
     for _ in range(_SHOWN_S * FPS // _FRAME_STEP):
         game.simulation.film(_FRAME_STEP)
@@ -56,7 +56,7 @@ def _watch(game: Game, animation: Animation, seconds: int) -> None:
 
 def _learn(game: Game) -> None:
     """Has the robot learn the physics, and prints the result beside the simulation's true values."""
-    _say("Learn.", "Physics fits its laws to what it remembers...")
+    say("Learn.", "Physics fits its laws to what it remembers...")
     study = game.client.learn_physics()
     click.echo(f"  After {study.frames} frames of motion, {study.message}.")
     kinds: dict[str, dict[str, float]] = {}
@@ -111,11 +111,11 @@ def run_scenario(gif: Path, watch_s: int = 60, shots: int = 3) -> None:
         _watch(game, animation, watch_s)
         _learn(game)
         game.lay(puck_table.layout(rng))
-        _say("Name.", "The operator points at three things, once each.")
+        say("Name.", "The operator points at three things, once each.")
         for said, reply in game.tell_names():
             click.echo(f'  "{said}"  {reply}')
         tries = planner.SHOTS + planner.FINALISTS * planner.VARIATIONS
-        _say(
+        say(
             "Imagine and play.",
             f"A planner, which is a node of its own, imagines {tries} shots for each that it plays.",
         )
@@ -124,8 +124,8 @@ def run_scenario(gif: Path, watch_s: int = 60, shots: int = 3) -> None:
             if shot:
                 game.lay(puck_table.layout(rng))
             scored += _play(game, animation)
-        _say("Remember.", "Memory has all of it.")
+        say("Remember.", "Memory has all of it.")
         click.echo(f"  > {_MEMORY_QUERY}")
         click.echo(output.table(game.client.query(_MEMORY_QUERY).rows))
     animation.save(gif)
-    _say("Done.", f"It scored with {scored} of {shots} shots. {gif} shows them.")
+    say("Done.", f"It scored with {scored} of {shots} shots. {gif} shows them.")

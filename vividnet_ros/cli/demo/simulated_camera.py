@@ -18,7 +18,7 @@ from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.sim.tabletop import FPS
 
 # The topic that the simulated frames are published on.
-_CAMERA_TOPIC = "/demo/image_raw"
+CAMERA_TOPIC = "/demo/image_raw"
 # How long the demo waits for a step before it fails. It is generous, since the nodes start slowly on a busy host.
 _WAIT_TIMEOUT_S = 90.0
 
@@ -34,13 +34,14 @@ class SimulatedWorld(Protocol):
 class SimulatedCamera:
     """Steps a simulated world and publishes its frames, no faster than the nodes read them.
 
-    Stamps follow the frame count, so a slow computer only slows the demo. `log` takes the processes' output.
+    Stamps follow the frame count, so a slow computer only slows the demo. `log` takes the processes' output. Each
+    function in `before_publishing` is called with a frame's stamp.
     """
 
     def __init__(self, link: OperatorClient, nodes: Supervisor, world: SimulatedWorld, log: IO[bytes]) -> None:
         self.client, self.log, self.latest, self.stamp_ns = link, log, Observation(), time.time_ns()
-        self._world, self._nodes, self._publish = world, nodes, link.camera(_CAMERA_TOPIC)
-        self._due = time.monotonic()
+        self._world, self._nodes, self._publish = world, nodes, link.camera(CAMERA_TOPIC)
+        self._due, self.before_publishing = time.monotonic(), list[Callable[[int], None]]()
         link.on_observation(lambda observation: setattr(self, "latest", observation))
 
     def film(self, frames: int = 1) -> None:
@@ -52,6 +53,8 @@ class SimulatedCamera:
             self.catch_up()
             time.sleep(max(self._due - time.monotonic(), 0))
             self._due, self.stamp_ns = time.monotonic() + 1 / FPS, self.stamp_ns + NANOSECONDS // FPS
+            for call in self.before_publishing:
+                call(self.stamp_ns)
             self._publish(picture, self.stamp_ns)
 
     def catch_up(self) -> Observation:
@@ -70,7 +73,7 @@ class SimulatedCamera:
 
 
 @contextmanager
-def filming(world: SimulatedWorld, **settings: float) -> Iterator[SimulatedCamera]:
+def filming(world: SimulatedWorld, **settings: float | str) -> Iterator[SimulatedCamera]:
     """Starts the five nodes on a temporary state folder and in their own ROS domain, and yields their camera.
 
     `settings` are parameters for the nodes. Their log is printed if a `VividNetError` ends the context.
@@ -79,7 +82,7 @@ def filming(world: SimulatedWorld, **settings: float) -> Iterator[SimulatedCamer
     click.echo("Starting perception, memory, physics, meta_learning and query, each in its own process...", err=True)
     with tempfile.TemporaryDirectory(prefix="vividnet-") as state, tempfile.TemporaryFile() as log:
         try:
-            with Supervisor({"camera": _CAMERA_TOPIC, "state": state, **settings}, log=log) as nodes:
+            with Supervisor({"camera": CAMERA_TOPIC, "state": state, **settings}, log=log) as nodes:
                 with large_shared_memory():
                     client = OperatorClient()
                 with client:

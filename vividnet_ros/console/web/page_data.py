@@ -89,7 +89,8 @@ def _in_perspective(observation: Observation, viewpoint: Viewpoint, grid: Array,
 def future(observations: Sequence[Observation], contacts: Sequence[Contact]) -> dict[str, Any]:
     """Returns the motion in a sequence of observations: the times, every track's pose at each, and contact points.
 
-    A pose is x, y, angle, and the radius of the circle that holds the true position with 90% probability.
+    A pose is x, y, angle, and the radius of the circle that holds the true position with 90% probability. A solid's
+    position and orientation follow.
     """
     shown = thinned(observations)
     return {
@@ -106,7 +107,9 @@ def prediction(trajectory: Trajectory) -> dict[str, Any]:
 
 
 def _pose(item: Instance) -> list[float]:
-    return [round(value, 4) for value in (item.x, item.y, item.angle, SIGMAS_FOR_90_PERCENT * item.position_sigma)]
+    in_space = (*item.solid.position, *item.solid.orientation) if item.solid else ()
+    values = (item.x, item.y, item.angle, SIGMAS_FOR_90_PERCENT * item.position_sigma, *in_space)
+    return [round(value, 4) for value in values]
 
 
 def _path(leaf: Instance) -> str:

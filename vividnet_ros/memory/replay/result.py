@@ -46,7 +46,7 @@ class Result:
 
     `frames` are rendered PNG files, and `contacts` are those of a prediction. `next_page` is empty unless more rows
     follow. `origin_id` and `origin_stamp_ns` identify the observation that a prediction or fabrication started from, or
-    the last observation that a replay matched.
+    the last observation that a replay matched. `simulator` names the one that made a prediction.
     """
 
     observations: list[Observation] = field(default_factory=list)
@@ -58,6 +58,7 @@ class Result:
     next_page: str = ""
     origin_id: int | None = None
     origin_stamp_ns: int = 0
+    simulator: str = ""
 
     def graph(self) -> "nx.DiGraph[tuple[Value, ...]]":
         """Returns the groups and links as a directed graph.
@@ -88,10 +89,14 @@ class Result:
             ],
             "links": [{"from": a, "to": b, "times": times} for a, b, times in self.links],
             "frames": [base64.b64encode(frame).decode() for frame in self.frames],
-            "contacts": [{**contact._asdict(), "time": contact.stamp_ns / NANOSECONDS} for contact in self.contacts],
+            "contacts": [
+                {**contact._asdict(), "z": contact.z, "time": contact.stamp_ns / NANOSECONDS}
+                for contact in self.contacts
+            ],
             "next_page": self.next_page,
             "origin_id": self.origin_id,
             "origin_stamp_ns": self.origin_stamp_ns,
+            "simulator": self.simulator,
         }
 
 
@@ -104,10 +109,13 @@ def result_from_json(data: dict[str, Any]) -> Result:
         [Link(link["from"], link["to"], link["times"]) for link in data["links"]],
         list(map(base64.b64decode, data["frames"])),
         [
-            Contact(tuple(contact["tracks"]), *(contact[name] for name in Contact._fields[1:]))
+            Contact.of(**{name: contact[name] for name in Contact._fields}, z=contact.get("z", 0.0))
             for contact in data["contacts"]
         ],
-        *(data[name] for name in ("next_page", "origin_id", "origin_stamp_ns")),
+        data["next_page"],
+        data["origin_id"],
+        data["origin_stamp_ns"],
+        data.get("simulator", ""),
     )
 
 

@@ -2,7 +2,7 @@
 
 A block is the length of its header as four little-endian bytes, the header, and the columns. The header is
 zlib-compressed JSON: {"format", "frames", "items", "columns": {name: [start, end, step, words]}}. A prediction's
-header may also have "contacts", each as [tracks, stamp_ns, x, y, speed].
+header may also have "contacts", each as [tracks, stamp_ns, x, y, speed] and an optional z.
 
 A column is one zlib stream, of `words` bytes of JSON and then integers. If there is JSON, the integers are indices into
 its list. A float is stored as twice its multiple of `step`, plus 1 if it is absent, or with a step of 0 as its 64 bits.
@@ -103,7 +103,7 @@ def pack(observations: Sequence[Observation], rounded: bool = False, contacts: S
         streams.append(compressor.compress(json_part + numbers) + compressor.flush())
         columns[name] = [start, start := start + len(streams[-1]), step, len(json_part)]
     description = {"format": FORMAT.version, "frames": len(table), "items": len(codes), "columns": columns}
-    description |= {"contacts": contacts} if contacts else {}
+    description |= {"contacts": [(*contact, contact.z) for contact in contacts]} if contacts else {}
     header = zlib.compress(json.dumps(description, separators=(",", ":")).encode())
     return b"".join((len(header).to_bytes(4, "little"), header, *streams))
 
@@ -195,7 +195,7 @@ class Block(ColumnTable):
     def contacts(self) -> list[Contact]:
         """Returns the contacts of the prediction that the block holds."""
         with self._decoding():
-            return [Contact((a, b), *rest) for (a, b), *rest in self._header.get("contacts", ())]
+            return [Contact.of((a, b), *rest) for (a, b), *rest in self._header.get("contacts", ())]
 
     def shrink(self) -> None:
         super().shrink()

@@ -102,6 +102,7 @@ class SolidJoiner:
         attributes = {name: value for piece in pieces for name, value in piece.attributes.items()} | dict(
             zip(COLOURS, colour.tolist(), strict=True)
         )
+        attributes["stroke"] = max(pieces, key=_volume).stroke
         item = replace(
             (seen or pieces)[0],
             track=track,

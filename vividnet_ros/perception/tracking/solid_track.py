@@ -3,13 +3,13 @@
 import math
 from collections import deque
 from dataclasses import replace
-from itertools import permutations, product
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from vividnet_ros.capsules.solids.agreement import agreement
 from vividnet_ros.capsules.solids.depth_image import DepthImage
+from vividnet_ros.capsules.solids.hollows import is_vessel
 from vividnet_ros.capsules.solids.segment import Bounds, Segment
 from vividnet_ros.capsules.solids.solid_selection import SolidReading
 from vividnet_ros.perception.tracking.hull_registration import HullModel
@@ -18,6 +18,7 @@ from vividnet_ros.scene.model import NANOSECONDS
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.solid import BOX, CYLINDER, HULL, SOLID_SHAPES, SPHERE, Solid, Vector
 from vividnet_ros.scene.spatial.shapes import signed_distance
+from vividnet_ros.scene.spatial.symmetry import BOX_TURNS
 
 # The frames from which a velocity is fitted, and over which the pose of a solid at rest is averaged.
 _HISTORY = 12
@@ -40,15 +41,8 @@ _PREDICTION_SIGMA = 0.01
 _SAME_HULL = 0.8
 # A velocity carries a track on for at most this many seconds, after which it is as likely to have stopped.
 _MAX_COAST_S = 1.0
-# The 24 rotations that leave a box as it is, and those of them that leave its z on the same line.
-_TURNS = np.array(
-    [
-        turn
-        for order, signs in product(permutations(range(3)), product((1, -1), repeat=3))
-        if np.linalg.det(turn := np.eye(3)[:, order] * signs) > 0
-    ]
-)
-_TURNS_ABOUT_Z = _TURNS[_TURNS[:, 2, 2] == 1]
+# The rotations of a box that leave its z as it is.
+_TURNS_ABOUT_Z = BOX_TURNS[BOX_TURNS[:, 2, 2] == 1]
 
 
 class SolidTrack:
@@ -66,6 +60,7 @@ class SolidTrack:
         # The time of each recent frame, with the centre and the rotation so far as it was measured.
         self._history = deque([(0.0, reading.bounds.centre, np.zeros(3))], maxlen=_HISTORY)
         self._measured_axes = reading.bounds.axes
+        self.is_vessel = is_vessel(reading.bounds.solid, reading.segment)
 
     @property
     def partly_hidden(self) -> bool:
@@ -134,6 +129,9 @@ class SolidTrack:
             self._measured_axes = measured.axes
         self.seen_ns = stamp_ns
         self.bounds = self._moved_to(measured, (stamp_ns - self.born_ns) / NANOSECONDS)
+        # What is put into a vessel hides its inside, so it stays one. Only a hull fits a vessel's points.
+        if self.bounds.shape == HULL and not (self.is_vessel or self.partly_hidden):
+            self.is_vessel = is_vessel(self.bounds.solid, self.segment)
         self.travel = self.travel + self.velocity * min(elapsed, _MAX_COAST_S)
 
     def solid_at(self, stamp_ns: int) -> Solid:
@@ -226,7 +224,7 @@ def _rate_of(times: tuple[float, ...], rows: tuple[Array, ...], noise: float, si
 def _continued(bounds: Bounds, before: Bounds) -> Bounds:
     """Returns the same solid on the axes that follow on best from `before`."""
     if bounds.shape == BOX:
-        turns = _TURNS_ABOUT_Z if bounds.upright else _TURNS
+        turns = _TURNS_ABOUT_Z if bounds.upright else BOX_TURNS
         return bounds.turned(turns[np.einsum("ij,nij->n", bounds.axes.T @ before.axes, turns).argmax()])
     if bounds.shape == CYLINDER and not bounds.upright and bounds.axes[:, 2] @ before.axes[:, 2] < 0:
         return bounds.turned(np.diag([-1.0, 1.0, -1.0]))

@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from vividnet_ros.capsules.solids.agreement import surface_samples
 from vividnet_ros.capsules.solids.depth_image import DepthImage
+from vividnet_ros.capsules.solids.hollows import WALL
 from vividnet_ros.capsules.solids.segment import Segment
 from vividnet_ros.capsules.solids.solid_selection import SolidReading, read_solid
 from vividnet_ros.capsules.solids.support import layers_of, supported
@@ -85,6 +86,7 @@ class SolidTracker:
             seen, attributes = track.seen_ns == stamp_ns, dict(zip(COLOURS, track.colour.tolist(), strict=True))
             if seen and any(touches(arm, track.segment.points) for arm in arms):
                 attributes[NEAR_ARM] = 1.0
+            attributes["stroke"] = WALL * track.is_vessel
             rival = max(track.evidence.keys() - {solid.shape}, key=lambda s: (track.evidence[s], s), default="")
             item = Instance(
                 "", track=track.number, p=min(track.evidence.get(solid.shape, 0.0), 1.0), angle=track.angle,

@@ -49,12 +49,13 @@ class Belief:
     """The estimated state of a scene, from which a prediction starts.
 
     `state_errors` maps a track to (DRAWS, STATE) samples of its state's error. `held` lists the tracks that something
-    unseen keeps still.
+    unseen keeps still. Among solids, `seen` is the frame that the scene stems from, which shows what can stand.
     """
 
     scene: Observation
     state_errors: Mapping[int, Array] = field(default_factory=dict)
     held: frozenset[int] = frozenset()
+    seen: Observation | None = None
 
 
 class BodyEstimate(NamedTuple):
@@ -140,15 +141,14 @@ def held_bodies(network: InteractionNetwork, span: ClipSpan) -> list[int]:
 def with_leaves(item: Instance, placed: Mapping[int, Instance]) -> Instance:
     """Returns the instance with its primitives replaced by those in `placed`, which is keyed by track.
 
-    The rest of a composite moves rigidly with the largest primitive that is replaced. A solid is only moved, and
-    keeps its own shape.
+    The rest of a composite moves rigidly with the largest primitive that is replaced.
     """
     known = [leaf for leaf in item.leaves() if leaf.track in placed]
     if not known:
         return item
     old = max(known, key=lambda leaf: leaf.size)
     new = placed[old.track]
-    if not (item.parts or item.solid):
+    if not item.parts:
         changes = {name: getattr(new, name) for name in (*_SHAPE_FIELDS, "x", "y", "angle", "vx", "vy", "spin")}
         return replace(item, **changes, attributes={**item.attributes, **new.attributes})
     turn = new.angle - old.angle if new.symbol == old.symbol and new.symmetry else 0.0

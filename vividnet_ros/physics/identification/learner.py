@@ -13,7 +13,8 @@ from vividnet_ros.physics.identification.study import Study
 from vividnet_ros.physics.model.cushion_defaults import POOL_DEFAULTS_NOTICE, has_cushions, model_for
 from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.planar.networks.interaction_network import InteractionNetwork
-from vividnet_ros.scene.model import METRES
+from vividnet_ros.physics.spatial.extra import require_mujoco
+from vividnet_ros.scene.model import METRES, has_solids
 from vividnet_ros.scene.motion.clip import Clip
 
 # One clip in this many is held out for testing. Holding out more would leave less to learn from.
@@ -33,6 +34,10 @@ def learn(
     network = network or InteractionNetwork()
     unit = clips[-1].scene.unit if clips else model.unit
     clips = [clip for clip in clips if clip.scene.unit == unit and clip.leaves]
+    is_spatial = bool(clips and has_solids(clips[-1].scene))
+    clips = [clip for clip in clips if has_solids(clip.scene) == is_spatial]
+    if is_spatial:
+        return _learn_solids(model, clips)
     if not (walled := [clip for clip in clips if has_cushions(clip.scene)]):
         return _learn_kinds(network, model, clips)
     model, study = _learn_table(network, model, walled)
@@ -69,36 +74,62 @@ def _learn_table(network: InteractionNetwork, model: PhysicsModel, clips: Sequen
 
 def _learn_kinds(network: InteractionNetwork, model: PhysicsModel, clips: Sequence[Clip]) -> tuple[PhysicsModel, Study]:
     """Learns laws for each kind from most clips, and adopts them if they predict the held-out clips better."""
-    training, held_out = _split(clips)
+    training, held_out = _split(clips, [clip for clip in clips if validation.moments_in([clip], CLIP_FRAMES)])
     tests = _subsample(validation.moments_in(held_out, 6), _MAX_MOMENTS // 2)
     frames = sum(len(clip.times) for clip in clips)
     if not (training and tests):
-        message = "too little motion has been watched to learn from and to test on"
-        if not model.has_learnt:
-            message += ". Until there is more, predictions use defaults"
-        return model, Study(model.revision, frames, message)
+        return model, _too_little(model, frames)
     old = model_for(clips[-1].scene, model)
 
     def error_of(tested: PhysicsModel) -> float:
         return _error(validation.outcomes(network, tested, tests, uncertain=False))
 
     before, (new, after, pushed) = error_of(old), fit_model(network, old, training, error_of)
-    # An error of 0 means that nothing was left to test.
+    new, study = _better_of(model, new, frames, before, after)
+    if study.adopted:
+        new = replace(new, calibration=_calibration(network, new, clips, pushed) or old.calibration)
+    return new, study
+
+
+def _learn_solids(model: PhysicsModel, clips: Sequence[Clip]) -> tuple[PhysicsModel, Study]:
+    """Learns each kind of solid's material from most clips, and adopts them if they predict the others better."""
+    require_mujoco()
+    from vividnet_ros.physics.identification import solid_fitting
+    from vividnet_ros.physics.identification.solid_windows import SolidClip
+
+    old, frames = model.in_unit(METRES), sum(len(clip.times) for clip in clips)
+    new = solid_fitting.with_kinds(old, clips)
+    training, held_out = _split(clips, [clip for clip in clips if SolidClip(clip, new).windows()])
+    if not (training and (before := solid_fitting.held_out_error(old, held_out, new))):
+        return model, _too_little(model, frames)
+    new = solid_fitting.with_materials(new, training)
+    return _better_of(model, new, frames, before, solid_fitting.held_out_error(new, held_out, new))
+
+
+def _too_little(model: PhysicsModel, frames: int) -> Study:
+    message = "too little motion has been watched to learn from and to test on"
+    return Study(
+        model.revision, frames, message + ". Until there is more, predictions use defaults" * (not model.has_learnt)
+    )
+
+
+def _better_of(
+    old: PhysicsModel, new: PhysicsModel, frames: int, before: float, after: float
+) -> tuple[PhysicsModel, Study]:
+    """Chooses between two models by their errors on held-out motion. An error of 0 means that nothing was tested."""
     if not 0 < after < (1 - MIN_IMPROVEMENT) * before:
-        return model, Study(
-            model.revision, frames, "the new model predicts held-out motion no better", False, before, after
+        return old, Study(
+            old.revision, frames, "the new model predicts held-out motion no better", False, before, after
         )
-    calibration = _calibration(network, new, clips, pushed) or old.calibration
-    new = replace(new, revision=model.revision + 1, calibration=calibration)
+    new = replace(new, revision=old.revision + 1)
     return new, Study(new.revision, frames, "the new model predicts held-out motion better", True, before, after)
 
 
-def _split(clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip]]:
-    """Splits the clips into those to learn from and those to test on.
+def _split(clips: Sequence[Clip], testable: list[Clip]) -> tuple[list[Clip], list[Clip]]:
+    """Splits the clips into those to learn from and those of the `testable` ones to test on.
 
     Whether a clip is held out follows from its place in memory, so that no earlier model has learnt from it.
     """
-    testable = [clip for clip in clips if validation.moments_in([clip], CLIP_FRAMES)]
     held = [c for c in testable if ((c.scene.episode or 0) + c.scene.sequence // CLIP_FRAMES) % _HELD_OUT_EVERY == 0]
     held = held if 0 < len(held) < len(testable) else testable[-1:]
     training = [clip for clip in clips if not any(clip is other for other in held)]

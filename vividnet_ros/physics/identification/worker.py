@@ -30,7 +30,7 @@ def learn_in_subprocess(model: PhysicsModel, clips: Sequence[Clip]) -> tuple[Phy
         try:
             pickle.dump((model, clips), worker.stdin)
             worker.stdin.flush()
-            outcome: tuple[PhysicsModel, Study] = pickle.load(worker.stdout)
+            outcome: tuple[PhysicsModel, Study] | VividNetError = pickle.load(worker.stdout)
         except (EOFError, BrokenPipeError):
             cause = "failed: its log says why" if deadline.is_alive() else f"ran past the limit of {MAX_DURATION_S:g} s"
             raise VividNetError(
@@ -38,6 +38,8 @@ def learn_in_subprocess(model: PhysicsModel, clips: Sequence[Clip]) -> tuple[Phy
             ) from None
         finally:
             deadline.cancel()
+    if isinstance(outcome, VividNetError):
+        raise outcome
     return outcome
 
 
@@ -51,7 +53,10 @@ def _work() -> None:
     from vividnet_ros.physics.identification.learner import learn
 
     tune_process()
-    pickle.dump(learn(model, clips), sys.stdout.buffer)
+    try:
+        pickle.dump(learn(model, clips), sys.stdout.buffer)
+    except VividNetError as error:
+        pickle.dump(VividNetError(str(error), error.status), sys.stdout.buffer)
     sys.stdout.flush()
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from vividnet_ros.physics.model import stacks, statements
+from vividnet_ros.physics.model import statements
 from vividnet_ros.physics.model.cushion_defaults import model_for
 from vividnet_ros.physics.model.joint_matching import GROUND_INDEX, SceneJoint, scene_joints
 from vividnet_ros.physics.model.kind_matching import unlikeness
@@ -30,7 +30,6 @@ from vividnet_ros.scene.model import METRES, PIXEL, Instance, Observation
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import SQUARE
 from vividnet_ros.scene.properties import BELT_SPEED, DRIVEN
-from vividnet_ros.scene.spatial.contact import CONTACT_TOLERANCE
 
 # A primitive is of the most similar kind if their `unlikeness` is below this. It is a little above the 1 that separates
 # kinds in learning, so that a noisy sighting keeps its kind. A larger value would give unknown things a wrong kind's
@@ -88,7 +87,8 @@ def stated_masses(model: PhysicsModel, pixel: float = 0.0) -> list[tuple[float, 
         looks = [
             kind.look for kind in model.kinds if statement.kind == kind.id or statement.symbol_id == kind.look.symbol_id
         ]
-        for example in [statement.example] if statement.example else looks:
+        examples = [statement.example] if statement.example else looks
+        for example in (example for example in examples if not example.solid):
             scaled = example.moved(0j, scale=(pixel or PIXEL[model.unit]) if statement.example else 1.0)
             leaves = unmarked(Observation((scaled,))).leaves()
             areas = np.array([plate_of(leaf).area for leaf in leaves])
@@ -146,8 +146,7 @@ class Assembly:
 
     `leaves` are the scene's primitives without the marks, which move with what they are printed on. `driven` has an
     entry for each of the `bodies`, and the other arrays have one for each of the `leaves`. Among those, `rows` gives a
-    primitive's row of the model's traits, and `body_of` its body. In a scene with solids, `colliding` is a mask of the
-    pairs of primitives that can collide, and otherwise it is None.
+    primitive's row of the model's traits, and `body_of` its body.
     """
 
     def __init__(self, scene: Observation, model: PhysicsModel) -> None:
@@ -164,8 +163,7 @@ class Assembly:
         centres, angles = (np.array([[getattr(leaf, name) for leaf in leaves]]) for name in ("centre", "angle"))
         self.sizes = np.array([leaf.size for leaf in leaves])
         self.outlines = outlines_of(leaves)
-        has_solids = any(leaf.solid for leaf in leaves)
-        within = float(self.sizes.max()) + CONTACT_TOLERANCE * has_solids if model.joints or has_solids else 0.0
+        within = float(self.sizes.max()) if model.joints else 0.0
         self.gaps = proximity.gaps(self.outlines, centres, angles, within)[0]
         self._index = {id(leaf): index for index, leaf in enumerate(leaves)}
         self._index |= {mark: self._index[id(carrier)] for mark, carrier in carriers.items()}
@@ -185,16 +183,10 @@ class Assembly:
         self._assign_masses(stated_properties)
         found = scene_joints(model, scene, kind_ids, stated_properties, self.gaps)
         self._traits = model.numbers[model.trait_indices()[self.rows]]
-        stacked = stacks.supports(leaves, self.gaps) if has_solids else []
-        self.bodies = [self._body(sorted(members)) for members in self._rigid_groups(found, stacked)]
+        self.bodies = [self._body(sorted(members)) for members in self._rigid_groups(found)]
         self.body_of = np.zeros(len(leaves), int)
         for index, body in enumerate(self.bodies):
             self.body_of[body.members] = index
-        self.colliding: Array | None = None
-        if has_solids:
-            margins = np.array([body.traits[Trait.MARGIN] for body in self.bodies])[self.body_of]
-            may_collide = np.outer(self.solid, self.solid) & np.not_equal.outer(self.body_of, self.body_of)
-            self.outlines, self.colliding = stacks.footprints(leaves, self.gaps, may_collide, margins)
         pushes = [0, *(kind.pushes for kind in model.kinds)]
         self.driven = np.array([body.stated.get(DRIVEN, pushes[body.row]) >= 0.5 for body in self.bodies], bool)
         for index, body in enumerate(self.bodies):
@@ -234,18 +226,17 @@ class Assembly:
         self.mass_scale = mass_scale(stated_masses(self.model, self.scene.pixel) or here)
         self._masses = np.where(stated > 0, stated, learnt * self.mass_scale)
 
-    def _rigid_groups(self, found: Sequence[SceneJoint], stacked: Sequence[tuple[int, int]]) -> list[set[int]]:
+    def _rigid_groups(self, found: Sequence[SceneJoint]) -> list[set[int]]:
         """Returns the sets of primitives that move as one body.
 
         A composite is one body except for its jointed parts, and primitives that a static joint connects are one body
-        too, as are the `stacked` pairs of solids.
+        too.
         """
         welds = [
             (joint.held[0], joint.holder)
             for joint in found
             if joint.hold is JointType.STATIC and joint.holder != GROUND_INDEX
         ]
-        welds += stacked
         if not (welds or any(root.parts for root in self._unmarked.objects)):
             return [{leaf} for leaf in range(len(self.leaves))]
         # The memory node imports this module, but never comes here.

@@ -11,6 +11,8 @@ from vividnet_ros.scene.model import NEAR_ARM, Instance
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import HARMONICS, Array
 from vividnet_ros.scene.properties import PROPERTIES
+from vividnet_ros.scene.solid import BOX, HULL, Solid
+from vividnet_ros.scene.spatial.footprint import UPRIGHT_FOOTPRINTS
 
 # The distance between RGB colours, scaled to length 1, that separates two kinds. It is tight, since hue hardly varies
 # with the light.
@@ -38,7 +40,7 @@ _PHASE_FACTORS = np.exp(1j * np.outer(_TURNS, HARMONICS))
 
 
 def _features(leaves: Sequence[Instance]) -> Array:
-    """Returns (leaves, 7) features of colour, brightness, size, aspect ratio and hollowness.
+    """Returns (leaves, 8) features of colour, brightness, size, aspect ratio, hollowness and a solid's flatness.
 
     They are scaled so that a distance of 1 separates two kinds.
     """
@@ -49,17 +51,20 @@ def _features(leaves: Sequence[Instance]) -> Array:
             math.log(leaf.size) / _SIZE,
             abs(math.log(leaf.width / leaf.height)) / _SLENDERNESS,
             (leaf.stroke > 0) * (1.5 - leaf.stroke / leaf.size / _HOLLOWNESS / 4),
+            math.log(min(leaf.solid.size) / leaf.size) / _SLENDERNESS if leaf.solid else 0.0,
         )
         for leaf in leaves
     ]
-    return np.hstack((colours / brightness / _HUE, np.log(brightness) / _BRIGHTNESS, np.reshape(shapes, (-1, 3))))
+    return np.hstack((colours / brightness / _HUE, np.log(brightness) / _BRIGHTNESS, np.reshape(shapes, (-1, 4))))
 
 
 def unlikeness(leaves: Sequence[Instance], looks: Sequence[Instance]) -> Array:
     """Returns the (leaves, looks) distances in appearance, which are below 1 for two of the same kind.
 
-    A different primitive symbol, such as a square against a circle, adds 1.
+    A different primitive symbol, such as a square against a circle, adds 1. Solids are compared however they lie, and
+    never match a flat primitive.
     """
+    leaves, looks = ([look_of(item) if item.solid else item for item in items] for items in (leaves, looks))
     gaps = np.abs(differences := _features(leaves)[:, None] - _features(looks))
     # A change of brightness that the table shares comes from the camera's exposure, and is not counted.
     change = np.log(exposure_change(table_brightness(looks), table_brightness(leaves)[:, None])) / _BRIGHTNESS
@@ -68,6 +73,9 @@ def unlikeness(leaves: Sequence[Instance], looks: Sequence[Instance]) -> Array:
     )
     apart = np.linalg.norm(gaps, axis=2)
     other_symbol = np.not_equal.outer([leaf.symbol_id for leaf in leaves], [look.symbol_id for look in looks])
+    shapes, look_shapes = ([item.solid.shape if item.solid else "" for item in items] for items in (leaves, looks))
+    if any(shapes) or any(look_shapes):
+        apart += 2 * np.not_equal(np.array(shapes, object)[:, None], np.array(look_shapes, object))
     return apart + other_symbol.reshape(apart.shape)
 
 
@@ -75,7 +83,12 @@ def look_of(leaf: Instance) -> Instance:
     """Returns the primitive's shape and colour, without its pose, track or physical properties."""
     kept = {name: getattr(leaf, name) for name in ("width", "height", "contour", "symmetry")}
     attributes = {name: value for name, value in leaf.attributes.items() if name not in (*PROPERTIES, NEAR_ARM)}
-    return Instance(leaf.symbol, leaf.symbol_id, attributes=attributes, **kept)
+    if not (solid := leaf.solid):
+        return Instance(leaf.symbol, leaf.symbol_id, attributes=attributes, **kept)
+    # A solid's look has its two longest sides as its width and height, since its footprint changes as it tips.
+    shape, (_, height, width) = UPRIGHT_FOOTPRINTS[BOX if solid.shape == HULL else solid.shape], sorted(solid.size)
+    solid = Solid(solid.shape, (0.0, 0.0, solid.size[2] / 2), (0.0, 0.0, 0.0, 1.0), solid.size, vertices=solid.vertices)
+    return Instance(shape.symbol, shape.symbol_id, width=width, height=height, attributes=attributes, solid=solid)
 
 
 def alignments(look: Instance, leaf: Instance) -> Array:

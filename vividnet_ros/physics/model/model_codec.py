@@ -10,9 +10,11 @@ from vividnet_ros.physics.model.physics_model import (
     DENSITY,
     DRAWS,
     GROUND,
+    MATERIAL_SPREADS,
     BodyKind,
     Joint,
     JointType,
+    Material,
     PhysicsModel,
     Pull,
     Statement,
@@ -21,11 +23,12 @@ from vividnet_ros.physics.planar.networks.learnt_networks import MAX_KINDS, SLOP
 from vividnet_ros.physics.planar.world import KNOTS
 from vividnet_ros.scene.checks import check_instance, check_value
 from vividnet_ros.scene.codec import instance_from_json, instance_to_json
+from vividnet_ros.scene.properties import MAX_VALUE
 
 # The fields of a model that hold a residual network.
 _RESIDUALS = ("impact_residual", "motion_residual")
 # The versions of `physics.json`, and of the `physics/model` topic's JSON. Format 2 adds the residual networks, and each
-# kind's `pushes`.
+# kind's `pushes` and `material`.
 FORMAT = JsonFormat([lambda document: document | dict.fromkeys(_RESIDUALS)])
 # The fields of a joint that are complex numbers, which are written as [x, y].
 _JOINT_POINTS = ("arm", "anchor", "axis")
@@ -46,7 +49,10 @@ def to_json(model: PhysicsModel) -> str:
             "format": FORMAT.version,
             "revision": model.revision,
             "unit": model.unit,
-            "kinds": [vars(kind) | {"look": instance_to_json(kind.look)} for kind in model.kinds],
+            "kinds": [
+                vars(kind) | {"look": instance_to_json(kind.look), "material": kind.material and vars(kind.material)}
+                for kind in model.kinds
+            ],
             "joints": [joint_to_json(joint) for joint in model.joints],
             "pulls": [vars(pull) for pull in model.pulls],
             "statements": [
@@ -73,7 +79,10 @@ def _model(data: dict[str, Any]) -> PhysicsModel:
     model = PhysicsModel(
         revision=int(data["revision"]),
         unit=data["unit"],
-        kinds=tuple(BodyKind(**kind | {"look": instance_from_json(kind["look"])}) for kind in data["kinds"]),
+        kinds=tuple(
+            BodyKind(**kind | {"look": instance_from_json(kind["look"]), "material": _material(kind.get("material"))})
+            for kind in data["kinds"]
+        ),
         joints=tuple(
             Joint(
                 **joint | {name: complex(*joint[name]) for name in _JOINT_POINTS} | {"hold": JointType(joint["hold"])}
@@ -106,10 +115,23 @@ def _model(data: dict[str, Any]) -> PhysicsModel:
         raise ValueError("a joint or a pull is of a kind that is not listed")
     for kind in model.kinds:
         check_instance(kind.look)
+        if bool(kind.material) != bool(kind.look.solid):
+            raise ValueError("a kind of solids needs a material, and no other kind has one")
     for statement in model.statements:
         for name, value in statement.values.items():
             check_value("a statement", name, value)
     return model
+
+
+def _material(data: dict[str, Any] | None) -> Material | None:
+    """Builds a material from JSON data, and checks its values."""
+    if data is None:
+        return None
+    material = Material(**data)
+    for name in MATERIAL_SPREADS:
+        if not (0 < getattr(material, name) <= MAX_VALUE and 0 <= material.spreads[name] <= MATERIAL_SPREADS[name]):
+            raise ValueError(f"a material's {name} is out of range")
+    return material
 
 
 def _residual(data: dict[str, Any] | None, kinds: int) -> Residual | None:

@@ -1,11 +1,12 @@
 """Says in an operator's words how one whole object will behave in a prediction."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from vividnet_ros.physics.model.bodies import Assembly, Body, kind_rows, stated_masses
 from vividnet_ros.physics.model.joint_matching import GROUND_INDEX
+from vividnet_ros.physics.model.materials import GRAVITY, solid_properties
 from vividnet_ros.physics.model.physics_model import JointType, PhysicsModel
 from vividnet_ros.physics.planar.world import Trait
 from vividnet_ros.scene.model import Instance, Observation
@@ -38,7 +39,9 @@ class ObjectSummary:
 
 def summary_of(root: Instance, scene: Observation, model: PhysicsModel) -> ObjectSummary:
     """Summarises one of the scene's top-level objects, from the bodies that a prediction would make of it."""
-    assembly = Assembly(scene, model)
+    if root.solid:
+        return _summary_of_solid(root, scene, model.in_unit(scene.unit))
+    assembly = Assembly(replace(scene, objects=tuple(item for item in scene.objects if not item.solid)), model)
     index = assembly.main_body(root)
     body, indices = assembly.bodies[index], {assembly.body_under(leaf) for leaf in root.leaves()}
     kinds = [assembly.model.kinds[row - 1] for row in assembly.rows[body.members].tolist() if row]
@@ -67,6 +70,36 @@ def summary_of(root: Instance, scene: Observation, model: PhysicsModel) -> Objec
     (row,) = kind_rows(assembly.model, root.leaves()[:1])
     kind = str(assembly.model.kinds[row - 1].id) if row else ""
     return ObjectSummary(facts, fixed, root.symbol if root.parts else kind)
+
+
+def _summary_of_solid(root: Instance, scene: Observation, model: PhysicsModel) -> ObjectSummary:
+    found = solid_properties(model, scene.objects)
+    parts = [found[id(leaf)] for leaf in root.leaves() if leaf.solid]
+    material, _, stated, kind = max(parts, key=lambda part: part.mass)
+
+    def fact(label: str, text: str, name: str, value: str = "") -> Fact:
+        return Fact(
+            label, text, "stated" if name in stated else "learnt" if material.is_learnt(value or name) else "assumed"
+        )
+
+    wanted = {DRIVEN: float(bool(kind and kind.pushes)), **stated}
+    ways = {
+        DRIVEN: "moved by the robot",
+        "static": "fixed in place",
+        **{hold.value: way for hold, way in _ON_JOINT.items()},
+    }
+    mount = next((name for name in ways if wanted.get(name, 0) >= 0.5), "")
+    basis = "stated" if ways.keys() & stated.keys() else "learnt" if mount or (kind and kind.moving) else "assumed"
+    facts = [
+        Fact("Movement", ways.get(mount, "free to move"), basis),
+        fact("Bounce", f"gives back {material.restitution:.0%} of the speed", "restitution"),
+        fact("Grip of its sides", f"friction {material.friction:.2f}", "friction"),
+        fact("Grip on the table", f"friction {material.table_friction / GRAVITY:.2f}", "table_friction"),
+        fact("Mass", f"{sum(part.mass for part in parts):.3g}", "mass", "density"),
+    ]
+    return ObjectSummary(
+        facts, mount in (DRIVEN, "static"), root.symbol if root.parts else str(kind.id) if kind else ""
+    )
 
 
 def _movement(assembly: Assembly, index: int) -> str:

@@ -1,9 +1,11 @@
 """The physics model: everything that has been learnt or stated about this world's laws."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +24,8 @@ GROUND = 0
 # The number of error samples that a model keeps. Each costs two roll-outs in a prediction with uncertainty, and fewer
 # would make that uncertainty noisier. It is part of the stored format.
 DRAWS = 16
+# The standard deviation of the logarithm of each of a `Material`'s values, before anything is learnt.
+MATERIAL_SPREADS = {"density": 0.5, "restitution": 0.7, "friction": 0.3, "table_friction": 0.3}
 
 # The first indices into a model's `numbers`. The two growths are the powers of a body's area by which its mass and its
 # pulls grow within a kind.
@@ -45,13 +49,40 @@ class JointType(str, Enum):
 
 
 @dataclass(frozen=True)
+class Material:
+    """What a solid is made of. The defaults are about those of wood, with the density of water.
+
+    `density` is in kg/m³, and `table_friction` is the coefficient against the table times gravity. `spreads` has the
+    standard deviation of each value's logarithm.
+    """
+
+    density: float = 1000.0
+    restitution: float = 0.15
+    friction: float = 0.5
+    table_friction: float = 4.9
+    spreads: Mapping[str, float] = field(default_factory=MATERIAL_SPREADS.copy)
+
+    def deviating(self, deviations: Mapping[str, float]) -> "Material":
+        """Returns the material with the named values changed by these numbers of their standard deviations."""
+        values: dict[str, Any] = {
+            name: getattr(self, name) * math.exp(count * self.spreads[name]) for name, count in deviations.items()
+        }
+        values["restitution"] = min(values.get("restitution", self.restitution), 1.0)
+        return replace(self, **values)
+
+    def is_learnt(self, name: str) -> bool:
+        """Returns whether watching has made a value clearly surer than its default."""
+        return self.spreads[name] < 0.8 * MATERIAL_SPREADS[name]
+
+
+@dataclass(frozen=True)
 class BodyKind:
     """A group of primitives that look alike, and so share their physical properties.
 
     `look` is a typical member, at the origin and unturned. `stretch` is the share by which an elastic kind's size
     varies, and 0 for a rigid kind. The counts are the evidence: the frames in which the kind was seen and in which it
     was moving, its impacts, and the times that something passed through it. A kind that has been seen to make `pushes`,
-    as a robot's finger does, is driven.
+    as a robot's finger does, is driven. A kind of solids has a `material`, in place of its row of traits.
     """
 
     id: int
@@ -63,6 +94,7 @@ class BodyKind:
     impacts: int = 0
     passes: int = 0
     pushes: int = 0
+    material: Material | None = None
 
 
 @dataclass(frozen=True)

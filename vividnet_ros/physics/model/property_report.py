@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vividnet_ros.expressions.names import name_of
 from vividnet_ros.physics.model.bodies import kind_rows, look_masses, mass_scale, stated_masses
+from vividnet_ros.physics.model.materials import look_mass, stated_kind_masses
 from vividnet_ros.physics.model.physics_model import (
     GRAVITY_X,
     GRAVITY_Y,
@@ -61,11 +63,14 @@ def properties(model: PhysicsModel, symbols: Mapping[str, Instance]) -> list[Pro
         base = Property(
             str(kind.id), _described(kind.look, model.unit) + "".join(f", in {name}" for name in composites), "", 0
         )
-        of_kind = [
-            *_of_motion(model, kind, base),
-            *_of_material(model, row, mass * scale, base),
-            *_of_pulls(model, kind, scale, base),
-        ]
+        if kind.material:
+            of_kind = list(_of_solids(model, kind, base))
+        else:
+            of_kind = [
+                *_of_motion(model, kind, base),
+                *_of_material(model, row, mass * scale, base),
+                *_of_pulls(model, kind, scale, base),
+            ]
         stated = {name: value for name, value in of_world(model).items() if name in PROPERTIES}
         for statement in sorted(model.statements, key=lambda statement: statement.kind):
             stated |= (
@@ -109,13 +114,14 @@ def _described(look: Instance, unit: str) -> str:
     colour = _HUES[round(hue * len(_HUES)) % len(_HUES)] if saturation > 0.2 else "white" if value > 0.8 else "grey"
     colour = "brown" if colour == "orange" and value < 0.6 else colour
     sides = f"{look.size:.3g}" if look.symmetry == 0 else f"{look.width:.3g} x {look.height:.3g}"
-    return f"{'hollow ' * (look.stroke > 0)}{colour if value > 0.15 else 'black'} {look.symbol}, {sides} {unit}"
+    sides = " x ".join(f"{side:.3g}" for side in look.solid.size) if look.solid else sides
+    return f"{'hollow ' * (look.stroke > 0)}{colour if value > 0.15 else 'black'} {name_of(look)}, {sides} {unit}"
 
 
 def _of_world(model: PhysicsModel) -> Iterator[Property]:
     """Yields gravity, mass growth, the table's slope, what the networks explain, and the traits of no known kind."""
     base = Property(WORLD, "the world, and any body of no known kind", "", 0)
-    moving = sum(k.moving for k in model.kinds)
+    moving = sum(k.moving for k in model.kinds if not k.material)
     watched = replace(base, basis=LEARNT, evidence=f"{moving} sightings in motion") if moving else base
     for name, place in (("gravity_x", GRAVITY_X), ("gravity_y", GRAVITY_Y), ("mass_growth", MASS_GROWTH)):
         yield replace(watched, name=name, value=float(model.numbers[place]), sigma=float(model.sigmas[place]))
@@ -194,6 +200,19 @@ def _of_material(model: PhysicsModel, row: int, mass: float, base: Property) -> 
             yield from _trait(model, row, trait, struck)
         elif kind.moving:
             yield from _trait(model, row, trait, struck if trait is Trait.INERTIA else watched)
+
+
+def _of_solids(model: PhysicsModel, kind: BodyKind, base: Property) -> Iterator[Property]:
+    """Yields the mass and the material of a kind of solids, and whether it is driven."""
+    assert kind.material
+    watched = replace(base, basis=LEARNT, evidence=f"{kind.moving} sightings in motion")
+    if kind.pushes:
+        yield replace(watched, name="driven", value=1.0, evidence=f"kept its speed through {kind.pushes} pushes")
+    for name, spread in kind.material.spreads.items():
+        is_mass = name == "density"
+        value = look_mass(kind) * mass_scale(stated_kind_masses(model)) if is_mass else getattr(kind.material, name)
+        entry = replace(watched, sigma=value * spread) if kind.material.is_learnt(name) else base
+        yield replace(entry, name="mass" if is_mass else name, value=value)
 
 
 def _of_pulls(model: PhysicsModel, kind: BodyKind, scale: float, base: Property) -> Iterator[Property]:

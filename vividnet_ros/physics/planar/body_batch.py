@@ -13,7 +13,7 @@ from vividnet_ros.physics.model.joint_matching import GROUND_INDEX
 from vividnet_ros.physics.model.physics_model import GRAVITY_X, GRAVITY_Y, MASS_GROWTH, PULL_GROWTH
 from vividnet_ros.physics.planar import proximity
 from vividnet_ros.physics.planar.array_table import ranges, row_type, rows_in, stacked, table
-from vividnet_ros.physics.planar.hull import hull_of, piece_leaves
+from vividnet_ros.physics.planar.hull import hull_of
 from vividnet_ros.physics.planar.networks.learnt_networks import Residual
 from vividnet_ros.physics.planar.world import BODY, JOINT, KNOTS, PULL, SCENE, TIMED_ACTION, Trait, World, join_worlds
 from vividnet_ros.scene.planar.polygons import Array
@@ -118,8 +118,6 @@ def body_batch_of(assembly: Assembly, chosen: Sequence[int] | None = None, finge
     headings = np.array([cmath.rect(1, leaf.angle) for leaf in assembly.leaves])
     colliding = _colliding(assembly, owners, joints, len(rows), fingers)
     pairs, *hull = hull_of(assembly.outlines, owners, offsets, headings, colliding, fingers)
-    if assembly.colliding is not None:
-        pairs = _colliding_pieces(assembly.colliding, piece_leaves(assembly.outlines, owners), pairs)
     pulls, strengths = _pulls(assembly, owners, rows["moves"])
     tables = (rows, pairs, joints, pulls, np.zeros(0, TIMED_ACTION), assembly.belts)
     slop = _SLOP * assembly.sizes[leaves].min()
@@ -163,19 +161,12 @@ def _colliding(assembly: Assembly, owners: Array, joints: Array, count: int, fin
     solid[owners[here & assembly.solid]] = solid[count - fingers :] = True
     colliding = solid[:, None] & solid
     np.fill_diagonal(colliding, False)
-    if assembly.colliding is None and len(sunk := np.flatnonzero(here & ((assembly.gaps < 0) & here).any(axis=1))):
+    if len(sunk := np.flatnonzero(here & ((assembly.gaps < 0) & here).any(axis=1))):
         depths = proximity.stacking_depths([assembly.leaves[leaf] for leaf in sunk])
         a, b = np.nonzero(assembly.gaps[sunk[:, None], sunk] < -depths)
         colliding[owners[sunk[a]], owners[sunk[b]]] = False
     colliding[joints["sender"], joints["receiver"]] = colliding[joints["receiver"], joints["sender"]] = False
     return colliding
-
-
-def _colliding_pieces(colliding: Array, leaves: Array, pairs: Array) -> Array:
-    """Returns the pairs of pieces whose primitives can collide. `leaves` has the primitive of all but fingers."""
-    with_fingers = np.pad(colliding, (0, 1), constant_values=True)
-    a, b = (np.append(leaves, len(colliding)).take(pairs[name], mode="clip") for name in ("face_piece", "probe_piece"))
-    return pairs[with_fingers[a, b]]
 
 
 def _pulls(assembly: Assembly, owners: Array, moves: Array) -> tuple[Array, Array]:

@@ -78,13 +78,6 @@ def hull_of(outlines: Outlines, owners: Array, offsets: Array, headings: Array, 
     return Hull(piece_pairs[: _pair_up(pieces, colliding, piece_pairs)], pieces, probes, faces)
 
 
-def piece_leaves(outlines: Outlines, owners: Array) -> Array:
-    """Returns the primitive of each piece that `hull_of` makes, apart from the fingers'."""
-    loops = outlines.loops[owners[outlines.loops["leaf"]] >= 0]
-    sides = loops["corners"][:, 1] - loops["corners"][:, 0]
-    return loops["leaf"].repeat(np.maximum(-(-sides // MAX_SIDES_PER_PIECE), 1))
-
-
 @compiled
 def _cut(
     outlines: Outlines, owners: Array, offsets: Array, headings: Array, pieces: Array, probes: Array, faces: Array

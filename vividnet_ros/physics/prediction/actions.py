@@ -26,10 +26,13 @@ def check_actions(actions: Actions, start: Observation) -> None:
     check_pushes(actions)
     for track in set(actions.tracks.tolist()):
         names.require(start, track)
-    numbers = np.column_stack((actions.times, actions.values))
+    numbers = np.column_stack((actions.times, actions.values[:, :4]))
+    heights = np.append(actions.values[:, 4], actions.pushes["height"])
+    if (wrong := (heights < 0) | (heights > MAX_VALUE)).any():
+        raise VividNetError(f"an action's height is {heights[wrong][0]:g}: it must lie between 0 and {MAX_VALUE:g}")
     outside = (actions.candidates < EVERY_CANDIDATE) | (actions.candidates >= actions.count)
     for wrong, cause in (
-        ((actions.acts < 0) | (actions.acts > ActionKind.WAYPOINT), "is no force, impulse or waypoint"),
+        ((actions.acts < 0) | (actions.acts > ActionKind.REMOVAL), "is no force, impulse or waypoint"),
         (outside, f"belongs to none of the {actions.count} candidates"),
         (~(np.abs(numbers) <= MAX_VALUE).all(axis=1), f"must be finite, and within the limit of {MAX_VALUE:g}"),
         (actions.times < 0, "must not come before the start"),
@@ -47,6 +50,8 @@ def with_actions(world: World, assembly: Assembly, actions: Actions) -> World:
 
     The scenes are copies of the assembly, each with a finger for every push of the candidate that has most.
     """
+    if (actions.acts == ActionKind.REMOVAL).any():
+        raise VividNetError("only solids fall when something is taken away, and this scene has none")
     copies = len(world.scenes)
     world = world.take(np.tile(np.arange(copies), actions.count))
     world.bodies["gravity"] += actions.gravity

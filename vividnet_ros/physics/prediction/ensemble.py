@@ -17,7 +17,7 @@ _MAX_BODIES_FOR_ALL_DRAWS = 24
 # The number of draws for such a scene. It costs about a quarter as much, but gives a noisier estimate.
 _FEWER_DRAWS = 4
 # 90% of a one-dimensional normal distribution lies within this many standard deviations of its mean.
-_ANGLE_SIGMAS_FOR_90_PERCENT = 1.645
+ANGLE_SIGMAS_FOR_90_PERCENT = 1.645
 # The 90% bound on errors that no copy shows, such as a slightly wrong outline, as a share of the distance travelled or
 # of the speed. Without it, copies that agree would claim an exact prediction.
 _UNMODELLED_ERROR = 0.004
@@ -103,7 +103,7 @@ def sigmas(states: Array, starts: Array, times: Array) -> Array:
     found = np.quantile(np.stack(sizes, axis=-1), 0.9, axis=-4) / (
         SIGMAS_FOR_90_PERCENT,
         SIGMAS_FOR_90_PERCENT,
-        _ANGLE_SIGMAS_FOR_90_PERCENT,
+        ANGLE_SIGMAS_FOR_90_PERCENT,
     )
     nominal = states[..., 0, :, :, :]
     speed = np.hypot(nominal[..., 3], nominal[..., 4])

@@ -142,4 +142,5 @@ def _contacts(events: Array, tracks: Array, copies: int, start_ns: int, end_ns: 
         tracks[np.column_stack((first[kept], second[kept]))],
         events["point"][kept],
         events["speed"][kept],
+        np.zeros(len(kept)),
     )

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from vividnet_ros.scene.marks import is_only_marks
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar.geometry import rigid_motion
 from vividnet_ros.scene.planar.polygons import Array
-from vividnet_ros.scene.spatial.contact import heights
 
 
 class PredictionScene:
@@ -56,9 +54,7 @@ class PredictionScene:
             velocity, spin = _motion(solid_items, (body := assembly.bodies[index]).centre)
             driven = assembly.driven.item(index)
             velocities[index], spins[index] = velocity * (body.moves or driven), spin * (body.turns or driven)
-            # A stack's contacts are those of its base.
-            base = min(solid_items, key=lambda item: heights(item)[0]) if solid_items[0].solid else solid_items[0]
-            self.tracks[index] = base.track
+            self.tracks[index] = solid_items[0].track
 
     def item_states(self, states: Array) -> Array:
         """Converts the bodies' (…, bodies, STATE) states to the items' (…, items, STATE) states."""
@@ -75,6 +71,5 @@ class PredictionScene:
 def _motion(items: Sequence[Instance], centre: complex) -> tuple[complex, float]:
     """Returns the velocity at `centre`, and the spin, of the rigid body that the items make up."""
     if len(items) > 1:
-        # Round solids in a stack share a centre, so only their own spins can say how it turns.
-        return rigid_motion(centre, [replace(item, symmetry=1) if item.solid else item for item in items])
+        return rigid_motion(centre, items)
     return items[0].velocity + 1j * items[0].spin * (centre - items[0].centre), items[0].spin

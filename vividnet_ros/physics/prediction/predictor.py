@@ -1,6 +1,7 @@
-"""Checks a request for a prediction (7.2) against the stated limits, and hands it to a simulator."""
+"""Checks a request for a prediction (7.2) against the stated limits, and hands it to the simulator for its scene."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -14,8 +15,9 @@ from vividnet_ros.physics.prediction.actions import check_actions
 from vividnet_ros.physics.prediction.output_times import check_length
 from vividnet_ros.physics.prediction.planar_simulator import PlanarSimulator
 from vividnet_ros.physics.prediction.simulator import Simulator, StopTest, check_limit
+from vividnet_ros.physics.spatial.extra import require_mujoco
 from vividnet_ros.scene.checks import check_instance
-from vividnet_ros.scene.model import NANOSECONDS, Observation
+from vividnet_ros.scene.model import NANOSECONDS, Observation, has_solids
 from vividnet_ros.scene.motion.actions import Actions
 from vividnet_ros.scene.motion.trajectory import SIGMAS, STATE, Trajectory
 
@@ -46,7 +48,7 @@ class Predictor:
         simulator: Simulator | None = None,
     ) -> None:
         self.model, self.network = model or PhysicsModel(), network or InteractionNetwork()
-        self._simulator = simulator or PlanarSimulator(self.network)
+        self._planar: Simulator = simulator or PlanarSimulator(self.network)
 
     @deadline.within(MAX_RUN_S, "computing the prediction")
     def roll_out(
@@ -74,4 +76,13 @@ class Predictor:
                 offsets = offsets[:1] * 0
             shape = (actions.count, len(offsets), 0, len(STATE) + uncertain * len(SIGMAS))
             return Trajectory(start, start.stamp_ns + offsets, np.zeros(shape))
-        return self._simulator.roll_out(belief, self.model, actions, offsets, until, uncertain)
+        simulator = self._spatial if has_solids(start) else self._planar
+        return simulator.roll_out(belief, self.model, actions, offsets, until, uncertain)
+
+    @cached_property
+    def _spatial(self) -> Simulator:
+        with deadline.paused():
+            require_mujoco()
+            from vividnet_ros.physics.prediction.mujoco_simulator import MujocoSimulator
+
+        return MujocoSimulator()

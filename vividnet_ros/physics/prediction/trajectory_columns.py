@@ -8,7 +8,7 @@ from vividnet_ros.physics.planar import proximity
 from vividnet_ros.physics.planar.outlines import exact_outlines
 from vividnet_ros.scene.columns import ColumnTable, ObservationColumns
 from vividnet_ros.scene.model import Instance, Observation
-from vividnet_ros.scene.motion.trajectory import STATE, Trajectory, at_state
+from vividnet_ros.scene.motion.trajectory import STATE, Trajectory
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import SHAPES
 
@@ -16,21 +16,17 @@ from vividnet_ros.scene.planar.shapes import SHAPES
 class TrajectoryColumns(ColumnTable):
     """The first candidate's steps of a trajectory, in which every object moves rigidly.
 
-    `first` is the table of any one step. It supplies the columns that motion does not change. Those of the solids come
-    from it too, since a query reads only their heights, tilts and sizes.
+    `first` is the table of any one step. It supplies the columns that motion does not change.
     """
 
     def __init__(self, trajectory: Trajectory, first: ObservationColumns) -> None:
         super().__init__()
         self._trajectory, self._first = trajectory, first
 
-    @cached_property
-    def has_solids(self) -> bool:
-        return self._first.has_solids
+    has_solids = False
 
     def observation(self, frame: int) -> Observation:
-        trajectory = self._trajectory
-        return at_state(trajectory.start, int(trajectory.stamps_ns[frame]), trajectory.states[0, frame])
+        return self._trajectory.observation(frame)
 
     def instance(self, item: int) -> Instance:
         frame, index = divmod(item, len(self._roots))

@@ -15,6 +15,7 @@ from vividnet_ros.memory.replay.request import EVERY_OBJECT, Replay, ReplayPlan
 from vividnet_ros.memory.replay.result import Result, of_timelines
 from vividnet_ros.query.execution.fabrication import SceneEditor
 from vividnet_ros.query.execution.memory_access import Memory
+from vividnet_ros.query.execution.removals import predict_removals
 from vividnet_ros.query.execution.rendering import check_rendering, rendered
 from vividnet_ros.query.execution.stated_actions import actions_of
 from vividnet_ros.query.execution.timeline_writer import TimelineWriter
@@ -23,6 +24,7 @@ from vividnet_ros.query.language.error_location import pointing_into
 from vividnet_ros.query.language.parser import parse_query
 from vividnet_ros.query.language.requests import Add, Fabricate, Predict, Query, Timelines
 from vividnet_ros.scene.model import METRES, Kind, Observation, Pose
+from vividnet_ros.scene.motion.actions import ActionKind
 from vividnet_ros.scene.motion.trajectory import Trajectory, imagined
 from vividnet_ros.scene.solid import SOLID_SHAPES
 from vividnet_ros.scene.solid_columns import shape_key
@@ -138,12 +140,14 @@ class QueryEngine:
         if query.stated_actions:
             start = self._memory.last(origin)
             request = replace(request, start=start, actions=actions_of(query.stated_actions, start, vocabulary))
+            if any(stated.kind is ActionKind.REMOVAL for stated in query.stated_actions):
+                return predict_removals(request, start, self._predict)
         # Store the prediction here and not in the predictor, and only once its rendering is known to be allowed.
         trajectory = self._predict(replace(request, uncertain=True, store=False, keep=False, render=False))
         check_rendering(len(trajectory.stamps_ns) * request.render, request.camera)
         trajectory, steps = self._timeline_writer.prediction(trajectory, request)
         result = _imagined_result(steps, trajectory.start, request.render, request.camera)
-        return replace(result, contacts=trajectory.contacts.of(0))
+        return replace(result, contacts=trajectory.contacts.of(0), simulator=trajectory.simulator)
 
     def _inner_origin(self, inner: Query, source: str, max_age_ns: int) -> Origin:
         """Runs the query in `FROM ( )`, and returns its last observation as an origin."""
@@ -160,6 +164,8 @@ class QueryEngine:
             raise VividNetError(
                 f"the query in FROM ( ) has more rows than the limit of a page. {advice}", Status.OVER_LIMIT
             )
+        if not (isinstance(request, Replay) or result.observations):
+            raise VividNetError("the query in FROM ( ) has REMOVE EACH, so it has no last observation")
         last = result.origin_id if isinstance(request, Replay) else result.observations[-1].id
         if last is None:
             raise VividNetError("the query in FROM ( ) matched no observation", Status.UNKNOWN_OBJECT)

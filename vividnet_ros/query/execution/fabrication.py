@@ -23,7 +23,7 @@ from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.shapes import SHAPES, shape_of
 from vividnet_ros.scene.planar.similarity import to_picture
 from vividnet_ros.scene.properties import MOUNTING, PROPERTIES
-from vividnet_ros.scene.solid import SOLID_SHAPES
+from vividnet_ros.scene.solid import SOLID_SHAPES, SPHERE
 from vividnet_ros.scene.spatial import contact
 
 # The size of an added primitive if none is stated, by unit: that of a small object on a table, and well above the 8
@@ -241,8 +241,10 @@ def _with_values(item: Instance, values: Mapping[str, float]) -> Instance:
     """
     for name, value in values.items():
         check_value(names.name_of(item), name, value)
-    if item.solid and (flat_only := {"stroke", "skew"} & values.keys()):
-        raise NamedError(f"that {names.name_of(item)} is a solid, and has no {min(flat_only)}", min(flat_only))
+    if item.solid and "skew" in values:
+        raise NamedError(f"that {names.name_of(item)} is a solid, and has no skew", "skew")
+    if item.solid and item.solid.shape == SPHERE and values.get("stroke"):
+        raise NamedError("a sphere has no opening, and so no stroke", "stroke")
     if not item.solid and (solid_only := values.keys() & solids.SOLID_VALUES):
         raise NamedError(f"that {item.symbol} is flat, and only a solid has a {min(solid_only)}", min(solid_only))
     # A composite's width and height scale it as a whole.

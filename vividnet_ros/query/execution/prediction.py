@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.memory.origin import From, Origin
-from vividnet_ros.physics.estimation.belief import PAST_FRAMES
+from vividnet_ros.physics.estimation.belief import PAST_FRAMES, Belief
 from vividnet_ros.physics.estimation.state_estimator import StateEstimator
 from vividnet_ros.physics.prediction.output_times import output_times
 from vividnet_ros.physics.prediction.predictor import Predictor, check_scene
@@ -14,7 +14,7 @@ from vividnet_ros.query.execution.rendering import check_rendering
 from vividnet_ros.query.execution.timeline_writer import TimelineWriter
 from vividnet_ros.query.execution.until_test import until
 from vividnet_ros.query.language.requests import Predict
-from vividnet_ros.scene.model import Kind, Observation
+from vividnet_ros.scene.model import Kind, Observation, has_solids
 from vividnet_ros.scene.motion.trajectory import Trajectory
 from vividnet_ros.scene.spatial.realignment import following_footprints
 
@@ -48,7 +48,7 @@ class PredictionRunner:
         self._check_sightings(start, request.origin, set(request.actions.tracks.tolist()))
         offsets = offsets or [stamp - start.stamp_ns for stamp in request.stamps_ns]
         trajectory = self._predictor.roll_out(
-            self._estimate_state(self._predictor.model, start, past),
+            self._belief(start, past),
             offsets,
             request.actions.spread_over([item.track for item in start.objects]),
             until(request.until, start, self._timeline_writer.network()) if request.until else None,
@@ -56,6 +56,14 @@ class PredictionRunner:
         )
         check_rendering(len(trajectory.stamps_ns) * request.render, request.camera)
         return self._timeline_writer.prediction(trajectory, request)[0] if request.store or request.keep else trajectory
+
+    def _belief(self, start: Observation, past: Sequence[Observation]) -> Belief:
+        """Returns the estimated state of a flat scene, or a scene of solids with the one that shows what can stand."""
+        if not has_solids(start):
+            return self._estimate_state(self._predictor.model, start, past)
+        if start.kind is Kind.PREDICTED and start.id:
+            return Belief(start, seen=self._memory.last(Origin(From.OBSERVATION, start.id)))
+        return Belief(start, seen=past[-1] if past else None)
 
     def _check_sightings(self, start: Observation, origin: Origin, tracks: set[int]) -> None:
         """Refuses to act on a track that was last seen too long ago. A fresh frame may list a body that is hidden."""
@@ -72,4 +80,4 @@ class PredictionRunner:
             return recent[-1], recent
         start = request.start or self._memory.last(origin)
         has_past = start.source and start.kind is not Kind.PREDICTED
-        return start, self._memory.past(start, PAST_FRAMES) if has_past else ()
+        return start, self._memory.past(start, 1 if has_solids(start) else PAST_FRAMES) if has_past else ()

@@ -1,5 +1,7 @@
 """The UNTIL test, which ends a prediction early."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
@@ -11,7 +13,7 @@ from vividnet_ros.physics.prediction.simulator import StopTest
 from vividnet_ros.physics.prediction.trajectory_columns import TrajectoryColumns
 from vividnet_ros.query.execution.reparsing import reread
 from vividnet_ros.scene.columns import ObservationColumns
-from vividnet_ros.scene.model import Observation
+from vividnet_ros.scene.model import Observation, has_solids
 from vividnet_ros.scene.motion.trajectory import STATE, Trajectory, at_state
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.vocabulary import Vocabulary
@@ -28,8 +30,7 @@ def until(test: Expression, start: Observation, network: CapsuleNetwork) -> Stop
     """Returns a function that evaluates the test at predicted steps. The objects that it names must be in `start`."""
     vocabulary = network.knowledge.vocabulary
     check_until(test, vocabulary)
-    for reference in references(test.tree):
-        names.require(start, reference, vocabulary)
+    named = {names.require(start, reference, vocabulary).track for reference in references(test.tree)}
     # A verb changes as the parts move, and only the capsule network can read it.
     tracks_to_reread = {
         names.require(start, node.owner, vocabulary).track
@@ -41,6 +42,17 @@ def until(test: Expression, start: Observation, network: CapsuleNetwork) -> Stop
     def read(scene: Observation) -> Observation:
         return reread(network, scene, tracks_to_reread) if tracks_to_reread else scene
 
+    def holds_in_space(steps: Trajectory) -> Array:
+        """Builds each step, since a solid's footprint changes as it tips, but with only the objects that are named."""
+        assert steps.solids is not None
+        kept = [index for index, root in enumerate(start.objects) if any(i.track in named for i in root.walk())]
+        scene = replace(steps.start, objects=tuple(steps.start.objects[index] for index in kept))
+        steps = replace(steps, start=scene, states=steps.states[:, :, kept], solids=steps.solids[:, :, kept])
+        table = ObservationColumns(list(map(read, steps.observations())))
+        return evaluator.holds(test.tree, Rows(table, np.arange(len(table))))
+
+    if has_solids(start):
+        return holds_in_space
     states = np.array([[getattr(item, name) for name in STATE] for item in start.objects])
     first = ObservationColumns([read(at_state(start, start.stamp_ns, states))])
 

@@ -79,7 +79,7 @@ class _RequestBuilder(Transformer[Token, Any]):
         self._text = text
 
     subjects = maps = keys = grouping = ordering = changes = settings = setting = pair = pose = waypoint = _all_children
-    where = origin = _only_child
+    where = origin = height = _only_child
 
     def timelines(self, action: Token | None = None, number: Token | None = None) -> Timelines:
         return Timelines(TimelineAction[action.type], _whole_number(number)) if action and number else Timelines()
@@ -127,25 +127,30 @@ class _RequestBuilder(Transformer[Token, Any]):
     def actions(self, *clauses: list[StatedAction]) -> tuple[StatedAction, ...]:
         return tuple(action for clause in clauses for action in clause)
 
-    def force(self, pair: Any, target: Reference) -> list[StatedAction]:
-        return [StatedAction(ActionKind.FORCE, target, (*pair, None))]
+    def force(self, vector: Any, target: Reference, height: Any) -> list[StatedAction]:
+        return [StatedAction(ActionKind.FORCE, target, (*vector[:2], None, vector[2]), height=height)]
 
     def torque(self, torque: Expression, target: Reference) -> list[StatedAction]:
-        return [StatedAction(ActionKind.FORCE, target, (None, None, torque))]
+        return [StatedAction(ActionKind.FORCE, target, (None, None, torque, None))]
 
-    def impulse(self, pair: Any, target: Reference, time: float | None) -> list[StatedAction]:
-        return [StatedAction(ActionKind.IMPULSE, target, (*pair, None), time or 0.0)]
+    def impulse(self, vector: Any, target: Reference, height: Any, time: float | None) -> list[StatedAction]:
+        return [StatedAction(ActionKind.IMPULSE, target, (*vector[:2], None, vector[2]), time or 0.0, height)]
 
     def gravity(self, pair: Any) -> list[StatedAction]:
         return [StatedAction(None, "", pair)]
 
     def drive(self, target: Reference, *waypoints: Any) -> list[StatedAction]:
-        return [StatedAction(ActionKind.WAYPOINT, target, pose, time) for pose, time in waypoints]
+        return [
+            StatedAction(ActionKind.WAYPOINT, target, (*pose, None), time, height) for pose, height, time in waypoints
+        ]
 
     def push(
-        self, start: Any, end: Any, speed: Expression, radius: Expression, time: float | None
+        self, start: Any, end: Any, speed: Expression, radius: Expression, height: Any, time: float | None
     ) -> list[StatedAction]:
-        return [StatedAction(ActionKind.PUSH, "", (*start, *end, speed, radius), time or 0.0)]
+        return [StatedAction(ActionKind.PUSH, "", (*start, *end, speed, radius), time or 0.0, height)]
+
+    def removal(self) -> list[StatedAction]:
+        return [StatedAction(ActionKind.REMOVAL, "", ())]
 
     def fabricate(self, origin: Any, source: Any, changes: Any, keep: Any, render: Any) -> Query:
         start, inner = _split_origin(origin or Origin(), source)

@@ -6,6 +6,7 @@ from vividnet_ros.errors import VividNetError
 from vividnet_ros.expressions.tree import Expression, Reference
 from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.replay.request import EVERY_OBJECT, Replay
+from vividnet_ros.physics.prediction.output_times import output_times
 from vividnet_ros.query.language.requests import Add, Change, Copy, Fabricate, Remove
 from vividnet_ros.query.language.syntax import quoted
 
@@ -31,6 +32,12 @@ def fabricate_text(request: Fabricate) -> str:
     origin = f" FROM {_origin(request.origin)}" if request.origin else ""
     changes = ",\n".join(filter(None, map(_change, request.changes)))
     return f"FABRICATE{origin}\n{changes}{' KEEP' * request.keep}"
+
+
+def removals_text(origin: Origin, duration_s: float) -> str:
+    """Returns the query that asks what would move if each object were taken away."""
+    output_times(duration_s, duration_s)
+    return f"PREDICT FROM {_origin(origin)} FOR {duration_s!r}s REMOVE EACH"
 
 
 def _origin(origin: Origin) -> str:

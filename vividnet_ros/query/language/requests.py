@@ -101,7 +101,7 @@ class Timelines:
 class StatedAction:
     """An action as written in a PREDICT query, before its target and values are resolved in the starting scene.
 
-    A `kind` of None means gravity. `values` are the x, y and angular components, with None for any that is not stated.
+    A `kind` of None means gravity. `values` are the x, y, angular and z components, with None for any not stated.
     For a push they are its start, its end, its speed and its radius. `time` is in seconds after the start.
     """
 
@@ -109,6 +109,7 @@ class StatedAction:
     target: Reference
     values: tuple[Expression | None, ...]
     time: float = 0.0
+    height: Expression | None = None
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class OperatorClient(Client):
         self.decisions: list[Learnt] = []
         self.knowledge, self._knowledge, self._revision = KnowledgeEditor(self.network, self._edit), msg.Knowledge(), 0
         self._built, self._building = ("", CapsuleNetwork()), threading.Lock()
-        self.recent_observations, self._physics_model = RecentObservations(_OBSERVATIONS_PER_CAMERA), msg.PhysicsModel()
+        self.recent_observations, self._model_message = RecentObservations(_OBSERVATIONS_PER_CAMERA), msg.PhysicsModel()
         super().__init__(namespace)
         self.node = self._node
         self._monitors = {name: monitor_of(self.node, name) for name in NODES}
@@ -74,7 +74,7 @@ class OperatorClient(Client):
             msg.Observation, "observations", self.recent_observations.receive, qos.RECENT, raw=True
         )
         self.node.create_subscription(
-            msg.PhysicsModel, "physics/model", partial(setattr, self, "_physics_model"), qos.LATCHED
+            msg.PhysicsModel, "physics/model", partial(setattr, self, "_model_message"), qos.LATCHED
         )
 
     @property
@@ -101,10 +101,10 @@ class OperatorClient(Client):
         """Returns the properties, and a model that is at least as new. `watch` must have been called."""
         reply = self._properties(srv.ListProperties.Request())
         if not wait_until(
-            lambda: self._physics_model.json and self._physics_model.revision >= reply.revision, ANSWER_DEADLINE_S
+            lambda: self._model_message.json and self._model_message.revision >= reply.revision, ANSWER_DEADLINE_S
         ):
             raise self._properties.missing()
-        model = model_codec.from_json(self._physics_model.json, "the physics/model topic")
+        model = model_codec.from_json(self._model_message.json, "the physics/model topic")
         return list(map(physics.from_property, reply.properties)), model
 
     def set_physics(self, subject: str, values: Mapping[str, float | None]) -> None:
@@ -189,6 +189,10 @@ class OperatorClient(Client):
                     CapsuleNetwork(knowledge_codec.from_json(text, "the knowledge topic"), self._built[1]),
                 )
             return self._built[1]
+
+    def _physics_model(self) -> PhysicsModel:
+        self.watch()
+        return self.physics_with_model()[1]
 
     def _edit(self, change: EditRequest) -> str:
         reply = self._editor(oracle.to_edit(change))

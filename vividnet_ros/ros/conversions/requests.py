@@ -48,7 +48,7 @@ def _from_camera(message: Any) -> Pose | None:
     (pose,) = message.camera
     (x, y, z), turn = scenes.numbers_of(pose.position, pose.orientation)
     if not any(turn[:2]):
-        return replace(scenes.from_pose(pose), z=z)
+        return scenes.from_raised_pose(pose)
     a, b, c, d = (value / math.hypot(*turn) for value in turn)
     (ax, _, _), (ay, _, _), (az, bz, cz) = matrix_of((a, b, c, d)).tolist()
     return Pose(x, y, math.atan2(ay, ax), z, math.atan2(bz, cz), math.atan2(-az, math.hypot(ax, ay)))
@@ -94,13 +94,14 @@ def from_replay(message: Any) -> Replay:
 
 
 def _from_force(message: Any) -> Force:
-    return Force(message.track, message.wrench.force.x, message.wrench.force.y, message.wrench.torque.z)
+    force = message.wrench.force
+    return Force(message.track, force.x, force.y, message.wrench.torque.z, force.z)
 
 
 def _from_drive(message: Any) -> Drive:
     waypoints = paired(message.times, message.poses, "a drive's times and poses")
     return Drive(
-        message.track, tuple((from_time(time) / NANOSECONDS, scenes.from_pose(pose)) for time, pose in waypoints)
+        message.track, tuple((from_time(time) / NANOSECONDS, scenes.from_raised_pose(pose)) for time, pose in waypoints)
     )
 
 

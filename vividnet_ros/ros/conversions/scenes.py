@@ -105,6 +105,11 @@ def from_pose(message: PoseMessage) -> Pose:
     return Pose(message.position.x, message.position.y, 2 * math.atan2(message.orientation.z, message.orientation.w))
 
 
+def from_raised_pose(message: PoseMessage) -> Pose:
+    """Returns the message's x, y, z and heading."""
+    return replace(from_pose(message), z=message.position.z)
+
+
 def numbers_of(position: Any, orientation: Any) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """Returns a position message as (x, y, z), and a quaternion message as (x, y, z, w)."""
     return (position.x, position.y, position.z), (orientation.x, orientation.y, orientation.z, orientation.w)

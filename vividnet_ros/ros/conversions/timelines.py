@@ -83,6 +83,7 @@ def to_surprise(surprise: Surprise) -> Any:
     message.header.stamp = scenes.to_time(surprise.stamp_ns)
     scenes.fill_pose(message.expected, surprise.expected)
     scenes.fill_pose(message.seen, surprise.seen)
+    message.expected.position.z, message.seen.position.z = float(surprise.expected.z), float(surprise.seen.z)
     return message
 
 
@@ -90,7 +91,7 @@ def from_surprise(message: Any) -> Surprise:
     """Reads a `Surprise` message."""
     return Surprise(
         stamp_ns=scenes.from_time(message.header.stamp),
-        expected=scenes.from_pose(message.expected),
-        seen=scenes.from_pose(message.seen),
+        expected=scenes.from_raised_pose(message.expected),
+        seen=scenes.from_raised_pose(message.seen),
         **{name: getattr(message, name) for name in _SURPRISE_FIELDS},
     )

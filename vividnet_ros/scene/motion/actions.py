@@ -1,5 +1,6 @@
 """What a planner may do to the bodies during a prediction."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -21,6 +22,8 @@ MAX_CANDIDATES = 4096
 MAX_ACTIONS = 200_000
 # The maximum number of pushes in one candidate. Each adds a finger to every copy of the scene.
 MAX_PUSHES = 64
+# The columns of `Actions.values`. `z` is a force's or an impulse's third component. `height` is NaN if none is given.
+VALUES = ("x", "y", "angle", "z", "height")
 # The columns of `Actions.pushes`.
 PUSH = np.dtype(
     [
@@ -30,6 +33,7 @@ PUSH = np.dtype(
         ("end", complex),
         ("speed", float),
         ("radius", float),
+        ("height", float),
     ]
 )
 
@@ -38,31 +42,37 @@ PUSH = np.dtype(
 class Force:
     """A constant force and torque on the body that `track` belongs to, at its centre of mass.
 
-    It acts for the whole prediction. With the track 0, it acts on every object.
+    It acts for the whole prediction. With the track 0, it acts on every object. Among solids it also has `fz`, and may
+    act at the point of the body that starts at this `height` above the surface, in line with its centre of mass.
     """
 
     track: int
     fx: float = 0.0
     fy: float = 0.0
     torque: float = 0.0
+    fz: float = 0.0
+    height: float | None = None
 
 
 @dataclass(frozen=True)
 class Impulse:
-    """An impulse at a body's centre of mass, `time` seconds after the start."""
+    """An impulse at a body's centre of mass, `time` seconds after the start. `pz` and `height` are as in `Force`."""
 
     track: int
     px: float = 0.0
     py: float = 0.0
     angular: float = 0.0
     time: float = 0.0
+    pz: float = 0.0
+    height: float | None = None
 
 
 @dataclass(frozen=True)
 class Drive:
     """Moves a body in straight lines through waypoints, and nothing deflects it.
 
-    Each waypoint is a time in seconds after the start, and the pose at that time.
+    Each waypoint is a time in seconds after the start, and the pose at that time. Among solids, a pose's `z` is that of
+    the solid's centre, and 0 keeps its height.
     """
 
     track: int
@@ -74,7 +84,8 @@ class Push:
     """A round finger comes down at `start`, `time` seconds after the start, moves straight to `end`, and lifts off.
 
     The finger is no part of the scene. It passes over fixed objects, and lifts off early if it comes down on a movable
-    one, or jams one against something fixed.
+    one, or jams one against something fixed. Among solids it is an upright rod, or with a `height` a ball whose centre
+    is that far above the surface.
     """
 
     start: tuple[float, float]
@@ -82,6 +93,14 @@ class Push:
     speed: float
     radius: float
     time: float = 0.0
+    height: float | None = None
+
+
+@dataclass(frozen=True)
+class Removal:
+    """Takes a solid out of the scene at the start."""
+
+    track: int
 
 
 Action: TypeAlias = Force | Impulse | Drive | Push
@@ -94,15 +113,16 @@ class ActionKind(IntEnum):
     IMPULSE = 1
     WAYPOINT = 2
     PUSH = 3
+    REMOVAL = 4
 
 
 @dataclass(frozen=True)
 class Actions:
     """The actions of `count` candidates as packed arrays. Each candidate is rolled out separately.
 
-    A row is one force, impulse or waypoint of one candidate, and `acts` holds its `ActionKind`. `gravity` accelerates
-    every body, in addition to the world's own gravity. `pushes` act on no particular track, so they have their own
-    table.
+    A row is one force, impulse, waypoint or removal of one candidate, and `acts` holds its `ActionKind`. `gravity`
+    accelerates every body, in addition to the world's own gravity. `pushes` act on no particular track, so they have
+    their own table.
     """
 
     count: int = 1
@@ -110,7 +130,7 @@ class Actions:
     acts: Array = field(default_factory=lambda: np.zeros(0, np.int64))
     tracks: Array = field(default_factory=lambda: np.zeros(0, np.int64))
     times: Array = field(default_factory=lambda: np.zeros(0))  # Seconds after the start.
-    values: Array = field(default_factory=lambda: np.zeros((0, 3)))  # Along x, along y, and turning.
+    values: Array = field(default_factory=lambda: np.zeros((0, len(VALUES))))
     gravity: complex = 0j
     pushes: Array = field(default_factory=lambda: np.zeros(0, PUSH))
 
@@ -119,7 +139,7 @@ class Actions:
         """Whether nothing is done to the scene."""
         return not (len(self.tracks) or len(self.pushes) or self.gravity)
 
-    def including(self, shared: Sequence[Action], candidates: Sequence[Sequence[Action]] = ()) -> "Actions":
+    def including(self, shared: Sequence[Action], candidates: Sequence[Sequence[Action | Removal]] = ()) -> "Actions":
         """Returns a copy with `shared` added to every candidate, and `candidates[i]` added to candidate i."""
         listed = [
             (candidate, action)
@@ -127,7 +147,7 @@ class Actions:
             for action in actions
         ]
         pushes = [
-            (candidate, push.time, complex(*push.start), complex(*push.end), push.speed, push.radius)
+            (candidate, push.time, complex(*push.start), complex(*push.end), push.speed, push.radius, _height(push))
             for candidate, push in listed
             if isinstance(push, Push)
         ]
@@ -153,12 +173,22 @@ class Actions:
         return replace(self, tracks=named, **repeated)
 
 
-def _rows(action: Action) -> Iterator[tuple[ActionKind, int, float, tuple[float, float, float]]]:
+def _height(action: Force | Impulse | Push) -> float:
+    return math.nan if action.height is None else action.height
+
+
+def _rows(action: Action | Removal) -> Iterator[tuple[ActionKind, int, float, tuple[float, ...]]]:
     if isinstance(action, Force):
-        yield ActionKind.FORCE, action.track, 0.0, (action.fx, action.fy, action.torque)
+        yield ActionKind.FORCE, action.track, 0.0, (action.fx, action.fy, action.torque, action.fz, _height(action))
     elif isinstance(action, Impulse):
-        yield ActionKind.IMPULSE, action.track, action.time, (action.px, action.py, action.angular)
-    elif isinstance(action, Drive):
-        yield from (
-            (ActionKind.WAYPOINT, action.track, time, (pose.x, pose.y, pose.angle)) for time, pose in action.waypoints
+        yield (
+            ActionKind.IMPULSE,
+            action.track,
+            action.time,
+            (action.px, action.py, action.angular, action.pz, _height(action)),
         )
+    elif isinstance(action, Drive):
+        for time, pose in action.waypoints:
+            yield ActionKind.WAYPOINT, action.track, time, (pose.x, pose.y, pose.angle, 0.0, abs(pose.z) or math.nan)
+    elif isinstance(action, Removal):
+        yield ActionKind.REMOVAL, action.track, 0.0, (0.0, 0.0, 0.0, 0.0, math.nan)

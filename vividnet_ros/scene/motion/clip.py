@@ -1,5 +1,6 @@
 """Clips: consecutive frames of one episode, packed track by track for physics to fit and learn from."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,13 +11,16 @@ import numpy as np
 
 from vividnet_ros.scene.fixtures import is_belt, is_cushion, is_lowered_pusher, lies_on, without_fixtures
 from vividnet_ros.scene.marks import unmarked
-from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Pose, Sighting
+from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Pose, Sighting, has_solids
 from vividnet_ros.scene.motion.trajectory import placed
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import shape_of
+from vividnet_ros.scene.solid_columns import VECTOR_COLUMNS
 
 # The last axis of `Clip.values`. `noise` is the standard deviation of the position.
 COLUMNS = ("x", "y", "angle", "size", "noise")
+# The further columns in a scene with solids: each solid's centre, orientation and size, or NaN for a flat primitive.
+SOLID_COLUMNS = (*VECTOR_COLUMNS["position"], *VECTOR_COLUMNS["orientation"], *VECTOR_COLUMNS["size"])
 # The share of a primitive that must be visible for a sighting to count towards its typical look. Occlusion distorts an
 # outline's size.
 _MIN_VISIBLE = 0.9
@@ -36,7 +40,7 @@ class Clip:
     the last frame, the sequence number of the first, and the camera pose in whose coordinates the values are.
 
     `values` is (frames, primitives, COLUMNS). All columns are NaN where a track was absent. The noise is infinite where
-    the track was not measured, and the angle is NaN where it was misread.
+    the track was not measured, and the angle is NaN where it was misread. With solids, the `SOLID_COLUMNS` follow.
     """
 
     scene: Observation
@@ -76,10 +80,16 @@ class Clip:
             for leaves in members.values()
         )
         scene = replace(frames[-1], objects=objects, sequence=frames[0].sequence, camera=camera, ended=())
-        values = np.full((len(frames), len(scene.leaves()), len(COLUMNS)), np.nan)
+        columns = len(COLUMNS) + len(SOLID_COLUMNS) * has_solids(scene)
+        values = np.full((len(frames), len(scene.leaves()), columns), np.nan)
         for column, typical in enumerate(scene.leaves()):
             seen = sightings[typical.track]
-            values[[index for index, _ in seen], column] = [measurement(leaf, typical) for _, leaf in seen]
+            values[[index for index, _ in seen], column, : len(COLUMNS)] = [
+                measurement(leaf, typical) for _, leaf in seen
+            ]
+            for index, leaf in seen if typical.solid else ():
+                if (solid := leaf.solid) and typical.solid and solid.shape == typical.solid.shape:
+                    values[index, column, len(COLUMNS) :] = (*solid.position, *solid.orientation, *solid.size)
         origins, angles = (np.array([[getattr(f.axes, name)] for f in frames]) for name in ("origin", "angle"))
         centres = (
             origins + np.exp(1j * angles) * (values[..., 0] + 1j * values[..., 1]) - camera.origin
@@ -149,6 +159,12 @@ def _alike(leaf: Instance, other: Instance) -> bool:
 def _typical(sightings: Sequence[Instance]) -> Instance:
     """Returns one primitive with the commonest symbol and the median look of a track's sightings."""
     clear = [leaf for leaf in sightings if leaf.visible >= _MIN_VISIBLE] or sightings
+    if solids := [(leaf.solid, leaf) for leaf in clear if leaf.solid]:
+        ((shape, _),) = Counter(solid.shape for solid, _ in solids).most_common(1)
+        by_volume = sorted(
+            (pair for pair in solids if pair[0].shape == shape), key=lambda pair: math.prod(pair[0].size)
+        )
+        return by_volume[len(by_volume) // 2][1]
     ((symbol, _),) = Counter(leaf.symbol for leaf in reversed(clear)).most_common(1)
     named = sorted((leaf for leaf in clear if leaf.symbol == symbol), key=lambda leaf: leaf.width / leaf.height)
     middle = named[len(named) // 2]

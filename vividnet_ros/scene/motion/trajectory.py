@@ -9,11 +9,16 @@ import numpy as np
 from vividnet_ros.scene.model import Instance, Kind, Observation, Sighting
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.spatial.rigid_motion import in_solid_state
 
 # The columns of a body's state. `STATE` in an array's shape means this axis.
 STATE = ("x", "y", "angle", "vx", "vy", "spin")
 # The standard deviations that follow `STATE` in a prediction with uncertainty.
 SIGMAS = ("position_sigma", "velocity_sigma", "angle_sigma")
+# The columns of a solid's state: its centre, its orientation as a quaternion, its velocity and its angular velocity.
+SOLID_STATE = ("x", "y", "z", "qx", "qy", "qz", "qw", "vx", "vy", "vz", "wx", "wy", "wz")
+# The names of the two simulators.
+PLANAR, MUJOCO = "planar", "mujoco"
 # The radius, in standard deviations, of the circle that holds 90% of a 2D normal distribution: √(-2 ln 0.1).
 SIGMAS_FOR_90_PERCENT = 2.146
 
@@ -22,14 +27,27 @@ SIGMAS_FOR_90_PERCENT = 2.146
 HiddenTrackPredictor: TypeAlias = Callable[[Observation, float, Mapping[int, float]], Mapping[int, Sequence[float]]]
 
 
-class Contact(NamedTuple):
-    """A contact between two objects, with its time, place and closing speed."""
-
+class _PlanarContact(NamedTuple):
     tracks: tuple[int, int]
     stamp_ns: int
     x: float
     y: float
     speed: float
+
+
+class Contact(_PlanarContact):
+    """A contact between two objects, with its time, place and closing speed.
+
+    `z` is an attribute and not an item, since programs unpack a contact into five values.
+    """
+
+    z = 0.0
+
+    @classmethod
+    def of(cls, tracks: Sequence[int], stamp_ns: int, x: float, y: float, speed: float, z: float = 0.0) -> "Contact":
+        contact = cls((tracks[0], tracks[1]), stamp_ns, x, y, speed)
+        contact.z = z
+        return contact
 
 
 @dataclass(frozen=True)
@@ -41,19 +59,22 @@ class ContactList:
     tracks: Array = field(default_factory=lambda: np.zeros((0, 2), np.int64))
     points: Array = field(default_factory=lambda: np.zeros(0, complex))
     speeds: Array = field(default_factory=lambda: np.zeros(0))
+    z: Array = field(default_factory=lambda: np.zeros(0))
 
     def of(self, candidate: int) -> list[Contact]:
         """Returns one candidate's contacts in order of time."""
-        columns = (self.tracks, self.stamps_ns, self.points, self.speeds)
+        columns = (self.tracks, self.stamps_ns, self.points, self.speeds, self.z)
         rows = zip(*(column[self.candidates == candidate].tolist() for column in columns), strict=True)
-        return [Contact((a, b), stamp, point.real, point.imag, speed) for (a, b), stamp, point, speed in rows]
+        return [Contact.of(pair, stamp, point.real, point.imag, speed, z) for pair, stamp, point, speed, z in rows]
 
 
 @dataclass(frozen=True)
 class Trajectory:
     """The predicted states of `start.objects`, and then of the `parts` that move on joints, for each candidate.
 
-    `first_id`, `timeline` and `episode` are set if the prediction is stored in memory.
+    `first_id`, `timeline` and `episode` are set if the prediction is stored in memory. In a scene with solids, `states`
+    has their footprints' and `solids` their own. With uncertainty, `moved` then has the probability that each is more
+    than a centimetre from where it started.
     """
 
     start: Observation
@@ -64,6 +85,9 @@ class Trajectory:
     first_id: int | None = None
     timeline: int | None = None
     episode: int | None = None
+    simulator: str = PLANAR
+    solids: Array | None = None  # (candidates, T, objects, SOLID_STATE)
+    moved: Array | None = None  # (candidates, T, objects)
 
     @property
     def tracks(self) -> tuple[int, ...]:
@@ -74,29 +98,37 @@ class Trajectory:
         """Returns one candidate's prediction as an observation for each step."""
         return [
             replace(
-                at_state(self.start, stamp, states, self.parts),
+                self.observation(step, candidate),
                 id=None if self.first_id is None else self.first_id + step,
                 timeline=self.timeline,
                 episode=self.episode,
                 sequence=step,
             )
-            for step, (stamp, states) in enumerate(zip(self.stamps_ns.tolist(), self.states[candidate], strict=True))
+            for step in range(len(self.stamps_ns))
         ]
+
+    def observation(self, step: int, candidate: int = 0) -> Observation:
+        """Returns one step of a candidate's prediction, without its place in memory."""
+        stamp_ns, states = int(self.stamps_ns[step]), self.states[candidate, step]
+        if self.solids is None:
+            return at_state(self.start, stamp_ns, states, self.parts)
+        objects = (
+            in_solid_state(imagined(item, *state[6:8]), solid, state[2]) if item.solid else _in_state(item, state)
+            for item, state, solid in zip(
+                self.start.objects, states.tolist(), self.solids[candidate, step], strict=True
+            )
+        )
+        return replace(self.start, objects=tuple(objects), stamp_ns=stamp_ns, kind=Kind.PREDICTED, ended=(), id=None)
 
 
 def imagined(item: Instance, position_sigma: float = 0.0, velocity_sigma: float = 0.0) -> Instance:
-    """Returns the instance and its parts marked as imagined rather than seen, with these standard deviations.
-
-    An imagined solid moves only in the plane, so it stops rising and tumbling.
-    """
+    """Returns the instance and its parts marked as imagined rather than seen, with these standard deviations."""
     parts = tuple(imagined(part, position_sigma, velocity_sigma) for part in item.parts)
     if solid := item.solid:
         solid = replace(
             solid,
-            velocity=(*solid.velocity[:2], 0.0),
-            angular_velocity=(0.0, 0.0, solid.angular_velocity[2]),
-            pose_sigma=(position_sigma, position_sigma, 0.0, 0.0, 0.0, 0.0),
-            twist_sigma=(velocity_sigma, velocity_sigma, 0.0, 0.0, 0.0, 0.0),
+            pose_sigma=(position_sigma,) * 3 + (0.0,) * 3,
+            twist_sigma=(velocity_sigma,) * 3 + (0.0,) * 3,
             size_sigma=(0.0, 0.0, 0.0),
         )
     return replace(

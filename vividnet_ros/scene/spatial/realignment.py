@@ -4,7 +4,7 @@ import cmath
 import math
 from dataclasses import replace
 
-from vividnet_ros.scene.model import Instance, Observation
+from vividnet_ros.scene.model import Instance, Observation, has_solids
 from vividnet_ros.scene.solid import mapped
 from vividnet_ros.scene.spatial.footprint import with_solid
 
@@ -18,9 +18,7 @@ def following_footprints(scene: Observation) -> Observation:
 
     A program that knows nothing of solids moves an object by those fields alone.
     """
-    return (
-        replace(scene, objects=tuple(map(_following, scene.objects))) if any(i.solid for i in scene.walk()) else scene
-    )
+    return replace(scene, objects=tuple(map(_following, scene.objects))) if has_solids(scene) else scene
 
 
 def _following(item: Instance) -> Instance:

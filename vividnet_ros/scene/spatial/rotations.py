@@ -35,6 +35,36 @@ def quaternion_of(axes: Array) -> Quaternion:
     return x / length, y / length, z / length, w / length
 
 
+def composed(second: Array, first: Array) -> Array:
+    """Returns the (…, 4) quaternions of one rotation followed by another."""
+    (a, b, c, d), (x, y, z, w) = np.moveaxis(second, -1, 0), np.moveaxis(first, -1, 0)
+    return np.stack(
+        (
+            d * x + a * w + b * z - c * y,
+            d * y - a * z + b * w + c * x,
+            d * z + a * y - b * x + c * w,
+            d * w - a * x - b * y - c * z,
+        ),
+        axis=-1,
+    )
+
+
+def inverted(quaternions: Array) -> Array:
+    """Returns the inverses of (…, 4) unit quaternions."""
+    return quaternions * (-1, -1, -1, 1)
+
+
+def crossed(a: Array, b: Array) -> Array:
+    """Returns the cross products of (…, 3) vectors. For a few vectors it is several times quicker than `np.cross`."""
+    return a[..., [1, 2, 0]] * b[..., [2, 0, 1]] - a[..., [2, 0, 1]] * b[..., [1, 2, 0]]
+
+
+def rotated(quaternions: Array, vectors: Array) -> Array:
+    """Returns (…, 3) vectors turned by (…, 4) unit quaternions."""
+    twice = 2 * crossed(quaternions[..., :3], vectors)
+    return vectors + quaternions[..., 3:] * twice + crossed(quaternions[..., :3], twice)
+
+
 def from_angles(roll: float, pitch: float, yaw: float) -> Quaternion:
     """Returns the rotation by roll about x, then pitch about y, then yaw about z, all fixed axes, as in ROS."""
     (cr, sr), (cp, sp), (cy, sy) = ((math.cos(angle / 2), math.sin(angle / 2)) for angle in (roll, pitch, yaw))

@@ -71,7 +71,7 @@ def signed_distance(solid: Solid, points: Array) -> Array:
     if solid.shape == SPHERE:
         return np.linalg.norm(own, axis=-1) - half[0]
     if solid.shape == HULL:
-        normals, offsets = _planes(solid)
+        normals, offsets = planes_of(solid)
         return (own @ normals.T - offsets).max(axis=-1)
     if solid.shape == CYLINDER:
         own, half = np.stack((np.hypot(own[..., 0], own[..., 1]), own[..., 2]), axis=-1), half[1:]
@@ -85,7 +85,7 @@ def ray_entries(solid: Solid, origin: Array, directions: Array) -> tuple[Array, 
     Returns the multiple of each direction at which it enters, or infinity if it misses, and the (N, 3) normals there.
     """
     axes, start = matrix_of(solid.orientation), to_own(solid, origin)
-    own, (normals, offsets) = directions @ axes, _planes(solid)
+    own, (normals, offsets) = directions @ axes, planes_of(solid)
     near, far, facing = np.full(len(own), -np.inf), np.full(len(own), np.inf), np.zeros_like(own)
     with np.errstate(divide="ignore", invalid="ignore"):
         if solid.shape in (CYLINDER, SPHERE):
@@ -104,7 +104,7 @@ def ray_entries(solid: Solid, origin: Array, directions: Array) -> tuple[Array, 
     return np.where(hit, near, np.inf), np.where(hit[:, None], facing, 0) @ axes.T
 
 
-def _planes(solid: Solid) -> tuple[Array, Array]:
+def planes_of(solid: Solid) -> tuple[Array, Array]:
     """Returns the outward unit normals of the solid's flat faces in its own frame, and their offsets along those."""
     if solid.shape == HULL:
         equations = _faces(solid.vertices)[1]

@@ -33,9 +33,10 @@ export class SolidDrawing {
     this.rims = new Map(all.flatMap((leaf, index) => (leaf.solid ? [] : [[leaf, rimsOf(scene.shapes[index]).map((rim) => this.#ownOutline(leaf, rim))]])));
   }
 
-  /** Projects an item's solid, moved over the surface to the item's `pose`. */
+  /** Projects an item's solid, moved to the item's `pose`. A predicted pose ends in a position and an orientation. */
   #projected(item, solid, triangles) {
-    const [x, y, angle] = this.pose(item), turn = turnAbout(Z_AXIS, angle - item.angle);
+    const [x, y, angle, , ...inSpace] = this.pose(item), turn = turnAbout(Z_AXIS, angle - item.angle);
+    if (inSpace.length) return new ProjectedSolid({ ...solid, position: inSpace.slice(0, 3), orientation: unit(inSpace.slice(3)) }, triangles, (point) => point, this.viewpoint);
     return new ProjectedSolid(solid, triangles, (point) => plus([x, y, 0], rotated(minus(point, [item.x, item.y, 0]), turn)), this.viewpoint);
   }
 
