@@ -45,12 +45,15 @@ def highest_first(heap, _):
 
 
 def told(heap, state):
-    """The same planner, on a fabrication of the true poses and sizes."""
+    """The same planner, on a fabrication of the true poses, sizes, masses and frictions."""
 
     def add(number, solid):
         roll, pitch = map(float, roll_and_pitch(matrix_of(solid.orientation)[2]))
         values = dict(zip(("x", "y", "z", "size_x", "size_y", "size_z"), (*solid.position, *solid.size), strict=True))
         values |= {"angle": heading_of(solid), "roll": roll, "pitch": pitch}
+        _, density, friction, _ = heap.blocks[number]
+        values |= {"mass": density * math.prod(solid.size), "restitution": 0}
+        values |= {"friction": friction**2, "table_friction": 9.81 * friction}
         return Add("box", values, WANTED if number == heap.wanted else "")
 
     def choose():

@@ -27,7 +27,7 @@ FPS, ROLL_OUTS, SECONDS = 30, 64, 1.0
 MATRIX = [[LENS.fx, 0, LENS.cx], [0, LENS.fy, LENS.cy], [0, 0, 1]]
 # Each thing's shape, size and paint, and then its true density, and its friction and restitution against the table.
 BOX = "box", (0.1, 0.07, 0.04), (0.85, 0.2, 0.15), (500.0, 0.2, 0.0)
-HEAVY_BOX = "box", (0.07, 0.07, 0.05), (0.15, 0.35, 0.85), (2000.0, 0.3, 0.0)
+HEAVY_BOX = "box", (0.07, 0.07, 0.05), (0.15, 0.35, 0.85), (1500.0, 0.15, 0.0)
 BALL = "sphere", (0.06,) * 3, (0.2, 0.7, 0.25), (500.0, 0.6, 0.7)
 FINGER = "cylinder", (0.03, 0.03, 0.12), (0.9, 0.8, 0.15), (1000.0, 1.0, 0.0)
 
@@ -130,8 +130,8 @@ def learning(rng):
         for take in range(12):
             pushed(scene := with_box(robot, rng), rng, scene.film)
             if take % 2:
-                (scene := Scene(robot, rng)).add(BOX, -0.2 + 0.55j, velocity=complex(rng.uniform(1.0, 1.15)))
-                scene.add(HEAVY_BOX, complex(rng.uniform(0.02, 0.05), 0.55))
+                (scene := Scene(robot, rng)).add(HEAVY_BOX, -0.2 + 0.55j, velocity=complex(rng.uniform(0.95, 1.1)))
+                scene.add(BOX, complex(rng.uniform(0.0, 0.03), 0.55))
                 scene.film(22)
                 (scene := Scene(robot, rng)).add(
                     BALL, complex(rng.uniform(-0.1, 0.1), 0.5), bottom=rng.uniform(0.08, 0.12)

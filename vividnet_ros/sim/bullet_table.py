@@ -1,7 +1,10 @@
 """A table of solids in Bullet, which plays the real world where MuJoCo is the robot's imagination."""
 
+import weakref
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 
@@ -13,17 +16,27 @@ from vividnet_ros.scene.spatial.convex_pieces import convex_volume
 RATE = 480
 
 
+class _Connection:
+    """Bullet's functions and constants, for a world of its own that lasts as long as this object."""
+
+    def __init__(self) -> None:
+        import pybullet
+
+        self._module, self._client = pybullet, pybullet.connect(pybullet.DIRECT)
+        weakref.finalize(self, pybullet.disconnect, self._client)
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._module, name)
+        return partial(found, physicsClientId=self._client) if callable(found) else found
+
+
 class BulletTable:
     """An endless table at z = 0, with boxes, cylinders and spheres on it, each known by the number that `add` gave."""
 
     def __init__(self) -> None:
         if not find_spec("pybullet"):
             raise VividNetError("the simulated table of solids needs Bullet: pip install pybullet")
-        import pybullet
-        from pybullet_utils.bullet_client import BulletClient
-
-        # The client disconnects when it is deleted.
-        self._bullet = bullet = BulletClient(pybullet.DIRECT, options=None)
+        self._bullet = bullet = _Connection()
         bullet.setGravity(0, 0, -9.81)
         bullet.setPhysicsEngineParameter(
             fixedTimeStep=1 / RATE, numSolverIterations=80, deterministicOverlappingPairs=1
@@ -45,6 +58,8 @@ class BulletTable:
         bullet.changeDynamics(
             number, -1, lateralFriction=friction, restitution=restitution, linearDamping=0, angularDamping=0
         )
+        # Otherwise a contact begins before the impact, and takes a random part of the bounce away.
+        bullet.changeDynamics(number, -1, contactProcessingThreshold=0)
         bullet.resetBaseVelocity(number, solid.velocity, solid.angular_velocity)
         self._shapes[number] = Solid(solid.shape, solid.position, solid.orientation, solid.size)
         return number

@@ -2,6 +2,7 @@
 
 import colorsys
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,15 @@ _SCATTER, _DROP = (0.11, 0.06), 0.003
 BROUGHT_DOWN, _WAIT_S = 0.01, 1.0
 # The wanted block shows at least this many pixels, so that an operator can point at it.
 _MIN_PIXELS = 1500
+
+
+class Block(NamedTuple):
+    """A block in its first pose. `friction` is its coefficient against the table."""
+
+    solid: Solid
+    density: float
+    friction: float
+    paint: Vector
 
 
 class Heap:
@@ -52,7 +62,7 @@ class Heap:
     def render(self) -> tuple[Array, Array, Array]:
         """Returns what `DepthCamera.render` does."""
         solids = self.table.solids()
-        return self.camera.render(list(solids.values()), [self.paints[number] for number in solids])
+        return self.camera.render(list(solids.values()), [self.blocks[number].paint for number in solids])
 
     def block_at(self, point: Vector) -> int:
         """Returns the block that a gripper at this point would take."""
@@ -69,8 +79,8 @@ class Heap:
         solids = self.table.solids().items()
         return [n for n, solid in solids if math.dist(solid.position, self._start[n].position) > BROUGHT_DOWN]
 
-    def _dropped(self, rng: np.random.Generator) -> list[tuple[Solid, float, float, Vector]]:
-        """Drops blocks one by one. Returns each where it came to rest, with its density, friction and paint."""
+    def _dropped(self, rng: np.random.Generator) -> list[Block]:
+        """Drops blocks one by one. Returns each where it came to rest."""
         table, materials = BulletTable(), []
         for hue in (rng.random() + rng.permutation(_BLOCKS) / _BLOCKS) % 1:
             (x, y), size = rng.uniform(-1, 1, 2) * _SCATTER + (0, _HEAP_Y), tuple(rng.uniform(*_SIDES).tolist())
@@ -81,13 +91,11 @@ class Heap:
             table.add(Solid(BOX, (x, y, z), block.orientation, size), *materials[-1][:2])
             table.step(0.6)
         table.step(_WAIT_S)
-        return [(solid, *material) for solid, material in zip(table.solids().values(), materials, strict=True)]
+        return [Block(solid, *material) for solid, material in zip(table.solids().values(), materials, strict=True)]
 
     def _lay(self) -> None:
         self.table = BulletTable()
-        self.paints = {
-            self.table.add(solid, density, friction): paint for solid, density, friction, paint in self._recipe
-        }
+        self.blocks = {self.table.add(block.solid, block.density, block.friction): block for block in self._recipe}
         self._start = self.table.solids()
 
     def _carries(self, number: int) -> bool:

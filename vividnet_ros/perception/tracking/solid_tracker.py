@@ -47,7 +47,11 @@ class SolidTracker:
 
     def expected(self, stamp_ns: int) -> list[ExpectedSolid]:
         """Returns where the listed solids should be at this stamp."""
-        return [ExpectedSolid(t.bounds_at(stamp_ns).solid, t.travel) for t in self._tracks if t.listed]
+        return [
+            ExpectedSolid(t.bounds_at(stamp_ns).solid, t.travel, t.colour, float(np.linalg.norm(t.velocity)))
+            for t in self._tracks
+            if t.listed
+        ]
 
     def update(
         self, found: DepthSegmentation, image: DepthImage, stamp_ns: int

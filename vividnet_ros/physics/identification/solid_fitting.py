@@ -124,13 +124,9 @@ class _Fit:
         self._windows, self.rows = windows, rows
         self._deviations = np.zeros((len(rows), len(_NAMES)))
         self._residuals = [self._residual(window, self._deviations) for window in windows]
-        # The windows that each value may matter in. A mass or an edge's friction needs a second body.
+        # The windows that each value may matter in.
         self._uses = {
-            (kind, column): [
-                number
-                for number, window in enumerate(windows)
-                if row in window.rows and (name in ("table_friction", "restitution") or len(window.rows) > 1)
-            ]
+            (kind, column): [number for number, window in enumerate(windows) if _may_show(window, row, name)]
             for (kind, row), (column, name) in product(enumerate(rows), enumerate(_NAMES))
         }
 
@@ -183,6 +179,16 @@ class _Fit:
             hessian += weight * jacobian.T @ jacobian
             gradient += weight * jacobian.T @ residual
         return hessian, gradient
+
+
+def _may_show(window: SolidWindow, row: int, name: str) -> bool:
+    """Returns whether a window's motion may depend on one value of a kind's material."""
+    free = [other for other, body in zip(window.rows, window.layout.bodies, strict=True) if not body.is_fixed]
+    if name == "density":
+        return row in free and len(set(free)) > 1
+    if name == "table_friction":
+        return row in free
+    return row in window.rows and (name == "restitution" or len(window.rows) > 1)
 
 
 def _cost(residuals: Sequence[Array], deviations: Array) -> float:

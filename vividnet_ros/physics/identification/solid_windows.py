@@ -31,8 +31,9 @@ _MIN_TRAVEL = 0.002
 _MAX_ACCELERATION = 14.0
 # Bodies that come within this many metres of each other are simulated together, up to this many of them.
 _NEAR, _MAX_BODIES = 0.012, 8
-# A solid is driven if it keeps this share of its speed for this many seconds while it touches no other.
-_KEPT_SPEED, _UNAIDED_S = 0.85, 0.2
+# A solid is driven if it slows by less than this, in m/s², for this many seconds while it touches no other. That is the
+# friction of a coefficient of 0.05, which no table has.
+_MAX_SLOWING, _UNAIDED_S = 0.5, 0.12
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +142,7 @@ class SolidClip:
                 speeds = np.linalg.norm(self.velocities[first : frame + 1, index], axis=1)
                 rolls = leaf.solid.shape == SPHERE or (leaf.solid.shape == CYLINDER and not is_upright(leaf.solid))
                 is_level = np.ptp(self.places[first : frame + 1, index, 2]) < contact.CONTACT_TOLERANCE
-                kept = speeds[-2:].mean() > _KEPT_SPEED * speeds.max()
+                kept = speeds.max() - speeds[-1] < min(_MAX_SLOWING * _UNAIDED_S, speeds.max() / 3)
                 yield bool(kept and is_level and (contact.is_raised(leaf) or not rolls))
                 first = frame
 

@@ -2,10 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context, copy_context
 from dataclasses import replace
+from functools import partial
+from itertools import repeat
 
 import numpy as np
 
+from vividnet_ros.compute import threads
 from vividnet_ros.physics.estimation.belief import Belief
 from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.prediction.pushes import fingers_for
@@ -69,7 +74,12 @@ class MujocoSimulator:
             solids, turns = map(np.array, zip(*states, strict=True))
             planar, moved = converter.planar(solids, turns), None
             if samples:
-                varied = [_sampled(each, actions, belief.scene, offsets_ns) for each in hypotheses.samples(samples)]
+                work = partial(_sampled, hypotheses, actions, belief.scene, offsets_ns)
+                # MuJoCo steps without the GIL. Each thread needs a copy of the context, which holds the deadline.
+                with ThreadPoolExecutor(threads()) as pool:
+                    varied = list(
+                        pool.map(Context.run, [copy_context() for _ in range(samples)], repeat(work), range(samples))
+                    )
                 sigmas, moved = spread_of(solids, converter.first, *map(np.array, zip(*varied, strict=True)))
                 planar = np.concatenate((planar, sigmas), axis=-1)
         start = converter.start
@@ -115,9 +125,11 @@ def _states(
     return converter.tidied(states[listed[: len(seconds)]]), converter.turns(states)[listed[: len(seconds)]]
 
 
-def _sampled(hypothesis: Hypothesis, actions: Actions, scene: Observation, offsets_ns: Array) -> tuple[Array, Array]:
+def _sampled(
+    hypotheses: Hypotheses, actions: Actions, scene: Observation, offsets_ns: Array, number: int
+) -> tuple[Array, Array]:
     """Returns a sampled world's (candidates, times, bodies, SOLID_STATE) states, and its bodies' first states."""
-    world = _world_for(hypothesis, actions)
+    world = _world_for(hypothesis := hypotheses.sample(number), actions)
     converter, seconds = SolidStates(scene, world.states()), offsets_ns / NANOSECONDS
     runs = ((Run(world, schedule, hypothesis.held), schedule) for schedule in _schedules(world, actions))
     return np.array([_states(run, schedule, converter, seconds)[0] for run, schedule in runs]), converter.first

@@ -59,15 +59,15 @@ class Hypotheses:
             self._settled = settle(self._seen, [Adjustment()] * len(seen_bodies))
         self._supports = dict[int, list[int]]()
         self.likeliest = self._hypothesis(self.bodies, [Adjustment()] * len(self.bodies), self._settled)
-        self._samples = list[Hypothesis]()
+        self._samples = dict[int, Hypothesis]()
 
-    def samples(self, count: int) -> list[Hypothesis]:
-        """Returns worlds whose poses, velocities and materials vary, and in which all that was seen at rest stands."""
-        while len(self._samples) < count:
-            self._samples.append(self._sample(len(self._samples)))
-        return self._samples[:count]
+    def sample(self, number: int) -> Hypothesis:
+        """Returns a world whose poses, velocities and materials vary, and in which all that was seen at rest stands."""
+        if number not in self._samples:
+            self._samples[number] = self._drawn(number)
+        return self._samples[number]
 
-    def _sample(self, number: int) -> Hypothesis:
+    def _drawn(self, number: int) -> Hypothesis:
         """Draws one sample. Each odd one is the mirror image of the one before (antithetic sampling)."""
         rng, sign = np.random.default_rng(number // 2), (-1) ** number
 

@@ -103,15 +103,17 @@ def settle(
 
 
 def supports_of(index: int, bodies: Sequence[RigidBody]) -> list[int]:
-    """Returns the bodies that may be what holds this one up: those that touch it or lie just beneath it."""
-    body, found = bodies[index], []
+    """Returns the bodies that may be what holds this one up: those just beneath it, or else those that touch it."""
+    body, beneath, beside = bodies[index], [], []
     for number, other in enumerate(bodies):
         near = math.dist(body.state[:3], other.state[:3]) < body.radius + other.radius + _MAX_HIDDEN_GAP
         if number != index and near and contact.heights(other.item)[0] < abs(body.state[2]):
             gap = contact.gap(body.item, other.item)
-            if gap <= TOLERANCE or (gap <= _MAX_HIDDEN_GAP and contact.is_above(body.item, other.item)):
-                found.append(number)
-    return found
+            if gap <= _MAX_HIDDEN_GAP and contact.is_above(body.item, other.item):
+                beneath.append(number)
+            elif gap <= TOLERANCE and not contact.is_above(other.item, body.item):
+                beside.append(number)
+    return beneath or beside
 
 
 def displacements(before: Array, after: Array, bodies: Sequence[RigidBody]) -> Array:

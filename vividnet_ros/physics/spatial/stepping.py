@@ -1,4 +1,4 @@
-"""Runs one world through a schedule, and records every time step and every new contact."""
+"""Runs one world through a schedule, and records its states and new contacts."""
 
 import math
 from collections import deque
@@ -85,13 +85,18 @@ class Run:
                 data.qvel, self._velocities[-1][:], self.step = 0, 0, stop
                 self._record()
                 continue
-            watching = self._lists_contacts or self._held
-            for _ in range(min(stop - self.step, CHECK_STEPS - self.step % CHECK_STEPS)):
-                mujoco.mj_step(model, data)
-                if watching and (geoms := data.contact.geom.tobytes()) != self._geoms:
-                    self._geoms = geoms
-                    self._note_contacts()
-                self.step += 1
+            count = min(stop - self.step, CHECK_STEPS - self.step % CHECK_STEPS)
+            if self._lists_contacts or self._held:
+                for _ in range(count):
+                    mujoco.mj_step(model, data)
+                    if (geoms := data.contact.geom.tobytes()) != self._geoms:
+                        self._geoms = geoms
+                        self._note_contacts()
+                    self.step += 1
+                    self._record()
+            else:
+                mujoco.mj_step(model, data, count)
+                self.step += count
                 self._record()
             if self.step % CHECK_STEPS == 0:
                 self._check()

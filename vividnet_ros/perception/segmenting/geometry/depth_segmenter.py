@@ -11,6 +11,7 @@ from vividnet_ros.capsules.solids.depth_image import DepthImage
 from vividnet_ros.capsules.solids.segment import Segment
 from vividnet_ros.perception.segmenting.geometry.arms import arms_among
 from vividnet_ros.perception.segmenting.geometry.grouping import objects_of
+from vividnet_ros.perception.segmenting.geometry.patch_cuts import DARK_LEVELS
 from vividnet_ros.perception.segmenting.geometry.patches import Patches, patches_of
 from vividnet_ros.perception.segmenting.geometry.silhouettes import patch_pixels
 from vividnet_ros.perception.segmenting.geometry.surface_patches import surface_patches
@@ -29,15 +30,23 @@ _SAMPLES = 300
 _STRAY = 1.2
 # A point lies on an expected solid if it is within this many metres of its surface, plus two standard deviations.
 _ON_SOLID = 0.002
+# After an impact, expected solids overlap. A point on two of them goes to the one of its hue, or else to the slower,
+# whose place is surer. This difference in hue, and this speed in m/s, each count as much as the whole distance above.
+_OTHER_HUE, _UNSURE_SPEED = 0.04, 0.1
 # Two solids that have travelled this many metres differently are separate objects, however they touch later.
 _DISTINCT_TRAVEL = 0.03
 
 
 class ExpectedSolid(NamedTuple):
-    """Where a track should be in this frame, and how far it has moved along x, y and z since it began."""
+    """Where a track should be in this frame, and how far it has moved along x, y and z since it began.
+
+    `colour` is its red, green and blue from 0 to 1, and `speed` is in m/s.
+    """
 
     solid: Solid
     travel: Array
+    colour: Array
+    speed: float
 
 
 @dataclass(frozen=True)
@@ -86,15 +95,22 @@ def _solids_at(frame: DepthImage, grid: Surfels, expected: Sequence[ExpectedSoli
     found, raised = np.zeros(grid.raised.shape, np.int32), np.flatnonzero(grid.raised)
     if expected:
         own = grid.points.reshape(-1, 3)[raised]
-        points, nearest = own @ frame.view.axes.T + frame.view.position, _ON_SOLID + 2 * grid.noise * own[:, 2] ** 2
+        points, tolerances = own @ frame.view.axes.T + frame.view.position, _ON_SOLID + 2 * grid.noise * own[:, 2] ** 2
         x, y = np.ascontiguousarray(points[:, :2].T, np.float32)
-        for number, (solid, _) in enumerate(expected, 1):
+        colours, lowest = grid.colours.reshape(-1, 3), np.full(len(raised), np.inf)
+        for number, (solid, _, colour, speed) in enumerate(expected, 1):
             reach = float(np.linalg.norm(solid.size)) / 2
             near = np.flatnonzero((np.abs(x - solid.position[0]) < reach) & (np.abs(y - solid.position[1]) < reach))
-            distances = np.abs(signed_distance(solid, points[near]))
-            nearer = distances < nearest[near]
-            nearest[near[nearer]], found.ravel()[raised[near[nearer]]] = distances[nearer], number
+            costs = np.abs(signed_distance(solid, points[near])) / tolerances[near]
+            near, costs = near[costs < 1], costs[costs < 1] + min(speed / _UNSURE_SPEED, 1)
+            costs += np.linalg.norm(_hues(colours[raised[near]]) - _hues(255 * colour[::-1]), axis=1) / _OTHER_HUE
+            better = costs < lowest[near]
+            lowest[near[better]], found.ravel()[raised[near[better]]] = costs[better], number
     return found
+
+
+def _hues(colours: Array) -> Array:
+    return colours / (colours.sum(axis=-1, keepdims=True) + float(DARK_LEVELS))
 
 
 def _silhouettes(frame: DepthImage, labels: Array, smooth: Array, stride: int, numbers: list[int]) -> list[Array]:
