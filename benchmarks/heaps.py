@@ -9,6 +9,7 @@ import math
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -18,7 +19,8 @@ from vividnet_ros import Add, VividNet
 from vividnet_ros.cli.demo.heap_planner import WANTED, next_move
 from vividnet_ros.expressions.solid_fields import roll_and_pitch
 from vividnet_ros.scene.spatial.footprint import heading_of, heights_of
-from vividnet_ros.scene.spatial.rotations import matrix_of
+from vividnet_ros.scene.spatial.rotations import matrix_of, quaternion_of
+from vividnet_ros.scene.spatial.symmetry import BOX_TURNS
 from vividnet_ros.sim.heap import LENS, Heap
 
 # After each move the robot looks at this many frames, over one second.
@@ -48,6 +50,10 @@ def told(heap, state):
     """The same planner, on a fabrication of the true poses, sizes, masses and frictions."""
 
     def add(number, solid):
+        # Roll and pitch are ill-defined for a box that lies on its side or its back, so its axes are numbered anew.
+        axes = matrix_of(solid.orientation)
+        turn = BOX_TURNS[(axes @ BOX_TURNS)[:, 2, 2].argmax()]
+        solid = replace(solid, orientation=quaternion_of(axes @ turn), size=solid.size @ np.abs(turn))
         roll, pitch = map(float, roll_and_pitch(matrix_of(solid.orientation)[2]))
         values = dict(zip(("x", "y", "z", "size_x", "size_y", "size_z"), (*solid.position, *solid.size), strict=True))
         values |= {"angle": heading_of(solid), "roll": roll, "pitch": pitch}

@@ -38,7 +38,7 @@ def speed(rng):
     adds = [Add(shape, {"x": x, "width": width, "depth": width}) for shape, width in shapes for x in (-0.06, 0.06)]
     with tempfile.TemporaryDirectory() as state, VividNet(state) as robot:
         scene = robot.fabricate(*adds)
-        model = mujoco.MjModel.from_xml_string(scene_as_mjcf(scene, None, PhysicsModel()))
+        model = mujoco.MjModel.from_xml_string(scene_as_mjcf(scene, (), PhysicsModel()))
         data, struck, velocities = (
             mujoco.MjData(model),
             rng.integers(8, size=ROLL_OUTS),

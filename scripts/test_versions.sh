@@ -21,6 +21,6 @@ rm -rf "$home/source"
 mkdir "$home/source"
 cp -r LICENSE README.md pyproject.toml setup.py vividnet_ros "$home/source"
 echo "run: installing the $1 versions in $home" >&2
-pip install --quiet --no-compile --prefer-binary "${versions[@]}" "$home/source" hypothesis pytest pytest-xdist >&2
+pip install --quiet --no-compile --prefer-binary "${versions[@]}" "$home/source[solids]" hypothesis pytest pytest-xdist >&2
 pip list --format freeze | grep -iwFf <(grep -v '^#' requirements/library.txt; echo torch) >&2
 OMP_NUM_THREADS=1 exec pytest "${@:2}"

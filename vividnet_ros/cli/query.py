@@ -114,24 +114,26 @@ def _lines(pages: Iterable["Result"]) -> Iterator[str]:
 
 def _as_mjcf(system: Any, text: str) -> tuple["Observation", str]:
     """Returns the last observation of a query's result, and that scene as MJCF."""
+    from vividnet_ros.physics.estimation.belief import PAST_FRAMES
     from vividnet_ros.physics.spatial.extra import require_mujoco
-    from vividnet_ros.query.language.syntax import quoted
     from vividnet_ros.scene.model import Kind
 
     require_mujoco()
     from vividnet_ros.physics.spatial.export import scene_as_mjcf
 
-    scene = seen = None
+    scene, past = None, []
     for page in system.pages(text):
         scene = page.observations[-1] if page.observations else scene
     if not scene:
         raise VividNetError("the query's result has no observation to export")
-    if scene.kind is not Kind.FABRICATED:
-        (seen,) = system.replay(origin=scene).observations
+    if scene.kind is Kind.PREDICTED:
+        past = system.replay(origin=scene).observations
     elif scene.source:
-        frame = f"SOURCE {quoted(scene.source, chr(39))} WHERE episode = {scene.episode} AND time = {scene.time!r}"
-        seen = next(iter(system.query(f"REPLAY FROM perceived {frame}").observations), None)
-    return scene, scene_as_mjcf(scene, seen, system._physics_model())
+        test = f"episode = {scene.episode} AND time <= {scene.time!r}"
+        newest = system.replay(origin="perceived", where=test, order_by="time", descending=True, limit=PAST_FRAMES)
+        frames = sorted(newest.observations, key=lambda frame: frame.stamp_ns)
+        past = frames if frames and frames[-1].stamp_ns == scene.stamp_ns else []
+    return scene, scene_as_mjcf(scene, past, system._physics_model())
 
 
 @click.command()

@@ -104,3 +104,11 @@ def test_an_arm_that_reaches_in_is_no_object_and_marks_what_it_touches():
         assert tracks(scene) == {1, 2}
     assert len(scene.masked) == 1
     assert ["near_arm" in nearest(scene, solid).attributes for solid in (BLOCK, CAN)] == [False, True]
+
+
+def test_two_flush_boxes_keep_their_sizes_through_an_impact():
+    watch = Watcher()
+    for x in (-0.2, -0.16, -0.12, -0.08, -0.055, -0.035, -0.02, -0.01, -0.005, -0.005):
+        struck = max(x + 0.085, 0.02)
+        seen = watch([box(x, 0.55, (0.07, 0.07, 0.05)), box(struck, 0.55, (0.1, 0.07, 0.04))])
+    assert sorted(max(item.solid.size) for item in seen.objects) == pytest.approx([0.07, 0.1], abs=0.005)

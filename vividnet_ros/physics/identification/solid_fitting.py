@@ -202,7 +202,7 @@ def _differences(window: SolidWindow, changes: Mapping[int, Mapping[str, float]]
         Adjustment(changes.get(row, {})).of(body) for row, body in zip(window.rows, window.layout.bodies, strict=True)
     ]
     try:
-        run = Run(start_world(replace(window.layout, bodies=bodies), ()), window.schedule, {})
+        run = Run(start_world(replace(window.layout, bodies=bodies)), window.schedule, {})
         run.advance(math.ceil(window.seconds[-1] / TIME_STEP))
     except VividNetError:
         return _FAILED + np.repeat(0 * window.seen[..., :1], 12, axis=2)

@@ -10,7 +10,7 @@ import numpy as np
 from vividnet_ros.physics.model.bodies import kind_rows
 from vividnet_ros.physics.model.physics_model import PhysicsModel
 from vividnet_ros.physics.spatial.mjcf import Layout
-from vividnet_ros.physics.spatial.rigid_bodies import Mount, bodies_of, gravity_in
+from vividnet_ros.physics.spatial.rigid_bodies import Mount, bodies_of, gravity_in, is_lying
 from vividnet_ros.physics.spatial.schedule import Change, Event, Schedule, step_at
 from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.motion.clip import COLUMNS, Clip
@@ -18,7 +18,7 @@ from vividnet_ros.scene.motion.trajectory import placed
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.solid import CYLINDER, SPHERE, Solid
 from vividnet_ros.scene.spatial import contact
-from vividnet_ros.scene.spatial.footprint import is_upright, with_solid
+from vividnet_ros.scene.spatial.footprint import with_solid
 from vividnet_ros.scene.spatial.symmetry import turn_between
 
 # A window lasts at most this many seconds, and one starts at most this often for each moving solid.
@@ -140,7 +140,7 @@ class SolidClip:
                 first = frame + 1
             elif times[frame] - times[first] >= _UNAIDED_S and (leaf := self._leaf_at(frame, index)) and leaf.solid:
                 speeds = np.linalg.norm(self.velocities[first : frame + 1, index], axis=1)
-                rolls = leaf.solid.shape == SPHERE or (leaf.solid.shape == CYLINDER and not is_upright(leaf.solid))
+                rolls = leaf.solid.shape == SPHERE or (leaf.solid.shape == CYLINDER and is_lying(leaf.solid))
                 is_level = np.ptp(self.places[first : frame + 1, index, 2]) < contact.CONTACT_TOLERANCE
                 kept = speeds.max() - speeds[-1] < min(_MAX_SLOWING * _UNAIDED_S, speeds.max() / 3)
                 yield bool(kept and is_level and (contact.is_raised(leaf) or not rolls))

@@ -101,7 +101,7 @@ class MujocoSimulator:
 def _world_for(hypothesis: Hypothesis, actions: Actions) -> World:
     layout = hypothesis.layout
     fingers = {"fingers": fingers_for(actions), "finger_size": finger_size(actions, layout.bodies)}
-    return start_world(replace(layout, **fingers), hypothesis.held)  # type: ignore[arg-type]
+    return start_world(replace(layout, **fingers), hypothesis.settled)  # type: ignore[arg-type]
 
 
 def _schedules(world: World, actions: Actions) -> list[Schedule]:

@@ -29,10 +29,14 @@ _SAMPLE_ROUNDS = 2
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
-    """One world that the scene may be. `held` maps each body that something unseen holds to its possible supports."""
+    """One world that the scene may be.
+
+    `held` maps each body that something unseen holds to its possible supports. `settled` lists those that stand.
+    """
 
     layout: Layout
     held: Mapping[int, Sequence[int]]
+    settled: Sequence[int]
 
 
 class Hypotheses:
@@ -109,7 +113,8 @@ class Hypotheses:
                     ):
                         held[index] = [in_place[support] for support in self._supports_of(number)]
             result.append(adjustment.of(body))
-        return Hypothesis(replace(self._layout, bodies=result), held)
+        standing = [index for index in self._unmoved if is_at_rest(result[index]) or result[index].is_fixed]
+        return Hypothesis(replace(self._layout, bodies=result), held, standing)
 
     def _supports_of(self, number: int) -> list[int]:
         if number not in self._supports:

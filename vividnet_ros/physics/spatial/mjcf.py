@@ -17,12 +17,14 @@ from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.solid import BOX, CYLINDER, HULL, SPHERE, Solid
 from vividnet_ros.scene.spatial.rotations import composed, inverted, rotated
 
-# The time step in seconds. An impact lasts about eight steps.
+# The time step in seconds. An impact lasts about ten steps.
 TIME_STEP = 0.002
-# A contact's stiffness per unit of mass, in 1/s². A stiffer one would not be resolved by the time step.
-_STIFFNESS = 40_000.0
+# A contact's stiffness per unit of mass, in 1/s². With a stiffer one, a heap chatters.
+_STIFFNESS = 20_000.0
 # The rate at which friction stops a slip, in 1/s. At the rate of a dead impact, MuJoCo makes a sliding body hop.
-_SLIP_DAMPING = 100.0
+_SLIP_DAMPING = 200.0
+# How much harder friction is than the contact itself. With less, a leaning solid creeps by a millimetre a second.
+_FRICTION_HARDNESS = 150
 # The share of a contact's wanted acceleration that the solver gives: 0.7 at first, and 0.98 from a depth of 0.5 mm. A
 # stack sinks by a tenth of a millimetre. With harder contacts it would chatter for ever.
 _IMPEDANCE = "0.7 0.98 0.0005 0.5 1"
@@ -68,7 +70,7 @@ def mjcf_of(layout: Layout, for_users: bool = False) -> str:
         timestep=TIME_STEP,
         gravity=layout.gravity,
         cone="elliptic",
-        impratio=10,
+        impratio=_FRICTION_HARDNESS,
         integrator="implicitfast",
     )
     defaults = _add(root, "default")

@@ -122,6 +122,11 @@ def bodies_of(scene: Observation, model: PhysicsModel) -> list[RigidBody]:
     return bodies
 
 
+def is_lying(solid: Solid) -> bool:
+    """Returns whether the solid's own z is level."""
+    return bool(abs(matrix_of(solid.orientation)[2, 2]) < _MAX_LYING_SLOPE)
+
+
 def _metres_in(scene: Observation) -> float:
     """Returns the length of the scene's unit. A pixel counts as about a millimetre."""
     return 1.0 if scene.unit == METRES else PIXEL[METRES]
@@ -151,9 +156,9 @@ def _rolling(state: Array, solid: Solid) -> Array:
     """Makes a ball or a lying cylinder roll if it moves on the surface with no spin, which no camera sees."""
     if solid.shape not in (SPHERE, CYLINDER) or abs(abs(state[2]) - solid.size[0] / 2) > CONTACT_TOLERANCE:
         return state
-    axis = matrix_of(solid.orientation)[:, 2]
-    if solid.shape == CYLINDER and abs(axis[2]) > _MAX_LYING_SLOPE:
+    if solid.shape == CYLINDER and not is_lying(solid):
         return state
+    axis = matrix_of(solid.orientation)[:, 2]
     # The directions about which it can roll.
     free = np.outer(axis, axis) if solid.shape == CYLINDER else np.diag([1.0, 1.0, 0.0])
     rolling = free @ np.array([-state[8], state[7], 0]) / math.copysign(solid.size[0] / 2, state[2])

@@ -136,17 +136,22 @@ def _relax(
     world.hold([*held, *(index for index, body in enumerate(bodies) if not is_at_rest(body))])
     world.data.qvel = 0
     world.separate()
-    seen, firsts = np.array([body.state for body in bodies]), [dofs.start for dofs in world.dofs]
+    seen = np.array([body.state for body in bodies])
     # Overlaps that were eased do not count towards the distance.
     start, speeds, rest = world.states(), np.zeros(len(bodies)), RestDetector(world)
+    is_free = False
     for check in range(_MAX_CHECKS):
         deadline.left()
         world.step(CHECK_STEPS)
-        before, speeds = speeds, np.maximum.reduceat(np.abs(world.data.qvel) * world.reach, firsts)
+        before, speeds = speeds, world.speeds()
         rest.update()
-        if rest.is_at_rest:
+        if rest.is_at_rest and is_free:
             break
-        stopped = speeds < before
+        if rest.is_at_rest:
+            # Being stopped may be all that kept a body from falling, so it must also rest when left to itself.
+            is_free = True
+            rest.restart()
+        stopped = (speeds < before) & (not is_free)
         if check % 2:
             pairs = world.body_of_geom[world.data.contact.geom].tolist()
             touching.add_edges_from((a, b) for a, b in pairs if a not in fallen and b not in fallen)

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -23,6 +23,10 @@ _ONE_CONTACT_STEPS = 25
 _START_STEPS, _MIN_START_SPEED = 5, 0.05
 # A held body is let go when a support has moved this many metres, or when it is struck from the side at this speed.
 _SUPPORT_MOVED, _MIN_STRIKE_SPEED = 0.004, 0.01
+# A body that strikes it must have moved by more than this many metres.
+_JITTER = 0.001
+# A body bounces only if it has been faster than this, in m/s, within this many time steps, which outlast an impact.
+_MIN_BOUNCE_SPEED, _BOUNCE_STEPS = 0.08, 16
 # A finger lifts off once it is this deep in a body, in metres, plus the distance that it covers in this many seconds.
 # It has then come down on that body, or jammed it.
 _JAMMED_DEPTH, _JAMMED_S = 0.001, 0.006
@@ -37,13 +41,14 @@ class Touch(NamedTuple):
     speed: float
 
 
-def start_world(layout: Layout, held: Iterable[int]) -> World:
-    """Returns the layout's world, which starts with any overlaps eased apart."""
+def start_world(layout: Layout, settled: Collection[int] = ()) -> World:
+    """Returns the layout's world, in which any body that has not `settled` starts eased out of its overlaps."""
     world = World(layout)
-    world.hold(held)
-    world.separate()
-    world.start_positions = world.data.qpos.copy()
-    world.reset()
+    if len(settled) < len(layout.bodies):
+        world.hold(settled)
+        world.separate()
+        world.start_positions = world.data.qpos.copy()
+        world.reset()
     return world
 
 
@@ -70,6 +75,8 @@ class Run:
         # The step at which each pair last parted, or infinity while it touches.
         self._parted, self._geoms, self._pairs = dict[tuple[int, int], float](), b"", set[tuple[int, int]]()
         self._steps, self._positions, self._velocities = list[int](), list[Array](), list[Array]()
+        self._last_fast = np.full(len(world.dofs), -np.inf)
+        self._update_bounce(world.speeds())
         self._apply_forces()
         self._apply_events()
         self._record()
@@ -126,11 +133,11 @@ class Run:
         deadline.left()
         world = self._world
         world.check()
-        speeds = np.abs(self._velocities[-1]) * world.reach
+        speeds = world.speeds()
         self._rest.update()
+        self._update_bounce(speeds)
         if (fastest := speeds.max()) > 100 * MAX_SPEED:
-            index = next(i for i, dofs in enumerate(world.dofs) if dofs.stop > speeds.argmax())
-            cause = f"{world.bodies[index].name} reaches {fastest:.3g} m/s"
+            cause = f"{world.bodies[speeds.argmax()].name} reaches {fastest:.3g} m/s"
             raise VividNetError(
                 f"{cause}, which cannot be simulated. Check its mass, and the forces on it", Status.FAILED
             )
@@ -138,10 +145,21 @@ class Run:
             gaps, pairs = world.data.contact.dist, world.body_of_geom[world.data.contact.geom].max(axis=1)
             for finger in [f for f, depth in self._lowered.items() if (gaps[pairs == f] < -depth).any()]:
                 self._park(finger)
+                # What it squeezed would otherwise spring back.
+                world.separate()
         if self._held:
             moved = np.linalg.norm(world.states()[:, :3] - self._first[:, :3], axis=1) > _SUPPORT_MOVED
             self._release([index for index, supports in self._held.items() if moved[list(supports)].any()])
         self._apply_forces()
+
+    def _update_bounce(self, speeds: Array) -> None:
+        if self._world.can_bounce:
+            self._last_fast[speeds > _MIN_BOUNCE_SPEED] = self.step
+            self._world.let_bounce(self.step - self._last_fast < _BOUNCE_STEPS)
+
+    def _has_moved(self, index: int) -> bool:
+        """Returns whether this is a finger, or a body that has done more than jitter."""
+        return index >= len(self._first) or math.dist(self._world.states()[index, :3], self._first[index, :3]) > _JITTER
 
     def _release(self, indices: Sequence[int]) -> None:
         released = [index for index in set(indices) if self._held.pop(index, None) is not None]
@@ -170,7 +188,7 @@ class Run:
             if self.step >= _START_STEPS or speed > _MIN_START_SPEED or pair[1] >= len(world.bodies):
                 self.touches.append(Touch(self.step, pair, contacts.pos[rows].mean(axis=0), speed))
             if pair[0] != TABLE and speed > _MIN_STRIKE_SPEED and abs(contacts.frame[rows[0], 2]) < math.sqrt(0.5):
-                self._release(pair)
+                self._release([a for a, b in (pair, pair[::-1]) if a in self._held and self._has_moved(b)])
         self._pairs = pairs
 
     def _arm(self, index: int, height: float) -> Array:
@@ -197,6 +215,7 @@ class Run:
         while self._events and self._events[0].step <= self.step:
             self._apply(self._events.popleft())
             self._rest.restart()
+            self._update_bounce(self._world.speeds())
 
     def _apply(self, event: Event) -> None:
         world, (_, change, index, values) = self._world, event

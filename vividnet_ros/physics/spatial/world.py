@@ -19,6 +19,9 @@ _HELD_INERTIA = 1e10
 _TOLERANCE = 1e-10 / _HELD_INERTIA
 # Everything is at rest once no point has moved by this many metres in this many time steps, which is 1 mm/s.
 _REST_DISTANCE, _REST_STEPS = 4e-5, 20
+# A contact between slow bodies has at least this damping, in 1/s, as for a restitution of about 0.15. Real things stop
+# bouncing too, and an undamped stack would shake itself apart.
+_RESTING_DAMPING = 300.0
 # Rest and failures are looked for once in this many time steps.
 CHECK_STEPS = 4
 # Bodies are separated until no overlap is deeper than this, in metres, or for at most this many time steps.
@@ -63,9 +66,9 @@ class World:
         self.jointed = [i for i, body in enumerate(self.bodies) if body.mount in (Mount.PINNED, Mount.SLIDING)]
         self.radii = np.array([body.radius for body in self.bodies])
         # For each degree of freedom, the speed of the body's furthest point at a rate of 1.
-        self.reach = np.ones(model.nv)
+        self._reach, self._first_dofs = np.ones(model.nv), model.body_dofadr[1:].copy()
         for dofs, body, radius in zip(self.dofs, self.bodies, self.radii, strict=False):
-            self.reach[dofs][0 if body.mount is Mount.PINNED else 3 :] = radius
+            self._reach[dofs][0 if body.mount is Mount.PINNED else 3 :] = radius
         # The same for each coordinate of the joints. A quaternion changes at half the rate of its turn.
         self.position_reach = np.ones(model.nq)
         for first, body, radius in zip(self.positions, self.bodies, self.radii, strict=False):
@@ -74,6 +77,9 @@ class World:
             elif body.mount is not Mount.SLIDING:
                 self.position_reach[first + 3 : first + 7] = 2 * radius
         self._inertia, self._places = model.dof_M0.copy(), model.body_pos.copy()
+        self._damping = model.pair_solref[:, 1].copy()
+        self._bouncy = np.flatnonzero(self._damping > -_RESTING_DAMPING)
+        self._bouncy_bodies = self.body_of_geom[np.array([model.pair_geom1, model.pair_geom2])[:, self._bouncy]]
         self._held_inertia = _HELD_INERTIA * model.body_mass.max()
         self._velocities = np.concatenate([*map(joint_velocity, self.bodies), np.zeros(6 * layout.fingers)])
         self.start_positions: Array = model.qpos0.copy()
@@ -86,6 +92,7 @@ class World:
         self.data.qpos, self.data.qvel = self.start_positions, self._velocities
         model.dof_armature, model.dof_M0, model.body_pos = 0, self._inertia, self._places
         model.opt.gravity = self.layout.gravity
+        self.let_bounce(np.zeros(len(self.dofs), bool))
         self.hold(i for i in range(len(self.dofs)) if i >= len(self.bodies) or self.bodies[i].is_fixed)
 
     def hold(self, indices: Iterable[int], held: bool = True) -> None:
@@ -93,6 +100,19 @@ class World:
         for index in indices:
             dofs, extra = self.dofs[index], self._held_inertia * held
             self.model.dof_armature[dofs], self.model.dof_M0[dofs] = extra, self._inertia[dofs] + extra
+
+    @property
+    def can_bounce(self) -> bool:
+        return bool(len(self._bouncy))
+
+    def let_bounce(self, fast: Array) -> None:
+        """Gives the contacts of the bodies in this mask their own restitution, and damps all others."""
+        lively = np.append(fast, False)[self._bouncy_bodies].any(axis=0)
+        self.model.pair_solref[self._bouncy, 1] = np.where(lively, self._damping[self._bouncy], -_RESTING_DAMPING)
+
+    def speeds(self) -> Array:
+        """Returns about the speed of the fastest point of each body and finger."""
+        return np.maximum.reduceat(np.abs(self.data.qvel) * self._reach, self._first_dofs)
 
     def park(self, index: int) -> None:
         """Takes a body or a finger out of the scene."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.physics.estimation.belief import PAST_FRAMES, Belief
+from vividnet_ros.physics.estimation.solid_rest import solid_belief
 from vividnet_ros.physics.estimation.state_estimator import StateEstimator
 from vividnet_ros.physics.prediction.output_times import output_times
 from vividnet_ros.physics.prediction.predictor import Predictor, check_scene
@@ -63,7 +64,7 @@ class PredictionRunner:
             return self._estimate_state(self._predictor.model, start, past)
         if start.kind is Kind.PREDICTED and start.id:
             return Belief(start, seen=self._memory.last(Origin(From.OBSERVATION, start.id)))
-        return Belief(start, seen=past[-1] if past else None)
+        return solid_belief(start, past)
 
     def _check_sightings(self, start: Observation, origin: Origin, tracks: set[int]) -> None:
         """Refuses to act on a track that was last seen too long ago. A fresh frame may list a body that is hidden."""
@@ -80,4 +81,4 @@ class PredictionRunner:
             return recent[-1], recent
         start = request.start or self._memory.last(origin)
         has_past = start.source and start.kind is not Kind.PREDICTED
-        return start, self._memory.past(start, 1 if has_solids(start) else PAST_FRAMES) if has_past else ()
+        return start, self._memory.past(start, PAST_FRAMES) if has_past else ()
