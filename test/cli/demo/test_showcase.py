@@ -11,9 +11,10 @@ from click.testing import CliRunner
 from PIL import Image
 from showcase import played
 
-from vividnet_ros import Add
+from vividnet_ros import Add, Remove
 from vividnet_ros.cli.demo import planner
 from vividnet_ros.cli.demo.game import NAMES
+from vividnet_ros.cli.demo.heap_planner import WANTED, next_move
 from vividnet_ros.cli.main import main
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.sim import puck_table
@@ -52,6 +53,27 @@ def test_the_demo_learns_the_table_and_plays_as_it_imagined(tmp_path):
     assert re.search(r"red circle, 40 px: loose, .*drag 0\.(39|4)\d*, table_friction (69|70)", done.stdout)
     assert float(re.search(r"([\d.]+) px from where it was imagined", done.stdout)[1]) < 30
     assert Image.open(tmp_path / "demo.gif").n_frames > 40
+
+
+def test_the_heap_planner_clears_only_what_depends_on_the_wanted_block(system):
+    adds = [Add("box", {"width": 0.08}, WANTED), Add("box", {"width": 0.06}, "middle"), Add("box", {}, "top")]
+    scene, taken = system.fabricate(*adds, Add("box", {"x": 0.2, "depth": 0.3}, "tallest")), []
+    while WANTED not in taken:
+        taken.append((block := next_move(system, scene).block).label)
+        scene = system.fabricate(Remove(block.track), origin=scene)
+    assert taken == ["top", "middle", WANTED]
+
+
+@pytest.mark.slow
+def test_the_demo_with_solids_takes_the_block_out(tmp_path):
+    from helpers.nodes import PATIENCE_S
+
+    pytest.importorskip("pybullet")
+    command = ["vividnet", "demo", "--solids", "--output", tmp_path / "heap.gif"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=6 * PATIENCE_S, check=False)
+    assert done.returncode == 0, done.stderr
+    assert re.search(r"would bring down #\d+.*nothing fell, after 2 moves", done.stdout, re.S), done.stdout
+    assert Image.open(tmp_path / "heap.gif").n_frames > 10
 
 
 def test_the_animation_must_be_a_gif():

@@ -193,6 +193,12 @@ def test_a_remembered_solid_is_found_by_its_shape_and_is_moved_and_pushed_over_t
     assert (imagined()["x"], imagined()["y"]) == pytest.approx((-0.25, 0.4), abs=0.01)
     assert drawn_at(deep, page, "#past", "sphere") == pytest.approx(pixel_of(-0.25, 0.4, 0.045), abs=5)
 
+    # The cylinder is moved off its box, and is drawn where it then lands.
+    page.locator("#reset").click()
+    drag(page, "#past", pixel_of(0.05, 0.58, 0.12), pixel_of(0.25, 0.58, 0.12))
+    landed = pixel_of(0.25, 0.58, 0.05)
+    assert wait_until(lambda: abs(drawn_at(deep, page, "#past", "cylinder") - landed) < 15, PATIENCE_S)
+
 
 def test_a_query_shows_solids_and_flat_things_together_or_else_rendered_frames(page):
     def run(text):

@@ -25,6 +25,8 @@ _SEED = 0
 _LOOK_FRAMES = FPS
 # An imagined fall is shown for this many seconds, in steps of this many, at a third of its speed.
 _IMAGINED_S, _IMAGINED_STEP_S = 0.6, 1 / 30
+# The part of the picture that the animation shows.
+_SHOWN = np.s_[110:390, 90:550]
 
 
 class _FilmedHeap:
@@ -59,7 +61,7 @@ def _show_fall(camera: SimulatedCamera, scene: Observation, track: int, animatio
     without = camera.client.fabricate(Remove(track), origin=scene)
     fall = camera.client.predict(_IMAGINED_S, origin=without, step=_IMAGINED_STEP_S)
     for picture in draw([fall.start, *fall.observations()]):
-        animation.add(picture, f"It imagines taking the {WANTED} first", 3 * _IMAGINED_STEP_S)
+        animation.add(picture[_SHOWN], f"It imagines taking the {WANTED} first", 3 * _IMAGINED_STEP_S)
 
 
 def _take_out(camera: SimulatedCamera, world: _FilmedHeap, animation: Animation) -> tuple[bool, int]:
@@ -77,8 +79,8 @@ def _take_out(camera: SimulatedCamera, world: _FilmedHeap, animation: Animation)
         heap.take(heap.block_at(_centre(block)))
         scene = _look(camera)
         animation.add(
-            world.picture(),
-            f"Move {moves}: it takes {name if block.symbol == WANTED else 'a block that is in the way'}",
+            world.picture()[_SHOWN],
+            f"Move {moves}: it takes {name if block.symbol == WANTED else 'a block in the way'}",
             1.5,
         )
     return not heap.brought_down(), moves
@@ -94,7 +96,7 @@ def run_heap_scenario(gif: Path) -> None:
         camera.wait("a first observation", lambda: camera.latest.objects)
         say("See.", "A depth camera looks at a heap that Bullet simulates. Perception reads each block as a solid.")
         click.echo(output.tree("scene", scene := _look(camera)))
-        animation.add(world.picture(), "A heap of blocks", 1.5)
+        animation.add(world.picture()[_SHOWN], "A heap of blocks", 1.5)
         say("Name.", "The operator points at one block.")
         truth = np.array(heap.table.solids()[heap.wanted].position)
         block = min(scene.objects, key=lambda item: float(np.linalg.norm(truth - _centre(item))))

@@ -137,7 +137,7 @@ class Run:
         self._rest.update()
         self._update_bounce(speeds)
         if (fastest := speeds.max()) > 100 * MAX_SPEED:
-            cause = f"{world.bodies[speeds.argmax()].name} reaches {fastest:.3g} m/s"
+            cause = f"{world.bodies[int(speeds.argmax())].name} reaches {fastest:.3g} m/s"
             raise VividNetError(
                 f"{cause}, which cannot be simulated. Check its mass, and the forces on it", Status.FAILED
             )

@@ -32,6 +32,7 @@ export const SYNTAX = [
   ["Solids, from a depth camera",
     ["REPLAY * MAP shape AS form, z AS high", "Each shape and height. In place of *, name box, cylinder, sphere or hull."],
     ["on(a, b)   above(a, b)   distance3(a, b)", "Whether one rests on the other or is over it, and the gap in space."],
+    ["PREDICT FOR 1s REMOVE EACH", "What would move if each object were taken away, and how likely that is."],
     ["REPLAY RENDER FROM (0.5, 0, 0.3) TO (0, 0.5, 0)", "A picture from one point in space towards another."]],
   ["Names and values",
     [`"space probe"`, "A name with a space or a sign goes in double quotes."],
