@@ -1,6 +1,6 @@
 """Scores the planner that takes a block from a heap: ./run exec python benchmarks/heaps.py [--seed N] [--heaps N]
 
-It needs Bullet, which `./run demo --solids` installs. It takes about ten minutes, and exits 1 if a figure misses its
+It needs Bullet, which `./run demo --solids` installs. It takes about half an hour, and exits 1 if a figure misses its
 target.
 """
 

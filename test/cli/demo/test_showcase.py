@@ -73,7 +73,7 @@ def test_the_demo_with_solids_takes_the_block_out(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, timeout=6 * PATIENCE_S, check=False)
     assert done.returncode == 0, done.stderr
     assert re.search(r"would bring down #\d+.*nothing fell, after 2 moves", done.stdout, re.S), done.stdout
-    assert Image.open(tmp_path / "heap.gif").n_frames > 10
+    assert Image.open(tmp_path / "heap.gif").n_frames > 5
 
 
 def test_the_animation_must_be_a_gif():

@@ -8,7 +8,7 @@ from helpers.nodes import PATIENCE_S
 from helpers.pictures import HOUSE, photo, placed, shape
 from playwright.sync_api import expect
 
-from vividnet_ros import Add
+from vividnet_ros import Add, VividNetError
 from vividnet_ros.console.web import forks
 from vividnet_ros.ros.client.planner_client import wait_until
 
@@ -139,6 +139,10 @@ def test_every_query_in_the_syntax_help_runs(web, page):
     queries = page.locator("#syntax code", has_text=re.compile("^(REPLAY|PREDICT|FABRICATE) ")).all_inner_texts()
     assert len(queries) >= 8
     for text in queries:
+        if "REMOVE EACH" in text:
+            with pytest.raises(VividNetError, match="needs a scene with solids"):
+                web.link.query(text)
+            continue
         result = web.link.query(text)
         assert result.rows or result.observations or "speed > 0" in text
 

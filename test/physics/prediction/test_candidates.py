@@ -19,7 +19,8 @@ SCENE = [shape("circle", -120, 5), shape("square", 0, 0, 50, 30, 0.4), blob(TEE 
 def actions(count, *rows):
     """Each row is a candidate, an act, a track, a time and three values."""
     candidates, kinds, tracks, times, *values = map(np.array, zip(*rows, strict=True))
-    return Actions(count, candidates, kinds, tracks, times.astype(float), np.column_stack(values).astype(float))
+    in_space = np.zeros(len(rows)), np.full(len(rows), np.nan)
+    return Actions(count, candidates, kinds, tracks, times.astype(float), np.column_stack((*values, *in_space)))
 
 
 def test_each_candidate_of_a_batch_goes_as_it_would_alone():

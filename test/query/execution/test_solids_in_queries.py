@@ -173,7 +173,7 @@ def test_with_z_into_the_table_solids_are_added_on_the_camera_s_side(tmp_path):
         ("FABRICATE ADD box(bottom=-1)", "beneath the surface"),
         ("FABRICATE ADD box(depth=0)", "needs a size along each axis"),
         ("FABRICATE ADD box(size_x=-1)", "size_x of box is -1"),
-        ("FABRICATE ADD box(stroke=0.01)", "is a solid, and has no stroke"),
+        ("FABRICATE ADD box(skew=0.01)", "is a solid, and has no skew"),
         ("FABRICATE ADD cylinder(width=0.1, height=0.2)", "width and height of a cylinder must be equal"),
         ("FABRICATE ADD circle(z=1)", "only a solid has a z"),
         ("FABRICATE FROM latest SET #10.width = 1", "is tilted, so set its size_x"),

@@ -120,7 +120,7 @@ def test_an_edit_survives_serialisation(action):
 def test_message_constants_and_the_package_version_match_the_python_code():
     assert all(getattr(msg.Status, status.name) == status for status in Status)
     # A released message never changes, so the later kinds have no constant in it.
-    assert [getattr(msg.Actions, kind.name, None) for kind in ActionKind] == [*range(ActionKind.PUSH), None]
-    assert ActionKind.PUSH == 3
+    assert [getattr(msg.Actions, kind.name, None) for kind in ActionKind] == [*range(ActionKind.PUSH), None, None]
+    assert (ActionKind.PUSH, ActionKind.REMOVAL) == (3, 4)
     assert all(getattr(msg.Origin, origin.name) == origin for origin in From)
     assert re.search("<version>(.*)</version>", ROOT.joinpath("package.xml").read_text())[1] == __version__

@@ -52,7 +52,8 @@ def test_a_solid_fills_the_message_s_own_fields():
         assert (message.size.z, message.twist.linear.z) == (solid.size[2], solid.velocity[2])
         assert (message.twist.angular.x, tuple(message.size_sigma)) == (solid.angular_velocity[0], solid.size_sigma)
         assert (tuple(message.pose_sigma), tuple(message.twist_sigma)) == (solid.pose_sigma, solid.twist_sigma)
-    assert [(extra.key, extra.value) for extra in sent(scene).instances[0].extras] == [("solid_shape", "box")]
+    extras = {extra.key: extra.value for extra in sent(scene).instances[0].extras}
+    assert extras == {"look": "", "solid_shape": "box"}
     assert [(extra.key, extra.value) for extra in sent(scene).extras] == [("lens", "640 480 570.0 570.0 319.5 239.5")]
 
 
