@@ -18,12 +18,12 @@ WOOD, STEEL = (0.5, 0.28, 0.1), (0.2, 0.4, 0.55)
 
 
 @contextmanager
-def new_robot():
+def new_robot(**settings):
     """Yields a `VividNet` that has seen nothing yet, and keeps its state in a temporary folder.
 
     To query running ROS nodes instead, use `vividnet_ros.Client()`, which has the same query methods.
     """
-    with TemporaryDirectory() as state, VividNet(state) as robot:
+    with TemporaryDirectory() as state, VividNet(state, **settings) as robot:
         yield robot
 
 

@@ -1,4 +1,4 @@
-"""Tests the examples: the seven applications of the thesis's section 7.2, and the three scenarios of 7.3."""
+"""Tests the examples: the seven applications of the thesis's section 7.2, the three scenarios of 7.3, and the rest."""
 
 import ast
 import math
@@ -9,14 +9,19 @@ import subprocess
 import sys
 
 import arm
+import asking
 import collision
 import fit
 import game
+import inspection
+import lost_thing
 import navigation
 import numpy as np
+import own_detector
 import pytest
 import shuttle
 import sorting
+import sorting_cell
 import style
 from helpers import ROOT
 
@@ -28,6 +33,51 @@ def test_sorting(system):
     assert [row["choice"] for row in rows] == ["reject"] * 2 + ["prefer"] * 3
     # The stalk and the leaf count too.
     assert [row["redness"] for row in rows] == pytest.approx(0.8 * np.sort(sorting.REDNESS) + 0.05, abs=0.03)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("belt", [sorting_cell.BELT, ()], ids=["declared belt", "no belt"])
+def test_the_sorting_cell_times_and_counts_every_part_once(tmp_path, belt):
+    with vividnet_ros.VividNet(tmp_path, belt=belt, zones={"gate": sorting_cell.GATE}) as robot:
+        picks, counts = sorting_cell.run(robot)
+    assert counts == {"bolt": 8, "washer": 8}
+    assert [name for name, _ in picks] == ["bolt", "washer"] * 8
+    # A washer's centre is where it was drawn.
+    assert [due for _, due in picks[1::2]] == pytest.approx([(640 + 110 * n) / 300 for n in range(1, 16, 2)], abs=0.01)
+
+
+def test_inspection_names_each_fault(system):
+    found = inspection.inspect(system)
+    assert {name: [(kind, f.symbol) for each in found[name] for kind, f in each.faults()] for name in found} == {
+        "good": [],
+        "no wheel": [("missing", "circle")],
+        "loose spout": [("misplaced", "triangle")],
+        "chipped": [("chipped", "square")],
+    }
+
+
+def test_the_lost_key_is_found_with_its_time_and_photos(system):
+    lost_thing.watch(system)
+    last, changes = lost_thing.find(system)
+    (row,) = last.rows
+    assert math.hypot(row["x"] - 420, row["y"] - 380) < 35
+    assert (row["clock"], row["age"]) == pytest.approx((1772386200.3, 15.5 * 3600), abs=0.01)
+    assert [(photo.track, photo.last) for photo in last.photos] == [(row["track"], False), (row["track"], True)]
+    rows = {row["symbol"]: row["change"] for row in changes.rows}
+    assert rows == {"key": "gone", "circle": "moved", "square": "came"}
+
+
+def test_another_detector_s_cup_is_predicted(system):
+    row = own_detector.follow(system)
+    assert (row["symbol"], row["x"], row["y"]) == ("cup", pytest.approx(280, abs=3), pytest.approx(240, abs=1))
+
+
+def test_a_program_answers_a_question_and_gets_a_data_frame(system):
+    pytest.importorskip("pandas", exc_type=ImportError)
+    question, path = asking.ask_and_answer(system)
+    assert "1 square and 1 triangle" in question.text
+    assert not system.questions()
+    assert path["x"].to_numpy() == pytest.approx(150 + 4 * np.arange(60), abs=1)
 
 
 def test_navigation_finds_a_way_home_without_the_loop(system):

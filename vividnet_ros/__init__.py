@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from vividnet_ros.learning.editing.catalogue import Entry as Entry
     from vividnet_ros.learning.editing.catalogue import Symbol as Symbol
     from vividnet_ros.learning.questions.question import Learnt as Learnt
+    from vividnet_ros.learning.questions.question import Question as Question
+    from vividnet_ros.memory.crossings import Crossing as Crossing
     from vividnet_ros.memory.prediction_monitor import Surprise as Surprise
     from vividnet_ros.memory.replay.result import Result as Result
     from vividnet_ros.memory.timelines import Timeline as Timeline
@@ -42,6 +44,8 @@ if TYPE_CHECKING:
     from vividnet_ros.scene.motion.actions import Impulse as Impulse
     from vividnet_ros.scene.motion.actions import Push as Push
     from vividnet_ros.scene.motion.trajectory import Trajectory as Trajectory
+    from vividnet_ros.scene.near_miss import NearMiss as NearMiss
+    from vividnet_ros.scene.photo import Photo as Photo
     from vividnet_ros.scene.solid import Solid as Solid
     from vividnet_ros.sim.tabletop import Tabletop as Tabletop
     from vividnet_ros.sim.tabletop import TabletopBody as TabletopBody
@@ -61,15 +65,19 @@ _HOMES = {
     **dict.fromkeys(("Tabletop", "TabletopBody", "TabletopLaws"), "sim.tabletop"),
     "SignedDistanceShape": "capsules.primitive.sdf_shape",
     "Client": "ros.client.planner_client",
+    "Crossing": "memory.crossings",
     "Entry": "learning.editing.catalogue",
     "Surprise": "memory.prediction_monitor",
     "Timeline": "memory.timelines",
     "Trajectory": "scene.motion.trajectory",
     "Instance": "scene.model",
     "Learnt": "learning.questions.question",
+    "NearMiss": "scene.near_miss",
     "Observation": "scene.model",
+    "Photo": "scene.photo",
     "Pose": "scene.model",
     "Property": "physics.model.property_report",
+    "Question": "learning.questions.question",
     "Result": "memory.replay.result",
     "Solid": "scene.solid",
     "Status": "errors",

@@ -19,7 +19,7 @@ def node(tmp_path_factory):
     state = tmp_path_factory.mktemp("terminal") / "state"
     InstanceLearner(state).show([*placed(HOUSE, 150 + 150j), *placed(door(0), 450 + 300j)])
     with running(state, "/terminal", nodes=("meta_learning",)) as robot:
-        assert wait_until(lambda: len(robot.link.questions) == 2, PATIENCE_S)
+        assert wait_until(lambda: len(robot.link.open_questions) == 2, PATIENCE_S)
         yield robot.link
 
 

@@ -59,16 +59,16 @@ def main(folder):
         start(stack, *far, "play", folder / "table.png", "--loop", "--fps", "5")
         robot = stack.enter_context(running(folder / "base", "/hosts", nodes=("memory", "meta_learning", "query")))
         client = robot.link
-        assert wait_until(lambda: client.questions, PATIENCE_S)
+        assert wait_until(lambda: client.open_questions, PATIENCE_S)
         assert wait_until(
-            none_until_ready(lambda: client.picture(client.questions[0].id).startswith(b"\xff\xd8")), PATIENCE_S
+            none_until_ready(lambda: client.picture(client.open_questions[0].id).startswith(b"\xff\xd8")), PATIENCE_S
         )
         before = robot.latest
 
         ip("link set cable down")
         with pytest.raises(VividNetError, match="the perception node is not running"):
             client.frame(before)
-        client.answer(Answer("house", client.questions[0].id))
+        client.tell(Answer("house", client.open_questions[0].id))
         assert client.query("REPLAY").observations
         time.sleep(1)
         assert not robot.sees("house")

@@ -161,7 +161,7 @@ def play(
         due = time.monotonic()
         while not stopping():
             previous_ns = None
-            for stamp_ns, picture, metres, recorded_lens, _ in frame_source.whole_frames:
+            for stamp_ns, picture, metres, recorded_lens, *_ in frame_source.whole_frames:
                 gap = (
                     1 / frame_source.fps
                     if previous_ns is None or stamp_ns < previous_ns

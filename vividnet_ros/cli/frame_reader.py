@@ -1,9 +1,11 @@
 """Passes pictures and their depth to a `VividNet` for `see`, `watch` and `teach`, with start-up done beforehand."""
 
+import json
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +36,16 @@ from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.system.vividnet import VividNet
 
 
+def with_detections(source: FrameSource, lines: Iterator[str], path: Path) -> Iterator[SourceFrame]:
+    """Yields the source's frames, each with the next line of detections. One that cannot be decoded uses a line too."""
+    skipped = 0
+    for frame in source.whole_frames:
+        if (line := next(islice(lines, source.skipped.total() - skipped, None), None)) is None:
+            raise VividNetError(f"{path} has fewer lines than there are frames. A frame with no detection needs []")
+        yield frame._replace(detections=json.loads(line))
+        skipped = source.skipped.total()
+
+
 class FrameReader:
     """Holds the `system`, which has parsed a picture before any is timed, so that start-up is in no reported time."""
 
@@ -42,6 +54,7 @@ class FrameReader:
         self._camera, self._warm, self._models = camera, False, Models(camera.models, settings["device"])
         self._placement = load(camera.calibration) if camera.calibration else None
         self._lens = load_lens(camera.lens) if camera.lens else None
+        self.mask = read_picture(camera.mask) if camera.mask else None
         heights = parse_heights(camera.heights)
         self.system = VividNet(
             state,
@@ -49,6 +62,7 @@ class FrameReader:
             heights=heights,
             profile=camera.profile,
             models=camera.models,
+            roi=camera.roi or (),
             **settings,
         )
         self.system.camera_setup.lens, self.system.camera_setup.has_depth = self._lens, bool(camera.depth)
@@ -61,7 +75,7 @@ class FrameReader:
 
     def inputs(self, sources: Iterable[str | Path]) -> list[Path]:
         """Returns the paths that no output may overwrite."""
-        return [Path(path) for path in (*sources, self._camera.depth) if path]
+        return [Path(path) for path in (*sources, self._camera.depth, self._camera.mask) if path]
 
     def stills(self, paths: Sequence[Path]) -> Iterator[SourceFrame]:
         """Yields each picture with its depth."""
@@ -76,7 +90,7 @@ class FrameReader:
     def see(self, frame: SourceFrame, path: Path) -> Observation:
         """Parses one of the `stills`. A fault in its depth is reported with the picture's name."""
         try:
-            return self.system.see(frame.picture, depth=frame.depth)
+            return self.system.see(frame.picture, depth=frame.depth, mask=self.mask)
         except VividNetError as error:
             if frame.depth is None:
                 raise
@@ -96,11 +110,12 @@ class FrameReader:
         return open_source(source, fps, topic, self._camera.depth, self._lens)
 
     def watch(
-        self, frames: Iterable[SourceFrame], name: str, source: FrameSource
+        self, frames: Iterable[SourceFrame], name: str, source: FrameSource, start: float | None = None
     ) -> Iterator[tuple[SourceFrame, Observation, float]]:
         """Tracks a source's frames, and yields each with its observation and the time at which its work began.
 
         A depth camera's frames are read from the first that has depth. One whose depth is refused is skipped.
+        `start` is the calendar time of the first frame, and any further episode follows straight on.
         """
         started, cause, self.system.camera_setup.lens, self.system.live = False, "", self._lens, source.live
         for frame in frames:
@@ -110,14 +125,22 @@ class FrameReader:
             self._prepare(frame)
             began = time.perf_counter()
             try:
-                seen = self.system.watch(frame.picture, Fraction(frame.stamp_ns, NANOSECONDS), name, depth=frame.depth)
+                seen = self.system.watch(
+                    frame.picture,
+                    Fraction(frame.stamp_ns, NANOSECONDS),
+                    name,
+                    depth=frame.depth,
+                    mask=self.mask,
+                    detections=frame.detections,
+                    start=start,
+                )
             except VividNetError as error:
                 if not self._camera.depth or error.status in (Status.BUSY, Status.FAILED):
                     raise
                 cause = str(error)
                 source.skipped[cause] += 1
                 continue
-            started = True
+            started, start = True, start and seen.clock and seen.clock + 1 / source.fps
             yield frame, seen, began
         if not started:
             raise VividNetError(f"{name}: {cause}" if cause else f"{name} gave no frame that could be decoded")
@@ -131,7 +154,7 @@ class FrameReader:
         """Adopts any lens that the frame states. Before the first frame, it has the system load all that it needs."""
         setup = self.system.camera_setup
         setup.lens = frame.lens or setup.lens
-        if self._warm:
+        if self._warm or frame.detections is not None:
             return
         if not self._camera.depth and self._camera.profile == OBJECTS_PROFILE:
             from vividnet_ros.perception.object_episode import warm_up_objects

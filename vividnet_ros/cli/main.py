@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from vividnet_ros import __version__
-from vividnet_ros.cli import camera, knowledge, live, perception, physics, query, training
+from vividnet_ros.cli import camera, knowledge, live, perception, physics, query, questions, training
 from vividnet_ros.errors import VividNetError
 
 # The exit status for any error that the user can correct. It is the same as click's for a usage error.
@@ -68,6 +68,7 @@ def main(context: click.Context, state: Path | None) -> None:
 
 for command in (
     *(perception.see, perception.watch, perception.teach, query.query, query.export, knowledge.knowledge),
+    *(questions.questions, questions.answer),
     *(physics.learn_physics, physics.physics, physics.set_physics),
     *(live.up, live.console, live.demo, camera.calibrate, camera.play, training.train, training.train_primitive),
 ):

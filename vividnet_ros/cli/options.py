@@ -90,6 +90,8 @@ class CameraOptions:
     lens: Path | None
     profile: str
     models: str
+    roi: tuple[float, ...] | None
+    mask: Path | None
 
 
 def camera(command: Callable[..., None]) -> Callable[..., None]:
@@ -101,6 +103,8 @@ def camera(command: Callable[..., None]) -> Callable[..., None]:
     @lens
     @click.option("--profile", default="shapes", show_default=True, metavar="shapes|objects", help=PROFILE_HELP)
     @click.option("--models", default="", metavar="DIR|none", help=_MODELS_HELP)
+    @click.option("--roi", metavar="X0,Y0,X1,Y1", callback=numbers(4), help="Read only this region, in pixels.")
+    @click.option("--mask", type=click.Path(path_type=Path), help="A picture that is not black on the robot's body.")
     @wraps(command)
     def with_camera(*arguments: Any, **others: Any) -> None:
         given = CameraOptions(*(others.pop(each.name) for each in fields(CameraOptions)))

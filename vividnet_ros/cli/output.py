@@ -16,7 +16,9 @@ from rich.text import Text
 
 from vividnet_ros.expressions.names import INSTANCE_NAMES, name_of
 from vividnet_ros.expressions.solid_fields import roll_and_pitch
+from vividnet_ros.memory.crossings import Crossing
 from vividnet_ros.memory.replay.result import Result
+from vividnet_ros.scene.clock import FIRST_CALENDAR_STAMP_NS, clock_text
 from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Sighting
 from vividnet_ros.scene.motion.trajectory import MUJOCO, SIGMAS_FOR_90_PERCENT
 from vividnet_ros.scene.solid import SPHERE
@@ -114,12 +116,21 @@ def tree(title: str, observation: Observation, why: bool = False) -> str:
     """Formats an observation's objects and their parts as a tree under the title."""
     note = " (over the limit of objects or clutter: some may be missing)" if observation.truncated else ""
     lines = list(_branches(observation.objects, observation.unit, why)) or ["   nothing"]
+    for near in observation.near_misses:
+        lines.append(_escaped(f"nearly {near.symbol} ({', '.join(f'#{track}' for track in near.tracks)}): {near}"))
     return "\n".join((title + note, *lines))
+
+
+def crossing(found: Crossing) -> str:
+    """Describes a crossing in a line."""
+    when, where = f"{found.stamp_ns / NANOSECONDS:.3f} s", f"({cell(found.pose.x)}, {cell(found.pose.y)})"
+    return _escaped(f"{when}  {found.zone}: {found.symbol} #{found.track} at {where}")
 
 
 def heading(observation: Observation) -> str:
     """Returns a line with a remembered observation's id, kind, time and time-line."""
-    return f"@{observation.id}  {observation.kind.value} at {observation.time:.3f} s, time-line {observation.timeline}"
+    line = f"@{observation.id}  {observation.kind.value} at {observation.time:.3f} s, time-line {observation.timeline}"
+    return f"{line}, {clock_text(observation.clock)}" if observation.clock else line
 
 
 def cell(value: object) -> str:
@@ -135,9 +146,15 @@ def table(rows: Iterable[dict[str, Any]]) -> str:
     """Formats rows as aligned columns, under a header with every key that occurs."""
     rows = list(rows)
     names = list(dict.fromkeys(name for row in rows for name in row))
-    lines = [list(map(_escaped, names)), *([cell(row.get(name)) for name in names] for row in rows)]
+    lines = [list(map(_escaped, names)), *([_named_cell(name, row.get(name)) for name in names] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(_padded, line, widths)).rstrip() for line in lines)
+
+
+def _named_cell(name: str, value: object) -> str:
+    """Formats a value. A calendar time is shown as a date, except as `time`, which queries compare with numbers."""
+    is_date = isinstance(value, float) and 1 < value * NANOSECONDS / FIRST_CALENDAR_STAMP_NS < 4 and name != "time"
+    return clock_text(value) if is_date and isinstance(value, float) else cell(value)
 
 
 def _padded(text: str, width: int) -> str:

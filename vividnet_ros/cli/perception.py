@@ -81,6 +81,20 @@ def see(
 @click.option(
     "--memory-budget", type=float, default=0.0, metavar="MB", help="Thin the oldest history to stay within this."
 )
+@click.option(
+    "--detections", type=click.Path(path_type=Path, dir_okay=False), metavar="FILE",
+    help="Another detector's boxes in place of ours: JSON Lines, with a list for each frame.",
+)  # fmt: skip
+@click.option("--start", metavar="TIME", help="The calendar time of the first frame. [default: when it is watched]")
+@click.option("--photos/--no-photos", default=True, help="Keep a small photo of each track's first and last sighting.")
+@click.option("--fixed", is_flag=True, help="The camera never moves.")
+@click.option(
+    "--belt", metavar="X,Y,LENGTH,WIDTH,HEADING", callback=options.numbers(5), help="A conveyor, by its centre."
+)
+@click.option("--belt-speed", type=float, help="The conveyor's speed. [default: estimated]")
+@click.option(
+    "--zones", default="", metavar="NAME=X,Y,X,Y…;…", help="Report each object that crosses these lines or regions."
+)
 @_SAVE_OPTION
 @options.camera
 @options.threads
@@ -89,29 +103,39 @@ def see(
 @click.pass_obj
 def watch(
     state: Path | None,
+    /,
     sources: tuple[str, ...],
     fps: float | None,
     topic: str | None,
     memory_budget: float,
+    detections: Path | None,
+    start: str | None,
+    zones: str,
     save: Path | None,
     camera: options.CameraOptions,
     threads: int,
     device: str,
     as_json: bool,
+    **settings: Any,
 ) -> None:
     """Track and remember videos, folders of frames, pictures, bags or webcams.
 
     Each source is one episode. A webcam is named by its number, and Ctrl-C ends it.
     """
     from vividnet_ros.cli import output
-    from vividnet_ros.cli.frame_reader import FrameReader
+    from vividnet_ros.cli.frame_reader import FrameReader, with_detections
     from vividnet_ros.cli.picture_output import PictureSaver
+    from vividnet_ros.memory.crossings import parse_zones
+    from vividnet_ros.perception.io.detection_file import read_detections
     from vividnet_ros.perception.io.odd_frames import without_odd_frames
     from vividnet_ros.physics.prediction.warm_up import warm_up
+    from vividnet_ros.scene.clock import clock_of
     from vividnet_ros.scene.codec import observation_to_json
 
+    clock, lines = None if start is None else clock_of(start), iter(read_detections(detections) if detections else ())
+    settings |= {"device": device, "memory_budget": memory_budget, "zones": parse_zones(zones)}
     with (
-        FrameReader(state, threads, camera, device=device, memory_budget=memory_budget) as reader,
+        FrameReader(state, threads, camera, **settings) as reader,
         PictureSaver(save, reader.inputs(sources)) if save else nullcontext() as saver,
     ):
         reader.check_sources(sources, fps, topic)
@@ -122,13 +146,18 @@ def watch(
             tracks, episodes, last = set[int](), set[int | None](), None
             try:
                 with output.progress(quiet=as_json) as bar:
-                    frames = output.counted(bar, frame_source.whole_frames, frame_source.length, description=name)
+                    read = with_detections(frame_source, lines, detections) if detections else frame_source.whole_frames
+                    frames = output.counted(bar, read, frame_source.length, description=name)
                     usable = without_odd_frames(frames, frame_source.skipped)
-                    for frame, last, began in reader.watch(usable, name, frame_source):
+                    for frame, last, began in reader.watch(usable, name, frame_source, clock):
                         episodes.add(last.episode)
                         tracks.update(item.track for item in last.objects)
+                        crossings = reader.system.crossings()
                         if as_json:
-                            output.emit(observation_to_json(last), began)
+                            listed = {"crossings": list(map(asdict, crossings))} if zones else {}
+                            output.emit(observation_to_json(last) | listed, began)
+                        for crossing in () if as_json else crossings:
+                            click.echo(output.crossing(crossing))
                         if saver:
                             saver.add(reader.annotated(last, frame), fps=frame_source.fps)
             finally:
@@ -141,6 +170,11 @@ def watch(
                 if last and not as_json:
                     summary = f"{name}: episode {last.episode}, {last.sequence + 1} frames, {len(tracks)} tracks"
                     click.echo(output.tree(f"{summary}. The last frame:\n{output.heading(last)}", last))
+            clock = last.clock + 1 / frame_source.fps if clock and last and last.clock else None
+        if detections and (skipped := reader.system.skipped_detections):
+            click.echo(f"Skipped boxes: {', '.join(f'{count} {cause}' for cause, count in skipped.items())}.", err=True)
+        if unused := sum(1 for _ in lines):
+            click.echo(f"{detections} has {unused} more lines than there were frames.", err=True)
 
 
 @click.command()
@@ -180,7 +214,7 @@ def teach(
     ):
         (frame,) = reader.stills([picture])
         began = time.perf_counter()
-        learnt = reader.system.teach(frame.picture, answer, box, marks=marks, depth=frame.depth)
+        learnt = reader.system.teach(frame.picture, answer, box, marks=marks, depth=frame.depth, mask=reader.mask)
         if as_json:
             output.emit(asdict(learnt), began)
         if as_json and not saver:

@@ -21,10 +21,14 @@ if TYPE_CHECKING:
 
 
 def _save(result: "Result", saver: "PictureSaver", camera: Any) -> None:
-    """Saves the result's rendered frames, or draws its observations if it has none or a `camera` pose is given."""
+    """Saves the result's photos and frames, or draws its observations if it has none or a `camera` pose is given."""
     from vividnet_ros.scene.drawing.render import draw
     from vividnet_ros.scene.model import Pose
 
+    for photo in result.photos:
+        saver.add(photo.picture(), f"{photo.track}-{'last' if photo.last else 'first'}")
+    if result.photos and not result.frames:
+        return
     if not (scenes := result.observations):
         raise VividNetError("the result has no observations to draw. After MAP or GROUP BY, add RENDER")
     if result.frames and not camera:
@@ -88,6 +92,8 @@ def query(
                 click.echo(output.result(result))
                 if result.frames and not save:
                     click.echo(f"{len(result.frames)} frames were rendered. --save writes them, and --json lists them")
+                if result.photos and not save:
+                    click.echo(f"{len(result.photos)} photos. --save FOLDER writes them, and --json lists them")
                 if result.next_page:
                     way = 'type "more"' if prompting else f"add --page {result.next_page}, or use `export`"
                     click.echo(f"more rows follow: {way}")

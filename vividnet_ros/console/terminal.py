@@ -105,14 +105,14 @@ class TerminalConsole:
         return sys.stdin.isatty() and bool(select.select([self._input], [], [], 0)[0])
 
     def _open_question(self) -> Question | None:
-        waiting = (question for question in self._client.questions if question.id not in self._skipped)
+        waiting = (question for question in self._client.open_questions if question.id not in self._skipped)
         return min(waiting, key=lambda question: question.id not in self._reopened, default=None)
 
     def _undo(self) -> Status:
         """Takes back the last lesson, and notes the questions that came back."""
-        before = {question.id for question in self._client.questions}
+        before = {question.id for question in self._client.open_questions}
         status = self._carry_out(self._client.knowledge.undo)
-        self._reopened = {question.id for question in self._client.questions} - before
+        self._reopened = {question.id for question in self._client.open_questions} - before
         self._skipped -= self._reopened
         return status
 
@@ -127,7 +127,7 @@ class TerminalConsole:
             if text.lower() == "undo":
                 done = self._undo() is Status.OK
             else:
-                status = self._carry_out(lambda: self._client.answer(Answer(text, question.id)).message)
+                status = self._carry_out(lambda: self._client.tell(Answer(text, question.id)).message)
                 done = status in (Status.OK, Status.UNKNOWN_OBJECT, Status.STALE)
             if done:
                 return
@@ -156,18 +156,18 @@ class TerminalConsole:
         return text
 
     def _is_open(self, question: Question) -> bool:
-        return any(other.id == question.id for other in self._client.questions)
+        return any(other.id == question.id for other in self._client.open_questions)
 
     def _carry_out(self, act: Callable[[], str]) -> Status:
         """Runs an answer or an undo, prints its reply or error, and returns its status."""
-        before, status = self._client.questions, Status.OK
+        before, status = self._client.open_questions, Status.OK
         try:
             print(act(), flush=True)
         except VividNetError as error:
             print(error, flush=True)
             status = error.status
         # The list of questions arrives on a separate topic, and may lag a moment behind the reply.
-        wait_until(lambda: self._client.questions != before, _LIST_LAG_S if status is Status.OK else _POLL_S)
+        wait_until(lambda: self._client.open_questions != before, _LIST_LAG_S if status is Status.OK else _POLL_S)
         return status
 
     def _show_picture(self, question: Question) -> None:

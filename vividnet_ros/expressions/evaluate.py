@@ -4,7 +4,7 @@ As in SQL, a missing or undefined value is null, and a test that gives null does
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -12,15 +12,20 @@ import numpy as np
 from vividnet_ros import deadline
 from vividnet_ros.errors import NamedError, VividNetError
 from vividnet_ros.expressions import names, text_comparison
+from vividnet_ros.expressions.arrival import arrival
+from vividnet_ros.expressions.frame_fields import FRAME_FIELDS, NEAR_MISS_FIELDS, frame_field, near_miss_field
 from vividnet_ros.expressions.relations import DISTANCES, RELATIONS
 from vividnet_ros.expressions.rows import ABSENT, Rows, Values
 from vividnet_ros.expressions.solid_fields import SOLID_FIELDS, has_shape
 from vividnet_ros.expressions.tree import Call, Constant, Field, Name, Node, Reference, TrackNumber, nodes
+from vividnet_ros.scene.clock import clock_of
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.spelling import caseless
 from vividnet_ros.scene.vocabulary import Vocabulary
 
+# An instance's fields that are not reserved names.
+_LATER_FIELDS = (*SOLID_FIELDS, *NEAR_MISS_FIELDS)
 # The comparison operators.
 _COMPARISONS = {
     "=": operator.eq,
@@ -49,12 +54,18 @@ _ARITHMETIC: dict[tuple[str, int], Callable[..., Array]] = {
     ("min", 2): np.minimum,
     ("max", 2): np.maximum,
 }
+# The function that `count(DISTINCT x)` stands for.
+COUNT_DISTINCT = "count distinct"
 # The functions that reduce a group of rows to one value, as (name, number of arguments).
-AGGREGATES = frozenset({("count", 0), *((name, 1) for name in ("count", "sum", "avg", "min", "max", "first", "last"))})
+AGGREGATES = frozenset(
+    {("count", 0), *((name, 1) for name in ("count", COUNT_DISTINCT, "sum", "avg", "min", "max", "first", "last"))}
+)
 # The functions whose arguments are objects, not values.
 GEOMETRY = frozenset({*DISTANCES, *RELATIONS})
 # Every valid (function name, number of arguments). The parser checks calls against these.
-SIGNATURES = frozenset({*_ARITHMETIC, *AGGREGATES, ("if", 3), *((name, n) for name in GEOMETRY for n in (1, 2))})
+SIGNATURES = frozenset(
+    {*_ARITHMETIC, *AGGREGATES, ("if", 3), ("arrival", 4), *((name, n) for name in GEOMETRY for n in (1, 2))}
+)
 
 
 def is_aggregate(node: Node) -> bool:
@@ -81,10 +92,11 @@ def references(node: Node) -> list[Reference]:
 class Evaluator:
     """Evaluates the expressions of one query, and records which of the objects that they name were found.
 
-    `vocabulary` has the taught symbols, adjectives and verbs, and `now_ns` is the stamp whose `age` is 0.
+    `vocabulary` has the taught symbols, adjectives and verbs, and `now_ns` is the stamp whose `age` is 0, or maps
+    each episode to that.
     """
 
-    def __init__(self, vocabulary: Vocabulary | None = None, now_ns: int = 0) -> None:
+    def __init__(self, vocabulary: Vocabulary | None = None, now_ns: int | Mapping[int, int] = 0) -> None:
         self._vocabulary, self._now_ns = vocabulary or Vocabulary(), now_ns
         self._instance_names = {*names.INSTANCE_NAMES, *self._vocabulary.attributes}
         self._symbols: dict[str, str] = {}
@@ -122,8 +134,8 @@ class Evaluator:
                 return rows.given.get(node) or self._named(node, rows)
             case Field(owner, name):
                 if not self._is_field(name := self._vocabulary.look_up(name, self._instance_names)):
-                    raise names.unknown_name_error("field", name, (*self._instance_names, *SOLID_FIELDS))
-                return rows.of_instance(name, self._object(owner, rows), name not in self._instance_names)
+                    raise names.unknown_name_error("field", name, (*self._instance_names, *_LATER_FIELDS))
+                return self._of_instances(name, rows, self._object(owner, rows))
         deadline.left()
         with np.errstate(all="ignore"):
             return self._call(node, rows)
@@ -137,20 +149,29 @@ class Evaluator:
         return values.data
 
     def _is_field(self, name: str) -> bool:
-        """Returns whether an instance has this field. A taught attribute hides a solid's field of the same name."""
-        return name in self._instance_names or name in SOLID_FIELDS
+        """Returns whether an instance has this field. A taught attribute hides a later field of the same name."""
+        return name in self._instance_names or name in _LATER_FIELDS
+
+    def _of_instances(self, name: str, rows: Rows, items: Array) -> Values:
+        if name in self._instance_names or name in SOLID_FIELDS:
+            return rows.of_instance(name, items, name not in self._instance_names)
+        values, present = Values.nulls(len(items), str), items != ABSENT
+        values.data[present] = near_miss_field(rows.table, name, items[present], self._vocabulary)
+        return values._replace(field="symbol" if name == "nearly" else name)
 
     def _named(self, node: Name, rows: Rows) -> Values:
         """Returns a field of each row's observation or instance."""
         if node.name in names.OBSERVATION_NAMES:
             return rows.of_observation(node.name, self._now_ns)
+        if node.name in FRAME_FIELDS and node.name not in self._instance_names:
+            return Values.of(frame_field(rows.table, node.name, rows.frames), node.name)
         if not self._is_field(name := self._vocabulary.look_up(node.name, self._instance_names)):
             mapped = (other.name for other in rows.given if isinstance(other, Name))
-            known = (*mapped, *names.OBSERVATION_NAMES, *self._instance_names, *SOLID_FIELDS)
+            known = (*mapped, *names.OBSERVATION_NAMES, *FRAME_FIELDS, *self._instance_names, *_LATER_FIELDS)
             raise names.unknown_name_error("field", name, known, at=node.at)
         if rows.items is None:
             raise NamedError(f"{name!r} belongs to an object. Say whose, as in circle.{name}, or replay a symbol", name)
-        return rows.of_instance(name, rows.items, name not in self._instance_names)
+        return self._of_instances(name, rows, rows.items)
 
     def _object(self, reference: Reference, rows: Rows, prefer_row_instance: bool = True) -> Array:
         """Returns the item that the reference means in each row's frame, or `ABSENT`.
@@ -203,7 +224,13 @@ class Evaluator:
         values = [self.values(argument, rows) for argument in arguments]
         if any(operand.kind is str for operand in values):
             raise mistake(call, f"{function!r} takes numbers, but was given text")
-        data = _ARITHMETIC[function, len(values)](*(operand.data for operand in values))
+        if function == "arrival":
+            if rows.items is None:
+                raise mistake(call, "arrival() is that of an object, so it needs a replay of symbols or *")
+            x0, y0, x1, y1 = (operand.data for operand in values)
+            data = arrival(rows.table, rows.items, x0 + 1j * y0, x1 + 1j * y1)
+        else:
+            data = _ARITHMETIC[function, len(values)](*(operand.data for operand in values))
         # Adding 0 turns -0 into 0.
         return Values(np.where(np.isfinite(data), data + 0.0, np.nan), int if function in ("floor", "round") else float)
 
@@ -261,6 +288,7 @@ class Evaluator:
         # Most gaps are far wider than the value that they are compared with, so a cheap lower bound decides them.
         bounded = isinstance(first, Call) and first.function in DISTANCES and right.kind is not str
         left = self._geometry(first, rows, right.data) if bounded else self.values(first, rows)  # type: ignore[arg-type]
+        left, right = (_as_clock(node, *sides) for node, *sides in ((first, left, right), (second, right, left)))
         if (left.kind is str) != (right.kind is str):
             raise mistake(call, f"{call.function!r} compares text with a number")
         sides, null = [left.data, right.data], left.null | right.null
@@ -295,6 +323,13 @@ class Evaluator:
             return name
         # An unknown symbol is no mistake, since it may be a plug-in's or be taught later.
         return next((new for (_, old), new in self._vocabulary.new_symbols.items() if old == name), name)
+
+
+def _as_clock(node: Node, values: Values, other: Values) -> Values:
+    """Returns text that is compared with a calendar time as such a time, and any other values as they are."""
+    if other.field == "clock" and isinstance(node, Constant) and isinstance(node.value, str):
+        return Values(np.full(len(values.data), clock_of(node.value)), float)
+    return values
 
 
 def _type_name(values: Values) -> str:

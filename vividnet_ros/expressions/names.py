@@ -23,7 +23,7 @@ OBSERVATION_FIELDS = ("id", "time", "timeline", "episode", "kind", "source", "un
 # Everything that an expression may read from an observation.
 OBSERVATION_NAMES = (*OBSERVATION_FIELDS, "age", *CAMERA_COLUMNS)
 # The fields that hold text.
-TEXT_FIELDS = ("symbol", "label", "sighting", "kind", "unit", "source", "shape")
+TEXT_FIELDS = ("symbol", "label", "sighting", "kind", "unit", "source", "shape", "nearly", "faults")
 # The built-in attributes of an instance, as opposed to taught adjectives and verbs.
 ATTRIBUTES = (*COLOURS, "stroke", "skew", "depth", TABLE_BRIGHTNESS, NEAR_ARM, TABLE_EDGE, *PROPERTIES)
 # Everything built in that an expression may read from an instance.

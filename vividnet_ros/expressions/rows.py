@@ -94,12 +94,16 @@ class Rows:
         """Returns the rows with one more computed column."""
         return replace(self, given={**self.given, node: values})
 
-    def of_observation(self, name: str, now_ns: int) -> Values:
-        """Returns a field of each row's observation. `age` is in seconds before `now_ns`."""
+    def of_observation(self, name: str, now_ns: int | Mapping[int, int]) -> Values:
+        """Returns a field of each row's observation. `age` is in seconds before `now_ns`, which may be by episode."""
         if name in FRAME_COLUMNS:
             return Values.of(self.table[name][self.frames], name)
         stamps = self.table["stamp_ns"][self.frames]
-        return Values(seconds(stamps) if name == "time" else (now_ns - stamps) / NANOSECONDS, float)
+        if name == "time" or isinstance(now_ns, int):
+            return Values(seconds(stamps) if name == "time" else (now_ns - stamps) / NANOSECONDS, float)
+        episodes, index = np.unique(self.table["episode"][self.frames], return_inverse=True)
+        nows = np.array([now_ns.get(episode, -1) for episode in episodes.tolist()], np.int64)[index]
+        return Values(np.where(nows < 0, np.nan, (nows - stamps) / NANOSECONDS), float)
 
     def of_instance(self, name: str, items: Array, of_solid: bool = False) -> Values:
         """Returns a field or attribute of each of the `items`, with null for an `ABSENT` item.

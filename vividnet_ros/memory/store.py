@@ -1,7 +1,7 @@
 """Records perceived and imagined observations on time-lines, and looks them up (7.1.1)."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
@@ -12,15 +12,17 @@ import numpy as np
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.memory import timelines
 from vividnet_ros.memory.origin import From, Origin
-from vividnet_ros.memory.storage import block_rows, quarantine
+from vividnet_ros.memory.storage import block_rows, episodes, photos, quarantine
 from vividnet_ros.memory.storage.block_codec import Block, BlockLocation, UnreadableError
 from vividnet_ros.memory.storage.database import MAX_INTEGER, Database
 from vividnet_ros.memory.storage.reader import ANY, NEWEST_FIRST, MemoryRange, Order, Reader, between
 from vividnet_ros.memory.storage.retention import Retention, make_room
 from vividnet_ros.memory.storage.schema import RetentionClass
 from vividnet_ros.memory.timelines import Timeline, TimelineAction
+from vividnet_ros.scene.clock import FIRST_CALENDAR_STAMP_NS
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Kind, Observation
 from vividnet_ros.scene.motion.trajectory import Contact
+from vividnet_ros.scene.photo import Photo
 from vividnet_ros.scene.vocabulary import Vocabulary
 
 # The maximum number of frames in a perceived block, which is ten seconds of a camera. Longer blocks compress no better,
@@ -78,8 +80,11 @@ class Store:
         with self._database.reading():
             return quarantine.summary(self._database)
 
-    def record(self, observation: Observation) -> Observation:
-        """Adds a perceived observation to the main time-line, and returns it with its id and episode."""
+    def record(self, observation: Observation, start: float | None = None) -> Observation:
+        """Adds a perceived observation to the main time-line, and returns it with its id, episode and calendar time.
+
+        If it begins an episode, its calendar time is `start`, or else its stamp if that is one, or else the present.
+        """
         _check_perceived(observation)
         if not self._recording:
             self.start_recording()
@@ -94,11 +99,14 @@ class Store:
         with database.writing():
             for number in to_seal:
                 block_rows.seal(database, tail[number])
-            episode = episode or database.count("episodes", 1)
+            offset_ns = before.clock_offset_ns if before and episode else _clock_offset_ns(observation.stamp_ns, start)
+            begins, episode = not episode, episode or database.count("episodes", 1)
             stored = replace(
                 observation, id=block_rows.next_id(database), timeline=MAIN_TIMELINE, episode=episode, masked=(),
-                picture_masks=None,
+                picture_masks=None, clock_offset_ns=offset_ns,
             )  # fmt: skip
+            if begins:
+                episodes.begin(database, stored)
             text = block_rows.append(database, stored)
         for number in to_seal:
             for frame in tail.pop(number):
@@ -112,6 +120,16 @@ class Store:
         )
         return stored
 
+    def keep_photos(self, taken: Iterable[Photo]) -> None:
+        with self._database.writing():
+            for photo in taken:
+                photos.keep(self._database, photo)
+        self._needs_tidying |= bool(self.retention.budget)
+
+    def photos(self, tracks: Iterable[int]) -> list[Photo]:
+        with self._database.reading():
+            return photos.of_tracks(self._database, tracks)
+
     def retract(self, odd: Observation, before: Observation) -> bool:
         """Deletes a source's newest frame, so that its next one follows `before`, and returns whether it did.
 
@@ -122,6 +140,7 @@ class Store:
             if episode not in self._tail or self._database.run("SELECT 1 FROM timelines WHERE forked_from = ?", odd.id):
                 return False
             self._database.run("DELETE FROM tail WHERE id = ?", odd.id)
+            self._database.run("DELETE FROM episodes WHERE id = ? AND first_id = ?", episode, odd.id)
             self._database.reserve_ids(odd.id or 0)
         self._decoded.pop(odd.id or 0, None)
         self._previous[odd.source] = before
@@ -290,6 +309,12 @@ class Store:
                 f"time-line {number}{camera}", str(number), self.retention.imagined_lifetime
             )
         return VividNetError(f"nothing has been perceived{camera} yet: watch something first", Status.STALE)
+
+
+def _clock_offset_ns(stamp_ns: int, start: float | None) -> int:
+    if start is not None:
+        return round(start * 1e6) * 1000 - stamp_ns
+    return 0 if stamp_ns >= FIRST_CALENDAR_STAMP_NS else time.time_ns() - stamp_ns
 
 
 def _follows(before: Observation, after: Observation) -> bool:

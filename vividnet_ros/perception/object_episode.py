@@ -8,20 +8,19 @@ from functools import partial
 import cv2
 import numpy as np
 
-from vividnet_ros.capsules.primitive.regions import Regions
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.perception.camera.camera_motion import CameraMotion
 from vividnet_ros.perception.camera.lens import Placement
 from vividnet_ros.perception.camera.rig import Rig
-from vividnet_ros.perception.camera.top_view import TopView, blind_pixels, box_in
+from vividnet_ros.perception.camera.top_view import blind_pixels, empty_scene
 from vividnet_ros.perception.looks.object_tracker import ObjectTracker
 from vividnet_ros.perception.looks.slow_look import SlowLook
 from vividnet_ros.perception.looks.template import Template
-from vividnet_ros.perception.looks.working_frames import WorkingFrame, WorkingFrames, outlines_of
+from vividnet_ros.perception.looks.working_frames import WorkingFrame, WorkingFrames, camera_pose, outlines_of
 from vividnet_ros.perception.segmenting.everyday.proposals import length_of
 from vividnet_ros.perception.segmenting.everyday.sam_segmenter import LookRequest
 from vividnet_ros.perception.tracking.object_parsing import ObjectParser
-from vividnet_ros.scene.model import METRES, NANOSECONDS, NEAR_ARM, Instance, Observation, Sighting, frame_view
+from vividnet_ros.scene.model import NANOSECONDS, NEAR_ARM, Instance, Observation, Sighting
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 
@@ -65,7 +64,8 @@ class ObjectEpisode:
             rig.placement and rig.placement.for_picture(picture),
             blind_pixels(picture, rig.mask, rig.roi),
         )
-        seen, step = _empty_scene(picture, rig, placement, self.last.resolution), self._camera_step(frame, rig, blind)
+        seen = empty_scene(picture, rig.roi, placement, rig.resolution or self.last.resolution)
+        step = self._camera_step(frame, rig, blind)
         surface = _surface(frame, placement) if placement else None
         request = LookRequest(picture, network.gallery, partial(_metres, placement), None, blind, surface, box)
         ended = self._objects.update(frame, request, step)
@@ -99,11 +99,7 @@ class ObjectEpisode:
             self._motion = CameraMotion(before)
             return None
         taken = frame.filled([*self._objects.arms, *(track.template.outline for track in self._objects.tracks)])
-        labels, none = (taken if blind is None else taken | frame.shrunk(blind)).view(np.uint8), np.zeros(0)
-        pixel = complex(frame.scale, frame.scale)
-        now = self._motion.update(
-            Regions(frame.picture, labels, none, none, none, none, none, none, none, pixel, False)
-        )
+        now = camera_pose(self._motion, frame, taken if blind is None else taken | frame.shrunk(blind))
         if now == before:
             return None
         return (before.origin - now.origin) / now.heading / frame.scale, before.heading / now.heading
@@ -114,18 +110,6 @@ def warm_up_objects() -> None:
     picture = np.zeros((16, 16, 3), np.uint8)
     picture[4:10, 4:10] = 255
     Template(WorkingFrame(picture, 0, 1), picture[..., 0] > 0).follow(WorkingFrame(np.roll(picture, 1, axis=0), 1, 1))
-
-
-def _empty_scene(picture: Array, rig: Rig, placement: Placement | None, resolution: float) -> Observation:
-    """Returns an observation with no objects, which has this frame's view and unit."""
-    left, top, right, bottom = box = box_in(picture, rig.roi)
-    if not placement:
-        return Observation(view=tuple(corner + complex(left, top) for corner in frame_view(right - left, bottom - top)))
-    view = TopView(picture, None, box, placement, rig.resolution or resolution or placement.resolution)
-    outline = view.to_scene.outline(view.view)
-    return Observation(
-        view=outline, unit=METRES, resolution=view.to_scene.scale, camera=placement.pose, frame_id=placement.frame_id
-    )
 
 
 def _surface(frame: WorkingFrame, placement: Placement) -> Array | None:

@@ -11,6 +11,8 @@ import cv2
 from vividnet_ros.capsules.appearance.models.loading import Models
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid
 from vividnet_ros.capsules.primitive.plugin_readings import is_legible, marks_on, with_added_shapes
+from vividnet_ros.capsules.semantic.inspection.faults import AS_WELL_FITTED
+from vividnet_ros.capsules.semantic.inspection.inspector import Inspector
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.perception.camera.ball_correction import as_ball
 from vividnet_ros.perception.camera.parallax import as_footprint, on_footprints, with_top_faces
@@ -20,9 +22,11 @@ from vividnet_ros.perception.depth.footprints.depth_view import DepthView
 from vividnet_ros.perception.depth.footprints.merging import RaisedSegmentation, with_raised_things
 from vividnet_ros.perception.depth.footprints.picture_masks import FootprintMasks
 from vividnet_ros.perception.depth.surface import SurfaceTracker
+from vividnet_ros.perception.detector_episode import DetectorEpisode
 from vividnet_ros.perception.episode import Episode, observed
 from vividnet_ros.perception.io.images import check_picture
 from vividnet_ros.perception.looks.slow_look import SlowLook
+from vividnet_ros.perception.segmenting.detections import DetectionSegmenter
 from vividnet_ros.perception.segmenting.fragment_merging import with_parts_joined
 from vividnet_ros.perception.segmenting.segmenter import ExpectedTrack, Segmentation, ShapeSegmenter
 from vividnet_ros.perception.segmenting.unet_segmenter import UNetSegmenter
@@ -48,7 +52,7 @@ class _Source(NamedTuple):
     """What is kept of one camera. A new episode starts when its `setup` changes."""
 
     setup: object
-    episode: "Episode | SolidEpisode | ObjectEpisode"
+    episode: "Episode | SolidEpisode | ObjectEpisode | DetectorEpisode"
     surfaces: SurfaceTracker
 
 
@@ -57,6 +61,7 @@ class Perceiver:
 
     `network` may be replaced at any time. `numbers` gives each new track its number. `predict_hidden` predicts where
     hidden objects go, and an object that it leaves out goes straight on. `slow_look` serves the objects profile.
+    `detections` reads the boxes of the user's own detector, and counts those that it skips.
     """
 
     def __init__(
@@ -72,6 +77,7 @@ class Perceiver:
         self._segmenter = segmenter or UNetSegmenter(device)
         self._numbers, self.slow_look = numbers, slow_look or SlowLook(Models(device=device))
         self._sources: dict[str, _Source] = {}
+        self._inspector, self.detections = Inspector(network), DetectionSegmenter()
 
     def see(self, picture: Array, rig: Rig = _DEFAULT_RIG, *, box: Sequence[float] | None = None) -> Observation:
         """Parses a single picture, with no tracking. Its instances are numbered from 1.
@@ -82,7 +88,7 @@ class Perceiver:
         if rig.profile == OBJECTS_PROFILE:
             with self.slow_look.waited_for():
                 episode = _object_episode(rig, count(1).__next__, self.slow_look)
-                return self._follow_objects(episode, SurfaceTracker(), picture, rig, 0, box)
+                return self._inspected(self._follow_objects(episode, SurfaceTracker(), picture, rig, 0, box))
         pyramid, numbers = _pyramid(picture, rig, rig.resolution, SurfaceTracker()), count(1)
         segmentation, visible_area = self._segment(pyramid, rig)
 
@@ -97,7 +103,8 @@ class Perceiver:
         if isinstance(pyramid, TopView):
             roots = on_footprints(roots, rig.heights, pyramid)
         seen = observed(tuple(map(numbered, roots)), pyramid, visible_area, segmentation, self.network)
-        return _with_masks(replace(seen, objects=(*seen.objects, *map(numbered, cushions_of(rig.placement)))), pyramid)
+        seen = replace(seen, objects=(*seen.objects, *map(numbered, cushions_of(rig.placement))))
+        return self._inspected(_with_masks(seen, pyramid), _poorly_fitted(segmentation, pyramid))
 
     def follow(
         self, picture: Array, stamp_ns: int, source: str, frame_id: str = "", rig: Rig = _DEFAULT_RIG
@@ -109,28 +116,35 @@ class Perceiver:
         """
         check_picture(picture)
         frame = rig.placement and (rig.placement.frame_id, rig.resolution)
-        setup = picture.shape, rig.roi, rig.mounting, frame, rig.profile, rig.lens is None
+        setup = picture.shape, rig.roi, rig.mounting, frame, rig.profile, rig.lens is None, rig.boxes is None
         kept = self._sources.get(source)
         if kept is None or kept.setup != setup or stamp_ns <= kept.episode.last.stamp_ns:
             kept = _Source(setup, self._new_episode(rig), SurfaceTracker())
-        episode = kept.episode
+        episode, outlines = kept.episode, list[Array]()
         if isinstance(episode, Episode):
             pyramid = _pyramid(picture, rig, rig.resolution or episode.last.resolution, kept.surfaces)
             segmentation, visible_area = self._segment(pyramid, rig, episode.segmentation, episode.expected(stamp_ns))
             seen = episode.follow(pyramid, segmentation, visible_area, self.network, rig, stamp_ns)
-            seen = _with_masks(seen, pyramid)
+            seen, outlines = _with_masks(seen, pyramid), _poorly_fitted(segmentation, pyramid)
+        elif isinstance(episode, DetectorEpisode):
+            seen = episode.follow(picture, rig, kept.surfaces, self.network, stamp_ns)
         else:
             seen = self._follow_objects(episode, kept.surfaces, picture, rig, stamp_ns)
         # Move this source to the end, so that the longest silent one is dropped first.
         self._sources.pop(source, None)
         self._sources = dict([*self._sources.items(), (source, kept)][-MAX_SOURCES:])
-        return replace(seen, source=source, frame_id=seen.frame_id or frame_id)
+        return replace(self._inspected(seen, outlines), source=source, frame_id=seen.frame_id or frame_id)
 
     def checkpoint(self, source: str) -> Callable[[], None]:
         """Returns a function that puts this source's tracks back as they are at present."""
         kept = self._sources.get(source)
         saved = {source: _Source(kept.setup, kept.episode.copy(), deepcopy(kept.surfaces))} if kept else {}
         return lambda: self._sources.update(saved)
+
+    def _inspected(self, seen: Observation, outlines: Sequence[Array] = ()) -> Observation:
+        if self._inspector.network is not (network := self.network):
+            self._inspector = Inspector(network)
+        return self._inspector.inspected(seen, outlines)
 
     def _follow_objects(
         self,
@@ -148,7 +162,9 @@ class Perceiver:
             return episode.follow(picture, rig, network, stamp_ns, box)
         return episode.follow(picture, rig, surfaces.update(picture, rig), network, stamp_ns, box)
 
-    def _new_episode(self, rig: Rig) -> "Episode | SolidEpisode | ObjectEpisode":
+    def _new_episode(self, rig: Rig) -> "Episode | SolidEpisode | ObjectEpisode | DetectorEpisode":
+        if rig.boxes is not None:
+            return DetectorEpisode(self._numbers, self.detections)
         if rig.profile == OBJECTS_PROFILE:
             return _object_episode(rig, self._numbers, self.slow_look)
         return Episode(self._numbers, self._predict_hidden)
@@ -196,6 +212,12 @@ def _object_episode(rig: Rig, numbers: Callable[[], int], slow_look: SlowLook) -
         if rig.lens
         else ObjectEpisode(numbers, slow_look)
     )
+
+
+def _poorly_fitted(segmentation: Segmentation, pyramid: Crop | TopView) -> list[Array]:
+    """Returns the measured outlines that their shapes do not quite agree with, in the scene's unit."""
+    poor = (found for found in segmentation.detections if found.instance.p < 1 - AS_WELL_FITTED)
+    return [pyramid.to_scene.point(found.points) for found in poor if len(found.points)]
 
 
 def _with_masks(seen: Observation, pyramid: FramePyramid) -> Observation:

@@ -4,11 +4,14 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from vividnet_ros import deadline
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.expressions.tree import Reference
+from vividnet_ros.learning.questions.question import Learnt, Question
+from vividnet_ros.memory.crossings import Crossing, checked_zones
 from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.prediction_monitor import Surprise
 from vividnet_ros.memory.replay.request import Replay
@@ -20,12 +23,13 @@ from vividnet_ros.query.language.error_location import pointing_into
 from vividnet_ros.query.language.parser import parse_expression, parse_origin
 from vividnet_ros.query.language.query_writer import fabricate_text, removals_text, replay_text
 from vividnet_ros.query.language.requests import DEFAULT_STEP_S, Change, Fabricate, Predict
+from vividnet_ros.query.language.syntax import quoted
 from vividnet_ros.scene.model import NANOSECONDS, Kind, Observation
 from vividnet_ros.scene.motion.actions import Action, Actions
 from vividnet_ros.scene.motion.trajectory import Trajectory
 
-# The maximum number of unread surprises. The oldest are dropped, so that memory use stays bounded for a caller who
-# never reads them.
+# The maximum number of unread surprises, and of unread crossings. The oldest are dropped, so that memory use stays
+# bounded for a caller who never reads them.
 MAX_SURPRISES = 1000
 
 
@@ -39,6 +43,7 @@ class PlannerApi(ABC):
 
     def __init__(self) -> None:
         self._surprises = deque[Surprise](maxlen=MAX_SURPRISES)
+        self._crossings = deque[Crossing](maxlen=MAX_SURPRISES)
 
     @converts_arguments
     def query(
@@ -67,6 +72,7 @@ class PlannerApi(ABC):
         order_by: str = "",
         descending: bool = False,
         limit: int | None = None,
+        photos: bool = False,
         source: str = "",
         max_age: float | None = None,
         page: str = "",
@@ -88,8 +94,57 @@ class PlannerApi(ABC):
             descending,
             limit,
             last,
+            photos=photos,
         )
         return self.query(replay_text(request), source=source, max_age=max_age, page=page, timeout=timeout)
+
+    def arrivals(
+        self,
+        line: Sequence[float] | Sequence[Sequence[float]],
+        *,
+        origin: str | Observation = "latest",
+        source: str = "",
+        max_age: float | None = None,
+        timeout: float | None = None,
+    ) -> Result:
+        """Returns a row for each object whose centre will cross a line, the soonest first. `line` has its two ends.
+
+        A row has the object's present `x`, `y` and `angle`, the `seconds` until it arrives, and that `arrival_time`.
+        """
+        if len(ends := checked_zones({"line": line})["line"]) != 2:
+            raise VividNetError(f"a line has two ends, and this has {len(ends)}")
+        maps = {name: name for name in ("x", "y", "angle")}
+        maps |= {
+            "seconds": f"arrival({', '.join(map(repr, ends.view(float).tolist()))})",
+            "arrival_time": "time + seconds",
+        }
+        return self.replay(
+            "*", origin=origin, where="seconds >= 0", maps=maps, order_by="seconds", source=source, max_age=max_age,
+            timeout=timeout,
+        )  # fmt: skip
+
+    @converts_arguments
+    def changes(
+        self,
+        since: float | str | datetime | Observation,
+        *,
+        source: str = "",
+        max_age: float | None = None,
+        timeout: float | None = None,
+    ) -> Result:
+        """Returns a row for each object that has moved, come or gone, as a CHANGES query does.
+
+        `since` is a number of seconds before the latest observation, a calendar time, or an observation from memory.
+        """
+        if isinstance(since, Observation):
+            moment = f"@{_origin(since).number}"
+        elif isinstance(since, str | datetime):
+            moment = quoted(str(since), "'")
+        elif 0 <= since < 2**31:
+            moment = f"{abs(since)!r}s"
+        else:
+            raise VividNetError(f"since must lie between 0 and {2**31} seconds, not {since}")
+        return self.query(f"CHANGES SINCE {moment}", source=source, max_age=max_age, timeout=timeout)
 
     @converts_arguments
     def predict(
@@ -177,6 +232,18 @@ class PlannerApi(ABC):
     def surprises(self) -> list[Surprise]:
         """Returns the surprises since the last call, oldest first."""
         return [self._surprises.popleft() for _ in range(len(self._surprises))]
+
+    def crossings(self) -> list[Crossing]:
+        """Returns the objects that have crossed a line or entered a region since the last call, oldest first."""
+        return [self._crossings.popleft() for _ in range(len(self._crossings))]
+
+    @abstractmethod
+    def questions(self) -> list[Question]:
+        """Returns the open questions about unknown objects, oldest first."""
+
+    @abstractmethod
+    def answer(self, id: int, text: str) -> Learnt:  # noqa: A002
+        """Answers the question with this id, as in `answer(question.id, "this is a valve")`."""
 
     @abstractmethod
     def _query(self, text: str, source: str, max_age_ns: int, page: str) -> Result: ...

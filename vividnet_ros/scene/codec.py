@@ -4,6 +4,7 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from vividnet_ros.scene.model import Ending, Instance, Kind, Observation, Pinhole, Pose, Sighting
+from vividnet_ros.scene.near_miss import near_misses_from_json, near_misses_to_json
 from vividnet_ros.scene.solid import Solid
 
 # The keys of an instance's JSON.
@@ -59,7 +60,7 @@ def instance_from_json(data: dict[str, Any]) -> Instance:
 
 
 def observation_to_json(observation: Observation) -> dict[str, Any]:
-    """Returns the observation as JSON data. Beside its fields, that has `time` in seconds."""
+    """Returns the observation as JSON data. Beside its fields, that has `time` and `clock` in seconds."""
     return {
         "id": observation.id,
         "timeline": observation.timeline,
@@ -67,6 +68,8 @@ def observation_to_json(observation: Observation) -> dict[str, Any]:
         "kind": observation.kind.value,
         "time": observation.time,
         "stamp_ns": observation.stamp_ns,
+        "clock": observation.clock,
+        "clock_offset_ns": observation.clock_offset_ns,
         "unit": observation.unit,
         "source": observation.source,
         "sequence": observation.sequence,
@@ -80,6 +83,7 @@ def observation_to_json(observation: Observation) -> dict[str, Any]:
         "truncated": observation.truncated,
         "ended": [{"track": track, "reason": reason.value} for track, reason in observation.ended],
         "objects": [instance_to_json(item) for item in observation.objects],
+        "near_misses": near_misses_to_json(observation.near_misses),
     }
 
 
@@ -93,6 +97,7 @@ def observation_from_json(data: dict[str, Any]) -> Observation:
         "masked": tuple(map(_points, data["masked"])),
         "ended": tuple((end["track"], Ending(end["reason"])) for end in data["ended"]),
         "objects": tuple(map(instance_from_json, data["objects"])),
+        "near_misses": near_misses_from_json(data.get("near_misses", ())),
     }
     given = {field.name: data[field.name] for field in fields(Observation) if field.name in data}
     return Observation(**given | converted)

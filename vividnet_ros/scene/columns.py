@@ -12,6 +12,7 @@ import numpy as np
 from vividnet_ros import deadline
 from vividnet_ros.scene.flattening import flatten
 from vividnet_ros.scene.model import NANOSECONDS, SCALAR_FIELDS, Instance, Observation, Pose
+from vividnet_ros.scene.near_miss import near_misses_to_json
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.solid_columns import NO_SOLID, NUMBER_COLUMNS, SHAPE_COLUMN, VERTICES_COLUMN, numbers_of
@@ -19,12 +20,12 @@ from vividnet_ros.scene.solid_columns import NO_SOLID, NUMBER_COLUMNS, SHAPE_COL
 # A column for each field of the camera's pose.
 CAMERA_COLUMNS = tuple(f"camera_{name}" for name in Pose.__slots__)
 # The type of each column that has a row for each frame. `count` is the number of the frame's instances.
-# `ended` and `lens` are JSON, or "" for none.
+# `ended`, `lens` and `near_misses` are JSON, or "" for none.
 FRAME_COLUMNS: dict[str, type] = {
     **dict.fromkeys(("id", "timeline", "episode", "stamp_ns", "sequence", "knowledge_revision"), int),
-    **dict.fromkeys(("truncated", "count"), int),
+    **dict.fromkeys(("truncated", "count", "clock_offset_ns"), int),
     **dict.fromkeys((*CAMERA_COLUMNS, "resolution"), float),
-    **dict.fromkeys(("kind", "source", "frame_id", "unit", "view", "ended", "lens"), object),
+    **dict.fromkeys(("kind", "source", "frame_id", "unit", "view", "ended", "lens", "near_misses"), object),
 }
 # The type of each column that has a row for each instance. `parent` is an index within the frame, or -1.
 # The columns of its solid are in `solid_columns`.
@@ -165,6 +166,9 @@ class ObservationColumns(ColumnTable):
             values = [json.dumps(frame.ended) if frame.ended else "" for frame in self._observations]
         elif name == "lens":
             values = [json.dumps(frame.lens) if frame.lens else "" for frame in self._observations]
+        elif name == "near_misses":
+            found = (near_misses_to_json(frame.near_misses) for frame in self._observations)
+            values = [json.dumps(each) if each else "" for each in found]
         elif name in ("id", "timeline", "episode"):
             values = [getattr(frame, name) or 0 for frame in self._observations]
         else:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, fields, replace
 from enum import Enum
 from typing import Any, NamedTuple, Protocol
 
+from vividnet_ros.scene.clock import FIRST_CALENDAR_STAMP_NS
+from vividnet_ros.scene.near_miss import NearMiss
 from vividnet_ros.scene.solid import Solid, mapped
 
 # Nanoseconds in a second.
@@ -253,7 +255,8 @@ class Observation:
 
     `lens` is set if the scene was read as solids, and gives the camera's picture with its distortion removed.
     `picture_masks` is set only on what perception returns with depth or the objects profile, and is never stored or
-    sent.
+    sent. `near_misses` are what would be taught objects but for some faults. `clock_offset_ns` is what memory adds to
+    the stamp to get the calendar time.
     """
 
     objects: tuple[Instance, ...] = ()
@@ -275,11 +278,19 @@ class Observation:
     masked: tuple[tuple[complex, ...], ...] = ()
     lens: Pinhole | None = None
     picture_masks: PictureMasks | None = field(default=None, compare=False, repr=False)
+    near_misses: tuple[NearMiss, ...] = ()
+    clock_offset_ns: int = field(default=0, compare=False)
 
     @property
     def time(self) -> float:
         """The stamp in seconds."""
         return self.stamp_ns / NANOSECONDS
+
+    @property
+    def clock(self) -> float | None:
+        """The calendar time in seconds since 1970, or None if that is unknown."""
+        is_known = self.clock_offset_ns or self.stamp_ns >= FIRST_CALENDAR_STAMP_NS
+        return (self.stamp_ns + self.clock_offset_ns) / NANOSECONDS if is_known else None
 
     @property
     def pixel(self) -> float:
@@ -304,6 +315,20 @@ class Observation:
     def leaves(self) -> list[Instance]:
         """Returns every primitive, including the parts of composites."""
         return [item for item in self.walk() if not item.parts]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Returns the observation in the JSON form that the command prints."""
+        from vividnet_ros.scene.codec import observation_to_json
+
+        return observation_to_json(self)
+
+    def _repr_png_(self) -> bytes:
+        """Returns the robot's drawing of the scene, which a notebook shows."""
+        import cv2
+
+        from vividnet_ros.scene.drawing.annotate import labelled_drawing
+
+        return bytes(cv2.imencode(".png", labelled_drawing(self))[1])
 
 
 def has_solids(scene: Observation) -> bool:

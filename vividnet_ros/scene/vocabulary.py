@@ -23,7 +23,7 @@ class Vocabulary:
 
     symbols: frozenset[str] = frozenset()
     attributes: frozenset[str] = frozenset()
-    new_symbols: Mapping[tuple[int, str], str] = field(default_factory=dict)
+    new_symbols: dict[tuple[int, str], str] = field(default_factory=dict)
     new_attributes: Mapping[str, tuple[tuple[int, str], ...]] = field(default_factory=dict)
     families: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     unpunctuated: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -74,13 +74,15 @@ class Vocabulary:
             return name
         return next((new for since, new in reversed(meanings) if since <= revision), meanings[0][1])
 
+    def current_name(self, symbol: str) -> str:
+        """Returns the current name of a symbol that was stored with no id. One that was taught again is unchanged."""
+        renamed = (new for (_, old), new in reversed(self.new_symbols.items()) if old == symbol not in self.symbols)
+        return next(renamed, symbol)
+
     def current(self, observation: Observation) -> Observation:
         """Returns the observation with its composites' symbols and attributes under their current names."""
         if not (self.new_symbols or self.new_attributes):
             return observation
-
-        # A runner-up has no id, so a name that has been taught again is left as it is.
-        rivals = {old: new for (_, old), new in self.new_symbols.items() if old not in self.symbols}
 
         def renamed(item: Instance) -> Instance:
             if not item.parts:
@@ -88,7 +90,7 @@ class Vocabulary:
             return replace(
                 item,
                 symbol=self.new_symbols.get((item.symbol_id, item.symbol), item.symbol),
-                runner_up=rivals.get(item.runner_up, item.runner_up),
+                runner_up=self.current_name(item.runner_up),
                 attributes={
                     self.attribute(name, observation.knowledge_revision): value
                     for name, value in item.attributes.items()
@@ -96,4 +98,5 @@ class Vocabulary:
                 parts=tuple(map(renamed, item.parts)),
             )
 
-        return replace(observation, objects=tuple(map(renamed, observation.objects)))
+        near_misses = tuple(replace(each, symbol=self.current_name(each.symbol)) for each in observation.near_misses)
+        return replace(observation, objects=tuple(map(renamed, observation.objects)), near_misses=near_misses)

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # The profile that needs no checking.
 DEFAULT_PROFILE = "shapes"
+# The limit on each number of a region or a belt, as for the nodes' parameters.
+_MAX_NUMBER = 1e6
 
 
 class CameraSetup:
@@ -37,7 +39,15 @@ class CameraSetup:
         heights: Mapping[str, float],
         lens: Any,
         profile: str,
+        roi: Any = (),
+        fixed: bool = False,
+        belt: Any = (),
+        belt_speed: float | None = None,
     ) -> None:
+        self._fixed, self._roi, self._belt = fixed, _numbers("roi", roi, 4), _numbers("belt", belt, 5)
+        self._belt_speed = None if belt_speed is None else _numbers("belt_speed", [belt_speed], 1)[0]
+        if belt_speed is not None and not self._belt:
+            raise VividNetError("belt_speed needs belt, which says where the conveyor is")
         self._calibration, self._heights, self._profile = calibration, heights, profile
         self._rectangle = _checked_rectangle(corners, size, walls)
         if calibration and self._rectangle:
@@ -50,8 +60,13 @@ class CameraSetup:
             check_profile(profile)
         self.lens = None if lens is None else _checked_lens(lens)
         self.has_depth = lens is not None
+        if self._roi or self._belt:
+            from vividnet_ros.perception.camera.rig import belt_of, roi_of
 
-    def rig(self, picture: Array, depth: Array | None = None) -> "Rig":
+            roi_of(self._roi)
+            belt_of(self._belt)
+
+    def rig(self, picture: Array, depth: Array | None = None, mask: Array | None = None) -> "Rig":
         """Returns the rig for a picture. A calibration from corners is solved here, as it needs the picture's size."""
         from vividnet_ros.perception.camera.lens import Lens
         from vividnet_ros.perception.camera.rig import placement_on, with_lens
@@ -61,6 +76,8 @@ class CameraSetup:
 
         check_picture(picture)
         rig, (height, width), lens = self._fixed_rig, picture.shape[:2], self.lens
+        if mask is not None:
+            rig = replace(rig, mask=_checked_mask(mask))
         if self._rectangle:
             rig = replace(rig, placement=placement_on(*self._rectangle, picture))
         if depth is None and not self.has_depth:
@@ -76,10 +93,33 @@ class CameraSetup:
     @cached_property
     def _fixed_rig(self) -> "Rig":
         from vividnet_ros.perception.camera import calibration_file
-        from vividnet_ros.perception.camera.rig import Rig, checked_heights
+        from vividnet_ros.perception.camera.rig import Rig, belt_of, checked_heights, roi_of
 
         placement = calibration_file.load(self._calibration) if self._calibration else None
-        return Rig(placement=placement, heights=checked_heights(self._heights), profile=self._profile)
+        return Rig(
+            roi_of(self._roi), self._fixed, placement, heights=checked_heights(self._heights), belt=belt_of(self._belt),
+            belt_speed=self._belt_speed, profile=self._profile,
+        )  # fmt: skip
+
+
+def _numbers(name: str, given: Any, count: int) -> list[float]:
+    """Returns an argument as `count` finite numbers, or none if it is empty."""
+    try:
+        numbers = np.asarray(() if given is None else given, float).ravel()
+    except (TypeError, ValueError):
+        numbers = np.array([np.nan])
+    if len(numbers) not in (0, count) or not (np.abs(numbers) <= _MAX_NUMBER).all():
+        raise VividNetError(
+            f"{name} is {given!r:.60}: it must be {count} number{'s' * (count > 1)} up to {_MAX_NUMBER:g}"
+        )
+    return numbers.tolist()
+
+
+def _checked_mask(mask: Any) -> Array:
+    """Returns a mask as bytes, which are 255 wherever it is not 0."""
+    if not (isinstance(mask, np.ndarray) and mask.size and mask.ndim in (2, 3) and mask.dtype.kind in "buif"):
+        raise VividNetError(f"a mask must be a picture that is not 0 on the robot's body, not {mask!r:.40}")
+    return np.atleast_3d(mask)[..., :3].any(axis=2) * np.uint8(255)
 
 
 def _checked_rectangle(corners: Any, size: Any, walls: bool) -> tuple[list[float], list[float], bool] | None:

@@ -9,6 +9,8 @@ from vividnet_ros.perception.camera.rig import Rig
 from vividnet_ros.perception.io.images import check_picture
 from vividnet_ros.perception.io.odd_frames import OddFrameDetector, Traits
 from vividnet_ros.perception.perceiver import MAX_SOURCES, Perceiver
+from vividnet_ros.perception.photographer import Photographer
+from vividnet_ros.perception.segmenting.detections import LATE
 from vividnet_ros.query.execution.memory_access import LocalMemory
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.planar.polygons import Array
@@ -26,15 +28,31 @@ class _Stream:
 
 
 class Recorder:
-    """Records each frame at once, since its caller waits for the observation and the next frame may never come."""
+    """Records each frame at once, since its caller waits for the observation and the next frame may never come.
 
-    def __init__(self, perceiver: Perceiver, memory: LocalMemory, store: Store) -> None:
+    `on_frame` is called with each stored frame, unless that may be odd.
+    """
+
+    def __init__(
+        self,
+        perceiver: Perceiver,
+        memory: LocalMemory,
+        store: Store,
+        photos: bool,
+        on_frame: Callable[[Observation], None],
+    ) -> None:
+        self._photographer, self._on_frame = Photographer() if photos else None, on_frame
         self._perceiver, self._memory, self._store = perceiver, memory, store
         self._streams: dict[str, _Stream] = {}
         store.start_recording()
 
-    def record(self, picture: Array, stamp_ns: int, source: str, rig: Rig) -> Observation:
-        """Returns the frame's stored observation, or the one before if this frame is late."""
+    def finish(self) -> None:
+        """Stores the last photos of what is still in view."""
+        if self._photographer and (photos := self._photographer.finish()):
+            self._store.keep_photos(photos)
+
+    def record(self, picture: Array, stamp_ns: int, source: str, rig: Rig, start: float | None = None) -> Observation:
+        """Returns the frame's stored observation, or the one before if this frame is late. `start` is as in `Store`."""
         check_picture(picture)
         stream = self._streams.pop(source, None) or _Stream()
         self._streams = dict([*self._streams.items(), (source, stream)][-MAX_SOURCES:])
@@ -46,8 +64,15 @@ class Recorder:
             stream.newest, restore_tracks = undo
             restore_tracks()
         if verdict.late and stream.newest:
+            self._perceiver.detections.skip(LATE, len(rig.boxes or ()))
             return stream.newest
         undo = (stream.newest, self._perceiver.checkpoint(source)) if stream.detector.doubt and stream.newest else None
-        stream.newest = self._memory.record(self._perceiver.follow(picture, stamp_ns, source, rig=rig))
+        stream.newest = self._memory.record(self._perceiver.follow(picture, stamp_ns, source, rig=rig), start)
         stream.undo = undo
+        if not undo:
+            self._on_frame(stream.newest)
+            # The caller may write its next frame into the same array.
+            camera = rig.placement or rig.lens
+            if self._photographer and (photos := self._photographer.photos(stream.newest, picture.copy(), camera)):
+                self._store.keep_photos(photos)
         return stream.newest

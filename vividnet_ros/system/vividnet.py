@@ -1,16 +1,19 @@
 """The `VividNet` class, which is the library's entry point for use without ROS."""
 
 import logging
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
+from datetime import datetime
 from fractions import Fraction
 from functools import cached_property, partial
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
-from vividnet_ros.errors import VividNetError
+from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.files import writing_to
 from vividnet_ros.learning.answers.answer_parser import Answer, parse_answer
 from vividnet_ros.learning.answers.teacher import Teacher, parts_by_track, parts_in_box
@@ -18,8 +21,10 @@ from vividnet_ros.learning.answers.track_views import TrackViews
 from vividnet_ros.learning.answers.view_gathering import ViewGatherer
 from vividnet_ros.learning.editing.edits import EditRequest
 from vividnet_ros.learning.editing.knowledge_editor import KnowledgeEditor
-from vividnet_ros.learning.questions.question import Learnt
+from vividnet_ros.learning.questions.question import Learnt, Question
 from vividnet_ros.memory.clips import clips
+from vividnet_ros.memory.crossings import CrossingMonitor
+from vividnet_ros.memory.later_names.index import LaterNames
 from vividnet_ros.memory.replay.result import Result
 from vividnet_ros.memory.storage.retention import IMAGINED_LIFETIME_S, THINNED_RATE, Retention
 from vividnet_ros.memory.store import Store
@@ -33,19 +38,21 @@ from vividnet_ros.query.execution.memory_access import LocalMemory
 from vividnet_ros.query.execution.timeline_writer import TimelineWriter
 from vividnet_ros.query.language.requests import Predict
 from vividnet_ros.query.planner_api import PlannerApi
+from vividnet_ros.scene.clock import clock_of
 from vividnet_ros.scene.model import NANOSECONDS, Kind, Observation
 from vividnet_ros.scene.motion.trajectory import Trajectory
 from vividnet_ros.scene.planar.box_selection import check_box
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.similarity import in_picture_pixels
 from vividnet_ros.system.camera_setup import DEFAULT_PROFILE, CameraSetup
-from vividnet_ros.system.state import claim, state_folder
+from vividnet_ros.system.state import claim, state_folder, take_over_memory
 
 # These are slow to import, and a replay does not need them.
 if TYPE_CHECKING:
     from vividnet_ros.perception.perceiver import Perceiver
     from vividnet_ros.physics.prediction.predictor import Predictor
     from vividnet_ros.query.execution.prediction import PredictionRunner
+    from vividnet_ros.system.oracle import Oracle
     from vividnet_ros.system.recorder import Recorder
 
 # Track numbers are reserved in the database this many at a time, so that a new track rarely costs a write. Numbers that
@@ -60,8 +67,8 @@ class VividNet(PlannerApi):
     """The whole system in one process, with no ROS: it sees, learns, remembers, predicts and answers queries.
 
     What it learns and remembers is stored in the folder `state`, by default `$VIVIDNET_STATE` or
-    `~/.local/state/vividnet`. Pictures are BGR arrays, as OpenCV reads them. `device` is `cpu`, `cuda`, `cuda:N` or
-    `auto`, and by default is the CPU for all but the pretrained models, which take CUDA if it is available.
+    `~/.local/state/vividnet`. Pictures are BGR or grey arrays, of bytes or of floats. `device` is `cpu`, `cuda`,
+    `cuda:N` or `auto`, and by default is the CPU for all but the pretrained models, which take CUDA if it is available.
     The `knowledge` attribute lists and edits taught symbols. Use a `with` block, or call `close` at the end.
 
     Scenes are in pixels, or in metres if a `calibration` file is given. In place of the file you may give a rectangle,
@@ -75,9 +82,14 @@ class VividNet(PlannerApi):
     `models` come from their publisher's hub, or from this folder, or are "none". `watch` waits for them, unless `live`
     is set: it then returns at once, and their results arrive in later frames.
 
+    Only the `roi` of a picture is read: left, top, right and bottom. A `fixed` camera never moves. A `belt` is a
+    conveyor's centre's x and y, its length, width and heading, and its `belt_speed` is estimated unless it is given.
+    `zones` maps names to the points of lines and regions, for `crossings`.
+
     `memory_budget` limits the memory on disk, in MB, or is 0 for no limit. To stay within it, old history is thinned to
     `thinned_rate` frames a second, or deleted if that is 0. An imagined time-line expires after `imagined_lifetime`
-    seconds unless it is kept. The memory node has parameters of the same names.
+    seconds unless it is kept. Memory keeps two small `photos` of each track, unless that is False. The nodes have
+    parameters of the same names.
     """
 
     def __init__(
@@ -97,17 +109,29 @@ class VividNet(PlannerApi):
         memory_budget: float = 0.0,
         thinned_rate: float = THINNED_RATE,
         imagined_lifetime: float = IMAGINED_LIFETIME_S,
+        photos: bool = True,
+        roi: Sequence[float] = (),
+        fixed: bool = False,
+        belt: Sequence[float] = (),
+        belt_speed: float | None = None,
+        zones: Mapping[str, Sequence[float] | Sequence[Sequence[float]]] | None = None,
     ) -> None:
         super().__init__()
         self._state, self._device, self._models, self.live = state_folder(state), device, models, live
-        self.camera_setup = CameraSetup(calibration, corners, size, walls, heights or {}, lens, profile)
+        self.camera_setup = CameraSetup(
+            calibration, corners, size, walls, heights or {}, lens, profile, roi, fixed, belt, belt_speed
+        )
+        self._photos, self._zones = photos, CrossingMonitor(zones or {})
         self._retention = Retention(memory_budget, thinned_rate, imagined_lifetime)
         self._teacher = Teacher(self._state)
         self._gatherer = ViewGatherer(self._teacher)
         self.knowledge = KnowledgeEditor(self._network, self._edit)
         self._resources = ExitStack()
         self._reserved_tracks: Iterator[int] = iter(())
-        self._recording = False
+        self._later_names = LaterNames(self._state, lambda: self._teacher.network)
+        # What ends the recording, and whether that has begun or has been taken over by a later instance.
+        self._recording, self._watching = ExitStack(), threading.RLock()
+        self._is_recording = self._is_replaced = False
 
     def __enter__(self) -> "VividNet":
         return self
@@ -117,19 +141,37 @@ class VividNet(PlannerApi):
 
     def close(self) -> None:
         """Closes the memory database, and releases the lock that `watch` took on it."""
-        self._resources.close()
+        with self._resources, self._watching:
+            self._recording.close()
 
-    def see(self, picture: Array, *, depth: Array | None = None) -> Observation:
+    @property
+    def skipped_detections(self) -> dict[str, int]:
+        """How many of a detector's boxes could not be used, by cause."""
+        return dict(+self._perceiver.detections.skipped)
+
+    def see(self, picture: Array, *, depth: Array | None = None, mask: Array | None = None) -> Observation:
         """Returns the objects in one still picture. It does no tracking, and stores nothing."""
-        self._perceiver.network = self._network()
-        return self._perceiver.see(picture, self.camera_setup.rig(picture, depth))
+        self._perceiver.network, picture = self._network(), _as_bgr(picture)
+        return self._perceiver.see(picture, self.camera_setup.rig(picture, depth, mask))
 
     def watch(
-        self, picture: Array, time: float | Fraction, source: str = "camera", *, depth: Array | None = None
+        self,
+        picture: Array,
+        time: float | Fraction,
+        source: str = "camera",
+        *,
+        depth: Array | None = None,
+        mask: Array | None = None,
+        detections: Sequence[Mapping[str, Any]] | None = None,
+        start: str | datetime | float | None = None,
     ) -> Observation:
         """Tracks the objects in one video frame, taken at `time` seconds, and stores and returns the observation.
 
         Each `source` has its own tracks. A change of picture size, or a time that jumps back, starts a new episode.
+        If this frame starts one, `start` is its calendar time, by default the present.
+
+        `mask` is not 0 on the robot's own body. `detections` are another detector's findings, which stand in for ours:
+        each has a "name" and a "box" (x0, y0, x1, y1), and may have a "score" and a "mask".
 
         One odd frame costs only itself, and logs a warning. A frame that is up to 0.25 s late returns the observation
         before. Any other is taken back, from the tracks and from memory, once the next frame shows it to be odd. A
@@ -137,17 +179,32 @@ class VividNet(PlannerApi):
         """
         if not (isinstance(time, Real) and 0 <= float(time) < 2**31):
             raise VividNetError(f"a frame's time must lie between 0 and {2**31} seconds, not {time!r:.40}")
-        if not self._recording:
-            self._resources.enter_context(claim(self._state, "memory"))
-            self._recording = True
-        self._perceiver.network, self._predictor.model = self._network(), self._model_store.refresh()
-        rig = self.camera_setup.rig(picture, depth)
-        self.camera_setup.has_depth |= depth is not None
-        self._perceiver.slow_look.live = self.live
-        seen = self._recorder.record(picture, round(time * NANOSECONDS), source, rig)
-        if rig.profile != DEFAULT_PROFILE:
+        picture, clock = _as_bgr(picture), None if start is None else clock_of(start)
+        rig = self.camera_setup.rig(picture, depth, mask)
+        if detections is not None:
+            from vividnet_ros.perception.segmenting.detections import boxes_from
+
+            rig = replace(rig, boxes=boxes_from(detections))
+        with self._watching:
+            self._start_recording()
+            self._perceiver.network, self._predictor.model = self._network(), self._model_store.refresh()
+            self.camera_setup.has_depth |= depth is not None
+            self._perceiver.slow_look.live = self.live
+            seen = self._recorder.record(picture, round(time * NANOSECONDS), source, rig, clock)
+        if rig.profile != DEFAULT_PROFILE and rig.boxes is None:
             self._learn_from(seen)
         return seen
+
+    def questions(self) -> list[Question]:
+        """Returns the open questions about unknown objects, oldest first.
+
+        It first looks through what has been watched since the last call, up to the last 1,800 frames.
+        """
+        return self._oracle.questions()
+
+    @converts_arguments
+    def answer(self, id: int, text: str) -> Learnt:  # noqa: A002
+        return self._oracle.answer(id, text)
 
     def teach(
         self,
@@ -157,6 +214,7 @@ class VividNet(PlannerApi):
         *,
         marks: bool = False,
         depth: Array | None = None,
+        mask: Array | None = None,
     ) -> Learnt:
         """Teaches a lesson about the objects in a picture, from an answer such as "this is a ship".
 
@@ -168,8 +226,9 @@ class VividNet(PlannerApi):
         parse_answer(Answer(answer))
         if box is not None:
             check_box(box)
+        picture = _as_bgr(picture)
         with claim(self._state, "knowledge"):
-            self._perceiver.network, rig = self._network(), self.camera_setup.rig(picture, depth)
+            self._perceiver.network, rig = self._network(), self.camera_setup.rig(picture, depth, mask)
             seen = self._perceiver.see(picture, rig, box=box)
             if rig.profile != DEFAULT_PROFILE:
                 self._teacher.adopt(self._perceiver.slow_look.current(self._teacher.network))
@@ -215,6 +274,26 @@ class VividNet(PlannerApi):
             self._model_store.refresh()
             self._model_store.restate(str(subject), values, self._network())
 
+    def _start_recording(self) -> None:
+        if self._is_replaced:
+            raise VividNetError(
+                f"a later VividNet has taken over the memory in {self._state}. Use that one", Status.BUSY
+            )
+        if not self._is_recording:
+            self._recording.enter_context(take_over_memory(self._state, self._give_up_recording))
+            self._is_recording = True
+            self._recording.callback(self._finish_recording, self._recorder)
+
+    def _finish_recording(self, recorder: "Recorder") -> None:
+        # A fault of the disk has been reported with some frame already, and must not hide the error that is on its way.
+        with suppress(VividNetError):
+            recorder.finish()
+
+    def _give_up_recording(self) -> None:
+        with self._watching:
+            self._recording.close()
+            self._is_replaced = True
+
     def _physics_model(self) -> PhysicsModel:
         return self._model_store.refresh()
 
@@ -258,7 +337,13 @@ class VividNet(PlannerApi):
         from vividnet_ros.system.recorder import Recorder
 
         warm_up(estimator=False)
-        return Recorder(self._perceiver, self._memory, self._store)
+        return Recorder(self._perceiver, self._memory, self._store, self._photos, self._find_crossings)
+
+    @cached_property
+    def _oracle(self) -> "Oracle":
+        from vividnet_ros.system.oracle import Oracle
+
+        return Oracle(self._state, self._teacher, self._store)
 
     @cached_property
     def _prediction_runner(self) -> "PredictionRunner":
@@ -272,11 +357,14 @@ class VividNet(PlannerApi):
 
     @cached_property
     def _memory(self) -> LocalMemory:
-        return LocalMemory(self._store, self._surprises.append)
+        return LocalMemory(self._store, self._surprises.append, later_names=self._later_names)
 
     @cached_property
     def _timeline_writer(self) -> TimelineWriter:
         return TimelineWriter(self._memory, self._network, self._new_track)
+
+    def _find_crossings(self, scene: Observation) -> None:
+        self._crossings.extend(self._zones.crossings(scene))
 
     def _learn_from(self, seen: Observation) -> None:
         """Stores any further views of named objects, and any looks that were made again for another model.
@@ -300,7 +388,8 @@ class VividNet(PlannerApi):
             return self._teacher.edit(change)
 
     def _query(self, text: str, source: str, max_age_ns: int, page: str) -> Result:
-        self._store.vocabulary = self._network().knowledge.vocabulary
+        self._later_names.knowledge = knowledge = self._network().knowledge
+        self._store.vocabulary = knowledge.vocabulary
         return self._engine.query(text, source, max_age_ns, page)
 
     def _predict(self, request: Predict) -> Trajectory:
@@ -313,3 +402,9 @@ class VividNet(PlannerApi):
         while (track := next(self._reserved_tracks, None)) is None:
             self._reserved_tracks = iter(self._store.reserve_tracks(_TRACK_BATCH))
         return track
+
+
+def _as_bgr(picture: Array) -> Array:
+    from vividnet_ros.perception.io.images import as_bgr
+
+    return as_bgr(picture)

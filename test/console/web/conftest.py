@@ -50,7 +50,7 @@ def web(running_robot):
         current = client.knowledge.history()[entry.number - 1]
         if current.stands and current.number != FORGET_EDIT and not current.summary.startswith("Undid"):
             client.knowledge.undo(current.number)
-    assert wait_until(lambda: client.questions and client.query("REPLAY *").rows[4:], PATIENCE_S)
+    assert wait_until(lambda: client.open_questions and client.query("REPLAY *").rows[4:], PATIENCE_S)
     return running_robot
 
 

@@ -20,7 +20,7 @@ from vividnet_ros.ros.client.planner_client import wait_until
 
 
 def test_a_question_is_answered_undone_and_followed_by_a_prediction(web, page):
-    expect(page.locator("#question-text")).to_have_text(web.link.questions[0].text)
+    expect(page.locator("#question-text")).to_have_text(web.link.open_questions[0].text)
     expect(page.locator("#camera path.asked")).to_have_count(len(HOUSE))
     expect(page.locator("#question-picture")).to_have_js_property("naturalWidth", 640)
     assert page.locator("#camera image").get_attribute("href").startswith("data:image/jpeg")
@@ -58,7 +58,7 @@ def test_the_keyboard_alone_skips_ignores_undoes_and_answers(web, page):
     button(page, "Show skipped").press("Enter")
     expect(page.locator("#question-picture")).to_be_visible()
     # Keys are ignored for a moment after a question appears.
-    assert wait_until(lambda: page.keyboard.press("Delete") or not web.link.questions, PATIENCE_S)
+    assert wait_until(lambda: page.keyboard.press("Delete") or not web.link.open_questions, PATIENCE_S)
     expect(page.locator("#recent li").first).to_contain_text("“ignore this”")
     page.keyboard.press("Control+z")
     expect(page.locator("#question-text")).to_be_visible()
@@ -116,7 +116,7 @@ def test_sliders_redraw_a_symbol_which_can_be_renamed_and_forgotten(web, page):
         assert wait_until(lambda: page.locator("#symbol-drawing").evaluate(widest) == width, PATIENCE_S)  # noqa: B023
     page.get_by_label("What to rename").select_option("cart.long")
     page.get_by_label("New name").fill("lengthy")
-    web.link.answer(Answer("house", web.link.questions[0].id))
+    web.link.tell(Answer("house", web.link.open_questions[0].id))
     expect(page.locator("#levels")).to_contain_text("house")
     page.keyboard.press("Enter")
     expect(page.get_by_role("slider", name="lengthy")).to_be_visible()
@@ -300,7 +300,7 @@ def test_the_terminal_shows_the_picture_undoes_while_waiting_and_notices_another
             assert wait_until(lambda: [symbol.name for symbol in web.link.knowledge.symbols()] == ["house"], PATIENCE_S)
             os.write(ours, b"undo\n")
             assert "Undid" in read_until("ignore this")
-            web.link.answer(Answer("barn", web.link.questions[0].id))
+            web.link.tell(Answer("barn", web.link.open_questions[0].id))
             read_until("settled elsewhere")
             os.write(ours, b"hut\n")
             read_until("conflicts with lesson")

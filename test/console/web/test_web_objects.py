@@ -40,4 +40,4 @@ def test_a_thing_is_asked_about_with_its_photo_named_explained_and_known_when_it
         camera.picture = table([Put(1, 450, 300, 2.0), Put(2, 150, 150)])
         assert wait_until(lambda: sorted(item.symbol for item in robot.latest.objects) == ["blob", "tin"], PATIENCE_S)
         assert wait_until(lambda: robot.link.query("REPLAY tin WHERE x > 400").rows, PATIENCE_S)
-        assert wait_until(lambda: len(robot.link.questions) == 1, PATIENCE_S)
+        assert wait_until(lambda: len(robot.link.open_questions) == 1, PATIENCE_S)

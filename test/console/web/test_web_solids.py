@@ -139,7 +139,7 @@ def test_the_drawing_turns_by_mouse_and_keys_and_is_reset_and_the_question_stays
 
 
 def test_the_terminal_console_asks_about_solids_by_their_shapes_with_a_picture(deep):
-    assert wait_until(lambda: len(deep.link.questions) == 2, PATIENCE_S)
+    assert wait_until(lambda: len(deep.link.open_questions) == 2, PATIENCE_S)
     command = ["vividnet", "console", "--namespace", "/deep"]
     shown = subprocess.run(command, input="skip\n", capture_output=True, text=True, timeout=PATIENCE_S, check=True)
     assert re.search(r"1 box and 1 cylinder .*\n  picture: .*\.jpg", shown.stdout)

@@ -27,7 +27,7 @@ def taught(web):
 
 
 def name_the_house(web, page):
-    web.link.answer(Answer("house", web.link.questions[0].id))
+    web.link.tell(Answer("house", web.link.open_questions[0].id))
     expect(page.locator("#camera text.whole")).to_contain_text("house")
 
 
@@ -179,8 +179,8 @@ def test_a_half_typed_answer_stays_with_its_own_question_through_an_undo(web, pa
 def test_the_label_of_a_question_leaves_the_names_of_its_objects_readable(web, page):
     name_the_house(web, page)
     # An earlier test's question would be shown first.
-    for question in web.link.questions:
-        web.link.answer(Answer("ignore this", question.id))
+    for question in web.link.open_questions:
+        web.link.tell(Answer("ignore this", question.id))
     web.camera.picture = photo([*placed(HOUSE, 200, 240), shape("circle", 200, 290, 36, colour=GREEN)])
     expect(page.locator("#question-text")).to_contain_text("1 house")
     expect(page.locator("#camera text.asked")).to_be_visible()

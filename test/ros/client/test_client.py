@@ -165,12 +165,12 @@ def test_a_planner_asks_from_inside_its_own_callback(client):
 def test_an_imagined_thing_is_asked_about_with_its_picture_and_a_planner_teaches_it(robot, client):
     parts = [Add(part.symbol, {name: getattr(part, name) for name in ("x", "y", "width", "height")}) for part in HOUSE]
     imagined = client.fabricate(*parts)
-    assert wait_until(lambda: robot.link.questions, PATIENCE_S)
-    (question,) = robot.link.questions
+    assert wait_until(lambda: robot.link.open_questions, PATIENCE_S)
+    (question,) = robot.link.open_questions
     assert question.imagined_in == imagined.id
     assert cv2.imdecode(np.frombuffer(robot.link.picture(question.id), np.uint8), 1).std() > 30
     assert client.teach_scene(imagined, "this is a house").symbol == "house"
-    assert wait_until(lambda: not robot.link.questions and client.fabricate(*parts).objects[0].parts, PATIENCE_S)
+    assert wait_until(lambda: not robot.link.open_questions and client.fabricate(*parts).objects[0].parts, PATIENCE_S)
 
 
 def test_a_surprise_comes_while_a_slow_query_runs_and_its_caller_has_given_up(robot, client):

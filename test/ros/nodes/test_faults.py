@@ -21,8 +21,8 @@ def test_any_node_may_start_late_or_be_killed_and_nothing_is_lost(tmp_path):
         robot = Robot(client, "/faults")
         robot.film_until(lambda: robot.latest.sequence > 3)
         with Supervisor(settings, "/faults", nodes=["memory", "meta_learning", "physics"]) as late:
-            robot.film_until(lambda: client.questions and not client.missing_nodes())
-            client.answer(Answer("house", client.questions[0].id))
+            robot.film_until(lambda: client.open_questions and not client.missing_nodes())
+            client.tell(Answer("house", client.open_questions[0].id))
             client.set_physics("world", {"gravity_y": 20})
             robot.film_until(none_until_ready(lambda: client.query("REPLAY house").rows))
             kept = client.fabricate(origin="latest", keep=True)
@@ -30,7 +30,7 @@ def test_any_node_may_start_late_or_be_killed_and_nothing_is_lost(tmp_path):
                 "memory": lambda: client.query("REPLAY FROM perceived LIMIT 1"),
                 "query": lambda: client.query("REPLAY"),
                 "physics": lambda: client.predict(0.1),
-                "meta_learning": lambda: client.answer(Answer("disc", tracks=(1,), scene=kept)),
+                "meta_learning": lambda: client.tell(Answer("disc", tracks=(1,), scene=kept)),
                 "perception": lambda: client.frame(robot.latest),
             }
             for name, call in calls.items():

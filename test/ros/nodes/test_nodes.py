@@ -27,8 +27,8 @@ WITHOUT_PHYSICS = ("perception", "memory", "meta_learning", "query")
 def test_an_object_is_asked_about_taught_and_still_known_after_a_restart(tmp_path):
     state = tmp_path / "state: 1"
     with running(state, "/loop") as robot:
-        robot.film_until(lambda: robot.link.questions)
-        (question,) = robot.link.questions
+        robot.film_until(lambda: robot.link.open_questions)
+        (question,) = robot.link.open_questions
         assert len(question.tracks) == 4
         robot.film_until(lambda: robot.latest.stamp_ns > question.stamp_ns + 5e8)
         marked = cv2.imdecode(np.frombuffer(robot.link.picture(question.id), np.uint8), 1)
@@ -40,7 +40,7 @@ def test_an_object_is_asked_about_taught_and_still_known_after_a_restart(tmp_pat
             console.stdin.write("???\nThis is a house!\n")
             console.stdin.flush()
             try:
-                robot.film_until(lambda: robot.sees("house") and not robot.link.questions)
+                robot.film_until(lambda: robot.sees("house") and not robot.link.open_questions)
                 output = list(takewhile(lambda line: "I learnt" not in line, console.stdout))
             finally:
                 console.send_signal(signal.SIGINT)
@@ -62,22 +62,22 @@ def test_an_object_is_asked_about_taught_and_still_known_after_a_restart(tmp_pat
 def test_a_question_outlives_its_node_and_knowledge_is_edited_live(tmp_path):
     state = tmp_path / "state"
     with running(state, "/kept", stop=signal.SIGTERM, nodes=("perception", "meta_learning")) as robot:
-        robot.film_until(lambda: robot.link.questions and list(state.glob("questions/*.jpg")))
-        (asked,), before = robot.link.questions, {item.track for item in robot.latest.walk()}
+        robot.film_until(lambda: robot.link.open_questions and list(state.glob("questions/*.jpg")))
+        (asked,), before = robot.link.open_questions, {item.track for item in robot.latest.walk()}
 
     def command(*arguments):
         words = ["vividnet", "knowledge", *arguments, "--live", "--namespace", "/kept"]
         return subprocess.run(words, capture_output=True, text=True, check=True).stdout
 
     with running(state, "/kept", "--web", "--port", "0", nodes=WITHOUT_PHYSICS) as robot:
-        assert wait_until(lambda: robot.link.questions == (asked,), PATIENCE_S)
+        assert wait_until(lambda: robot.link.open_questions == (asked,), PATIENCE_S)
         assert wait_until(lambda: "web console is at http://127.0.0.1:" in state.with_suffix(".log").read_text(), 60)
         assert [suggestion.text for suggestion in asked.suggestions] == ["this is a ...", "ignore this"]
         assert robot.link.picture(asked.id).startswith(b"\xff\xd8")
-        lesson = robot.link.answer(Answer(question_id=asked.id, symbol="house")).lesson
-        assert robot.link.answer(Answer("a house", asked.id)).lesson == 0
+        lesson = robot.link.tell(Answer(question_id=asked.id, symbol="house")).lesson
+        assert robot.link.tell(Answer("a house", asked.id)).lesson == 0
         with pytest.raises(VividNetError, match=f"conflicts with lesson {lesson}"):
-            robot.link.answer(Answer("a barn", asked.id))
+            robot.link.tell(Answer("a barn", asked.id))
         robot.film_until(lambda: robot.sees("house"))
         assert not before & {item.track for item in robot.latest.walk()}
 
@@ -86,7 +86,7 @@ def test_a_question_outlives_its_node_and_knowledge_is_edited_live(tmp_path):
         robot.film_until(lambda: robot.link.query("REPLAY villa FROM perceived LIMIT 1").rows)
         robot.link.knowledge.undo(lesson)
         robot.film_until(
-            lambda: not robot.sees("villa") and [question.id for question in robot.link.questions] == [asked.id]
+            lambda: not robot.sees("villa") and [question.id for question in robot.link.open_questions] == [asked.id]
         )
         assert robot.link.query("REPLAY villa FROM perceived LIMIT 1").rows
         assert "Nothing has been taught" in command("list")
@@ -98,8 +98,10 @@ class TestServices:
     @staticmethod
     def robot(tmp_path_factory):
         with running(tmp_path_factory.mktemp("nodes") / "state", "/services") as robot:
-            robot.film_until(lambda: robot.link.questions and robot.link.query("REPLAY FROM perceived LIMIT 1").rows)
-            robot.link.answer(Answer("house", robot.link.questions[0].id))
+            robot.film_until(
+                lambda: robot.link.open_questions and robot.link.query("REPLAY FROM perceived LIMIT 1").rows
+            )
+            robot.link.tell(Answer("house", robot.link.open_questions[0].id))
             robot.film_until(lambda: robot.sees("house"))
             assert wait_until(lambda: robot.link.query("REPLAY house").rows, PATIENCE_S)
             yield robot
@@ -197,7 +199,7 @@ class TestServices:
         ):
             assert robot.refusal(service, name, **fields).status is status, fields
         with pytest.raises(VividNetError, match="never asked"):
-            robot.link.answer(Answer("this is a ship", 1))
+            robot.link.tell(Answer("this is a ship", 1))
         assert robot.link.query("REPLAY house").rows
 
     def test_concurrent_callers_each_get_their_own_answer(self, robot):

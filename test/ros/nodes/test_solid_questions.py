@@ -22,13 +22,13 @@ def test_solids_are_asked_about_with_a_picture_and_then_recognised(tmp_path):
             publish_depth(millimetres / 1000, LENS, stamp_ns)
             robot.publish(picture, stamp_ns)
 
-        robot.film_until(lambda: len(robot.link.questions) == 2, send)
-        train = max(robot.link.questions, key=lambda question: len(question.tracks))
+        robot.film_until(lambda: len(robot.link.open_questions) == 2, send)
+        train = max(robot.link.open_questions, key=lambda question: len(question.tracks))
         assert train.text == "I see 2 boxes, 1 cylinder and 1 sphere that stay together. What is this?"
         robot.film_until(none_until_ready(lambda: robot.link.picture(train.id)), send)
         marked = cv2.imdecode(np.frombuffer(robot.link.picture(train.id), np.uint8), 1)
         assert np.median(marked[labels == 2] / picture[labels == 2].clip(1)) == pytest.approx(1, abs=0.1)
         assert marked[labels == 5].mean() < picture[labels == 5].mean() / 2
-        robot.link.answer(Answer("this is a train", train.id))
+        robot.link.tell(Answer("this is a train", train.id))
         robot.film_until(lambda: robot.sees("train"), send)
-        assert len(robot.link.questions) == 1
+        assert len(robot.link.open_questions) == 1

@@ -46,7 +46,8 @@ class CapsuleNetwork:
     """All the semantic capsules and trained primitives that some knowledge defines.
 
     Capsules whose lessons have not changed are reused from the `earlier` network. `capsules` holds them by symbol, and
-    `by_id` by symbol id. `gallery` has the views of all their appearance routes.
+    `by_id` by symbol id. `gallery` has the views of all their appearance routes, and `solid_levels` has a router for
+    each level of their solid routes.
     """
 
     def __init__(self, knowledge: Knowledge | None = None, earlier: "CapsuleNetwork | None" = None) -> None:
@@ -76,7 +77,7 @@ class CapsuleNetwork:
         flat = ([route for capsule in level for route in capsule.routes] for level in levels)
         solid = ([route for capsule in level for route in capsule.solid_routes] for level in levels)
         self._levels = [HypothesisGenerator(routes) for routes in flat if routes]
-        self._solid_levels = [SolidRouter(routes) for routes in solid if routes]
+        self.solid_levels = [SolidRouter(routes) for routes in solid if routes]
 
     def node_of(self, part: Instance) -> str:
         """Returns a part's name in the graph. A solid primitive has its shape's, with a capital if that is in use."""
@@ -136,10 +137,10 @@ class CapsuleNetwork:
         Solids may be in metres or in picture pixels. One solid hides another only from a `viewpoint`, which needs them
         in metres.
         """
-        if (self._solid_levels or self.gallery) and (solids := [item for item in items if item.solid]):
+        if (self.solid_levels or self.gallery) and (solids := [item for item in items if item.solid]):
             outline, readings = None if view is None else np.array(view), self._read_looks(solids)
-            if self._solid_levels:
-                readings = read_solids(solids, readings, self._solid_levels, self.by_id, outline, viewpoint)
+            if self.solid_levels:
+                readings = read_solids(solids, readings, self.solid_levels, self.by_id, outline, viewpoint)
             return (*chosen(solids, readings), *self.parse([item for item in items if not item.solid], view))
         if not (self._levels or self.gallery) or not (flat := [item for item in items if not item.solid]):
             return tuple(items)

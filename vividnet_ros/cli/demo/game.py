@@ -40,7 +40,7 @@ class Game:
         truth, seen = self.world.table.truth(), self.simulation.catch_up().objects
         for index, name in NAMES.items():
             _, track = min((abs(item.centre - truth[index].centre), item.track) for item in seen)
-            yield (said := f"this is the {name}"), self.client.answer(Answer(said, tracks=(track,))).message
+            yield (said := f"this is the {name}"), self.client.tell(Answer(said, tracks=(track,))).message
 
     def wait_for_shot(self) -> complex:
         """Waits for the planner's shot at the current layout, and returns the striker's velocity in pixels a second.

@@ -67,7 +67,7 @@ class ConsoleApi:
             "questions": [
                 {"id": q.id, "text": q.text, "tracks": q.tracks, "suggestions": list(map(asdict, q.suggestions))}
                 | {"imagined": bool(q.imagined_in), "source": q.source}
-                for q in client.questions
+                for q in client.open_questions
             ],
         }
 
@@ -132,7 +132,7 @@ class ConsoleApi:
         return page_data.data_url(self._client.picture(question), "jpeg")
 
     def answer(self, question: int, text: str) -> dict[str, Any]:
-        return asdict(self._client.answer(Answer(text, question)))
+        return asdict(self._client.tell(Answer(text, question)))
 
     def teach(self, observation: dict[str, Any], tracks: list[int], text: str) -> dict[str, Any]:
         """Teaches a lesson about some tracks of an observation.
@@ -164,12 +164,12 @@ class ConsoleApi:
 
     def undo(self, number: int) -> dict[str, Any]:
         """Undoes a lesson or an edit. Returns the reply, and the ids of the questions that have opened again."""
-        client, before = self._client, {question.id for question in self._client.questions}
+        client, before = self._client, {question.id for question in self._client.open_questions}
         lesson = next((lesson for lesson in client.network().knowledge.lessons if lesson.id == number), None)
         message = client.knowledge.undo(number)
 
         def reopened() -> list[int]:
-            return [question.id for question in client.questions if question.id not in before]
+            return [question.id for question in client.open_questions if question.id not in before]
 
         if lesson:
             # The questions are published straight after the knowledge.
@@ -251,8 +251,12 @@ class ConsoleApi:
     def query(self, text: str, page: str) -> dict[str, Any]:
         """Runs a query, and returns one page of its result. `page` is empty, or the last result's `next_page`."""
         result = self._client.query(text, page=page)
-        return replace(result, observations=[], frames=[]).to_json() | {
+        return replace(result, observations=[], frames=[], photos=[]).to_json() | {
             "rows": [{name: _json_safe(value) for name, value in row.items()} for row in result.rows],
+            "photos": [
+                {"track": photo.track, "last": photo.last, "picture": page_data.data_url(photo.jpeg, "jpeg")}
+                for photo in result.photos
+            ],
             "count": len(result.observations),
             "scenes": page_data.film(result.observations),
             "frames": [page_data.data_url(frame, "png") for frame in page_data.thinned(result.frames)],

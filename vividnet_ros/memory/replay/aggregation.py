@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from vividnet_ros.errors import Status, VividNetError
-from vividnet_ros.expressions.evaluate import Evaluator, mistake
+from vividnet_ros.expressions.evaluate import COUNT_DISTINCT, Evaluator, mistake
 from vividnet_ros.expressions.rows import Rows, Values
 from vividnet_ros.expressions.tree import Call, Node, Value
 from vividnet_ros.scene.planar.polygons import Array
@@ -14,6 +14,8 @@ from vividnet_ros.scene.planar.polygons import Array
 # The maximum number of groups in a replay. All groups stay in RAM until the end, so this stops a key such as a raw
 # coordinate from making one for every row in the history.
 MAX_GROUPS = 200_000
+# The same for the different values that `count(DISTINCT x)` meets, in all groups together.
+MAX_DISTINCT = 1_000_000
 # How each numeric aggregate combines two partial results. `avg` is a sum that is divided at the end.
 _UFUNCS: dict[str, np.ufunc] = {"count": np.add, "sum": np.add, "avg": np.add, "min": np.minimum, "max": np.maximum}
 
@@ -26,7 +28,7 @@ class _Accumulator:
     """
 
     def __init__(self, call: Call, argument: Values) -> None:
-        kind, self._field = argument.kind, argument.field
+        kind, self._field = argument.kind, "" if call.function == "sum" else argument.field
         if kind is str and call.function not in ("count", "first", "last"):
             raise mistake(call, f"{call.function}() takes numbers, but was given text")
         self._function = call.function
@@ -73,6 +75,23 @@ class _Accumulator:
             self._counts_or_ids = np.concatenate((self._counts_or_ids, np.zeros(group_count, np.int64)))
 
 
+class _DistinctCounter:
+    """Counts each group's different values, nulls aside."""
+
+    def __init__(self) -> None:
+        self._seen = set[tuple[int, Value]]()
+
+    def add(self, groups: Array, values: Values, ids: Array, group_count: int) -> None:
+        known = np.flatnonzero(~values.null)
+        rows = known[np.unique(groups[known] * len(groups) + _codes(values)[known], return_index=True)[1]]
+        self._seen.update(zip(groups[rows].tolist(), values.take(rows).listed(), strict=True))
+        if len(self._seen) > MAX_DISTINCT:
+            raise VividNetError(f"there are more different values than the limit of {MAX_DISTINCT}", Status.OVER_LIMIT)
+
+    def result(self, group_count: int) -> Values:
+        return Values.of(np.bincount(np.array([group for group, _ in self._seen], int), minlength=group_count))
+
+
 class Aggregator:
     """Assigns rows to groups, and accumulates the aggregates of each group.
 
@@ -88,7 +107,11 @@ class Aggregator:
         self.keys: dict[tuple[Value, ...], int] = {} if group_by else {(): 0}
         self.links = Counter[tuple[int, int]]()
         self._latest_group: dict[tuple[int, ...], int] = {}
-        self._accumulators = {call: _Accumulator(call, self._argument(call, no_rows)) for call in aggregates}
+        self._accumulators: dict[Call, _Accumulator | _DistinctCounter] = {
+            call: _DistinctCounter() if call.function == COUNT_DISTINCT else _Accumulator(call, argument)
+            for call in aggregates
+            for argument in [self._argument(call, no_rows)]
+        }
 
     def groups_of(self, rows: Rows) -> Array:
         """Returns each row's group number, and registers the keys that are new."""

@@ -1,6 +1,7 @@
 """Runs a replay (7.1): filters, maps, groups and sorts stored observations, and returns one page at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions.evaluate import Evaluator
 from vividnet_ros.expressions.rows import Rows, Values
 from vividnet_ros.expressions.tree import Name
+from vividnet_ros.memory.later_names.index import LaterNames
 from vividnet_ros.memory.origin import From
 from vividnet_ros.memory.replay.aggregation import Aggregator
 from vividnet_ros.memory.replay.filtering import RowFilter
@@ -17,9 +19,10 @@ from vividnet_ros.memory.replay.ordering import TopRows, ranks
 from vividnet_ros.memory.replay.pagination import PAGE_ROWS, PageBuilder
 from vividnet_ros.memory.replay.request import Page, Replay, ReplayPlan
 from vividnet_ros.memory.replay.result import Group, Link, Result
+from vividnet_ros.memory.storage.episodes import Episode, present_in
 from vividnet_ros.memory.storage.reader import OLDEST_FIRST, MemoryRange, Order, Piece, between
 from vividnet_ros.memory.store import Store
-from vividnet_ros.scene.columns import ObservationColumns
+from vividnet_ros.scene.columns import ColumnTable, ObservationColumns
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Observation
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.vocabulary import Vocabulary
@@ -30,13 +33,25 @@ MAX_SORTED_ROWS = 200_000
 # The time limit for one replay, in seconds, so that a scan of a long history cannot occupy a thread for ever. It is
 # half the limit for a whole query, which may contain inner queries.
 MAX_REPLAY_S = 15.0
+# The most tracks whose photos one page may have.
+MAX_PHOTO_TRACKS = 500
 
 
-def replay(store: Store, request: Replay) -> Result:
+def replay(store: Store, request: Replay, later_names: LaterNames | None = None) -> Result:
     """Runs a replay over the store, and returns one page of its result.
 
-    The first page of a whole predicted time-line also lists its contacts.
+    The first page of a whole predicted time-line also lists its contacts. With `later_names`, a subject is also found
+    in what was seen before it was taught.
     """
+    result = _replay(store, request, later_names)
+    if not request.photos:
+        return result
+    if len(tracks := dict.fromkeys(row["track"] for row in result.rows)) > MAX_PHOTO_TRACKS:
+        raise VividNetError(f"{len(tracks)} tracks' photos are over the limit of {MAX_PHOTO_TRACKS}", Status.OVER_LIMIT)
+    return replace(result, photos=store.photos(track for track in tracks if isinstance(track, int)))
+
+
+def _replay(store: Store, request: Replay, later_names: LaterNames | None) -> Result:
     origin, vocabulary = request.origin, store.vocabulary
     if origin.kind in (From.LATEST, From.OBSERVATION):
         try:
@@ -45,22 +60,29 @@ def replay(store: Store, request: Replay) -> Result:
             # A mistake in the request is reported first, as it is by the nodes.
             check_replay(request, vocabulary)
             raise
-        return replay_scene(scene, request, vocabulary)
+        return replay_scene(scene, request, vocabulary, later_names)
     with store.reading() as reader, deadline.within(MAX_REPLAY_S, "the replay"):
         memory_range = store.range_of(origin)
         if request.page:
             memory_range = replace(memory_range, ids=between(memory_range.ids, high=Page.named(request.page).last_id))
         imagined = origin.kind is From.TIMELINE and origin.number != MAIN_TIMELINE
         newest = store.last(origin) if imagined else store.newest(memory_range) or Observation()
-        result = _Replayer(request, vocabulary, reader.pieces, memory_range, newest).result()
+        episodes = reader.episodes() if not imagined and ReplayPlan(request).reads_episodes else []
+        perceived = episodes and store.newest(replace(memory_range, timeline=MAIN_TIMELINE))
+        present = present_in(episodes, perceived) if perceived else None
+        with later_names.pieces(reader, request.subjects) if later_names else nullcontext(reader.pieces) as pieces:
+            result = _Replayer(request, vocabulary, pieces, memory_range, newest, episodes, present).result()
         whole = imagined and replace(request, render=False, camera=None) == Replay(origin)
         return replace(result, contacts=store.contacts(origin.number)) if whole else result
 
 
-def replay_scene(scene: Observation, request: Replay, vocabulary: Vocabulary) -> Result:
+def replay_scene(
+    scene: Observation, request: Replay, vocabulary: Vocabulary, later_names: LaterNames | None = None
+) -> Result:
     """Runs a replay over a single observation, which need not be in the store."""
-    table = ObservationColumns([scene])
     with deadline.within(MAX_REPLAY_S, "the replay"):
+        table: ColumnTable = ObservationColumns([scene])
+        table = later_names.named(table, request.subjects) if later_names else table
         return _Replayer(
             request, vocabulary, lambda *_: iter([(-(2**63), lambda: table)]), MemoryRange(), scene
         ).result()
@@ -72,7 +94,9 @@ def check_replay(request: Replay, vocabulary: Vocabulary) -> None:
 
 
 class _Replayer:
-    """The execution of one page of a replay. `newest` is the observation that `age` is measured from.
+    """The execution of one page of a replay. `newest` is the newest observation in its range.
+
+    `age` is measured from that, or else from the stamp that `present` has for each of the `episodes`.
 
     A grouped replay first reads its whole range to compute the aggregates. If it lists rows, it then reads the range
     again for the rows of this page.
@@ -85,9 +109,11 @@ class _Replayer:
         pieces: Callable[[MemoryRange, Order], Iterator[Piece]],
         memory_range: MemoryRange,
         newest: Observation,
+        episodes: Sequence[Episode] = (),
+        present: Mapping[int, int] | None = None,
     ) -> None:
         self._request, self._plan = request, (plan := ReplayPlan(request))
-        self._evaluator = evaluator = Evaluator(vocabulary, newest.stamp_ns)
+        self._evaluator = evaluator = Evaluator(vocabulary, present or newest.stamp_ns)
         self._row_filter = RowFilter(plan, evaluator, pieces)
         self._page = Page.named(request.page) if request.page else Page(newest.id or 0)
         self._rows_left = max(2**62 if request.limit is None else request.limit - self._page.listed, 0)
@@ -98,7 +124,12 @@ class _Replayer:
             evaluator.values(tree, no_rows)
         self._aggregator = Aggregator(keys, plan.aggregates, evaluator, no_rows)
         evaluator.check_choices()
-        self._range = plan.narrowed(memory_range, newest)
+        zeros_ns: dict[str, Mapping[int, int]] = {}
+        # Imagined frames lie outside their episodes' spans.
+        if present and memory_range.timeline == MAIN_TIMELINE:
+            offsets = {episode.number: -episode.clock_offset_ns for episode in episodes if episode.has_clock}
+            zeros_ns = {"age": present} | ({} if "clock" in vocabulary.attributes else {"clock": offsets})
+        self._range = plan.narrowed(memory_range, episodes, zeros_ns)
         self._maps_early = plan.reads_maps(*keys, *plan.aggregates, plan.row_order)
 
     def result(self) -> Result:

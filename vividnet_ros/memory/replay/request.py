@@ -1,7 +1,7 @@
 """A replay request, its page token, and the plan that is derived from it before any data is read."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 
@@ -12,7 +12,9 @@ from vividnet_ros.expressions.evaluate import Evaluator, is_aggregate
 from vividnet_ros.expressions.rows import Rows
 from vividnet_ros.expressions.tree import Call, Constant, Expression, Name, Node, Reference, TrackNumber, nodes
 from vividnet_ros.memory.origin import Origin
+from vividnet_ros.memory.storage.episodes import Episode, within
 from vividnet_ros.memory.storage.reader import MemoryRange, between
+from vividnet_ros.scene.clock import clock_of
 from vividnet_ros.scene.model import NANOSECONDS, Observation, Pose
 
 # The subject that stands for every top-level object.
@@ -33,7 +35,7 @@ class Replay:
 
     `subjects` are symbols, tracks, the `shape_key` of a solid's shape, or `EVERY_OBJECT`. With `last`, only the newest
     sighting of each subject counts. `page` is the `next_page` of an earlier result, and `camera` is the pose to render
-    from.
+    from. With `photos`, the result has the photos of its rows' tracks.
     """
 
     origin: Origin = field(default_factory=Origin)
@@ -49,8 +51,11 @@ class Replay:
     page: str = ""
     render: bool = False
     camera: Pose | None = None
+    photos: bool = False
 
     def __post_init__(self) -> None:
+        if self.photos and not self.subjects:
+            raise VividNetError("photos are those of objects, so PHOTOS needs a replay of symbols, tracks or *")
         if self.descending and not self.order_by:
             raise VividNetError("descending needs order_by. For the newest first, order by id")
 
@@ -110,8 +115,16 @@ class ReplayPlan:
         self.group_order = self._for_groups(order) if order and (self.summary or self._is_of_group(order)) else None
         self.row_order = None if self.group_order else order
         self.grouped = bool(request.group_by or self.aggregates)
-        if self.summary and request.render:
-            raise VividNetError("with an aggregate in MAP, each row stands for a group, and there is nothing to render")
+        if self.summary and (request.render or request.photos):
+            shown = "nothing to render" if request.render else "no photo of it"
+            raise VividNetError(f"with an aggregate in MAP, each row stands for a group, and there is {shown}")
+
+    @property
+    def reads_episodes(self) -> bool:
+        """Whether any expression has `age` or `clock`, which relate the episodes to one another."""
+        request = self.request
+        clauses = (request.where, request.having, request.order_by, *request.group_by, *dict(request.maps).values())
+        return any(node in (Name("age"), Name("clock")) for each in clauses if each for node in nodes(each.tree))
 
     def reads_maps(self, *trees: Node | None) -> bool:
         """Returns whether any of the trees uses a per-row name that MAP defines."""
@@ -123,17 +136,27 @@ class ReplayPlan:
             rows = rows.including(name, evaluator.values(tree, rows))
         return rows
 
-    def narrowed(self, memory_range: MemoryRange, newest: Observation) -> MemoryRange:
-        """Narrows the range to where the subjects and WHERE can match, so that the reader can skip blocks."""
+    def narrowed(
+        self, memory_range: MemoryRange, episodes: Sequence[Episode], zeros_ns: Mapping[str, Mapping[int, int]]
+    ) -> MemoryRange:
+        """Narrows the range to where the subjects and WHERE can match, so that the reader can skip blocks.
+
+        For `age` and `clock`, `zeros_ns` may have the stamp at which that is 0 in each of the `episodes`.
+        """
         if EVERY_OBJECT not in self.request.subjects:
             memory_range = replace(memory_range, keys=self.request.subjects)
         for name, sign, value in self._bounds():
             low, high = -np.inf if "<" in sign else value, np.inf if ">" in sign else value
-            if name in ("time", "age"):
-                ends = (low * NANOSECONDS, high * NANOSECONDS)
-                first, last = ends if name == "time" else (newest.stamp_ns - ends[1], newest.stamp_ns - ends[0])
+            if name == "time" or name in zeros_ns:
+                low, high = (-high, -low) if name == "age" else (low, high)
+                stamps = low * NANOSECONDS - _ROUNDING_NS, high * NANOSECONDS + _ROUNDING_NS
+                numbers, stamps = (
+                    ((-np.inf, np.inf), stamps) if name == "time" else within(episodes, zeros_ns[name], *stamps)
+                )
                 memory_range = replace(
-                    memory_range, stamps_ns=between(memory_range.stamps_ns, first - _ROUNDING_NS, last + _ROUNDING_NS)
+                    memory_range,
+                    episodes=between(memory_range.episodes, *numbers),
+                    stamps_ns=between(memory_range.stamps_ns, *stamps),
                 )
             elif name in ("id", "episode"):
                 bounds = {f"{name}s": between(getattr(memory_range, f"{name}s"), low, high)}
@@ -155,11 +178,14 @@ class ReplayPlan:
             elif test.function in _MIRRORED:
                 left, right = test.arguments
                 for operand, sign, other in ((left, test.function, right), (right, _MIRRORED[test.function], left)):
-                    fixed = all(isinstance(node, Constant | Call) for node in nodes(other)) or isinstance(
-                        other, TrackNumber
+                    fixed = isinstance(other, TrackNumber) or all(
+                        isinstance(node, Constant) or (isinstance(node, Call) and node.function != "arrival")
+                        for node in nodes(other)
                     )
                     if fixed and isinstance(operand, Name) and operand not in self._mapped:
                         (value,) = Evaluator().values(other, Rows.of(Observation())).listed()
+                        if operand.name == "clock" and isinstance(other, Constant) and isinstance(value, str):
+                            value = clock_of(value)
                         if isinstance(value, int | float):
                             yield operand.name, sign, float(value)
 

@@ -7,16 +7,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from vividnet_ros.errors import VividNetError
+from vividnet_ros.expressions.names import INSTANCE_FIELDS
 from vividnet_ros.expressions.tree import Value
 from vividnet_ros.memory.timelines import Timeline
 from vividnet_ros.scene.codec import observation_from_json, observation_to_json
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Observation
 from vividnet_ros.scene.motion.trajectory import Contact
+from vividnet_ros.scene.photo import Photo
 from vividnet_ros.scene.planar.polygons import Array
 
 # networkx and OpenCV take 15 MB each. The memory node seldom needs them, so what it imports leaves them until used.
 if TYPE_CHECKING:
     import networkx as nx
+    import pandas as pd
 
 Row: TypeAlias = dict[str, Value]
 
@@ -46,7 +50,8 @@ class Result:
 
     `frames` are rendered PNG files, and `contacts` are those of a prediction. `next_page` is empty unless more rows
     follow. `origin_id` and `origin_stamp_ns` identify the observation that a prediction or fabrication started from, or
-    the last observation that a replay matched. `simulator` names the one that made a prediction.
+    the last observation that a replay matched. `simulator` names the one that made a prediction. `photos` are
+    those of the rows' tracks, if they were asked for.
     """
 
     observations: list[Observation] = field(default_factory=list)
@@ -59,6 +64,7 @@ class Result:
     origin_id: int | None = None
     origin_stamp_ns: int = 0
     simulator: str = ""
+    photos: list[Photo] = field(default_factory=list)
 
     def graph(self) -> "nx.DiGraph[tuple[Value, ...]]":
         """Returns the groups and links as a directed graph.
@@ -78,8 +84,24 @@ class Result:
 
         return [cv2.imdecode(np.frombuffer(frame, np.uint8), cv2.IMREAD_COLOR) for frame in self.frames]
 
+    def to_pandas(self) -> "pd.DataFrame":
+        """Returns the rows as a data frame. A result with no rows of its own has one for each object in each scene."""
+        try:
+            import pandas as pd
+        except ImportError:
+            raise VividNetError("to_pandas needs pandas: pip install pandas") from None
+        rows = self.rows or [
+            {"id": scene.id, "time": scene.time} | {name: getattr(item, name) for name in INSTANCE_FIELDS}
+            for scene in self.observations
+            for item in scene.objects
+        ]
+        frame = pd.DataFrame(rows)
+        if "clock" in frame and pd.api.types.is_float_dtype(frame["clock"]):
+            frame["clock"] = pd.to_datetime(frame["clock"], unit="s", utc=True).dt.round("us")
+        return frame
+
     def to_json(self) -> dict[str, Any]:
-        """Returns the result as JSON data, with the frames in base64."""
+        """Returns the result as JSON data, with the frames and photos in base64."""
         return {
             "observations": [observation_to_json(observation) for observation in self.observations],
             "rows": self.rows,
@@ -97,6 +119,7 @@ class Result:
             "origin_id": self.origin_id,
             "origin_stamp_ns": self.origin_stamp_ns,
             "simulator": self.simulator,
+            "photos": [asdict(photo) | {"jpeg": base64.b64encode(photo.jpeg).decode()} for photo in self.photos],
         }
 
 
@@ -116,6 +139,7 @@ def result_from_json(data: dict[str, Any]) -> Result:
         data["origin_id"],
         data["origin_stamp_ns"],
         data.get("simulator", ""),
+        [Photo(**photo | {"jpeg": base64.b64decode(photo["jpeg"])}) for photo in data.get("photos", ())],
     )
 
 

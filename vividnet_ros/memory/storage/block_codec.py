@@ -39,6 +39,7 @@ from vividnet_ros.scene.columns import (
 from vividnet_ros.scene.flattening import flatten, nest
 from vividnet_ros.scene.model import Ending, Instance, Kind, Observation, Pinhole, Pose, Sighting
 from vividnet_ros.scene.motion.trajectory import Contact
+from vividnet_ros.scene.near_miss import near_misses_from_json
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.solid import Solid
 from vividnet_ros.scene.solid_columns import SHAPE_COLUMN, SOLID_COLUMNS, VECTOR_COLUMNS, VERTICES_COLUMN, solid_from
@@ -54,6 +55,8 @@ _DIRECT_FIELDS = tuple(name for name in ITEM_COLUMNS if name not in ("parent", "
 _TYPES = FRAME_COLUMNS | ITEM_COLUMNS | SOLID_COLUMNS
 # Without these a block means nothing, so they have no default.
 _REQUIRED_COLUMNS = ("id", "count", "stamp_ns", "kind", "parent", "symbol", "track")
+# The frames' columns that a block has only if some frame has a value.
+_OPTIONAL_COLUMNS = ("lens", "near_misses", "clock_offset_ns")
 # One frame of one instance, whose columns hold every other default.
 _DEFAULTS = ObservationColumns([Observation((Instance(""),))])
 
@@ -79,7 +82,8 @@ def pack(observations: Sequence[Observation], rounded: bool = False, contacts: S
         "last_seen_ns": _unseen_for(table, table["last_seen_ns"]),
         "contour": steadied_contours(table) if rounded else table["contour"],
     }
-    left_out = BlockLocation._fields if any(frame.lens for frame in observations) else (*BlockLocation._fields, "lens")
+    unused = (name for name in _OPTIONAL_COLUMNS if not any(getattr(frame, name) for frame in observations))
+    left_out = (*BlockLocation._fields, *unused)
     for name in (
         *(name for name in FRAME_COLUMNS if name not in left_out),
         *ITEM_COLUMNS,
@@ -248,6 +252,7 @@ class Block(ColumnTable):
             "truncated": bool(frame_fields["truncated"]),
             "ended": tuple((track, Ending(reason)) for track, reason in json.loads(frame_fields["ended"] or "[]")),
             "lens": Pinhole(*json.loads(frame_fields["lens"])) if frame_fields["lens"] else None,
+            "near_misses": near_misses_from_json(json.loads(frame_fields["near_misses"] or "[]")),
         }
         return Observation(**frame_fields | converted)
 

@@ -4,7 +4,7 @@ import json
 import zlib
 from collections.abc import Sequence
 
-from vividnet_ros.memory.storage import tail_codec
+from vividnet_ros.memory.storage import episodes, tail_codec
 from vividnet_ros.memory.storage.block_codec import Block, BlockLocation, decoding, pack
 from vividnet_ros.memory.storage.database import Database
 from vividnet_ros.memory.storage.schema import RetentionClass
@@ -62,6 +62,7 @@ def seal(
         BlockLocation(first.id or 0, MAIN_TIMELINE, first.episode or 0),
         retention_class,
     )
+    episodes.extend(database, frames[-1])
     database.run("DELETE FROM tail WHERE episode = ? AND id <= ?", first.episode, frames[-1].id)
     # Another process may have set a row of the tail aside while the recorder still had that frame whole.
     database.run_each("DELETE FROM quarantine WHERE last_id = ?", [(frame.id,) for frame in frames])

@@ -5,13 +5,14 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from vividnet_ros import deadline
-from vividnet_ros.memory.storage import block_rows
+from vividnet_ros.memory.storage import block_rows, episodes
 from vividnet_ros.memory.storage.database import MAX_INTEGER, Database
 from vividnet_ros.scene.columns import ColumnTable, ObservationColumns
 from vividnet_ros.scene.model import MAIN_TIMELINE, Observation
@@ -59,6 +60,16 @@ class MemoryRange:
         return within
 
 
+class Unindexed(NamedTuple):
+    """The frames up to `last_id`, which may hold a symbol although they are not listed under it.
+
+    `may_hold` says whether a block does, by its last id, or a frame of the tail, by minus its id.
+    """
+
+    last_id: int
+    may_hold: Callable[[int], bool]
+
+
 def between(bounds: tuple[int, int], low: float = -math.inf, high: float = math.inf) -> tuple[int, int]:
     """Returns the integer `bounds` narrowed to lie between `low` and `high`."""
     return math.ceil(min(max(bounds[0], low), MAX_INTEGER)), math.floor(max(min(bounds[1], high), -MAX_INTEGER))
@@ -73,12 +84,19 @@ class Reader:
     def __init__(self, database: Database, vocabulary: Vocabulary, decoded: dict[int, Observation]) -> None:
         self._database, self._vocabulary, self._decoded = database, vocabulary, decoded
 
-    def pieces(self, memory_range: MemoryRange, order: Order = OLDEST_FIRST) -> Iterator[Piece]:
+    def episodes(self) -> list[episodes.Episode]:
+        return episodes.listed(self._database)
+
+    def pieces(
+        self, memory_range: MemoryRange, order: Order = OLDEST_FIRST, unindexed: Unindexed | None = None
+    ) -> Iterator[Piece]:
         """Yields the pieces that may hold frames of the range, by lowest rank. Their frames' ranks may interleave."""
         keys: list[Any] = [*self._vocabulary.stored_as(k for k in memory_range.keys if isinstance(k, str))]
         keys += [key for key in memory_range.keys if isinstance(key, int)]
-        tail = self._tail(memory_range, order, keys) if memory_range.timeline in (None, MAIN_TIMELINE) else ()
-        for piece in heapq.merge(tail, self._blocks(memory_range, order, keys), key=itemgetter(0)):
+        unindexed = unindexed if keys else None
+        is_perceived = memory_range.timeline in (None, MAIN_TIMELINE)
+        tail = self._tail(memory_range, order, keys, unindexed) if is_perceived else ()
+        for piece in heapq.merge(tail, self._blocks(memory_range, order, keys, unindexed), key=itemgetter(0)):
             deadline.left()
             yield piece
 
@@ -97,21 +115,24 @@ class Reader:
         while waiting:
             yield heapq.heappop(waiting)[2:]
 
-    def _tail(self, memory_range: MemoryRange, order: Order, keys: list[Any]) -> Iterator[Piece]:
+    def _tail(
+        self, memory_range: MemoryRange, order: Order, keys: list[Any], unindexed: Unindexed | None
+    ) -> Iterator[Piece]:
         """Yields the matching frames of the tail, in batches that grow."""
         tests = ["id BETWEEN ? AND ?", "episode BETWEEN ? AND ?", "stamp_ns BETWEEN ? AND ?", "? IN ('', source)"]
-        if keys:
-            # `keys` only saves decoding, so a row in which it is damaged is decoded anyway.
-            holds_key = f"EXISTS (SELECT 1 FROM json_each(keys) WHERE value IN ({_placeholders(keys)}))"
-            tests.append(f"CASE WHEN json_valid(keys) THEN {holds_key} ELSE 1 END")
-        rows = self._database.cursor(
-            f"SELECT {order.column}, id, CAST(scene AS BLOB) FROM tail WHERE {' AND '.join(tests)} "
-            f"ORDER BY {_order_by(order.column, order)}",
-            *(*memory_range.ids, *memory_range.episodes, *memory_range.stamps_ns, memory_range.source, *keys),
+        # `keys` only saves decoding, so a row in which it is damaged is decoded anyway.
+        holds_key = f"EXISTS (SELECT 1 FROM json_each(keys) WHERE value IN ({_placeholders(keys)}))"
+        holds = f"CASE WHEN json_valid(keys) THEN {holds_key} ELSE 1 END" if keys else "1"
+        cursor = self._database.cursor(
+            f"SELECT {order.column}, id, CAST(scene AS BLOB), {holds} AS held FROM tail "
+            f"WHERE {' AND '.join(tests)} AND (held OR id <= ?) ORDER BY {_order_by(order.column, order)}",
+            *(*keys, *memory_range.ids, *memory_range.episodes, *memory_range.stamps_ns, memory_range.source),
+            unindexed.last_id if unindexed else 0,
         )
+        rows = (row[:3] for row in cursor if row[3] or (unindexed and unindexed.may_hold(-row[1])))
         # Most searches end at the first frame, so the first batch is small. Longer ones are quicker in large batches.
         count = 1
-        while batch := rows.fetchmany(count):
+        while batch := list(islice(rows, count)):
             yield order.sign * batch[0][0], partial(self._load_tail, batch[:: order.sign])
             count *= 4
 
@@ -125,7 +146,9 @@ class Reader:
                 decoded.pop(sealed, None)
         return ObservationColumns(list(map(self._vocabulary.current, frames.values())))
 
-    def _blocks(self, memory_range: MemoryRange, order: Order, keys: list[Any]) -> Iterator[Piece]:
+    def _blocks(
+        self, memory_range: MemoryRange, order: Order, keys: list[Any], unindexed: Unindexed | None
+    ) -> Iterator[Piece]:
         """Yields the matching blocks, with a statement that is shaped so that SQLite uses the best index."""
         edge = ("first_" if order.sign > 0 else "last_") + ("id" if order.column == "id" else "ns")
         tests: dict[str, tuple[Any, ...]] = {"? IN ('', source)": (memory_range.source,)}
@@ -145,20 +168,22 @@ class Reader:
             )
             tests["last_ns BETWEEN ? AND ? AND +first_ns <= ?"] = (low, end, high)
             sorted_by = edge if edge == "last_ns" or low == -MAX_INTEGER else f"+{edge}"
-        if len(keys) == 1 and sorted_by == "last_id":
+        holds, held = f"EXISTS (SELECT 1 FROM holds WHERE block = last_id AND key IN ({_placeholders(keys)}))", "1"
+        if unindexed:
+            held, tests["(held OR +first_id <= ?)"] = holds, (unindexed.last_id,)
+        elif len(keys) == 1 and sorted_by == "last_id":
             source, sorted_by = "holds CROSS JOIN blocks ON last_id = block", "block"
             tests["key = ?"] = (keys[0],)
         elif keys:
-            tests[f"EXISTS (SELECT 1 FROM holds WHERE block = last_id AND key IN ({_placeholders(keys)}))"] = tuple(
-                keys
-            )
+            tests[holds] = tuple(keys)
         statement = (
-            f"SELECT {edge}, last_id FROM {source} WHERE {' AND '.join(tests)} ORDER BY {_order_by(sorted_by, order)}"
+            f"SELECT {edge}, last_id, {held} AS held FROM {source} WHERE {' AND '.join(tests)} "
+            f"ORDER BY {_order_by(sorted_by, order)}"
         )
-        for edge_value, last_id in self._database.cursor(
-            statement, *(value for values in tests.values() for value in values)
-        ):
-            yield order.sign * edge_value, partial(block_rows.load, self._database, last_id, self._vocabulary)
+        values = [*keys * bool(unindexed), *(value for each in tests.values() for value in each)]
+        for edge_value, last_id, is_held in self._database.cursor(statement, *values):
+            if is_held or (unindexed and unindexed.may_hold(last_id)):
+                yield order.sign * edge_value, partial(block_rows.load, self._database, last_id, self._vocabulary)
 
 
 def _placeholders(values: list[Any]) -> str:

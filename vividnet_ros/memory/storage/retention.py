@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vividnet_ros.errors import VividNetError
-from vividnet_ros.memory.storage import block_rows, quarantine
+from vividnet_ros.memory.storage import block_rows, photos, quarantine
 from vividnet_ros.memory.storage.block_codec import UnreadableError
 from vividnet_ros.memory.storage.database import Database
 from vividnet_ros.memory.storage.schema import RetentionClass
@@ -26,6 +26,8 @@ MIN_BUDGET = 2.0
 # When memory is full, expiring time-lines are deleted early while they take more than this share of the budget. That
 # keeps a busy planner from crowding out what was perceived.
 _EXPIRING_SHARE = 0.25
+# When memory is full, the oldest photos are deleted while photos take more than this share of the budget.
+_PHOTO_SHARE = 0.2
 # The maximum share of perceived history's bytes that thinned blocks may take. A larger share reaches further back, but
 # leaves less history at the full rate.
 _THINNED_SHARE = 0.5
@@ -55,7 +57,8 @@ class Retention:
 def make_room(database: Database, retention: Retention) -> bool:
     """Takes one small step towards the size budget, and returns whether it took one.
 
-    A step deletes an expiring time-line, deletes or thins the oldest block of a class, or shrinks the file.
+    A step deletes an expiring time-line or some photos, deletes or thins the oldest block of a class, or shrinks the
+    file.
     """
     pages, free, size = database.row("SELECT * FROM pragma_page_count, pragma_freelist_count, pragma_page_size")
     # Counting what is set aside would delete healthy history to make room for it.
@@ -72,6 +75,8 @@ def make_room(database: Database, retention: Retention) -> bool:
     full_bytes, thinned_bytes, expiring_bytes = (usage[grade] for grade in classes)
     if expiring and expiring_bytes > _EXPIRING_SHARE * retention.budget * 1e6:
         database.run("DELETE FROM timelines WHERE id = ?", expiring[1])
+    elif photos.size(database) > _PHOTO_SHARE * retention.budget * 1e6:
+        photos.delete_oldest(database)
     elif thinned and thinned_bytes > _THINNED_SHARE * (thinned_bytes + full_bytes):
         _thin(database, thinned[0], 0.0)
     elif full:

@@ -106,5 +106,29 @@ _FORMAT_5 = (
 # drop them when it packs or thins a block.
 _FORMAT_6 = ()
 
+# Lists the episodes, which relate stamps to the calendar, and keeps photos. See episodes.py and photos.py.
+_FORMAT_7 = (
+    """CREATE TABLE episodes (
+        id INTEGER PRIMARY KEY, first_id INTEGER NOT NULL, last_id INTEGER NOT NULL,
+        first_ns INTEGER NOT NULL, last_ns INTEGER NOT NULL,  -- the tail may hold later frames
+        clock_offset_ns INTEGER NOT NULL
+    )""",
+    """INSERT INTO episodes SELECT episode, min(first_id), max(last_id), min(first_ns), max(last_ns), 0 FROM (
+        SELECT episode, first_id, last_id, first_ns, last_ns FROM blocks WHERE timeline = 1
+        UNION ALL SELECT episode, id, id, stamp_ns, stamp_ns FROM tail
+    ) GROUP BY episode""",
+    """CREATE TABLE photos (
+        track INTEGER NOT NULL, last INTEGER NOT NULL, stamp_ns INTEGER NOT NULL, jpeg BLOB NOT NULL,
+        UNIQUE (track, last)
+    )""",
+    "INSERT INTO counters VALUES ('photo_bytes', 0)",
+    """CREATE TRIGGER photo_added AFTER INSERT ON photos BEGIN
+        UPDATE counters SET value = value + length(new.jpeg) WHERE name = 'photo_bytes';
+    END""",
+    """CREATE TRIGGER photo_removed AFTER DELETE ON photos BEGIN
+        UPDATE counters SET value = value - length(old.jpeg) WHERE name = 'photo_bytes';
+    END""",
+)
+
 # The statements that lead to each format from the one before. Formats 1 and 2 were never released.
-MIGRATIONS = {3: _FORMAT_3, 4: _FORMAT_4, 5: _FORMAT_5, 6: _FORMAT_6}
+MIGRATIONS = {3: _FORMAT_3, 4: _FORMAT_4, 5: _FORMAT_5, 6: _FORMAT_6, 7: _FORMAT_7}

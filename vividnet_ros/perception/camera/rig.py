@@ -12,6 +12,7 @@ from vividnet_ros.expressions.names import normal_name
 from vividnet_ros.perception.camera.corner_calibration import check_corners, placement_from
 from vividnet_ros.perception.camera.lens import Lens, Placement, check_size
 from vividnet_ros.perception.camera.top_view import Box
+from vividnet_ros.perception.segmenting.detections import Box as DetectorBox
 from vividnet_ros.scene.model import COLOURS, Instance
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import SQUARE
@@ -42,7 +43,8 @@ class Rig:
 
     `lens` is set for a depth camera, also while its depth is missing, and the unit is then metres even with no
     `placement`. `depth` is float32 with the picture's size and distortion, and has each pixel's distance along the
-    optical axis in metres, or 0 for no reading. `profile` is one of `PROFILES`.
+    optical axis in metres, or 0 for no reading. `profile` is one of `PROFILES`. `boxes` are what the user's own
+    detector found, which then stands in for either profile.
     """
 
     roi: Box | None = None
@@ -58,6 +60,7 @@ class Rig:
     lens: Lens | None = None
     depth: Array | None = None
     profile: str = SHAPES_PROFILE
+    boxes: Sequence[DetectorBox] | None = None
 
 
 def check_rectangle(corners: Sequence[float], size: Sequence[float], walls: bool) -> None:

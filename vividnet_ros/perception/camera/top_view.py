@@ -15,7 +15,7 @@ from vividnet_ros.perception.camera.lens import Lens, Placement
 from vividnet_ros.perception.camera.undistortion import as_pinhole, distorted, distorts
 from vividnet_ros.scene.drawing.annotate import annotate, annotate_solids
 from vividnet_ros.scene.drawing.framing import own_viewpoint
-from vividnet_ros.scene.model import Observation, Pinhole, frame_view
+from vividnet_ros.scene.model import METRES, Observation, Pinhole, frame_view
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.similarity import Similarity, to_picture
@@ -159,6 +159,18 @@ def _pixels(placement: Placement, to_scene: Similarity, size: tuple[int, int], a
 _full_size_pixels = lru_cache(maxsize=2)(_pixels.__wrapped__)
 
 
+def empty_scene(picture: Array, roi: Box | None, placement: Placement | None, resolution: float) -> Observation:
+    """Returns an observation with no objects, which has this frame's view and unit."""
+    left, top, right, bottom = box = box_in(picture, roi)
+    if not placement:
+        return Observation(view=tuple(corner + complex(left, top) for corner in frame_view(right - left, bottom - top)))
+    view = TopView(picture, None, box, placement, resolution or placement.resolution)
+    outline = view.to_scene.outline(view.view)
+    return Observation(
+        view=outline, unit=METRES, resolution=view.to_scene.scale, camera=placement.pose, frame_id=placement.frame_id
+    )
+
+
 def picture_of(observation: Observation, picture: Array, camera: Placement | Lens | None) -> Array:
     """Returns the picture that goes with an observation, from the frame that it was read from.
 
@@ -172,7 +184,7 @@ def picture_of(observation: Observation, picture: Array, camera: Placement | Len
     to_pixels = to_picture(observation)
     view = to_pixels.point(np.array(observation.view))
     width, height = max(round(np.ptp(view.real)), 1), max(round(np.ptp(view.imag)), 1)
-    if not (placement := _placement_of(observation, picture, camera)):
+    if not (placement := placement_of(observation, picture, camera)):
         left, top = round(-to_pixels.shift.real), round(-to_pixels.shift.imag)
         return picture[top : top + height, left : left + width]
     top_view = remapped(picture, _full_size_pixels(placement, to_pixels.inverse, (width, height), width, height))
@@ -184,11 +196,11 @@ def annotated(observation: Observation, picture: Array, placement: Placement | L
     if viewpoint := own_viewpoint(observation):
         lens = _distorting_lens(viewpoint.lens, picture, placement)
         return annotate_solids(picture, observation, partial(distorted, viewpoint.lens, lens) if lens else None)
-    placed = _placement_of(observation, picture, placement)
-    return annotate(picture, observation.objects, placed.pixels if placed else None)
+    placed = placement_of(observation, picture, placement)
+    return annotate(picture, observation.objects, placed.pixels if placed else None, observation.near_misses)
 
 
-def _placement_of(observation: Observation, picture: Array, camera: Placement | Lens | None) -> Placement | None:
+def placement_of(observation: Observation, picture: Array, camera: Placement | Lens | None) -> Placement | None:
     """Returns the placement for this picture. A bare lens is at the observation's pose, once depth has given it one."""
     if isinstance(camera, Lens):
         camera = Placement(camera, observation.camera, observation.frame_id) if observation.camera.z else None

@@ -58,7 +58,7 @@ _YUV_TO_BGR = np.array([[1.164, 2.018, 0, -276.9], [1.164, -0.391, -0.813, 135.5
 class SourceFrame(NamedTuple):
     """A recording's frame, with any registered depth in metres, and the lens if the recording states one.
 
-    `why_no_depth` gives the cause if depth was asked for and is missing.
+    `why_no_depth` gives the cause if depth was asked for and is missing. `detections` are the user's own.
     """
 
     stamp_ns: int
@@ -66,6 +66,7 @@ class SourceFrame(NamedTuple):
     depth: Array | None = None
     lens: "Lens | None" = None
     why_no_depth: str = ""
+    detections: Any = None
 
 
 def check_picture(picture: Array) -> None:
@@ -76,9 +77,27 @@ def check_picture(picture: Array) -> None:
         )
     if picture.dtype != np.uint8 or picture.ndim != 3 or picture.shape[2] != 3 or not picture.size:
         raise VividNetError(
-            f"a picture must be a (height, width, 3) array of uint8, not {picture.shape} of {picture.dtype}"
+            f"a picture must be a (height, width, 3) or (height, width) array of uint8 or of floats, not "
+            f"{picture.shape} of {picture.dtype}"
         )
     check_picture_size(picture.shape[1], picture.shape[0])
+
+
+def as_bgr(picture: Array) -> Array:
+    """Returns a grey, BGR or BGRA picture as 8-bit BGR. Floats lie from 0 to 1, or if any is above 2, from 0 to 255."""
+    if isinstance(picture, np.ndarray) and picture.size and picture.ndim in (2, 3):
+        check_picture_size(picture.shape[1], picture.shape[0])
+        if picture.dtype.kind == "f":
+            low, high = float(picture.min()), float(picture.max())
+            full = 255 if high > 2 else 1
+            # Resizing and sharpening overshoot a little.
+            if not -0.1 * full <= low <= high <= 1.1 * full:
+                raise VividNetError(f"a picture of floats must lie from 0 to 1 or to 255, not from {low:g} to {high:g}")
+            picture = np.rint(picture.clip(0, full) * (255 / full)).astype(np.uint8)
+        if picture.dtype == np.uint8 and picture.shape[2:] in ((), (1,), (4,)):
+            picture = cv2.cvtColor(picture, cv2.COLOR_BGRA2BGR if picture.shape[2:] == (4,) else cv2.COLOR_GRAY2BGR)
+    check_picture(picture)
+    return picture
 
 
 def oriented(picture: Array, transposed: bool, reversed_axes: tuple[int, ...]) -> Array:

@@ -6,6 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from vividnet_ros.capsules.primitive.regions import Regions
+from vividnet_ros.perception.camera.camera_motion import CameraMotion
+from vividnet_ros.scene.model import Pose
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 
@@ -52,6 +55,13 @@ def outlines_of(mask: Array) -> list[Array]:
     """Returns a rough outline of each piece of a mask."""
     pieces = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     return [outline for piece in pieces if len(outline := polygons.simplified(piece, 1.2)) > 2]
+
+
+def camera_pose(motion: CameraMotion, frame: WorkingFrame, taken: Array) -> Pose:
+    """Follows the camera into this frame, by the table's texture outside the mask `taken`."""
+    none, pixel = np.zeros(0), complex(frame.scale, frame.scale)
+    labels = taken.view(np.uint8)
+    return motion.update(Regions(frame.picture, labels, none, none, none, none, none, none, none, pixel, False))
 
 
 class WorkingFrames:

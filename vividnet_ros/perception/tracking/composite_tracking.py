@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from vividnet_ros.capsules.semantic.solids.composite import moving_with_parts, turned_from
-from vividnet_ros.perception.tracking.tracker import MAX_MISS_S
+from vividnet_ros.perception.tracking.tracker import MAX_HIDDEN_S, MAX_MISS_S
 from vividnet_ros.scene.model import NANOSECONDS, Ending, Instance, Sighting
 from vividnet_ros.scene.planar.geometry import rigid_motion
 from vividnet_ros.scene.properties import LIMB
@@ -24,15 +24,18 @@ class CompositeTracker:
     ) -> tuple[tuple[Instance, ...], list[tuple[int, Ending]]]:
         """Returns the roots with a track at every level, and the composites' tracks that end here.
 
-        `ended` lists the primitives' tracks that end. An unmatched composite ends with any of its parts, or after
-        `MAX_MISS_S`.
+        `ended` lists the primitives' tracks that end. An unmatched composite ends with the last of its parts, or
+        after `MAX_MISS_S`. One that was partly out of sight may be recognised again much later.
         """
         unmatched = {number: composite for number, (composite, _) in self._known.items()}
         followed = tuple(self._follow(root, unmatched, stamp_ns) for root in roots)
         reasons, endings = dict(ended), []
+        present = {leaf.track for root in roots for leaf in root.leaves()}
         for number, composite in unmatched.items():
+            unseen_s = (stamp_ns - self._known[number][1]) / NANOSECONDS
+            patience_s = MAX_MISS_S if composite.visible == 1 else MAX_HIDDEN_S
             reason = next((reasons[leaf.track] for leaf in composite.leaves() if leaf.track in reasons), None)
-            if reason or stamp_ns - self._known[number][1] > MAX_MISS_S * NANOSECONDS:
+            if unseen_s > patience_s or present.isdisjoint(leaf.track for leaf in composite.leaves()):
                 del self._known[number]
                 endings.append((number, reason or Ending.GONE))
         return followed, endings

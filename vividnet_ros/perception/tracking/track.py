@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
 
+import numpy as np
+
 from vividnet_ros.capsules.primitive.detection import Detection
 from vividnet_ros.perception.segmenting.segmenter import ExpectedTrack
 from vividnet_ros.perception.segmenting.zoom_windows import WindowTarget
@@ -16,6 +18,7 @@ from vividnet_ros.perception.tracking.velocity_estimation import is_still, rate
 from vividnet_ros.scene.model import COLOURS, NANOSECONDS, TABLE_BRIGHTNESS, Instance, Pose, Sighting
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.shapes import BLOB, shape_of
+from vividnet_ros.scene.planar.visible_area import VisibleArea
 
 # The number of recent sightings that velocity is fitted to. More would smooth it further, but lag behind accelerations.
 _HISTORY_FRAMES = 8
@@ -54,6 +57,13 @@ _LOOSE_AGREEMENT = 0.25
 # A detection plainly continues a track if its place and size are out by less than this share of the track's thickness,
 # and its colour by less than this distance in RGB (0 to 1). That is well within the tracker's gate.
 _PLAIN_MATCH = 0.1
+# An outline within this many working pixels of the view's edge is cut by it.
+_AT_THE_EDGE = 1.0
+# What the edge cuts is a whole object if it is fitted as a shape of which between these shares are visible, or if its
+# area has changed by less than this share in its recent sightings.
+_FITTED_SHARES, _STEADY_AREA = (0.5, 0.9), 0.05
+# The centre of such a fitted shape lies at least this many working pixels inside the view. Any shape fits a sliver.
+_MIN_INSIDE = 3.0
 
 
 class Track:
@@ -77,6 +87,7 @@ class Track:
         self.born_ns = stamp_ns
         self._history: deque[tuple[float, complex, float]] = deque(maxlen=_HISTORY_FRAMES)
         self._sizes, self._noises = deque[float](maxlen=_HISTORY_FRAMES), deque[float](maxlen=_HISTORY_FRAMES)
+        self._areas = deque[float](maxlen=_HISTORY_FRAMES)
         self._clear_sightings = self._sightings_clear_of_arm = 0
         self._evidence = ShapeEvidence(detection.instance)
         # The last sighting in which its whole outline was seen: the known shape.
@@ -102,6 +113,16 @@ class Track:
     def in_plain_view(self) -> bool:
         """Whether it is confirmed, and was either just seen or missed with nothing covering it."""
         return self.confirmed and not self.hidden
+
+    def is_passing_the_edge(self, visible_area: VisibleArea) -> bool:
+        """Returns whether it may be a mere corner of something that is coming into view or leaving it."""
+        item, found, areas = self.item, self._detection, self._areas
+        is_fitted = not item.contour and _FITTED_SHARES[0] < item.visible < _FITTED_SHARES[1]
+        is_fitted = is_fitted and visible_area.beyond_view(np.array([item.centre]))[0] < -_MIN_INSIDE * found.pixel
+        is_steady = len(areas) == _HISTORY_FRAMES and min(areas) > (1 - _STEADY_AREA) * max(areas)
+        if is_fitted or is_steady or not len(found.points):
+            return False
+        return bool(visible_area.beyond_view(found.points).max() > -_AT_THE_EDGE * found.pixel)
 
     def expected(self, camera: Pose, elapsed: float) -> ExpectedTrack:
         """Returns where the camera should see it after `elapsed` seconds at constant velocity."""
@@ -200,6 +221,7 @@ class Track:
     def _record(self, item: Instance, detection: Detection, stamp_ns: int, camera: Pose) -> Instance:
         """Stores a sighting, estimates its noise, and refits the velocity and spin. Returns the new `item`."""
         clear, self._detection = detection.clear, detection
+        self._areas.append(detection.area)
         size, angle, width, height = item.size, item.angle, item.width, item.height
         if item.symmetry == 0 and self._history and self.item.symmetry == 0:
             angle, width, height = self.angle - camera.angle, size, size

@@ -127,6 +127,7 @@ class Tracker:
         self._tracks, self._stamp_ns = [track for track in self._tracks if track not in spurious], stamp_ns
         matches = self._assign(detections, camera, elapsed, table)
         missed = [track for track in self._tracks if track not in matches.values()]
+        known = {track for track in self._tracks if track.listed}
         self._tracks = [
             matches.get(index)
             or Track(self._numbers(), found, stamp_ns, camera, self._motion_noise, listed=self._frames <= _FIRST_FRAMES)
@@ -134,6 +135,9 @@ class Tracker:
         ]
         for index, track in matches.items():
             track.update(detections[index], stamp_ns, camera, elapsed)
+        for track in self._tracks if self._frames > _FIRST_FRAMES else ():
+            # Two corners may turn out to be one object, which would then have been counted three times.
+            track.listed = track.listed and (track in known or not track.is_passing_the_edge(visible_area))
         seen = list(self._tracks)
         listed = _marked_near_arms([track.item for track in self._tracks if track.listed], visible_area)
         coasted: list[Instance] = []

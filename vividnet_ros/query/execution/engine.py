@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
+from itertools import product
 
 from vividnet_ros import deadline
 from vividnet_ros.errors import Status, VividNetError
@@ -13,6 +14,7 @@ from vividnet_ros.expressions.tree import Expression, Name, Reference
 from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.memory.replay.request import EVERY_OBJECT, Replay, ReplayPlan
 from vividnet_ros.memory.replay.result import Result, of_timelines
+from vividnet_ros.query.execution.changes import changes
 from vividnet_ros.query.execution.fabrication import SceneEditor
 from vividnet_ros.query.execution.memory_access import Memory
 from vividnet_ros.query.execution.removals import predict_removals
@@ -21,8 +23,9 @@ from vividnet_ros.query.execution.stated_actions import actions_of
 from vividnet_ros.query.execution.timeline_writer import TimelineWriter
 from vividnet_ros.query.execution.until_test import check_until
 from vividnet_ros.query.language.error_location import pointing_into
-from vividnet_ros.query.language.parser import parse_query
-from vividnet_ros.query.language.requests import Add, Fabricate, Predict, Query, Timelines
+from vividnet_ros.query.language.parser import parse_expression, parse_query
+from vividnet_ros.query.language.requests import Add, Changes, Fabricate, Predict, Query, Timelines
+from vividnet_ros.scene.clock import clock_of
 from vividnet_ros.scene.model import METRES, Kind, Observation, Pose
 from vividnet_ros.scene.motion.actions import ActionKind
 from vividnet_ros.scene.motion.trajectory import Trajectory, imagined
@@ -41,7 +44,7 @@ _within_limit = deadline.within(MAX_QUERY_S, "the query")
 
 @lru_cache(maxsize=128)
 def is_quick_query(text: str) -> bool:
-    """Returns whether a query is sure to be quick: a short replay of `latest`, with no geometry and no rendering."""
+    """Returns whether a query is sure to be quick: a short replay of `latest`, with no geometry and no pictures."""
     if len(text) > _MAX_QUICK_QUERY_LENGTH or _GEOMETRY_CALL.search(text):
         return False
     try:
@@ -49,7 +52,7 @@ def is_quick_query(text: str) -> bool:
     except VividNetError:
         return False
     request = query.request if isinstance(query, Query) and not query.inner else None
-    return isinstance(request, Replay) and request.origin == Origin() and not request.render
+    return isinstance(request, Replay) and request.origin == Origin() and not (request.render or request.photos)
 
 
 class QueryEngine:
@@ -59,6 +62,7 @@ class QueryEngine:
         self, memory: Memory, predict: Callable[[Predict], Trajectory], timeline_writer: TimelineWriter
     ) -> None:
         self._memory, self._predict, self._timeline_writer = memory, predict, timeline_writer
+        self._detected = set[str]()
 
     @_within_limit
     def query(self, text: str, source: str = "", max_age_ns: int = 0, page: str = "") -> Result:
@@ -72,7 +76,18 @@ class QueryEngine:
                 query = replace(query, request=replace(query.request, page=page))
             if isinstance(query, Timelines):
                 return of_timelines(self._memory.timelines(query.action, query.number))
+            if isinstance(query, Changes):
+                return self._changes(query.since, query.source or source, max_age_ns)
             return self._run(query, source, max_age_ns)
+
+    def knows_subjects(self, text: str) -> bool:
+        """Returns whether a replay's subjects can be checked without asking memory."""
+        query, network = parse_query(text), self._timeline_writer.network()
+        subjects = query.request.subjects if isinstance(query, Query) and isinstance(query.request, Replay) else ()
+        known = (network.knowledge.vocabulary.all_symbols, network.added_specimens, self._detected, SOLID_SHAPES)
+        return all(
+            any(name in each for each in known) for name in subjects if isinstance(name, str) and name != EVERY_OBJECT
+        )
 
     @_within_limit
     def replay(self, request: Replay) -> Result:
@@ -83,10 +98,12 @@ class QueryEngine:
         for subject in request.subjects:
             is_symbol = isinstance(subject, str) and subject != EVERY_OBJECT
             if is_symbol and (subject := vocabulary.look_up(str(subject), known)) not in known:
-                if subject not in SOLID_SHAPES:
-                    choices = (*known, *SOLID_SHAPES)
+                if subject in SOLID_SHAPES:
+                    # A detector may have a class of this name too.
+                    subjects.append(shape_key(str(subject)))
+                elif not self._was_detected(str(subject)):
+                    choices = (*known, *self._detected, *SOLID_SHAPES)
                     raise names.unknown_name_error("symbol", str(subject), choices, Status.UNKNOWN_OBJECT)
-                subject = shape_key(str(subject))
             # A trained primitive's name stands for all of its marks.
             subjects += (subject, *(() if subject in network.capsules else vocabulary.families.get(str(subject), ())))
         result = self._memory.replay(replace(request, subjects=tuple(subjects)))
@@ -101,13 +118,46 @@ class QueryEngine:
             start = self._memory.last(request.origin)
         else:
             start = self._empty_scene(any(isinstance(add, Add) and editor.adds_solid(add) for add in request.changes))
-        scene = replace(start, kind=Kind.FABRICATED, objects=tuple(map(imagined, start.objects)), ended=(), sequence=0)
+        scene = replace(
+            start,
+            kind=Kind.FABRICATED,
+            objects=tuple(map(imagined, start.objects)),
+            ended=(),
+            near_misses=(),
+            sequence=0,
+        )
         for change in request.changes:
             deadline.left()
             scene = editor.apply(scene, change)
         return _imagined_result(
             [self._timeline_writer.fabrication(scene, start, request.keep)], start, request.render, request.camera
         )
+
+    def _was_detected(self, name: str) -> bool:
+        """Returns whether memory holds a symbol that was never taught, which is then a class of the user's detector."""
+        if name not in self._detected:
+            origin, counted = Origin(From.PERCEIVED), (("id", parse_expression("id")),)
+            if self._memory.replay(Replay(origin, (name,), maps=counted, last=True)).rows:
+                self._detected.add(name)
+        return name in self._detected
+
+    def _changes(self, since: float | str | Origin | Query, source: str, max_age_ns: int) -> Result:
+        """Compares the latest scene with an earlier one, from the same camera if that was watching then."""
+        now = self._memory.last(Origin(source=source, max_age_ns=max_age_ns))
+        if isinstance(since, Query):
+            since = self._inner_origin(since, source, 0)
+        if not isinstance(since, Origin):
+            test = f"clock <= {clock_of(since)!r}" if isinstance(since, str) else f"age >= {min(since, 1e18)!r}"
+            sources = dict.fromkeys((now.source, source))
+            then = Replay(where=parse_expression(f"{test} AND id <= {now.id}"), last=True)
+            # If nothing was watched by then, the first that was stands in.
+            for request, camera in product((then, Replay(limit=1)), sources):
+                if number := self._memory.replay(
+                    replace(request, origin=Origin(From.PERCEIVED, source=camera))
+                ).origin_id:
+                    break
+            since = Origin(From.OBSERVATION, number or 0)
+        return changes(self._memory.last(since), now, self._timeline_writer.network())
 
     def _empty_scene(self, for_solids: bool) -> Observation:
         """Returns an empty scene in the latest observation's unit. Before any, it is in pixels unless `for_solids`."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
+from vividnet_ros.memory.later_names.index import LaterNames
 from vividnet_ros.memory.origin import Origin
 from vividnet_ros.memory.prediction_monitor import PredictionMonitor, Surprise
 from vividnet_ros.memory.replay.execution import replay
@@ -66,12 +67,14 @@ class LocalMemory:
         store: Store,
         on_surprise: Callable[[Surprise], None],
         on_imagined: Callable[[Observation], None] | None = None,
+        later_names: LaterNames | None = None,
     ) -> None:
+        self._later_names = later_names
         self._store, self._monitor, self._on_imagined = store, PredictionMonitor(store, on_surprise), on_imagined
 
-    def record(self, observation: Observation) -> Observation:
+    def record(self, observation: Observation, start: float | None = None) -> Observation:
         """Stores a perceived frame, checks the watched forks against it, and returns it with its id."""
-        stored = self._store.record(observation)
+        stored = self._store.record(observation, start)
         stored = replace(stored, masked=observation.masked, picture_masks=observation.picture_masks)
         self._monitor.check_frame(stored)
         return stored
@@ -83,7 +86,7 @@ class LocalMemory:
         return self._store.past(scene, count)
 
     def replay(self, request: Replay) -> Result:
-        return replay(self._store, request)
+        return replay(self._store, request, self._later_names)
 
     def store_imagined(self, packed: bytes, fork: Fork) -> StoredTimeline:
         frame = self._store.perceived_frame(fork.source, fork.stamp_ns) if fork.source and not fork.origin_id else None

@@ -24,6 +24,9 @@ _PLAIN_WORDS = {
     "OBSERVATION": "an @id",
     "S": "s",
     "MS": "ms",
+    "MIN": "min",
+    "H": "h",
+    "_DISTINCT": "DISTINCT",
     "$END": "the end",
 }
 # One token of a query: quoted text, a quoted name, a word, a comparison operator or any other character.

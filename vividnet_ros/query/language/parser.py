@@ -12,7 +12,7 @@ from lark.exceptions import VisitError
 
 from vividnet_ros.errors import NamedError, Status, VividNetError
 from vividnet_ros.expressions import names
-from vividnet_ros.expressions.evaluate import SIGNATURES
+from vividnet_ros.expressions.evaluate import COUNT_DISTINCT, SIGNATURES
 from vividnet_ros.expressions.names import normal_name
 from vividnet_ros.expressions.tree import Call, Constant, Expression, Field, Name, Node, Reference, TrackNumber
 from vividnet_ros.memory.origin import From, Origin
@@ -23,6 +23,7 @@ from vividnet_ros.query.language.error_location import pointing_into, unexpected
 from vividnet_ros.query.language.requests import (
     DEFAULT_STEP_S,
     Add,
+    Changes,
     Copy,
     Fabricate,
     Predict,
@@ -44,6 +45,8 @@ MAX_QUERY_LENGTH = 20_000
 # Python's recursion limit.
 MAX_NESTING = 64
 
+# The seconds in each unit of a duration.
+_SECONDS = {"S": 1, "MIN": 60, "H": 3600}
 # Alternative spellings of operators.
 _SYNONYMS = {"==": "=", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">="}
 
@@ -85,14 +88,22 @@ class _RequestBuilder(Transformer[Token, Any]):
         return Timelines(TimelineAction[action.type], _whole_number(number)) if action and number else Timelines()
 
     def replay(self, last: Any, subjects: Any, origin: Any, source: Any, where: Any, maps: Any, *rest: Any) -> Query:
-        grouping, ordering, limit, render = rest
+        grouping, ordering, limit, photos, render = rest
         start, inner = _split_origin(origin or Origin(From.PERCEIVED if last else From.LATEST), source)
         (keys, having), (order_by, direction) = grouping or ((), None), ordering or (None, None)
         descending = direction is not None and direction.type == "DESC"
         request = Replay(
             start, subjects or (), where, maps or (), keys, having, order_by, descending, limit, bool(last)
         )
-        return Query(replace(request, **render or {}), inner)
+        return Query(replace(request, photos=bool(photos), **render or {}), inner)
+
+    def since(self, moment: Any, source: str | None) -> Changes:
+        return Changes(moment, source or "")
+
+    def moment(self, given: Any) -> Any:
+        if not isinstance(given, Token):
+            return given
+        return self.text(given).value if given.type == "TEXT" else self.observation_origin(given)
 
     def every(self) -> str:
         return EVERY_OBJECT
@@ -122,7 +133,7 @@ class _RequestBuilder(Transformer[Token, Any]):
 
     def duration(self, count: Token, unit: Token) -> float:
         """Returns the duration in seconds."""
-        return float(count) / (1000 if unit.type == "MS" else 1)
+        return float(count) / 1000 if unit.type == "MS" else float(count) * _SECONDS[unit.type]
 
     def actions(self, *clauses: list[StatedAction]) -> tuple[StatedAction, ...]:
         return tuple(action for clause in clauses for action in clause)
@@ -226,6 +237,11 @@ class _RequestBuilder(Transformer[Token, Any]):
     def field(self, owner: Reference, name: str) -> Field:
         return Field(owner, name)
 
+    def distinct(self, token: Token, argument: Node) -> Call:
+        if token.lower() != "count":
+            raise NamedError("only count() takes DISTINCT", token, at=token.start_pos)
+        return Call(COUNT_DISTINCT, (argument,), token.start_pos)
+
     def call(self, token: Token, *arguments: Node) -> Call:
         function = token.lower()
         counts = sorted(count for name, count in SIGNATURES if name == function)
@@ -267,12 +283,12 @@ def _parse(text: str, start: str) -> Any:
 
 
 @lru_cache(maxsize=128)
-def parse_query(text: str) -> Query | Timelines:
+def parse_query(text: str) -> Query | Timelines | Changes:
     """Parses a whole query, which may end in a semicolon. Results are cached, since planners repeat their queries.
 
     The caller, who knows the taught names, points into the text with `pointing_into`.
     """
-    query: Query | Timelines = _parse(text, "statement")
+    query: Query | Timelines | Changes = _parse(text, "statement")
     return query
 
 

@@ -24,7 +24,7 @@ def replay_text(request: Replay) -> str:
         "ORDER BY": request.order_by and request.order_by.text + " DESC" * request.descending,
         "LIMIT": "" if request.limit is None else f"{request.limit:d}",
     }
-    return "\n".join(f"{keyword} {text}" for keyword, text in clauses.items() if text)
+    return "\n".join(f"{keyword} {text}" for keyword, text in clauses.items() if text) + "\nPHOTOS" * request.photos
 
 
 def fabricate_text(request: Fabricate) -> str:

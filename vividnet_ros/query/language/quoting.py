@@ -16,8 +16,8 @@ from vividnet_ros.scene.spelling import caseless
 _MAX_CORRECTIONS, _MAX_WORDS = 8, 6
 # The keywords that start a clause. A word that resembles one is taken for a slip, and not for a part of a name.
 _CLAUSES = ("from", "source", "where", "map", "group", "order", "limit", "render", "until", "keep")
-# These are keywords only within a prediction's actions, and are likelier to be part of a name, as in "push button".
-_USUAL_IN_NAMES = {"push", "speed", "radius", "height", "each"}
+# These are keywords only in a few places, and are likelier to be part of a name, as in "push button".
+_USUAL_IN_NAMES = {"push", "speed", "radius", "height", "each", "changes", "since", "min", "h"}
 # The similarity, from 0 to 1, of a keyword and a slip. It allows for one wrong letter in four.
 _SLIP = 0.75
 # What comes before a name, what comes before text, and the first character of a word.

@@ -123,3 +123,11 @@ class Query:
     request: Replay | Predict | Fabricate
     inner: "Query | None" = None
     stated_actions: tuple[StatedAction, ...] = ()
+
+
+@dataclass(frozen=True)
+class Changes:
+    """A CHANGES request. `since` is an age in seconds, a calendar time as text, an observation, or a query's last."""
+
+    since: float | str | Origin | Query
+    source: str = ""

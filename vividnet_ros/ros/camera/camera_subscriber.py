@@ -11,7 +11,9 @@ from vividnet_ros.perception.io.depth_pairing import DepthImage
 from vividnet_ros.perception.io.images import BitDepth, decode_image
 from vividnet_ros.perception.io.odd_frames import OddFrameFilter, Traits
 from vividnet_ros.perception.io.throttle import Throttle
+from vividnet_ros.perception.segmenting.detections import EMPTY, LATE, OUTSIDE, Box
 from vividnet_ros.ros.camera.camera_inputs import CameraInputs
+from vividnet_ros.ros.camera.detection_subscriber import DetectionSubscriber
 from vividnet_ros.ros.camera.matching_subscription import IMAGES, MatchingSubscription
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.ros.nodes.base import BaseNode
@@ -25,6 +27,8 @@ _SILENCE_WARNING_S = 5.0
 INPUT_WAIT_S = 0.04
 # How many frames are kept while their TF or their depth comes late: about half a second at 30 Hz.
 _MAX_QUEUED_FRAMES = 16
+# How many are kept while a detector reads them: a second and a half.
+_MAX_DETECTOR_FRAMES = 45
 
 
 class _QueuedImage(NamedTuple):
@@ -38,13 +42,14 @@ class _QueuedImage(NamedTuple):
 class ReceivedFrame(NamedTuple):
     """A decoded image with its header, and its stamp, which is the time of arrival if the header had none.
 
-    `depth_image` is the message that was paired with it.
+    `depth_image` is the message that was paired with it, and `boxes` are what the user's detector found in it.
     """
 
     picture: Array
     header: Any
     stamp_ns: int
     depth_image: DepthImage | None
+    boxes: list[Box] | None = None
 
 
 class CameraSubscriber:
@@ -58,12 +63,14 @@ class CameraSubscriber:
         self._subscription = MatchingSubscription(node, topic, IMAGES, self._receive)
         self.topic, self.paused, self.throttle = self._subscription.topic, False, Throttle(settings["max_rate"])
         self.camera_inputs = CameraInputs(node, self.topic, settings, notify)
-        self._queue, self._waiting_since = deque[_QueuedImage](maxlen=_MAX_QUEUED_FRAMES), 0.0
+        self.detections = DetectionSubscriber(node, settings["detections"], notify) if settings["detections"] else None
+        self._queue = deque[_QueuedImage](maxlen=_MAX_DETECTOR_FRAMES if self.detections else _MAX_QUEUED_FRAMES)
+        self._waiting_since, self._is_paired = 0.0, bool(self.detections or self.camera_inputs.depth)
         self._queue_lock, self._bit_depth, self._depth = threading.Lock(), BitDepth(), self.camera_inputs.depth
         self._odd_frame_filter = OddFrameFilter[ReceivedFrame](self.skip)
         self._received, self._delays, self._work = RateMeter(), RateMeter(), RateMeter()
         self._last_received, self._last_stamp_ns = time.monotonic(), 0
-        self._throttled = self._dropped = self._skipped = 0
+        self._throttled = self._dropped = self._skipped = self._last_taken_ns = 0
         self._silence = self._fault = ""
 
     @property
@@ -76,6 +83,8 @@ class CameraSubscriber:
         self.camera_inputs.refresh()
         if self._depth:
             self._depth.refresh(self.paused)
+        if self.detections:
+            self.detections.subscription.refresh()
         if self.paused:
             self._subscription.unsubscribe()
             self._last_received, self._silence = time.monotonic(), ""
@@ -93,11 +102,12 @@ class CameraSubscriber:
         if queued := self._newest_ready():
             image, stamp_ns, received_s = queued
             depth_image = self._depth.pairing.take(stamp_ns) if self._depth else None
-            # Before pairing, `max_rate` might let through only the frames that a slower depth stream lacks.
-            if self._depth and not self.throttle.admits(stamp_ns):
+            boxes = self.detections.take(stamp_ns) if self.detections else None
+            # Before pairing, `max_rate` might let through only the frames that a slower stream lacks.
+            if self._is_paired and not self.throttle.admits(stamp_ns):
                 self._throttled += 1
                 return None
-            frame = ReceivedFrame(decode_image(image, self._bit_depth), image.header, stamp_ns, depth_image)
+            frame = ReceivedFrame(decode_image(image, self._bit_depth), image.header, stamp_ns, depth_image, boxes)
             details = f"{getattr(image, 'encoding', 'compressed')} in {image.header.frame_id!r:.60}"
             passed = self._odd_frame_filter.add(frame, Traits.of(frame.picture, stamp_ns, details, received_s))
         else:
@@ -129,7 +139,10 @@ class CameraSubscriber:
             "frames skipped": self._skipped,
             **(self._depth.values() if self._depth else {}),
         }
-        faults = self._depth.trouble() if self._depth else "", self._fault or self.camera_inputs.trouble()
+        if self.detections:
+            values |= {f"boxes {cause}": self.detections.segmenter.skipped[cause] for cause in (EMPTY, OUTSIDE, LATE)}
+        faults = [stream.trouble() for stream in (self._depth, self.detections) if stream]
+        faults.append(self._fault or self.camera_inputs.trouble())
         trouble = self._silence or "; ".join(filter(None, faults))
         return Report(self.topic, values, trouble, "paused" if self.paused else "OK")
 
@@ -139,15 +152,19 @@ class CameraSubscriber:
         now_s = time.monotonic()
         may_wait = now_s < self._waiting_since + INPUT_WAIT_S
         with self._queue_lock:
+            if self.detections:
+                self.detections.drop_before(self._queue[0].stamp_ns if self._queue else self._last_taken_ns)
             for index in reversed(range(len(self._queue))):
                 image, stamp_ns, received_s = self._queue[index]
-                last_chance = not index and len(self._queue) == _MAX_QUEUED_FRAMES
+                if self.detections and not self.detections.has(stamp_ns):
+                    continue
+                last_chance = not index and len(self._queue) == self._queue.maxlen
                 waits_for_depth = self._depth and self._depth.pairing.must_wait(stamp_ns, received_s, now_s)
                 if last_chance or not (
                     waits_for_depth or self.camera_inputs.must_wait(image.header, stamp_ns, may_wait)
                 ):
                     # Overtaken frames are dropped, so that output never lags behind a queue.
-                    self._dropped += index
+                    self._dropped, self._last_taken_ns = self._dropped + index, stamp_ns
                     return [self._queue.popleft() for _ in range(index + 1)][-1]
         return None
 
@@ -160,13 +177,15 @@ class CameraSubscriber:
             self.skip("it has no stamp after 0, and neither has the clock")
         elif stamp_ns == before:
             self.skip("it has the same stamp as the frame before")
-        elif self.paused or not (self._depth or self.throttle.admits(stamp_ns)):
+        elif self.paused or not (self._is_paired or self.throttle.admits(stamp_ns)):
             self._throttled += not self.paused
         else:
             if self._depth:
                 self._depth.pairing.add_frame(stamp_ns)
+            if self.detections:
+                self.detections.add_frame()
             with self._queue_lock:
-                self._dropped += len(self._queue) == _MAX_QUEUED_FRAMES
+                self._dropped += len(self._queue) == self._queue.maxlen
                 if not self._queue:
                     self._waiting_since = self._last_received
                 self._queue.append(_QueuedImage(image, stamp_ns, self._last_received))

@@ -44,7 +44,6 @@ class OperatorClient(Client):
     """The planner's client, extended with an operator's needs: questions, knowledge, physics and camera frames."""
 
     def __init__(self, namespace: str = NAMESPACE) -> None:
-        self.questions: tuple[Question, ...] = ()
         # What the robot has decided alone since this client was created.
         self.decisions: list[Learnt] = []
         self.knowledge, self._knowledge, self._revision = KnowledgeEditor(self.network, self._edit), msg.Knowledge(), 0
@@ -66,7 +65,6 @@ class OperatorClient(Client):
             self.node, srv.LearnPhysics, "physics/learn", "physics", 2 * MAX_DURATION_S + DEADLINE_S
         )
         self.node.create_subscription(msg.Knowledge, "knowledge", self._on_knowledge, qos.LATCHED)
-        self.node.create_subscription(msg.OracleQuestionArray, "oracle/questions", self._on_questions, qos.LATCHED)
 
     def watch(self) -> None:
         """Subscribes to observations for `recent_observations`, and to the topic behind `physics_with_model`."""
@@ -76,6 +74,11 @@ class OperatorClient(Client):
         self.node.create_subscription(
             msg.PhysicsModel, "physics/model", partial(setattr, self, "_model_message"), qos.LATCHED
         )
+
+    @property
+    def open_questions(self) -> tuple[Question, ...]:
+        """The open questions, or none until they have been received."""
+        return tuple(self._questions or ())
 
     @property
     def knowledge_hash(self) -> str:
@@ -156,7 +159,8 @@ class OperatorClient(Client):
         request = srv.GetFrame.Request(stamp=scenes.to_time(observation.stamp_ns), source=observation.source)
         return bytes(self._frames(request).picture.data)
 
-    def answer(self, answer: Answer) -> Learnt:
+    def tell(self, answer: Answer) -> Learnt:
+        """Sends an answer of any form: to a question, or about some tracks or a scene."""
         return self._answer(answer)
 
     def on_observation(self, handle: Callable[[Observation], None]) -> None:
@@ -204,9 +208,6 @@ class OperatorClient(Client):
             # The node has started again on another state folder.
             self._revision = 0
         self._knowledge = message
-
-    def _on_questions(self, message: Any) -> None:
-        self.questions = tuple(map(oracle.from_question, message.questions))
 
     def _on_result(self, message: Any) -> None:
         self._revision = message.knowledge_revision

@@ -13,7 +13,7 @@ from rclpy.signals import SignalHandlerOptions
 from vividnet_ros import deadline, msg, srv
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.learning.answers.answer_parser import Answer
-from vividnet_ros.learning.questions.question import Learnt
+from vividnet_ros.learning.questions.question import Learnt, Question
 from vividnet_ros.memory.replay.result import Result
 from vividnet_ros.query.arguments import converts_arguments
 from vividnet_ros.query.execution.engine import MAX_QUERY_S
@@ -30,6 +30,8 @@ from vividnet_ros.scene.motion.trajectory import Trajectory
 # How long to wait for a node to be discovered, for a latched message, or for the result of an answer. Less would fail
 # on a busy host, and more delays the error when a node is missing.
 ANSWER_DEADLINE_S = 5.0
+# How long the list of questions may take to follow an answer.
+_LIST_LAG_S = 0.5
 # How often `wait_until` tests its condition. It adds at most a third of a frame at 30 Hz to a wait.
 _POLL_S = 0.01
 # The longest that the client's executor waits for work, and so the longest that `close` waits for an idle thread.
@@ -69,6 +71,9 @@ class Client(PlannerApi):
         self._outcomes: dict[int, Learnt | VividNetError | None] = {}
         node.create_subscription(msg.OracleResult, "oracle/results", self._on_result, qos.EVENTS)
         node.create_subscription(msg.Surprise, "surprise", self._on_surprise, qos.BACKLOG)
+        node.create_subscription(msg.Crossing, "crossings", self._on_crossing, qos.BACKLOG)
+        self._questions: list[Question] | None = None
+        node.create_subscription(msg.OracleQuestionArray, "oracle/questions", self._on_questions, qos.LATCHED)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(node)
         self._closing = threading.Event()
@@ -106,6 +111,20 @@ class Client(PlannerApi):
         """Teaches from a remembered or imagined scene. The answer is about these tracks, or else the whole scene."""
         return self._answer(Answer(answer, tracks=tuple(tracks), scene=scene))
 
+    def questions(self) -> list[Question]:
+        if not wait_until(lambda: self._questions is not None, ANSWER_DEADLINE_S):
+            raise self._pictures.missing()
+        return list(self._questions or ())
+
+    @converts_arguments
+    def answer(self, id: int, text: str) -> Learnt:  # noqa: A002
+        if not 0 < id < 2**64:
+            raise VividNetError(f"question {id} was never asked", Status.UNKNOWN_OBJECT)
+        before, learnt = self._questions, self._answer(Answer(text, id))
+        # The list comes on a topic of its own, which may lag behind the result.
+        wait_until(lambda: self._questions is not before, _LIST_LAG_S if learnt.lesson else 0)
+        return learnt
+
     def _query(self, text: str, source: str, max_age_ns: int, page: str) -> Result:
         return results.from_query_reply(self._queries(requests.to_query(text, source, max_age_ns, page)))
 
@@ -134,6 +153,12 @@ class Client(PlannerApi):
 
     def _on_surprise(self, message: msg.Surprise) -> None:
         self._surprises.append(timelines.from_surprise(message))
+
+    def _on_crossing(self, message: msg.Crossing) -> None:
+        self._crossings.append(timelines.from_crossing(message))
+
+    def _on_questions(self, message: msg.OracleQuestionArray) -> None:
+        self._questions = list(map(oracle.from_question, message.questions))
 
     def _spin(self) -> None:
         while not self._closing.is_set():

@@ -1,6 +1,7 @@
 """Converts times, poses, pictures and observations to and from ROS messages."""
 
 import array
+import json
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -15,6 +16,7 @@ from sensor_msgs.msg import CompressedImage
 
 from vividnet_ros import msg
 from vividnet_ros.errors import VividNetError
+from vividnet_ros.formats import reading_document
 from vividnet_ros.ros.conversions import solids
 from vividnet_ros.scene.flattening import flatten, nest
 from vividnet_ros.scene.model import (
@@ -28,6 +30,7 @@ from vividnet_ros.scene.model import (
     Pose,
     Sighting,
 )
+from vividnet_ros.scene.near_miss import near_misses_from_json, near_misses_to_json
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import Blob, shape_of
@@ -225,6 +228,14 @@ def _from_instance(message: Any) -> tuple[int, Instance]:
     return message.parent, item
 
 
+def _frame_extras(observation: Observation) -> list[KeyValue]:
+    values = {
+        "near_misses": near_misses_to_json(observation.near_misses),
+        "clock_offset_ns": observation.clock_offset_ns,
+    }
+    return [KeyValue(key=key, value=json.dumps(value)) for key, value in values.items() if value]
+
+
 def to_observation(observation: Observation) -> Any:
     """Converts an observation to a message, which lists its instances flat, parents first."""
     message = msg.Observation(
@@ -243,7 +254,7 @@ def to_observation(observation: Observation) -> Any:
         truncated=observation.truncated,
         instances=[_to_instance(parent, item) for parent, item in flatten(observation.objects)],
         ended=[msg.EndedTrack(track=track, reason=_ENDINGS.index(reason)) for track, reason in observation.ended],
-        extras=solids.lens_extras(observation.lens),
+        extras=[*solids.lens_extras(observation.lens), *_frame_extras(observation)],
     )
     message.header.stamp, message.header.frame_id = to_time(observation.stamp_ns), observation.frame_id
     return message
@@ -251,6 +262,10 @@ def to_observation(observation: Observation) -> Any:
 
 def from_observation(message: Any) -> Observation:
     """Converts a message to an observation, and nests its instances again."""
+    extras = {extra.key: extra.value for extra in message.extras}
+    with reading_document("an observation's near_misses or clock_offset_ns is malformed"):
+        near_misses = near_misses_from_json(json.loads(extras.get("near_misses", "[]")))
+        clock_offset_ns = int(extras.get("clock_offset_ns", 0))
     return Observation(
         objects=nest([_from_instance(instance) for instance in message.instances]),
         stamp_ns=from_time(message.header.stamp),
@@ -270,4 +285,6 @@ def from_observation(message: Any) -> Observation:
         timeline=message.timeline or None,
         episode=message.episode or None,
         lens=solids.from_lens_extras(message),
+        near_misses=near_misses,
+        clock_offset_ns=clock_offset_ns,
     )

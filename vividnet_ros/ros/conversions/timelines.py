@@ -1,15 +1,17 @@
-"""Converts time-lines, requests to store new ones, and surprises."""
+"""Converts time-lines, requests to store new ones, surprises, crossings and photos."""
 
 import array
 from typing import Any
 
 from vividnet_ros import msg, srv
+from vividnet_ros.memory.crossings import Crossing
 from vividnet_ros.memory.prediction_monitor import Surprise
 from vividnet_ros.memory.storage.block_codec import BlockLocation
 from vividnet_ros.memory.timelines import Timeline, TimelineAction
 from vividnet_ros.query.execution.memory_access import Fork, StoredTimeline
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.scene.model import NANOSECONDS
+from vividnet_ros.scene.photo import Photo
 
 # The actions on a time-line, indexed by their constants in the `Timelines` request.
 TIMELINE_ACTIONS = (TimelineAction.LIST, TimelineAction.KEEP, TimelineAction.FORGET)
@@ -27,6 +29,8 @@ _SURPRISE_FIELDS = (
     "missing",
     "supposed",
 )
+# The same for a crossing.
+_CROSSING_FIELDS = ("zone", "track", "symbol", "source", "observation_id")
 
 
 def to_timeline(timeline: Timeline) -> Any:
@@ -94,4 +98,32 @@ def from_surprise(message: Any) -> Surprise:
         expected=scenes.from_raised_pose(message.expected),
         seen=scenes.from_raised_pose(message.seen),
         **{name: getattr(message, name) for name in _SURPRISE_FIELDS},
+    )
+
+
+def to_crossing(crossing: Crossing) -> Any:
+    """Converts a crossing to its message."""
+    message = msg.Crossing(**{name: getattr(crossing, name) for name in _CROSSING_FIELDS})
+    message.header.stamp = scenes.to_time(crossing.stamp_ns)
+    scenes.fill_pose(message.pose, crossing.pose)
+    return message
+
+
+def from_crossing(message: Any) -> Crossing:
+    """Reads a `Crossing` message."""
+    fields = {name: getattr(message, name) for name in _CROSSING_FIELDS}
+    return Crossing(pose=scenes.from_pose(message.pose), stamp_ns=scenes.from_time(message.header.stamp), **fields)
+
+
+def to_photo(photo: Photo) -> Any:
+    """Converts a photo to its message."""
+    message = msg.Photo(track=photo.track, last=photo.last, picture=scenes.to_image(photo.jpeg, "jpeg"))
+    message.picture.header.stamp = scenes.to_time(photo.stamp_ns)
+    return message
+
+
+def from_photo(message: Any) -> Photo:
+    """Reads a `Photo` message."""
+    return Photo(
+        message.track, message.last, scenes.from_time(message.picture.header.stamp), bytes(message.picture.data)
     )

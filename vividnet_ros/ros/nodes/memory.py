@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from std_msgs.msg import String
 
@@ -11,6 +11,8 @@ from vividnet_ros import msg, srv
 from vividnet_ros.capsules.knowledge.lessons import Knowledge
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.memory.clips import clips
+from vividnet_ros.memory.crossings import CrossingMonitor, checked_zones, parse_zones
+from vividnet_ros.memory.later_names.index import LaterNames
 from vividnet_ros.memory.replay.execution import replay
 from vividnet_ros.memory.replay.request import Replay
 from vividnet_ros.memory.storage import tail_codec
@@ -24,8 +26,12 @@ from vividnet_ros.ros import qos
 from vividnet_ros.ros.conversions import physics, requests, results, scenes, timelines
 from vividnet_ros.ros.nodes.base import BaseNode
 from vividnet_ros.ros.nodes.diagnostics import RateMeter, Report
+from vividnet_ros.scene.clock import clock_of
 from vividnet_ros.scene.model import NANOSECONDS, Observation
 from vividnet_ros.system.state import claim, state_folder
+
+if TYPE_CHECKING:
+    from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 
 # The seconds between calls of `Store.tidy`, so that time-lines expire even while no frames arrive. It matches the
 # shortest lifetime that can be set.
@@ -36,6 +42,10 @@ def _retention(settings: Mapping[str, Any]) -> Retention:
     return Retention(settings["memory_budget"], settings["thinned_rate"], settings["imagined_lifetime"])
 
 
+def _start(settings: Mapping[str, Any]) -> float | None:
+    return clock_of(settings["start"]) if settings["start"] else None
+
+
 class MemoryNode(BaseNode):
     """Owns the store. The executor's thread records, and each replay has its own thread and connection."""
 
@@ -43,11 +53,18 @@ class MemoryNode(BaseNode):
         super().__init__("memory")
         state, retention = state_folder(self.settings["state"]), _retention(self.settings)
         self._recorded, self._missed, self._sequences = RateMeter(), 0, dict[str, int]()
+        self._zones, self._later_names = (
+            CrossingMonitor(parse_zones(self.settings["zones"])),
+            LaterNames(state, self._network),
+        )
+        self._start = _start(self.settings)
+        self._built: CapsuleNetwork | None = None
         self._claim, self._store = claim(state, "memory"), Store(state, self.now_ns, retention)
         self._store.start_recording()
         if warning := self._store.unreadable():
             self.get_logger().warning(warning)
         surprises = self.create_publisher(msg.Surprise, "surprise", qos.BACKLOG)
+        self._crossings = self.create_publisher(msg.Crossing, "crossings", qos.BACKLOG)
         self._imagined = self.create_publisher(msg.Observation, "imagined", qos.EVENTS)
         self._latest = self.create_publisher(String, "memory/latest", qos.LATCHED)
         # Publishing even an empty text replaces the copy that other nodes may hold from an earlier memory node.
@@ -58,6 +75,7 @@ class MemoryNode(BaseNode):
         )
         self.follow_knowledge(self._use_knowledge)
         self.listen(msg.Observation, "observations", self._record, qos.HISTORY)
+        self.listen(msg.Photo, "perception/photos", self._keep_photo, qos.CROPS)
         self.every(_TIDY_EVERY_S, self._store.tidy, "tidying")
         self.serve(
             srv.Keep,
@@ -75,7 +93,8 @@ class MemoryNode(BaseNode):
         super().destroy_node()
 
     def apply(self, settings: Mapping[str, Any]) -> None:
-        self._store.retention = _retention(settings)
+        zones = checked_zones(parse_zones(settings["zones"]))
+        self._store.retention, self._start, self._zones.zones = _retention(settings), _start(settings), zones
 
     def reports(self) -> list[Report]:
         values = {"scenes in (Hz)": self._recorded.rate, **self._recorded.delays("stamp to store")}
@@ -83,12 +102,24 @@ class MemoryNode(BaseNode):
         return [Report("recording", values, self._store.unreadable())]
 
     def _use_knowledge(self, knowledge: Knowledge) -> None:
-        self._store.vocabulary = knowledge.vocabulary
+        self._store.vocabulary, self._later_names.knowledge = knowledge.vocabulary, knowledge
+
+    def _network(self) -> "CapsuleNetwork":
+        """Returns the capsule network, which is loaded only to find a name in what was seen before it was taught."""
+        from vividnet_ros.capsules.semantic.network import CapsuleNetwork
+
+        if not self._built or self._built.knowledge is not self._later_names.knowledge:
+            self._built = CapsuleNetwork(self._later_names.knowledge, self._built)
+        return self._built
+
+    def _keep_photo(self, message: Any) -> None:
+        self._store.keep_photos([timelines.from_photo(message)])
 
     def _record(self, message: Any) -> None:
         if self._store.has_recorded(scene := scenes.from_observation(message)):
             return
-        self._memory.record(scene)
+        for crossing in self._zones.crossings(self._memory.record(scene, self._start)):
+            self._crossings.publish(timelines.to_crossing(crossing))
         self._recorded.add((self.now_ns() - scene.stamp_ns) / NANOSECONDS)
         self._missed += max(scene.sequence - self._sequences.get(scene.source, scene.sequence) - 1, 0)
         self._sequences[scene.source] = scene.sequence
@@ -126,7 +157,9 @@ class MemoryNode(BaseNode):
             raise VividNetError("memory runs only plain replays. Ask the query service")
         origin = replace(query.request.origin, source=request.source, max_age_ns=scenes.from_time(request.max_age))
         with closing(self._store.open_another()) as store:
-            return results.to_query_reply(replay(store, replace(query.request, origin=origin, page=request.page)))
+            return results.to_query_reply(
+                replay(store, replace(query.request, origin=origin, page=request.page), self._later_names)
+            )
 
 
 create = MemoryNode

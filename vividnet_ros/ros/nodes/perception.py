@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -24,17 +25,19 @@ from vividnet_ros.perception.camera.top_view import annotated
 from vividnet_ros.perception.io.frame_buffer import FrameBuffer
 from vividnet_ros.perception.looks.slow_look import SlowLook
 from vividnet_ros.perception.perceiver import Perceiver
+from vividnet_ros.perception.photographer import Photographer
 from vividnet_ros.physics.model import model_codec
 from vividnet_ros.physics.prediction.hidden_tracks import predict_hidden
 from vividnet_ros.physics.prediction.predictor import Predictor
 from vividnet_ros.physics.prediction.warm_up import warm_up
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.camera.camera_subscriber import INPUT_WAIT_S, CameraSubscriber, ReceivedFrame
-from vividnet_ros.ros.conversions import displays, scenes
+from vividnet_ros.ros.conversions import displays, scenes, timelines
 from vividnet_ros.ros.nodes.base import BaseNode
 from vividnet_ros.ros.nodes.diagnostics import Report
 from vividnet_ros.ros.parameters import CAMERA_PARAMETERS, CAMERA_PREFIXES, camera_topics
 from vividnet_ros.scene.model import METRES
+from vividnet_ros.scene.photo import Photo
 
 # The quality of frames sent to a console, perhaps over a wireless link. OpenCV's default of 95 makes far larger files.
 _JPEG_QUALITY = 80
@@ -87,9 +90,14 @@ class PerceptionNode(BaseNode):
         self._predictor, self._recent, self._bridge = Predictor(), FrameBuffer(), CvBridge()
         warm_up(estimator=False)
         self._crops = self.create_publisher(CompressedImage, "perception/crops", qos.CROPS)
+        self._photographer, self._photos = (
+            Photographer(),
+            self.create_publisher(msg.Photo, "perception/photos", qos.CROPS),
+        )
         slow_look = SlowLook(Models(self.settings["models"], self.settings["device"]), self._publish_crop, live=True)
-        for prefix in (prefix for prefix in topics if self.settings[f"{prefix}profile"] == OBJECTS_PROFILE):
-            _warm_up_objects(slow_look, bool(self.settings[f"{prefix}depth"]))
+        for prefix in topics:
+            if self.settings[f"{prefix}profile"] == OBJECTS_PROFILE and not self.settings[f"{prefix}detections"]:
+                _warm_up_objects(slow_look, bool(self.settings[f"{prefix}depth"]))
         hidden_predictor = partial(predict_hidden, self._predictor)
         self._perceiver = Perceiver(
             CapsuleNetwork(), self.settings["device"], predict_hidden=hidden_predictor, slow_look=slow_look
@@ -176,10 +184,14 @@ class PerceptionNode(BaseNode):
         """Parses one frame and publishes its observation, and each display that has a subscriber."""
         header, picture = frame.header, frame.picture
         rig = camera.camera_inputs.rig(header, frame.stamp_ns, picture, frame.depth_image)
+        if camera.detections:
+            rig, self._perceiver.detections = replace(rig, boxes=frame.boxes), camera.detections.segmenter
         scene = self._perceiver.follow(picture, frame.stamp_ns, camera.topic, header.frame_id, rig)
         self._recent.add(scene, picture, rig.placement or rig.lens)
         self._observations.publish(scenes.to_observation(scene))
         camera.done(frame, time.monotonic() - began)
+        if self.settings["photos"]:
+            self._send(self._photographer.photos(scene, picture, rig.placement or rig.lens))
         images, poses, markers = self._displays[prefix]
         for publisher, convert in ((poses, displays.to_poses), (markers, displays.to_markers)):
             if scene.unit == METRES and publisher.get_subscription_count():
@@ -188,6 +200,10 @@ class PerceptionNode(BaseNode):
             marked = self._bridge.cv2_to_imgmsg(annotated(scene, picture, rig.placement or rig.lens), "bgr8")
             marked.header = header
             images.publish(marked)
+
+    def _send(self, photos: Iterable[Photo]) -> None:
+        for photo in photos:
+            self._photos.publish(timelines.to_photo(photo))
 
     def _frame(self, request: Any) -> Any:
         """Serves `perception/frame`: a recent camera frame, as JPEG."""

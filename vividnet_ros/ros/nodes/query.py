@@ -31,13 +31,17 @@ class QueryNode(BaseNode):
 
     def _adopt(self, knowledge: Knowledge) -> None:
         self._memory.vocabulary, self._network = knowledge.vocabulary, CapsuleNetwork(knowledge, self._network)
+        self._memory.revision = knowledge.revision
 
     def _predict(self, request: Predict) -> Trajectory:
         return results.from_predict_reply(self._physics(requests.to_predict(request)))
 
     def _is_quick(self, request: Any) -> bool:
         """Returns whether the query is a simple replay of `latest` that the local copy can answer."""
-        return is_quick_query(request.text) and bool(self._memory.cached_latest(Origin(source=request.source)))
+        scene = self._memory.cached_latest(Origin(source=request.source)) if is_quick_query(request.text) else None
+        return bool(
+            scene and scene.knowledge_revision >= self._memory.revision and self._engine.knows_subjects(request.text)
+        )
 
     def _query(self, request: Any) -> Any:
         max_age_ns = scenes.from_time(request.max_age)

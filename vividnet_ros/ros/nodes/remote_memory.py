@@ -36,7 +36,8 @@ class _LazyLatest:
 class RemoteMemory:
     """Implements the `Memory` protocol by calling the memory node's services.
 
-    With `follow` it keeps a copy of the newest observation, and answers about `latest` without a call.
+    With `follow` it keeps a copy of the newest observation, and answers about `latest` without a call. `vocabulary` and
+    `revision` are those of the present knowledge.
     """
 
     def __init__(self, node: BaseNode, follow: bool = False) -> None:
@@ -47,6 +48,7 @@ class RemoteMemory:
         self._keep = ServiceCaller(node, srv.Keep, "memory/keep", "memory")
         self._timelines = ServiceCaller(node, srv.Timelines, "timelines", "memory")
         self._clock, self._latest, self.vocabulary = node.now_ns, _LazyLatest(), Vocabulary()
+        self.revision = 0
         if follow:
             node.listen(String, "memory/latest", self._on_latest, qos.LATCHED)
 
@@ -54,6 +56,12 @@ class RemoteMemory:
         """Returns the local copy of the newest observation if `origin` asks for it and the memory node is alive."""
         scene = self._latest.observation if origin.kind is From.LATEST else None
         return scene if scene and origin.source in ("", scene.source) and self._query.ready() else None
+
+    def can_replay(self, request: Replay) -> bool:
+        """Returns whether the local copy answers a replay. Photos, and names taught since, need the memory node."""
+        scene = None if request.photos else self.cached_latest(request.origin)
+        taught = self.vocabulary.symbols.intersection(request.subjects)
+        return bool(scene and (scene.knowledge_revision >= self.revision or not taught))
 
     def last(self, origin: Origin) -> Observation:
         """Returns the last observation that `origin` selects."""
@@ -83,7 +91,7 @@ class RemoteMemory:
         The request travels as text and the result as JSON, which for many rows is far quicker than nested messages.
         """
         origin, vocabulary = request.origin, self.vocabulary
-        if self.cached_latest(origin):
+        if self.can_replay(request):
             return replay_scene(self.last(origin), request, vocabulary)
         # Check before sending: the query is rewritten, so an error from memory would not point into the user's text.
         check_replay(request, vocabulary)

@@ -8,10 +8,11 @@ import numpy as np
 
 from vividnet_ros.scene.drawing.clipping import SUBPIXEL_BITS, fixed_point
 from vividnet_ros.scene.drawing.depth_buffer import DepthBuffer
-from vividnet_ros.scene.drawing.framing import on_surface, viewpoints
+from vividnet_ros.scene.drawing.framing import has_solids, on_surface, viewpoints
 from vividnet_ros.scene.drawing.perspective import draw_lines, fill
-from vividnet_ros.scene.drawing.render import pixel_window
+from vividnet_ros.scene.drawing.render import draw, extents, pixel_window
 from vividnet_ros.scene.model import Instance, Observation, Sighting
+from vividnet_ros.scene.near_miss import NearMiss
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import SQUARE
@@ -26,6 +27,10 @@ _MEASURED_COLOUR = (90, 230, 90)
 _UNMEASURED_COLOUR = (200, 130, 255)
 # The BGR colour of a composite's box, and of a highlighted outline: amber.
 _HIGHLIGHT_COLOUR = (40, 200, 255)
+# The BGR colour of a near miss's faults: red.
+_FAULT_COLOUR = (70, 70, 255)
+# The corners of the unit circle that marks a fault.
+_RING = np.exp(2j * np.pi * np.arange(32) / 32)
 
 
 def trace(picture: Array, points: Array, colour: tuple[int, int, int], closed: bool = True) -> None:
@@ -80,9 +85,12 @@ def spotlight(picture: Array, objects: Iterable[Instance]) -> Array:
 
 
 def annotate(
-    picture: Array, objects: Iterable[Instance], project: Callable[[Array, float], Array] | None = None
+    picture: Array,
+    objects: Iterable[Instance],
+    project: Callable[[Array, float], Array] | None = None,
+    near_misses: Iterable[NearMiss] = (),
 ) -> Array:
-    """Returns a copy of the picture with each object outlined and named.
+    """Returns a copy of the picture with each object outlined and named, and a ring round each near miss's faults.
 
     For objects that are not in pixels, `project` maps points at a given height to pixels. Without it, a tiny picture is
     enlarged.
@@ -105,7 +113,31 @@ def annotate(
             trace(marked, corners, _HIGHLIGHT_COLOUR)
         place = complex(corners.real.min(), corners.imag.min() - 2)
         caption(marked, _caption_of(item), place, _HIGHLIGHT_COLOUR if item.parts else _MEASURED_COLOUR)
+    scale = len(marked) // len(picture)
+    _mark_faults(marked, near_misses, lambda ring: project(ring, 0.0) if project else (ring + 0.5 + 0.5j) * scale)
     return marked
+
+
+def labelled_drawing(observation: Observation) -> Array:
+    """Returns the robot's drawing of a scene, with names and faults where it is flat."""
+    if has_solids(observation):
+        return next(draw([observation]))
+    picture, (extent,) = next(draw([observation])), extents([observation])
+    left, top = extent.real.min(), extent.imag.max() if observation.y_up else extent.imag.min()
+
+    def project(points: Array, _: float) -> Array:
+        offsets = points - complex(left, top)
+        return (offsets.conj() if observation.y_up else offsets) * (picture.shape[1] / np.ptp(extent.real)) - (
+            0.5 + 0.5j
+        )
+
+    return annotate(picture, observation.objects, project, observation.near_misses)
+
+
+def _mark_faults(picture: Array, near_misses: Iterable[NearMiss], project: Callable[[Array], Array]) -> None:
+    for kind, fault in (pair for near_miss in near_misses for pair in near_miss.faults()):
+        trace(picture, ring := project(complex(fault.x, fault.y) + 0.7 * fault.size * _RING), _FAULT_COLOUR)
+        caption(picture, kind, complex(ring.real.min(), ring.imag.max() + 16), _FAULT_COLOUR)
 
 
 def spotlight_solids(picture: Array, observation: Observation, objects: Iterable[Instance]) -> Array:
@@ -149,6 +181,9 @@ def annotate_solids(picture: Array, observation: Observation, distort: Callable[
             captions.append((item, min(shown, key=lambda point: point.imag + 0.2 * point.real) - 2j))
     for item, place in captions:
         caption(marked, _caption_of(item), place, _HIGHLIGHT_COLOUR if item.parts else _MEASURED_COLOUR)
+    _mark_faults(
+        marked, observation.near_misses, lambda ring: (distort or np.asarray)(viewpoint.project(on_surface(ring))[0])
+    )
     return marked
 
 

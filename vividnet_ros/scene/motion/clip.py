@@ -79,7 +79,9 @@ class Clip:
             replace(composite, parts=tuple(leaves)) if (composite := root_of[leaves[0].track]).parts else leaves[0]
             for leaves in members.values()
         )
-        scene = replace(frames[-1], objects=objects, sequence=frames[0].sequence, camera=camera, ended=())
+        scene = replace(
+            frames[-1], objects=objects, sequence=frames[0].sequence, camera=camera, ended=(), near_misses=()
+        )
         columns = len(COLUMNS) + len(SOLID_COLUMNS) * has_solids(scene)
         values = np.full((len(frames), len(scene.leaves()), columns), np.nan)
         for column, typical in enumerate(scene.leaves()):

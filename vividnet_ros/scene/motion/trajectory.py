@@ -118,7 +118,15 @@ class Trajectory:
                 self.start.objects, states.tolist(), self.solids[candidate, step], strict=True
             )
         )
-        return replace(self.start, objects=tuple(objects), stamp_ns=stamp_ns, kind=Kind.PREDICTED, ended=(), id=None)
+        return replace(
+            self.start,
+            objects=tuple(objects),
+            stamp_ns=stamp_ns,
+            kind=Kind.PREDICTED,
+            ended=(),
+            near_misses=(),
+            id=None,
+        )
 
 
 def imagined(item: Instance, position_sigma: float = 0.0, velocity_sigma: float = 0.0) -> Instance:
@@ -166,4 +174,4 @@ def at_state(start: Observation, stamp_ns: int, states: Array, parts: Sequence[i
     objects = tuple(map(_in_state, start.objects, rows))
     if parts:
         objects = tuple(_with_part_states(item, dict(zip(parts, rows[count:], strict=True))) for item in objects)
-    return replace(start, objects=objects, stamp_ns=stamp_ns, kind=Kind.PREDICTED, ended=(), id=None)
+    return replace(start, objects=objects, stamp_ns=stamp_ns, kind=Kind.PREDICTED, ended=(), near_misses=(), id=None)

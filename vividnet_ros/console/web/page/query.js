@@ -72,6 +72,8 @@ function result(found, text) {
   const key = (index) => found.groups[index].key.map((value) => cell(value)).join(", ");
   const parts = [
     film(found),
+    found.photos.length > 0 && html("div", { class: "photos" }, html("h3", {}, `Photos (${found.photos.length})`),
+      found.photos.map(({ track, last, picture }) => html("figure", {}, html("img", { src: picture, alt: `Track ${track}` }), html("figcaption", { class: "quiet" }, last ? "Last seen" : "First seen")))),
     table("Rows", found.rows),
     // Where each group is one row, its size would only contradict a count in that row.
     found.groups.length < found.rows.length && table("Groups", found.groups.map(({ indices }, index) => ({ key: key(index), rows: indices.length }))),

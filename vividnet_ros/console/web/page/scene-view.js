@@ -16,6 +16,8 @@ const DRAG_PX = 16;
 const MIN_PATH_PX = 6;
 // A path gets an uncertainty circle once in this many steps, counted from its end. More circles would hide the path.
 const UNCERTAINTY_EVERY = 10;
+// The lists of faults that a near miss has.
+const FAULT_KINDS = ["missing", "misplaced", "extra", "chipped"];
 
 /** Shows one scene at a time in an <svg> element, and reports pointer gestures in the coordinates of its `drawing`. */
 export class SceneView {
@@ -68,18 +70,20 @@ export class SceneView {
     this.layers.leaves.replaceChildren(...drawing.elements());
     if (this.names === "none") return;
 
+    const faults = scene.observation.near_misses.flatMap((near) => FAULT_KINDS.flatMap((kind) => near[kind].map((fault) => ({ ...fault, kind, whole: near.symbol }))));
     const marked = (kind) => walk(objects).filter((item) => marks[kind]?.includes(item.track));
     this.layers.marks.replaceChildren(
       ...objects.filter((item) => item.parts.length).map((item) => drawing.whole(item)),
-      ...[["asked", "halo"], ["asked", "asked"], ["chosen", "chosen"]].flatMap(([kind, style]) => leaves(marked(kind)).map((leaf) => drawing.outline(leaf, { class: style }))));
-    this.#drawLabels(objects, marked("asked"));
+      ...[["asked", "halo"], ["asked", "asked"], ["chosen", "chosen"]].flatMap(([kind, style]) => leaves(marked(kind)).map((leaf) => drawing.outline(leaf, { class: style }))),
+      ...faults.map(({ x, y, size, kind }) => drawing.circle([x, y], 0.7 * size, { class: `fault ${kind}` })));
+    this.#drawLabels(objects, marked("asked"), faults);
   }
 
   /**
-   * Labels the objects, and gives those in the current question one further label. These and taught names move up or
+   * Labels the objects and the faults of near misses, and gives those in the current question one further label. These and taught names move up or
    * down to avoid each other. A primitive's label is left out if it would overlap a label or cover another shape.
    */
-  #drawLabels(objects, asked) {
+  #drawLabels(objects, asked, faults) {
     const { pixel, drawing } = this, size = TEXT_PX * pixel, [left, top, width, height] = drawing.box, taken = [];
     const above = (item) => drawing.above(item, size);
     const label = (text, [x, y], kind) => {
@@ -94,7 +98,9 @@ export class SceneView {
     const clear = (item, place = drawing.clearPlace(item, size)) => (place ? label(title(item), place, "") : []);
     const shifted = (text, [x, y], kind) => [0, -1, 1, -2, 2].reduce((drawn, lines) => (drawn.length ? drawn : label(text, [x, y + 1.1 * lines * size], kind)), []);
     const tops = asked.map(above), composites = objects.filter((item) => item.parts.length).sort((a, b) => b.parts.length - a.parts.length);
+    const beneath = ({ x, y, size: side }, [left, top] = drawing.drawn([x, y]) ?? [NaN, NaN]) => [left, drawing.down * top + (this.scene.space ? 0 : 0.7 * side) + size];
     this.layers.names.replaceChildren(
+      ...faults.filter((fault) => !beneath(fault).some(Number.isNaN)).flatMap((fault) => shifted(`${fault.whole}: ${fault.kind} ${fault.symbol}`, beneath(fault), "fault")),
       ...composites.flatMap((item) => shifted(title(item), above(item), "whole")),
       ...(asked.length ? shifted("What is this?", [tops.reduce((sum, [x]) => sum + x, 0) / tops.length, Math.min(...tops.map(([, y]) => y))], "asked") : []),
       ...objects.filter((item) => this.names === "all" && !item.parts.length && !asked.includes(item)).flatMap((item) => clear(item)));

@@ -137,7 +137,7 @@ export class SolidDrawing {
   }
 
   circle([x, y], radius, attributes, item) {
-    const points = circlePoints([x, y, item.solid?.position[2] ?? 0], Z_AXIS, radius, ROUND_CORNERS);
+    const points = circlePoints([x, y, item?.solid?.position[2] ?? 0], Z_AXIS, radius, ROUND_CORNERS);
     return svg("path", { d: area(this.viewpoint.pixels(points)), ...attributes });
   }
 }

@@ -1,0 +1,1 @@
+"""Finds things in memory under names that were taught after they were seen. What is stored never changes."""
