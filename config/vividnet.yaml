@@ -13,6 +13,8 @@
     threads: 1
     # How tall symbols are in metres, such as box=0.05, mug=0.09.
     heights: ""
+    # Have memory keep a small photo of each track's first and last sighting.
+    photos: true
 
     # These are the first camera's. The second has its own as camera2.roi, and so on.
     # The region of interest: left, top, right and bottom, in pixels.
@@ -43,6 +45,8 @@
     depth_info: ""
     # How a frame is read: shapes for flat outlines, or objects for whole things.
     profile: "shapes"
+    # A Detection2DArray topic, whose boxes stand in for either profile.
+    detections: ""
     # The metres that stand for a pixel in lessons, or 0 for the camera's own.
     resolution: 0.0
     # An image topic that is not black on the robot's own body.
@@ -74,5 +78,9 @@
     imagined_lifetime: 600.0
     # The most MB that memory may take on disk, or 0 for no limit.
     memory_budget: 0.0
+    # Lines and regions whose crossings are published, such as gate=0.4,0,0.4,0.3; bin=0,0,1,0,1,1.
+    zones: ""
+    # The calendar time of each episode's first frame, or empty for the true one.
+    start: ""
     # Frames a second that old history is thinned to, or 0 to delete it.
     thinned_rate: 1.0

@@ -94,6 +94,13 @@ def test_no_age_is_negative_and_the_index_finds_what_a_scan_does(tmp_path_factor
             assert column(robot, "id", test) == column(robot, "id", f"not (not ({test}))")
 
 
+def test_a_start_that_goes_back_gives_a_warning(tmp_path, caplog):
+    record(tmp_path, (0, 1, MARCH_1), (0, 1, MARCH_1 + 9000)).close()
+    assert not caplog.text
+    record(tmp_path, (0, 1, MARCH_1)).close()
+    assert "watch the oldest first" in caplog.text
+
+
 def test_two_cameras_share_their_stamps(system):
     with closing(Store(system._state.parent)) as store:
         for second in range(3):

@@ -41,6 +41,20 @@ def test_tracks_survive_jitter_dropouts_a_wrong_class_and_a_crossing(system):
         system.replay("cupp")
 
 
+def test_a_detector_that_finds_it_in_every_other_frame_gives_one_track(system):
+    for frame in range(20):
+        system.watch(PICTURE, frame / 30, detections=[found("cup", 100 + 10 * frame, 200)] * (frame % 2))
+    assert system.query("REPLAY cup FROM perceived MAP count(DISTINCT track) AS n").rows == [{"n": 1}]
+
+
+def test_a_box_beside_the_calibrated_rectangle_is_left_out(tmp_path):
+    with VividNet(tmp_path, corners=[(100, 100), (540, 100), (600, 420), (40, 420)], size=(1, 0.8)) as robot:
+        scene = robot.watch(PICTURE, 0, detections=[found("off", 40, 40), found("on", 300, 300)])
+        assert [item.symbol for item in scene.objects] == ["on"]
+        with pytest.raises(VividNetError, match="Did you mean 'on'"):
+            robot.replay("onn")
+
+
 def test_a_box_that_the_edge_cuts_has_its_true_speed_and_ends_out_of_view(system):
     speeds, ended = [], []
     for frame in range(30):

@@ -6,9 +6,9 @@ from vividnet_ros.scene.columns import ATTRIBUTE_PREFIX, ColumnTable
 from vividnet_ros.scene.planar.polygons import Array, cross
 from vividnet_ros.scene.properties import BELT_SPEED
 
-# A thing on a belt moves with it unless its measured velocity differs by more than this share of the belt's, and by
-# more than this many standard deviations. It is then held back. What is coming into view seems to go at half speed.
-_SLIP, _SIGMAS = 0.7, 3.0
+# A thing on a belt is held back if it has less than this share of the belt's speed, and if the difference is over this
+# many standard deviations. What is coming into view seems to go at half speed.
+_HELD_BACK, _SIGMAS = 0.3, 3.0
 
 
 def arrival(table: ColumnTable, items: Array, start: Array, end: Array) -> Array:
@@ -31,7 +31,9 @@ def _velocities(table: ColumnTable, items: Array, centres: Array) -> Array:
         lies_on = (np.abs(local.real) <= table["width"][belt]) & (np.abs(local.imag) <= table["height"][belt])
         sigmas = table["velocity_sigma"][items]
         # What is partly out of view has a poorly measured velocity, and a new track has none.
-        slips = (np.abs(velocities - carried) > np.maximum(_SLIP * np.abs(carried), _SIGMAS * sigmas)) & (sigmas > 0)
+        is_slow = (np.abs(velocities) < _HELD_BACK * np.abs(carried)) & (np.abs(carried) > _SIGMAS * sigmas)
         on_belt = lies_on & (table.frame_of[belt] == frames) & (belt != items)
-        velocities = np.where(on_belt & ~(slips & (table["visible"][items] > 0.9)), carried, velocities)
+        velocities = np.where(
+            on_belt & ~(is_slow & (sigmas > 0) & (table["visible"][items] > 0.9)), carried, velocities
+        )
     return velocities

@@ -1,5 +1,6 @@
 """Records perceived and imagined observations on time-lines, and looks them up (7.1.1)."""
 
+import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -32,6 +33,8 @@ _BLOCK_FRAMES = 300
 _BLOCK_INSTANCES = 8000
 # The maximum number of expired time-lines that one call of `tidy` deletes. More would delay the next frame.
 _EXPIRING_AT_ONCE = 100
+# An episode may start this many seconds before the newest frame without a warning, as a second camera's does.
+_MAX_OVERLAP_S = 60.0
 
 
 class Store:
@@ -96,6 +99,16 @@ class Store:
         ]
         if self._needs_tidying:
             self.tidy()
+        if (
+            start
+            and not episode
+            and (newest := self.newest(MemoryRange()))
+            and start < (newest.clock or 0) - _MAX_OVERLAP_S
+        ):
+            logging.getLogger("vividnet_ros").warning(
+                "this episode starts before one that is in memory already. `latest`, LAST, CHANGES and `age` go by the "
+                "order of watching, so watch the oldest first, or ask with ORDER BY clock"
+            )
         with database.writing():
             for number in to_seal:
                 block_rows.seal(database, tail[number])

@@ -74,6 +74,11 @@ def _sighted(
 ) -> Sighted | None:
     """Returns a region as a primitive in the episode's coordinates, or None if it has no place on the surface."""
     (box, outline, cut), middle = region, polygons.centroid(region.outline)
+    # A tall object at the edge of a calibrated rectangle leans out of it.
+    if placement and placement.size:
+        points = placement.surface_points(np.append(outline, middle))
+        if polygons.signed_distance(placement.rectangle(), points).min() > 0:
+            return None
     pixels = _pixels_in(outline, picture)
     core = pixels[np.abs(pixels - middle) <= np.median(np.abs(pixels - middle))]
     colour = np.median(picture[core.imag.astype(int), core.real.astype(int)], axis=0)[::-1] / 255

@@ -11,7 +11,6 @@ import cv2
 from vividnet_ros.capsules.appearance.models.loading import Models
 from vividnet_ros.capsules.primitive.frame_pyramid import FramePyramid
 from vividnet_ros.capsules.primitive.plugin_readings import is_legible, marks_on, with_added_shapes
-from vividnet_ros.capsules.semantic.inspection.faults import AS_WELL_FITTED
 from vividnet_ros.capsules.semantic.inspection.inspector import Inspector
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.perception.camera.ball_correction import as_ball
@@ -104,7 +103,7 @@ class Perceiver:
             roots = on_footprints(roots, rig.heights, pyramid)
         seen = observed(tuple(map(numbered, roots)), pyramid, visible_area, segmentation, self.network)
         seen = replace(seen, objects=(*seen.objects, *map(numbered, cushions_of(rig.placement))))
-        return self._inspected(_with_masks(seen, pyramid), _poorly_fitted(segmentation, pyramid))
+        return self._inspected(_with_masks(seen, pyramid), pyramid)
 
     def follow(
         self, picture: Array, stamp_ns: int, source: str, frame_id: str = "", rig: Rig = _DEFAULT_RIG
@@ -120,12 +119,12 @@ class Perceiver:
         kept = self._sources.get(source)
         if kept is None or kept.setup != setup or stamp_ns <= kept.episode.last.stamp_ns:
             kept = _Source(setup, self._new_episode(rig), SurfaceTracker())
-        episode, outlines = kept.episode, list[Array]()
+        episode, pyramid = kept.episode, None
         if isinstance(episode, Episode):
             pyramid = _pyramid(picture, rig, rig.resolution or episode.last.resolution, kept.surfaces)
             segmentation, visible_area = self._segment(pyramid, rig, episode.segmentation, episode.expected(stamp_ns))
             seen = episode.follow(pyramid, segmentation, visible_area, self.network, rig, stamp_ns)
-            seen, outlines = _with_masks(seen, pyramid), _poorly_fitted(segmentation, pyramid)
+            seen = _with_masks(seen, pyramid)
         elif isinstance(episode, DetectorEpisode):
             seen = episode.follow(picture, rig, kept.surfaces, self.network, stamp_ns)
         else:
@@ -133,7 +132,7 @@ class Perceiver:
         # Move this source to the end, so that the longest silent one is dropped first.
         self._sources.pop(source, None)
         self._sources = dict([*self._sources.items(), (source, kept)][-MAX_SOURCES:])
-        return replace(self._inspected(seen, outlines), source=source, frame_id=seen.frame_id or frame_id)
+        return replace(self._inspected(seen, pyramid), source=source, frame_id=seen.frame_id or frame_id)
 
     def checkpoint(self, source: str) -> Callable[[], None]:
         """Returns a function that puts this source's tracks back as they are at present."""
@@ -141,10 +140,12 @@ class Perceiver:
         saved = {source: _Source(kept.setup, kept.episode.copy(), deepcopy(kept.surfaces))} if kept else {}
         return lambda: self._sources.update(saved)
 
-    def _inspected(self, seen: Observation, outlines: Sequence[Array] = ()) -> Observation:
+    def _inspected(self, seen: Observation, pyramid: Crop | TopView | None = None) -> Observation:
         if self._inspector.network is not (network := self.network):
             self._inspector = Inspector(network)
-        return self._inspector.inspected(seen, outlines)
+        if not pyramid:
+            return self._inspector.inspected(seen)
+        return self._inspector.inspected(seen, lambda points: pyramid.sample(pyramid.to_scene.inverse.point(points)))
 
     def _follow_objects(
         self,
@@ -212,12 +213,6 @@ def _object_episode(rig: Rig, numbers: Callable[[], int], slow_look: SlowLook) -
         if rig.lens
         else ObjectEpisode(numbers, slow_look)
     )
-
-
-def _poorly_fitted(segmentation: Segmentation, pyramid: Crop | TopView) -> list[Array]:
-    """Returns the measured outlines that their shapes do not quite agree with, in the scene's unit."""
-    poor = (found for found in segmentation.detections if found.instance.p < 1 - AS_WELL_FITTED)
-    return [pyramid.to_scene.point(found.points) for found in poor if len(found.points)]
 
 
 def _with_masks(seen: Observation, pyramid: FramePyramid) -> Observation:

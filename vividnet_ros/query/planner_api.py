@@ -1,10 +1,11 @@
 """The methods that a planner calls. `VividNet` (in one process) and `Client` (over ROS) both inherit them."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from vividnet_ros import deadline
@@ -126,7 +127,7 @@ class PlannerApi(ABC):
     @converts_arguments
     def changes(
         self,
-        since: float | str | datetime | Observation,
+        since: float | timedelta | str | datetime | Observation,
         *,
         source: str = "",
         max_age: float | None = None,
@@ -134,9 +135,13 @@ class PlannerApi(ABC):
     ) -> Result:
         """Returns a row for each object that has moved, come or gone, as a CHANGES query does.
 
-        `since` is a number of seconds before the latest observation, a calendar time, or an observation from memory.
+        `since` is a calendar time, an observation from memory, or a time before the latest observation: seconds, a
+        `timedelta`, or text such as "2h".
         """
-        if isinstance(since, Observation):
+        since = since.total_seconds() if isinstance(since, timedelta) else since
+        if isinstance(since, str) and re.fullmatch(r"\s*[0-9]+(\.[0-9]*)?\s*(ms|s|min|h)\s*", since, re.IGNORECASE):
+            moment = since
+        elif isinstance(since, Observation):
             moment = f"@{_origin(since).number}"
         elif isinstance(since, str | datetime):
             moment = quoted(str(since), "'")

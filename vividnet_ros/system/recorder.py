@@ -25,6 +25,7 @@ class _Stream:
     detector: OddFrameDetector = field(default_factory=OddFrameDetector)
     newest: Observation | None = None
     undo: tuple[Observation, Callable[[], None]] | None = None
+    boxes: int = 0  # how many a detector gave for it
 
 
 class Recorder:
@@ -63,12 +64,13 @@ class Recorder:
         if verdict.earlier_odd and undo and stream.newest and self._store.retract(stream.newest, undo[0]):
             stream.newest, restore_tracks = undo
             restore_tracks()
+            self._perceiver.detections.skip(LATE, stream.boxes)
         if verdict.late and stream.newest:
             self._perceiver.detections.skip(LATE, len(rig.boxes or ()))
             return stream.newest
         undo = (stream.newest, self._perceiver.checkpoint(source)) if stream.detector.doubt and stream.newest else None
         stream.newest = self._memory.record(self._perceiver.follow(picture, stamp_ns, source, rig=rig), start)
-        stream.undo = undo
+        stream.undo, stream.boxes = undo, len(rig.boxes or ())
         if not undo:
             self._on_frame(stream.newest)
             # The caller may write its next frame into the same array.

@@ -106,6 +106,15 @@ def test_a_chip_is_found_where_it_is(robot, name, place, across):
     assert faults_in(robot.see(photo(parts))) == [(name, "chipped", pytest.approx(parts[-1].centre, abs=across / 2))]
 
 
+@pytest.mark.parametrize("across", [16, 26, 30])
+def test_a_chip_is_reported_in_every_frame_as_it_slides_in(tmp_path, across):
+    parts = [*VALVE, shape("circle", -12, 20, across, colour=TABLE)]
+    with VividNet(tmp_path) as robot:
+        robot.teach(photo(placed(VALVE, 320, 240)), "this is a valve")
+        scenes = [robot.watch(photo(placed(parts, 12 * frame - 80, 240, 0.4)), frame / 30) for frame in range(30)]
+    assert [[kind for _, kind, _ in faults_in(scene)] for scene in scenes[16:]] == [["chipped"]] * 14
+
+
 def test_every_frame_reports_it_and_memory_and_queries_have_it(tmp_path):
     with VividNet(tmp_path) as robot:
         robot.teach(photo(placed(VALVE, 320, 240)), "this is a valve")

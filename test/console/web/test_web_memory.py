@@ -147,6 +147,16 @@ def test_every_query_in_the_syntax_help_runs(web, page):
         assert result.rows or result.observations or "speed > 0" in text
 
 
+def test_a_near_miss_is_drawn_and_a_query_shows_photos(web, page):
+    web.link.answer(web.link.questions()[0].id, "this is a house")
+    web.camera.picture = photo(placed(HOUSE[:3], 200, 240))
+    expect(page.locator("#camera .marks .fault.missing")).to_have_count(1)
+    expect(page.locator("#camera text.fault")).to_have_text("house: missing square")
+    open_view(page, "Query")
+    run(page, "REPLAY LAST circle PHOTOS")
+    expect(page.locator("#result .photos figcaption")).to_have_text(["First seen", "Last seen"])
+
+
 class TestOnAPhone:
     @pytest.fixture
     def phone(self, web):

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from dataclasses import replace
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 
 import pytest
 from helpers.pictures import BLUE, GREEN, shape
@@ -42,7 +42,7 @@ def test_every_way_to_say_then_gives_what_moved_came_and_went(tmp_path):
         assert [scene.id for scene in result.observations] == [1, 3]
         for since in ("90min", "@1", "(REPLAY LAST #1)", "500h"):
             assert robot.query(f"changes since {since}").rows == result.rows
-        for since in (7200, MORNING, "2026-02-01", result.observations[0]):
+        for since in (7200, "2h", timedelta(hours=2), MORNING, "2026-02-01", result.observations[0]):
             assert robot.changes(since).rows == result.rows
         assert robot.changes(3600).origin_id == 2
         assert not robot.changes(0).rows

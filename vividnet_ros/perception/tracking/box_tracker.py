@@ -100,10 +100,7 @@ class BoxTracker:
             track.misses, centre, item = track.misses + 1, track.centre_at(stamp_ns), track.item
             if polygons.signed_distance(view, np.array([centre]))[0] > 0:
                 ended.append((track.number, Ending.OUT_OF_VIEW))
-            # What was seen only once was probably a false detection.
-            elif not item.velocity_sigma or (
-                track.misses > _MAX_MISSES and stamp_ns - item.last_seen_ns > _MAX_MISS_S * NANOSECONDS
-            ):
+            elif track.misses > _MAX_MISSES and stamp_ns - item.last_seen_ns > _MAX_MISS_S * NANOSECONDS:
                 ended.append((track.number, Ending.GONE))
             else:
                 self._tracks.append(track)

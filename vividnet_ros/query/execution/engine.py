@@ -102,7 +102,8 @@ class QueryEngine:
                     # A detector may have a class of this name too.
                     subjects.append(shape_key(str(subject)))
                 elif not self._was_detected(str(subject)):
-                    choices = (*known, *self._detected, *SOLID_SHAPES)
+                    last_seen = self._memory.replay(Replay(Origin(From.PERCEIVED), (EVERY_OBJECT,), last=True)).rows
+                    choices = (*known, *self._detected, *SOLID_SHAPES, *(str(row["symbol"]) for row in last_seen))
                     raise names.unknown_name_error("symbol", str(subject), choices, Status.UNKNOWN_OBJECT)
             # A trained primitive's name stands for all of its marks.
             subjects += (subject, *(() if subject in network.capsules else vocabulary.families.get(str(subject), ())))

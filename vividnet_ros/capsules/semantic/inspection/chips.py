@@ -1,5 +1,7 @@
 """Finds the chip in an outline: one stretch that lies inside the taught outline, while the rest lies on it."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
@@ -15,6 +17,13 @@ _MIN_DEPTH, _MIN_INTACT = 3.0, 0.6
 _SEEN_POINTS, _TAUGHT_POINTS = 48, 192
 # The turns from which the alignment may start, how many of the best are refined, and in how many steps.
 _TURNS, _STARTS, _STEPS = np.exp(2j * np.pi * np.arange(24) / 24), 3, 10
+# The rays along which a fitted shape is searched, the steps on each, and how many pixels outside the shape they begin.
+_RAYS, _RAY_STEPS, _OUTSIDE_PIXELS = 96, 24, 3.0
+# A colour is that of the surroundings within this share of their contrast with the shape.
+_SAME_COLOUR = 0.3
+
+# Returns the picture's (N, M, 3) BGR colours at (N, M) complex points.
+Sampler = Callable[[Array], Array]
 
 
 def chip_of(expected: Instance, seen: Instance) -> complex | None:
@@ -30,9 +39,21 @@ def chip_of(expected: Instance, seen: Instance) -> complex | None:
     return _chip(fits[np.argmin(misfits)], points, tolerance)
 
 
-def chip_in(fitted: Instance, points: Array) -> complex | None:
-    """Returns where the measured `points` lack a piece of the shape that was fitted to them, or None."""
-    return _chip(polygons.resample(geometry.outline(fitted), _TAUGHT_POINTS), points, _tolerance(fitted))
+def chip_in(fitted: Instance, sample: Sampler) -> complex | None:
+    """Returns where the picture shows the surroundings within a shape that was fitted to it, or None.
+
+    It looks inwards along rays, since the fit and the tracker pass over such a stretch of the edge.
+    """
+    rim, tolerance = polygons.resample(geometry.outline(fitted), _RAYS), _tolerance(fitted)
+    inwards = polygons.unit(fitted.centre - rim)
+    depths = np.append(-_OUTSIDE_PIXELS, np.linspace(tolerance, min(fitted.width, fitted.height) / 2, _RAY_STEPS))
+    colours = sample(rim[:, None] + inwards[:, None] * depths)
+    contrasts = np.linalg.norm(255 * np.array(fitted.colour[::-1]) - colours[:, :1], axis=2)
+    is_outside = np.linalg.norm(colours[:, 1:] - colours[:, :1], axis=2) < _SAME_COLOUR * contrasts
+    reached = np.append(0, depths[1:])[np.cumprod(is_outside, axis=1).sum(axis=1)]
+    if reached.max() < _MIN_DEPTH * tolerance:
+        return None
+    return _chip(polygons.resample(geometry.outline(fitted), _TAUGHT_POINTS), rim + inwards * reached, tolerance)
 
 
 def _tolerance(item: Instance) -> float:

@@ -8,12 +8,11 @@ import cv2
 import numpy as np
 
 from vividnet_ros.capsules.semantic.exposure import colour_gap, exposure_change, table_brightness
-from vividnet_ros.capsules.semantic.inspection.chips import chip_in, chip_of
+from vividnet_ros.capsules.semantic.inspection.chips import Sampler, chip_in, chip_of
 from vividnet_ros.capsules.semantic.parts import COLOUR_TOLERANCE, LOG_SIZE_TOLERANCE
 from vividnet_ros.scene.model import Instance, Sighting
 from vividnet_ros.scene.near_miss import Fault
 from vividnet_ros.scene.planar import geometry, polygons
-from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.visible_area import VisibleArea
 
 # A place is in plain view if it is this many pixels clear of the view's edge and of every mask.
@@ -28,7 +27,7 @@ _MAX_STAND_IN_SIZE, _MAX_STAND_IN_OFFSET = 1.25, 0.45
 # A part is another one if its colour is off by this many tolerances, while most of the others have their own.
 _OTHER_COLOUR = 1.5
 # A shape whose activation is less than this below the lesson's fits its outline as well as that did.
-AS_WELL_FITTED = 0.015
+_AS_WELL_FITTED = 0.015
 # A loose part may be a misplaced one within this many of the object's radii from its centre.
 _MISPLACED_REACH = 1.6
 
@@ -52,11 +51,11 @@ def colour_misfits(expected: Sequence[Instance], seen: Sequence[Instance]) -> li
 class FaultFinder:
     """Finds faults in one frame. `roots` are its objects, and `area` is what the camera could see.
 
-    `outlines` are the measured outlines of the primitives whose fitted shapes do not quite agree with them.
+    Without a way to `sample` the picture, only a blob can show a chip.
     """
 
-    def __init__(self, roots: Sequence[Instance], area: VisibleArea, outlines: Sequence[Array]) -> None:
-        self._area, self._outlines = area, outlines
+    def __init__(self, roots: Sequence[Instance], area: VisibleArea, sample: Sampler | None) -> None:
+        self._area, self._sample = area, sample
         self._leaves = [leaf for root in roots for leaf in root.leaves() if leaf.visible and not leaf.is_mark]
         self._loose = [root for root in roots if root.sighting is Sighting.MEASURED and len(root.leaves()) == 1]
 
@@ -89,9 +88,9 @@ class FaultFinder:
         place = None
         if found.contour:
             place = None if part.contour and _matches_closely(part, found) else chip_of(part, found)
-        elif found.p < taught_p - AS_WELL_FITTED and found.symbol == part.symbol:
-            near = (points for points in self._outlines if abs(points.mean() - found.centre) < found.size / 4)
-            place = next(filter(None, (chip_in(found, points) for points in near)), None)
+        elif self._sample and found.p < taught_p - _AS_WELL_FITTED and found.symbol == part.symbol:
+            # A tall object's footprint is not where the picture shows it.
+            place = None if found.attributes.get("depth") else chip_in(found, self._sample)
         if place is None or self._area.clearance(found) < _CLEARANCE:
             return []
         # Where two primitives meet, the edge between them is too uncertain.

@@ -10,6 +10,7 @@ import numpy as np
 
 from vividnet_ros.capsules.semantic import parts
 from vividnet_ros.capsules.semantic.hypotheses import HypothesisGenerator
+from vividnet_ros.capsules.semantic.inspection.chips import Sampler
 from vividnet_ros.capsules.semantic.inspection.faults import FaultFinder, Faults, colour_misfits
 from vividnet_ros.capsules.semantic.inspection.solids import incomplete_solids
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
@@ -20,7 +21,6 @@ from vividnet_ros.scene.fixtures import without_fixtures
 from vividnet_ros.scene.model import Instance, Observation, Sighting
 from vividnet_ros.scene.near_miss import FAULT_KINDS, Fault, NearMiss
 from vividnet_ros.scene.planar import geometry
-from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.similarity import IDENTITY, Similarity, to_picture
 from vividnet_ros.scene.planar.visible_area import VisibleArea
 
@@ -48,10 +48,10 @@ class Inspector:
         self._generator = HypothesisGenerator(larger) if larger else None
         self._last: tuple[object, tuple[NearMiss, ...]] = None, ()
 
-    def inspected(self, scene: Observation, outlines: Sequence[Array] = ()) -> Observation:
+    def inspected(self, scene: Observation, sample: Sampler | None = None) -> Observation:
         """Returns the scene with its near misses, which are found again only if something has changed.
 
-        `outlines` are as for a `FaultFinder`, in the scene's unit.
+        `sample` reads the picture at points in the scene's unit.
         """
         if not (self.network.capsules and scene.view):
             return scene
@@ -59,16 +59,18 @@ class Inspector:
             (i.track, i.symbol, i.x, i.y, i.angle, i.width, i.visible, i.p, i.stroke, i.colour) for i in scene.walk()
         ]
         if (key := (poses, scene.view, scene.masked)) != self._last[0]:
-            self._last = key, tuple(self._near_misses(without_fixtures(scene), outlines))
+            self._last = key, tuple(self._near_misses(without_fixtures(scene), sample))
         return replace(scene, near_misses=self._last[1]) if self._last[1] else scene
 
-    def _near_misses(self, scene: Observation, outlines: Sequence[Array]) -> Iterator[NearMiss]:
+    def _near_misses(self, scene: Observation, sample: Sampler | None) -> Iterator[NearMiss]:
         if scene.lens:
             yield from (_near_miss(*each, IDENTITY, scene.pixel) for each in incomplete_solids(self.network, scene))
         elif self._routes:
             drawn = (to_pixels := to_picture(scene)).scene(scene)
             finder = FaultFinder(
-                drawn.objects, VisibleArea(drawn.view, drawn.masked), list(map(to_pixels.point, outlines))
+                drawn.objects,
+                VisibleArea(drawn.view, drawn.masked),
+                sample and (lambda points: sample(to_pixels.inverse.point(points))),
             )
             roots = [root for root in drawn.objects if root.sighting is Sighting.MEASURED]
             found = [*self._recognised(roots, finder), *self._unrecognised(roots, finder)]
@@ -123,12 +125,12 @@ class Inspector:
                 yield best.route.lesson.symbol, members, geometry.box(_placed(best))[0], faults
 
     def _activations(self, table: Parts) -> Iterator[Activation]:
-        """Yields the poses at which enough of a route's parts are in place, but not all."""
+        """Yields the poses at which enough of a route's parts are in place."""
         guesses = self._generator(table, _NO_VIEW, absences=False) if self._generator and len(table.items) > 1 else []
         for guess in [guess for guess in guesses if len(guess.rows) > 1][:_MAX_HYPOTHESES]:
             found = guess.route.activate(table, guess.choice, guess.origin, guess.similarity, _NO_VIEW)
             capsule = self.network.by_id[guess.route.lesson.symbol_id]
-            if found and min(found.rows) < 0 and _is_convincing(found, table) and not capsule.denies(found, table):
+            if found and _is_convincing(found, table) and not capsule.denies(found, table):
                 yield found
         for route in self._anchored:
             yield from _by_anchor(route, table)
@@ -182,10 +184,14 @@ def _is_as_taught(part: Instance, seen: Instance, count: int) -> bool:
 
 def _is_convincing(activation: Activation, table: Parts) -> bool:
     expected = activation.route.space.slots(activation.choice).items
-    found = [slot for slot, row in enumerate(activation.rows) if row >= 0]
-    return mean(activation.agreements[slot] for slot in found) > _MIN_AGREEMENT and (
-        len(found) >= _ENOUGH_PARTS
-        or all(_is_as_taught(expected[slot], table.items[activation.rows[slot]], 2) for slot in found)
+    found = [slot for slot, agreement in enumerate(activation.agreements) if agreement > MIN_PART_AGREEMENT]
+    return (
+        len(found) > 1
+        and mean(activation.agreements[slot] for slot in found) > _MIN_AGREEMENT
+        and (
+            len(found) >= _ENOUGH_PARTS
+            or all(_is_as_taught(expected[slot], table.items[activation.rows[slot]], 2) for slot in found)
+        )
     )
 
 
