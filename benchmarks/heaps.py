@@ -15,7 +15,7 @@ from itertools import count
 import numpy as np
 from support.report import report
 
-from vividnet_ros import Add, VividNet
+from vividnet_ros import Add, VividNet, VividNetError
 from vividnet_ros.cli.demo.heap_planner import WANTED, next_move
 from vividnet_ros.expressions.solid_fields import roll_and_pitch
 from vividnet_ros.scene.spatial.footprint import heading_of, heights_of
@@ -31,7 +31,11 @@ MATRIX = [[LENS.fx, 0, LENS.cx], [0, LENS.fy, LENS.cy], [0, 0, 1]]
 def played(heap, choose):
     """Takes the blocks that `choose` returns. Returns whether the wanted one came out with no fall, and the moves."""
     for moves in count(1):
-        heap.take(block := choose())
+        try:
+            heap.take(block := choose())
+        except VividNetError as error:
+            print(f"a planner was refused, which counts as a failure: {error}", file=sys.stderr)
+            return False, moves
         heap.table.step(1.0)
         if heap.brought_down() or block == heap.wanted:
             return not heap.brought_down(), moves

@@ -19,7 +19,8 @@ from vividnet_ros import VividNet, VividNetError
 from vividnet_ros.perception.camera import calibration_file
 
 COMMAND = re.compile(r'^vividnet (?:query|export) [^"\n]*"(.*?)"', re.M)
-QUERIES = {query for page in PAGES for query in COMMAND.findall(page.read_text())}
+# The recipes teach their own names, and test_recipes.py runs them.
+QUERIES = {query for page in PAGES if page.stem != "recipes" for query in COMMAND.findall(page.read_text())}
 
 
 @pytest.fixture

@@ -141,7 +141,9 @@ def test_an_open_library_picks_up_a_lesson_from_the_command_line(run):
 def test_a_second_recorder_on_one_state_is_refused(run):
     with VividNet("state") as first:
         first.watch(photo([]), 0)
-        assert "another vividnet" in run("watch", "house.png", status=2)
+        # Within one process, a later recorder would take over.
+        done = subprocess.run(["vividnet", "--state", "state", "watch", "house.png"], capture_output=True, text=True)
+        assert (done.returncode, "another vividnet" in done.stderr) == (2, True)
     assert run("watch", "house.png", "--json")[0]["id"] == 2
 
 

@@ -72,7 +72,8 @@ def test_the_most_specific_heading_wins_and_a_later_argument_beats_the_file(star
     text += section("memory", "memory_budget: 20, thinned_rate: 2")
     text += section("/**", "memory_budget: 10, thinned_rate: 3, imagined_lifetime: 4, max_rate: 5")
     settings, warnings = start(text, "-p", "state:=typed")
-    assert settings == {"memory_budget": 30, "thinned_rate": 2, "imagined_lifetime": 4, "state": "typed"}
+    given = {"memory_budget": 30, "thinned_rate": 2, "imagined_lifetime": 4, "state": "typed"}
+    assert settings == given | {"zones": "", "start": ""}
     assert not warnings
 
 

@@ -92,8 +92,8 @@ def test_the_first_release_s_memory_takes_solids_and_is_then_refused_by_earlier_
     assert (len(thinned), thinned[0]) == (33, new[0])
     assert thinned[0].objects[0].solid.vertices == WEDGE
     store.close()
-    monkeypatch.delitem(MIGRATIONS, 6)
-    with pytest.raises(VividNetError, match="has format 6"):
+    monkeypatch.setattr("vividnet_ros.memory.storage.database.MIGRATIONS", {3: MIGRATIONS[3]})
+    with pytest.raises(VividNetError, match=f"has format {max(MIGRATIONS)}"):
         Store(tmp_path)
 
 

@@ -187,7 +187,7 @@ def test_a_taught_symbol_is_drawn_from_its_attributes(system):
     [
         ("", "ends too soon"),
         ("REPLAY circle\n  FORM latest", "line 2, column 3: unexpected 'FORM'. Did you mean FROM"),
-        ("PREDICT FOR 2", "ends too soon. Expected ms, s"),
+        ("PREDICT FOR 2", "ends too soon. Expected h, min, ms, s"),
         ("REPLAY WHERE $", "unexpected '$'"),
         ("REPLAY cirle", "Did you mean 'circle'"),
         ("REPLAY circle WHERE rde > 0", "Did you mean 'red'"),
