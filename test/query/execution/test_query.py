@@ -12,6 +12,7 @@ from vividnet_ros import Force, Impulse, Observation, Pose, VividNet, VividNetEr
 from vividnet_ros.learning.answers.answer_parser import Answer
 from vividnet_ros.learning.answers.teacher import Teacher
 from vividnet_ros.memory.store import Store
+from vividnet_ros.query.language.parser import parse_expression, parse_query
 from vividnet_ros.scene.model import frame_view
 
 BALLS = "(FABRICATE ADD circle(x=0, vx=100, mass=2) AS a, ADD circle(x=200, vx=-100) AS b)"
@@ -260,3 +261,8 @@ def test_a_refused_rendering_stores_nothing(system):
 def test_descending_needs_an_order(system):
     with pytest.raises(VividNetError, match="needs order_by"):
         system.replay(origin="all", descending=True)
+
+
+@pytest.mark.parametrize("text", ["not (not (x < 1))", "((x + 1)) * 2", "(x > 1) and ((y > 2) or (label = ')'))"])
+def test_an_expression_s_text_keeps_its_brackets(text):
+    assert parse_expression(text).text == parse_query(f"REPLAY * WHERE {text} LIMIT 1").request.where.text == text

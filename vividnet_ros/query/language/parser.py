@@ -33,7 +33,7 @@ from vividnet_ros.query.language.requests import (
     StatedAction,
     Timelines,
 )
-from vividnet_ros.query.language.syntax import straightened, syntax_tree
+from vividnet_ros.query.language.syntax import straightened, syntax_tree, with_its_brackets
 from vividnet_ros.query.language.values import looking_at, number, unique_settings
 from vividnet_ros.scene.model import Observation, Pose
 from vividnet_ros.scene.motion.actions import ActionKind
@@ -196,7 +196,7 @@ class _RequestBuilder(Transformer[Token, Any]):
 
     @v_args(tree=True)
     def expression(self, tree: Any) -> Expression:
-        return Expression(self._text[tree.meta.start_pos : tree.meta.end_pos], tree.children[0])
+        return Expression(with_its_brackets(self._text, tree.meta.start_pos, tree.meta.end_pos), tree.children[0])
 
     def any_of(self, *tests: Node) -> Call:
         return Call("or", tests)

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 
 from lark import Lark, Token, Tree
@@ -53,6 +54,17 @@ def straightened(text: str) -> str:
 def syntax_tree(text: str, start: str) -> Tree[Token]:
     """Parses straightened text from the rule `start`. A statement may end in a semicolon."""
     return grammar().parse(text.rstrip().removesuffix(";") if start == "statement" else text, start)
+
+
+def with_its_brackets(text: str, start: int, end: int) -> str:
+    """Returns a stretch of the text, widened until its brackets match. lark 1.1.1 leaves out those at its two ends."""
+    brackets = re.findall(r"""'[^']*'|"[^"]*"|([()])""", text[start:end])
+    depths = [0, *accumulate({"(": 1, ")": -1}.get(found, 0) for found in brackets)]
+    for _ in range(-min(depths)):
+        start = text.rindex("(", 0, start)
+    for _ in range(depths[-1] - min(depths)):
+        end = text.index(")", end) + 1
+    return text[start:end]
 
 
 def quoted(content: str, quote: str = '"') -> str:
