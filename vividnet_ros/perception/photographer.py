@@ -23,6 +23,8 @@ _MAX_SIDE, _QUALITY = 128, 70
 _CLEAR = 0.9
 # The last photo of an object in view is renewed after this long, which bounds what a crash can lose.
 _RENEW_NS = 10 * NANOSECONDS
+# While nothing changes, a picture stands in for those that follow within this long, which saves copying each.
+_STILL_NS = NANOSECONDS // 3
 
 
 @dataclass
@@ -41,6 +43,7 @@ class _Frame:
     scene: Observation
     picture: Array
     camera: Placement | Lens | None
+    copied_ns: int = 0
     clear: dict[int, Instance] = field(default_factory=dict)
     subjects: dict[int, _Subject] = field(default_factory=dict)
 
@@ -71,8 +74,13 @@ class _Frame:
         return [photo for item in due for photo in self.photo(item, last=True)]
 
 
+def _is_unchanged(before: _Frame, frame: _Frame) -> bool:
+    same = before.clear.keys() == frame.clear.keys() and before.scene.camera == frame.scene.camera
+    return same and not any(item.vx or item.vy or item.spin for item in frame.clear.values())
+
+
 class Photographer:
-    """Follows each camera's objects. It holds each camera's newest picture, which its caller must not change."""
+    """Follows each camera's objects. It keeps a copy of a recent picture, since a last sighting is known only later."""
 
     def __init__(self) -> None:
         self._frames: dict[str, _Frame] = {}
@@ -95,6 +103,10 @@ class Photographer:
                 if scene.stamp_ns - subject.last_ns >= _RENEW_NS:
                     subject.last_ns = scene.stamp_ns
                     photos += frame.photo(item, last=True)
+        if before and 0 < scene.stamp_ns - before.copied_ns < _STILL_NS and _is_unchanged(before, frame):
+            frame.picture, frame.copied_ns = before.picture, before.copied_ns
+        else:
+            frame.picture, frame.copied_ns = picture.copy(), scene.stamp_ns
         self._frames = dict([*self._frames.items(), (scene.source, frame)][-MAX_SOURCES:])
         return (before.last_photos(before.clear.keys() - frame.clear.keys()) if before else []) + photos
 

@@ -73,8 +73,7 @@ class Recorder:
         stream.undo, stream.boxes = undo, len(rig.boxes or ())
         if not undo:
             self._on_frame(stream.newest)
-            # The caller may write its next frame into the same array.
             camera = rig.placement or rig.lens
-            if self._photographer and (photos := self._photographer.photos(stream.newest, picture.copy(), camera)):
+            if self._photographer and (photos := self._photographer.photos(stream.newest, picture, camera)):
                 self._store.keep_photos(photos)
         return stream.newest
