@@ -19,13 +19,16 @@ from vividnet_ros.expressions.solid_fields import roll_and_pitch
 from vividnet_ros.memory.crossings import Crossing
 from vividnet_ros.memory.replay.result import Result
 from vividnet_ros.scene.clock import FIRST_CALENDAR_STAMP_NS, clock_text
-from vividnet_ros.scene.model import NANOSECONDS, Instance, Observation, Sighting
+from vividnet_ros.scene.handles import handle_of
+from vividnet_ros.scene.model import FIRST_RANDOM_NUMBER, NANOSECONDS, Instance, Observation, Sighting
 from vividnet_ros.scene.motion.trajectory import MUJOCO, SIGMAS_FOR_90_PERCENT
 from vividnet_ros.scene.solid import SPHERE
 from vividnet_ros.scene.spatial.rotations import matrix_of
 
 # Control characters, overrides of the writing direction, and bytes that were not UTF-8.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# The columns of a result that hold tracks, whose long numbers are shown as handles.
+_TRACK_COLUMNS = ("track", "removed", "moves")
 
 _Item = TypeVar("_Item")
 
@@ -78,7 +81,7 @@ def _line(item: Instance, unit: str, why: bool, is_part: bool) -> str:
         return separator.join(f"{value:.{digits}f}" for value in values)
 
     words = [
-        f"{'hollow ' if item.stroke else ''}{name_of(item)} #{item.track}{f' ({item.label})' if item.label else ''}",
+        f"{'hollow ' if item.stroke else ''}{name_of(item)} {item.handle}{f' ({item.label})' if item.label else ''}",
         f"at ({listed(place)})",
         listed(size, " x "),
     ]
@@ -117,14 +120,14 @@ def tree(title: str, observation: Observation, why: bool = False) -> str:
     note = " (over the limit of objects or clutter: some may be missing)" if observation.truncated else ""
     lines = list(_branches(observation.objects, observation.unit, why)) or ["   nothing"]
     for near in observation.near_misses:
-        lines.append(_escaped(f"nearly {near.symbol} ({', '.join(f'#{track}' for track in near.tracks)}): {near}"))
+        lines.append(_escaped(f"nearly {near.symbol} ({', '.join(map(handle_of, near.tracks))}): {near}"))
     return "\n".join((title + note, *lines))
 
 
 def crossing(found: Crossing) -> str:
     """Describes a crossing in a line."""
     when, where = f"{found.stamp_ns / NANOSECONDS:.3f} s", f"({cell(found.pose.x)}, {cell(found.pose.y)})"
-    return _escaped(f"{when}  {found.zone}: {found.symbol} #{found.track} at {where}")
+    return _escaped(f"{when}  {found.zone}: {found.symbol} {handle_of(found.track)} at {where}")
 
 
 def heading(observation: Observation) -> str:
@@ -153,6 +156,8 @@ def table(rows: Iterable[dict[str, Any]]) -> str:
 
 def _named_cell(name: str, value: object) -> str:
     """Formats a value. A calendar time is shown as a date, except as `time`, which queries compare with numbers."""
+    if name in _TRACK_COLUMNS and isinstance(value, int) and value >= FIRST_RANDOM_NUMBER:
+        return handle_of(value)
     is_date = isinstance(value, float) and 1 < value * NANOSECONDS / FIRST_CALENDAR_STAMP_NS < 4 and name != "time"
     return clock_text(value) if is_date and isinstance(value, float) else cell(value)
 
@@ -177,7 +182,8 @@ def result(found: Result) -> str:
         lines.append(tree(steps + heading(observations[-1]), observations[-1]))
     lines += [f"{keys[a]} -> {keys[b]}" + f"  ({times} times)" * (times > 1) for a, b, times in found.links]
     contacts = [
-        {"contact": "#{} and #{}".format(*each.tracks), "time": each.stamp_ns / NANOSECONDS, "x": each.x, "y": each.y}
+        {"contact": " and ".join(map(handle_of, each.tracks)), "time": each.stamp_ns / NANOSECONDS}
+        | {"x": each.x, "y": each.y}
         | ({"z": each.z} if found.simulator == MUJOCO else {})
         | {"speed": each.speed}
         for each in found.contacts

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from vividnet_ros.cli import options
+from vividnet_ros.scene.handles import handle_of
 
 
 @click.command()
@@ -23,7 +24,7 @@ def questions(state: Path | None, live: bool, namespace: str, as_json: bool) -> 
     for question in asked if as_json else ():
         output.emit({"id": question.id, "text": question.text, "tracks": question.tracks}, began)
     if not as_json:
-        rows = [{"id": each.id, "tracks": " ".join(f"#{n}" for n in each.tracks), "text": each.text} for each in asked]
+        rows = [{"id": each.id, "tracks": " ".join(map(handle_of, each.tracks)), "text": each.text} for each in asked]
         click.echo(output.table(rows) if rows else "no question is open")
 
 

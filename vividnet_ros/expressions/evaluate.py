@@ -19,6 +19,7 @@ from vividnet_ros.expressions.rows import ABSENT, Rows, Values
 from vividnet_ros.expressions.solid_fields import SOLID_FIELDS, has_shape
 from vividnet_ros.expressions.tree import Call, Constant, Field, Name, Node, Reference, TrackNumber, nodes
 from vividnet_ros.scene.clock import clock_of
+from vividnet_ros.scene.handles import is_handle
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.spelling import caseless
@@ -129,7 +130,12 @@ class Evaluator:
                     np.array([value], object if isinstance(value, str) else float).repeat(len(rows)), type(value)
                 )
             case TrackNumber(number):
-                return Values(np.full(len(rows), number, float), int)
+                tracks = np.full(len(rows), number, float)
+                if is_handle(number):
+                    # Where no track has the handle, the reference itself stays, and equals no track.
+                    items = rows.find(number, "")
+                    tracks[items != ABSENT] = rows.table["track"][items[items != ABSENT]]
+                return Values(tracks, int)
             case Name():
                 return rows.given.get(node) or self._named(node, rows)
             case Field(owner, name):

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from vividnet_ros.errors import NamedError, Status, VividNetError
 from vividnet_ros.expressions.tree import Reference
 from vividnet_ros.scene.columns import CAMERA_COLUMNS
+from vividnet_ros.scene.handles import as_written, handle_of, is_handle, matches, reference_in, shared_handle_error
 from vividnet_ros.scene.model import COLOURS, NEAR_ARM, TABLE_BRIGHTNESS, Instance, Observation
 from vividnet_ros.scene.planar.shapes import SHAPES
 from vividnet_ros.scene.properties import PROPERTIES, TABLE_EDGE
@@ -69,10 +70,13 @@ def find(observation: Observation, reference: Reference, vocabulary: Vocabulary 
     """Returns the instance with this track, label, symbol or shape, or None. Raises an error if the name fits several.
 
     A label takes precedence over a symbol, a symbol over a solid's shape, and a top-level object over a part of
-    another object.
+    another object. A name that is none of these may spell a track, as "#k7m2x" does.
     """
     if isinstance(reference, int):
-        return next((item for item in observation.walk() if item.track == reference), None)
+        found = [item for item in observation.walk() if matches(item.track, reference)]
+        if len(found) > 1 and is_handle(reference):
+            raise ambiguous(reference, [item.track for item in found])
+        return found[0] if found else None
     label = label_among(reference, {item.label for item in observation.walk()} - {""})
     found = [item for item in observation.walk() if item.label == label]
     if not found:
@@ -81,21 +85,26 @@ def find(observation: Observation, reference: Reference, vocabulary: Vocabulary 
         if not found and means_shape(symbol, vocabulary):
             found = [item for item in observation.walk() if name_of(item) == symbol]
         found = [item for item in found if any(item is root for root in observation.objects)] or found
+    if not found and (track := reference_in(reference)) is not None:
+        return find(observation, track)
     if len(found) > 1:
         raise ambiguous(reference, [item.track for item in found])
     return found[0] if found else None
 
 
-def ambiguous(name: str, tracks: list[int]) -> VividNetError:
-    """Returns the error for a name that fits several objects."""
-    listed = ", ".join(f"#{track}" for track in tracks[:6])
+def ambiguous(name: Reference, tracks: list[int]) -> VividNetError:
+    """Returns the error for a name or a handle that fits several objects."""
+    if isinstance(name, int):
+        return shared_handle_error(tracks)
+    listed = ", ".join(map(handle_of, tracks[:6]))
     return NamedError(f"{name!r} could be any of {len(tracks)} objects. Name one by its track: {listed}", name)
 
 
 def not_there(observation: Observation, reference: Reference) -> VividNetError:
     """Returns the error for an object that is not in the observation."""
-    if isinstance(reference, int):
-        return NamedError(f"there is no track #{reference} in the scene", f"#{reference}", Status.UNKNOWN_OBJECT)
+    if isinstance(reference, int) or reference_in(reference) is not None:
+        written = as_written(reference) if isinstance(reference, int) else reference
+        return NamedError(f"there is no track {written} in the scene", written, Status.UNKNOWN_OBJECT)
     names = (name for item in observation.walk() for name in (item.label, name_of(item)) if name)
     return unknown_name_error("object", reference, names, Status.UNKNOWN_OBJECT)
 

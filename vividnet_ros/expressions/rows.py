@@ -17,6 +17,7 @@ from vividnet_ros.scene.columns import (
     ObservationColumns,
     seconds,
 )
+from vividnet_ros.scene.handles import is_handle, matches
 from vividnet_ros.scene.model import METRES, NANOSECONDS, Instance, Observation
 from vividnet_ros.scene.planar.polygons import Array
 
@@ -139,7 +140,7 @@ class Rows:
         """
         table, found = self.table, np.full(len(self), ABSENT)
         if isinstance(reference, int):
-            masks = [table["track"] == reference]
+            masks = [matches(table["track"], reference)]
         else:
             named = has_shape(table, symbol) if is_shape else table["symbol"] == symbol
             label = names.label_among(reference, set(table["label"].tolist()) - {""})
@@ -148,7 +149,7 @@ class Rows:
             item_frames = table.frame_of[items]
             first, end = (np.searchsorted(item_frames, self.frames, side) for side in ("left", "right"))
             counts = (end - first) * (found == ABSENT)
-            if isinstance(reference, str) and (counts > 1).any():
+            if (isinstance(reference, str) or is_handle(reference)) and (counts > 1).any():
                 row = counts.argmax()
                 raise names.ambiguous(reference, table["track"][items[first[row] : end[row]]].tolist())
             found[counts > 0] = items[first[counts > 0]]

@@ -30,7 +30,7 @@ class Name:
 
 @dataclass(frozen=True)
 class TrackNumber:
-    """A track number, written as `#7`."""
+    """A track number, written as `#7`, or the reference for a handle such as `#k7m2x`."""
 
     number: int
 

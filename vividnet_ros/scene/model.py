@@ -165,6 +165,13 @@ class Instance:
         return complex(self.vx, self.vy)
 
     @property
+    def handle(self) -> str:
+        """The track as people write it, such as #7 or #k7m2x. Queries and calls take it in place of the number."""
+        from vividnet_ros.scene.handles import handle_of
+
+        return handle_of(self.track)
+
+    @property
     def size(self) -> float:
         """The side of a square as large as the instance's box."""
         return float((self.width * self.height) ** 0.5)

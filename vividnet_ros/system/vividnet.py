@@ -39,6 +39,7 @@ from vividnet_ros.query.execution.timeline_writer import TimelineWriter
 from vividnet_ros.query.language.requests import Predict
 from vividnet_ros.query.planner_api import PlannerApi
 from vividnet_ros.scene.clock import clock_of
+from vividnet_ros.scene.handles import track_reference
 from vividnet_ros.scene.model import NANOSECONDS, Kind, Observation
 from vividnet_ros.scene.motion.trajectory import Trajectory
 from vividnet_ros.scene.planar.box_selection import check_box
@@ -237,11 +238,11 @@ class VividNet(PlannerApi):
             return self._teacher.teach(parts_in_box(seen, box, marks), Answer(answer))
 
     @converts_arguments
-    def teach_scene(self, scene: Observation, answer: str, tracks: Sequence[int] = ()) -> Learnt:
+    def teach_scene(self, scene: Observation, answer: str, tracks: Sequence[int | str] = ()) -> Learnt:
         """Teaches a lesson about the given `tracks` of a remembered or imagined scene, by default all of them."""
         with claim(self._state, "knowledge"):
             self._teacher.refresh()
-            parts, sightings = parts_by_track(scene, tracks), TrackViews()
+            parts, sightings = parts_by_track(scene, list(map(track_reference, tracks))), TrackViews()
             if scene.kind is Kind.PERCEIVED and scene.episode:
                 for frame in self._store.past(scene, _LESSON_LOOKBACK_FRAMES):
                     sightings.add(in_picture_pixels(frame))

@@ -78,7 +78,8 @@ def test_markup_stays_text_in_every_view(web, page):
     expect(page.locator("#history")).to_contain_text("“this is a <script>”")
     (name,) = (symbol.name for symbol in web.link.knowledge.symbols())
     assert name == "<script>"
-    button(page, re.compile("^<script> …")).click()
+    (chip := button(page, re.compile("^<script> #"))).click()
+    assert web.link.replay(chip.inner_text().split()[1]).rows[0]["symbol"] == name
     expect(page.locator("#inspected-name")).to_have_text(name)
     open_view(page, "Knowledge")
     expect(page.locator("#symbol-name")).to_have_text(name)

@@ -38,6 +38,7 @@ def recorded(state, *scenes):
 def state(tmp_path_factory):
     """Two frames of `TABLE` with errors, of which the first is in a block. The second also has a hull, track 13."""
     store, rng = Store(state := tmp_path_factory.mktemp("state")), np.random.default_rng(0)
+    store.reserve_tracks(13)
     store.record(scene_of(misperceived(TABLE, rng)))
     store.record(scene_of([*misperceived(TABLE, rng), hull(-0.3, 0.3, yaw=0.5)]))
     store.close()

@@ -14,6 +14,7 @@ from vividnet_ros.perception.camera.lens import Lens
 from vividnet_ros.query.language.requests import Remove
 from vividnet_ros.ros.client.cli_node import DepthPublisher
 from vividnet_ros.scene.drawing.render import draw
+from vividnet_ros.scene.handles import handle_of
 from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.sim.heap import LENS, Heap
@@ -70,11 +71,13 @@ def _take_out(camera: SimulatedCamera, world: _FilmedHeap, animation: Animation)
     while heap.wanted in heap.table.solids() and not heap.brought_down():
         block, removals = next_move(camera.client, scene)
         for wanted in [item for item in scene.objects if item.symbol == WANTED and item is not block][:1]:
-            falls = [f"#{track} ({p:.0%})" for track, p in removals[wanted.track].items() if p > ACCEPTED_RISK]
+            falls = [
+                f"{handle_of(track)} ({p:.0%})" for track, p in removals[wanted.track].items() if p > ACCEPTED_RISK
+            ]
             click.echo(f"  Taking the {WANTED} would bring down {', '.join(falls)}.")
             if not moves:
                 _show_fall(camera, scene, wanted.track, animation)
-        name, moves = f"the {WANTED}" if block.symbol == WANTED else f"#{block.track}", moves + 1
+        name, moves = f"the {WANTED}" if block.symbol == WANTED else block.handle, moves + 1
         click.echo(f"  It takes {name}, at a risk of {max(removals[block.track].values(), default=0):.0%}.")
         heap.take(heap.block_at(_centre(block)))
         scene = _look(camera)

@@ -10,7 +10,7 @@ from vividnet_ros import deadline
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.expressions.evaluate import Evaluator
 from vividnet_ros.expressions.rows import Rows, Values
-from vividnet_ros.expressions.tree import Name
+from vividnet_ros.expressions.tree import Name, Reference
 from vividnet_ros.memory.later_names.index import LaterNames
 from vividnet_ros.memory.origin import From
 from vividnet_ros.memory.replay.aggregation import Aggregator
@@ -23,6 +23,7 @@ from vividnet_ros.memory.storage.episodes import Episode, present_in
 from vividnet_ros.memory.storage.reader import OLDEST_FIRST, MemoryRange, Order, Piece, between
 from vividnet_ros.memory.store import Store
 from vividnet_ros.scene.columns import ColumnTable, ObservationColumns
+from vividnet_ros.scene.handles import is_handle, matches, shared_handle_error
 from vividnet_ros.scene.model import MAIN_TIMELINE, NANOSECONDS, Observation
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.vocabulary import Vocabulary
@@ -62,7 +63,7 @@ def _replay(store: Store, request: Replay, later_names: LaterNames | None) -> Re
             raise
         return replay_scene(scene, request, vocabulary, later_names)
     with store.reading() as reader, deadline.within(MAX_REPLAY_S, "the replay"):
-        memory_range = store.range_of(origin)
+        memory_range, request = store.range_of(origin), _with_tracks(request, reader.tracks_with_handle)
         if request.page:
             memory_range = replace(memory_range, ids=between(memory_range.ids, high=Page.named(request.page).last_id))
         imagined = origin.kind is From.TIMELINE and origin.number != MAIN_TIMELINE
@@ -82,6 +83,7 @@ def replay_scene(
     """Runs a replay over a single observation, which need not be in the store."""
     with deadline.within(MAX_REPLAY_S, "the replay"):
         table: ColumnTable = ObservationColumns([scene])
+        request = _with_tracks(request, lambda handle: [i.track for i in scene.walk() if matches(i.track, handle)])
         table = later_names.named(table, request.subjects) if later_names else table
         return _Replayer(
             request, vocabulary, lambda *_: iter([(-(2**63), lambda: table)]), MemoryRange(), scene
@@ -91,6 +93,18 @@ def replay_scene(
 def check_replay(request: Replay, vocabulary: Vocabulary) -> None:
     """Raises an error for any mistake in the request that does not depend on what memory holds."""
     _Replayer(request, vocabulary, lambda *_: iter(()), MemoryRange(), Observation()).result()
+
+
+def _with_tracks(request: Replay, tracks_with_handle: Callable[[int], list[int]]) -> Replay:
+    """Returns the request with each handle among its subjects replaced by its track, if it has one."""
+
+    def resolved(subject: Reference) -> Reference:
+        tracks = tracks_with_handle(subject) if isinstance(subject, int) and is_handle(subject) else []
+        if len(tracks) > 1:
+            raise shared_handle_error(tracks)
+        return tracks[0] if tracks else subject
+
+    return replace(request, subjects=tuple(map(resolved, request.subjects)))
 
 
 class _Replayer:

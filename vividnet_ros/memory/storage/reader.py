@@ -15,7 +15,8 @@ from vividnet_ros import deadline
 from vividnet_ros.memory.storage import block_rows, episodes
 from vividnet_ros.memory.storage.database import MAX_INTEGER, Database
 from vividnet_ros.scene.columns import ColumnTable, ObservationColumns
-from vividnet_ros.scene.model import MAIN_TIMELINE, Observation
+from vividnet_ros.scene.handles import HANDLE_COUNT, remainder_of
+from vividnet_ros.scene.model import FIRST_RANDOM_NUMBER, MAIN_TIMELINE, Observation
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.vocabulary import Vocabulary
 
@@ -86,6 +87,16 @@ class Reader:
 
     def episodes(self) -> list[episodes.Episode]:
         return episodes.listed(self._database)
+
+    def tracks_with_handle(self, reference: int) -> list[int]:
+        """Returns every track in memory that has the handle."""
+        of_tail = "SELECT value FROM tail, json_each(CASE WHEN json_valid(keys) THEN keys ELSE '[]' END)"
+        found = self._database.run(
+            f"SELECT DISTINCT key FROM (SELECT key FROM holds UNION ALL {of_tail}) "
+            "WHERE typeof(key) = 'integer' AND key >= ? AND key % ? = ?",
+            *(FIRST_RANDOM_NUMBER, HANDLE_COUNT, remainder_of(reference)),
+        )
+        return sorted(track for (track,) in found)
 
     def pieces(
         self, memory_range: MemoryRange, order: Order = OLDEST_FIRST, unindexed: Unindexed | None = None

@@ -123,7 +123,7 @@ def _holder(
     elif named:
         choices = names.require(scene, round(named)).leaves()
         if all(any(leaf is part for part in item.leaves()) for leaf in choices):
-            raise VividNetError(f"{item.symbol} #{item.track} cannot be its own holder")
+            raise VividNetError(f"{item.symbol} {item.handle} cannot be its own holder")
     elif named is None and joint_type is not JointType.STATIC:
         choices = _root_of(scene, item).leaves()
     else:

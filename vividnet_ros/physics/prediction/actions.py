@@ -8,6 +8,7 @@ from vividnet_ros.physics.model.bodies import Assembly
 from vividnet_ros.physics.planar.array_table import ranges, runs, stacked, table
 from vividnet_ros.physics.planar.world import TIMED_ACTION, Change, World
 from vividnet_ros.physics.prediction.pushes import apply_pushes, check_pushes
+from vividnet_ros.scene.handles import handle_of
 from vividnet_ros.scene.model import NANOSECONDS, Observation
 from vividnet_ros.scene.motion.actions import EVERY_CANDIDATE, MAX_ACTIONS, MAX_CANDIDATES, ActionKind, Actions
 from vividnet_ros.scene.planar.polygons import Array
@@ -42,7 +43,7 @@ def check_actions(actions: Actions, start: Observation) -> None:
         ),
     ):  # fmt: skip
         if wrong.any():
-            raise VividNetError(f"what acts on track #{actions.tracks[wrong][0]} {cause}")
+            raise VividNetError(f"what acts on track {handle_of(actions.tracks[wrong][0])} {cause}")
 
 
 def with_actions(world: World, assembly: Assembly, actions: Actions) -> World:
@@ -116,12 +117,14 @@ def _waypoint_velocities(bodies: Array, body: Array, times: Array, places: Array
     begins = before(times, 0.0)
     if (early := times - begins < 1 / NANOSECONDS).any():
         raise VividNetError(
-            f"the waypoints of track #{tracks[early][0]} must come after the start, each later than the last"
+            f"the waypoints of track {handle_of(tracks[early][0])} must come after the start, each later than the last"
         )
     velocity = (places - before(places, bodies["position"][body])) / (times - begins)
     spin = np.angle(np.exp(1j * (turns - before(turns, bodies["turn"][body])))) / (times - begins)
     if (fast := np.maximum(np.abs(velocity), np.abs(spin)) > MAX_VALUE).any():
-        raise VividNetError(f"the waypoints of track #{tracks[fast][0]} need a speed over the limit of {MAX_VALUE:g}")
+        raise VividNetError(
+            f"the waypoints of track {handle_of(tracks[fast][0])} need a speed over the limit of {MAX_VALUE:g}"
+        )
     moves = table(
         TIMED_ACTION, len(body), body=body, time=begins, change=Change.VELOCITY, linear=velocity, angular=spin
     )

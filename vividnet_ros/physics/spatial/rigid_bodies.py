@@ -194,7 +194,7 @@ def _solid_body(root: Instance, properties: Mapping[int, SolidProperties], up: f
         stated = {name: value for name, value in stated.items() if name not in joints}
     elif stated.get("holder") or of_parts:
         raise VividNetError(
-            f"{name_of(root)} #{root.track} has a joint to another body, but a solid can only be joined to the table"
+            f"{name_of(root)} {root.handle} has a joint to another body, but a solid can only be joined to the table"
         )
     wanted = {DRIVEN: float(bool(main.kind and main.kind.pushes))} | stated
     mount = next((mount for mount in Mount if wanted.get(mount.value, 0) >= 0.5), Mount.FREE)

@@ -11,6 +11,7 @@ import numpy as np
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.physics.spatial.mjcf import TIME_STEP
 from vividnet_ros.physics.spatial.rigid_bodies import MAX_LENGTH, MAX_SPEED, RigidBody
+from vividnet_ros.scene.handles import handle_of
 from vividnet_ros.scene.model import NANOSECONDS
 from vividnet_ros.scene.motion.actions import EVERY_CANDIDATE, ActionKind, Actions
 from vividnet_ros.scene.planar.polygons import Array
@@ -110,7 +111,9 @@ def _drive(
 ) -> Iterator[Event]:
     """Yields the twists that take the instance `track` straight from waypoint to waypoint, and then stop it."""
     if (np.diff(times, prepend=0.0) < 1 / NANOSECONDS).any():
-        raise VividNetError(f"the waypoints of track #{track} must come after the start, each later than the last")
+        raise VividNetError(
+            f"the waypoints of track {handle_of(track)} must come after the start, each later than the last"
+        )
     body = bodies[owners[track]]
     item = next(item for item in body.item.walk() if item.track == track)
     # A waypoint gives the pose of the instance, which may lie off the body's origin.
@@ -124,7 +127,9 @@ def _drive(
         target = np.array([origin.real, origin.imag, place[2] if math.isnan(height) else up * height - rise])
         twist = np.append(target - place, (0, 0, turn)) / (steps * TIME_STEP)
         if math.hypot(*twist[:3]) > MAX_SPEED:
-            raise VividNetError(f"the waypoints of track #{track} need a speed over the limit of {MAX_SPEED:g} m/s")
+            raise VividNetError(
+                f"the waypoints of track {handle_of(track)} need a speed over the limit of {MAX_SPEED:g} m/s"
+            )
         yield Event(step, Change.DRIVE, owners[track], twist)
         place, step = target, step + steps
     yield Event(step, Change.DRIVE, owners[track], np.zeros(6))

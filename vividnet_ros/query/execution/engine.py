@@ -1,7 +1,7 @@
 """Runs queries against a memory and a predictor, each of which may be in this process or in another node."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import product
@@ -26,6 +26,7 @@ from vividnet_ros.query.language.error_location import pointing_into
 from vividnet_ros.query.language.parser import parse_expression, parse_query
 from vividnet_ros.query.language.requests import Add, Changes, Fabricate, Predict, Query, Timelines
 from vividnet_ros.scene.clock import clock_of
+from vividnet_ros.scene.handles import reference_in
 from vividnet_ros.scene.model import METRES, Kind, Observation, Pose
 from vividnet_ros.scene.motion.actions import ActionKind
 from vividnet_ros.scene.motion.trajectory import Trajectory, imagined
@@ -89,25 +90,31 @@ class QueryEngine:
             any(name in each for each in known) for name in subjects if isinstance(name, str) and name != EVERY_OBJECT
         )
 
-    @_within_limit
-    def replay(self, request: Replay) -> Result:
-        """Checks that the subjects are known symbols or shapes, has memory run the replay, and renders it if asked."""
+    def known_subjects(self, given: Sequence[Reference]) -> tuple[Reference, ...]:
+        """Returns a replay's subjects as memory knows them. Raises an error for a name that means nothing."""
         network = self._timeline_writer.network()
         vocabulary = network.knowledge.vocabulary
         known, subjects = vocabulary.all_symbols.union(network.added_specimens), list[Reference]()
-        for subject in request.subjects:
+        for subject in given:
             is_symbol = isinstance(subject, str) and subject != EVERY_OBJECT
             if is_symbol and (subject := vocabulary.look_up(str(subject), known)) not in known:
                 if subject in SOLID_SHAPES:
                     # A detector may have a class of this name too.
                     subjects.append(shape_key(str(subject)))
+                elif (track := reference_in(str(subject))) is not None:
+                    subject = track
                 elif not self._was_detected(str(subject)):
                     last_seen = self._memory.replay(Replay(Origin(From.PERCEIVED), (EVERY_OBJECT,), last=True)).rows
                     choices = (*known, *self._detected, *SOLID_SHAPES, *(str(row["symbol"]) for row in last_seen))
                     raise names.unknown_name_error("symbol", str(subject), choices, Status.UNKNOWN_OBJECT)
             # A trained primitive's name stands for all of its marks.
             subjects += (subject, *(() if subject in network.capsules else vocabulary.families.get(str(subject), ())))
-        result = self._memory.replay(replace(request, subjects=tuple(subjects)))
+        return tuple(subjects)
+
+    @_within_limit
+    def replay(self, request: Replay) -> Result:
+        """Checks that the subjects are known symbols or shapes, has memory run the replay, and renders it if asked."""
+        result = self._memory.replay(replace(request, subjects=self.known_subjects(request.subjects)))
         return replace(result, frames=rendered(result.observations, request.camera)) if request.render else result
 
     @_within_limit

@@ -66,7 +66,7 @@ class SceneEditor:
             whole = next(root for root in scene.objects if any(item is target for item in root.walk()))
             if len(whole.leaves()) > len(target.leaves()) and (body_values := values.keys() & _BODY_VALUES):
                 raise VividNetError(
-                    f"that {target.symbol} is part of {whole.symbol} #{whole.track}, which moves as one body: "
+                    f"that {target.symbol} is part of {whole.symbol} {whole.handle}, which moves as one body: "
                     f"set its {min(body_values)}"
                 )
             if is_only_marks(target) and (body_values := values.keys() & _BODY_VALUES):

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from vividnet_ros.errors import VividNetError
+from vividnet_ros.expressions import names
 from vividnet_ros.memory.origin import From, Origin
 from vividnet_ros.physics.estimation.belief import PAST_FRAMES, Belief
 from vividnet_ros.physics.estimation.solid_rest import solid_belief
@@ -15,7 +17,9 @@ from vividnet_ros.query.execution.rendering import check_rendering
 from vividnet_ros.query.execution.timeline_writer import TimelineWriter
 from vividnet_ros.query.execution.until_test import until
 from vividnet_ros.query.language.requests import Predict
+from vividnet_ros.scene.handles import is_handle
 from vividnet_ros.scene.model import Kind, Observation, has_solids
+from vividnet_ros.scene.motion.actions import Actions
 from vividnet_ros.scene.motion.trajectory import Trajectory
 from vividnet_ros.scene.spatial.realignment import following_footprints
 
@@ -46,6 +50,7 @@ class PredictionRunner:
         start, past = self._start(request)
         check_scene(start)
         start = following_footprints(start) if request.start else start
+        request = replace(request, actions=_with_tracks(request.actions, start))
         self._check_sightings(start, request.origin, set(request.actions.tracks.tolist()))
         offsets = offsets or [stamp - start.stamp_ns for stamp in request.stamps_ns]
         trajectory = self._predictor.roll_out(
@@ -71,7 +76,7 @@ class PredictionRunner:
         for item in start.walk():
             if item.track in tracks and start.kind is Kind.PERCEIVED:
                 seen_ns = max(leaf.last_seen_ns for leaf in item.leaves())
-                origin.check_age(seen_ns, self._clock(), f"the last sighting of track #{item.track}")
+                origin.check_age(seen_ns, self._clock(), f"the last sighting of track {item.handle}")
 
     def _start(self, request: Predict) -> tuple[Observation, Sequence[Observation]]:
         """Returns the starting scene, and the perceived frames that led up to it."""
@@ -82,3 +87,13 @@ class PredictionRunner:
         start = request.start or self._memory.last(origin)
         has_past = start.source and start.kind is not Kind.PREDICTED
         return start, self._memory.past(start, PAST_FRAMES) if has_past else ()
+
+
+def _with_tracks(actions: Actions, start: Observation) -> Actions:
+    """Returns the actions with each handle replaced by its track in the scene."""
+    if not (handles := set(actions.tracks[is_handle(actions.tracks)].tolist())):
+        return actions
+    tracks = actions.tracks.copy()
+    for handle in handles:
+        tracks[tracks == handle] = names.require(start, handle).track
+    return replace(actions, tracks=tracks)

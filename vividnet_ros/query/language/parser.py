@@ -35,6 +35,7 @@ from vividnet_ros.query.language.requests import (
 )
 from vividnet_ros.query.language.syntax import straightened, syntax_tree, with_its_brackets
 from vividnet_ros.query.language.values import looking_at, number, unique_settings
+from vividnet_ros.scene.handles import reference_in
 from vividnet_ros.scene.model import Observation, Pose
 from vividnet_ros.scene.motion.actions import ActionKind
 
@@ -189,7 +190,7 @@ class _RequestBuilder(Transformer[Token, Any]):
         return Origin(From.TIMELINE, _whole_number(token))
 
     def object(self, reference: str) -> Reference:
-        return int(reference[1:]) if isinstance(reference, Token) else reference
+        return _track_in(reference) if isinstance(reference, Token) else reference
 
     def name(self, token: Token) -> str:
         return normal_name(token[1:-1].replace('""', '"') if token.type == "QUOTED_NAME" else token)
@@ -228,7 +229,7 @@ class _RequestBuilder(Transformer[Token, Any]):
         return Constant(token.type == "TRUE")
 
     def track(self, token: Token) -> TrackNumber:
-        return TrackNumber(int(token[1:]))
+        return TrackNumber(_track_in(token))
 
     @v_args(tree=True)
     def variable(self, tree: Any) -> Name:
@@ -304,3 +305,9 @@ def parse_expression(text: str) -> Expression:
     with pointing_into(text, "expression"):
         expression: Expression = _parse(text, "expression")
     return expression
+
+
+def _track_in(token: Token) -> int:
+    if (reference := reference_in(token)) is None:
+        raise NamedError(f"{token:.40} is neither a track's number nor a handle such as #k7m2x", str(token))
+    return reference

@@ -9,6 +9,7 @@ from vividnet_ros.memory.replay.request import EVERY_OBJECT, Replay
 from vividnet_ros.physics.prediction.output_times import output_times
 from vividnet_ros.query.language.requests import Add, Change, Copy, Fabricate, Remove
 from vividnet_ros.query.language.syntax import quoted
+from vividnet_ros.scene.handles import as_written
 
 
 def replay_text(request: Replay) -> str:
@@ -46,9 +47,9 @@ def _origin(origin: Origin) -> str:
 
 
 def _object(reference: Reference) -> str:
-    """Returns a track as `#7`, or a name in double quotes."""
+    """Returns a track as `#7` or `#k7m2x`, or a name in double quotes."""
     if not isinstance(reference, str):
-        return f"#{reference:d}"
+        return as_written(reference)
     if not reference or "\n" in reference:
         raise VividNetError(f"{reference!r} cannot be a name: it is empty, or holds a line break")
     return quoted(reference)

@@ -24,6 +24,7 @@ from vividnet_ros.ros.client.service_caller import DEADLINE_S, ServiceCaller
 from vividnet_ros.ros.conversions import oracle, requests, results, timelines
 from vividnet_ros.ros.heartbeat import monitor_of
 from vividnet_ros.ros.launching.node_list import NAMESPACE, absolute_namespace
+from vividnet_ros.scene.handles import track_reference
 from vividnet_ros.scene.model import Observation, new_number
 from vividnet_ros.scene.motion.trajectory import Trajectory
 
@@ -107,9 +108,9 @@ class Client(PlannerApi):
             timeout -= time.monotonic() - began
 
     @converts_arguments
-    def teach_scene(self, scene: Observation, answer: str, tracks: Sequence[int] = ()) -> Learnt:
+    def teach_scene(self, scene: Observation, answer: str, tracks: Sequence[int | str] = ()) -> Learnt:
         """Teaches from a remembered or imagined scene. The answer is about these tracks, or else the whole scene."""
-        return self._answer(Answer(answer, tracks=tuple(tracks), scene=scene))
+        return self._answer(Answer(answer, tracks=tuple(map(track_reference, tracks)), scene=scene))
 
     def questions(self) -> list[Question]:
         if not wait_until(lambda: self._questions is not None, ANSWER_DEADLINE_S):

@@ -57,7 +57,7 @@ def _caption_of(item: Instance) -> str:
     name = without_accents(
         item.label or (item.solid.shape if item.solid and not item.parts else item.symbol)
     ).casefold()
-    return name if name.isascii() and name.isprintable() else f"#{item.track}"
+    return name if name.isascii() and name.isprintable() else item.handle
 
 
 def _colour_of(leaf: Instance) -> tuple[int, int, int]:

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.scene.handles import track_reference
 from vividnet_ros.scene.model import Pose
 from vividnet_ros.scene.planar.polygons import Array
 
@@ -40,13 +41,13 @@ PUSH = np.dtype(
 
 @dataclass(frozen=True)
 class Force:
-    """A constant force and torque on the body that `track` belongs to, at its centre of mass.
+    """A constant force and torque on the body that `track`, a number or a handle, belongs to, at its centre of mass.
 
     It acts for the whole prediction. With the track 0, it acts on every object. Among solids it also has `fz`, and may
     act at the point of the body that starts at this `height` above the surface, in line with its centre of mass.
     """
 
-    track: int
+    track: int | str
     fx: float = 0.0
     fy: float = 0.0
     torque: float = 0.0
@@ -58,7 +59,7 @@ class Force:
 class Impulse:
     """An impulse at a body's centre of mass, `time` seconds after the start. `pz` and `height` are as in `Force`."""
 
-    track: int
+    track: int | str
     px: float = 0.0
     py: float = 0.0
     angular: float = 0.0
@@ -75,7 +76,7 @@ class Drive:
     the solid's centre, and 0 keeps its height.
     """
 
-    track: int
+    track: int | str
     waypoints: tuple[tuple[float, Pose], ...]
 
 
@@ -178,17 +179,15 @@ def _height(action: Force | Impulse | Push) -> float:
 
 
 def _rows(action: Action | Removal) -> Iterator[tuple[ActionKind, int, float, tuple[float, ...]]]:
+    if isinstance(action, Push):
+        return
+    track = track_reference(action.track)
     if isinstance(action, Force):
-        yield ActionKind.FORCE, action.track, 0.0, (action.fx, action.fy, action.torque, action.fz, _height(action))
+        yield ActionKind.FORCE, track, 0.0, (action.fx, action.fy, action.torque, action.fz, _height(action))
     elif isinstance(action, Impulse):
-        yield (
-            ActionKind.IMPULSE,
-            action.track,
-            action.time,
-            (action.px, action.py, action.angular, action.pz, _height(action)),
-        )
+        yield ActionKind.IMPULSE, track, action.time, (action.px, action.py, action.angular, action.pz, _height(action))
     elif isinstance(action, Drive):
         for time, pose in action.waypoints:
-            yield ActionKind.WAYPOINT, action.track, time, (pose.x, pose.y, pose.angle, 0.0, abs(pose.z) or math.nan)
-    elif isinstance(action, Removal):
-        yield ActionKind.REMOVAL, action.track, 0.0, (0.0, 0.0, 0.0, 0.0, math.nan)
+            yield ActionKind.WAYPOINT, track, time, (pose.x, pose.y, pose.angle, 0.0, abs(pose.z) or math.nan)
+    else:
+        yield ActionKind.REMOVAL, track, 0.0, (0.0, 0.0, 0.0, 0.0, math.nan)

@@ -2,7 +2,7 @@
 
 import { $, attempt, button, clock, confirmed, html, list, number, once, svg } from "./dom.js";
 import { call } from "./robot.js";
-import { shortTrack } from "./scene-tree.js";
+import { handleOf } from "./scene-tree.js";
 import * as whatIf from "./what-if.js";
 
 // The number of lanes, their spacing, and the y of the baseline under them, in pixels. Forks overlap if there are more
@@ -38,7 +38,7 @@ function drawLanes(forks, [first, last]) {
 
 /** Returns a CSS class and a text that say whether a fork was surprised, merged, ran out or is still open. */
 function outcome({ surprises, diverged_at, merged_into, kind, over }) {
-  const details = surprises.map((surprise) => `${surprise.symbol} ${shortTrack(surprise.track)} was ${surprise.missing ? "missing" : `off by ${number(surprise.distance, 2)}`}`);
+  const details = surprises.map((surprise) => `${surprise.symbol} ${handleOf(surprise.track)} was ${surprise.missing ? "missing" : `off by ${number(surprise.distance, 2)}`}`);
   if (diverged_at) return ["bad", `▲ ${surprises[0]?.supposed ? "Reality went otherwise" : "Surprise"}${details.length ? `: ${details.join(", ")}` : ""}`];
   if (merged_into) return ["good", "◆ Merged: reality agreed"];
   return ["", kind === "predicted" && over ? "○ Over, with no merge and no surprise" : "○ Open"];

@@ -41,7 +41,7 @@ export const SYNTAX = [
   ["Names and values",
     [`"space probe"`, "A name with a space or a sign goes in double quotes."],
     ["symbol = 'ship'", "Text goes in single quotes."],
-    ["#12   @340   TIMELINE 5", "A track, an observation and a time-line."],
+    ["#k7m2x   @340   TIMELINE 5", "A track by its handle or number, an observation and a time-line."],
     ["x y width height angle vx vy speed red green blue symbol track time age", "The commonest fields. Taught adjectives and verbs are fields too."],
     ["distance(a, b)   if(test, a, b)", "The gap between two objects, and a choice."]],
 ];

@@ -4,6 +4,7 @@ import { unit } from "./cameras.js";
 import { $, button, clock, counted, duration, html, number, press, pressed, reveal, say, svg } from "./dom.js";
 import { EXAMPLES, SYNTAX } from "./query-help.js";
 import { MAX_GAP_S, call, sleep } from "./robot.js";
+import { handleOf, isLong } from "./scene-tree.js";
 import { SceneView } from "./scene-view.js";
 
 // The rows added to a table at a time. Building a very long table at once would freeze the page.
@@ -19,6 +20,7 @@ let generation = 0;
 function cell(value, name = "") {
   if (name.endsWith("stamp_ns") && value !== null) return clock(value / 1e9, 3);
   if (typeof value !== "number") return String(value);
+  if (["track", "removed", "moves"].includes(name) && isLong(value)) return handleOf(value);
   if (name === "time" || (value > FIRST_STAMP_S && value < LAST_STAMP_S)) return clock(value, 3);
   return ["age", "expires_in"].includes(name) ? duration(value) : number(value, DIGITS);
 }
@@ -78,7 +80,7 @@ function result(found, text) {
     // Where each group is one row, its size would only contradict a count in that row.
     found.groups.length < found.rows.length && table("Groups", found.groups.map(({ indices }, index) => ({ key: key(index), rows: indices.length }))),
     table("Links", found.links.map((link) => ({ from: key(link.from), to: key(link.to), times: link.times }))),
-    table("Contacts", found.contacts.map(({ tracks, time, x, y, speed }) => ({ time, tracks: tracks.join(", "), x, y, speed }))),
+    table("Contacts", found.contacts.map(({ tracks, time, x, y, speed }) => ({ time, tracks: tracks.map(handleOf).join(", "), x, y, speed }))),
   ].filter(Boolean);
   return [
     parts.length ? html("div", { class: "beside" }, parts) : html("p", { class: "quiet" }, "It ran, and there is nothing to list."),

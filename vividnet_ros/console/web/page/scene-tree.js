@@ -6,11 +6,19 @@ export const leaves = (items) => walk(items).filter((item) => !item.parts.length
 export const find = (scene, track) => scene && walk(scene.observation.objects).find((item) => item.track === track);
 /** Returns the top-level object that is or contains the track. */
 export const rootOf = (scene, track) => scene?.observation.objects.find((root) => walk([root]).some((item) => item.track === track));
-/** Abbreviates a track number. It can have sixteen digits, but the last three tell apart the tracks in view. */
-export const shortTrack = (track) => (track < 1e5 ? `#${track}` : `…${String(track).slice(-3)}`);
+const LETTERS = "bcdfghjkmnpqrstvwxyz", CHARACTERS = `${LETTERS}23456789`;
+/** Returns whether a track's number is long, so that it has a handle. */
+export const isLong = (track) => track >= 2 ** 32;
+/** Returns a track as people write it: a short number as #7, and a long one as its handle. See scene/handles.py. */
+export function handleOf(track) {
+  if (!isLong(track)) return `#${track}`;
+  let rest = track % (LETTERS.length * CHARACTERS.length ** 4), spelt = "";
+  for (; spelt.length < 4; rest = Math.floor(rest / CHARACTERS.length)) spelt = CHARACTERS[rest % CHARACTERS.length] + spelt;
+  return `#${LETTERS[rest]}${spelt}`;
+}
 /** Returns what people call an item. That is a solid primitive's shape, since its symbol is its footprint's. */
 export const nameOf = (item) => (item.solid && !item.parts.length ? item.solid.shape : item.symbol);
-export const title = (item) => `${item.label || nameOf(item)} ${shortTrack(item.track)}`;
+export const title = (item) => `${item.label || nameOf(item)} ${handleOf(item.track)}`;
 export const colour = ({ attributes: { red = 0.5, green = 0.5, blue = 0.5 } }, light = 1) =>
   `rgb(${255 * light * red} ${255 * light * green} ${255 * light * blue})`;
 /** Returns whether a primitive was placed without being seen. */
