@@ -5,7 +5,7 @@ find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
 
-set(message_packages builtin_interfaces diagnostic_msgs geometry_msgs sensor_msgs std_msgs)
+set(message_packages action_msgs builtin_interfaces diagnostic_msgs geometry_msgs sensor_msgs std_msgs)
 foreach(package ${message_packages})
   find_package(${package} REQUIRED)
 endforeach()
@@ -15,7 +15,7 @@ if(NOT VIVIDNET_CPP)
   list(FILTER AMENT_EXTENSIONS_rosidl_generate_idl_interfaces EXCLUDE REGEX "_cpp:")
 endif()
 
-file(GLOB interfaces RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.msg srv/*.srv)
+file(GLOB interfaces RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS action/*.action msg/*.msg srv/*.srv)
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES ${message_packages})
 if(NOT VIVIDNET_CPP)
   # Their many small files spend most of their time on the same headers.

@@ -15,6 +15,14 @@
     heights: ""
     # Have memory keep a small photo of each track's first and last sighting.
     photos: true
+    # Configure and activate at once, with no lifecycle manager.
+    autostart: true
+    # The frame of detections_3d, TF, MoveIt's objects, poses and markers.
+    target_frame: ""
+    # Publish a TF frame for the table and for each named object.
+    publish_tf: true
+    # The namespace of MoveIt's move_group, usually /, or empty for our own.
+    moveit_namespace: ""
 
     # These are the first camera's. The second has its own as camera2.roi, and so on.
     # The region of interest: left, top, right and bottom, in pixels.

@@ -22,7 +22,7 @@ from vividnet_ros.ros.launching.node_list import (
 )
 
 # The launch arguments that, unless empty, override the parameter of the same name.
-_OVERRIDES = ("camera", "state", "calibration", "depth", "profile")
+_OVERRIDES = ("camera", "state", "calibration", "depth", "profile", "target_frame", "moveit_namespace")
 
 
 def _stop_if_refused() -> Callable[[Any, LaunchContext], Shutdown | None]:
@@ -35,6 +35,8 @@ def _nodes(context: LaunchContext) -> list[Node]:
     """Returns an action for each node that is to run on this host. A node that ends is restarted."""
     given = context.launch_configurations
     overrides = {name: ParameterValue(given[name], value_type=str) for name in _OVERRIDES if given[name]}
+    if given["autostart"]:
+        overrides["autostart"] = ParameterValue(IfCondition(given["autostart"]).evaluate(context))
     if IfCondition(given["use_sim_time"]).evaluate(context):
         overrides["use_sim_time"] = ParameterValue(True)
     return [
@@ -70,6 +72,9 @@ def generate_launch_description() -> LaunchDescription:
         ("calibration", "", "A file from `vividnet calibrate`, in place of the parameter file's"),
         ("depth", "", "The first camera's depth topic, in place of the parameter file's"),
         ("profile", "", "How its frames are read: shapes or objects, in place of the parameter file's"),
+        ("target_frame", "", "The frame of the outputs in space, in place of the parameter file's"),
+        ("moveit_namespace", "", "The namespace of MoveIt's move_group, in place of the parameter file's"),
+        ("autostart", "", "Whether perception activates itself: true or false, in place of the parameter file's"),
         ("nodes", "", "The nodes to run on this host, with commas between them, or empty for all five"),
         ("use_sim_time", "false", "Whether to take the time from /clock"),
         ("state", "", "The state folder, in place of the parameter file's"),

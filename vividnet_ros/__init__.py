@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 # For editors and type checkers, which cannot follow `__getattr__`.
 if TYPE_CHECKING:
+    action: Any
     msg: Any
     srv: Any
     from vividnet_ros.capsules.primitive.plugins import Patch as Patch
@@ -52,7 +53,7 @@ if TYPE_CHECKING:
     from vividnet_ros.sim.tabletop import TabletopLaws as TabletopLaws
     from vividnet_ros.system.vividnet import VividNet as VividNet
 
-# Run from a checkout, this folder hides the built package, and with it the generated `msg` and `srv`.
+# Run from a checkout, this folder hides the built package, and with it the generated `msg`, `srv` and `action`.
 __path__ = pkgutil.extend_path(__path__, __name__)
 __version__ = "0.1.0"
 

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import pytest
 
 # How an ImportError names ROS's packages, our built interfaces, or Playwright, whose tests all start the nodes.
-_MISSING = re.compile(r"'(rclpy|cv_bridge|\w+_(msgs|srvs|interfaces)|(vividnet_ros\.)?(msg|srv)|playwright)'")
+_MISSING = re.compile(r"'(rclpy|cv_bridge|\w+_(msgs|srvs|interfaces)|(vividnet_ros\.)?(msg|srv|action)|playwright)'")
 _HAS_ROS = find_spec("rclpy") is not None
 
 

@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from vividnet_ros.errors import VividNetError
 from vividnet_ros.ros.launching.node_list import require_ros
 
 if TYPE_CHECKING:
+    from vividnet_ros.perception.camera.lens import ParentFrame
     from vividnet_ros.scene.planar.polygons import Array
 
 # How long `play` waits for a subscriber before it starts anyway. Frames sent before discovery would be lost.
@@ -39,6 +41,17 @@ _MAX_GAP_S = 5.0
 @click.option("--walls", is_flag=True, help="Its edges are cushions, which things bounce off.")
 @click.option("--frame", default="table", show_default=True, help="The name of the work surface's frame.")
 @click.option(
+    "--target-frame", metavar="FRAME", help="The robot's frame that --pose or --points are in, such as base_link."
+)
+@click.option(
+    "--pose", metavar="X,Y,Z,ROLL,PITCH,YAW", callback=options.numbers(6, "a position in metres and angles in radians"),
+    help="The pose there of the board's or the rectangle's origin.",
+)  # fmt: skip
+@click.option(
+    "--points", metavar="X,Y,Z,X,Y,Z,X,Y,Z", callback=options.numbers(9, "an x, a y and a z for each of three points"),
+    help="In place of --pose: the origin, the next corner along x and the next along y, as the robot touches them.",
+)  # fmt: skip
+@click.option(
     "--output", type=click.Path(dir_okay=False, path_type=Path), default="calibration.json", show_default=True,
     help="Where to save the calibration.",
 )  # fmt: skip
@@ -52,6 +65,9 @@ def calibrate(
     sides: tuple[float, float] | None,
     walls: bool,
     frame: str,
+    target_frame: str | None,
+    pose: tuple[float, ...] | None,
+    points: tuple[float, ...] | None,
     output: Path,
 ) -> None:
     """Find a fixed camera's place, from a rectangle of known size or a printed board on the work surface.
@@ -61,12 +77,15 @@ def calibrate(
 
     A board lies there in the first picture. Where the lens is not known, add four more with the board held at
     different tilts.
+
+    With --target-frame and --pose or --points, the nodes give detections, TF frames and MoveIt's objects in that frame.
     """
     from vividnet_ros.files import is_standard_output, replace_file
     from vividnet_ros.perception.camera import calibration_file, charuco, corner_calibration
     from vividnet_ros.perception.camera.lens import is_rectified
     from vividnet_ros.perception.camera.lens_file import load_lens
     from vividnet_ros.perception.io.sources import read_picture
+    from vividnet_ros.perception.outputs.poses import matrix_from
 
     if bool(pictures) + bool(camera) + bool(board_file) != 1:
         raise click.UsageError("Give one of: pictures, --camera, or --board")
@@ -74,6 +93,7 @@ def calibrate(
         raise click.UsageError("--corners and --size go together, and --walls needs both")
     if corners and (board_file or square is not None or len(pictures) > 1):
         raise click.UsageError("--corners takes one picture or video, or --camera, and no board")
+    parent = _parent_frame(target_frame, pose, points, sides)
     if board_file:
         if board_file.suffix.lower() != ".svg":
             raise VividNetError(
@@ -102,12 +122,31 @@ def calibrate(
         views = [charuco.find(picture, side, name) for name, picture in frames[: 1 if lens else None]]
         placement, error = charuco.placement_from(views[0], lens or charuco.lens_from(views, *size), frame)
         fit = f"{len(views[0].pixels)} corners fit within {error:.2f} pixels."
-    calibration_file.save(placement, output, rectified)
+    calibration_file.save(replace(placement, parent=parent), output, rectified)
+    if parent:
+        x, y, z = (matrix_from(parent.pose) @ matrix_from(placement.pose))[:3, 3]
+        fit += f"\nCheck that it is at about ({x:.2f}, {y:.2f}, {z:.2f}) in {parent.frame_id!r}."
     click.echo(
         f"The camera is {placement.height:.3f} m above {frame!r}, and tilted by {math.degrees(placement.tilt):.1f}°. "
         f"{fit}\nUse it with --calibration {output}",
         err=is_standard_output(output),
     )
+
+
+def _parent_frame(
+    frame_id: str | None,
+    pose: tuple[float, ...] | None,
+    points: tuple[float, ...] | None,
+    sides: tuple[float, float] | None,
+) -> "ParentFrame | None":
+    from vividnet_ros.perception.camera.lens import ParentFrame
+    from vividnet_ros.perception.camera.surface_pose import stated_pose, touched_pose
+
+    if bool(pose) + bool(points) != bool(frame_id):
+        raise click.UsageError("--target-frame goes with one of --pose and --points")
+    if not frame_id:
+        return None
+    return ParentFrame(frame_id.lstrip("/"), stated_pose(pose) if pose else touched_pose(points or (), sides))
 
 
 def _first_frame(path: Path) -> "Array":

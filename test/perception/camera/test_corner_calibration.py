@@ -12,10 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import pool_table
 
-from vividnet_ros import VividNet, VividNetError
+from vividnet_ros import Pose, VividNet, VividNetError
 from vividnet_ros.cli.main import main
 from vividnet_ros.perception.camera import calibration_file
 from vividnet_ros.perception.camera.corner_calibration import placement_from
+from vividnet_ros.perception.outputs.poses import matrix_from
 
 SIZE = (0.4, 0.3)
 RECTANGLE = np.array([0, 0.4, 0.4 + 0.3j, 0.3j])
@@ -174,3 +175,44 @@ def test_a_damaged_rectangle_in_a_file_is_refused(tmp_path, damage):
     path.write_text(json.dumps(json.loads(path.read_text()) | damage))
     with pytest.raises(VividNetError, match="not a calibration"):
         calibration_file.load(path)
+
+
+RECTANGLE_OPTIONS = "--corners", text(CORNERS), "--size", "0.4,0.3", "--target-frame", "base_link"
+
+
+@pytest.mark.parametrize(
+    ("options", "roll"),
+    [
+        (("--pose", "1,2,0.8,0,0,1.5708"), 0),
+        (("--points", "1,2,0.8,1.0005,2.4,0.8,0.7,2,0.8005"), 0),
+        (("--corners", text(CLOCKWISE), "--points", "1,2,0.8,1,2.4,0.8,1.3,2,0.8"), np.pi),
+    ],
+)
+def test_the_rectangle_s_pose_on_the_robot_is_stored_and_places_the_camera(tmp_path, options, roll):
+    result = calibrate(tmp_path, *RECTANGLE_OPTIONS, *options)
+    placement = calibration_file.load(tmp_path / "table.json")
+    assert placement.parent.frame_id == "base_link"
+    expected = matrix_from(Pose(1, 2, np.pi / 2, 0.8, roll))
+    assert matrix_from(placement.parent.pose) == pytest.approx(expected, abs=0.003)
+    assert f", {0.8 + placement.height:.2f}) in 'base_link'" in result.output
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ((), "goes with one of"),
+        (("--pose", "0,0,0,0,0,0", "--points", "0,0,0,0.4,0,0,0,0.3,0"), "goes with one of"),
+        (("--pose", "1,2,0,0,0,90"), "radians"),
+        (("--pose", "400,200,0,0,0,0"), "Give metres"),
+        (("--pose", "1,2,0,0,0,0", "--target-frame", "table"), "both called 'table'"),
+        (("--pose", "1,2,0,0,0,0", "--target-frame", "base link"), "no spaces"),
+        (("--points", "0,0,0,0,0,0,0,0.3,0"), "three different corners"),
+        (("--points", "0,0,0,0.4,0,0,0.4,0.3,0"), "the fourth corner"),
+        (("--points", "0,0,0,0.4,0,0,0.3,0,0"), "right angle"),
+    ],
+)
+def test_a_pose_on_the_robot_that_cannot_be_meant_is_refused(tmp_path, options, cause):
+    result = calibrate(tmp_path, *RECTANGLE_OPTIONS, *options)
+    assert result.exit_code == 2
+    assert cause in " ".join(result.output.split())
+    assert not (tmp_path / "table.json").exists()

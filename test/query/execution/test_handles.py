@@ -24,7 +24,7 @@ QUERIES = (
     "REPLAY * FROM perceived WHERE track = {gone}",
     "REPLAY * FROM perceived WHERE track != {gone} MAP count() AS n",
     "REPLAY * MAP distance({bar}) AS gap, {disc}.x AS x",
-    "REPLAY * FROM (FABRICATE FROM latest SET {disc}.x = {bar}.y, COPY STYLE {bar} TO {disc}, REMOVE {bar}) MAP red AS r",
+    "REPLAY * FROM (FABRICATE FROM latest SET {disc}.x = {bar}.y, COPY STYLE {bar} TO {disc}, REMOVE {bar})",
     "REPLAY * FROM (PREDICT FOR 2s IMPULSE (90, 90) ON {disc} UNTIL distance({disc}, {bar}) < 200) MAP x AS x",
 )
 

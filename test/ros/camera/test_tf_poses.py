@@ -65,7 +65,7 @@ def poses():
     """A listener, and a function that tells it the camera's x at a time in seconds."""
     pytest.importorskip("tf2_ros")
     with temporary_node() as node:
-        listener = TfPoses(node)
+        (listener := TfPoses(node)).require("this test", "")
 
         def add(seconds, x):
             moved = TransformStamped(child_frame_id="camera")

@@ -7,7 +7,7 @@ from pathlib import Path
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.files import replace_file
 from vividnet_ros.formats import Document, JsonFormat, reading_document
-from vividnet_ros.perception.camera.lens import Lens, Placement
+from vividnet_ros.perception.camera.lens import Lens, ParentFrame, Placement
 from vividnet_ros.scene.checks import check_types
 from vividnet_ros.scene.model import Pose
 
@@ -46,7 +46,8 @@ def load(path: str | Path, rectified: bool | None = None) -> Placement:
         data = FORMAT.migrated(json.loads(content), str(path))
         lens = Lens(**data["lens"] | {"distortion": tuple(data["lens"]["distortion"])})
         size = data["size"] and tuple(data["size"])
-        placement = Placement(lens, Pose(**data["pose"]), data["frame_id"], size, data["walls"])
+        parent = (stated := data.get("parent")) and ParentFrame(stated["frame_id"], Pose(**stated["pose"]))
+        placement = Placement(lens, Pose(**data["pose"]), data["frame_id"], size, data["walls"], parent or None)
         for record in (lens, placement):
             check_types(record)
     if rectified is not None and data.get("rectified") == (not rectified):

@@ -144,6 +144,24 @@ def check_size(size: Sequence[float]) -> None:
         raise VividNetError(f"the size is {list(size)}: it must be two lengths between {low:g} and {high:g} metres")
 
 
+def _check_frame(frame_id: str, pose: Pose, frame: str, placed: str) -> None:
+    if not all(math.isfinite(getattr(pose, name)) for name in Pose.__slots__):
+        raise VividNetError(f"{placed}'s pose has a number that is not finite")
+    if frame_id.split() != [frame_id]:
+        raise VividNetError(f"{frame} is {frame_id!r}: it needs a name with no spaces")
+
+
+@dataclass(frozen=True)
+class ParentFrame:
+    """One of the robot's frames, and the pose in it of the work surface's frame."""
+
+    frame_id: str
+    pose: Pose
+
+    def __post_init__(self) -> None:
+        _check_frame(self.frame_id, self.pose, "the robot's frame", "the work surface")
+
+
 @dataclass(frozen=True)
 class Placement:
     """A calibrated camera over the work surface, which converts between pixels and metres.
@@ -152,6 +170,7 @@ class Placement:
 
     With a `size`, the surface is only the rectangle from the origin to that x and y, and `walls` says that its edges
     are cushions. If its corners were given clockwise, z points into the table and the camera's z is negative.
+    `parent` says where the surface is on the robot, if that was stated.
     """
 
     lens: Lens
@@ -159,16 +178,16 @@ class Placement:
     frame_id: str
     size: tuple[float, float] | None = None
     walls: bool = False
+    parent: ParentFrame | None = None
 
     def __post_init__(self) -> None:
         if self.size is not None:
             check_size(self.size)
         elif self.walls:
             raise VividNetError("walls stand on the edges of a rectangle, so they need its corners and size")
-        if not all(math.isfinite(getattr(self.pose, name)) for name in Pose.__slots__):
-            raise VividNetError("the camera's pose has a number that is not finite")
-        if self.frame_id.split() != [self.frame_id]:
-            raise VividNetError(f"the work surface's frame is {self.frame_id!r}: it needs a name with no spaces")
+        _check_frame(self.frame_id, self.pose, "the work surface's frame", "the camera")
+        if self.parent and self.parent.frame_id == self.frame_id:
+            raise VividNetError(f"the work surface and the robot's frame are both called {self.frame_id!r}")
         if self.pose.z == 0 or (self.pose.z < 0 and not self.size):
             raise VividNetError(f"the camera is at z = {self.pose.z:.3g} m in {self.frame_id!r}, and so not above it")
         if self._downwards * math.hypot(1, MAX_RANGE_ON_RECTANGLE) < 1:

@@ -100,7 +100,8 @@ def with_lens(rig: Rig, lens: Lens | None, picture: Array) -> Rig:
         return replace(rig, lens=lens)
     if placement.size and lens and lens != placement.lens:
         corners = tuple(placement.pixels(placement.rectangle()).view(float).tolist())
-        placement = placement_from(corners, placement.size, size, placement.walls, placement.frame_id, lens)
+        solved = placement_from(corners, placement.size, size, placement.walls, placement.frame_id, lens)
+        placement = replace(solved, parent=placement.parent)
     elif not (lens or has_measured_lens(placement)):
         raise VividNetError("four corners give only an estimate of the lens, and depth needs the true one. Give it too")
     return replace(rig, placement=placement, lens=placement.lens)

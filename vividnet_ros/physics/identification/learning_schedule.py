@@ -3,10 +3,11 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from vividnet_ros.memory.clips import MAX_FRAMES
 from vividnet_ros.physics.identification.study import Study
-from vividnet_ros.physics.identification.worker import learn_in_subprocess
+from vividnet_ros.physics.identification.worker import CHECK_EVERY_S, learn_in_subprocess
 from vividnet_ros.physics.model.model_store import ModelStore
 from vividnet_ros.scene.motion.clip import Clip
 
@@ -29,11 +30,19 @@ class LearningSchedule:
         self._fresh, self._wanted = 0, _FRESH_FRAMES
         self._stopped = threading.Event()
 
-    def study(self) -> Study:
-        """Learns now, or as soon as an attempt that is under way has ended."""
-        with self._learning:
+    def study(self, report: Callable[[str, int], None] = lambda stage, frames: None) -> Study:
+        """Learns now, or as soon as an attempt that is under way has ended.
+
+        `report` is called often, with the stage and the number of frames. If it raises an error, the model stays.
+        """
+        while not self._learning.acquire(timeout=CHECK_EVERY_S):
+            report("waiting", 0)
+        try:
+            report("recalling", 0)
             self._gather()
-            return self._learn()
+            return self._learn(partial(report, "fitting", sum(len(clip.times) for clip in self._clips.values())))
+        finally:
+            self._learning.release()
 
     def study_if_due(self) -> Study | None:
         """Learns if enough new motion has been seen since the last attempt."""
@@ -76,8 +85,9 @@ class LearningSchedule:
         while sum(len(clip.times) for clip in list(self._clips.values())[1:]) >= MAX_FRAMES:
             del self._clips[next(iter(self._clips))]
 
-    def _learn(self) -> Study:
+    def _learn(self, check: Callable[[], None] = lambda: None) -> Study:
         self._fresh = 0
-        study = self._model_store.adopt(*learn_in_subprocess(self._model_store.model, list(self._clips.values())))
+        learnt = learn_in_subprocess(self._model_store.model, list(self._clips.values()), check)
+        study = self._model_store.adopt(*learnt)
         self._wanted = _FRESH_FRAMES if study.adopted else min(2 * self._wanted, 4 * MAX_FRAMES)
         return study

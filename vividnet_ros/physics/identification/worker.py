@@ -5,7 +5,9 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from multiprocessing.connection import wait
 
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.physics.identification.study import Study
@@ -15,29 +17,35 @@ from vividnet_ros.scene.motion.clip import Clip
 # The time in seconds after which the worker is killed. It is generous, since on a busy host the worker gets only the
 # processor time that is left over.
 MAX_DURATION_S = 600.0
+# How often a caller may give up while it waits, in seconds.
+CHECK_EVERY_S = 0.1
 
 
-def learn_in_subprocess(model: PhysicsModel, clips: Sequence[Clip]) -> tuple[PhysicsModel, Study]:
-    """Runs `learner.learn` in a subprocess and waits for it. Raises `VividNetError` if it fails or times out."""
+def learn_in_subprocess(
+    model: PhysicsModel, clips: Sequence[Clip], check: Callable[[], None]
+) -> tuple[PhysicsModel, Study]:
+    """Runs `learner.learn` in a subprocess and waits for it. Raises `VividNetError` if it fails or times out.
+
+    `check` is called often meanwhile. An error that it raises ends the subprocess.
+    """
     # In a session of its own, the worker is spared the terminal's Ctrl-C. It ends when this process does.
-    command, pipe = [sys.executable, "-m", __name__], subprocess.PIPE
+    command, pipe, end = [sys.executable, "-m", __name__], subprocess.PIPE, time.monotonic() + MAX_DURATION_S
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as worker:
         assert worker.stdin
         assert worker.stdout
-        deadline = threading.Timer(MAX_DURATION_S, worker.kill)
-        deadline.daemon = True
-        deadline.start()
         try:
             pickle.dump((model, clips), worker.stdin)
             worker.stdin.flush()
+            while not wait([worker.stdout.fileno()], CHECK_EVERY_S):
+                check()
+                if time.monotonic() > end:
+                    raise VividNetError(f"learning ran past the limit of {MAX_DURATION_S:g} s", Status.TIMED_OUT)
             outcome: tuple[PhysicsModel, Study] | VividNetError = pickle.load(worker.stdout)
         except (EOFError, BrokenPipeError):
-            cause = "failed: its log says why" if deadline.is_alive() else f"ran past the limit of {MAX_DURATION_S:g} s"
-            raise VividNetError(
-                f"learning {cause}", Status.FAILED if deadline.is_alive() else Status.TIMED_OUT
-            ) from None
+            raise VividNetError("learning failed: its log says why", Status.FAILED) from None
         finally:
-            deadline.cancel()
+            worker.kill()
+    check()
     if isinstance(outcome, VividNetError):
         raise outcome
     return outcome

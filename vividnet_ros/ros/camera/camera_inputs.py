@@ -58,7 +58,9 @@ class CameraInputs:
     `settings` are this camera's, without their prefix. `notify` is called after each message.
     """
 
-    def __init__(self, node: BaseNode, camera: str, settings: Mapping[str, Any], notify: Callable[[], None]) -> None:
+    def __init__(
+        self, node: BaseNode, camera: str, settings: Mapping[str, Any], tf: TfPoses, notify: Callable[[], None]
+    ) -> None:
         self._node, self._rectified, self._notify = node, is_rectified(camera), notify
         self._camera = camera
         self._poses = {name: PoseBuffer(partial(self._skip, name)) for name in ("camera_pose", "driven_pose")}
@@ -81,7 +83,9 @@ class CameraInputs:
             for name, (kinds, handle) in handlers.items()
             if topics[name]
         }
-        self._transforms = TfPoses(node) if settings["surface_frame"] else None
+        self._transforms = tf if settings["surface_frame"] else None
+        if self._transforms:
+            tf.require("surface_frame", "Use camera_pose or calibration in its place")
         self._driven_warning = ""
         self._config = self.prepare_config(settings, reload=True)
         self.depth: DepthSubscriber | None = None
@@ -90,7 +94,7 @@ class CameraInputs:
             if node.resolve_topic_name(settings["depth"]) == camera:
                 raise VividNetError(f"depth and camera both name {camera}. camera is the colour picture's topic")
             colour_info = self.subscriptions["camera_info"].topic
-            self.depth = DepthSubscriber(node, settings, colour_info, self._transforms, notify)
+            self.depth = DepthSubscriber(node, settings, colour_info, tf, notify)
 
     def prepare_config(self, settings: Mapping[str, Any], reload: bool) -> tuple[Mapping[str, Any], Rig]:
         """Checks the settings, and returns them with the part of the rig that no topic changes, for `adopt`.
@@ -131,6 +135,13 @@ class CameraInputs:
             subscription.refresh()
         for buffer in self._poses.values():
             buffer.refresh(time.monotonic())
+
+    def unsubscribe(self) -> None:
+        """Drops every subscription until the next `refresh`."""
+        for subscription in self.subscriptions.values():
+            subscription.unsubscribe()
+        if self.depth:
+            self.depth.unsubscribe()
 
     def trouble(self) -> str:
         """Returns a warning about a problem that does not stop frames from being read, or an empty string."""

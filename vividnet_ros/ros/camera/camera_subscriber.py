@@ -15,6 +15,7 @@ from vividnet_ros.perception.segmenting.detections import EMPTY, LATE, OUTSIDE, 
 from vividnet_ros.ros.camera.camera_inputs import CameraInputs
 from vividnet_ros.ros.camera.detection_subscriber import DetectionSubscriber
 from vividnet_ros.ros.camera.matching_subscription import IMAGES, MatchingSubscription
+from vividnet_ros.ros.camera.tf_poses import TfPoses
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.ros.nodes.base import BaseNode
 from vividnet_ros.ros.nodes.diagnostics import RateMeter, Report
@@ -58,18 +59,21 @@ class CameraSubscriber:
     `settings` are this camera's, without their prefix. `notify` is called whenever a frame may have become ready.
     """
 
-    def __init__(self, node: BaseNode, topic: str, settings: Mapping[str, Any], notify: Callable[[], None]) -> None:
+    def __init__(
+        self, node: BaseNode, topic: str, settings: Mapping[str, Any], tf: TfPoses, notify: Callable[[], None]
+    ) -> None:
         self._node, self._notify = node, notify
         self._subscription = MatchingSubscription(node, topic, IMAGES, self._receive)
         self.topic, self.paused, self.throttle = self._subscription.topic, False, Throttle(settings["max_rate"])
-        self.camera_inputs = CameraInputs(node, self.topic, settings, notify)
+        self.camera_inputs = CameraInputs(node, self.topic, settings, tf, notify)
         self.detections = DetectionSubscriber(node, settings["detections"], notify) if settings["detections"] else None
         self._queue = deque[_QueuedImage](maxlen=_MAX_DETECTOR_FRAMES if self.detections else _MAX_QUEUED_FRAMES)
         self._waiting_since, self._is_paired = 0.0, bool(self.detections or self.camera_inputs.depth)
         self._queue_lock, self._bit_depth, self._depth = threading.Lock(), BitDepth(), self.camera_inputs.depth
         self._odd_frame_filter = OddFrameFilter[ReceivedFrame](self.skip)
         self._received, self._delays, self._work = RateMeter(), RateMeter(), RateMeter()
-        self._last_received, self._last_stamp_ns = time.monotonic(), 0
+        # When a frame last came or the wait for one began, or 0 before the next `refresh`.
+        self._last_received, self._last_stamp_ns = 0.0, 0
         self._throttled = self._dropped = self._skipped = self._last_taken_ns = 0
         self._silence = self._fault = ""
 
@@ -90,12 +94,23 @@ class CameraSubscriber:
             self._last_received, self._silence = time.monotonic(), ""
             return
         self._subscription.refresh()
+        self._last_received = self._last_received or time.monotonic()
         if time.monotonic() > self._last_received + _SILENCE_WARNING_S:
             silence = f"no frames on {self.topic}: {self._subscription.why_silent()}"
             # Warn again only if the reason has changed, and not the list of other topics in the second sentence.
             if silence.partition(". ")[0] != self._silence.partition(". ")[0]:
                 self._node.get_logger().warning(silence)
             self._silence = silence
+
+    def unsubscribe(self) -> None:
+        """Drops every subscription until the next `refresh`, and the frames that are waiting."""
+        self._subscription.unsubscribe()
+        self.camera_inputs.unsubscribe()
+        if self.detections:
+            self.detections.subscription.unsubscribe()
+        self._queue.clear()
+        self._odd_frame_filter.held.clear()
+        self._last_received, self._silence = 0.0, ""
 
     def take(self) -> ReceivedFrame | None:
         """Returns the newest frame that is ready and is not odd, or None. Raises an error if it cannot be decoded."""

@@ -29,8 +29,8 @@ _LOG_AFTER_S = 2.0
 class DepthSubscriber:
     """Subscribes to a depth topic and its `CameraInfo`. Messages arrive on one thread, and are read on another.
 
-    `colour_info` is the colour camera's `CameraInfo` topic. Depth that shares it is registered. `transforms` is the
-    camera's TF listener, if it has one. `notify` is called after each image.
+    `colour_info` is the colour camera's `CameraInfo` topic. Depth that shares it is registered. `transforms` is used
+    only for depth that must be aligned. `notify` is called after each image.
     """
 
     def __init__(
@@ -38,7 +38,7 @@ class DepthSubscriber:
         node: BaseNode,
         settings: Mapping[str, Any],
         colour_info: str,
-        transforms: TfPoses | None,
+        transforms: TfPoses,
         notify: Callable[[], None],
     ) -> None:
         self._node, self._notify, self._transforms = node, notify, transforms
@@ -48,10 +48,10 @@ class DepthSubscriber:
         infos = MatchingSubscription(node, topic, (CameraInfo,), self._on_info)
         self._infos = None if infos.topic == colour_info else infos
         self._info: Any = None
-        self._needs_tf, self._without_depth = False, 0
+        self._without_depth = 0
         # Why the last frame had no depth, when that began or was last logged, and what was logged without its numbers.
         self._fault, self._fault_began_s, self._logged = "", 0.0, ""
-        self._silence = self._no_tf = ""
+        self._silence = ""
         if self._infos:
             warm_up_alignment()
 
@@ -63,12 +63,6 @@ class DepthSubscriber:
             return
         for subscription in filter(None, (self._images, self._infos)):
             subscription.refresh()
-        # TF is busy on a robot, so only depth that must be aligned listens to it.
-        if self._needs_tf and not (self._transforms or self._no_tf):
-            try:
-                self._transforms = TfPoses(self._node, "aligning it", "Use the driver's registered depth")
-            except VividNetError as error:
-                self._no_tf = str(error)
         now_s = time.monotonic()
         self._silence = self._images.why_silent() if self.pairing.stopped(now_s) else ""
         trouble = self.trouble()
@@ -79,6 +73,12 @@ class DepthSubscriber:
         elif self._logged and not trouble:
             self._node.get_logger().info(f"the depth on {self._images.topic} is in use again")
             self._logged = ""
+
+    def unsubscribe(self) -> None:
+        """Drops the subscriptions until the next `refresh`."""
+        for subscription in filter(None, (self._images, self._infos)):
+            subscription.unsubscribe()
+        self._fault = ""
 
     def trouble(self) -> str:
         """Returns why the newest frame had no depth, or an empty string if it had."""
@@ -115,12 +115,10 @@ class DepthSubscriber:
 
     def _lookup(self, target: str, source: str) -> Array:
         """Returns the newest pose of one sensor in the other, since the two are on one body."""
-        self._needs_tf = True
-        if not self._transforms:
-            raise VividNetError(
-                f"the depth image is in the frame {source!r:.80} and the picture in {target!r:.80}, and "
-                f"{self._no_tf or 'TF has not been read yet'}"
-            )
+        self._transforms.require(
+            f"the depth image is in the frame {source!r:.80} and the picture in {target!r:.80}, and aligning it",
+            "Use the driver's registered depth",
+        )
         self._transforms.catch_up()
         motion = self._transforms.motion(target, source, None)
         return pose_matrix(motion.position, motion.rotation)

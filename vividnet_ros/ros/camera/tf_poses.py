@@ -1,5 +1,8 @@
 """Looks up poses in TF. It needs tf2_ros, which is optional."""
 
+import threading
+from typing import Any
+
 import numpy as np
 from rclpy.clock import JumpThreshold
 from rclpy.duration import Duration
@@ -10,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.perception.camera.pose_buffer import MAX_GAP_S, Motion
 from vividnet_ros.ros.conversions import scenes
+from vividnet_ros.ros.polling import poll
 from vividnet_ros.scene.model import NANOSECONDS
 
 # A TF frame is at rest if its shift in metres plus its turn in radians is at most this. It allows a little jitter. With
@@ -18,35 +22,53 @@ _MAX_MOTION_AT_REST = 2e-4
 
 
 class TfPoses:
-    """A TF listener that gives the pose at an image's stamp, and refuses to use an outdated pose in its place.
+    """A node's one TF listener. It gives the pose at an image's stamp, and refuses an outdated pose in its place.
 
-    If tf2_ros is missing, the error says that `purpose` needs it, and gives the `advice`.
+    TF is busy on a robot, so it listens only once something has called `require`, which must come before any look-up.
     """
 
-    def __init__(
-        self, node: Node, purpose: str = "surface_frame", advice: str = "Use camera_pose or calibration in its place"
-    ) -> None:
-        try:
-            import tf2_ros
-        except ModuleNotFoundError as error:
-            raise VividNetError(f"{purpose} needs tf2_ros, which is not installed. {advice}") from error
-        self._buffer, self._error = tf2_ros.Buffer(), tf2_ros.TransformException
-        self._node, self._listener = node, tf2_ros.TransformListener(self._buffer, node)
-        # A looping bag turns time back, and TF would take all that follows for old data.
-        earlier = JumpThreshold(min_forward=None, min_backward=Duration(seconds=-MAX_GAP_S))
-        self._jumps = node.get_clock().create_jump_callback(earlier, post_callback=lambda _: self._buffer.clear())
+    def __init__(self, node: Node) -> None:
+        self._node, self._lock = node, threading.Lock()
+        self._buffer: Any = None
+        self._listener: Any = None
+
+    def require(self, purpose: str, advice: str) -> None:
+        """Has the next `refresh` subscribe. Without tf2_ros, the error says that `purpose` needs it, with `advice`."""
+        with self._lock:
+            if self._buffer:
+                return
+            try:
+                import tf2_ros
+            except ModuleNotFoundError as error:
+                raise VividNetError(f"{purpose} needs tf2_ros, which is not installed. {advice}") from error
+            self._tf2, self._error, self._buffer = tf2_ros, tf2_ros.TransformException, tf2_ros.Buffer()
+
+    def refresh(self) -> None:
+        """Subscribes if that has been required. Call it regularly, on the executor's thread."""
+        if self._buffer and not self._listener:
+            self._listener = self._tf2.TransformListener(self._buffer, self._node)
+            # A looping bag turns time back, and TF would take all that follows for old data.
+            earlier = JumpThreshold(min_forward=None, min_backward=Duration(seconds=-MAX_GAP_S))
+            clear = lambda _: self._buffer.clear()  # noqa: E731
+            self._jumps = self._node.get_clock().create_jump_callback(earlier, post_callback=clear)
+
+    def unsubscribe(self) -> None:
+        """Stops listening until the next `refresh`, and forgets all poses but the static ones."""
+        if self._listener:
+            self._listener.unregister()
+            self._jumps.unregister()
+            self._buffer.clear()
+        self._listener = None
 
     def catch_up(self) -> None:
         """Reads all queued TF messages.
 
         The executor takes one message of each topic in turn, so a busy node would fall ever further behind on TF.
         """
-        # Reading the clock clears the buffer if the time has jumped back.
-        self._node.get_clock()
-        subscription = self._listener.tf_sub
-        with subscription.handle:
-            while taken := subscription.handle.take_message(subscription.msg_type, False):
-                self._listener.callback(taken[0])
+        if self._listener:
+            # Reading the clock clears the buffer if the time has jumped back.
+            self._node.get_clock()
+            poll(self._listener.tf_sub)
 
     def has(self, target: str, source: str, stamp_ns: int) -> bool:
         """Returns whether TF has the pose of `source` in `target` at that time."""

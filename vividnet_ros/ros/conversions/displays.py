@@ -11,10 +11,12 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.expressions.names import name_of
+from vividnet_ros.ros.conversions import standard
 from vividnet_ros.ros.conversions.scenes import fill_pose, to_time
 from vividnet_ros.scene.fixtures import is_belt
 from vividnet_ros.scene.model import METRES, Instance, Observation, Sighting
 from vividnet_ros.scene.planar import geometry
+from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.solid import BOX, CYLINDER, HULL, SPHERE, Solid
 from vividnet_ros.scene.spatial.footprint import heights_of
 from vividnet_ros.scene.spatial.shapes import extent_along, mesh_of
@@ -52,6 +54,20 @@ def to_markers(scene: Observation) -> MarkerArray:
     for number, marker in enumerate(markers, 1):
         marker.header, marker.id = header, number
     return MarkerArray(markers=[Marker(header=header, action=Marker.DELETEALL), *markers])
+
+
+def moved(message: PoseArray | MarkerArray, frame_id: str, to_target: Array) -> PoseArray | MarkerArray:
+    """Changes a scene's poses or markers to another frame, in which the scene has the 4×4 pose `to_target`."""
+
+    def in_target(pose: Pose) -> Pose:
+        return standard.to_pose(to_target @ standard.from_pose(pose))
+
+    if isinstance(message, PoseArray):
+        message.header.frame_id, message.poses = frame_id, list(map(in_target, message.poses))
+    else:
+        for marker in message.markers:
+            marker.header.frame_id, marker.pose = frame_id, in_target(marker.pose)
+    return message
 
 
 def _point(place: complex, z: float) -> Point:

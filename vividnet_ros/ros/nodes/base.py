@@ -19,6 +19,7 @@ from rclpy.qos import QoSProfile
 from rclpy.subscription import Subscription
 from rclpy.task import Future
 from rclpy.time_source import CLOCK_TOPIC
+from rclpy.timer import Timer
 
 from vividnet_ros import msg
 from vividnet_ros.capsules.knowledge import knowledge_codec
@@ -131,11 +132,12 @@ class BaseNode(Node):
         """Returns the node's own diagnostic reports. The report on its services is added to these."""
         return []
 
-    def every(self, seconds: float, handle: Callable[[], object], what: str) -> None:
+    def every(self, seconds: float, handle: Callable[[], object], what: str) -> Timer:
         """Calls `handle` periodically by the steady clock, since simulated time may stand still. `what` is for logs."""
         guarded = self.guarded(lambda _: handle(), what)
         # Reading the ROS clock lets its jump callbacks run, even if nothing else asks for the time.
-        self.create_timer(seconds, lambda: guarded(self.get_clock()), clock=Clock(clock_type=ClockType.STEADY_TIME))
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        return self.create_timer(seconds, lambda: guarded(self.get_clock()), clock=steady)
 
     def warn_once(self, text: str) -> None:
         if text not in self._warned and len(self._warned) < _MAX_WARNINGS:

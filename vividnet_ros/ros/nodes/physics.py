@@ -1,8 +1,10 @@
 """The `physics` node, which serves predictions, and learns and publishes the physics model."""
 
+import time
+from dataclasses import asdict
 from typing import Any
 
-from vividnet_ros import msg, srv
+from vividnet_ros import action, msg, srv
 from vividnet_ros.capsules.knowledge.lessons import Knowledge
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.compute import tune_process
@@ -18,7 +20,8 @@ from vividnet_ros.query.execution.prediction import PredictionRunner
 from vividnet_ros.query.execution.rendering import rendered
 from vividnet_ros.query.execution.timeline_writer import TimelineWriter
 from vividnet_ros.ros import qos
-from vividnet_ros.ros.conversions import physics, requests, results
+from vividnet_ros.ros.conversions import physics, requests, results, scenes
+from vividnet_ros.ros.nodes.actions import Progress, serve_action
 from vividnet_ros.ros.nodes.base import BaseNode
 from vividnet_ros.ros.nodes.diagnostics import Report
 from vividnet_ros.ros.nodes.recent_observations import RecentObservations
@@ -50,6 +53,7 @@ class PhysicsNode(BaseNode):
         self.serve_in_thread(
             srv.LearnPhysics, "physics/learn", lambda _: physics.to_study_reply(self._schedule.study())
         )
+        serve_action(self, action.LearnPhysics, "learn_physics", self._learn)
         self.serve_in_thread(srv.ListProperties, "physics/properties", self._list_properties)
         self.serve_in_thread(srv.SetProperties, "physics/set", self._set_properties)
         self._schedule.start(lambda: self.settings["learn_period"], self._log_study, self._log_failure)
@@ -78,6 +82,15 @@ class PhysicsNode(BaseNode):
         trajectory = self._run_prediction(request := requests.from_predict(message))
         frames = rendered(trajectory.observations(), request.camera) if request.render else []
         return results.to_predict_reply(trajectory, frames)
+
+    def _learn(self, _: Any, progress: Progress) -> Any:
+        began_ns = time.monotonic_ns()
+
+        def report(stage: str, frames: int) -> None:
+            elapsed = scenes.to_duration(time.monotonic_ns() - began_ns)
+            progress(action.LearnPhysics.Feedback(stage=stage, frames=frames, elapsed=elapsed))
+
+        return action.LearnPhysics.Result(**asdict(self._schedule.study(report)))
 
     def _list_properties(self, _: Any) -> Any:
         found = [physics.to_property(entry) for entry in self._model_store.properties(self._network)]

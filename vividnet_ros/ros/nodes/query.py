@@ -1,19 +1,31 @@
-"""The query node, which serves the query language, and typed replays and fabrications."""
+"""The query node, which serves the query language, typed replays and fabrications, and waits."""
 
+import time
+from collections import deque
 from typing import Any
 
-from vividnet_ros import srv
+from vividnet_ros import action, msg, srv
 from vividnet_ros.capsules.knowledge.lessons import Knowledge
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
+from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.expressions.names import normal_name
 from vividnet_ros.memory.origin import Origin
 from vividnet_ros.query.execution.engine import QueryEngine, is_quick_query
 from vividnet_ros.query.execution.timeline_writer import TimelineWriter
+from vividnet_ros.query.execution.waiting import Wait
+from vividnet_ros.query.language.parser import parse_expression
 from vividnet_ros.query.language.requests import Predict
+from vividnet_ros.ros import qos
 from vividnet_ros.ros.client.service_caller import ServiceCaller
 from vividnet_ros.ros.conversions import requests, results, scenes
+from vividnet_ros.ros.nodes.actions import Progress, serve_action
 from vividnet_ros.ros.nodes.base import BaseNode
 from vividnet_ros.ros.nodes.remote_memory import RemoteMemory
+from vividnet_ros.ros.polling import PolledGroup, poll
 from vividnet_ros.scene.motion.trajectory import Trajectory
+
+# How often a wait looks for a new scene, in seconds. It adds at most a third of a frame at 30 Hz.
+_POLL_S = 0.01
 
 
 class QueryNode(BaseNode):
@@ -28,6 +40,7 @@ class QueryNode(BaseNode):
         self.serve_in_thread(srv.Query, "query", self._query, self._is_quick)
         self.serve_in_thread(srv.Replay, "replay", self._replay)
         self.serve_in_thread(srv.Fabricate, "fabricate", self._fabricate)
+        serve_action(self, action.WaitUntil, "wait_until", self._wait_until)
 
     def _adopt(self, knowledge: Knowledge) -> None:
         self._memory.vocabulary, self._network = knowledge.vocabulary, CapsuleNetwork(knowledge, self._network)
@@ -56,6 +69,38 @@ class QueryNode(BaseNode):
         return srv.Fabricate.Response(
             **results.outcome(result), observation=observation, frames=results.to_frames(result.frames)
         )
+
+    def _wait_until(self, goal: Any, progress: Progress) -> Any:
+        duration_ns, timeout_ns = map(scenes.from_time, (goal.duration, goal.timeout))
+        if min(duration_ns, timeout_ns) < 0 or 0 < timeout_ns <= duration_ns:
+            raise VividNetError("the duration may not be negative, and the timeout must be 0 or longer than it")
+        wait = Wait(
+            list(map(normal_name, goal.symbols)), parse_expression(goal.test) if goal.test.strip() else None,
+            goal.negate, duration_ns, self._engine.known_subjects, self._memory.vocabulary,
+        )  # fmt: skip
+        # A subscription of its own gets no scene from before the goal, and costs nothing between goals.
+        received, began_ns = deque[Any](), self.now_ns()
+        subscription = self.create_subscription(
+            msg.Observation,
+            "observations",
+            lambda new: received.append(new),
+            qos.RECENT,
+            callback_group=PolledGroup(),
+        )
+        try:
+            while not 0 < timeout_ns < self.now_ns() - began_ns:
+                held = scenes.to_duration(wait.held_ns)
+                progress(action.WaitUntil.Feedback(scenes=wait.scenes, held=held, message=wait.cause))
+                time.sleep(_POLL_S)
+                poll(subscription)
+                while received:
+                    if goal.source in ("", (message := received.popleft()).source) and wait.is_over(
+                        scenes.from_observation(message), self._memory.vocabulary
+                    ):
+                        return action.WaitUntil.Result(tracks=wait.tracks, observation=message)
+        finally:
+            self.destroy_subscription(subscription)
+        raise VividNetError(f"after {timeout_ns / 1e9:g} s, {wait.cause}", Status.TIMED_OUT)
 
 
 create = QueryNode

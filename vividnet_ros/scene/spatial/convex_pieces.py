@@ -61,7 +61,12 @@ def prisms_of(leaf: Instance, low: float, high: float) -> list[Solid]:
         faces = corners[Delaunay(np.column_stack((corners.real, corners.imag))).simplices]
         areas = np.abs(polygons.cross(faces[:, 1] - faces[:, 0], faces[:, 2] - faces[:, 0]))
         faces = faces[(polygons.signed_distance(outer, faces.mean(axis=1)) < 0) & (areas > 1e-3 * leaf.size**2)]
-    return [_hull(_at_heights(np.array([face, face]), (low, high))) for face in faces]
+    return [prism(face, low, high) for face in faces]
+
+
+def prism(corners: Array, low: float, high: float) -> Solid:
+    """Returns the hull over a convex outline's complex corners, from one z to another."""
+    return _hull(_at_heights(np.array([corners, corners]), (low, high)))
 
 
 def volume_of(leaf: Instance) -> float:
