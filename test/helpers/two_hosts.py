@@ -10,10 +10,12 @@ from pathlib import Path
 import cv2
 import pytest
 
+from helpers.depth_camera import DepthCamera, box, cylinder, lens_yaml
 from helpers.nodes import PATIENCE_S, PICTURE, none_until_ready, running
 from vividnet_ros import VividNetError
 from vividnet_ros.learning.answers.answer_parser import Answer
 from vividnet_ros.ros.client.planner_client import wait_until
+from vividnet_ros.ros.launching.node_list import NODES
 
 
 def ip(words, inside=()):
@@ -47,22 +49,39 @@ def second_host(stack):
     return far
 
 
-def main(folder):
+def shapes(folder):
+    """Saves a picture of flat shapes. Returns the options of `up` and of `play` for it."""
+    cv2.imwrite(str(folder / "table.png"), PICTURE)
+    return (), ()
+
+
+def solids(folder):
+    """Saves a picture of two solids with its depth. Returns the options for reading it with the slow look."""
+    picture, depth, _ = DepthCamera().render((box(-0.12, 0.5, (0.14, 0.1, 0.06)), cylinder(0.15, 0.6, 0.07, 0.11)))
+    cv2.imwrite(str(folder / "table.png"), picture)
+    cv2.imwrite(str(folder / "depth.png"), depth)
+    (folder / "lens.yaml").write_text(lens_yaml())
+    files = "--depth", folder / "depth.png", "--lens", folder / "lens.yaml"
+    return ("--profile", "objects", "--depth", "/camera/depth"), files
+
+
+def main(folder, scene):
     """Runs perception on the second host, cuts and restores the cable, and asserts that no frame is lost."""
     # Shared memory would carry on where the cable is cut.
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="SUBNET", FASTDDS_BUILTIN_TRANSPORTS="UDPv4")
     os.environ.pop("ROS_LOCALHOST_ONLY", None)
-    cv2.imwrite(str(folder / "table.png"), PICTURE)
+    up_options, play_options = scene(folder)
     with ExitStack() as stack:
         far = (*second_host(stack), "vividnet", "--state", folder / "robot")
-        start(stack, *far, "up", "--nodes", "perception", "--namespace", "/hosts")
-        start(stack, *far, "play", folder / "table.png", "--loop", "--fps", "5")
-        robot = stack.enter_context(running(folder / "base", "/hosts", nodes=("memory", "meta_learning", "query")))
+        start(stack, *far, "up", "--nodes", "perception", "--namespace", "/hosts", *up_options)
+        start(stack, *far, "play", folder / "table.png", "--loop", "--fps", "5", *play_options)
+        robot = stack.enter_context(running(folder / "base", "/hosts", nodes=NODES[1:]))
         client = robot.link
         assert wait_until(lambda: client.open_questions, PATIENCE_S)
         assert wait_until(
             none_until_ready(lambda: client.picture(client.open_questions[0].id).startswith(b"\xff\xd8")), PATIENCE_S
         )
+        assert scene is shapes or wait_until(lambda: all(item.look for item in robot.latest.objects), PATIENCE_S)
         before = robot.latest
 
         ip("link set cable down")
@@ -70,18 +89,26 @@ def main(folder):
             client.frame(before)
         client.tell(Answer("house", client.open_questions[0].id))
         assert client.query("REPLAY").observations
+        assert client.predict(0.2).states[0, -1, :, :2] == pytest.approx(
+            client.predict(0.1).states[0, 0, :, :2], rel=0.02
+        )
         time.sleep(1)
         assert not robot.sees("house")
 
         ip("link set cable up")
-        assert wait_until(lambda: client.query("REPLAY house").rows, PATIENCE_S)
+        assert wait_until(lambda: robot.sees("house") and client.query("REPLAY house").rows, PATIENCE_S)
         (newest,) = client.query("REPLAY").observations
         assert (
             len(client.query(f"REPLAY FROM perceived WHERE id <= {newest.id} MAP id AS n").rows) == newest.sequence + 1
         )
         assert client.frame(robot.latest)
+        if scene is solids:
+            # The lesson's crop came from the other host, before the cut.
+            (house,) = (item for item in robot.latest.objects if item.symbol == "house")
+            assert house.solid
+            assert client.knowledge.matched_crop(house).startswith(b"RIFF")
     assert not (folder / "robot").exists()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), solids if sys.argv[2:] == ["solids"] else shapes)
