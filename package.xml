@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>vividnet_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>
     A robot's imagination: scene graphs from a camera, episodic memory, intuitive physics,
     one-shot learning and a query service.

@@ -9,6 +9,8 @@ from helpers import ROOT
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+import vividnet_ros
+
 if sys.version_info >= (3, 11):
     import tomllib
 else:
@@ -91,3 +93,8 @@ def test_both_routes_build_with_a_setuptools_and_a_packaging_that_fit_each_other
     for route in (pip_line, listed("pins")):
         assert lowest(route["packaging"]) >= Version("24.2")
         assert list(route["setuptools"].filter(["79.0.1", "80"])) == ["79.0.1"]
+
+
+def test_both_packages_have_one_version_whose_state_is_kept():
+    assert f"<version>{vividnet_ros.__version__}</version>" in (ROOT / "package.xml").read_text()
+    assert (ROOT / "test/stored" / vividnet_ros.__version__ / "state").is_dir()

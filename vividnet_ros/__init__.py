@@ -55,7 +55,7 @@ if TYPE_CHECKING:
 
 # Run from a checkout, this folder hides the built package, and with it the generated `msg`, `srv` and `action`.
 __path__ = pkgutil.extend_path(__path__, __name__)
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # The module that defines each public name. It is imported on first use, so that a program loads only what it needs.
 _HOMES = {

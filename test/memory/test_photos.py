@@ -35,7 +35,7 @@ def test_the_first_and_last_sighting_are_kept(tmp_path):
         result = robot.replay("circle", "square", last=True, photos=True)
         assert not robot.replay("circle", last=True).photos
         with pytest.raises(VividNetError, match="needs a replay of symbols"):
-            robot.query("REPLAY PHOTOS")
+            robot.replay(photos=True)
     assert [(each.last, each.stamp_ns / 4e7) for each in result.photos] == [
         (False, 0),
         (True, 9),

@@ -117,7 +117,8 @@ class FrameReader:
         A depth camera's frames are read from the first that has depth. One whose depth is refused is skipped.
         `start` is the calendar time of the first frame, and any further episode follows straight on.
         """
-        started, cause, self.system.camera_setup.lens, self.system.live = False, "", self._lens, source.live
+        started, cause = False, ""
+        self.system.camera_setup.lens, self.system.wait_for_models = self._lens, not source.live
         for frame in frames:
             if frame.why_no_depth and not started:
                 cause = cause or frame.why_no_depth

@@ -2,16 +2,11 @@
 
 import fcntl
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import IO
-from weakref import WeakMethod
 
 from vividnet_ros.errors import Status, VividNetError
 from vividnet_ros.files import writing_to
-
-# For each state folder, what makes the object in this process that records there stop doing so.
-_RECORDERS: dict[Path, "WeakMethod[Callable[[], None]]"] = {}
 
 
 def state_folder(named: str | Path | None = None) -> Path:
@@ -21,18 +16,6 @@ def state_folder(named: str | Path | None = None) -> Path:
     if folder.exists() and not folder.is_dir():
         raise VividNetError(f"the state folder {folder} is a file")
     return folder
-
-
-def take_over_memory(folder: Path, give_up: Callable[[], None]) -> IO[bytes]:
-    """Takes the lock on the memory, from an earlier holder in this process if need be.
-
-    That is what a notebook's cell means when it is run again.
-    `give_up` is the method that a later taker calls, which must close the returned file.
-    """
-    if (earlier := _RECORDERS.pop(folder.resolve(), None)) and (method := earlier()):
-        method()
-    lock, _RECORDERS[folder.resolve()] = claim(folder, "memory"), WeakMethod(give_up)
-    return lock
 
 
 def claim(folder: Path, what: str) -> IO[bytes]:

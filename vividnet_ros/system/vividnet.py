@@ -1,7 +1,6 @@
 """The `VividNet` class, which is the library's entry point for use without ROS."""
 
 import logging
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vividnet_ros.capsules.semantic.network import CapsuleNetwork
-from vividnet_ros.errors import Status, VividNetError
+from vividnet_ros.errors import VividNetError
 from vividnet_ros.files import writing_to
 from vividnet_ros.learning.answers.answer_parser import Answer, parse_answer
 from vividnet_ros.learning.answers.teacher import Teacher, parts_by_track, parts_in_box
@@ -46,7 +45,8 @@ from vividnet_ros.scene.planar.box_selection import check_box
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.similarity import in_picture_pixels
 from vividnet_ros.system.camera_setup import DEFAULT_PROFILE, CameraSetup
-from vividnet_ros.system.state import claim, state_folder, take_over_memory
+from vividnet_ros.system.recording_claim import RecordingClaim
+from vividnet_ros.system.state import claim, state_folder
 
 # These are slow to import, and a replay does not need them.
 if TYPE_CHECKING:
@@ -80,8 +80,8 @@ class VividNet(PlannerApi):
     distortion. Scenes are then in metres. Each picture comes with its registered `depth`, in uint16 millimetres or
     float metres, where 0, NaN and infinity mean no reading. The `profile` "shapes" reads flat outlines and their parts,
     and "objects" reads each thing as a whole, which it knows by its look, and with depth as a solid. Its pretrained
-    `models` come from their publisher's hub, or from this folder, or are "none". `watch` waits for them, unless `live`
-    is set: it then returns at once, and their results arrive in later frames.
+    `models` come from their publisher's hub, or from this folder, or are "none". `watch` waits for them. With
+    `wait_for_models` off it returns at once, and their results arrive in later frames.
 
     Only the `roi` of a picture is read: left, top, right and bottom. A `fixed` camera never moves. A `belt` is a
     conveyor's centre's x and y, its length, width and heading, and its `belt_speed` is estimated unless it is given.
@@ -106,7 +106,7 @@ class VividNet(PlannerApi):
         lens: str | Path | Array | Sequence[Sequence[float]] | None = None,
         profile: str = DEFAULT_PROFILE,
         models: str | Path | None = None,
-        live: bool = False,
+        wait_for_models: bool = True,
         memory_budget: float = 0.0,
         thinned_rate: float = THINNED_RATE,
         imagined_lifetime: float = IMAGINED_LIFETIME_S,
@@ -118,7 +118,8 @@ class VividNet(PlannerApi):
         zones: Mapping[str, Sequence[float] | Sequence[Sequence[float]]] | None = None,
     ) -> None:
         super().__init__()
-        self._state, self._device, self._models, self.live = state_folder(state), device, models, live
+        self._state, self._device, self._models = state_folder(state), device, models
+        self.wait_for_models = wait_for_models
         self.camera_setup = CameraSetup(
             calibration, corners, size, walls, heights or {}, lens, profile, roi, fixed, belt, belt_speed
         )
@@ -130,9 +131,7 @@ class VividNet(PlannerApi):
         self._resources = ExitStack()
         self._reserved_tracks: Iterator[int] = iter(())
         self._later_names = LaterNames(self._state, lambda: self._teacher.network)
-        # What ends the recording, and whether that has begun or has been taken over by a later instance.
-        self._recording, self._watching = ExitStack(), threading.RLock()
-        self._is_recording = self._is_replaced = False
+        self._recording = RecordingClaim(self._state, self._finish_recording)
 
     def __enter__(self) -> "VividNet":
         return self
@@ -142,8 +141,8 @@ class VividNet(PlannerApi):
 
     def close(self) -> None:
         """Closes the memory database, and releases the lock that `watch` took on it."""
-        with self._resources, self._watching:
-            self._recording.close()
+        with self._resources:
+            self._recording.release()
 
     @property
     def skipped_detections(self) -> dict[str, int]:
@@ -186,11 +185,10 @@ class VividNet(PlannerApi):
             from vividnet_ros.perception.segmenting.detections import boxes_from
 
             rig = replace(rig, boxes=boxes_from(detections))
-        with self._watching:
-            self._start_recording()
+        with self._recording.held():
             self._perceiver.network, self._predictor.model = self._network(), self._model_store.refresh()
             self.camera_setup.has_depth |= depth is not None
-            self._perceiver.slow_look.live = self.live
+            self._perceiver.slow_look.live = not self.wait_for_models
             seen = self._recorder.record(picture, round(time * NANOSECONDS), source, rig, clock)
         if rig.profile != DEFAULT_PROFILE and rig.boxes is None:
             self._learn_from(seen)
@@ -275,25 +273,10 @@ class VividNet(PlannerApi):
             self._model_store.refresh()
             self._model_store.restate(str(subject), values, self._network())
 
-    def _start_recording(self) -> None:
-        if self._is_replaced:
-            raise VividNetError(
-                f"a later VividNet has taken over the memory in {self._state}. Use that one", Status.BUSY
-            )
-        if not self._is_recording:
-            self._recording.enter_context(take_over_memory(self._state, self._give_up_recording))
-            self._is_recording = True
-            self._recording.callback(self._finish_recording, self._recorder)
-
-    def _finish_recording(self, recorder: "Recorder") -> None:
-        # A fault of the disk has been reported with some frame already, and must not hide the error that is on its way.
-        with suppress(VividNetError):
-            recorder.finish()
-
-    def _give_up_recording(self) -> None:
-        with self._watching:
-            self._recording.close()
-            self._is_replaced = True
+    def _finish_recording(self) -> None:
+        # There is no recorder if making it has failed.
+        if "_recorder" in vars(self):
+            self._recorder.finish()
 
     def _physics_model(self) -> PhysicsModel:
         return self._model_store.refresh()

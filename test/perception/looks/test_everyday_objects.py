@@ -104,7 +104,7 @@ def test_a_look_that_fails_is_made_again(robot, monkeypatch):
 
 def test_the_looks_of_episodes_that_have_ended_are_not_made(robot, looks):
     go_on, slow_look = threading.Event(), robot._perceiver.slow_look
-    robot.live = slow_look.live = True
+    robot.wait_for_models, slow_look.live = False, True
     waiting = slow_look.submit(lambda: go_on.wait(60))
     for number in range(5):
         robot.watch(table([])[: 100 + number], number)
@@ -160,7 +160,7 @@ def test_an_object_that_turns_keeps_its_name_and_teaches_its_back(robot):
 def test_a_live_frame_does_not_wait_and_a_late_result_is_carried_to_the_present(robot, monkeypatch):
     go_on, segment = threading.Event(), SamSegmenter.segment
     monkeypatch.setattr(SamSegmenter, "segment", lambda *arguments: go_on.wait(60) and segment(*arguments))
-    robot.live = True
+    robot.wait_for_models = False
     waiting = film(robot, [[TIN._replace(x=200 + 12 * n, angle=0.05 * n)] for n in range(20)])
     assert not any(scene.objects for scene in waiting)
     go_on.set()

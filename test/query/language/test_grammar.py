@@ -88,3 +88,17 @@ def test_case_and_line_breaks_change_nothing():
 def test_any_text_gives_a_result_or_a_refusal(tmp_path, seed):
     with furnished(tmp_path) as system:
         assert fuzz(system, seed, 1000)[Status.OK] > 100
+
+
+@pytest.mark.parametrize(
+    "name", ["push", "speed", "radius", "height", "each", "changes", "since", "min", "h", "photos", "distinct"]
+)
+def test_a_word_that_was_no_keyword_in_the_first_release_still_needs_no_quotes(name):
+    for text in (
+        "REPLAY {0}",
+        "REPLAY LAST {0}, {0} FROM all WHERE {0}.x > {0} MAP count({0}) AS {0} ORDER BY {0} RENDER",
+        "PREDICT FOR 1s FORCE (1, 0) ON {0} UNTIL distance({0}, a) < 1",
+        "FABRICATE ADD {0} AS {0}, REMOVE {0}, SET {0}.{0} = 1, COPY {0} TO {0}",
+    ):
+        assert type(parse_query(text.format(name)).request) is type(parse_query(text.format("a")).request)
+    assert parse_query(f"REPLAY {name}").request.subjects == (name,)

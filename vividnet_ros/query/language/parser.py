@@ -98,6 +98,9 @@ class _RequestBuilder(Transformer[Token, Any]):
         )
         return Query(replace(request, photos=bool(photos), **render or {}), inner)
 
+    def replay_of_scenes(self, last: Any, *clauses: Any) -> Query:
+        return self.replay(last, None, *clauses[:-1], None, clauses[-1])
+
     def since(self, moment: Any, source: str | None) -> Changes:
         return Changes(moment, source or "")
 
