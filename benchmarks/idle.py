@@ -11,12 +11,15 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
 from rosgraph_msgs.msg import Clock
 from support.report import report
-from support.running_nodes import cpu_seconds
+from support.running_nodes import cpu_seconds, filming, five_nodes, pucks
 
 from vividnet_ros.ros.client.operator_client import OperatorClient
 from vividnet_ros.ros.client.planner_client import wait_until
+from vividnet_ros.ros.client.service_caller import ServiceCaller
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.ros.launching.node_list import NODES
 from vividnet_ros.ros.launching.supervisor import Supervisor, isolate_network
@@ -58,6 +61,17 @@ def loads(publisher, rate, *groups):
     return reached, *(100 * ([cpu_seconds(*group) for group in groups] - before) / SECONDS)
 
 
+def lifecycle(state):
+    """Yields the perception node's load while a camera runs, first active and then inactive, beside a bare node's."""
+    with five_nodes(state) as (nodes, client, bare), filming(client.camera("/eye"), pucks(1)):
+        groups, change = ([nodes.processes["perception"]], [bare]), "perception/change_state"
+        _, active, _ = loads(None, 0, *groups)
+        request = ChangeState.Request(transition=Transition(label="deactivate"))
+        assert ServiceCaller(client.node, ChangeState, change, "perception").reply_to(request).success
+        _, inactive, peer = loads(None, 0, *groups)
+    yield "perception while inactive, % of a core", inactive, 1, f"active: {active:.1f}; a bare node: {peer:.1f}"
+
+
 def figures(state):
     """Yields the loads at each rate. The peer runs after the nodes, so that neither takes the cores from the other."""
     isolate_network()
@@ -80,6 +94,7 @@ def figures(state):
         yield f"the five nodes on {name}, % of a core", ours, target, f"five bare nodes: {peer:.1f}"
         yield "  a Client", planning, 25, ""
         yield "  the web console, with no page open", serving, 25, ""
+    yield from lifecycle(state)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Measures pose errors in metres, on a table that MuJoCo renders: ./run exec python benchmarks/metres.py --seed N
 
-It needs `./run exec pip install mujoco` and OSMesa (Debian's libosmesa6), and exits 1 if a figure misses its target.
+It needs OSMesa (Debian's libosmesa6), and exits 1 if a figure misses its target.
 """
 
 import argparse

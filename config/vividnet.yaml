@@ -23,6 +23,8 @@
     publish_tf: true
     # The namespace of MoveIt's move_group, usually /, or empty for our own.
     moveit_namespace: ""
+    # Give MoveIt the table too.
+    moveit_table: true
 
     # These are the first camera's. The second has its own as camera2.roi, and so on.
     # The region of interest: left, top, right and bottom, in pixels.

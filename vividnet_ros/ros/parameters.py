@@ -127,6 +127,7 @@ PARAMETERS = (
     _perception("target_frame", "", "The frame of detections_3d, TF, MoveIt's objects, poses and markers", live=True),
     _perception("publish_tf", True, "Publish a TF frame for the table and for each named object"),
     _perception("moveit_namespace", "", "The namespace of MoveIt's move_group, usually /, or empty for our own"),
+    _perception("moveit_table", True, "Give MoveIt the table too", live=True),
     *CAMERA_PARAMETERS,
     Parameter("state", _STATEFUL, "", "The state folder, or empty for the command's default"),
     Parameter("strict_axiom", ("meta_learning",), False, "Ask until the whole scene has one root", True),

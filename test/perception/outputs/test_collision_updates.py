@@ -46,6 +46,12 @@ def test_a_held_body_is_left_alone_until_it_is_released():
     assert sent(updates, b=cube(0.3), near=cube(0.32), far=cube(0.5)) == [("b", "ADD"), ("a", "REMOVE")]
 
 
+def test_a_grasp_hides_one_body_of_its_size_and_no_other():
+    grasp, slab = [Grasp(np.array([0, 0.5, 0.03]), 0.15)], cube(side=1.0)
+    assert sent(CollisionUpdates(), grasp, table=slab, beside=cube(0.12)) == [("table", "ADD"), ("beside", "ADD")]
+    assert sent(CollisionUpdates(), grasp, close=cube(0.06), held=cube(0.01)) == [("close", "ADD")]
+
+
 def test_the_planner_s_account_removes_an_earlier_run_s_bodies_and_restores_lost_ones():
     updates = CollisionUpdates()
     sent(updates, a=cube(), b=cube(0.2), c=cube(0.4))

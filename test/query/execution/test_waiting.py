@@ -43,6 +43,13 @@ def test_it_must_hold_without_a_break_in_one_episode_of_one_camera(waiting):
     assert waiting(scenes, test="circle.speed < 1", seconds=2)[1] == [False] * 4 + [True]
 
 
+def test_a_negated_wait_needs_every_camera_to_agree(waiting):
+    frames = [("b", ()), ("a", (MOVING,)), ("b", ()), ("a", (STILL,)), ("b", ())]
+    scenes = [Observation(objects, source=source, sequence=n) for n, (source, objects) in enumerate(frames)]
+    assert waiting(scenes, ["*"], "speed > 1", negate=True)[1] == [False, False, False, True, True]
+    assert waiting(scenes, ["*"], "speed > 1", negate=True, seconds=1)[1] == [False] * 4 + [True]
+
+
 @pytest.mark.parametrize("negate", [False, True])
 def test_a_missing_object_or_a_misspelt_name_never_ends_the_wait_and_is_reported(waiting, negate):
     wait, over = waiting([(BAR,)], test="distance(circle, square) < 5", negate=negate)

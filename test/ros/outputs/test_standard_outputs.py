@@ -213,4 +213,11 @@ def test_moveit_s_scene_follows_the_tracks_and_keeps_what_the_robot_holds(tmp_pa
         arm.world[can.id] = arm.attached.pop(can.id)
         robot.film_until(lambda: arm.has("cylinder", lifted), send)
         assert "seen_fence" in arm.world
-    assert not arm.refused
+        assert robot.set_parameter("perception", "moveit_table", False).successful
+        robot.film_until(lambda: "seen_table" not in arm.world, send)
+        assert not arm.refused
+
+        # In a frame that MoveIt does not know, once its scene has been cleared.
+        assert robot.set_parameter("perception", "target_frame", "gripper").successful
+        robot.film_until(lambda: arm.refused and arm.world.clear() is None, send)
+        robot.film_until(lambda: "Does it know the frame gripper?" in trouble(robot), send)

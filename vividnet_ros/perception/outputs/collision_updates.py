@@ -15,6 +15,9 @@ from vividnet_ros.scene.planar.polygons import Array
 _TOLERANCE = 0.003
 # The most updates at one time. MoveIt queues ten messages, and drops the oldest beyond that.
 _MAX_UPDATES = 8
+# A held object that is seen again is at most this many times as large, and its centre this share of its radius away.
+# That allows for fingers that are taken for part of it, or that hide part of it.
+_MAX_GROWTH, _MAX_OFFSET = 1.5, 0.6
 
 
 class Operation(Enum):
@@ -48,6 +51,11 @@ class CollisionUpdates:
         self._sent: dict[str, Body | None] = {}
         self._held, self._duplicated = set[str](), set[str]()
 
+    @property
+    def has_sent(self) -> bool:
+        """Whether the planner should have any body."""
+        return bool(self._sent)
+
     def resend(self) -> None:
         """Has every body added again, for a planner that has just started to listen."""
         self._sent = dict.fromkeys(self._sent)
@@ -76,14 +84,14 @@ class CollisionUpdates:
     def updates(self, seen: Mapping[str, Body], grasps: Collection[Grasp] = ()) -> list[Update]:
         """Returns the most overdue of the updates that make the planner's world hold the `seen` bodies, by id.
 
-        A held object often gets a new track as it is lifted. So a new body in one of the `grasps` is not added.
+        A held object often gets a new track as it is lifted. So the new body that fills each of the `grasps`, if
+        there is one, is not added.
         """
         due = [Update(name, Operation.REMOVE) for name in sorted(self._duplicated)]
-        due += [
-            Update(name, Operation.ADD, body)
-            for name, body in seen.items()
-            if not (name in self._sent or name in self._held or any(_is_in(grasp, body) for grasp in grasps))
-        ]
+        new = {name: body for name, body in seen.items() if not (name in self._sent or name in self._held)}
+        for grasp in grasps:
+            new.pop(_held_among(new, grasp), None)
+        due += [Update(name, Operation.ADD, body) for name, body in new.items()]
         due += filter(None, (_update(name, sent, seen.get(name)) for name, sent in self._sent.items()))
         for name, _, body in (due := due[:_MAX_UPDATES]):
             self._duplicated.discard(name)
@@ -92,8 +100,16 @@ class CollisionUpdates:
         return due
 
 
-def _is_in(grasp: Grasp, body: Body) -> bool:
-    return bool(np.linalg.norm(body.pose[:3, 3] - grasp.centre) < grasp.radius)
+def _held_among(bodies: Mapping[str, Body], grasp: Grasp) -> str:
+    """Returns the id of the body that is nearest to a grasp's centre and fits in it, or an empty text."""
+    gaps = {
+        name: float(np.linalg.norm(body.pose[:3, 3] - grasp.centre))
+        for name, body in bodies.items()
+        if body.extents(np.eye(4)).max() < _MAX_GROWTH * grasp.radius
+    }
+    return min(
+        (name for name, gap in gaps.items() if gap < _MAX_OFFSET * grasp.radius), key=gaps.__getitem__, default=""
+    )
 
 
 def _update(name: str, sent: Body | None, seen: Body | None) -> Update | None:

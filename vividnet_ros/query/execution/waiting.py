@@ -10,6 +10,8 @@ from vividnet_ros.memory.replay.request import Replay
 from vividnet_ros.scene.model import Observation
 from vividnet_ros.scene.vocabulary import Vocabulary
 
+# The subjects are looked up again after this many scenes, since memory may have been out of reach.
+_LOOK_UP_EVERY = 30
 # Why the condition does not hold, by whether it has subjects and whether it is negated.
 _CAUSES = {
     (True, False): "no such object passes the test",
@@ -21,6 +23,8 @@ _CAUSES = {
 
 class Wait:
     """The state of one wait. Its condition is that some of the `subjects`, or else the scene, pass the `test`.
+
+    That may be so for any camera. With `negate`, it must be so for none.
 
     `known_subjects` is `QueryEngine`'s. While a name means nothing, or the test names an object that is not in the
     scene, the condition does not hold, even with `negate`. `tracks` are the subjects that passed in the last scene,
@@ -46,6 +50,7 @@ class Wait:
         self._looked_up: tuple[object, tuple[Reference, ...] | VividNetError] = (None, ())
         # For each camera in whose last scene it held: that scene's number in its episode, and since when it has held.
         self._held: dict[str, tuple[int, int]] = {}
+        self._sources = set[str]()
         self.scenes = self.held_ns = 0
         self.tracks: list[int] = []
         self.cause = "no scene has been perceived since the wait began"
@@ -54,6 +59,7 @@ class Wait:
         """Tests a camera's next scene. Raises an error if the test is at fault, such as by an ambiguous name."""
         self.scenes, self.held_ns, scene = self.scenes + 1, 0, vocabulary.current(scene)
         sequence, since_ns = self._held.pop(scene.source, (-1, scene.stamp_ns))
+        self._sources.add(scene.source)
         subjects = self._subjects(scene, vocabulary)
         try:
             if isinstance(subjects, VividNetError):
@@ -70,15 +76,20 @@ class Wait:
             return False
         # A new episode starts the count again.
         since_ns = since_ns if scene.sequence > sequence else scene.stamp_ns
-        self._held[scene.source], self.held_ns = (scene.sequence, since_ns), scene.stamp_ns - since_ns
-        self.cause = "it has not held for long enough"
+        self._held[scene.source] = scene.sequence, since_ns
+        if self._negate:
+            # What one camera does not see, another may. The others have had their turn once some camera has had two.
+            if self._sources - self._held.keys() or self.scenes == len(self._sources):
+                return False
+            since_ns = max(since for _, since in self._held.values())
+        self.held_ns, self.cause = max(scene.stamp_ns - since_ns, 0), "it has not held for long enough"
         return self.held_ns >= self._duration_ns
 
     def _subjects(self, scene: Observation, vocabulary: Vocabulary) -> tuple[Reference, ...] | VividNetError:
         """Returns the subjects as memory knows them, or the error. An unknown name is looked up only rarely."""
         given = self._request.subjects
         self._seen |= {item.symbol for item in scene.walk()}.intersection(given) - vocabulary.all_symbols
-        if (state := (vocabulary, len(self._seen))) != self._looked_up[0]:
+        if (state := (vocabulary, len(self._seen), self.scenes // _LOOK_UP_EVERY)) != self._looked_up[0]:
             try:
                 self._looked_up = state, (*self._seen, *self._known_subjects([s for s in given if s not in self._seen]))
             except VividNetError as error:

@@ -61,14 +61,15 @@ class SceneOutputs:
         self._moveit: PlanningScenePublisher | None = None
         if self._is_installed("moveit_msgs", "collision_object is"):
             ids = self._frame_prefix.replace("/", "_")
-            self._moveit = PlanningScenePublisher(node, node.settings["moveit_namespace"], ids, tf)
+            self._moveit = PlanningScenePublisher(node, ids, tf)
         # For each camera whose scenes cannot be placed, the cause and when that began.
         self._faults: dict[str, tuple[str, float]] = {}
         self._logged = False
 
     def trouble(self) -> str:
         """Returns why some output in space is missing, or an empty string."""
-        return "; ".join(cause for cause, _ in self._faults.copy().values())
+        causes = [cause for cause, _ in self._faults.copy().values()]
+        return "; ".join(filter(None, (*causes, self._moveit.trouble if self._moveit else "")))
 
     def refresh(self) -> None:
         """Looks for MoveIt, and logs a lasting fault. Call it regularly."""
@@ -98,6 +99,14 @@ class SceneOutputs:
             heard |= {name: publisher} if publisher and publisher.get_subscription_count() else {}
         if in_space := self._placed(prefix, scene, frame, rig, heard):
             self._publish_in_space(prefix, in_space, heard)
+            # These two stay in the surface's frame unless the user has named another.
+            is_named = self._target or (rig.placement and rig.placement.parent)
+            for name, convert in (("poses", displays.to_poses), ("markers", displays.to_markers)):
+                if publisher := heard.get(name):
+                    message = convert(scene)
+                    publisher.publish(
+                        displays.moved(message, in_space.frame_id, in_space.to_target) if is_named else message
+                    )
         if images:
             marked = self._bridge.cv2_to_imgmsg(annotated(scene, picture, camera), "bgr8")
             marked.header = frame.header
@@ -107,18 +116,23 @@ class SceneOutputs:
         self, prefix: str, scene: Observation, frame: ReceivedFrame, rig: Rig, heard: dict[str, Any]
     ) -> PlacedScene | None:
         """Returns the scene in the target frame, or None if nothing wants that or it cannot be had."""
-        target, found = self._node.settings["target_frame"].strip("/ "), None
+        settings, found = self._node.settings, None
         try:
-            if scene.unit != METRES and (target or heard.keys() & {"detections_3d", "moveit"}):
+            if scene.unit != METRES and (self._target or heard.keys() & {"detections_3d", "moveit"}):
                 raise VividNetError("its scenes are in pixels. Give it a calibration or depth")
             if scene.unit == METRES and heard:
-                found = placed(scene, target, rig.placement, frame.header.frame_id, self._tf)
+                on_robot = bool(settings[prefix + "surface_frame"] or settings[prefix + "camera_pose"])
+                found = placed(scene, self._target, rig.placement, on_robot, frame.header.frame_id, self._tf)
         except VividNetError as error:
             _, since = self._faults.get(prefix, ("", time.monotonic()))
             self._faults[prefix] = f"no poses in space from {scene.source}: {error}", since
             return None
         self._faults.pop(prefix, None)
         return found
+
+    @property
+    def _target(self) -> str:
+        return str(self._node.settings["target_frame"].strip("/ "))
 
     def _publish_in_space(self, prefix: str, in_space: PlacedScene, heard: dict[str, Any]) -> None:
         scene, frame_id, to_target = in_space
@@ -132,13 +146,7 @@ class SceneOutputs:
             named = {self._frame_prefix + name: pose for name, pose in poses.items()}
             publisher.publish(standard.to_transforms(header, named))
         if self._moveit and "moveit" in heard:
-            self._moveit.scenes[self._tables[prefix]] = in_space
-        for name, convert in (("poses", displays.to_poses), ("markers", displays.to_markers)):
-            if publisher := heard.get(name):
-                message = convert(scene)
-                publisher.publish(
-                    message if frame_id == scene.frame_id else displays.moved(message, frame_id, to_target)
-                )
+            self._moveit.follow(self._tables[prefix], in_space)
 
     def _is_installed(self, package: str, outputs: str) -> bool:
         if not (found := bool(find_spec(package))):

@@ -20,20 +20,37 @@ class PlacedScene(NamedTuple):
     to_target: Array
 
 
-def placed(scene: Observation, target: str, placement: Placement | None, optical: str, tf: TfPoses) -> PlacedScene:
-    """Places a scene in `target`, or if that is empty in its calibration's parent frame or its own.
+def placed(
+    scene: Observation, target: str, placement: Placement | None, on_robot: bool, optical: str, tf: TfPoses
+) -> PlacedScene:
+    """Places a scene in `target`, or if that is empty in the nearest frame that the robot has.
 
-    `optical` is the frame of the camera's picture. Raises an error if TF is needed and cannot relate the frames.
+    `on_robot` says that the placement comes from TF or a pose topic, and `optical` is the frame of the camera's
+    picture. Raises an error if TF is needed and cannot relate the frames.
     """
-    known, pose = scene.frame_id, np.eye(4)
+    in_camera = np.linalg.inv(matrix_from(scene.camera))
     if placement and placement.parent:
         known, pose = placement.parent.frame_id, matrix_from(placement.parent.pose)
+    elif placement and on_robot:
+        # Depth lays the scene's axes on the table that it measures, which may be a little off the stated plane.
+        known, pose = scene.frame_id, matrix_from(placement.pose) @ in_camera
+    elif not optical or (placement and target and (target == scene.frame_id or _has(tf, target, scene.frame_id))):
+        known, pose = scene.frame_id, np.eye(4)
+    else:
+        # A surface that depth alone has found is in no TF tree, even if some link there has its name.
+        known, pose = optical, in_camera
     if target in ("", known):
         return PlacedScene(scene, known, pose)
-    tf.require("target_frame", "Give `vividnet calibrate` the surface's pose in that frame")
-    tf.catch_up()
-    # A surface that depth alone has found is in no TF tree, even if some link there has its name.
-    if not (placement and (placement.parent or tf.has(target, known, 0))):
-        known, pose = optical, np.linalg.inv(matrix_from(scene.camera))
+    _listen(tf)
     motion = tf.motion(target, known, scene.stamp_ns)
     return PlacedScene(scene, target, pose_matrix(motion.position, motion.rotation) @ pose)
+
+
+def _has(tf: TfPoses, target: str, source: str) -> bool:
+    _listen(tf)
+    return tf.has(target, source, 0)
+
+
+def _listen(tf: TfPoses) -> None:
+    tf.require("target_frame", "Give `vividnet calibrate` the surface's pose in that frame")
+    tf.catch_up()
