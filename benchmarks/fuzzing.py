@@ -29,7 +29,7 @@ _WORDS = {
     "QUOTED_NAME": ['"cart"', '"circle"', '"x"', '"a"', '"*"', '"from"', '"é ñ"', '" "'],
     "TEXT": ["'camera'", "'circle'", "''", "'''; DROP TABLE tail; --'", "'\0'"],
     "NUMBER": ["1", "2", "3", "0.5", "20"] * 3 + ["0", "1e-320", "1e308", "1e999", "999999999", "9" * 18, "9" * 19],
-    "TRACK": ["#1", "#2", "#3"] * 3 + ["#0", "#77", "#" + "9" * 18],
+    "TRACK": ["#1", "#2", "#3"] * 3 + ["#0", "#77", "#k7m2x", "#mug", "#" + "9" * 18],
     "OBSERVATION": ["@1", "@301", "@305", "@307", "@0", "@" + "9" * 18],
 }
 _FUNCTIONS = sorted(signature for signature in SIGNATURES if signature[0].isidentifier())

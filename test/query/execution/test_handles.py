@@ -113,3 +113,9 @@ def test_people_are_shown_handles_and_programs_numbers(robot):
         assert DISC.handle in printed
         assert str(DISC.track) not in printed
     assert robot.replay().observations[0].to_dict()["objects"][0]["track"] == DISC.track
+
+
+def test_track_0_and_a_blank_name_are_subjects_like_any_other(robot):
+    assert robot.query("REPLAY LAST #0 PHOTOS").rows == []
+    with pytest.raises(VividNetError, match="unknown symbol"):
+        robot.query('REPLAY LAST " " PHOTOS')

@@ -39,13 +39,8 @@ class RowFilter:
         """Yields batches of matching rows. Stops at the first piece whose lowest rank satisfies `enough`."""
         request = self._plan.request
         if request.last:
-            yield from filter(
-                None,
-                (
-                    self._last(memory_range, [subject] if subject else [])
-                    for subject in dict.fromkeys(request.subjects or [""])
-                ),
-            )
+            each = [[subject] for subject in dict.fromkeys(request.subjects)] or [[]]
+            yield from filter(None, (self._last(memory_range, subjects) for subjects in each))
         else:
             for min_rank, load in self._pieces(memory_range, order):
                 if enough(min_rank):

@@ -99,14 +99,7 @@ class SceneOutputs:
             heard |= {name: publisher} if publisher and publisher.get_subscription_count() else {}
         if in_space := self._placed(prefix, scene, frame, rig, heard):
             self._publish_in_space(prefix, in_space, heard)
-            # These two stay in the surface's frame unless the user has named another.
-            is_named = self._target or (rig.placement and rig.placement.parent)
-            for name, convert in (("poses", displays.to_poses), ("markers", displays.to_markers)):
-                if publisher := heard.get(name):
-                    message = convert(scene)
-                    publisher.publish(
-                        displays.moved(message, in_space.frame_id, in_space.to_target) if is_named else message
-                    )
+            self._publish_displays(in_space, rig, heard)
         if images:
             marked = self._bridge.cv2_to_imgmsg(annotated(scene, picture, camera), "bgr8")
             marked.header = frame.header
@@ -147,6 +140,14 @@ class SceneOutputs:
             publisher.publish(standard.to_transforms(header, named))
         if self._moveit and "moveit" in heard:
             self._moveit.follow(self._tables[prefix], in_space)
+
+    def _publish_displays(self, in_space: PlacedScene, rig: Rig, heard: dict[str, Any]) -> None:
+        """Publishes the poses and the markers, which stay in the surface's frame unless the user has named another."""
+        scene, frame_id, to_target = in_space
+        is_named = self._target or (rig.placement and rig.placement.parent)
+        for name, convert in (("poses", displays.to_poses), ("markers", displays.to_markers)):
+            if publisher := heard.get(name):
+                publisher.publish(displays.moved(convert(scene), frame_id, to_target) if is_named else convert(scene))
 
     def _is_installed(self, package: str, outputs: str) -> bool:
         if not (found := bool(find_spec(package))):
