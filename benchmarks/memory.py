@@ -11,6 +11,7 @@ import threading
 import time
 from contextlib import closing, suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import click
@@ -131,7 +132,7 @@ def over_dds(state, frames):
     empty, query = node.create_client(Empty, "/empty"), node.create_client(srv.Query, "query")
     publisher = node.create_publisher(msg.Observation, "observations", qos.HISTORY)
     node.create_subscription(String, "memory/latest", announcements.append, qos.NEWEST)
-    messages = map(scenes.to_observation, frames)
+    messages = iter([scenes.to_observation(frame) for frame in frames])
 
     def call(client, request):
         executor.spin_until_future_complete(future := client.call_async(request))
@@ -208,7 +209,8 @@ def figures(folder, seed):
             np.testing.assert_allclose(*(sum(row[1] for row in rows) for rows in (ours, theirs)), rtol=0.01)
             ours_ms, sql_ms = median_ms([lambda t=text: hour.query(t), lambda s=sql: table.execute(s).fetchall()], 5)
             yield f"filter and group, {name} / SQL", ours_ms / sql_ms, 3, f"{ours_ms:.0f} ms against {sql_ms:.0f}"
-    yield from over_dds(folder / "hour", looped(moving, LOOP, False))
+    # These follow the hour, since memory would pass over a frame that it has already.
+    yield from over_dds(folder / "hour", islice(looped(moving, HOUR + LOOP, False), HOUR, None))
 
 
 @click.command()

@@ -23,7 +23,7 @@ from vividnet_ros.physics.planar.outlines import plate_of
 from vividnet_ros.physics.prediction.output_times import output_times
 from vividnet_ros.physics.prediction.predictor import Predictor
 from vividnet_ros.scene.model import Observation
-from vividnet_ros.scene.motion.actions import ActionKind, Actions
+from vividnet_ros.scene.motion.actions import Actions, Impulse
 from vividnet_ros.scene.planar import geometry, polygons
 
 SCENES, CANDIDATES = 20, 256
@@ -115,10 +115,10 @@ def milliseconds(cases):
 
 def batch_jobs(rng, forms, steps):
     """Yields for each scene two jobs to time: our roll-outs of all the candidates, and pymunk's."""
-    predictor, rows = predictor_for(TABLE_LAWS), np.arange(CANDIDATES)
+    predictor = predictor_for(TABLE_LAWS)
     for _ in range(SCENES):
         start, impulse_values = scene(rng, 6, forms), rng.normal(0, 200, (CANDIDATES, 3)) * (1, 1, 0)
-        actions = Actions(CANDIDATES, rows, rows * 0 + ActionKind.IMPULSE, rows * 0 + 5, rows * 0.0, impulse_values)
+        actions = Actions(CANDIDATES).including((), [[Impulse(5, *row)] for row in impulse_values.tolist()])
         specs, impulses = peer_specs(start), impulse_values[:, :2].tolist()
         yield (
             lambda start=start, actions=actions: predictor.roll_out(Belief(start), output_times(1, 1 / steps), actions),
