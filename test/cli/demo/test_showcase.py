@@ -72,7 +72,8 @@ def test_the_demo_with_solids_takes_the_block_out(tmp_path):
     command = ["vividnet", "demo", "--solids", "--output", tmp_path / "heap.gif"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=6 * PATIENCE_S, check=False)
     assert done.returncode == 0, done.stderr
-    assert re.search(r"would bring down #\d+.*nothing fell, after 2 moves", done.stdout, re.S), done.stdout
+    story = r"would bring down (#[b-z][b-z2-9]{4}) .*It takes \1,.*nothing fell, after 2 moves"
+    assert re.search(story, done.stdout, re.S), done.stdout
     assert Image.open(tmp_path / "heap.gif").n_frames > 5
 
 

@@ -78,8 +78,9 @@ def test_markup_stays_text_in_every_view(web, page):
     expect(page.locator("#history")).to_contain_text("“this is a <script>”")
     (name,) = (symbol.name for symbol in web.link.knowledge.symbols())
     assert name == "<script>"
-    (chip := button(page, re.compile("^<script> #"))).click()
+    chip = button(page, re.compile("^<script> #"))
     assert web.link.replay(chip.inner_text().split()[1]).rows[0]["symbol"] == name
+    chip.click()
     expect(page.locator("#inspected-name")).to_have_text(name)
     open_view(page, "Knowledge")
     expect(page.locator("#symbol-name")).to_have_text(name)

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from vividnet_ros import Observation
 from vividnet_ros.learning.answers.answer_parser import Answer
 from vividnet_ros.ros.client.planner_client import wait_until
+from vividnet_ros.scene.handles import handle_of
 
 PROBE = (
     shape("square", -42, 0, 44, 30, colour=BLUE),
@@ -86,7 +87,7 @@ def test_a_held_picture_follows_a_lesson_a_renaming_and_an_undo(web, page):
     page.keyboard.type("hut\n")
     expect(page.locator("#camera text.whole")).to_contain_text("hut")
     (row,) = web.link.query("REPLAY hut").rows
-    expect(page.locator("#camera text.whole")).to_contain_text(str(row["track"])[-3:])
+    expect(page.locator("#camera text.whole")).to_contain_text(handle_of(row["track"]))
     web.link.knowledge.rename("hut", "barn")
     expect(page.locator("#camera text.whole")).to_contain_text("barn")
     web.link.knowledge.forget("barn")
