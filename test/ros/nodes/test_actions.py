@@ -1,4 +1,4 @@
-"""Tests the actions on the running nodes, with rclpy's client and with the py_trees example."""
+"""Tests the actions on the running nodes, with rclpy's client and with a py_trees tree."""
 
 import threading
 from itertools import count
@@ -106,7 +106,7 @@ def test_learning_reports_its_stages_and_can_be_cancelled(robot):
 
 def test_the_behaviour_tree_waits_for_a_part_to_settle_and_to_go(robot):
     pytest.importorskip("py_trees")
-    import behaviour_tree
+    from helpers import behaviour_tree
 
     with temporary_node() as node:
         tree, shown = behaviour_tree.tree_for(node, "circle", 2.0, "/actions"), []

@@ -1,9 +1,4 @@
-"""A py_trees behaviour tree on the running nodes' actions. It waits for a part to settle, and then to be taken away.
-
-Start the nodes and teach the part first. Then: ./run exec python examples/behaviour_tree.py mug
-"""
-
-import argparse
+"""A py_trees behaviour tree on the running nodes' actions. It waits for a part to settle, and then to go."""
 
 import py_trees
 import rclpy
@@ -67,14 +62,3 @@ def run(node, tree, show=print):
         if (text := py_trees.display.unicode_tree(tree, show_status=True)) != shown:
             show(shown := text)
     return tree.status is Status.SUCCESS
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("symbol")
-    parser.add_argument("--still-speed", type=float, default=0.005, help="in metres or pixels a second")
-    parser.add_argument("--namespace", default="/vividnet")
-    options = parser.parse_args()
-    rclpy.init()
-    ros_node = rclpy.create_node("behaviour_tree")
-    raise SystemExit(not run(ros_node, tree_for(ros_node, options.symbol, options.still_speed, options.namespace)))
