@@ -15,6 +15,12 @@ def is_only_marks(item: Instance) -> bool:
     return all(leaf.is_mark for leaf in item.leaves())
 
 
+def unmarked_leaves(item: Instance) -> list[Instance]:
+    """Returns the instance's primitives, without the marks that are printed on them, unless it has only marks."""
+    leaves = item.leaves()
+    return [leaf for leaf in leaves if not leaf.is_mark] or leaves
+
+
 def carrier_of(mark: Instance, leaves: Iterable[Instance]) -> Instance | None:
     """Returns the topmost primitive beneath the mark, or None. A mark has the layer of what it is printed on."""
     near = [

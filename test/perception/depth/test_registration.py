@@ -9,14 +9,14 @@ from scipy.spatial.transform import Rotation
 
 from vividnet_ros import VividNetError
 from vividnet_ros.perception.camera.lens import Lens
-from vividnet_ros.perception.camera.transform_tree import pose_matrix
 from vividnet_ros.perception.depth.registration import Sensor, aligned, registered, resized
+from vividnet_ros.scene.spatial.rotations import pose_matrix
 
 COLOUR = Lens(320, 240, 300.0, 300.0, 161.0, 118.0)
 BENT = replace(COLOUR, distortion=(0.15, -0.45, 0.001, -0.002, 0.1))
 WIDE = Lens(212, 120, 105.0, 105.0, 105.0, 60.0)
 FINE = Lens(640, 576, 500.0, 500.0, 320.0, 290.0, distortion=(-0.1, 0.02, 0.0, 0.0, 0.0))
-BESIDE = pose_matrix((0.05, 0.002, -0.004), Rotation.from_euler("xyz", (0.06, -0.02, 0.03)))
+BESIDE = pose_matrix((0.05, 0.002, -0.004), Rotation.from_euler("xyz", (0.06, -0.02, 0.03)).as_quat())
 
 
 def measured(lens, pose=np.eye(4)):  # noqa: B008

@@ -7,11 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.scene.planar.polygons import Array
-
-
-def pose_matrix(position: Any, rotation: Rotation) -> Array:
-    """Returns a pose as a 4×4 matrix."""
-    return np.block([[rotation.as_matrix(), np.reshape(position, (3, 1))], [np.eye(4)[3]]])
+from vividnet_ros.scene.spatial.rotations import pose_matrix
 
 
 class TransformTree:
@@ -42,5 +38,6 @@ class TransformTree:
             position, quaternion = np.array([shift.x, shift.y, shift.z]), np.array([turn.x, turn.y, turn.z, turn.w])
             if not (np.isfinite(position).all() and 0.5 < np.abs(quaternion).sum() < 4):
                 break
-            poses[parent], frame = pose_matrix(position, Rotation.from_quat(quaternion)) @ poses[frame], parent
+            link = pose_matrix(position, Rotation.from_quat(quaternion).as_quat())
+            poses[parent], frame = link @ poses[frame], parent
         return poses

@@ -9,14 +9,15 @@ import cv2
 import numpy as np
 
 from vividnet_ros.expressions.names import name_of
-from vividnet_ros.perception.outputs.poses import matrix_at, pose_of, up_in
+from vividnet_ros.perception.outputs.poses import pose_of, up_in
+from vividnet_ros.scene.marks import unmarked_leaves
 from vividnet_ros.scene.model import Instance, Observation
 from vividnet_ros.scene.planar import polygons
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import SQUARE
 from vividnet_ros.scene.solid import BOX, Solid
 from vividnet_ros.scene.spatial.convex_pieces import pieces_of, prism, prisms_of
-from vividnet_ros.scene.spatial.rotations import from_angles, quaternion_of
+from vividnet_ros.scene.spatial.rotations import from_angles, pose_matrix, quaternion_of
 from vividnet_ros.scene.spatial.shapes import vertices_of
 
 # The thickness in metres of a flat object whose height is unknown.
@@ -50,8 +51,7 @@ class Body:
 def object_body(item: Instance, scene: Observation, frame_id: str, to_target: Array) -> Body:
     """Returns an object's body in `frame_id`, in which its scene has the pose `to_target`. A vessel is hollow."""
     up, depth = up_in(scene), item.attributes.get("depth", 0.0)
-    leaves = [leaf for leaf in item.leaves() if not leaf.is_mark] or item.leaves()
-    pieces = [piece for leaf in leaves for piece in _pieces_of(leaf, up, depth)]
+    pieces = [piece for leaf in unmarked_leaves(item) for piece in _pieces_of(leaf, up, depth)]
     return _body(name_of(item), pose_of(item, up), pieces, frame_id, to_target)
 
 
@@ -59,7 +59,7 @@ def table_body(scene: Observation, frame_id: str, to_target: Array) -> Body:
     """Returns a slab under the scene's view, which with depth is the table's outline."""
     up, corners = up_in(scene), cv2.convexHull(polygons.as_pairs(np.array(scene.view))).reshape(-1, 2) @ (1, 1j)
     slab = prism(corners, -up * (_TABLE_GAP + _TABLE_THICKNESS), -up * _TABLE_GAP)
-    return _body("table", matrix_at(slab.position, slab.orientation), [slab], frame_id, to_target)
+    return _body("table", pose_matrix(slab.position, slab.orientation), [slab], frame_id, to_target)
 
 
 def _pieces_of(leaf: Instance, up: float, whole_depth: float) -> list[Solid]:
@@ -76,7 +76,7 @@ def _body(name: str, pose: Array, pieces: Sequence[Solid], frame_id: str, to_tar
     """Returns a body from its pose and its pieces in the scene's frame."""
     to_own, placed = np.linalg.inv(pose), []
     for piece in pieces:
-        own = to_own @ matrix_at(piece.position, piece.orientation)
+        own = to_own @ pose_matrix(piece.position, piece.orientation)
         x, y, z = own[:3, 3].tolist()
         placed.append(replace(piece, position=(x, y, z), orientation=quaternion_of(own[:3, :3])))
     return Body(name, frame_id, to_target @ pose, placed)

@@ -10,9 +10,9 @@ from vividnet_ros.scene.model import Instance, Observation, Pose
 from vividnet_ros.scene.planar import geometry
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.shapes import SHAPES
-from vividnet_ros.scene.solid import Quaternion, Vector
+from vividnet_ros.scene.solid import Vector
 from vividnet_ros.scene.spatial.contact import heights
-from vividnet_ros.scene.spatial.rotations import from_angles, matrix_of
+from vividnet_ros.scene.spatial.rotations import from_angles, pose_matrix
 from vividnet_ros.scene.spatial.shapes import vertices_of
 
 
@@ -24,16 +24,9 @@ class SpatialBox(NamedTuple):
     covariance: Array
 
 
-def matrix_at(position: Vector | tuple[float, ...], orientation: Quaternion) -> Array:
-    """Returns the pose with this position and unit quaternion."""
-    pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = matrix_of(orientation), position
-    return pose
-
-
 def matrix_from(pose: Pose) -> Array:
     """Returns a `Pose` as a matrix."""
-    return matrix_at((pose.x, pose.y, pose.z), from_angles(pose.roll, pose.pitch, pose.angle))
+    return pose_matrix((pose.x, pose.y, pose.z), from_angles(pose.roll, pose.pitch, pose.angle))
 
 
 def up_in(scene: Observation) -> float:
@@ -54,9 +47,9 @@ def is_named(item: Instance) -> bool:
 def pose_of(item: Instance, up: float) -> Array:
     """Returns the pose of an object's centre in its scene. Its z points away from the surface if it stands upright."""
     if solid := item.solid:
-        pose = matrix_at(solid.position, solid.orientation)
+        pose = pose_matrix(solid.position, solid.orientation)
     else:
-        pose = matrix_at((item.x, item.y, up * sum(heights(item)) / 2), from_angles(0, 0, item.angle))
+        pose = pose_matrix((item.x, item.y, up * sum(heights(item)) / 2), from_angles(0, 0, item.angle))
     return pose * (1, up, up, 1)
 
 

@@ -17,7 +17,7 @@ from vividnet_ros.physics.model.materials import GRAVITY, SolidProperties, solid
 from vividnet_ros.physics.model.physics_model import JointType, Material, PhysicsModel
 from vividnet_ros.physics.planar.world import Trait
 from vividnet_ros.scene.fixtures import is_fixture
-from vividnet_ros.scene.marks import is_only_marks
+from vividnet_ros.scene.marks import is_only_marks, unmarked_leaves
 from vividnet_ros.scene.model import METRES, PIXEL, Instance, Observation
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.planar.similarity import Similarity
@@ -225,7 +225,7 @@ def _flat_body(root: Instance, assembly: Assembly, up: float, tallest: float) ->
         mount = Mount.FREE if body.moves else Mount.PINNED if body.turns else Mount.STATIC
     mount = Mount.DRIVEN if assembly.driven[index] else Mount.STATIC if is_only_marks(root) else mount
     pieces = []
-    for leaf in [leaf for leaf in item.leaves() if not leaf.is_mark] or item.leaves():
+    for leaf in unmarked_leaves(item):
         height = heights(leaf)[1] or (tallest + _FIXTURE_CLEARANCE if is_fixture(root) else _PLATE_HEIGHT)
         low, high = _BELT_LEVELS if is_belt else (min(_PUSHER_LIFT, height / 2) * (mount is Mount.DRIVEN), height)
         pieces += prisms_of(leaf, up * low, up * high)

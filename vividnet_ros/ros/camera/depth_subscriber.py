@@ -10,7 +10,6 @@ from sensor_msgs.msg import CameraInfo
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.perception.camera.lens import Lens
 from vividnet_ros.perception.camera.lens_file import lens_in
-from vividnet_ros.perception.camera.transform_tree import pose_matrix
 from vividnet_ros.perception.depth.registration import Sensor, registered, warm_up_alignment
 from vividnet_ros.perception.io.depth_images import decode_depth
 from vividnet_ros.perception.io.depth_pairing import DepthImage, DepthPairing
@@ -120,8 +119,7 @@ class DepthSubscriber:
             "Use the driver's registered depth",
         )
         self._transforms.catch_up()
-        motion = self._transforms.motion(target, source, None)
-        return pose_matrix(motion.position, motion.rotation)
+        return self._transforms.pose(target, source, None)
 
     def _on_info(self, message: Any) -> None:
         self._info = message

@@ -15,6 +15,8 @@ from vividnet_ros.perception.camera.pose_buffer import MAX_GAP_S, Motion
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.ros.polling import poll
 from vividnet_ros.scene.model import NANOSECONDS
+from vividnet_ros.scene.planar.polygons import Array
+from vividnet_ros.scene.spatial.rotations import pose_matrix
 
 # A TF frame is at rest if its shift in metres plus its turn in radians is at most this. It allows a little jitter. With
 # more, a slowly moving camera's frames would be placed by an outdated pose.
@@ -112,6 +114,11 @@ class TfPoses:
             self._check_substitute(target, source, scenes.from_time(found.header.stamp), stamp_ns)
         position, quaternion = scenes.numbers_of(found.transform.translation, found.transform.rotation)
         return Motion(np.array(position), Rotation.from_quat(quaternion), np.zeros(3), np.zeros(3))
+
+    def pose(self, target: str, source: str, stamp_ns: int | None) -> Array:
+        """Returns what `motion` finds, as a 4×4 pose."""
+        motion = self.motion(target, source, stamp_ns)
+        return pose_matrix(motion.position, motion.rotation.as_quat())
 
     def _check_substitute(self, target: str, source: str, found_ns: int, stamp_ns: int) -> None:
         """Refuses the pose at `found_ns` if it cannot stand in for the pose at `stamp_ns`.

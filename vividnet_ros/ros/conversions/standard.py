@@ -12,12 +12,12 @@ from std_msgs.msg import Header
 
 from vividnet_ros.expressions.names import name_of
 from vividnet_ros.perception.outputs.collision_updates import Update
-from vividnet_ros.perception.outputs.poses import SpatialBox, matrix_at
+from vividnet_ros.perception.outputs.poses import SpatialBox
 from vividnet_ros.ros.conversions.scenes import numbers_of
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar.polygons import Array
 from vividnet_ros.scene.solid import BOX, CYLINDER, HULL, SPHERE, Solid
-from vividnet_ros.scene.spatial.rotations import quaternion_of
+from vividnet_ros.scene.spatial.rotations import pose_matrix, quaternion_of
 from vividnet_ros.scene.spatial.shapes import mesh_of
 
 
@@ -30,7 +30,7 @@ def to_pose(matrix: Array) -> Pose:
 def from_pose(message: Pose) -> Array:
     """Converts a message with a unit quaternion to a 4×4 pose."""
     position, (x, y, z, w) = numbers_of(message.position, message.orientation)
-    return matrix_at(position, (x, y, z, w))
+    return pose_matrix(position, (x, y, z, w))
 
 
 def to_detections_2d(header: Header, boxes: Iterable[tuple[Instance, tuple[complex, complex]]]) -> Any:
@@ -124,7 +124,7 @@ def _add_piece(message: Any, piece: Solid) -> None:
         SPHERE: (SolidPrimitive.SPHERE, [max(width, length, height) / 2]),
     }[piece.shape]
     message.primitives.append(SolidPrimitive(type=kind, dimensions=dimensions))
-    message.primitive_poses.append(to_pose(matrix_at(piece.position, piece.orientation)))
+    message.primitive_poses.append(to_pose(pose_matrix(piece.position, piece.orientation)))
 
 
 def _hypothesis(item: Instance) -> Any:

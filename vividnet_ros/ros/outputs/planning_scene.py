@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.perception.outputs.collision_bodies import Body, object_body, table_body
 from vividnet_ros.perception.outputs.collision_updates import CollisionUpdates, Grasp
@@ -146,6 +144,5 @@ class PlanningScenePublisher:
         for held in attached:
             with suppress(VividNetError):
                 self._tf.require("following a held object", "It may be added to the scene a second time")
-                link = self._tf.motion(frame_id, held.header.frame_id, None)
-                centre = link.position + link.rotation.apply(np.array(standard.from_pose(held.pose)[:3, 3]))
-                yield Grasp(centre, standard.bounding_radius(held))
+                pose = self._tf.pose(frame_id, held.header.frame_id, None) @ standard.from_pose(held.pose)
+                yield Grasp(pose[:3, 3], standard.bounding_radius(held))

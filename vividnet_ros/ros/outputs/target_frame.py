@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from vividnet_ros.perception.camera.lens import Placement
-from vividnet_ros.perception.camera.transform_tree import pose_matrix
 from vividnet_ros.perception.outputs.poses import matrix_from
 from vividnet_ros.ros.camera.tf_poses import TfPoses
 from vividnet_ros.scene.model import Observation
@@ -42,8 +41,7 @@ def placed(
     if target in ("", known):
         return PlacedScene(scene, known, pose)
     _listen(tf)
-    motion = tf.motion(target, known, scene.stamp_ns)
-    return PlacedScene(scene, target, pose_matrix(motion.position, motion.rotation) @ pose)
+    return PlacedScene(scene, target, tf.pose(target, known, scene.stamp_ns) @ pose)
 
 
 def _has(tf: TfPoses, target: str, source: str) -> bool:

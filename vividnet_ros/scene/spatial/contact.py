@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from vividnet_ros.scene.marks import unmarked_leaves
 from vividnet_ros.scene.model import Instance
 from vividnet_ros.scene.planar import geometry, polygons
 from vividnet_ros.scene.planar.polygons import Array
@@ -29,14 +30,14 @@ _LANDED = 1e-7
 def heights(item: Instance) -> tuple[float, float]:
     """Returns the heights above the surface of an instance's bottom and top."""
     if item.parts:
-        bottoms, tops = zip(*map(heights, _bodies(item)), strict=True)
+        bottoms, tops = zip(*map(heights, unmarked_leaves(item)), strict=True)
         return min(bottoms), max(tops)
     return heights_of(item.solid) if item.solid else (0.0, item.attributes.get("depth", 0.0))
 
 
 def gap(a: Instance, b: Instance) -> float:
     """Returns the shortest distance in space between two instances, which is 0 or less if they overlap."""
-    return min(_leaf_gap(one, other) for one in _bodies(a) for other in _bodies(b))
+    return min(_leaf_gap(one, other) for one in unmarked_leaves(a) for other in unmarked_leaves(b))
 
 
 def is_above(a: Instance, b: Instance) -> bool:
@@ -79,7 +80,7 @@ def hides(cover: Instance, leaf: Instance, eye: Vector) -> bool:
 
 def landing_height(item: Instance, others: Iterable[Instance]) -> float:
     """Returns the height of an instance's bottom after it is lowered from far above onto the others or the surface."""
-    bottom, primitives = heights(item)[0], [leaf for other in others for leaf in _bodies(other)]
+    bottom, primitives = heights(item)[0], [leaf for other in others for leaf in unmarked_leaves(other)]
     lifts = (
         _lift_onto(leaf, other)
         for leaf in item.leaves()
@@ -89,15 +90,9 @@ def landing_height(item: Instance, others: Iterable[Instance]) -> float:
     return max(0.0, bottom + max(lifts, default=-bottom))
 
 
-def _bodies(item: Instance) -> list[Instance]:
-    """Returns the instance's primitives, without the marks that are printed on them."""
-    leaves = item.leaves()
-    return [leaf for leaf in leaves if not leaf.is_mark] or leaves
-
-
 def _pairs(a: Instance, b: Instance) -> Iterator[tuple[Instance, Instance]]:
     """Yields the pairs of a primitive of `a` and one of `b` that may overlap, or none if one is a part of the other."""
-    ones, others = _bodies(a), _bodies(b)
+    ones, others = unmarked_leaves(a), unmarked_leaves(b)
     if not any(one == other for one in ones for other in others):
         yield from ((one, other) for one in ones for other in others if _may_overlap(one, other))
 

@@ -1,6 +1,7 @@
 """Converts between quaternions and rotation matrices without SciPy, which most nodes never load."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -18,6 +19,13 @@ def matrix_of(orientation: Quaternion) -> Array:
             [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)],
         ]
     )
+
+
+def pose_matrix(position: Sequence[float] | Array, orientation: Quaternion) -> Array:
+    """Returns the 4×4 pose with this position and unit quaternion."""
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = matrix_of(orientation), position
+    return pose
 
 
 def quaternion_of(axes: Array) -> Quaternion:
