@@ -40,6 +40,7 @@ def converts_arguments(method: Method) -> Method:
     An argument of None is replaced by its default. A value that cannot be converted raises a `VividNetError`.
     """
     signature, hints = inspect.signature(method), get_type_hints(method)
+    converters = {name: _converter(hints[name]) for name in list(signature.parameters)[1:]}
 
     @wraps(method)
     def call(*positional: Any, **named: Any) -> Any:
@@ -49,17 +50,17 @@ def converts_arguments(method: Method) -> Method:
             if value is None and parameter.default is not parameter.empty:
                 bound.arguments[name] = parameter.default
             elif parameter.kind is parameter.VAR_POSITIONAL:
-                bound.arguments[name] = tuple(_convert_argument(name, item, hints[name]) for item in value)
+                bound.arguments[name] = tuple(_convert_argument(name, item, converters[name]) for item in value)
             else:
-                bound.arguments[name] = _convert_argument(name, value, hints[name])
+                bound.arguments[name] = _convert_argument(name, value, converters[name])
         return method(*bound.args, **bound.kwargs)
 
     return cast(Method, call)
 
 
-def _convert_argument(name: str, value: Any, kind: Any) -> Any:
+def _convert_argument(name: str, value: Any, convert: Converter) -> Any:
     try:
-        return _converter(kind)(value)
+        return convert(value)
     except _MismatchError as error:
         found, wanted = error.args
         choices = get_args(wanted) if get_origin(wanted) in (Union, UnionType) else (wanted,)
@@ -67,11 +68,11 @@ def _convert_argument(name: str, value: Any, kind: Any) -> Any:
         raise VividNetError(f"in {name}, {found!r:.60} must be of type {names}") from None
 
 
-@cache
 def _converter(kind: Any) -> Converter:
     """Returns a function that converts a value recursively to the type hint `kind`. Every sequence becomes a tuple.
 
-    A batch holds thousands of values, so the hint is taken apart only once.
+    A batch holds thousands of values, so callers keep the function. A cache here would not do, since it takes
+    `int | str` and `str | int` for the same key.
     """
     origin, inner = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType):
