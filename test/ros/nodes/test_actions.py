@@ -1,11 +1,16 @@
-"""Tests the actions on the running nodes, with rclpy's client and with a py_trees tree."""
+"""Tests the actions on the running nodes, with rclpy's client and with the manual's py_trees program."""
 
+import runpy
+import subprocess
+import sys
 import threading
 from itertools import count
+from types import SimpleNamespace
 
 import pytest
 from action_msgs.msg import GoalStatus
 from builtin_interfaces.msg import Duration
+from helpers import ROOT
 from helpers.nodes import PATIENCE_S, running
 from helpers.pictures import photo, shape
 from rclpy.action import ActionClient
@@ -104,10 +109,28 @@ def test_learning_reports_its_stages_and_can_be_cancelled(robot):
     assert second.feedback[0].stage == "recalling"
 
 
-def test_the_behaviour_tree_waits_for_a_part_to_settle_and_to_go(robot):
+@pytest.fixture
+def program(tmp_path):
     pytest.importorskip("py_trees")
-    from helpers import behaviour_tree
+    listing = (ROOT / "docs/behaviour-tree.md").read_text().partition("```python\n")[2].partition("```")[0]
+    (tmp_path / "pick.py").write_text(listing)
+    return str(tmp_path / "pick.py")
 
+
+def test_the_behaviour_tree_runs_as_a_program(robot, program, tmp_path):
+    command = [sys.executable, "-u", program, "circle", "--still-speed", "2", "--namespace", "/actions"]
+    log = tmp_path / "log"
+    with log.open("w") as output, subprocess.Popen(command, stdout=output) as tree:
+        try:
+            robot.film_until(lambda: "still passes" in log.read_text())
+            robot.film_until(lambda: tree.poll() is not None, lambda stamp: robot.publish(EMPTY, stamp))
+        finally:
+            tree.kill()
+    assert tree.returncode == 0
+
+
+def test_the_behaviour_tree_waits_for_a_part_to_settle_and_to_go(robot, program):
+    behaviour_tree = SimpleNamespace(**runpy.run_path(program))
     with temporary_node() as node:
         tree, shown = behaviour_tree.tree_for(node, "circle", 2.0, "/actions"), []
         ticking = threading.Thread(target=behaviour_tree.run, args=(node, tree, shown.append), daemon=True)
