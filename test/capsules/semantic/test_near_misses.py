@@ -106,6 +106,20 @@ def test_a_chip_is_found_where_it_is(robot, name, place, across):
     assert faults_in(robot.see(photo(parts))) == [(name, "chipped", pytest.approx(parts[-1].centre, abs=across / 2))]
 
 
+@pytest.mark.parametrize("others", [[], [shape("circle", 0, -85, 50, colour=RED)]], ids=["alone", "in an assembly"])
+def test_a_bevel_that_was_taught_is_no_chip(tmp_path, others):
+    good = [*others, *TILE, shape("square", 50, 35, 18, 18, np.pi / 4, colour=TABLE)]
+    with VividNet(tmp_path) as robot:
+        robot.teach(picture := photo(placed(good, 320, 240)), "this is a key")
+    with VividNet(tmp_path) as robot:
+        assert [item.symbol for item in robot.see(picture).walk() if not item.parts].count("square") == 1
+        assert not robot.see(picture).near_misses
+        assert not any(robot.see(photo(posed(good, seed))).near_misses for seed in range(5))
+        if others:
+            parts = posed([*good, shape("circle", 25, -85, 16, colour=TABLE)], 2)
+            assert faults_in(robot.see(photo(parts))) == [("key", "chipped", pytest.approx(parts[-1].centre, abs=8))]
+
+
 @pytest.mark.parametrize("across", [16, 26, 30])
 def test_a_chip_is_reported_in_every_frame_as_it_slides_in(tmp_path, across):
     parts = [*VALVE, shape("circle", -12, 20, across, colour=TABLE)]

@@ -93,6 +93,7 @@ class Teacher:
             subject = lesson.attribute or lesson.symbol
             raise VividNetError(f"by what is known of {subject!r}, the remedy must be {lesson.remedy.value}")
         text = answer.text or " ".join(filter(None, (lesson.attribute, lesson.symbol)))
+        lesson = replace(lesson, parts=_with_activations(lesson.parts, {leaf.centre: leaf.p for leaf in leaves}))
         return replace(lesson, text=text, features=found.features, question=question.id if question else 0)
 
     def learn(self, lesson: Lesson, sightings: Sequence[Instance] = ()) -> Learnt:
@@ -152,6 +153,19 @@ class Teacher:
             raise VividNetError(f"{limit}. An export, imported into a new state folder, is smaller", Status.OVER_LIMIT)
         replace_file(self._path, content)
         self.network, self._file_version = network, version_of(self._path)
+
+
+def _with_activations(parts: Sequence[Instance], measured: Mapping[complex, float]) -> tuple[Instance, ...]:
+    """Gives flat primitives the activations that were `measured` at their centres, which parsing again sets to 1.
+
+    Inspection needs them, to know how well a good part fits its shape.
+    """
+    return tuple(
+        replace(part, parts=_with_activations(part.parts, measured))
+        if part.parts or part.solid
+        else replace(part, p=measured.get(part.centre) or part.p)
+        for part in parts
+    )
 
 
 def parts_by_track(scene: Observation, tracks: Sequence[int]) -> tuple[Instance, ...]:

@@ -26,8 +26,9 @@ _MAX_COVERED = 0.1
 _MAX_STAND_IN_SIZE, _MAX_STAND_IN_OFFSET = 1.25, 0.45
 # A part is another one if its colour is off by this many tolerances, while most of the others have their own.
 _OTHER_COLOUR = 1.5
-# A shape whose activation is less than this below the lesson's fits its outline as well as that did.
-_AS_WELL_FITTED = 0.015
+# A shape's misfit is 1 less its activation. It can have a chip only if that is this many times the lesson's misfit,
+# and this much more. A good part with a bevelled corner has a misfit too, which varies with its pose.
+_MISFIT_RATIO, _MISFIT_NOISE = 1.5, 0.015
 # A loose part may be a misplaced one within this many of the object's radii from its centre.
 _MISPLACED_REACH = 1.6
 
@@ -59,12 +60,13 @@ class FaultFinder:
         self._leaves = [leaf for root in roots for leaf in root.leaves() if leaf.visible and not leaf.is_mark]
         self._loose = [root for root in roots if root.sighting is Sighting.MEASURED and len(root.leaves()) == 1]
 
-    def of(self, expected: Sequence[Instance], seen: Sequence[Instance | None], taught_p: float) -> Faults:
+    def of(self, expected: Sequence[Instance], seen: Sequence[Instance | None], taught_p: Sequence[float]) -> Faults:
         """Returns the faults of one object. For each `expected` part, `seen` has the part in its place, or None.
 
-        `taught_p` is the least activation of the lesson's primitives.
+        `taught_p` has each part's activation in the lesson.
         """
         pairs = [(part, found) for part, found in zip(expected, seen, strict=True) if found]
+        as_taught = {found.track: p for found, p in zip(seen, taught_p, strict=True) if found}
         own = [leaf for _, found in pairs for leaf in found.leaves()]
         taken, faults = {leaf.track for leaf in own}, Faults()
         for part in (part for part, found in zip(expected, seen, strict=True) if not found):
@@ -78,17 +80,17 @@ class FaultFinder:
             elif misfit > _OTHER_COLOUR and median(misfits) < 1 / _OTHER_COLOUR:
                 faults += [("missing", fault_at(part)), ("extra", fault_at(found))]
             else:
-                faults += self.chips(part, found, taught_p)
+                faults += self.chips(part, found, as_taught[found.track])
         return faults + (self._extras(expected, taken) if len(expected) > 1 else [])
 
     def chips(self, part: Instance, found: Instance, taught_p: float) -> Faults:
         """Returns the chip in a primitive's outline, if it has one that nothing hides."""
         if part.parts or found.parts or found.visible < 1 or found.look or found.is_mark:
             return []
-        place = None
+        place, fits_worse = None, 1 - found.p > _MISFIT_RATIO * (1 - taught_p) + _MISFIT_NOISE
         if found.contour:
             place = None if part.contour and _matches_closely(part, found) else chip_of(part, found)
-        elif self._sample and found.p < taught_p - _AS_WELL_FITTED and found.symbol == part.symbol:
+        elif self._sample and fits_worse and found.symbol == part.symbol:
             # A tall object's footprint is not where the picture shows it.
             place = None if found.attributes.get("depth") else chip_in(found, self._sample)
         if place is None or self._area.clearance(found) < _CLEARANCE:

@@ -101,7 +101,7 @@ class Inspector:
         """Yields the loose parts that nearly make a symbol, the best match first."""
         for root in (root for root in roots if root.contour or (root.p < 1 and not root.parts)):
             for route in (route for route in self._lone if _is_as_taught(route.slots.items[0], root, 2)):
-                if faults := finder.chips(route.slots.items[0], root, _taught_p(route)):
+                if faults := finder.chips(route.slots.items[0], root, _taught_p(route)[0]):
                     yield route.lesson.symbol, [root], root.centre, faults
         # A named primitive may fill a slot under its name, or as the primitive that it is.
         listed = [(item, root) for root in roots for item in (root.walk() if len(root.leaves()) == 1 else [root])]
@@ -168,8 +168,10 @@ def _by_anchor(route: Route, table: Parts) -> Iterator[Activation]:
                 yield Activation(route, p, origin, similarity, route.space.at_rest, rows, ())
 
 
-def _taught_p(route: Route) -> float:
-    return min(leaf.p for part in route.lesson.parts for leaf in part.leaves())
+def _taught_p(route: Route) -> list[float]:
+    """Returns the activation that each slot's primitive had in the lesson, or 1 for a composite."""
+    taught = {leaf.track: leaf.p for part in route.lesson.parts for leaf in part.leaves()}
+    return [1.0 if slot.parts else taught.get(slot.track, 1.0) for slot in route.slots.items]
 
 
 def _faults_of(activation: Activation, table: Parts, finder: FaultFinder) -> Faults:
