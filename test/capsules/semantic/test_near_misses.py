@@ -120,6 +120,14 @@ def test_a_bevel_that_was_taught_is_no_chip(tmp_path, others):
             assert faults_in(robot.see(photo(parts))) == [("key", "chipped", pytest.approx(parts[-1].centre, abs=8))]
 
 
+@pytest.mark.parametrize(("given", "kept"), [(0.8, 0.8), (0, 1), (7, 1), (float("nan"), 1)])
+def test_a_lesson_keeps_a_part_s_activation_if_that_is_one(tmp_path, given, kept):
+    with VividNet(tmp_path) as robot:
+        scene = robot.see(photo(placed(TILE, 320, 240)))
+        robot.teach_scene(replace(scene, objects=(replace(scene.objects[0], p=given),)), "this is a tile")
+    assert json.loads((tmp_path / "knowledge.json").read_text())["entries"][0]["parts"][0]["p"] == kept
+
+
 @pytest.mark.parametrize("across", [16, 26, 30])
 def test_a_chip_is_reported_in_every_frame_as_it_slides_in(tmp_path, across):
     parts = [*VALVE, shape("circle", -12, 20, across, colour=TABLE)]

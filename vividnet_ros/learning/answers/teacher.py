@@ -93,7 +93,8 @@ class Teacher:
             subject = lesson.attribute or lesson.symbol
             raise VividNetError(f"by what is known of {subject!r}, the remedy must be {lesson.remedy.value}")
         text = answer.text or " ".join(filter(None, (lesson.attribute, lesson.symbol)))
-        lesson = replace(lesson, parts=_with_activations(lesson.parts, {leaf.centre: leaf.p for leaf in leaves}))
+        measured = {leaf.centre: leaf.p for leaf in leaves if 0 < leaf.p <= 1}
+        lesson = replace(lesson, parts=_with_activations(lesson.parts, measured))
         return replace(lesson, text=text, features=found.features, question=question.id if question else 0)
 
     def learn(self, lesson: Lesson, sightings: Sequence[Instance] = ()) -> Learnt:
@@ -163,7 +164,7 @@ def _with_activations(parts: Sequence[Instance], measured: Mapping[complex, floa
     return tuple(
         replace(part, parts=_with_activations(part.parts, measured))
         if part.parts or part.solid
-        else replace(part, p=measured.get(part.centre) or part.p)
+        else replace(part, p=measured.get(part.centre, part.p))
         for part in parts
     )
 
