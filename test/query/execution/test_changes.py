@@ -48,6 +48,15 @@ def test_every_way_to_say_then_gives_what_moved_came_and_went(tmp_path):
         assert not robot.changes(0).rows
 
 
+@pytest.mark.parametrize("track", [1, 11], ids=["on its track", "on a new track"])
+def test_what_stayed_is_not_paired_with_what_came_or_went(tmp_path, track):
+    # The disc that stays is like both others in size, and they are unlike each other.
+    stays, goes, comes = shape("circle", 100, 100, 52), shape("circle", 350, 100, 40), shape("circle", 300, 300, 68)
+    now = Observation((replace(stays, track=track), replace(comes, track=12)))
+    with remembering(tmp_path, tracked(1, stays, goes), now) as robot:
+        assert [(row["change"], row["track"]) for row in robot.changes(3600).rows] == [("came", 12), ("gone", 2)]
+
+
 def test_the_camera_s_motion_is_no_change(tmp_path):
     moved = tracked(1, TWIN.moved(50 + 100j), stamp_ns=10**9, sequence=1, camera=Pose(150, 0))
     with remembering(tmp_path, tracked(1, TWIN, STAYS), moved) as robot:

@@ -12,7 +12,6 @@ from vividnet_ros.errors import VividNetError
 from vividnet_ros.expressions.names import name_of
 from vividnet_ros.memory.replay.result import Result, Row
 from vividnet_ros.query.execution.reparsing import regrouped
-from vividnet_ros.scene.assignment import best_pairs
 from vividnet_ros.scene.fixtures import without_fixtures
 from vividnet_ros.scene.model import METRES, Instance, Observation
 from vividnet_ros.scene.planar import polygons
@@ -24,8 +23,6 @@ _MIN_SHIFT, _MIN_SHIFT_PIXELS, _MIN_TURN = 0.15, 4.0, 0.2
 # Two objects of one name on different tracks may be the same if their sizes are within this logarithm, and their
 # colours within this distance in RGB.
 _LOG_SIZE, _COLOUR = 0.4, 0.3
-# The cost of a pair that cannot be the same. Any other costs less than 2.
-_NO_MATCH = 10.0
 
 
 def changes(then: Observation, now: Observation, network: CapsuleNetwork) -> Result:
@@ -73,12 +70,17 @@ def _pairs(before: Sequence[Instance], after: Sequence[Instance]) -> dict[int, i
         unlike = max(abs(math.log(next(sizes) / next(sizes))) / _LOG_SIZE, math.dist(old.colour, new.colour) / _COLOUR)
         # What is known by its look may show another side.
         if name_of(old) != name_of(new) or (unlike > 1 and not (new.parts and new.leaves()[0].look)):
-            return _NO_MATCH
+            return math.inf
         apart = abs(old.centre - new.centre)
         return 0.6 + 0.3 * min(unlike, 1) + apart / (apart + new.size)
 
-    costs = np.array([[cost(old, new) for old in before] for new in after]).reshape(len(after), len(before))
-    return {int(new): int(old) for new, old in zip(*best_pairs(costs), strict=True) if costs[new, old] < _NO_MATCH}
+    # The cheapest pair goes first. An optimal assignment would break up a sure pair in order to make two doubtful ones.
+    pairs, taken = dict[int, int](), set[int]()
+    for price, new, old in sorted((cost(a, b), j, i) for i, a in enumerate(before) for j, b in enumerate(after)):
+        if price < math.inf and new not in pairs and old not in taken:
+            pairs[new] = old
+            taken.add(old)
+    return pairs
 
 
 def _shift(old: Instance, new: Instance) -> float:
