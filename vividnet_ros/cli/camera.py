@@ -126,6 +126,8 @@ def calibrate(
     if parent:
         x, y, z = (matrix_from(parent.pose) @ matrix_from(placement.pose))[:3, 3]
         fit += f"\nCheck that it is at about ({x:.2f}, {y:.2f}, {z:.2f}) in {parent.frame_id!r}."
+        if z < parent.pose.z:
+            fit += " That is lower than the surface. If the camera is above it, the points or the roll are wrong."
     click.echo(
         f"The camera is {placement.height:.3f} m above {frame!r}, and tilted by {math.degrees(placement.tilt):.1f}°. "
         f"{fit}\nUse it with --calibration {output}",

@@ -195,6 +195,13 @@ def test_the_rectangle_s_pose_on_the_robot_is_stored_and_places_the_camera(tmp_p
     expected = matrix_from(Pose(1, 2, np.pi / 2, 0.8, roll))
     assert matrix_from(placement.parent.pose) == pytest.approx(expected, abs=0.003)
     assert f", {0.8 + placement.height:.2f}) in 'base_link'" in result.output
+    assert "lower than the surface" not in result.output
+
+
+def test_mirrored_points_get_a_warning(tmp_path):
+    result = calibrate(tmp_path, *RECTANGLE_OPTIONS, "--points", "1,2,0.8,1,2.4,0.8,1.3,2,0.8")
+    assert result.exit_code == 0
+    assert "lower than the surface" in result.output
 
 
 @pytest.mark.parametrize(
