@@ -30,7 +30,7 @@ SHAPE_VALUES = (*_SIDES, *_UPRIGHT_SIDES, "roll", "pitch")
 def check_unit(scene: Observation, name: str) -> None:
     """Refuses to add a solid to a scene in pixels."""
     if scene.unit != METRES:
-        advice = "Start from a scene in metres, such as one from a depth camera, or ADD a flat shape"
+        advice = "Start from a scene in metres, such as one from a depth camera, use a new state, or ADD a flat shape"
         raise NamedError(f"a {name} is a solid, and this scene is in pixels", name, advice=advice)
 
 
