@@ -22,6 +22,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from vividnet_ros.perception.camera.lens import rotation_of
 from vividnet_ros.ros import qos
+from vividnet_ros.ros.client.cli_node import temporary_node
 from vividnet_ros.ros.client.planner_client import wait_until
 from vividnet_ros.ros.conversions import scenes
 from vividnet_ros.ros.parameters import PARAMETERS
@@ -83,14 +84,16 @@ def fresh(robot, topic, holds=lambda scene: True):
 
 
 def test_diagnostics_say_why_a_camera_gives_no_frames(robot, node, state):
-    node.create_publisher(String, WEBCAM, 1)
-    node.create_publisher(Image, MASKED, 1)
-    for topic, cause in (
-        (WEBCAM, "it carries std_msgs/msg/String"),
-        (MASKED, "sends nothing"),
-        (ARM, "nothing publishes"),
-    ):
-        assert wait_until(lambda: cause in report(robot, topic).get("message", ""), PATIENCE_S)  # noqa: B023
+    # A spinning node destroys a publisher some time later, and until then cannot give that topic another type.
+    with temporary_node() as other:
+        other.create_publisher(String, WEBCAM, 1)
+        node.create_publisher(Image, MASKED, 1)
+        for topic, cause in (
+            (WEBCAM, "it carries std_msgs/msg/String"),
+            (MASKED, "sends nothing"),
+            (ARM, "nothing publishes"),
+        ):
+            assert wait_until(lambda: cause in report(robot, topic).get("message", ""), PATIENCE_S)  # noqa: B023
     assert f"no frames on {ARM}: nothing publishes it" in state.with_suffix(".log").read_text()
 
 
