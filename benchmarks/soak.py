@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 from support.changing_table import LENS, changing_table
 from support.report import report
-from support.running_nodes import filming, five_nodes, megabytes, pucks
+from support.running_nodes import anonymous_megabytes, filming, five_nodes, pucks
 
 from vividnet_ros import Status, VividNet, VividNetError, msg
 from vividnet_ros.ros import qos
@@ -80,9 +80,8 @@ class Workload(threading.Thread):
         if described := [item.track for item in scene.objects if item.look and not item.parts]:
             self.looks.add(self.client.teach_scene(scene, f"this is a {name}", described[:1]).symbol)
         else:
-            scene = self.client.query("FABRICATE ADD square(x=0, y=0) AS a, ADD triangle(x=0, y=a.width)").observations[
-                0
-            ]
+            text = "FABRICATE ADD square(x=0, y=0) AS a, ADD triangle(x=0, y=a.width)"
+            scene = self.client.query(text).observations[0]
             self.symbols.add(self.client.teach_scene(scene, f"this is a {name}").symbol)
 
 
@@ -149,7 +148,7 @@ def figures(state, options):
             restarted = nodes.check()
             assert all("status -9" in message and kills for message in restarted), restarted
             if not down:
-                sizes.append((now, *map(megabytes, (*nodes.processes.values(), bare))))
+                sizes.append((now, *map(anonymous_megabytes, (*nodes.processes.values(), bare))))
             time.sleep(0.2)
         workload.done.set()
         workload.join()
@@ -165,7 +164,9 @@ def figures(state, options):
     yield "refusals other than for a killed node", unexpected, 0, note
     yield "tracebacks in the log", (state / "log").read_text().count("Traceback"), 0, ""
     (state / "megabytes.json").write_text(json.dumps(sizes[::25]))
-    yield growth("growth of memory after five minutes, %", np.array(sizes), nodes.processes, SETTLED_S, seconds)
+    yield growth(
+        "growth of anonymous memory after five minutes, %", np.array(sizes), nodes.processes, SETTLED_S, seconds
+    )
     if kills:
         first_s = seconds / 2 + SETTLED_S
         yield growth("  and with no restart, in the second half", np.array(sizes), nodes.processes, first_s, seconds)

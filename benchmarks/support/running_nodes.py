@@ -79,6 +79,15 @@ def megabytes(*processes):
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
+def anonymous_megabytes(process):
+    """Returns the memory that a process has allocated and used, whether resident or swapped out.
+
+    Resident memory can hide a leak, since it also falls whenever the kernel drops a library's idle pages.
+    """
+    fields = dict(line.split(":", 1) for line in Path(f"/proc/{process.pid}/status").read_text().splitlines())
+    return sum(int(fields.get(name, "0").split()[0]) for name in ("RssAnon", "VmSwap")) * 1024 / 1e6
+
+
 def proportional_megabytes(*processes):
     """Returns the processes' total proportional set size, in which a shared page is divided among its users."""
     texts = (Path(f"/proc/{process.pid}/smaps_rollup").read_text() for process in processes)
