@@ -21,7 +21,10 @@ _MAX_SIZE_RATIO = 1.35
 
 
 class TrackViews:
-    """The clear sightings of recently tracked primitives. The observations must be in pixels."""
+    """The clear sightings of recently tracked primitives. The observations must be in pixels.
+
+    A track that has a look has none, since a lesson about it takes its views from `LookHistories`.
+    """
 
     def __init__(self) -> None:
         self._tracks: OrderedDict[int, list[Instance]] = OrderedDict()
@@ -29,7 +32,9 @@ class TrackViews:
     def add(self, observation: Observation) -> None:
         visible_area = VisibleArea(observation.view, observation.masked)
         for leaf in observation.leaves():
-            if leaf.sighting is Sighting.MEASURED and not leaf.is_mark and _is_clear(leaf, visible_area):
+            if leaf.look:
+                self._tracks.pop(leaf.track, None)
+            elif leaf.sighting is Sighting.MEASURED and not leaf.is_mark and _is_clear(leaf, visible_area):
                 seen = self._tracks.pop(leaf.track, [])
                 self._tracks[leaf.track] = [*(seen[::2] if len(seen) >= _MAX_SIGHTINGS else seen), leaf]
         while len(self._tracks) > _MAX_TRACKS:
