@@ -98,7 +98,7 @@ def test_what_was_stated_of_a_forgotten_symbol_can_be_taken_back(system):
 
 
 def test_a_learnt_wall_can_be_set_free(restarted):
-    wall = listed(restarted, "570 x")["static"]
+    wall = listed(restarted, "brown square")["static"]
     push = "PREDICT FROM (FABRICATE FROM latest) FOR 0.2s FORCE (0, -9000) ON #{}"
     top = min((item for item in restarted.query("REPLAY").observations[0].objects), key=lambda item: item.y)
 
