@@ -92,11 +92,12 @@ def test_packed_coins_are_the_objects_and_the_gaps_are_not(system):
     assert all(min(abs(item.centre - place) for place in places) < 30 for item in seen)
 
 
-def test_a_hand_hides_a_ball_and_is_no_object(system):
+@pytest.mark.parametrize("seed", [0, 100, 500])
+def test_a_hand_hides_a_ball_and_is_no_object(system, seed):
     empty, seen = balls_on(pool_table.room()[0]), []
     for step, reach in enumerate([*range(120, 330, 14), *[330] * 12, *range(330, 120, -14)]):
         pool_table.hand(picture := empty.copy(), complex(reach, PLACES[0].imag))
-        seen.append(system.watch(pool_table.filmed(picture, step), step / 30))
+        seen.append(system.watch(pool_table.filmed(picture, seed + step), step / 30))
     first = nearest(seen[0].objects, PLACES[0]).track
     assert {item.track for scene in seen for item in scene.objects} == {item.track for item in seen[0].objects}
     sightings = [next(item for item in scene.objects if item.track == first) for scene in seen]

@@ -56,6 +56,9 @@ def arms_in(regions: Regions) -> Array:
     arms = _touching(labels, unseen) & (votes > _MIN_VOTE_AT_BORDER)
     if regions.on_surface is not None:
         arms |= _touching(labels, ~regions.on_surface) & (votes > _MIN_VOTE_AT_EDGE)
+        # The network's mask of an arm may stop a few pixels short of the edge.
+        interior = cv2.erode(regions.on_surface.view(np.uint8), _INTERIOR_KERNEL)
+        arms |= _touching(labels, interior == 0) & (votes > _MIN_VOTE_AT_BORDER)
     # No part of a hand is a disc, but a ball beside one may be taken for its fingers.
     not_round, colours = np.append(False, regions.votes[:, 0] < 0.5), np.vstack((np.zeros(3), regions.colours))
     while arms.any():
