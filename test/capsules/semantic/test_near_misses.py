@@ -121,7 +121,7 @@ def test_a_bevel_that_was_taught_is_no_chip(tmp_path, others):
 
 
 @pytest.mark.parametrize(("given", "kept"), [(0.8, 0.8), (0, 1), (7, 1), (float("nan"), 1)])
-def test_a_lesson_keeps_a_part_s_activation_if_that_is_one(tmp_path, given, kept):
+def test_a_lesson_keeps_a_part_s_activation_only_if_it_is_valid(tmp_path, given, kept):
     with VividNet(tmp_path) as robot:
         scene = robot.see(photo(placed(TILE, 320, 240)))
         robot.teach_scene(replace(scene, objects=(replace(scene.objects[0], p=given),)), "this is a tile")

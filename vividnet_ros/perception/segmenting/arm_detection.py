@@ -42,6 +42,11 @@ def _touching(labels: Array, pixels: Array) -> Array:
     return np.bincount(labels[cv2.dilate(pixels.view(np.uint8), _TOUCH_KERNEL) > 0], minlength=labels.max() + 1) > 0
 
 
+def _interior(on_surface: Array) -> Array:
+    """Returns the mask of the surface without the band along its edge."""
+    return cv2.erode(on_surface.view(np.uint8), _INTERIOR_KERNEL) > 0
+
+
 def arms_in(regions: Regions) -> Array:
     """Returns an (R,) mask of the regions that are parts of an arm.
 
@@ -57,8 +62,7 @@ def arms_in(regions: Regions) -> Array:
     if regions.on_surface is not None:
         arms |= _touching(labels, ~regions.on_surface) & (votes > _MIN_VOTE_AT_EDGE)
         # The network's mask of an arm may stop a few pixels short of the edge.
-        interior = cv2.erode(regions.on_surface.view(np.uint8), _INTERIOR_KERNEL)
-        arms |= _touching(labels, interior == 0) & (votes > _MIN_VOTE_AT_BORDER)
+        arms |= _touching(labels, ~_interior(regions.on_surface)) & (votes > _MIN_VOTE_AT_BORDER)
     # No part of a hand is a disc, but a ball beside one may be taken for its fingers.
     not_round, colours = np.append(False, regions.votes[:, 0] < 0.5), np.vstack((np.zeros(3), regions.colours))
     while arms.any():
@@ -85,9 +89,9 @@ def outlines_of(regions: Regions, arms: Array) -> list[tuple[complex, ...]]:
     covered = np.append(False, arms).take(regions.labels).view(np.uint8)
     if regions.on_surface is not None:
         # A strip of the rail or a pocket also crosses the surface's edge, but does not reach in.
-        inner = cv2.erode(regions.on_surface.view(np.uint8), _INTERIOR_KERNEL)
+        inner = _interior(regions.on_surface)
         _, pieces = cv2.connectedComponents(covered)
-        covered &= (np.bincount(pieces[inner > 0], minlength=pieces.max() + 1) > _MIN_INTERIOR_AREA).take(pieces)
+        covered &= (np.bincount(pieces[inner], minlength=pieces.max() + 1) > _MIN_INTERIOR_AREA).take(pieces)
     rings = sorted(cv2.findContours(covered, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea)
     corners = (polygons.simplified(ring, 0.8) for ring in rings[-_MAX_OUTLINES:])
     return [tuple(regions.to_frame(outline).tolist()) for outline in corners if len(outline) > 2]
