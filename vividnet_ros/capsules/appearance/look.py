@@ -31,13 +31,16 @@ RELATED = 0.75
 _SIZE_SLACK, _SIZE_COST = 0.3, 0.45
 # The activation at these similarities.
 _ACTIVATIONS = ((0.5, MATCH, 0.97), (0.0, 0.7, 1.0))
+# The looks that are kept ready to compare, at 4 kB each. That covers the tracks in view, with their histories. Every
+# slow look brings new ones, so a larger cache would only fill with looks that are never compared again.
+_CACHED_LOOKS = 512
 
 
 class Look(NamedTuple):
-    """A decoded look. The dot product of two `vector`s is their similarity. `size` is in metres, or 0 if unknown."""
+    """A decoded look. `numbers` are its features and then its colour bins. `size` is in metres, or 0 if unknown."""
 
     tag: str
-    vector: Array
+    numbers: Array
     size: float
 
 
@@ -47,7 +50,6 @@ def encoded(tag: str, features: Array, colours: Array, size: float = 0.0) -> str
     return f"{tag}.{base64.b64encode(np.array(size, '<f2').tobytes() + np.concatenate(parts).tobytes()).decode()}"
 
 
-@lru_cache(maxsize=4096)
 def decoded(look: str) -> Look:
     """Reads what `encoded` wrote, and refuses any other text."""
     tag, _, text = look.partition(".")
@@ -58,7 +60,7 @@ def decoded(look: str) -> Look:
         size, numbers = math.nan, np.zeros(0, np.int8)
     if len(numbers) != FEATURES + COLOUR_BINS or not 0 <= size < math.inf:
         raise VividNetError(f"{look!r:.40} is not a look that perception gave")
-    return Look(tag, weighted(numbers[:FEATURES], numbers[FEATURES:]), size)
+    return Look(tag, numbers, size)
 
 
 def weighted(features: Array, colours: Array) -> Array:
@@ -77,25 +79,32 @@ def key_of(look: str) -> str:
 
 
 class LookTable:
-    """Some looks, as arrays."""
+    """Some looks, as arrays. The dot product of two `vectors` is their similarity, apart from their sizes."""
 
     def __init__(self, looks: Sequence[str]) -> None:
         found = list(map(decoded, looks))
-        self.vectors = np.array([look.vector for look in found], np.float32).reshape(-1, FEATURES + COLOUR_BINS)
+        numbers = np.array([look.numbers for look in found], np.int8).reshape(-1, FEATURES + COLOUR_BINS)
+        self.vectors = weighted(numbers[:, :FEATURES], numbers[:, FEATURES:])
         self.tags, self._sizes = np.array([look.tag for look in found], object), np.array([look.size for look in found])
 
     def similarities(self, look: str) -> Array:
         """Returns how alike the look and each of these are, up to 1. It is 0 for a look of another describer."""
-        tag, vector, size = decoded(look)
+        other = _table_of(look)
+        tag, vector, size = other.tags[0], other.vectors[0], other._sizes[0]
         ratios = np.where(self._sizes * size > 0, self._sizes / (size or 1), 1)
         return (self.vectors @ vector - _SIZE_COST * (np.abs(np.log(ratios)) - _SIZE_SLACK).clip(0)) * (
             self.tags == tag
         )
 
 
+@lru_cache(maxsize=_CACHED_LOOKS)
+def _table_of(look: str) -> LookTable:
+    return LookTable([look])
+
+
 def similarity(first: str, second: str) -> float:
     """Returns how alike two looks are, up to 1."""
-    return float(LookTable([first]).similarities(second)[0])
+    return float(_table_of(first).similarities(second)[0])
 
 
 def activation(likeness: float) -> float:
