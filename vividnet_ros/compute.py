@@ -1,16 +1,13 @@
 """Chooses the device for the networks, and tunes the process that runs them."""
 
-import ctypes
 import os
-import platform
 import sys
 
+from vividnet_ros import heap
 from vividnet_ros.errors import VividNetError
 
 # The largest `threads` setting. It is above the core count of usual hosts, and only catches a mistyped number.
 MAX_THREADS = 256
-# The numbers of two `mallopt` parameters, from glibc's malloc.h.
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 _settings = {"threads": len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1}
 
@@ -40,11 +37,7 @@ def chosen_device(name: str) -> str:
 
 
 def tune_process(threads: int = 1) -> None:
-    """Sets the process's thread count for OpenCV, the networks and the simulator, and makes it keep freed memory.
-
-    By default glibc returns a network's buffers to the system after every pass, and faulting them back in takes more
-    than a quarter of the next pass.
-    """
+    """Sets the process's thread count for OpenCV, the networks and the simulator, and makes it keep freed memory."""
     if not 1 <= threads <= MAX_THREADS:
         raise VividNetError(f"threads is {threads}: it must lie between 1 and {MAX_THREADS}")
     _settings["threads"] = threads
@@ -54,8 +47,4 @@ def tune_process(threads: int = 1) -> None:
         torch.set_num_threads(threads)
     if cv2 := sys.modules.get("cv2"):
         cv2.setNumThreads(threads)
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        # Take blocks of up to 32 MiB from the heap, and keep up to 256 MiB of freed heap.
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+    heap.keep_freed_memory()

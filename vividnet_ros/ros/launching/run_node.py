@@ -4,10 +4,12 @@ import gc
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable
 from importlib import import_module
 from typing import NoReturn
 
+from vividnet_ros import heap
 from vividnet_ros.errors import VividNetError
 from vividnet_ros.ros.launching.node_list import REFUSED
 
@@ -19,6 +21,9 @@ _GIL_SWITCH_INTERVAL_S = 0.0002
 # How far these nodes lower their priority. Each observation wakes several nodes at once, and these two are not on the
 # path from a frame to a prediction.
 _NICENESS = {"memory": 5, "meta_learning": 10}
+# How often freed memory is returned to the system. Pages that are needed again must then be faulted back in, so a
+# shorter period costs time.
+_RETURN_MEMORY_EVERY_S = 60.0
 
 
 def stop_on_signals() -> Callable[[], bool]:
@@ -41,6 +46,7 @@ def run_node(name: str) -> NoReturn:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     sys.setswitchinterval(_GIL_SWITCH_INTERVAL_S)
     os.nice(_NICENESS.get(name, 0))
+    heap.share_one_heap()
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
@@ -66,7 +72,10 @@ def run_node(name: str) -> NoReturn:
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         while not stopping():
-            executor.spin_once(_SPIN_TIMEOUT_S)
+            due = time.monotonic() + _RETURN_MEMORY_EVERY_S
+            while not stopping() and time.monotonic() < due:
+                executor.spin_once(_SPIN_TIMEOUT_S)
+            heap.return_freed_memory()
         node.destroy_node()
     rclpy.shutdown()
     sys.stderr.flush()
