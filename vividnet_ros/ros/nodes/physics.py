@@ -20,12 +20,14 @@ from vividnet_ros.query.execution.prediction import PredictionRunner
 from vividnet_ros.query.execution.rendering import rendered
 from vividnet_ros.query.execution.timeline_writer import TimelineWriter
 from vividnet_ros.ros import qos
+from vividnet_ros.ros.client.service_caller import ServiceCaller
 from vividnet_ros.ros.conversions import physics, requests, results, scenes
 from vividnet_ros.ros.nodes.actions import Progress, serve_action
 from vividnet_ros.ros.nodes.base import BaseNode
 from vividnet_ros.ros.nodes.diagnostics import Report
 from vividnet_ros.ros.nodes.recent_observations import RecentObservations
 from vividnet_ros.ros.nodes.remote_memory import RemoteMemory
+from vividnet_ros.scene.motion.clip import Clip
 from vividnet_ros.system.state import claim, state_folder
 
 
@@ -43,7 +45,9 @@ class PhysicsNode(BaseNode):
         memory = RemoteMemory(self)
         recent = RecentObservations(PAST_FRAMES)
         self._use_model(self._model_store.model)
-        self._schedule = LearningSchedule(self._model_store, memory.clips)
+        # DDS sends a reply to every client of its service. Clips take megabytes, so no other node has this client.
+        self._clips = ServiceCaller(self, srv.RecallClips, "memory/clips", "memory")
+        self._schedule = LearningSchedule(self._model_store, self._recall_clips)
         self._run_prediction = PredictionRunner(
             memory, self._predictor, TimelineWriter(memory, lambda: self._network), recent, self.now_ns
         )
@@ -71,6 +75,9 @@ class PhysicsNode(BaseNode):
 
     def _use_knowledge(self, knowledge: Knowledge) -> None:
         self._network = CapsuleNetwork(knowledge, self._network)
+
+    def _recall_clips(self, after_id: int) -> list[Clip]:
+        return [physics.from_clip(clip) for clip in self._clips(srv.RecallClips.Request(after_id=after_id)).clips]
 
     def _log_study(self, study: Study) -> None:
         self.get_logger().info(f"after {study.frames} frames of motion, {study.message}")

@@ -15,10 +15,9 @@ from vividnet_ros.query.execution.memory_access import Fork, StoredTimeline
 from vividnet_ros.query.language.query_writer import replay_text
 from vividnet_ros.ros import qos
 from vividnet_ros.ros.client.service_caller import ServiceCaller
-from vividnet_ros.ros.conversions import physics, requests, results, scenes, timelines
+from vividnet_ros.ros.conversions import requests, results, scenes, timelines
 from vividnet_ros.ros.nodes.base import BaseNode
 from vividnet_ros.scene.model import Observation
-from vividnet_ros.scene.motion.clip import Clip
 from vividnet_ros.scene.vocabulary import Vocabulary
 
 
@@ -44,7 +43,6 @@ class RemoteMemory:
         self._recall = ServiceCaller(node, srv.Recall, "memory/recall", "memory")
         self._query = ServiceCaller(node, srv.Query, "memory/query", "memory")
         self._past = ServiceCaller(node, srv.RecallPast, "memory/past", "memory")
-        self._clips = ServiceCaller(node, srv.RecallClips, "memory/clips", "memory")
         self._keep = ServiceCaller(node, srv.Keep, "memory/keep", "memory")
         self._timelines = ServiceCaller(node, srv.Timelines, "timelines", "memory")
         self._clock, self._latest, self.vocabulary = node.now_ns, _LazyLatest(), Vocabulary()
@@ -81,9 +79,6 @@ class RemoteMemory:
             source=scene.source, stamp=scenes.to_time(scene.stamp_ns), episode=scene.episode or 0, count=count
         )
         return [scenes.from_observation(frame) for frame in self._past(request).observations]
-
-    def clips(self, after_id: int) -> list[Clip]:
-        return [physics.from_clip(clip) for clip in self._clips(srv.RecallClips.Request(after_id=after_id)).clips]
 
     def replay(self, request: Replay) -> Result:
         """Runs a replay on the local copy if possible, and otherwise in the memory node.
