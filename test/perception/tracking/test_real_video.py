@@ -8,8 +8,12 @@ from helpers.pictures import BLUE, ELL, GREEN, TEE, blob, nearest, photo, shape,
 from support import pool_table
 
 from vividnet_ros import VividNet
+from vividnet_ros.capsules.knowledge.lessons import Knowledge, Lesson, Remedy
+from vividnet_ros.capsules.semantic.fragments import joined
+from vividnet_ros.capsules.semantic.network import CapsuleNetwork
 from vividnet_ros.perception.tracking.motion_noise import MotionNoise
 from vividnet_ros.physics.model.kind_matching import unlikeness
+from vividnet_ros.scene.model import FIRST_TAUGHT_ID
 
 FPS = 30
 
@@ -117,6 +121,18 @@ def test_a_part_that_highlights_cut_in_some_frames_is_one_named_thing(system, fi
     system.teach(photo(bolt(300, True), top), "this is a bolt")
     seen = [system.watch(photo(bolt(100 + 8 * i, (i < 8) == first_cut), top, i), i / FPS) for i in range(24)]
     assert [[item.symbol for item in scene.objects] for scene in (seen[4], seen[-1])] == [["bolt"], ["bolt"]]
+
+
+@pytest.mark.parametrize("turn", [0.0, 0.9, 2.5, -1.8])
+def test_an_object_has_one_pose_whether_it_is_read_in_pieces_or_as_one_blob(turn):
+    pieces = (shape("square", 0, 0, 120, 30), shape("square", 0, 60, 30, 90))
+    network = CapsuleNetwork(Knowledge((Lesson(1, Remedy.NEW_CAPSULE, "tee", FIRST_TAUGHT_ID, "", pieces),)))
+    placed = [item.moved(300 + 200j + item.centre * np.exp(1j * turn), turn) for item in pieces]
+    [cut], [whole] = network.parse(placed), network.parse([joined(placed)])
+    assert (cut.symbol, len(cut.parts), whole.symbol, len(whole.parts)) == ("tee", 2, "tee", 1)
+    assert abs(whole.centre - cut.centre) < 2
+    assert np.exp(1j * whole.angle) == pytest.approx(np.exp(1j * turn), abs=0.03)
+    assert (whole.width, whole.height) == pytest.approx((cut.width, cut.height), rel=0.03)
 
 
 def test_a_faint_thing_that_starts_to_move_is_followed_at_once(system):

@@ -142,9 +142,11 @@ class Capsule:
         ]
         taught = [lesson for lesson in taught if not lesson.is_of_solids]
         self.routes = [self._route(lesson) for lesson in taught if not lesson.attribute]
-        self.routes += [
-            self._route(replace(lesson, parts=(view,))) for lesson in taught for view in _views(lesson, taught)
-        ]
+        for lesson in taught:
+            self.routes += [self._route(replace(lesson, parts=(view,))) for view in lesson.views]
+            if _has_joint_outline(lesson, taught):
+                whole = (fragments.joined(lesson.parts),)
+                self.routes.append(Route(replace(lesson, parts=whole), [read_again(whole, {})[0].item], lesson.parts))
         self.attribute_is_verb = {lesson.attribute: lesson.verb for lesson in reversed(taught) if lesson.attribute}
         self.taught_attributes = tuple(dict.fromkeys(lesson.attribute for lesson in taught if lesson.attribute))
         for name in self.taught_attributes:
@@ -299,17 +301,13 @@ def _by_its_look(lesson: Lesson, below: Mapping[int, Capsule]) -> Lesson:
     return replace(lesson, parts=parts) if len(parts) == 1 and parts[0].look else lesson
 
 
-def _views(lesson: Lesson, taught: Sequence[Lesson]) -> tuple[Instance, ...]:
-    """Returns the lesson's further appearances, each of which is a single primitive.
+def _has_joint_outline(lesson: Lesson, taught: Sequence[Lesson]) -> bool:
+    """Returns whether the lesson's parts are touching fragments, whose joint outline is a further appearance.
 
-    If its parts are touching fragments, their joint outline is one of these. That does not apply to a capsule with
-    attributes, which needs its parts kept apart.
+    That does not apply to a capsule with attributes, which needs its parts kept apart.
     """
-    if fragments.groups_in(lesson.parts) != [list(range(len(lesson.parts)))] or any(
-        other.attribute for other in taught
-    ):
-        return lesson.views
-    return (*lesson.views, fragments.joined(lesson.parts))
+    touching = fragments.groups_in(lesson.parts) == [list(range(len(lesson.parts)))]
+    return touching and not any(other.attribute for other in taught)
 
 
 def _without_other_attributes(route: Route, key: Key, verb: bool) -> Key:

@@ -87,12 +87,15 @@ class Route:
     has the attributes that change the parts, `size_adjectives` those that only scale the whole composite, and
     `inherited` the names of the parts' attributes. `fixed` has a value for every attribute of the capsule, which
     applies if this route cannot vary that attribute.
+
+    The composite's own frame and box are those of its parts. If the one part is the joint outline of some `pieces`,
+    they are those of the pieces, so that an object has the same pose whichever way it is read.
     """
 
-    def __init__(self, lesson: Lesson, parts: Sequence[Instance]) -> None:
+    def __init__(self, lesson: Lesson, parts: Sequence[Instance], pieces: Sequence[Instance] = ()) -> None:
         self.lesson = lesson
-        angle = parts[0].angle if len(parts) == 1 else 0.0
-        centre, width, height = geometry.box(parts, angle)
+        angle = parts[0].angle if len(pieces or parts) == 1 else 0.0
+        centre, width, height = geometry.box(pieces or parts, angle)
         taught = Instance(
             lesson.symbol, lesson.symbol_id, x=centre.real, y=centre.imag, angle=angle, width=width, height=height,
             parts=tuple(parts), route=lesson.id,
