@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 from scipy.special import expit, logit, softmax
 
 from vividnet_ros.capsules.primitive.unet.inputs import HOLLOW, REACHING
@@ -31,6 +30,9 @@ _MAX_COLOUR_FEATURE = 0.4
 # Two pieces are separate objects if that sum reaches this. A lower value splits objects such as tees and arrows, and a
 # higher one joins objects that touch.
 _SPLIT_THRESHOLD = 1.16
+# They are also separate if their seam is more likely than not and their colours are this far apart. The sum alone joins
+# an object to a patch of paint that it lies on, since such a seam is long. A lower value splits striped balls.
+_DISTINCT_COLOURS = 0.25
 # Two colours differ if they are this far apart, with channels from 0 to 1: about 30 grey levels. A lower value lets
 # shading count as another colour, and a higher one confuses similar colours.
 MIN_COLOUR_DIFFERENCE = 0.12
@@ -139,7 +141,11 @@ def _means(totals: Array) -> Array:
 
 
 def _merged_groups(labels: Array, silhouette: Array, seam: Array, totals: Array) -> list[list[int]]:
-    """Returns the labels of the pieces that make up each object. Merges by union-find, weakest seam first."""
+    """Returns the labels of the pieces that make up each object. Merges at the weakest seam first.
+
+    Two groups merge only if all the seams between them are weak on average. Otherwise one doubtful piece, such as a
+    shadow in the corner between two objects, would join them.
+    """
     areas, means = totals[:, _AREA].copy(), _means(totals)
     higher = cv2.dilate(labels, _CROSS)
     boundary = np.flatnonzero((higher != labels) & (labels > 0))
@@ -148,26 +154,28 @@ def _merged_groups(labels: Array, silhouette: Array, seam: Array, totals: Array)
     # Each pair of touching pieces is coded as one number: 256 times the lower label, plus the higher.
     pairs, pair = np.unique(labels.take(boundary).astype(np.intp) * 256 + higher.take(boundary), return_inverse=True)
     seam_probability = np.bincount(pair, expit(seam.take(boundary))) / (lengths := np.bincount(pair))
-    first = means[pairs // 256]
-    second = means[pairs % 256]
-    smaller = np.minimum(areas[pairs // 256], areas[pairs % 256])
+    ends = np.array(np.divmod(pairs, 256))
+    (first, second), smaller = means[ends], areas[ends].min(axis=0)
+    colour_gaps = np.linalg.norm((first - second)[:, _COLOUR], axis=1)
     features = (
         np.bincount(pair, expit(-silhouette.take(boundary))) / lengths,
-        np.minimum(np.linalg.norm((first - second)[:, _COLOUR], axis=1), _MAX_COLOUR_FEATURE),
+        np.minimum(colour_gaps, _MAX_COLOUR_FEATURE),
         np.log(smaller),
         lengths / np.sqrt(smaller),
         *np.maximum(first, second)[:, [_ROUND, _HOLLOW]].T,
         np.minimum(first, second)[:, _BLOB],
     )
     strengths = (seam_probability + _SEAM_FEATURE_WEIGHTS @ features) / _SPLIT_THRESHOLD
-    groups = DisjointSet(range(1, len(areas)))
-    for strength, code in sorted(zip(strengths.tolist(), pairs.tolist(), strict=True)):
-        a, b = divmod(code, 256)
-        if strength < 1 or min(areas[groups[a]], areas[groups[b]]) < MIN_REGION_AREA:
-            total = areas[groups[a]] + areas[groups[b]]
-            if groups.merge(a, b):
-                areas[groups[a]] = total
-    return [sorted(group) for group in groups.subsets() if areas[groups[min(group)]] >= MIN_REGION_AREA]
+    strengths += (seam_probability > 0.5) & (colour_gaps > _DISTINCT_COLOURS)
+    # Each piece's group is named by the group's lowest label.
+    groups, excess = np.arange(len(areas)), (strengths - 1) * lengths
+    for index in np.argsort(strengths, kind="stable").tolist():
+        a, b = sorted(groups[ends[:, index]].tolist())
+        lower, upper = np.sort(groups[ends], axis=0)
+        is_weak = strengths[index] < 1 and excess[(lower == a) & (upper == b)].sum() < 0
+        if a != b and (is_weak or min(areas[a], areas[b]) < MIN_REGION_AREA):
+            groups[groups == b], areas[a], areas[b] = a, areas[a] + areas[b], 0
+    return [np.flatnonzero(groups == label).tolist() for label in np.flatnonzero(areas >= MIN_REGION_AREA).tolist()]
 
 
 def _totals(picture: Array, pieces: Array, silhouette: Array, votes: Array, count: int) -> Array:
