@@ -26,7 +26,8 @@ def predict_hidden(
 ) -> dict[int, list[float]]:
     """Returns the STATE of each track in `lags` after `seconds`, or nothing if that would take too long to compute.
 
-    `lags` gives the seconds by which each hidden track's velocity is out of date.
+    `lags` gives the seconds by which each hidden track's velocity is out of date. A negative one, which an
+    earlier prediction can leave, counts as 0.
     """
     scene = unmarked(scene)
     hidden = [leaf for leaf in scene.leaves() if leaf.track in lags]
@@ -44,7 +45,7 @@ def predict_hidden(
     prediction_scene = PredictionScene(Belief(near), predictor.model, parts=True)
     world, body_lags = prediction_scene.body_batch.world, np.zeros(len(prediction_scene.tracks))
     body_lags[prediction_scene.assembly.body_of] = [
-        lags.get(leaf.track, 0.0) for leaf in prediction_scene.assembly.leaves
+        max(lags.get(leaf.track, 0.0), 0.0) for leaf in prediction_scene.assembly.leaves
     ]
     # Bring the out-of-date velocities up to the present, by the acceleration that has acted since.
     if body_lags.any():
