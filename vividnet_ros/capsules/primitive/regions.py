@@ -31,7 +31,7 @@ _MAX_COLOUR_FEATURE = 0.4
 # higher one joins objects that touch.
 _SPLIT_THRESHOLD = 1.16
 # They are also separate if their seam is more likely than not and their colours are this far apart. The sum alone joins
-# an object to a patch of paint that it lies on, since such a seam is long. A lower value splits striped balls.
+# an object to a patch of paint that it lies on, since such a seam is long. A lower value splits more print off.
 _DISTINCT_COLOURS = 0.25
 # Two colours differ if they are this far apart, with channels from 0 to 1: about 30 grey levels. A lower value lets
 # shading count as another colour, and a higher one confuses similar colours.
